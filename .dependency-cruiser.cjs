@@ -1,19 +1,22 @@
-// The layering rules of docs/architecture.md. Every part may use `model`.
+// The layering rules of docs/architecture.md. Every part may use `model` and `vendor`.
 
 const MAY_USE = {
   model: [],
+  vendor: [],
   scheduler: [],
   storage: [],
   functions: [],
   system: ["storage"],
   net: [],
-  tracker: ["scheduler", "storage", "system", "net"],
+  conf: [],
+  pools: [],
+  tracker: ["scheduler", "pools", "storage", "system", "net"],
   cache: ["storage", "system", "net"],
   engine: ["functions", "storage", "system", "net"],
   worker: ["cache", "storage", "system", "net"],
   // The client embeds a tracker and a worker to run local jobs.
-  client: ["storage", "system", "net", "cache", "tracker", "worker"],
-  hadoop: ["client"],
+  client: ["conf", "storage", "system", "net", "cache", "tracker", "worker"],
+  hadoop: ["client", "conf", "storage", "system"],
   scripts: ["client", "functions", "hadoop", "storage", "system"],
   // The command also starts trackers and workers.
   cli: ["client", "hadoop", "scripts", "system", "net", "tracker", "worker"],
@@ -27,7 +30,7 @@ module.exports = {
       rule(
         `${part}-layer`,
         { path: `^src/${part}/` },
-        { path: "^src/", pathNot: `^src/(${["model", part, ...others].join("|")})/` },
+        { path: "^src/", pathNot: `^src/(${["model", "vendor", part, ...others].join("|")})/` },
       ),
     ),
     rule("unlisted-part", { path: "^src/", pathNot: `^src/((${Object.keys(MAY_USE).join("|")})/|index\\.ts)` }, {}),

@@ -3,7 +3,7 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
@@ -59,15 +59,39 @@ async function compileKernels() {
   if (error) throw error;
 }
 
+const COMMON = {
+  bundle: true,
+  platform: "node",
+  target: "node20",
+  external: [...Object.keys(dependencies), "pg-native"],
+  metafile: true,
+};
+
+async function bundleVendors() {
+  const { build } = await import("esbuild");
+  const result = await build({
+    ...COMMON,
+    entryPoints: ["src/vendor/*.ts"],
+    outdir: "dist/vendor",
+    outExtension: { ".js": ".cjs" },
+    format: "cjs",
+    mainFields: ["module", "main"],
+    minifyWhitespace: true,
+  });
+  writeFileSync("dist/vendor/THIRD-PARTY-LICENSES.txt", licensesOf(Object.keys(result.metafile.inputs)));
+}
+
 async function bundle() {
   const { build } = await import("esbuild");
-  const common = {
-    bundle: true,
-    platform: "node",
-    target: "node20",
-    external: Object.keys(dependencies),
-    metafile: true,
+  const vendorsApart = {
+    name: "vendors-apart",
+    setup: (plugin) =>
+      plugin.onResolve({ filter: /\/vendor\/[\w-]+\.ts$/ }, ({ path }) => ({
+        path: `../vendor/${basename(path, ".ts")}.cjs`,
+        external: true,
+      })),
   };
+  const common = { ...COMMON, plugins: [vendorsApart] };
   const commandsApart = {
     name: "commands-apart",
     setup: (plugin) =>
@@ -85,7 +109,7 @@ async function bundle() {
       format: "cjs",
       define: { "import.meta.url": "importMetaUrl" },
       banner: { js: '"use strict"; const importMetaUrl = require("node:url").pathToFileURL(__filename).href;' },
-      plugins: [commandsApart],
+      plugins: [commandsApart, vendorsApart],
     }),
     // This one is bundled again with each job, so it stands alone.
     build({ ...common, entryPoints: { "job-api": "src/functions/api.ts" }, outdir: "dist/lib", format: "esm" }),
@@ -133,5 +157,6 @@ function licensesOf(bundledFiles) {
 
 installTools();
 await make("dist/kernels.wasm", "src/engine/kernels", compileKernels);
+await make("dist/vendor", "src/vendor", bundleVendors);
 await make("dist/bin", "src", bundle);
 await make("dist/types", "src", declareTypes);

@@ -3,7 +3,7 @@
 import { badOption } from "../model/errors.ts";
 import type { MapReduceSpec, TaskFact } from "../model/spec.ts";
 import { excerpt } from "../model/wording.ts";
-import { spellingsOf } from "./renamed-properties.ts";
+import { spellingsOf } from "../conf/renamed-properties.ts";
 import type { Translation } from "./translation.ts";
 
 const TASK_PROPERTIES: Record<string, TaskFact> = {

@@ -10,7 +10,7 @@ import { StreamingArguments } from "./arguments.ts";
 import { chooseClass } from "./classes.ts";
 import { translateEnvironment } from "./environment.ts";
 import { translateInput, withoutUnseenOffsets } from "./input-format.ts";
-import { Properties } from "./properties.ts";
+import { Properties } from "../conf/properties.ts";
 import { translateShuffle } from "./shuffle-settings.ts";
 import { translateStages } from "./stages.ts";
 import { translateTactics, translateTerms } from "./terms.ts";
@@ -111,7 +111,7 @@ async function loadProperties(
   const properties = new Properties(warn);
   const finalNames = new Set<string>();
   for (const location of args.all("conf", "additionalconfspec")) {
-    const { readConfFile } = await import("./conf-file.ts");
+    const { readConfFile } = await import("../conf/conf-file.ts");
     for (const { name, value, final } of readConfFile(absolutePath(location, directory))) {
       if (!finalNames.has(name)) properties.set(name, value);
       if (final) finalNames.add(name);

@@ -1,5 +1,5 @@
 import type { StreamingArguments } from "./arguments.ts";
-import type { Properties } from "./properties.ts";
+import type { Properties } from "../conf/properties.ts";
 
 /** What each part of the translation from Hadoop's terms works from. */
 export interface Translation {

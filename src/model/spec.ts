@@ -1,5 +1,6 @@
-// What a job is, whoever wrote it. A spec is plain JSON, and every path in it is absolute.
+// What a job is, whoever wrote it. A spec is plain JSON, and every location in it is absolute.
 
+import type { Accesses } from "./access.ts";
 import type { JobId } from "./ids.ts";
 
 export type JobSpec = MapReduceSpec | TypeScriptSpec | CommandSpec | PipelineSpec;
@@ -58,6 +59,8 @@ interface CommonSpec extends Terms {
   submitDirectory: string;
   files: ShippedFile[];
   landmarks: Landmark[];
+  /** For the S3 buckets and HDFS clusters that it names. What is missing is looked for when it is submitted. */
+  stores?: Accesses;
   environment: Record<string, string>;
   /** Variables whose values differ between tasks. `environment` wins over them. */
   taskVariables: Record<string, TaskFact>;

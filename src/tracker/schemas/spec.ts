@@ -9,6 +9,7 @@ import {
 import { isUrl } from "../../model/sources.ts";
 import { BUNDLE, TASK_FACTS, type JobSpec } from "../../model/spec.ts";
 import { acl, count, jobId, label, name, priority, resources, sha256 } from "./common.ts";
+import { accesses, location } from "./locations.ts";
 
 const MAX_SHIPPED_FILES = 10_000;
 const { strictObject: object, literal, discriminatedUnion: oneOf } = z;
@@ -31,8 +32,8 @@ const file = object({
     .string()
     .max(8192)
     .refine(
-      (text) => path.safeParse(text).success || isPlainUrl(text),
-      "must be an absolute path, or a file:, http: or https: URL in normal form with no password",
+      (text) => location.safeParse(text).success || isPlainUrl(text),
+      "must be an absolute path, one on S3 or HDFS, or a file:, http: or https: URL in normal form with no password",
     ),
   name: z
     .string()
@@ -68,6 +69,7 @@ const common = {
     .refine((files) => new Set(files.map((each) => each.name)).size === files.length, "must have different names")
     .default([]),
   landmarks: z.array(object({ path, inode: z.string().nullable(), disk: z.string().optional() })).default([]),
+  stores: accesses.optional(),
   environment: environment.default({}),
   taskVariables: z
     .record(z.string(), z.enum(TASK_FACTS))
@@ -119,7 +121,7 @@ const retryPolicy = object({ maxAttempts: positive, toleratedFailurePercent: z.n
 const byteBound = z.number().min(0);
 
 const destination = object({
-  path,
+  path: location,
   overwrite: z.boolean().default(false),
   completes: z.boolean().optional(),
   successMarker: z.boolean().default(true),
@@ -160,7 +162,7 @@ export const jobSpec = oneOf("kind", [
     kind: literal("mapreduce"),
     ...common,
     input: object({
-      patterns: z.array(path).min(1),
+      patterns: z.array(location).min(1),
       recursive: z.boolean(),
       splitting: oneOf("kind", [
         object({
@@ -196,7 +198,7 @@ export const jobSpec = oneOf("kind", [
     ...common,
     ...shuffleTerms,
     script: object({ source: path, step: name.nullable(), parameters: z.record(z.string(), z.string()) }),
-    inputs: z.record(z.string(), z.array(path).min(1)),
+    inputs: z.record(z.string(), z.array(location).min(1)),
     limit: positive.nullable(),
     splitBytes: positive.nullable(),
     reduces: count.max(MAX_REDUCES).nullable(),
@@ -211,7 +213,7 @@ export const jobSpec = oneOf("kind", [
     kind: literal("pipeline"),
     ...common,
     steps: z.array(object({ name, needs: z.array(name), job: jobId })).max(MAX_DEPENDENCIES),
-    intermediate: path.nullable(),
-    result: path.nullable(),
+    intermediate: location.nullable(),
+    result: location.nullable(),
   }),
 ]) satisfies z.ZodType<JobSpec>;
