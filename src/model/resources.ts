@@ -36,13 +36,13 @@ export class Amounts {
     return new Amounts().add(this, 1);
   }
 
-  add(other: Amounts, sign: 1 | -1): this {
-    this.cpus += sign * other.cpus;
-    this.memory += sign * other.memory;
-    this.gpus += sign * other.gpus;
+  add(other: Amounts, times: number): this {
+    this.cpus += times * other.cpus;
+    this.memory += times * other.memory;
+    this.gpus += times * other.gpus;
     if (other.#others)
       for (const [name, amount] of other.#others)
-        (this.#others ??= new Map()).set(name, this.get(name) + sign * amount);
+        (this.#others ??= new Map()).set(name, this.get(name) + times * amount);
     return this;
   }
 

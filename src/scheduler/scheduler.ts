@@ -1,6 +1,9 @@
 import type { Reason } from "../model/api.ts";
 import { isTask, type JobId } from "../model/ids.ts";
+import type { Demand } from "../model/pools.ts";
+import type { Amounts } from "../model/resources.ts";
 import { PRIORITIES, type Priority } from "../model/spec.ts";
+import { demandOf, holdersFor, needsOf } from "./demand.ts";
 import { explain, neverFits } from "./explain.ts";
 import { Fleet } from "./fleet.ts";
 import type { Flight } from "./flight.ts";
@@ -21,6 +24,9 @@ const DEFAULT_POLICY: Policy = {
 };
 
 const rankOf = (priority: Priority, arrival: number) => PRIORITIES.indexOf(priority) * RANKS_PER_PRIORITY + arrival;
+
+/** What pools ask of the scheduler. None of it changes anything. */
+export type Outlook = Pick<Scheduler, "demand" | "needsOf" | "holders">;
 
 /** Decides what runs where. It has no I/O, clock or randomness: the same events always give the same effects. */
 export class Scheduler {
@@ -70,6 +76,19 @@ export class Scheduler {
   explain(job: JobId): Reason[] {
     const applicant = this.#jobs.get(job);
     return applicant ? explain(applicant, this.#cluster, this.#placement, this.#steps) : [];
+  }
+
+  demand(): Demand {
+    return demandOf(this.#jobs.values(), this.#fleet);
+  }
+
+  needsOf(job: JobId): Amounts | null {
+    const applicant = this.#jobs.get(job);
+    return applicant ? needsOf(applicant, this.#fleet) : null;
+  }
+
+  holders(): Set<string> {
+    return holdersFor(this.#started);
   }
 
   isSetAside(worker: string): boolean {

@@ -93,6 +93,15 @@ export class TaskSet {
     return found;
   }
 
+  /** Those on which a task has won, or has failed for good. */
+  addWorkersTo(workers: Set<string>): void {
+    for (const task of this.#tasks) {
+      const worker =
+        typeof task === "string" ? task : task?.isAbandoned ? task.failedOn.at(-1) : task?.winner?.worker;
+      if (worker !== undefined) workers.add(worker);
+    }
+  }
+
   /** Undefined unless it is out. */
   flightOf({ id, index }: AttemptName): Flight | undefined {
     const task = this.#tasks[index];
