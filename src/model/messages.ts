@@ -2,6 +2,7 @@
 
 import type { AttemptId, JobId } from "./ids.ts";
 import type { MapUpdate } from "./map-board.ts";
+import type { PhaseTimes } from "./phases.ts";
 import type { Resources } from "./spec.ts";
 import type { Grant, Job, Outcome, Progress, Work } from "./work.ts";
 
@@ -30,6 +31,7 @@ export interface Report {
   freeScratchBytes: number;
   /** How much the attempt has written to its logs, where logs are kept. */
   logBytes?: Record<LogStream, number>;
+  phases?: PhaseTimes;
 }
 
 export type LogStream = "stdout" | "stderr";

@@ -3,6 +3,7 @@
 import type { CounterList } from "./counters.ts";
 import type { Failure } from "./errors.ts";
 import type { AttemptId, JobId } from "./ids.ts";
+import type { Prelude } from "./phases.ts";
 import type { JobSpec } from "./spec.ts";
 
 export interface Job {
@@ -85,12 +86,24 @@ export type Work =
   /** With winners, a commit was begun, and may turn out to be complete. */
   | { kind: "abort"; winners: Winner[] | null; isWhole: boolean };
 
+export const MAX_HOT_KEY_CHARACTERS = 100;
+
+/** A key that has a large part of a partition which is itself too large. */
+export interface HotKey {
+  partition: number;
+  /** Its start, as text. */
+  key: string;
+  records: number;
+  bytes: number;
+}
+
 export interface WorkResult {
   /** From the plan: what each map reads. */
   plan?: Split[][];
   layout?: Layout;
   /** From a map that feeds reduces. Equal digests mean equal output. */
   mapOutput?: { bytes: number; digest: number; heaviest: [partition: number, bytes: number][] };
+  hotKeys?: HotKey[];
   /** From an abort that came too late. */
   wasPublished?: boolean;
   files?: PendingFile[];
@@ -110,6 +123,8 @@ export interface Progress {
   stderrTail: string;
   /** From the worker, while the attempt has yet to start. */
   waitsFor?: string;
+  /** Missing once it is at its own work. */
+  phase?: Prelude;
 }
 
 export const bytesIn = (splits: Split[]): number => splits.reduce((sum, split) => sum + split.length, 0);

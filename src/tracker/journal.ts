@@ -1,5 +1,6 @@
 import type { CompletionStatus } from "../model/api.ts";
 import type { LogStream } from "../model/messages.ts";
+import type { PhaseTimes } from "../model/phases.ts";
 import type { Outcome } from "../model/work.ts";
 import type { Attempt, Standing } from "../scheduler/protocol.ts";
 
@@ -12,6 +13,8 @@ export interface AttemptRecord extends Attempt {
   /** An attempt that has one while it is still out was stopped by a person, who chose how it is to count. */
   outcome: Outcome | null;
   logBytes: Record<LogStream, number>;
+  /** As its worker last told them. */
+  phases?: PhaseTimes;
 }
 
 /** Where the tracker puts its decisions before it acts on them. What one event writes is stored whole or not at all. */

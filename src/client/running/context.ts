@@ -1,6 +1,7 @@
 import type { JobDetails } from "../../model/api.ts";
 import type { JobSpec } from "../../model/spec.ts";
 import type { JobStatus } from "../../model/status.ts";
+import type { JobRecord } from "../../tracker/job-record.ts";
 
 export interface RunOptions {
   /** Run on this machine, even if a cluster is set. */
@@ -27,7 +28,7 @@ export interface Watcher {
 
 export interface Run {
   spec: JobSpec;
-  options: RunOptions & { detach?: boolean; dryRun?: boolean };
+  options: RunOptions & { detach?: boolean; dryRun?: boolean; report?: string };
   watcher: Watcher;
   /** Fires when the job is to be killed. */
   interrupted: AbortSignal;
@@ -39,6 +40,8 @@ export interface RunEnd {
   steps: JobDetails[];
   /** Some of its stdout could not be had. */
   lacksOutput: boolean;
+  /** Of a job that ran in this process, and of its steps. */
+  records?: JobRecord[];
 }
 
 /** When a job's stdout can be passed on: as it is written, as each task ends, or once no task can be run again. */

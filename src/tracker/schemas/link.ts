@@ -4,9 +4,12 @@ import { MAX_MAPS, MAX_REDUCES, MAX_SLOTS } from "../../model/limits.ts";
 import type { ToTracker } from "../../model/link.ts";
 import type { AttemptNews } from "../../model/messages.ts";
 import { RACK } from "../../model/names.ts";
+import { PRELUDES } from "../../model/phases.ts";
+import { MAX_HOT_KEY_CHARACTERS } from "../../model/work.ts";
 import { attemptId, count, counters, failure, jobId, label, name, resources } from "./common.ts";
 
 const { object, literal, discriminatedUnion: oneOf } = z;
+const MAX_HOT_KEYS = 100;
 const secret = z.string().min(32).max(200);
 
 const split = object({
@@ -33,6 +36,12 @@ const outcome = oneOf("kind", [
         digest: z.number(),
         heaviest: z.array(z.tuple([count, count])),
       }).optional(),
+      hotKeys: z
+        .array(
+          object({ partition: count, key: z.string().max(MAX_HOT_KEY_CHARACTERS), records: count, bytes: count }),
+        )
+        .max(MAX_HOT_KEYS)
+        .optional(),
       wasPublished: z.boolean().optional(),
       files: z.array(object({ name: z.string(), size: count })).optional(),
       counters: counters.optional(),
@@ -52,6 +61,7 @@ export const attemptNews = oneOf("kind", [
       status: z.string(),
       stderrTail: z.string(),
       waitsFor: z.string().optional(),
+      phase: z.enum(PRELUDES).optional(),
     }),
   }),
   object({ kind: literal("warning"), text: z.string() }),
@@ -95,6 +105,7 @@ export const toTracker = oneOf("kind", [
       news: z.custom<AttemptNews>(),
       freeScratchBytes: z.number(),
       logBytes: object({ stdout: count, stderr: count }),
+      phases: z.tuple([count, count, count]).optional(),
     }),
   }),
   object({ kind: literal("heartbeat"), ...health }),
