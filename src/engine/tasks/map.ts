@@ -1,4 +1,5 @@
 import { COUNTER } from "../../model/counters.ts";
+import { urlOf } from "../../model/locations.ts";
 import type { MapReduceSpec } from "../../model/spec.ts";
 import { bytesIn, type Work, type WorkResult } from "../../model/work.ts";
 import { InputReader } from "../input/input-reader.ts";
@@ -20,7 +21,7 @@ export function runMap(
   const { spec, reporter } = context;
   const { counters } = reporter;
   const { file, start, length } = splits[0]!;
-  const facts = { index, maps, isMap: true, inputUrl: `file:${file.path}`, inputStart: start, inputLength: length };
+  const facts = { index, maps, isMap: true, inputUrl: urlOf(file.path), inputStart: start, inputLength: length };
 
   return runDataTask(context, wasm, facts, async ({ host, pending, runs }) => {
     const inputBytes = bytesIn(splits);
