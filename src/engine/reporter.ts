@@ -1,5 +1,6 @@
 import { Counters } from "../model/counters.ts";
 import type { AttemptNews } from "../model/messages.ts";
+import type { Prelude } from "../model/phases.ts";
 
 const REPORT_EVERY_MS = 100;
 
@@ -14,6 +15,7 @@ export class Reporter {
   status = "";
   stderrTail = () => "";
   readonly #send: SendNews;
+  #phase: Prelude | undefined;
   #reportedAtMs = performance.now();
   #timer: NodeJS.Timeout | undefined;
 
@@ -25,6 +27,12 @@ export class Reporter {
   touch(): void {
     if (performance.now() - this.#reportedAtMs >= REPORT_EVERY_MS) this.#report();
     else this.#timer ??= setTimeout(() => this.#report(), REPORT_EVERY_MS);
+  }
+
+  /** With undefined, its own work begins. It is told at once, since the worker times the phases. */
+  enter(phase: Prelude | undefined): void {
+    this.#phase = phase;
+    this.#report();
   }
 
   warn(text: string): void {
@@ -46,7 +54,7 @@ export class Reporter {
     const { fraction, scratchBytes, status } = this;
     void this.#send({
       kind: "progress",
-      progress: { fraction, scratchBytes, status, stderrTail: this.stderrTail() },
+      progress: { fraction, scratchBytes, status, stderrTail: this.stderrTail(), phase: this.#phase },
     });
   }
 }

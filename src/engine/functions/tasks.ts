@@ -2,11 +2,13 @@
 
 import type { Emitter } from "../../functions/call-window.ts";
 import { reduceAll } from "../../functions/calling.ts";
+import { decodeKey } from "../../functions/codec.ts";
 import { describe } from "../../functions/json.ts";
 import { threw } from "../../functions/loading.ts";
 import { COUNTER } from "../../model/counters.ts";
 import { bytesIn, type Work, type WorkResult } from "../../model/work.ts";
 import { gatherSegments } from "../shuffle/gather.ts";
+import { findHotKeys } from "../shuffle/hot-keys.ts";
 import { Merger } from "../shuffle/merger.ts";
 import { keepMapOutput, runDataTask, type DataTask } from "../tasks/data-task.ts";
 import { runPlan } from "../tasks/steps.ts";
@@ -74,10 +76,17 @@ async function runMap(
     const sorter = new PairSorter(wasm, spec, script.definition, layout!, runs);
     await mapInto(sorter.emit, () => sorter.checkHeap());
     await script.call("map", () => sorter.close());
-    return keepMapOutput(context, runs, await sorter.finish(counters), layout!.reduces);
+    const run = await sorter.finish(counters);
+    const hotKeys = findHotKeys(run, layout!.reduces, keyAsText);
+    return { ...keepMapOutput(context, runs, run, layout!.reduces), hotKeys };
   } finally {
     await bad.close();
   }
+}
+
+function keyAsText(bytes: Buffer): string {
+  const key = decodeKey(bytes, 0, bytes.length);
+  return typeof key === "string" ? key : JSON.stringify(key);
 }
 
 async function runReduce(

@@ -52,6 +52,7 @@ export async function gatherSegments(
     for (const { index, attempt } of outputs) copies.set(index, segments.get(attempt)!);
   };
 
+  if (board.ended < maps) reporter.enter("wait");
   // Waiting for maps is no silence of the reduce's own.
   const pulse = setInterval(() => reporter.touch(), Math.max(SIGN_OF_LIFE_MS, (spec.silenceTimeoutMs ?? 0) / 10));
   try {
@@ -64,11 +65,14 @@ export async function gatherSegments(
     clearInterval(pulse);
   }
 
+  reporter.enter("shuffle");
   const outputs = board.outputs();
   if (outputs.some(isToCopy))
     await fetch(outputs.filter(isToCopy), mayStream && outputs.length <= spec.mergeFactor);
-  return outputs.map(({ index, attempt }) => {
+  const segments = outputs.map(({ index, attempt }) => {
     reporter.touch();
     return copies.get(index) ?? findSegment({ path: join(folders.mapOutputs, attempt), map: attempt }, partition);
   });
+  reporter.enter(undefined);
+  return segments;
 }

@@ -4,7 +4,8 @@ import type { MapReduceSpec } from "../../model/spec.ts";
 import { bytesIn, type Work, type WorkResult } from "../../model/work.ts";
 import { InputReader } from "../input/input-reader.ts";
 import type { RecordSource } from "../records.ts";
-
+import { findHotKeys, plainKey, wrappedKey } from "../shuffle/hot-keys.ts";
+import { hasSortKeys } from "../shuffle/ordering.ts";
 import { Sorter } from "../shuffle/sorter.ts";
 import { createStage } from "../stages/stages.ts";
 import type { Wasm } from "../wasm.ts";
@@ -50,6 +51,8 @@ export function runMap(
       spec.combiner && createStage(wasm, spec.combiner, "combiner", host, counters),
     );
     await mapper(input, sorter.sink);
-    return keepMapOutput(context, runs, await sorter.finish(counters), spec.reduces);
+    const run = await sorter.finish(counters);
+    const hotKeys = findHotKeys(run, spec.reduces, hasSortKeys(spec) ? wrappedKey : plainKey);
+    return { ...keepMapOutput(context, runs, run, spec.reduces), hotKeys };
   });
 }
