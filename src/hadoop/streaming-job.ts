@@ -5,18 +5,14 @@ import { absolutePath, unescapeGlob } from "../client/locations.ts";
 import { resolveShipments, type Shipment } from "../client/shipped-files.ts";
 import { badOption, unsupported } from "../model/errors.ts";
 import { MAX_REDUCES } from "../model/limits.ts";
-import type { MapReduceSpec, OutputSpec, RetryPolicy, StageSpec } from "../model/spec.ts";
+import type { MapReduceSpec, RetryPolicy } from "../model/spec.ts";
 import { StreamingArguments } from "./arguments.ts";
-import { chooseClass } from "./classes.ts";
+import { translateDataFlow } from "./data-flow.ts";
 import { translateEnvironment } from "./environment.ts";
-import { translateInput, withoutUnseenOffsets } from "./input-format.ts";
 import { Properties } from "../conf/properties.ts";
-import { translateShuffle } from "./shuffle-settings.ts";
-import { translateStages } from "./stages.ts";
 import { translateTactics, translateTerms } from "./terms.ts";
 import type { Translation } from "./translation.ts";
 
-const CODECS = { DefaultCodec: "deflate", DeflateCodec: "deflate", GzipCodec: "gzip" } as const;
 /** The system refuses to start a program with a variable of over 128 KiB. */
 const MAX_EXPORTED_INPUT_CHARACTERS = 20_000;
 
@@ -46,18 +42,8 @@ export async function streamingSpec(
 
   const files = await resolveShipments(shipmentsIn(translation), directory, warn);
   const reduces = properties.integer("mapreduce.job.reduces", 0, MAX_REDUCES) ?? 1;
-  const { spec: input, hidesKey } = translateInput(translation);
-  const stages = translateStages(translation, { files, hidesKey, reduces });
-  const { mapper, combiner, reducer } = stages;
-
-  const offsetKeys = mapper.kind === "identity" && input.key.kind === "offset";
-  if (offsetKeys && (combiner || reducer.kind !== "identity")) {
-    throw badOption(
-      "The job has no mapper, so its keys are byte offsets, which a reducer cannot take.",
-      "Add -mapper cat.",
-    );
-  }
-  const output = translateOutput(translation, reducer.kind === "identity" ? mapper : reducer);
+  const flow = translateDataFlow(translation, files, reduces);
+  const { input, output } = flow;
   const inputList = input.patterns.map((pattern) => `file:${unescapeGlob(pattern)}`).join(",");
   properties.set("mapreduce.input.fileinputformat.inputdir", inputList.slice(0, MAX_EXPORTED_INPUT_CHARACTERS));
   properties.set("mapreduce.output.fileoutputformat.outputdir", `file:${output.path}`);
@@ -69,11 +55,7 @@ export async function streamingSpec(
     submitDirectory: directory,
     files,
     landmarks: [],
-    input: withoutUnseenOffsets(input, mapper.kind === "program" ? mapper.stdin.parts : "both"),
-    ...stages,
-    reduces,
-    ...translateShuffle(translation, offsetKeys),
-    output,
+    ...flow,
     retries: { map: retryPolicy(properties, "map"), reduce: retryPolicy(properties, "reduce") },
     tactics: translateTactics(translation),
     silenceTimeoutMs: properties.integer("mapreduce.task.timeout", 0, Infinity) || null,
@@ -152,25 +134,6 @@ function checkOptions({ args, properties, warn }: Translation): void {
   for (const option of ["libjars", "tokenCacheFile", "mapdebug", "reducedebug"] as const) {
     if (args.has(option)) warn(`-${option} has no effect on Howdah.`);
   }
-}
-
-/** `lastStage` is the one whose records reach the part files. */
-function translateOutput({ args, properties, directory }: Translation, lastStage: StageSpec): OutputSpec {
-  chooseClass(args.first("outputformat") ?? "TextOutputFormat", "output format", { TextOutputFormat: true });
-  const isKeyOnly = lastStage.kind === "program" && lastStage.stdout.kind === "line";
-  const codec = properties.text("mapreduce.output.fileoutputformat.compress.codec") ?? "DefaultCodec";
-  const compressed = properties.flag("mapreduce.output.fileoutputformat.compress", false);
-  return {
-    path: absolutePath(args.first("output")!, directory),
-    overwrite: args.has("overwrite"),
-    layout: {
-      parts: isKeyOnly ? "key" : "both",
-      separator: properties.text("mapreduce.output.textoutputformat.separator") ?? "\t",
-    },
-    compression: compressed ? chooseClass(codec, "output codec", CODECS) : null,
-    lazy: args.has("lazyOutput"),
-    successMarker: properties.flag("mapreduce.fileoutputcommitter.marksuccessfuljobs", true),
-  };
 }
 
 function retryPolicy(properties: Properties, side: "map" | "reduce"): RetryPolicy {
