@@ -62,6 +62,7 @@ export interface Reason {
 
 export const REASON_CODES = [
   "NO_WORKERS",
+  "POOL",
   "NEVER_FITS",
   "LIMIT",
   "NO_ROOM",
