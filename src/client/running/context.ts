@@ -1,4 +1,6 @@
 import type { JobDetails } from "../../model/api.ts";
+import type { Failure } from "../../model/errors.ts";
+import type { AttemptId } from "../../model/ids.ts";
 import type { JobSpec } from "../../model/spec.ts";
 import type { JobStatus } from "../../model/status.ts";
 import type { JobRecord } from "../../tracker/job-record.ts";
@@ -24,6 +26,10 @@ export interface Watcher {
   stdout(bytes: Uint8Array): Promise<void>;
   /** Returns a function that stops showing it. */
   showProgress(spec: JobSpec, status: () => JobStatus): () => void;
+  /** Once the job has an id. A local job has no address. */
+  submitted?(job: Pick<JobDetails, "id" | "trackingUrl">): void;
+  /** Of maps and reduces, as they fail. */
+  attemptFailed?(attempt: AttemptId, failure: Failure): void;
 }
 
 export interface Run {
