@@ -8,7 +8,7 @@ import type { Priority } from "../model/spec.ts";
 import type { FinalState, JobEvent } from "../model/status.ts";
 import type { Outcome } from "../model/work.ts";
 import type { Attempt, Effect, Event, JobShape, Policy, Standing, WorkerShape } from "../scheduler/protocol.ts";
-import { Scheduler } from "../scheduler/scheduler.ts";
+import { Scheduler, type Outlook } from "../scheduler/scheduler.ts";
 import { Dependencies } from "./dependencies.ts";
 import type { JobRecord } from "./job-record.ts";
 import { completionOf, type AttemptRecord, type Journal } from "./journal.ts";
@@ -62,6 +62,10 @@ export class Tracker {
     this.#date = date;
     this.#journal = journal;
     this.#clock = clock;
+  }
+
+  get outlook(): Outlook {
+    return this.#scheduler;
   }
 
   configure(policy: Policy): void {

@@ -57,6 +57,8 @@ export interface WorkerOptions {
   minFreeBytes: number | null;
   log: Log;
   onJoined: () => void;
+  /** With each of the tracker's heartbeats. */
+  onHeard?: () => void;
 }
 
 /** Serves a tracker until the signal fires, or until the tracker refuses this worker. */
@@ -190,6 +192,7 @@ class ClusterWorker implements LinkOwner {
 
   heardFromTracker({ keepLogsMs, hasJoined }: { keepLogsMs: number; hasJoined: boolean }): void {
     const { log, tracker, onJoined } = this.#options;
+    this.#options.onHeard?.();
     if (hasJoined) {
       log.info({ tracker: tracker.url, worker: this.#name }, "joined");
       onJoined();
