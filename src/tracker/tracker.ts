@@ -214,13 +214,14 @@ export class Tracker {
   }
 
   /** Returns whether the attempt's logs have grown. */
-  report(name: string, { attempt: id, news, freeScratchBytes, logBytes }: Report): boolean {
+  report(name: string, { attempt: id, news, freeScratchBytes, logBytes, phases }: Report): boolean {
     const attempt = this.#running.get(id);
     if (attempt?.worker !== name) return false; // A repeated report, or one from a worker that was given up.
     const record = this.#recordOf(attempt);
     const warningsBefore = record.facts.warnings.length;
     const sizesBefore = attempt.logBytes;
     attempt.logBytes = logBytes ?? sizesBefore;
+    if (phases) attempt.phases = phases;
     if (news.kind === "progress") {
       record.attemptProgressed(attempt, news.progress);
       this.#handle({ kind: "progressed", attempt, fraction: news.progress.fraction });

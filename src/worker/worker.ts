@@ -7,6 +7,7 @@ import type { AttemptId, JobId } from "../model/ids.ts";
 import type { Holdings } from "../model/link.ts";
 import { MapBoard } from "../model/map-board.ts";
 import type { AttemptNews, Order, Report, ToRunner } from "../model/messages.ts";
+import { PhaseClock } from "../model/phases.ts";
 import { SilenceTimer } from "../model/silence.ts";
 import type { Resources } from "../model/spec.ts";
 import { formatDuration } from "../model/wording.ts";
@@ -53,6 +54,7 @@ export class Worker {
 
   readonly #sites = new Map<JobId, Promise<JobSite>>();
   readonly #attempts = new Map<AttemptId, { job: JobId; stopper: AbortController; ended: Promise<void> }>();
+  readonly #clocks = new Map<AttemptId, PhaseClock>();
   readonly #clearings = new Set<Promise<void>>();
   readonly #ledger: Ledger;
   /** With the runners of the job's reduces, which hear of each change. */
@@ -132,12 +134,18 @@ export class Worker {
     let lease: Lease | undefined;
     let allotment: Allotment | undefined;
     const replenisher = setTimeout(() => this.#runners.replenish(), SHORT_ATTEMPT_MS);
+    const clock = new PhaseClock();
+    this.#clocks.set(launch.attempt, clock);
     let outcome: Outcome;
     try {
       const site = await unlessAborted(this.#sites.get(launch.job)!.catch(blameWorker), stopper.signal);
-      if (runsUserCode(site, launch.work) && site.job.spec.files.length > 0)
+      if (runsUserCode(site, launch.work) && site.job.spec.files.length > 0) {
+        clock.enter("download");
         lease = await this.#acquire(site, launch.attempt, stopper.signal);
+        clock.enter("wait");
+      }
       allotment = await this.#ledger.take(launch.resources, stopper.signal);
+      clock.enter("work");
       const variables: Record<string, string> = this.#host.gpus
         ? { CUDA_VISIBLE_DEVICES: allotment.gpus.join(",") }
         : {};
@@ -155,6 +163,7 @@ export class Worker {
     lease?.release(); // Only now: a dying program may still have been reading them.
     this.#attempts.delete(launch.attempt);
     this.#tell(launch.attempt, { kind: "ended", outcome });
+    this.#clocks.delete(launch.attempt);
     clearTimeout(replenisher);
     setImmediate(() => this.#runners.replenish());
   }
@@ -196,7 +205,10 @@ export class Worker {
       if (timeLimitMs !== null)
         deadline = new SilenceTimer(timeLimitMs, () => stopper.abort(ranTooLong(timeLimitMs)));
       const onNews = (news: AttemptNews) => {
-        if (news.kind === "progress") silence?.reset();
+        if (news.kind === "progress") {
+          silence?.reset();
+          this.#clocks.get(attempt)?.enter(news.progress.phase ?? "work");
+        }
         this.#tell(attempt, news);
       };
       if (maps) runner.process.send({ kind: "maps", update: maps.board.whole() });
@@ -246,7 +258,8 @@ export class Worker {
   }
 
   #tell(attempt: AttemptId, news: AttemptNews): void {
-    this.#host.report({ attempt, news, freeScratchBytes: freeBytesAt(this.#host.directory) });
+    const phases = this.#clocks.get(attempt)?.read();
+    this.#host.report({ attempt, news, phases, freeScratchBytes: freeBytesAt(this.#host.directory) });
   }
 }
 

@@ -17,6 +17,7 @@ const CHANGING = [
   "outcome",
   "failure",
   "result",
+  "phases",
 ] as const;
 
 /** Changes that wait for a transaction. A job or an attempt that changes twice meanwhile is written once. */

@@ -39,6 +39,11 @@ const MIGRATIONS: string[][] = [
       target text not null, result text not null, detail text not null)`,
     `create index audit_by_time on audit (at)`,
   ],
+  [
+    `alter table attempts add column phases text`,
+    `create table sessions (
+      hash text primary key, token_id text not null, is_link integer not null, expires_at bigint not null)`,
+  ],
 ];
 
 /** All in one transaction, so that a tracker killed in the middle starts again from where it was. */

@@ -3,6 +3,7 @@
 import type { AttemptInfo } from "../../model/api.ts";
 import type { Failure } from "../../model/errors.ts";
 import { jobOf, serialOf } from "../../model/ids.ts";
+import type { PhaseTimes } from "../../model/phases.ts";
 import type { Outcome, WorkResult } from "../../model/work.ts";
 import type { JobFacts, JobRecord } from "../job-record.ts";
 import { completionOf, type AttemptRecord } from "../journal.ts";
@@ -51,6 +52,7 @@ export function attemptRowOf(attempt: AttemptRecord): AttemptRow {
     outcome: outcome?.kind ?? null,
     failure: outcome?.kind === "failed" ? JSON.stringify(outcome.failure) : null,
     result: outcome?.kind === "succeeded" ? JSON.stringify(outcome.result) : null,
+    phases: attempt.phases ? JSON.stringify(attempt.phases) : null,
   };
 }
 
@@ -70,12 +72,13 @@ export function attemptIn(row: AttemptRow): AttemptRecord {
     finishedAt: row.finished_at,
     outcome: outcomeIn(row),
     logBytes: { stdout: row.stdout_bytes, stderr: row.stderr_bytes },
+    ...(row.phases !== null && { phases: JSON.parse(row.phases) as PhaseTimes }),
   };
 }
 
 export const attemptInfoOf = (attempt: AttemptRecord): AttemptInfo => attemptInfoIn(attemptRowOf(attempt));
 
-export function attemptInfoIn(row: Omit<AttemptRow, "result">): AttemptInfo {
+export function attemptInfoIn(row: Omit<AttemptRow, "result" | "phases">): AttemptInfo {
   const status = completionOf(row.standing) ?? "RUNNING";
   return {
     id: row.id,

@@ -31,6 +31,14 @@ export interface TokenRow {
   expires_at: number | null;
 }
 
+/** A browser that is signed in, or a link with which one may. */
+export interface SessionRow {
+  hash: string;
+  token_id: string;
+  is_link: number;
+  expires_at: number;
+}
+
 export interface WorkerRow {
   name: string;
   identity_hash: string;
@@ -91,6 +99,7 @@ export interface AttemptRow {
   outcome: "succeeded" | "failed" | "killed" | null;
   failure: string | null;
   result: string | null;
+  phases: string | null;
 }
 
 export interface EventRow {
@@ -117,6 +126,7 @@ export interface Tables {
   cluster: ClusterRow;
   users: UserRow;
   tokens: TokenRow;
+  sessions: SessionRow;
   queues: { name: string; state: QueueState };
   workers: WorkerRow;
   jobs: JobRow;
