@@ -138,6 +138,8 @@ export interface TypeScriptSpec extends CommonSpec, ShuffleTerms {
 
 export interface MapReduceSpec extends CommonSpec, ShuffleTerms {
   kind: "mapreduce";
+  /** Gives its programs the `hadoop` command and its kin, with this cluster and these properties. */
+  hadoopHome?: { tracker: string | null; properties: Record<string, string> };
   input: InputSpec;
   mapper: IdentityStage | ProgramStage;
   combiner: AggregateStage | ProgramStage | null;

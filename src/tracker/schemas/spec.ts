@@ -160,6 +160,7 @@ export const jobSpec = oneOf("kind", [
   ),
   object({
     kind: literal("mapreduce"),
+    hadoopHome: object({ tracker: z.string().nullable(), properties: environment }).optional(),
     ...common,
     input: object({
       patterns: z.array(location).min(1),
