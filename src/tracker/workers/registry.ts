@@ -112,9 +112,10 @@ export class WorkerRegistry {
   }
 
   /** Of those that are connected. */
-  vitals(): { name: string; cache: CacheStats; latestBeatMs: number }[] {
-    return [...this.#members].flatMap(([name, { channel, health, latestBeatMs = 0 }]) =>
-      channel && health ? { name, cache: health.cache, latestBeatMs } : [],
+  vitals(): { name: string; cache: CacheStats; latestBeatMs: number; silentMs: number }[] {
+    const now = performance.now();
+    return [...this.#members].flatMap(([name, { channel, health, latestBeatMs = 0, beatAtMs = now }]) =>
+      channel && health ? { name, cache: health.cache, latestBeatMs, silentMs: now - beatAtMs } : [],
     );
   }
 
