@@ -2,6 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { messageOf, systemCode } from "../../model/errors.ts";
 import { MiB } from "../../model/limits.ts";
 import { badSettings, parseSettings } from "./parse.ts";
+import type { PoolOptions } from "./pools.ts";
 import type { Settings } from "./schema.ts";
 
 const POLL_MS = 250;
@@ -10,18 +11,20 @@ const POLL_MS = 250;
 export class SettingsFile {
   readonly path: string;
   current: Settings;
+  readonly #pool: PoolOptions | null;
   #stamp: string;
 
-  constructor(path: string) {
+  constructor(path: string, pool: PoolOptions | null = null) {
+    this.#pool = pool;
     this.path = path;
     this.#stamp = stampOf(path);
-    this.current = parseSettings(readText(path), path);
+    this.current = parseSettings(readText(path), path, [], pool);
   }
 
   /** If this throws, the settings are as they were. */
   reload(busyQueues: string[]): void {
     this.#stamp = stampOf(this.path);
-    this.current = parseSettings(readText(this.path), this.path, busyQueues);
+    this.current = parseSettings(readText(this.path), this.path, busyQueues, this.#pool);
   }
 
   /**

@@ -1,13 +1,20 @@
 import { isMap, isScalar, isSeq, LineCounter, parseDocument, type Document, type Node } from "yaml";
-import { messageOf, refusal, type HowdahError } from "../../model/errors.ts";
+import type { z } from "zod";
+import { badOption, messageOf, refusal, type HowdahError } from "../../model/errors.ts";
 import { nearest } from "../../model/wording.ts";
 import { describeIssue } from "../schemas/common.ts";
+import { POOL_KEYS, withPoolOptions, type PoolOptions } from "./pools.ts";
 import { settingsSchema, STARTER_FILE, type Settings } from "./schema.ts";
 
-const KNOWN_KEYS = STARTER_FILE.match(/\w+(?=:)/g)!;
+const KNOWN_KEYS = [...STARTER_FILE.match(/\w+(?=:)/g)!, ...POOL_KEYS];
 
 /** `busyQueues` have jobs, so the file may not drop them. */
-export function parseSettings(text: string, path: string, busyQueues: string[] = []): Settings {
+export function parseSettings(
+  text: string,
+  path: string,
+  busyQueues: string[] = [],
+  pool: PoolOptions | null = null,
+): Settings {
   const lines = new LineCounter();
   const document = parseDocument(text, { lineCounter: lines, prettyErrors: false, stringKeys: true });
   const refuse = (offset: number, problem: string, remedy = "Correct the file.") =>
@@ -20,12 +27,12 @@ export function parseSettings(text: string, path: string, busyQueues: string[] =
     const skipped = syntaxError.code === "DUPLICATE_KEY" ? text.slice(syntaxError.pos[0]).search(/\S/) : 0;
     throw refuse(syntaxError.pos[0] + skipped, `this is not valid YAML. ${syntaxError.message}`, hint);
   }
-  const parsed = settingsSchema.safeParse(
-    valuesOf(document, (problem) => refuse(Math.max(text.search(/[\s[,]\*\w/) + 1, 0), problem)),
-  );
+  const values = valuesOf(document, (problem) => refuse(Math.max(text.search(/[\s[,]\*\w/) + 1, 0), problem));
+  const parsed = settingsSchema.safeParse(withPoolOptions(values, pool));
   if (!parsed.success) {
     // A misspelt key is the cause of the missing one beside it.
     const issue = parsed.error.issues.find(({ code }) => code === "unrecognized_keys") ?? parsed.error.issues[0]!;
+    if (pool) checkPoolOption(issue, pool, document);
     if (issue.code !== "unrecognized_keys") throw refuse(offsetOf(document, issue.path), describeIssue([issue]));
     const [key = ""] = issue.keys;
     const guess = nearest(
@@ -50,6 +57,18 @@ export function parseSettings(text: string, path: string, busyQueues: string[] =
 
 export function badSettings(message: string, remedy: string): HowdahError {
   return refusal("BAD_CONFIG", message, remedy);
+}
+
+/** Throws if the fault lies with the command line, and not with the file. */
+function checkPoolOption(issue: z.core.$ZodIssue, pool: PoolOptions, document: Document): void {
+  const isUnknown = issue.code === "unrecognized_keys";
+  const [section, name, key] = [...issue.path, ...(isUnknown ? issue.keys : [])];
+  if (section !== "pools" || name !== pool.kind || typeof key !== "string") return;
+  if (!(key in pool) && document.hasIn([section, name])) return;
+  const option = `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+  const remedy = "Run `howdah up --help` for the options.";
+  if (!(key in pool)) throw badOption(`--pool ${name} needs ${option}.`, remedy);
+  throw badOption(`${option} ${isUnknown ? `is not an option of --pool ${name}` : issue.message}.`, remedy);
 }
 
 function valuesOf(document: Document, refuse: (problem: string) => Error): unknown {

@@ -1,9 +1,11 @@
 import { z } from "zod";
 import { MAX_MAPS, MAX_REDUCES, MAX_SPEC_BYTES } from "../../model/limits.ts";
 import { NAME, NAME_FORM, RESOURCE } from "../../model/names.ts";
-import { DURATION_FORM, formatSize, parseDuration, parseSize, SIZE_FORM } from "../../model/quantities.ts";
+import { formatSize } from "../../model/quantities.ts";
 import type { Resources } from "../../model/spec.ts";
 import { acl } from "../schemas/common.ts";
+import { poolsSchema } from "./pools.ts";
+import { duration, size } from "./values.ts";
 
 /** What a tracker writes on its first start. Each value in it is also the default. */
 export const STARTER_FILE = `# The tracker reads this file again whenever it changes.
@@ -22,6 +24,9 @@ queues:
     # runningJobsPerUser: 10
     # taskMemory: 16G # The most that a task may ask for.
     # defaultTaskMemory: 2G # What a task that asks for none gets, and is held to.
+
+pools: # These start workers while tasks wait.
+  # batch: { kind: slurm, maxWorkers: 20, partition: short, cpus: 8, timeLimit: 4h }
 
 limits:
   specSize: 5M
@@ -50,13 +55,6 @@ setAside: { afterJobs: 4, for: 10m }
 hostNames: [] # Other names by which clients call this tracker.
 `;
 
-function quantity(parse: (text: string) => number | null, form: string) {
-  const error = `must be ${form}`;
-  return z.string({ error }).transform(parse).pipe(z.number({ error }));
-}
-
-const size = quantity(parseSize, SIZE_FORM).pipe(z.number().min(1, "must be more than nothing"));
-const duration = quantity(parseDuration, DURATION_FORM);
 const number = z.int("must be a whole number").min(1, "must be 1 or more");
 /** In YAML, a heading with nothing under it is null. */
 const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
@@ -105,6 +103,7 @@ export const settingsSchema = z.strictObject(
       })
       .refine((queues) => Object.keys(queues).length > 0, "must hold at least one queue")
       .transform((queues) => new Map(Object.entries(queues))),
+    pools: poolsSchema,
     limits: section({
       specSize: size
         .pipe(z.number().max(MAX_SPEC_BYTES, `must be at most ${formatSize(MAX_SPEC_BYTES)}`))

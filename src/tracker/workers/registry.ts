@@ -11,7 +11,7 @@ import { logPieceIn, Peer, reasonOf } from "../../net/peer.ts";
 import { hashOfSecret } from "../../net/secrets.ts";
 import { trusting, workerIdentity } from "../../net/trust.ts";
 import type { Attempt } from "../../scheduler/protocol.ts";
-import { act, type Caller } from "../access/audit.ts";
+import { act, THE_TRACKER, type Caller } from "../access/audit.ts";
 import type { Parts } from "../parts.ts";
 import type { Write } from "../store/batch.ts";
 import type { WorkerRow } from "../store/tables.ts";
@@ -36,12 +36,25 @@ interface Member {
   beatAtMs?: number;
   /** The most by which a heartbeat has been overdue. */
   latestBeatMs?: number;
+  /** When it last reported on an attempt, or had a log read. */
+  usedAt?: number;
+}
+
+export interface Usage {
+  isLost: boolean;
+  isDraining: boolean;
+  resources: Resources;
+  attempts: number;
+  /** By `performance.now`. */
+  usedAt: number;
 }
 
 /** Who the workers are, and whether they are alive. */
 export class WorkerRegistry {
   readonly #parts: Needs;
   readonly #members = new Map<string, Member>();
+  /** Those that a pool is ending. One may join at the last moment, and must get no work. */
+  readonly #retired = new Set<string>();
 
   /** The workers of an earlier tracker get a whole time-out to come back. */
   static async load(parts: Needs): Promise<WorkerRegistry> {
@@ -87,7 +100,8 @@ export class WorkerRegistry {
     const earlier = this.#members.get(name);
     if (earlier && earlier.row.session_hash !== hashes.session_hash) this.giveUp(name, "was restarted");
     if (earlier) hangUp(earlier);
-    const draining = earlier?.row.identity_hash === hashes.identity_hash ? earlier.row.draining : 0;
+    const wasDraining = earlier?.row.identity_hash === hashes.identity_hash && earlier.row.draining === 1;
+    const draining = Number(wasDraining || this.#retired.has(name));
     const member = {
       row: { name, ...hashes, url, host, capacity: JSON.stringify(hello.capacity), rack, draining, lost_at: null },
       channel,
@@ -104,7 +118,7 @@ export class WorkerRegistry {
   heardFrom(name: string, heartbeat?: Health): void {
     const member = this.#members.get(name)!;
     member.silence?.reset();
-    if (!heartbeat) return;
+    if (!heartbeat) return void (member.usedAt = performance.now());
     const [now, wasWell] = [performance.now(), !member.health?.trouble];
     member.latestBeatMs = Math.max(member.latestBeatMs ?? 0, now - (member.beatAtMs ?? now) - HEARTBEAT_MS);
     Object.assign(member, { health: heartbeat, beatAtMs: now });
@@ -136,7 +150,8 @@ export class WorkerRegistry {
   giveUp(name: string, what: string, mayReturn = false): void {
     const member = this.#members.get(name)!;
     hangUp(member);
-    if (member.row.lost_at === null) this.#parts.log.warn({ worker: name }, `a worker ${what}`);
+    const level = this.#retired.has(name) ? "info" : "warn";
+    if (member.row.lost_at === null) this.#parts.log[level]({ worker: name }, `a worker ${what}`);
     member.row.lost_at ??= Date.now();
     this.#save(member);
     const remedy = "The command may have done part of its work. Check that, then run it again.";
@@ -153,12 +168,40 @@ export class WorkerRegistry {
     const member = this.#members.get(name);
     if (!member)
       throw refusal("NOT_FOUND", `There is no worker named ${name}.`, "`howdah worker list` shows them.");
-    await this.#parts.store.carryOut(act(caller, draining ? "worker.drain" : "worker.resume", name), () => {
-      member.row.draining = Number(draining);
-      this.#save(member);
-      if (member.row.lost_at === null) this.#describe(member);
-    });
+    await this.#parts.store.carryOut(act(caller, draining ? "worker.drain" : "worker.resume", name), () =>
+      this.#markDraining(member, draining),
+    );
     return this.#infoOf(member);
+  }
+
+  /** Null for one that has never joined. */
+  usageOf(name: string): Usage | null {
+    const { row, usedAt = -Infinity } = this.#members.get(name) ?? {};
+    if (!row) return null;
+    return {
+      isLost: row.lost_at !== null,
+      isDraining: row.draining === 1,
+      resources: JSON.parse(row.capacity) as Resources,
+      attempts: this.#parts.core.loadOf(name)?.attempts.size ?? 0,
+      usedAt,
+    };
+  }
+
+  /** Drains a pool's worker, whether or not it has joined. */
+  retire(name: string, why: string): void {
+    const member = this.#members.get(name);
+    this.#retired.add(name);
+    if (!member || member.row.draining) return;
+    this.#parts.store.audit(act(THE_TRACKER, "worker.drain", name, why));
+    this.#markDraining(member, true);
+  }
+
+  /** Its allocation has ended, so there is no point in waiting for it. If that was the plan, it is not listed as lost. */
+  noteGone(name: string, wasPlanned: boolean): void {
+    if (wasPlanned) this.#retired.add(name);
+    if (this.#parts.core.loadOf(name)) this.giveUp(name, "lost its allocation");
+    if (wasPlanned && this.#members.has(name)) this.#forget(name);
+    this.#retired.delete(name);
   }
 
   /** The attempts that were assigned to the worker which has this secret, and have not ended. */
@@ -202,6 +245,7 @@ export class WorkerRegistry {
         "Try again in a while.",
       );
     if (!peer) throw gone("has left the cluster");
+    this.#members.get(worker)!.usedAt = performance.now();
     try {
       return await logPieceIn(
         await peer.send({ path: `/v1/logs/${id}/${stream}`, query: { offset }, stallMs: LOG_STALL_MS }),
@@ -217,11 +261,8 @@ export class WorkerRegistry {
   }
 
   forgetLostBefore(atMs: number): void {
-    for (const [name, { row }] of this.#members) {
-      if (row.lost_at === null || row.lost_at >= atMs || this.#parts.core.loadOf(name)) continue;
-      this.#members.delete(name);
-      this.#parts.store.decide((db) => db.deleteFrom("workers").where("name", "=", name).execute());
-    }
+    for (const [name, { row }] of this.#members)
+      if (row.lost_at !== null && row.lost_at < atMs && !this.#parts.core.loadOf(name)) this.#forget(name);
   }
 
   /** After the time-out has been changed. */
@@ -231,6 +272,17 @@ export class WorkerRegistry {
 
   close(): void {
     for (const member of this.#members.values()) hangUp(member);
+  }
+
+  #markDraining(member: Member, draining: boolean): void {
+    member.row.draining = Number(draining);
+    this.#save(member);
+    if (member.row.lost_at === null) this.#describe(member);
+  }
+
+  #forget(name: string): void {
+    this.#members.delete(name);
+    this.#parts.store.decide((db) => db.deleteFrom("workers").where("name", "=", name).execute());
   }
 
   #startTimer(member: Member): void {

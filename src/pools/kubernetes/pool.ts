@@ -1,0 +1,63 @@
+import { randomBytes } from "node:crypto";
+import type { CoreV1Event, V1Job, V1Pod } from "@kubernetes/client-node";
+import { lastWordsIn } from "../last-words.ts";
+import type { Allocation, JoinVariables, KubernetesSettings, Pool, PoolIdentity } from "../pool.ts";
+import { KubernetesApi } from "./api.ts";
+import { jobFor, labelsOf, prefixOf, secretOf, WORKER_LABEL } from "./job.ts";
+import { standingOf } from "./status.ts";
+
+const idOf = ({ metadata }: V1Job | V1Pod) => metadata!.labels![WORKER_LABEL]!;
+
+/** Each worker is a Job with one Pod, and all of a pool's have the same labels. */
+export class KubernetesPool implements Pool {
+  readonly #identity: PoolIdentity;
+  readonly #settings: KubernetesSettings;
+  readonly #api: KubernetesApi;
+
+  constructor(identity: PoolIdentity, settings: KubernetesSettings) {
+    this.#identity = identity;
+    this.#settings = settings;
+    this.#api = new KubernetesApi(settings.namespace);
+  }
+
+  async list(): Promise<Allocation[]> {
+    const labels = Object.entries(labelsOf(this.#identity)).map((pair) => pair.join("="));
+    const query = { labelSelector: [...labels, WORKER_LABEL].join() };
+    // In this order, a Job that has ended is never seen without the Pod that says why.
+    const jobs = await this.#api.list<V1Job>("jobs", query);
+    const pods = new Map((await this.#api.list<V1Pod>("pods", query)).map((pod) => [idOf(pod), pod]));
+    const allocations = jobs.map((job) => ({ id: idOf(job), ...standingOf(job, pods.get(idOf(job))), time: null }));
+    const podless = allocations.findLast(({ id, state }) => state === "queued" && !pods.has(id));
+    if (podless) podless.reason ??= await this.#whyNoPod(podless.id);
+    return allocations;
+  }
+
+  async launch(variables: JoinVariables): Promise<string> {
+    const name = secretOf(this.#identity, this.#settings);
+    const content = { stringData: variables };
+    if (!(await this.#api.patch("secrets", name, content)))
+      await this.#api.create("secrets", { metadata: { name, labels: labelsOf(this.#identity) }, ...content });
+    const id = randomBytes(4).toString("hex");
+    await this.#api.create("jobs", jobFor(this.#identity, id, this.#settings));
+    return id;
+  }
+
+  async stop(ids: string[]): Promise<void> {
+    for (const id of ids) await this.#api.remove("jobs", this.#jobNameOf(id));
+  }
+
+  lastWords(id: string): Promise<string> {
+    return Promise.resolve(`Its Job is ${this.#jobNameOf(id)}`);
+  }
+
+  /** When a quota or a policy refuses the Pod, only an event tells of it. */
+  async #whyNoPod(id: string): Promise<string | null> {
+    const fieldSelector = `involvedObject.name=${this.#jobNameOf(id)},reason=FailedCreate`;
+    const events = await this.#api.list<CoreV1Event>("events", { fieldSelector }).catch(() => []);
+    return lastWordsIn(events.at(-1)?.message ?? "") || null;
+  }
+
+  #jobNameOf(id: string): string {
+    return `${prefixOf(this.#identity)}-${id}`;
+  }
+}

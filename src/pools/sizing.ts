@@ -1,0 +1,112 @@
+// How many workers each pool should have on the way, and which it should let go. There is no I/O or clock here.
+
+import type { Demand, PoolStage, Want } from "../model/pools.ts";
+import type { Amounts } from "../model/resources.ts";
+import type { Allocation, CommonSettings } from "./pool.ts";
+
+/** Of the time limit, where the settings name no time that fits in it. */
+const DRAIN_SHARE = 0.2;
+const FIRST_DELAY_MS = 5000;
+const LONGEST_DELAY_MS = 10 * 60_000;
+
+export interface Supply {
+  /** What each of its workers has for tasks. */
+  size: Amounts;
+  /** The resources of which a worker may turn out to have more, because the site decides and none has joined yet. */
+  unknown: readonly string[];
+  /** Launched, and not yet joined. */
+  coming: number;
+  active: number;
+  minWorkers: number;
+  /** How many more it may launch now. */
+  room: number;
+}
+
+/** Whether a worker of the pool could run such a task, as far as is known. */
+export function mayFit({ size, unknown }: Pick<Supply, "size" | "unknown">, needs: Amounts): boolean {
+  return needs.list().every(([name, amount]) => amount <= size.get(name) || unknown.includes(name));
+}
+
+/**
+ * For each pool, how many workers that have not joined there is work for. Work goes first to the room that workers have,
+ * then to the workers that are coming, and only then to new ones, from the pools in order.
+ */
+export function wantedOf({ tasks, spare, lacksWorker }: Demand, pools: Supply[]): number[] {
+  // The largest first, so that small ones fill the gaps.
+  const left = tasks
+    .map((want) => ({ ...want }))
+    .sort(({ needs: a }, { needs: b }) => b.gpus - a.gpus || b.cpus - a.cpus || b.memory - a.memory);
+  for (const room of spare) fill(room, left);
+
+  const wanted = pools.map(() => 0);
+  const serve = (mostOf: (pool: Supply) => number) =>
+    pools.forEach((pool, index) => {
+      const isShort = () => pool.active + wanted[index]! < pool.minWorkers;
+      while (wanted[index]! < mostOf(pool) && (fill(pool.size, left) || isShort())) wanted[index]!++;
+    });
+  serve(({ coming }) => coming);
+  serve(({ coming, room }) => coming + room);
+
+  const wantOne = (isOfUse: (pool: Supply) => boolean) => {
+    const able = [...pools.keys()].filter((index) => isOfUse(pools[index]!));
+    if (able.some((index) => wanted[index]! > 0)) return;
+    const chosen = able.find((index) => pools[index]!.coming > 0) ?? able.find((index) => pools[index]!.room > 0);
+    if (chosen !== undefined) wanted[chosen] = 1;
+  };
+  // One worker will show whether the site's are large enough.
+  for (const { needs, count } of left)
+    if (count > 0) wantOne((pool) => !pool.size.cover(needs) && mayFit(pool, needs));
+  if (lacksWorker) wantOne(() => true);
+  return wanted;
+}
+
+/** Takes from the wants what fits in the room, and returns whether anything did. */
+function fill(room: Amounts, wants: Want[]): boolean {
+  if (room.cpus <= 0) return false;
+  const free = room.copy();
+  let hasTaken = false;
+  for (const want of wants) {
+    if (want.count === 0 || !free.cover(want.needs)) continue;
+    const times = want.needs.list().map(([name, amount]) => Math.floor(free.get(name) / amount));
+    const taken = Math.min(want.count, ...times);
+    free.add(want.needs, -taken);
+    want.count -= taken;
+    hasTaken = true;
+  }
+  return hasTaken;
+}
+
+export interface Tenure {
+  stage: PoolStage;
+  /** For how long there has been no work for it, and no job has needed what it holds. */
+  idleMs: number;
+}
+
+/** Those that have been idle for long enough, and any over the maximum. Those that have not joined go first. */
+export function surplusOf<T extends Tenure>(
+  workers: T[],
+  { minWorkers, maxWorkers, idleFor }: Pick<CommonSettings, "minWorkers" | "maxWorkers" | "idleFor">,
+): T[] {
+  const order = ["queued", "starting", "active"];
+  const staying = workers
+    .filter(({ stage }) => stage !== "leaving")
+    .sort((a, b) => order.indexOf(a.stage) - order.indexOf(b.stage) || b.idleMs - a.idleMs);
+  let count = staying.length;
+  return staying.filter(({ idleMs }) => {
+    const isSurplus = count > maxWorkers || (count > minWorkers && idleMs >= idleFor);
+    count -= Number(isSurplus);
+    return isSurplus;
+  });
+}
+
+/** How long it may still take work before its time limit. */
+export function workingTimeMs(
+  { limitMs, leftMs }: NonNullable<Allocation["time"]>,
+  drainBeforeMs = Infinity,
+): number {
+  return leftMs - (drainBeforeMs < limitMs ? drainBeforeMs : DRAIN_SHARE * limitMs);
+}
+
+/** After this many failures in a row. */
+export const backOffMs = (failures: number): number =>
+  Math.min(FIRST_DELAY_MS * 2 ** (failures - 1), LONGEST_DELAY_MS);

@@ -1,0 +1,101 @@
+import type { Reason } from "../../model/api.ts";
+import { messageOf } from "../../model/errors.ts";
+import type { JobId } from "../../model/ids.ts";
+import type { PoolInfo } from "../../model/pools.ts";
+import type { JoinVariables, PoolSettings } from "../../pools/pool.ts";
+import { mayFit, wantedOf } from "../../pools/sizing.ts";
+import type { Parts } from "../parts.ts";
+import { describeDelay, describeMisfit } from "./explain.ts";
+import { PoolKeeper, type KeeperNeeds } from "./keeper.ts";
+
+type Needs = KeeperNeeds & Pick<Parts, "settings" | "core">;
+
+const ROUND_MS = 500;
+
+/** A pool that moves to another cluster manager or namespace leaves its workers behind, and so is another pool. */
+const placeOf = (name: string, settings: PoolSettings) =>
+  [name, settings.kind, settings.kind === "kubernetes" ? settings.namespace : ""].join(" ");
+
+/** Shares the waiting work out among the pools of the settings. Nothing of them is stored: the cluster manager knows. */
+export class Pools {
+  readonly #parts: Needs;
+  /** By place, in the order of the settings. One that they have dropped is kept until its workers have gone. */
+  #keepers = new Map<string, PoolKeeper>();
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(parts: Needs) {
+    this.#parts = parts;
+    this.#configure();
+  }
+
+  /** Once the tracker listens. Returns a function that stops the steering, and leaves the workers to the next tracker. */
+  start({ urls, token }: { urls: readonly string[]; token: string }): () => Promise<void> {
+    const variables = { HOWDAH_TRACKER: urls.join(), HOWDAH_TOKEN: token };
+    this.#timer = setInterval(() => this.#steer(variables), ROUND_MS);
+    return async () => {
+      clearInterval(this.#timer);
+      await Promise.all(this.keepers.map((keeper) => keeper.close()));
+    };
+  }
+
+  /** Ends every pool's workers, for a cluster that is not expected back. */
+  async dismiss(): Promise<void> {
+    clearInterval(this.#timer);
+    const warn = (pool: string) => (error: unknown) =>
+      this.#parts.log.warn({ pool, reason: messageOf(error) }, "a pool's workers could not be stopped");
+    await Promise.all(this.keepers.map((keeper) => keeper.dismissAll().catch(warn(keeper.name))));
+  }
+
+  get keepers(): PoolKeeper[] {
+    return [...this.#keepers.values()];
+  }
+
+  list(): PoolInfo[] {
+    this.#configure();
+    return this.keepers.map((keeper) => keeper.info(performance.now()));
+  }
+
+  /** What the pools are doing for a job that waits for room. */
+  why(job: JobId): Reason[] {
+    const [keepers, now] = [this.keepers, performance.now()];
+    const needs = keepers.length > 0 ? this.#parts.core.outlook.needsOf(job) : null;
+    if (!needs) return [];
+    const able = keepers.filter((keeper) => mayFit(keeper.supply(now), needs));
+    const texts =
+      able.length > 0
+        ? able.map((keeper) => describeDelay(keeper.info(now)))
+        : keepers.map((keeper) => describeMisfit(keeper.info(now)));
+    return texts.map((text) => ({ code: "POOL", text }));
+  }
+
+  #configure(): void {
+    const keepers = new Map<string, PoolKeeper>();
+    for (const [name, settings] of this.#parts.settings.current.pools) {
+      const keeper = this.#keepers.get(placeOf(name, settings)) ?? new PoolKeeper(name, settings, this.#parts);
+      keeper.configure(settings);
+      keepers.set(placeOf(name, settings), keeper);
+    }
+    for (const [place, keeper] of this.#keepers) {
+      if (keepers.has(place) || keeper.isEmpty) continue;
+      keeper.configure({ ...keeper.settings, minWorkers: 0, maxWorkers: 0 });
+      keepers.set(place, keeper);
+    }
+    this.#keepers = keepers;
+  }
+
+  #steer(variables: JoinVariables): void {
+    this.#configure();
+    const [keepers, now, { outlook }] = [this.keepers, performance.now(), this.#parts.core];
+    if (keepers.length === 0) return;
+    let holders: Set<string> | undefined;
+    for (const keeper of keepers) keeper.observe(now, () => (holders ??= outlook.holders()));
+    // Until each has looked, any of them may have workers on the way for the same tasks.
+    const wanted = keepers.every(({ hasLooked }) => hasLooked)
+      ? wantedOf(
+          outlook.demand(),
+          keepers.map((keeper) => keeper.supply(now)),
+        )
+      : [];
+    keepers.forEach((keeper, index) => keeper.steer(wanted[index] ?? 0, variables, now));
+  }
+}
