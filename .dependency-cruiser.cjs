@@ -22,6 +22,9 @@ const MAY_USE = {
   cli: ["client", "hadoop", "scripts", "system", "net", "tracker", "worker"],
 };
 
+/** `hadoop fs -text` reads files as a task would. */
+const MAY_USE_FILES = { hadoop: ["engine/input/stored-text\\.ts$"] };
+
 const rule = (name, from, to) => ({ name, severity: "error", from, to });
 
 module.exports = {
@@ -30,7 +33,13 @@ module.exports = {
       rule(
         `${part}-layer`,
         { path: `^src/${part}/` },
-        { path: "^src/", pathNot: `^src/(${["model", "vendor", part, ...others].join("|")})/` },
+        {
+          path: "^src/",
+          pathNot: [
+            `^src/(${["model", "vendor", part, ...others].join("|")})/`,
+            ...(MAY_USE_FILES[part] ?? []).map((file) => `^src/${file}`),
+          ],
+        },
       ),
     ),
     rule("unlisted-part", { path: "^src/", pathNot: `^src/((${Object.keys(MAY_USE).join("|")})/|index\\.ts)` }, {}),

@@ -35,6 +35,11 @@ export function discardingSink(wasm: Wasm): RecordSink {
   return textSink(wasm, { parts: "key", separator: "" }, 4096, () => {});
 }
 
+/** `framing` is one of `FRAMING`. */
+export function frameSink(wasm: Wasm, framing: number, capacity: number, consume: Consumer): RecordSink {
+  return drainingInto(wasm, wasm.kernels.newFrameSink(capacity, framing), consume);
+}
+
 /** Takes only records that were sorted. */
 export function blockSink(wasm: Wasm, capacity: number, consume: Consumer): RecordSink {
   return drainingInto(wasm, wasm.kernels.newBlockSink(capacity), consume);

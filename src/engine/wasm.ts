@@ -10,7 +10,8 @@ export type Address = number;
 /** Why a source of records returned. */
 export const PAUSE = { done: -1, sinkFull: -2, tooLong: -3 } as const;
 export const KEYING = { none: 0, offset: 1, line: 2, fields: 3 } as const;
-export const HASHING = { bytes: 0, ranges: 1, javaString: 2, integer: 3 } as const;
+export const HASHING = { bytes: 0, ranges: 1, javaString: 2, integer: 3, float: 4, slice: 5 } as const;
+export const FRAMING = { none: 0, lengths: 1, lengthsAndRepeats: 2 } as const;
 export const NULL: Address = 0;
 
 export interface Kernels {
@@ -22,10 +23,12 @@ export interface Kernels {
 
   newTextSink(capacity: number, separator: Address, withKey: boolean, withValue: boolean): Address;
   newBlockSink(capacity: number): Address;
+  newFrameSink(capacity: number, framing: number): Address;
   sinkStart(sink: Address): Address;
   takeBytes(sink: Address): number;
   sinkRecords(sink: Address): number;
   putRecord(sink: Address, key: Address, keyLength: number, value: Address, valueLength: number): number;
+  pourFrames(start: Address, done: number, length: number, sink: Address): number;
 
   newLineParser(
     readBytes: number,
@@ -54,6 +57,7 @@ export interface Kernels {
     reverse: boolean,
   ): Address;
   newPartitioner(partitions: number, hashing: number, ranges: Address): Address;
+  setHashedSlice(partitioner: Address, firstByte: number, lastByte: number): void;
   newSortKeys(ranges: Address, ordersDistinctValues: boolean): Address;
   distinctValueLength(key: Address, keyLength: number, value: Address, valueLength: number): number;
 
@@ -76,6 +80,12 @@ export interface Kernels {
   readBzip2Block(decoder: Address, input: Address, bit: number, bitEnd: number): number;
   writeBzip2Block(decoder: Address, output: Address, capacity: number): number;
   bzip2BlockChecksum(decoder: Address): number;
+
+  matchTableBytes(): number;
+  compressLz4(table: Address, input: Address, length: number, output: Address): number;
+  compressSnappy(table: Address, input: Address, length: number, output: Address): number;
+  decompressLz4(input: Address, length: number, output: Address, capacity: number): number;
+  decompressSnappy(input: Address, length: number, output: Address, capacity: number): number;
 }
 
 const PAGE_BYTES = 64 * 1024;

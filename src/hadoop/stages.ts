@@ -2,30 +2,54 @@
 
 import { resolve } from "node:path";
 import { badOption, unsupported } from "../model/errors.ts";
+import {
+  shortNameOf,
+  typesFramed,
+  WRITABLE,
+  type Framing,
+  type RecordTypes,
+  type Writable,
+} from "../model/record-formats.ts";
 import type { Command, KeyRule, LineLayout, MapReduceSpec, ProgramStage, ShippedFile } from "../model/spec.ts";
+import { nearest } from "../model/wording.ts";
 import { chooseClass, looksLikeClass } from "./classes.ts";
 import { splitCommand } from "./command-words.ts";
 import { stageEnvironment } from "./environment.ts";
+import { COMBINERS, MAPPERS, REDUCERS, type StageMaker } from "./library-stages.ts";
 import type { Translation } from "./translation.ts";
 
 type Side = "map" | "reduce";
-type ProgramIo = Pick<ProgramStage, "stdin" | "stdout">;
-type Stages = Pick<MapReduceSpec, "mapper" | "combiner" | "reducer">;
+type ProgramIo = Pick<ProgramStage, "stdin" | "stdout" | "stdinFraming" | "stdoutFraming">;
+export type Stages = Pick<MapReduceSpec, "mapper" | "combiner" | "reducer">;
 
 const IDENTITY = { kind: "identity" } as const;
 const AGGREGATE = { kind: "aggregate" } as const;
 
+/** What -io and its properties may say. */
+export const IO_MODES: Record<string, { isKeyOnly?: boolean; framing?: Framing }> = {
+  text: {},
+  keyonlytext: { isKeyOnly: true },
+  typedbytes: { framing: "typed" },
+  rawbytes: { framing: "raw" },
+};
+
 export function translateStages(
   translation: Translation,
-  job: { files: ShippedFile[]; hidesKey: boolean; reduces: number },
+  job: { files: ShippedFile[]; isText: boolean; reduces: number },
 ): Stages {
   const { args, properties } = translation;
+  const resolver = properties.text("stream.io.identifier.resolver.class");
+  if (resolver) chooseClass(resolver, "identifier resolver", { IdentifierResolver: true });
 
-  function stage<T>(role: keyof Stages, classes: Record<string, T>, io: ProgramIo): T | ProgramStage | undefined {
+  function stage<T>(
+    role: keyof Stages,
+    classes: Record<string, StageMaker<T>>,
+    io: ProgramIo,
+  ): T | ProgramStage | undefined {
     const text = args.first(role) ?? properties.text(`mapred.${role}.class`);
     if (text === undefined) return undefined;
     if (looksLikeClass(text) && !job.files.some((file) => file.name === text))
-      return chooseClass(text, role, classes);
+      return chooseClass(text, role, classes)(translation, job.isText);
     return {
       kind: "program",
       command: commandIn(text, role, job.files, translation.directory),
@@ -36,18 +60,55 @@ export function translateStages(
     };
   }
 
-  const mapIo = { stdin: stdinLayout(translation, "map", job.hidesKey), stdout: stdoutRule(translation, "map") };
-  const reduceIo = { stdin: stdinLayout(translation, "reduce", false), stdout: stdoutRule(translation, "reduce") };
-  const mapper = stage("mapper", { IdentityMapper: IDENTITY }, mapIo) ?? IDENTITY;
+  const mapIo = programIo(translation, "map", properties.flag("stream.map.input.ignoreKey", job.isText));
+  const reduceIo = programIo(translation, "reduce", false);
+  const mapper = stage("mapper", MAPPERS, mapIo) ?? IDENTITY;
   if (job.reduces === 0) return { mapper, combiner: null, reducer: IDENTITY };
 
   const reducer =
     args.first("reducer")?.toLowerCase() === "aggregate"
       ? AGGREGATE
-      : (stage("reducer", { IdentityReducer: IDENTITY, ValueAggregatorReducer: AGGREGATE }, reduceIo) ?? IDENTITY);
+      : (stage("reducer", REDUCERS, reduceIo) ?? IDENTITY);
   if (reducer.kind === "aggregate") return { mapper, combiner: AGGREGATE, reducer };
   const combinerIo = { ...reduceIo, stdout: combinerRule(translation, mapIo.stdout, reduceIo.stdout) };
-  return { mapper, combiner: stage("combiner", { IdentityReducer: null }, combinerIo) ?? null, reducer };
+  return { mapper, combiner: stage("combiner", COMBINERS, combinerIo) ?? null, reducer };
+}
+
+/** One of Hadoop's own may be named without its package. */
+export function declaredClass({ properties }: Translation, property: string): Writable | undefined {
+  const name = properties.text(property)?.trim();
+  if (name === undefined || looksLikeClass(name) || /^[a-z_]\w*\.[\w$]+$/.test(name)) return name;
+  const known = Object.values(WRITABLE);
+  const found = known.find((writable) => shortNameOf(writable) === name);
+  if (found) return found;
+  const guess = nearest(name, known.map(shortNameOf));
+  throw badOption(
+    `${property} is ${name}, which is no class.`,
+    guess ? `Did you mean ${guess}?` : `Give a full name, such as ${WRITABLE.text}.`,
+  );
+}
+
+export function declaredOutputTypes(translation: Translation): RecordTypes {
+  return {
+    key: declaredClass(translation, "mapreduce.job.output.key.class") ?? WRITABLE.long,
+    value: declaredClass(translation, "mapreduce.job.output.value.class") ?? WRITABLE.text,
+  };
+}
+
+/** What Hadoop expects of a mapper that is no program. */
+export function declaredMapTypes(translation: Translation, reducer: Stages["reducer"]): RecordTypes {
+  const { args, properties } = translation;
+  const isSet = (property: string) => args.has("io") || properties.text(property) !== undefined;
+  const typesSetBy = (property: string) => typesFramed(modeOf(translation, property).framing);
+  const byDefault = isSet("stream.map.output")
+    ? typesSetBy("stream.map.output")
+    : reducer.kind === "program" || isSet("stream.reduce.output")
+      ? typesSetBy("stream.reduce.output")
+      : declaredOutputTypes(translation);
+  return {
+    key: declaredClass(translation, "mapreduce.map.output.key.class") ?? byDefault.key,
+    value: declaredClass(translation, "mapreduce.map.output.value.class") ?? byDefault.value,
+  };
 }
 
 function commandIn(text: string, role: string, files: ShippedFile[], directory: string): Command {
@@ -62,21 +123,31 @@ function commandIn(text: string, role: string, files: ShippedFile[], directory: 
   return [shipped && !isShippedName ? shipped.name : program, ...args];
 }
 
-function isKeyOnly({ args, properties }: Translation, property: string): boolean {
+function modeOf({ args, properties }: Translation, property: string): (typeof IO_MODES)[string] {
   const mode = (args.first("io") ?? properties.text(property) ?? "text").trim().toLowerCase();
-  if (mode === "text" || mode === "keyonlytext") return mode === "keyonlytext";
-  throw unsupported(`the ${mode} mode of -io or ${property}`, "Use text or keyonlytext.");
+  if (Object.hasOwn(IO_MODES, mode)) return IO_MODES[mode]!;
+  throw unsupported(`the ${mode} mode of -io or ${property}`, `Use one of ${Object.keys(IO_MODES).join(", ")}.`);
 }
 
-function stdinLayout(translation: Translation, side: Side, hidesKey: boolean): LineLayout {
-  const separator = translation.properties.text(`stream.${side}.input.field.separator`) ?? "\t";
-  return { parts: isKeyOnly(translation, `stream.${side}.input`) ? "key" : hidesKey ? "value" : "both", separator };
-}
-
-function stdoutRule(translation: Translation, side: Side): KeyRule {
-  const separator = translation.properties.text(`stream.${side}.output.field.separator`) ?? "\t";
-  const count = translation.properties.integer(`stream.num.${side}.output.key.fields`, 0) || 1;
-  return isKeyOnly(translation, `stream.${side}.output`) ? { kind: "line" } : { kind: "fields", separator, count };
+/** As in Hadoop, only lines can be without their keys. */
+function programIo(translation: Translation, side: Side, hidesKey: boolean): ProgramIo {
+  const { properties } = translation;
+  const [input, output] = [
+    modeOf(translation, `stream.${side}.input`),
+    modeOf(translation, `stream.${side}.output`),
+  ];
+  const stdin: LineLayout = {
+    parts: input.isKeyOnly ? "key" : hidesKey && !input.framing ? "value" : "both",
+    separator: properties.text(`stream.${side}.input.field.separator`) ?? "\t",
+  };
+  const separator = properties.text(`stream.${side}.output.field.separator`) ?? "\t";
+  const count = properties.integer(`stream.num.${side}.output.key.fields`, 0) || 1;
+  return {
+    stdin,
+    stdout: output.isKeyOnly ? { kind: "line" } : { kind: "fields", separator, count },
+    ...(input.framing && { stdinFraming: input.framing }),
+    ...(output.framing && { stdoutFraming: output.framing }),
+  };
 }
 
 /**

@@ -5,6 +5,12 @@ export const MiB = 1024 * KiB;
 export const GiB = 1024 * MiB;
 
 export const MAX_LINE_BYTES = 64 * MiB;
+/** Of Snappy or LZ4, decompressed. */
+export const MAX_CHUNK_BYTES = 64 * MiB;
+/** A SequenceFile's record or block, stored or decompressed. One that is written here ends soon after the second. */
+export const MAX_SEQUENCE_BLOCK_BYTES = 128 * MiB;
+export const MAX_WRITTEN_BLOCK_BYTES = 16 * MiB;
+export const MAX_FIELD_NUMBER = 100_000;
 export const MAX_SORT_BUFFER_BYTES = 1024 * MiB;
 export const MAX_MERGE_FACTOR = 1000;
 export const MAX_MAPS = 200_000;

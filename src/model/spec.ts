@@ -2,6 +2,15 @@
 
 import type { Accesses } from "./access.ts";
 import type { JobId } from "./ids.ts";
+import type {
+  Codec,
+  Framing,
+  InputFormat,
+  LibraryMapper,
+  LibraryReducer,
+  OutputFormat,
+  RecordTypes,
+} from "./record-formats.ts";
 
 export type JobSpec = MapReduceSpec | TypeScriptSpec | CommandSpec | PipelineSpec;
 
@@ -141,11 +150,15 @@ export interface MapReduceSpec extends CommonSpec, ShuffleTerms {
   /** Gives its programs the `hadoop` command and its kin, with this cluster and these properties. */
   hadoopHome?: { tracker: string | null; properties: Record<string, string> };
   input: InputSpec;
-  mapper: IdentityStage | ProgramStage;
-  combiner: AggregateStage | ProgramStage | null;
-  reducer: StageSpec;
+  mapper: IdentityStage | ProgramStage | LibraryMapper;
+  combiner: AggregateStage | ProgramStage | LibraryReducer | null;
+  reducer: IdentityStage | AggregateStage | ProgramStage | LibraryReducer;
   /** With 0, each map writes a part file and nothing is sorted. */
   reduces: number;
+  /** Of what the maps give the reduces, if that is not text. */
+  shuffleTypes?: RecordTypes;
+  /** For what the maps give the reduces, and for spills. */
+  runCodec?: RunCodec;
   partitioning: Partitioning;
   /** Null for plain byte order. */
   ordering: KeyRanges | null;
@@ -153,6 +166,8 @@ export interface MapReduceSpec extends CommonSpec, ShuffleTerms {
   /** What starts a line of stderr that reports a counter or a status. */
   reporterPrefix: string;
 }
+
+export type RunCodec = "deflate" | "lz4";
 
 export type Command = [program: string, ...args: string[]];
 
@@ -238,6 +253,8 @@ export interface InputSpec {
   key: KeyRule;
   /** Lines of this many bytes or more are left out. */
   skipLinesFromBytes: number | null;
+  /** Without one, records are lines. */
+  format?: InputFormat;
 }
 
 export type Splitting =
@@ -255,7 +272,7 @@ export interface LineLayout {
   separator: string;
 }
 
-export type StageSpec = IdentityStage | AggregateStage | ProgramStage;
+export type StageSpec = IdentityStage | AggregateStage | ProgramStage | LibraryMapper | LibraryReducer;
 
 export interface IdentityStage {
   kind: "identity";
@@ -272,13 +289,19 @@ export interface ProgramStage {
   environment: Record<string, string>;
   stdin: LineLayout;
   stdout: KeyRule;
+  /** Each takes the place of lines. */
+  stdinFraming?: Framing;
+  stdoutFraming?: Framing;
   mustExitZero: boolean;
   /** Once it was given this many records, the program may leave the rest unread. */
   mayStopAfterRecords: number | null;
 }
 
 export type Partitioning =
-  { kind: "bytes" } | { kind: "javaString" } | { kind: "integer" } | ({ kind: "ranges" } & KeyRanges);
+  | { kind: "bytes" | "javaString" | "integer" | "float" }
+  /** Both ends are hashed. Negative ones count from the end of the key. */
+  | { kind: "slice"; firstByte: number; lastByte: number }
+  | ({ kind: "ranges" } & KeyRanges);
 
 export interface KeyRanges {
   separator: string;
@@ -306,7 +329,10 @@ export interface Destination {
 
 export interface OutputSpec extends Destination {
   layout: LineLayout;
-  compression: "gzip" | "deflate" | null;
+  /** Without one, records are lines. */
+  format?: OutputFormat;
+  compression: Codec | null;
+  compressionLevel?: number;
   /** Leave out the part files that would be empty. */
   lazy: boolean;
 }

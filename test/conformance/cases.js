@@ -5,14 +5,8 @@ import { gunzipSync, inflateSync } from "node:zlib";
 import { expect } from "vitest";
 import { countersIn, sandbox } from "../support/sandbox.js";
 
-/** These need binary formats or Java classes that Howdah lacks, which it must say instead of misreading the job. */
-const REFUSED = /^(binary-.*|format-xml-reader|library-field-selection|library-token-count)$/;
-
 const folder = new URL("cases/", import.meta.url);
-const cases = readdirSync(folder).map((name) => JSON.parse(readFileSync(new URL(name, folder), "utf8")));
-
-export const SUPPORTED_CASES = cases.filter(({ name }) => !REFUSED.test(name));
-export const REFUSED_CASES = cases.filter(({ name }) => REFUSED.test(name));
+export const CASES = readdirSync(folder).map((name) => JSON.parse(readFileSync(new URL(name, folder), "utf8")));
 
 function bytesOf(content) {
   if (typeof content === "string") return Buffer.from(content);
@@ -24,7 +18,7 @@ function bytesOf(content) {
 const raw = (content) => bytesOf(content).toString("latin1");
 const mapValues = (object, change) =>
   Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value, key)]));
-export const layOut = (files) =>
+const layOut = (files) =>
   sandbox(mapValues(files, (content) => ({ text: bytesOf(content), executable: content.executable })));
 
 function readPart(box, path) {
@@ -46,9 +40,10 @@ function checkOutput(box, { outputDir = "out", successMarker = true, parts, sort
 }
 
 /** `env` may point it at a cluster. Returns its stderr. */
-export async function checkCase({ files, args, expect: wanted }, env = {}) {
+export async function checkCase({ files, before: earlierJobs = [], args, expect: wanted }, env = {}) {
   const box = layOut(files);
   Object.assign(box.env, env);
+  for (const earlier of earlierJobs) expect(await box.streaming(earlier)).toMatchObject({ code: 0 });
   const before = box.list();
   const { code, stderr } = await box.streaming(args);
 

@@ -115,5 +115,5 @@ test("the randomised bzip2 blocks that Hadoop writes are read", async () => {
 });
 
 test("a compression that Howdah lacks is refused, not read as text", async () => {
-  await expect(decode(sandbox(), "a.snappy", "x")).rejects.toMatchObject({ failure: { code: "UNSUPPORTED" } });
+  await expect(decode(sandbox(), "a.lzo", "x")).rejects.toMatchObject({ failure: { code: "UNSUPPORTED" } });
 });

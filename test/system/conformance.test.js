@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { checkCase, SUPPORTED_CASES } from "../conformance/cases.js";
+import { CASES, checkCase } from "../conformance/cases.js";
 import { startCluster } from "../support/cluster.js";
 import { sandbox } from "../support/sandbox.js";
 
@@ -12,6 +12,6 @@ beforeAll(async () => {
 });
 afterAll(() => tearDown());
 
-test.for(SUPPORTED_CASES)("$name, on two workers", async (example) => {
+test.for(CASES)("$name, on two workers", async (example) => {
   expect(await checkCase(example, cluster.admin.env)).not.toContain("locally");
 });

@@ -1,10 +1,8 @@
 import { HowdahError, unsupported } from "../../model/errors.ts";
+import { CODEC_SUFFIXES, CODECS, type Codec } from "../../model/record-formats.ts";
 
-export type Codec = "gzip" | "deflate" | "bzip2" | "zstd";
-
-const CODECS: Record<string, Codec> = { ".gz": "gzip", ".deflate": "deflate", ".bz2": "bzip2", ".zst": "zstd" };
 /** Hadoop would decompress these, so reading them as text would be silently wrong. */
-const OTHER_SUFFIXES = new Set([".snappy", ".lz4", ".lzo", ".lzo_deflate"]);
+const OTHER_SUFFIXES = new Set([".lzo", ".lzo_deflate"]);
 
 /** As in Hadoop, the suffix alone decides. */
 export function codecOf(path: string): Codec | null {
@@ -12,7 +10,7 @@ export function codecOf(path: string): Codec | null {
   if (OTHER_SUFFIXES.has(suffix)) {
     throw unsupported(`the compression of ${path}`, "Decompress it, or recompress it with gzip, bzip2 or zstd.");
   }
-  return CODECS[suffix] ?? null;
+  return CODECS.find((codec) => CODEC_SUFFIXES[codec] === suffix) ?? null;
 }
 
 export function corruptInput(path: string, codec: Codec, detail: string): HowdahError {

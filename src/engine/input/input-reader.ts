@@ -5,7 +5,6 @@ import type { Split } from "../../model/work.ts";
 import { LineReader } from "../line-reader.ts";
 import type { ByteSource, RecordSink } from "../records.ts";
 import type { Address, Wasm } from "../wasm.ts";
-import type { SplitBytes } from "./chunks.ts";
 import { inspectStart, START_BYTES } from "./encoding.ts";
 import { SplitOpener } from "./split-opener.ts";
 import { WholeRecords } from "./whole-records.ts";
@@ -13,7 +12,7 @@ import { WholeRecords } from "./whole-records.ts";
 /** The first reads may have a long line to skip, which the split before this one owns. */
 const FIRST_READ_BYTES = 16 * KiB;
 
-type InputFormat = Pick<InputSpec, "key" | "delimiter" | "skipLinesFromBytes">;
+type Reading = Pick<InputSpec, "key" | "delimiter" | "skipLinesFromBytes" | "format">;
 
 /** Reads the records of splits, one split after another. */
 export class InputReader {
@@ -24,30 +23,32 @@ export class InputReader {
 
   readonly #start: Address;
 
-  constructor(wasm: Wasm, format: InputFormat, onRead: () => void) {
-    this.lines = new LineReader(wasm, format);
+  constructor(wasm: Wasm, reading: Reading, onRead: () => void) {
+    this.lines = new LineReader(wasm, reading);
     this.#wasm = wasm;
-    this.#delimiter = format.delimiter;
+    // After an end mark, wherever that is, no record is open.
+    this.#delimiter = reading.format?.kind === "marked" ? reading.format.end : reading.delimiter;
     this.opener = new SplitOpener(wasm, onRead);
     this.#start = wasm.kernels.allocate(FIRST_READ_BYTES);
   }
 
   pour(split: Split, sink: RecordSink): Promise<void> {
-    return this.opener.withBytes(split, (bytes) => this.#pourRecords(bytes, split, sink));
+    return this.withWholeRecords(split, (source, position, dropped) =>
+      this.lines.pour(source, sink, `the input ${split.file.path}`, position, dropped),
+    );
   }
 
-  async #pourRecords(bytes: SplitBytes, split: Split, sink: RecordSink): Promise<void> {
-    const records = new WholeRecords(bytes, this.#delimiter, split.start === 0 || split.aligned);
-    const start = await readStart(records, this.#wasm.view(this.#start, FIRST_READ_BYTES));
-    const dropped = split.start === 0 ? inspectStart(split.file.path, start) : 0;
-    const source = prepend(start.subarray(dropped), records);
-    await this.lines.pour(
-      source,
-      sink,
-      `the input ${split.file.path}`,
-      split.start + records.skippedBytes,
-      dropped,
-    );
+  /** The source starts at `position` in the file, but for a byte order mark, whose length is `dropped`. */
+  withWholeRecords(
+    split: Split,
+    work: (source: ByteSource, position: number, dropped: number) => Promise<void>,
+  ): Promise<void> {
+    return this.opener.withBytes(split, async (bytes) => {
+      const records = new WholeRecords(bytes, this.#delimiter, split.start === 0 || split.aligned);
+      const start = await readStart(records, this.#wasm.view(this.#start, FIRST_READ_BYTES));
+      const dropped = split.start === 0 ? inspectStart(split.file.path, start) : 0;
+      await work(prepend(start.subarray(dropped), records), split.start + records.skippedBytes, dropped);
+    });
   }
 }
 

@@ -2,9 +2,9 @@ import { KiB } from "../../model/limits.ts";
 import type { Split } from "../../model/work.ts";
 import { storeFor } from "../../storage/stores.ts";
 import type { Wasm } from "../wasm.ts";
-import { allocateBzip2Space, Bzip2Bytes, type Bzip2Space } from "./bzip2.ts";
-import { readChunks, type OpenInput, type SplitBytes } from "./chunks.ts";
+import type { OpenInput, SplitBytes } from "./chunks.ts";
 import { codecOf } from "./compression.ts";
+import { Decompressor } from "./decompressor.ts";
 
 /** Past its end, a split needs only the rest of one line. */
 const OVERHANG_READ_BYTES = 16 * KiB;
@@ -13,12 +13,11 @@ const OVERHANG_READ_BYTES = 16 * KiB;
 export class SplitOpener {
   /** The bytes of the splits, as they are stored, that have been read. */
   bytesRead = 0;
-  readonly #wasm: Wasm;
+  readonly #decompressor: Decompressor;
   readonly #onRead: () => void;
-  #bzip2: Bzip2Space | undefined;
 
   constructor(wasm: Wasm, onRead: () => void) {
-    this.#wasm = wasm;
+    this.#decompressor = new Decompressor(wasm);
     this.#onRead = onRead;
   }
 
@@ -45,23 +44,10 @@ export class SplitOpener {
   /** Decompressed. */
   withBytes<T>(split: Split, work: (bytes: SplitBytes) => Promise<T>): Promise<T> {
     return this.withFile(split, async (input) => {
-      const bytes = await this.#decode(input, split);
+      const codec = codecOf(input.path);
+      const bytes = codec ? await this.#decompressor.open(codec, input, split) : plainBytes(input, split);
       return work(bytes).finally(() => bytes.close?.());
     });
-  }
-
-  async #decode(input: OpenInput, split: Split): Promise<SplitBytes> {
-    const codec = codecOf(input.path);
-    switch (codec) {
-      case null:
-        return plainBytes(input, split);
-      case "bzip2":
-        return new Bzip2Bytes((this.#bzip2 ??= allocateBzip2Space(this.#wasm)), input, split);
-      case "zstd":
-        return readChunks((await import("./zstd.ts")).decodeZstd(input));
-      default:
-        return readChunks((await import("./inflate.ts")).inflate(input, codec));
-    }
   }
 }
 

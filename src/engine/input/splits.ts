@@ -53,10 +53,21 @@ function chooseSplitBytes(splitting: Exclude<Splitting, { kind: "lines" }>, tota
   return Math.max(minBytes, Math.min(goal, maxBytes ?? Infinity), 1);
 }
 
-/** Part of the way into a bzip2 file, nothing says what a line's offset is. */
-function isSplittable(file: InputFile, input: InputSpec): boolean {
+function isSplittable(file: InputFile, { format, key }: InputSpec): boolean {
+  if (format?.kind === "sequence") return true;
+  // Part of the way into a file, nothing says whether that is inside CDATA, or which of two marks some bytes belong to.
+  if (format?.kind === "matched" || (format?.kind === "marked" && canOverlap(format.end, format.begin)))
+    return false;
+  // Nor, in a bzip2 file, what a record's offset is.
   const codec = codecOf(file.path);
-  return codec === null || (codec === "bzip2" && input.key.kind !== "offset");
+  return codec === null || (codec === "bzip2" && key.kind !== "offset" && format?.kind !== "fixed");
+}
+
+/** Whether `second` can start inside `first`. */
+function canOverlap(first: string, second: string): boolean {
+  for (let at = 0; at < first.length; at++)
+    if (first.startsWith(second, at) || second.startsWith(first.slice(at))) return true;
+  return false;
 }
 
 export function* cut(file: InputFile, splitBytes: number): Generator<Split> {

@@ -12,7 +12,7 @@ import { Sink, SinkKind } from "./sink";
 const MAX_HEADER_BYTES: u32 = 10;
 
 // @inline
-function writeVarint(at: usize, value: u32): usize {
+export function writeVarint(at: usize, value: u32): usize {
   for (; value >= 0x80; value >>= 7) store<u8>(at++, value | 0x80);
   store<u8>(at, value);
   return at + 1;

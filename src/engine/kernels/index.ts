@@ -3,6 +3,7 @@
 
 export { newBlockSink } from "./blocks";
 export { bzip2BlockChecksum, newBzip2Decoder, readBzip2Block, writeBzip2Block } from "./bzip2";
+export { newFrameSink } from "./frames";
 export { newKeyRange } from "./key-ranges";
 export {
   newLineParser,
@@ -14,10 +15,13 @@ export {
   setParserPosition,
   skippedLines,
 } from "./line-parser";
+export { compressLz4, decompressLz4 } from "./lz4";
+export { matchTableBytes } from "./matches";
 export { allocate, allocationMark, newBytes, releaseTo, setMaxLineBytes } from "./memory";
 export { mergedGroups, mergedRecords, newMerge, pourMerged, supplyBlock } from "./merge";
-export { newPartitioner } from "./partitioner";
+export { newPartitioner, setHashedSlice } from "./partitioner";
 export { sinkRecords, sinkStart, takeBytes } from "./sink";
+export { compressSnappy, decompressSnappy } from "./snappy";
 export {
   bufferedRecords,
   clearSortBuffer,
@@ -30,4 +34,4 @@ export {
 } from "./sort-buffer";
 export { distinctValueLength, newSortKeys } from "./sort-key";
 export { newTextSink } from "./text-sink";
-export { putRecord } from "./unsorted-output";
+export { pourFrames, putRecord } from "./unsorted-output";

@@ -4,11 +4,15 @@ import { KeyRange } from "./key-ranges";
 import { allocate, create, maxLineBytes } from "./memory";
 import { isAscii, javaStringHash, repairUtf8 } from "./utf8";
 
+const MINUS: u8 = 0x2d;
+
 const enum Hashing {
   Bytes,
   Ranges,
   JavaString,
   Integer,
+  Float,
+  Slice,
 }
 
 @unmanaged
@@ -17,6 +21,8 @@ export class Partitioner {
   hashing: Hashing;
   ranges: KeyRange | null;
   repairedKey: usize;
+  firstByte: i32;
+  lastByte: i32;
 
   @inline partitionOf(key: usize, length: u32): u32 {
     if (this.partitions == 1) return 0;
@@ -29,8 +35,17 @@ export class Partitioner {
     if (this.hashing == Hashing.JavaString) return javaStringHash(key, keyEnd);
     let hash: u32 = 0;
     if (this.hashing == Hashing.Integer) {
-      for (; key < keyEnd; key++) hash = 10 * hash + load<u8>(key) - 0x30;
-      return hash;
+      const isNegative = length > 0 && load<u8>(key) == MINUS;
+      for (key += <usize>isNegative; key < keyEnd; key++) hash = 10 * hash + load<u8>(key) - 0x30;
+      return isNegative ? 0 - hash : hash;
+    }
+    // The low 32 bits, which in a negative number were inverted to make it sort.
+    if (this.hashing == Hashing.Float)
+      return bswap(load<u32>(keyEnd - 4)) ^ (load<u8>(key) < 0x80 ? u32.MAX_VALUE : 0);
+    if (this.hashing == Hashing.Slice) {
+      if (length == 0) return 1;
+      const first = wrapAround(this.firstByte, length);
+      return hashBytes(1, key + first, max(wrapAround(this.lastByte, length) - first + 1, 0));
     }
     if (!isAscii(key, keyEnd)) {
       keyEnd = repairUtf8(this.repairedKey, key, keyEnd);
@@ -53,6 +68,16 @@ export function newPartitioner(partitions: u32, hashing: Hashing, ranges: KeyRan
   partitioner.ranges = ranges;
   if (hashing == Hashing.Ranges) partitioner.repairedKey = allocate(3 * maxLineBytes + 4096);
   return partitioner;
+}
+
+/** Both ends are hashed. Negative ones count from the key's end. */
+export function setHashedSlice(partitioner: Partitioner, firstByte: i32, lastByte: i32): void {
+  partitioner.firstByte = firstByte;
+  partitioner.lastByte = lastByte;
+}
+
+function wrapAround(index: i32, length: i32): i32 {
+  return ((index % length) + length) % length;
 }
 
 /** 31 to the powers 0 to 16, in 32 bits. */

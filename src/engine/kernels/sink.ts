@@ -1,10 +1,11 @@
-// Records flow from a source (line parser, sort buffer, merge) to a sink (text, blocks, sort buffer).
+// Records flow from a source (line parser, sort buffer, merge) to a sink (text, frames, blocks, sort buffer).
 // A source runs until its sink is full, the host empties the sink, and the source carries on.
 
 export const enum SinkKind {
   Text,
   Blocks,
   SortBuffer,
+  Frames,
 }
 
 /** Why a source returned to the host. */

@@ -1,10 +1,11 @@
 import { BlockSink } from "./blocks";
+import { FrameSink } from "./frames";
 import { Sink, SinkKind } from "./sink";
 import { TextSink } from "./text-sink";
 
 /**
- * Hands a record that was sorted to a text or block sink. A job with an order of its own stores its records
- * `wrapped`: the key is a sort key, and the value is `u32 key length, key, value`. Only text unwraps them.
+ * Hands a record that was sorted to a text, frame or block sink. A job with an order of its own stores its records
+ * `wrapped`: the key is a sort key, and the value is `u32 key length, key, value`. Only blocks stay wrapped.
  */
 // @inline
 export function putSorted(
@@ -24,5 +25,7 @@ export function putSorted(
     value = key + keyLength;
     valueLength -= 4 + keyLength;
   }
+  if (sink.kind == SinkKind.Frames)
+    return changetype<FrameSink>(sink).put(key, keyLength, value, valueLength, repeated);
   return changetype<TextSink>(sink).put(key, keyLength, value, valueLength);
 }

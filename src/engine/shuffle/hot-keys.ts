@@ -1,7 +1,10 @@
 // Which keys make a map's output lopsided. It costs a second reading of the heavy partitions, and nothing without one.
 
+import { WRITABLE, type Writable } from "../../model/record-formats.ts";
 import { MAX_HOT_KEY_CHARACTERS, type HotKey } from "../../model/work.ts";
-import { findSegment, heaviestPartitions, SegmentReader, type Segment } from "./run-file.ts";
+import { toUnicode } from "../binary/byte-strings.ts";
+import { meaningOf } from "../binary/writables.ts";
+import { BLOCK_BYTES, findSegment, heaviestPartitions, SegmentReader, type Segment } from "./run-file.ts";
 import type { Run } from "./run-folder.ts";
 
 /** How many times the mean a partition must have to be looked into. */
@@ -14,6 +17,12 @@ const LEAST_SHARE = 0.1;
 export type KeyReader = (key: Buffer, value: Buffer) => string;
 
 export const plainKey: KeyReader = (key) => key.toString(undefined, 0, 4 * MAX_HOT_KEY_CHARACTERS);
+
+/** A binary key is shown as a part file of text would have it, unless it is too long to be worth that. */
+export function keyReaderFor(writable: Writable): KeyReader {
+  if (writable === WRITABLE.text) return plainKey;
+  return (key) => (key.length > BLOCK_BYTES ? "…" : toUnicode(meaningOf(writable).show(key.toString("latin1"))));
+}
 
 /** Behind a sort key, a value is `u32 key length, key, value`. */
 export const wrappedKey: KeyReader = (_sortKey, value) =>

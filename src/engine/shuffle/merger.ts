@@ -82,9 +82,9 @@ export class Merger {
       const supply = (run: number): Promise<void> | undefined => {
         const arrival = readers[run]!.prepare();
         if (arrival) return arrival.then(() => supply(run));
-        const length = readers[run]!.nextBlock();
-        kernels.supplyBlock(merge, run, buffers[run]!, length);
-        onRead?.(length);
+        const readBefore = readers[run]!.bytesRead;
+        kernels.supplyBlock(merge, run, buffers[run]!, readers[run]!.nextBlock());
+        onRead?.(readers[run]!.bytesRead - readBefore);
         return undefined;
       };
       try {

@@ -21,7 +21,10 @@ export function newSortKeys(wasm: Wasm, spec: ShuffleSpec): Address {
 
 export function newPartitioner(wasm: Wasm, { partitioning, reduces }: ShuffleSpec): Address {
   const ranges = partitioning.kind === "ranges" ? newKeyRanges(wasm, partitioning) : NULL;
-  return wasm.kernels.newPartitioner(reduces, HASHING[partitioning.kind], ranges);
+  const partitioner = wasm.kernels.newPartitioner(reduces, HASHING[partitioning.kind], ranges);
+  if (partitioning.kind === "slice")
+    wasm.kernels.setHashedSlice(partitioner, partitioning.firstByte, partitioning.lastByte);
+  return partitioner;
 }
 
 function newKeyRanges(wasm: Wasm, { separator, ranges }: KeyRanges): Address {

@@ -5,13 +5,15 @@
 //     index     for each partition: u64 offset, u64 bytes, u32 largest block, u32 last checksum, u32 CRC of those
 //     segments  blocks, each: u32 length, u32 CRC of the segment's blocks so far, records
 //
-// With the top bit of its length set, a block is deflated. Checksums are always of the records themselves.
+// With the top bit of its length set, a block is deflated, and with the next, LZ4.
+// Checksums are always of the records themselves.
 
 import { closeSync, openSync, readSync } from "node:fs";
 import { crc32, deflateRawSync, inflateRawSync } from "node:zlib";
 import { HowdahError, systemCode } from "../../model/errors.ts";
 import type { AttemptId } from "../../model/ids.ts";
-import { KiB } from "../../model/limits.ts";
+import { KiB, MAX_CHUNK_BYTES } from "../../model/limits.ts";
+import type { RunCodec } from "../../model/spec.ts";
 import type { RemoteOutputs } from "../../model/work.ts";
 import { createFile, writeFully, type OpenFile } from "../../storage/local-files.ts";
 import {
@@ -22,11 +24,12 @@ import {
   writeEntry,
   type IndexEntry,
 } from "../../storage/run-index.ts";
+import { compressChunk, decompressChunk } from "../codecs/chunk-codecs.ts";
 
 export const BLOCK_BYTES = 64 * KiB;
 
 const BLOCK_HEADER_BYTES = 8;
-const DEFLATED = 2 ** 31;
+const CODEC_BITS: Record<RunCodec, number> = { deflate: 2 ** 31, lz4: 2 ** 30 };
 const HEAVIEST_PARTITIONS = 16;
 
 export interface RunFile {
@@ -64,11 +67,11 @@ export class RunWriter {
   #written: number;
   #partition = 0;
   #digest = 0;
-  readonly #compresses: boolean;
+  readonly #codec: RunCodec | null;
   #segment: { offset: number; largestBlock: number; checksum: number };
 
-  constructor(path: string, partitions: number, compresses = false) {
-    this.#compresses = compresses;
+  constructor(path: string, partitions: number, codec: RunCodec | null = null) {
+    this.#codec = codec;
     this.#file = createFile(path);
     this.#index = Buffer.concat([RUN_HEADER], entryPosition(partitions));
     this.#written = this.#index.length;
@@ -83,10 +86,10 @@ export class RunWriter {
     const segment = this.#segment;
     segment.checksum = crc32(records, segment.checksum);
     segment.largestBlock = Math.max(segment.largestBlock, records.length);
-    const deflated = this.#compresses ? deflateRawSync(records, { level: 1 }) : records;
-    const stored = deflated.length < records.length ? deflated : records;
+    const compressed = this.#compress(records);
+    const stored = compressed.length < records.length ? compressed : records;
     if (this.#staged + BLOCK_HEADER_BYTES + stored.length > staging.length) this.#flush();
-    const length = stored.length + (stored === records ? 0 : DEFLATED);
+    const length = stored.length + (stored === records ? 0 : CODEC_BITS[this.#codec!]);
     this.#staged = staging.writeUInt32LE(segment.checksum, staging.writeUInt32LE(length, this.#staged));
     if (this.#staged + stored.length <= staging.length) {
       this.#staged += stored.copy(staging, this.#staged);
@@ -112,6 +115,11 @@ export class RunWriter {
 
   close(): void {
     closeSync(this.#file.fd);
+  }
+
+  #compress(records: Buffer): Buffer {
+    if (this.#codec === "deflate") return deflateRawSync(records, { level: 1 });
+    return this.#codec === "lz4" && records.length <= MAX_CHUNK_BYTES ? compressChunk("lz4", records) : records;
   }
 
   #flush(): void {
@@ -197,6 +205,11 @@ export class SegmentReader {
     this.#bytes = segment.openRemote?.() ?? openLocal(segment);
   }
 
+  /** As they are stored. */
+  get bytesRead(): number {
+    return this.#bytesRead;
+  }
+
   /** If this returns a promise, `nextBlock` must wait for it. */
   prepare(): Promise<void> | undefined {
     return this.#bytes.prepare(
@@ -214,14 +227,14 @@ export class SegmentReader {
     const [buffer, header] = [this.#buffer, this.#header];
     if (this.#bytesRead === 0) this.#read(header.subarray(0, bytes));
     const [word, expected] = [header.readUInt32LE(0), header.readUInt32LE(4)];
-    const length = word % DEFLATED;
+    const length = word % CODEC_BITS.lz4;
     const left = bytes - this.#bytesRead;
     if (length === 0 || length > Math.min(left, this.#buffer.length - BLOCK_HEADER_BYTES)) {
       throw damaged(file, "a block's length is wrong");
     }
     this.#read(buffer.subarray(0, Math.min(length + BLOCK_HEADER_BYTES, left)));
     buffer.copy(header, 0, length);
-    const recordBytes = word === length ? length : this.#inflate(length);
+    const recordBytes = word === length ? length : this.#decompress(word - length, length);
     this.#checksum = crc32(buffer.subarray(0, recordBytes), this.#checksum);
     if (this.#checksum !== expected) throw damaged(file, "a checksum does not match");
     return recordBytes;
@@ -236,16 +249,20 @@ export class SegmentReader {
     this.#bytesRead += into.length;
   }
 
-  #inflate(length: number): number {
-    const buffer = this.#buffer;
-    try {
-      return inflateRawSync(buffer.subarray(0, length), {
-        maxOutputLength: buffer.length,
-        chunkSize: BLOCK_BYTES + 64,
-      }).copy(buffer);
-    } catch {
-      throw damaged(this.#segment.file, "a block cannot be decompressed");
-    }
+  #decompress(codecBits: number, length: number): number {
+    const [buffer, stored] = [this.#buffer, this.#buffer.subarray(0, length)];
+    const records =
+      codecBits === CODEC_BITS.lz4 ? decompressChunk("lz4", stored, buffer.length) : inflate(stored, buffer.length);
+    if (!records) throw damaged(this.#segment.file, "a block cannot be decompressed");
+    return records.copy(buffer);
+  }
+}
+
+function inflate(stored: Buffer, maxBytes: number): Buffer | null {
+  try {
+    return inflateRawSync(stored, { maxOutputLength: maxBytes, chunkSize: BLOCK_BYTES + 64 });
+  } catch {
+    return null;
   }
 }
 

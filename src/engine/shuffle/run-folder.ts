@@ -1,6 +1,7 @@
 import { renameSync, rmSync, statfsSync } from "node:fs";
 import { dirname } from "node:path";
 import { COUNTER } from "../../model/counters.ts";
+import type { RunCodec } from "../../model/spec.ts";
 import { blockSink, type RecordSink, type RecordSource } from "../records.ts";
 import type { Reporter } from "../reporter.ts";
 import type { Wasm } from "../wasm.ts";
@@ -20,7 +21,8 @@ export interface OpenRun {
 
 /** Writes an attempt's run files, and keeps the books on them. */
 export class RunFolder {
-  /** With less room than this on the disk, runs are compressed. */
+  codec: RunCodec | null = null;
+  /** With less room than this on the disk, runs are compressed even with no codec. */
   compressesBelowBytes = 0;
   readonly #wasm: Wasm;
   readonly #pathPrefix: string;
@@ -58,7 +60,11 @@ export class RunFolder {
   begin(partitions: number): OpenRun {
     const [path, sink, { kernels }] = [this.reserve(), this.#blocks, this.#wasm];
     const recordsBefore = kernels.sinkRecords(sink.address);
-    const writer = (this.#writer = new RunWriter(path, partitions, this.#isShortOfRoom()));
+    const writer = (this.#writer = new RunWriter(
+      path,
+      partitions,
+      this.codec ?? (this.#isShortOfRoom() ? "deflate" : null),
+    ));
     return {
       sink,
       endSegment() {

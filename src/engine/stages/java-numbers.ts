@@ -43,6 +43,15 @@ export function parseDouble(bytes: Buffer, start: number, end: number): number |
   return /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?[df]?$/i.test(text) ? parseFloat(text) : null;
 }
 
+/** `Float.toString`: as few digits as tell it from its neighbours, but never only one. */
+export function formatFloat(value: number): string {
+  if (value === 0 || !Number.isFinite(value)) return formatDouble(value);
+  for (let digits = 2; ; digits++) {
+    const rounded = Number(value.toPrecision(digits));
+    if (Math.fround(rounded) === value) return formatDouble(rounded);
+  }
+}
+
 /** `Double.toString`: 3.0, 0.001, 1.0E-4, 1.25E7. */
 export function formatDouble(value: number): string {
   if (!Number.isFinite(value)) return String(value);

@@ -1,10 +1,14 @@
 import { COUNTER } from "../../model/counters.ts";
+import { badOption } from "../../model/errors.ts";
 import { urlOf } from "../../model/locations.ts";
+import { areSameTypes, describeTypes, type RecordTypes } from "../../model/record-formats.ts";
 import type { MapReduceSpec } from "../../model/spec.ts";
+import { typesAfter, typesOfInput, typesShuffled } from "../../model/stage-types.ts";
 import { bytesIn, type Work, type WorkResult } from "../../model/work.ts";
 import { InputReader } from "../input/input-reader.ts";
+import { openMapInput } from "../input/map-input.ts";
 import type { RecordSource } from "../records.ts";
-import { findHotKeys, plainKey, wrappedKey } from "../shuffle/hot-keys.ts";
+import { findHotKeys, keyReaderFor, wrappedKey } from "../shuffle/hot-keys.ts";
 import { hasSortKeys } from "../shuffle/ordering.ts";
 import { Sorter } from "../shuffle/sorter.ts";
 import { createStage } from "../stages/stages.ts";
@@ -30,29 +34,40 @@ export function runMap(
       reporter.fraction = reader.opener.bytesRead / (inputBytes + 1);
       reporter.touch();
     });
+    const { types, pour, records } = await openMapInput(wasm, spec.input, reader, splits[0]!);
     const input: RecordSource = async (sink) => {
-      for (const split of splits) await reader.pour(split, sink);
+      for (const split of splits) await pour(split, sink);
       counters.add(COUNTER.bytesRead, inputBytes);
-      counters.add(COUNTER.mapInputRecords, reader.lines.lines);
+      counters.add(COUNTER.mapInputRecords, records());
       if (reader.lines.skippedLines > 0) counters.add(COUNTER.skippedLines, reader.lines.skippedLines);
     };
-    const mapper = createStage(wasm, spec.mapper, "mapper", host, counters);
+    const mapper = createStage(wasm, spec.mapper, "mapper", types, host, counters);
+    const mapped = typesAfter(spec.mapper, types);
 
     if (spec.reduces === 0) {
-      const part = { output: spec.output, pending: pending!, index, reporter };
-      counters.add(COUNTER.mapOutputRecords, await writePart(wasm, part, (sink) => mapper(input, sink)));
+      const part = { pending: pending!, index, types: mapped };
+      counters.add(COUNTER.mapOutputRecords, await writePart(context, wasm, part, (sink) => mapper(input, sink)));
       return {};
     }
 
-    const sorter = new Sorter(
-      wasm,
-      spec,
-      runs,
-      spec.combiner && createStage(wasm, spec.combiner, "combiner", host, counters),
-    );
+    if (!typesOfInput(spec.input)) checkDeclared(typesShuffled(spec), mapped, file.path);
+    // Or the job would fail only once all of its maps had run.
+    if (spec.output.compression === "bzip2") (await import("../codecs/bzip2-program.ts")).findBzip2();
+    runs.codec = spec.runCodec ?? null;
+    const combiner = spec.combiner && createStage(wasm, spec.combiner, "combiner", mapped, host, counters);
+    const sorter = new Sorter(wasm, spec, runs, combiner);
     await mapper(input, sorter.sink);
     const run = await sorter.finish(counters);
-    const hotKeys = findHotKeys(run, spec.reduces, hasSortKeys(spec) ? wrappedKey : plainKey);
+    const hotKeys = findHotKeys(run, spec.reduces, hasSortKeys(spec) ? wrappedKey : keyReaderFor(mapped.key));
     return { ...keepMapOutput(context, runs, run, spec.reduces), hotKeys };
   });
+}
+
+/** Reduces know only what the spec declares, where a map has seen its file. */
+function checkDeclared(declared: RecordTypes, found: RecordTypes, path: string): void {
+  if (areSameTypes(declared, found)) return;
+  throw badOption(
+    `The map of ${path} gives ${describeTypes(found)}, and the job is set up for ${describeTypes(declared)}.`,
+    `Add -D mapreduce.map.output.key.class=${found.key} -D mapreduce.map.output.value.class=${found.value}, or -mapper cat to sort them as text.`,
+  );
 }

@@ -1,43 +1,92 @@
-import { once } from "node:events";
-import { createDeflate, createGzip } from "node:zlib";
 import { COUNTER } from "../../model/counters.ts";
 import { KiB } from "../../model/limits.ts";
-import type { OutputSpec } from "../../model/spec.ts";
+import { CODEC_SUFFIXES, WRITABLE, type RecordTypes } from "../../model/record-formats.ts";
+import type { MapReduceSpec, OutputSpec } from "../../model/spec.ts";
 import type { ByteWriter, PendingOutput } from "../../storage/store.ts";
-import { textSink, type RecordSink } from "../records.ts";
+import { recoder } from "../binary/forms.ts";
+import { discardingSink, textSink, type RecordSink, type RecordSource } from "../records.ts";
 import type { Reporter } from "../reporter.ts";
 import type { Wasm } from "../wasm.ts";
+import type { AttemptContext } from "./context.ts";
 
 const WRITE_BYTES = 512 * KiB;
-const CODECS = {
-  gzip: { suffix: ".gz", create: createGzip },
-  deflate: { suffix: ".deflate", create: createDeflate },
-};
+
+/** What a format of part files works from. */
+export interface Part {
+  output: OutputSpec;
+  types: RecordTypes;
+  /** The same for all attempts of a task, and for no other task of any job. */
+  identity: string;
+  /** `suffix` follows the part's name. What it returns is closed when the part ends, however that is. */
+  create(suffix: string, wrap?: (file: ByteWriter) => ByteWriter): ByteWriter;
+}
+
+export interface PartWriter {
+  /** Takes the records of a source that has passed through `recode`. */
+  sink: RecordSink;
+  recode?: (source: RecordSource) => RecordSource;
+  finish?: () => Promise<void>;
+}
 
 /** Writes what `fill` pours as a task's part file. Returns the number of records. */
 export async function writePart(
+  { spec: { output }, job, reporter }: AttemptContext<MapReduceSpec>,
   wasm: Wasm,
-  part: { output: OutputSpec; pending: PendingOutput; index: number; reporter: Reporter },
-  fill: (sink: RecordSink) => Promise<void>,
+  { pending, index, types }: { pending: PendingOutput; index: number; types: RecordTypes },
+  fill: RecordSource,
 ): Promise<number> {
-  const { output, pending, index, reporter } = part;
-  const codec = output.compression && CODECS[output.compression];
-  let writer: ByteWriter | undefined;
-  const open = () => {
-    const file = counting(pending.create(`part-${String(index).padStart(5, "0")}${codec?.suffix ?? ""}`), reporter);
-    return codec ? compressing(file, codec.create({ chunkSize: WRITE_BYTES })) : file;
+  const name = `part-${String(index).padStart(5, "0")}`;
+  const opened: ByteWriter[] = [];
+  const create: Part["create"] = (suffix, wrap = (file) => file) => {
+    opened.push(wrap(counting(pending.create(name + suffix), reporter)));
+    return opened.at(-1)!;
   };
-  const sink = textSink(wasm, output.layout, WRITE_BYTES, (bytes) => (writer ??= open()).write(bytes));
+  // A program that prints only keys gives no values, not empty ones.
+  const given = output.layout.parts === "key" ? { ...types, value: WRITABLE.null } : types;
+  const { sink, recode, finish } = await partWriter(wasm, {
+    output,
+    types: given,
+    identity: job.nonce + name,
+    create,
+  });
   try {
     reporter.counters.add(COUNTER.bytesWritten, 0);
-    await fill(sink);
+    await (recode?.(fill) ?? fill)(sink);
     await sink.drain();
-    if (!output.lazy) writer ??= open();
-    await writer?.finish();
+    await finish?.();
     return wasm.kernels.sinkRecords(sink.address);
   } finally {
-    await writer?.close();
+    await Promise.all(opened.map((file) => file.close()));
   }
+}
+
+async function partWriter(wasm: Wasm, part: Part): Promise<PartWriter> {
+  const { format } = part.output;
+  if (!format) return textPart(wasm, part);
+  if (format.kind === "nothing") return { sink: discardingSink(wasm) };
+  return (await import("./sequence-part.ts")).sequencePart(wasm, part, format);
+}
+
+/** As in Hadoop, a key or a value that is null is left out with its separator, and a record of two is no line. */
+async function textPart(wasm: Wasm, part: Part): Promise<PartWriter> {
+  const { types, output } = part;
+  const { compression, compressionLevel, layout, lazy } = output;
+  const [hasKey, hasValue] = [
+    types.key !== WRITABLE.null && layout.parts !== "value",
+    types.value !== WRITABLE.null,
+  ];
+  const parts = hasKey && hasValue ? "both" : hasKey ? "key" : "value";
+  const encode =
+    compression && (await (await import("../codecs/encoders.ts")).fileEncoder(compression, compressionLevel));
+  let file: ByteWriter | undefined;
+  const open = () => (file ??= encode ? part.create(CODEC_SUFFIXES[compression], encode) : part.create(""));
+  return {
+    sink: textSink(wasm, { ...layout, parts }, WRITE_BYTES, (bytes) =>
+      hasKey || hasValue ? open().write(bytes) : void open(),
+    ),
+    recode: recoder(wasm, types, "printed", parts, "the output"),
+    finish: async () => (lazy ? file : open())?.finish(),
+  };
 }
 
 function counting(file: ByteWriter, reporter: Reporter): ByteWriter {
@@ -49,30 +98,5 @@ function counting(file: ByteWriter, reporter: Reporter): ByteWriter {
     },
     finish: () => file.finish(),
     close: () => file.close(),
-  };
-}
-
-/** zlib works on another thread, on a copy, while the next bytes are being made. */
-function compressing(file: ByteWriter, compressor: ReturnType<typeof createGzip>): ByteWriter {
-  const written = (async () => {
-    for await (const chunk of compressor) await file.write(chunk as Buffer);
-  })();
-  const settled = written.catch(() => {}); // The next write or the finish reports it.
-  return {
-    async write(bytes) {
-      if (compressor.destroyed) await written;
-      if (compressor.writableNeedDrain) await once(compressor, "drain").catch(() => written);
-      compressor.write(Buffer.from(bytes));
-    },
-    async finish() {
-      compressor.end();
-      await written;
-      await file.finish();
-    },
-    async close() {
-      compressor.destroy();
-      await settled;
-      await file.close();
-    },
   };
 }

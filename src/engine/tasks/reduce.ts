@@ -1,5 +1,6 @@
 import { COUNTER, Counters } from "../../model/counters.ts";
 import type { MapReduceSpec } from "../../model/spec.ts";
+import { typesAfter, typesShuffled } from "../../model/stage-types.ts";
 import type { Work, WorkResult } from "../../model/work.ts";
 import { discardingSink, type RecordSource } from "../records.ts";
 import { gatherSegments } from "../shuffle/gather.ts";
@@ -25,6 +26,7 @@ export function runReduce(
 
   const done = new AbortController();
   return runDataTask(context, wasm, { index, maps, isMap: false }, async ({ host, pending, runs }) => {
+    runs.codec = spec.runCodec ?? null;
     const fetched = await gatherSegments(context, { partition: index, maps, runs, mayStream: true, done });
     counters.add(COUNTER.shuffleBytes, bytesOf(fetched));
     const merger = new Merger(wasm, runs, { factor: spec.mergeFactor, wrapped: hasSortKeys(spec) });
@@ -42,11 +44,12 @@ export function runReduce(
 
     // As in Hadoop, a reducer with no input still runs, but what it prints and counts is thrown away.
     const discarded = segments.length === 0 ? discardingSink(wasm) : null;
-    const reducer = createStage(wasm, spec.reducer, "reducer", host, discarded ? new Counters() : counters);
-    const part = { output: spec.output, pending: pending!, index, reporter };
+    const types = typesShuffled(spec);
+    const reducer = createStage(wasm, spec.reducer, "reducer", types, host, discarded ? new Counters() : counters);
+    const part = { pending: pending!, index, types: typesAfter(spec.reducer, types) };
     counters.add(
       COUNTER.reduceOutputRecords,
-      await writePart(wasm, part, (sink) => reducer(input, discarded ?? sink)),
+      await writePart(context, wasm, part, (sink) => reducer(input, discarded ?? sink)),
     );
     return {};
   }).finally(() => done.abort());

@@ -6,10 +6,19 @@ import {
   MAX_REDUCES,
   MAX_SORT_BUFFER_BYTES,
 } from "../../model/limits.ts";
+import { CODECS } from "../../model/record-formats.ts";
 import { isUrl } from "../../model/sources.ts";
 import { BUNDLE, TASK_FACTS, type JobSpec } from "../../model/spec.ts";
 import { acl, count, jobId, label, name, priority, resources, sha256 } from "./common.ts";
 import { accesses, location } from "./locations.ts";
+import {
+  framing,
+  inputFormat,
+  libraryMappers,
+  libraryReducers,
+  outputFormat,
+  recordTypes,
+} from "./record-formats.ts";
 
 const MAX_SHIPPED_FILES = 10_000;
 const { strictObject: object, literal, discriminatedUnion: oneOf } = z;
@@ -99,6 +108,8 @@ const program = object({
   environment,
   stdin: layout,
   stdout: keyRule,
+  stdinFraming: framing.optional(),
+  stdoutFraming: framing.optional(),
   mustExitZero: z.boolean(),
   mayStopAfterRecords: z.number().nullable(),
 });
@@ -178,20 +189,36 @@ export const jobSpec = oneOf("kind", [
       delimiter: z.string().min(1).nullable(),
       key: keyRule,
       skipLinesFromBytes: small.min(1).nullable(),
+      format: inputFormat.optional(),
     }),
-    mapper: oneOf("kind", [identity, program]),
-    combiner: oneOf("kind", [aggregate, program]).nullable(),
-    reducer: oneOf("kind", [identity, aggregate, program]),
+    mapper: oneOf("kind", [identity, program, ...libraryMappers]),
+    combiner: oneOf("kind", [aggregate, program, ...libraryReducers]).nullable(),
+    reducer: oneOf("kind", [identity, aggregate, program, ...libraryReducers]),
     reduces: count.max(MAX_REDUCES),
+    shuffleTypes: recordTypes.optional(),
+    runCodec: z.enum(["deflate", "lz4"]).optional(),
     partitioning: oneOf("kind", [
       object({ kind: literal("bytes") }),
       object({ kind: literal("javaString") }),
       object({ kind: literal("integer") }),
+      object({ kind: literal("float") }),
+      object({ kind: literal("slice"), firstByte: z.int32(), lastByte: z.int32() }),
       object({ kind: literal("ranges"), ...keyRanges }),
     ]),
     ordering: object(keyRanges).nullable(),
     ...shuffleTerms,
-    output: destination.extend({ layout, compression: z.enum(["gzip", "deflate"]).nullable(), lazy: z.boolean() }),
+    output: destination
+      .extend({
+        layout,
+        format: outputFormat.optional(),
+        compression: z.enum(CODECS).nullable(),
+        compressionLevel: z.int32().max(22).optional(),
+        lazy: z.boolean(),
+      })
+      .refine(
+        ({ compression, compressionLevel: level = 0 }) => compression === "zstd" || (level >= 0 && level <= 9),
+        { path: ["compressionLevel"], error: "must be from 0 to 9, except for zstd" },
+      ),
     reporterPrefix: z.string().min(1),
   }),
   object({

@@ -1,0 +1,44 @@
+// Records that may hold any bytes, for binary programs and for the host's own code. Lengths are big-endian:
+//
+//     u32 key length  key  u32 value length  value
+
+import { copy } from "./bytes";
+import { allocate, create, maxLineBytes } from "./memory";
+import { Sink, SinkKind } from "./sink";
+
+export const LENGTH_BYTES: u32 = 4;
+const REPEATED: u32 = 1 << 31;
+
+const enum Framing {
+  /** Keys and values say themselves where they end. */
+  None,
+  Lengths,
+  /** The top bit of a key's length says that the key sorts as equal to the one before. */
+  LengthsAndRepeats,
+}
+
+@unmanaged
+export class FrameSink extends Sink {
+  framing: Framing;
+
+  put(key: usize, keyLength: u32, value: usize, valueLength: u32, repeated: bool): bool {
+    if (!this.hasRoomFor(2 * LENGTH_BYTES + keyLength + valueLength)) return false;
+    const lengthBytes = this.framing == Framing.None ? 0 : LENGTH_BYTES;
+    const mark = repeated && this.framing == Framing.LengthsAndRepeats ? REPEATED : 0;
+    store<u32>(this.cursor, bswap(keyLength | mark));
+    const keyEnd = copy(this.cursor + lengthBytes, key, keyLength);
+    store<u32>(keyEnd, bswap(valueLength));
+    this.cursor = copy(keyEnd + lengthBytes, value, valueLength);
+    this.records++;
+    return true;
+  }
+}
+
+export function newFrameSink(capacity: u32, framing: Framing): FrameSink {
+  const sink = create<FrameSink>();
+  sink.kind = SinkKind.Frames;
+  sink.start = sink.cursor = allocate(capacity + maxLineBytes + 4096);
+  sink.limit = sink.start + capacity;
+  sink.framing = framing;
+  return sink;
+}

@@ -1,0 +1,68 @@
+// An LZ4 block is sequences, of which the last stops after its literals:
+//
+//     token (4 bits of literal length, 4 of match length - 4)  more length  literals  u16 distance  more length
+//
+// A length of 15 goes on in further bytes, which are added up to the first that is not 255.
+
+import { copy } from "./bytes";
+import { copyMatch, findMatch, matchDistance, matchLength, MIN_MATCH_BYTES } from "./matches";
+
+const GOES_ON: u32 = 15;
+
+function writeMoreLength(at: usize, length: u32): usize {
+  if (length < GOES_ON) return at;
+  for (length -= GOES_ON; length >= 255; length -= 255) store<u8>(at++, 255);
+  store<u8>(at, length);
+  return at + 1;
+}
+
+/** Returns the length of the block. */
+export function compressLz4(table: usize, input: usize, length: u32, output: usize): u32 {
+  const end = input + length;
+  let from = input;
+  let to = output;
+  while (true) {
+    const match = findMatch(table, input, from, end);
+    const literals = <u32>(match - from);
+    const extra = match == end ? 0 : matchLength - MIN_MATCH_BYTES;
+    store<u8>(to, (min(literals, GOES_ON) << 4) | min(extra, GOES_ON));
+    to = copy(writeMoreLength(to + 1, literals), from, literals);
+    if (match == end) return <u32>(to - output);
+    store<u16>(to, matchDistance);
+    to = writeMoreLength(to + 2, extra);
+    from = match + matchLength;
+  }
+}
+
+/** Returns the length of the output, or -1 if the block is wrong or gives more than `capacity`. */
+export function decompressLz4(input: usize, length: u32, output: usize, capacity: u32): i32 {
+  const end = input + length;
+  const limit = output + capacity;
+  let from = input;
+  let to = output;
+  while (from < end) {
+    const token = <u32>load<u8>(from++);
+    let count = token >> 4;
+    for (let goesOn = count == GOES_ON; goesOn; goesOn = load<u8>(from++) == 255) {
+      if (from == end || count > capacity) return -1;
+      count += load<u8>(from);
+    }
+    if (count > <u32>(end - from) || count > <u32>(limit - to)) return -1;
+    to = copy(to, from, count);
+    from += count;
+    if (from == end) return <i32>(to - output);
+
+    if (end - from < 2) return -1;
+    const distance = <u32>load<u16>(from);
+    from += 2;
+    count = token & 15;
+    for (let goesOn = count == GOES_ON; goesOn; goesOn = load<u8>(from++) == 255) {
+      if (from == end || count > capacity) return -1;
+      count += load<u8>(from);
+    }
+    count += MIN_MATCH_BYTES;
+    if (distance == 0 || distance > <u32>(to - output) || count > <u32>(limit - to)) return -1;
+    to = copyMatch(to, distance, count);
+  }
+  return -1;
+}
