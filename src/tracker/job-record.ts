@@ -57,6 +57,8 @@ export class JobRecord {
   /** All that reduces have to be told, in order. */
   readonly mapNews: MapNews[] = [];
   plan: Split[][] = [];
+  /** Every attempt, if this is set. It is for a local job's report, since no database has them. */
+  launched: AttemptRecord[] | null = null;
   /** Whether a commit has published its output. */
   isPublished = false;
   #layout: Layout | undefined;
@@ -126,9 +128,14 @@ export class JobRecord {
     return this.#wins[side][index] !== undefined;
   }
 
+  wins(): AttemptRecord[] {
+    return [...this.#wins.map, ...this.#wins.reduce].filter((win) => win !== undefined);
+  }
+
   attemptStarted(attempt: AttemptRecord): void {
     const { id, kind, index } = attempt;
     this.attempts.add(attempt);
+    this.launched?.push(attempt);
     this.launches++;
     this.#hasBegunCommit ||= kind === "commit";
     if (attempt.locality) this.#counters.add(COUNTER[`${attempt.locality}Maps`], 1);
@@ -326,8 +333,7 @@ export class JobRecord {
   }
 
   #winners(): Winner[] {
-    const wins = [...this.#wins.map, ...this.#wins.reduce].filter((win) => win !== undefined);
-    return wins
+    return this.wins()
       .map((win) => ({ attempt: win.id, files: resultOf(win).files ?? [] }))
       .filter(({ files }) => files.length > 0);
   }

@@ -59,6 +59,8 @@ async function follow(
   save: LocalSave,
 ): Promise<RunEnd> {
   const { watcher } = run;
+  const records = [...steps.values(), record];
+  if (run.options.report !== undefined) for (const each of records) each.launched = [];
   for (const step of steps.values()) save(step);
   const parts = [...steps, [null, record] as const].map(([name, each]) => ({
     name,
@@ -80,7 +82,7 @@ async function follow(
     sayStepEnded(watcher, part.name, details);
   }
   const details = await Promise.all(ends);
-  return { job: details.pop()!, steps: details, lacksOutput: false };
+  return { job: details.pop()!, steps: details, lacksOutput: false, records };
 }
 
 type LocalSave = (record: JobRecord) => ReturnType<LocalHistory["save"]>;
