@@ -69,19 +69,14 @@ export const attemptNews = oneOf("kind", [
 ]) satisfies z.ZodType<AttemptNews>;
 
 const hints = z.array(z.tuple([z.string().max(64), count]));
-const health = {
-  trouble: z.string().max(1000).nullable(),
-  cache: object({
-    budgetBytes: count,
-    reservedBytes: count,
-    entries: z.record(z.enum(ENTRY_STATES), count),
-    longestStallMs: count,
-    totals: z.record(
-      z.enum(["hits", "misses", "evictions", "failures", "cancellations", "downloadedBytes"]),
-      count,
-    ),
-  }),
-};
+export const cacheStats = object({
+  budgetBytes: count,
+  reservedBytes: count,
+  entries: z.record(z.enum(ENTRY_STATES), count),
+  longestStallMs: count,
+  totals: z.record(z.enum(["hits", "misses", "evictions", "failures", "cancellations", "downloadedBytes"]), count),
+});
+const health = { trouble: z.string().max(1000).nullable(), cache: cacheStats };
 
 export const toTracker = oneOf("kind", [
   object({
