@@ -1,5 +1,6 @@
 // Everything that passes between tracker, worker, runner and launcher. All of it is plain JSON.
 
+import type { Accesses } from "./access.ts";
 import type { AttemptId, JobId } from "./ids.ts";
 import type { MapUpdate } from "./map-board.ts";
 import type { PhaseTimes } from "./phases.ts";
@@ -13,6 +14,7 @@ export type Order =
   | { kind: "launch"; job: JobId; attempt: AttemptId; work: Work; resources: Resources }
   /** Comes before the launch of a reduce, and again as maps end. */
   | { kind: "maps"; job: JobId; update: MapUpdate }
+  | { kind: "renewed"; job: JobId; stores: Accesses }
   | { kind: "kill"; attempt: AttemptId }
   | { kind: "release"; job: JobId };
 
@@ -90,6 +92,7 @@ export type ToRunner =
     }
   | { kind: "run"; attempt: AttemptId; work: Work; files: LocalFile[]; allowance: Allowance }
   | { kind: "maps"; update: MapUpdate }
+  | { kind: "renewed"; stores: Accesses }
   | ProgramEvent;
 
 export type FromRunner = AttemptNews | ProgramRequest;

@@ -69,6 +69,8 @@ export interface PendingFile {
   /** Relative to the output folder. */
   name: string;
   size: number;
+  /** By which a store that is no disk finds it. */
+  ticket?: string;
 }
 
 export interface Winner {

@@ -43,7 +43,7 @@ const outcome = oneOf("kind", [
         .max(MAX_HOT_KEYS)
         .optional(),
       wasPublished: z.boolean().optional(),
-      files: z.array(object({ name: z.string(), size: count })).optional(),
+      files: z.array(object({ name: z.string(), size: count, ticket: z.string().optional() })).optional(),
       counters: counters.optional(),
     }),
   }),
