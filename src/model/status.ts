@@ -63,6 +63,7 @@ export type JobEvent =
   | { kind: "attemptStarted"; attempt: AttemptId; task: TaskKind; index: number }
   /** It succeeded, or was given up. */
   | { kind: "taskEnded"; attempt: AttemptId; task: TaskKind; index: number }
+  | { kind: "attemptFailed"; attempt: AttemptId; failure: Failure }
   | { kind: "warning"; text: string }
   | { kind: "stderr"; bytes: string }
   | { kind: "ended"; result: JobResult };

@@ -1,6 +1,6 @@
 // A job on a cluster, from its submission to its end.
 
-import type { JobDetails, JobSummary } from "../../model/api.ts";
+import type { CompletionEvent, JobDetails, JobSummary } from "../../model/api.ts";
 import { toFailure } from "../../model/errors.ts";
 import type { JobSpec } from "../../model/spec.ts";
 import type { JobStatus } from "../../model/status.ts";
@@ -35,6 +35,7 @@ export async function runOnCluster(run: Run, tracker: TrackerAccess): Promise<Ru
       ? `This job is ${job.id} ${place} already, by its key. It is not run again.`
       : `Running ${job.id} ${place}.`,
   );
+  watcher.submitted?.(job);
   if (options.slots !== undefined || options.scratch !== undefined)
     watcher.warn("--slots and --scratch have no effect on a cluster.");
   if (!options.detach || interrupted.aborted) return follow(run, cluster.jobs, job);
@@ -97,6 +98,7 @@ async function followOne(
   const [job, lacksOutput] = await Promise.all([
     jobs.wait(id, { signal, onProgress }),
     spec.showStderr && passOn(run, logs),
+    watcher.attemptFailed && tellOfFailures(run, jobs.events(id, { follow: true, signal })),
   ]).finally(() => {
     clearTimeout(doubt);
     stopProgress();
@@ -106,6 +108,13 @@ async function followOne(
     lacksOutput:
       time === "jobEnd" && job.state === "SUCCEEDED" ? await passOn(run, jobs.stdout(id, { signal })) : lacksOutput,
   };
+}
+
+async function tellOfFailures({ watcher }: Run, events: AsyncIterable<CompletionEvent>): Promise<void> {
+  for await (const { status, attempt } of events) {
+    if (attempt.failure && (status === "FAILED" || status === "TIPFAILED"))
+      watcher.attemptFailed?.(attempt.id, attempt.failure);
+  }
 }
 
 /** Returns whether any stdout was lost, or doubled. */
