@@ -1,0 +1,74 @@
+// Writes a folder that tools can use as HADOOP_HOME.
+
+import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { delimiter, dirname, join } from "node:path";
+import { HADOOP_COMMANDS, HOME_MARKER, STREAMING_JAR, type HomeSettings } from "../model/hadoop-home.ts";
+import { packageFile } from "../model/package-files.ts";
+import type { JobSpec } from "../model/spec.ts";
+
+/** A zip file with nothing in it. */
+const EMPTY_JAR = Buffer.concat([Buffer.from("PK\x05\x06", "latin1"), Buffer.alloc(18)]);
+
+export const CORE_SITE = "etc/hadoop/core-site.xml";
+
+export const shellQuoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
+
+export const xmlEscaped = (text: string): string =>
+  text.replace(/[<>&\p{Cc}]/gu, (character) => `&#${character.charCodeAt(0)};`);
+
+/** `files` are written beside the commands, the settings and the jar. */
+export function writeHadoopHome(home: string, settings: HomeSettings, files: Record<string, string>): void {
+  const write = (name: string, content: string | Buffer, mode = 0o666) => {
+    const [path, draft] = [join(home, name), join(home, `${name}.${process.pid}.new`)];
+    mkdirSync(dirname(path), { recursive: true });
+    // A script may be using the home, and must never see half a file.
+    writeFileSync(draft, content, { mode });
+    renameSync(draft, path);
+  };
+  write(HOME_MARKER, `${JSON.stringify(settings, null, 2)}\n`);
+  write(STREAMING_JAR, EMPTY_JAR);
+  for (const [name, text] of Object.entries(files)) write(name, text);
+  for (const name of HADOOP_COMMANDS) write(`bin/${name}`, commandScript(name, home), 0o777);
+}
+
+/** Gives the tasks of a job that `hadoop` submitted a home in `folder`, so that no worker needs the submitter's. */
+export function withHadoopCommands(
+  spec: JobSpec,
+  folder: string,
+  environment: Record<string, string>,
+): Record<string, string> {
+  if (spec.kind !== "mapreduce" || !spec.hadoopHome) return environment;
+  const [home, { tracker, properties }] = [join(folder, "hadoop"), spec.hadoopHome];
+  if (!existsSync(home))
+    writeHadoopHome(home, { version: 1, tracker, tokenFile: null }, { [CORE_SITE]: configurationXml(properties) });
+  return {
+    HADOOP_HOME: home,
+    HADOOP_CONF_DIR: join(home, "etc/hadoop"),
+    ...environment,
+    PATH: [join(home, "bin"), environment.PATH ?? "/usr/bin:/bin"].join(delimiter),
+  };
+}
+
+export function propertyXml(name: string, value: string): string {
+  return `  <property>\n    <name>${xmlEscaped(name)}</name>\n    <value>${xmlEscaped(value)}</value>\n  </property>\n`;
+}
+
+export function configurationXml(properties: Record<string, string>): string {
+  const body = Object.entries(properties).map(([name, value]) => propertyXml(name, value));
+  return `<?xml version="1.0" encoding="UTF-8"?>\n<configuration>\n${body.join("")}</configuration>\n`;
+}
+
+/** It needs no variable, as under cron. On another machine, or after an upgrade, Howdah is looked for on PATH. */
+function commandScript(name: string, home: string): string {
+  return `#!/bin/sh
+# Written by \`howdah hadoop-home\`, which writes it again if it is run again.
+HADOOP_HOME=${shellQuoted(home)}
+export HADOOP_HOME
+howdah_node=${shellQuoted(process.execPath)}
+howdah_program=${shellQuoted(packageFile("bin/howdah.js"))}
+if [ -x "$howdah_node" ] && [ -f "$howdah_program" ]; then exec "$howdah_node" "$howdah_program" ${name} "$@"; fi
+if command -v howdah >/dev/null; then exec howdah ${name} "$@"; fi
+echo "${name}: Howdah has moved, and is not on PATH. Run \\\`howdah hadoop-home $HADOOP_HOME\\\` again." >&2
+exit 127
+`;
+}
