@@ -10,12 +10,16 @@ Usage:
 
 On a cluster:
   howdah login URL, howdah logout     Choose the cluster that commands go to
+  howdah ui [JOB]                     Print a link that signs a browser in to its web page
   howdah queue …, howdah worker …     See and manage its queues and workers
+  howdah pool list                    See the pools that start its workers, and why a launch failed
   howdah user …, howdah token …       Manage who may use it
   howdah audit                        See who did what
 
 To start one:
   howdah up --dir DIR                 A tracker and workers on this machine
+  howdah up --pool slurm --max-workers N
+                                      A tracker here, and workers on Slurm while tasks wait
   howdah tracker start --dir DIR
   howdah worker start --dir DIR --join worker.env
 
@@ -26,6 +30,7 @@ To start one:
 const RUN_OPTIONS = `  --key KEY                 The same key gives the same job, never a second one
   --retry-failed            Replace the key's job if it failed or was killed
   --dry-run                 Run every check, and submit nothing
+  --report FILE             Write the job's page, with its timeline, as one HTML file
   --cpus N, --gpus N        What each task needs (default: one CPU)
   --memory SIZE             The same, such as 4G. A task that uses more is killed
 

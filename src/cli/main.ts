@@ -15,11 +15,13 @@ const OTHER_COMMANDS = [
   "cache",
   "queue",
   "worker",
+  "pool",
   "user",
   "token",
   "audit",
   "tracker",
   "up",
+  "ui",
   "login",
   "logout",
 ];

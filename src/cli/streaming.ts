@@ -22,6 +22,7 @@ export async function streaming(words: string[], terminal: Terminal): Promise<nu
     retryFailed: args.has("retry-failed"),
     scratch: args.first("scratch"),
     slots: args.first("slots"),
+    report: args.first("report"),
   };
   return runAttached(await streamingSpec(args, process.cwd(), warn), flags, terminal, warnings);
 }

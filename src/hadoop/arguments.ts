@@ -43,6 +43,7 @@ const OPTIONS = {
   overwrite: "none",
   scratch: "one",
   slots: "one",
+  report: "one",
   local: "none",
   key: "one",
   "retry-failed": "none",
