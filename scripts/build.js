@@ -33,8 +33,10 @@ function installTools() {
 }
 
 /** Runs a step unless its product exists and was made from these very sources. */
-async function make(product, sourceFolder, step) {
-  const sources = readdirSync(sourceFolder, { recursive: true }).map((name) => join(sourceFolder, name));
+async function make(product, sourceFolders, step) {
+  const sources = [sourceFolders]
+    .flat()
+    .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)));
   const hash = createHash("sha256");
   for (const path of ["package.json", "scripts/build.js", ...sources.toSorted()]) {
     if (statSync(path).isFile()) hash.update(path).update(readFileSync(path));
@@ -132,6 +134,31 @@ async function bundle() {
   );
 }
 
+/** One script and one style sheet, which the tracker and `--report` put inside one document. */
+async function bundlePage() {
+  const [{ build }, { default: react }] = await Promise.all([import("vite"), import("@vitejs/plugin-react")]);
+  const { output } = await build({
+    configFile: false,
+    envDir: false,
+    publicDir: false,
+    logLevel: "warn",
+    plugins: [react()],
+    // Otherwise a test runner's NODE_ENV would choose React's build for development.
+    define: { "process.env.NODE_ENV": '"production"' },
+    oxc: { jsx: { development: false } },
+    build: {
+      outDir: "dist/web",
+      cssCodeSplit: false,
+      modulePreload: false,
+      rolldownOptions: {
+        input: "web/main.tsx",
+        output: { format: "iife", entryFileNames: "page.js", assetFileNames: "page[extname]" },
+      },
+    },
+  });
+  writeFileSync("dist/web/THIRD-PARTY-LICENSES.txt", licensesOf(output[0].moduleIds));
+}
+
 function declareTypes() {
   const options =
     "--declaration --emitDeclarationOnly --noCheck --stripInternal --allowImportingTsExtensions --ignoreConfig";
@@ -159,4 +186,5 @@ installTools();
 await make("dist/kernels.wasm", "src/engine/kernels", compileKernels);
 await make("dist/vendor", "src/vendor", bundleVendors);
 await make("dist/bin", "src", bundle);
+await make("dist/web", ["web", "src/model"], bundlePage);
 await make("dist/types", "src", declareTypes);

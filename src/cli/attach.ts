@@ -4,9 +4,10 @@ import { constants } from "node:os";
 import { resolve } from "node:path";
 import type { Run, RunEnd, Watcher } from "../client/running/context.ts";
 import { placeFor, runOn } from "../client/running/run.ts";
-import { badOption, systemCode, withPath } from "../model/errors.ts";
+import { badOption, systemCode, toFailure, withPath } from "../model/errors.ts";
 import { MAX_SLOTS } from "../model/limits.ts";
 import type { JobSpec } from "../model/spec.ts";
+import type { TrackerAccess } from "../system/env-file.ts";
 import { showProgress, showWaiting } from "./progress.ts";
 import { reportEnd } from "./report.ts";
 import { oneLine, type Terminal } from "./terminal.ts";
@@ -29,14 +30,37 @@ export async function runAttached(
     slots: slots === undefined ? undefined : wholeNumber("--slots", slots, 1, MAX_SLOTS),
   };
   const tracker = placeFor(spec, options);
+  const report = flags.report === undefined ? null : await prepareReport(flags.report, flags, terminal);
   const { result, signalExitCode } = await attached<RunEnd | null>(
     terminal,
     { warnings, isRemote: tracker !== null },
     (watcher, interrupted) => runOn(tracker, { spec, options, watcher, interrupted }),
   );
+  const lacksReport = result && report && !(await report(result, tracker));
   if (result === undefined) terminal.print("Killed.\n");
-  const code = result ? reportEnd(spec, result, terminal, Boolean(flags.local)) : 0;
+  const code = result ? reportEnd(spec, result, terminal, Boolean(flags.local)) || Number(lacksReport ?? false) : 0;
   return code === 0 && result && spec.kind !== "command" ? 0 : (signalExitCode ?? code);
+}
+
+/** Returns a function that writes it, and says whether it could. How the job ended is told either way. */
+async function prepareReport(path: string, { detach }: RunFlags, terminal: Terminal) {
+  if (detach)
+    throw badOption(
+      "--report needs the job's end, which --detach does not wait for.",
+      "Write it later, with `howdah job report JOB FILE`.",
+    );
+  const { checkReportPath, reportOnCluster, reportOnLocalRun } = await import("../client/report-file.ts");
+  await checkReportPath(path);
+  return async (end: RunEnd, tracker: TrackerAccess | null): Promise<boolean> => {
+    try {
+      await (tracker ? reportOnCluster(path, tracker, end.job.id) : reportOnLocalRun(path, end));
+      terminal.print(`Report: ${oneLine(resolve(path))}\n`);
+      return true;
+    } catch (error) {
+      terminal.warn(`The report could not be written. ${toFailure(error).message}`);
+      return false;
+    }
+  };
 }
 
 /** There is no result if a signal stopped the work before it had one. */

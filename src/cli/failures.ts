@@ -2,21 +2,11 @@
 
 import type { JobDetails } from "../model/api.ts";
 import type { ErrorCode, Failure } from "../model/errors.ts";
+import { isReplayable } from "../model/rerun.ts";
 import { plural } from "../model/wording.ts";
 import { oneLine, type Terminal } from "./terminal.ts";
 
 const MAX_SHOWN = 5;
-/** Those that the task's own code or data may be the cause of. */
-const REPLAYABLE: ErrorCode[] = [
-  "PROGRAM_FAILED",
-  "FUNCTION_FAILED",
-  "BAD_RECORD",
-  "INPUT_UNREAD",
-  "TIMED_OUT",
-  "TIME_LIMIT",
-  "OUT_OF_MEMORY",
-  "RUNNER_DIED",
-];
 
 export type Hints = Partial<Record<ErrorCode, string>>;
 
@@ -60,7 +50,7 @@ export function printFailures(
       if (attempts > 1) details.push(`${plural(attempts, "attempt")} failed this way.`);
       const isRepeat = stderrWasShown && failure.code !== "RUNNER_DIED";
       terminal.print(formatFailure(isRepeat ? { ...failure, stderr: "" } : failure, terminal, details, hints));
-      if (kind === "map" && REPLAYABLE.includes(failure.code))
+      if (isReplayable({ kind, failure }))
         terminal.print(`  To run it again here: howdah job replay${flag} ${attempt}\n`);
     }
   }

@@ -30,6 +30,7 @@ export const JOB_OPTIONS = {
   after: LIST,
   scratch: TEXT,
   slots: TEXT,
+  report: TEXT,
   local: FLAG,
   detach: FLAG,
   "dry-run": FLAG,
@@ -71,6 +72,15 @@ export function jobOptionsIn(
   };
 }
 
-export function runFlagsIn({ scratch, slots, local, detach, key, ...flags }: JobFlags): RunFlags {
-  return { scratch, slots, local, detach, key, dryRun: flags["dry-run"], retryFailed: flags["retry-failed"] };
+export function runFlagsIn({ scratch, slots, local, detach, key, report, ...flags }: JobFlags): RunFlags {
+  return {
+    scratch,
+    slots,
+    local,
+    detach,
+    key,
+    report,
+    dryRun: flags["dry-run"],
+    retryFailed: flags["retry-failed"],
+  };
 }

@@ -81,6 +81,13 @@ export interface JobFilter {
   queue?: string;
   state?: JobState;
   key?: string;
+  kind?: JobSpec["kind"];
+  /** With true, only jobs that wait or run. With false, only those that have ended. */
+  active?: boolean;
+  /** Each of its words must be part of the job's name, user, queue or key, or be its id or its number. */
+  search?: string;
+  /** Only jobs submitted at this time or later. */
+  since?: string;
   /** Only jobs older than this one, which is how to get the next page. */
   before?: JobId;
   limit?: number;

@@ -5,6 +5,7 @@ export function packageFile(
   name:
     | "kernels.wasm"
     | "lib/job-api.js"
+    | `web/page.${"js" | "css"}`
     | "types/index.d.ts"
     | `bin/${"howdah" | "runner" | "launcher" | "fetcher"}.js`,
 ): string {

@@ -1,6 +1,7 @@
 import { collectDefaultMetrics, Counter, Gauge, Registry } from "prom-client";
 import { WORKER_STATES } from "../model/api.ts";
 import type { ErrorCode } from "../model/errors.ts";
+import { sharesByQueue } from "./insight/usage.ts";
 import type { Parts } from "./parts.ts";
 import { addWorkerMetrics } from "./worker-metrics.ts";
 
@@ -52,6 +53,12 @@ export class Metrics {
     waitingTasks: new Paired(Gauge, this.#registry, "tasks_waiting", "Tasks that have yet to run.", ["kind"]),
     runningTasks: new Paired(Gauge, this.#registry, "tasks_running", "Tasks that are running.", ["kind"]),
   };
+  readonly #shares = {
+    used: this.#gauge("queue_used_ratio", "The part of the cluster that the queue uses.", ["queue"]),
+    fair: this.#gauge("queue_fair_share_ratio", "The part that it is entitled to, given all queues' demand.", [
+      "queue",
+    ]),
+  };
   readonly #workers = this.#gauge("workers", "Workers.", ["state"]);
   readonly #slots = this.#gauge("slots", "Slots of the workers that take work.");
   readonly #stagedBytes = this.#gauge("staged_bytes", "What staged files take on the tracker's disk.");
@@ -92,6 +99,11 @@ export class Metrics {
         waitingTasks.add(queue, phase.waiting, { kind });
         runningTasks.add(queue, phase.running, { kind });
       }
+    }
+    for (const gauge of Object.values(this.#shares)) gauge.reset();
+    for (const [queue, { used, fair }] of sharesByQueue(this.#parts)) {
+      this.#shares.used.set({ queue }, used);
+      this.#shares.fair.set({ queue }, fair);
     }
     const all = workers.list();
     for (const state of WORKER_STATES)

@@ -9,6 +9,10 @@ const GAUGES: Record<string, [help: string, valueOf: (vitals: Vitals) => number]
     "The most by which a heartbeat has been late on this connection.",
     ({ latestBeatMs }) => latestBeatMs / 1000,
   ],
+  worker_heartbeat_age_seconds: [
+    "How long ago its last heartbeat came. One is due each second.",
+    ({ silentMs }) => silentMs / 1000,
+  ],
   cache_budget_bytes: ["What the cache may take.", ({ cache }) => cache.budgetBytes],
   cache_reserved_bytes: ["What its entries take, downloads included.", ({ cache }) => cache.reservedBytes],
   cache_stall_seconds: [

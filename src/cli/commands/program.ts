@@ -9,6 +9,7 @@ import { addCacheCommands } from "./cache.ts";
 import { addClusterCommands } from "./cluster.ts";
 import { addJobCommands } from "./job.ts";
 import { addLoginCommands } from "./login.ts";
+import { addPageCommands } from "./page.ts";
 import { addServiceCommands } from "./services.ts";
 
 /** Returns the exit code. It reports its own errors, because its bundle has its own copy of their class. */
@@ -25,10 +26,9 @@ async function parseAndRun(words: string[], terminal: Terminal): Promise<number>
     tracker: program.command("tracker").description("Run a tracker, and reload its settings"),
   };
   addServiceCommands(program, groups, terminal);
-  addJobCommands(
-    program.command("job").description("List, show, wait for and kill jobs, and read their logs"),
-    terminal,
-  );
+  const jobs = program.command("job").description("List, show, wait for and kill jobs, and read their logs");
+  addJobCommands(jobs, terminal);
+  addPageCommands(program, jobs, terminal);
   addCacheCommands(
     program.command("cache").description("List, check and prune the copies of jobs' files"),
     terminal,

@@ -4,7 +4,7 @@ import { oneLine, type Terminal } from "../terminal.ts";
 import { wholeNumber } from "../values.ts";
 
 /** Long enough for a restart. Someone who only asks a question would rather hear soon that the tracker is down. */
-const PATIENCE_MS = 5000;
+export const PATIENCE_MS = 5000;
 
 /** Those that more than one file adds commands to. */
 export type Groups = Record<"worker" | "tracker", Command>;

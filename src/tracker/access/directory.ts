@@ -63,6 +63,12 @@ export class Directory {
     return row !== undefined && !hasExpired(row);
   }
 
+  /** Null once the token has ended. */
+  userOfToken(id: string): UserInfo | null {
+    const row = [...this.#tokens.values()].find((token) => token.id === id);
+    return row?.user_name && !hasExpired(row) ? this.user(row.user_name) : null;
+  }
+
   users(): UserInfo[] {
     const present = [...this.#users.values()].flatMap(({ info, removed }) => (removed ? [] : info));
     return present.toSorted((a, b) => a.name.localeCompare(b.name));

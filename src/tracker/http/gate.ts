@@ -8,6 +8,7 @@ import { excerpt, formatCount } from "../../model/wording.ts";
 import { hostOf, plainAddress } from "../../net/addresses.ts";
 import { bearerIn } from "../../net/secrets.ts";
 import { denied } from "../access/acls.ts";
+import { sessionKindOf, type Sessions } from "../access/sessions.ts";
 import type { Parts } from "../parts.ts";
 import type { Access } from "./api.ts";
 import { RateLimits } from "./rate-limits.ts";
@@ -17,14 +18,21 @@ const STRANGERS_PER_SECOND = 50;
 /** Of all strangers' refusals together, the audit log takes this many at once, and then one a second. */
 const STRANGERS_RECORDS = 500;
 
+/** A browser may read all but a job's secrets, and do what the page offers. It can make no token, and no job of its own. */
+const CLOSED_TO_SESSIONS = /^(job\.recipe|file\.fetch)$/;
+const OPEN_TO_SESSIONS =
+  /^(job\.(kill|priority|rerun)|attempt\.kill|worker\.(drain|resume)|queue\.(stop|start)|cache\.prune|session\.end)$/;
+
 /** One that the audit log has just been told of. */
 export class RepeatedRefusal extends HowdahError {}
 
 export class Gate {
   readonly #parts: Parts;
+  readonly #sessions: Sessions;
   readonly #limits = new RateLimits();
 
-  constructor(parts: Parts) {
+  constructor(parts: Parts, sessions: Sessions) {
+    this.#sessions = sessions;
     this.#parts = parts;
   }
 
@@ -60,6 +68,7 @@ export class Gate {
     const token = bearerIn(request.headers);
     if (access === "anyone") return;
     if (access === "workerSession") return void this.#parts.workers.attemptsOf(token);
+    if (sessionKindOf(token)) return this.#identifyBrowser(request, token);
     request.actor.user = this.#parts.directory.identify(token).user;
     if (request.actor.user || access === "worker") return;
     throw refusal(
@@ -67,6 +76,21 @@ export class Gate {
       "This is a worker's token, which can only join the cluster.",
       "Use a user's token, such as the one in admin.env.",
     );
+  }
+
+  #identifyBrowser(request: FastifyRequest, secret: string): void {
+    const { action = "" } = request.routeOptions.config ?? {};
+    const isLink = sessionKindOf(secret) === "link";
+    if (isLink && action !== "session.begin")
+      throw refusal(
+        "UNAUTHENTICATED",
+        "This is part of a sign-in link, and not a token.",
+        "Open the link in a browser.",
+      );
+    request.actor.user = this.#sessions.identify(secret).user;
+    if (isLink || (request.method === "GET" ? !CLOSED_TO_SESSIONS.test(action) : OPEN_TO_SESSIONS.test(action)))
+      return;
+    throw refusal("ACCESS_DENIED", "A browser's session may not do this.", "Use a token.");
   }
 
   /** A page that has its own name resolve to the tracker still sends that name, and browsers say where a page is from. */

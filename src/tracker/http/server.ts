@@ -8,6 +8,7 @@ import { refusal, type HowdahError } from "../../model/errors.ts";
 import { KiB } from "../../model/limits.ts";
 import { MAX_MESSAGE_BYTES } from "../../model/link.ts";
 import { excerpt, formatCount } from "../../model/wording.ts";
+import { Sessions } from "../access/sessions.ts";
 import type { Parts } from "../parts.ts";
 import { describeIssue } from "../schemas/common.ts";
 import type { Api } from "./api.ts";
@@ -16,7 +17,10 @@ import { badRequest, refuse } from "./refusals.ts";
 import { cacheRoutes } from "./routes/cache.ts";
 import { clusterRoutes } from "./routes/cluster.ts";
 import { healthRoutes } from "./routes/health.ts";
+import { insightRoutes } from "./routes/insight.ts";
 import { jobRoutes } from "./routes/jobs.ts";
+import { pageFor, pageRoutes } from "./routes/page.ts";
+import { sessionRoutes } from "./routes/sessions.ts";
 import { submissionRoutes } from "./routes/submission.ts";
 import { userRoutes } from "./routes/users.ts";
 import { workerRoutes } from "./routes/worker.ts";
@@ -34,7 +38,8 @@ const HEADERS = {
 
 /** Makes the endpoint's server answer the API. */
 export async function serveApi(parts: Parts): Promise<void> {
-  const gate = new Gate(parts);
+  const sessions = await Sessions.load(parts);
+  const gate = new Gate(parts, sessions);
   const onError = (error: unknown, request: FastifyRequest, reply: FastifyReply) =>
     refuse(error, request, reply, parts, gate);
   const app: Api = fastify({
@@ -82,13 +87,24 @@ export async function serveApi(parts: Parts): Promise<void> {
   });
   app.addHook("onRequest", async (request, reply) => {
     reply.headers(HEADERS);
-    gate.check(request);
+    const page = pageFor(request);
+    return page ? reply.redirect(page) : gate.check(request);
   });
 
   healthRoutes(app, parts);
-  for (const routes of [submissionRoutes, jobRoutes, clusterRoutes, cacheRoutes, userRoutes, workerRoutes]) {
+  pageRoutes(app);
+  for (const routes of [
+    submissionRoutes,
+    jobRoutes,
+    insightRoutes,
+    clusterRoutes,
+    cacheRoutes,
+    userRoutes,
+    workerRoutes,
+  ]) {
     await app.register(async (api: Api) => routes(api, parts), { prefix: API_ROOT });
   }
+  await app.register(async (api: Api) => sessionRoutes(api, parts, sessions), { prefix: API_ROOT });
   await app.ready();
 }
 

@@ -18,12 +18,23 @@ import { plural } from "../../model/wording.ts";
 import { administers, denied, may } from "../access/acls.ts";
 import type { AttemptRecord } from "../journal.ts";
 import type { Parts } from "../parts.ts";
-import { findAttempt, findJob, keyIn, listAttempts, listEvents, listJobs, sealedSpecOf } from "../store/queries.ts";
+import {
+  findAttempt,
+  findJob,
+  firstSerial,
+  keyIn,
+  listAttempts,
+  listEvents,
+  listJobs,
+  sealedSpecOf,
+} from "../store/queries.ts";
 import { attemptInfoOf, isoTime, progressRowOf, type Findings } from "../store/rows.ts";
 import type { JobRow } from "../store/tables.ts";
 
 type Needs = Pick<Parts, "store" | "settings" | "endpoint" | "core" | "board" | "vault">;
 type Right = keyof Terms["acls"];
+
+const JOBS_AT_ONCE = 10_000;
 
 /** Jobs as users see them. Every way in checks the job's access lists. */
 export class JobViews {
@@ -48,7 +59,7 @@ export class JobViews {
         "`howdah job list` shows the jobs that are still in history.",
       );
     }
-    if (this.#may(user, right, row)) return row;
+    if (this.may(user, right, row)) return row;
     throw denied(
       user,
       `${right} ${id}`,
@@ -62,12 +73,17 @@ export class JobViews {
       administers(user, queue, settings.current),
     );
     const found: JobRow[] = [];
-    for (let { before } = filter; found.length < filter.limit; await nextTurn()) {
-      const batch = { ...filter, before, limit: Math.max(filter.limit, user.isAdministrator ? 0 : 200) };
-      const rows = await listJobs(store.db, batch, user.isAdministrator ? null : { name: user.name, queues });
-      found.push(...rows.filter((row) => this.#may(user, "view", row)));
-      if (rows.length < batch.limit) break;
-      before = this.idOf(rows.at(-1)!);
+    const reader = user.isAdministrator ? null : { name: user.name, queues };
+    const limit = Math.max(filter.limit, reader ? 200 : 0);
+    let below = Math.min(filter.before ? serialOf(filter.before) : Infinity, store.cluster.last_job + 1);
+    const first = await firstSerial(store.db);
+    for (; found.length < filter.limit && below > first; await nextTurn()) {
+      // An index finds those that are active. Any other search reads the history in stretches, with other work between.
+      const from =
+        filter.active || filter.state === "RUNNING" || filter.state === "PREP" ? first : below - JOBS_AT_ONCE;
+      const rows = await listJobs(store.db, { ...filter, from, below, limit }, reader);
+      found.push(...rows.filter((row) => this.may(user, "view", row)));
+      below = rows.length < limit ? from : rows.at(-1)!.serial;
     }
     return found.slice(0, filter.limit).map((row) => this.summaryOf(row));
   }
@@ -89,7 +105,7 @@ export class JobViews {
     return reasons.length > 0 ? reasons : [{ code: "NONE", text }];
   }
 
-  /** It holds the job's environment, so the caller must have checked that this is the owner. */
+  /** It holds the job's environment, so the caller must show it only to the owner, or hide that. */
   async specOf(row: JobRow): Promise<JobSpec> {
     const { store, vault } = this.#parts;
     return JSON.parse(vault.open(await sealedSpecOf(store.db, row.serial), this.idOf(row))) as JobSpec;
@@ -143,7 +159,7 @@ export class JobViews {
     return { ...attempt, stdoutBytes: running.logBytes.stdout, stderrBytes: running.logBytes.stderr, status };
   }
 
-  #may(user: UserInfo, right: Right, row: JobRow): boolean {
+  may(user: UserInfo, right: Right, row: JobRow): boolean {
     return may(
       user,
       right,

@@ -9,7 +9,7 @@ import { jobSpec } from "./spec.ts";
 const { object, strictObject, literal } = z;
 const MAX_GROUPS = 200;
 
-const time = z.string().meta({ format: "date-time" });
+export const time = z.string().meta({ format: "date-time" });
 const taskKind = z.enum(["plan", "map", "reduce", "commit", "abort"]);
 export const jobState = z.enum(JOB_STATES);
 export const queueState = z.enum(["RUNNING", "STOPPED"]);

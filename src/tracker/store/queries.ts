@@ -1,12 +1,12 @@
 // What the tracker reads back of jobs, and how it forgets them.
 
-import type { Kysely } from "kysely";
+import { sql, type Expression, type ExpressionBuilder, type Kysely, type SqlBool } from "kysely";
 import type { AttemptInfo, AuditFilter, AuditRecord, CompletionEvent, JobFilter } from "../../model/api.ts";
-import { serialOf, type AttemptId } from "../../model/ids.ts";
+import type { AttemptId } from "../../model/ids.ts";
 import type { AttemptRecord } from "../journal.ts";
 import type { Write } from "./batch.ts";
 import { attemptIn, attemptInfoIn, isoTime } from "./rows.ts";
-import type { JobRow, Tables } from "./tables.ts";
+import type { AttemptRow, JobRow, Tables } from "./tables.ts";
 
 type Db = Kysely<Tables>;
 
@@ -28,6 +28,20 @@ const ATTEMPT_COLUMNS = [
   "outcome",
   "failure",
 ] as const;
+
+const TIMING_COLUMNS = [
+  "number",
+  "id",
+  "kind",
+  "task",
+  "worker",
+  "standing",
+  "is_speculative",
+  "started_at",
+  "finished_at",
+  "phases",
+] as const;
+export type TimingRow = Pick<AttemptRow, (typeof TIMING_COLUMNS)[number]>;
 
 export const submissionFor = (key: string): string => `key:${key}`;
 
@@ -51,19 +65,36 @@ export async function sealedSpecOf(db: Db, serial: number): Promise<string> {
   return (await db.selectFrom("specs").select("sealed").where("job", "=", serial).executeTakeFirstOrThrow()).sealed;
 }
 
-/** Newest first. With `reader`, it leaves out most of the jobs that this user may not see, but not all. */
+/** Of the oldest job in history. */
+export async function firstSerial(db: Db): Promise<number> {
+  return (
+    (await db.selectFrom("jobs").select("serial").orderBy("serial").limit(1).executeTakeFirst())?.serial ?? Infinity
+  );
+}
+
+/** Newest first, between two serials. With `reader`, it leaves out most of the jobs that this user may not see, but not all. */
 export function listJobs(
   db: Db,
-  filter: JobFilter & { limit: number },
+  filter: JobFilter & { from: number; below: number; limit: number },
   reader: { name: string; queues: string[] } | null,
 ): Promise<JobRow[]> {
-  const { user, queue, state, key, before, limit } = filter;
-  let query = db.selectFrom("jobs").selectAll().orderBy("serial", "desc").limit(limit);
+  const { user, queue, state, key, kind, active, search = "", since, from, below, limit } = filter;
+  let query = db
+    .selectFrom("jobs")
+    .selectAll()
+    .where("serial", ">=", from)
+    .where("serial", "<", below)
+    .orderBy("serial", "desc")
+    .limit(limit);
+  if (active || state === "PREP" || state === "RUNNING") query = query.where("finished_at", "is", null);
+  if (active === false) query = query.where("finished_at", "is not", null);
+  if (kind !== undefined) query = query.where("kind", "=", kind);
+  if (since !== undefined) query = query.where("submitted_at", ">=", Date.parse(since));
+  for (const word of search.split(/\s+/).filter(Boolean)) query = query.where((is) => hasWord(is, word));
   if (user !== undefined) query = query.where("user_name", "=", user);
   if (queue !== undefined) query = query.where("queue", "=", queue);
   if (state !== undefined) query = query.where("state", "=", state);
   if (key !== undefined) query = query.where("submission", "=", submissionFor(key));
-  if (before !== undefined) query = query.where("serial", "<", serialOf(before));
   if (!reader) return query.execute();
   return query
     .where((is) =>
@@ -74,6 +105,29 @@ export function listJobs(
       ]),
     )
     .execute();
+}
+
+function hasWord(is: ExpressionBuilder<Tables, "jobs">, word: string): Expression<SqlBool> {
+  const [, serial] = /^(?:(?:job|task|attempt)_\d+_|#)?(\d{1,9})(?:_[a-z]_[\d_]+)?$/.exec(word) ?? [];
+  const part = `%${word.replace(/[!%_]/g, "!$&")}%`;
+  // PostgreSQL's LIKE tells capitals apart, and SQLite's does not. SQLite's lower() knows only those of ASCII.
+  const like = (column: string, pattern: string) =>
+    is.or(
+      [
+        ...new Set(
+          [pattern, pattern.toLowerCase(), pattern.toUpperCase()].filter(
+            (form) => form === pattern || /\P{ASCII}/u.test(form),
+          ),
+        ),
+      ].map((form) => sql<SqlBool>`lower(${sql.ref(column)}) like lower(${form}) escape '!'`),
+    );
+  return is.or([
+    like("name", part),
+    like("user_name", part),
+    like("queue", part),
+    like("submission", submissionFor(part)),
+    ...(serial === undefined ? [] : [is("serial", "=", Number(serial))]),
+  ]);
 }
 
 export interface UnfinishedJob {
@@ -127,6 +181,68 @@ export async function listAttempts(db: Db, job: number, from: number, limit: num
     .where("job", "=", job)
     .where("number", ">=", from);
   return (await query.orderBy("number").limit(limit).execute()).map(attemptInfoIn);
+}
+
+export function listTimings(db: Db, job: number, from: number, limit: number): Promise<TimingRow[]> {
+  return db
+    .selectFrom("attempts")
+    .select(TIMING_COLUMNS)
+    .where("job", "=", job)
+    .where("number", ">=", from)
+    .orderBy("number")
+    .limit(limit)
+    .execute();
+}
+
+/** Of the attempts before a number, those that had one of a range of events. */
+export function changedTimings(
+  db: Db,
+  job: number,
+  { fromEvent, nextEvent, before }: { fromEvent: number; nextEvent: number; before: number },
+): Promise<TimingRow[]> {
+  const numbers = db
+    .selectFrom("events")
+    .select("attempt")
+    .where("job", "=", job)
+    .where("number", ">=", fromEvent)
+    .where("number", "<", nextEvent)
+    .where("attempt", "<", before);
+  return db
+    .selectFrom("attempts")
+    .select(TIMING_COLUMNS)
+    .where("job", "=", job)
+    .where("number", "in", numbers)
+    .execute();
+}
+
+export async function countEvents(db: Db, job: number): Promise<number> {
+  const last = await db
+    .selectFrom("events")
+    .select("number")
+    .where("job", "=", job)
+    .orderBy("number", "desc")
+    .limit(1)
+    .executeTakeFirst();
+  return (last?.number ?? -1) + 1;
+}
+
+/** The results of a job's maps and reduces, from the attempt with a number. */
+export function listWins(
+  db: Db,
+  job: number,
+  from: number,
+  limit: number,
+): Promise<Pick<AttemptRow, "number" | "kind" | "task" | "result">[]> {
+  return db
+    .selectFrom("attempts")
+    .select(["number", "kind", "task", "result"])
+    .where("job", "=", job)
+    .where("number", ">=", from)
+    .where("standing", "=", "won")
+    .where("kind", "in", ["map", "reduce"])
+    .orderBy("number")
+    .limit(limit)
+    .execute();
 }
 
 export async function findAttempt(db: Db, id: AttemptId): Promise<AttemptInfo | undefined> {

@@ -11,20 +11,23 @@ import type { Parts } from "../parts.ts";
 
 /** A worker says nothing until it has looked at every file. */
 const CHORE_MS = 10 * 60_000;
+const GLANCE_MS = 3000;
 const WORKERS_AT_ONCE = 32;
 
 type Needs = Pick<Parts, "workers" | "store" | "board">;
 
+/** With `partial`, workers that do not answer soon are left out. */
 export async function listCaches(
   user: UserInfo,
-  only: string | undefined,
-  limit: number,
+  { worker: only, limit, partial }: { worker?: string; limit: number; partial: boolean },
   parts: Needs,
 ): Promise<CacheEntry[]> {
   const query = { limit, user: user.isAdministrator ? undefined : user.name };
   const isOwn = (holder: string) =>
     isAttemptId(holder) && parts.board.get(jobOf(holder))?.record.job.user === user.name;
-  const lists = await askAll<CacheEntry[]>(only, { path: "/v1/cache", query }, parts, (worker, reason) => {
+  const call = { path: "/v1/cache", query, ...(partial && { stallMs: GLANCE_MS }) };
+  const lists = await askAll<CacheEntry[]>(only, call, parts, (worker, reason) => {
+    if (partial) return [];
     throw refusal(
       "UNAVAILABLE",
       `The worker ${worker} does not answer: ${reason}`,

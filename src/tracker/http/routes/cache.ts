@@ -17,11 +17,12 @@ export function cacheRoutes(api: Api, parts: Parts): void {
         summary: "The caller's and the public entries of each worker's cache, or for an administrator all",
         querystring: onWorker.extend({
           limit: z.coerce.number().int().min(1).max(MAX_LISTED_CACHE_ENTRIES).default(MAX_LISTED_CACHE_ENTRIES),
+          partial: z.stringbool().default(false),
         }),
         response: answers(z.array(cacheEntry)),
       },
     },
-    (request) => listCaches(callerOf(request).user, request.query.worker, request.query.limit, parts),
+    (request) => listCaches(callerOf(request).user, request.query, parts),
   );
 
   for (const [chore, summary] of [

@@ -1,12 +1,15 @@
 import { z } from "zod";
 import { openStagedFile, readRecipe } from "../../jobs/recipes.ts";
+import { rerun, rightsOf } from "../../jobs/rerun.ts";
 import type { Parts } from "../../parts.ts";
 import { attemptInfo, eventPage, jobDetails, jobState, jobSummary, key, reason } from "../../schemas/api.ts";
-import { attemptId, jobId, name, priority, sha256 } from "../../schemas/common.ts";
+import { attemptId, jobId, label, name, priority, sha256 } from "../../schemas/common.ts";
+import { jobRights } from "../../schemas/insight.ts";
 import { answers, callerOf, departureOf, nothing, pageSize, position, waitMs, type Api } from "../api.ts";
 
 const { strictObject: only } = z;
 const ofJob = z.object({ job: jobId });
+const MAX_SEARCH_CHARACTERS = 200;
 const ofAttempt = z.object({ attempt: attemptId });
 
 export function jobRoutes(api: Api, parts: Parts): void {
@@ -17,7 +20,17 @@ export function jobRoutes(api: Api, parts: Parts): void {
       config: { action: "job.list" },
       schema: {
         summary: "The jobs that the caller may view, newest first",
-        querystring: only({ user: name, queue: name, state: jobState, key, before: jobId })
+        querystring: only({
+          user: name,
+          queue: name,
+          state: jobState,
+          key,
+          kind: jobSummary.shape.kind,
+          active: z.stringbool(),
+          search: label(MAX_SEARCH_CHARACTERS),
+          since: z.iso.datetime({ offset: true }),
+          before: jobId,
+        })
           .partial()
           .extend({ limit: pageSize }),
         response: answers(z.array(jobSummary)),
@@ -92,7 +105,7 @@ export function jobRoutes(api: Api, parts: Parts): void {
     },
     async (request, reply) => {
       const file = await openStagedFile(parts, callerOf(request), request.params.job, request.params.sha256);
-      return reply.type("application/octet-stream").send(file.createReadStream());
+      return reply.type("application/octet-stream").send(file);
     },
   );
 
@@ -133,6 +146,38 @@ export function jobRoutes(api: Api, parts: Parts): void {
       },
     },
     (request) => control.setPriority(callerOf(request), request.params.job, request.body.priority).then(() => ({})),
+  );
+
+  api.get(
+    "/jobs/:job/rights",
+    {
+      config: { action: "job.rights" },
+      schema: { summary: "What the caller may do to a job", params: ofJob, response: answers(jobRights) },
+    },
+    (request) => rightsOf(parts, callerOf(request).user, request.params.job),
+  );
+
+  api.post(
+    "/jobs/:job/rerun",
+    {
+      config: { action: "job.rerun" },
+      schema: {
+        summary: "For its owner: submit what did not succeed of a job, with the files that it had",
+        params: ofJob,
+        querystring: only({ requestId: label(100).min(1).optional() }),
+        response: answers(jobSummary),
+      },
+    },
+    (request) => rerun(parts, callerOf(request), request.params.job, request.query.requestId),
+  );
+
+  api.get(
+    "/attempts/:attempt",
+    {
+      config: { action: "attempt.show" },
+      schema: { summary: "An attempt", params: ofAttempt, response: answers(attemptInfo) },
+    },
+    (request) => views.attempt(callerOf(request).user, "view", request.params.attempt),
   );
 
   for (const how of ["kill", "fail"] as const) {

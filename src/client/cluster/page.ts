@@ -1,0 +1,66 @@
+// What the command needs of a tracker for the web page: links that sign in, and what goes into a report.
+
+import type { AttemptInfo, JobDetails } from "../../model/api.ts";
+import { attemptIds } from "../../model/ids.ts";
+import type {
+  JobSnapshot,
+  Partitions,
+  Setting,
+  SignInLink,
+  TimelinePage,
+  TimelineRow,
+} from "../../model/insight.ts";
+import { MAX_REPORTED_FAILURES } from "../../model/insight.ts";
+import type { TrackerAccess } from "../../system/env-file.ts";
+import { Connection, segment, type RetryOptions } from "./connection.ts";
+
+/** It opens `path` of the page, at the address by which this machine reaches the tracker. */
+export async function signInLink(
+  access: TrackerAccess,
+  path: string,
+  options: RetryOptions = {},
+): Promise<SignInLink> {
+  const connection = new Connection(access, options);
+  try {
+    const { url, expiresAt } = await connection.json<SignInLink>({ method: "POST", path: "/sessions/links" });
+    return { url: new URL(path + new URL(url).hash, access.url).href, expiresAt };
+  } finally {
+    connection.close();
+  }
+}
+
+/** The job first, and then a pipeline's steps. */
+export async function fetchSnapshots(access: TrackerAccess, job: string): Promise<JobSnapshot[]> {
+  const connection = new Connection(access, {});
+  try {
+    const snapshots = [await fetchSnapshot(connection, job)];
+    for (const step of snapshots[0]!.details.steps) snapshots.push(await fetchSnapshot(connection, step.job));
+    return snapshots;
+  } finally {
+    connection.close();
+  }
+}
+
+async function fetchSnapshot(connection: Connection, job: string): Promise<JobSnapshot> {
+  const get = <T>(part: string, query = {}) => connection.json<T>({ path: `/jobs/${segment(job)}${part}`, query });
+  const details = await get<JobDetails>("");
+  const timeline: TimelineRow[] = [];
+  for (let page: TimelinePage | undefined; !page || page.hasMore;) {
+    page = await get<TimelinePage>("/timeline", page?.next);
+    for (const row of page.rows) timeline[row[0]] = row;
+  }
+  const failedAttempts = [];
+  for (const [, task, index, serial] of timeline
+    .filter((row) => row[5] === "FAILED")
+    .slice(0, MAX_REPORTED_FAILURES))
+    failedAttempts.push(
+      await connection.json<AttemptInfo>({ path: `/attempts/${attemptIds(details.id, task)(index, serial)}` }),
+    );
+  return {
+    details,
+    timeline,
+    failedAttempts,
+    partitions: await get<Partitions>("/partitions"),
+    settings: await get<Setting[]>("/settings"),
+  };
+}

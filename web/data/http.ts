@@ -1,0 +1,77 @@
+import { API_ROOT } from "../../src/model/api.ts";
+import type { Failure } from "../../src/model/errors.ts";
+import { withParams, type Params } from "./address.ts";
+
+const ANSWER_MS = 20_000;
+/** The Date header has only whole seconds, so a smaller difference means nothing. */
+const LEAST_SKEW_MS = 3000;
+
+let skewMs = 0;
+
+/** By the tracker's clock, which stamped all the times that this is compared with. */
+export const now = (): number => Date.now() + skewMs;
+
+export class ApiError extends Error {
+  readonly status: number;
+  readonly remedy: string;
+
+  /** With a status of 0, there was no answer. */
+  constructor(status: number, { message, remedy }: Pick<Failure, "message" | "remedy">) {
+    super(message);
+    this.status = status;
+    this.remedy = remedy;
+  }
+
+  /** Asking again may help. Asking again for what was refused would only fill the audit log. */
+  get isPassing(): boolean {
+    return this.status === 0 || this.status === 429 || this.status >= 500;
+  }
+}
+
+export interface Call {
+  method?: "POST" | "PUT" | "DELETE";
+  params?: Params;
+  body?: unknown;
+  signal?: AbortSignal;
+}
+
+export async function send(
+  token: string,
+  path: string,
+  { method, params = {}, body, signal }: Call,
+): Promise<{ headers: Headers; bytes: ArrayBuffer }> {
+  const deadline = AbortSignal.timeout(ANSWER_MS);
+  const [response, bytes] = await fetch(withParams(API_ROOT + path, params), {
+    method,
+    headers: {
+      authorization: `Bearer ${token}`,
+      ...(body !== undefined && { "content-type": "application/json" }),
+    },
+    ...(body !== undefined && { body: JSON.stringify(body) }),
+    signal: signal ? AbortSignal.any([signal, deadline]) : deadline,
+  })
+    .then(async (answer) => [answer, await answer.arrayBuffer()] as const)
+    .catch(() => {
+      throw new ApiError(0, {
+        message: "The tracker does not answer.",
+        remedy: "Check that it is running, and your network.",
+      });
+    });
+  if (!response.ok) throw new ApiError(response.status, failureIn(bytes, response.status));
+  const difference = Date.parse(response.headers.get("date") ?? "") - Date.now();
+  skewMs = Math.abs(difference) > LEAST_SKEW_MS ? difference : 0;
+  return { headers: response.headers, bytes };
+}
+
+export const jsonIn = <T>(bytes: ArrayBuffer): T => JSON.parse(new TextDecoder().decode(bytes)) as T;
+
+/** A proxy in front of the tracker answers in its own way. */
+function failureIn(bytes: ArrayBuffer, status: number): Pick<Failure, "message" | "remedy"> {
+  try {
+    const { message, remedy } = jsonIn<{ error: Failure }>(bytes).error;
+    if (message) return { message, remedy };
+  } catch {
+    // It is not the tracker's.
+  }
+  return { message: `The tracker’s address answered with the status ${status}.`, remedy: "Try again in a while." };
+}

@@ -1,0 +1,116 @@
+import { useState } from "react";
+import type { Partitions } from "../../../src/model/insight.ts";
+import { formatBytes, formatCount, plural } from "../../../src/model/wording.ts";
+import { median, percent, sum } from "../../data/format.ts";
+import { Card, Legend, useWidth } from "../../parts/basics.tsx";
+import { Table } from "../../parts/table.tsx";
+
+const [HEIGHT, LEFT, TOP, BOTTOM] = [170, 54, 8, 22];
+const LEAST_BAR_PIXELS = 3;
+const MOST_BAR_PIXELS = 90;
+
+export function PartitionCard({ partitions }: { partitions: Partitions }) {
+  const { bytes, records, hotKeys } = partitions;
+  const all = sum(bytes, Number);
+  if (all === 0) return null;
+  const summary = `${plural(bytes.length, "reduce")}. The median gets ${formatBytes(median(bytes))}, and the largest ${formatBytes(Math.max(...bytes))}${records.includes(null) ? ", so far" : ""}.`;
+  return (
+    <Card
+      title="Partitions"
+      aside={
+        <>
+          <span className="muted grow">{summary}</span>
+          {hotKeys.length > 0 && (
+            <Legend
+              items={[
+                ["shuffle", "Hot keys"],
+                ["reduce", "Other keys"],
+              ]}
+            />
+          )}
+        </>
+      }
+    >
+      <div className="pair">
+        <Bars partitions={partitions} summary={summary} />
+        {hotKeys.length > 0 && (
+          <div>
+            <Table
+              label="Hot keys"
+              rows={hotKeys}
+              keyOf={(_, index) => index}
+              columns={[
+                {
+                  name: "Hot key",
+                  look: "main",
+                  cell: ({ key }) => <span className="path">{key.trim() ? key : JSON.stringify(key)}</span>,
+                },
+                { name: "Reduce", look: "number", cell: ({ partition }) => partition },
+                { name: "Records", look: "number", cell: (hot) => `≥ ${formatCount(hot.records)}` },
+                { name: "Of all data", look: "number", cell: (hot) => percent(Math.min(hot.bytes / all, 1)) },
+              ]}
+            />
+          </div>
+        )}
+      </div>
+    </Card>
+  );
+}
+
+/** Where there are more partitions than bars, a bar shows the largest of its neighbours, so that none hides. */
+function Bars({ partitions: { bytes, records, hotKeys }, summary }: { partitions: Partitions; summary: string }) {
+  const [box, width] = useWidth();
+  const [pointed, setPointed] = useState<number | null>(null);
+  const room = Math.max(width - LEFT, LEAST_BAR_PIXELS);
+  const perBar = Math.ceil(bytes.length / Math.floor(room / LEAST_BAR_PIXELS));
+  const bars = Array.from({ length: Math.ceil(bytes.length / perBar) }, (_, bar) => {
+    const own = bytes.slice(bar * perBar, (bar + 1) * perBar);
+    return bar * perBar + own.indexOf(Math.max(...own));
+  });
+  const [step, most] = [Math.min(room / bars.length, MOST_BAR_PIXELS), Math.max(...bytes)];
+  const y = (size: number) => TOP + (HEIGHT - TOP - BOTTOM) * (1 - size / most);
+  const labelEvery = Math.ceil(40 / step);
+  const partition = pointed === null ? undefined : bars[pointed];
+  return (
+    <div ref={box} className="chart">
+      <svg width={width} height={HEIGHT} role="img" aria-label={summary} onPointerLeave={() => setPointed(null)}>
+        {[0, most / 2, most].map((size) => (
+          <g key={size}>
+            <path className="rule" d={`M${LEFT},${y(size)}H${width}`} />
+            <text x={LEFT - 6} y={y(size) + 4} textAnchor="end">
+              {formatBytes(size)}
+            </text>
+          </g>
+        ))}
+        {bars.map((index, bar) => {
+          const [x, barWidth, size] = [LEFT + step * (bar + 0.12), step * 0.76, bytes[index]!];
+          const hot = Math.min(
+            sum(hotKeys, (key) => (key.partition === index ? key.bytes : 0)),
+            size,
+          );
+          return (
+            <g key={bar} onPointerEnter={() => setPointed(bar)}>
+              <rect x={LEFT + step * bar} width={step} height={HEIGHT} fill="transparent" />
+              <rect className="fill-reduce" x={x} width={barWidth} y={y(size)} height={y(0) - y(size)} />
+              {hot > 0 && (
+                <rect className="fill-shuffle" x={x} width={barWidth} y={y(size)} height={y(0) - y(hot)} />
+              )}
+              {bar % labelEvery === 0 && x + barWidth / 2 < width - 14 && (
+                <text x={x + barWidth / 2} y={HEIGHT - 5} textAnchor="middle">
+                  {bar * perBar}
+                </text>
+              )}
+            </g>
+          );
+        })}
+      </svg>
+      {partition !== undefined && (
+        <div className="tip" style={{ left: Math.min(LEFT + step * (pointed! + 1), width - 180), top: TOP }}>
+          <strong>Reduce {partition}</strong>
+          {formatBytes(bytes[partition]!)}
+          {records[partition] === null ? " so far" : `, ${plural(records[partition]!, "record")}`}
+        </div>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,91 @@
+// Where each attempt lies: a band for each worker, with as many lanes as it had attempts at once.
+
+import type { Attempt } from "../../data/attempts.ts";
+
+export const AXIS_HEIGHT = 26;
+const MAX_HEIGHT = 520;
+const MAX_LANE_HEIGHT = 22;
+const BAND_GAP = 8;
+
+export interface Lane {
+  top: number;
+  /** In order of time. They do not overlap. */
+  attempts: Attempt[];
+}
+
+export interface Layout {
+  bands: { worker: string; top: number; height: number }[];
+  lanes: Lane[];
+  laneHeight: number;
+  height: number;
+}
+
+/** From one time to another. */
+export type Span = [fromMs: number, toMs: number];
+
+export function layOut(attempts: Attempt[], onlyWorker: string | undefined): Layout {
+  const byWorker = new Map<string, Attempt[][]>();
+  for (const attempt of attempts) {
+    if (onlyWorker && attempt.worker !== onlyWorker) continue;
+    const lanes = byWorker.get(attempt.worker) ?? [];
+    if (lanes.length === 0) byWorker.set(attempt.worker, lanes);
+    const free = lanes.find((lane) => (lane[lane.length - 1]!.endMs ?? Infinity) <= attempt.startMs);
+    if (free) free.push(attempt);
+    else lanes.push([attempt]);
+  }
+  const workers = [...byWorker].toSorted(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+  // However many there are, all are in view. Choosing one worker gives its lanes the room.
+  const gap = Math.min(BAND_GAP, MAX_HEIGHT / 4 / workers.length);
+  const laneCount = workers.reduce((count, [, lanes]) => count + lanes.length, 0);
+  const laneHeight = Math.min(MAX_LANE_HEIGHT, (MAX_HEIGHT - gap * workers.length) / laneCount);
+  const layout: Layout = { bands: [], lanes: [], laneHeight, height: AXIS_HEIGHT };
+  for (const [worker, lanes] of workers) {
+    const height = lanes.length * laneHeight + gap;
+    layout.bands.push({ worker, top: layout.height, height });
+    for (const [index, own] of lanes.entries())
+      layout.lanes.push({ top: layout.height + gap / 2 + index * laneHeight, attempts: own });
+    layout.height += height;
+  }
+  return { ...layout, height: Math.ceil(layout.height) };
+}
+
+/** The place of the first attempt that has not ended before a time. */
+export function placeAt({ attempts }: Lane, atMs: number): number {
+  let [low, high] = [0, attempts.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((attempts[middle]!.endMs ?? Infinity) < atMs) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** `slackMs` lets a pointer find an attempt that is thinner than itself. */
+export function attemptAt(
+  { lanes, laneHeight }: Layout,
+  y: number,
+  atMs: number,
+  slackMs: number,
+): Attempt | undefined {
+  const lane = lanes.findLast(({ top }) => top <= y);
+  if (!lane || y > lane.top + Math.max(laneHeight, 1)) return undefined;
+  const place = placeAt(lane, atMs);
+  return [lane.attempts[place], lane.attempts[place - 1]].find(
+    (attempt) => attempt && attempt.startMs <= atMs + slackMs && (attempt.endMs ?? Infinity) >= atMs - slackMs,
+  );
+}
+
+/** Where an arrow key leads. */
+export function neighbourOf(
+  { lanes }: Layout,
+  attempt: Attempt | undefined,
+  [across, down]: [number, number],
+): Attempt | undefined {
+  const row = attempt ? lanes.findIndex((lane) => lane.attempts.includes(attempt)) : -1;
+  if (!attempt || row < 0) return lanes[0]?.attempts[0];
+  const lane = lanes[row + down];
+  if (!lane) return undefined;
+  return down
+    ? (lane.attempts[placeAt(lane, attempt.startMs + 1)] ?? lane.attempts.at(-1))
+    : lane.attempts[lane.attempts.indexOf(attempt) + across];
+}

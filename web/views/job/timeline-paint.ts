@@ -1,0 +1,211 @@
+// Draws the timeline. Of attempts that share a pixel only one is drawn, unless it is marked, so any number is quick.
+
+import { isTask } from "../../../src/model/ids.ts";
+import { phasesOf, type Attempt } from "../../data/attempts.ts";
+import { DAY_MS, duration, HOUR_MS, MINUTE_MS } from "../../data/format.ts";
+import { AXIS_HEIGHT, placeAt, type Layout, type Span } from "./timeline-layout.ts";
+
+const TICKS_MS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 30_000]
+  .concat([1, 2, 5, 10, 30].map((count) => count * MINUTE_MS))
+  .concat([1, 2, 6, 12].map((count) => count * HOUR_MS))
+  .concat([1, 7, 30].map((count) => count * DAY_MS));
+const TICK_PIXELS = 90;
+const LEAST_LABEL_HEIGHT = 13;
+const COLOURS = [
+  "download",
+  "wait",
+  "shuffle",
+  "map",
+  "reduce",
+  "step",
+  "failed",
+  "killed",
+  "text",
+  "muted",
+  "line",
+  "sunken",
+  "surface",
+] as const;
+
+type Palette = Record<(typeof COLOURS)[number], string>;
+
+export interface Scene {
+  layout: Layout;
+  width: number;
+  span: Span;
+  /** When the job was submitted, and when its first attempt was launched. */
+  queued: Span;
+  nowMs: number;
+  selected: Attempt | undefined;
+}
+
+/** The room for workers' names. */
+export const gutterOf = (width: number): number => (width < 600 ? 64 : 110);
+
+export function workColourOf({ task, state }: Attempt) {
+  if (state === "FAILED") return "failed";
+  if (state === "KILLED" || state === "OBSOLETE") return "killed";
+  return isTask(task) ? task : "step";
+}
+
+export function paint(canvas: HTMLCanvasElement, scene: Scene): void {
+  const { layout, width, span } = scene;
+  [canvas.width, canvas.height] = [width * devicePixelRatio, layout.height * devicePixelRatio];
+  const pen = canvas.getContext("2d")!;
+  const style = getComputedStyle(canvas);
+  const palette = Object.fromEntries(COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)])) as Palette;
+  const gutter = gutterOf(width);
+  const x = (atMs: number) => gutter + ((width - gutter) * (atMs - span[0])) / (span[1] - span[0]);
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.font = `12px ${style.fontFamily}`;
+  pen.textBaseline = "middle";
+  paintBands(pen, scene, palette);
+  pen.beginPath();
+  pen.rect(gutter, 0, width - gutter, layout.height);
+  pen.clip();
+  paintAxis(pen, scene, palette, x);
+  paintAttempts(pen, scene, palette, x);
+}
+
+function paintBands(pen: CanvasRenderingContext2D, { layout, width }: Scene, palette: Palette): void {
+  const room = gutterOf(width) - 8;
+  let labelledAt = -Infinity;
+  for (const { worker, top, height } of layout.bands) {
+    if (top + height / 2 - labelledAt < LEAST_LABEL_HEIGHT) continue;
+    labelledAt = top + height / 2;
+    pen.fillStyle = palette.line;
+    pen.fillRect(0, Math.round(top), width, 1);
+    // Names in a cluster tend to differ at their ends.
+    let cut = 0;
+    while (pen.measureText((cut ? "…" : "") + worker.slice(cut)).width > room && cut < worker.length) cut++;
+    pen.fillStyle = palette.text;
+    pen.fillText((cut ? "…" : "") + worker.slice(cut), 0, Math.min(labelledAt, layout.height - 6));
+  }
+}
+
+function paintAxis(
+  pen: CanvasRenderingContext2D,
+  { layout, width, span, queued }: Scene,
+  palette: Palette,
+  x: (atMs: number) => number,
+): void {
+  const [originMs, startedMs] = queued;
+  const [left, right] = [Math.max(x(originMs), gutterOf(width)), x(startedMs)];
+  pen.fillStyle = palette.sunken;
+  if (right > left) pen.fillRect(left, AXIS_HEIGHT + 1, right - left, layout.height);
+
+  const stepMs = TICKS_MS.find((ms) => x(ms) - x(0) >= TICK_PIXELS) ?? span[1] - span[0];
+  for (let ms = Math.ceil((span[0] - originMs) / stepMs) * stepMs; originMs + ms <= span[1]; ms += stepMs) {
+    const [at, label] = [Math.round(x(originMs + ms)), tickLabel(ms, stepMs)];
+    pen.fillStyle = palette.line;
+    pen.fillRect(at, 4, 1, layout.height);
+    pen.fillStyle = palette.muted;
+    if (at + 5 + pen.measureText(label).width < width) pen.fillText(label, at + 5, 12);
+  }
+  const words = `Waiting to start, ${duration(startedMs - originMs)}`;
+  pen.fillStyle = palette.muted;
+  if (Math.min(right, width) - left > pen.measureText(words).width + 16)
+    pen.fillText(words, left + 8, AXIS_HEIGHT + 15);
+}
+
+/** The time since the job was submitted, as finely as the ticks need. */
+function tickLabel(ms: number, stepMs: number): string {
+  const [hours, minutes, seconds] = [
+    Math.floor(ms / HOUR_MS),
+    Math.floor((ms % HOUR_MS) / MINUTE_MS),
+    (ms % MINUTE_MS) / 1000,
+  ];
+  const parts = [
+    hours > 0 && `${hours} h`,
+    minutes > 0 && `${minutes} min`,
+    stepMs < MINUTE_MS && seconds > 0 && `${seconds} s`,
+  ];
+  return parts.filter(Boolean).join(" ") || "0";
+}
+
+function paintAttempts(
+  pen: CanvasRenderingContext2D,
+  { layout, span, nowMs, selected }: Scene,
+  palette: Palette,
+  x: (atMs: number) => number,
+): void {
+  const { laneHeight } = layout;
+  const height = laneHeight > 6 ? laneHeight - 3 : Math.max(laneHeight * 0.85, 0.5);
+  const inset = (laneHeight - height) / 2;
+  const marked: [attempt: Attempt, left: number, right: number, top: number][] = [];
+  let colour = "";
+  const fill = (name: keyof Palette, left: number, right: number, top: number) => {
+    if (name !== colour) pen.fillStyle = palette[(colour = name)];
+    pen.fillRect(left, top, right - left, height);
+  };
+
+  for (const lane of layout.lanes) {
+    const top = lane.top + inset;
+    let paintedTo = -Infinity;
+    for (
+      let place = placeAt(lane, span[0]), attempt;
+      (attempt = lane.attempts[place]) && attempt.startMs <= span[1];
+      place++
+    ) {
+      const [left, right] = [x(attempt.startMs), x(attempt.endMs ?? nowMs)];
+      if (attempt.state === "FAILED" || attempt.isSpeculative || attempt === selected)
+        marked.push([attempt, left, right, top]);
+      if (right <= paintedTo) continue;
+      if (right - left < 3) {
+        const [mostly] = phasesOf(attempt, nowMs).reduce((a, b) => (b[1] >= a[1] ? b : a));
+        fill(
+          mostly === "work" ? workColourOf(attempt) : mostly,
+          Math.floor(left),
+          (paintedTo = Math.floor(right) + 1),
+          top,
+        );
+        continue;
+      }
+      // A gap tells one attempt from the next.
+      const end = Math.round(right) - 1;
+      let atMs = attempt.startMs;
+      for (const [phase, ms] of phasesOf(attempt, nowMs)) {
+        const [from, to] = [Math.round(x(atMs)), Math.min(Math.round(x((atMs += ms))), end)];
+        if (to > from) fill(phase === "work" ? workColourOf(attempt) : phase, from, to, top);
+      }
+      paintedTo = right;
+    }
+  }
+
+  // Marks are shapes, so that they can be told without colour.
+  const size = Math.min(height / 2 - 2, 4);
+  for (const [attempt, left, right, top] of marked) {
+    const [middle, hasRoom] = [top + height / 2, size >= 2 && right - left >= 2 * size + 6];
+    if (attempt.state === "FAILED") {
+      pen.fillStyle = palette.failed;
+      const from = right - (hasRoom ? 2 * size + 6 : 3);
+      pen.fillRect(from, top, right - from - 1, Math.max(height, 2));
+      if (hasRoom) cross(pen, right - size - 4, middle, size - 1, palette.surface);
+    }
+    if (attempt.isSpeculative)
+      diamond(pen, left + (hasRoom ? size + 3 : 0), middle, Math.max(size, 2) + 1, palette);
+    if (attempt !== selected) continue;
+    [pen.strokeStyle, pen.lineWidth] = [palette.text, 2];
+    pen.strokeRect(left - 1, top - 1, Math.max(right - left, 2) + 1, height + 2);
+  }
+}
+
+function cross(pen: CanvasRenderingContext2D, x: number, y: number, size: number, colour: string): void {
+  [pen.strokeStyle, pen.lineWidth] = [colour, 1.5];
+  pen.stroke(
+    new Path2D(`M${x - size},${y - size}l${2 * size},${2 * size}m0,${-2 * size}l${-2 * size},${2 * size}`),
+  );
+}
+
+function diamond(
+  pen: CanvasRenderingContext2D,
+  x: number,
+  y: number,
+  size: number,
+  { text, surface }: Palette,
+): void {
+  const shape = new Path2D(`M${x},${y - size}l${size},${size}l${-size},${size}l${-size},${-size}z`);
+  [pen.fillStyle, pen.strokeStyle, pen.lineWidth] = [text, surface, 1];
+  pen.fill(shape);
+  pen.stroke(shape);
+}

@@ -1,0 +1,239 @@
+import {
+  useEffect,
+  useEffectEvent,
+  useLayoutEffect,
+  useMemo,
+  useRef,
+  useState,
+  type KeyboardEvent,
+  type PointerEvent,
+} from "react";
+import type { JobDetails } from "../../../src/model/api.ts";
+import { plural } from "../../../src/model/wording.ts";
+import { setParams, useAddress } from "../../data/address.ts";
+import { durationOf, findAttempt, idOf, nameOf, type Attempt } from "../../data/attempts.ts";
+import { duration, inWords } from "../../data/format.ts";
+import type { Timeline } from "../../data/job.ts";
+import { useTheme } from "../../data/theme.ts";
+import { Card, Legend, useWidth } from "../../parts/basics.tsx";
+import { Pick } from "../../parts/filters.tsx";
+import { Icon } from "../../parts/icon.tsx";
+import { Empty, Loading } from "../../parts/states.tsx";
+import { named } from "../jobs.tsx";
+import { AttemptPanel, describePhases } from "./attempt-panel.tsx";
+import { attemptAt, layOut, neighbourOf, type Span } from "./timeline-layout.ts";
+import { gutterOf, paint } from "./timeline-paint.ts";
+
+const LEAST_SPAN_MS = 10;
+const LEAST_DRAG_PIXELS = 6;
+const SETTLE_MS = 200;
+const ARROWS: Partial<Record<string, [across: number, down: number]>> = {
+  ArrowLeft: [-1, 0],
+  ArrowRight: [1, 0],
+  ArrowUp: [0, -1],
+  ArrowDown: [0, 1],
+};
+
+export function TimelineCard({ job, timeline }: { job: JobDetails; timeline: Timeline | undefined }) {
+  if (timeline && timeline.attempts.length > 0) return <Drawn job={job} timeline={timeline} />;
+  return (
+    <Card title="Timeline">
+      {timeline ? (
+        <Empty title={job.finishedAt ? "There are no attempts to show" : "Nothing has run yet"} />
+      ) : (
+        <Loading />
+      )}
+    </Card>
+  );
+}
+
+/** The part that is shown. It reaches the address once it has settled, since browsers limit how often that may change. */
+function useZoom(whole: Span) {
+  const { from, to } = useAddress().params;
+  const [moving, setMoving] = useState<Span | null>(null);
+  const [originMs, lengthMs] = [whole[0], whole[1] - whole[0]];
+  useEffect(() => {
+    if (!moving) return undefined;
+    const timer = setTimeout(() => {
+      setParams({ from: Math.round(moving[0] - originMs), to: Math.round(moving[1] - originMs) });
+      setMoving(null);
+    }, SETTLE_MS);
+    return () => clearTimeout(timer);
+  }, [moving, originMs]);
+  const isGiven = Number(from) >= 0 && Number(to) > Number(from) && Number(from) < lengthMs;
+  const span: Span =
+    moving ?? (isGiven ? [originMs + Number(from), originMs + Math.min(Number(to), lengthMs)] : whole);
+  const show = (fromMs: number, spanMs: number) => {
+    const shownMs = Math.max(spanMs, LEAST_SPAN_MS);
+    const startMs = Math.max(Math.min(fromMs, whole[1] - shownMs), originMs);
+    setMoving(shownMs < lengthMs ? [startMs, startMs + shownMs] : null);
+    if (shownMs >= lengthMs && isGiven) setParams({ from: null, to: null });
+  };
+  const spanMs = span[1] - span[0];
+  const scale = (factor: number, aroundMs = span[0] + spanMs / 2) =>
+    show(aroundMs - (aroundMs - span[0]) * factor, spanMs * factor);
+  return { span, spanMs, isZoomed: span !== whole, show, scale };
+}
+
+function Drawn({ job, timeline: { attempts, nowMs, hasMore } }: { job: JobDetails; timeline: Timeline }) {
+  const { worker, attempt: selectedId } = useAddress().params;
+  const [box, width] = useWidth();
+  const canvas = useRef<HTMLCanvasElement>(null);
+  const theme = useTheme();
+  const layout = useMemo(() => layOut(attempts, worker), [attempts, worker]);
+  const workers = useMemo(() => [...new Set(attempts.map((each) => each.worker))].toSorted(), [attempts]);
+  const selected = useMemo(() => findAttempt(job.id, attempts, selectedId), [job.id, attempts, selectedId]);
+  const [submittedMs, firstMs] = [Date.parse(job.submittedAt), attempts[0]!.startMs];
+  const endMs = Math.max(job.finishedAt ? Date.parse(job.finishedAt) : nowMs, submittedMs + LEAST_SPAN_MS);
+  const { span, spanMs, isZoomed, show, scale } = useZoom([submittedMs, endMs]);
+  const [fromMs, toMs] = span;
+  const [pointer, setPointer] = useState<{ x: number; y: number; pressedAt?: number } | null>(null);
+
+  useLayoutEffect(() => {
+    if (width > 0)
+      paint(canvas.current!, {
+        layout,
+        width,
+        span: [fromMs, toMs],
+        queued: [submittedMs, firstMs],
+        nowMs,
+        selected,
+      });
+  }, [layout, width, fromMs, toMs, submittedMs, firstMs, nowMs, selected, theme]);
+
+  const msPerPixel = spanMs / (width - gutterOf(width));
+  const timeAt = (x: number) => fromMs + Math.max(x - gutterOf(width), 0) * msPerPixel;
+  const under = ({ x, y }: { x: number; y: number }) =>
+    x < gutterOf(width) ? undefined : attemptAt(layout, y, timeAt(x), 3 * msPerPixel);
+  const select = (attempt: Attempt | undefined) => setParams({ attempt: attempt && idOf(job.id, attempt) });
+  const placeOf = ({ nativeEvent }: PointerEvent) => ({ x: nativeEvent.offsetX, y: nativeEvent.offsetY });
+  const drag =
+    pointer?.pressedAt !== undefined &&
+    Math.abs(pointer.x - pointer.pressedAt) >= LEAST_DRAG_PIXELS &&
+    ([Math.min(pointer.x, pointer.pressedAt), Math.max(pointer.x, pointer.pressedAt)] as const);
+  const pointed = pointer && !drag ? under(pointer) : undefined;
+
+  // React's own listener could not keep the browser from zooming the whole page.
+  const onWheel = useEffectEvent((event: WheelEvent) => {
+    const sideways = event.deltaX || (event.shiftKey ? event.deltaY : 0);
+    if (event.ctrlKey || event.metaKey)
+      scale(Math.exp(Math.max(Math.min(event.deltaY, 50), -50) / 150), timeAt(event.offsetX));
+    else if (isZoomed && (event.shiftKey || Math.abs(sideways) > Math.abs(event.deltaY)))
+      show(fromMs + sideways * msPerPixel, spanMs);
+    else return;
+    event.preventDefault();
+  });
+  useEffect(() => {
+    const leaving = new AbortController();
+    canvas.current!.addEventListener("wheel", (event) => onWheel(event), {
+      passive: false,
+      signal: leaving.signal,
+    });
+    return () => leaving.abort();
+  }, []);
+
+  const onKeyDown = (event: KeyboardEvent) => {
+    const [{ key }, arrow] = [event, ARROWS[event.key]];
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const next = arrow && neighbourOf(layout, selected, arrow);
+    if (next) select(next);
+    if (next && (next.startMs > toMs || (next.endMs ?? nowMs) < fromMs)) show(next.startMs - spanMs / 2, spanMs);
+    if (key === "+" || key === "=") scale(0.5, selected?.startMs);
+    else if (key === "-") scale(2);
+    else if (key === "0") show(submittedMs, Infinity);
+    else if (key === "Escape") select(undefined);
+    else if (!arrow) return;
+    event.preventDefault();
+  };
+
+  return (
+    <Card
+      title="Timeline"
+      aside={
+        <>
+          <span className="muted grow">
+            {plural(attempts.length, "attempt")} on {plural(workers.length, "worker")}
+            {hasMore && ", and more are loading"}
+          </span>
+          {workers.length > 1 && (
+            <Pick param="worker" label="Worker" choices={[["", "All workers"], ...named(workers)]} />
+          )}
+          <div className="switch" role="group" aria-label="Zoom">
+            <button aria-label="Zoom out" disabled={!isZoomed} onClick={() => scale(2)}>
+              <Icon name="minus" />
+            </button>
+            <button aria-label="Zoom in" onClick={() => scale(0.5, selected?.startMs)}>
+              <Icon name="plus" />
+            </button>
+            <button disabled={!isZoomed} onClick={() => show(submittedMs, Infinity)}>
+              Whole job
+            </button>
+          </div>
+        </>
+      }
+    >
+      <div ref={box} className="chart timeline">
+        <canvas
+          ref={canvas}
+          style={{ width, height: layout.height, cursor: pointed ? "pointer" : "crosshair" }}
+          tabIndex={0}
+          role="application"
+          aria-label="Attempts on workers over time. Arrow keys choose one, plus and minus zoom, and 0 shows the whole job. The Attempts tab has the same as a table."
+          onKeyDown={onKeyDown}
+          onPointerDown={(event) => {
+            event.currentTarget.setPointerCapture(event.pointerId);
+            setPointer({ ...placeOf(event), pressedAt: placeOf(event).x });
+          }}
+          onPointerMove={(event) => setPointer({ ...pointer, ...placeOf(event) })}
+          onPointerUp={(event) => {
+            if (drag) show(timeAt(drag[0]), timeAt(drag[1]) - timeAt(drag[0]));
+            else select(under(placeOf(event)));
+            setPointer(null);
+          }}
+          onPointerLeave={() => setPointer(null)}
+        />
+        {drag && <div className="brush" style={{ left: drag[0], width: Math.min(drag[1], width) - drag[0] }} />}
+        {pointer && pointed && (
+          <div
+            className="tip"
+            style={{ left: Math.max(Math.min(pointer.x + 12, width - 240), 0), top: pointer.y + 16 }}
+          >
+            <strong>
+              {nameOf(job.kind, pointed)} on {pointed.worker}
+            </strong>
+            {inWords(pointed.state)}
+            {pointed.isSpeculative && ", speculative"}, {duration(durationOf(pointed, nowMs))}
+            <small className="wraps">{describePhases(job, pointed, nowMs)}</small>
+          </div>
+        )}
+      </div>
+      <div className="row">
+        <Legend items={legendOf(job)} />
+        <small className="hint">Drag to zoom. Choose an attempt for its details.</small>
+      </div>
+      <div aria-live="polite">
+        {selected && <AttemptPanel key={selectedId} job={job} attempt={selected} nowMs={nowMs} />}
+      </div>
+    </Card>
+  );
+}
+
+function legendOf({ kind, reduces }: JobDetails): [string, string][] {
+  const ofReduces: [string, string][] =
+    reduces.tasks > 0
+      ? [
+          ["shuffle", "Shuffle"],
+          ["reduce", "Reduce"],
+        ]
+      : [];
+  return [
+    ["wait", "Waiting"],
+    ["download", "Downloading"],
+    ["map", kind === "command" ? "Command" : "Map"],
+    ...ofReduces,
+    ["step", "Plan, commit"],
+    ["failed", "Failed"],
+    ["killed", "Killed"],
+    ["speculative", "Speculative"],
+  ];
+}
