@@ -127,6 +127,8 @@ async function bundle() {
       },
     }),
   ]);
+  // The zstd encoder looks for this beside the bundle that it is in.
+  writeFileSync("dist/bin/zstd.wasm", readFileSync("node_modules/@bokuweb/zstd-wasm/dist/common/zstd.wasm"));
   writeFileSync("dist/bin/package.json", '{ "type": "commonjs" }\n');
   writeFileSync(
     "dist/THIRD-PARTY-LICENSES.txt",
