@@ -188,6 +188,7 @@ export class JobRecord {
       (standing !== "killed" || this.#isBlamed(outcome.failure))
     ) {
       this.#failures.add(outcome.failure, attempt, this.#describe(attempt));
+      if (isTask(kind)) this.tell({ kind: "attemptFailed", attempt: id, failure: outcome.failure });
       if (kind === "map" || outcome.failure.damagedMap) this.#counters.add(COUNTER.failedMaps, 1);
       else if (kind === "reduce") this.#counters.add(COUNTER.failedReduces, 1);
     }

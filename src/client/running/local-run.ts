@@ -69,6 +69,7 @@ async function follow(
   }));
   const whole = parts.at(-1)!;
   watcher.say(`Running ${record.job.id} (${record.job.spec.name}) locally, on ${plural(cluster.slots, "slot")}.`);
+  watcher.submitted?.({ id: record.job.id, trackingUrl: "" });
   whenAborted(run.interrupted, () => whole.kill());
   // Saved at once, whichever is being shown, so that a run which is killed next is known to have got that far.
   const ends = parts.map((part) => part.result.then(() => save(part.record)));
@@ -95,6 +96,7 @@ function start({ watcher }: Run, cluster: LocalCluster, record: JobRecord) {
   const job = cluster.submit(record, (event) => {
     if (event.kind === "warning") watcher.warn(event.text);
     else if (event.kind === "stderr") watcher.stderr(Buffer.from(event.bytes, "latin1"));
+    else if (event.kind === "attemptFailed") watcher.attemptFailed?.(event.attempt, event.failure);
     else if (
       event.kind === "started" ||
       event.kind === "ended" ||

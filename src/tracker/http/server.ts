@@ -11,6 +11,7 @@ import { excerpt, formatCount } from "../../model/wording.ts";
 import { Sessions } from "../access/sessions.ts";
 import type { Parts } from "../parts.ts";
 import { describeIssue } from "../schemas/common.ts";
+import { resourceManagerRoutes } from "../yarn/routes.ts";
 import type { Api } from "./api.ts";
 import { Gate } from "./gate.ts";
 import { badRequest, refuse } from "./refusals.ts";
@@ -105,6 +106,7 @@ export async function serveApi(parts: Parts): Promise<void> {
     await app.register(async (api: Api) => routes(api, parts), { prefix: API_ROOT });
   }
   await app.register(async (api: Api) => sessionRoutes(api, parts, sessions), { prefix: API_ROOT });
+  await resourceManagerRoutes(app, parts);
   await app.ready();
 }
 
