@@ -43,6 +43,8 @@ module.exports = {
       ),
     ),
     rule("unlisted-part", { path: "^src/", pathNot: `^src/((${Object.keys(MAY_USE).join("|")})/|index\\.ts)` }, {}),
+    rule("page-on-the-api-alone", { path: "^web/" }, { path: "^src/", pathNot: "^src/model/" }),
+    rule("page-only-as-built", { path: "^src/" }, { path: "^web/" }),
     rule("pure-scheduler", { path: "^src/scheduler/" }, { pathNot: "^src/(model|scheduler)/" }),
     rule("kernels-stand-alone", { path: "^src/engine/kernels/" }, { pathNot: "^src/engine/kernels/" }),
     rule("kernels-only-as-wasm", { pathNot: "^src/engine/kernels/" }, { path: "^src/engine/kernels/" }),
