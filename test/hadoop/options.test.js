@@ -54,7 +54,7 @@ test.for([
     "counted from 1",
   ],
   [
-    defines({ "mapred.output.compress": true, "mapred.output.compression.codec": "SnappyCodec" }),
+    defines({ "mapred.output.compress": true, "mapred.output.compression.codec": "LzoCodec" }),
     "output codec",
     "GzipCodec",
   ],

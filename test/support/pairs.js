@@ -1,0 +1,27 @@
+import { pairSink } from "../../src/engine/binary/pairs.ts";
+import { InputReader } from "../../src/engine/input/input-reader.ts";
+import { openMapInput } from "../../src/engine/input/map-input.ts";
+import { fileStore } from "../../src/storage/file-store.ts";
+
+/** The `[key, value]` payloads that `source` pours, whatever bytes they hold. */
+export async function collectPairs(wasm, source) {
+  const found = [];
+  const sink = pairSink(wasm, (pairs) => pairs.forEach(([key, value]) => found.push([key, value])));
+  await source(sink);
+  await sink.drain();
+  return found;
+}
+
+/** Reads a file in `format`, as splits that end at `cuts`. */
+export async function readPairs(wasm, path, format, cuts = []) {
+  const file = await fileStore.stat(path);
+  const starts = [...new Set([0, ...cuts.map((cut) => cut % (file.size || 1))])].toSorted((a, b) => a - b);
+  const splits = starts.map((start, index) => ({ file, start, length: (starts[index + 1] ?? file.size) - start }));
+  const spec = { format, key: { kind: "none" }, delimiter: null, skipLinesFromBytes: null };
+  return wasm.scoped(async () => {
+    const { pour } = await openMapInput(wasm, spec, new InputReader(wasm, spec, () => {}), splits[0]);
+    return collectPairs(wasm, async (sink) => {
+      for (const split of splits) await pour(split, sink);
+    });
+  });
+}
