@@ -50,7 +50,7 @@ export function runMap(
       return {};
     }
 
-    if (!typesOfInput(spec.input)) checkDeclared(typesShuffled(spec), mapped, file.path);
+    if (spec.shuffleTypes || !typesOfInput(spec.input)) checkDeclared(typesShuffled(spec), mapped, file.path);
     // Or the job would fail only once all of its maps had run.
     if (spec.output.compression === "bzip2") (await import("../codecs/bzip2-program.ts")).findBzip2();
     runs.codec = spec.runCodec ?? null;

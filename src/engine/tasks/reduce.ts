@@ -33,11 +33,10 @@ export function runReduce(
     const segments = await merger.narrow(fetched);
     const totalBytes = bytesOf(segments);
     const input: RecordSource = async (sink) => {
-      const { records, groups } = await merger.pour(
-        segments,
-        sink,
-        (bytes) => (reporter.fraction += bytes / totalBytes),
-      );
+      const { records, groups } = await merger.pour(segments, sink, (bytes) => {
+        reporter.fraction += bytes / totalBytes;
+        reporter.touch(); // A job with no output has no other sign of life.
+      });
       counters.add(COUNTER.reduceInputGroups, groups);
       counters.add(COUNTER.reduceInputRecords, records);
     };

@@ -51,8 +51,7 @@ export async function sequencePart(wasm: Wasm, part: Part, format: SequenceOutpu
       : null,
   });
 
-  let files = lazy ? null : open();
-  files?.catch(() => {}); // The first records or the finish report it.
+  let files: ReturnType<typeof open> | undefined;
   const write = async (pairs: Pair[]) => {
     const { data, index } = await (files ??= open());
     for (const [key, value] of pairs) {
@@ -64,7 +63,7 @@ export async function sequencePart(wasm: Wasm, part: Part, format: SequenceOutpu
   return {
     sink: pairSink(wasm, write),
     async finish() {
-      const { data, index } = (await files) ?? {};
+      const { data, index } = (await (lazy ? files : (files ??= open()))) ?? {};
       await data?.finish();
       await index?.file.finish();
     },
