@@ -5,6 +5,7 @@ import { pathToFileURL } from "node:url";
 import type { Visibility } from "../model/cache.ts";
 import { Gate, unlessAborted } from "../model/deferred.ts";
 import { KiB } from "../model/limits.ts";
+import { isRemote, rootOf } from "../model/locations.ts";
 import type { Account } from "../model/messages.ts";
 import { hashOf, hintOf, isPublic, isUrl, labelOf } from "../model/sources.ts";
 import type { ShippedFile, StagedFile } from "../model/spec.ts";
@@ -129,8 +130,10 @@ export class Needs {
     const { stallMs, avoid } = this.#settings;
     const [routes, account] = [files.map((file) => routeTo(file, tenant)), accountFor(files[0]!, tenant)];
     // A dead mount would take the worker's own threads with it, which only a local run can afford.
+    // A store's client and its credentials stay out of the worker's process in any case.
     const isInline =
-      account === null && (tenant.routeTo === null || routes.every(({ url }) => !url.startsWith("file:")));
+      account === null &&
+      routes.every(({ url, store }) => !store && (tenant.routeTo === null || !url.startsWith("file:")));
     const unused = () => Promise.reject(new Error("a probe writes nothing"));
     const link: FetchLink = {
       signal,
@@ -163,7 +166,9 @@ function needOf(file: ShippedFile, tenant: Tenant, { version, bytes, isFolder }:
   // With a hash, any waiter's address will do, if it is read in the same way. But a public entry is one URL's, or
   // anybody could make its download fail by naming another.
   const content =
-    sha256 === null ? [route.url, version] : [isShared ? route.url : route.url.startsWith("file:"), sha256];
+    sha256 === null
+      ? [route.url, version]
+      : [isShared ? route.url : (route.store?.kind ?? route.url.startsWith("file:")), sha256];
   return {
     key: createHash("sha256")
       .update(JSON.stringify([visibility, owner, content, archive]))
@@ -186,6 +191,8 @@ function needOf(file: ShippedFile, tenant: Tenant, { version, bytes, isFolder }:
 
 function routeTo(file: ShippedFile, tenant: Tenant): Route {
   if (file.staged) return tenant.routeTo!(file.staged);
+  if (isRemote(file.source))
+    return { url: file.source, authorization: null, store: tenant.job.spec.stores?.[rootOf(file.source)] };
   const url = isUrl(file.source) ? file.source : pathToFileURL(file.source).href;
   return { url, authorization: isPublic(file, tenant.publicPrefixes) ? null : (file.authorization ?? null) };
 }

@@ -68,7 +68,7 @@ export async function commandJob(options: CommandJobOptions): Promise<CommandSpe
     ([name, value]) => value !== undefined && !OWN_VARIABLE.test(name),
   );
   const isSandboxed = sandbox || shipped.length > 0;
-  const items = await itemsOf(options, directory, !isSandboxed);
+  const { items, stores } = await itemsOf(options, directory, !isSandboxed);
   const takesItem = items !== null && !options.command.some((word) => word.includes("{}"));
   return {
     kind: "command",
@@ -86,6 +86,7 @@ export async function commandJob(options: CommandJobOptions): Promise<CommandSpe
     submitDirectory: directory,
     files: shipped,
     landmarks: [],
+    ...(stores && { stores }),
     environment: Object.fromEntries(variables) as Record<string, string>,
     taskVariables: {
       HOWDAH_TASK_INDEX: "index",
@@ -102,20 +103,17 @@ async function itemsOf(
   { items, eachLine, eachFile }: CommandJobOptions,
   directory: string,
   runsInPlace: boolean,
-): Promise<string[] | null> {
+): Promise<Pick<CommandSpec, "items" | "stores">> {
   if ([items, eachLine, eachFile].filter((given) => given !== undefined).length > 1)
     throw badOption("The array has several lists of items.", "Give only one of --each-line and --each-file.");
-  const found =
-    eachLine !== undefined
-      ? linesOf(eachLine, directory)
-      : eachFile
-        ? await filesOf(eachFile, directory, runsInPlace)
-        : items;
-  if (found?.length === 0)
+  const found = eachFile
+    ? await filesOf(eachFile, directory, runsInPlace)
+    : { items: eachLine === undefined ? (items ?? null) : linesOf(eachLine, directory) };
+  if (found.items?.length === 0)
     throw new HowdahError("INPUT_MISSING", "There is no line or file to run the command for.", {
       remedy: "Check the list.",
     });
-  return found ?? null;
+  return found;
 }
 
 /** With items, `array` chooses among them. */

@@ -2,15 +2,24 @@
 
 import { readFileSync, statSync } from "node:fs";
 import { relative } from "node:path";
+import type { Accesses } from "../model/access.ts";
 import { badOption, HowdahError, systemCode } from "../model/errors.ts";
 import { MAX_SPEC_BYTES } from "../model/limits.ts";
+import { isRemote } from "../model/locations.ts";
 import { formatSize } from "../model/quantities.ts";
 import { listInput } from "../storage/list-input.ts";
+import { Stores } from "../storage/stores.ts";
 import { absolutePath, absolutePattern } from "./locations.ts";
+import { accessesOf, PERSONS_PATIENCE } from "./stores.ts";
 
 /** Blank lines are left out. `-` is stdin. */
 export function linesOf(location: string, directory: string): string[] {
   const path = location === "-" ? "/dev/stdin" : absolutePath(location, directory);
+  if (isRemote(path))
+    throw badOption(
+      `The list ${path} is not on this machine.`,
+      `Pipe it in: howdah fs -cat ${path} | howdah exec --each-line - …`,
+    );
   let bytes;
   try {
     if (statSync(path).size > MAX_SPEC_BYTES)
@@ -35,13 +44,16 @@ export function linesOf(location: string, directory: string): string[] {
 }
 
 /** In order of name, with folders read to any depth. A command that runs in `directory` gets short paths, which never look like options. */
-export async function filesOf(patterns: string[], directory: string, runsInPlace: boolean): Promise<string[]> {
-  const { files } = await listInput(
-    patterns.map((pattern) => absolutePattern(pattern, directory)),
-    true,
-    () => {},
-  );
-  return files.map(({ path }) =>
+export async function filesOf(
+  patterns: string[],
+  directory: string,
+  runsInPlace: boolean,
+): Promise<{ items: string[]; stores: Accesses | undefined }> {
+  const { accesses, locations } = await accessesOf(patterns.map((pattern) => absolutePattern(pattern, directory)));
+  const stores = await new Stores().add(accesses, PERSONS_PATIENCE);
+  const { files } = await listInput(locations, true, () => {}, stores).finally(() => stores.close());
+  const items = files.map(({ path }) =>
     runsInPlace && path.startsWith(`${directory}/`) ? relative(directory, path).replace(/^-/, "./-") : path,
   );
+  return { items, stores: accesses };
 }

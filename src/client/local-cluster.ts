@@ -41,9 +41,10 @@ export class LocalCluster {
   #hear = (report: Report): unknown => this.#tracker.report(WORKER, report);
 
   /** It has what these jobs need. */
-  static async start(options: LocalOptions, specs: Pick<JobSpec, "resources">[]): Promise<LocalCluster> {
+  static async start(options: LocalOptions, specs: Pick<JobSpec, "resources" | "stores">[]): Promise<LocalCluster> {
     const machine = localCapacity(specs, options.slots ?? availableParallelism());
-    return new LocalCluster(await Scratch.create(options.scratch), machine);
+    const stores = Object.fromEntries(specs.flatMap((spec) => Object.entries(spec.stores ?? {})));
+    return new LocalCluster(await Scratch.create(options.scratch, stores), machine);
   }
 
   private constructor(scratch: Scratch, { capacity, gpus }: ReturnType<typeof localCapacity>) {
@@ -80,7 +81,8 @@ export class LocalCluster {
   submit(record: JobRecord, onEvent: (event: JobEvent) => void): JobHandle {
     const { id, nonce, user, spec } = record.job;
     const result = deferred<JobResult>();
-    if (spec.kind !== "pipeline" && spec.output) this.scratch.noteClaim(spec.output.path, nonce);
+    if (spec.kind !== "pipeline" && spec.output)
+      this.scratch.noteClaim({ output: spec.output.path, nonce, stores: spec.stores });
     this.#tracker.add(
       record,
       { publicPrefixes: [], allot: (asked) => this.#allot(asked), isLocal: true },

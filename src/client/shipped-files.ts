@@ -2,11 +2,12 @@ import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { pathToFileURL } from "node:url";
 import { badOption, HowdahError } from "../model/errors.ts";
+import { isRemote } from "../model/locations.ts";
 import { labelOf } from "../model/sources.ts";
 import type { ShippedFile } from "../model/spec.ts";
 import { excerpt } from "../model/wording.ts";
+import { fileStore } from "../storage/file-store.ts";
 import { expandGlob } from "../storage/globs.ts";
-import { storeFor } from "../storage/stores.ts";
 import { absolutePath, absolutePattern, listItems } from "./locations.ts";
 import { authorizationFor } from "./netrc.ts";
 
@@ -50,7 +51,7 @@ export async function resolveShipments(
 async function resolveList({ list, readsInPlace }: Shipment, directory: string): Promise<Located[]> {
   // A file whose own name has a comma or a # in it is taken at its word.
   const exists = (location: string) =>
-    !isWeb(location) && !/,https?:/i.test(location) && existsSync(absolutePath(location, directory));
+    !isWeb(location) && !/,[a-z3]+:\/\//i.test(location) && existsSync(absolutePath(location, directory));
   const resolved: Located[] = [];
   for (const item of exists(list) ? [list] : listItems(list)) {
     const [, location = item, fragment = ""] = exists(item) ? [] : (/^(.+)#([^#]*)$/s.exec(item) ?? []);
@@ -70,12 +71,13 @@ async function locate(
 ): Promise<Omit<Located, "name">[]> {
   if (isWeb(location)) return [webSource(location)];
   const path = absolutePath(location, directory);
+  if (isRemote(path)) return [{ source: path, ownName: basename(path) }];
   if (readsInPlace && /^file:/i.test(location)) {
     const plain = exists ? path : percentDecoded(path);
     return [{ source: pathToFileURL(plain).href, ownName: basename(plain) }];
   }
   const pattern = absolutePattern(location, directory);
-  const paths = exists ? [path] : (await expandGlob(storeFor(pattern), pattern)).map((entry) => entry.path);
+  const paths = exists ? [path] : (await expandGlob(fileStore, pattern)).map((entry) => entry.path);
   if (paths.length > 0) return paths.map((source) => ({ source, ownName: basename(source) }));
   throw new HowdahError("FILE_MISSING", `${path}, which the job ships, does not exist.`, {
     remedy: "Check its spelling. A relative path starts from the folder in which the job was submitted.",

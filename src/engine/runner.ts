@@ -1,6 +1,7 @@
 // The runner process. It serves the attempts of one job, one at a time, until its worker kills it.
 
 import assert from "node:assert";
+import { takeRenewal } from "../model/access.ts";
 import { toFailure } from "../model/errors.ts";
 import { attemptTag } from "../model/ids.ts";
 import { MapBoard } from "../model/map-board.ts";
@@ -8,6 +9,7 @@ import type { FromRunner, ToRunner } from "../model/messages.ts";
 import { hasData } from "../model/spec.ts";
 import type { Outcome, Work, WorkResult } from "../model/work.ts";
 import { becomeAccount } from "../system/accounts.ts";
+import { jobStores } from "./job-stores.ts";
 import { LauncherClient } from "./programs/launcher-client.ts";
 import { OwnLauncher } from "./programs/own-launcher.ts";
 import { PipeSupply } from "./programs/pipe-supply.ts";
@@ -31,12 +33,17 @@ let sharedWasm: Wasm | undefined;
 process.on("disconnect", leave);
 process.on("message", (message: ToRunner) => {
   if (message.kind === "job") {
-    runner = new Promise((resolve) => resolve(takeJob(message)));
+    runner = takeJob(message);
     runner.catch(() => {}); // Its attempts report it.
   } else if (message.kind === "run") {
     void serve(message);
   } else if (message.kind === "maps") {
     board.apply(message.update);
+  } else if (message.kind === "renewed") {
+    runner.then(
+      ({ job }) => takeRenewal(job.spec.stores, message.stores),
+      () => {},
+    );
   } else if (message.kind === "terminate") {
     ownLauncher?.terminate(attemptTag(jobTag, message.attempt), message.graceMs);
   } else {
@@ -49,7 +56,15 @@ function leave(): void {
   else process.exit(1);
 }
 
-function takeJob({ job, tag, folders, environment, account, cluster }: ToRunner & { kind: "job" }): RunnerContext {
+async function takeJob({
+  job,
+  tag,
+  folders,
+  environment,
+  account,
+  cluster,
+}: ToRunner & { kind: "job" }): Promise<RunnerContext> {
+  if (job.spec.stores) await jobStores.add(job.spec.stores);
   if (account) {
     loadKernels(); // The account may not be able to read Howdah's own files.
     becomeAccount(account);

@@ -75,3 +75,15 @@ export function variablesOf(stores: Accesses = {}): Record<string, string | unde
   );
   return Object.assign({}, ...variables.toReversed()) as Record<string, string | undefined>;
 }
+
+/** For temporary keys that nothing will renew. */
+export function expiryNotice(root: string, { expiresAt }: S3Keys): string {
+  const when = expiresAt ? `expire at ${expiresAt}` : "do not say when they expire";
+  return `The keys for ${root} are temporary, and ${when}. They are not renewed, so the job fails if it needs them later.`;
+}
+
+export function temporaryKeysIn(stores: Accesses = {}): { root: string; access: S3Access; keys: S3Keys }[] {
+  return Object.entries(stores).flatMap(([root, access]) =>
+    access.kind === "s3" && access.keys?.sessionToken ? { root, access, keys: access.keys } : [],
+  );
+}

@@ -69,3 +69,21 @@ export class Gate {
     return turn.promise.finally(() => signal?.removeEventListener("abort", leave));
   }
 }
+
+/** Works on a few items at a time. After a failure it starts no more, and rejects once those under way have ended. */
+export async function mapAtOnce<T, R>(
+  items: Iterable<T>,
+  atOnce: number,
+  work: (item: T) => Promise<R>,
+): Promise<R[]> {
+  const [queue, results] = [[...items].entries(), [] as R[]];
+  let failure: { error: unknown } | undefined;
+  const takeSome = async () => {
+    for (const [index, item] of queue) if (!failure) results[index] = await work(item);
+  };
+  await Promise.all(
+    Array.from({ length: atOnce }, () => takeSome().catch((error: unknown) => (failure ??= { error }))),
+  );
+  if (failure) throw failure.error;
+  return results;
+}

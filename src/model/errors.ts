@@ -31,6 +31,9 @@ const WORTH_RETRYING = {
   FUNCTION_FAILED: true,
   TIME_LIMIT: true,
   PERMISSION_DENIED: false,
+  CREDENTIALS_EXPIRED: false,
+  STORE_REFUSED: false,
+  STORE_UNAVAILABLE: true,
   PATH_NOT_SHARED: false,
   NO_ACCOUNT: false,
   STDOUT_TOO_LARGE: false,
@@ -104,6 +107,8 @@ export interface Failure {
   damagedMap?: AttemptId;
   /** The worker could not set the attempt up, so nothing of it has run. */
   isWorkersFault?: boolean;
+  /** The tracker does not lead, and did nothing with the request. */
+  isStandby?: boolean;
 }
 
 /** What Howdah throws for anything that it can name. */

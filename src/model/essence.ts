@@ -18,6 +18,7 @@ export type Essence = Record<string, string>;
 export function essenceOf(spec: JobSpec): Essence {
   const {
     landmarks: _seen,
+    stores: _credentials,
     showStderr: _shown,
     taskVariables: _ours,
     submitDirectory,

@@ -2,18 +2,20 @@
 
 import { createHash } from "node:crypto";
 import { HowdahError } from "./errors.ts";
+import { isRemote } from "./locations.ts";
 import type { ShippedFile } from "./spec.ts";
 
 export const isUrl = (source: string): boolean => !source.startsWith("/");
 
 /** For messages and lists. A query may be a signature. */
-export const labelOf = (source: string): string => (isUrl(source) ? source.replace(/\?.*/s, "?…") : source);
+export const labelOf = (source: string): string =>
+  isUrl(source) && !isRemote(source) ? source.replace(/\?.*/s, "?…") : source;
 
 export const hashOf = (file: ShippedFile): string | null => file.staged?.sha256 ?? file.sha256 ?? null;
 
 /** Prefixes end in a slash. A path that a server might resolve to somewhere outside one is never public. */
 export function isPublic({ source, visibility }: ShippedFile, prefixes: string[]): boolean {
-  if (!isUrl(source) || visibility === "job") return false;
+  if (!isUrl(source) || isRemote(source) || visibility === "job") return false;
   const { href, pathname } = new URL(source);
   return !/%(2f|5c|25)|\.\./i.test(pathname) && prefixes.some((prefix) => href.startsWith(prefix));
 }

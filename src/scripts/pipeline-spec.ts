@@ -8,6 +8,7 @@ import { stepsOf, type StepDefinition } from "../functions/pipeline-steps.ts";
 import type { Pipeline, Step, StepInput } from "../functions/pipeline.ts";
 import { streamingJob } from "../hadoop/streaming-job.ts";
 import { badJob, badOption } from "../model/errors.ts";
+import { childOf } from "../model/locations.ts";
 import type { PipelineSpec, PipelineStep } from "../model/spec.ts";
 import { inputsFor, jobSpecOf, nameOf } from "./job-spec.ts";
 import type { LoadedScript, TypeScriptJobOptions } from "./options.ts";
@@ -55,7 +56,8 @@ export async function pipelineSpecOf(
       .filter(isStep)
       .map(({ step }) => step),
   );
-  const folderOf = ({ step }: Step) => (step === result?.step && output ? output.path : join(intermediate, step));
+  const folderOf = ({ step }: Step) =>
+    step === result?.step && output ? output.path : childOf(intermediate, step);
   const patternsOf = (sources: Source[]) =>
     sources.flatMap((source) =>
       typeof source === "string"

@@ -19,6 +19,7 @@ import { basename, dirname, join, relative } from "node:path";
 import { HowdahError, systemCode } from "../model/errors.ts";
 import type { AttemptId } from "../model/ids.ts";
 import type { Winner } from "../model/work.ts";
+import { claimRemoved, outputExists, outputHeld } from "./claim-errors.ts";
 import { beginPendingOutput } from "./file-pending.ts";
 import { gatherWinners, hasSize } from "./gather.ts";
 import { flushToDisk, isPresent, isWithin, makeExclusively, removeIfEmpty, removeTree } from "./local-files.ts";
@@ -211,25 +212,12 @@ export class FileClaim implements Claim {
       return action();
     } catch (error) {
       if (systemCode(error) !== "ENOENT" || existsSync(this.#claim)) throw error;
-      throw new HowdahError("OUTPUT_DAMAGED", `The job's claim on ${this.#output} was removed while it ran.`, {
-        remedy: "Run the job again, and leave its output folder alone until it ends.",
-      });
+      throw claimRemoved(this.#output);
     }
   }
 
   #outputExists(): HowdahError {
-    if (existsSync(this.#claims)) {
-      return new HowdahError(
-        "OUTPUT_EXISTS",
-        `The output ${this.#output} already exists, and another job holds it.`,
-        {
-          remedy: `Wait for that job, or choose another folder. If no job is running, remove ${this.#claims} first.`,
-        },
-      );
-    }
-    return new HowdahError("OUTPUT_EXISTS", `The output ${this.#output} already exists.`, {
-      remedy: "Choose another folder, or add --overwrite to replace an earlier job's output.",
-    });
+    return (existsSync(this.#claims) ? outputHeld : outputExists)(this.#output);
   }
 }
 

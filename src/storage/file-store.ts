@@ -1,9 +1,24 @@
 // Local and mounted files. Calls are synchronous: only runners make them, and a runner has nothing else to do.
 
-import { closeSync, fstatSync, openSync, readdirSync, readSync, statSync, type BigIntStats } from "node:fs";
-import { HowdahError, systemCode, withPath } from "../model/errors.ts";
-import type { InputFile } from "../model/work.ts";
+import { randomUUID } from "node:crypto";
+import {
+  closeSync,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readSync,
+  renameSync,
+  rmSync,
+  statSync,
+  type BigIntStats,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { systemCode, withPath } from "../model/errors.ts";
+import { MiB } from "../model/limits.ts";
+import { chunksOf, inputChanged } from "./content.ts";
 import { FileClaim } from "./file-claim.ts";
+import { createFile, flushToDisk, removeTree, writeFully } from "./local-files.ts";
 import type { Entry, RangeReader, Store } from "./store.ts";
 
 export const fileStore: Store = {
@@ -15,11 +30,18 @@ export const fileStore: Store = {
       if (systemCode(error) === "ENOENT" || systemCode(error) === "ENOTDIR") return null;
       throw error;
     }
-    if (stats.isFile()) return { kind: "file", path, size: Number(stats.size), version: versionOf(stats) };
-    return { kind: stats.isDirectory() ? "folder" : "other", path };
+    const details = {
+      path,
+      modifiedMs: Number(stats.mtimeMs),
+      mode: Number(stats.mode) & 0o7777,
+      owner: String(stats.uid),
+      group: String(stats.gid),
+    };
+    if (stats.isFile()) return { kind: "file", ...details, size: Number(stats.size), version: versionOf(stats) };
+    return { kind: stats.isDirectory() ? "folder" : "other", ...details };
   },
 
-  list: async (folder) => readdirSync(folder),
+  list: async (folder) => readdirSync(folder).map((name) => ({ name })),
 
   async open(file): Promise<RangeReader> {
     let fd: number;
@@ -44,16 +66,24 @@ export const fileStore: Store = {
   },
 
   claim: (output, nonce) => new FileClaim(output, nonce),
+
+  async put(path, content) {
+    mkdirSync(dirname(path), { recursive: true });
+    const draft = createFile(join(dirname(path), `.howdah-${randomUUID()}`));
+    try {
+      for await (const chunk of chunksOf(content, MiB)) writeFully(draft, chunk);
+      flushToDisk(draft.path);
+      renameSync(draft.path, path);
+      flushToDisk(dirname(path));
+    } finally {
+      closeSync(draft.fd);
+      rmSync(draft.path, { force: true });
+    }
+  },
+
+  makeFolder: async (path) => void mkdirSync(path, { recursive: true }),
+  remove: async (path) => removeTree(path),
+  rename: async (from, to) => renameSync(from, to),
 };
 
 const versionOf = (stats: BigIntStats) => `${stats.size}@${stats.mtimeNs}`;
-
-function inputChanged(file: InputFile): HowdahError {
-  return new HowdahError(
-    "INPUT_CHANGED",
-    `The input ${file.path} was changed or removed after the job had started.`,
-    {
-      remedy: "Run the job again once nothing is writing to its input, or run it on a copy.",
-    },
-  );
-}

@@ -1,14 +1,24 @@
 // Hadoop's globs: * ? [abc] [^a-c] {one,two} and the backslash. Glob libraries also give meaning to
 // parentheses, a leading ! and **, which here are ordinary parts of a name.
 
-import { posix } from "node:path";
 import { badOption } from "../model/errors.ts";
+import { childOf, parentOf, pathIn, rootOf } from "../model/locations.ts";
 import type { Entry, Store } from "./store.ts";
 
 const MAX_ALTERNATIVES = 100_000;
 
+/** By path, with what a listing has already said of it. */
+type Matches = Map<string, Entry | undefined>;
+
 export const escapeGlob = (path: string): string => path.replace(/[*?[\]{}\\]/g, "\\$&");
 export const unescapeGlob = (pattern: string): string => pattern.replace(/\\(.)/gs, "$1");
+
+/** The file that a pattern names, or the folder in which its wildcards start. */
+export function fixedPartOf(pattern: string): string {
+  const path = pathIn(pattern);
+  const [fixed] = /^(?:\\.|[^*?[{\\])*/s.exec(path)!;
+  return rootOf(pattern) + unescapeGlob(fixed === path ? path : fixed.slice(0, fixed.lastIndexOf("/") || 1));
+}
 
 /** Splits at the commas that are outside braces. */
 export function splitAtCommas(text: string): string[] {
@@ -25,21 +35,21 @@ export function splitAtCommas(text: string): string[] {
 
 /** The paths that match an absolute pattern, in the order of their names. */
 export async function expandGlob(store: Store, pattern: string): Promise<Entry[]> {
-  const paths = new Set<string>();
-  for (const alternative of expandBraces(pattern)) {
-    let matches = ["/"];
+  const found: Matches = new Map();
+  for (const alternative of expandBraces(pathIn(pattern))) {
+    let matches: Matches = new Map([[`${rootOf(pattern)}/`, undefined]]);
     for (const segment of alternative.split("/").filter(Boolean)) matches = await descend(store, matches, segment);
-    for (const path of matches) paths.add(path);
+    for (const match of matches) found.set(...match);
   }
   const entries: Entry[] = [];
-  for (const path of [...paths].toSorted()) {
-    const entry = await store.stat(path);
+  for (const path of [...found.keys()].toSorted()) {
+    const entry = found.get(path) ?? (await store.stat(path));
     if (entry) entries.push(entry);
   }
   return entries;
 }
 
-function expandBraces(pattern: string): string[] {
+export function expandBraces(pattern: string): string[] {
   const finished: string[] = [];
   for (const waiting = [pattern]; waiting.length > 0;) {
     const text = waiting.pop()!;
@@ -68,16 +78,20 @@ function firstBraces(text: string): { before: string; inside: string; after: str
   return null;
 }
 
-async function descend(store: Store, folders: string[], segment: string): Promise<string[]> {
-  const matcher = matcherFor(segment);
-  if (!matcher) return folders.map((folder) => posix.join(folder, unescapeGlob(segment)));
-  const matches: string[] = [];
-  for (const folder of folders) {
-    if ((await store.stat(folder))?.kind !== "folder") continue;
-    for (const name of await store.list(folder)) if (matcher.test(name)) matches.push(posix.join(folder, name));
+async function descend(store: Store, folders: Matches, segment: string): Promise<Matches> {
+  const [matcher, matches]: [RegExp | null, Matches] = [matcherFor(segment), new Map()];
+  for (const [folder, known] of folders) {
+    if (!matcher) matches.set(step(folder, unescapeGlob(segment)), undefined);
+    else if ((known ?? (await store.stat(folder)))?.kind === "folder") {
+      for (const { name, entry } of await store.list(folder))
+        if (matcher.test(name)) matches.set(childOf(folder, name), entry);
+    }
   }
   return matches;
 }
+
+const step = (folder: string, name: string) =>
+  name === "." ? folder : name === ".." ? parentOf(folder) : childOf(folder, name);
 
 const literal = (character: string) => `\\u{${character.codePointAt(0)!.toString(16)}}`;
 

@@ -1,11 +1,13 @@
 import { posix } from "node:path";
 import { HowdahError } from "../model/errors.ts";
 import { MAX_MAPS } from "../model/limits.ts";
+import { childOf } from "../model/locations.ts";
 import { formatCount } from "../model/wording.ts";
 import type { InputFile } from "../model/work.ts";
 import { expandGlob, unescapeGlob } from "./globs.ts";
 import type { Entry, Store } from "./store.ts";
-import { storeFor } from "./stores.ts";
+import { Stores } from "./stores.ts";
+import { byName } from "./tree.ts";
 
 export interface Listing {
   /** In input order. A file that is named twice is here twice. */
@@ -18,7 +20,12 @@ export interface Listing {
 
 const isHidden = (path: string) => /^[_.]/.test(posix.basename(path));
 
-export async function listInput(patterns: string[], recursive: boolean, onStep: () => void): Promise<Listing> {
+export async function listInput(
+  patterns: string[],
+  recursive: boolean,
+  onStep: () => void,
+  stores = new Stores(),
+): Promise<Listing> {
   const listing: Listing = { files: [], roots: [], hidden: { count: 0, first: [] } };
   const isSkipped = (path: string) => {
     if (isHidden(path) && !/^(_SUCCESS|\..*\.crc)$/.test(posix.basename(path)) && listing.hidden.count++ < 3)
@@ -39,17 +46,17 @@ export async function listInput(patterns: string[], recursive: boolean, onStep: 
         remedy: "Name the files with a glob, or have folders read recursively.",
       });
     }
-    for (const name of (await store.list(entry.path)).toSorted()) {
-      const path = posix.join(entry.path, name);
+    for (const { name, entry: listed } of (await store.list(entry.path)).toSorted(byName)) {
+      const path = childOf(entry.path, name);
       if (isSkipped(path)) continue;
-      const child = await store.stat(path);
+      const child = listed ?? (await store.stat(path));
       if (!child) throw unreadable(path, "is a broken link, or its name is not valid UTF-8");
       await add(store, child, false);
     }
   }
 
   for (const pattern of patterns) {
-    const store = storeFor(pattern);
+    const store = stores.at(pattern);
     for (const entry of await match(store, pattern, isSkipped)) {
       listing.roots.push(entry.path);
       await add(store, entry, true);

@@ -3,16 +3,59 @@
 import type { AttemptId } from "../model/ids.ts";
 import type { InputFile, PendingFile, Winner } from "../model/work.ts";
 
-export type Entry = ({ kind: "file" } & InputFile) | { kind: "folder" | "other"; path: string };
+export type Entry = (({ kind: "file" } & InputFile) | { kind: "folder" | "other"; path: string }) & Details;
 
+/** What a listing shows, as far as the store has such things. */
+export interface Details {
+  modifiedMs: number;
+  mode?: number;
+  /** On this machine's disks these two are numbers. */
+  owner?: string;
+  group?: string;
+  replication?: number;
+  blockBytes?: number;
+}
+
+/** A store that learns more than names from a listing says so, which saves a request for each. */
+export interface Child {
+  name: string;
+  entry?: Entry;
+}
+
+/** Bytes that can be read again, so that a write which fails can be repeated. */
+export interface Content extends Pick<RangeReader, "read"> {
+  size: number;
+}
+
+export interface Block {
+  start: number;
+  length: number;
+  hosts: string[];
+}
+
+/** Each path is a whole location, with the store's root. */
 export interface Store {
   /** Null when nothing is there. */
   stat(path: string): Promise<Entry | null>;
-  /** The names in a folder, in no order. */
-  list(folder: string): Promise<string[]>;
+  /** In no order. */
+  list(folder: string): Promise<Child[]>;
   open(file: InputFile): Promise<RangeReader>;
+  /** Which hosts have which parts of a file on their own disks. */
+  blocksOf?(file: InputFile): Promise<Block[]>;
   /** A handle only: nothing happens until it is acquired. */
   claim(output: string, nonce: string): Claim;
+  /** The file appears whole, in place of any that was there, and with any folders that it needs. */
+  put(path: string, content: Content): Promise<void>;
+  /** With those above it. One that is there already is no error. */
+  makeFolder(path: string): Promise<void>;
+  /** A file, or a folder with all that is in it. One that is not there is no error. */
+  remove(path: string): Promise<void>;
+  /** Nothing may be at `to`, and its folder must exist. On S3 this copies. */
+  rename(from: string, to: string): Promise<void>;
+  /** HDFS alone has these. */
+  change?(path: string, details: Partial<Omit<Details, "blockBytes">>): Promise<void>;
+  /** Drops its connections. */
+  close?(): void;
 }
 
 export interface RangeReader {
@@ -31,15 +74,21 @@ export interface ClaimTerms {
   keep: string[];
 }
 
+/** Where an attempt's files wait until they are sent, if the store is no disk. */
+export interface Spool {
+  directory: string;
+  onProgress(): void;
+}
+
 /** A job's exclusive hold on its output. Each method can be run again from any point. */
 export interface Claim {
   acquire(terms: ClaimTerms): Promise<void>;
-  begin(attempt: AttemptId): Promise<PendingOutput>;
+  begin(attempt: AttemptId, spool: Spool): Promise<PendingOutput>;
   /** Makes the winners' files the output, and gives up the claim. Returns warnings. */
   publish(winners: Winner[], options: { successMarker: boolean }): Promise<string[]>;
   /**
    * Removes all that the job wrote, and puts back what it had begun to replace. A commit that is complete is left as
-   * it is, and if that is `commit`, this resolves to true.
+   * it is, and if that is `commit`, this resolves to true. A store that cannot put things back completes the commit.
    */
   discard(commit?: { winners: Winner[]; successMarker: boolean } | null): Promise<boolean>;
 }
@@ -48,6 +97,7 @@ export interface Claim {
 export interface PendingOutput {
   /** Where the attempt's program may write files of its own. */
   directory: string;
+  /** The name may have one folder in it. */
   create(name: string): ByteWriter;
   /** Makes every file durable, and lists them. */
   seal(): Promise<PendingFile[]>;

@@ -1,3 +1,4 @@
+import { withoutSecrets } from "../model/access.ts";
 import type { Recipe } from "../model/api.ts";
 import { allIndexes, rangesOf } from "../model/indexes.ts";
 import type { JobRecord } from "./job-record.ts";
@@ -9,7 +10,7 @@ export function recipeOf(record: JobRecord, maps: number[]): Recipe {
   const isResumable =
     spec.kind === "command" && spec.indexes !== null && (spec.output === null || record.isPublished);
   return {
-    spec,
+    spec: withoutSecrets(spec),
     user,
     state: record.state,
     unfinished: isResumable

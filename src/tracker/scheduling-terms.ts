@@ -64,11 +64,15 @@ export function shapeOf({ user, spec }: Job, { publicPrefixes, allot, isLocal }:
   };
 }
 
+/** A NameNode gives whole names, and a machine often knows only the first part of its own. */
+export const shortHost = (host: string): string =>
+  /^[\d.]+$/.test(host) ? host : host.split(".", 1)[0]!.toLowerCase();
+
 export function achievementOf(outcome: Outcome | null): Achievement {
   if (outcome?.kind !== "succeeded") return {};
   const { plan, layout, mapOutput, wasPublished } = outcome.result;
   return {
-    plan: plan?.map((splits) => ({ bytes: bytesIn(splits), hosts: splits[0]!.hosts ?? [] })),
+    plan: plan?.map((splits) => ({ bytes: bytesIn(splits), hosts: splits[0]!.hosts?.map(shortHost) ?? [] })),
     reduces: layout?.reduces,
     digest: mapOutput?.digest,
     wasPublished,

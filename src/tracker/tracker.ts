@@ -12,7 +12,7 @@ import { Scheduler, type Outlook } from "../scheduler/scheduler.ts";
 import { Dependencies } from "./dependencies.ts";
 import type { JobRecord } from "./job-record.ts";
 import { completionOf, type AttemptRecord, type Journal } from "./journal.ts";
-import { achievementOf, endingOf, shapeOf, type Venue } from "./scheduling-terms.ts";
+import { achievementOf, endingOf, shapeOf, shortHost, type Venue } from "./scheduling-terms.ts";
 import { whySlow } from "./slowness.ts";
 
 export interface WorkerFacts extends WorkerShape {
@@ -256,7 +256,11 @@ export class Tracker {
   #announce({ facts, send }: WorkerEntry): void {
     this.#handle({
       kind: "workerChanged",
-      worker: send || facts.status === "lost" ? facts : { ...facts, status: "away" },
+      worker: {
+        ...facts,
+        host: shortHost(facts.host),
+        status: send || facts.status === "lost" ? facts.status : "away",
+      },
     });
   }
 

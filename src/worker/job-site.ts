@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { dirname, join } from "node:path";
 import type { Tenant } from "../cache/needs.ts";
+import { takeRenewal, type Accesses } from "../model/access.ts";
 import { attemptTag, type AttemptId } from "../model/ids.ts";
 import type { ClusterFacts, RunnerFolders } from "../model/messages.ts";
 import type { Job } from "../model/work.ts";
@@ -34,6 +35,7 @@ export class JobSite {
   readonly #directory: string;
   readonly #launcher: LauncherLink;
   readonly #scrappings = new Set<Promise<void>>();
+  readonly #runners = new Set<RunnerProcess>();
   readonly #tag: string;
   #runnersStarted = 0;
 
@@ -56,7 +58,13 @@ export class JobSite {
       { kind: "job", job: this.job, tag: this.#tag, folders, environment, account, cluster },
       this.#launcher,
     );
+    this.#runners.add(process);
     return { site: this, process, folders, hasFolders: false };
+  }
+
+  renew(stores: Accesses): void {
+    takeRenewal(this.job.spec.stores, stores);
+    for (const runner of this.#runners) runner.send({ kind: "renewed", stores });
   }
 
   /** Only tasks need them. An abort must be able to run on a disk that is full. */
@@ -74,6 +82,7 @@ export class JobSite {
 
   /** Ends a runner, and the processes of the attempt that it did not finish, if there is one. */
   scrap(runner: JobRunner, attempt?: AttemptId): Promise<void> {
+    this.#runners.delete(runner.process);
     const endPrograms = async () => attempt && this.#launcher.endTagged(attemptTag(this.#tag, attempt));
     // A command's runner may still start one. Any other's are best listed before they see their pipes close.
     const killing = runner.process.kill();

@@ -85,6 +85,11 @@ export class Worker {
         for (const runner of listeners) runner.send({ kind: "maps", update: order.update });
         return board?.apply(order.update);
       }
+      case "renewed":
+        return void this.#sites.get(order.job)?.then(
+          (site) => site.renew(order.stores),
+          () => {},
+        );
       case "kill":
         return this.#attempts.get(order.attempt)?.stopper.abort(KILLED);
       case "release":

@@ -2,6 +2,7 @@
 
 import { deferred, type Deferred } from "../../model/deferred.ts";
 import { toFailure } from "../../model/errors.ts";
+import { isRemote } from "../../model/locations.ts";
 import { becomeAccount } from "../../system/accounts.ts";
 import { perform } from "./perform.ts";
 import type { FetchLink, FromFetcher, ToFetcher } from "./protocol.ts";
@@ -43,6 +44,8 @@ const link: FetchLink = {
 };
 
 async function obey({ order, account }: Extract<ToFetcher, { order: unknown }>): Promise<void> {
+  const sources = order.kind === "probe" ? order.routes.map(({ url }) => url) : [order.label];
+  for (const source of sources.filter(isRemote)) await (await import("../../storage/stores.ts")).driverFor(source);
   if (account) becomeAccount(account);
   process.umask(0o022);
   const result = await perform(order, ".", link);

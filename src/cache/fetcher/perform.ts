@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { lstatSync, readdirSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { systemCode, withPath } from "../../model/errors.ts";
+import { isRemote } from "../../model/locations.ts";
 import { checksumMismatch } from "../../model/sources.ts";
 import { survey, type Survey } from "../survey.ts";
 import { copyFolder, fileBytes, probeFile } from "./file-source.ts";
@@ -35,9 +36,11 @@ async function probeAll(order: ProbeOrder, link: FetchLink): Promise<Probe[]> {
   const queue = order.routes.entries();
   const probeSome = async () => {
     for (const [index, route] of queue) {
-      probes[index] = route.url.startsWith("file:")
-        ? await probeFile(fileURLToPath(route.url), order.avoid, link)
-        : await (await import("./http-source.ts")).probeUrl(route, order.stallMs, link);
+      if (isRemote(route.url))
+        probes[index] = await (await import("./store-source.ts")).probeStore(route, order.stallMs, link);
+      else if (route.url.startsWith("file:"))
+        probes[index] = await probeFile(fileURLToPath(route.url), order.avoid, link);
+      else probes[index] = await (await import("./http-source.ts")).probeUrl(route, order.stallMs, link);
     }
   };
   await Promise.all(Array.from({ length: PROBES_AT_ONCE }, probeSome));
@@ -68,9 +71,14 @@ async function fetchInto(order: FetchOrder, folder: string, link: FetchLink): Pr
 async function fill(tree: TreeWriter, order: FetchOrder, link: FetchLink): Promise<void> {
   const { url } = (await link.route(false))!;
   const path = url.startsWith("file:") ? fileURLToPath(url) : null;
-  if (order.isFolder) return copyFolder(path!, tree, order, link);
-  const source =
-    path === null ? (await import("./http-source.ts")).urlBytes(order, link) : fileBytes(path, order, link);
+  const store = isRemote(url) ? await import("./store-source.ts") : null;
+  if (order.isFolder)
+    return store ? store.copyStoreFolder(tree, order, link) : copyFolder(path!, tree, order, link);
+  const source = store
+    ? store.storeBytes(order, link)
+    : path === null
+      ? (await import("./http-source.ts")).urlBytes(order, link)
+      : fileBytes(path, order, link);
   const bytes = order.sha256 === null ? source : verified(source, order);
   if (order.archive === "tar") return (await import("./unpack-tar.ts")).unpackTar(bytes, tree, order.label);
   if (order.archive === "zip") return (await import("./unpack-zip.ts")).unpackZip(bytes, tree, order);

@@ -1,5 +1,6 @@
 // What the cache asks of a fetcher, which is usually a process under the account of the job's user.
 
+import type { StoreAccess } from "../../model/access.ts";
 import type { Failure } from "../../model/errors.ts";
 import type { Account } from "../../model/messages.ts";
 import type { Survey } from "../survey.ts";
@@ -12,6 +13,8 @@ export interface Route {
   url: string;
   /** The header. */
   authorization: string | null;
+  /** For a location on S3 or HDFS. */
+  store?: StoreAccess;
   /** For a staged file: a tracker is known by this certificate, and is waited for however long it is away. */
   tracker?: { authority: string | null };
 }

@@ -2,8 +2,9 @@
 
 import { existsSync, statfsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
+import { isRemote } from "../../model/locations.ts";
 import type { JobSpec, Landmark } from "../../model/spec.ts";
-import { unescapeGlob } from "../../storage/globs.ts";
+import { fixedPartOf } from "../../storage/globs.ts";
 import { privateDiskOf } from "../../system/disks.ts";
 
 const MAX_INPUT_LANDMARKS = 20;
@@ -12,19 +13,21 @@ const OWN_NUMBERING = [0x65735546, 0xff534d42, 0xfe534d42, 0x01021997];
 
 export function landmarksOf(spec: JobSpec): Landmark[] {
   if (spec.kind === "pipeline") return [];
-  const output = spec.output ? placeOf(spec.output.path) : [];
+  const output = spec.output && !isRemote(spec.output.path) ? placeOf(spec.output.path) : [];
   if (spec.kind === "command")
     return spec.sandbox ? output : [{ path: spec.submitDirectory, inode: null }, ...output];
   const patterns = spec.kind === "mapreduce" ? spec.input.patterns : Object.values(spec.inputs).flat();
-  const inputs = [...new Set(patterns.slice(0, MAX_INPUT_LANDMARKS).map(fixedPartOf))];
+  const inputs = [
+    ...new Set(
+      patterns
+        .filter((pattern) => !isRemote(pattern))
+        .slice(0, MAX_INPUT_LANDMARKS)
+        .map(fixedPartOf),
+    ),
+  ];
   // A machine that cannot see the input is submitting from outside, and the paths are the workers' own.
   if (!inputs.every((path) => existsSync(path))) return [];
   return [...inputs.map((path) => ({ path, inode: null })), ...output];
-}
-
-function fixedPartOf(pattern: string): string {
-  const [fixed] = /^(?:\\.|[^*?[{\\])*/s.exec(pattern)!;
-  return unescapeGlob(fixed === pattern ? pattern : fixed.slice(0, fixed.lastIndexOf("/") || 1));
 }
 
 /** A worker's own /tmp or /data would take the output just as well, and nobody would find it. */

@@ -10,13 +10,15 @@ import type { Recipe } from "../../model/api.ts";
 import { deferred } from "../../model/deferred.ts";
 import { hasCode, refusal } from "../../model/errors.ts";
 import { indexOf, jobOf, type AttemptId, type JobId } from "../../model/ids.ts";
+import { urlOf } from "../../model/locations.ts";
 import { isUrl } from "../../model/sources.ts";
 import type { Command, CommandSpec, DataSpec, ShippedFile } from "../../model/spec.ts";
 import type { Outcome, Work } from "../../model/work.ts";
-import { storeFor } from "../../storage/stores.ts";
+import { fileStore } from "../../storage/file-store.ts";
 import type { Jobs } from "../cluster/jobs.ts";
 import { LocalCluster } from "../local-cluster.ts";
 import { LocalHistory } from "../local-history.ts";
+import { withStores } from "../stores.ts";
 import { whenAborted, type Watcher } from "./context.ts";
 import { OrderedOutput } from "./ordered-output.ts";
 
@@ -54,10 +56,10 @@ export async function replay(
       id,
       nonce: randomUUID(),
       user: recipe.user,
-      spec: harmless({ ...(recipe.spec as Spec), files }, folder, options),
+      spec: harmless(await withStores({ ...(recipe.spec as Spec), files }), folder, options),
     };
     if (job.spec.output)
-      await storeFor(folder).claim(job.spec.output.path, job.nonce).acquire({ overwrite: false, keep: [] });
+      await fileStore.claim(job.spec.output.path, job.nonce).acquire({ overwrite: false, keep: [] });
 
     const [end, output] = [deferred<Outcome>(), new OrderedOutput()];
     watcher.say(`Replaying ${attempt} (${job.spec.name}) on this machine.`);
@@ -126,7 +128,7 @@ function harmless(spec: Spec, folder: string, options: ReplayOptions): Spec {
   const path = join(folder, "output");
   const moved = ([name, value]: [string, string]) => [
     name,
-    spec.output && value === `file:${spec.output.path}` ? `file:${path}` : value,
+    spec.output && value === urlOf(spec.output.path) ? `file:${path}` : value,
   ];
   const output = spec.output && { ...spec.output, path, completes: false };
   const common = {

@@ -3,7 +3,7 @@ import { COUNTER } from "../../model/counters.ts";
 import type { DataSpec } from "../../model/spec.ts";
 import type { WorkResult } from "../../model/work.ts";
 import type { Claim, PendingOutput } from "../../storage/store.ts";
-import { storeFor } from "../../storage/stores.ts";
+import { jobStores } from "../job-stores.ts";
 import type { ProgramHost } from "../programs/program.ts";
 import { heaviestPartitions } from "../shuffle/run-file.ts";
 import { RunFolder, type Run } from "../shuffle/run-folder.ts";
@@ -24,7 +24,7 @@ export interface DataTask {
 export function claimOf({ spec, job }: AttemptContext): Claim | null {
   return spec.kind === "pipeline" || !spec.output
     ? null
-    : storeFor(spec.output.path).claim(spec.output.path, job.nonce);
+    : jobStores.at(spec.output.path).claim(spec.output.path, job.nonce);
 }
 
 /** Leaves an attempt's sealed output, or nothing at all if it fails. */
@@ -32,10 +32,13 @@ export async function withPendingOutput(
   context: AttemptContext,
   work: (pending: PendingOutput | null) => Promise<WorkResult>,
 ): Promise<WorkResult> {
-  const claim = claimOf(context);
+  const [claim, { attempt, folders, reporter }] = [claimOf(context), context];
   if (!claim) return work(null);
   checkClaimInSight(context);
-  const pending = await claim.begin(context.attempt);
+  const pending = await claim.begin(attempt, {
+    directory: join(folders.own, `${attempt}.output`),
+    onProgress: () => reporter.touch(),
+  });
   try {
     return { ...(await work(pending)), files: await pending.seal() };
   } catch (error) {

@@ -3,12 +3,14 @@
 import { existsSync, opendirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { HowdahError, systemCode } from "../../model/errors.ts";
+import { isRemote } from "../../model/locations.ts";
 import { outputPathOf, type Landmark } from "../../model/spec.ts";
 import { CLAIMS_FOLDER } from "../../storage/replaceable.ts";
 import { privateDiskOf } from "../../system/disks.ts";
 import type { AttemptContext } from "./context.ts";
 
-const REMEDY = "Keep a job's data on a file system that the workers mount at the same path, such as NFS.";
+const REMEDY =
+  "Keep a job's data on a file system that the workers mount at the same path, such as NFS, or on S3 or HDFS.";
 
 export function checkLandmarks({ spec, cluster }: AttemptContext): void {
   const missing = cluster && spec.landmarks.find((landmark) => !isInSight(landmark));
@@ -21,7 +23,7 @@ export function checkLandmarks({ spec, cluster }: AttemptContext): void {
 export function checkClaimInSight({ job, spec, cluster }: AttemptContext): void {
   const output = outputPathOf(spec)!;
   const claim = join(output, CLAIMS_FOLDER, job.nonce);
-  if (!cluster || isInSight({ path: claim, inode: null })) return;
+  if (!cluster || isRemote(output) || isInSight({ path: claim, inode: null })) return;
   const message = `The worker ${cluster.worker} does not share the path ${output}: it cannot see the job's claim there.`;
   throw new HowdahError("PATH_NOT_SHARED", message, {
     remedy: `${REMEDY} If they do, the folder was removed while the job ran.`,

@@ -1,19 +1,20 @@
 // The job's own steps: plan before its tasks, and commit or abort after them.
 
-import { existsSync, readdirSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { hasCode, HowdahError, toFailure } from "../../model/errors.ts";
+import { childOf, isRemote } from "../../model/locations.ts";
 import { isUrl } from "../../model/sources.ts";
 import { BAD_RECORDS_FOLDER, type MapReduceSpec, type PipelineSpec } from "../../model/spec.ts";
 import { formatCount } from "../../model/wording.ts";
 import type { Work, WorkResult } from "../../model/work.ts";
 import { listInput } from "../../storage/list-input.ts";
-import { removeIfEmpty, removeTree } from "../../storage/local-files.ts";
 import { planSplits } from "../input/splits.ts";
+import { jobStores } from "../job-stores.ts";
 import type { Wasm } from "../wasm.ts";
 import type { AttemptContext } from "./context.ts";
 import { claimOf } from "./data-task.ts";
+import { locateSplits } from "./locality.ts";
 import { checkClaimInSight, checkLandmarks } from "./shared-paths.ts";
 
 export interface Planned {
@@ -27,10 +28,13 @@ export async function runPlan(context: AttemptContext, planInput?: () => Promise
   const { spec } = context;
   checkLandmarks(context);
   const items =
-    spec.kind === "command" ? (spec.items ?? []).map((item) => resolve(spec.submitDirectory, item)) : [];
+    spec.kind === "command"
+      ? (spec.items ?? []).map((item) => (isRemote(item) ? item : resolve(spec.submitDirectory, item)))
+      : [];
   const { result, paths } = (await planInput?.()) ?? { result: {}, paths: items };
   const reduces = result.layout?.reduces ?? (spec.kind === "mapreduce" ? spec.reduces : 0);
   checkTaskCount((result.plan?.length ?? 0) + reduces, context.cluster?.grant.maxTasks ?? Infinity);
+  if (context.cluster && spec.stores) await locateSplits(result.plan?.flat() ?? [], () => context.reporter.touch());
   const keep = [...paths, ...spec.files.flatMap(({ source }) => pathOf(source))];
   if (spec.kind !== "pipeline") await claimOf(context)?.acquire({ ...spec.output!, keep });
   return result;
@@ -41,7 +45,7 @@ export async function planStreaming(
   wasm: Wasm,
 ): Promise<Planned> {
   const touch = () => reporter.touch();
-  const { files, roots } = await listInput(spec.input.patterns, spec.input.recursive, touch);
+  const { files, roots } = await listInput(spec.input.patterns, spec.input.recursive, touch, jobStores);
   return {
     result: { plan: await planSplits(files, spec.input, wasm, touch) },
     paths: [...roots, ...files.map(({ path }) => path)],
@@ -56,7 +60,7 @@ export async function runCommit(
   try {
     const warnings =
       spec.kind === "pipeline"
-        ? removeIntermediate(spec)
+        ? await removeIntermediate(spec)
         : await claimOf(context)?.publish(winners, { successMarker: isWhole && spec.output!.successMarker });
     for (const warning of warnings ?? []) reporter.warn(warning);
     return {};
@@ -85,18 +89,23 @@ export async function runAbort(
 }
 
 /** Bad records that a step set aside are no intermediate data, and stay. Returns warnings. */
-function removeIntermediate({ intermediate, steps }: PipelineSpec): string[] {
-  const kept = [];
-  for (const folder of steps.map(({ name }) => join(intermediate!, name)).filter((path) => existsSync(path))) {
-    for (const name of readdirSync(folder)) if (name !== BAD_RECORDS_FOLDER) removeTree(join(folder, name));
-    if (!removeIfEmpty(folder)) kept.push(`Bad records were set aside in ${join(folder, BAD_RECORDS_FOLDER)}.`);
+async function removeIntermediate({ intermediate, steps }: PipelineSpec): Promise<string[]> {
+  const [store, kept] = [jobStores.at(intermediate!), [] as string[]];
+  const namesIn = async (folder: string) =>
+    (await store.stat(folder))?.kind === "folder" ? (await store.list(folder)).map(({ name }) => name) : null;
+  for (const folder of steps.map(({ name }) => childOf(intermediate!, name))) {
+    const names = await namesIn(folder);
+    if (names?.includes(BAD_RECORDS_FOLDER)) {
+      for (const name of names) if (name !== BAD_RECORDS_FOLDER) await store.remove(childOf(folder, name));
+      kept.push(`Bad records were set aside in ${childOf(folder, BAD_RECORDS_FOLDER)}.`);
+    } else if (names) await store.remove(folder);
   }
-  removeIfEmpty(intermediate!);
+  if ((await namesIn(intermediate!))?.length === 0) await store.remove(intermediate!);
   return kept;
 }
 
 function pathOf(source: string): string[] {
-  if (!isUrl(source)) return [source];
+  if (!isUrl(source) || isRemote(source)) return [source];
   return source.startsWith("file:") ? [fileURLToPath(source)] : [];
 }
 

@@ -2,6 +2,7 @@
 
 import { copyFileSync, mkdirSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { variablesOf } from "../../model/access.ts";
 import { attemptTag, PROCESS_TAG, taskOf } from "../../model/ids.ts";
 import { KiB } from "../../model/limits.ts";
 import type { LocalFile } from "../../model/messages.ts";
@@ -66,11 +67,14 @@ function environmentFor(context: AttemptContext, facts: Facts, directory: string
   for (const [name, fact] of Object.entries(spec.taskVariables)) {
     if (allFacts[fact] !== undefined) environment[name] = String(allFacts[fact]);
   }
-  return {
+  const variables = {
     ...environment,
     ...spec.environment,
+    ...variablesOf(spec.stores),
     ...context.allowance.variables,
     PWD: directory,
     [PROCESS_TAG]: attemptTag(context.tag, attempt),
   };
+  if (!spec.stores) return variables;
+  return Object.fromEntries(Object.entries(variables).filter(([, value]) => value !== undefined));
 }

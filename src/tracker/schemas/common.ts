@@ -44,6 +44,7 @@ export const failure = z.object({
   exitCode: z.int().optional(),
   damagedMap: attemptId.optional(),
   isWorkersFault: z.boolean().optional(),
+  isStandby: z.boolean().optional(),
 }) satisfies z.ZodType<Failure>;
 
 export const counters = z.array(z.tuple([z.string(), z.string(), z.string().regex(/^-?\d{1,40}$/)]));

@@ -1,0 +1,4 @@
+import { Stores } from "../storage/stores.ts";
+
+/** A runner serves one job, and these are that job's. Their connections end with the process. */
+export const jobStores = new Stores();

@@ -1,0 +1,28 @@
+import { HowdahError } from "../model/errors.ts";
+import { CLAIMS_FOLDER } from "./replaceable.ts";
+
+const LEAVE_IT = { remedy: "Run the job again, and leave its output folder alone until it ends." };
+
+export function outputExists(output: string): HowdahError {
+  return new HowdahError("OUTPUT_EXISTS", `The output ${output} already exists.`, {
+    remedy: "Choose another folder, or add --overwrite to replace an earlier job's output.",
+  });
+}
+
+export function outputHeld(output: string): HowdahError {
+  return new HowdahError("OUTPUT_EXISTS", `The output ${output} already exists, and another job holds it.`, {
+    remedy: `Wait for that job, or choose another folder. If no job is running, remove ${output}/${CLAIMS_FOLDER} first.`,
+  });
+}
+
+export function claimRemoved(output: string): HowdahError {
+  return new HowdahError("OUTPUT_DAMAGED", `The job's claim on ${output} was removed while it ran.`, LEAVE_IT);
+}
+
+export function fileDamaged(path: string, size: number): HowdahError {
+  return new HowdahError(
+    "OUTPUT_DAMAGED",
+    `${path} is no longer the file of ${size} bytes that its task wrote.`,
+    LEAVE_IT,
+  );
+}

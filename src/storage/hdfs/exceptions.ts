@@ -1,0 +1,76 @@
+// Nearly every refusal has the status 403, so it is the exception's name that says what to do.
+
+import type { HdfsAccess } from "../../model/access.ts";
+import { HowdahError } from "../../model/errors.ts";
+import { rootOf } from "../../model/locations.ts";
+import { Passing } from "../remote/retries.ts";
+
+export interface RemoteException {
+  status: number;
+  /** Empty if the answer was not Hadoop's. */
+  exception: string;
+  message: string;
+}
+
+const PASSING =
+  /^(Standby|ObserverRetryOnActive|Retriable|SafeMode|AlreadyBeingCreated|RecoveryInProgress|NotReplicatedYet|BlockMissing|Connect|Socket\w*|EOF|IO)Exception$/;
+
+export function exceptionIn(status: number, body: string): RemoteException {
+  try {
+    const { exception, message } = (JSON.parse(body) as { RemoteException: RemoteException }).RemoteException;
+    return {
+      status,
+      exception: exception.slice(0, 100),
+      message: (message ?? "").split("\n", 1)[0]!.slice(0, 500),
+    };
+  } catch {
+    return { status, exception: "", message: "" };
+  }
+}
+
+export function explain(
+  { status, exception, message: said }: RemoteException,
+  path: string,
+  { token, user }: HdfsAccess,
+): Error {
+  const message = (token ? said.replaceAll(token, "…") : said).replace(/\.$/, "");
+  const refuse = (
+    code: "PERMISSION_DENIED" | "CREDENTIALS_EXPIRED" | "STORE_REFUSED",
+    problem: string,
+    remedy: string,
+  ) => new HowdahError(code, problem, { remedy });
+  const refused = refuse(
+    "STORE_REFUSED",
+    `HDFS refused a request for ${path} (${exception}): ${message}.`,
+    "Check the path, its quota, and the NameNode's log.",
+  );
+  // A standby that is shown a token wraps its answer in a SecurityException.
+  if (message.includes("StandbyException")) return new Passing("no NameNode is active");
+  if (/InvalidToken/.test(exception + message))
+    return refuse(
+      "CREDENTIALS_EXPIRED",
+      `The delegation token for ${rootOf(path)} has expired or was cancelled.`,
+      "Fetch a new one with `hdfs fetchdt`, and submit again.",
+    );
+  if (PASSING.test(exception))
+    return new Passing(`${exception}: ${message}`, exception === "IOException" ? refused : undefined);
+  if (/^(AccessControl|Security|Authorization)Exception$/.test(exception))
+    return refuse(
+      "PERMISSION_DENIED",
+      `Access to ${path} was refused: ${message}.`,
+      `Check its owner and mode${token ? "" : `. The job acts as ${user}, which HADOOP_USER_NAME sets`}.`,
+    );
+  if (status === 401)
+    return refuse(
+      "PERMISSION_DENIED",
+      `${rootOf(path)} asks for Kerberos.`,
+      "Fetch a delegation token with `hdfs fetchdt`, and name its file in HADOOP_TOKEN_FILE_LOCATION.",
+    );
+  if (exception !== "") return refused;
+  if (status >= 500 || status === 429) return new Passing(`HTTP status ${status}`);
+  return refuse(
+    "STORE_REFUSED",
+    `${rootOf(path)} answered with HTTP status ${status}, and not as WebHDFS does.`,
+    "Check the NameNode's HTTP address.",
+  );
+}

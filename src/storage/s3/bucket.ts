@@ -1,0 +1,144 @@
+// One bucket, through the AWS SDK. Every setting is given, so the SDK takes nothing from the machine that it runs on.
+
+import { Agent as PlainAgent } from "node:http";
+import { Agent as SecureAgent } from "node:https";
+import type { S3Access } from "../../model/access.ts";
+import { HowdahError } from "../../model/errors.ts";
+import { pathIn } from "../../model/locations.ts";
+import { S3Client } from "../../vendor/s3.ts";
+import { Passing, retrying, untrusted, type Patience } from "../remote/retries.ts";
+
+const CONNECT_MS = 10_000;
+/** The server is busy, the bytes were damaged on the way, or the SDK has just learnt that this clock is wrong. */
+const PASSING =
+  /^(SlowDown|RequestTimeout|InternalError|OperationAborted|ConditionalRequestConflict|BadDigest|IncompleteBody|XAmzContentChecksumMismatch|RequestTimeTooSkewed)$/;
+
+interface ServiceError extends Error {
+  $metadata?: { httpStatusCode?: number };
+}
+
+export type Request<T> = (client: S3Client, at: { Bucket: string; Key: string }) => Promise<T>;
+
+export const keyOf = (path: string): string => pathIn(path).slice(1);
+
+export class Bucket {
+  readonly root: string;
+  readonly name: string;
+  readonly access: S3Access;
+  readonly patience: Patience;
+  readonly #agents = {
+    httpAgent: new PlainAgent({ keepAlive: true }),
+    httpsAgent: new SecureAgent({ keepAlive: true }),
+  };
+  #made: { client: S3Client; keys: S3Access["keys"] } | undefined;
+
+  constructor(root: string, access: S3Access, patience: Patience) {
+    this.root = root;
+    this.name = root.replace(/^\w+:\/\//, "");
+    this.access = access;
+    this.patience = patience;
+  }
+
+  send<T>(path: string, request: Request<T>): Promise<T>;
+  /** Resolves to null if the answer has one of these statuses. */
+  send<T>(path: string, request: Request<T>, expected: number[]): Promise<T | null>;
+  send<T>(path: string, request: Request<T>, expected: number[] = []): Promise<T | null> {
+    return retrying(path, this.patience, () => this.sendOnce(path, request, expected));
+  }
+
+  async sendOnce<T>(path: string, request: Request<T>, expected: number[]): Promise<T | null> {
+    try {
+      return await request(this.#client(), { Bucket: this.name, Key: keyOf(path) });
+    } catch (thrown) {
+      const error = thrown as ServiceError;
+      if (
+        expected.includes(error.$metadata?.httpStatusCode ?? 0) &&
+        error.name !== "NoSuchBucket" &&
+        !isExpiry(error)
+      )
+        return null;
+      throw this.#explain(error, path);
+    }
+  }
+
+  denied(path: string, reason: string): HowdahError {
+    const { keys } = this.access;
+    return new HowdahError(
+      "PERMISSION_DENIED",
+      `Access to ${path} was refused ${keys ? `for the key ${keys.accessKeyId}` : "without keys"} (${reason}).`,
+      {
+        remedy: keys
+          ? "Check the keys, the endpoint, and what the bucket's policy allows them."
+          : "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, AWS_PROFILE, or fs.s3a.access.key and fs.s3a.secret.key.",
+      },
+    );
+  }
+
+  close(): void {
+    for (const agent of Object.values(this.#agents)) agent.destroy();
+  }
+
+  /** A new one for each renewal of the keys, on the same connections. */
+  #client(): S3Client {
+    const { keys, endpoint, region, pathStyle } = this.access;
+    if (this.#made && this.#made.keys === keys) return this.#made.client;
+    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
+    const client = new S3Client({
+      region,
+      endpoint: endpoint ?? undefined,
+      ignoreConfiguredEndpointUrls: true,
+      forcePathStyle: pathStyle,
+      followRegionRedirects: true,
+      useFipsEndpoint: false,
+      useDualstackEndpoint: false,
+      defaultsMode: "legacy",
+      // A body that is cut must be tried again too, so all the trying is done here.
+      maxAttempts: 1,
+      requestChecksumCalculation: "WHEN_REQUIRED",
+      responseChecksumValidation: "WHEN_REQUIRED",
+      expectContinueHeader: false,
+      credentials: { accessKeyId: "", secretAccessKey: "", ...keys },
+      ...(!keys && { signer: { sign: async (request) => request } }),
+      requestHandler: {
+        ...this.#agents,
+        connectionTimeout: Math.min(CONNECT_MS, this.patience.stallMs),
+        socketTimeout: this.patience.stallMs,
+      },
+    });
+    this.#made = { client, keys };
+    return client;
+  }
+
+  #explain(error: ServiceError, path: string): Error {
+    const status = error.$metadata?.httpStatusCode;
+    const server = this.access.endpoint ?? "Amazon S3";
+    const reason = /^(Unknown(Error)?|Error|\d+)$/.test(error.name) ? `HTTP status ${status}` : error.name;
+    if (status === undefined) return untrusted(server, error) ?? error;
+    const { expiresAt } = this.access.keys ?? {};
+    // The answer to a HEAD has no body to name its cause.
+    if (isExpiry(error) || ((status === 400 || status === 403) && Date.parse(expiresAt ?? "") < Date.now())) {
+      const expired = new HowdahError("CREDENTIALS_EXPIRED", `The temporary keys for ${this.root} have expired.`, {
+        remedy:
+          "Get new ones and submit again. On a cluster, an administrator can map a role to you, by which they are renewed.",
+      });
+      return new Passing("the keys have expired", expired); // New ones may be on their way.
+    }
+    if (status >= 500 || status === 429 || status < 300 || PASSING.test(error.name)) {
+      if (status !== 501) return new Passing(reason);
+    }
+    if (status === 401 || status === 403) return this.denied(path, reason);
+    if (error.name === "NoSuchBucket")
+      return new HowdahError("STORE_REFUSED", `There is no bucket named ${this.name} at ${server}.`, {
+        remedy: "Check its spelling, and the endpoint in AWS_ENDPOINT_URL or fs.s3a.endpoint.",
+      });
+    return new HowdahError(
+      "STORE_REFUSED",
+      `${server} refused a request for ${path} (${reason}): ${error.message.slice(0, 300)}`,
+      {
+        remedy: "Check the path, the endpoint and the region.",
+      },
+    );
+  }
+}
+
+const isExpiry = ({ name }: Error) => /^(ExpiredToken|TokenRefreshRequired)/.test(name);

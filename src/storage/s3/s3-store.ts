@@ -1,0 +1,140 @@
+// A folder is the keys that start with its name and a slash. An empty one is an object whose key ends in that slash.
+
+import type { IncomingMessage } from "node:http";
+import type { S3Access } from "../../model/access.ts";
+import { mapAtOnce } from "../../model/deferred.ts";
+import { HowdahError } from "../../model/errors.ts";
+import { GiB } from "../../model/limits.ts";
+import { childOf } from "../../model/locations.ts";
+import type { InputFile } from "../../model/work.ts";
+import * as s3 from "../../vendor/s3.ts";
+import { bytesAt, inputChanged, withContent } from "../content.ts";
+import { ResumingReader } from "../remote/range-reader.ts";
+import { RemoteClaim, REQUESTS_AT_ONCE } from "../remote/remote-claim.ts";
+import { Passing, USUAL_PATIENCE, type Patience } from "../remote/retries.ts";
+import type { Child, Claim, Content, Entry, RangeReader, Store } from "../store.ts";
+import { Bucket, keyOf } from "./bucket.ts";
+import { deleteObject, head, pagesOf, pathsBelow, prefixOf, putObject } from "./objects.ts";
+import { PendingUploads } from "./pending-uploads.ts";
+import { abortUpload, beginUpload, completeUpload, encryptionOf, PART_BYTES, sendParts } from "./uploads.ts";
+
+const MAX_COPIED_BYTES = 5 * GiB;
+
+const folderAt = (path: string): Entry => ({ kind: "folder", path, modifiedMs: 0 });
+
+export class S3Store implements Store {
+  readonly #bucket: Bucket;
+
+  constructor(root: string, access: S3Access, patience: Partial<Patience>) {
+    this.#bucket = new Bucket(root, access, { ...USUAL_PATIENCE, ...patience });
+  }
+
+  async stat(path: string): Promise<Entry | null> {
+    const isRoot = keyOf(path) === "";
+    // The refusal of a HEAD does not say why, so the listing is left to.
+    const object = isRoot ? null : await head(this.#bucket, path, [400, 403, 404]);
+    if (object) return fileAt(path, object);
+    for await (const { objects, prefixes } of pagesOf(this.#bucket, path, { Delimiter: "/", MaxKeys: 1 }))
+      if (isRoot || objects.length + prefixes.length > 0) return folderAt(path);
+    const again = await head(this.#bucket, path); // One that may be listed and not read is not missing.
+    return again && fileAt(path, again);
+  }
+
+  async list(folder: string): Promise<Child[]> {
+    const [children, { length }] = [[] as Child[], prefixOf(folder)];
+    for await (const { objects, prefixes } of pagesOf(this.#bucket, folder, { Delimiter: "/" })) {
+      for (const { key, size, etag: version, modifiedMs } of objects) {
+        const name = key.slice(length);
+        // EMR marks its folders in a way of its own.
+        if (name !== "" && !name.endsWith("_$folder$"))
+          children.push({ name, entry: { kind: "file", path: childOf(folder, name), size, version, modifiedMs } });
+      }
+      for (const name of prefixes.map((prefix) => prefix.slice(length, -1)))
+        children.push({ name, entry: folderAt(childOf(folder, name)) });
+    }
+    return children;
+  }
+
+  async open(file: InputFile): Promise<RangeReader> {
+    const openRange = async (start: number, length: number) => {
+      const range = { Range: `bytes=${start}-${start + length - 1}`, IfMatch: file.version };
+      const answer = await this.#bucket.sendOnce(
+        file.path,
+        (client, at) => client.send(new s3.GetObjectCommand({ ...at, ...range })),
+        [404, 412, 416],
+      );
+      const body = answer?.Body as IncomingMessage | undefined;
+      const isPlanned = answer?.ETag === file.version;
+      if (isPlanned && answer.ContentLength === length) return body!;
+      body?.destroy();
+      throw isPlanned ? new Passing("the server sent another range than was asked for") : inputChanged(file);
+    };
+    // Every request names the version, so no byte that was read can be another's.
+    const checkUnchanged = async () => {
+      if (file.size === 0 && (await head(this.#bucket, file.path))?.ContentLength !== 0) throw inputChanged(file);
+    };
+    return new ResumingReader(file, { openRange, checkUnchanged }, this.#bucket.patience);
+  }
+
+  claim(output: string, nonce: string): Claim {
+    return new RemoteClaim(this, output, nonce, (places) => new PendingUploads(this.#bucket, places));
+  }
+
+  async put(path: string, content: Content): Promise<void> {
+    const bucket = this.#bucket;
+    if (content.size <= PART_BYTES) return putObject(bucket, path, await bytesAt(content, 0, content.size));
+    const upload = await beginUpload(bucket, path);
+    try {
+      if (await completeUpload(bucket, upload, await sendParts(bucket, upload, content))) return;
+      if ((await head(bucket, path))?.ContentLength === content.size) return;
+      throw new HowdahError("STORE_REFUSED", `The upload of ${path} was aborted.`, { remedy: "Try again." });
+    } catch (error) {
+      await abortUpload(bucket, upload).catch(() => {});
+      throw error;
+    }
+  }
+
+  async makeFolder(path: string): Promise<void> {
+    if (keyOf(path) !== "") await putObject(this.#bucket, `${path}/`, Buffer.alloc(0));
+  }
+
+  async remove(path: string): Promise<void> {
+    const below = await pathsBelow(this.#bucket, path);
+    await mapAtOnce(below, REQUESTS_AT_ONCE, (each) => deleteObject(this.#bucket, each));
+    if (keyOf(path) !== "") await deleteObject(this.#bucket, path);
+  }
+
+  /** Nothing is removed until all of it has been copied. */
+  async rename(from: string, to: string): Promise<void> {
+    const bucket = this.#bucket;
+    const sources = (await head(bucket, from)) ? [from] : await pathsBelow(bucket, from);
+    await mapAtOnce(sources, REQUESTS_AT_ONCE, async (source) => {
+      const target = to + source.slice(from.length);
+      if (source.endsWith("/")) return putObject(bucket, target, Buffer.alloc(0));
+      const file = fileAt(source, (await head(bucket, source, []))!);
+      if (file.size > MAX_COPIED_BYTES) return withContent(this, file, (content) => this.put(target, content));
+      const CopySource = [bucket.name, ...keyOf(source).split("/")].map(encodeURIComponent).join("/");
+      await bucket.send(target, (client, at) =>
+        client.send(new s3.CopyObjectCommand({ ...at, CopySource, ...encryptionOf(bucket) })),
+      );
+    });
+    await mapAtOnce(sources, REQUESTS_AT_ONCE, (source) => deleteObject(bucket, source));
+  }
+
+  close(): void {
+    this.#bucket.close();
+  }
+}
+
+function fileAt(
+  path: string,
+  object: { ContentLength?: number; ETag?: string; LastModified?: Date },
+): Entry & { kind: "file" } {
+  return {
+    kind: "file",
+    path,
+    size: object.ContentLength!,
+    version: object.ETag!,
+    modifiedMs: Number(object.LastModified),
+  };
+}
