@@ -31,15 +31,24 @@ export function trackerInEnvironment(): TrackerAccess | null {
 }
 
 export function checkedAccess({ url, token }: TrackerAccess): TrackerAccess {
-  const address =
-    /^https?:\/\/[^?#@\s]+$/i.test(url.trim()) && URL.canParse(url.trim()) ? new URL(url.trim()) : null;
-  if (!address) {
-    const shown = /^hwd_|@/.test(url) ? "holds a secret" : `is ${excerpt(url)}`;
-    throw badOption(`The tracker's address ${shown}.`, "Write it as in https://tracker.example.org:8470.");
-  }
+  const urls = url.split(/,(?=\s*https?:)/i).map((each) => checkedAddress(each.trim()));
+  if (new Set(urls.map((each) => each.split(":", 1)[0])).size > 1)
+    throw badOption(
+      "Some of the trackers' addresses have https, and some do not.",
+      "All of a cluster's trackers use TLS, or none does.",
+    );
   if (!/^[\w.~+/=-]{1,1000}$/.test(token.trim()))
     throw badOption("That is not a token.", "A token is one word that starts with hwd_.");
-  return { url: address.href.replace(/\/+$/, ""), token: token.trim() };
+  return { url: urls.join(), token: token.trim() };
+}
+
+export function checkedAddress(url: string): string {
+  if (/^https?:\/\/[^?#@,\s]+$/i.test(url) && URL.canParse(url)) return new URL(url).href.replace(/\/+$/, "");
+  const shown = /^hwd_|@/.test(url) ? "holds a secret" : `is ${excerpt(url)}`;
+  throw badOption(
+    `The tracker's address ${shown}.`,
+    "Write it as in https://tracker.example.org:8470, and several as a comma list.",
+  );
 }
 
 export function saveLogin(access: TrackerAccess): void {

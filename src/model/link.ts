@@ -11,7 +11,7 @@ import type { AttemptId, JobId } from "./ids.ts";
 import type { Resources } from "./spec.ts";
 import type { Order, Report } from "./messages.ts";
 
-export const LINK_VERSION = 1;
+export const LINK_VERSION = 2;
 export const HEARTBEAT_MS = 1000;
 /** A plan or a commit of the largest job fits. */
 export const MAX_MESSAGE_BYTES = 256 * 1024 * 1024;

@@ -39,7 +39,7 @@ export function trusting(authority: string, identity: string): TlsOptions {
 }
 
 /** With no pin, the tracker is checked as any web site is. */
-export async function trackerTrust(url: string, token: string): Promise<TlsOptions> {
+export async function trackerTrust(url: string, token: string, signal?: AbortSignal): Promise<TlsOptions> {
   const { pin } = splitToken(token);
   if (pin !== null && url.startsWith("http:") && !isLoopback(hostOf(url))) {
     throw refusal(
@@ -49,15 +49,15 @@ export async function trackerTrust(url: string, token: string): Promise<TlsOptio
     );
   }
   if (pin === null || url.startsWith("http:")) return {};
-  return trusting(await fetchAuthority(url, pin), TRACKER_IDENTITY);
+  return trusting(await fetchAuthority(url, pin, signal), TRACKER_IDENTITY);
 }
 
 /** Nothing is sent on this connection. It only fetches the certificate that later ones are checked against. */
-async function fetchAuthority(url: string, pin: string): Promise<string> {
+async function fetchAuthority(url: string, pin: string, signal?: AbortSignal): Promise<string> {
   const socket = connect({ host: hostOf(url), port: Number(new URL(url).port || 443), rejectUnauthorized: false });
   socket.setTimeout(HANDSHAKE_TIMEOUT_MS, () => socket.destroy(new Error("it did not answer")));
   try {
-    await once(socket, "secureConnect");
+    await once(socket, "secureConnect", { signal });
     const seen = new Set();
     for (let link = socket.getPeerCertificate(true); link?.raw && !seen.has(link); link = link.issuerCertificate) {
       const certificate = new X509Certificate(link.raw);

@@ -6,7 +6,7 @@ import type { CacheHint, Holdings } from "../model/link.ts";
 import type { Order, Report } from "../model/messages.ts";
 import type { Priority } from "../model/spec.ts";
 import type { FinalState, JobEvent } from "../model/status.ts";
-import type { Outcome } from "../model/work.ts";
+import type { Job, Outcome } from "../model/work.ts";
 import type { Attempt, Effect, Event, JobShape, Policy, Standing, WorkerShape } from "../scheduler/protocol.ts";
 import { Scheduler, type Outlook } from "../scheduler/scheduler.ts";
 import { Dependencies } from "./dependencies.ts";
@@ -135,6 +135,19 @@ export class Tracker {
     this.#handle({ kind: "priorityChanged", job: record.job.id, priority });
   }
 
+  warn(job: JobId, text: string): void {
+    const record = this.#jobs.get(job)?.record;
+    if (!record || record.facts.warnings.includes(text)) return;
+    record.warn(text);
+    this.#journal.jobChanged(record);
+  }
+
+  /** Hands a job's credentials, as they are now, to the workers that have it. */
+  tellOfRenewal({ id, spec: { stores } }: Job, workers: Iterable<WorkerEntry> = this.#workers.values()): void {
+    for (const { facts, jobs } of workers)
+      if (stores && jobs.has(id)) this.#send(facts.name, { kind: "renewed", job: id, stores });
+  }
+
   /** Ends one attempt from outside. Whatever it then reports, it counts as `outcome`. */
   stopAttempt(attempt: AttemptRecord, outcome: Outcome): void {
     attempt.outcome ??= outcome;
@@ -172,6 +185,7 @@ export class Tracker {
     }
     worker.jobs = new Map(holdings.jobs.filter((job) => this.#jobs.has(job)).map((job) => [job, 0]));
     for (const job of holdings.jobs) if (!worker.jobs.has(job)) this.#send(name, { kind: "release", job });
+    for (const job of worker.jobs.keys()) this.tellOfRenewal(this.#jobs.get(job)!.record.job, [worker]);
     for (const { kind, job } of worker.attempts)
       if (kind === "reduce") this.#tellOfMaps(worker, this.#jobs.get(job)!.record);
     this.#announce(worker);

@@ -3,8 +3,8 @@ import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { API_ROOT } from "../../model/api.ts";
 import { hasCode, HowdahError, refusal, systemCode } from "../../model/errors.ts";
+import { Trackers } from "../../net/leader.ts";
 import { isTlsMismatch, Peer, reasonOf, type Call } from "../../net/peer.ts";
-import { trackerTrust } from "../../net/trust.ts";
 import type { TrackerAccess } from "../../system/env-file.ts";
 
 const DEFAULT_PATIENCE_MS = 30_000;
@@ -13,6 +13,8 @@ const FIRST_RETRY_MS = 50;
 const LONGEST_RETRY_MS = 1000;
 /** Beyond what the request itself asks the tracker to wait. */
 const ANSWER_MS = 15_000;
+/** While a call waits, it looks this often whether another tracker has taken over. */
+const LOOK_AROUND_MS = 2000;
 /** With these, the request cannot have arrived. */
 const NEVER_SENT = ["ECONNREFUSED", "EHOSTUNREACH", "ENETUNREACH", "EAI_AGAIN"];
 
@@ -38,18 +40,21 @@ export interface Request extends Omit<Call, "upload"> {
   giveUp?: AbortSignal | undefined;
 }
 
-/** Calls a tracker, and tries again where that is safe. */
+/** Calls the tracker that leads, and tries again where that is safe. */
 export class Connection {
   readonly url: string;
   readonly #token: string;
   readonly #options: RetryOptions;
-  #peer: Promise<Peer> | undefined;
+  readonly #trackers: Trackers;
+  #leader: { url: string; peer: Peer } | undefined;
+  #search: Promise<Peer> | undefined;
   #hasAnswered = false;
 
   constructor({ url, token }: TrackerAccess, options: RetryOptions) {
     this.url = url;
     this.#token = token;
     this.#options = options;
+    this.#trackers = new Trackers({ url, token });
   }
 
   json<T>(request: Request): Promise<T> {
@@ -68,8 +73,13 @@ export class Connection {
     const stallMs = call.stallMs ?? ANSWER_MS + (call.query?.waitMs ?? 0);
     let [failedAtMs, hasTold, mayHaveArrived] = [Infinity, false, false];
     for (let delayMs = FIRST_RETRY_MS; ; delayMs = Math.min(2 * delayMs, LONGEST_RETRY_MS)) {
+      let peer: Peer | undefined;
+      const lookout =
+        this.#trackers.urls.length > 1
+          ? setInterval(() => void this.#findLeader().catch(() => {}), LOOK_AROUND_MS)
+          : undefined;
       try {
-        const peer = await this.#connected();
+        peer = (failedAtMs === Infinity ? this.#leader?.peer : undefined) ?? (await this.#findLeader());
         const answer = await read(
           await peer.send({ ...call, path: API_ROOT + call.path, upload: upload?.(), stallMs }),
         );
@@ -80,10 +90,13 @@ export class Connection {
         const problem = this.#explain(error);
         failedAtMs = Math.min(failedAtMs, performance.now());
         const triedMs = performance.now() - failedAtMs;
-        const isUnsent = hasCode(error, "RATE_LIMITED") || NEVER_SENT.includes(systemCode(error) ?? "");
+        const isUnsent =
+          !peer ||
+          problem.failure.isStandby ||
+          hasCode(error, "RATE_LIMITED") ||
+          NEVER_SENT.includes(systemCode(error) ?? "");
         const isSafe = retry !== "ifNeverSent" || isUnsent;
-        mayHaveArrived ||=
-          retry === "untilSure" && this.#peer !== undefined && !isUnsent && !(error instanceof HowdahError);
+        mayHaveArrived ||= retry === "untilSure" && !isUnsent && !(error instanceof HowdahError);
         const isPatient =
           triedMs < (mayHaveArrived ? Math.max(patienceMs, DOUBT_MS) : patienceMs) ||
           (retry === "forEver" && this.#hasAnswered);
@@ -95,22 +108,26 @@ export class Connection {
         await sleep(delayMs * (0.5 + Math.random()), undefined, { signal: stop }).catch(() =>
           Promise.reject(mayHaveArrived ? inDoubt(problem) : stop!.reason),
         );
+      } finally {
+        clearInterval(lookout);
       }
     }
   }
 
   close(): void {
-    this.#peer?.then(
-      (peer) => peer.close(),
-      () => {},
-    );
+    this.#leader?.peer.close();
   }
 
-  #connected(): Promise<Peer> {
-    if (this.#peer) return this.#peer;
-    this.#peer = trackerTrust(this.url, this.#token).then((tls) => new Peer(this.url, this.#token, tls));
-    this.#peer.catch(() => (this.#peer = undefined));
-    return this.#peer;
+  /** Calls that wait for a former leader are cut off, and so come here too. */
+  #findLeader(): Promise<Peer> {
+    return (this.#search ??= this.#trackers
+      .findLeader()
+      .then(({ url, tls }) => {
+        if (this.#leader?.url === url) return this.#leader.peer;
+        this.#leader?.peer.close();
+        return (this.#leader = { url, peer: new Peer(url, this.#token, tls) }).peer;
+      })
+      .finally(() => (this.#search = undefined)));
   }
 
   #explain(error: unknown): HowdahError {

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import type { SubmitReply, SubmitRequest } from "../../model/api.ts";
+import type { JobDetails, SubmitReply, SubmitRequest } from "../../model/api.ts";
 import { refusal } from "../../model/errors.ts";
 import type { JobSpec } from "../../model/spec.ts";
+import { withStores } from "../stores.ts";
 import type { Connection } from "./connection.ts";
 import { landmarksOf } from "./landmarks.ts";
 import { packFiles } from "./parcels.ts";
@@ -19,14 +20,17 @@ export interface SubmitOptions {
   retryFailed?: boolean;
   /** Stops the staging and the retries. A request that is under way still gets its answer. */
   signal?: AbortSignal;
+  onWarning?: (text: string) => void;
 }
 
 export async function submit(
   connection: Connection,
-  original: JobSpec,
-  { key, retryFailed = false, signal }: SubmitOptions,
+  given: JobSpec,
+  { key, retryFailed = false, signal, onWarning = () => {} }: SubmitOptions,
   dryRun: boolean,
 ): Promise<Exclude<SubmitReply, { outcome: "needsFiles" }>> {
+  const original = await withStores(given);
+  if (original.stores) await (await import("../store-check.ts")).checkStores(original, onWarning);
   const { spec, parcels } = await packFiles({ ...original, landmarks: landmarksOf(original) }, signal);
   const request: SubmitRequest = { spec, key, requestId: randomUUID(), retryFailed, dryRun, host: hostname() };
   for (let round = 0; round <= MAX_STAGING_ROUNDS; round++) {
@@ -38,6 +42,12 @@ export async function submit(
       retry: "untilSure",
       giveUp: signal,
     });
+    // Whoever does not follow the job must still hear when its credentials expire.
+    if (reply.outcome === "accepted" && spec.stores)
+      await connection.json<JobDetails>({ path: `/jobs/${reply.job.id}` }).then(
+        ({ warnings }) => warnings.forEach((text) => onWarning(text)),
+        () => {},
+      );
     if (reply.outcome !== "needsFiles") return reply;
     for (const hash of reply.missing) {
       const parcel = parcels.get(hash);

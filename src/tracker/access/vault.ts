@@ -41,7 +41,7 @@ export class Vault {
   }
 
   /** The same in every epoch, so it needs no storing. */
-  tokenFor(purpose: "shuffle" | "logs", subject: string): string {
+  tokenFor(purpose: "shuffle" | "logs" | "mark", subject: string): string {
     return createHmac("sha256", this.#signingKey).update(`${purpose} ${subject}`).digest("base64url");
   }
 }

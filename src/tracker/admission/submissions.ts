@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { withoutSecrets } from "../../model/access.ts";
 import type { SubmitReply, SubmitRequest } from "../../model/api.ts";
 import { Turns } from "../../model/deferred.ts";
 import { checkSameJob, essenceOf, isReplaceable } from "../../model/essence.ts";
@@ -13,7 +14,10 @@ import { progressRowOf } from "../store/rows.ts";
 import type { JobRow } from "../store/tables.ts";
 import { admit } from "./checks.ts";
 
-type Needs = Pick<Parts, "store" | "settings" | "vault" | "queues" | "staging" | "board" | "views" | "disk">;
+type Needs = Pick<
+  Parts,
+  "store" | "settings" | "vault" | "queues" | "staging" | "board" | "views" | "disk" | "credentials"
+>;
 
 /** The way from a request to a job that is safely accepted. Refusals are thrown, and audited by whoever catches them. */
 export class Submissions {
@@ -54,7 +58,8 @@ export class Submissions {
     const { store, settings, queues, staging, board, disk } = this.#parts;
     const [{ user }, { spec }] = [caller, request];
     for (const job of spec.after) await this.#parts.views.find(user, "view", job);
-    const text = JSON.stringify(spec);
+    const warnings = spec.stores ? await this.#parts.credentials.check(user.name, spec.stores) : [];
+    const text = JSON.stringify(withoutSecrets(spec));
     admit({
       spec,
       specBytes: Buffer.byteLength(text),
@@ -71,25 +76,29 @@ export class Submissions {
       return { outcome: "admissible" };
     }
     const missing = staging.await(user.name, spec.files);
-    return missing.length > 0 ? { outcome: "needsFiles", missing } : this.#accept(caller, request, text, replaced);
+    return missing.length > 0
+      ? { outcome: "needsFiles", missing }
+      : this.#accept(caller, request, { text, warnings }, replaced);
   }
 
   /** Nothing may be awaited between the checks and the reservation, or two jobs could take the last place. */
   async #accept(
     caller: Caller,
     request: SubmitRequest,
-    specText: string,
+    { text: specText, warnings }: { text: string; warnings: string[] },
     replaced: JobRow | null,
   ): Promise<SubmitReply> {
-    const { store, vault, board, views } = this.#parts;
+    const { store, vault, board, views, credentials } = this.#parts;
+    const { stores } = request.spec;
     const serial = ++store.cluster.last_job;
     const id = jobId(store.cluster.id, serial);
     const record = new JobRecord({ id, nonce: randomUUID(), user: caller.user.name, spec: request.spec });
+    for (const warning of warnings) record.warn(warning);
     const row = newRow(serial, record, caller, request, store.cluster.epoch);
     const reservation = board.reserve(record.job, specText.length);
     try {
       await store.offer({
-        writes: replaced ? [takeKeyFrom(replaced)] : [],
+        writes: [...(replaced ? [takeKeyFrom(replaced)] : []), ...(stores ? [credentials.write(id, stores)] : [])],
         newJobs: [{ row, sealedSpec: vault.seal(specText, id) }],
         audit: act(
           caller,

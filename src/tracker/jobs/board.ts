@@ -12,7 +12,7 @@ import { findJob, unfinishedJobs } from "../store/queries.ts";
 import { factsIn } from "../store/rows.ts";
 import type { JobRow } from "../store/tables.ts";
 
-type Needs = Pick<Parts, "log" | "store" | "settings" | "vault" | "directory" | "staging" | "core">;
+type Needs = Pick<Parts, "log" | "store" | "settings" | "vault" | "directory" | "staging" | "core" | "credentials">;
 
 const RETRY_MS = 1000;
 
@@ -47,16 +47,20 @@ export class JobBoard {
 
   /** Takes up the jobs of an earlier tracker, or one job. Their workers must be known by now. */
   async recover(only?: number): Promise<void> {
-    const { store, vault, directory, core } = this.#parts;
+    const { store, vault, directory, core, credentials } = this.#parts;
+    const secrets = await credentials.read(only);
     for (const { row, sealedSpec, attempts, completionEvents } of await unfinishedJobs(store.db, only)) {
       const id = jobId(store.cluster.id, row.serial);
       const text = vault.open(sealedSpec, id);
       const job = { id, nonce: row.nonce, user: row.user_name, spec: JSON.parse(text) as JobSpec };
+      if (job.spec.stores) job.spec.stores = secrets.get(id);
+      secrets.delete(id);
       const reservation = this.reserve(job, text.length);
       if (attempts.some(({ kind }) => isTask(kind))) reservation.stopWaiting();
       this.enter({ record: new JobRecord(job, factsIn(row, completionEvents)), row, reservation }, attempts);
       if (!directory.has(job.user)) core.kill(id, FIRST_ADMINISTRATOR); // The tracker died while it was removing the user.
     }
+    for (const [id, stores] of secrets) credentials.clearUp(id, stores);
   }
 
   get(job: JobId): LiveJob | undefined {
@@ -108,6 +112,7 @@ export class JobBoard {
   enter(live: LiveJob, attempts: AttemptRecord[] = []): void {
     const { job } = live.record;
     this.#jobs.set(job.id, { ...live, revision: 0 });
+    this.#parts.credentials.take(job);
     this.#parts.core.add(
       live.record,
       venueOf(this.#parts.settings.current, job.spec.queue),
@@ -115,6 +120,7 @@ export class JobBoard {
         if (event.kind === "started") live.reservation.stopWaiting();
         if (event.kind !== "ended") return;
         live.reservation.cancel();
+        this.#parts.credentials.release(job);
         this.#jobs.delete(job.id);
         this.#parts.log.info({ job: job.id, state: event.result.state }, "job ended");
         this.onEnded(job, event.result.state);

@@ -1,4 +1,4 @@
-import { open, type FileHandle } from "node:fs/promises";
+import type { Readable } from "node:stream";
 import type { Recipe } from "../../model/api.ts";
 import { refusal } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
@@ -31,11 +31,11 @@ export async function readRecipe(
   return recipeOf(record, attempts.some(({ kind, index }) => kind === "map" && index === map) ? [map!] : []);
 }
 
-export async function openStagedFile(parts: Needs, caller: Caller, id: JobId, sha256: string): Promise<FileHandle> {
+export async function openStagedFile(parts: Needs, caller: Caller, id: JobId, sha256: string): Promise<Readable> {
   const { job } = await ownJob(parts, caller, id);
   const isShipped = job.spec.files.some(({ staged }) => staged?.sha256 === sha256);
-  const file = isShipped && (await open(parts.staging.pathOf(job.user, sha256)).catch(() => null));
-  if (file) return file;
+  const file = isShipped && (await parts.staging.read(job.user, sha256));
+  if (file) return file.stream;
   throw refusal(
     "NOT_FOUND",
     "The tracker no longer has that file of the job's.",

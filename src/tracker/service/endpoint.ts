@@ -19,6 +19,8 @@ export interface EndpointOptions {
   advertise: Address | null;
   /** Null for TLS beyond loopback only. */
   tls: boolean | null;
+  /** The addresses of the other trackers on the same database. */
+  peers?: string[];
 }
 
 /** Where the tracker listens, and what it is called. */
@@ -61,6 +63,11 @@ export class Endpoint {
         socket.on("error", () => socket.destroy()).on("close", () => this.#upgraded.delete(socket)),
       );
     });
+  }
+
+  /** What clients and workers are given: its own address and its peers', as a comma list. */
+  get urls(): string {
+    return [...new Set([this.url, ...(this.#options.peers ?? [])])].toSorted().join();
   }
 
   /** Those that it answers to, beside any address. */

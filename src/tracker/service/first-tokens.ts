@@ -7,6 +7,7 @@ import { readEnvFile, writeEnvFile } from "../../system/env-file.ts";
 import { THE_TRACKER } from "../access/audit.ts";
 import { FIRST_ADMINISTRATOR } from "../access/directory.ts";
 import type { Parts } from "../parts.ts";
+import type { Write } from "../store/batch.ts";
 
 export type FirstTokens = Record<"admin" | "worker", string>;
 
@@ -14,18 +15,39 @@ const fileOf = (root: string, role: keyof FirstTokens) => join(root, `${role}.en
 /** Keeps a new token until the tracker is ready, so that starts which fail do not each leave one behind. */
 const draftOf = (root: string, role: keyof FirstTokens) => join(root, "keys", `${role}.draft`);
 
-/** Those that the files hold, or new ones where a file is missing or its token has ended. */
-export async function firstTokens(root: string, { directory }: Parts): Promise<FirstTokens> {
-  const tokenFor = async (role: keyof FirstTokens, user: string | null) => {
-    const kept = [fileOf(root, role), draftOf(root, role)]
-      .map((path) => accessIn(path)?.token)
-      .find((token) => token && directory.accepts(token));
-    if (kept) return withPin(splitToken(kept).secret, directory.pin);
+/**
+ * Those that the files hold, or new ones where a file is missing or its token has ended. Trackers that share a database
+ * keep them there too, sealed, so that all of them write the same files.
+ */
+export async function firstTokens(
+  root: string,
+  { directory, store, vault }: Parts,
+  isShared: boolean,
+): Promise<FirstTokens> {
+  const issue = async (role: keyof FirstTokens, user: string | null) => {
     const { token } = await (user !== null && !directory.has(user)
       ? directory.addUser(THE_TRACKER, { name: user, isAdministrator: true, groups: [], osUser: null }, null)
       : directory.issueToken(THE_TRACKER, user, null));
     writeEnvFile(draftOf(root, role), { url: "unknown", token });
     return token;
+  };
+  const tokenFor = async (role: keyof FirstTokens, user: string | null) => {
+    const name = `the token of ${role}.env`;
+    const row = await store.db.selectFrom("secrets").select("sealed").where("name", "=", name).executeTakeFirst();
+    const stored = row && vault.open(row.sealed, name);
+    const inFiles = [fileOf(root, role), draftOf(root, role)].map((path) => accessIn(path)?.token);
+    const token = [stored, ...inFiles].find((each) => each && directory.accepts(each)) ?? (await issue(role, user));
+    if (isShared && token !== stored) {
+      const sealed = vault.seal(token, name);
+      const save: Write = (db) =>
+        db
+          .insertInto("secrets")
+          .values({ name, sealed })
+          .onConflict((conflict) => conflict.column("name").doUpdateSet({ sealed }))
+          .execute();
+      await store.offer({ writes: [save] });
+    }
+    return withPin(splitToken(token).secret, directory.pin);
   };
   return { admin: await tokenFor("admin", FIRST_ADMINISTRATOR), worker: await tokenFor("worker", null) };
 }

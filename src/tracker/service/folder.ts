@@ -1,7 +1,7 @@
 // A tracker's own folder. docs/formats.md has the layout.
 
 import { existsSync, mkdirSync, readFileSync, realpathSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { refusal } from "../../model/errors.ts";
 import { newSecret } from "../../net/secrets.ts";
 import { flushToDisk } from "../../storage/local-files.ts";
@@ -20,14 +20,16 @@ export interface TrackerFolder {
   unlock(): void;
 }
 
-export function openTrackerFolder(chosen: string): TrackerFolder {
+/** With `isShared`, the database is elsewhere. */
+export function openTrackerFolder(chosen: string, options: { keys?: string; isShared: boolean }): TrackerFolder {
   mkdirSync(chosen, { recursive: true });
   const root = realpathSync(chosen);
   const unusable = (problem: string, remedy: string) =>
     refusal("FOLDER_UNUSABLE", `The folder ${root} ${problem}.`, remedy);
-  const [state, keys] = [join(root, "state"), join(root, "keys")];
+  const [state, ownKeys] = [join(root, "state"), join(root, "keys")];
+  const keys = resolve(options.keys ?? ownKeys);
   const network = networkFileSystemOf(existsSync(state) ? state : root);
-  if (network)
+  if (network && !options.isShared)
     throw unusable(
       `is on a network file system (${network}), where SQLite's locks cannot be trusted`,
       "Give --dir a folder on a local disk.",
@@ -35,7 +37,7 @@ export function openTrackerFolder(chosen: string): TrackerFolder {
   const unlock = lockFolder(join(root, "tracker.lock"));
   if (!unlock) throw unusable("is in use by another tracker", "Stop that one first, or choose another --dir.");
 
-  for (const folder of [state, keys]) mkdirSync(folder, { recursive: true, mode: 0o700 });
+  for (const folder of [state, ownKeys, keys]) mkdirSync(folder, { recursive: true, mode: 0o700 });
   flushToDisk(root);
   const [database, secret] = [join(state, "tracker.db"), join(keys, "secret")];
   if (!existsSync(secret)) {

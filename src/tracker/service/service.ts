@@ -1,33 +1,18 @@
 import { resolve } from "node:path";
-import { unlessAborted } from "../../model/deferred.ts";
 import { HowdahError, messageOf, refusal } from "../../model/errors.ts";
-import { isLoopback } from "../../net/addresses.ts";
 import type { Log } from "../../system/log.ts";
 import { Authority, type AuthorityFiles } from "../access/authority.ts";
-import { Directory } from "../access/directory.ts";
 import { Vault } from "../access/vault.ts";
-import { DiskGuard } from "../admission/disk.ts";
-import { Staging } from "../admission/staging.ts";
-import { Submissions } from "../admission/submissions.ts";
-import { serveApi } from "../http/server.ts";
-import { JobBoard } from "../jobs/board.ts";
-import { JobControl } from "../jobs/control.ts";
-import { JobViews } from "../jobs/views.ts";
-import { Metrics } from "../metrics.ts";
-import type { Parts } from "../parts.ts";
-import { Queues } from "../queues.ts";
 import { SettingsFile } from "../settings/file.ts";
-import { policyOf } from "../settings/policy.ts";
 import { reloadUnasked } from "../settings/reload.ts";
+import { FolderShelf } from "../staging/folder-shelf.ts";
+import { sharedShelf } from "../staging/shared-shelf.ts";
 import { openSqlite } from "../store/sqlite.ts";
 import { Store } from "../store/store.ts";
-import { Tracker } from "../tracker.ts";
-import { WorkerRegistry } from "../workers/registry.ts";
-import { Endpoint, type EndpointOptions } from "./endpoint.ts";
-import { firstTokens, writeFirstTokens, type FirstTokens } from "./first-tokens.ts";
-import { openTrackerFolder, ownSettingsFile, type TrackerFolder } from "./folder.ts";
-import { keepHouse } from "./housekeeping.ts";
-import { Pacemaker } from "./pacemaker.ts";
+import type { Endpoint, EndpointOptions } from "./endpoint.ts";
+import { writeFirstTokens, type FirstTokens } from "./first-tokens.ts";
+import { openTrackerFolder, ownSettingsFile } from "./folder.ts";
+import { lead, type Site, type Term } from "./term.ts";
 
 export interface TrackerOptions extends EndpointOptions {
   directory: string;
@@ -35,69 +20,99 @@ export interface TrackerOptions extends EndpointOptions {
   settingsFile: string | null;
   /** Null for its own. */
   authority: AuthorityFiles | null;
+  /** PostgreSQL's address. Without one, the state is in SQLite, in its folder. */
+  database?: string;
+  /** The folder of its keys, and the location of staged files, where they are not its own. */
+  keys?: string;
+  staging?: string;
+  /** Ends a tracker that has not yet led. After that, it is for `whileReady` to end it. */
+  stop?: AbortSignal;
+  /** Called each time that it starts to lead. The signal fires when it no longer does. */
+  whileLeading?: (ended: AbortSignal) => Promise<void>;
   log: Log;
 }
 
+/** As it is now, or was when it last led. */
 export interface ReadyTracker {
-  url: string;
-  root: string;
-  tokens: FirstTokens;
-  /** Writes admin.env and worker.env. */
+  readonly url: string;
+  /** With its peers', as a comma list. */
+  readonly urls: string;
+  readonly root: string;
+  readonly tokens: FirstTokens;
+  /** Writes admin.env and worker.env, now and whenever it leads again. */
   announce(): void;
   reload(): void;
 }
 
-/** Calls `whileReady` once requests are answered, and serves until that settles. */
+/** Calls `whileReady` when requests are first answered, and serves until that settles. */
 export async function serveAsTracker(
   options: TrackerOptions,
   whileReady: (tracker: ReadyTracker, ending: AbortSignal) => Promise<void>,
 ): Promise<void> {
-  const { log } = options;
-  const endpoint = new Endpoint(options);
-  // Each step that can fail has its undoing here, to be run last first.
-  const undoings: (() => unknown)[] = [];
+  const { log, database, stop } = options;
+  const folder = openTrackerFolder(options.directory, { keys: options.keys, isShared: database !== undefined });
   const ending = new AbortController();
+  let [term, served, isAnnounced] = [undefined as Term | undefined, undefined as Promise<void> | undefined, false];
+  const tracker: ReadyTracker = {
+    root: folder.root,
+    get url() {
+      return term!.parts.endpoint.url;
+    },
+    get urls() {
+      return term!.parts.endpoint.urls;
+    },
+    get tokens() {
+      return term!.tokens;
+    },
+    announce() {
+      isAnnounced = true;
+      writeFirstTokens(folder.root, tracker.urls, tracker.tokens);
+    },
+    reload: () => void (term!.ended.aborted || reloadUnasked(term!.parts)),
+  };
+  const onReady = (latest: Term) => {
+    term = latest;
+    if (isAnnounced) tracker.announce();
+    served ??= whileReady(tracker, ending.signal);
+    served.finally(() => ending.abort()).catch(() => {});
+  };
+  stop?.addEventListener("abort", () => served ?? ending.abort());
   try {
-    const folder = openTrackerFolder(options.directory);
-    undoings.push(() => folder.unlock());
     const settings = new SettingsFile(
       options.settingsFile === null ? ownSettingsFile(folder) : resolve(options.settingsFile),
     );
     const authority = await Authority.load(folder.keys, options.authority);
-    const store = await openStore(folder, log);
-    undoings.push(() => store.close());
-    store.deposed.promise.catch((error: unknown) => ending.abort(error));
-    const parts = await assemble({ log, endpoint, settings, authority, store }, folder, undoings);
-
-    await Promise.all([serveApi(parts), endpoint.certify(authority, settings.current)]);
-    const tokens = await firstTokens(folder.root, parts);
-    undoings.push(() => endpoint.close());
-    await listen(parts);
-    const housekeeping = keepHouse(parts, ending.signal);
-    undoings.push(
-      () => housekeeping,
-      settings.watch(() => reloadUnasked(parts)),
-    );
-
-    if (!endpoint.isSecure && !isLoopback(options.listen.host))
-      log.warn("there is no TLS: tokens and data cross the network in the clear");
-    log.info({ url: endpoint.url, epoch: store.cluster.epoch, unfinishedJobs: parts.board.all().length }, "ready");
-    const { url } = endpoint;
-    const tracker = {
-      url,
-      root: folder.root,
-      tokens,
-      announce: () => writeFirstTokens(folder.root, url, tokens),
-      reload: () => reloadUnasked(parts),
-    };
-    await unlessAborted(whileReady(tracker, ending.signal), ending.signal);
+    const site = { options, log, folder, settings, authority, vault: new Vault(folder.secret) };
+    if (database === undefined) await leadAlone(site, onReady, ending.signal);
+    else await (await import("./leadership.ts")).takeTurns(site, database, onReady, ending.signal);
+    await served;
   } finally {
     ending.abort();
-    for (const undo of undoings.toReversed()) await undo();
+    folder.unlock();
   }
 }
 
-async function openStore({ database }: TrackerFolder, log: Log): Promise<Store> {
+async function leadAlone(site: Site, onReady: (term: Term) => void, ending: AbortSignal): Promise<void> {
+  const [{ folder, options }, store] = [site, await openOwnStore(site)];
+  const listen = async (endpoint: Endpoint) => {
+    const port = await endpoint.listen(store.cluster.last_port);
+    if (port === store.cluster.last_port) return;
+    store.cluster.last_port = port;
+    store.decide((db) => db.updateTable("cluster").set({ last_port: port }).execute());
+    await store.settled();
+  };
+  try {
+    const shelf =
+      options.staging === undefined
+        ? new FolderShelf(folder.staged)
+        : sharedShelf(options.staging, folder, store.db);
+    await lead(site, { store, shelf, listen }, onReady, ending);
+  } finally {
+    await store.close();
+  }
+}
+
+async function openOwnStore({ folder: { database }, log }: Site): Promise<Store> {
   try {
     return await Store.open(openSqlite(database), log);
   } catch (error) {
@@ -108,39 +123,4 @@ async function openStore({ database }: TrackerFolder, log: Log): Promise<Store> 
       "If the disk is full, free some space. If the file is damaged, restore the folder from a backup.",
     );
   }
-}
-
-async function assemble(
-  base: Pick<Parts, "log" | "endpoint" | "settings" | "authority" | "store">,
-  folder: TrackerFolder,
-  undoings: (() => unknown)[],
-): Promise<Parts> {
-  const { store, settings, authority } = base;
-  const pacemaker = new Pacemaker();
-  const [disk, vault, core] = [
-    new DiskGuard(folder.state),
-    new Vault(folder.secret),
-    new Tracker(store, pacemaker.now),
-  ];
-  core.configure(policyOf(settings.current));
-  const directory = await Directory.load(store, base.endpoint.isInsecure ? null : authority.pin);
-  const staging = new Staging(folder.staged, { settings, disk });
-  const workers = await WorkerRegistry.load({ ...base, vault, core });
-  undoings.push(() => workers.close());
-  const board = new JobBoard({ ...base, vault, directory, staging, core });
-  const views = new JobViews({ ...base, vault, core, board });
-  const queues = await Queues.load({ ...base, board });
-  const parts = { ...base, disk, vault, core, directory, staging, workers, board, views, queues };
-  const metrics = new Metrics(parts);
-  await board.recover();
-  undoings.push(pacemaker.start(() => core.tick()));
-  return { ...parts, metrics, control: new JobControl(parts), submissions: new Submissions(parts) };
-}
-
-async function listen({ endpoint, store }: Parts): Promise<void> {
-  const port = await endpoint.listen(store.cluster.last_port);
-  if (port === store.cluster.last_port) return;
-  store.cluster.last_port = port;
-  store.decide((db) => db.updateTable("cluster").set({ last_port: port }).execute());
-  await store.settled();
 }

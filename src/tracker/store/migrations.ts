@@ -43,6 +43,11 @@ const MIGRATIONS: string[][] = [
     `alter table attempts add column phases text`,
     `create table sessions (
       hash text primary key, token_id text not null, is_link integer not null, expires_at bigint not null)`,
+    `create table credentials (job integer primary key, sealed text not null)`,
+    `create table secrets (name text primary key, sealed text not null)`,
+    `create table staged (
+      user_name text not null, hash text not null, piece integer not null, bytes bytea not null,
+      primary key (user_name, hash, piece))`,
   ],
 ];
 

@@ -1,7 +1,7 @@
 import type { Kysely } from "kysely";
 import type { CompletionStatus } from "../../model/api.ts";
 import { deferred, type Deferred } from "../../model/deferred.ts";
-import { messageOf, refusal, systemCode, type HowdahError } from "../../model/errors.ts";
+import { HowdahError, messageOf, refusal, systemCode } from "../../model/errors.ts";
 import { serialOf, type JobId } from "../../model/ids.ts";
 import type { Log } from "../../system/log.ts";
 import type { JobRecord } from "../job-record.ts";
@@ -41,7 +41,7 @@ export class Store implements Journal<JobRecord> {
   #offers = new Batch();
   #actions: (() => void)[] = [];
   #next: Deferred<void> | null = null;
-  #isWriting = false;
+  #writing: Deferred<void> | null = null;
   /** Why decisions are waiting, if they are. */
   #stall: HowdahError | null = null;
   #lastAuditId: number;
@@ -83,6 +83,11 @@ export class Store implements Journal<JobRecord> {
     this.#offers.newJobs.push(...newJobs);
     if (audit) this.#offers.audit.push(this.#auditRow(audit));
     return this.stored();
+  }
+
+  /** Resolves only if this is still the tracker of the database. For what is done outside it, and cannot be undone. */
+  confirm(): Promise<void> {
+    return this.offer({ writes: [async () => {}] });
   }
 
   /** For what a person asks that takes effect in memory first. If it cannot be stored at once, it will be later. */
@@ -142,7 +147,7 @@ export class Store implements Journal<JobRecord> {
     if (!this.#next) {
       this.#next = deferred();
       this.#next.promise.catch(() => {});
-      if (!this.#isWriting) setImmediate(() => void this.#writeAll());
+      if (!this.#writing) setImmediate(() => void this.#writeAll());
     }
     return this.#decisions;
   }
@@ -151,14 +156,16 @@ export class Store implements Journal<JobRecord> {
     if (this.#isClosed) return;
     const [decisions, offers, actions, outcome] = [this.#decisions, this.#offers, this.#actions, this.#next!];
     [this.#decisions, this.#offers, this.#actions, this.#next] = [new Batch(), new Batch(), [], null];
-    this.#isWriting = true;
+    this.#writing = outcome;
     try {
       if (!decisions.isEmpty || !offers.isEmpty) await this.#commit(offers, decisions);
     } catch (error) {
-      if (error instanceof Deposed) return this.#abdicate(outcome);
+      if (error instanceof Deposed) this.abdicate(takenOver());
+      if (this.#isClosed) return;
       outcome.reject(this.#holdBack(decisions, actions, error));
       return void setTimeout(() => this.#goOn(), this.#stall ? RETRY_MS : 0);
     }
+    if (this.#isClosed) return;
     if (this.#stall) this.#log.info("the database can be written again");
     this.#stall = null;
     for (const action of actions) action();
@@ -167,17 +174,14 @@ export class Store implements Journal<JobRecord> {
     this.#goOn();
   }
 
-  #abdicate(outcome: Deferred<void>): void {
-    this.#stall = refusal(
-      "UNAVAILABLE",
-      "Another tracker has taken over this database.",
-      "Run one tracker for each database.",
-    );
-    for (const waiting of [outcome, this.#next, this.deposed]) waiting?.reject(this.#stall);
+  /** Nothing is written or said after this. */
+  abdicate(reason: HowdahError): void {
+    [this.#stall, this.#isClosed] = [reason, true];
+    for (const waiting of [this.#writing, this.#next, this.deposed]) waiting?.reject(reason);
   }
 
   #goOn(): void {
-    this.#isWriting = false;
+    this.#writing = null;
     if (this.#next) setImmediate(() => void this.#writeAll());
   }
 
@@ -211,6 +215,14 @@ export class Store implements Journal<JobRecord> {
   }
 }
 
+export function takenOver(): HowdahError {
+  return refusal(
+    "UNAVAILABLE",
+    "Another tracker has taken over this database.",
+    "Trackers can share a database only if it is PostgreSQL.",
+  );
+}
+
 export function diskFull(): HowdahError {
   return refusal(
     "TRACKER_DISK_FULL",
@@ -220,6 +232,7 @@ export function diskFull(): HowdahError {
 }
 
 export function storageFailure(error: unknown): HowdahError {
+  if (error instanceof HowdahError) return error;
   // SQLite reports a full disk as an I/O error when it is its shared memory that cannot grow.
   if (/^(SQLITE_FULL|SQLITE_IOERR_SHMSIZE|ENOSPC|EDQUOT)$/.test(systemCode(error) ?? "")) return diskFull();
   return refusal(

@@ -131,6 +131,10 @@ export interface Tables {
   workers: WorkerRow;
   jobs: JobRow;
   specs: { job: number; sealed: string };
+  credentials: { job: number; sealed: string };
+  /** These two are only for a database that trackers share. */
+  secrets: { name: string; sealed: string };
+  staged: { user_name: string; hash: string; piece: number; bytes: Buffer };
   attempts: AttemptRow;
   events: EventRow;
   audit: AuditRow;

@@ -215,7 +215,7 @@ function parse(data: Buffer): ToTracker {
   if (json?.kind === "hello" && json.version !== LINK_VERSION) {
     throw refusal(
       "JOIN_REFUSED",
-      `The worker does not speak version ${LINK_VERSION} of the link, as the tracker does.`,
+      `The worker speaks ${typeof json.version === "number" ? `version ${json.version}` : "another version"} of the link, and the tracker version ${LINK_VERSION}.`,
       "Run the same release of Howdah on both.",
     );
   }

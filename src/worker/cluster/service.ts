@@ -191,10 +191,10 @@ class ClusterWorker implements LinkOwner {
   }
 
   heardFromTracker({ keepLogsMs, hasJoined }: { keepLogsMs: number; hasJoined: boolean }): void {
-    const { log, tracker, onJoined } = this.#options;
+    const { log, onJoined } = this.#options;
     this.#options.onHeard?.();
     if (hasJoined) {
-      log.info({ tracker: tracker.url, worker: this.#name }, "joined");
+      log.info({ tracker: this.#link.url, worker: this.#name }, "joined");
       onJoined();
     }
     if (
@@ -218,9 +218,9 @@ class ClusterWorker implements LinkOwner {
   }
 
   async #listen(localAddress: string): Promise<string> {
-    const { advertise, shufflePort, tracker } = this.#options;
+    const { advertise, shufflePort } = this.#options;
     const host = advertise?.host ?? localAddress;
-    if (!this.#isSecure && !isLoopback(host) && isLoopback(hostOf(tracker.url))) {
+    if (!this.#isSecure && !isLoopback(host) && isLoopback(hostOf(this.#link.url))) {
       throw badOption(
         `Map output would be served at ${host} without TLS, since the tracker has none.`,
         "Leave --advertise out, or start the tracker with --tls.",
@@ -234,11 +234,14 @@ class ClusterWorker implements LinkOwner {
   }
 
   async #tenancyFor({ id, user }: Job, grant: Grant): Promise<Tenancy> {
-    const [worker, { sharedAccount }] = [this.#name, this.#options];
+    const [worker, link, { sharedAccount }] = [this.#name, this.#link, this.#options];
     const account = await accountFor(user, grant, { worker, sharedAccount, directory: this.#folder.root });
     const cluster = { worker, grant, authority: this.#credentials?.tls?.authority ?? null };
     const routeTo = ({ sha256 }: StagedFile) => ({
-      url: `${this.#options.tracker.url}${API_ROOT}/worker/jobs/${id}/files/${sha256}`,
+      // A download asks for its route at each try, and so follows the leader.
+      get url() {
+        return `${link.url}${API_ROOT}/worker/jobs/${id}/files/${sha256}`;
+      },
       authorization: `Bearer ${this.#session}`,
       tracker: { authority: this.#trackerAuthority },
     });

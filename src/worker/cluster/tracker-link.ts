@@ -19,8 +19,9 @@ import {
 import type { Order, Report } from "../../model/messages.ts";
 import { SilenceTimer } from "../../model/silence.ts";
 import { plainAddress } from "../../net/addresses.ts";
+import { Trackers } from "../../net/leader.ts";
 import { isTlsMismatch, reasonOf, refusalIn } from "../../net/peer.ts";
-import { trackerTrust, type TlsOptions } from "../../net/trust.ts";
+import type { TlsOptions } from "../../net/trust.ts";
 import type { Log } from "../../system/log.ts";
 
 const FIRST_RETRY_MS = 50;
@@ -39,22 +40,24 @@ export interface LinkOwner {
   heardFromTracker(news: { keepLogsMs: number; hasJoined: boolean }): void;
 }
 
-/** A worker's one connection to its tracker. It connects again for as long as it takes, and attempts run on meanwhile. */
+/** A worker's one connection to the tracker that leads. It connects again for as long as it takes, and attempts run on meanwhile. */
 export class TrackerLink {
-  readonly #url: string;
+  /** Of the tracker that led when it last looked. */
+  url: string;
+  readonly #trackers: Trackers;
   readonly #token: string;
   readonly #owner: LinkOwner;
   readonly #log: Log;
   readonly #leaving = new AbortController();
   /** Kept until the tracker has stored them. */
   readonly #endings = new Map<AttemptId, Report>();
-  #tls: TlsOptions | undefined;
   #socket: WebSocket | undefined;
   #hasJoined = false;
   #epoch = 0;
 
   constructor(tracker: { url: string; token: string }, owner: LinkOwner, log: Log) {
-    this.#url = tracker.url;
+    this.#trackers = new Trackers(tracker);
+    this.url = this.#trackers.urls[0]!;
     this.#token = tracker.token;
     this.#owner = owner;
     this.#log = log;
@@ -69,7 +72,7 @@ export class TrackerLink {
       if (this.#hasJoined) [delayMs, lastReason, hasEverJoined] = [FIRST_RETRY_MS, "", true];
       this.#hasJoined = false;
       if (signal.aborted) return;
-      if (isTlsMismatch(problem) && !hasEverJoined) throw tlsMismatch(this.#url, problem);
+      if (isTlsMismatch(problem) && !hasEverJoined) throw tlsMismatch(this.url, problem);
       // Once it has worked, only a token that has ended is worth giving up its running attempts for.
       const isPassing = hasEverJoined
         ? !hasCode(problem, "UNAUTHENTICATED")
@@ -77,7 +80,7 @@ export class TrackerLink {
       if (problem instanceof HowdahError && !isPassing) throw problem;
       const reason = problem instanceof HowdahError ? problem.message : reasonOf(problem);
       if (reason !== lastReason)
-        this.#log.warn({ tracker: this.#url, reason }, "no connection to the tracker; trying again");
+        this.#log.warn({ tracker: this.url, reason }, "no connection to the tracker; trying again");
       lastReason = reason;
       await sleep(delayMs * (0.5 + Math.random()), undefined, { signal }).catch(() => {});
       delayMs = Math.min(2 * delayMs, LONGEST_RETRY_MS);
@@ -110,10 +113,11 @@ export class TrackerLink {
 
   /** One connection, which always ends in a rejection that says why. */
   async #connect(): Promise<never> {
-    const tls = (this.#tls ??= await trackerTrust(this.#url, this.#token));
+    const { url, tls } = await this.#trackers.findLeader();
+    this.url = url;
     this.#leaving.signal.throwIfAborted();
     const end = deferred<never>();
-    const socket = (this.#socket = new WebSocket(`${this.#url.replace(/^http/, "ws")}${API_ROOT}/worker/link`, {
+    const socket = (this.#socket = new WebSocket(`${this.url.replace(/^http/, "ws")}${API_ROOT}/worker/link`, {
       ...(tls as ClientOptions),
       headers: { authorization: `Bearer ${this.#token}` },
       maxPayload: MAX_MESSAGE_BYTES,
@@ -122,7 +126,7 @@ export class TrackerLink {
     const silence = new SilenceTimer(SILENCE_MS, () => end.reject(new Error("it stopped answering")));
     const heartbeats = setInterval(() => this.beat(), HEARTBEAT_MS);
     socket.on("error", end.reject).on("close", () => end.reject(new Error("it closed the connection")));
-    socket.on("unexpected-response", (_request, response) => void refusalIn(response, this.#url).then(end.reject));
+    socket.on("unexpected-response", (_request, response) => void refusalIn(response, this.url).then(end.reject));
     socket.on("upgrade", ({ socket: raw }: IncomingMessage) => {
       raw.on("data", () => silence.reset());
       socket.once("open", () => {

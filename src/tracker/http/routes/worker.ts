@@ -1,9 +1,7 @@
 // What workers call. These are no part of the public API.
 
-import { open } from "node:fs/promises";
 import { z } from "zod";
 import { refusal } from "../../../model/errors.ts";
-import { KiB } from "../../../model/limits.ts";
 import { bearerIn } from "../../../net/secrets.ts";
 import type { Parts } from "../../parts.ts";
 import { jobId, sha256 } from "../../schemas/common.ts";
@@ -37,22 +35,21 @@ export function workerRoutes(api: Api, parts: Parts): void {
           "The attempt may have been stopped.",
         );
       }
-      const file = await open(staging.pathOf(job.user, params.sha256)).catch(() => {
+      const { bytes } = shipped.staged!;
+      const start = Math.min(
+        Number(/^bytes=(\d{1,15})-$/.exec(headers.range ?? "")?.[1] ?? 0),
+        Math.max(bytes - 1, 0),
+      );
+      const file = await staging.read(job.user, params.sha256, start);
+      if (!file) {
         throw refusal(
           "NOT_FOUND",
           `The staged copy of ${shipped.source} is gone from the tracker's disk.`,
           "An administrator should restart the tracker. Then submit the job again.",
         );
-      });
-      const { size } = await file.stat();
-      const start = Math.min(
-        Number(/^bytes=(\d{1,15})-$/.exec(headers.range ?? "")?.[1] ?? 0),
-        Math.max(size - 1, 0),
-      );
-      if (start > 0) reply.code(206).header("content-range", `bytes ${start}-${size - 1}/${size}`);
-      return reply
-        .header("content-length", size - start)
-        .send(file.createReadStream({ start, highWaterMark: 512 * KiB }));
+      }
+      if (start > 0) reply.code(206).header("content-range", `bytes ${start}-${file.bytes - 1}/${file.bytes}`);
+      return reply.header("content-length", file.bytes - start).send(file.stream);
     },
   );
 }

@@ -1,19 +1,19 @@
-// Users' files, by the hash of their content. Each user has a folder, so knowing another's hash gives nothing.
-// The folders are the whole truth: the books here are rebuilt from them, and from the unfinished jobs, at each start.
+// Users' files, by the hash of their content. Each user has their own, so knowing another's hash gives nothing.
 
 import { createHash, randomUUID } from "node:crypto";
-import { mkdirSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { open, rm } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { Turns } from "../../model/deferred.ts";
-import { HowdahError, refusal, systemCode } from "../../model/errors.ts";
+import { messageOf, refusal, systemCode } from "../../model/errors.ts";
 import { KiB } from "../../model/limits.ts";
 import type { ShippedFile } from "../../model/spec.ts";
-import { flushToDisk } from "../../storage/local-files.ts";
+import { overQuota } from "../admission/checks.ts";
 import type { Parts } from "../parts.ts";
 import { storageFailure } from "../store/store.ts";
-import { overQuota } from "./checks.ts";
+import type { Shelf } from "./shelf.ts";
+
+type Needs = Pick<Parts, "settings" | "disk" | "log">;
 
 /** How long a file waits for the job that it was sent for, whose other files may be large. */
 const AWAIT_MS = 60 * 60_000;
@@ -40,33 +40,32 @@ const sizesByHash = (files: ShippedFile[]) =>
   new Map(files.flatMap(({ staged }) => (staged ? [[staged.sha256, staged.bytes]] : [])));
 
 export class Staging {
-  readonly #folder: string;
-  /** Uploads under way, and files on their way out. */
-  readonly #transit: string;
-  readonly #parts: Pick<Parts, "settings" | "disk">;
+  readonly #shelf: Shelf;
+  readonly #parts: Needs;
+  readonly #mayRemove: (() => Promise<void>) | undefined;
   readonly #lockers = new Map<string, Locker>();
-  readonly #uploads = new Turns();
+  /** Uploads and removals of one file take turns. So it counts once, and a later upload finds it there or not. */
+  readonly #turns = new Turns();
 
-  constructor(folder: string, parts: Pick<Parts, "settings" | "disk">) {
-    this.#folder = folder;
-    this.#transit = join(folder, "transit");
+  /** On a shelf that trackers share, `mayRemove` rejects if this one no longer leads. */
+  static async load(shelf: Shelf, parts: Needs, mayRemove?: () => Promise<void>): Promise<Staging> {
+    const staging = new Staging(shelf, parts, mayRemove);
+    for (const { user, hash, bytes } of await shelf.list()) staging.#add(staging.#lockerOf(user), hash, bytes);
+    return staging;
+  }
+
+  private constructor(shelf: Shelf, parts: Needs, mayRemove: (() => Promise<void>) | undefined) {
+    this.#shelf = shelf;
     this.#parts = parts;
-    mkdirSync(this.#transit, { recursive: true, mode: 0o700 });
-    for (const name of readdirSync(this.#transit)) rmSync(join(this.#transit, name), { force: true });
-    for (const name of readdirSync(folder).filter((other) => /^([\da-f]{2})+$/.test(other))) {
-      const locker = this.#lockerOf(Buffer.from(name, "hex").toString());
-      for (const hash of readdirSync(join(folder, name)))
-        this.#add(locker, hash, statSync(join(folder, name, hash)).size);
-    }
+    this.#mayRemove = mayRemove;
   }
 
   get bytes(): number {
     return [...this.#lockers.values()].reduce((sum, locker) => sum + locker.bytes, 0);
   }
 
-  /** In hex, because some disks take two names that differ in case for one. */
-  pathOf(user: string, hash: string): string {
-    return join(this.#folder, Buffer.from(user).toString("hex"), hash);
+  read(user: string, hash: string, start = 0): ReturnType<Shelf["read"]> {
+    return this.#shelf.read({ user, hash }, start);
   }
 
   heldBytesWith(user: string, files: ShippedFile[]): number {
@@ -102,8 +101,7 @@ export class Staging {
 
   /** The file is durable when this resolves. If it rejects, nothing is left of it. */
   receive(user: string, hash: string, bytes: number, body: Readable): Promise<void> {
-    // Uploads of one file take turns, so that it counts once, and the later ones find it there.
-    return this.#uploads.take(`${user} ${hash}`, () => this.#receive(user, hash, bytes, body));
+    return this.#turns.take(`${user} ${hash}`, () => this.#receive(user, hash, bytes, body));
   }
 
   async #receive(user: string, hash: string, bytes: number, body: Readable): Promise<void> {
@@ -111,22 +109,20 @@ export class Staging {
     if (this.#touch(locker, hash, true)) return;
     this.#makeRoom(user, costOf({ bytes }));
     this.#parts.disk.checkRoom([...this.#lockers.values()].reduce((sum, each) => sum + each.arrivingBytes, bytes));
-    const [draft, path] = [join(this.#transit, randomUUID()), this.pathOf(user, hash)];
+    const draft = join(this.#shelf.transit, randomUUID());
     locker.arrivingBytes += costOf({ bytes });
     try {
       await saveChecked(body, draft, hash);
-      if (mkdirSync(dirname(path), { recursive: true, mode: 0o700 })) flushToDisk(this.#folder);
-      renameSync(draft, path);
-      flushToDisk(dirname(path));
+      await this.#shelf.keep({ user, hash }, draft);
       if (!locker.files.has(hash)) this.#add(locker, hash, bytes);
       this.#touch(locker, hash, true);
     } catch (error) {
-      await rm(draft, { force: true });
       if (systemCode(error) === "ECONNRESET" || systemCode(error) === "ERR_STREAM_PREMATURE_CLOSE")
         throw refusal("BAD_REQUEST", "The upload was cut short.", "Send it again.");
-      throw error instanceof HowdahError ? error : storageFailure(error);
+      throw storageFailure(error);
     } finally {
       locker.arrivingBytes -= costOf({ bytes });
+      await rm(draft, { force: true });
     }
   }
 
@@ -170,18 +166,17 @@ export class Staging {
     return file;
   }
 
-  /** The name is free at once. Freeing a large file's blocks takes a while, so that is left to another thread. */
+  /** One that cannot be removed is found again at the next start. */
   #remove(user: string, hash: string): void {
     const locker = this.#lockerOf(user);
-    const doomed = join(this.#transit, randomUUID());
-    try {
-      renameSync(this.pathOf(user, hash), doomed);
-    } catch (error) {
-      if (systemCode(error) !== "ENOENT") throw storageFailure(error);
-    }
     locker.bytes -= costOf(locker.files.get(hash)!);
     locker.files.delete(hash);
-    rm(doomed, { force: true }).catch(() => {}); // The next start tries again.
+    const remove = () => this.#shelf.remove({ user, hash });
+    this.#turns
+      .take(`${user} ${hash}`, () => this.#mayRemove?.().then(remove) ?? remove())
+      .catch((error: unknown) =>
+        this.#parts.log.warn({ reason: messageOf(error) }, "a staged file could not be removed"),
+      );
   }
 }
 
@@ -201,7 +196,6 @@ async function saveChecked(body: Readable, path: string, expectedHash: string): 
         "If the file was changing, submit again once it is complete.",
       );
     }
-    await file.sync();
   } finally {
     await file.close();
   }

@@ -1,0 +1,103 @@
+// From a tracker's SQLite database to PostgreSQL.
+
+import { createWriteStream, existsSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { sql, type Kysely } from "kysely";
+import { badOption, refusal } from "../../model/errors.ts";
+import { Authority } from "../access/authority.ts";
+import { Vault } from "../access/vault.ts";
+import { FolderShelf } from "../staging/folder-shelf.ts";
+import { sharedShelf } from "../staging/shared-shelf.ts";
+import type { Shelf } from "../staging/shelf.ts";
+import { Lease } from "../store/lease.ts";
+import { migrate } from "../store/migrations.ts";
+import { openPostgres, placeOf } from "../store/postgres.ts";
+import { openSqlite } from "../store/sqlite.ts";
+import type { Tables } from "../store/tables.ts";
+import { openTrackerFolder } from "./folder.ts";
+import { marksOf } from "./leadership.ts";
+
+/** A statement may have 65,535 values, and a plan's result may be megabytes. */
+const ROWS_PER_STATEMENT = 250;
+
+export interface CopyOptions {
+  directory: string;
+  keys?: string;
+  database: string;
+  staging?: string;
+}
+
+/** The tracker must be stopped, and the database empty. It gets all of the rows or none. Returns how many jobs it has. */
+export async function copyToPostgres({ directory, keys, database, staging }: CopyOptions): Promise<number> {
+  const place = placeOf(database);
+  if (!existsSync(join(directory, "state/tracker.db")))
+    throw badOption(`${directory} has no tracker's database.`, "Give the --dir that the tracker was started with.");
+  const folder = openTrackerFolder(directory, { keys, isShared: false });
+  const [source, target] = [openSqlite(folder.database), openPostgres(database)];
+  const lease = new Lease(database, marksOf(new Vault(folder.secret), await Authority.load(folder.keys, null)));
+  const inUse = () =>
+    refusal(
+      "CONFLICT",
+      `The database ${place} has a tracker's state already.`,
+      "Give an empty one. Nothing was changed.",
+    );
+  try {
+    await migrate(source);
+    const hasCluster = (await target.introspection.getTables()).some(({ name }) => name === "cluster");
+    if (
+      hasCluster &&
+      (await target
+        .selectFrom("cluster")
+        .select("id")
+        .executeTakeFirst()
+        .catch(() => undefined))
+    )
+      throw inUse();
+    if ((await lease.take("")) !== null) throw inUse();
+    await migrate(target);
+    await copyFiles(new FolderShelf(folder.staged), sharedShelf(staging, folder, target));
+    await target.transaction().execute(async (transaction) => {
+      await sql`lock table cluster`.execute(transaction);
+      if (await transaction.selectFrom("cluster").select("id").executeTakeFirst()) throw inUse();
+      const { rows: tables } = await sql<{
+        name: keyof Tables;
+      }>`select name from sqlite_master where type = 'table' and name != 'schema_version'`.execute(source);
+      for (const { name } of tables) await copyRows(name, source, transaction);
+    });
+    return (
+      await target
+        .selectFrom("jobs")
+        .select(({ fn }) => fn.countAll<number>().as("jobs"))
+        .executeTakeFirstOrThrow()
+    ).jobs;
+  } finally {
+    await lease.giveUp();
+    await Promise.all([lease.close(), source.destroy(), target.destroy()]);
+    folder.unlock();
+  }
+}
+
+async function copyRows(table: keyof Tables, source: Kysely<Tables>, target: Kysely<Tables>): Promise<void> {
+  for (let after = -1; ;) {
+    const { rows } = await sql<{ row_number: number }>`
+      select rowid as row_number, * from ${sql.table(table)} where rowid > ${after} order by rowid limit ${ROWS_PER_STATEMENT}`.execute(
+      source,
+    );
+    if (rows.length === 0) return;
+    after = rows.at(-1)!.row_number;
+    await target
+      .insertInto(table)
+      .values(rows.map(({ row_number: _place, ...row }) => row))
+      .execute();
+  }
+}
+
+async function copyFiles(from: Shelf, to: Shelf): Promise<void> {
+  for (const file of await from.list()) {
+    const draft = join(to.transit, file.hash);
+    await pipeline((await from.read(file, 0))!.stream, createWriteStream(draft, { mode: 0o600 }));
+    await to.keep(file, draft).finally(() => rm(draft, { force: true }));
+  }
+}

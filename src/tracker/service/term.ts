@@ -1,0 +1,119 @@
+// A tracker for as long as it leads: from taking up what the database holds to letting go of its workers.
+
+import { unlessAborted } from "../../model/deferred.ts";
+import { isLoopback } from "../../net/addresses.ts";
+import { Directory } from "../access/directory.ts";
+import { DiskGuard } from "../admission/disk.ts";
+import { Submissions } from "../admission/submissions.ts";
+import { CredentialKeeper } from "../credentials/keeper.ts";
+import { serveApi } from "../http/server.ts";
+import { JobBoard } from "../jobs/board.ts";
+import { JobControl } from "../jobs/control.ts";
+import { JobViews } from "../jobs/views.ts";
+import { Metrics } from "../metrics.ts";
+import type { Parts } from "../parts.ts";
+import { Queues } from "../queues.ts";
+import { policyOf } from "../settings/policy.ts";
+import { reloadUnasked } from "../settings/reload.ts";
+import type { Shelf } from "../staging/shelf.ts";
+import { Staging } from "../staging/staging.ts";
+import type { Store } from "../store/store.ts";
+import { Tracker } from "../tracker.ts";
+import { WorkerRegistry } from "../workers/registry.ts";
+import { Endpoint } from "./endpoint.ts";
+import { firstTokens, type FirstTokens } from "./first-tokens.ts";
+import type { TrackerFolder } from "./folder.ts";
+import { keepHouse } from "./housekeeping.ts";
+import { Pacemaker } from "./pacemaker.ts";
+import type { TrackerOptions } from "./service.ts";
+
+/** What a tracker has whether it leads or not. */
+export interface Site extends Pick<Parts, "log" | "settings" | "authority" | "vault"> {
+  options: TrackerOptions;
+  folder: TrackerFolder;
+}
+
+/** What depends on its kind of database. */
+interface Ground {
+  store: Store;
+  shelf: Shelf;
+  listen: (endpoint: Endpoint) => Promise<unknown>;
+}
+
+export interface Term {
+  parts: Parts;
+  tokens: FirstTokens;
+  ended: AbortSignal;
+}
+
+/** Resolves once the signal has fired, and rejects if the tracker is deposed. */
+export async function lead(
+  site: Site,
+  ground: Ground,
+  onReady: (term: Term) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  const [{ options, log, settings, authority, folder }, { store }] = [site, ground];
+  // Each step that can fail has its undoing here, to be run last first.
+  const undoings: (() => unknown)[] = [() => ground.shelf.close?.()];
+  const over = new AbortController();
+  store.deposed.promise.catch(() => {}); // It may come before anything waits for it.
+  try {
+    const parts = await assemble(site, ground, undoings);
+    const { endpoint } = parts;
+    await Promise.all([serveApi(parts), endpoint.certify(authority, settings.current)]);
+    const tokens = await firstTokens(folder.root, parts, options.database !== undefined);
+    undoings.push(() => endpoint.close());
+    await ground.listen(endpoint);
+    const chores = [keepHouse(parts, over.signal), options.whileLeading?.(over.signal)];
+    undoings.push(
+      () => Promise.all(chores),
+      settings.watch(() => reloadUnasked(parts)),
+    );
+
+    if (!endpoint.isSecure && !isLoopback(options.listen.host))
+      log.warn("there is no TLS: tokens and data cross the network in the clear");
+    log.info({ url: endpoint.url, epoch: store.cluster.epoch, unfinishedJobs: parts.board.all().length }, "ready");
+    if (!signal.aborted) onReady({ parts, tokens, ended: over.signal });
+    await unlessAborted(store.deposed.promise, signal).catch(
+      (error: unknown) => signal.aborted || Promise.reject(error),
+    );
+  } finally {
+    over.abort();
+    for (const undo of undoings.toReversed()) await undo();
+  }
+}
+
+async function assemble(
+  { options, folder, ...site }: Site,
+  { store, shelf }: Ground,
+  undoings: (() => unknown)[],
+): Promise<Parts> {
+  const pacemaker = new Pacemaker();
+  const base = {
+    ...site,
+    store,
+    endpoint: new Endpoint(options),
+    disk: new DiskGuard(folder.state),
+    core: new Tracker(store, pacemaker.now),
+  };
+  const { settings, authority, core } = base;
+  core.configure(policyOf(settings.current));
+  const directory = await Directory.load(store, base.endpoint.isInsecure ? null : authority.pin);
+  const staging = await Staging.load(
+    shelf,
+    base,
+    options.database === undefined ? undefined : () => store.confirm(),
+  );
+  const credentials = new CredentialKeeper(base);
+  const workers = await WorkerRegistry.load(base);
+  undoings.push(() => workers.close());
+  const board = new JobBoard({ ...base, directory, staging, credentials });
+  const views = new JobViews({ ...base, board });
+  const queues = await Queues.load({ ...base, board });
+  const parts = { ...base, directory, staging, credentials, workers, board, views, queues };
+  const metrics = new Metrics(parts);
+  await board.recover();
+  undoings.push(pacemaker.start(() => (core.tick(), credentials.tick())));
+  return { ...parts, metrics, control: new JobControl(parts), submissions: new Submissions(parts) };
+}
