@@ -96,7 +96,7 @@ const step = (folder: string, name: string) =>
 const literal = (character: string) => `\\u{${character.codePointAt(0)!.toString(16)}}`;
 
 /** Null when the segment has no wildcard. */
-function matcherFor(segment: string): RegExp | null {
+export function matcherFor(segment: string): RegExp | null {
   let source = "";
   let wild = false;
   for (const [token, negation, members] of segment.matchAll(/\[([!^]?)((?:\\.|[^\]])+)\]|\*+|\\.|./gsu)) {

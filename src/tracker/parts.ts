@@ -9,6 +9,7 @@ import type { JobBoard } from "./jobs/board.ts";
 import type { JobControl } from "./jobs/control.ts";
 import type { JobViews } from "./jobs/views.ts";
 import type { Metrics } from "./metrics.ts";
+import type { Pools } from "./pools/pools.ts";
 import type { Queues } from "./queues.ts";
 import type { Endpoint } from "./service/endpoint.ts";
 import type { SettingsFile } from "./settings/file.ts";
@@ -31,6 +32,7 @@ export interface Parts {
   core: Tracker;
   credentials: CredentialKeeper;
   workers: WorkerRegistry;
+  pools: Pools;
   board: JobBoard;
   views: JobViews;
   control: JobControl;

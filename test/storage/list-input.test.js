@@ -53,7 +53,7 @@ test.for([
   ["a/_skip", "is hidden"],
   ["b", "holds a folder"],
   ["a/[9-0]", "runs backwards"],
-  ["hdfs:///a", "does not support the location"],
+  ["gs://a/b", "does not support the location"],
   ["", "is empty"],
 ])("%j is refused: %s", ([pattern, message]) => expect(list(layOut(), pattern)).rejects.toThrow(message));
 

@@ -8,6 +8,7 @@ import { KiB } from "../../model/limits.ts";
 import type { LocalFile } from "../../model/messages.ts";
 import { BUNDLE, type TaskFact } from "../../model/spec.ts";
 import { removeTree } from "../../storage/local-files.ts";
+import { withHadoopCommands } from "../../system/hadoop-home.ts";
 import type { ProgramHost } from "../programs/program.ts";
 import { isFromWindows, readHead, type ScriptRepairs } from "../programs/scripts.ts";
 import type { AttemptContext } from "./context.ts";
@@ -34,7 +35,7 @@ export async function withProgramHost<T>(
     return await work({
       directory,
       submitDirectory: spec.submitDirectory,
-      environment: environmentFor(context, facts, directory),
+      environment: withHadoopCommands(spec, context.folders.own, environmentFor(context, facts, directory)),
       memoryBytes: context.allowance.memoryBytes,
       stderr: { protocol, show: spec.showStderr || context.cluster !== null },
       launcher,

@@ -4,6 +4,7 @@ import type { Log } from "../../system/log.ts";
 import { Authority, type AuthorityFiles } from "../access/authority.ts";
 import { Vault } from "../access/vault.ts";
 import { SettingsFile } from "../settings/file.ts";
+import type { PoolOptions } from "../settings/pools.ts";
 import { reloadUnasked } from "../settings/reload.ts";
 import { FolderShelf } from "../staging/folder-shelf.ts";
 import { sharedShelf } from "../staging/shared-shelf.ts";
@@ -25,6 +26,8 @@ export interface TrackerOptions extends EndpointOptions {
   /** The folder of its keys, and the location of staged files, where they are not its own. */
   keys?: string;
   staging?: string;
+  /** One more than the settings have. */
+  pool?: PoolOptions | null;
   /** Ends a tracker that has not yet led. After that, it is for `whileReady` to end it. */
   stop?: AbortSignal;
   /** Called each time that it starts to lead. The signal fires when it no longer does. */
@@ -42,6 +45,8 @@ export interface ReadyTracker {
   /** Writes admin.env and worker.env, now and whenever it leads again. */
   announce(): void;
   reload(): void;
+  /** Ends their workers, which would otherwise wait for the next tracker. */
+  dismissPools(): Promise<void>;
 }
 
 /** Calls `whileReady` when requests are first answered, and serves until that settles. */
@@ -68,6 +73,7 @@ export async function serveAsTracker(
       isAnnounced = true;
       writeFirstTokens(folder.root, tracker.urls, tracker.tokens);
     },
+    dismissPools: async () => void (term!.ended.aborted || (await term!.parts.pools.dismiss())),
     reload: () => void (term!.ended.aborted || reloadUnasked(term!.parts)),
   };
   const onReady = (latest: Term) => {
@@ -80,6 +86,7 @@ export async function serveAsTracker(
   try {
     const settings = new SettingsFile(
       options.settingsFile === null ? ownSettingsFile(folder) : resolve(options.settingsFile),
+      options.pool,
     );
     const authority = await Authority.load(folder.keys, options.authority);
     const site = { options, log, folder, settings, authority, vault: new Vault(folder.secret) };

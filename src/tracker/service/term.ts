@@ -12,6 +12,7 @@ import { JobControl } from "../jobs/control.ts";
 import { JobViews } from "../jobs/views.ts";
 import { Metrics } from "../metrics.ts";
 import type { Parts } from "../parts.ts";
+import { Pools } from "../pools/pools.ts";
 import { Queues } from "../queues.ts";
 import { policyOf } from "../settings/policy.ts";
 import { reloadUnasked } from "../settings/reload.ts";
@@ -69,6 +70,7 @@ export async function lead(
     undoings.push(
       () => Promise.all(chores),
       settings.watch(() => reloadUnasked(parts)),
+      parts.pools.start({ urls: endpoint.urls.split(","), token: tokens.worker }),
     );
 
     if (!endpoint.isSecure && !isLoopback(options.listen.host))
@@ -108,10 +110,11 @@ async function assemble(
   const credentials = new CredentialKeeper(base);
   const workers = await WorkerRegistry.load(base);
   undoings.push(() => workers.close());
+  const pools = new Pools({ ...base, workers });
   const board = new JobBoard({ ...base, directory, staging, credentials });
-  const views = new JobViews({ ...base, board });
+  const views = new JobViews({ ...base, pools, board });
   const queues = await Queues.load({ ...base, board });
-  const parts = { ...base, directory, staging, credentials, workers, board, views, queues };
+  const parts = { ...base, directory, staging, credentials, workers, pools, board, views, queues };
   const metrics = new Metrics(parts);
   await board.recover();
   undoings.push(pacemaker.start(() => (core.tick(), credentials.tick())));
