@@ -121,7 +121,7 @@ export class RemoteClaim implements Claim {
   }
 
   async discard(commit?: { winners: Winner[]; successMarker: boolean } | null): Promise<boolean> {
-    const { output, own, commit: notePath } = this.#at;
+    const { output, claims, own, commit: notePath } = this.#at;
     const hasTrace = (await this.#store.stat(own)) !== null || (await this.#ownLock()) !== null;
     const begun = hasTrace ? await this.#read<CommitNote>(notePath) : null;
     // What it has replaced cannot be put back, so the way to a whole output is forward.
@@ -136,6 +136,9 @@ export class RemoteClaim implements Claim {
       ? await this.#shows(chooseFiles(commit.winners).files, commit.successMarker)
       : false;
     if (hasTrace) await this.#release();
+    // An abort that died may have left nothing but empty folders. Their job's own is gone, so they hold nobody's work.
+    if (!hasTrace && (await this.#store.stat(claims)))
+      await this.#files.removeIfEmpty(claims).then(() => this.#files.removeIfEmpty(output));
     if (hasTrace && !wasPublished) await this.#files.removeIfEmpty(output);
     return wasPublished;
   }

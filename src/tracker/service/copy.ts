@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { sql, type Kysely } from "kysely";
 import { badOption, refusal } from "../../model/errors.ts";
+import { writePrivateFile } from "../../system/private-file.ts";
 import { Authority } from "../access/authority.ts";
 import { Vault } from "../access/vault.ts";
 import { FolderShelf } from "../staging/folder-shelf.ts";

@@ -15,6 +15,8 @@ export interface TrackerFolder {
   state: string;
   database: string;
   staged: string;
+  /** For a tracker whose database is not its own. */
+  lastPort: string;
   keys: string;
   secret: string;
   unlock(): void;
@@ -50,6 +52,7 @@ export function openTrackerFolder(chosen: string, options: { keys?: string; isSh
     state,
     database,
     staged: join(state, "staged"),
+    lastPort: join(state, "port"),
     keys,
     secret: readFileSync(secret, "utf8").trim(),
     unlock,

@@ -2,7 +2,6 @@
 
 import { existsSync, readFileSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unlessAborted } from "../../model/deferred.ts";
@@ -116,7 +115,7 @@ class Standby {
   #refusal = standingBy();
 
   static async start(site: Site): Promise<Standby> {
-    const [standby, note] = [new Standby(site), join(site.folder.state, "port")];
+    const [standby, note] = [new Standby(site), site.folder.lastPort];
     const lastPort = existsSync(note) ? Number(readFileSync(note, "utf8")) || 0 : 0;
     await standby.#endpoint.certify(site.authority, site.settings.current);
     standby.port = await standby.#endpoint.listen(lastPort);

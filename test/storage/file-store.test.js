@@ -1,0 +1,13 @@
+import { readdirSync, statSync } from "node:fs";
+import { fileStore } from "../../src/storage/file-store.ts";
+import { sandbox } from "../support/sandbox.js";
+import { testStore } from "../support/store-suite.js";
+
+testStore(() => {
+  const { dir, path, write, read } = sandbox();
+  const keys = (prefix) =>
+    readdirSync(dir, { recursive: true })
+      .filter((name) => name.startsWith(prefix) && statSync(path(name)).isFile())
+      .toSorted();
+  return { store: fileStore, top: dir, write, read, keys };
+});
