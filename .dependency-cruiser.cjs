@@ -10,7 +10,7 @@ const MAY_USE = {
   net: [],
   conf: [],
   pools: [],
-  tracker: ["scheduler", "pools", "storage", "system", "net"],
+  tracker: ["scheduler", "pools", "conf", "storage", "system", "net"],
   cache: ["storage", "system", "net"],
   engine: ["functions", "storage", "system", "net"],
   worker: ["cache", "storage", "system", "net"],
