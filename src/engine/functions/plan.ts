@@ -12,6 +12,7 @@ import { codecOf } from "../input/compression.ts";
 import { START_BYTES } from "../input/encoding.ts";
 import { SplitOpener } from "../input/split-opener.ts";
 import { addMap, cut } from "../input/splits.ts";
+import { jobStores } from "../job-stores.ts";
 import type { Planned } from "../tasks/steps.ts";
 import type { Wasm } from "../wasm.ts";
 import { feed } from "./feeder.ts";
@@ -34,7 +35,7 @@ export async function planJob(context: ScriptContext, wasm: Wasm, script: Script
   const touch = () => reporter.touch();
   const inputs = [];
   for (const [name, { input: format }] of sourcesOf(definition)) {
-    const { files, roots, hidden } = await listInput(spec.inputs[name] ?? [], true, touch);
+    const { files, roots, hidden } = await listInput(spec.inputs[name] ?? [], true, touch, jobStores);
     const more =
       hidden.count > hidden.first.length ? ` and ${formatCount(hidden.count - hidden.first.length)} more` : "";
     if (hidden.count > 0)

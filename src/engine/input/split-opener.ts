@@ -1,6 +1,6 @@
 import { KiB } from "../../model/limits.ts";
 import type { Split } from "../../model/work.ts";
-import { storeFor } from "../../storage/stores.ts";
+import { jobStores } from "../job-stores.ts";
 import type { Wasm } from "../wasm.ts";
 import type { OpenInput, SplitBytes } from "./chunks.ts";
 import { codecOf } from "./compression.ts";
@@ -24,7 +24,7 @@ export class SplitOpener {
   /** As it is stored. */
   async withFile<T>(split: Split, work: (input: OpenInput) => Promise<T>): Promise<T> {
     const { path } = split.file;
-    const file = await storeFor(path).open(split.file);
+    const file = await jobStores.at(path).open(split.file);
     const readBefore = this.bytesRead;
     const read: OpenInput["read"] = async (into, position) => {
       const length = await file.read(into, position);
