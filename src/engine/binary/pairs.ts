@@ -3,11 +3,13 @@
 import { HowdahError } from "../../model/errors.ts";
 import { KiB, MiB } from "../../model/limits.ts";
 import { frameSink, type RecordSink, type Stage } from "../records.ts";
-import { FRAMING, PAUSE, type Address, type Wasm } from "../wasm.ts";
-import { int32At, sized, type Bytes } from "./byte-strings.ts";
+import { FRAMING, PAUSE, type Wasm } from "../wasm.ts";
+import { int32At, type Bytes } from "./byte-strings.ts";
 import { Oversized } from "./stream-parser.ts";
 
 const BATCH_BYTES = 64 * KiB;
+/** Up to here, a loop copies faster than a call into Node. */
+const SHORT_BYTES = 32;
 
 /** Of sorted records, `repeats` says that the key sorts as equal to the one before. */
 export type Pair = [key: Bytes, value: Bytes, repeats?: boolean];
@@ -32,35 +34,44 @@ export function pairSink(wasm: Wasm, take: (pairs: Pair[]) => Promise<void> | vo
 export class PairOutlet {
   poured = 0;
   readonly #wasm: Wasm;
-  readonly #space: Address;
+  readonly #space: Buffer;
 
   constructor(wasm: Wasm) {
     this.#wasm = wasm;
-    this.#space = wasm.kernels.allocate(BATCH_BYTES + wasm.maxLineBytes + 8);
+    const bytes = BATCH_BYTES + wasm.maxLineBytes + 8;
+    this.#space = wasm.view(wasm.kernels.allocate(bytes), bytes);
   }
 
   /** `origin` names where they come from, in errors. */
   async pour(pairs: Iterable<Pair>, sink: RecordSink, origin: string): Promise<void> {
-    let frames: Bytes = "";
+    let length = 0;
     try {
       for (const [key, value] of pairs) {
         if (key.length + value.length > this.#wasm.maxLineBytes) throw this.#tooLarge(origin);
-        frames += sized(key) + sized(value);
+        length = this.#frame(value, this.#frame(key, length));
         this.poured++;
-        if (frames.length < BATCH_BYTES) continue;
-        await this.#flush(frames, sink, origin);
-        frames = "";
+        if (length < BATCH_BYTES) continue;
+        await this.#flush(length, sink, origin);
+        length = 0;
       }
     } catch (error) {
       throw error instanceof Oversized ? this.#tooLarge(origin) : error;
     }
-    await this.#flush(frames, sink, origin);
+    await this.#flush(length, sink, origin);
   }
 
-  async #flush(frames: Bytes, sink: RecordSink, origin: string): Promise<void> {
-    this.#wasm.view(this.#space, frames.length).write(frames, "latin1");
+  /** Returns where it ends. */
+  #frame(bytes: Bytes, at: number): number {
+    const space = this.#space;
+    const start = space.writeInt32BE(bytes.length, at);
+    if (bytes.length > SHORT_BYTES) space.write(bytes, start, "latin1");
+    else for (let index = 0; index < bytes.length; index++) space[start + index] = bytes.charCodeAt(index);
+    return start + bytes.length;
+  }
+
+  async #flush(length: number, sink: RecordSink, origin: string): Promise<void> {
     let done = 0;
-    while ((done = this.#wasm.kernels.pourFrames(this.#space, done, frames.length, sink.address)) < frames.length) {
+    while ((done = this.#wasm.kernels.pourFrames(this.#space.byteOffset, done, length, sink.address)) < length) {
       if (done === PAUSE.tooLong) throw this.#tooLarge(origin);
       await sink.drain();
     }
