@@ -67,6 +67,9 @@ export async function copyToPostgres({ directory, keys, database, staging }: Cop
       }>`select name from sqlite_master where type = 'table' and name != 'schema_version'`.execute(source);
       for (const { name } of tables) await copyRows(name, source, transaction);
     });
+    // Its workers and clients will look for it where it was.
+    const { last_port: port } = await source.selectFrom("cluster").select("last_port").executeTakeFirstOrThrow();
+    writePrivateFile(folder.lastPort, String(port));
     return (
       await target
         .selectFrom("jobs")
