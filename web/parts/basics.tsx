@@ -10,6 +10,7 @@ import {
 } from "react";
 import { go, hrefOf } from "../data/address.ts";
 import { fullTime, inWords, roughly } from "../data/format.ts";
+import { report } from "../data/report.ts";
 import { Icon, type IconName } from "./icon.tsx";
 
 const COPIED_MS = 1500;
@@ -142,6 +143,21 @@ export function Ago({ at, nowMs }: { at: string; nowMs: number }) {
       {nowMs - ms < 5000 ? "just now" : `${roughly(nowMs - ms)} ago`}
     </time>
   );
+}
+
+/** One of the tracker's sentences. What it has in backticks is set as code, and the jobs that it names are links. */
+export function Prose({ text }: { text: string }) {
+  return text.split(/(`[^`]+`|\bjob_\d{1,15}_\d{4,15}\b)/).map((piece, index) => {
+    if (index % 2 === 0) return piece;
+    if (piece.startsWith("`")) return <code key={index}>{piece.slice(1, -1)}</code>;
+    return report ? (
+      piece
+    ) : (
+      <Link key={index} to={`/jobs/${piece}`}>
+        {piece}
+      </Link>
+    );
+  });
 }
 
 /** A page without TLS has no clipboard, so there the text is selected instead. */

@@ -3,7 +3,7 @@
 import { Component, type ReactNode } from "react";
 import type { ApiError } from "../data/http.ts";
 import type { Answer } from "../data/live.ts";
-import { useTitle } from "./basics.tsx";
+import { Prose, useTitle } from "./basics.tsx";
 
 export function Loading({ what = "Loading" }: { what?: string }) {
   return (
@@ -32,7 +32,7 @@ function ViewTitle({ title }: { title: string }) {
 export function Problem({ error }: { error: Pick<ApiError, "message" | "remedy"> }) {
   return (
     <p className="notice bad" role="alert">
-      <strong>{error.message}</strong> {error.remedy}
+      <strong>{error.message}</strong> <Prose text={error.remedy} />
     </p>
   );
 }

@@ -2,7 +2,7 @@ import type { ShareSample, Shares } from "../../model/insight.ts";
 
 const SAMPLE_MS = 2000;
 /** Sampling takes at most this part of the tracker's time, however many jobs wait. */
-const MOST_BUSY = 0.005;
+const MOST_BUSY = 0.02;
 const KEEP_SAMPLES_MS = 3_600_000;
 const COARSE_MS = 60_000;
 export const KEEP_SHARES_MS = 86_400_000;

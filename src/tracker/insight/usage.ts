@@ -13,9 +13,11 @@ export type UsageNeeds = Pick<Parts, "settings" | "board" | "workers">;
 type Side = "map" | "reduce";
 
 export function sharesByQueue(parts: UsageNeeds): Map<string, Shares> {
-  const totals = new Amounts();
-  for (const { state, resources } of parts.workers.list())
-    if (state !== "LOST" && state !== "DRAINED") totals.add(Amounts.of(resources), 1);
+  const present = parts.workers.list().filter(({ state }) => state !== "LOST" && state !== "DRAINED");
+  const totals = present.reduce((sum, { resources }) => sum.add(Amounts.of(resources), 1), new Amounts());
+  const sizes = [
+    ...new Map(present.map(({ resources }) => [JSON.stringify(resources), Amounts.of(resources)])).values(),
+  ];
   const records = new Map([...parts.settings.current.queues.keys()].map((name) => [name, [] as JobRecord[]]));
   for (const { record, row } of parts.board.all()) records.get(row.queue)?.push(record);
 
@@ -23,8 +25,11 @@ export function sharesByQueue(parts: UsageNeeds): Map<string, Shares> {
     const [used, wanted] = [new Amounts(), new Amounts()];
     for (const record of withinLimits(records.get(name)!, queue, parts)) {
       for (const [side, { running, ready }] of tasksOf(record)) {
+        if (running + ready === 0) continue;
         used.add(amountsOf(record.job.spec, side, running, parts), 1);
-        wanted.add(amountsOf(record.job.spec, side, running + ready, parts), 1);
+        // No share would start a task that fits no worker.
+        const fits = sizes.some((size) => size.cover(amountsOf(record.job.spec, side, 1, parts)));
+        wanted.add(amountsOf(record.job.spec, side, fits ? running + ready : running, parts), 1);
       }
     }
     // It stops at whichever of its maximums it meets first.

@@ -6,7 +6,7 @@ import { formatCount, plural } from "../../../src/model/wording.ts";
 import { withParams } from "../../data/address.ts";
 import { useRights } from "../../data/job.ts";
 import { report } from "../../data/report.ts";
-import { Card, Copyable, Link, Output } from "../../parts/basics.tsx";
+import { Card, Copyable, Link, Output, Prose } from "../../parts/basics.tsx";
 
 const commandFor = ({ trackingUrl }: JobDetails, verb: string, id: string) =>
   `howdah job ${verb}${trackingUrl ? "" : " --local"} ${id}`;
@@ -32,7 +32,9 @@ export function Cause({ job, step }: { job: JobDetails; step: JobDetails | undef
       tone="bad"
       aside={<code className="muted">{cause.failure.code}</code>}
     >
-      <p className="lead">{cause.failure.message}</p>
+      <p className="lead">
+        <Prose text={cause.failure.message} />
+      </p>
       <Group job={culprit} group={cause} />
       {culprit.failedIndexes && (
         <p className="clamped">
@@ -60,7 +62,7 @@ export function OtherFailures({ job }: { job: JobDetails }) {
         {groups.map((group, index) => (
           <details key={index}>
             <summary>
-              {group.failure.message}{" "}
+              <Prose text={group.failure.message} />{" "}
               <span className="muted">
                 {plural(group.attempts, "attempt")}
                 {group.abandonedTasks > 0 && `, ${plural(group.abandonedTasks, "task")} given up`}
@@ -85,7 +87,11 @@ function Group({ job, group }: { job: JobDetails; group: FailureGroup }) {
   ].filter(Boolean);
   return (
     <>
-      {sentences.length > 0 && <p>{sentences.join(" ")}</p>}
+      {sentences.length > 0 && (
+        <p>
+          <Prose text={sentences.join(" ")} />
+        </p>
+      )}
       <Traces
         failure={failure}
         logs={attempt && !report ? withParams(`/jobs/${job.id}`, { tab: "logs", attempt, stream: "stderr" }) : null}

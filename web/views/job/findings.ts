@@ -49,6 +49,19 @@ export function findingsOf(
     }
   }
 
+  const races = new Set(
+    tasks
+      .filter(({ isSpeculative, state }) => isSpeculative && state === "SUCCEEDED")
+      .map(({ task, index }) => task + index),
+  );
+  const [overtaken] = (races.size > 0 ? tasks : [])
+    .filter(({ task, index, state }) => state === "KILLED" && races.has(task + index))
+    .toSorted((a, b) => durationOf(b, nowMs) - durationOf(a, nowMs));
+  if (overtaken && isNotable(durationOf(overtaken, nowMs), wallMs))
+    texts.push(
+      `${nameOf(job.kind, overtaken)} had run for ${duration(durationOf(overtaken, nowMs))} on ${overtaken.worker} when a speculative attempt overtook it.`,
+    );
+
   const downloadMs = sum(tasks, (attempt) => attempt.downloadMs);
   if (isNotable(downloadMs, taskMs))
     texts.push(`Its tasks spent ${percent(downloadMs / taskMs)} of their time waiting for its files to download.`);

@@ -1,6 +1,6 @@
 // Is it done? Why did it fail? Why is it slow? In that order, with a failure's cause first of all.
 
-import { useMemo, type ReactNode } from "react";
+import { useMemo } from "react";
 import type { JobDetails } from "../../../src/model/api.ts";
 import { isFinal, type PhaseStatus } from "../../../src/model/status.ts";
 import { formatBytes, formatCount, plural } from "../../../src/model/wording.ts";
@@ -16,8 +16,7 @@ import {
 } from "../../data/format.ts";
 import { usePartitions, useReasons, useSteps, useTimeline } from "../../data/job.ts";
 import { useNow } from "../../data/live.ts";
-import { report } from "../../data/report.ts";
-import { Card, Facts, Link, Meter } from "../../parts/basics.tsx";
+import { Card, Facts, Meter, Prose } from "../../parts/basics.tsx";
 import { Problem } from "../../parts/states.tsx";
 import { Cause, OtherFailures } from "./failures.tsx";
 import { findingsOf } from "./findings.ts";
@@ -52,7 +51,7 @@ export function Overview({ job }: { job: JobDetails }) {
             Key: job.key,
             "Scratch space": job.scratchBytes > 0 && formatBytes(job.scratchBytes),
             "Tracker restarts": job.restarts > 0 && job.restarts,
-            "Runs after": job.kind !== "pipeline" && job.after.length > 0 && withLinks(job.after.join(", ")),
+            "Runs after": job.kind !== "pipeline" && job.after.length > 0 && <Prose text={job.after.join(", ")} />,
           }}
         />
       </Card>
@@ -81,7 +80,9 @@ function Tasks({ job }: { job: JobDetails }) {
     >
       <ul className="reasons">
         {told.map(({ text }, index) => (
-          <li key={index}>{withLinks(text)}</li>
+          <li key={index}>
+            <Prose text={text} />
+          </li>
         ))}
         {told.length === 0 && <li>It is about to start.</li>}
       </ul>
@@ -91,32 +92,35 @@ function Tasks({ job }: { job: JobDetails }) {
     <>
       {isWaiting && why}
       <div className="pair">
-        <Progress job={job} />
+        <Progress job={job} told={told.map(({ text }) => text)} />
         {!isWaiting && why}
       </div>
-      <OtherFailures job={job} />
       {error && !timeline ? <Problem error={error} /> : <TimelineCard job={job} timeline={timeline} />}
       {partitions && partitions.bytes.length > 1 && <PartitionCard partitions={partitions} />}
+      <OtherFailures job={job} />
     </>
   );
 }
 
-function Progress({ job }: { job: JobDetails }) {
+/** A warning that is `told` as a reason is not repeated. */
+function Progress({ job, told = [] }: { job: JobDetails; told?: string[] }) {
   const nowMs = useNow();
   const { maps, reduces, kind } = job;
   return (
     <Card title={<span className="verdict">{verdictOf(job, nowMs)}</span>}>
       {maps.tasks > 0 && <Phase name={kind === "command" ? "Tasks" : "Map"} colour="map" phase={maps} />}
       {reduces.tasks > 0 && <Phase name="Reduce" colour="reduce" phase={reduces} />}
-      {job.warnings.map((warning) => (
-        <p key={warning} className="notice warn">
-          {warning}
-        </p>
-      ))}
+      {job.warnings
+        .filter((warning) => !told.includes(warning))
+        .map((warning) => (
+          <p key={warning} className="notice warn">
+            <Prose text={warning} />
+          </p>
+        ))}
       <Facts
         items={{
           "Latest status": !isFinal(job.state) && job.taskStatus,
-          [job.state === "SUCCEEDED" ? "Output" : "Output, once it is published"]: job.output && (
+          [job.state === "SUCCEEDED" ? "Output" : "Output folder"]: job.output && (
             <span className="path">{job.output}</span>
           ),
         }}
@@ -164,19 +168,5 @@ function Phase({ name, colour, phase }: { name: string; colour: string; phase: P
           .join(" · ")}
       </small>
     </div>
-  );
-}
-
-/** Makes links of the jobs that a sentence names. */
-function withLinks(text: string): ReactNode {
-  if (report) return text;
-  return text.split(/\b(job_\d{1,15}_\d{4,15})\b/).map((piece, index) =>
-    index % 2 === 0 ? (
-      piece
-    ) : (
-      <Link key={index} to={`/jobs/${piece}`}>
-        {piece}
-      </Link>
-    ),
   );
 }
