@@ -383,6 +383,8 @@ export async function startHdfs({ files = {}, tls, atEnd = onTestFinished, ...op
   const site = {
     "dfs.nameservices": "lake",
     "dfs.ha.namenodes.lake": "a,b",
+    "dfs.client.failover.proxy.provider.lake":
+      "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider",
     ...Object.fromEntries(
       ["a", "b"].flatMap((id, index) => [
         [`dfs.namenode.rpc-address.lake.${id}`, `127.0.0.1:${1 + index}`],
