@@ -1,6 +1,6 @@
 // Runs Howdah beside its peers, checks their outputs, and prints the ratios. docs/performance.md has the method.
 
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync, rmSync, statfsSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { join, resolve } from "node:path";
@@ -146,6 +146,10 @@ for (const [name, workload] of Object.entries(WORKLOADS)) {
   const neededBytes = 3.5 * (workload.data?.bytes ?? 0);
   if (bavail * bsize < neededBytes) {
     console.log(`\n${name}: not run, because it needs ${megabytes(neededBytes)} free in ${root}`);
+    continue;
+  }
+  if (workload.needsProgram && spawnSync(workload.needsProgram, ["--version"]).error) {
+    console.log(`\n${name}: not run, because it needs ${workload.needsProgram} on the PATH`);
     continue;
   }
   const results = (allResults[name] = await runWorkload(name, workload));

@@ -4,6 +4,7 @@ import { CACHE_WORKLOADS } from "./cache-workloads.js";
 import { keyThenCount } from "./check.js";
 import { howdah, shell } from "./measure.js";
 import { SCHEDULER_WORKLOADS } from "./scheduler-workloads.js";
+import { STORE_WORKLOADS } from "./store-workloads.js";
 import { MB, memoryAtMost, overheadAtMost, ratioAtMost } from "./targets.js";
 import { TRACKER_WORKLOADS } from "./tracker-workloads.js";
 import { TYPESCRIPT_WORKLOADS } from "./typescript-workloads.js";
@@ -132,6 +133,7 @@ export const WORKLOADS = {
     needsCluster: true,
     targets: [ratioAtMost(1.4)],
   }),
+  ...STORE_WORKLOADS,
   ...TRACKER_WORKLOADS,
   ...CACHE_WORKLOADS,
   ...SCHEDULER_WORKLOADS,
