@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { Wasm } from "../../src/engine/wasm.ts";
 import { MiB } from "../../src/model/limits.ts";
 import { keys, seeded, separators, shuffleSettings } from "../support/arbitraries.js";
+import { outcomeOf } from "../support/damage.js";
 import { ShuffleRig } from "../support/engine.js";
 import { countGroups, shuffle } from "../support/naive.js";
 import { sandbox } from "../support/sandbox.js";
@@ -82,6 +83,27 @@ test("a change to any byte of a run file, or a cut at any length, is noticed and
     await expect(rig.reduce([run], 0)).rejects.toMatchObject(damage);
   }
 });
+
+test.for(["lz4", "deflate"])(
+  "a run in %s has the digest of a plain one, and no change to it goes unnoticed",
+  async (codec) => {
+    const [rig, records] = [
+      rigWith({}),
+      numbered(Array(12).fill("a key")).map(([key, value]) => [key, value.repeat(9)]),
+    ];
+    const [plain, { newFolder }] = [await rig.map(records), rig];
+    rig.newFolder = () => Object.assign(newFolder(), { codec });
+    const run = await rig.map(records);
+    expect([run.digest, run.bytes < plain.bytes]).toEqual([plain.digest, true]);
+    expect((await rig.reduce([run], 0)).records).toEqual(records);
+    const good = readFileSync(run.path);
+    for (let at = 0; at < good.length; at++) {
+      writeFileSync(run.path, good.with(at, good[at] ^ (1 << (at % 8))));
+      const { value, code } = await outcomeOf(rig.reduce([run], 0));
+      expect([records, "SCRATCH_CORRUPT"], `at ${at}`).toContainEqual(value?.records ?? code);
+    }
+  },
+);
 
 test("the digest of a map's output changes with its records, and only then", async () => {
   const rig = rigWith({ reduces: 3 });

@@ -156,8 +156,11 @@ const WRITABLES = [
 test("each class is shown as Hadoop shows it, and is written back as it was", async () => {
   const box = sandbox({ "in/_": "" });
   const names = WRITABLES.map((_, index) => `in/${String(index).padStart(2, "0")}`);
-  for (const [index, key] of WRITABLES.entries())
-    await hadoop("write", box.path(names[index]), key, WRITABLES.at(index - 1), "NONE", "DefaultCodec", 300);
+  for (const [index, value] of WRITABLES.entries()) {
+    // A map is no key to Hadoop's reader.
+    const key = WRITABLES[(index + 1) % (WRITABLES.length - 1)];
+    await hadoop("write", box.path(names[index]), key, value, "NONE", "DefaultCodec", 300);
+  }
   await run(
     box,
     "-inputformat",
