@@ -1,6 +1,9 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { dirname, resolve } from "node:path";
 import { XMLParser, XMLValidator } from "fast-xml-parser";
-import { badOption, messageOf, systemCode, unsupported } from "../model/errors.ts";
+import { badOption, messageOf, systemCode } from "../model/errors.ts";
+import { MiB } from "../model/limits.ts";
+import { excerpt } from "../model/wording.ts";
 
 export interface ConfProperty {
   name: string;
@@ -12,50 +15,91 @@ export interface ConfProperty {
 /** An element is `{ tag: children }`, with its attributes under ":@". Text is `{ "#text": text }`. */
 type XmlNode = Record<string, unknown>;
 
+interface Source {
+  path: string;
+  /** The files that led to this one. */
+  includers: string[];
+  /** Shared by them all. */
+  budget: { includes: number };
+}
+
 const FORM = "<configuration><property><name>…</name><value>…</value></property></configuration>";
+const MAX_FILE_BYTES = 16 * MiB;
+const MAX_INCLUDES = 1000;
+
+const refuse = (path: string, problem: string, remedy = `Its form is ${FORM}.`) =>
+  badOption(`The configuration file ${path} ${problem}`, remedy);
 
 export function readConfFile(path: string): ConfProperty[] {
-  const refuse = (problem: string) =>
-    badOption(`The configuration file ${path} ${problem}`, `Its form is ${FORM}.`);
-  const xml = decode(readBytes(path), refuse).trimStart();
-  const validity = XMLValidator.validate(xml);
-  if (validity !== true) throw refuse(`is not well-formed XML, at line ${validity.err.line}: ${validity.err.msg}`);
+  const document = parse(path);
+  if (childrenNamed(document, "configuration").length === 0) throw refuse(path, "has no <configuration>.");
+  return propertiesIn(document, { path, includers: [], budget: { includes: MAX_INCLUDES } });
+}
+
+function parse(path: string): XmlNode[] {
+  const xml = decode(readBytes(path), path).trimStart();
+  // A licence is often pasted above the declaration, which is not needed once the text is decoded.
+  const body = xml.replace(/^((?:<!--(?:(?!-->)[^])*-->\s*)*)<\?xml\s[^>]*>/, "$1");
+  const validity = XMLValidator.validate(body);
+  if (validity !== true)
+    throw refuse(path, `is not well-formed XML, at line ${validity.err.line}: ${validity.err.msg}`);
 
   const parser = new XMLParser({
     preserveOrder: true,
     ignoreAttributes: false,
     attributeNamePrefix: "",
+    removeNSPrefix: true,
     parseTagValue: false,
     trimValues: false, // A separator may be a space or a tab.
     htmlEntities: true, // Which is what turns on &#9; and the like.
   });
-  let document: XmlNode[];
   try {
     // Read as XML 1.0, a separator such as &#1; would be dropped without a word.
-    document = parser.parse(xml.replace(/^(<\?xml\s[^>]*>)?/, '<?xml version="1.1"?>')) as XmlNode[];
+    return parser.parse(`<?xml version="1.1"?>${body}`) as XmlNode[];
   } catch (error) {
-    throw refuse(`cannot be read: ${messageOf(error)}`);
+    throw refuse(path, `cannot be read: ${messageOf(error)}`);
   }
-  if (childrenNamed(document, "configuration").length === 0) throw refuse("has no <configuration>.");
-  return propertiesIn(document, path, refuse);
 }
 
-function propertiesIn(nodes: XmlNode[], path: string, refuse: (problem: string) => Error): ConfProperty[] {
+function propertiesIn(nodes: XmlNode[], source: Source): ConfProperty[] {
   return nodes.flatMap((node) => {
-    if (Object.keys(node).some((tag) => /(^|:)include$/.test(tag))) {
-      throw unsupported(`the XInclude in ${path}`, "Give each file with a -conf of its own.");
-    }
-    if ("configuration" in node) return propertiesIn(node.configuration as XmlNode[], path, refuse);
-    if (!("property" in node)) return [];
     const attributes = (node[":@"] ?? {}) as Record<string, string | undefined>;
-    const field = (tag: string) => {
-      const texts = childrenNamed(node.property as XmlNode[], tag)[0]?.map((child) => child["#text"]);
-      return texts?.filter((text) => typeof text === "string").join("") ?? attributes[tag];
+    const [tag = ""] = Object.keys(node);
+    const children = node[tag] as XmlNode[];
+    if (tag === "include") return included(attributes.href ?? "", children, source);
+    // Hadoop finds a property at any depth.
+    if (tag !== "property") return /^[#?]/.test(tag) ? [] : propertiesIn(children, source);
+    const field = (name: string) => {
+      const found = childrenNamed(children, name);
+      if (found.length > 1 && (name === "name" || name === "value"))
+        throw refuse(source.path, `has a <property> with more than one <${name}>.`, "Give each a <property>.");
+      const texts = found[0]?.map((child) => child["#text"]);
+      return texts?.filter((text) => typeof text === "string").join("") ?? attributes[name];
     };
-    const name = field("name")?.trim();
-    if (!name) throw refuse("has a <property> with no <name>.");
-    return { name, value: field("value") ?? "", final: field("final")?.trim() === "true" };
+    const [name, value] = [field("name")?.trim(), field("value") ?? ""];
+    if (!name && value.trim()) throw refuse(source.path, "has a <property> with no <name>.");
+    const own = name ? [{ name, value, final: field("final")?.trim() === "true" }] : [];
+    return [...own, ...propertiesIn(children, source)];
   });
+}
+
+function included(href: string, children: XmlNode[], source: Source): ConfProperty[] {
+  const { path, includers, budget } = source;
+  const local = href.replace(/^file:(\/\/)?(?=\/)/i, "");
+  if (local === "" || /^[a-z]+:\/\//i.test(local))
+    throw refuse(path, `includes ${excerpt(href)}, which is no local file.`, "Copy it here, and give its path.");
+  const target = resolve(dirname(path), local);
+  if ([path, ...includers].includes(target) || budget.includes-- === 0)
+    throw refuse(
+      path,
+      `includes ${target} in a circle, or is one of over ${MAX_INCLUDES} includes.`,
+      "Remove one.",
+    );
+  if (existsSync(target))
+    return propertiesIn(parse(target), { path: target, includers: [path, ...includers], budget });
+  const [fallback] = childrenNamed(children, "fallback");
+  if (fallback) return propertiesIn(fallback, source);
+  throw refuse(path, `includes ${target}, which does not exist.`, "Correct the href, or add an <xi:fallback/>.");
 }
 
 function childrenNamed(nodes: XmlNode[], tag: string): XmlNode[][] {
@@ -64,15 +108,16 @@ function childrenNamed(nodes: XmlNode[], tag: string): XmlNode[][] {
 
 function readBytes(path: string): Buffer {
   try {
-    return readFileSync(path);
+    if (statSync(path).size <= MAX_FILE_BYTES) return readFileSync(path);
   } catch (error) {
     if (systemCode(error) !== "ENOENT" && systemCode(error) !== "EISDIR") throw error;
-    throw badOption(`The configuration file ${path} does not exist.`, "Give -conf the path of an XML file.");
+    throw refuse(path, "does not exist.", "Give -conf the path of an XML file.");
   }
+  throw refuse(path, "is over the limit of 16 MiB.");
 }
 
 /** Editors often save in another encoding than the one that the file declares, so the bytes are asked first. */
-function decode(bytes: Buffer, refuse: (problem: string) => Error): string {
+function decode(bytes: Buffer, path: string): string {
   const start = bytes.toString("latin1", 0, 200);
   const declared = /^<\?xml[^>]*encoding=["']([\w-]+)/.exec(start)?.[1];
   const wide =
@@ -88,5 +133,5 @@ function decode(bytes: Buffer, refuse: (problem: string) => Error): string {
       // On to the next encoding.
     }
   }
-  throw refuse(`is not valid ${wide ?? declared ?? "UTF-8"} text. Save it as UTF-8.`);
+  throw refuse(path, `is not valid ${wide ?? declared ?? "UTF-8"} text. Save it as UTF-8.`);
 }

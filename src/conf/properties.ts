@@ -1,6 +1,7 @@
+import { homedir, tmpdir, userInfo } from "node:os";
 import { badOption } from "../model/errors.ts";
 import { MiB } from "../model/limits.ts";
-import { excerpt, formatCount, nearest } from "../model/wording.ts";
+import { excerpt, formatCount } from "../model/wording.ts";
 import { CURRENT_NAMES } from "./renamed-properties.ts";
 
 const MAX_EXPANSION_DEPTH = 20;
@@ -10,16 +11,19 @@ const MAX_INT = 2 ** 31 - 1;
 /** A job's Hadoop properties, under their current names. */
 export class Properties {
   readonly #values = new Map<string, string>();
-  /** The names that were looked up, which is how a near miss of one is noticed. */
-  readonly #asked = new Set<string>();
+  readonly #fromSite = new Set<string>();
   readonly #warn: (text: string) => void;
 
   constructor(warn: (text: string) => void) {
     this.#warn = warn;
   }
 
-  set(name: string, value: string): void {
+  static readonly currentName = currentName;
+
+  set(name: string, value: string, { isSite = false } = {}): void {
     this.#values.set(currentName(name), value);
+    if (isSite) this.#fromSite.add(currentName(name));
+    else this.#fromSite.delete(currentName(name));
   }
 
   setDefault(name: string, value: string): void {
@@ -40,7 +44,6 @@ export class Properties {
 
   /** An empty value counts as unset. */
   text(name: string): string | undefined {
-    this.#asked.add(name);
     return this.#expand(name, 0) || undefined;
   }
 
@@ -67,17 +70,30 @@ export class Properties {
     return byDefault;
   }
 
+  /** A site's value that cannot be filled in is an error only for whoever asks for it by name. */
   entries(): [name: string, value: string][] {
-    return [...this.#values.keys()].map((name) => [name, this.#expand(name, 0)!]);
+    return this.names().map((name) => {
+      try {
+        return [name, this.#expand(name, 0)!];
+      } catch (error) {
+        if (this.isFromSite(name)) return [name, this.written(name)!];
+        throw error;
+      }
+    });
   }
 
-  /** Call it once every property that matters has been looked up. */
-  warnOfNearMisses(): void {
-    const known = new Set([...this.#asked, ...CURRENT_NAMES.keys(), ...CURRENT_NAMES.values()]);
-    for (const name of this.#values.keys()) {
-      const guess = known.has(name) || name.length < 12 ? undefined : nearest(name, known);
-      if (guess) this.#warn(`The property ${name} has no effect on Howdah. Did you mean ${guess}?`);
-    }
+  names(): string[] {
+    return [...this.#values.keys()];
+  }
+
+  /** Before `${…}` is filled in. */
+  written(name: string): string | undefined {
+    return this.#values.get(currentName(name));
+  }
+
+  /** A site's files are written for all of Hadoop, so much in them is no concern of a job's. */
+  isFromSite(name: string): boolean {
+    return this.#fromSite.has(currentName(name));
   }
 
   /** Fills in `${name}`, `${env.NAME}` and `${env.NAME:-fallback}`. What is not known stays as it is. */
@@ -92,7 +108,7 @@ export class Properties {
         );
       }
       const [, variable, colon, fallback] = /^env\.(\w+)(?:(:?)-(.*))?$/.exec(inner) ?? [];
-      if (variable === undefined) return this.#expand(inner, depth + 1) ?? reference;
+      if (variable === undefined) return this.#expand(inner, depth + 1) ?? javaProperty(inner) ?? reference;
       return (colon ? process.env[variable] || undefined : process.env[variable]) ?? fallback ?? reference;
     });
     if ((expanded?.length ?? 0) <= MAX_VALUE_CHARACTERS) return expanded;
@@ -102,4 +118,17 @@ export class Properties {
 
 function currentName(name: string): string {
   return CURRENT_NAMES.get(name.trim()) ?? name.trim();
+}
+
+/** The JVM's own, which Hadoop's files refer to. */
+function javaProperty(name: string): string | undefined {
+  try {
+    if (name === "user.name") return userInfo().username;
+    if (name === "user.home") return homedir();
+  } catch {
+    return undefined; // A user in a container may have no account.
+  }
+  if (name === "user.dir") return process.cwd();
+  if (name === "hadoop.home.dir") return process.env.HADOOP_HOME;
+  return name === "java.io.tmpdir" ? tmpdir() : undefined;
 }

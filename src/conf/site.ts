@@ -1,7 +1,8 @@
 // The *-site.xml files of the user's Hadoop installation.
 
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
+import { HOME_MARKER } from "../model/hadoop-home.ts";
 import { Properties } from "./properties.ts";
 
 const SITE_FILES = ["core-site.xml", "hdfs-site.xml", "yarn-site.xml", "mapred-site.xml"];
@@ -9,8 +10,11 @@ const SITE_FILES = ["core-site.xml", "hdfs-site.xml", "yarn-site.xml", "mapred-s
 /** Those that exist. Each wins over those before it. */
 export function siteFiles(): string[] {
   const { HADOOP_CONF_DIR: chosen, HADOOP_HOME: home } = process.env;
-  const folder = chosen || (home && join(home, "etc/hadoop"));
-  return folder ? SITE_FILES.map((name) => join(folder, name)).filter((path) => existsSync(path)) : [];
+  // A home of Howdah's keeps its default file system unless the chosen folder names another.
+  const ofHome = home && (!chosen || existsSync(join(home, HOME_MARKER))) ? [resolve(home, "etc/hadoop")] : [];
+  return [...new Set([...ofHome, ...(chosen ? [resolve(chosen)] : [])])]
+    .flatMap((folder) => SITE_FILES.map((name) => join(folder, name)))
+    .filter((path) => existsSync(path));
 }
 
 /** The site's files, and then `others`. */
@@ -18,12 +22,22 @@ export async function readProperties(
   others: string[] = [],
   warn: (text: string) => void = () => {},
 ): Promise<Properties> {
-  const [properties, finalNames] = [new Properties(warn), new Set<string>()];
-  for (const path of [...siteFiles(), ...others]) {
+  const [properties, site] = [new Properties(warn), siteFiles()];
+  const finalIn = new Map<string, string>();
+  for (const [index, path] of [...site, ...others].entries()) {
     const { readConfFile } = await import("./conf-file.ts");
-    for (const { name, value, final } of readConfFile(path)) {
-      if (!finalNames.has(name)) properties.set(name, value);
-      if (final) finalNames.add(name);
+    const isSite = index < site.length;
+    for (const { name: spelling, value, final } of readConfFile(path)) {
+      const name = Properties.currentName(spelling);
+      const earlier = properties.written(name);
+      if (finalIn.has(name)) {
+        if (!isSite && value !== earlier)
+          warn(`${path} cannot change ${name}, which is final in ${finalIn.get(name)}.`);
+        continue;
+      }
+      // As in Hadoop, an empty <value> takes nothing back.
+      if (value !== "" || earlier === undefined) properties.set(name, value, { isSite });
+      if (final) finalIn.set(name, path);
     }
   }
   return properties;

@@ -59,6 +59,8 @@ const OPTIONS = {
 
 export type OptionName = keyof typeof OPTIONS;
 
+export const HADOOPS_OPTIONS = Object.keys(OPTIONS).slice(0, Object.keys(OPTIONS).indexOf("overwrite"));
+
 const isOptionName = (name: string): name is OptionName => Object.hasOwn(OPTIONS, name);
 
 export class StreamingArguments {
@@ -95,6 +97,10 @@ export class StreamingArguments {
 
   first(name: OptionName): string | undefined {
     return this.#values.get(name)?.[0];
+  }
+
+  rewrite(name: OptionName, change: (value: string) => string): void {
+    if (this.has(name)) this.#values.set(name, this.all(name).map(change));
   }
 
   all(...names: OptionName[]): string[] {

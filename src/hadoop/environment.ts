@@ -1,5 +1,6 @@
 // What a streaming program finds in its environment.
 
+import type { Properties } from "../conf/properties.ts";
 import { badOption } from "../model/errors.ts";
 import type { MapReduceSpec, TaskFact } from "../model/spec.ts";
 import { excerpt } from "../model/wording.ts";
@@ -22,6 +23,18 @@ const TASK_PROPERTIES: Record<string, TaskFact> = {
 
 const variablesFor = (property: string) => spellingsOf(property).map((name) => name.replace(/[^A-Za-z\d]/g, "_"));
 
+/** Those that Hadoop's own clients read secrets from. */
+const STORE_SECRET = /^(fs|dfs|hadoop|ssl)\..*(key|secret|token|password|passwd|credential)/i;
+/** A site's files hold other services' secrets too. One that a job sets itself is meant for its programs. */
+const SITE_SECRET = /secret|passw(or)?d|credential|(access|account|api|private)\W?key|token$|[.-]auth$/i;
+/** The system refuses to start a program with a variable of over 128 KiB. */
+const MAX_SITE_CHARACTERS = 20_000;
+
+export function isForTasks(properties: Properties, name: string, value: string): boolean {
+  if (STORE_SECRET.test(name)) return false;
+  return !properties.isFromSite(name) || !(SITE_SECRET.test(name) || value.length > MAX_SITE_CHARACTERS);
+}
+
 export function translateEnvironment(
   translation: Translation,
 ): Pick<MapReduceSpec, "environment" | "taskVariables"> {
@@ -29,7 +42,7 @@ export function translateEnvironment(
   const limit = properties.integer("stream.jobconf.truncate.limit", -1) ?? -1;
   const exported = properties
     .entries()
-    .filter(([name]) => !Object.hasOwn(TASK_PROPERTIES, name))
+    .filter(([name, value]) => !Object.hasOwn(TASK_PROPERTIES, name) && isForTasks(properties, name, value))
     .flatMap(([name, value]) =>
       variablesFor(name).map((variable) => [variable, limit < 0 ? value : value.slice(0, limit)]),
     );
@@ -58,10 +71,13 @@ export function stageEnvironment(translation: Translation, side: "map" | "reduce
   // A task's PWD is its own folder, which is not known yet.
   const expand = (value: string) =>
     value.replace(/\$(\w+)/g, (_, name: string) => (name === "PWD" ? "." : (process.env[name] ?? "")));
-  return {
+  const environment: Record<string, string> = {
     ...Object.fromEntries(variables.map(([name, value]) => [name, expand(value)])),
     ...commandEnvironment(translation),
   };
+  const { classPath = [] } = translation;
+  if (classPath.length > 0) environment.CLASSPATH = [...classPath, environment.CLASSPATH || "."].join(":");
+  return environment;
 }
 
 function commandEnvironment({ args }: Translation): Record<string, string> {

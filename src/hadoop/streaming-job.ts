@@ -1,15 +1,19 @@
 // From a Hadoop Streaming command line to a job spec. Hadoop's property names go no further than this folder.
 
 import { resolve } from "node:path";
-import { absolutePath, unescapeGlob } from "../client/locations.ts";
+import { unescapeGlob } from "../client/locations.ts";
 import { resolveShipments, type Shipment } from "../client/shipped-files.ts";
-import { badOption, unsupported } from "../model/errors.ts";
+import { withStores } from "../client/stores.ts";
+import type { Properties } from "../conf/properties.ts";
+import { badOption } from "../model/errors.ts";
 import { MAX_REDUCES } from "../model/limits.ts";
+import { urlOf } from "../model/locations.ts";
 import type { MapReduceSpec, RetryPolicy } from "../model/spec.ts";
 import { StreamingArguments } from "./arguments.ts";
 import { translateDataFlow } from "./data-flow.ts";
 import { translateEnvironment } from "./environment.ts";
-import { Properties } from "../conf/properties.ts";
+import { loadProperties, placePaths } from "./job-properties.ts";
+import { checkProperties } from "./property-checks.ts";
 import { translateTactics, translateTerms } from "./terms.ts";
 import type { Translation } from "./translation.ts";
 
@@ -36,17 +40,25 @@ export async function streamingSpec(
   directory: string,
   warn: (text: string) => void,
 ): Promise<MapReduceSpec> {
-  const properties = await loadProperties(args, directory, warn);
-  const translation = { args, properties, directory, warn };
-  checkOptions(translation);
+  return translateJob({ args, properties: await loadProperties(args, directory, warn), directory, warn }, false);
+}
 
-  const files = await resolveShipments(shipmentsIn(translation), directory, warn);
+export async function translateJob(given: Translation, isHadoopCommand: boolean): Promise<MapReduceSpec> {
+  const { args, properties, directory, warn } = given;
+  checkOptions(given);
+  checkProperties(properties, warn);
+  placePaths(given, isHadoopCommand);
+
+  const jarLists = args.all("libjars").map((list) => ({ list, unpacks: false, readsInPlace: false }));
+  const classPath = (await resolveShipments(jarLists, directory, warn)).map(({ name }) => `./${name}`);
+  const translation = { ...given, classPath };
+  const files = await resolveShipments([...shipmentsIn(translation), ...jarLists], directory, warn);
   const reduces = properties.integer("mapreduce.job.reduces", 0, MAX_REDUCES) ?? 1;
   const flow = translateDataFlow(translation, files, reduces);
   const { input, output } = flow;
-  const inputList = input.patterns.map((pattern) => `file:${unescapeGlob(pattern)}`).join(",");
+  const inputList = input.patterns.map((pattern) => urlOf(unescapeGlob(pattern))).join(",");
   properties.set("mapreduce.input.fileinputformat.inputdir", inputList.slice(0, MAX_EXPORTED_INPUT_CHARACTERS));
-  properties.set("mapreduce.output.fileoutputformat.outputdir", `file:${output.path}`);
+  properties.set("mapreduce.output.fileoutputformat.outputdir", urlOf(output.path));
 
   const spec: MapReduceSpec = {
     kind: "mapreduce",
@@ -64,8 +76,7 @@ export async function streamingSpec(
     showStderr: args.has("verbose"),
     ...translateEnvironment(translation),
   };
-  properties.warnOfNearMisses();
-  return spec;
+  return withStores(spec, { properties, warn });
 }
 
 /** As in Hadoop, -files and -archives upload a `file:` URL, and -cacheFile and the properties only name it. */
@@ -84,39 +95,7 @@ function shipmentsIn({ args, properties }: Translation): Shipment[] {
   });
 }
 
-/** Each source wins over those before it. */
-async function loadProperties(
-  args: StreamingArguments,
-  directory: string,
-  warn: (text: string) => void,
-): Promise<Properties> {
-  const properties = new Properties(warn);
-  const finalNames = new Set<string>();
-  for (const location of args.all("conf", "additionalconfspec")) {
-    const { readConfFile } = await import("../conf/conf-file.ts");
-    for (const { name, value, final } of readConfFile(absolutePath(location, directory))) {
-      if (!finalNames.has(name)) properties.set(name, value);
-      if (final) finalNames.add(name);
-    }
-  }
-  for (const option of ["D", "jobconf"] as const) {
-    for (const assignment of args.all(option)) properties.assign(assignment, `-${option}`);
-  }
-  const reduces = args.first("reducer") === "NONE" ? "0" : args.first("numReduceTasks");
-  if (reduces?.trim() === "")
-    throw badOption("The option -numReduceTasks has no value.", "Check for a variable that is not set.");
-  if (reduces !== undefined) properties.set("mapreduce.job.reduces", reduces);
-  if (args.has("queue")) properties.set("mapreduce.job.queuename", args.first("queue")!);
-  if (args.has("priority")) properties.set("mapreduce.job.priority", args.first("priority")!);
-
-  properties.setDefault("mapreduce.job.reduces", "1");
-  properties.setDefault("mapreduce.job.name", "streaming");
-  properties.setDefault("mapreduce.job.queuename", "default");
-  properties.setDefault("mapreduce.task.timeout", "600000");
-  return properties;
-}
-
-function checkOptions({ args, properties, warn }: Translation): void {
+function checkOptions({ args, warn }: Translation): void {
   for (const required of ["input", "output"] as const) {
     if (args.has(required)) continue;
     throw badOption(
@@ -124,14 +103,7 @@ function checkOptions({ args, properties, warn }: Translation): void {
       "The least a job needs is -input PATH -output DIR -mapper COMMAND.",
     );
   }
-  const fileSystem = args.first("fs") ?? args.first("dfs") ?? properties.text("fs.defaultFS")?.trim() ?? "local";
-  if (!/^(local$|file:)/.test(fileSystem)) {
-    throw unsupported(
-      `the file system ${fileSystem}`,
-      "Copy the data to a local or mounted folder, and add -fs local.",
-    );
-  }
-  for (const option of ["libjars", "tokenCacheFile", "mapdebug", "reducedebug"] as const) {
+  for (const option of ["mapdebug", "reducedebug"] as const) {
     if (args.has(option)) warn(`-${option} has no effect on Howdah.`);
   }
 }

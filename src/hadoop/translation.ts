@@ -7,5 +7,7 @@ export interface Translation {
   properties: Properties;
   /** Where the job is submitted from. */
   directory: string;
+  /** The jars of -libjars, from the task's folder. */
+  classPath?: string[];
   warn: (text: string) => void;
 }
