@@ -1,0 +1,54 @@
+// Reading and writing whole files of any store, a piece at a time.
+
+import { randomUUID } from "node:crypto";
+import { createReadStream, createWriteStream } from "node:fs";
+import { open, rename, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { MiB } from "../../model/limits.ts";
+import { chunksOf } from "../../storage/content.ts";
+import { flushToDisk } from "../../storage/local-files.ts";
+import type { Item } from "./item.ts";
+import { isLink } from "./session.ts";
+
+export type Bytes = AsyncIterable<Uint8Array>;
+
+/** A file that grows meanwhile is read as far as it went. A local pipe or device is read to its end. */
+export async function* bytesOf(item: Item, start = 0, end = item.size): AsyncGenerator<Uint8Array> {
+  if (item.entry?.kind === "other" && item.isLocal) return yield* createReadStream(item.location) as Bytes;
+  const reader = await item.store.open(item.file);
+  try {
+    yield* chunksOf({ size: Math.min(end, item.size), read: (into, at) => reader.read(into, at) }, MiB, start);
+  } finally {
+    await reader.close();
+  }
+}
+
+/** Such as /dev/stdout, which must be written through and never replaced. */
+export const isWrittenInPlace = (item: Item): boolean =>
+  item.isLocal && (item.entry?.kind === "other" || isLink(item));
+
+/** The file appears whole. A store needs to know its size first, so the bytes wait in the temporary folder. */
+export async function writeFile(target: Item, bytes: Bytes): Promise<void> {
+  if (isWrittenInPlace(target))
+    return pipeline(bytes, target.location === "/dev/stdout" ? process.stdout : createWriteStream(target.location));
+  const draft = join(target.isLocal ? dirname(target.location) : tmpdir(), `.howdah-${randomUUID()}`);
+  const file = await open(draft, "wx+", target.isLocal ? 0o666 : 0o600);
+  try {
+    // With no name, it is gone however this process ends.
+    if (!target.isLocal) await rm(draft);
+    for await (const chunk of bytes) await file.writeFile(chunk);
+    if (target.isLocal) {
+      await file.sync();
+      await rename(draft, target.location);
+      return flushToDisk(dirname(draft));
+    }
+    const read = async (into: Uint8Array, position: number) =>
+      (await file.read(into, 0, into.length, position)).bytesRead;
+    return await target.store.put(target.location, { size: (await file.stat()).size, read });
+  } finally {
+    await file.close();
+    await rm(draft, { force: true });
+  }
+}

@@ -1,0 +1,106 @@
+import { posix } from "node:path";
+import { childOf, isRemote, nameOf, parentOf, rootOf } from "../../model/locations.ts";
+import type { Entry, Store } from "../../storage/store.ts";
+import { byName } from "../../storage/tree.ts";
+
+/** How the user wrote a path. All that is found from it is shown the same way, since tools cut names by that. */
+export interface Spelling {
+  /** The location of what the user calls `/`, without a slash at its end. */
+  root: string;
+  /** Such as `hdfs://`, and empty for a path with no scheme. */
+  prefix: string;
+  /** Where a relative path starts, from the root. */
+  start: string | null;
+}
+
+/** What went wrong with one path. The command goes on with the next. */
+export class PathError extends Error {
+  constructor(path: string | Item, problem: string) {
+    super(`\`${typeof path === "string" ? path : path.shown}': ${problem}`);
+  }
+}
+
+export const NOT_FOUND = "No such file or directory";
+
+export type FileEntry = Entry & { kind: "file" };
+
+/** A path, and what is there. */
+export class Item {
+  readonly store: Store;
+  readonly location: string;
+  readonly entry: Entry | null;
+  readonly spelling: Spelling;
+
+  constructor(store: Store, location: string, entry: Entry | null, spelling: Spelling) {
+    this.store = store;
+    this.location = location;
+    this.entry = entry;
+    this.spelling = spelling;
+  }
+
+  /** From the user's root. */
+  get path(): string {
+    return this.location.slice(this.spelling.root.length) || "/";
+  }
+
+  get shown(): string {
+    const { prefix, start } = this.spelling;
+    return start === null ? prefix + this.path : posix.relative(start, this.path) || ".";
+  }
+
+  /** With a scheme, as some of Hadoop's messages have it. */
+  get qualified(): string {
+    const { prefix, root } = this.spelling;
+    return (root === "" ? "file:" : prefix || (root === rootOf(root) ? root : "hdfs://")) + this.path;
+  }
+
+  get name(): string {
+    return nameOf(this.path);
+  }
+
+  get isFolder(): boolean {
+    return this.entry?.kind === "folder";
+  }
+
+  get isLocal(): boolean {
+    return !isRemote(this.location);
+  }
+
+  get isOnS3(): boolean {
+    return this.location.startsWith("s3");
+  }
+
+  get size(): number {
+    return this.entry?.kind === "file" ? this.entry.size : 0;
+  }
+
+  get file(): FileEntry {
+    if (this.entry?.kind === "file") return this.entry;
+    throw new PathError(this, !this.entry ? NOT_FOUND : this.isFolder ? "Is a directory" : "Is not a regular file");
+  }
+
+  async at(location: string): Promise<Item> {
+    return new Item(this.store, location, await this.store.stat(location), this.spelling);
+  }
+
+  child(name: string): Promise<Item> {
+    return this.at(childOf(this.location, name));
+  }
+
+  async parent(): Promise<Item> {
+    return this.path === "/" ? this : this.at(parentOf(this.location));
+  }
+
+  /** S3 has no folders that could be missing. */
+  async hasParent(): Promise<boolean> {
+    return this.isOnS3 || (await this.parent()).isFolder;
+  }
+
+  /** In order of name, without links that lead nowhere. */
+  async children(): Promise<Item[]> {
+    const items = [];
+    for (const { name, entry } of (await this.store.list(this.location)).toSorted(byName))
+      items.push(entry ? new Item(this.store, entry.path, entry, this.spelling) : await this.child(name));
+    return items.filter(({ entry }) => entry);
+  }
+}

@@ -1,0 +1,64 @@
+// -rm, -rmdir and the trash.
+
+import { childOf, parentOf } from "../../model/locations.ts";
+import { localTime } from "./facts.ts";
+import { NOT_FOUND, PathError, type Item } from "./item.ts";
+import { isLink, type Session } from "./session.ts";
+import type { Call } from "./usage.ts";
+
+const trashMinutes = (session: Session) => Number(session.properties.text("fs.trash.interval")) || 0;
+const trashOn = (session: Session, item: Item) => childOf(session.homeOn(item), ".Trash");
+const isWithin = (location: string, folder: string) => `${location}/`.startsWith(`${folder}/`);
+
+export async function rm(session: Session, { options, operands }: Call): Promise<void> {
+  for (const item of await session.matchAll(operands, { mayMatchNothing: options.has("f") })) {
+    await session.attempt(item.shown, async () => {
+      if (!item.entry && !isLink(item)) {
+        if (options.has("f")) return;
+        throw new PathError(item, NOT_FOUND);
+      }
+      if (item.isFolder && !options.has("r") && !options.has("R")) throw new PathError(item, "Is a directory");
+      if (item.path === "/") throw new PathError(item, "Is the root, which is never removed");
+      const trash = trashOn(session, item);
+      if (trashMinutes(session) > 0 && !options.has("skipTrash") && !isWithin(item.location, trash))
+        return moveToTrash(item, trash);
+      await item.store.remove(item.location);
+      await session.print(`Deleted ${item.shown}`);
+    });
+  }
+}
+
+async function moveToTrash(item: Item, trash: string): Promise<void> {
+  if (isWithin(trash, item.location))
+    throw new PathError(item, "Holds the trash. Consider using -skipTrash option");
+  let target = await item.at(`${trash}/Current${item.path}`);
+  if (target.entry) target = await item.at(target.location + Date.now());
+  await item.store.makeFolder(parentOf(target.location));
+  await item.store.rename(item.location, target.location);
+  const message = `Moved: '${item.qualified}' to trash at: ${target.qualified}`;
+  process.stderr.write(`${localTime(Date.now())},000 INFO fs.TrashPolicyDefault: ${message}\n`);
+}
+
+/** What is in the trash now becomes a checkpoint, named by the time. Old checkpoints go. */
+export async function expunge(session: Session, { options }: Call): Promise<void> {
+  const root = await session.matchOne("/");
+  const trash = await root.at(trashOn(session, root));
+  const nameAt = (ms: number) => localTime(ms).replace(/\D/g, "").slice(2);
+  const oldest = nameAt(Date.now() - trashMinutes(session) * 60_000);
+  await session.each(trash.isFolder ? await trash.children() : [], async ({ name, store, location }) => {
+    const isCheckpoint = /^\d{12}$/.test(name);
+    if (!isCheckpoint && name !== "Current") return;
+    const checkpoint = await trash.child(nameAt(Date.now()));
+    if (options.has("immediate") || (isCheckpoint && name < oldest)) await store.remove(location);
+    else if (!isCheckpoint && !checkpoint.entry) await store.rename(location, checkpoint.location);
+  });
+}
+
+export async function rmdir(session: Session, { options, operands }: Call): Promise<void> {
+  await session.each(await session.matchAll(operands), async (item) => {
+    if (!item.isFolder) throw new PathError(item, "Is not a directory");
+    const isEmpty = item.path !== "/" && (await item.store.list(item.location)).length === 0;
+    if (isEmpty) await item.store.remove(item.location);
+    else if (!options.has("-ignore-fail-on-non-empty")) throw new PathError(item, "Directory is not empty");
+  });
+}

@@ -1,0 +1,178 @@
+import { once } from "node:events";
+import { lstatSync, mkdirSync } from "node:fs";
+import { homedir } from "node:os";
+import { absolutePath, absolutePattern } from "../../client/locations.ts";
+import { openStores, resolveDefault } from "../../client/stores.ts";
+import type { Properties } from "../../conf/properties.ts";
+import { HowdahError, systemCode } from "../../model/errors.ts";
+import { DEFAULT_ROOT, isRemote, rootOf } from "../../model/locations.ts";
+import { expandGlob, unescapeGlob } from "../../storage/globs.ts";
+import type { Store } from "../../storage/store.ts";
+import type { Stores } from "../../storage/stores.ts";
+import { hasDefaultFileSystem, hasScheme, onDefaultFileSystem, userFolderPath } from "../default-file-system.ts";
+import { Item, NOT_FOUND, PathError, type Spelling } from "./item.ts";
+import { UsageError } from "./usage.ts";
+
+const SYSTEM_WORDS: Record<string, string> = {
+  EACCES: "Permission denied",
+  EPERM: "Operation not permitted",
+  EROFS: "Read-only file system",
+  ENOSPC: "No space left on device",
+  EDQUOT: "Disk quota exceeded",
+  ENOENT: NOT_FOUND,
+  ENOTDIR: "Is not a directory",
+  EISDIR: "Is a directory",
+  EEXIST: "File exists",
+  ELOOP: "Too many levels of symbolic links",
+  ENAMETOOLONG: "File name too long",
+};
+
+const hasWildcard = (typed: string) => /[*?[{]/.test(typed.replace(/\\./gs, ""));
+
+/** One run of the file shell: its paths, its stores, its output and its exit code. */
+export class Session {
+  readonly properties: Properties;
+  exitCode = 0;
+  complaints = 0;
+  readonly #command: string;
+  readonly #stores = new Map<string, Stores>();
+
+  constructor(command: string, properties: Properties) {
+    this.#command = command;
+    this.properties = properties;
+  }
+
+  /** What a path or a glob names. A path where nothing is gives one item, and such a glob gives none. */
+  async match(typed: string, { isLocal = false } = {}): Promise<Item[]> {
+    if (typed === "") throw new UsageError("Can not create a Path from an empty string");
+    const isOnDefault = !isLocal && hasDefaultFileSystem(this.properties);
+    const placed = isOnDefault ? onDefaultFileSystem(typed) : typed;
+    const given = absolutePattern(placed, process.cwd());
+    if (isLocal && isRemote(given)) throw new PathError(typed, "Is not a local path");
+    const isMapped = rootOf(given) === DEFAULT_ROOT;
+    const spelling: Spelling = {
+      root: isMapped ? resolveDefault(`${DEFAULT_ROOT}/`, this.properties).replace(/\/$/, "") : rootOf(given),
+      prefix: hasScheme(typed) ? rootOf(given) || "file://" : "",
+      start: hasScheme(typed) || typed.startsWith("/") ? null : isOnDefault ? userFolderPath() : process.cwd(),
+    };
+    const pattern = resolveDefault(given, this.properties, true);
+    const store = await this.#storeOf(pattern);
+    // The shell has expanded a local name already, so what is left in it may be meant as it is.
+    const literal = isLocal ? absolutePath(typed, process.cwd()) : null;
+    if (literal && (!hasWildcard(typed) || (await store.stat(literal))))
+      return [new Item(store, literal, await store.stat(literal), spelling)];
+    if (hasWildcard(typed))
+      return (await expandGlob(store, pattern)).map((entry) => new Item(store, entry.path, entry, spelling));
+
+    const location = unescapeGlob(pattern);
+    // On a real HDFS, its administrator makes users' folders.
+    const isUsers = isMapped && `${location}/`.startsWith(`${spelling.root}${userFolderPath()}/`);
+    if (isUsers && !isRemote(location)) this.#makeUsersFolder(spelling.root);
+    const isImplied =
+      isMapped && location.startsWith("s3") && [spelling.root, spelling.root + userFolderPath()].includes(location);
+    const implied = isImplied ? ({ kind: "folder", path: location, modifiedMs: 0 } as const) : null;
+    return [new Item(store, location, (await store.stat(location)) ?? implied, spelling)];
+  }
+
+  /** For a destination. */
+  async matchOne(typed: string, options?: { isLocal: boolean }): Promise<Item> {
+    const [item, other] = await this.match(typed, options);
+    if (!item || other) throw new PathError(typed, item ? "Too many matches" : NOT_FOUND);
+    return item;
+  }
+
+  /** As in Hadoop, every glob is expanded, and those that match nothing are reported, before any work is done. */
+  async matchAll(operands: string[], { isLocal = false, mayMatchNothing = false } = {}): Promise<Item[]> {
+    const lists: Item[][] = [];
+    for (const typed of operands) {
+      await this.attempt(typed, async () => {
+        lists.push(await this.match(typed, { isLocal }));
+        if (lists.at(-1)!.length === 0 && !mayMatchNothing) throw new PathError(typed, NOT_FOUND);
+      });
+    }
+    return lists.flat();
+  }
+
+  /** Does the work on each item. One where nothing is, is an error. */
+  async each(items: Item[], work: (item: Item) => Promise<void> | void): Promise<void> {
+    for (const item of items) {
+      await this.attempt(item.shown, async () => {
+        if (!item.entry) throw new PathError(item, NOT_FOUND);
+        await work(item);
+      });
+    }
+  }
+
+  /** The same, and for all that is in them. A link to a folder is not followed from inside one. */
+  async eachBelow(items: Item[], work: (item: Item) => Promise<void> | void): Promise<void> {
+    await this.each(items, async (item) => {
+      await work(item);
+      if (item.isFolder)
+        await this.eachBelow(
+          (await item.children()).filter((child) => !isLink(child)),
+          work,
+        );
+    });
+  }
+
+  /** Reports what `work` throws about the path `shown`, so that the command can go on. */
+  async attempt(shown: string, work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      if (error instanceof PathError) this.complain(error.message);
+      else if (error instanceof HowdahError) this.complain(`\`${shown}': ${error.message} ${error.remedy}`);
+      else if (systemCode(error) && "syscall" in (error as Error))
+        this.complain(`\`${shown}': ${SYSTEM_WORDS[systemCode(error)!] ?? (error as Error).message}`);
+      else throw error;
+    }
+  }
+
+  complain(message: string): void {
+    process.stderr.write(`${this.#command}: ${printable(message)}\n`);
+    this.exitCode = 1;
+    this.complaints++;
+  }
+
+  async print(line: string): Promise<void> {
+    // A name must not be able to drive a terminal. A program gets it as it is.
+    if (!process.stdout.write(`${process.stdout.isTTY ? printable(line) : line}\n`))
+      await once(process.stdout, "drain");
+  }
+
+  /** Borrows the bytes until it resolves. */
+  write = (bytes: Uint8Array): Promise<void> =>
+    new Promise((done) => void process.stdout.write(bytes, () => done()));
+
+  /** Of the user, on the file system of `item`. */
+  homeOn(item: Item): string {
+    const { root } = item.spelling;
+    return root === "" ? homedir() : root + userFolderPath();
+  }
+
+  close(): void {
+    for (const stores of this.#stores.values()) stores.close();
+  }
+
+  async #storeOf(location: string): Promise<Store> {
+    const root = rootOf(location);
+    if (!this.#stores.has(root)) this.#stores.set(root, await openStores([location], this.properties));
+    return this.#stores.get(root)!.at(location);
+  }
+
+  /** A root that is missing may be a disk that is not mounted, so it is never made. */
+  #makeUsersFolder(root: string): void {
+    for (const folder of [`${root}/user`, root + userFolderPath()]) {
+      try {
+        mkdirSync(folder);
+      } catch {
+        // It is there, or the command will say what is wrong with its own path.
+      }
+    }
+  }
+}
+
+export const isLink = (item: Item): boolean =>
+  item.isLocal && (lstatSync(item.location, { throwIfNoEntry: false })?.isSymbolicLink() ?? false);
+
+export const printable = (text: string): string => text.replace(/(?!\t)[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, "?");
