@@ -7,6 +7,8 @@ Usage:
   howdah exec [OPTIONS] -- COMMAND…   Run a command, once or for each index of an array
   howdah job …                        List, show, wait for, kill and rerun jobs, and read their logs
   howdah cache …                      List, check and prune the copies of jobs' files
+  howdah fs -ls|-put|-cat…            Hadoop's file shell, for local files, S3 and HDFS
+  howdah hadoop-home DIR              Make a HADOOP_HOME for existing scripts and tools
 
 On a cluster:
   howdah login URL, howdah logout     Choose the cluster that commands go to
@@ -82,7 +84,7 @@ export const STREAMING_HELP = `Usage: howdah streaming -input PATH… -output DI
 
 Takes the place of \`hadoop jar hadoop-streaming.jar\`. Options may come in any order.
 
-  -input PATH…              Files, folders or globs; .gz, .bz2, .deflate and .zst are decompressed
+  -input PATH…              Files, folders or globs; .gz, .bz2, .deflate, .snappy, .lz4 and .zst are decompressed
   -output DIR               A folder that does not exist yet
   -mapper COMMAND           Reads lines, and prints key<TAB>value lines. No shell is involved
   -combiner COMMAND         Reduces each map's output before the shuffle
@@ -90,11 +92,16 @@ Takes the place of \`hadoop jar hadoop-streaming.jar\`. Options may come in any 
   -numReduceTasks N         The number of reducers, and so of part files (default: 1)
   -files A,B#NAME           Ship files, folders or URLs to each task (also -file, -cacheFile)
   -archives A,B#NAME        Ship and unpack .zip, .jar, .tar, .tar.gz, .tgz or .tar.zst (also -cacheArchive)
+  -libjars A,B              Ship jars, and put them on CLASSPATH
   -D NAME=VALUE             Set a Hadoop property (also -jobconf)
-  -conf FILE                Read properties from an XML file
+  -conf FILE                Read properties from an XML file, after those in HADOOP_CONF_DIR
+  -fs URL                   The file system of hdfs:///… and of paths without a scheme
   -cmdenv NAME=VALUE        Set a variable for the programs
   -partitioner CLASS        KeyFieldBasedPartitioner
-  -inputformat CLASS        TextInputFormat, KeyValueTextInputFormat, NLineInputFormat, CombineTextInputFormat
+  -inputformat CLASS        TextInputFormat, KeyValueTextInputFormat, NLineInputFormat, SequenceFileInputFormat…
+  -outputformat CLASS       TextOutputFormat, SequenceFileOutputFormat…
+  -inputreader SPEC         StreamXmlRecordReader,begin=TEXT,end=TEXT
+  -io MODE                  text, typedbytes or rawbytes
   -lazyOutput               Leave out empty part files
   -verbose                  Show the programs' stderr as they run
 

@@ -2,6 +2,7 @@
 
 import manifest from "../../package.json" with { type: "json" };
 import { badOption } from "../model/errors.ts";
+import { HADOOP_COMMANDS } from "../model/hadoop-home.ts";
 import { nearest } from "../model/wording.ts";
 import { exec } from "./exec.ts";
 import { runToExit } from "./exit.ts";
@@ -26,6 +27,9 @@ const OTHER_COMMANDS = [
   "logout",
 ];
 
+/** So are these. A home's scripts call those that have Hadoop's names. */
+const HADOOP_BUNDLE: string[] = ["fs", "hadoop-home", ...HADOOP_COMMANDS];
+
 /** Returns the exit code. */
 async function main([name, ...words]: string[], terminal: Terminal): Promise<number> {
   if (name === undefined) {
@@ -40,10 +44,11 @@ async function main([name, ...words]: string[], terminal: Terminal): Promise<num
   if (name === "run") return (await import("./run.ts")).run(words, terminal);
   if (name === "init") return (await import("./init.ts")).init(words, terminal);
   if (OTHER_COMMANDS.includes(name)) return (await import("./commands/program.ts")).runCommand([name, ...words]);
+  if (HADOOP_BUNDLE.includes(name)) return (await import("./hadoop/program.ts")).runHadoopCommand(name, words);
   const guess =
     name === "jar" || name.startsWith("-")
       ? "streaming"
-      : nearest(name, ["streaming", "exec", "run", "init", ...OTHER_COMMANDS]);
+      : nearest(name, ["streaming", "exec", "run", "init", ...OTHER_COMMANDS, ...HADOOP_BUNDLE]);
   throw badOption(
     `${name} is not a command.`,
     guess ? `Did you mean \`howdah ${guess}\`?` : "Run `howdah --help` for the commands.",

@@ -1,9 +1,7 @@
 import { StreamingArguments } from "../hadoop/arguments.ts";
-
 import { streamingSpec } from "../hadoop/streaming-job.ts";
-import { runAttached } from "./attach.ts";
+import { runAttached, type RunFlags } from "./attach.ts";
 import { STREAMING_HELP } from "./help.ts";
-
 import type { Terminal } from "./terminal.ts";
 
 export async function streaming(words: string[], terminal: Terminal): Promise<number> {
@@ -14,7 +12,11 @@ export async function streaming(words: string[], terminal: Terminal): Promise<nu
     process.stdout.write(STREAMING_HELP);
     return 0;
   }
-  const flags = {
+  return runAttached(await streamingSpec(args, process.cwd(), warn), flagsIn(args), terminal, warnings);
+}
+
+export function flagsIn(args: StreamingArguments): RunFlags {
+  return {
     local: args.has("local"),
     detach: args.has("detach") || args.has("background"),
     dryRun: args.has("dry-run"),
@@ -24,5 +26,4 @@ export async function streaming(words: string[], terminal: Terminal): Promise<nu
     slots: args.first("slots"),
     report: args.first("report"),
   };
-  return runAttached(await streamingSpec(args, process.cwd(), warn), flags, terminal, warnings);
 }

@@ -10,11 +10,12 @@ export function oneLine(text: string): string {
 
 /** Howdah's stderr. On a terminal, one line at the bottom can be redrawn. */
 export class Terminal {
-  readonly isLive = process.stderr.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
+  readonly isLive: boolean;
   #liveLineShown = false;
   #midLine = false;
 
-  constructor() {
+  constructor({ isPlain = false } = {}) {
+    this.isLive = !isPlain && process.stderr.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
     process.stderr.on("error", () => {}); // A reader that has left must not end the job.
   }
 

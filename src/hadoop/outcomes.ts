@@ -28,3 +28,27 @@ export function formatCounters(counters: CounterList, clean: (text: string) => s
   });
   return `Counters: ${counters.length}\n${lines.join("")}`;
 }
+
+const GROUPS_BY_CLASS: Record<string, string> = {
+  TaskCounter: "Map-Reduce Framework",
+  Task$Counter: "Map-Reduce Framework",
+  JobCounter: "Job Counters",
+  JobInProgress$Counter: "Job Counters",
+  FileInputFormatCounter: "File Input Format Counters",
+  FileOutputFormatCounter: "File Output Format Counters",
+};
+
+/** Scripts ask for Hadoop's own counters by their Java names, as in TaskCounter and MAP_INPUT_RECORDS. One that is missing is 0. */
+export function counterValue(counters: CounterList, group: string, name: string): string {
+  const exact = counters.find((counter) => counter[0] === group && counter[1] === name);
+  const ownGroup = GROUPS_BY_CLASS[group.replace(/^org\.apache\.hadoop\..*\./, "")] ?? group;
+  const javaName = (shown: string) =>
+    shown
+      .toUpperCase()
+      .replace(/ TASKS$/, "S")
+      .replace(/\W/g, "_");
+  const byJavaName = counters.find(
+    (counter) => counter[0] === ownGroup && javaName(counter[1]) === name.replace(/^(TOTAL|NUM)_/, ""),
+  );
+  return (exact ?? (Object.values(GROUPS_BY_CLASS).includes(ownGroup) ? byJavaName : undefined))?.[2] ?? "0";
+}

@@ -42,7 +42,7 @@ export function printLocalLogs({ failures }: JobDetails, terminal: Terminal): vo
     terminal.print("A local job keeps only the end of its failed attempts' stderr, and this one has none.\n");
 }
 
-function withoutControls(bytes: Uint8Array): Buffer {
+export function withoutControls(bytes: Uint8Array): Buffer {
   const text = Buffer.from(bytes).toString("latin1");
   return Buffer.from(text.replace(/[^\t\n\r -~\x80-\xff]/g, oneLine), "latin1");
 }

@@ -63,8 +63,9 @@ export const readWhole = (
   read: LogSource["read"],
   attempt: AttemptInfo,
   stream: LogStream,
+  offset = 0,
 ): AsyncGenerator<LogChunk> =>
-  catchUp({ read, wants: () => true }, { attempt, offsets: { stdout: 0, stderr: 0 } }, stream);
+  catchUp({ read, wants: () => true }, { attempt, offsets: { stdout: offset, stderr: offset } }, stream);
 
 async function* catchUp(
   source: Pick<LogSource, "read" | "wants">,

@@ -212,6 +212,11 @@ export class Jobs {
   }
 
   /** @internal */
+  logOf(attempt: AttemptInfo, stream: LogStream, offset: number): AsyncGenerator<LogChunk> {
+    return readWhole(this.#logReader(undefined), attempt, stream, offset);
+  }
+
+  /** @internal */
   recipe(job: string, map?: number): Promise<Recipe> {
     return this.#connection.json({ path: `/jobs/${segment(job)}/recipe`, query: { map } });
   }

@@ -37,12 +37,18 @@ export async function runJob(spec: JobSpec, options: RunJobOptions = {}): Promis
   return job;
 }
 
+const usualTracker = ({ local }: RunOptions) => (local ? null : configuredTracker());
+
 /** Null for this machine. */
-export function placeFor(spec: JobSpec, { key, retryFailed, local, detach }: Run["options"]): TrackerAccess | null {
+export function placeFor(
+  spec: JobSpec,
+  { key, retryFailed, local, detach }: Run["options"],
+  findTracker = usualTracker,
+): TrackerAccess | null {
   if (key === "") throw badOption("The option --key has no value.", "Check for a variable that is not set.");
   if (retryFailed && key === undefined)
     throw badOption("--retry-failed needs --key.", "The key says which job to replace.");
-  const tracker = local ? null : configuredTracker();
+  const tracker = findTracker({ local });
   const waits = partsOf(spec).some((part) => part.spec.after.length > 0);
   if (tracker || !(detach || waits)) return tracker;
   throw unsupported(
