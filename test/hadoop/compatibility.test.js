@@ -1,0 +1,25 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { ruleFor } from "../../src/hadoop/property-checks.ts";
+import { PROJECT } from "../support/sandbox.js";
+import { compatibilityPage } from "./compatibility-page.js";
+
+test("the compatibility page is current", async () => {
+  await expect(await compatibilityPage()).toMatchFileSnapshot("../../docs/compatibility.md");
+});
+
+test("every property that the code looks up is listed as honoured", () => {
+  const lookUp = /properties\.(?:text|integer|flag|fraction)\(\s*["`]([a-z][^"`]*)["`]/g;
+  const names = ["src/hadoop", "src/conf", "src/client"]
+    .flatMap((folder) =>
+      readdirSync(join(PROJECT, folder), { recursive: true }).map((name) => join(PROJECT, folder, name)),
+    )
+    .filter((path) => path.endsWith(".ts"))
+    .flatMap((path) =>
+      [...readFileSync(path, "utf8").matchAll(lookUp)].map(([, name]) => name.replace("${side}", "map")),
+    )
+    .filter((name) => !name.includes("${"));
+  expect(names.length).toBeGreaterThan(50);
+  expect(names.filter((name) => ruleFor(name)?.standing !== "honoured")).toEqual([]);
+});
