@@ -12,6 +12,7 @@ import { parseAddress, type Address } from "../../net/addresses.ts";
 import { readEnvFile } from "../../system/env-file.ts";
 import type { Terminal } from "../terminal.ts";
 import { durationMs, matching, namedAmounts, wholeNumber } from "../values.ts";
+import { addCopyCommand, withDatabaseOptions } from "./database-options.ts";
 import type { Groups } from "./shared.ts";
 import { stopSignal } from "./stopping.ts";
 import type { TrackerFlags, UpFlags } from "./tracker-service.ts";
@@ -52,7 +53,7 @@ const sharedAccountOption = () =>
   new Option("--shared-account", "run the tasks of users who have no OS account under the worker's own");
 
 function withTrackerOptions(command: Command): Command {
-  return command
+  return withDatabaseOptions(command)
     .addOption(dirOption("where it keeps its state, on a local disk"))
     .addOption(addressOption("--listen", "where to listen; port 0 picks a free one (default: 127.0.0.1:8470)"))
     .addOption(addressOption("--advertise", "where others reach it, if not there"))
@@ -70,6 +71,8 @@ export function addServiceCommands(program: Command, { worker, tracker }: Groups
       const stop = stopSignal();
       await (await import("./tracker-service.ts")).runTracker(flags, stop);
     });
+
+  addCopyCommand(tracker, terminal);
 
   withTrackerOptions(program.command("up"))
     .description("Run a tracker and workers on this machine")

@@ -15,10 +15,11 @@ import { createLog } from "../../system/log.ts";
 import { serveAsTracker, type ReadyTracker, type TrackerOptions } from "../../tracker/service/service.ts";
 import { whenAborted } from "../../client/running/context.ts";
 import type { Terminal } from "../terminal.ts";
+import { databaseOptionsIn, type DatabaseFlags } from "./database-options.ts";
 
 const RESTART_MS = 1000;
 
-export interface TrackerFlags {
+export interface TrackerFlags extends DatabaseFlags {
   dir: string;
   listen?: Address;
   advertise?: Address;
@@ -39,15 +40,17 @@ export interface UpFlags extends TrackerFlags {
 const aborted = (signal: AbortSignal) => new Promise<void>((resolve) => whenAborted(signal, () => resolve()));
 
 export function runTracker(flags: TrackerFlags, stop: AbortSignal): Promise<void> {
-  return serveAsTracker(optionsIn(flags, "info"), (tracker) => {
-    process.on("SIGHUP", () => tracker.reload());
+  let reload = () => {};
+  process.on("SIGHUP", () => reload());
+  return serveAsTracker({ ...optionsIn(flags, "info"), stop }, (tracker) => {
+    reload = () => tracker.reload();
     tracker.announce();
     return aborted(stop);
   });
 }
 
 export function runWholeCluster(flags: UpFlags, stop: AbortSignal, terminal: Terminal): Promise<void> {
-  return serveAsTracker(optionsIn(flags, "warn"), async (tracker, ending) => {
+  return serveAsTracker({ ...optionsIn(flags, "warn"), stop }, async (tracker, ending) => {
     const failure = new AbortController();
     const leaving = AbortSignal.any([stop, ending, failure.signal]);
     const workers = Array.from({ length: flags.workers }, (_, index) => {
@@ -85,7 +88,8 @@ async function keepWorker(
   const env = {
     HOWDAH_LOG_LEVEL: "warn",
     ...process.env,
-    HOWDAH_TRACKER: tracker.url,
+    HOWDAH_DB: undefined,
+    HOWDAH_TRACKER: tracker.urls,
     HOWDAH_TOKEN: tracker.tokens.worker,
   };
   let hasJoined = false;
@@ -113,12 +117,13 @@ async function keepWorker(
 }
 
 function optionsIn(
-  { dir, listen, advertise, config, tls, insecure, caCert, caKey }: TrackerFlags,
+  { dir, listen, advertise, config, tls, insecure, caCert, caKey, ...others }: TrackerFlags,
   logLevel: string,
 ): TrackerOptions {
   if ((caCert === undefined) !== (caKey === undefined))
     throw badOption("--ca-cert and --ca-key go together.", "Give both, or neither.");
   return {
+    ...databaseOptionsIn(others),
     directory: dir,
     listen: listen ?? { host: "127.0.0.1", port: null },
     advertise: advertise ?? null,

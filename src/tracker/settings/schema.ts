@@ -3,6 +3,7 @@ import { MAX_MAPS, MAX_REDUCES, MAX_SPEC_BYTES } from "../../model/limits.ts";
 import { NAME, NAME_FORM, RESOURCE } from "../../model/names.ts";
 import { formatSize } from "../../model/quantities.ts";
 import type { Resources } from "../../model/spec.ts";
+import { credentialSettings } from "../credentials/settings.ts";
 import { acl } from "../schemas/common.ts";
 import { poolsSchema } from "./pools.ts";
 import { duration, size } from "./values.ts";
@@ -47,6 +48,13 @@ keep:
 
 cache:
   publicPrefixes: [] # URLs below these are fetched once for everyone, without credentials.
+
+s3:
+  roles: {} # By user, the role from which their temporary keys are renewed.
+  roleLife: 1h
+  # endpoint: https://minio.example.org # Where the roles are, if not on AWS. Also stsEndpoint: and region:
+
+hdfs: { renewer: howdah, kerberos: false, cancelAfter: 1m } # For delegation tokens.
 
 workerTimeout: 12s
 commandWorkerTimeout: 10m # How long a lost worker's commands are waited for.
@@ -128,6 +136,7 @@ export const settingsSchema = z.strictObject(
     commandWorkerTimeout: duration.prefault("10m"),
     localityDelay: duration.prefault("3s"),
     setAside: section({ afterJobs: number.default(4), for: duration.prefault("10m") }),
+    ...credentialSettings,
     hostNames: z.array(z.hostname("must be a host name")).default([]),
   },
   {
