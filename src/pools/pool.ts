@@ -78,6 +78,13 @@ export interface Pool {
   lastWords(id: string): Promise<string>;
 }
 
+/** Whether both would launch the same worker. */
+export function asksForSame(a: PoolSettings, b: PoolSettings): boolean {
+  const steering = { maxWorkers: 0, minWorkers: 0, idleFor: 0, startTimeout: 0, drainBefore: 0 };
+  const requestOf = (settings: PoolSettings) => JSON.stringify({ ...steering, ...settings, ...steering });
+  return requestOf(a) === requestOf(b);
+}
+
 export const workerNameOf = (pool: string, id: string): string => `${pool}-${id}`;
 
 /** The options of `howdah worker start` that do not depend on the allocation. */

@@ -1,10 +1,10 @@
-// Queues, workers and settings.
+// Queues, workers, pools and settings.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { formatSize } from "../../model/quantities.ts";
-import type { Terminal } from "../terminal.ts";
-import { clusterFor, jsonOption, printList, type Groups, type JsonFlag } from "./shared.ts";
+import { oneLine, type Terminal } from "../terminal.ts";
+import { clusterFor, jsonOption, localTime, printList, type Groups, type JsonFlag } from "./shared.ts";
 
 const DRAIN_POLL_MS = 500;
 
@@ -74,6 +74,31 @@ export function addClusterCommands(program: Command, { worker, tracker }: Groups
     .command("resume <name>")
     .description("Give a drained worker work again")
     .action(async (name: string) => terminal.print(`${name} ${(await cluster().workers.resume(name)).state}\n`));
+
+  program
+    .command("pool")
+    .description("List the pools, which start workers on Slurm or Kubernetes")
+    .command("list")
+    .description("The pools, with their workers, and why any wait or fail")
+    .addOption(jsonOption())
+    .action(async (flags: JsonFlag) => {
+      const pools = await cluster().pools.list();
+      printList(pools, flags, {
+        NAME: ({ name }) => name,
+        KIND: ({ kind }) => kind,
+        QUEUED: ({ workers }) => workers.queued,
+        STARTING: ({ workers }) => workers.starting,
+        ACTIVE: ({ workers }) => workers.active,
+        LEAVING: ({ workers }) => workers.leaving,
+        MIN: ({ minWorkers }) => minWorkers,
+        MAX: ({ maxWorkers }) => maxWorkers,
+        "NEXT TRY": ({ retryAt }) => localTime(retryAt),
+      });
+      for (const { name, waitingFor, problem } of flags.json ? [] : pools) {
+        if (waitingFor) process.stdout.write(`\n${name} waits: ${oneLine(waitingFor)}\n`);
+        if (problem) process.stdout.write(`\n${name} is failing: ${oneLine(problem)}\n`);
+      }
+    });
 
   tracker
     .command("reload")

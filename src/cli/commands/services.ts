@@ -4,15 +4,18 @@ import { availableParallelism, totalmem } from "node:os";
 import { Option, type Command } from "commander";
 import { checkedAccess, trackerInEnvironment } from "../../client/login.ts";
 import { sizeOf } from "../../client/terms.ts";
-import { badOption } from "../../model/errors.ts";
+import { badOption, refusal } from "../../model/errors.ts";
 import { MAX_SLOTS } from "../../model/limits.ts";
 import { NAME, NAME_FORM, RACK, RACK_FORM } from "../../model/names.ts";
+import { SilenceTimer } from "../../model/silence.ts";
 import type { Resources } from "../../model/spec.ts";
+import { formatDuration } from "../../model/wording.ts";
 import { parseAddress, type Address } from "../../net/addresses.ts";
 import { readEnvFile } from "../../system/env-file.ts";
 import type { Terminal } from "../terminal.ts";
 import { durationMs, matching, namedAmounts, wholeNumber } from "../values.ts";
 import { addCopyCommand, withDatabaseOptions } from "./database-options.ts";
+import { poolOptions } from "./pool-options.ts";
 import type { Groups } from "./shared.ts";
 import { stopSignal } from "./stopping.ts";
 import type { TrackerFlags, UpFlags } from "./tracker-service.ts";
@@ -35,12 +38,11 @@ interface WorkerFlags {
   cacheStall?: number;
   minFreeDisk?: number;
   sharedAccount?: boolean;
+  giveUpAfter?: number;
 }
 
 const dirOption = (text: string) =>
-  new Option("--dir <folder>", text)
-    .makeOptionMandatory()
-    .argParser((path) => matching("--dir", path, /./, "a folder"));
+  new Option("--dir <folder>", text).argParser((path) => matching("--dir", path, /./, "a folder"));
 const addressOption = (name: string, text: string) =>
   new Option(`${name} <host:port>`, text).argParser((address) => parseAddress(address, name));
 const slotsOption = (text: string) =>
@@ -52,9 +54,9 @@ const cacheSizeOption = () =>
 const sharedAccountOption = () =>
   new Option("--shared-account", "run the tasks of users who have no OS account under the worker's own");
 
-function withTrackerOptions(command: Command): Command {
+function withTrackerOptions(command: Command, dir: Option): Command {
   return withDatabaseOptions(command)
-    .addOption(dirOption("where it keeps its state, on a local disk"))
+    .addOption(dir)
     .addOption(addressOption("--listen", "where to listen; port 0 picks a free one (default: 127.0.0.1:8470)"))
     .addOption(addressOption("--advertise", "where others reach it, if not there"))
     .option("--config <file>", "the settings file (default: config.yaml in its folder)")
@@ -65,8 +67,14 @@ function withTrackerOptions(command: Command): Command {
 }
 
 export function addServiceCommands(program: Command, { worker, tracker }: Groups, terminal: Terminal): void {
-  withTrackerOptions(tracker.command("start"))
+  const state = "where it keeps its state, on a local disk";
+  withTrackerOptions(tracker.command("start"), dirOption(state).makeOptionMandatory())
     .description("Run a tracker. When it is ready it writes admin.env and worker.env in its folder")
+    .option(
+      "--label-pods <own,others>",
+      "in Kubernetes: while it leads, keep the label howdah/leader on its own Pod, and off the others",
+      (pods) => matching("--label-pods", pods, /^[a-z\d.-]+(,[a-z\d.-]+)*$/, "a comma list of Pods").split(","),
+    )
     .action(async (flags: TrackerFlags) => {
       const stop = stopSignal();
       await (await import("./tracker-service.ts")).runTracker(flags, stop);
@@ -74,9 +82,11 @@ export function addServiceCommands(program: Command, { worker, tracker }: Groups
 
   addCopyCommand(tracker, terminal);
 
-  withTrackerOptions(program.command("up"))
-    .description("Run a tracker and workers on this machine")
-    .option("--workers <n>", "how many workers", (text) => wholeNumber("--workers", text, 0, MAX_LOCAL_WORKERS), 1)
+  const up = withTrackerOptions(program.command("up"), dirOption(`${state} (with --pool, it picks one)`))
+    .description("Run a tracker on this machine, and workers here or on Slurm or Kubernetes")
+    .option("--workers <n>", "how many workers run here (default: 1, or with --pool 0)", (text) =>
+      wholeNumber("--workers", text, 0, MAX_LOCAL_WORKERS),
+    )
     .addOption(slotsOption("how many tasks each runs at a time (default: its share of the cores)"))
     .addOption(cacheSizeOption())
     .addOption(sharedAccountOption())
@@ -84,11 +94,12 @@ export function addServiceCommands(program: Command, { worker, tracker }: Groups
       const stop = stopSignal("SIGHUP");
       await (await import("./tracker-service.ts")).runWholeCluster(flags, stop, terminal);
     });
+  for (const option of poolOptions()) up.addOption(option);
 
   worker
     .command("start")
     .description("Run a worker")
-    .addOption(dirOption("where it keeps intermediate data and logs"))
+    .addOption(dirOption("where it keeps intermediate data and logs").makeOptionMandatory())
     .option("--join <file>", "the tracker's worker.env (default: HOWDAH_TRACKER and HOWDAH_TOKEN)")
     .option("--name <name>", "(default: the host's name, and a suffix)", (name) =>
       matching("--name", name, NAME, NAME_FORM),
@@ -123,6 +134,9 @@ export function addServiceCommands(program: Command, { worker, tracker }: Groups
       sizeOf(size, "--min-free-disk"),
     )
     .addOption(sharedAccountOption())
+    .option("--give-up-after <duration>", "end once the tracker has been away this long (default: never)", (text) =>
+      durationMs("--give-up-after", text),
+    )
     .action(runWorker);
 }
 
@@ -153,6 +167,8 @@ async function runWorker(flags: WorkerFlags): Promise<void> {
     import("../../worker/cluster/service.ts"),
     import("../../system/log.ts"),
   ]);
+  const abandoned = new AbortController();
+  const silence = flags.giveUpAfter ? new SilenceTimer(flags.giveUpAfter, () => abandoned.abort()) : null;
   const options = {
     tracker,
     directory: flags.dir,
@@ -171,6 +187,13 @@ async function runWorker(flags: WorkerFlags): Promise<void> {
     minFreeBytes: flags.minFreeDisk ?? null,
     log: createLog("worker"),
     onJoined: () => process.connected && process.send!("joined"),
+    onHeard: () => silence?.reset(),
   };
-  await serveAsWorker(options, stop);
+  await serveAsWorker(options, AbortSignal.any([stop, abandoned.signal])).finally(() => silence?.stop());
+  if (!abandoned.signal.aborted) return;
+  throw refusal(
+    "UNAVAILABLE",
+    `The tracker at ${tracker.url} has not answered for ${formatDuration(flags.giveUpAfter!)}.`,
+    "Check that it runs, and that this machine can reach that address.",
+  );
 }

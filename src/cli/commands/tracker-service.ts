@@ -16,8 +16,11 @@ import { serveAsTracker, type ReadyTracker, type TrackerOptions } from "../../tr
 import { whenAborted } from "../../client/running/context.ts";
 import type { Terminal } from "../terminal.ts";
 import { databaseOptionsIn, type DatabaseFlags } from "./database-options.ts";
+import { personalFolder, poolIn } from "./pool-options.ts";
 
 const RESTART_MS = 1000;
+/** A pool's workers are on other machines, and other people may run trackers on this one. */
+const FOR_A_POOL: Address = { host: "0.0.0.0", port: 0 };
 
 export interface TrackerFlags extends DatabaseFlags {
   dir: string;
@@ -28,10 +31,13 @@ export interface TrackerFlags extends DatabaseFlags {
   insecure?: boolean;
   caCert?: string;
   caKey?: string;
+  labelPods?: string[];
 }
 
-export interface UpFlags extends TrackerFlags {
-  workers: number;
+export interface UpFlags extends Omit<TrackerFlags, "dir"> {
+  dir?: string;
+  workers?: number;
+  pool?: string;
   slots?: number;
   cacheSize?: number;
   sharedAccount?: boolean;
@@ -40,17 +46,36 @@ export interface UpFlags extends TrackerFlags {
 const aborted = (signal: AbortSignal) => new Promise<void>((resolve) => whenAborted(signal, () => resolve()));
 
 export function runTracker(flags: TrackerFlags, stop: AbortSignal): Promise<void> {
+  const options = optionsIn(flags, "info");
+  const whileLeading = async (ended: AbortSignal) => {
+    if (!flags.labelPods) return;
+    const { keepLeaderLabel } = await import("../../tracker/pools/leader-label.ts");
+    await keepLeaderLabel(flags.labelPods, options.log, ended);
+  };
   let reload = () => {};
   process.on("SIGHUP", () => reload());
-  return serveAsTracker({ ...optionsIn(flags, "info"), stop }, (tracker) => {
+  return serveAsTracker({ ...options, stop, whileLeading }, (tracker) => {
     reload = () => tracker.reload();
     tracker.announce();
     return aborted(stop);
   });
 }
 
-export function runWholeCluster(flags: UpFlags, stop: AbortSignal, terminal: Terminal): Promise<void> {
-  return serveAsTracker({ ...optionsIn(flags, "warn"), stop }, async (tracker, ending) => {
+export function runWholeCluster(given: UpFlags, stop: AbortSignal, terminal: Terminal): Promise<void> {
+  const pool = poolIn(given);
+  if (!pool && given.dir === undefined)
+    throw badOption("Required option '--dir <folder>' not specified.", "Run `howdah up --help` for the options.");
+  const flags = {
+    workers: pool ? 0 : 1,
+    ...(pool && { listen: FOR_A_POOL }),
+    ...given,
+    dir: given.dir ?? personalFolder(),
+  };
+  const crew = [
+    ...(flags.workers > 0 || !pool ? [plural(flags.workers, "worker")] : []),
+    ...(pool ? [`workers from the pool ${pool.kind} while tasks wait`] : []),
+  ];
+  return serveAsTracker({ ...optionsIn(flags, "warn"), stop, pool }, async (tracker, ending) => {
     const failure = new AbortController();
     const leaving = AbortSignal.any([stop, ending, failure.signal]);
     const workers = Array.from({ length: flags.workers }, (_, index) => {
@@ -61,12 +86,11 @@ export function runWholeCluster(flags: UpFlags, stop: AbortSignal, terminal: Ter
     await Promise.race([Promise.all(workers.map(({ joined }) => joined)), aborted(leaving)]);
     if (!leaving.aborted) {
       tracker.announce();
-      terminal.print(
-        `Howdah is up at ${tracker.url}, with ${plural(flags.workers, "worker")}. Ctrl-C stops it. To use it:\n`,
-      );
+      terminal.print(`Howdah is up at ${tracker.url}, with ${crew.join(", and ")}. Ctrl-C stops it. To use it:\n`);
       terminal.print(`  howdah login ${quoted(join(tracker.root, "admin.env"))}\n`);
     }
     await Promise.all([aborted(leaving), ...workers.map(({ gone }) => gone)]);
+    if (!ending.aborted) await tracker.dismissPools();
     failure.signal.throwIfAborted();
   });
 }
@@ -74,7 +98,7 @@ export function runWholeCluster(flags: UpFlags, stop: AbortSignal, terminal: Ter
 /** A worker that has once joined is started again if it dies. */
 async function keepWorker(
   name: string,
-  flags: UpFlags,
+  flags: UpFlags & { workers: number },
   tracker: ReadyTracker,
   leaving: AbortSignal,
   onJoined: () => void,

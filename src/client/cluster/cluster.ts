@@ -10,6 +10,7 @@ import type {
 } from "../../model/api.ts";
 import type { CacheEntry, CacheReport } from "../../model/cache.ts";
 import { badOption } from "../../model/errors.ts";
+import type { PoolInfo } from "../../model/pools.ts";
 import { checkedAccess, configuredTracker } from "../login.ts";
 import { Connection, segment, type Request, type RetryOptions } from "./connection.ts";
 import { Jobs } from "./jobs.ts";
@@ -41,6 +42,9 @@ export interface Cluster {
     /** It gets no new work, and is DRAINED once nothing needs it. */
     drain(name: string): Promise<WorkerInfo>;
     resume(name: string): Promise<WorkerInfo>;
+  };
+  readonly pools: {
+    list(): Promise<PoolInfo[]>;
   };
   /** The workers' dependency caches, or with `worker` one of them. */
   readonly cache: {
@@ -105,6 +109,7 @@ export function connect({ url, token, ...options }: ConnectOptions = {}): Cluste
       drain: async (name) => post(`/workers/${segment(name)}/drain`),
       resume: async (name) => post(`/workers/${segment(name)}/resume`),
     },
+    pools: { list: () => get("/pools") },
     cache: {
       list: ({ worker } = {}) => connection.json({ path: "/cache", query: { worker }, stallMs: CACHE_CHORE_MS }),
       check: ({ worker } = {}) => post("/cache/check", { query: { worker }, stallMs: CACHE_CHORE_MS }),

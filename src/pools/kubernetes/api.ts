@@ -21,9 +21,12 @@ class Refused extends Error {
 /** One namespace, reached as `kubectl` would, or from a Pod by its service account. */
 export class KubernetesApi {
   readonly #chosenNamespace: string | undefined;
+  readonly #ended: AbortSignal[];
   #config: KubeConfig | undefined;
 
-  constructor(namespace?: string) {
+  /** `ended` cuts off the calls that are under way. */
+  constructor(namespace?: string, ended?: AbortSignal) {
+    this.#ended = ended ? [ended] : [];
     this.#chosenNamespace = namespace;
   }
 
@@ -54,7 +57,8 @@ export class KubernetesApi {
       (config.getContextObject(config.getCurrentContext())?.namespace?.trim() || "default");
     const path = [GROUPS[kind], "namespaces", namespace, kind, encodeURIComponent(name)].filter(Boolean).join("/");
     const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
-    const options = { method, headers: { "content-type": type }, signal: AbortSignal.timeout(TIMEOUT_MS) };
+    const timeout = AbortSignal.timeout(TIMEOUT_MS);
+    const options = { method, headers: { "content-type": type }, signal: AbortSignal.any([timeout, ...this.#ended]) };
     let response: http.IncomingMessage, answer: string;
     try {
       await config.applyToHTTPSOptions(options);
@@ -64,7 +68,7 @@ export class KubernetesApi {
       [response] = (await once(request, "response")) as [http.IncomingMessage];
       answer = await text(response);
     } catch (error) {
-      const why = options.signal.aborted ? `no answer in ${TIMEOUT_MS / 1000} s` : messageOf(error);
+      const why = timeout.aborted ? `no answer in ${TIMEOUT_MS / 1000} s` : messageOf(error);
       throw new Error(`Kubernetes at ${server} cannot be reached: ${why}.`, { cause: error });
     }
     const status = response.statusCode!;

@@ -1,5 +1,5 @@
 import type { PoolStage } from "../../model/pools.ts";
-import type { Allocation, PoolSettings } from "../../pools/pool.ts";
+import type { Allocation } from "../../pools/pool.ts";
 
 /** One allocation, and what the tracker has seen of the worker in it. */
 export class Berth {
@@ -11,8 +11,8 @@ export class Berth {
   stageSince: number;
   /** When there was last work for it, or a job needed what it holds. */
   neededAt: number;
-  /** Null if an earlier tracker launched it. */
-  launchedWith: PoolSettings | null = null;
+  /** An earlier tracker launched it, or this one did, or the settings have since changed what is asked for. */
+  origin: "found" | "launched" | "outdated" = "found";
   hasJoined = false;
   /** Why the tracker is ending it, once it has decided to. */
   dismissal: string | null = null;

@@ -3,7 +3,7 @@ import { POOL_STAGES, type PoolInfo, type PoolStage } from "../../model/pools.ts
 import { Amounts } from "../../model/resources.ts";
 import type { Resources } from "../../model/spec.ts";
 import { formatDuration } from "../../model/wording.ts";
-import { workerNameOf, type Allocation, type JoinVariables, type PoolSettings } from "../../pools/pool.ts";
+import { asksForSame, workerNameOf, type Allocation, type JoinVariables, type PoolSettings } from "../../pools/pool.ts";
 import { surplusOf, workingTimeMs, type Supply } from "../../pools/sizing.ts";
 import { act, THE_TRACKER } from "../access/audit.ts";
 import type { Parts } from "../parts.ts";
@@ -53,7 +53,11 @@ export class PoolKeeper {
   /** New settings may be the cure, so they are tried at once. */
   configure(settings: PoolSettings): void {
     if (JSON.stringify(settings) === JSON.stringify(this.settings)) return;
-    [this.settings, this.#pool, this.#seenSize] = [settings, undefined, null];
+    if (!asksForSame(settings, this.settings)) {
+      this.#seenSize = null;
+      for (const berth of this.#berths.values()) berth.origin = "outdated";
+    }
+    [this.settings, this.#pool] = [settings, undefined];
     this.setbacks.clear();
     this.#lookSoon();
   }
@@ -124,11 +128,13 @@ export class PoolKeeper {
 
     const tenures = berths.map((berth) => ({ berth, stage: berth.stage, idleMs: now - berth.neededAt }));
     for (const { berth } of surplusOf(tenures, this.settings)) {
-      workers.retire(berth.worker, "its pool has no need of it");
-      if (!berth.hasJoined) berth.dismissal = "there is no work for it";
+      if (berth.hasJoined) workers.retire(berth.worker, "its pool has no need of it");
+      else this.#cancel(berth, "there is no work for it");
       berth.enter("leaving", now);
     }
     for (const berth of berths) {
+      // What it asked for may be the reason that it waits.
+      if (berth.isComing && !berth.dismissal && berth.origin === "outdated") this.#cancel(berth, "the settings have changed");
       if (berth.stage !== "leaving" || berth.dismissal || berth.allocation.state === "ending") continue;
       const isLost = workers.usageOf(berth.worker)?.isLost ?? true;
       const patienceMs = isLost ? LOST_PATIENCE_MS : Math.min(this.settings.idleFor, LINGER_MS);
@@ -151,8 +157,10 @@ export class PoolKeeper {
     const ids = (await pool.list()).filter(({ state }) => state !== "ended").map(({ id }) => id);
     if (ids.length === 0) return;
     await this.#record("pool.stop", "the cluster is shutting down");
+    const names = ids.map((id) => workerNameOf(this.name, id));
+    for (const name of names) this.#parts.workers.retire(name, "the cluster is shutting down");
     await pool.stop(ids);
-    for (const id of ids) this.#parts.workers.noteGone(workerNameOf(this.name, id), true);
+    for (const name of names) this.#parts.workers.noteGone(name, true);
   }
 
   get #size(): Resources {
@@ -169,9 +177,15 @@ export class PoolKeeper {
   #welcome(berth: Berth, resources: Resources, now: number): void {
     [berth.hasJoined, berth.neededAt] = [true, now];
     // One from before the settings changed says nothing of the next.
-    if (berth.launchedWith !== this.settings) return;
-    this.#seenSize = resources;
+    if (berth.origin === "outdated") return;
+    // Nor does an earlier tracker's, unless it is at least what they ask for now.
+    if (berth.origin === "launched" || Amounts.of(resources).cover(Amounts.of(this.#size))) this.#seenSize = resources;
     this.setbacks.clear();
+  }
+
+  #cancel(berth: Berth, why: string): void {
+    berth.dismissal = why;
+    this.#parts.workers.retire(berth.worker, why);
   }
 
   #lookSoon(): void {
@@ -213,13 +227,12 @@ export class PoolKeeper {
       const isOver = !listed.has(id) || berth.allocation.state === "ended";
       const fault = berth.dismissal ? null : this.#faultOf(berth, listed.get(id), now);
       if (fault !== null) {
-        berth.dismissal = "it failed";
-        if (!isOver) this.#parts.workers.retire(berth.worker, "it is late, and is being stopped");
+        if (!isOver) this.#cancel(berth, "it failed to start");
         this.#fail(`${fault} ${await (await this.#open()).lastWords(id)}`);
       }
       if (!isOver) continue;
       this.#berths.delete(id);
-      this.#parts.workers.noteGone(berth.worker, berth.dismissal !== null && fault === null);
+      this.#parts.workers.noteGone(berth.worker, berth.dismissal !== null);
     }
   }
 
@@ -253,7 +266,7 @@ export class PoolKeeper {
       this.#lookSoon();
       try {
         const id = await pool.launch(variables);
-        this.#add({ id, state: "queued", reason: null, fate: null, time: null }).launchedWith = settings;
+        this.#add({ id, state: "queued", reason: null, fate: null, time: null }).origin = asksForSame(settings, this.settings) ? "launched" : "outdated";
         this.launches++;
       } catch (error) {
         this.#fail(messageOf(error)); // If it was launched all the same, the next listing finds it.

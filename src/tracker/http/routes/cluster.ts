@@ -1,9 +1,10 @@
-// Queues, workers, settings and the audit log.
+// Queues, workers, pools, settings and the audit log.
 
 import { z } from "zod";
 import type { Parts } from "../../parts.ts";
 import { auditRecord, queueInfo, workerInfo } from "../../schemas/api.ts";
 import { label, name } from "../../schemas/common.ts";
+import { poolInfo } from "../../schemas/pools.ts";
 import { reloadSettings } from "../../settings/reload.ts";
 import { listAudit } from "../../store/queries.ts";
 import { answers, callerOf, nothing, pageSize, type Api } from "../api.ts";
@@ -52,6 +53,12 @@ export function clusterRoutes(api: Api, parts: Parts): void {
       (request) => workers.setDraining(callerOf(request), request.params.name, verb === "drain"),
     );
   }
+
+  api.get(
+    "/pools",
+    { config: { action: "pool.list" }, schema: { summary: "The pools", response: answers(z.array(poolInfo)) } },
+    () => parts.pools.list(),
+  );
 
   api.post(
     "/settings/reload",
