@@ -6,13 +6,14 @@ import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { deferred } from "../../model/deferred.ts";
-import { badOption, refusal } from "../../model/errors.ts";
+import { badOption, messageOf, refusal } from "../../model/errors.ts";
 import { describeExit } from "../../model/exits.ts";
 import { packageFile } from "../../model/package-files.ts";
 import { plural } from "../../model/wording.ts";
 import type { Address } from "../../net/addresses.ts";
 import { createLog } from "../../system/log.ts";
 import { serveAsTracker, type ReadyTracker, type TrackerOptions } from "../../tracker/service/service.ts";
+import { signInLink } from "../../client/cluster/page.ts";
 import { whenAborted } from "../../client/running/context.ts";
 import type { Terminal } from "../terminal.ts";
 import { databaseOptionsIn, type DatabaseFlags } from "./database-options.ts";
@@ -88,6 +89,11 @@ export function runWholeCluster(given: UpFlags, stop: AbortSignal, terminal: Ter
       tracker.announce();
       terminal.print(`Howdah is up at ${tracker.url}, with ${crew.join(", and ")}. Ctrl-C stops it. To use it:\n`);
       terminal.print(`  howdah login ${quoted(join(tracker.root, "admin.env"))}\n`);
+      await signInLink({ url: tracker.url, token: tracker.tokens.admin }, "/", { patienceMs: 0 }).then(
+        ({ url }) =>
+          terminal.print(`Its web page, by a link that works once (\`howdah ui\` prints another):\n  ${url}\n`),
+        (error: unknown) => terminal.warn(`There is no link to its web page. ${messageOf(error)}`),
+      );
     }
     await Promise.all([aborted(leaving), ...workers.map(({ gone }) => gone)]);
     if (!ending.aborted) await tracker.dismissPools();
