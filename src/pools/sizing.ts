@@ -6,6 +6,7 @@ import type { Allocation, CommonSettings } from "./pool.ts";
 
 /** Of the time limit, where the settings name no time that fits in it. */
 const DRAIN_SHARE = 0.2;
+const LONGEST_DRAIN_MS = 3_600_000;
 const FIRST_DELAY_MS = 5000;
 const LONGEST_DELAY_MS = 10 * 60_000;
 
@@ -104,7 +105,7 @@ export function workingTimeMs(
   { limitMs, leftMs }: NonNullable<Allocation["time"]>,
   drainBeforeMs = Infinity,
 ): number {
-  return leftMs - (drainBeforeMs < limitMs ? drainBeforeMs : DRAIN_SHARE * limitMs);
+  return leftMs - (drainBeforeMs < limitMs ? drainBeforeMs : Math.min(DRAIN_SHARE * limitMs, LONGEST_DRAIN_MS));
 }
 
 /** After this many failures in a row. */

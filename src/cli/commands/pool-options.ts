@@ -26,7 +26,7 @@ const settingOptions = () => [
   new Option("--partition <name>", "Slurm: the partition"),
   new Option("--qos <name>", "Slurm: the quality of service"),
   new Option("--time-limit <duration>", "Slurm: each worker's, such as 4h (default: the partition's)"),
-  new Option("--drain-before <duration>", "Slurm: start no task this near the limit (default: a fifth of it)"),
+  new Option("--drain-before <duration>", "Slurm: start no task this near the limit (default: a fifth, up to 1h)"),
   repeated("--setup <command>", "Slurm: a shell command to run before the worker; repeat it for more"),
   new Option("--scratch <folder>", "Slurm: the nodes' local disk (default: $SLURM_TMPDIR, $TMPDIR or /tmp)"),
   new Option("--logs <folder>", "Slurm: a shared folder for workers' logs (default: in ~/.local/state/howdah)"),

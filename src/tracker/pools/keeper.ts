@@ -104,18 +104,29 @@ export class PoolKeeper {
       const { state, time } = berth.allocation;
       const worker = workers.usageOf(berth.worker);
       if (worker && !worker.isLost && !berth.hasJoined) this.#welcome(berth, worker.resources, now);
-      if (worker?.attempts || holders().has(berth.worker)) berth.neededAt = now;
+      if (worker?.attempts || (berth.expiry !== "released" && holders().has(berth.worker))) berth.neededAt = now;
       else if (worker) berth.neededAt = Math.max(berth.neededAt, worker.usedAt);
 
       let stage: PoolStage = berth.hasJoined ? "active" : state === "queued" ? "queued" : "starting";
       if (berth.dismissal || state === "ending" || worker?.isLost || worker?.isDraining) stage = "leaving";
       const drainBefore = this.settings.kind === "slurm" ? this.settings.drainBefore : undefined;
-      if (stage === "active" && time && workingTimeMs(time, drainBefore) <= now - berth.listedAt) {
+      if (berth.hasJoined && time && workingTimeMs(time, drainBefore) <= now - berth.listedAt) {
         workers.retire(berth.worker, "its time limit is near");
+        berth.expiry ??= "near";
         stage = "leaving";
       }
       if (berth.enter(stage, now)) this.#lookSoon();
     }
+  }
+
+  /**
+   * For when work waits and no worker can take it or be launched. No job could then end before the time limit takes
+   * their results anyway, so those that are near it make way, once clients have had all that their tasks printed.
+   */
+  makeWay(): void {
+    const berths = [...this.#berths.values()];
+    if (berths.some(({ worker }) => this.#parts.workers.usageOf(worker)?.attempts)) return;
+    for (const berth of berths) berth.expiry &&= "released";
   }
 
   /** `wanted` is how many workers that have not joined there is work for. */

@@ -90,12 +90,16 @@ export class Pools {
     let holders: Set<string> | undefined;
     for (const keeper of keepers) keeper.observe(now, () => (holders ??= outlook.holders()));
     // Until each has looked, any of them may have workers on the way for the same tasks.
-    const wanted = keepers.every(({ hasLooked }) => hasLooked)
-      ? wantedOf(
-          outlook.demand(),
-          keepers.map((keeper) => keeper.supply(now)),
-        )
-      : [];
+    const wanted = keepers.every(({ hasLooked }) => hasLooked) ? this.#shareOut(now) : [];
     keepers.forEach((keeper, index) => keeper.steer(wanted[index] ?? 0, variables, now));
+  }
+
+  #shareOut(now: number): number[] {
+    const demand = this.#parts.core.outlook.demand();
+    const supplies = this.keepers.map((keeper) => keeper.supply(now));
+    const wanted = wantedOf(demand, supplies);
+    const isStalled = demand.spare.length === 0 && (demand.tasks.length > 0 || demand.lacksWorker) && !wanted.some(Boolean);
+    if (isStalled) for (const keeper of this.keepers) keeper.makeWay();
+    return wanted;
   }
 }
