@@ -58,7 +58,11 @@ export class KubernetesApi {
     const path = [GROUPS[kind], "namespaces", namespace, kind, encodeURIComponent(name)].filter(Boolean).join("/");
     const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
     const timeout = AbortSignal.timeout(TIMEOUT_MS);
-    const options = { method, headers: { "content-type": type }, signal: AbortSignal.any([timeout, ...this.#ended]) };
+    const options = {
+      method,
+      headers: { "content-type": type },
+      signal: AbortSignal.any([timeout, ...this.#ended]),
+    };
     let response: http.IncomingMessage, answer: string;
     try {
       await config.applyToHTTPSOptions(options);

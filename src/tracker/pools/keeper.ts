@@ -3,7 +3,13 @@ import { POOL_STAGES, type PoolInfo, type PoolStage } from "../../model/pools.ts
 import { Amounts } from "../../model/resources.ts";
 import type { Resources } from "../../model/spec.ts";
 import { formatDuration } from "../../model/wording.ts";
-import { asksForSame, workerNameOf, type Allocation, type JoinVariables, type PoolSettings } from "../../pools/pool.ts";
+import {
+  asksForSame,
+  workerNameOf,
+  type Allocation,
+  type JoinVariables,
+  type PoolSettings,
+} from "../../pools/pool.ts";
 import { surplusOf, workingTimeMs, type Supply } from "../../pools/sizing.ts";
 import { act, THE_TRACKER } from "../access/audit.ts";
 import type { Parts } from "../parts.ts";
@@ -145,7 +151,8 @@ export class PoolKeeper {
     }
     for (const berth of berths) {
       // What it asked for may be the reason that it waits.
-      if (berth.isComing && !berth.dismissal && berth.origin === "outdated") this.#cancel(berth, "the settings have changed");
+      if (berth.isComing && !berth.dismissal && berth.origin === "outdated")
+        this.#cancel(berth, "the settings have changed");
       if (berth.stage !== "leaving" || berth.dismissal || berth.allocation.state === "ending") continue;
       const isLost = workers.usageOf(berth.worker)?.isLost ?? true;
       const patienceMs = isLost ? LOST_PATIENCE_MS : Math.min(this.settings.idleFor, LINGER_MS);
@@ -190,7 +197,8 @@ export class PoolKeeper {
     // One from before the settings changed says nothing of the next.
     if (berth.origin === "outdated") return;
     // Nor does an earlier tracker's, unless it is at least what they ask for now.
-    if (berth.origin === "launched" || Amounts.of(resources).cover(Amounts.of(this.#size))) this.#seenSize = resources;
+    if (berth.origin === "launched" || Amounts.of(resources).cover(Amounts.of(this.#size)))
+      this.#seenSize = resources;
     this.setbacks.clear();
   }
 
@@ -277,7 +285,12 @@ export class PoolKeeper {
       this.#lookSoon();
       try {
         const id = await pool.launch(variables);
-        this.#add({ id, state: "queued", reason: null, fate: null, time: null }).origin = asksForSame(settings, this.settings) ? "launched" : "outdated";
+        this.#add({ id, state: "queued", reason: null, fate: null, time: null }).origin = asksForSame(
+          settings,
+          this.settings,
+        )
+          ? "launched"
+          : "outdated";
         this.launches++;
       } catch (error) {
         this.#fail(messageOf(error)); // If it was launched all the same, the next listing finds it.

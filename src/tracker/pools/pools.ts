@@ -98,7 +98,8 @@ export class Pools {
     const demand = this.#parts.core.outlook.demand();
     const supplies = this.keepers.map((keeper) => keeper.supply(now));
     const wanted = wantedOf(demand, supplies);
-    const isStalled = demand.spare.length === 0 && (demand.tasks.length > 0 || demand.lacksWorker) && !wanted.some(Boolean);
+    const isStalled =
+      demand.spare.length === 0 && (demand.tasks.length > 0 || demand.lacksWorker) && !wanted.some(Boolean);
     if (isStalled) for (const keeper of this.keepers) keeper.makeWay();
     return wanted;
   }
