@@ -1,0 +1,42 @@
+// With scripts in the place of Slurm's commands, which a test can hold up. test/services has the real ones.
+
+import Database from "libsql";
+import { expect, test } from "vitest";
+import { gated, startCluster } from "../support/cluster.js";
+import { executable, sandbox } from "../support/sandbox.js";
+
+function startWithSlurm(box, commands) {
+  box.write(
+    Object.fromEntries(
+      Object.entries(commands).map(([name, text]) => [`bin/${name}`, executable(`#!/bin/sh\n${text}\n`)]),
+    ),
+  );
+  box.env.PATH = `${box.path("bin")}:${box.env.PATH}`;
+  return startCluster({ box, workers: 0, settings: { pools: { batch: { kind: "slurm", maxWorkers: 5 } } } });
+}
+
+test("a tracker that is replaced between two launches does not make the second", async () => {
+  const box = sandbox();
+  const cluster = await startWithSlurm(box, { squeue: "true", sbatch: gated(box, "echo 1") });
+  expect(await cluster.howdah("exec", "--detach", "--array", "1-5", "--", "true")).toMatchObject({ code: 0 });
+  await cluster.started();
+  const database = new Database(box.path("tracker/state/tracker.db"));
+  database.exec("pragma busy_timeout = 30000; update cluster set epoch = epoch + 1");
+  database.close();
+  box.write({ go: "" });
+  expect((await cluster.tracker.done).stderr).toContain("taken over");
+  expect(await cluster.started()).toHaveLength(1);
+});
+
+test("nothing is launched while the pool's workers cannot be listed", async () => {
+  const box = sandbox({ go: "" });
+  const squeue = `test -e ${box.path("up")} || { echo "Unable to contact slurm controller" >&2; exit 1; }
+    echo '7|PENDING|1:00|1:00|Priority'`;
+  const cluster = await startWithSlurm(box, { squeue, sbatch: gated(box, "echo 8") });
+  const { id } = await cluster.jobs.submit(await cluster.script("true"));
+  const why = async () => (await cluster.jobs.why(id)).find(({ code }) => code === "POOL")?.text;
+  await expect.poll(why).toBe("The pool batch cannot start workers. Unable to contact slurm controller");
+  box.write({ up: "" });
+  await expect.poll(why).toBe("The pool batch has 1 worker waiting for a machine (Priority).");
+  expect([box.has("started"), (await cluster.admin.pools.list())[0].workers.queued]).toEqual([false, 1]);
+});

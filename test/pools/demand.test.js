@@ -1,0 +1,55 @@
+import { expect, test } from "vitest";
+import { jobId } from "../../src/model/ids.ts";
+import { CalmCluster, shapeOf } from "../simulator/calm-cluster.js";
+
+const HOUR = () => 3_600_000;
+const waiting = ({ scheduler }) => scheduler.demand().tasks.map(({ count, needs }) => [count, needs.cpus]);
+const planOf = (count) => Array.from({ length: count }, () => ({ bytes: 1, hosts: [] }));
+
+test("tasks count whether or not any worker fits them, and running ones do not", () => {
+  const cluster = new CalmCluster();
+  cluster.addWorker("ada", { cpus: 2 });
+  cluster.submit({ maps: 5, taskMs: HOUR });
+  cluster.submit({ maps: 4 });
+  cluster.submit({ maps: 3, both: { resources: { cpus: 8 } } });
+  expect(waiting(cluster)).toEqual([
+    [7, 1],
+    [3, 8],
+  ]);
+});
+
+test.for([
+  ["a queue's maximum", { maximum: { cpus: 13 } }, {}, 13],
+  ["a queue's running jobs", { runningJobs: 2 }, {}, 20],
+  ["a user's running jobs", { runningJobsPerUser: 1 }, {}, 10],
+  ["a job's own limit", {}, { both: { maxRunning: 4 } }, 12],
+])("what %s holds back asks for no workers", ([, policy, shape, count]) => {
+  const cluster = new CalmCluster({ queues: { default: policy } });
+  for (let job = 0; job < 3; job++) cluster.submit({ maps: 10, taskMs: HOUR, ...shape });
+  expect(waiting(cluster)).toEqual([[count, 1]]);
+  cluster.addWorker("ada", { cpus: 3 });
+  expect(waiting(cluster)).toEqual([[count - 3, 1]]);
+});
+
+test("a plan asks for a worker, which a draining one is not, and a held job asks for nothing", () => {
+  const cluster = new CalmCluster();
+  cluster.addWorker("ada", { cpus: 2, status: "draining" });
+  cluster.handle({ kind: "jobSubmitted", job: jobId(1, 99), shape: shapeOf(), priority: "NORMAL", isHeld: true });
+  expect(cluster.scheduler.demand()).toEqual({ tasks: [], lacksWorker: false, spare: [] });
+  cluster.submit({ plan: planOf(1) });
+  expect(cluster.scheduler.demand().lacksWorker).toBe(true);
+});
+
+test.for([
+  ["map output", { plan: planOf(2), reduces: 1 }, ["ada"]],
+  ["a command's stdout", { maps: 2 }, ["ada"]],
+  ["nothing of a job without reduces", { plan: planOf(2) }, []],
+])("a worker whose task has ended holds %s", ([, shape, holders]) => {
+  const cluster = new CalmCluster();
+  for (const name of ["ada", "bo"]) cluster.addWorker(name, { cpus: 1 });
+  cluster.submit({ ...shape, taskMs: ({ worker }) => (worker === "ada" ? 1000 : HOUR()) });
+  cluster.run(5000);
+  expect([...cluster.scheduler.holders()]).toEqual(holders);
+  cluster.finish();
+  expect([...cluster.scheduler.holders()]).toEqual([]);
+});
