@@ -17,7 +17,13 @@ const PATIENCE_MS = 3000;
 export async function runOnCluster(run: Run, tracker: TrackerAccess): Promise<RunEnd | null> {
   const { spec, options, watcher, interrupted } = run;
   const cluster = connect({ ...tracker, onDelay: (reason) => watcher.warn(`${reason} Trying again.`) });
-  const terms = { key: options.key, retryFailed: options.retryFailed, signal: interrupted };
+  const warnings = new Set<string>();
+  const terms = {
+    key: options.key,
+    retryFailed: options.retryFailed,
+    signal: interrupted,
+    onWarning: (text: string) => warnings.add(text),
+  };
   if (options.dryRun) {
     const earlier = await cluster.jobs.check(spec, terms);
     watcher.say(
@@ -36,9 +42,15 @@ export async function runOnCluster(run: Run, tracker: TrackerAccess): Promise<Ru
       : `Running ${job.id} ${place}.`,
   );
   watcher.submitted?.(job);
+  for (const text of warnings) watcher.warn(text);
   if (options.slots !== undefined || options.scratch !== undefined)
     watcher.warn("--slots and --scratch have no effect on a cluster.");
-  if (!options.detach || interrupted.aborted) return follow(run, cluster.jobs, job);
+  if (!options.detach || interrupted.aborted)
+    return follow(
+      { ...run, watcher: { ...watcher, warn: (text) => warnings.has(text) || watcher.warn(text) } },
+      cluster.jobs,
+      job,
+    );
   await watcher.stdout(Buffer.from(`${job.id}\n`));
   return null;
 }
