@@ -1,0 +1,86 @@
+import { execFileSync } from "node:child_process";
+import { readdirSync, rmSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { TestCluster, textOf } from "../support/cluster.js";
+import { PROJECT } from "../support/sandbox.js";
+
+const FIXTURES = join(PROJECT, "test/fixtures/stored");
+/** Where the stored jobs were submitted from. */
+const THEN = "/tmp/howdah-stored";
+
+const entriesIn = (box) =>
+  readdirSync(box.path("ada/cache/entries"), { recursive: true }).filter((name) => name.endsWith("entry.json"));
+
+test.for(readdirSync(FIXTURES).filter((name) => name.endsWith(".tar.gz")))(
+  "all that is in %s opens, and its waiting jobs run",
+  async (name) => {
+    const cluster = new TestCluster();
+    const { box } = cluster;
+    execFileSync("tar", ["--no-same-owner", "-xzpf", join(FIXTURES, name)], { cwd: box.dir });
+    rmSync(THEN, { force: true });
+    symlinkSync(box.dir, THEN);
+    onTestFinished(() => rmSync(THEN));
+    box.write({ "data/in": "b\na\nb\n" });
+    Object.assign(box.env, { XDG_CONFIG_HOME: box.path("home"), XDG_STATE_HOME: box.path("home") });
+    const [before, cached] = [box.read("tracker/admin.env"), entriesIn(box)];
+    expect(cached).toHaveLength(1);
+
+    await cluster.startTracker();
+    await cluster.startWorker("ada");
+    const jobs = Object.fromEntries(
+      await Promise.all(
+        (await cluster.jobs.list()).map(async (job) => [job.name, await cluster.jobs.wait(job.id)]),
+      ),
+    );
+    expect(jobs).toMatchObject({
+      ended: { state: "SUCCEEDED", key: "once" },
+      failed: { state: "FAILED", failures: [{ failure: { exitCode: 4, stderr: "last words" } }] },
+      command: { state: "SUCCEEDED" },
+      streaming: { state: "SUCCEEDED" },
+      typescript: { state: "SUCCEEDED" },
+    });
+    for (const { id } of [jobs.ended, jobs.command])
+      expect(await textOf(cluster.jobs.logs(id))).toBe("a shipped file\n");
+    expect(
+      ["streaming", "typescript"].map((kind) => box.read(`data/${kind}/part-00000`).replace(/^ +/gm, "")),
+    ).toEqual(["1 a\t\n2 b\t\n", "a\t1\nb\t2\n"]);
+
+    expect(before).toContain(cluster.token);
+    expect(await cluster.as(box.read("alice.token").trim()).users.me()).toMatchObject({
+      name: "alice",
+      groups: ["owls"],
+    });
+    expect(await cluster.admin.queues.list()).toMatchObject([
+      { state: "RUNNING" },
+      { name: "night", state: "STOPPED", weight: 2 },
+    ]);
+    expect((await cluster.admin.audit({ action: "user.add" })).map(({ target }) => target)).toContain("alice");
+    expect(
+      (
+        await cluster.howdah(
+          "exec",
+          "--name",
+          "ended",
+          "--key",
+          "once",
+          "--files",
+          "shipped",
+          "--",
+          "cat",
+          "shipped",
+        )
+      ).stderr,
+    ).toContain(`This job is ${jobs.ended.id}`);
+    for (const route of ["timeline", "settings"])
+      expect((await cluster.http("GET", `/api/v1/jobs/${jobs.ended.id}/${route}`)).status).toBe(200);
+
+    expect(entriesIn(box)).toEqual(expect.arrayContaining(cached));
+    expect((await cluster.admin.cache.list()).filter(({ source }) => source.endsWith("/shipped"))).toMatchObject([
+      { state: "LOCALIZED" },
+    ]);
+    expect(await cluster.admin.cache.check()).toMatchObject([{ problems: [] }]);
+    const local = await box.howdah("job", "list", "--local", "--json");
+    expect(JSON.parse(local.stdout)).toMatchObject([{ state: "FAILED", key: "local" }]);
+  },
+);
