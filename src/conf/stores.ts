@@ -114,7 +114,7 @@ async function findKeys(setting: Setting): Promise<S3Keys | null> {
   if (accessKeyId && secretAccessKey) return { accessKeyId, secretAccessKey, sessionToken };
   if (accessKeyId || secretAccessKey)
     throw badOption("Only one of fs.s3a.access.key and fs.s3a.secret.key is set.", "Set both, or neither.");
-  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
+
   const { defaultProvider } = await import("../vendor/aws-credentials.ts");
   try {
     const found = await defaultProvider()();

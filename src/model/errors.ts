@@ -110,6 +110,8 @@ export interface Failure {
   isWorkersFault?: boolean;
   /** The tracker does not lead, and did nothing with the request. */
   isStandby?: boolean;
+  /** The database went away during a commit, so the request may have been carried out. */
+  isInDoubt?: boolean;
 }
 
 /** What Howdah throws for anything that it can name. */

@@ -1,5 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { contentOf } from "../../src/storage/content.ts";
+import { cancelToken, renewToken } from "../../src/storage/hdfs/delegation.ts";
 import { HdfsStore } from "../../src/storage/hdfs/hdfs-store.ts";
 import { attemptOf, MARKED, readyJob, testRemoteCommits, testStore } from "../support/store-suite.js";
 import { startHdfs } from "../support/webhdfs.js";
@@ -96,4 +97,16 @@ test("refusals name their cause, and never the token", async () => {
   const error = await attemptOf(claim, "a", { file: "1" }).catch((thrown) => thrown);
   expect(error.code).toBe("CREDENTIALS_EXPIRED");
   expect(JSON.stringify(error)).not.toContain(access.token);
+});
+
+test("with kerberos set, tokens are renewed and cancelled through curl, at the active NameNode", async () => {
+  const { hdfs, access } = await open({}, { active: 1 });
+  access.token = hdfs.issueToken("alice", "howdah");
+  const [token, terms] = [
+    hdfs.tokens.get(access.token),
+    ["hdfs://lake", access, { renewer: "howdah", kerberos: true }],
+  ];
+  expect([await renewToken(...terms), token.renewals]).toEqual([token.expiresAtMs, 1]);
+  await cancelToken(...terms);
+  await expect(renewToken(...terms)).rejects.toMatchObject({ code: "CREDENTIALS_EXPIRED" });
 });

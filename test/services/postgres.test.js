@@ -207,3 +207,21 @@ test("one command copies an SQLite tracker, whose work goes on, and a dump of th
   expect([code, stderr.includes("hunter2")]).toEqual([1, false]);
   expect(stderr).toMatch(/cannot be used: database "\w+" does not exist/);
 });
+
+test("a submission whose commit loses its answer makes one job", async () => {
+  const [database, relay] = [await postgres.database(), await startRelay(postgres.port)];
+  const cluster = await startCluster({ trackerArgs: ["--db", database.through(relay.port)] });
+  let stage = "waiting";
+  relay.onSend = (bytes, client) => {
+    if (stage === "waiting" && bytes.includes('insert into "jobs"')) stage = client;
+    if (stage !== client || !bytes.includes("commit")) return;
+    stage = "cut";
+    client.write = () => client.destroy();
+  };
+  expect((await cluster.run(cluster.script("echo ran >> runs"))).state).toBe("SUCCEEDED");
+  expect([stage, cluster.box.read("runs"), await database.query("select serial from jobs")]).toEqual([
+    "cut",
+    "ran\n",
+    [{ serial: 1 }],
+  ]);
+});

@@ -10,6 +10,9 @@ export const PROJECT = fileURLToPath(new URL("../..", import.meta.url));
 export const HOWDAH = [process.execPath, join(PROJECT, "dist/bin/howdah.js")];
 export const IN_OUT = ["-input", "in", "-output", "out"];
 
+/** These would change what a test sees. The last also doubles the time that Node takes to start. */
+const NOT_INHERITED = /^(HOWDAH_(TRACKER|TOKEN|DB)|HADOOP_(HOME|CONF_DIR)|NO_COLOR|NODE_EXTRA_CA_CERTS)$/;
+
 /** `-D` options, from an object. */
 export const defines = (properties) =>
   Object.entries(properties).flatMap(([name, value]) => ["-D", `${name}=${value}`]);
@@ -35,7 +38,7 @@ export function sandbox(files = {}, name = "work", atEnd = onTestFinished) {
     removeTree(root);
   });
 
-  const { HOWDAH_TRACKER: _tracker, HOWDAH_TOKEN: _token, NO_COLOR: _colour, ...inherited } = process.env;
+  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !NOT_INHERITED.test(name)));
   const home = {
     XDG_CONFIG_HOME: join(root, "config"),
     XDG_STATE_HOME: join(root, "state"),

@@ -102,13 +102,13 @@ async function relay(answer, response, { cutAfter, holdAfter, pauseMs, rewrite }
   response.end();
 }
 
-/** Stands in front of any server. `onSend(bytes)` sees what clients send, just before the server does. */
+/** Stands in front of any server. `onSend(bytes, client)` sees what clients send, just before the server does. */
 export async function startRelay(port, atEnd) {
   const relayed = { isDown: false, onSend: () => {} };
   const server = createTcpServer({ noDelay: true }, (client) => {
     if (relayed.isDown) return client.destroy();
     const upstream = connect({ port, host: "127.0.0.1", noDelay: true });
-    client.on("data", (bytes) => relayed.onSend(bytes));
+    client.on("data", (bytes) => relayed.onSend(bytes, client));
     for (const [from, to] of [
       [client, upstream],
       [upstream, client],

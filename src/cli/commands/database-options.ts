@@ -42,7 +42,10 @@ export function withDatabaseOptions(command: Command): Command {
     .option(
       "--peer <url>",
       "another tracker on that database; repeat it, or give a comma list",
-      (list, earlier: string[] = []) => [...earlier, ...list.split(",").map((url) => checkedAddress(url.trim()))],
+      (list, earlier?: string[]) => [
+        ...(earlier ?? []),
+        ...list.split(",").map((url) => checkedAddress(url.trim())),
+      ],
     );
 }
 

@@ -96,7 +96,10 @@ export class Connection {
           hasCode(error, "RATE_LIMITED") ||
           NEVER_SENT.includes(systemCode(error) ?? "");
         const isSafe = retry !== "ifNeverSent" || isUnsent;
-        mayHaveArrived ||= retry === "untilSure" && !isUnsent && !(error instanceof HowdahError);
+        mayHaveArrived ||=
+          retry === "untilSure" &&
+          !isUnsent &&
+          (!(error instanceof HowdahError) || error.failure.isInDoubt === true);
         const isPatient =
           triedMs < (mayHaveArrived ? Math.max(patienceMs, DOUBT_MS) : patienceMs) ||
           (retry === "forEver" && this.#hasAnswered);

@@ -82,7 +82,7 @@ export class Bucket {
   #client(): S3Client {
     const { keys, endpoint, region, pathStyle } = this.access;
     if (this.#made && this.#made.keys === keys) return this.#made.client;
-    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
+
     const client = new S3Client({
       region,
       endpoint: endpoint ?? undefined,

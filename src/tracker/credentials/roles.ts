@@ -15,7 +15,6 @@ export function roleFor(user: string, { endpoint }: S3Access, { s3 }: Settings):
 
 /** The tracker's own keys are found as any program's are, and go only to the address in its settings. */
 export async function assumeRole(role: string, { id, user }: Job, { s3 }: Settings): Promise<S3Keys> {
-  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
   const { AssumeRoleCommand, STSClient } = await import("../../vendor/aws-credentials.ts");
   const sts = new STSClient({ region: s3.region, endpoint: s3.stsEndpoint ?? s3.endpoint, maxAttempts: 1 });
   try {

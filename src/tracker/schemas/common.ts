@@ -45,6 +45,7 @@ export const failure = z.object({
   damagedMap: attemptId.optional(),
   isWorkersFault: z.boolean().optional(),
   isStandby: z.boolean().optional(),
+  isInDoubt: z.boolean().optional(),
 }) satisfies z.ZodType<Failure>;
 
 export const counters = z.array(z.tuple([z.string(), z.string(), z.string().regex(/^-?\d{1,40}$/)]));

@@ -51,7 +51,7 @@ export function openPostgres(
       if (broken) throw broken;
       return client.query(text, values).catch((error: unknown) => {
         const explained = explain(error, place);
-        if (explained instanceof HowdahError) broken = explained;
+        if (explained instanceof HowdahError) (broken = explained).failure.isInDoubt = text === "commit";
         throw explained;
       });
     };
