@@ -1,5 +1,6 @@
 // A job on this machine, from its first line to its clean-up.
 
+import { expiryNotice, temporaryKeysIn } from "../../model/access.ts";
 import { essenceOf, type Essence } from "../../model/essence.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import type { JobSpec } from "../../model/spec.ts";
@@ -8,10 +9,12 @@ import type { JobRecord } from "../../tracker/job-record.ts";
 import { LocalCluster } from "../local-cluster.ts";
 import { LocalHistory, type RunFacts } from "../local-history.ts";
 import { launchSteps, partsOf } from "../pipelines.ts";
+import { withStores } from "../stores.ts";
 import { sayStepEnded, stdoutTimeOf, whenAborted, type Run, type RunEnd } from "./context.ts";
 import { OrderedOutput } from "./ordered-output.ts";
 
-export async function runLocally(run: Run): Promise<RunEnd | null> {
+export async function runLocally(given: Run): Promise<RunEnd | null> {
+  const run = { ...given, spec: await withCheckedStores(given.spec) };
   const { options, watcher, interrupted } = run;
   const history = new LocalHistory();
   const key =
@@ -51,6 +54,16 @@ export async function runLocally(run: Run): Promise<RunEnd | null> {
   return { job: await history.wait(earlier.id, { signal: interrupted }), steps: [], lacksOutput: false };
 }
 
+async function withCheckedStores<Spec extends JobSpec>(given: Spec): Promise<Spec> {
+  const spec = await withStores(given);
+  if (spec.stores) await (await import("../store-check.ts")).checkStores(spec);
+  if (spec.kind !== "pipeline") return spec;
+  const steps = [];
+  for (const step of spec.steps)
+    steps.push(step.spec ? { ...step, spec: await withCheckedStores(step.spec) } : step);
+  return { ...spec, steps };
+}
+
 async function follow(
   run: Run,
   cluster: LocalCluster,
@@ -70,6 +83,8 @@ async function follow(
   const whole = parts.at(-1)!;
   watcher.say(`Running ${record.job.id} (${record.job.spec.name}) locally, on ${plural(cluster.slots, "slot")}.`);
   watcher.submitted?.({ id: record.job.id, trackingUrl: "" });
+  for (const { root, keys } of partsOf(run.spec).flatMap(({ spec }) => temporaryKeysIn(spec.stores)))
+    whole.record.warn(expiryNotice(root, keys));
   whenAborted(run.interrupted, () => whole.kill());
   // Saved at once, whichever is being shown, so that a run which is killed next is known to have got that far.
   const ends = parts.map((part) => part.result.then(() => save(part.record)));
