@@ -16,7 +16,11 @@ const PROGRAMS = {
   fetcher: "src/cache/fetcher/main.ts",
 };
 /** These are ES modules, cut into pieces that are loaded on demand. */
-const LIBRARIES = { index: "src/index.ts", commands: "src/cli/commands/program.ts" };
+const LIBRARIES = {
+  index: "src/index.ts",
+  commands: "src/cli/commands/program.ts",
+  hadoop: "src/cli/hadoop/program.ts",
+};
 const STAMPS = "node_modules/.cache/howdah";
 /** The dependencies have native code. All other libraries are bundled, and so are devDependencies. */
 const { dependencies, devDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
@@ -97,8 +101,8 @@ async function bundle() {
   const commandsApart = {
     name: "commands-apart",
     setup: (plugin) =>
-      plugin.onResolve({ filter: /^\.\/commands\/program\.ts$/ }, () => ({
-        path: "../lib/commands.js",
+      plugin.onResolve({ filter: /^\.\/(commands|hadoop)\/program\.ts$/ }, ({ path }) => ({
+        path: `../lib/${path.split("/")[1]}.js`,
         external: true,
       })),
   };
