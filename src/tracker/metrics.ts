@@ -3,9 +3,10 @@ import { WORKER_STATES } from "../model/api.ts";
 import type { ErrorCode } from "../model/errors.ts";
 import { sharesByQueue } from "./insight/usage.ts";
 import type { Parts } from "./parts.ts";
+import { addPoolMetrics } from "./pools/metrics.ts";
 import { addWorkerMetrics } from "./worker-metrics.ts";
 
-type Needs = Pick<Parts, "settings" | "store" | "board" | "queues" | "workers" | "staging">;
+type Needs = Pick<Parts, "settings" | "store" | "board" | "queues" | "workers" | "pools" | "staging">;
 type Labels = Record<string, string>;
 
 /** A figure that is given twice: as `howdah_NAME` for the cluster, and as `howdah_queue_NAME` for each queue. */
@@ -68,6 +69,7 @@ export class Metrics {
     this.#parts = parts;
     parts.board.onEnded = ({ spec }, state) => this.#ended.add(spec.queue, 1, { state });
     addWorkerMetrics(this.#registry, parts.workers);
+    addPoolMetrics(this.#registry, parts.pools);
     collectDefaultMetrics({ register: this.#registry, eventLoopMonitoringPrecision: 100 });
   }
 

@@ -31,7 +31,7 @@ import {
 import { attemptInfoOf, isoTime, progressRowOf, type Findings } from "../store/rows.ts";
 import type { JobRow } from "../store/tables.ts";
 
-type Needs = Pick<Parts, "store" | "settings" | "endpoint" | "core" | "board" | "vault">;
+type Needs = Pick<Parts, "store" | "settings" | "endpoint" | "core" | "pools" | "board" | "vault">;
 type Right = keyof Terms["acls"];
 
 const JOBS_AT_ONCE = 10_000;
@@ -98,7 +98,7 @@ export class JobViews {
 
   async why(user: UserInfo, id: JobId): Promise<Reason[]> {
     const { state, maps, reduces } = this.summaryOf(await this.find(user, "view", id));
-    const reasons = this.#parts.core.why(id);
+    const reasons = [...this.#parts.core.why(id), ...this.#parts.pools.why(id)];
     const text = isFinal(state)
       ? `It has ended: ${state}.`
       : `Nothing holds it up. It has ${plural(maps.running + reduces.running, "task")} running.`;
