@@ -58,7 +58,7 @@ test.for([
     "output codec",
     "GzipCodec",
   ],
-  [["-fs", "hdfs://namenode"], "the file system hdfs://namenode", "-fs local"],
+  [["-fs", "viewfs://cluster"], "the location viewfs://cluster", "hdfs://"],
   [["-files", "a/x,b/x"], "would be shipped as x", "#NAME"],
   [["-files", "a/x#../y"], "cannot be shipped under", "no slash"],
   [["-files", "a/y"], "a/y, which the job ships, does not exist", "spelling"],
@@ -152,7 +152,7 @@ describe("-conf", () => {
     ["a=b\n", "not well-formed"],
     ["<project/>", "no <configuration>"],
     [xml("<property><value>1</value></property>"), "no <name>"],
-    [xml('<xi:include href="other.xml"/>'), "XInclude"],
+    [xml('<xi:include href="other.xml"/>'), "other.xml, which does not exist"],
     [Buffer.from(xml(property("é")), "latin1"), "Save it as UTF-8"],
   ])("refuses %j", ([content, message]) => expect(valueIn(content)).rejects.toThrow(message));
 });
