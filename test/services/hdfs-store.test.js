@@ -21,7 +21,9 @@ async function open(patience = {}, options = {}) {
     keys: (prefix) => hdfs.keys(prefix).filter((name) => !name.endsWith("/")),
     leftovers: () => hdfs.keys("out/_temporary").filter((name) => name !== "out/_temporary/"),
     dieAfter(changes) {
-      hdfs.meddle = (request) => (changes -= Number(isChange(request))) < 0 && Promise.reject(new Error("dead"));
+      hdfs.meddle = (request) => {
+        if ((changes -= Number(isChange(request))) < 0) throw new Error("dead");
+      };
     },
     loseAnswers() {
       const seen = new Set();

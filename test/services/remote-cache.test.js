@@ -89,7 +89,7 @@ describe.for(["s3", "hdfs"])("from %s", (kind) => {
 
       let reads = 0;
       await hashOf("0.bin");
-      place.onRead(() => void reads++);
+      place.onRead(() => ({ number: reads++ }));
       expect([await hashOf("0.bin"), reads]).toEqual([sha256(data), 0]);
       await place.write({ "0.bin": "changed" });
       expect(await hashOf("0.bin")).toBe(sha256("changed"));

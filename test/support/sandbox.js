@@ -38,7 +38,9 @@ export function sandbox(files = {}, name = "work", atEnd = onTestFinished) {
     removeTree(root);
   });
 
-  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !NOT_INHERITED.test(name)));
+  const inherited = Object.fromEntries(
+    Object.entries(process.env).filter(([variable]) => !NOT_INHERITED.test(variable)),
+  );
   const home = {
     XDG_CONFIG_HOME: join(root, "config"),
     XDG_STATE_HOME: join(root, "state"),

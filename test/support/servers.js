@@ -69,9 +69,9 @@ export async function startProgram([program, ...args], options, isReady, signal 
  */
 export async function startProxy(target, atEnd) {
   const proxy = { requests: [], streams: new Set(), meddle: () => {} };
-  const server = createServer(async (request, response) => {
+  const server = createServer((request, response) => {
     proxy.requests.push(`${request.method} ${request.url}`);
-    const plan = (await proxy.meddle(request)) ?? {};
+    const plan = proxy.meddle(request) || {};
     if (plan.status) return void request.resume().on("end", () => response.writeHead(plan.status).end(plan.body));
     const outgoing = forward(
       target + request.url,

@@ -126,7 +126,7 @@ export async function startHdfs({ files = {}, tls, atEnd = onTestFinished, ...op
     pageSize: 1000,
     tokenLifeMs: 86_400_000,
     hostsOf: () => ["127.0.0.1"],
-    /** May return, or resolve to, `{ isLost }`, `{ cutAfter }`, `{ holdAfter }` or `{ pauseMs }`. */
+    /** May throw to drop the connection, or return `{ isLost }`, `{ cutAfter }`, `{ holdAfter }` or `{ pauseMs }`. */
     meddle: () => {},
     ...options,
     space,
@@ -166,11 +166,11 @@ export async function startHdfs({ files = {}, tls, atEnd = onTestFinished, ...op
 
   function userOf(query) {
     if (query.delegation)
-      return /TOKEN$/.test(query.op)
+      return query.op.endsWith("TOKEN")
         ? fail("IOException", "Delegation Token can be renewed only with kerberos or web authentication")
         : liveToken(query.delegation).owner;
     // A renewer would show a Kerberos ticket, which nothing here can check.
-    if (hdfs.isSecure && !/TOKEN$/.test(query.op))
+    if (hdfs.isSecure && !query.op.endsWith("TOKEN"))
       throw Object.assign(new Error(), { status: 401, body: "Authentication required" });
     return query["user.name"] ?? "dr.who";
   }
@@ -344,7 +344,8 @@ export async function startHdfs({ files = {}, tls, atEnd = onTestFinished, ...op
   }
 
   async function serve(role) {
-    const handle = async (request, response) => {
+    const handle = (request, response) => void respond(request, response);
+    const respond = async (request, response) => {
       const url = new URL(request.url, "http://any");
       const query = Object.fromEntries([...url.searchParams].map(([name, value]) => [name.toLowerCase(), value]));
       const path = posix.resolve("/", decodeURIComponent(url.pathname.replace(/^\/webhdfs\/v1/, "")));
@@ -359,7 +360,7 @@ export async function startHdfs({ files = {}, tls, atEnd = onTestFinished, ...op
         response.end(JSON.stringify(body));
       };
       try {
-        const plan = (await hdfs.meddle(facts)) ?? {};
+        const plan = hdfs.meddle(facts) || {};
         const answer = await (role === "data"
           ? asDataNode(request, response, facts, plan)
           : asNameNode(role, request, response, facts));

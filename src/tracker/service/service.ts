@@ -73,8 +73,12 @@ export async function serveAsTracker(
       isAnnounced = true;
       writeFirstTokens(folder.root, tracker.urls, tracker.tokens);
     },
-    dismissPools: async () => void (term!.ended.aborted || (await term!.parts.pools.dismiss())),
-    reload: () => void (term!.ended.aborted || reloadUnasked(term!.parts)),
+    async dismissPools() {
+      if (!term!.ended.aborted) await term!.parts.pools.dismiss();
+    },
+    reload() {
+      if (!term!.ended.aborted) reloadUnasked(term!.parts);
+    },
   };
   const onReady = (latest: Term) => {
     term = latest;
@@ -82,7 +86,7 @@ export async function serveAsTracker(
     served ??= whileReady(tracker, ending.signal);
     served.finally(() => ending.abort()).catch(() => {});
   };
-  stop?.addEventListener("abort", () => served ?? ending.abort());
+  stop?.addEventListener("abort", () => term ?? ending.abort());
   try {
     const settings = new SettingsFile(
       options.settingsFile === null ? ownSettingsFile(folder) : resolve(options.settingsFile),

@@ -66,7 +66,7 @@ export async function lead(
     const tokens = await firstTokens(folder.root, parts, options.database !== undefined);
     undoings.push(() => endpoint.close());
     await ground.listen(endpoint);
-    const chores = [keepHouse(parts, over.signal), options.whileLeading?.(over.signal)];
+    const chores = [keepHouse(parts, over.signal), options.whileLeading?.(over.signal) ?? Promise.resolve()];
     undoings.push(
       () => Promise.all(chores),
       settings.watch(() => reloadUnasked(parts)),
