@@ -88,13 +88,8 @@ test.concurrent(
 
     await kubectl("create", "namespace", "batch");
     await kubectl("label", "namespace", "batch", "pod-security.kubernetes.io/enforce=restricted");
-    await kubectl(
-      "create",
-      "secret",
-      "generic",
-      "howdah-db",
-      `--from-literal=url=${await startDatabase(box, node)}`,
-    );
+    box.write({ "db-url.txt": `${await startDatabase(box, node)}\n` });
+    await kubectl("create", "secret", "generic", "howdah-db", "--from-file=url=db-url.txt");
     const values = ["--set", "image=howdah:0.1.0,database.secret=howdah-db,workers.maxWorkers=2,workers.cpus=1"];
     await helm("lint", "--strict", CHART, values);
     await helm("install", "howdah", CHART, values, "--wait");

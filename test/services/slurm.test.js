@@ -63,6 +63,7 @@ onSlurm(
           "--idle-for=2s",
           "--cpus=2",
           "--memory=1G",
+          "--gpus=1",
           "--account=lab",
           "--partition=main",
         ],
@@ -87,7 +88,7 @@ onSlurm(
     await soon(() => startedIn(box, "home")).toBe(1);
     const [first] = await slurm.queue();
     expect(await slurm.queue("%a %P %l %C %m %k")).toEqual(["lab main 1:00:00 2 1G it's $(here)"]);
-    expect(await cluster.json("/workers")).toMatchObject([{ slots: 2, memoryBytes: 1024 * MiB }]);
+    expect(await cluster.json("/workers")).toMatchObject([{ resources: { cpus: 2, memory: 1024 * MiB, gpus: 1 } }]);
     expect(box.list("disk/a 'b' $(c)")).toEqual([expect.stringContaining(`howdah-${first}.`)]);
     expect(box.read(`home/seen.${first}`)).toContain("KEPT=yes");
     expect(box.read(`home/seen.${first}`)).not.toContain("private");
@@ -97,7 +98,8 @@ onSlurm(
     // With this limit it has a second left to take work. Its task runs on, and the next job gets another worker.
     await slurm.root("scontrol", "update", `JobId=${first}`, "TimeLimit=10:00");
     await soon(() => cluster.json("/workers")).toMatchObject([{ state: "DRAINING", runningTasks: 1 }]);
-    await cluster.howdah("exec", "--", "true");
+    await cluster.howdah("exec", "--gpus=1", sh('echo "$CUDA_VISIBLE_DEVICES" > gpu'));
+    expect(box.read("home/gpu")).toBe("1\n");
     expect(box.list("home").filter((name) => name.startsWith("seen."))).toHaveLength(2);
     expect(await slurm.queue()).toContain(first);
     expect(run.stderr).toMatch(QUIET);

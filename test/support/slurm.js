@@ -1,6 +1,6 @@
-// A real Slurm in namespaces of its own: a login node with the controller, and a compute node of 8 CPUs.
+// A real Slurm in namespaces of its own: a login node with the controller, and a compute node of 8 CPUs and 2 make-believe GPUs.
 
-import { chownSync, mkdirSync } from "node:fs";
+import { chownSync, mkdirSync, symlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { administrator, ALICE, machines, output, soon, until } from "./site.js";
 
@@ -10,9 +10,11 @@ export async function startSlurm(box) {
     mkdirSync(box.path(folder), { recursive: true });
   for (const folder of [box.path("home"), box.path("disk"), box.temp]) chownSync(folder, ALICE, ALICE);
   const at = (name) => box.path(`slurm/${name}`);
+  for (const gpu of ["gpu0", "gpu1"]) symlinkSync("/dev/null", at(gpu));
   const host = hostname().split(".")[0];
   box.write({
     hosts: `127.0.0.1 localhost\n${login.address} ${hostname()} ${host}\n${node.address} node\n`,
+    "slurm/gres.conf": `Name=gpu File=${at("gpu[0-1]")}\n`,
     "slurm/slurm.conf": `ClusterName=test
 SlurmctldHost=${host}(${login.address})
 SlurmUser=root
@@ -29,7 +31,8 @@ SelectTypeParameters=CR_CPU_Memory
 DefMemPerCPU=500
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
-NodeName=node NodeAddr=${node.address} CPUs=8 RealMemory=8000
+GresTypes=gpu
+NodeName=node NodeAddr=${node.address} CPUs=8 RealMemory=8000 Gres=gpu:2
 PartitionName=main Nodes=ALL Default=YES State=UP
 PartitionName=closed Nodes=ALL State=DOWN
 `,
