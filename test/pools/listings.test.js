@@ -16,7 +16,7 @@ test.for([
   ["7|PREEMPTED|1:00|0:30|None", { state: "ended", fate: "evicted" }],
   ["7|OUT_OF_MEMORY|1:00|0:30|OutOfMemory", { state: "ended", fate: "failed" }],
 ])("squeue's line %s", ([line, allocation]) => {
-  expect(allocationsIn(["a greeting from a wrapper", line, ""].join("\n"))).toMatchObject([
+  expect(allocationsIn("a greeting from a wrapper\n".concat(line, "\n"))).toMatchObject([
     { id: "7", ...allocation },
   ]);
 });
