@@ -1,20 +1,26 @@
 // The *-site.xml files of the user's Hadoop installation.
 
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { HOME_MARKER } from "../model/hadoop-home.ts";
 import { Properties } from "./properties.ts";
 
 const SITE_FILES = ["core-site.xml", "hdfs-site.xml", "yarn-site.xml", "mapred-site.xml"];
 
-/** Those that exist. Each wins over those before it. */
+/** Those that exist and are not empty. Each wins over those before it. */
 export function siteFiles(): string[] {
   const { HADOOP_CONF_DIR: chosen, HADOOP_HOME: home } = process.env;
   // A home of Howdah's keeps its default file system unless the chosen folder names another.
   const ofHome = home && (!chosen || existsSync(join(home, HOME_MARKER))) ? [resolve(home, "etc/hadoop")] : [];
   return [...new Set([...ofHome, ...(chosen ? [resolve(chosen)] : [])])]
     .flatMap((folder) => SITE_FILES.map((name) => join(folder, name)))
-    .filter((path) => existsSync(path));
+    .filter((path) => existsSync(path) && statSync(path).size > 0);
+}
+
+/** The folder that HADOOP_CONF_DIR names, if it does not exist. */
+export function missingSiteFolder(): string | null {
+  const { HADOOP_CONF_DIR: chosen } = process.env;
+  return chosen && !existsSync(chosen) ? chosen : null;
 }
 
 /** The site's files, and then `others`. */
@@ -23,6 +29,7 @@ export async function readProperties(
   warn: (text: string) => void = () => {},
 ): Promise<Properties> {
   const [properties, site] = [new Properties(warn), siteFiles()];
+  if (missingSiteFolder()) warn(`HADOOP_CONF_DIR is ${missingSiteFolder()}, which does not exist.`);
   const finalIn = new Map<string, string>();
   for (const [index, path] of [...site, ...others].entries()) {
     const { readConfFile } = await import("./conf-file.ts");

@@ -5,6 +5,10 @@ import { FORMAT_DIFFERENCES } from "./format-tables.ts";
 export const DIFFERENCES: Record<string, [hadoop: string, howdah: string][]> = {
   Streaming: [
     ["Generic options must come first.", "Any order."],
+    [
+      "`mapreduce_map_input_file` of a file on HDFS starts with `hdfs:`.",
+      "It names the place where the file really is, such as `file:DIR/data/logs/a`.",
+    ],
     ["A `-cmdenv` value is cut at its first space.", "It is kept whole."],
     ["A key's values arrive in no fixed order.", "They arrive in input order: by file, then offset."],
     [

@@ -8,6 +8,19 @@ import type { StreamingArguments } from "./arguments.ts";
 import { hasDefaultFileSystem, onDefaultFileSystem } from "./default-file-system.ts";
 import type { Translation } from "./translation.ts";
 
+const DEFAULTS = {
+  "mapreduce.job.reduces": "1",
+  "mapreduce.job.name": "streaming",
+  "mapreduce.job.queuename": "default",
+  "mapreduce.task.timeout": "600000",
+};
+
+/** A job that sets nothing of its own need not wait for the catalogue. */
+export async function checkGivenProperties({ properties, warn }: Translation): Promise<void> {
+  if (properties.names().every((name) => Object.hasOwn(DEFAULTS, name))) return;
+  (await import("./property-checks.ts")).checkProperties(properties, warn);
+}
+
 /** Each source wins over those before it. */
 export async function loadProperties(
   args: StreamingArguments,
@@ -30,10 +43,7 @@ export async function loadProperties(
   if (args.has("tokenCacheFile"))
     properties.set("mapreduce.job.credentials.binary", absolutePath(args.first("tokenCacheFile")!, directory));
 
-  properties.setDefault("mapreduce.job.reduces", "1");
-  properties.setDefault("mapreduce.job.name", "streaming");
-  properties.setDefault("mapreduce.job.queuename", "default");
-  properties.setDefault("mapreduce.task.timeout", "600000");
+  for (const [name, value] of Object.entries(DEFAULTS)) properties.setDefault(name, value);
   return properties;
 }
 

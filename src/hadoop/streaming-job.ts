@@ -12,8 +12,7 @@ import type { MapReduceSpec, RetryPolicy } from "../model/spec.ts";
 import { StreamingArguments } from "./arguments.ts";
 import { translateDataFlow } from "./data-flow.ts";
 import { translateEnvironment } from "./environment.ts";
-import { loadProperties, placePaths } from "./job-properties.ts";
-import { checkProperties } from "./property-checks.ts";
+import { checkGivenProperties, loadProperties, placePaths } from "./job-properties.ts";
 import { translateTactics, translateTerms } from "./terms.ts";
 import type { Translation } from "./translation.ts";
 
@@ -46,7 +45,7 @@ export async function streamingSpec(
 export async function translateJob(given: Translation, isHadoopCommand: boolean): Promise<MapReduceSpec> {
   const { args, properties, directory, warn } = given;
   checkOptions(given);
-  checkProperties(properties, warn);
+  await checkGivenProperties(given);
   placePaths(given, isHadoopCommand);
 
   const jarLists = args.all("libjars").map((list) => ({ list, unpacks: false, readsInPlace: false }));

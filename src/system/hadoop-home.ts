@@ -64,6 +64,11 @@ function commandScript(name: string, home: string): string {
 # Written by \`howdah hadoop-home\`, which writes it again if it is run again.
 HADOOP_HOME=${shellQuoted(home)}
 export HADOOP_HOME
+if [ ! -f "$HADOOP_HOME/${HOME_MARKER}" ]; then
+  # Without its settings, paths would be this machine's own, and jobs would run here.
+  echo "${name}: This home is no longer in $HADOOP_HOME. Run \\\`howdah hadoop-home\\\` on its new folder." >&2
+  exit 127
+fi
 howdah_node=${shellQuoted(process.execPath)}
 howdah_program=${shellQuoted(packageFile("bin/howdah.js"))}
 if [ -x "$howdah_node" ] && [ -f "$howdah_program" ]; then exec "$howdah_node" "$howdah_program" ${name} "$@"; fi

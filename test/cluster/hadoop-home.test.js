@@ -79,6 +79,7 @@ test("making a home again keeps what was put in it, and no other folder is taken
     ),
   );
   renameSync(home.dir, box.path("moved"));
+  expect(await box.spawn(["moved/bin/hadoop", "fs", "-ls"]).done).toMatchObject({ code: 127, stdout: "" });
   const moved = await hadoopHome(box, { name: "moved", options: ["--default-fs", "R&D [1]"] });
   expect(
     await moved.sh(
@@ -122,7 +123,11 @@ test("a pinned home never runs a job here, and sends no token that is another tr
 
 test("mapred and yarn show and stop a cluster's jobs, for those who may", async () => {
   const box = sandbox({ in: "a\n" });
-  const cluster = await startCluster({ box, settings: { queues: { default: {}, etl: { submit: ["admin"] } } } });
+  const cluster = await startCluster({
+    box,
+    workerArgs: ["--shared-account"],
+    settings: { queues: { default: {}, etl: { submit: ["admin"] } } },
+  });
   const [ann, bob] = [await cluster.addUser("ann"), await cluster.addUser("bob")];
   const home = await hadoopHome(box, { options: ["--default-fs", "/"], env: ann.env });
   const asBob = (...words) => home.start(words, bob.env).done;

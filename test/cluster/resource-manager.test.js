@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { gated, startCluster } from "../support/cluster.js";
 
 test("the ResourceManager's routes show each user what they may see", async () => {
-  const cluster = await startCluster({ slots: 1, workerArgs: ["--memory", "1G"] });
+  const cluster = await startCluster({ slots: 1, workerArgs: ["--shared-account", "--memory", "1G"] });
   const ann = await cluster.addUser("ann");
   const get = (path, options) => cluster.http("GET", `/ws/v1/cluster${path}`, options);
   const namesIn = async (query, options) =>

@@ -10,7 +10,7 @@ const xml = (...body) =>
 afterEach(() => vi.unstubAllEnvs());
 
 async function translate(files, ...words) {
-  const box = sandbox(files);
+  const box = sandbox({ "conf/yarn-site.xml": "", ...files });
   vi.stubEnv("HADOOP_CONF_DIR", box.path("conf"));
   const warnings = [];
   const spec = await streamingJob([...IN_OUT, "-mapper", "cat", ...words.flat()], {
@@ -129,6 +129,16 @@ test.for([
 test("a slip in the site's files gets a warning too", async () => {
   const { warnings } = await translate({ "conf/mapred-site.xml": xml(property("mapreduce.job.quuename", "etl")) });
   expect(warnings).toEqual([expect.stringContaining("Did you mean mapreduce.job.queuename?")]);
+});
+
+test("with a HADOOP_CONF_DIR that is missing, the file shell takes no path for a local one", async () => {
+  const box = sandbox({ precious: "" });
+  box.env.HADOOP_CONF_DIR = "gone";
+  expect(await box.howdah("fs", "-rm", "precious")).toMatchObject({
+    code: 255,
+    stderr: expect.stringContaining("gone"),
+  });
+  expect(box.has("precious")).toBe(true);
 });
 
 test("a class that would change the result is refused", async () => {

@@ -26,6 +26,8 @@ const [JOB, STREAM_JOB] = ["mapreduce.Job", "streaming.StreamJob"];
 /** Scripts name the jar wherever their Hadoop kept it, so it need not exist. */
 const STREAMING_JAR = /^(?!-).*streaming[^/]*\.jar$/is;
 const STREAMING_MAIN = /^(streamjob|org\.apache\.hadoop\.streaming\.(HadoopStreaming|StreamJob))$/;
+const WHERE_PATHS_ARE =
+  "A path with no scheme is on fs.defaultFS, where `hadoop fs -put` copies files. For a local one, write file:///PATH.";
 const NOT_JAVA =
   "Only Hadoop Streaming's jar runs here. Run the code as a streaming program (-libjars app.jar -mapper 'java com.example.Main'), as a command (howdah exec -- java -jar app.jar), or port it to `howdah run`.";
 
@@ -144,12 +146,9 @@ function reportEnd({ id, state, failures, counters, killedBy }: JobDetails, outp
 
 function failToLaunch(failure: Failure, exitCode: number): number {
   const lead = exitCode === EXIT.notLaunched ? "Error Launching job : " : "";
-  const hint =
-    failure.code === "INPUT_MISSING"
-      ? ["A path with no scheme is on fs.defaultFS. For a local one, write file:///PATH."]
-      : [];
+  const advice = adviceOn(failure.code === "INPUT_MISSING" ? { ...failure, remedy: WHERE_PATHS_ARE } : failure);
   const [message = "", ...trace] = failure.code === "INTERNAL" ? failure.message.split("\n") : [failure.message];
-  log("ERROR", STREAM_JOB, `${lead}${message} [${failure.code}]`, [...trace, ...adviceOn(failure), ...hint]);
+  log("ERROR", STREAM_JOB, `${lead}${message} [${failure.code}]`, [...trace, ...advice]);
   process.stderr.write("Streaming Command Failed!\n");
   return failure.code === "FILE_MISSING" ? EXIT.fileNotFound : exitCode;
 }

@@ -31,8 +31,9 @@ export const isWrittenInPlace = (item: Item): boolean =>
 
 /** The file appears whole. A store needs to know its size first, so the bytes wait in the temporary folder. */
 export async function writeFile(target: Item, bytes: Bytes): Promise<void> {
-  if (isWrittenInPlace(target))
-    return pipeline(bytes, target.location === "/dev/stdout" ? process.stdout : createWriteStream(target.location));
+  // Ending stdout would end it for the rest of the script too, where it is a socket.
+  if (target.location === "/dev/stdout") return pipeline(bytes, process.stdout, { end: false });
+  if (isWrittenInPlace(target)) return pipeline(bytes, createWriteStream(target.location));
   const draft = join(target.isLocal ? dirname(target.location) : tmpdir(), `.howdah-${randomUUID()}`);
   const file = await open(draft, "wx+", target.isLocal ? 0o666 : 0o600);
   try {

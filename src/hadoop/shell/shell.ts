@@ -2,7 +2,7 @@
 
 import { absolutePath } from "../../client/locations.ts";
 import type { Properties } from "../../conf/properties.ts";
-import { readProperties } from "../../conf/site.ts";
+import { missingSiteFolder, readProperties, siteFiles } from "../../conf/site.ts";
 import { badOption } from "../../model/errors.ts";
 import { nearest } from "../../model/wording.ts";
 import { chgrp, chmod, chown, mkdir, setrep, touch, touchz } from "./changing.ts";
@@ -122,6 +122,9 @@ async function takeGenericOptions(words: string[]): Promise<Properties> {
     if (option === "fs") assignments.unshift(`fs.defaultFS=${value}`);
     if (option === "tokenCacheFile") assignments.push(`mapreduce.job.credentials.binary=${value}`);
   }
+  // Going on would turn a path that was meant for HDFS into one of this machine's.
+  if (missingSiteFolder() && siteFiles().length === 0)
+    throw badOption(`HADOOP_CONF_DIR is ${missingSiteFolder()}, which does not exist.`, "Correct it, or unset it.");
   const properties = await readProperties(files);
   for (const assignment of assignments) properties.assign(assignment, "-D");
   return properties;

@@ -139,7 +139,10 @@ export class YarnViews {
       if (!byWorker.has(container.worker)) byWorker.set(container.worker, []);
       byWorker.get(container.worker)!.push(container);
     }
-    return this.#parts.workers.list().map((worker) => nodeOf(worker, totalOf(byWorker.get(worker.name) ?? [])));
+    const silences = new Map(this.#parts.workers.vitals().map(({ name, silentMs }) => [name, silentMs]));
+    return this.#parts.workers
+      .list()
+      .map((worker) => nodeOf(worker, totalOf(byWorker.get(worker.name) ?? []), silences.get(worker.name)));
   }
 
   #containersOf({ record }: LiveJob): (Usage & { worker: string })[] {
@@ -153,7 +156,7 @@ export class YarnViews {
   }
 }
 
-function nodeOf(worker: WorkerInfo, used: Usage) {
+function nodeOf(worker: WorkerInfo, used: Usage, silentMs: number | undefined) {
   const state = yarn.NODE_STATE_OF[worker.state];
   const free = (all: number, taken: number) => (state === "RUNNING" ? Math.max(all - taken, 0) : 0);
   return {
@@ -162,8 +165,7 @@ function nodeOf(worker: WorkerInfo, used: Usage) {
     state,
     nodeHostName: worker.host,
     nodeHTTPAddress: yarn.nodeAddressOf(worker),
-    // A worker that is connected reports every change of its health at once.
-    lastHealthUpdate: worker.state === "LOST" || worker.state === "DISCONNECTED" ? 0 : Date.now(),
+    lastHealthUpdate: silentMs === undefined ? 0 : Math.round(Date.now() - silentMs),
     healthReport: worker.trouble ?? (state === "UNHEALTHY" ? worker.state : ""),
     version: HADOOP_VERSION,
     numContainers: used.containers,
