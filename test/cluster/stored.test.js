@@ -72,6 +72,17 @@ test.for(readdirSync(FIXTURES).filter((name) => name.endsWith(".tar.gz")))(
         )
       ).stderr,
     ).toContain(`This job is ${jobs.ended.id}`);
+    const paths = ["-input", `${THEN}/data/in`, "-output", `${THEN}/data/streaming`];
+    const again = await cluster.streaming(
+      "-D",
+      "mapreduce.job.name=streaming",
+      paths,
+      "-mapper",
+      "cat",
+      "-reducer",
+      "uniq -c",
+    );
+    expect((await cluster.jobs.submit(again, { key: "nightly" })).id).toBe(jobs.streaming.id);
     for (const route of ["timeline", "settings"])
       expect((await cluster.http("GET", `/api/v1/jobs/${jobs.ended.id}/${route}`)).status).toBe(200);
 
