@@ -59,7 +59,7 @@ describe("SequenceFiles", () => {
         expect(await read(box, "a", whole, STORED, splitAt)).toEqual(PAIRS);
         const damaged = damage(whole);
         const { value, code } = await outcomeOf(read(box, "a", damaged, { kind: "sequence", as: "text" }, splitAt));
-        if (!value) return void expect(["INPUT_CORRUPT", "UNSUPPORTED"]).toContain(code);
+        if (!value) return expect(["INPUT_CORRUPT", "UNSUPPORTED"]).toContain(code);
         // Nothing marks the end of a file, so one that is cut between records looks whole.
         if (damaged.length >= whole.length) expect(value).toHaveLength(PAIRS.length);
         if (hasChecksums) expect(value).toEqual(PAIRS.slice(0, value.length));
@@ -166,7 +166,10 @@ describe("the XML reader", () => {
         const format = markedRecords({ kind: "matched", begin, end }, MiB);
         for await (const batch of parseStream(source, Buffer.alloc(20_000), format)) pairs.push(...batch);
       };
-      if (found.at(-1)?.[2] === "") return void (await expect(reading()).rejects.toThrow("ends in the middle"));
+      if (found.at(-1)?.[2] === "") {
+        await expect(reading()).rejects.toThrow("ends in the middle");
+        return;
+      }
       await reading();
       expect(recordsOf(pairs)).toEqual(found.map(([all]) => all));
     });

@@ -192,7 +192,8 @@ test("any pattern is translated or refused, and any text that is quoted finds it
     try {
       pattern = translateJavaPattern(text, "it");
     } catch (error) {
-      return void expect(error.code).toBe("BAD_OPTION");
+      expect(error.code).toBe("BAD_OPTION");
+      return;
     }
     expect(new RegExp(pattern.source, pattern.flags).unicode).toBe(true);
   });

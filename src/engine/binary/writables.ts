@@ -26,7 +26,7 @@ export type Conversion = (payload: Bytes) => Bytes;
 
 export interface Meaning {
   /** Takes one that is serialized, and gives its payload. */
-  read(cursor: Cursor, depth: number): Bytes;
+  read: (cursor: Cursor, depth: number) => Bytes;
   serialize: Conversion;
   /** Java's `toString`. */
   show: Conversion;
