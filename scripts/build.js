@@ -5,6 +5,7 @@ import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { addCodeCache } from "./code-cache.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
@@ -42,7 +43,7 @@ async function make(product, sourceFolders, step) {
     .flat()
     .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)));
   const hash = createHash("sha256");
-  for (const path of ["package.json", "scripts/build.js", ...sources.toSorted()]) {
+  for (const path of ["package.json", "scripts/build.js", "scripts/code-cache.js", ...sources.toSorted()]) {
     if (statSync(path).isFile()) hash.update(path).update(readFileSync(path));
   }
   const digest = hash.digest("hex");
@@ -133,6 +134,7 @@ async function bundle() {
   ]);
   // The zstd encoder looks for this beside the bundle that it is in.
   writeFileSync("dist/bin/zstd.wasm", readFileSync("node_modules/@bokuweb/zstd-wasm/dist/common/zstd.wasm"));
+  for (const name of ["howdah", "runner", "fetcher"]) addCodeCache(`dist/bin/${name}`);
   writeFileSync("dist/bin/package.json", '{ "type": "commonjs" }\n');
   writeFileSync(
     "dist/THIRD-PARTY-LICENSES.txt",
