@@ -112,3 +112,11 @@ test("with fs.trash.interval, what is removed goes to the trash until that is em
     ${fs} -cat '.Trash/2*/tmp/in/a.txt'; ${fs} -expunge -immediate; ${fs} -ls -R -C /tmp .Trash`;
   expect(await home.sh(script)).toBe("Deleted /tmp/note\none\ntwo\n");
 });
+
+test("links are counted and removed without harm to what they lead to", async () => {
+  const box = sandbox({ "kept/file": "12345", "tree/own": "1" });
+  const home = await hadoopHome(box, { options: ["--default-fs", "/"] });
+  const script = `ln -s ../kept/file tree/file; ln -s .. tree/loop; ln -s kept link
+    hadoop fs -du -s tree; hadoop fs -chmod -R 700 tree; hadoop fs -rm -r tree link; hadoop fs -stat %a,%b kept/file`;
+  expect(await home.sh(script)).toBe("6  6  tree\nDeleted tree\nDeleted link\n644,5\n");
+});

@@ -45,12 +45,13 @@ const HANDLERS: Record<Subcommand, Handler> = {
   },
 };
 
+/** A reader such as `head` may leave early. A job writes nothing to stdout while it runs. */
+const leaveQuietly = (error: Error) => process.exit(systemCode(error) === "EPIPE" ? 0 : 1);
+
 /** Returns the exit code. It reports its own errors, because its bundle has its own copy of their class. */
 export async function runHadoopCommand(name: string, words: string[]): Promise<number> {
   const terminal = new Terminal({ isPlain: name !== "hadoop-home" });
-  // A reader such as `head` may leave early. A job goes on without it.
-  const isJob = words.includes("jar") || words.includes("streaming");
-  process.stdout.on("error", (error) => isJob || process.exit(systemCode(error) === "EPIPE" ? 0 : 1));
+  process.stdout.on("error", leaveQuietly);
   try {
     if (name === "hadoop-home") return (await import("./make-home.ts")).hadoopHome(words, terminal);
     return await (name === "fs" ? fileShell(words, "howdah fs") : runTool(name as Tool, words, terminal));

@@ -6,7 +6,7 @@ import { contentOf } from "../../storage/content.ts";
 import type { Details } from "../../storage/store.ts";
 import { modeOf, systemPath } from "./facts.ts";
 import { NOT_FOUND, PathError, type Item } from "./item.ts";
-import type { Session } from "./session.ts";
+import { isLink, type Session } from "./session.ts";
 import { UsageError, type Call } from "./usage.ts";
 
 type Change = Partial<Omit<Details, "blockBytes">>;
@@ -78,7 +78,10 @@ async function changeAll(
   changeFor: (item: Item) => Change,
 ): Promise<void> {
   const items = await session.matchAll(operands.slice(1));
-  await session[options.has("R") ? "eachBelow" : "each"](items, (item) => change(item, changeFor(item)));
+  await session[options.has("R") ? "eachBelow" : "each"](items, async (item) => {
+    // A link in a folder may lead to anyone's file.
+    if (items.includes(item) || !isLink(item)) await change(item, changeFor(item));
+  });
 }
 
 export function chmod(session: Session, call: Call): Promise<void> {

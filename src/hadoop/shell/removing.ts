@@ -1,5 +1,6 @@
 // -rm, -rmdir and the trash.
 
+import { rmdir as removeEmptyFolder } from "node:fs/promises";
 import { childOf, parentOf } from "../../model/locations.ts";
 import { localTime } from "./facts.ts";
 import { NOT_FOUND, PathError, type Item } from "./item.ts";
@@ -58,7 +59,8 @@ export async function rmdir(session: Session, { options, operands }: Call): Prom
   await session.each(await session.matchAll(operands), async (item) => {
     if (!item.isFolder) throw new PathError(item, "Is not a directory");
     const isEmpty = item.path !== "/" && (await item.store.list(item.location)).length === 0;
-    if (isEmpty) await item.store.remove(item.location);
+    // The system refuses if a file has come meanwhile.
+    if (isEmpty) await (item.isLocal ? removeEmptyFolder(item.location) : item.store.remove(item.location));
     else if (!options.has("-ignore-fail-on-non-empty")) throw new PathError(item, "Directory is not empty");
   });
 }

@@ -109,7 +109,7 @@ export class Session {
       await work(item);
       if (item.isFolder)
         await this.eachBelow(
-          (await item.children()).filter((child) => !isLink(child)),
+          (await item.children()).filter((child) => !(child.isFolder && isLink(child))),
           work,
         );
     });
