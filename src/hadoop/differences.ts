@@ -91,7 +91,7 @@ export const DIFFERENCES: Record<string, [hadoop: string, howdah: string][]> = {
       "`-rm` also uses the trash if only the NameNode has it turned on.",
       "Only the client's `fs.trash.interval` counts.",
     ],
-    ["`-rm -r /` empties a local disk.", "The root is never removed."],
+    ["`-rm -r /` is tried, like any other path.", "The root is never removed."],
     [
       "Links to folders are followed at any depth.",
       "`-ls -R`, `-du`, `-count`, `-find` and `-R` follow only those that they are given.",
