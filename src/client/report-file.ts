@@ -67,10 +67,7 @@ function snapshotOf(details: JobDetails, record: JobRecord | undefined): JobSnap
 
 async function write(path: string, snapshots: JobSnapshot[]): Promise<void> {
   const { html } = await pageDocument({
-    version: 1,
-    writtenAtMs: Date.now(),
-    job: snapshots[0]!.details.id,
-    snapshots,
+    report: { version: 1, writtenAtMs: Date.now(), job: snapshots[0]!.details.id, snapshots },
   });
   const existing = await stat(path).catch(() => null);
   // A pipe or a device is written to, and not replaced. An earlier report is kept until the new one is whole.

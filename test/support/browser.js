@@ -24,16 +24,13 @@ export function useBrowser() {
     browser = await chromium.launch({ executablePath: findChromium() });
   });
   afterAll(() => browser?.close());
-  return async (url, options = {}) => {
+  return async (url, options = {}, origins = [new URL(url).origin]) => {
     const context = await browser.newContext({ viewport: { width: 1280, height: 900 }, ...options });
     const page = await context.newPage();
     const faults = [];
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
-    page.on(
-      "request",
-      (request) => new URL(request.url()).origin === new URL(url).origin || faults.push(request.url()),
-    );
+    page.on("request", (request) => origins.includes(new URL(request.url()).origin) || faults.push(request.url()));
     onTestFinished(async () => {
       await context.close();
       expect(faults).toEqual([]);

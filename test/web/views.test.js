@@ -20,6 +20,18 @@ import { defines, executable, sandbox } from "../support/sandbox.js";
 const MARKUP = `<img src=x onerror="window.ran=1"></script><b>`;
 const clicks = Array.from({ length: 30_000 }, (_, n) => `${n % 2 ? MARKUP : `page${n}`}\t${n}\n`).join("");
 
+const POOL = {
+  name: "batch",
+  kind: "slurm",
+  minWorkers: 0,
+  maxWorkers: 20,
+  workers: { queued: 4, starting: 0, active: 3, leaving: 0 },
+  workerResources: { cpus: 8 },
+  waitingFor: null,
+  problem: "No such partition.",
+  retryAt: null,
+};
+
 const open = useBrowser();
 const cleanUps = [];
 const jobs = {};
@@ -223,13 +235,15 @@ test("every view passes axe, in light and dark, and fits a phone", async () => {
     [ofJob("pipeline"), "Did not start"],
     [ofJob("waiting"), "2 GPUs"],
     ["/queues", "Who waits"],
-    ["/workers", "2 workers"],
+    ["/workers", /batch[^]*Failing\s+No such partition[^]*4 queued, 3 active[^]*2 workers/],
     ["/cache", "Arrived"],
     ["/audit?action=job.submit", "Sweep"],
     ["/jobs/job_1_0001", "There is no such job"],
   ];
   const page = await visit("/", { reducedMotion: "reduce" });
   await shows(page, "Sign out");
+  // Real pools need a cluster manager, so this one answer is made up.
+  await page.route("**/api/v1/pools", (route) => route.fulfill({ json: [POOL] }));
   const check = async (path) => {
     await page.setViewportSize({ width: 1280, height: 900 });
     await page.emulateMedia({ colorScheme: "light" });

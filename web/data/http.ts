@@ -6,6 +6,13 @@ const ANSWER_MS = 20_000;
 /** The Date header has only whole seconds, so a smaller difference means nothing. */
 const LEAST_SKEW_MS = 3000;
 
+/** In place of a status: there was no answer, or only that of a tracker which stands by. */
+const NO_LEADER = 0;
+
+/** The others that may lead, where several take turns. */
+const peers = JSON.parse(document.getElementById("trackers")?.textContent ?? "[]") as string[];
+const trackers = [...new Set([location.origin, ...peers])];
+let leader = location.origin;
 let skewMs = 0;
 
 /** By the tracker's clock, which stamped all the times that this is compared with. */
@@ -15,7 +22,6 @@ export class ApiError extends Error {
   readonly status: number;
   readonly remedy: string;
 
-  /** With a status of 0, there was no answer. */
   constructor(status: number, { message, remedy }: Pick<Failure, "message" | "remedy">) {
     super(message);
     this.status = status;
@@ -24,7 +30,7 @@ export class ApiError extends Error {
 
   /** Asking again may help. Asking again for what was refused would only fill the audit log. */
   get isPassing(): boolean {
-    return this.status === 0 || this.status === 429 || this.status >= 500;
+    return this.status === NO_LEADER || this.status === 429 || this.status >= 500;
   }
 }
 
@@ -35,13 +41,36 @@ export interface Call {
   signal?: AbortSignal;
 }
 
-export async function send(
+interface Answer {
+  headers: Headers;
+  bytes: ArrayBuffer;
+}
+
+/** Asks each tracker in turn, from the one that last led. Whatever the page asks for is safe to ask twice. */
+export async function send(token: string, path: string, call: Call): Promise<Answer> {
+  const order = [leader, ...trackers.filter((tracker) => tracker !== leader)];
+  let problem: unknown;
+  for (const tracker of order) {
+    try {
+      const answer = await sendTo(tracker, token, path, call);
+      leader = tracker;
+      return answer;
+    } catch (error) {
+      if ((error as ApiError).status !== NO_LEADER || call.signal?.aborted) throw error;
+      problem = error;
+    }
+  }
+  throw problem;
+}
+
+async function sendTo(
+  tracker: string,
   token: string,
   path: string,
   { method, params = {}, body, signal }: Call,
-): Promise<{ headers: Headers; bytes: ArrayBuffer }> {
+): Promise<Answer> {
   const deadline = AbortSignal.timeout(ANSWER_MS);
-  const [response, bytes] = await fetch(withParams(API_ROOT + path, params), {
+  const [response, bytes] = await fetch(withParams(tracker + API_ROOT + path, params), {
     method,
     headers: {
       authorization: `Bearer ${token}`,
@@ -52,12 +81,16 @@ export async function send(
   })
     .then(async (answer) => [answer, await answer.arrayBuffer()] as const)
     .catch(() => {
-      throw new ApiError(0, {
+      throw new ApiError(NO_LEADER, {
         message: "The tracker does not answer.",
         remedy: "Check that it is running, and your network.",
       });
     });
-  if (!response.ok) throw new ApiError(response.status, failureIn(bytes, response.status));
+  if (!response.ok)
+    throw new ApiError(
+      response.headers.has("howdah-standby") ? NO_LEADER : response.status,
+      failureIn(bytes, response.status),
+    );
   const difference = Date.parse(response.headers.get("date") ?? "") - Date.now();
   skewMs = Math.abs(difference) > LEAST_SKEW_MS ? difference : 0;
   return { headers: response.headers, bytes };

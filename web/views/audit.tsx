@@ -81,7 +81,6 @@ function Records() {
                     },
                     {
                       name: "Result",
-                      look: "wide",
                       cell: (record) => <Badge state={record.result}>{record.result}</Badge>,
                     },
                     {

@@ -9,7 +9,7 @@ import { clockTime, inWords, percent, roughly, sum } from "../data/format.ts";
 import { useApi } from "../data/live.ts";
 import { callJson } from "../data/session.ts";
 import { Action } from "../parts/action.tsx";
-import { Badge, Card, Copyable, Facts, Heading, Meter } from "../parts/basics.tsx";
+import { Badge, Card, Copyable, Facts, Heading, Meter, Prose } from "../parts/basics.tsx";
 import { Pick, Search, Switch } from "../parts/filters.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";
 import { PagedTable, Table } from "../parts/table.tsx";
@@ -332,7 +332,7 @@ function PoolState({ pool: { problem, waitingFor, retryAt, workers } }: { pool: 
         <Badge state="OK">Steady</Badge>
       )}
       <small className="wraps">
-        {problem ?? waitingFor}
+        <Prose text={problem ?? (waitingFor ? `Its workers wait: ${waitingFor}` : "")} />
         {retryAt && ` It tries again at ${clockTime(Date.parse(retryAt))}.`}
       </small>
     </>

@@ -23,7 +23,9 @@ export async function signInLink(
   const connection = new Connection(access, options);
   try {
     const { url, expiresAt } = await connection.json<SignInLink>({ method: "POST", path: "/sessions/links" });
-    return { url: new URL(path + new URL(url).hash, access.url).href, expiresAt };
+    const [link, known] = [new URL(url), access.url.split(",")];
+    // Any of several trackers serves the page, but only the one that answered is known to be up.
+    return { url: new URL(path + link.hash, known.length > 1 ? link : known[0]).href, expiresAt };
   } finally {
     connection.close();
   }

@@ -9,6 +9,7 @@ import { hostOf, plainAddress } from "../../net/addresses.ts";
 import { bearerIn } from "../../net/secrets.ts";
 import { denied } from "../access/acls.ts";
 import { sessionKindOf, type Sessions } from "../access/sessions.ts";
+import { peerOrigins } from "../page/serving.ts";
 import type { Parts } from "../parts.ts";
 import type { Access } from "./api.ts";
 import { RateLimits } from "./rate-limits.ts";
@@ -114,7 +115,7 @@ export class Gate {
     const isForeign =
       origin === undefined
         ? site.endsWith("site") && mode !== "navigate"
-        : origin.replace(/^https?:\/\//, "") !== host;
+        : origin.replace(/^https?:\/\//, "") !== host && !peerOrigins(this.#parts.endpoint).includes(origin);
     if (isForeign)
       throw refusal(
         "CROSS_SITE",

@@ -20,7 +20,7 @@ import { clusterRoutes } from "./routes/cluster.ts";
 import { healthRoutes } from "./routes/health.ts";
 import { insightRoutes } from "./routes/insight.ts";
 import { jobRoutes } from "./routes/jobs.ts";
-import { pageFor, pageRoutes } from "./routes/page.ts";
+import { greetBrowser, pageRoutes } from "./routes/page.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
 import { submissionRoutes } from "./routes/submission.ts";
 import { userRoutes } from "./routes/users.ts";
@@ -88,12 +88,11 @@ export async function serveApi(parts: Parts): Promise<void> {
   });
   app.addHook("onRequest", async (request, reply) => {
     reply.headers(HEADERS);
-    const page = pageFor(request);
-    return page ? reply.redirect(page) : gate.check(request);
+    return greetBrowser(request, reply, parts) ?? gate.check(request);
   });
 
   healthRoutes(app, parts);
-  pageRoutes(app);
+  pageRoutes(app, parts);
   for (const routes of [
     submissionRoutes,
     jobRoutes,

@@ -10,7 +10,9 @@ const ICON = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32"><rect 
 const hashOf = (text: string) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
 
 /** `policy` lets only this very script and these styles run. A report may not even call the place that it came from. */
-export async function pageDocument(report?: JobReport): Promise<{ html: string; policy: string }> {
+export async function pageDocument(
+  data: { report: JobReport } | { trackers: string[] },
+): Promise<{ html: string; policy: string }> {
   const [code, styles] = await Promise.all([
     readFile(packageFile("web/page.js"), "utf8"),
     readFile(packageFile("web/page.css"), "utf8"),
@@ -24,7 +26,7 @@ export async function pageDocument(report?: JobReport): Promise<{ html: string; 
     "img-src data:",
     "base-uri 'none'",
     "form-action 'none'",
-    ...(report ? [] : ["connect-src 'self'"]),
+    ...("trackers" in data ? [["connect-src 'self'", ...data.trackers].join(" ")] : []),
   ].join("; ");
   const html = [
     "<!doctype html>",
@@ -40,11 +42,10 @@ export async function pageDocument(report?: JobReport): Promise<{ html: string; 
     "</head>",
     "<body>",
     '<div id="page"><noscript>This page needs JavaScript.</noscript></div>',
-    ...(report
-      ? [
-          `<script type="application/json" id="report">${JSON.stringify(report).replaceAll("<", "\\u003c")}</script>`,
-        ]
-      : []),
+    ...Object.entries(data).map(
+      ([id, value]) =>
+        `<script type="application/json" id="${id}">${JSON.stringify(value).replaceAll("<", "\\u003c")}</script>`,
+    ),
     `<script>${script}</script>`,
     "</body>",
     "</html>",

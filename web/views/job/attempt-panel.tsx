@@ -7,7 +7,7 @@ import { useAttempt, useRights } from "../../data/job.ts";
 import { report } from "../../data/report.ts";
 import { callJson } from "../../data/session.ts";
 import { Action } from "../../parts/action.tsx";
-import { Badge, Copyable, Facts, Link } from "../../parts/basics.tsx";
+import { Badge, Copyable, Facts, Link, Prose } from "../../parts/basics.tsx";
 import { Traces } from "./failures.tsx";
 
 export function describePhases({ kind }: JobDetails, attempt: Attempt, nowMs: number): string {
@@ -58,7 +58,7 @@ export function AttemptPanel({ job, attempt, nowMs }: { job: JobDetails; attempt
           Speculative: attempt.isSpeculative && "It raced a slow attempt",
           Obsolete: attempt.state === "OBSOLETE" && "It succeeded, and then its output was lost or outdated",
           Status: info?.status,
-          Failure: info?.failure?.message,
+          Failure: info?.failure && <Prose text={info.failure.message} />,
         }}
       />
       {info?.failure && <Traces failure={info.failure} logs={null} />}

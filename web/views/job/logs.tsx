@@ -10,7 +10,7 @@ import { useAttempt, useTimeline } from "../../data/job.ts";
 import { polling } from "../../data/live.ts";
 import { queryClient } from "../../data/query-client.ts";
 import { call } from "../../data/session.ts";
-import { Badge, Copyable, plainText } from "../../parts/basics.tsx";
+import { Badge, Copyable, plainText, Prose } from "../../parts/basics.tsx";
 import { Pick, Search, Switch, type Choices } from "../../parts/filters.tsx";
 import { Empty, Loaded, Loading } from "../../parts/states.tsx";
 
@@ -115,7 +115,11 @@ function Log({ attempt, stream }: { attempt: AttemptInfo; stream: LogStream }) {
       <div className="row">
         <Badge state={attempt.state} />
         <span className="grow muted">
-          {attempt.failure?.message ?? (attempt.status || (isRunning && "New lines appear as they are written."))}
+          {attempt.failure ? (
+            <Prose text={attempt.failure.message} />
+          ) : (
+            attempt.status || (isRunning && "New lines appear as they are written.")
+          )}
         </span>
       </div>
       <Loaded answer={answer}>
