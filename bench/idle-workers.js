@@ -5,6 +5,8 @@ import { once } from "node:events";
 import { createServer } from "node:https";
 import { importSource } from "../test/support/source.js";
 
+const { LINK_VERSION } = await importSource("src/model/link.ts");
+
 const JOINING_AT_ONCE = 8;
 const SILENT = { warn() {} };
 const KEYS = generateKeyPairSync("ec", {
@@ -56,7 +58,7 @@ export class IdleWorkers {
     const listening = once(server.listen(0, "127.0.0.1"), "listening");
     const hello = {
       kind: "hello",
-      version: 1,
+      version: LINK_VERSION,
       name,
       host: name,
       rack: null,
