@@ -10,6 +10,7 @@ import { STANDBY_HEADER, standingBy } from "../../net/leader.ts";
 import { writePrivateFile } from "../../system/private-file.ts";
 import type { Authority } from "../access/authority.ts";
 import type { Vault } from "../access/vault.ts";
+import { ServedPage } from "../page/serving.ts";
 import { sharedShelf } from "../staging/shared-shelf.ts";
 import { Lease, LEASE_MS, type KeyMarks } from "../store/lease.ts";
 import { openPostgres } from "../store/postgres.ts";
@@ -127,7 +128,9 @@ class Standby {
     this.#site = site;
     this.#endpoint = new Endpoint(site.options);
     const body = () => JSON.stringify({ error: this.#refusal.failure });
+    const page = new ServedPage(this.#endpoint);
     this.#endpoint.server.on("request", (request: IncomingMessage, response: ServerResponse) => {
+      if (page.take(request, response)) return;
       const isAlive = request.url === "/healthz";
       response.writeHead(isAlive ? 200 : 503, { "content-type": "application/json", [STANDBY_HEADER]: "1" });
       response.end(isAlive ? '{"status":"ok"}' : body());
