@@ -59,7 +59,10 @@ describe("SequenceFiles", () => {
         expect(await read(box, "a", whole, STORED, splitAt)).toEqual(PAIRS);
         const damaged = damage(whole);
         const { value, code } = await outcomeOf(read(box, "a", damaged, { kind: "sequence", as: "text" }, splitAt));
-        if (!value) return expect(["INPUT_CORRUPT", "UNSUPPORTED"]).toContain(code);
+        if (!value) {
+          expect(["INPUT_CORRUPT", "UNSUPPORTED"]).toContain(code);
+          return;
+        }
         // Nothing marks the end of a file, so one that is cut between records looks whole.
         if (damaged.length >= whole.length) expect(value).toHaveLength(PAIRS.length);
         if (hasChecksums) expect(value).toEqual(PAIRS.slice(0, value.length));

@@ -65,7 +65,10 @@ test.for([
       expect(await read(framing, join(pairs), readBytes)).toEqual(pairs);
       const damaged = damage(Buffer.from(join(pairs), "latin1")).toString("latin1");
       const { value, code } = await outcomeOf(read(framing, damaged, readBytes));
-      if (!value) return expect(code).toBe("BAD_RECORD");
+      if (!value) {
+        expect(code).toBe("BAD_RECORD");
+        return;
+      }
       expect(join(value)).toBe(damaged);
       if (framing === "typed") for (const each of value.flat()) expect(showTyped(each)).toBeTypeOf("string");
     });
