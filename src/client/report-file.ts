@@ -8,7 +8,7 @@ import { MAX_REPORTED_FAILURES, type JobSnapshot } from "../model/insight.ts";
 import type { TrackerAccess } from "../system/env-file.ts";
 import { partitionsOf } from "../tracker/insight/partitions.ts";
 import { settingsOf } from "../tracker/insight/settings.ts";
-import { stateOf, timelineRowOf } from "../tracker/insight/timeline.ts";
+import { indexesOf, stateOf, timelineRowOf } from "../tracker/insight/timeline.ts";
 import type { JobRecord } from "../tracker/job-record.ts";
 import { pageDocument } from "../tracker/page/document.ts";
 import { attemptInfoOf } from "../tracker/store/rows.ts";
@@ -56,6 +56,7 @@ function snapshotOf(details: JobDetails, record: JobRecord | undefined): JobSnap
   return {
     details,
     timeline: attempts.map(timelineRowOf),
+    indexes: record && indexesOf(record.job.spec),
     partitions: record ? partitionsOf(record) : { bytes: [], records: [], hotKeys: [] },
     settings: record ? settingsOf(record.job.spec, true) : [],
     failedAttempts: attempts

@@ -4,7 +4,7 @@ import type { AttemptInfo, AttemptState, JobDetails, JobSummary } from "./api.ts
 import type { CacheStats } from "./cache.ts";
 import type { JobId, TaskKind } from "./ids.ts";
 import type { PhaseTimes } from "./phases.ts";
-import type { Resources } from "./spec.ts";
+import type { IndexRange, Resources } from "./spec.ts";
 
 export const MAX_TIMELINE_PAGE = 5000;
 /** Of each job, a report keeps this many failed attempts' own messages and stderr. */
@@ -40,6 +40,8 @@ export interface TimelinePage {
   next: { from: number; fromEvent: number };
   hasMore: boolean;
   nowMs: number;
+  /** Of an array, in the answer to a query without `fromEvent`. Its tasks are numbered from 0, in their order. */
+  indexes?: IndexRange[];
 }
 
 export interface Partitions {
@@ -110,6 +112,7 @@ export interface SignInLink {
 export interface JobSnapshot {
   details: JobDetails;
   timeline: TimelineRow[];
+  indexes?: IndexRange[];
   partitions: Partitions;
   settings: Setting[];
   /** The first of those that failed. */

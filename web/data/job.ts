@@ -13,6 +13,8 @@ import { callJson } from "./session.ts";
 
 const LIVE_MS = 1000;
 const CALM_MS = 3000;
+/** Drawing after every page would take longer than fetching them. */
+const GATHER_MS = 700;
 
 export interface Timeline {
   /** In order of launch. */
@@ -69,7 +71,7 @@ export const useRights = (job: JobDetails) =>
 export const useReasons = (job: JobDetails) =>
   usePart<{ code: string; text: string }[]>(job, "why", report || isFinal(job.state) ? [] : undefined, 2 * LIVE_MS);
 
-/** Each answer brings only what has changed, and a large job arrives in pages, each shown as it comes. */
+/** Each answer brings only what has changed, and a large job is shown while its pages still arrive. */
 export function useTimeline({ id }: JobDetails): Answer<Timeline> {
   const queryKey = [id, "timeline"];
   return useQuery({
@@ -86,13 +88,17 @@ export function useTimeline({ id }: JobDetails): Answer<Timeline> {
         };
       const earlier = queryClient.getQueryData<Timeline>(queryKey);
       const hadEnded = isFinal(queryClient.getQueryData<JobDetails>([id])?.state ?? "RUNNING");
-      const { rows, ...page } = await callJson<TimelinePage>(`/jobs/${id}/timeline`, {
-        params: earlier?.next,
-        signal,
-      });
+      const pages: TimelinePage[] = [];
+      const untilMs = performance.now() + (earlier ? GATHER_MS : 0);
+      do
+        pages.push(
+          await callJson<TimelinePage>(`/jobs/${id}/timeline`, { params: (pages.at(-1) ?? earlier)?.next, signal }),
+        );
+      while (pages.at(-1)!.hasMore && performance.now() < untilMs);
+      const [rows, { next, hasMore, nowMs }] = [pages.flatMap((page) => page.rows), pages.at(-1)!];
       const attempts = earlier && rows.length === 0 ? earlier.attempts : [...(earlier?.attempts ?? [])];
       for (const row of rows) attempts[row[0]] = attemptIn(row);
-      return { ...page, attempts, isFinal: hadEnded };
+      return { attempts, next, hasMore, nowMs, isFinal: hadEnded };
     },
   });
 }

@@ -47,8 +47,10 @@ async function fetchSnapshot(connection: Connection, job: string): Promise<JobSn
   const get = <T>(part: string, query = {}) => connection.json<T>({ path: `/jobs/${segment(job)}${part}`, query });
   const details = await get<JobDetails>("");
   const timeline: TimelineRow[] = [];
+  let indexes: TimelinePage["indexes"];
   for (let page: TimelinePage | undefined; !page || page.hasMore;) {
     page = await get<TimelinePage>("/timeline", page?.next);
+    indexes ??= page.indexes;
     for (const row of page.rows) timeline[row[0]] = row;
   }
   const failedAttempts = [];
@@ -61,6 +63,7 @@ async function fetchSnapshot(connection: Connection, job: string): Promise<JobSn
   return {
     details,
     timeline,
+    indexes,
     failedAttempts,
     partitions: await get<Partitions>("/partitions"),
     settings: await get<Setting[]>("/settings"),

@@ -10,7 +10,7 @@ import type { Parts } from "../parts.ts";
 import { changedTimings, countEvents, listTimings, listWins, type TimingRow } from "../store/queries.ts";
 import { partitionsOf, PartitionTally } from "./partitions.ts";
 import { settingsOf } from "./settings.ts";
-import { runningRowOf, timelineRowOf } from "./timeline.ts";
+import { indexesOf, runningRowOf, timelineRowOf } from "./timeline.ts";
 
 type Needs = Pick<Parts, "store" | "board" | "views">;
 
@@ -29,7 +29,10 @@ export class JobInsight {
 
   async timeline(user: UserInfo, id: JobId, { from, fromEvent, limit }: TimelineQuery): Promise<TimelinePage> {
     const { store, board, views } = this.#parts;
-    const { serial } = await views.find(user, "view", id);
+    const job = await views.find(user, "view", id);
+    const { serial } = job;
+    const indexes =
+      fromEvent === undefined && job.kind === "command" ? indexesOf(await views.specOf(job)) : undefined;
     // Counted before the attempts are read, so that an end in between is told again and never missed.
     const events = await countEvents(store.db, serial);
     const nextEvent = fromEvent === undefined ? events : Math.min(events, fromEvent + limit);
@@ -51,6 +54,7 @@ export class JobInsight {
       next: { from: step?.number ?? end, fromEvent: nextEvent },
       hasMore,
       nowMs,
+      indexes,
     };
   }
 

@@ -1,6 +1,7 @@
 import type { AttemptState } from "../../model/api.ts";
 import type { TimelineRow } from "../../model/insight.ts";
 import { PRELUDES, type PhaseTimes } from "../../model/phases.ts";
+import type { IndexRange, JobSpec } from "../../model/spec.ts";
 import type { Progress } from "../../model/work.ts";
 import { completionOf, type AttemptRecord } from "../journal.ts";
 
@@ -22,6 +23,9 @@ export function stateOf({ standing }: Pick<AttemptRecord, "standing">): AttemptS
   const status = completionOf(standing) ?? "RUNNING";
   return status === "TIPFAILED" ? "FAILED" : status;
 }
+
+export const indexesOf = (spec: JobSpec): IndexRange[] | undefined =>
+  (spec.kind === "command" && spec.indexes) || undefined;
 
 export function timelineRowOf(attempt: Timed): TimelineRow {
   const { number, id, kind, index, worker, isSpeculative, startedAt, finishedAt, phases = [0, 0, 0] } = attempt;

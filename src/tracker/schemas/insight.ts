@@ -30,6 +30,7 @@ export const timelinePage = object({
   next: object({ from: count, fromEvent: count }),
   hasMore: boolean(),
   nowMs: count,
+  indexes: array(object({ first: number(), last: number(), step: number() })).optional(),
 }) satisfies z.ZodType<insight.TimelinePage>;
 
 export const partitions = object({

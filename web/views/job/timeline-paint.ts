@@ -1,7 +1,7 @@
 // Draws the timeline. Of attempts that share a pixel only one is drawn, unless it is marked, so any number is quick.
 
 import { isTask } from "../../../src/model/ids.ts";
-import { phasesOf, type Attempt } from "../../data/attempts.ts";
+import { durationOf, phasesOf, type Attempt } from "../../data/attempts.ts";
 import { DAY_MS, duration, HOUR_MS, MINUTE_MS } from "../../data/format.ts";
 import { AXIS_HEIGHT, placeAt, type Layout, type Span } from "./timeline-layout.ts";
 
@@ -46,6 +46,15 @@ export function workColourOf({ task, state }: Attempt) {
   if (state === "FAILED") return "failed";
   if (state === "KILLED" || state === "OBSOLETE") return "killed";
   return isTask(task) ? task : "step";
+}
+
+/** That of its longest phase, for an attempt that is too thin to show more. */
+function mainColourOf(attempt: Attempt, nowMs: number): keyof Palette {
+  const { downloadMs, waitMs, shuffleMs } = attempt;
+  const most = Math.max(downloadMs, waitMs, shuffleMs);
+  if (most === 0 || durationOf(attempt, nowMs) - downloadMs - waitMs - shuffleMs >= most)
+    return workColourOf(attempt);
+  return most === downloadMs ? "download" : most === waitMs ? "wait" : "shuffle";
 }
 
 export function paint(canvas: HTMLCanvasElement, scene: Scene): void {
@@ -131,12 +140,20 @@ function paintAttempts(
 ): void {
   const { laneHeight } = layout;
   const height = laneHeight > 6 ? laneHeight - 3 : Math.max(laneHeight * 0.85, 0.5);
+  // In pixels. Phases and gaps could not be made out in a smaller one.
+  const leastDetailed = laneHeight < 4 ? 12 : 3;
   const inset = (laneHeight - height) / 2;
   const marked: [attempt: Attempt, left: number, right: number, top: number][] = [];
-  let colour = "";
-  const fill = (name: keyof Palette, left: number, right: number, top: number) => {
-    if (name !== colour) pen.fillStyle = palette[(colour = name)];
-    pen.fillRect(left, top, right - left, height);
+  // Pieces of one colour that touch become one rectangle, since each call to the canvas is what costs.
+  let run = { colour: "map" as keyof Palette, left: 0, right: 0, top: 0 };
+  const flush = () => {
+    pen.fillStyle = palette[run.colour];
+    pen.fillRect(run.left, run.top, run.right - run.left, height);
+  };
+  const fill = (colour: keyof Palette, left: number, right: number, top: number) => {
+    if (colour === run.colour && top === run.top && left <= run.right) return void (run.right = right);
+    flush();
+    run = { colour, left, right, top };
   };
 
   for (const lane of layout.lanes) {
@@ -147,18 +164,13 @@ function paintAttempts(
       (attempt = lane.attempts[place]) && attempt.startMs <= span[1];
       place++
     ) {
-      const [left, right] = [x(attempt.startMs), x(attempt.endMs ?? nowMs)];
+      const left = x(attempt.startMs);
+      const right = x(attempt.endMs ?? nowMs);
       if (attempt.state === "FAILED" || attempt.isSpeculative || attempt === selected)
         marked.push([attempt, left, right, top]);
       if (right <= paintedTo) continue;
-      if (right - left < 3) {
-        const [mostly] = phasesOf(attempt, nowMs).reduce((a, b) => (b[1] >= a[1] ? b : a));
-        fill(
-          mostly === "work" ? workColourOf(attempt) : mostly,
-          Math.floor(left),
-          (paintedTo = Math.floor(right) + 1),
-          top,
-        );
+      if (right - left < leastDetailed) {
+        fill(mainColourOf(attempt, nowMs), Math.floor(left), (paintedTo = Math.floor(right) + 1), top);
         continue;
       }
       // A gap tells one attempt from the next.
@@ -171,6 +183,7 @@ function paintAttempts(
       paintedTo = right;
     }
   }
+  flush();
 
   // Marks are shapes, so that they can be told without colour.
   const size = Math.min(height / 2 - 2, 4);
