@@ -82,6 +82,9 @@ test("an owner changes a job's priority, kills it, and runs what is left of it a
   const job = await submit(ann, script, { array: "1-2", graceMs: 0 });
   const page = await open(await linkFor(cluster, ann, `/jobs/${job.id}`));
   await shows(page, "1 of 2 tasks done · 1 running");
+  await page.getByRole("link", { name: "Attempts" }).click();
+  await expect.poll(() => rowsOf(page, "Attempts")).toEqual(["Index 1", "Index 2"]);
+  await page.goBack();
   await page.getByRole("combobox", { name: "Priority" }).selectOption("HIGH");
   await expect.poll(async () => (await ann.jobs.get(job.id)).priority).toBe("HIGH");
 

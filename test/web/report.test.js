@@ -78,8 +78,8 @@ test("a cluster's failed job has a report too, which needs no tracker", async ()
   const page = await openReport(cluster.box);
   await shows(card(page, "Why it failed"), /In index 2[^]*no such sample[^]*howdah job replay attempt_/);
   await page.getByRole("link", { name: "Attempts" }).click();
-  await expect.poll(() => rowsOf(page, "Attempts")).toEqual(["Task 0", "Task 1", "Task 2"]);
-  await page.getByRole("link", { name: "Task 1" }).click();
+  await expect.poll(() => rowsOf(page, "Attempts")).toEqual(["Index 1", "Index 2", "Index 3"]);
+  await page.getByRole("link", { name: "Index 2" }).click();
   await shows(card(page, "The chosen attempt"), /ada[^]*no such sample/);
 });
 

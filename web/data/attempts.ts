@@ -7,6 +7,8 @@ export interface Attempt {
   number: number;
   task: TaskKind;
   index: number;
+  /** What its user calls a task of an array. */
+  arrayIndex: number | undefined;
   serial: number;
   worker: string;
   state: AttemptState;
@@ -18,13 +20,14 @@ export interface Attempt {
   shuffleMs: number;
 }
 
-export function attemptIn(row: TimelineRow): Attempt {
+export function attemptIn(row: TimelineRow, indexes: number[]): Attempt {
   const [number, task, index, serial, worker, state, isSpeculative, startMs, endMs, downloadMs, waitMs, shuffleMs] =
     row;
   return {
     number,
     task,
     index,
+    arrayIndex: task === "map" ? indexes[index] : undefined,
     serial,
     worker,
     state,
@@ -70,7 +73,9 @@ export function phasesOf(attempt: Attempt, nowMs: number): [Phase, number][] {
 export const nounOf = (kind: JobSummary["kind"], task: TaskKind): string =>
   kind === "command" && task === "map" ? "task" : task;
 
-export function nameOf(kind: JobSummary["kind"], { task, index, serial }: Attempt): string {
-  const noun = nounOf(kind, task).replace(/^./, (first) => first.toUpperCase());
-  return `${noun}${isTask(task) ? ` ${index}` : ""}${serial > 0 ? `, attempt ${serial + 1}` : ""}`;
+export function nameOf(kind: JobSummary["kind"], { task, index, arrayIndex, serial }: Attempt): string {
+  const noun = (arrayIndex === undefined ? nounOf(kind, task) : "index").replace(/^./, (first) =>
+    first.toUpperCase(),
+  );
+  return `${noun}${isTask(task) ? ` ${arrayIndex ?? index}` : ""}${serial > 0 ? `, attempt ${serial + 1}` : ""}`;
 }

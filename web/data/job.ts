@@ -3,6 +3,7 @@
 import { keepPreviousData, queryOptions, useQueries, useQuery } from "@tanstack/react-query";
 import type { AttemptInfo, JobDetails } from "../../src/model/api.ts";
 import type { JobId } from "../../src/model/ids.ts";
+import { allIndexes } from "../../src/model/indexes.ts";
 import type { JobRights, Partitions, Setting, TimelinePage } from "../../src/model/insight.ts";
 import { isFinal } from "../../src/model/status.ts";
 import { attemptIn, type Attempt } from "./attempts.ts";
@@ -21,6 +22,8 @@ export interface Timeline {
   attempts: Attempt[];
   /** When those that run were last seen to. */
   nowMs: number;
+  /** Of an array, by task. */
+  indexes: number[];
   next?: TimelinePage["next"];
   hasMore: boolean;
   isFinal: boolean;
@@ -79,13 +82,11 @@ export function useTimeline({ id }: JobDetails): Answer<Timeline> {
     structuralSharing: false,
     refetchInterval: polling<Timeline>((timeline) => (timeline.hasMore ? 1 : !timeline.isFinal && LIVE_MS)),
     async queryFn({ signal }): Promise<Timeline> {
-      if (report)
-        return {
-          attempts: snapshotOf(id)!.timeline.map(attemptIn),
-          nowMs: report.writtenAtMs,
-          hasMore: false,
-          isFinal: true,
-        };
+      if (report) {
+        const indexes = allIndexes(snapshotOf(id)!.indexes ?? []);
+        const attempts = snapshotOf(id)!.timeline.map((row) => attemptIn(row, indexes));
+        return { attempts, indexes, nowMs: report.writtenAtMs, hasMore: false, isFinal: true };
+      }
       const earlier = queryClient.getQueryData<Timeline>(queryKey);
       const hadEnded = isFinal(queryClient.getQueryData<JobDetails>([id])?.state ?? "RUNNING");
       const pages: TimelinePage[] = [];
@@ -96,9 +97,10 @@ export function useTimeline({ id }: JobDetails): Answer<Timeline> {
         );
       while (pages.at(-1)!.hasMore && performance.now() < untilMs);
       const [rows, { next, hasMore, nowMs }] = [pages.flatMap((page) => page.rows), pages.at(-1)!];
+      const indexes = earlier?.indexes ?? allIndexes(pages[0]!.indexes ?? []);
       const attempts = earlier && rows.length === 0 ? earlier.attempts : [...(earlier?.attempts ?? [])];
-      for (const row of rows) attempts[row[0]] = attemptIn(row);
-      return { attempts, next, hasMore, nowMs, isFinal: hadEnded };
+      for (const row of rows) attempts[row[0]] = attemptIn(row, indexes);
+      return { attempts, indexes, next, hasMore, nowMs, isFinal: hadEnded };
     },
   });
 }

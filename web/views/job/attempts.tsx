@@ -61,7 +61,7 @@ function Listed({ job, timeline: { attempts, nowMs } }: { job: JobDetails; timel
     const word = search.trim().toLowerCase();
     const isFound = (each: Attempt) =>
       /^\d+$/.test(word)
-        ? isTask(each.task) && each.index === Number(word)
+        ? isTask(each.task) && (each.arrayIndex ?? each.index) === Number(word)
         : each.worker.toLowerCase().includes(word);
     const isInState = (each: Attempt) =>
       show === "speculative" ? each.isSpeculative : each.state === show?.toUpperCase();
