@@ -5,6 +5,7 @@ import { queryClient } from "./data/query-client.ts";
 import { report } from "./data/report.ts";
 import { watchForLinks } from "./data/session.ts";
 import "./styles/base.css";
+import "./styles/navigation.css";
 import "./styles/parts.css";
 import "./styles/tables.css";
 import "./styles/views.css";
