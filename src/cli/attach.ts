@@ -89,6 +89,10 @@ export async function attached<T>(
       terminal.print(`${oneLine(line)}\n`);
       for (const warning of warnings.splice(0)) terminal.warn(warning);
     },
+    // Only for people: scripts may read what a job prints.
+    submitted({ trackingUrl }) {
+      if (trackingUrl && terminal.isLive) terminal.print(`Its page: ${trackingUrl}\n`);
+    },
     warn: terminal.warn,
     stderr: (bytes) => terminal.passOn(bytes),
     stdout: (bytes) =>

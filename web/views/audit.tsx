@@ -65,7 +65,7 @@ function Records() {
                           {record.user ? (
                             <Link to={here({ user: record.user, before: null })}>{record.user}</Link>
                           ) : record.address ? (
-                            "Unknown"
+                            "No user"
                           ) : (
                             "The tracker"
                           )}
