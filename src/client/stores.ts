@@ -84,10 +84,12 @@ export async function accessesOf(
 /** What was known of a store stays, and only its secret is looked for again. */
 async function accessesFor(locations: string[], properties: Properties, known: Accesses = {}): Promise<Accesses> {
   const accesses = { ...known };
-  for (const root of new Set([...locations.filter(isRemote).map(rootOf), ...Object.keys(known)])) {
+  const roots = new Set([...locations.filter(isRemote).map(rootOf), ...Object.keys(known)]);
+  const isAlone = [...roots].filter((root) => !root.startsWith("s3")).length === 1;
+  for (const root of roots) {
     if (known[root] && !lacksSecret(known[root])) continue;
     const { findAccess } = await import("../conf/stores.ts");
-    accesses[root] = await findAccess(root, properties, userName(), known[root]);
+    accesses[root] = await findAccess(root, properties, userName(), { known: known[root], isAlone });
   }
   return accesses;
 }

@@ -1,5 +1,6 @@
 // Where a store is and how to sign in to it, from Hadoop's properties and AWS's own variables and files.
 
+import { lookup } from "node:dns/promises";
 import type { HdfsAccess, S3Access, S3Keys, StoreAccess } from "../model/access.ts";
 import { badOption, messageOf, unsupported } from "../model/errors.ts";
 import { excerpt } from "../model/wording.ts";
@@ -22,12 +23,12 @@ export const STORE_PROPERTIES: Record<string, string> = {
 
 const WEB_PORTS = { http: 9870, https: 9871 };
 
-/** Of a store that is `known`, only the secret is looked for. */
+/** Of a store that is `known`, only the secret is looked for. `isAlone` says that no other HDFS is used beside it. */
 export async function findAccess(
   root: string,
   properties: Properties,
   user: string,
-  known?: StoreAccess,
+  { known, isAlone = true }: { known?: StoreAccess; isAlone?: boolean } = {},
 ): Promise<StoreAccess> {
   const [scheme, name] = root.split("://") as [string, string];
   if (scheme.startsWith("s3")) {
@@ -50,7 +51,15 @@ export async function findAccess(
     user: process.env.HADOOP_USER_NAME || user,
     keepsToken: !properties.flag("mapreduce.job.complete.cancel.delegation.tokens", true),
   };
-  return { ...access, token: findToken(services, properties.text("mapreduce.job.credentials.binary")) };
+  const file = properties.text("mapreduce.job.credentials.binary");
+  // Hadoop makes a token out to its NameNode's address, and not its name.
+  const addresses = isAlone
+    ? []
+    : await Promise.all(nameNodes.map((url) => lookup(new URL(url).hostname, { all: true }).catch(() => [])));
+  return {
+    ...access,
+    token: findToken([...services, ...addresses.flat().map(({ address }) => address)], file, isAlone),
+  };
 }
 
 type Setting = (key: string) => string | undefined;

@@ -13,8 +13,11 @@ import { MiB } from "../model/limits.ts";
 
 type Token = [identifier: Buffer, password: Buffer, kind: Buffer, service: Buffer];
 
-/** The one that was made out to one of `services`, or else the only one for any HDFS. Null if the user has none. */
-export function findToken(services: string[], file: string | undefined): string | null {
+/**
+ * The one that was made out to one of `services`. With `mayGuess`, the only one will do too, unless it is another name
+ * service's. Null if the user has none.
+ */
+export function findToken(services: string[], file: string | undefined, mayGuess = true): string | null {
   const { HADOOP_TOKEN_FILE_LOCATION: files = "", HADOOP_TOKEN: texts = "" } = process.env;
   const each = (list: string) =>
     list
@@ -31,12 +34,12 @@ export function findToken(services: string[], file: string | undefined): string 
   const own = tokens.find(([, , , service]) =>
     services.includes(service.toString().replace(/^ha-\w+:|:\d+$/g, "")),
   );
-  if (!own && tokens.length > 1)
+  if (!own && mayGuess && tokens.length > 1)
     throw badOption(
       `There are several delegation tokens, and none is made out to ${services[0]}.`,
       "Give a file that has only the one for that cluster.",
     );
-  const token = own ?? tokens[0];
+  const token = own ?? tokens.find(([, , , service]) => mayGuess && !service.toString().startsWith("ha-"));
   return token
     ? Buffer.concat(token.flatMap((field) => [vintOf(field.length), field])).toString("base64url")
     : null;

@@ -88,3 +88,15 @@ test("swebhdfs trusts an authority only if it is told to", async () => {
   expect((await write({ NODE_EXTRA_CA_CERTS: box.path("cert") })).code).toBe(0);
   expect(hdfs.read("out/result")).toBe("written\n");
 });
+
+test("a token goes only to the cluster that it is made out to", async () => {
+  const [lake, other] = [await startHdfs({ isSecure: true }), await startHdfs({ files: { data: "1" } })];
+  const box = sandbox(lake.siteFiles());
+  const env = { HADOOP_CONF_DIR: "conf", HADOOP_TOKEN: lake.issueToken("alice", "howdah") };
+  const { code, stderr } = await box.spawn(
+    [...HOWDAH, "exec", "--files", `${other.root}/data`, "--output", "hdfs://lake/out", ...WRITE],
+    env,
+  ).done;
+  expect(code, stderr).toBe(0);
+  expect(new Set(other.requests.map(({ query }) => query.delegation))).toEqual(new Set([undefined]));
+});

@@ -2,7 +2,17 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { contentOf } from "../../src/storage/content.ts";
 import { cancelToken, renewToken } from "../../src/storage/hdfs/delegation.ts";
 import { HdfsStore } from "../../src/storage/hdfs/hdfs-store.ts";
-import { attemptOf, MARKED, readyJob, testRemoteCommits, testStore } from "../support/store-suite.js";
+import {
+  attemptOf,
+  below,
+  contentsOf,
+  MARKED,
+  NEW,
+  OLD,
+  readyJob,
+  testRemoteCommits,
+  testStore,
+} from "../support/store-suite.js";
 import { startHdfs } from "../support/webhdfs.js";
 
 async function open(patience = {}, options = {}) {
@@ -111,4 +121,25 @@ test("with kerberos set, tokens are renewed and cancelled through curl, at the a
   expect([await renewToken(...terms), token.renewals]).toEqual([token.expiresAtMs, 1]);
   await cancelToken(...terms);
   await expect(renewToken(...terms)).rejects.toMatchObject({ code: "CREDENTIALS_EXPIRED" });
+});
+
+test("a standby that is starting does not refuse a token for the active one", async () => {
+  const { hdfs, store, access } = await open({}, { active: 1, isStarting: true, files: { a: "1" } });
+  access.token = hdfs.issueToken("alice", "howdah");
+  expect((await store.stat("hdfs://lake/a")).size).toBe(1);
+});
+
+test("a commit that wakes in the middle of replacing a file cannot take the new one away", async () => {
+  const place = await open();
+  place.write(below("out", OLD));
+  const { claim, winners } = await readyJob(place, "first", { overwrite: true });
+  const renames = [];
+  place.hdfs.meddle = ({ op, path, query }) => {
+    if (op === "RENAME" && query.destination.includes("replaced")) renames.push([path, query.destination]);
+    // Just before the live commit lets go, a stale one makes all the same renames.
+    if (op === "DELETE" && path.endsWith("pending"))
+      for (const pair of renames) place.hdfs.space.rename("alice", ...pair);
+  };
+  await claim.publish(winners, MARKED);
+  expect([renames.length, await contentsOf(place, "out")]).toEqual([4, NEW]);
 });

@@ -202,7 +202,9 @@ test("one command copies an SQLite tracker, whose work goes on, and a dump of th
   expect((await startOther(restored.url)).stderr).toContain(
     "secret key is not the one that belongs with this database",
   );
-  cpSync(box.path("tracker/keys"), box.path("other/keys"), { recursive: true });
+  cpSync(box.path("tracker/keys/secret"), box.path("other/keys/secret"));
+  await stop(cluster.tracker, "SIGTERM");
+  expect((await startOther(restored.url)).stderr).toContain("certificate authority is not the one that belongs");
   const { code, stderr } = await startOther(`${restored.url.replace("@", ":hunter2@")}x`);
   expect([code, stderr.includes("hunter2")]).toEqual([1, false]);
   expect(stderr).toMatch(/cannot be used: database "\w+" does not exist/);

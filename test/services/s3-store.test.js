@@ -2,7 +2,7 @@ import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { S3Store } from "../../src/storage/s3/s3-store.ts";
 import { KEYS, startMinio } from "../support/minio.js";
 import { startProxy, untilFileEnds } from "../support/servers.js";
-import { attemptOf, MARKED, readyJob, testRemoteCommits, testStore } from "../support/store-suite.js";
+import { attemptOf, below, MARKED, OLD, readyJob, testRemoteCommits, testStore } from "../support/store-suite.js";
 
 const atEnd = untilFileEnds();
 let minio;
@@ -99,4 +99,17 @@ test.for([
 ])("a refusal names its cause", async ([keys, message]) => {
   const { store, top } = await open({}, keys);
   await expect(store.stat(`${top}/in`)).rejects.toThrow(message);
+});
+
+test("no upload is completed that was begun before its key was deleted, which Amazon may drop", async () => {
+  const place = await open();
+  await place.write(below("out", OLD));
+  const { claim, winners } = await readyJob(place, "first", { overwrite: true });
+  await claim.publish(winners, MARKED);
+  const steps = place.proxy.requests.flatMap(
+    (request) =>
+      /^(POST|DELETE) \S+\/out\/_SUCCESS\?(uploads|uploadId|x-id)/.exec(request)?.slice(1).join(" ") ?? [],
+  );
+  expect(steps.slice(1, 4)).toEqual(["DELETE x-id", "POST uploads", "POST uploadId"]);
+  expect(await place.uploads("out/_SUCCESS")).toEqual([]);
 });

@@ -1,5 +1,6 @@
 // What the tracker's store must do on any database. `newDatabase()` resolves to a function that opens an empty one.
 
+import { sql } from "kysely";
 import { pino } from "pino";
 import { expect, onTestFinished, test } from "vitest";
 import { listAudit } from "../../src/tracker/store/queries.ts";
@@ -12,9 +13,9 @@ const targetsIn = async (store) =>
 export function testTrackerStore(newDatabase, checkFlushes) {
   async function opener() {
     const connect = await newDatabase();
-    return async () => {
+    return async (mayLead) => {
       const db = connect();
-      const store = await Store.open(db, pino({ level: "silent" })).catch((error) =>
+      const store = await Store.open(db, pino({ level: "silent" }), mayLead).catch((error) =>
         db.destroy().then(() => Promise.reject(error)),
       );
       onTestFinished(() => store.close());
@@ -57,6 +58,13 @@ export function testTrackerStore(newDatabase, checkFlushes) {
     earlier.afterwards(() => expect.unreachable("a deposed tracker acted"));
     await expect(earlier.deposed.promise).rejects.toThrow("Another tracker has taken over");
     expect(await targetsIn(later)).toEqual([]);
+  });
+
+  test("a tracker that may not lead takes no epoch", async () => {
+    const open = await opener();
+    const leader = await open();
+    await expect(open(sql`false`)).rejects.toThrow("Another tracker has taken over");
+    await leader.confirm();
   });
 
   test("a database from a later release is refused, and left as it is", async () => {

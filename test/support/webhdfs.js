@@ -304,6 +304,11 @@ export async function startHdfs({ files = {}, tls, atEnd = onTestFinished, ...op
     const operation =
       hdfs.isOld && /_BATCH|GETFILEBLOCK/.test(query.op) ? undefined : OPERATIONS[`${request.method} ${query.op}`];
     if (!operation) fail("IllegalArgumentException", `Invalid value for webhdfs parameter "op": ${query.op}`);
+    if (index !== hdfs.active && query.delegation && hdfs.isStarting)
+      fail(
+        "SecurityException",
+        "Failed to obtain user group information: org.apache.hadoop.ipc.RetriableException: Namenode is in startup mode",
+      );
     if (index !== hdfs.active && query.delegation)
       fail(
         "SecurityException",

@@ -13,7 +13,7 @@ export interface RemoteException {
 }
 
 const PASSING =
-  /^(Standby|ObserverRetryOnActive|Retriable|SafeMode|AlreadyBeingCreated|RecoveryInProgress|NotReplicatedYet|BlockMissing|Connect|Socket\w*|EOF|IO)Exception$/;
+  /^(ObserverRetryOnActive|SafeMode|AlreadyBeingCreated|RecoveryInProgress|NotReplicatedYet|BlockMissing|Connect|Socket\w*|EOF|IO)Exception$/;
 
 export function exceptionIn(status: number, body: string): RemoteException {
   try {
@@ -44,8 +44,8 @@ export function explain(
     `HDFS refused a request for ${path} (${exception}): ${message}.`,
     "Check the path, its quota, and the NameNode's log.",
   );
-  // A standby that is shown a token wraps its answer in a SecurityException.
-  if (message.includes("StandbyException")) return new Passing("no NameNode is active");
+  // A NameNode that is shown a token as it stands by or starts wraps its answer in a SecurityException.
+  if (/StandbyException|RetriableException/.test(exception + message)) return new Passing("no NameNode is active");
   if (/InvalidToken/.test(exception + message))
     return refuse(
       "CREDENTIALS_EXPIRED",

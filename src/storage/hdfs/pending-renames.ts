@@ -1,7 +1,7 @@
 // On HDFS a pending file is in the claim, and its ticket is its name there and its version.
 // Every rename of a commit starts or ends among the pending files, so removing their folder disarms a stale step.
 
-import { randomUUID } from "node:crypto";
+import { createHash } from "node:crypto";
 import { text as textOf } from "node:stream/consumers";
 import { childOf, parentOf } from "../../model/locations.ts";
 import type { PendingFile } from "../../model/work.ts";
@@ -73,10 +73,11 @@ export class PendingRenames implements PendingFiles {
     return this.#isAt(childOf(this.#at.output, file.name), file);
   }
 
+  /** Each name has one place to go, so a stale step cannot retire the new file after the old one. */
   async retire(name: string): Promise<void> {
     await this.#store.tryToRename(
       childOf(this.#at.output, name),
-      childOf(this.#at.pending, `replaced.${randomUUID()}`),
+      childOf(this.#at.pending, `replaced.${createHash("sha256").update(name).digest("hex")}`),
     );
   }
 

@@ -131,7 +131,8 @@ export class RemoteClaim implements Claim {
       );
     if (hasTrace) await this.#files.withdraw();
     const note = hasTrace ? await this.#read<CommitNote>(notePath) : null;
-    if (note && !(await this.#arePublished(note.marker ? [note.marker] : note.files))) await this.#undo(note);
+    if (note?.replaced.files.length === 0 && !(await this.#arePublished(note.marker ? [note.marker] : note.files)))
+      await this.#undo(note);
     const wasPublished = commit
       ? await this.#shows(chooseFiles(commit.winners).files, commit.successMarker)
       : false;
@@ -215,6 +216,7 @@ export class RemoteClaim implements Claim {
     for (const name of replaced.folders.toReversed()) await this.#files.removeIfEmpty(childOf(output, name));
     await mapAtOnce(files, REQUESTS_AT_ONCE, publish);
     if (marker) await publish(marker);
+    if (marker && !(await this.#files.isPublished(marker))) throw fileDamaged(childOf(output, SUCCESS_MARKER), 0);
   }
 
   async #undo({ files }: CommitNote): Promise<void> {

@@ -1,10 +1,12 @@
 // On S3 a pending file is an upload to its final key that has not been completed, and its ticket is the upload's id.
 // Not every server can list uploads by prefix, so each has a record in the claim from before its first part.
 
+import { randomUUID } from "node:crypto";
 import { mapAtOnce } from "../../model/deferred.ts";
 import { childOf, nameOf } from "../../model/locations.ts";
 import type { PendingFile } from "../../model/work.ts";
 import { claimRemoved } from "../claim-errors.ts";
+import { contentOf } from "../content.ts";
 import { REQUESTS_AT_ONCE, type ClaimPlaces, type PendingFiles } from "../remote/remote-claim.ts";
 import type { Content } from "../store.ts";
 import type { Bucket } from "./bucket.ts";
@@ -25,6 +27,7 @@ export class PendingUploads implements PendingFiles {
   readonly #at: ClaimPlaces;
   /** Of the uploads that were checked, by id. */
   readonly #parts = new Map<string, Part[] | null>();
+  readonly #retired = new Set<string>();
 
   constructor(bucket: Bucket, places: ClaimPlaces) {
     this.#bucket = bucket;
@@ -67,7 +70,12 @@ export class PendingUploads implements PendingFiles {
     return (await this.#partsOf(file))?.reduce((bytes, part) => bytes + part.Size!, 0) === file.size;
   }
 
-  async publish(file: PendingFile): Promise<boolean> {
+  async publish(given: PendingFile): Promise<boolean> {
+    // Amazon may drop an upload that was begun before its key was deleted. Only the marker is ever retired and published.
+    const isStale = this.#retired.has(given.name);
+    const file = isStale
+      ? { ...given, ticket: await this.send(`marker.${randomUUID()}`, given.name, contentOf("")) }
+      : given;
     const parts = await this.#partsOf(file);
     return parts !== null && completeUpload(this.#bucket, this.#uploadOf(file), parts);
   }
@@ -81,6 +89,7 @@ export class PendingUploads implements PendingFiles {
   async retire(name: string): Promise<void> {
     await this.#checkPermit();
     await deleteObject(this.#bucket, childOf(this.#at.output, name));
+    this.#retired.add(name);
   }
 
   async withdraw(isPublished?: (label: string) => boolean): Promise<void> {

@@ -7,7 +7,6 @@ import { pipeline } from "node:stream/promises";
 import { sql, type Kysely } from "kysely";
 import { badOption, refusal } from "../../model/errors.ts";
 import { writePrivateFile } from "../../system/private-file.ts";
-import { Authority } from "../access/authority.ts";
 import { Vault } from "../access/vault.ts";
 import { FolderShelf } from "../staging/folder-shelf.ts";
 import { sharedShelf } from "../staging/shared-shelf.ts";
@@ -18,7 +17,7 @@ import { openPostgres, placeOf } from "../store/postgres.ts";
 import { openSqlite } from "../store/sqlite.ts";
 import type { Tables } from "../store/tables.ts";
 import { openTrackerFolder } from "./folder.ts";
-import { marksOf } from "./leadership.ts";
+import { secretMarkOf } from "./leadership.ts";
 
 /** A statement may have 65,535 values, and a plan's result may be megabytes. */
 const ROWS_PER_STATEMENT = 250;
@@ -37,7 +36,7 @@ export async function copyToPostgres({ directory, keys, database, staging }: Cop
     throw badOption(`${directory} has no tracker's database.`, "Give the --dir that the tracker was started with.");
   const folder = openTrackerFolder(directory, { keys, isShared: false });
   const [source, target] = [openSqlite(folder.database), openPostgres(database)];
-  const lease = new Lease(database, marksOf(new Vault(folder.secret), await Authority.load(folder.keys, null)));
+  const lease = new Lease(database, { secret: secretMarkOf(new Vault(folder.secret)), authority: "" });
   const inUse = () =>
     refusal(
       "CONFLICT",

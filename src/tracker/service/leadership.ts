@@ -8,11 +8,10 @@ import { unlessAborted } from "../../model/deferred.ts";
 import { hasCode, messageOf, type HowdahError } from "../../model/errors.ts";
 import { STANDBY_HEADER, standingBy } from "../../net/leader.ts";
 import { writePrivateFile } from "../../system/private-file.ts";
-import type { Authority } from "../access/authority.ts";
 import type { Vault } from "../access/vault.ts";
 import { ServedPage } from "../page/serving.ts";
 import { sharedShelf } from "../staging/shared-shelf.ts";
-import { Lease, LEASE_MS, type KeyMarks } from "../store/lease.ts";
+import { Lease, LEASE_MS } from "../store/lease.ts";
 import { openPostgres } from "../store/postgres.ts";
 import { Store, takenOver } from "../store/store.ts";
 import { Endpoint } from "./endpoint.ts";
@@ -22,10 +21,7 @@ const RENEW_MS = 1000;
 const ASK_MS = 500;
 const CERTIFY_MS = 86_400_000;
 
-export const marksOf = (vault: Vault, { pin }: Authority): KeyMarks => ({
-  secret: vault.tokenFor("mark", ""),
-  authority: pin,
-});
+export const secretMarkOf = (vault: Vault): string => vault.tokenFor("mark", "");
 
 const pause = (ms: number, signal: AbortSignal) => sleep(ms, true, { signal }).catch(() => false);
 
@@ -36,7 +32,7 @@ export async function takeTurns(
   onReady: (term: Term) => void,
   signal: AbortSignal,
 ): Promise<void> {
-  const lease = new Lease(database, marksOf(site.vault, site.authority));
+  const lease = new Lease(database, { secret: secretMarkOf(site.vault), authority: site.authority.pin });
   try {
     while (!signal.aborted) {
       const standby = await Standby.start(site);
@@ -79,9 +75,10 @@ async function serveTerm(
   const keeping = keep(lease, over.signal).catch((error: unknown) => {
     store?.abdicate(error as HowdahError);
     over.abort(error);
+    void db.destroy(); // Queries to a database that does not answer would hold the term's end up.
   });
   try {
-    const opening = Store.open(db, site.log);
+    const opening = Store.open(db, site.log, lease.isHeld);
     while (!(store = await unlessAborted(Promise.race([opening, sleep(ASK_MS, undefined)]), ending)))
       await lease.endOthersWrites();
     const shelf = sharedShelf(site.options.staging, site.folder, db);

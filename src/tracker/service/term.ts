@@ -64,7 +64,8 @@ export async function lead(
     const { endpoint } = parts;
     await Promise.all([serveApi(parts), endpoint.certify(authority, settings.current)]);
     const tokens = await firstTokens(folder.root, parts, options.database !== undefined);
-    undoings.push(() => endpoint.close());
+    // Before anything that may wait for a database which has gone, so that workers are free to find the next leader.
+    over.signal.addEventListener("abort", () => endpoint.close());
     await ground.listen(endpoint);
     const chores = [keepHouse(parts, over.signal), options.whileLeading?.(over.signal) ?? Promise.resolve()];
     undoings.push(

@@ -3,7 +3,7 @@
 // The lease says who should lead. What stops a former leader is the epoch, which every write checks.
 
 import { randomUUID } from "node:crypto";
-import { sql, type Kysely } from "kysely";
+import { sql, type Expression, type Kysely, type SqlBool } from "kysely";
 import { refusal } from "../../model/errors.ts";
 import { openPostgres } from "./postgres.ts";
 import type { Tables } from "./tables.ts";
@@ -12,8 +12,9 @@ export const LEASE_MS = 6000;
 const ANSWER_MS = 2500;
 
 /** Digests, by which trackers know that they have the same secret key and the same certificate authority. */
-export interface KeyMarks {
+interface KeyMarks {
   secret: string;
+  /** Empty for any. */
   authority: string;
 }
 
@@ -29,21 +30,27 @@ export class Lease {
     this.#marks = marks;
   }
 
+  /** For a statement that only the holder may make. */
+  get isHeld(): Expression<SqlBool> {
+    return sql`exists (select from lease where holder = ${this.holder})`;
+  }
+
   /** Resolves to null if this tracker has it now, and otherwise to the leader's address. */
   async take(url: string): Promise<string | null> {
     const { secret, authority } = this.#marks;
     if (!this.#isPrepared) await this.#prepare();
     const taken = await sql`
       update lease set holder = ${this.holder}, url = ${url}, authority = ${authority}, expires_at = ${this.#end}
-      where secret = ${secret} and (holder = ${this.holder} or expires_at <= clock_timestamp())`.execute(this.#db);
+      where secret = ${secret} and authority in ('', ${authority})
+        and (holder = ${this.holder} or expires_at <= clock_timestamp())`.execute(this.#db);
     if (taken.numAffectedRows === 1n) return null;
     const [other] = (
       await sql<KeyMarks & { url: string }>`select url, secret, authority from lease`.execute(this.#db)
     ).rows;
-    if (other!.secret === secret && other!.authority === authority) return other!.url;
+    if (other!.secret === secret && ["", authority].includes(other!.authority)) return other!.url;
     throw refusal(
       "FOLDER_UNUSABLE",
-      `This tracker's ${other!.secret === secret ? "certificate authority is not that of the one which leads" : "secret key is not the one that belongs with this database"}.`,
+      `This tracker's ${other!.secret === secret ? "certificate authority" : "secret key"} is not the one that belongs with this database.`,
       "Every tracker of a cluster needs the same keys. Copy the first one's keys folder here, or name it with --keys.",
     );
   }
@@ -62,7 +69,7 @@ export class Lease {
       where granted and database = (select oid from pg_database where datname = current_database())
         and relation in (to_regclass('cluster'), to_regclass('schema_version'))
         and application_name like 'howdah %' and application_name <> ${this.holder} and usename = current_user
-        and exists (select from lease where holder = ${this.holder})`.execute(this.#db);
+        and ${this.isHeld}`.execute(this.#db);
   }
 
   /** So that another need not wait for it to run out. */

@@ -1,7 +1,7 @@
-import type { Kysely } from "kysely";
+import { sql, type Expression, type Kysely, type SqlBool } from "kysely";
 import type { CompletionStatus } from "../../model/api.ts";
 import { deferred, type Deferred } from "../../model/deferred.ts";
-import { HowdahError, messageOf, refusal, systemCode } from "../../model/errors.ts";
+import { fromFailure, HowdahError, messageOf, refusal, systemCode } from "../../model/errors.ts";
 import { serialOf, type JobId } from "../../model/ids.ts";
 import type { Log } from "../../system/log.ts";
 import type { JobRecord } from "../job-record.ts";
@@ -48,18 +48,18 @@ export class Store implements Journal<JobRecord> {
   #isClosed = false;
 
   /** Takes a new epoch, after which no earlier tracker can write. */
-  static async open(db: Kysely<Tables>, log: Log): Promise<Store> {
+  static async open(db: Kysely<Tables>, log: Log, mayLead: Expression<SqlBool> = sql`true`): Promise<Store> {
     await migrate(db);
-    const cluster = await db.transaction().execute(async (transaction) => {
-      const earlier = await transaction.selectFrom("cluster").selectAll().executeTakeFirst();
-      const row = earlier
-        ? { ...earlier, epoch: earlier.epoch + 1 }
-        : { id: Date.now(), epoch: 1, last_job: 0, last_port: 0 };
-      await (
-        earlier ? transaction.updateTable("cluster").set(row) : transaction.insertInto("cluster").values(row)
-      ).execute();
-      return row;
-    });
+    const first = sql`select ${sql.lit(Date.now())}, 0, 0, 0 where ${mayLead} and not exists (select 1 from cluster)`;
+    await db.insertInto("cluster").columns(["id", "epoch", "last_job", "last_port"]).expression(first).execute();
+    // One statement, so that no two trackers can take the same epoch, wherever one of them is paused.
+    const cluster = await db
+      .updateTable("cluster")
+      .set((row) => ({ epoch: row("epoch", "+", 1) }))
+      .where(mayLead)
+      .returningAll()
+      .executeTakeFirst();
+    if (!cluster) throw takenOver();
     const last = await db.selectFrom("audit").select("id").orderBy("id", "desc").limit(1).executeTakeFirst();
     return new Store(db, cluster, last?.id ?? 0, log);
   }
@@ -177,7 +177,8 @@ export class Store implements Journal<JobRecord> {
   /** Nothing is written or said after this. */
   abdicate(reason: HowdahError): void {
     [this.#stall, this.#isClosed] = [reason, true];
-    for (const waiting of [this.#writing, this.#next, this.deposed]) waiting?.reject(reason);
+    this.#writing?.reject(fromFailure({ ...reason.failure, isInDoubt: true }));
+    for (const waiting of [this.#next, this.deposed]) waiting?.reject(reason);
   }
 
   #goOn(): void {
