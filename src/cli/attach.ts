@@ -118,6 +118,7 @@ export async function attached<T>(
     const result = await work(watcher, interruption.signal);
     // A reader such as `head` may leave early, and that needs no message.
     if (outputError && systemCode(outputError) !== "EPIPE") throw withPath(outputError, "the standard output");
+    outliveLateSignal(signals);
     return { result, signalExitCode };
   } catch (error) {
     if (signalExitCode === undefined || (error as Error).name !== "AbortError") throw error;
@@ -125,4 +126,11 @@ export async function attached<T>(
   } finally {
     for (const signal of signals) process.off(signal, interrupt);
   }
+}
+
+/** A signal that comes after the job's end must not turn its exit code into a failure. A second one still does. */
+function outliveLateSignal(signals: readonly NodeJS.Signals[]): void {
+  for (const signal of signals) process.once(signal, () => {});
+  // Node's own way out drops the listeners some milliseconds before the process ends.
+  process.once("exit", () => process.exit());
 }
