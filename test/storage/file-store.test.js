@@ -4,10 +4,11 @@ import { sandbox } from "../support/sandbox.js";
 import { testStore } from "../support/store-suite.js";
 
 testStore(() => {
-  const { dir, path, write, read } = sandbox();
+  const box = sandbox();
+  const { dir, path, read } = box;
   const keys = (prefix) =>
     readdirSync(dir, { recursive: true })
       .filter((name) => name.startsWith(prefix) && statSync(path(name)).isFile())
       .toSorted();
-  return { store: fileStore, top: dir, write, read, keys };
+  return { store: fileStore, top: dir, write: (files) => box.write(files), read, keys };
 });

@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { createReadStream, createWriteStream } from "node:fs";
-import { open, rename, rm } from "node:fs/promises";
+import { open, realpath, rename, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
@@ -25,15 +25,18 @@ export async function* bytesOf(item: Item, start = 0, end = item.size): AsyncGen
   }
 }
 
-/** Such as /dev/stdout, which must be written through and never replaced. */
-export const isWrittenInPlace = (item: Item): boolean =>
+/** It must be written through, and never replaced. */
+export const isLinkOrDevice = (item: Item): boolean =>
   item.isLocal && (item.entry?.kind === "other" || isLink(item));
 
 /** The file appears whole. A store needs to know its size first, so the bytes wait in the temporary folder. */
-export async function writeFile(target: Item, bytes: Bytes): Promise<void> {
+export async function writeFile(given: Item, bytes: Bytes): Promise<void> {
   // Ending stdout would end it for the rest of the script too, where it is a socket.
-  if (target.location === "/dev/stdout") return pipeline(bytes, process.stdout, { end: false });
-  if (isWrittenInPlace(target)) return pipeline(bytes, createWriteStream(target.location));
+  if (given.location === "/dev/stdout") return pipeline(bytes, process.stdout, { end: false });
+  const leadsToFile =
+    isLink(given) && given.entry?.kind === "file" && !/^\/(dev\/(fd\/|std)|proc\/)/.test(given.location);
+  const target = leadsToFile ? await given.at(await realpath(given.location)) : given;
+  if (isLinkOrDevice(target)) return pipeline(bytes, createWriteStream(target.location));
   const draft = join(target.isLocal ? dirname(target.location) : tmpdir(), `.howdah-${randomUUID()}`);
   const file = await open(draft, "wx+", target.isLocal ? 0o666 : 0o600);
   try {

@@ -5,7 +5,7 @@ import { pipeline } from "node:stream/promises";
 import { systemCode } from "../../model/errors.ts";
 import { rootOf } from "../../model/locations.ts";
 import { withContent } from "../../storage/content.ts";
-import { bytesOf, isWrittenInPlace, writeFile, type Bytes } from "./bytes.ts";
+import { bytesOf, isLinkOrDevice, writeFile, type Bytes } from "./bytes.ts";
 import { change } from "./changing.ts";
 import { NOT_FOUND, PathError, type Item } from "./item.ts";
 import { isLink, type Session } from "./session.ts";
@@ -72,10 +72,12 @@ export const copy =
       if (source.isFolder) {
         if (target.entry && !target.isFolder) throw new PathError(target, "Is not a directory");
         await target.store.makeFolder(target.location);
-        await session.each(await source.children(), async (child) => copyTo(child, await target.child(child.name)));
+        const children = (await source.allChildren()).filter(({ isDraft }) => !isDraft);
+        // What cannot be copied is reported, which also keeps a move from removing it.
+        await session.each(children, async (child) => copyTo(child, await target.child(child.name)));
       } else {
         checkFree(target);
-        if (source.entry?.kind === "other" || isWrittenInPlace(target)) await writeFile(target, bytesOf(source));
+        if (source.entry?.kind === "other" || isLinkOrDevice(target)) await writeFile(target, bytesOf(source));
         else await withContent(source.store, source.file, (content) => target.store.put(target.location, content));
       }
       if (options.has("p"))
@@ -113,10 +115,13 @@ export async function getmerge(session: Session, { options, operands }: Call): P
   if (target.isFolder) throw new PathError(target, "Is a directory");
   const files: Item[] = [];
   await session.each(await session.matchAll(operands), async (item) => {
-    for (const each of item.isFolder ? await item.children() : [item]) if (!each.isFolder) files.push(each);
+    const all = item.isFolder ? (await item.allChildren()).filter(({ isDraft }) => !isDraft) : [item];
+    await session.each(all, (each) => {
+      if (!each.isFolder) files.push(each);
+    });
   });
   if (session.exitCode !== 0) return;
-  if (isWrittenInPlace(target) && files.some((file) => isSame(file, target)))
+  if (isLinkOrDevice(target) && files.some((file) => isSame(file, target)))
     throw new PathError(target, "Is one of the sources");
   async function* merged(): Bytes {
     for (const file of files.filter(({ size }) => size > 0 || !options.has("skip-empty-file"))) {

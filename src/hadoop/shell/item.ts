@@ -58,6 +58,11 @@ export class Item {
     return nameOf(this.path);
   }
 
+  /** A copy that is under way, or was interrupted. */
+  get isDraft(): boolean {
+    return /^\.howdah-[\da-f-]{36}$/.test(this.name);
+  }
+
   get isFolder(): boolean {
     return this.entry?.kind === "folder";
   }
@@ -96,11 +101,19 @@ export class Item {
     return this.isOnS3 || (await this.parent()).isFolder;
   }
 
-  /** In order of name, without links that lead nowhere. */
+  /** In order of name, without links that lead nowhere and copies that are not yet whole. */
   async children(): Promise<Item[]> {
+    return (await this.allChildren()).filter(({ entry, isDraft }) => entry && !isDraft);
+  }
+
+  /** Those that have no entry are such links, or have names that are not UTF-8. */
+  async allChildren(): Promise<Item[]> {
     const items = [];
-    for (const { name, entry } of (await this.store.list(this.location)).toSorted(byName))
+    for (const { name, entry } of (await this.store.list(this.location)).toSorted(byName)) {
+      // A key in S3 may have any name at all, and a copy of this one would be outside its folder.
+      if (/^\.{0,2}$/.test(name)) throw new PathError(this, `Holds "${name}", which cannot be a file's name`);
       items.push(entry ? new Item(this.store, entry.path, entry, this.spelling) : await this.child(name));
-    return items.filter(({ entry }) => entry);
+    }
+    return items;
   }
 }

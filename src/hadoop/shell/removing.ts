@@ -1,13 +1,21 @@
 // -rm, -rmdir and the trash.
 
 import { rmdir as removeEmptyFolder } from "node:fs/promises";
+import { badOption } from "../../model/errors.ts";
 import { childOf, parentOf } from "../../model/locations.ts";
+import { excerpt } from "../../model/wording.ts";
 import { localTime } from "./facts.ts";
 import { NOT_FOUND, PathError, type Item } from "./item.ts";
 import { isLink, type Session } from "./session.ts";
 import type { Call } from "./usage.ts";
 
-const trashMinutes = (session: Session) => Number(session.properties.text("fs.trash.interval")) || 0;
+/** A value that is misread as 0 would delete for good. */
+function trashMinutes({ properties }: Session): number {
+  const text = properties.text("fs.trash.interval")?.trim() || "0";
+  if (/^\d+(\.\d*)?$/.test(text)) return Number(text);
+  throw badOption(`fs.trash.interval is ${excerpt(text)}.`, "It must be a number of minutes.");
+}
+
 const trashOn = (session: Session, item: Item) => childOf(session.homeOn(item), ".Trash");
 const isWithin = (location: string, folder: string) => `${location}/`.startsWith(`${folder}/`);
 
@@ -21,7 +29,7 @@ export async function rm(session: Session, { options, operands }: Call): Promise
       if (item.isFolder && !options.has("r") && !options.has("R")) throw new PathError(item, "Is a directory");
       if (item.path === "/") throw new PathError(item, "Is the root, which is never removed");
       const trash = trashOn(session, item);
-      if (trashMinutes(session) > 0 && !options.has("skipTrash") && !isWithin(item.location, trash))
+      if (!options.has("skipTrash") && trashMinutes(session) > 0 && !isWithin(item.location, trash))
         return moveToTrash(item, trash);
       await item.store.remove(item.location);
       await session.print(`Deleted ${item.shown}`);

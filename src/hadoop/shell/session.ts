@@ -1,12 +1,11 @@
-import { once } from "node:events";
-import { lstatSync, mkdirSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { absolutePath, absolutePattern } from "../../client/locations.ts";
 import { openStores, resolveDefault } from "../../client/stores.ts";
 import type { Properties } from "../../conf/properties.ts";
 import { HowdahError, systemCode } from "../../model/errors.ts";
-import { DEFAULT_ROOT, isRemote, rootOf } from "../../model/locations.ts";
-import { expandGlob, unescapeGlob } from "../../storage/globs.ts";
+import { DEFAULT_ROOT, isRemote, pathIn, rootOf } from "../../model/locations.ts";
+import { expandBraces, expandGlob, unescapeGlob } from "../../storage/globs.ts";
 import type { Store } from "../../storage/store.ts";
 import type { Stores } from "../../storage/stores.ts";
 import { hasDefaultFileSystem, hasScheme, onDefaultFileSystem, userFolderPath } from "../default-file-system.ts";
@@ -61,8 +60,15 @@ export class Session {
     const literal = isLocal ? absolutePath(typed, process.cwd()) : null;
     if (literal && (!hasWildcard(typed) || (await store.stat(literal))))
       return [new Item(store, literal, await store.stat(literal), spelling)];
-    if (hasWildcard(typed))
-      return (await expandGlob(store, pattern)).map((entry) => new Item(store, entry.path, entry, spelling));
+    if (isMapped && !isRemote(pattern) && !existsSync(spelling.root))
+      throw new PathError(typed, `The folder of fs.defaultFS, ${spelling.root}, is missing. Is its disk mounted?`);
+    // Braces and backslashes can hide a .. until now.
+    if (isMapped && expandBraces(pathIn(given)).some((each) => unescapeGlob(each).split("/").includes("..")))
+      throw new PathError(typed, "Has a .. in braces or escaped, which could lead out of the file system");
+    if (hasWildcard(typed)) {
+      const items = (await expandGlob(store, pattern)).map((entry) => new Item(store, entry.path, entry, spelling));
+      return items.filter(({ isDraft }) => !isDraft || /^rmr?$/.test(this.#command));
+    }
 
     const location = unescapeGlob(pattern);
     // On a real HDFS, its administrator makes users' folders.
@@ -136,8 +142,7 @@ export class Session {
 
   async print(line: string): Promise<void> {
     // A name must not be able to drive a terminal. A program gets it as it is.
-    if (!process.stdout.write(`${process.stdout.isTTY ? printable(line) : line}\n`))
-      await once(process.stdout, "drain");
+    await this.write(Buffer.from(`${process.stdout.isTTY ? printable(line) : line}\n`));
   }
 
   /** Borrows the bytes until it resolves. */
@@ -148,6 +153,11 @@ export class Session {
   homeOn(item: Item): string {
     const { root } = item.spelling;
     return root === "" ? homedir() : root + userFolderPath();
+  }
+
+  /** For a command that prints as it changes things, and must not be left half done by a reader such as `head`. */
+  outliveReader(): void {
+    process.stdout.removeAllListeners("error").on("error", () => {});
   }
 
   close(): void {

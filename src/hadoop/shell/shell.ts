@@ -97,6 +97,7 @@ export async function runShell(given: string[], program: string): Promise<number
   }
 
   const session = new Session(name, properties);
+  if (/^(rmr?|setrep)$/.test(name)) session.outliveReader();
   try {
     const call = parseCall(name, words);
     await session.attempt(call.operands.at(-1) ?? ".", () => COMMANDS[name](session, call));

@@ -98,10 +98,11 @@ export class S3Store implements Store {
     if (keyOf(path) !== "") await putObject(this.#bucket, `${path}/`, Buffer.alloc(0));
   }
 
+  /** An object may have the name of a folder. It is then what `stat` finds, and all that goes. */
   async remove(path: string): Promise<void> {
-    const below = await pathsBelow(this.#bucket, path);
-    await mapAtOnce(below, REQUESTS_AT_ONCE, (each) => deleteObject(this.#bucket, each));
-    if (keyOf(path) !== "") await deleteObject(this.#bucket, path);
+    const paths =
+      keyOf(path) !== "" && (await head(this.#bucket, path)) ? [path] : await pathsBelow(this.#bucket, path);
+    await mapAtOnce(paths, REQUESTS_AT_ONCE, (each) => deleteObject(this.#bucket, each));
   }
 
   /** Nothing is removed until all of it has been copied. */

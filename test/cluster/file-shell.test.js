@@ -1,0 +1,64 @@
+// The ways in which the file shell could lose data. test/services compares the rest with Hadoop's own.
+
+import { mkdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { hadoopHome } from "../support/hadoop-home.js";
+import { sandbox } from "../support/sandbox.js";
+
+async function shell(files) {
+  const box = sandbox();
+  const home = await hadoopHome(box, { name: "home" });
+  box.write(files);
+  return { box, home, fs: (...words) => home.run("hadoop", "fs", ...words) };
+}
+
+test("a move keeps a source of which some could not be copied", async () => {
+  const { box, fs } = await shell({ "source/plain": "1" });
+  writeFileSync(Buffer.concat([Buffer.from(box.path("source/caf")), Buffer.of(0xe9)]), "2");
+  expect([(await fs("-moveFromLocal", "source", "/moved")).code, box.list("source").length]).toEqual([1, 2]);
+});
+
+test("no spelling of a path leads out of the mapped folder", async () => {
+  const { box, fs } = await shell({ "beside/file": "" });
+  for (const path of ["/{..,z}/{..,z}/beside", "/\\.\\./\\.\\./beside", "/../../beside"])
+    expect((await fs("-rm", "-r", path)).code, path).toBe(1);
+  expect(box.has("beside/file")).toBe(true);
+});
+
+test("a trash interval that is no number deletes nothing, and a reader that leaves stops no removal", async () => {
+  const { box, home, fs } = await shell(
+    Object.fromEntries(Array.from({ length: 200 }, (_, index) => [`home/data/many/${index}`, ""])),
+  );
+  expect((await fs("-D", "fs.trash.interval=1d", "-rm", "/many/0")).stderr).toContain(
+    "must be a number of minutes",
+  );
+  expect(box.list("home/data/many")).toHaveLength(200);
+  await home.sh("hadoop fs -rm '/many/*' | head -1");
+  expect(box.list("home/data/many")).toEqual([]);
+});
+
+test("part of a copy is never read, and a link's file is replaced only by a whole one", async () => {
+  const { box, home, fs } = await shell({ "home/data/folder/real": "old\n" });
+  symlinkSync("folder/real", box.path("home/data/link"));
+  const putting = home.start(["sh", "-c", "mkfifo pipe; exec hadoop fs -put -f - /link <> pipe"]);
+  await expect.poll(() => box.list("home/data/folder").length).toBe(2);
+  box.write({ pipe: "part" });
+  await expect.poll(() => box.read(`home/data/folder/${box.list("home/data/folder")[0]}`)).toBe("part");
+  putting.child.kill("SIGKILL");
+  expect((await fs("-cat", "/folder/*", "/link")).stdout).toBe("old\nold\n");
+  await home.sh("echo new | hadoop fs -put -f - /link; hadoop fs -getmerge /folder merged");
+  expect(box.read("merged")).toBe("new\n");
+});
+
+test("a home that was moved takes its data along, and a missing root is not made", async () => {
+  const { box } = await shell({ "home/data/file": "kept" });
+  renameSync(box.path("home"), box.path("moved"));
+  mkdirSync(box.path("home"));
+  const home = await hadoopHome(box, { name: "moved" });
+  expect(await home.output("hadoop", "fs", "-cat", "/file")).toBe("kept");
+  renameSync(box.path("moved/data"), box.path("unmounted"));
+  expect([(await home.run("hadoop", "fs", "-mkdir", "-p", "/new")).code, box.has("moved/data")]).toEqual([
+    1,
+    false,
+  ]);
+});
