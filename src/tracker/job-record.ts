@@ -32,6 +32,7 @@ import { PartitionForecast } from "./partition-forecast.ts";
 import { PhaseTally } from "./phase-tally.ts";
 
 const MAX_WARNINGS = 20;
+const MAX_LOSSES = 10;
 
 /** What cannot be worked out from a job's attempts. */
 export interface JobFacts {
@@ -73,6 +74,7 @@ export class JobRecord {
   readonly #tallies = { map: new PhaseTally(), reduce: new PhaseTally() };
   /** By task index, with holes. */
   readonly #wins: Record<"map" | "reduce", (AttemptRecord | undefined)[]> = { map: [], reduce: [] };
+  readonly #losses = new Map<number, number>();
   readonly #failures = new FailureLog();
   readonly #counters = new Counters();
   #hasBegunCommit = false;
@@ -172,6 +174,16 @@ export class JobRecord {
     return this.forecast.excessOver(spec.tactics.maxReduceInputBytes, this.reduces, this.#tallies.map.wonShare);
   }
 
+  /** Workers that never last as long as the job would otherwise have it start again for ever. */
+  endlessLossOf({ index }: Attempt): Failure | null {
+    if ((this.#losses.get(index) ?? 0) < MAX_LOSSES) return null;
+    return {
+      code: "WORKER_LOST",
+      message: `The output of map ${index} was lost with its worker ${MAX_LOSSES} times before the reduces were done with it.`,
+      remedy: "Workers must last as long as the job. In a pool, raise timeLimit or maxWorkers.",
+    };
+  }
+
   /** The attempt must have its outcome and its new standing. */
   attemptEnded(attempt: AttemptRecord): void {
     const { id, kind, index, outcome, standing } = attempt;
@@ -192,6 +204,7 @@ export class JobRecord {
       if (kind === "map" || outcome.failure.damagedMap) this.#counters.add(COUNTER.failedMaps, 1);
       else if (kind === "reduce") this.#counters.add(COUNTER.failedReduces, 1);
     }
+    this.#countLoss(attempt, standing);
     if (standing === "won") this.#accept(attempt);
     else if (standing === "abandoned") this.#abandon(attempt);
     if (standing === "won" || standing === "abandoned")
@@ -204,6 +217,7 @@ export class JobRecord {
     const win = this.#wins[kind][index]!;
     const { counters = [] } = resultOf(win);
     this.#wins[kind][index] = undefined;
+    this.#countLoss(win, standing);
     this.forecast.add(resultOf(win), -1);
     if (kind === "map") this.#tellReduces({ index, state: "lost" });
     this.#counters.subtractAll(counters);
@@ -322,6 +336,10 @@ export class JobRecord {
     if (isTask(attempt.kind))
       this.#tallies[attempt.kind].finish("abandoned", attempt.index, this.#weightOf(attempt));
     if (attempt.kind === "map") this.#tellReduces({ index: attempt.index, state: "abandoned" });
+  }
+
+  #countLoss({ kind, index }: Attempt, standing: Standing): void {
+    if (kind === "map" && standing === "obsolete") this.#losses.set(index, (this.#losses.get(index) ?? 0) + 1);
   }
 
   #tellReduces(news: MapNews): void {

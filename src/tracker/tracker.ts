@@ -263,7 +263,7 @@ export class Tracker {
     Object.assign(attempt, { outcome, finishedAt: this.#date() });
     this.#handle({ kind: "attemptEnded", attempt, ending: endingOf(outcome) });
     if (attempt.kind !== "map" || attempt.standing !== "won" || record.facts.verdict !== null) return;
-    record.facts.cause = record.reduceInputExcess();
+    record.facts.cause = record.reduceInputExcess() ?? record.endlessLossOf(attempt);
     if (record.facts.cause) this.#handle({ kind: "stopRequested", job: id, state: "FAILED" });
   }
 

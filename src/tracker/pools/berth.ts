@@ -14,6 +14,7 @@ export class Berth {
   /** An earlier tracker launched it, or this one did, or the settings have since changed what is asked for. */
   origin: "found" | "launched" | "outdated" = "found";
   hasJoined = false;
+  wasEvicted = false;
   /** It takes no more work, and once released it is not even kept for the results that it holds. */
   expiry: "near" | "released" | null = null;
   /** Why the tracker is ending it, once it has decided to. */

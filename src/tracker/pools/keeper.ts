@@ -44,6 +44,8 @@ export class PoolKeeper {
   #listing = { at: -Infinity, gapMs: LISTING_GAP_MS.least };
   #errand: Promise<void> | null = null;
   #wanted = 0;
+  /** Since a worker last joined. One is bad luck. */
+  #earlyEvictions = 0;
   #isClosed = false;
 
   constructor(name: string, settings: PoolSettings, parts: KeeperNeeds) {
@@ -110,7 +112,8 @@ export class PoolKeeper {
       const { state, time } = berth.allocation;
       const worker = workers.usageOf(berth.worker);
       if (worker && !worker.isLost && !berth.hasJoined) this.#welcome(berth, worker.resources, now);
-      if (worker?.attempts || (berth.expiry !== "released" && holders().has(berth.worker))) berth.neededAt = now;
+      const mayHold = berth.expiry !== "released" && !worker?.isLost;
+      if (worker?.attempts || (mayHold && holders().has(berth.worker))) berth.neededAt = now;
       else if (worker) berth.neededAt = Math.max(berth.neededAt, worker.usedAt);
 
       let stage: PoolStage = berth.hasJoined ? "active" : state === "queued" ? "queued" : "starting";
@@ -126,13 +129,13 @@ export class PoolKeeper {
   }
 
   /**
-   * For when work waits and no worker can take it or be launched. No job could then end before the time limit takes
-   * their results anyway, so those that are near it make way, once clients have had all that their tasks printed.
+   * For when work waits and no worker can take it or be launched. No job could then end, so those that are leaving make
+   * way although they hold results, once clients have had all that their tasks printed.
    */
   makeWay(): void {
     const berths = [...this.#berths.values()];
     if (berths.some(({ worker }) => this.#parts.workers.usageOf(worker)?.attempts)) return;
-    for (const berth of berths) berth.expiry &&= "released";
+    for (const berth of berths) if (berth.stage === "leaving") berth.expiry = "released";
   }
 
   /** `wanted` is how many workers that have not joined there is work for. */
@@ -193,7 +196,7 @@ export class PoolKeeper {
   }
 
   #welcome(berth: Berth, resources: Resources, now: number): void {
-    [berth.hasJoined, berth.neededAt] = [true, now];
+    [berth.hasJoined, berth.neededAt, this.#earlyEvictions] = [true, now, 0];
     // One from before the settings changed says nothing of the next.
     if (berth.origin === "outdated") return;
     // Nor does an earlier tracker's, unless it is at least what they ask for now.
@@ -257,7 +260,13 @@ export class PoolKeeper {
 
   #faultOf(berth: Berth, allocation: Allocation | undefined, now: number): string | null {
     if (allocation?.fate === "failed") return allocation.reason;
-    if (allocation?.fate === "evicted" || this.#parts.workers.usageOf(berth.worker)) return null;
+    if (this.#parts.workers.usageOf(berth.worker)) return null;
+    if (allocation?.fate === "evicted") {
+      if (berth.hasJoined || berth.wasEvicted) return null;
+      berth.wasEvicted = true;
+      const reason = `Workers are being evicted before they join. ${allocation.reason ?? ""}`.trim();
+      return ++this.#earlyEvictions > 1 ? reason : null;
+    }
     // Without this, whatever removes workers as fast as they come would be sent more for ever.
     if (!allocation || allocation.state === "ended")
       return `The worker ${berth.worker} ended before it joined. ${allocation?.reason ?? ""}`.trim();
