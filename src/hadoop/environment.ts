@@ -24,7 +24,7 @@ const TASK_PROPERTIES: Record<string, TaskFact> = {
 const variablesFor = (property: string) => spellingsOf(property).map((name) => name.replace(/[^A-Za-z\d]/g, "_"));
 
 /** Those that Hadoop's own clients read secrets from. */
-const STORE_SECRET = /^(fs|dfs|hadoop|ssl)\..*(key|secret|token|password|passwd|credential)/i;
+const STORE_SECRET = /^(fs|dfs|hadoop|ssl)\..*(key|secret|token|password|passwd|credential|\.sas\.)/i;
 /** A site's files hold other services' secrets too. One that a job sets itself is meant for its programs. */
 const SITE_SECRET = /secret|passw(or)?d|credential|(access|account|api|private)\W?key|token$|[.-]auth$/i;
 /** The system refuses to start a program with a variable of over 128 KiB. */

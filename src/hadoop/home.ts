@@ -35,14 +35,16 @@ export function makeHome(home: string, { tracker, defaultFs }: HomeOptions): Hom
   const coreSite = join(home, CORE_SITE);
   const site = existsSync(coreSite) ? readConfFile(coreSite) : null;
   const earlierFs = site?.findLast(({ name }) => Properties.currentName(name) === "fs.defaultFS")?.value.trim();
+  // A home that was moved or copied has its data with it.
+  const isOwnData = earlier?.folder !== undefined && earlierFs === fileSystemUrl(join(earlier.folder, "data"));
   const chosenFs =
-    defaultFs === undefined && earlierFs ? earlierFs : fileSystemUrl(defaultFs ?? join(home, "data"));
+    defaultFs === undefined && earlierFs && !isOwnData ? earlierFs : fileSystemUrl(defaultFs ?? join(home, "data"));
 
   const files: Record<string, string> = {};
   if (!site) files[CORE_SITE] = configurationXml({ "fs.defaultFS": chosenFs });
   else if (chosenFs !== earlierFs)
     files[CORE_SITE] = withDefaultFs(readFileSync(coreSite, "utf8"), chosenFs, coreSite);
-  writeHadoopHome(home, settings, files);
+  writeHadoopHome(home, { ...settings, folder: home }, files);
   // A cluster's administrator would have made these.
   const root = /^file:\/\/(\/.+)$/s.exec(chosenFs)?.[1];
   if (root && chosenFs !== earlierFs)

@@ -49,10 +49,12 @@ export async function loadProperties(
 
 /**
  * Turns the paths that have no scheme into `hdfs:///…`, if there is a default file system. As in Hadoop, those of
- * -files, -archives and -libjars stay local. Under `howdah` so do the rest, unless the command names a file system.
+ * -files, -archives and -libjars stay local. Under `howdah` so do the rest, unless the command names S3 or HDFS.
  */
 export function placePaths({ args, properties }: Translation, isHadoopCommand: boolean): void {
-  if (!hasDefaultFileSystem(properties) || (!isHadoopCommand && properties.isFromSite("fs.defaultFS"))) return;
+  const isAskedFor =
+    !properties.isFromSite("fs.defaultFS") && !/^\s*file:/i.test(properties.text("fs.defaultFS") ?? "");
+  if (!hasDefaultFileSystem(properties) || !(isHadoopCommand || isAskedFor)) return;
   const placeList = (list: string) => listItems(list).map(onDefaultFileSystem).join(",");
   args.rewrite("output", onDefaultFileSystem);
   for (const name of ["input", "cacheFile", "cacheArchive"] as const) args.rewrite(name, placeList);

@@ -5,7 +5,7 @@ import { unescapeGlob } from "../client/locations.ts";
 import { resolveShipments, type Shipment } from "../client/shipped-files.ts";
 import { withStores } from "../client/stores.ts";
 import type { Properties } from "../conf/properties.ts";
-import { badOption } from "../model/errors.ts";
+import { badOption, hasCode } from "../model/errors.ts";
 import { MAX_REDUCES } from "../model/limits.ts";
 import { urlOf } from "../model/locations.ts";
 import type { MapReduceSpec, RetryPolicy } from "../model/spec.ts";
@@ -48,8 +48,19 @@ export async function translateJob(given: Translation, isHadoopCommand: boolean)
   await checkGivenProperties(given);
   placePaths(given, isHadoopCommand);
 
-  const jarLists = args.all("libjars").map((list) => ({ list, unpacks: false, readsInPlace: false }));
-  const classPath = (await resolveShipments(jarLists, directory, warn)).map(({ name }) => `./${name}`);
+  const jarLists: Shipment[] = [];
+  const classPath: string[] = [];
+  for (const list of args.all("libjars")) {
+    const shipment = { list, unpacks: false, readsInPlace: false };
+    try {
+      classPath.push(...(await resolveShipments([shipment], directory, warn)).map(({ name }) => `./${name}`));
+      jarLists.push(shipment);
+    } catch (error) {
+      // Most jobs name jars only for Hadoop's own sake, and `howdah streaming` has always run without them.
+      if (isHadoopCommand || !hasCode(error, "FILE_MISSING", "UNSUPPORTED")) throw error;
+      warn(`-libjars ${list} is left out. ${error.message}`);
+    }
+  }
   const translation = { ...given, classPath };
   const files = await resolveShipments([...shipmentsIn(translation), ...jarLists], directory, warn);
   const reduces = properties.integer("mapreduce.job.reduces", 0, MAX_REDUCES) ?? 1;

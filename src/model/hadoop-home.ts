@@ -16,4 +16,6 @@ export interface HomeSettings {
   tracker: string | null;
   /** A file such as admin.env, which holds a token for it. */
   tokenFile: string | null;
+  /** Where it was when it was last written. */
+  folder?: string;
 }

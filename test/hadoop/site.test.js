@@ -97,19 +97,19 @@ test("a real cluster's files neither warn, nor move a job's paths, nor give task
   expect(JSON.stringify(spec)).not.toContain("hush");
 });
 
-test("a file system that the command names takes the paths without a scheme", async () => {
+test("a local file system that the command names takes hdfs:/// paths, and leaves bare ones alone", async () => {
   vi.stubEnv("HADOOP_USER_NAME", "ann");
   const spec = await translate({ "map.py": "" }, [
     "-fs",
     "file:///mnt/a*",
     "-input",
-    "/logs/{a,b},file:///etc/x",
+    "hdfs:///logs/{a,b},file:///etc/x",
     "-files",
     "map.py",
   ]);
   expect(spec).toMatchObject({
-    input: { patterns: ["/mnt/a\\*/user/ann/in", "/mnt/a\\*/logs/{a,b}", "/etc/x"] },
-    output: { path: "/mnt/a*/user/ann/out" },
+    input: { patterns: [`${spec.dir}/in`, "/mnt/a\\*/logs/{a,b}", "/etc/x"] },
+    output: { path: `${spec.dir}/out` },
     files: [{ source: `${spec.dir}/map.py` }],
   });
 });
@@ -145,4 +145,24 @@ test("a class that would change the result is refused", async () => {
   await expect(translate({}, "-Dmapred.output.value.groupfn.class=a.b.Groups")).rejects.toMatchObject({
     code: "UNSUPPORTED",
   });
+});
+
+test("under howdah, a missing jar and a file: file system change nothing, and a signature reaches no task", async () => {
+  const [warnings, { dir }] = [[], sandbox()];
+  const words = [
+    "-libjars",
+    "no.jar",
+    "-fs",
+    "file:///elsewhere",
+    "-D",
+    "fs.azure.sas.box.example=signed",
+    "-input",
+    "in",
+    "-output",
+    "out",
+  ];
+  const spec = await streamingJob(words, { directory: dir, onWarning: (text) => warnings.push(text) });
+  expect([spec.input.patterns, spec.output.path, spec.files]).toEqual([[`${dir}/in`], `${dir}/out`, []]);
+  expect(warnings.join()).toContain("no.jar is left out");
+  expect(JSON.stringify(spec)).not.toContain("signed");
 });
