@@ -60,6 +60,18 @@ export function testTrackerStore(newDatabase, checkFlushes) {
     expect(await targetsIn(later)).toEqual([]);
   });
 
+  test("the audit log is filtered and paged across any stretch of ids", async () => {
+    const store = await (await opener())();
+    const ids = [1, 2, 19_999, 20_000, 20_001, 40_001, 95_000];
+    await store.db
+      .insertInto("audit")
+      .values(ids.map((id) => ({ ...entry(String(id % 2)), id, at: id })))
+      .execute();
+    const found = async (filter) => (await listAudit(store.db, { limit: 100, ...filter })).map(({ id }) => id);
+    expect(await found({})).toEqual(ids.toReversed());
+    expect(await found({ target: "1", before: 40_001, limit: 2 })).toEqual([20_001, 19_999]);
+  });
+
   test("a tracker that may not lead takes no epoch", async () => {
     const open = await opener();
     const leader = await open();

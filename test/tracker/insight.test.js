@@ -90,3 +90,22 @@ test("share history keeps a day, and answers in a bounded number of means", () =
   expect(history.of("lab", 300_000, nowMs)).toHaveLength(15);
   expect(history.of("lab", 48 * HOUR_MS, nowMs)[0][0]).toBeGreaterThan(5.9 * HOUR_MS);
 });
+
+test("a secret in a command is hidden however it is quoted, and a spec too large to search shows none", () => {
+  const command = [
+    "sh",
+    "-c",
+    "PGPASSWORD='one secret' psql --password 'two secret'",
+    "--token=three secret",
+    "--api-key",
+    "four secret",
+    "last",
+  ];
+  const shown = (spec) =>
+    settingsOf({ kind: "command", environment: {}, ...spec }, true).find(({ name }) => name === "command").value;
+  expect(shown({ command })).toMatch(/^sh -c 'PGPASSWORD=\[hidden\](?!.*secret).* last$/);
+  const environment = Object.fromEntries(
+    Array.from({ length: 40_000 }, (_, index) => [`TOKEN_${index}`, `secret-${index}`]),
+  );
+  expect(shown({ command: ["echo", "secret-39999 ".repeat(100_000)], environment })).not.toContain("secret");
+});

@@ -6,6 +6,7 @@ import { isTask, type JobId } from "../../model/ids.ts";
 import type { Partitions, Setting, TimelinePage, TimelineQuery } from "../../model/insight.ts";
 import type { PhaseTimes } from "../../model/phases.ts";
 import type { WorkResult } from "../../model/work.ts";
+import type { JobRecord } from "../job-record.ts";
 import type { Parts } from "../parts.ts";
 import { changedTimings, countEvents, listTimings, listWins, type TimingRow } from "../store/queries.ts";
 import { partitionsOf, PartitionTally } from "./partitions.ts";
@@ -17,11 +18,13 @@ type Needs = Pick<Parts, "store" | "board" | "views">;
 /** The tracker does other work between two batches. */
 const WINS_AT_ONCE = 1000;
 const MAX_REMEMBERED_JOBS = 20;
+const TALLYING_SHARE = 0.02;
 
 export class JobInsight {
   readonly #parts: Needs;
   /** Of jobs that have ended, since working them out reads every task's result. */
   readonly #partitions = new Map<JobId, Promise<Partitions>>();
+  readonly #recent = new WeakMap<JobRecord, { partitions: Partitions; untilMs: number }>();
 
   constructor(parts: Needs) {
     this.#parts = parts;
@@ -62,7 +65,7 @@ export class JobInsight {
     const { board, views } = this.#parts;
     await views.find(user, "view", id);
     const live = board.get(id);
-    if (live) return partitionsOf(live.record);
+    if (live) return this.#recentPartitions(live.record);
     const row = await views.find(user, "view", id); // It may have ended since the first look.
     if (!this.#partitions.has(id)) {
       if (this.#partitions.size === MAX_REMEMBERED_JOBS) this.#partitions.clear();
@@ -76,6 +79,15 @@ export class JobInsight {
   async settings(user: UserInfo, id: JobId): Promise<Setting[]> {
     const row = await this.#parts.views.find(user, "view", id);
     return settingsOf(await this.#parts.views.specOf(row), row.user_name === user.name);
+  }
+
+  /** However many people watch a large job, tallying it takes only a small part of the tracker's time. */
+  #recentPartitions(record: JobRecord): Partitions {
+    const [known, startMs] = [this.#recent.get(record), performance.now()];
+    if (known && startMs < known.untilMs) return known.partitions;
+    const partitions = partitionsOf(record);
+    this.#recent.set(record, { partitions, untilMs: startMs + (performance.now() - startMs) / TALLYING_SHARE });
+    return partitions;
   }
 
   async #readPartitions(serial: number, reduces: number): Promise<Partitions> {

@@ -1,6 +1,6 @@
 // Telling what may be a secret, by its name or its looks. It errs on the side of hiding.
 
-const MASK = "[hidden]";
+export const MASK = "[hidden]";
 /** Shorter ones, such as `1` or `true`, are all over other values by chance. */
 const LEAST_SECRET_LENGTH = 6;
 

@@ -5,10 +5,11 @@ import { countTasks } from "../../model/indexes.ts";
 import type { Setting } from "../../model/insight.ts";
 import type { JobSpec } from "../../model/spec.ts";
 import { plural } from "../../model/wording.ts";
-import { isSecretName, scrubber } from "./secrets.ts";
+import { isSecretName, MASK, scrubber } from "./secrets.ts";
 
 const MAX_VALUE_CHARACTERS = 2000;
 const MAX_LISTED = 200;
+const MAX_SCANNED_CHARACTERS = 50_000_000;
 
 /** By a spec's fields. Those that are not named here are about the shuffle and the like. */
 const GROUPS: Record<string, RegExp> = {
@@ -24,12 +25,20 @@ const LEFT_OUT = /^(name|user|steps|landmarks|taskVariables|showStderr|environme
 const HARMLESS =
   /^(PATH|HOME|USER|SHELL|LANG|LC_\w+|TZ|TMPDIR|PYTHONPATH|VIRTUAL_ENV|CONDA_PREFIX|\w+_NUM_THREADS)$/;
 
+type Scrub = (text: string) => string;
 type Pair = [name: string, value: string | null];
 
 /** A job's environment is its owner's alone. */
 export function settingsOf(whole: JobSpec, isForOwner: boolean): Setting[] {
   const spec = withoutSecrets(whole);
-  const scrub = scrubber(secretsIn(whole, ""));
+  const secrets = [...new Set(secretsIn(whole, ""))];
+  const scrubbed = scrubber(secrets);
+  let budget = MAX_SCANNED_CHARACTERS;
+  // Each text is searched once for each secret. What there is no time to search is hidden.
+  const scrub = (text: string) => {
+    const start = text.slice(0, 10 * MAX_VALUE_CHARACTERS);
+    return (budget -= (start.length + 20) * (secrets.length + 20)) < 0 ? MASK : scrubbed(start);
+  };
   const inGroup =
     (group: string) =>
     ([name, value]: Pair): Setting => ({ group, name, value: value === null ? null : shorten(scrub(value)) });
@@ -45,7 +54,7 @@ export function settingsOf(whole: JobSpec, isForOwner: boolean): Setting[] {
     ...Object.keys(GROUPS).flatMap((group) =>
       fields
         .filter(([field]) => groupOf(field) === group)
-        .flatMap(([field, value]) => flatten(field, value, isForOwner))
+        .flatMap(([field, value]) => flatten(field, value, isForOwner, scrub))
         .map(inGroup(group)),
     ),
     ...variables.map(inGroup("Environment")),
@@ -60,19 +69,38 @@ function summariesOf(spec: JobSpec): object {
   };
 }
 
-function flatten(path: string, value: unknown, isForOwner: boolean): Pair[] {
+function flatten(path: string, value: unknown, isForOwner: boolean, scrub: Scrub): Pair[] {
   if (value === null || value === undefined || (path.endsWith(".environment") && !isForOwner)) return [];
   if (isSecretPath(path)) return [[path, null]];
   if (typeof value !== "object")
     return [[path, typeof value === "string" ? legible(value) : JSON.stringify(value)]];
   if (Array.isArray(value) && value.length > 0 && value.every((item) => typeof item === "string"))
-    return [[path, path.endsWith("command") ? value.map(quoted).join(" ") : value.join("\n")]];
+    return [
+      [
+        path,
+        path.endsWith("command")
+          ? value
+              .slice(0, MAX_VALUE_CHARACTERS)
+              .map((word, index) => quoted(scrubWord(word, value[index - 1], scrub)))
+              .join(" ")
+          : value.join("\n"),
+      ],
+    ];
   const entries = Object.entries(value);
   const more: Pair[] = entries.length > MAX_LISTED ? [[path, `and ${entries.length - MAX_LISTED} more`]] : [];
   return [
-    ...entries.slice(0, MAX_LISTED).flatMap(([name, inner]) => flatten(`${path}.${name}`, inner, isForOwner)),
+    ...entries
+      .slice(0, MAX_LISTED)
+      .flatMap(([name, inner]) => flatten(`${path}.${name}`, inner, isForOwner, scrub)),
     ...more,
   ];
+}
+
+/** Before it is quoted, since quoting hides where a value ends. */
+function scrubWord(word: string, before: string | undefined, scrub: Scrub): string {
+  if (before !== undefined && /^-[\w.-]{1,100}$/.test(before) && isSecretName(before)) return MASK;
+  const name = /^[\w.-]{1,100}(?==)/.exec(word)?.[0];
+  return name?.startsWith("-") && isSecretName(name) ? `${name}=${MASK}` : scrub(word);
 }
 
 /** A spec's own `key` is a record's, so that word counts only in the names that users chose. */
@@ -90,7 +118,8 @@ function secretsIn(value: unknown, path: string): string[] {
   return Object.entries(value).flatMap(([name, inner]) => secretsIn(inner, `${path}.${name}`));
 }
 
-const quoted = (word: string) => (/^[\w./:=@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+const quoted = (word: string) =>
+  /^[\w./:=@%+,-]*$/.test(word.replaceAll(MASK, "")) && word !== "" ? word : `'${word.replaceAll("'", "'\\''")}'`;
 /** A separator such as a tab would not be seen. */
 const legible = (text: string) => (text.trim() === "" ? JSON.stringify(text) : text);
 const shorten = (text: string) =>

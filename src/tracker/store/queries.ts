@@ -1,14 +1,17 @@
 // What the tracker reads back of jobs, and how it forgets them.
 
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { sql, type Expression, type ExpressionBuilder, type Kysely, type SqlBool } from "kysely";
 import type { AttemptInfo, AuditFilter, AuditRecord, CompletionEvent, JobFilter } from "../../model/api.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import type { AttemptRecord } from "../journal.ts";
 import type { Write } from "./batch.ts";
 import { attemptIn, attemptInfoIn, isoTime } from "./rows.ts";
-import type { AttemptRow, JobRow, Tables } from "./tables.ts";
+import type { AttemptRow, AuditRow, JobRow, Tables } from "./tables.ts";
 
 type Db = Kysely<Tables>;
+
+const AUDIT_STRETCH = 20_000;
 
 /** All but its result, which for a plan may be megabytes. */
 const ATTEMPT_COLUMNS = [
@@ -274,8 +277,24 @@ export async function listAudit(db: Db, filter: AuditFilter & { limit: number })
   if (target !== undefined) query = query.where("target", "=", target);
   if (result !== undefined) query = query.where("result", "=", result);
   if (since !== undefined) query = query.where("at", ">=", Date.parse(since));
-  if (before !== undefined) query = query.where("id", "<", before);
-  return (await query.execute()).map(({ at, user_name, ...row }) => ({ ...row, at: isoTime(at), user: user_name }));
+  const idAt = async (end: "asc" | "desc") =>
+    (await db.selectFrom("audit").select("id").orderBy("id", end).limit(1).executeTakeFirst())?.id ?? 0;
+  const [first, rows] = [await idAt("asc"), [] as AuditRow[]];
+  // No index helps a filter, so the tracker does other work between stretches.
+  for (
+    let end = Math.min(before ?? Infinity, (await idAt("desc")) + 1);
+    end > first && rows.length < limit;
+    end -= AUDIT_STRETCH
+  ) {
+    rows.push(
+      ...(await query
+        .where("id", "<", end)
+        .where("id", ">=", end - AUDIT_STRETCH)
+        .execute()),
+    );
+    await nextTurn();
+  }
+  return rows.slice(0, limit).map(({ at, user_name, ...row }) => ({ ...row, at: isoTime(at), user: user_name }));
 }
 
 /** Removes a few of the jobs that ended before a time, so that no transaction is long. Null if there are none. */
