@@ -7,6 +7,7 @@ import type { Account } from "../model/messages.ts";
 import { packageFile } from "../model/package-files.ts";
 import { SilenceTimer } from "../model/silence.ts";
 import { formatDuration } from "../model/wording.ts";
+import { turnToSpawn } from "../system/processes/turns.ts";
 import { perform } from "./fetcher/perform.ts";
 import type { FetchLink, FromFetcher, Order, ResultOf, ToFetcher } from "./fetcher/protocol.ts";
 import { LONGEST_PAUSE_MS } from "./fetcher/retries.ts";
@@ -43,6 +44,7 @@ async function inProcess(
   { order, folder, account, link }: Errand<Order>,
   { environment, guard }: FetcherHost,
 ): Promise<ResultOf<Order>> {
+  await turnToSpawn();
   link.signal.throwIfAborted();
   const child = spawn(process.execPath, [packageFile("bin/fetcher.js")], {
     cwd: folder,

@@ -1,3 +1,4 @@
+import { turnToSpawn } from "../system/processes/turns.ts";
 import type { JobRunner, JobSite } from "./job-site.ts";
 import type { LauncherLink } from "./launcher-link.ts";
 import { RunnerProcess } from "./runner-process.ts";
@@ -26,6 +27,10 @@ export class RunnerPool {
     this.replenish();
   }
 
+  hasOneFor(site: JobSite): boolean {
+    return this.#spares.length > 0 || [...this.#idle].some((runner) => runner.site === site);
+  }
+
   take(site: JobSite): JobRunner {
     for (const runner of this.#idle) {
       if (runner.site === site && this.#idle.delete(runner) && runner.process.isAlive) return runner;
@@ -46,12 +51,14 @@ export class RunnerPool {
 
   /** Starting a runner takes a core for a while, so the caller chooses a moment when no short attempt would feel it. */
   replenish(): void {
-    try {
-      while (!this.#isClosed && this.#spares.length < this.#limits.spares)
-        this.#spares.push(new RunnerProcess(this.#guardian));
-    } catch {
-      // The machine has no room for a process now. The attempt that needs one will say so.
-    }
+    const lacksSpare = () => !this.#isClosed && this.#spares.length < this.#limits.spares;
+    if (!lacksSpare()) return;
+    turnToSpawn()
+      .then(() => {
+        if (lacksSpare()) this.#spares.push(new RunnerProcess(this.#guardian));
+        this.replenish();
+      })
+      .catch(() => {}); // The machine has no room for a process now. The attempt that needs one will say so.
   }
 
   async close(): Promise<void> {

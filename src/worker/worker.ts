@@ -12,6 +12,7 @@ import { SilenceTimer } from "../model/silence.ts";
 import type { Resources } from "../model/spec.ts";
 import { formatDuration } from "../model/wording.ts";
 import type { Grant, Job, Outcome, Work } from "../model/work.ts";
+import { turnToSpawn } from "../system/processes/turns.ts";
 import { JobSite, mapOutputsIn, type Tenancy } from "./job-site.ts";
 import { Launchers } from "./launchers.ts";
 import { Ledger, type Allotment } from "./ledger.ts";
@@ -198,6 +199,10 @@ export class Worker {
 
   async #run(site: JobSite, order: ToRunner & { kind: "run" }, stopper: AbortController): Promise<Outcome> {
     const [{ id, spec }, { attempt, work }] = [site.job, order];
+    if (!this.#runners.hasOneFor(site)) {
+      await turnToSpawn();
+      stopper.signal.throwIfAborted();
+    }
     const maps = work.kind === "reduce" ? this.#boards.get(id) : undefined;
     const runner = setUp(() => this.#runners.take(site));
     let silence: SilenceTimer | undefined;
