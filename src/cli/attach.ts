@@ -36,13 +36,13 @@ export async function runAttached(
     { warnings, isRemote: tracker !== null },
     (watcher, interrupted) => runOn(tracker, { spec, options, watcher, interrupted }),
   );
-  const lacksReport = result && report && !(await report(result, tracker));
+  const reportCode = result && report ? await report(result, tracker) : 0;
   if (result === undefined) terminal.print("Killed.\n");
-  const code = result ? reportEnd(spec, result, terminal, Boolean(flags.local)) || Number(lacksReport ?? false) : 0;
+  const code = result ? reportEnd(spec, result, terminal, Boolean(flags.local)) || reportCode : 0;
   return code === 0 && result && spec.kind !== "command" ? 0 : (signalExitCode ?? code);
 }
 
-/** Returns a function that writes it, and says whether it could. How the job ended is told either way. */
+/** Returns a function that writes it, and gives an exit code. How the job ended is told either way. */
 async function prepareReport(path: string, { detach }: RunFlags, terminal: Terminal) {
   if (detach)
     throw badOption(
@@ -51,14 +51,14 @@ async function prepareReport(path: string, { detach }: RunFlags, terminal: Termi
     );
   const { checkReportPath, reportOnCluster, reportOnLocalRun } = await import("../client/report-file.ts");
   await checkReportPath(path);
-  return async (end: RunEnd, tracker: TrackerAccess | null): Promise<boolean> => {
+  return async (end: RunEnd, tracker: TrackerAccess | null): Promise<number> => {
     try {
       await (tracker ? reportOnCluster(path, tracker, end.job.id) : reportOnLocalRun(path, end));
       terminal.print(`Report: ${oneLine(resolve(path))}\n`);
-      return true;
+      return 0;
     } catch (error) {
       terminal.warn(`The report could not be written. ${toFailure(error).message}`);
-      return false;
+      return 1;
     }
   };
 }
