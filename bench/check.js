@@ -22,19 +22,26 @@ function forEachLine(path, visit) {
   if (rest) throw new Error(`${path} ends in the middle of a line`);
 }
 
+// An order says whether two lines may follow one another.
+export const byKey = (a, b) => a.slice(0, a.indexOf("\t")) <= b.slice(0, b.indexOf("\t"));
+
+export function byScoreThenName(a, b) {
+  const [first, second] = [a, b].map((line) => Number(line.split("\t", 2)[1]));
+  return first > second || (first === second && byKey(a, b));
+}
+
 /** The number of lines and the sum of their checksums, which is the same in any order and over any files. */
-export function fingerprint(files, { normalise = (line) => line, sorted = false } = {}) {
+export function fingerprint(files, { normalise = (line) => line, order = null } = {}) {
   let count = 0;
   let sum = 0;
   for (const path of files) {
-    let lastKey = "";
+    let last = null;
     forEachLine(path, (line) => {
       count++;
       sum = (sum + crc32(normalise(line))) % 2 ** 52;
-      if (!sorted) return;
-      const key = line.slice(0, line.indexOf("\t"));
-      if (key < lastKey) throw new Error(`${path} is not sorted: ${key} follows ${lastKey}`);
-      lastKey = key;
+      if (order && last !== null && !order(last, line))
+        throw new Error(`${path} is not sorted: ${line} follows ${last}`);
+      last = line;
     });
   }
   return `${count} lines, sum ${sum}`;

@@ -38,6 +38,14 @@ const KINDS = {
     const nextRecord = KINDS.records(random);
     return () => (random.below(10) === 0 ? nextRecord() : `the-hotkey${nextRecord().slice(10)}`);
   },
+  // 100-byte lines whose key is two fields: a random name, and a number of up to six digits.
+  scores(random) {
+    const nextRecord = KINDS.records(random);
+    return () => {
+      const [record, score] = [nextRecord(), `\t${random.below(1e6)}`];
+      return `${record.slice(0, 10)}${score}${record.slice(10, 99 - score.length)}\n`;
+    };
+  },
   // Prose-like lines over 500,000 words. Frequent words are short.
   text({ below, letters, zipf }) {
     const words = Array.from({ length: 500_000 }, (_, rank) =>

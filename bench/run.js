@@ -96,13 +96,13 @@ async function runCommands(name, workload, cluster) {
   // The contenders take turns, so that a slow spell of the machine falls on all of them.
   for (let round = 0; round < Number(options.runs); round++) {
     for (const [index, contender] of contenders.entries()) {
-      const { name: who, repeat = 1, sorted, unchecked } = contender;
+      const { name: who, repeat = 1, order, unchecked } = contender;
       for (let i = 0; i < repeat; i++) {
         prepare(input);
         samples[index].push(await measureContender(contender, cluster));
       }
       if (unchecked || round > 0) continue;
-      const found = fingerprint(filesOf(join(workFolder, "out")), { normalise: workload.normalise, sorted });
+      const found = fingerprint(filesOf(join(workFolder, "out")), { normalise: workload.normalise, order });
       if (found !== (expected ??= found)) throw new Error(`${name}: ${who} gave ${found}, not ${expected}`);
     }
   }

@@ -4,7 +4,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { filesOf, fingerprint } from "./check.js";
+import { byKey, filesOf, fingerprint } from "./check.js";
 import { ensureData } from "./data.js";
 import { ENVIRONMENT, howdah, measure } from "./measure.js";
 import { MB, memoryAtMost, ratioAtMost } from "./targets.js";
@@ -56,7 +56,7 @@ function sortOnS3(folder, root) {
     };
     await run("fs", "-get", "s3://bench/out", "fetched");
     const [remote, local] = ["fetched", "out"].map((name) =>
-      fingerprint(filesOf(join(folder, name)), { sorted: true }),
+      fingerprint(filesOf(join(folder, name)), { order: byKey }),
     );
     if (remote !== local) throw new Error(`s3-sort: MinIO has ${remote}, not ${local}`);
     return results;

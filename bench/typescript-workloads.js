@@ -2,6 +2,7 @@
 
 import { spawnSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
+import { byKey } from "./check.js";
 import { PYTHON } from "./jvm-peers.js";
 import { howdah, shell } from "./measure.js";
 import { MB, memoryAtMost, overheadAtMost, ratioAtMost } from "./targets.js";
@@ -27,11 +28,11 @@ const awk = (program, input) => ({
 });
 
 const boundedMemory = memoryAtMost(400 * MB);
-const thirdOfSpark = {
-  text: "at most a third of Spark's time",
+const timesSparksSpeed = (times) => ({
+  text: `at most 1/${times} of Spark's time`,
   peer: "Spark",
-  met: (results) => results[0].seconds <= results.find(({ name }) => name === "Spark").seconds / 3,
-};
+  met: (results) => results[0].seconds <= results.find(({ name }) => name === "Spark").seconds / times,
+});
 
 function groupBy(files) {
   return {
@@ -55,13 +56,13 @@ export const TYPESCRIPT_WORKLOADS = {
       awk("{ for (i = 1; i <= NF; i++) n[$i]++ }", input),
     ],
     onJvm: true,
-    targets: [ratioAtMost(0.3), thirdOfSpark, boundedMemory],
+    targets: [ratioAtMost(0.3), timesSparksSpeed(4), boundedMemory],
   },
   sum: {
     data: { kind: "urls", bytes: 500 * MB },
     contenders: (input) => [ours("bytes-by-url", input), awk("{ n[$1] += $3 }", input)],
     onJvm: ["Spark"],
-    targets: [thirdOfSpark, boundedMemory],
+    targets: [timesSparksSpeed(3), boundedMemory],
   },
   "tiny-typescript": {
     data: { kind: "tiny", bytes: 6, files: 1 },
@@ -77,7 +78,7 @@ export const TYPESCRIPT_WORKLOADS = {
     keepsLines: true,
     normalise: (line) => line.replace(/\t1$/, ""),
     contenders: (input) => [
-      { ...ours("words", input), sorted: true },
+      { ...ours("words", input), order: byKey },
       { name: "sort -u", command: shell('sort -u --parallel=2 -S 512M -T . "$@" > out', input) },
     ],
     targets: [boundedMemory],

@@ -1,7 +1,7 @@
 // Each contender writes `out` in its working folder. The first is Howdah, and the second is its yardstick.
 
 import { CACHE_WORKLOADS } from "./cache-workloads.js";
-import { keyThenCount } from "./check.js";
+import { byKey, byScoreThenName, keyThenCount } from "./check.js";
 import { howdah, shell } from "./measure.js";
 import { SCHEDULER_WORKLOADS } from "./scheduler-workloads.js";
 import { STORE_WORKLOADS } from "./store-workloads.js";
@@ -27,6 +27,12 @@ const streaming = (input, mapper, reducer, ...more) =>
 
 const SORT = "sort --parallel=2 -S 512M -T .";
 const TWO_REDUCERS = ["-numReduceTasks", "2"];
+const setting = (properties) => Object.entries(properties).flatMap(([name, value]) => ["-D", `${name}=${value}`]);
+const TWO_KEY_FIELDS = [...TWO_REDUCERS, ...setting({ "stream.num.map.output.key.fields": 2 })];
+const BY_SCORE_THEN_NAME = setting({
+  "mapreduce.job.output.key.comparator.class": "org.apache.hadoop.mapreduce.lib.partition.KeyFieldBasedComparator",
+  "mapreduce.partition.keycomparator.options": "-k2,2nr -k1,1",
+});
 const EACH_WORD = `awk '{ for (i = 1; i <= NF; i++) print "LongValueSum:" $i "\\t1" }'`;
 
 const boundedMemory = memoryAtMost(300 * MB);
@@ -37,13 +43,28 @@ function sortOf(kind, bytes, more) {
     data: { kind, bytes },
     keepsLines: true,
     contenders: (input) => [
-      { name: "Howdah", command: streaming(input, "cat", "cat", ...TWO_REDUCERS), sorted: true },
+      sorting("Howdah", input, TWO_REDUCERS),
       { name: "cat, then sync", command: shell('cat "$@" > out && sync', input), unchecked: true },
     ],
     targets: [boundedMemory],
     ...more,
   };
 }
+
+const sorting = (name, input, more, order = byKey) => ({
+  name,
+  command: streaming(input, "cat", "cat", ...more),
+  order,
+});
+
+const shaped = (input, maps, reduces) => ({
+  ...sorting(
+    `${maps} by ${reduces}`,
+    input,
+    setting({ "mapreduce.job.maps": maps, "mapreduce.job.reduces": reduces }),
+  ),
+  onCluster: true,
+});
 
 const tasks = (onCluster) => ({
   contenders: () => [
@@ -56,18 +77,32 @@ const tasks = (onCluster) => ({
     { name: "xargs -P2 -n1 true", command: shell("seq 2000 | xargs -P2 -n1 true"), unchecked: true },
   ],
   needsCluster: onCluster,
-  targets: [ratioAtMost(4.5)],
+  targets: [ratioAtMost(onCluster ? 4.5 : 3)],
 });
 
 export const WORKLOADS = {
   sort: sortOf("records", 1000 * MB, {
     contenders: (input) => [
-      { name: "Howdah", command: streaming(input, "cat", "cat", ...TWO_REDUCERS), sorted: true },
+      sorting("Howdah", input, TWO_REDUCERS),
       { name: "sort", command: shell(`${SORT} "$@" > out`, input) },
       { name: "cat, then sync", command: shell('cat "$@" > out && sync', input), unchecked: true },
     ],
     onJvm: true,
-    targets: [ratioAtMost(0.65), boundedMemory],
+    targets: [ratioAtMost(0.5), boundedMemory],
+  }),
+  "one-reducer": sortOf("records", 1000 * MB, {
+    contenders: (input) => [
+      sorting("Howdah, 1 reducer", input, []),
+      sorting("Howdah, 2 reducers", input, TWO_REDUCERS),
+    ],
+    targets: [ratioAtMost(1.3), boundedMemory],
+  }),
+  "key-fields": sortOf("scores", 1000 * MB, {
+    contenders: (input) => [
+      sorting("-k2,2nr -k1,1", input, [...TWO_KEY_FIELDS, ...BY_SCORE_THEN_NAME], byScoreThenName),
+      sorting("byte order", input, TWO_KEY_FIELDS),
+    ],
+    targets: [ratioAtMost(1.5), boundedMemory],
   }),
   skew: {
     data: { kind: "urls", bytes: 500 * MB },
@@ -77,7 +112,7 @@ export const WORKLOADS = {
       { name: "cut | sort | uniq -c", command: shell(`cut -f1 "$@" | ${SORT} | uniq -c > out`, input) },
     ],
     onJvm: true,
-    targets: [ratioAtMost(0.65), boundedMemory],
+    targets: [ratioAtMost(0.5), boundedMemory],
   },
   aggregate: {
     data: { kind: "text", bytes: 500 * MB },
@@ -102,13 +137,13 @@ export const WORKLOADS = {
       { name: "sort | uniq -c", command: shell('sort "$@" | uniq -c > out', input) },
     ],
     onJvm: true,
-    targets: [overheadAtMost(300)],
+    targets: [overheadAtMost(200)],
   },
   files: {
     data: { kind: "records", bytes: 20 * MB, files: 2000 },
     keepsLines: true,
     contenders: (input) => [
-      { name: "Howdah", command: streaming(input, "cat", "cat"), sorted: true },
+      sorting("Howdah", input, []),
       {
         name: "xargs -P2 -n1 cat",
         command: shell('printf "%s\\n" "$@" | xargs -P2 -n1 cat > /dev/null', input),
@@ -122,16 +157,16 @@ export const WORKLOADS = {
   ...TYPESCRIPT_WORKLOADS,
   "cluster-sort": sortOf("records", 1000 * MB, {
     contenders: (input) => [
-      {
-        name: "Howdah on 2 workers",
-        command: streaming(input, "cat", "cat", ...TWO_REDUCERS),
-        sorted: true,
-        onCluster: true,
-      },
-      { name: "Howdah locally", command: streaming(input, "cat", "cat", ...TWO_REDUCERS), sorted: true },
+      { ...sorting("Howdah on 2 workers", input, TWO_REDUCERS), onCluster: true },
+      sorting("Howdah locally", input, TWO_REDUCERS),
     ],
     needsCluster: true,
     targets: [ratioAtMost(1.4)],
+  }),
+  wide: sortOf("records", 1000 * MB, {
+    contenders: (input) => [shaped(input, 2000, 200), shaped(input, 20, 2)],
+    needsCluster: true,
+    targets: [ratioAtMost(3)],
   }),
   ...STORE_WORKLOADS,
   ...TRACKER_WORKLOADS,
