@@ -1,4 +1,3 @@
-import assert from "node:assert";
 import type { JobDetails, JobSummary } from "../model/api.ts";
 import { COUNTER, Counters, tooManyBadRecords, tooManyCounters } from "../model/counters.ts";
 import type { Failure } from "../model/errors.ts";
@@ -213,7 +212,7 @@ export class JobRecord {
 
   /** Takes a win back. */
   retract({ kind, index }: Attempt, standing: Standing): AttemptRecord {
-    assert(isTask(kind), "steps are never retracted");
+    if (!isTask(kind)) throw new Error("steps are never retracted");
     const win = this.#wins[kind][index]!;
     const { counters = [] } = resultOf(win);
     this.#wins[kind][index] = undefined;

@@ -25,10 +25,10 @@ export class LauncherLink {
   #child: ChildProcess | null = null;
   #gone = deferred();
 
-  /** Null for the worker's own account. */
+  /** Null for the worker's own account, whose launcher starts just after the first runner, which is needed sooner. */
   constructor(account: Account | null) {
     this.#account = account;
-    this.#start();
+    if (account) this.#start();
   }
 
   forward(request: ProgramRequest, owner: ProgramOwner): void {
@@ -58,7 +58,7 @@ export class LauncherLink {
   async close(): Promise<void> {
     if (this.#child?.connected) this.#child.disconnect();
     this.#child?.kill("SIGCONT");
-    await this.#gone.promise;
+    if (this.#child) await this.#gone.promise;
   }
 
   #send(message: ToLauncher): void {
