@@ -1,30 +1,25 @@
-import { closeSync, fdatasync, lstatSync, mkdirSync, readdirSync } from "node:fs";
+import { closeSync, fdatasync, lstatSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { withPath } from "../model/errors.ts";
 import { MiB } from "../model/limits.ts";
 import type { PendingFile } from "../model/work.ts";
-import {
-  createFile,
-  flushToDisk,
-  makeExclusively,
-  removeIfEmpty,
-  removeTree,
-  writeFully,
-  type OpenFile,
-} from "./local-files.ts";
+import { createFile, flushToDisk, makeExclusively, removeTree, writeFully, type OpenFile } from "./local-files.ts";
+import { SpareFolder } from "./spare-folder.ts";
 import type { ByteWriter, PendingOutput } from "./store.ts";
 
 const FLUSH_EVERY_BYTES = 16 * MiB;
 
+const folders = new SpareFolder();
+
 export function beginPendingOutput(directory: string): PendingOutput {
-  mkdirSync(directory); // Never its parents: an attempt that has outlived its claim must fail here.
+  folders.make(directory); // An attempt that has outlived its claim must fail here.
   return {
     directory,
     create(name) {
       if (name.includes("/")) makeExclusively(dirname(join(directory, name)));
       return new FlushingWriter(createFile(join(directory, name)));
     },
-    seal: async () => (removeIfEmpty(directory) ? [] : sealFolder(directory, "")),
+    seal: async () => (folders.keepIfEmpty(directory) ? [] : sealFolder(directory, "")),
     drop: async () => removeTree(directory),
   };
 }

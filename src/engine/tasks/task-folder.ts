@@ -1,6 +1,6 @@
 // Gives an attempt's programs their folder and their environment.
 
-import { copyFileSync, mkdirSync, statSync, symlinkSync } from "node:fs";
+import { copyFileSync, lstatSync, readdirSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { variablesOf } from "../../model/access.ts";
 import { attemptTag, PROCESS_TAG, taskOf } from "../../model/ids.ts";
@@ -8,12 +8,15 @@ import { KiB } from "../../model/limits.ts";
 import type { LocalFile } from "../../model/messages.ts";
 import { BUNDLE, type TaskFact } from "../../model/spec.ts";
 import { removeTree } from "../../storage/local-files.ts";
+import { SpareFolder } from "../../storage/spare-folder.ts";
 import { withHadoopCommands } from "../../system/hadoop-home.ts";
 import type { ProgramHost } from "../programs/program.ts";
 import { isFromWindows, readHead, type ScriptRepairs } from "../programs/scripts.ts";
 import type { AttemptContext } from "./context.ts";
 
 const MAX_COPIED_BYTES = 64 * KiB;
+
+const folders = new SpareFolder();
 
 export type Facts = Partial<Record<TaskFact, string | number | boolean>>;
 
@@ -29,7 +32,7 @@ export async function withProgramHost<T>(
   const directory = ownFolder ?? spec.submitDirectory;
   try {
     if (ownFolder) {
-      mkdirSync(ownFolder);
+      folders.make(ownFolder);
       for (const file of context.files) if (file.name !== BUNDLE) place(file, ownFolder, repairs);
     }
     return await work({
@@ -44,8 +47,17 @@ export async function withProgramHost<T>(
       reporter,
     });
   } finally {
-    if (ownFolder) removeTree(ownFolder);
+    if (ownFolder) clear(ownFolder);
   }
+}
+
+function clear(folder: string): void {
+  try {
+    if (lstatSync(folder).isDirectory()) for (const name of readdirSync(folder)) removeTree(join(folder, name));
+  } catch {
+    // The task has locked it, or removed it.
+  }
+  if (!folders.keepIfEmpty(folder)) removeTree(folder);
 }
 
 /** What is large or a folder is a link to the cache's read-only copy. The rest is the task's own. */
