@@ -5,7 +5,7 @@ import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { addCodeCache } from "./code-cache.js";
+import { addCodeCaches } from "./code-cache.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
@@ -15,6 +15,7 @@ const PROGRAMS = {
   runner: "src/engine/runner.ts",
   launcher: "src/worker/launcher/main.ts",
   fetcher: "src/cache/fetcher/main.ts",
+  packer: "src/worker/cluster/packer/main.ts",
 };
 /** These are ES modules, cut into pieces that are loaded on demand. */
 const LIBRARIES = {
@@ -114,6 +115,8 @@ async function bundle() {
       entryPoints: PROGRAMS,
       outdir: "dist/bin",
       format: "cjs",
+      minifyWhitespace: true,
+      lineLimit: 120,
       define: { "import.meta.url": "importMetaUrl" },
       banner: { js: '"use strict"; const importMetaUrl = require("node:url").pathToFileURL(__filename).href;' },
       plugins: [commandsApart, vendorsApart],
@@ -134,8 +137,8 @@ async function bundle() {
   ]);
   // The zstd encoder looks for this beside the bundle that it is in.
   writeFileSync("dist/bin/zstd.wasm", readFileSync("node_modules/@bokuweb/zstd-wasm/dist/common/zstd.wasm"));
-  for (const name of ["howdah", "runner", "fetcher"]) addCodeCache(`dist/bin/${name}`);
   writeFileSync("dist/bin/package.json", '{ "type": "commonjs" }\n');
+  addCodeCaches("dist/bin", ["howdah", "runner", "fetcher"]);
   writeFileSync(
     "dist/THIRD-PARTY-LICENSES.txt",
     licensesOf(results.flatMap(({ metafile }) => Object.keys(metafile.inputs))),

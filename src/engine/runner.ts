@@ -1,12 +1,11 @@
 // The runner process. It serves the attempts of one job, one at a time, until its worker kills it.
 
-import assert from "node:assert";
 import { takeRenewal } from "../model/access.ts";
 import { toFailure } from "../model/errors.ts";
 import { attemptTag } from "../model/ids.ts";
 import { MapBoard } from "../model/map-board.ts";
 import type { FromRunner, ToRunner } from "../model/messages.ts";
-import { hasData } from "../model/spec.ts";
+import { hasData, type CommandSpec } from "../model/spec.ts";
 import type { Outcome, Work, WorkResult } from "../model/work.ts";
 import { becomeAccount } from "../system/accounts.ts";
 import { jobStores } from "./job-stores.ts";
@@ -22,7 +21,10 @@ import { runReduce } from "./tasks/reduce.ts";
 import { planStreaming, runAbort, runCommit, runPlan } from "./tasks/steps.ts";
 import { loadKernels, Wasm } from "./wasm.ts";
 
-const send = (message: FromRunner) => new Promise<void>((resolve) => process.send!(message, () => resolve()));
+const toWorker = process.send!.bind(process);
+// A job's code runs in this process, and some libraries report to any parent that they find a channel to.
+delete process.send;
+const send = (message: FromRunner) => new Promise<void>((resolve) => toWorker(message, () => resolve()));
 const launcher = new LauncherClient((request) => (ownLauncher ? ownLauncher.handle(request) : void send(request)));
 const board = new MapBoard();
 let runner: Promise<RunnerContext>;
@@ -113,10 +115,7 @@ async function perform(context: AttemptContext, work: Work): Promise<WorkResult>
   const { spec } = context;
   if (work.kind === "commit") return runCommit(context, work);
   if (work.kind === "abort") return runAbort(context, work);
-  if (work.kind === "command") {
-    assert(spec.kind === "command", "only a command job has commands");
-    return runCommand({ ...context, spec }, work.index);
-  }
+  if (work.kind === "command") return runCommand({ ...context, spec: spec as CommandSpec }, work.index);
   if (!hasData(spec)) return runPlan(context);
   const wasm = (sharedWasm ??= new Wasm(spec.sortBufferBytes));
   return wasm.scoped(async () => {

@@ -21,6 +21,7 @@ export type MapOutput = MapNews & { state: "done" };
 export class MapBoard {
   readonly urls = new Map<string, string>();
   readonly #ended = new Map<number, MapNews>();
+  #outputs: MapOutput[] | undefined;
   #change = deferred();
 
   /** How many maps will not run again, as far as is known. */
@@ -29,6 +30,7 @@ export class MapBoard {
   }
 
   apply({ isWhole, news, urls }: MapUpdate): void {
+    this.#outputs = undefined;
     if (isWhole) this.#ended.clear();
     for (const [worker, url] of urls) this.urls.set(worker, url);
     for (const item of news) {
@@ -44,8 +46,10 @@ export class MapBoard {
   }
 
   /** In the order of the maps. */
-  outputs(): MapOutput[] {
-    return [...this.#ended.values()].filter((item) => item.state === "done").toSorted((a, b) => a.index - b.index);
+  outputs(): readonly MapOutput[] {
+    return (this.#outputs ??= [...this.#ended.values()]
+      .filter((item) => item.state === "done")
+      .toSorted((a, b) => a.index - b.index));
   }
 
   has(map: AttemptId): boolean {

@@ -7,7 +7,7 @@ export function packageFile(
     | "lib/job-api.js"
     | `web/page.${"js" | "css"}`
     | "types/index.d.ts"
-    | `bin/${"howdah" | "runner" | "launcher" | "fetcher"}.js`,
+    | `bin/${"howdah" | "runner" | "launcher" | "fetcher" | "packer"}.js`,
 ): string {
   return fileURLToPath(new URL(`../../dist/${name}`, import.meta.url));
 }

@@ -58,7 +58,7 @@ export class Worker {
   readonly #clocks = new Map<AttemptId, PhaseClock>();
   readonly #clearings = new Set<Promise<void>>();
   readonly #ledger: Ledger;
-  /** With the runners of the job's reduces, which hear of each change. */
+  /** With the runners that have run one of the job's reduces, which hear of each change. */
   readonly #boards = new Map<JobId, { board: MapBoard; listeners: Set<RunnerProcess> }>();
   #cache: Promise<DependencyCache> | undefined;
 
@@ -82,8 +82,11 @@ export class Worker {
         return;
       }
       case "maps": {
-        const { board, listeners = [] } = this.#boards.get(order.job) ?? {};
-        for (const runner of listeners) runner.send({ kind: "maps", update: order.update });
+        const { board, listeners } = this.#boards.get(order.job) ?? {};
+        for (const runner of listeners ?? []) {
+          if (runner.isAlive) runner.send({ kind: "maps", update: order.update });
+          else listeners!.delete(runner);
+        }
         return board?.apply(order.update);
       }
       case "renewed":
@@ -221,7 +224,8 @@ export class Worker {
         }
         this.#tell(attempt, news);
       };
-      if (maps) runner.process.send({ kind: "maps", update: maps.board.whole() });
+      if (maps?.listeners.has(runner.process) === false)
+        runner.process.send({ kind: "maps", update: maps.board.whole() });
       maps?.listeners.add(runner.process);
       const graceMs = work.kind === "command" && spec.kind === "command" ? (spec.graceMs ?? this.#host.graceMs) : 0;
       const signal =
@@ -238,7 +242,6 @@ export class Worker {
     } finally {
       silence?.stop();
       deadline?.stop();
-      maps?.listeners.delete(runner.process);
     }
   }
 

@@ -79,7 +79,9 @@ test("a reduce fetches while maps still run, and a draining worker serves its ou
   const cluster = await startCluster({ slots: 1 });
   const { box, jobs } = cluster;
   const script = `read line; touch ${box.dir}/$line; until test -e ${box.dir}/after-$line; do sleep 0.02; done; echo $line`;
-  box.write({ "in/0": "a\n", "in/1": "b\n", "map.sh": script });
+  // Too large to stay in memory, so the copy can be seen.
+  const padding = "; seq -f z%099.0f 50000";
+  box.write({ "in/0": "a\n", "in/1": "b\n", "map.sh": script + padding });
   const { id } = await jobs.submit(
     await cluster.streaming("-input", "in", "-output", "out", "-file", "map.sh", "-mapper", "sh map.sh"),
   );
@@ -95,6 +97,10 @@ test("a reduce fetches while maps still run, and a draining worker serves its ou
   expect(await cluster.workerStates()).toEqual({ ada: "DRAINING", bo: "ACTIVE" });
 
   box.write({ "after-b": "" });
-  expect([(await jobs.wait(id)).state, box.read("out/part-00000")]).toEqual(["SUCCEEDED", "a\t\nb\t\n"]);
+  expect([(await jobs.wait(id)).state, box.read("out/part-00000").split("z", 1)[0]]).toEqual([
+    "SUCCEEDED",
+    "a\t\nb\t\n",
+  ]);
+  expect(statSync(box.path("out/part-00000")).size).toBe(6 + 2 * 50_000 * 102);
   await expect.poll(() => cluster.workerStates()).toEqual({ ada: "DRAINED", bo: "ACTIVE" });
 });

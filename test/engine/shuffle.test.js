@@ -14,11 +14,14 @@ const rigWith = (settings) =>
   new ShuffleRig(wasm, sandbox().dir, { reduces: 1, sortBufferBytes: 16 * MiB, mergeFactor: 200, ...settings });
 const numbered = (list) => list.map((key, index) => [key, String(index)]);
 
+/** So that segments in memory and in files come in every mix. */
+const holdingSome = (bytes) => (bytes % 3 === 0 ? Buffer.alloc(bytes) : undefined);
+
 async function expectNaiveOrder(rig, inputs) {
   const runs = [];
   for (const records of inputs) runs.push(await rig.map(records));
   for (const [partition, expected] of shuffle(inputs.flat(), rig.spec).entries()) {
-    const { records, groups, width } = await rig.reduce(runs, partition);
+    const { records, groups, width } = await rig.reduce(runs, partition, holdingSome);
     expect(records.join("\n")).toBe(expected.join("\n"));
     expect(groups).toBe(countGroups(expected, rig.spec.ordering));
     expect(width).toBeLessThanOrEqual(rig.spec.mergeFactor);

@@ -79,19 +79,19 @@ export class ShuffleRig {
     });
   }
 
-  /** Merges one partition of the runs, as a reduce does. */
-  reduce(runs, partition) {
+  /** Merges one partition of the runs, as a reduce does. `hold` gives small segments room in memory. */
+  reduce(runs, partition, hold) {
     return this.wasm.scoped(async () => {
       const folder = this.newFolder();
       const merger = new Merger(this.wasm, folder, {
         factor: this.spec.mergeFactor,
         wrapped: hasSortKeys(this.spec),
       });
-      const segments = await merger.narrow(runs.map((run) => findSegment(run, partition)));
+      const segments = await merger.narrow(runs.map((run) => findSegment(run, partition, hold)));
       let groups;
       const records = await collect(this.wasm, async (sink) => ({ groups } = await merger.pour(segments, sink)));
       folder.removeAll();
-      return { records, groups, width: segments.length };
+      return { records, groups, width: segments.filter(({ held }) => !held).length };
     });
   }
 }

@@ -1,7 +1,8 @@
 import type { Groups } from "../../functions/calling.ts";
 import { decodeKey, decodeValue, endOfGroup } from "../../functions/codec.ts";
 import type { Key } from "../../functions/job.ts";
-import { BLOCK_BYTES, SegmentReader, type Segment } from "../shuffle/run-file.ts";
+import { BLOCK_BYTES, type Segment } from "../shuffle/run-file.ts";
+import { SegmentReader } from "../shuffle/segment-reader.ts";
 import { PAUSE, type Address, type Wasm } from "../wasm.ts";
 
 /**

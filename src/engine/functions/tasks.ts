@@ -77,8 +77,8 @@ async function runMap(
     await mapInto(sorter.emit, () => sorter.checkHeap());
     await script.call("map", () => sorter.close());
     const run = await sorter.finish(counters);
-    const hotKeys = findHotKeys(run, layout!.reduces, keyAsText);
-    return { ...keepMapOutput(context, runs, run, layout!.reduces), hotKeys };
+    const hotKeys = findHotKeys(run, keyAsText);
+    return { ...keepMapOutput(context, runs, run), hotKeys };
   } finally {
     await bad.close();
   }
@@ -97,9 +97,13 @@ async function runReduce(
   { index, maps }: ReduceWork,
 ): Promise<WorkResult> {
   const [{ spec, reporter }, { definition }, done] = [context, script, new AbortController()];
-  const fetched = await gatherSegments(context, { partition: index, maps, runs, mayStream: false, done }).finally(
-    () => done.abort(),
-  );
+  const fetched = await gatherSegments(context, wasm, {
+    partition: index,
+    maps,
+    runs,
+    mayStream: false,
+    done,
+  }).finally(() => done.abort());
   const totalBytes = fetched.reduce((sum, { bytes }) => sum + bytes, 0);
   runs.compressesBelowBytes = ROOM_PER_INPUT_BYTE * totalBytes;
   const segments = await new Merger(wasm, runs, { factor: spec.mergeFactor, wrapped: false }).narrow(fetched);

@@ -1,26 +1,22 @@
 // A reduce's share of the map outputs that other workers hold.
 //
-// Each worker sends all of its maps in one answer, which is saved as it is: for each map, its index entry and then its
-// segment. If one merge can take every map, large segments are left out of that, and go from the network straight
-// into the merge. That spares writing and reading them once more.
+// Each worker sends all of its maps in one answer. If one merge can take every map, large segments are left out of
+// that, and go from the network straight into the merge. That spares writing and reading them once more.
 
 import { setMaxListeners } from "node:events";
-import { closeSync } from "node:fs";
-import type { IncomingMessage } from "node:http";
-import { finished } from "node:stream/promises";
+
 import type { AttemptId, JobId } from "../../model/ids.ts";
-import { KiB, MiB } from "../../model/limits.ts";
+import { MiB } from "../../model/limits.ts";
 import type { ClusterFacts } from "../../model/messages.ts";
 import type { RemoteOutputs } from "../../model/work.ts";
-import { createFile, writeFully } from "../../storage/local-files.ts";
 import type { Reporter } from "../reporter.ts";
+import { receiveAnswer, segmentsIn } from "./answer.ts";
 import { MapHolder } from "./map-holder.ts";
 import { RemoteBytes } from "./remote-bytes.ts";
-import { findFetchedSegments, type Segment } from "./run-file.ts";
+import type { Holder, Segment } from "./run-file.ts";
 import type { RunFolder } from "./run-folder.ts";
 
 const PARALLEL_FETCHES = 4;
-const WRITE_BYTES = 512 * KiB;
 /** Shared among the segments that are read from the network, each of which holds two ranges. */
 const READ_AHEAD_BYTES = 16 * MiB;
 const MAX_RANGE_BYTES = MiB;
@@ -31,6 +27,7 @@ export interface Fetching {
   cluster: ClusterFacts;
   runs: RunFolder;
   reporter: Reporter;
+  hold: Holder;
   fitsOneMerge: boolean;
   /** False once the tracker has given that output up. */
   isCurrent(map: AttemptId): boolean;
@@ -82,40 +79,10 @@ async function fetchFrom(
     query: { upTo: rangeBytes },
     json: source.maps,
   } as const;
-  const path = await holder.ask(call, (response) => save(response, fetching));
+  const answer = await holder.ask(call, (response) => receiveAnswer(response, fetching));
   if (rangeBytes === undefined) holder.close();
-  return findFetchedSegments(path, source, rangeBytes ?? Infinity, (map, entry) => {
+  return segmentsIn(answer, source, rangeBytes ?? Infinity, (map, entry) => {
     const fetchRange = (offset: number, into: Buffer) => holder.readRange(job, map, entry.offset + offset, into);
     return new RemoteBytes(fetchRange, entry.bytes, rangeBytes!);
   });
-}
-
-/** TLS hands over 16 KiB at a time, and a write or a promise for each of those would cost more than decrypting it. */
-async function save(response: IncomingMessage, { runs, reporter }: Fetching): Promise<string> {
-  const file = createFile(runs.reserve());
-  let [pieces, length] = [[] as Buffer[], 0];
-  const write = () => {
-    writeFully(file, Buffer.concat(pieces, length));
-    runs.grow(file.path, length);
-    [pieces, length] = [[], 0];
-  };
-  response.on("data", (piece: Buffer) => {
-    pieces.push(piece);
-    reporter.touch();
-    try {
-      if ((length += piece.length) >= WRITE_BYTES) write();
-    } catch (error) {
-      response.destroy(error as Error);
-    }
-  });
-  try {
-    await finished(response);
-    write();
-    return file.path;
-  } catch (error) {
-    runs.remove(file);
-    throw error;
-  } finally {
-    closeSync(file.fd);
-  }
 }

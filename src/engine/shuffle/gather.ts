@@ -1,12 +1,12 @@
 // A reduce's segment of every map's output. While maps still run, it copies what other workers already have.
 
-import { join } from "node:path";
 import type { AttemptId } from "../../model/ids.ts";
 import type { MapOutput } from "../../model/map-board.ts";
 import type { DataSpec } from "../../model/spec.ts";
 import type { RemoteOutputs } from "../../model/work.ts";
 import type { AttemptContext } from "../tasks/context.ts";
-import { findSegment, type Segment } from "./run-file.ts";
+import type { Wasm } from "../wasm.ts";
+import { findSegment, type Holder, type Segment } from "./run-file.ts";
 import type { RunFolder } from "./run-folder.ts";
 
 const SIGN_OF_LIFE_MS = 100;
@@ -25,9 +25,11 @@ export interface Gathering {
 
 export async function gatherSegments(
   context: AttemptContext<DataSpec>,
+  wasm: Wasm,
   { partition, maps, runs, mayStream, done }: Gathering,
 ): Promise<Segment[]> {
   const { job, spec, cluster, board, reporter, folders } = context;
+  const hold = holderIn(wasm, Math.floor(spec.sortBufferBytes / 4));
   // If a map runs again after it was copied and gives other bytes, the tracker stops this attempt.
   const copies = new Map<number, Segment>();
   const isToCopy = ({ index, worker }: MapOutput) =>
@@ -44,6 +46,7 @@ export async function gatherSegments(
       cluster: cluster!,
       runs,
       reporter,
+      hold,
       fitsOneMerge,
       done,
       isCurrent: (map: AttemptId) => board.has(map),
@@ -71,8 +74,17 @@ export async function gatherSegments(
     await fetch(outputs.filter(isToCopy), mayStream && outputs.length <= spec.mergeFactor);
   const segments = outputs.map(({ index, attempt }) => {
     reporter.touch();
-    return copies.get(index) ?? findSegment({ path: join(folders.mapOutputs, attempt), map: attempt }, partition);
+    return (
+      copies.get(index) ?? findSegment({ path: `${folders.mapOutputs}/${attempt}`, map: attempt }, partition, hold)
+    );
   });
   reporter.enter(undefined);
   return segments;
+}
+
+/** A reduce has no sort buffer, so small segments wait in its place. They then cost no open file, and no merge ahead. */
+function holderIn(wasm: Wasm, capacity: number): Holder {
+  const room = wasm.view(wasm.kernels.allocate(capacity), capacity);
+  let used = 0;
+  return (bytes) => (bytes <= capacity - used ? room.subarray(used, (used += bytes)) : undefined);
 }

@@ -4,8 +4,9 @@ import { WRITABLE, type Writable } from "../../model/record-formats.ts";
 import { MAX_HOT_KEY_CHARACTERS, type HotKey } from "../../model/work.ts";
 import { toUnicode } from "../binary/byte-strings.ts";
 import { meaningOf } from "../binary/writables.ts";
-import { BLOCK_BYTES, findSegment, heaviestPartitions, SegmentReader, type Segment } from "./run-file.ts";
-import type { Run } from "./run-folder.ts";
+import { BLOCK_BYTES, findSegment, type Segment } from "./run-file.ts";
+import { heaviestPartitions, type Run } from "./run-folder.ts";
+import { SegmentReader } from "./segment-reader.ts";
 
 /** How many times the mean a partition must have to be looked into. */
 const SKEW = 1.3;
@@ -28,9 +29,10 @@ export function keyReaderFor(writable: Writable): KeyReader {
 export const wrappedKey: KeyReader = (_sortKey, value) =>
   plainKey(value.subarray(4, 4 + value.readUInt32LE(0)), value);
 
-export function findHotKeys(run: Run, partitions: number, readKey: KeyReader): HotKey[] | undefined {
+export function findHotKeys(run: Run, readKey: KeyReader): HotKey[] | undefined {
+  const partitions = run.segmentBytes.length;
   if (partitions < 2) return undefined;
-  const found = heaviestPartitions(run, partitions)
+  const found = heaviestPartitions(run)
     .slice(0, MAX_PARTITIONS)
     .filter(([, bytes]) => bytes > (SKEW * run.bytes) / partitions)
     .flatMap(([partition]) =>

@@ -10,10 +10,14 @@ import { trusting, workerIdentity } from "../../net/trust.ts";
 import type { Reporter } from "../reporter.ts";
 
 const RETRY_MS = 500;
+const MAX_KEPT_PEERS = 16;
+
+/** Connections wait here for the runner's next reduce, since a handshake costs more than a small partition. */
+const keptPeers = new Map<string, Peer>();
 
 interface Asker {
   reporter: Reporter;
-  /** Ends every call, and the connections. */
+  /** Ends every call. */
   signal: AbortSignal;
   isCurrent: (map: AttemptId) => boolean;
 }
@@ -22,6 +26,7 @@ interface Asker {
 export class MapHolder {
   readonly #source: RemoteOutputs;
   readonly #peer: Peer;
+  readonly #isPeerKept: boolean;
   readonly #ranges: RangeClient;
   readonly #patienceMs: number;
   readonly #reporter: Reporter;
@@ -31,7 +36,10 @@ export class MapHolder {
   constructor(source: RemoteOutputs, { grant, authority }: ClusterFacts, { reporter, signal, isCurrent }: Asker) {
     const tls = authority ? trusting(authority, workerIdentity(source.worker)) : {};
     this.#source = source;
-    this.#peer = new Peer(source.url, grant.shuffleToken, tls);
+    const name = `${source.worker} ${source.url}`;
+    this.#peer = keptPeers.get(name) ?? new Peer(source.url, grant.shuffleToken, tls);
+    if (keptPeers.size < MAX_KEPT_PEERS) keptPeers.set(name, this.#peer);
+    this.#isPeerKept = keptPeers.has(name);
     this.#ranges = new RangeClient(source.url, grant.shuffleToken, tls);
     this.#patienceMs = grant.patienceMs;
     this.#reporter = reporter;
@@ -42,7 +50,7 @@ export class MapHolder {
 
   readonly close = (): void => {
     this.#signal.removeEventListener("abort", this.close);
-    this.#peer.close();
+    if (!this.#isPeerKept) this.#peer.close();
     this.#ranges.close();
   };
 

@@ -1,14 +1,15 @@
 import { MiB } from "../../model/limits.ts";
 import { pump, type RecordSink } from "../records.ts";
 import { PAUSE, type Wasm } from "../wasm.ts";
-import { findSegment, SegmentReader, type RunFile, type Segment } from "./run-file.ts";
+import { findSegment, type RunFile, type Segment } from "./run-file.ts";
 import type { Run, RunFolder } from "./run-folder.ts";
+import { SegmentReader } from "./segment-reader.ts";
 
 /** What the buffers of one merge may take. It binds only when records are megabytes long. */
 const MERGE_MEMORY_BYTES = 64 * MiB;
 
 export interface MergeOptions {
-  /** The most segments to read at a time. */
+  /** The most segments to read at a time, beside those that are held in memory. */
   factor: number;
   /** Whether the records carry sort keys. */
   wrapped: boolean;
@@ -18,6 +19,12 @@ export interface MergeTotals {
   records: number;
   /** Runs of equal keys. */
   groups: number;
+}
+
+/** What it takes to read a run in a merge. */
+interface Cost {
+  bufferBytes: number;
+  files: number;
 }
 
 /** Merges sorted segments. Equal keys keep the order of their segments, so only neighbours are ever merged. */
@@ -34,12 +41,12 @@ export class Merger {
 
   /** Merges runs of several partitions into one, and removes them. */
   async mergeRuns(runs: RunFile[], partitions: number): Promise<Run> {
-    const bufferBytesOf = (run: RunFile) => {
+    const costOf = (run: RunFile) => {
       let bytes = 0;
       for (let partition = 0; partition < partitions; partition++) {
         bytes = Math.max(bytes, findSegment(run, partition).bufferBytes);
       }
-      return bytes;
+      return { bufferBytes: bytes, files: 1 };
     };
     const merge = async (group: RunFile[]) => {
       const merged = await this.#folder.write(partitions, (partition) => async (sink) => {
@@ -51,7 +58,7 @@ export class Merger {
       for (const run of group) this.#folder.remove(run);
       return merged;
     };
-    return merge(await this.#narrow<RunFile>(runs, bufferBytesOf, merge));
+    return merge(await this.#narrow<RunFile>(runs, costOf, merge));
   }
 
   /** Merges some segments ahead, until the rest can be poured in one pass. */
@@ -65,7 +72,7 @@ export class Merger {
     };
     return this.#narrow(
       segments.filter(({ bytes }) => bytes > 0),
-      ({ bufferBytes }) => bufferBytes,
+      ({ bufferBytes, held }) => ({ bufferBytes, files: held ? 0 : 1 }),
       merge,
     );
   }
@@ -102,23 +109,24 @@ export class Merger {
   }
 
   /** Sweeps from left to right, merging no more than it must: 300 runs at a factor of 256 cost a merge of 45. */
-  async #narrow<T>(runs: T[], bufferBytesOf: (run: T) => number, merge: (group: T[]) => Promise<T>): Promise<T[]> {
+  async #narrow<T>(runs: T[], costOf: (run: T) => Cost, merge: (group: T[]) => Promise<T>): Promise<T[]> {
     const { factor } = this.#options;
-    const queue = runs.map((run) => ({ run, bufferBytes: bufferBytesOf(run) }));
-    const widthAt = (start: number) => {
+    const queue = runs.map((run) => ({ run, ...costOf(run) }));
+    const widthAt = (start: number, maxFiles: number) => {
       let width = 0;
-      for (let bytes = 0; width < factor && start + width < queue.length; width++) {
+      for (let [bytes, files] = [0, 0]; start + width < queue.length; width++) {
         bytes += queue[start + width]!.bufferBytes;
-        if (bytes > MERGE_MEMORY_BYTES && width >= 2) break;
+        files += queue[start + width]!.files;
+        if (files > maxFiles || (bytes > MERGE_MEMORY_BYTES && width >= 2)) break;
       }
       return width;
     };
-    for (let start = 0; widthAt(0) < queue.length; start++) {
+    for (let start = 0; widthAt(0, factor) < queue.length; start++) {
       if (start >= queue.length - 1) start = 0;
-      const needed = queue.length > factor ? queue.length - factor + 1 : Infinity;
-      const width = Math.min(widthAt(start), needed);
+      const excess = queue.reduce((sum, { files }) => sum + files, -factor);
+      const width = widthAt(start, excess > 0 ? Math.min(excess + 1, factor) : factor);
       const run = await merge(queue.slice(start, start + width).map((entry) => entry.run));
-      queue.splice(start, width, { run, bufferBytes: bufferBytesOf(run) });
+      queue.splice(start, width, { run, ...costOf(run) });
     }
     return queue.map((entry) => entry.run);
   }

@@ -5,11 +5,24 @@ import type { RunCodec } from "../../model/spec.ts";
 import { blockSink, type RecordSink, type RecordSource } from "../records.ts";
 import type { Reporter } from "../reporter.ts";
 import type { Wasm } from "../wasm.ts";
-import { BLOCK_BYTES, RunWriter, type RunFile } from "./run-file.ts";
+import { BLOCK_BYTES, type RunFile } from "./run-file.ts";
+import { RunWriter } from "./run-writer.ts";
+
+const HEAVIEST_PARTITIONS = 16;
 
 export interface Run extends RunFile {
   bytes: number;
   digest: number;
+  segmentBytes: number[];
+}
+
+/** The few partitions of a run that have most in them. */
+export function heaviestPartitions({ segmentBytes }: Run): [partition: number, bytes: number][] {
+  const least = Float64Array.from(segmentBytes).sort().at(-HEAVIEST_PARTITIONS) ?? 0;
+  return [...segmentBytes.entries()]
+    .filter(([, bytes]) => bytes >= least)
+    .toSorted(([, a], [, b]) => b - a)
+    .slice(0, HEAVIEST_PARTITIONS);
 }
 
 export interface OpenRun {
@@ -75,7 +88,7 @@ export class RunFolder {
         const digest = writer.finish();
         this.#reporter.counters.add(COUNTER.spilledRecords, kernels.sinkRecords(sink.address) - recordsBefore);
         this.grow(path, writer.bytes);
-        return { path, bytes: writer.bytes, digest };
+        return { path, bytes: writer.bytes, digest, segmentBytes: writer.segmentBytes };
       },
       close: () => writer.close(),
     };

@@ -5,8 +5,7 @@ import type { WorkResult } from "../../model/work.ts";
 import type { Claim, PendingOutput } from "../../storage/store.ts";
 import { jobStores } from "../job-stores.ts";
 import type { ProgramHost } from "../programs/program.ts";
-import { heaviestPartitions } from "../shuffle/run-file.ts";
-import { RunFolder, type Run } from "../shuffle/run-folder.ts";
+import { heaviestPartitions, RunFolder, type Run } from "../shuffle/run-folder.ts";
 import type { Wasm } from "../wasm.ts";
 import type { AttemptContext } from "./context.ts";
 import { checkClaimInSight } from "./shared-paths.ts";
@@ -73,10 +72,8 @@ export function keepMapOutput(
   { folders, attempt, reporter }: AttemptContext,
   runs: RunFolder,
   run: Run,
-  reduces: number,
 ): WorkResult {
-  const heaviest = heaviestPartitions(run, reduces);
   runs.keep(run, join(folders.mapOutputs, attempt));
   reporter.counters.add(COUNTER.materializedBytes, run.bytes);
-  return { mapOutput: { bytes: run.bytes, digest: run.digest, heaviest } };
+  return { mapOutput: { bytes: run.bytes, digest: run.digest, heaviest: heaviestPartitions(run) } };
 }

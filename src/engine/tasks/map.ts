@@ -58,8 +58,8 @@ export function runMap(
     const sorter = new Sorter(wasm, spec, runs, combiner);
     await mapper(input, sorter.sink);
     const run = await sorter.finish(counters);
-    const hotKeys = findHotKeys(run, spec.reduces, hasSortKeys(spec) ? wrappedKey : keyReaderFor(mapped.key));
-    return { ...keepMapOutput(context, runs, run, spec.reduces), hotKeys };
+    const hotKeys = findHotKeys(run, hasSortKeys(spec) ? wrappedKey : keyReaderFor(mapped.key));
+    return { ...keepMapOutput(context, runs, run), hotKeys };
   });
 }
 

@@ -27,7 +27,7 @@ export function runReduce(
   const done = new AbortController();
   return runDataTask(context, wasm, { index, maps, isMap: false }, async ({ host, pending, runs }) => {
     runs.codec = spec.runCodec ?? null;
-    const fetched = await gatherSegments(context, { partition: index, maps, runs, mayStream: true, done });
+    const fetched = await gatherSegments(context, wasm, { partition: index, maps, runs, mayStream: true, done });
     counters.add(COUNTER.shuffleBytes, bytesOf(fetched));
     const merger = new Merger(wasm, runs, { factor: spec.mergeFactor, wrapped: hasSortKeys(spec) });
     const segments = await merger.narrow(fetched);

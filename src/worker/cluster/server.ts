@@ -12,6 +12,7 @@ import { listen } from "../../net/listen.ts";
 import { bearerIn, isSameSecret } from "../../net/secrets.ts";
 import type { AttemptLogs } from "./logs.ts";
 import { sendPartition, sendRange } from "./map-outputs.ts";
+import { Packer } from "./packer/packer.ts";
 
 /** Room for the name of every map of the largest job. */
 const MAX_BODY_BYTES = 16 * MiB;
@@ -29,6 +30,7 @@ export interface Served {
 export class WorkerServer {
   readonly #server: http.Server | https.Server;
   readonly #served: Served;
+  readonly #packer = new Packer();
 
   /** With TLS, nobody can connect until it has been given a certificate. */
   constructor(secure: boolean, served: Served) {
@@ -54,6 +56,7 @@ export class WorkerServer {
   close(): void {
     this.#server.close();
     this.#server.closeAllConnections();
+    this.#packer.close();
   }
 
   async #answer(request: http.IncomingMessage, response: http.ServerResponse): Promise<void> {
@@ -64,7 +67,7 @@ export class WorkerServer {
     if (job !== undefined) {
       const shuffle = this.#served.shuffleOf(job as JobId);
       demandToken(request, shuffle?.token, "that job's own token, and a job that this worker holds");
-      return sendMapOutput(shuffle!.folder, route.replace(`/v1/jobs/${job}`, ""), request, response);
+      return sendMapOutput(this.#packer, shuffle!.folder, route.replace(`/v1/jobs/${job}`, ""), request, response);
     }
 
     demandToken(request, this.#served.trackerToken(), "the tracker's token");
@@ -90,6 +93,7 @@ export class WorkerServer {
 }
 
 async function sendMapOutput(
+  packer: Packer,
   folder: string,
   route: string,
   request: http.IncomingMessage,
@@ -98,6 +102,7 @@ async function sendMapOutput(
   const [, partition, upTo = Infinity] = /^POST \/partitions\/(\d{1,5})(?:\?upTo=(\d{1,15}))?$/.exec(route) ?? [];
   if (partition !== undefined) {
     return sendPartition(
+      packer,
       folder,
       { maps: await mapsIn(request), partition: Number(partition), upToBytes: Number(upTo) },
       response,
