@@ -1,5 +1,5 @@
 import type { JobDetails, JobSummary } from "../model/api.ts";
-import { COUNTER, Counters, tooManyBadRecords, tooManyCounters } from "../model/counters.ts";
+import { COUNTER, Counters } from "../model/counters.ts";
 import type { Failure } from "../model/errors.ts";
 import { indexOf, isTask } from "../model/ids.ts";
 import { countTasks, formatIndexes, indexOfTask } from "../model/indexes.ts";
@@ -13,7 +13,7 @@ import {
   type JobState,
   type JobStatus,
 } from "../model/status.ts";
-import { formatBytes, formatCount, plural, excerpt } from "../model/wording.ts";
+import { formatCount, plural, excerpt } from "../model/wording.ts";
 import {
   bytesIn,
   type Job,
@@ -22,16 +22,15 @@ import {
   type Split,
   type Winner,
   type Work,
-  type WorkResult,
 } from "../model/work.ts";
 import type { Attempt, Standing } from "../scheduler/protocol.ts";
 import { FailureLog } from "./failure-log.ts";
+import { JobGuards } from "./job-guards.ts";
 import type { AttemptRecord } from "./journal.ts";
 import { PartitionForecast } from "./partition-forecast.ts";
 import { PhaseTally } from "./phase-tally.ts";
 
 const MAX_WARNINGS = 20;
-const MAX_LOSSES = 10;
 
 /** What cannot be worked out from a job's attempts. */
 export interface JobFacts {
@@ -53,6 +52,7 @@ export class JobRecord {
   readonly facts: JobFacts;
   /** Those that are out. */
   readonly attempts = new Set<AttemptRecord>();
+  readonly guards: JobGuards;
   readonly forecast = new PartitionForecast();
   /** All that reduces have to be told, in order. */
   readonly mapNews: MapNews[] = [];
@@ -73,15 +73,14 @@ export class JobRecord {
   readonly #tallies = { map: new PhaseTally(), reduce: new PhaseTally() };
   /** By task index, with holes. */
   readonly #wins: Record<"map" | "reduce", (AttemptRecord | undefined)[]> = { map: [], reduce: [] };
-  readonly #losses = new Map<number, number>();
   readonly #failures = new FailureLog();
   readonly #counters = new Counters();
   #hasBegunCommit = false;
   #taskStatus = "";
-  #warnedOfScratch = false;
 
   constructor(job: Job, facts?: JobFacts) {
     this.job = job;
+    this.guards = new JobGuards(job.spec, this.#counters, this.#tallies.map, this.forecast);
     this.facts = facts ?? {
       priority: job.spec.priority,
       verdict: null,
@@ -167,22 +166,6 @@ export class JobRecord {
     return isTask(kind) ? this.#tallies[kind].progressOf(id) : undefined;
   }
 
-  reduceInputExcess(): Failure | null {
-    const { spec } = this.job;
-    if (!hasData(spec) || spec.tactics.maxReduceInputBytes === null || this.reduces === 0) return null;
-    return this.forecast.excessOver(spec.tactics.maxReduceInputBytes, this.reduces, this.#tallies.map.wonShare);
-  }
-
-  /** Workers that never last as long as the job would otherwise have it start again for ever. */
-  endlessLossOf({ index }: Attempt): Failure | null {
-    if ((this.#losses.get(index) ?? 0) < MAX_LOSSES) return null;
-    return {
-      code: "WORKER_LOST",
-      message: `The output of map ${index} was lost with its worker ${MAX_LOSSES} times before the reduces were done with it.`,
-      remedy: "Workers must last as long as the job. In a pool, raise timeLimit or maxWorkers.",
-    };
-  }
-
   /** The attempt must have its outcome and its new standing. */
   attemptEnded(attempt: AttemptRecord): void {
     const { id, kind, index, outcome, standing } = attempt;
@@ -203,7 +186,7 @@ export class JobRecord {
       if (kind === "map" || outcome.failure.damagedMap) this.#counters.add(COUNTER.failedMaps, 1);
       else if (kind === "reduce") this.#counters.add(COUNTER.failedReduces, 1);
     }
-    this.#countLoss(attempt, standing);
+    this.guards.countLoss(attempt, standing);
     if (standing === "won") this.#accept(attempt);
     else if (standing === "abandoned") this.#abandon(attempt);
     if (standing === "won" || standing === "abandoned")
@@ -216,7 +199,7 @@ export class JobRecord {
     const win = this.#wins[kind][index]!;
     const { counters = [] } = resultOf(win);
     this.#wins[kind][index] = undefined;
-    this.#countLoss(win, standing);
+    this.guards.countLoss(win, standing);
     this.forecast.add(resultOf(win), -1);
     if (kind === "map") this.#tellReduces({ index, state: "lost" });
     this.#counters.subtractAll(counters);
@@ -225,37 +208,11 @@ export class JobRecord {
     return Object.assign(win, { standing });
   }
 
-  /** No single task can tell that the job's tasks have too many counters, or too many bad records, between them. */
-  excessWith({ counters = [] }: WorkResult): Failure | null {
-    const { spec } = this.job;
-    if (!hasData(spec)) return null;
-    if (this.#counters.userCountersWith(counters) > spec.maxUserCounters)
-      return tooManyCounters(spec.maxUserCounters).failure;
-    const bad = Number(
-      counters.find(([group, name]) => group === COUNTER.badRecords[0] && name === COUNTER.badRecords[1])?.[2] ?? 0,
-    );
-    const isOver = spec.kind === "typescript" && bad + this.#counters.get(COUNTER.badRecords) > spec.maxBadRecords;
-    return isOver ? tooManyBadRecords(spec.maxBadRecords).failure : null;
-  }
-
   warn(text: string): void {
     const { warnings } = this.facts;
     if (warnings.includes(text) || warnings.length === MAX_WARNINGS) return;
     warnings.push(text);
     this.tell({ kind: "warning", text });
-  }
-
-  /** Forecasts from what the maps have written so far. Records still in memory make it err low, never high. */
-  checkScratch(freeBytes: number): void {
-    const { fraction, bytes } = this.#tallies.map.status();
-    if (this.#warnedOfScratch || fraction === 0 || bytes === 0) return;
-    const used = this.forecast.totalBytes + this.#tallies.map.scratchBytes;
-    if (used / fraction <= used + freeBytes) return;
-    this.#warnedOfScratch = true;
-    this.warn(
-      `This job will not fit on the scratch disk: it is on course to need ${formatBytes(used / fraction)} there, ` +
-        `and has room for ${formatBytes(used + freeBytes)}. Choose a larger disk with --scratch DIR.`,
-    );
   }
 
   status(): JobStatus {
@@ -335,10 +292,6 @@ export class JobRecord {
     if (isTask(attempt.kind))
       this.#tallies[attempt.kind].finish("abandoned", attempt.index, this.#weightOf(attempt));
     if (attempt.kind === "map") this.#tellReduces({ index: attempt.index, state: "abandoned" });
-  }
-
-  #countLoss({ kind, index }: Attempt, standing: Standing): void {
-    if (kind === "map" && standing === "obsolete") this.#losses.set(index, (this.#losses.get(index) ?? 0) + 1);
   }
 
   #tellReduces(news: MapNews): void {

@@ -243,7 +243,9 @@ export class Tracker {
     else if (news.kind === "stderr") record.tell(news);
     else this.#attemptEnded(attempt, news.outcome);
     // One disk's room says little of a job that has several to spread over.
-    if (this.#workers.size === 1 && this.#jobs.has(attempt.job)) record.checkScratch(freeScratchBytes);
+    const isOnOneDisk = this.#workers.size === 1 && this.#jobs.has(attempt.job);
+    const warning = isOnOneDisk && record.guards.scratchWarning(freeScratchBytes);
+    if (warning) record.warn(warning);
     if (record.facts.warnings.length > warningsBefore) this.#journal.jobChanged(record);
     return attempt.logBytes.stdout > sizesBefore.stdout || attempt.logBytes.stderr > sizesBefore.stderr;
   }
@@ -254,7 +256,7 @@ export class Tracker {
     const { id } = record.job;
     let outcome = attempt.outcome ?? reported;
     const excess =
-      outcome.kind === "succeeded" && attempt.standing === "running" && record.excessWith(outcome.result);
+      outcome.kind === "succeeded" && attempt.standing === "running" && record.guards.excessWith(outcome.result);
     if (excess) outcome = { kind: "failed", failure: excess };
     if (outcome.kind === "failed") {
       const stderr = outcome.failure.stderr || record.progressOf(attempt)?.stderrTail || undefined;
@@ -263,7 +265,7 @@ export class Tracker {
     Object.assign(attempt, { outcome, finishedAt: this.#date() });
     this.#handle({ kind: "attemptEnded", attempt, ending: endingOf(outcome) });
     if (attempt.kind !== "map" || attempt.standing !== "won" || record.facts.verdict !== null) return;
-    record.facts.cause = record.reduceInputExcess() ?? record.endlessLossOf(attempt);
+    record.facts.cause = record.guards.reduceInputExcess(record.reduces) ?? record.guards.endlessLossOf(attempt);
     if (record.facts.cause) this.#handle({ kind: "stopRequested", job: id, state: "FAILED" });
   }
 
