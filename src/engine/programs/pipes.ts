@@ -13,8 +13,6 @@ import type { ByteSource } from "../records.ts";
 const { O_NONBLOCK, O_RDONLY, O_WRONLY } = constants;
 const PIPE_BYTES = 64 * KiB;
 const POLL_MS = 25;
-/** A program that has exited by then is read without a socket. One that fills its pipe waits this long, once. */
-const CONNECT_AFTER_MS = 5;
 
 export class PipeWriter {
   readonly path: string;
@@ -22,6 +20,8 @@ export class PipeWriter {
   #socket: Socket | undefined;
   #ended = false;
   #waker: NodeJS.Timeout | undefined;
+  /** Called when the pipe is first full. */
+  onFull = (): void => {};
 
   constructor(path: string) {
     this.path = path;
@@ -43,6 +43,7 @@ export class PipeWriter {
       } catch {
         // The socket waits if the pipe is full, and fails if it is broken.
       }
+      this.onFull();
     }
     const socket = (this.#socket ??= new Socket({ fd: this.#fd, readable: false }).on("error", () => {}));
     return new Promise((resolve) => socket.write(bytes, (error) => resolve(!error && !this.#ended)));
@@ -77,6 +78,7 @@ export class PipeWriter {
 export class PipeReader implements ByteSource {
   readonly path: string;
   readonly #fd: number;
+  readonly #connectAfterMs: number;
   readonly #hangUp = deferred();
   /** Made with the socket. */
   #arrivals!: Buffer;
@@ -89,8 +91,10 @@ export class PipeReader implements ByteSource {
   #connector: NodeJS.Timeout | undefined;
   #poller: NodeJS.Timeout | undefined;
 
-  constructor(path: string) {
+  /** A program that ends within `connectAfterMs` is read without a socket. One that fills its pipe waits that long, once. */
+  constructor(path: string, connectAfterMs: number) {
     this.path = path;
+    this.#connectAfterMs = connectAfterMs;
     this.#fd = openSync(path, O_RDONLY | O_NONBLOCK);
   }
 
@@ -117,9 +121,13 @@ export class PipeReader implements ByteSource {
     this.#waiting = { into, result };
     this.#socket?.resume();
     if (this.#state === "cutOff" || (this.#poller && !this.#socket)) this.#poll();
-    if (this.#waiting)
-      this.#connector ??= setTimeout(() => (this.#socket = this.#connect().resume()), CONNECT_AFTER_MS);
+    if (this.#waiting && !this.#socket)
+      this.#connector ??= setTimeout(() => this.expectMuch(), this.#connectAfterMs);
     return result.promise;
+  }
+
+  expectMuch(): void {
+    if (this.#state === "open") this.#socket ??= this.#connect().resume();
   }
 
   /** macOS sends no event when a named pipe's last writer leaves, so once that is likely, reads also poll. */

@@ -11,6 +11,7 @@ import { PipeReader, PipeWriter } from "./pipes.ts";
 import { adviseShebang, adviseShipping, resolveCommand, type Role, type Surroundings } from "./resolve.ts";
 import { StderrLog, type StderrOptions } from "./stderr-log.ts";
 
+const CONNECT_AFTER_MS = { stdout: 5, stderr: 25 };
 /** How long a helper such as `tee` has, after the program's exit, to pass its last bytes on. */
 const LAST_WORDS_MS = 500;
 /** When to say that an exited program's stdout is still open. */
@@ -55,8 +56,9 @@ export async function runProgram(
   let flows: Promise<void>[] = [];
   try {
     const stdin = talk.feed && keep(new PipeWriter(await host.pipes.take()));
-    const stdout = keep(new PipeReader(await host.pipes.take()));
-    const stderr = keep(new PipeReader(await host.pipes.take()));
+    const stdout = keep(new PipeReader(await host.pipes.take(), CONNECT_AFTER_MS.stdout));
+    const stderr = keep(new PipeReader(await host.pipes.take(), CONNECT_AFTER_MS.stderr));
+    if (stdin) stdin.onFull = () => stdout.expectMuch();
     const pipes = [stdin?.path ?? null, stdout.path, stderr.path] as const;
     launched = host.launcher.launch({
       ...executable,

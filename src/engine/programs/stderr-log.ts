@@ -20,6 +20,8 @@ export interface StderrOptions {
   show: boolean;
 }
 
+const spareBuffers: Buffer[] = [];
+
 const decode = (bytes: string) => Buffer.from(bytes, "latin1").toString();
 
 /** Reads a program's stderr, as strings of one character for each byte. It takes the reports and keeps the tail. */
@@ -40,7 +42,7 @@ export class StderrLog {
   }
 
   async follow(stderr: ByteSource): Promise<void> {
-    const buffer = Buffer.allocUnsafeSlow(64 * KiB);
+    const buffer = spareBuffers.pop() ?? Buffer.allocUnsafeSlow(64 * KiB);
     for (let ended = false; !ended;) {
       const length = await stderr.read(buffer);
       ended = length === 0;
@@ -50,6 +52,7 @@ export class StderrLog {
       if (this.#options.show && text) await this.#reporter.showStderr(text);
       if (!ended) this.#reporter.touch();
     }
+    spareBuffers.push(buffer);
   }
 
   addCountersTo(counters: Counters): void {

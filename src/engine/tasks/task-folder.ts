@@ -17,6 +17,8 @@ import type { AttemptContext } from "./context.ts";
 const MAX_COPIED_BYTES = 64 * KiB;
 
 const folders = new SpareFolder();
+/** Copying one object is several times faster than joining two. */
+let jobEnvironment: Record<string, string> | undefined;
 
 export type Facts = Partial<Record<TaskFact, string | number | boolean>>;
 
@@ -76,18 +78,14 @@ function place({ name, path }: LocalFile, folder: string, repairs: ScriptRepairs
 function environmentFor(context: AttemptContext, facts: Facts, directory: string): Record<string, string> {
   const { job, spec, attempt } = context;
   const allFacts: Facts = { ...facts, jobId: job.id, user: job.user, taskId: taskOf(attempt), attemptId: attempt };
-  const environment = { ...context.environment };
+  const variables = { ...(jobEnvironment ??= { ...context.environment, ...spec.environment }) };
   for (const [name, fact] of Object.entries(spec.taskVariables)) {
-    if (allFacts[fact] !== undefined) environment[name] = String(allFacts[fact]);
+    if (allFacts[fact] !== undefined && !Object.hasOwn(spec.environment, name))
+      variables[name] = String(allFacts[fact]);
   }
-  const variables = {
-    ...environment,
-    ...spec.environment,
-    ...variablesOf(spec.stores),
-    ...context.allowance.variables,
-    PWD: directory,
-    [PROCESS_TAG]: attemptTag(context.tag, attempt),
-  };
+  Object.assign(variables, variablesOf(spec.stores), context.allowance.variables);
+  variables.PWD = directory;
+  variables[PROCESS_TAG] = attemptTag(context.tag, attempt);
   if (!spec.stores) return variables;
   return Object.fromEntries(Object.entries(variables).filter(([, value]) => value !== undefined));
 }
