@@ -264,7 +264,9 @@ export class ScheduledJob {
     if (standing === "failed" || attempt.kind === "abort") return;
     this.#doomTwinsOf(attempt);
     if (attempt.kind === "map") this.#recordMapOutput(attempt, -1);
-    if (fatal || (tasks.overTolerance && !this.shape.finishAfterFailure)) this.#stop("FAILED");
+    // The rest of an array may go on after a task that failed, but nothing can after a step.
+    const goesOn = isTask(attempt.kind) && this.shape.finishAfterFailure;
+    if (fatal || (tasks.overTolerance && !goesOn)) this.#stop("FAILED");
     else if (tasks.overTolerance) this.verdict = "FAILED";
   }
 
