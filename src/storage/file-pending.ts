@@ -7,6 +7,7 @@ import { createFile, flushToDisk, makeExclusively, removeTree, writeFully, type 
 import { SpareFolder } from "./spare-folder.ts";
 import type { ByteWriter, PendingOutput } from "./store.ts";
 
+/** Each flush waits for twice as much as the last, up to this. */
 const FLUSH_EVERY_BYTES = 16 * MiB;
 
 const folders = new SpareFolder();
@@ -38,6 +39,7 @@ function sealFolder(root: string, folder: string): PendingFile[] {
 class FlushingWriter implements ByteWriter {
   readonly #file: OpenFile;
   #unflushedBytes = 0;
+  #flushAtBytes = MiB;
   #flushing: Promise<void> | null = null;
   #flushError: unknown;
 
@@ -48,7 +50,8 @@ class FlushingWriter implements ByteWriter {
   write(bytes: Uint8Array): void {
     writeFully(this.#file, bytes);
     this.#unflushedBytes += bytes.length;
-    if (this.#unflushedBytes < FLUSH_EVERY_BYTES || this.#flushing) return;
+    if (this.#unflushedBytes < this.#flushAtBytes || this.#flushing) return;
+    this.#flushAtBytes = Math.min(2 * this.#flushAtBytes, FLUSH_EVERY_BYTES);
     this.#unflushedBytes = 0;
     this.#flushing = new Promise((resolve) =>
       fdatasync(this.#file.fd, (error) => {

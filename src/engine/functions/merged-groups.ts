@@ -1,8 +1,9 @@
 import type { Groups } from "../../functions/calling.ts";
 import { decodeKey, decodeValue, endOfGroup } from "../../functions/codec.ts";
 import type { Key } from "../../functions/job.ts";
+import { MergeInputs } from "../shuffle/merge-inputs.ts";
 import { BLOCK_BYTES, type Segment } from "../shuffle/run-file.ts";
-import { SegmentReader } from "../shuffle/segment-reader.ts";
+
 import { PAUSE, type Address, type Wasm } from "../wasm.ts";
 
 /**
@@ -15,9 +16,8 @@ export class MergedGroups implements Groups {
   readonly #wasm: Wasm;
   readonly #groupBy: number | undefined;
   readonly #onRead: (bytes: number) => void;
-  readonly #merge: Address;
+  readonly #inputs: MergeInputs;
   readonly #sink: Address;
-  readonly #runs: { reader: SegmentReader; buffer: Address }[] = [];
   #block: Buffer = Buffer.alloc(0);
   #keyStart = 0;
   #keyEnd = 0;
@@ -35,26 +35,21 @@ export class MergedGroups implements Groups {
     this.#wasm = wasm;
     this.#groupBy = groupBy;
     this.#onRead = onRead;
-    this.#merge = wasm.kernels.newMerge(runs, false);
+    this.#inputs = new MergeInputs(wasm, runs, false);
     this.#sink = wasm.kernels.newBlockSink(BLOCK_BYTES);
   }
 
   open(segments: Segment[]): void {
-    for (const segment of segments) {
-      const buffer = this.#wasm.kernels.allocate(segment.bufferBytes);
-      this.#supply(
-        this.#runs.push({
-          buffer,
-          reader: new SegmentReader(segment, this.#wasm.view(buffer, segment.bufferBytes)),
-        }) - 1,
-      );
+    for (const [run, segment] of segments.entries()) {
+      this.#inputs.add(segment);
+      this.#onRead(this.#inputs.supply(run));
     }
     if (segments.length === 0) this.#hasEnded = true;
     else this.#advance();
   }
 
   close(): void {
-    for (const { reader } of this.#runs) reader.close();
+    this.#inputs.close();
   }
 
   nextGroup(): Key | undefined {
@@ -117,8 +112,11 @@ export class MergedGroups implements Groups {
     const { kernels } = this.#wasm;
     this.#isInGroup = false;
     try {
-      for (let run; (run = kernels.pourMerged(this.#merge, this.#sink)) !== PAUSE.done && run !== PAUSE.sinkFull;)
-        this.#supply(run);
+      for (
+        let run;
+        (run = kernels.pourMerged(this.#inputs.merge, this.#sink)) !== PAUSE.done && run !== PAUSE.sinkFull;
+      )
+        this.#onRead(this.#inputs.supply(run));
     } catch (error) {
       throw (this.#failure = { error }).error;
     }
@@ -126,12 +124,5 @@ export class MergedGroups implements Groups {
     this.#valueStart = this.#valueEnd = 0;
     this.#hasEnded = this.#block.length === 0;
     return !this.#hasEnded;
-  }
-
-  #supply(run: number): void {
-    const { reader, buffer } = this.#runs[run]!;
-    const length = reader.nextBlock();
-    this.#wasm.kernels.supplyBlock(this.#merge, run, buffer, length);
-    this.#onRead(length);
   }
 }

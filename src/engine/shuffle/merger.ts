@@ -1,9 +1,9 @@
 import { MiB } from "../../model/limits.ts";
-import { pump, type RecordSink } from "../records.ts";
+import type { RecordSink } from "../records.ts";
 import { PAUSE, type Wasm } from "../wasm.ts";
+import { MergeInputs } from "./merge-inputs.ts";
 import { findSegment, type RunFile, type Segment } from "./run-file.ts";
 import type { Run, RunFolder } from "./run-folder.ts";
-import { SegmentReader } from "./segment-reader.ts";
 
 /** What the buffers of one merge may take. It binds only when records are megabytes long. */
 const MERGE_MEMORY_BYTES = 64 * MiB;
@@ -83,27 +83,27 @@ export class Merger {
     const { kernels } = wasm;
     return wasm.scoped(async () => {
       if (segments.length === 0) return { records: 0, groups: 0 };
-      const merge = kernels.newMerge(segments.length, this.#options.wrapped);
-      const buffers = segments.map(({ bufferBytes }) => kernels.allocate(bufferBytes));
-      const readers: SegmentReader[] = [];
+      const inputs = new MergeInputs(wasm, segments.length, this.#options.wrapped);
       const supply = (run: number): Promise<void> | undefined => {
-        const arrival = readers[run]!.prepare();
+        const arrival = inputs.prepare(run);
         if (arrival) return arrival.then(() => supply(run));
-        const readBefore = readers[run]!.bytesRead;
-        kernels.supplyBlock(merge, run, buffers[run]!, readers[run]!.nextBlock());
-        onRead?.(readers[run]!.bytesRead - readBefore);
+        const bytes = inputs.supply(run);
+        if (bytes > 0) onRead?.(bytes);
         return undefined;
       };
       try {
-        for (const [run, segment] of segments.entries()) {
-          readers.push(new SegmentReader(segment, wasm.view(buffers[run]!, segment.bufferBytes)));
+        for (const segment of segments) inputs.add(segment);
+        for (const run of segments.keys()) {
+          const waiting = supply(run);
+          if (waiting) await waiting;
         }
-        for (const run of segments.keys()) await supply(run);
-        const step = () => kernels.pourMerged(merge, sink.address);
-        for (let run; (run = await pump(step, sink)) !== PAUSE.done;) await supply(run);
-        return { records: kernels.mergedRecords(merge), groups: kernels.mergedGroups(merge) };
+        for (let pause; (pause = kernels.pourMerged(inputs.merge, sink.address)) !== PAUSE.done;) {
+          const waiting = pause === PAUSE.sinkFull ? sink.drain() : supply(pause);
+          if (waiting) await waiting;
+        }
+        return { records: kernels.mergedRecords(inputs.merge), groups: kernels.mergedGroups(inputs.merge) };
       } finally {
-        for (const reader of readers) reader.close();
+        inputs.close();
       }
     });
   }
