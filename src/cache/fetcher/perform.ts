@@ -1,11 +1,8 @@
 import { createHash } from "node:crypto";
 import { lstatSync, readdirSync } from "node:fs";
-import { fileURLToPath } from "node:url";
 import { systemCode, withPath } from "../../model/errors.ts";
-import { isRemote } from "../../model/locations.ts";
 import { checksumMismatch } from "../../model/sources.ts";
 import { survey, type Survey } from "../survey.ts";
-import { copyFolder, fileBytes, probeFile } from "./file-source.ts";
 import {
   CONTENT,
   type FetchLink,
@@ -16,6 +13,7 @@ import {
   type ResultOf,
 } from "./protocol.ts";
 import { Retries, StartOver } from "./retries.ts";
+import { sourceFor } from "./sources.ts";
 import { TreeWriter } from "./tree-writer.ts";
 
 const PROBES_AT_ONCE = 8;
@@ -35,13 +33,8 @@ async function probeAll(order: ProbeOrder, link: FetchLink): Promise<Probe[]> {
   const probes: Probe[] = [];
   const queue = order.routes.entries();
   const probeSome = async () => {
-    for (const [index, route] of queue) {
-      if (isRemote(route.url))
-        probes[index] = await (await import("./store-source.ts")).probeStore(route, order.stallMs, link);
-      else if (route.url.startsWith("file:"))
-        probes[index] = await probeFile(fileURLToPath(route.url), order.avoid, link);
-      else probes[index] = await (await import("./http-source.ts")).probeUrl(route, order.stallMs, link);
-    }
+    for (const [index, route] of queue)
+      probes[index] = await (await sourceFor(route.url)).probe(route, order, link);
   };
   await Promise.all(Array.from({ length: PROBES_AT_ONCE }, probeSome));
   return probes;
@@ -70,16 +63,10 @@ async function fetchInto(order: FetchOrder, folder: string, link: FetchLink): Pr
 
 async function fill(tree: TreeWriter, order: FetchOrder, link: FetchLink): Promise<void> {
   const { url } = (await link.route(false))!;
-  const path = url.startsWith("file:") ? fileURLToPath(url) : null;
-  const store = isRemote(url) ? await import("./store-source.ts") : null;
-  if (order.isFolder)
-    return store ? store.copyStoreFolder(tree, order, link) : copyFolder(path!, tree, order, link);
-  const source = store
-    ? store.storeBytes(order, link)
-    : path === null
-      ? (await import("./http-source.ts")).urlBytes(order, link)
-      : fileBytes(path, order, link);
-  const bytes = order.sha256 === null ? source : verified(source, order);
+  const source = await sourceFor(url);
+  if (order.isFolder) return source.copyFolder!(url, tree, order, link);
+  const arriving = source.bytes(url, order, link);
+  const bytes = order.sha256 === null ? arriving : verified(arriving, order);
   if (order.archive === "tar") return (await import("./unpack-tar.ts")).unpackTar(bytes, tree, order.label);
   if (order.archive === "zip") return (await import("./unpack-zip.ts")).unpackZip(bytes, tree, order);
   // As in Hadoop, a shipped file is executable whatever its mode was.
