@@ -14,7 +14,7 @@ import type { PoolInfo } from "../../model/pools.ts";
 import { checkedAccess, configuredTracker } from "../login.ts";
 import { Connection, segment, type Request, type RetryOptions } from "./connection.ts";
 import { Jobs } from "./jobs.ts";
-import { readPages } from "./pages.ts";
+import { readPages } from "./paging.ts";
 
 export interface ConnectOptions extends RetryOptions {
   /** Both or neither. By default they are HOWDAH_TRACKER and HOWDAH_TOKEN, or else those of `howdah login`. */

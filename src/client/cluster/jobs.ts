@@ -22,7 +22,7 @@ import { logPieceIn } from "../../net/peer.ts";
 import { launchSteps, partsOf } from "../pipelines.ts";
 import { segment, type Connection } from "./connection.ts";
 import { readLogs, readWhole, type LogChunk, type LogSource } from "./job-logs.ts";
-import { readPages } from "./pages.ts";
+import { readPages } from "./paging.ts";
 import { submit, type SubmitOptions } from "./submit.ts";
 
 const PROGRESS_MS = 500;
