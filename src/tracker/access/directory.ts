@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { NewToken, TokenInfo, UserInfo, UserSettings } from "../../model/api.ts";
-import { Turns } from "../../model/deferred.ts";
+import { Gate } from "../../model/deferred.ts";
 import { refusal } from "../../model/errors.ts";
 import { hashOfSecret, newSecret } from "../../net/secrets.ts";
 import { splitToken, withPin } from "../../net/trust.ts";
@@ -29,7 +29,7 @@ export class Directory {
   readonly #users = new Map<string, { info: UserInfo; removed: boolean }>();
   /** By hash. */
   readonly #tokens = new Map<string, TokenRow>();
-  readonly #turns = new Turns();
+  readonly #oneAtATime = new Gate(1);
 
   static async load(store: Store, pin: string | null): Promise<Directory> {
     const directory = new Directory(store, pin);
@@ -93,7 +93,7 @@ export class Directory {
   }
 
   addUser(actor: Actor, user: UserInfo, lifeMs: number | null): Promise<NewToken> {
-    return this.#turns.take("", async () => {
+    return this.#oneAtATime.pass(async () => {
       if (this.has(user.name)) {
         throw refusal(
           "CONFLICT",
@@ -112,7 +112,7 @@ export class Directory {
   }
 
   changeUser(actor: Actor, name: string, changes: Partial<UserSettings>): Promise<UserInfo> {
-    return this.#turns.take("", async () => {
+    return this.#oneAtATime.pass(async () => {
       if (changes.isAdministrator === false) keepFirstAdministrator(name);
       const row = rowOf({ ...this.user(name), ...changes });
       await this.#store.offer({
@@ -124,7 +124,7 @@ export class Directory {
   }
 
   removeUser(actor: Actor, name: string): Promise<void> {
-    return this.#turns.take("", async () => {
+    return this.#oneAtATime.pass(async () => {
       keepFirstAdministrator(name);
       const row = { ...rowOf(this.user(name)), removed: 1 };
       const revoke: Write = (db) => db.deleteFrom("tokens").where("user_name", "=", name).execute();
@@ -136,7 +136,7 @@ export class Directory {
 
   /** With no user, the token is a worker's. */
   issueToken(actor: Actor, user: string | null, lifeMs: number | null): Promise<NewToken> {
-    return this.#turns.take("", async () => {
+    return this.#oneAtATime.pass(async () => {
       if (user !== null) this.user(user);
       if (
         [...this.#tokens.values()].filter((row) => row.user_name === user && !hasExpired(row)).length >=
@@ -158,7 +158,7 @@ export class Directory {
   }
 
   revokeToken(actor: Actor, { id, user }: TokenInfo): Promise<void> {
-    return this.#turns.take("", async () => {
+    return this.#oneAtATime.pass(async () => {
       const write: Write = (db) => db.deleteFrom("tokens").where("id", "=", id).execute();
       await this.#store.offer({
         writes: [write],
