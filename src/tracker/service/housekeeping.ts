@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../model/errors.ts";
 import type { Parts } from "../parts.ts";
 import { forgetAudit, forgetJobs } from "../store/queries.ts";
+import { pause } from "./pause.ts";
 
 const TICK_MS = 1000;
 const LONGEST_GAP_MS = 60_000;
@@ -12,7 +12,7 @@ export async function keepHouse(parts: Parts, signal: AbortSignal): Promise<void
   const { settings, endpoint, authority, log } = parts;
   let certified = { atMs: Date.now(), for: settings.current };
   let sweptAtMs = Date.now();
-  while (await sleep(TICK_MS, true, { signal }).catch(() => false)) {
+  while (await pause(TICK_MS, signal)) {
     try {
       if (certified.for !== settings.current || Date.now() - certified.atMs > DAY_MS) {
         certified = { atMs: Date.now(), for: settings.current };
