@@ -1,5 +1,6 @@
-import { Counter, Gauge, type Registry } from "prom-client";
+import type { Registry } from "prom-client";
 import type { CacheStats } from "../model/cache.ts";
+import { addScrapedMetric, type Sample } from "./scraped-metric.ts";
 import type { WorkerRegistry } from "./workers/registry.ts";
 
 type Vitals = ReturnType<WorkerRegistry["vitals"]>[number];
@@ -32,33 +33,20 @@ const COUNTERS: Record<keyof CacheStats["totals"], [name: string, help: string]>
 
 /** What workers say of themselves in their heartbeats. */
 export function addWorkerMetrics(registry: Registry, workers: WorkerRegistry): void {
-  const add = (
-    Kind: typeof Counter | typeof Gauge,
-    name: string,
-    help: string,
-    samplesOf: (vitals: Vitals) => [labels: object, value: number][],
-    labelNames: string[] = [],
-  ) => {
-    const collect = () => {
-      metric.reset();
-      for (const vitals of workers.vitals())
-        for (const [labels, value] of samplesOf(vitals)) metric.inc({ worker: vitals.name, ...labels }, value);
-    };
-    const metric: Counter | Gauge = new Kind({
-      name: `howdah_${name}`,
-      help,
-      labelNames: ["worker", ...labelNames],
-      registers: [registry],
-      collect,
-    });
-  };
+  const add = (name: string, help: string, samplesOf: (vitals: Vitals) => Sample[], labelNames: string[] = []) =>
+    addScrapedMetric(registry, name, help, ["worker", ...labelNames], () =>
+      workers
+        .vitals()
+        .flatMap((vitals) =>
+          samplesOf(vitals).map(([labels, value]): Sample => [{ worker: vitals.name, ...labels }, value]),
+        ),
+    );
   for (const [name, [help, valueOf]] of Object.entries(GAUGES))
-    add(Gauge, name, help, (vitals) => [[{}, valueOf(vitals)]]);
+    add(name, help, (vitals) => [[{}, valueOf(vitals)]]);
   for (const [total, [name, help]] of Object.entries(COUNTERS)) {
-    add(Counter, `cache_${name}_total`, help, ({ cache }) => [[{}, cache.totals[total as keyof typeof COUNTERS]]]);
+    add(`cache_${name}_total`, help, ({ cache }) => [[{}, cache.totals[total as keyof typeof COUNTERS]]]);
   }
   add(
-    Gauge,
     "cache_entries",
     "Entries.",
     ({ cache }) => Object.entries(cache.entries).map(([state, count]) => [{ state }, count]),

@@ -1,9 +1,8 @@
-import { Counter, Gauge, type Registry } from "prom-client";
+import type { Registry } from "prom-client";
 import type { PoolInfo } from "../../model/pools.ts";
+import { addScrapedMetric, type Sample } from "../scraped-metric.ts";
 import type { PoolKeeper } from "./keeper.ts";
 import type { Pools } from "./pools.ts";
-
-type Sample = [labels: object, value: number];
 
 export function addPoolMetrics(registry: Registry, pools: Pools): void {
   const add = (
@@ -11,22 +10,15 @@ export function addPoolMetrics(registry: Registry, pools: Pools): void {
     help: string,
     samplesOf: (info: PoolInfo, keeper: PoolKeeper) => Sample[] | number,
     labelNames: string[] = [],
-  ) => {
-    const metric: Counter | Gauge = new (name.endsWith("_total") ? Counter : Gauge)({
-      name: `howdah_pool_${name}`,
-      help,
-      labelNames: ["pool", ...labelNames],
-      registers: [registry],
-      collect: () => {
-        metric.reset();
-        for (const keeper of pools.keepers) {
-          const samples = samplesOf(keeper.info(performance.now()), keeper);
-          for (const [labels, value] of typeof samples === "number" ? [[{}, samples] as Sample] : samples)
-            metric.inc({ pool: keeper.name, ...labels }, value);
-        }
-      },
-    });
-  };
+  ) =>
+    addScrapedMetric(registry, `pool_${name}`, help, ["pool", ...labelNames], () =>
+      pools.keepers.flatMap((keeper): Sample[] => {
+        const [pool, samples] = [keeper.name, samplesOf(keeper.info(performance.now()), keeper)];
+        return typeof samples === "number"
+          ? [[{ pool }, samples]]
+          : samples.map(([labels, value]) => [{ pool, ...labels }, value]);
+      }),
+    );
   const byStage = ({ workers }: PoolInfo) =>
     Object.entries(workers).map(([stage, count]): Sample => [{ stage }, count]);
   add("workers", "Its workers, those on the way in and out included.", byStage, ["stage"]);
