@@ -8,6 +8,7 @@ import type { ErrorCode } from "../../model/errors.ts";
 import { MAX_PAGE_ITEMS, MAX_WAIT_MS } from "../../model/limits.ts";
 import type { Actor, Caller } from "../access/audit.ts";
 import { errorReply } from "../schemas/api.ts";
+import { jobId, name } from "../schemas/common.ts";
 
 export type Api = FastifyInstance<
   RawServerDefault,
@@ -48,7 +49,10 @@ export function departureOf({ raw }: FastifyReply): AbortSignal {
 export const answers = <Schema extends z.ZodType>(schema: Schema) => ({ 200: schema, default: errorReply });
 export const nothing = z.object({});
 
-const wholeNumber = z.coerce.number().int().min(0);
+export const ofJob = z.object({ job: jobId });
+export const named = z.object({ name });
+
+export const wholeNumber = z.coerce.number().int().min(0);
 export const position = wholeNumber.default(0);
 export const pageSize = wholeNumber.min(1).max(MAX_PAGE_ITEMS).default(100);
 export const waitMs = wholeNumber.max(MAX_WAIT_MS).default(0);

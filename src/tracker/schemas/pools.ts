@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { POOL_KINDS, POOL_STAGES, type PoolInfo } from "../../model/pools.ts";
+import { time } from "./api.ts";
 import { count, resources } from "./common.ts";
 
 export const poolInfo = z.object({
@@ -11,5 +12,5 @@ export const poolInfo = z.object({
   workerResources: resources,
   waitingFor: z.string().nullable(),
   problem: z.string().nullable(),
-  retryAt: z.string().meta({ format: "date-time" }).nullable(),
+  retryAt: time.nullable(),
 }) satisfies z.ZodType<PoolInfo>;

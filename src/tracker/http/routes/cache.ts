@@ -4,7 +4,7 @@ import type { Parts } from "../../parts.ts";
 import { cacheEntry, cacheReport } from "../../schemas/api.ts";
 import { name } from "../../schemas/common.ts";
 import { listCaches, tendCaches } from "../../workers/caches.ts";
-import { answers, callerOf, type Api } from "../api.ts";
+import { answers, callerOf, wholeNumber, type Api } from "../api.ts";
 
 const onWorker = z.strictObject({ worker: name.optional() });
 
@@ -16,7 +16,7 @@ export function cacheRoutes(api: Api, parts: Parts): void {
       schema: {
         summary: "The caller's and the public entries of each worker's cache, or for an administrator all",
         querystring: onWorker.extend({
-          limit: z.coerce.number().int().min(1).max(MAX_LISTED_CACHE_ENTRIES).default(MAX_LISTED_CACHE_ENTRIES),
+          limit: wholeNumber.min(1).max(MAX_LISTED_CACHE_ENTRIES).default(MAX_LISTED_CACHE_ENTRIES),
           partial: z.stringbool().default(false),
         }),
         response: answers(z.array(cacheEntry)),

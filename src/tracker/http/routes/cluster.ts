@@ -7,9 +7,7 @@ import { label, name } from "../../schemas/common.ts";
 import { poolInfo } from "../../schemas/pools.ts";
 import { reloadSettings } from "../../settings/reload.ts";
 import { listAudit } from "../../store/queries.ts";
-import { answers, callerOf, nothing, pageSize, type Api } from "../api.ts";
-
-const named = z.object({ name });
+import { answers, callerOf, named, nothing, pageSize, type Api } from "../api.ts";
 
 export function clusterRoutes(api: Api, parts: Parts): void {
   const { queues, workers, store } = parts;

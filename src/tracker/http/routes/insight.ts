@@ -7,15 +7,12 @@ import { KEEP_SHARES_MS, ShareHistory } from "../../insight/share-history.ts";
 import { sharesByQueue, useByWorker } from "../../insight/usage.ts";
 import type { LiveJob } from "../../jobs/board.ts";
 import type { Parts } from "../../parts.ts";
-import { jobId } from "../../schemas/common.ts";
 import { partitions, queueUsage, setting, timelinePage, workerVitals } from "../../schemas/insight.ts";
-import { answers, callerOf, type Api } from "../api.ts";
+import { answers, callerOf, ofJob, wholeNumber, type Api } from "../api.ts";
 
 const MAX_LISTED_WAITING = 10;
 
-const ofJob = z.object({ job: jobId });
-const whole = z.coerce.number().int();
-const ordinal = whole.min(0).max(2 ** 30);
+const ordinal = wholeNumber.max(2 ** 30);
 
 export function insightRoutes(api: Api, parts: Parts): void {
   jobInsightRoutes(api, new JobInsight(parts));
@@ -30,7 +27,7 @@ export function insightRoutes(api: Api, parts: Parts): void {
       config: { action: "queue.usage" },
       schema: {
         summary: "Each queue's share and use, now and over the last spanMs, and the jobs that wait in it",
-        querystring: z.strictObject({ spanMs: whole.min(1000).max(KEEP_SHARES_MS).default(3_600_000) }),
+        querystring: z.strictObject({ spanMs: wholeNumber.min(1000).max(KEEP_SHARES_MS).default(3_600_000) }),
         response: answers(z.array(queueUsage)),
       },
     },
@@ -86,7 +83,7 @@ function jobInsightRoutes(api: Api, insight: JobInsight): void {
         querystring: z.strictObject({
           from: ordinal.default(0),
           fromEvent: ordinal.optional(),
-          limit: whole.min(1).max(MAX_TIMELINE_PAGE).default(MAX_TIMELINE_PAGE),
+          limit: wholeNumber.min(1).max(MAX_TIMELINE_PAGE).default(MAX_TIMELINE_PAGE),
         }),
         response: answers(timelinePage),
       },

@@ -5,10 +5,20 @@ import type { Parts } from "../../parts.ts";
 import { attemptInfo, eventPage, jobDetails, jobState, jobSummary, key, reason } from "../../schemas/api.ts";
 import { attemptId, jobId, label, name, priority, sha256 } from "../../schemas/common.ts";
 import { jobRights } from "../../schemas/insight.ts";
-import { answers, callerOf, departureOf, nothing, pageSize, position, waitMs, type Api } from "../api.ts";
+import {
+  answers,
+  callerOf,
+  departureOf,
+  nothing,
+  ofJob,
+  pageSize,
+  position,
+  waitMs,
+  wholeNumber,
+  type Api,
+} from "../api.ts";
 
 const { strictObject: only } = z;
-const ofJob = z.object({ job: jobId });
 const MAX_SEARCH_CHARACTERS = 200;
 const ofAttempt = z.object({ attempt: attemptId });
 
@@ -90,7 +100,7 @@ export function jobRoutes(api: Api, parts: Parts): void {
       schema: {
         summary: "For its owner: what it takes to run a job again, with the work of one map",
         params: ofJob,
-        querystring: only({ map: z.coerce.number().int().min(0).optional() }),
+        querystring: only({ map: wholeNumber.optional() }),
         response: answers(z.looseObject({ user: z.string(), state: jobState })),
       },
     },

@@ -5,12 +5,11 @@ import { denied } from "../../access/acls.ts";
 import type { Parts } from "../../parts.ts";
 import { newToken, tokenInfo, userInfo, userSettings } from "../../schemas/api.ts";
 import { name } from "../../schemas/common.ts";
-import { answers, callerOf, nothing, type Api } from "../api.ts";
+import { answers, callerOf, named, nothing, type Api } from "../api.ts";
 
 const MAX_LIFE_MS = 100 * 365 * 86_400_000;
 const NEW_USER = { isAdministrator: false, groups: [], osUser: null };
 
-const named = z.object({ name });
 const lifeMs = z.int().min(1).max(MAX_LIFE_MS).nullable().default(null);
 const forAdministrators = (action: string) => ({ access: "administrator", action }) as const;
 const mayManage = (user: UserInfo, owner: string | null) => user.isAdministrator || user.name === owner;
