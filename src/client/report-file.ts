@@ -8,8 +8,9 @@ import { MAX_REPORTED_FAILURES, type JobSnapshot } from "../model/insight.ts";
 import type { TrackerAccess } from "../system/env-file.ts";
 import { partitionsOf } from "../tracker/insight/partitions.ts";
 import { settingsOf } from "../tracker/insight/settings.ts";
-import { indexesOf, stateOf, timelineRowOf } from "../tracker/insight/timeline.ts";
+import { indexesOf, timelineRowOf } from "../tracker/insight/timeline.ts";
 import type { JobRecord } from "../tracker/job-record.ts";
+import { attemptStateOf } from "../tracker/journal.ts";
 import { pageDocument } from "../tracker/page/document.ts";
 import { attemptInfoOf } from "../tracker/store/rows.ts";
 import type { RunEnd } from "./running/context.ts";
@@ -60,7 +61,7 @@ function snapshotOf(details: JobDetails, record: JobRecord | undefined): JobSnap
     partitions: record ? partitionsOf(record) : { bytes: [], records: [], hotKeys: [] },
     settings: record ? settingsOf(record.job.spec, true) : [],
     failedAttempts: attempts
-      .filter((attempt) => stateOf(attempt) === "FAILED")
+      .filter((attempt) => attemptStateOf(attempt) === "FAILED")
       .slice(0, MAX_REPORTED_FAILURES)
       .map(attemptInfoOf),
   };

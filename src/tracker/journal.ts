@@ -1,4 +1,4 @@
-import type { CompletionStatus } from "../model/api.ts";
+import type { AttemptState, CompletionStatus } from "../model/api.ts";
 import type { LogStream } from "../model/messages.ts";
 import type { PhaseTimes } from "../model/phases.ts";
 import type { Outcome } from "../model/work.ts";
@@ -45,3 +45,8 @@ const STATUSES: Partial<Record<Standing, CompletionStatus>> = {
 
 /** Undefined while the attempt is out. */
 export const completionOf = (standing: Standing): CompletionStatus | undefined => STATUSES[standing];
+
+export function attemptStateOf({ standing }: Pick<AttemptRecord, "standing">): AttemptState {
+  const status = completionOf(standing) ?? "RUNNING";
+  return status === "TIPFAILED" ? "FAILED" : status;
+}

@@ -1,9 +1,8 @@
-import type { AttemptState } from "../../model/api.ts";
 import type { TimelineRow } from "../../model/insight.ts";
 import { PRELUDES, type PhaseTimes } from "../../model/phases.ts";
 import type { IndexRange, JobSpec } from "../../model/spec.ts";
 import type { Progress } from "../../model/work.ts";
-import { completionOf, type AttemptRecord } from "../journal.ts";
+import { attemptStateOf, type AttemptRecord } from "../journal.ts";
 
 export type Timed = Pick<
   AttemptRecord,
@@ -19,18 +18,24 @@ export type Timed = Pick<
   | "phases"
 >;
 
-export function stateOf({ standing }: Pick<AttemptRecord, "standing">): AttemptState {
-  const status = completionOf(standing) ?? "RUNNING";
-  return status === "TIPFAILED" ? "FAILED" : status;
-}
-
 export const indexesOf = (spec: JobSpec): IndexRange[] | undefined =>
   (spec.kind === "command" && spec.indexes) || undefined;
 
 export function timelineRowOf(attempt: Timed): TimelineRow {
   const { number, id, kind, index, worker, isSpeculative, startedAt, finishedAt, phases = [0, 0, 0] } = attempt;
   const serial = Number(id.slice(id.lastIndexOf("_") + 1));
-  return [number, kind, index, serial, worker, stateOf(attempt), isSpeculative, startedAt, finishedAt, ...phases];
+  return [
+    number,
+    kind,
+    index,
+    serial,
+    worker,
+    attemptStateOf(attempt),
+    isSpeculative,
+    startedAt,
+    finishedAt,
+    ...phases,
+  ];
 }
 
 /** An attempt is silent while it waits, so the time since it last spoke belongs to the phase that it was in then. */

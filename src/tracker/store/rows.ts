@@ -6,7 +6,7 @@ import { jobOf, serialOf } from "../../model/ids.ts";
 import type { PhaseTimes } from "../../model/phases.ts";
 import type { Outcome, WorkResult } from "../../model/work.ts";
 import type { JobFacts, JobRecord } from "../job-record.ts";
-import { completionOf, type AttemptRecord } from "../journal.ts";
+import { attemptStateOf, type AttemptRecord } from "../journal.ts";
 import type { AttemptRow, JobProgressRow } from "./tables.ts";
 
 export type Findings = ReturnType<JobRecord["report"]>;
@@ -79,13 +79,12 @@ export function attemptIn(row: AttemptRow): AttemptRecord {
 export const attemptInfoOf = (attempt: AttemptRecord): AttemptInfo => attemptInfoIn(attemptRowOf(attempt));
 
 export function attemptInfoIn(row: Omit<AttemptRow, "result" | "phases">): AttemptInfo {
-  const status = completionOf(row.standing) ?? "RUNNING";
   return {
     id: row.id,
     task: row.kind,
     index: row.task,
     worker: row.worker,
-    state: status === "TIPFAILED" ? "FAILED" : status,
+    state: attemptStateOf(row),
     isSpeculative: row.is_speculative === 1,
     startedAt: isoTime(row.started_at),
     finishedAt: isoTime(row.finished_at),
