@@ -26,10 +26,11 @@ export function sharesByQueue(parts: UsageNeeds): Map<string, Shares> {
     for (const record of withinLimits(records.get(name)!, queue, parts)) {
       for (const [side, { running, ready }] of tasksOf(record)) {
         if (running + ready === 0) continue;
-        used.add(amountsOf(record.job.spec, side, running, parts), 1);
+        const needs = needsOf(record.job.spec, side, parts);
+        used.add(needs, running);
         // No share would start a task that fits no worker.
-        const fits = sizes.some((size) => size.cover(amountsOf(record.job.spec, side, 1, parts)));
-        wanted.add(amountsOf(record.job.spec, side, fits ? running + ready : running, parts), 1);
+        const fits = sizes.some((size) => size.cover(needs));
+        wanted.add(needs, fits ? running + ready : running);
       }
     }
     // It stops at whichever of its maximums it meets first.
@@ -57,7 +58,7 @@ export function useByWorker(parts: UsageNeeds): Map<string, Resources> {
   for (const { record } of parts.board.all()) {
     for (const { kind, worker } of record.attempts)
       if (isTask(kind))
-        used.set(worker, (used.get(worker) ?? new Amounts()).add(amountsOf(record.job.spec, kind, 1, parts), 1));
+        used.set(worker, (used.get(worker) ?? new Amounts()).add(needsOf(record.job.spec, kind, parts), 1));
   }
   return new Map([...used].map(([worker, amounts]) => [worker, Object.fromEntries(amounts.list())]));
 }
@@ -101,7 +102,6 @@ function tasksOf(record: JobRecord): [Side, { running: number; ready: number }][
   });
 }
 
-function amountsOf(spec: JobSpec, side: Side, tasks: number, { settings }: UsageNeeds): Amounts {
-  const each = venueOf(settings.current, spec.queue).allot(spec.resources[side]);
-  return Amounts.of(Object.fromEntries(Object.entries(each).map(([name, amount]) => [name, amount * tasks])));
+function needsOf(spec: JobSpec, side: Side, { settings }: UsageNeeds): Amounts {
+  return Amounts.of(venueOf(settings.current, spec.queue).allot(spec.resources[side]));
 }
