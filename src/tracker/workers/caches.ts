@@ -3,6 +3,7 @@
 import { json } from "node:stream/consumers";
 import type { UserInfo } from "../../model/api.ts";
 import type { CacheEntry, CacheReport } from "../../model/cache.ts";
+import { mapAtOnce } from "../../model/deferred.ts";
 import { refusal } from "../../model/errors.ts";
 import { isAttemptId, jobOf } from "../../model/ids.ts";
 import { reasonOf, type Call } from "../../net/peer.ts";
@@ -73,17 +74,8 @@ async function askAll<T>(
   if (only !== undefined && names.length === 0)
     throw refusal("NOT_FOUND", `There is no live worker named ${only}.`, "`howdah worker list` shows them.");
   const ask = async (name: string) => json(await workers.peerOf(name)!.send(call)) as Promise<T>;
-  const answers: [string, T][] = [];
-  for (let start = 0; start < names.length; start += WORKERS_AT_ONCE) {
-    const batch = names.slice(start, start + WORKERS_AT_ONCE);
-    answers.push(
-      ...(await Promise.all(
-        batch.map(async (name): Promise<[string, T]> => [
-          name,
-          await ask(name).catch((error: unknown) => instead(name, reasonOf(error))),
-        ]),
-      )),
-    );
-  }
-  return answers;
+  return mapAtOnce(names, WORKERS_AT_ONCE, async (name): Promise<[string, T]> => [
+    name,
+    await ask(name).catch((error: unknown) => instead(name, reasonOf(error))),
+  ]);
 }
