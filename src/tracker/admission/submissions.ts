@@ -75,7 +75,7 @@ export class Submissions {
       await store.offer({ audit: act(caller, actionOf(request), "", describe(request)) });
       return { outcome: "admissible" };
     }
-    const missing = staging.await(user.name, spec.files);
+    const missing = staging.expect(user.name, spec.files);
     return missing.length > 0
       ? { outcome: "needsFiles", missing }
       : this.#accept(caller, request, { text, warnings }, replaced);

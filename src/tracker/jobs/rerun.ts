@@ -42,7 +42,7 @@ export async function rerun(
   const filesGone = () => onlyByCommand(id, "The tracker no longer has all of its files.");
   const spec = await remainderOf(id, history, (part) => {
     if (hasStores(part)) throw onlyByCommand(id, NO_CREDENTIALS);
-    if (staging.await(caller.user.name, part.files).length > 0) throw filesGone();
+    if (staging.expect(caller.user.name, part.files).length > 0) throw filesGone();
     return part;
   });
 

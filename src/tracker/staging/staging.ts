@@ -75,7 +75,7 @@ export class Staging {
   }
 
   /** Returns the hashes that the user has yet to send, and keeps the others meanwhile. */
-  await(user: string, files: ShippedFile[]): string[] {
+  expect(user: string, files: ShippedFile[]): string[] {
     const locker = this.#lockerOf(user);
     return [...sizesByHash(files)].flatMap(([hash, bytes]) => {
       const file = this.#touch(locker, hash, true);
