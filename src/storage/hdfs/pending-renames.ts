@@ -7,7 +7,7 @@ import { childOf, parentOf } from "../../model/locations.ts";
 import type { PendingFile } from "../../model/work.ts";
 import { claimRemoved } from "../claim-errors.ts";
 import { contentOf } from "../content.ts";
-import type { ClaimPlaces, PendingFiles } from "../remote/remote-claim.ts";
+import type { ClaimPlaces, PendingFiles } from "../remote/pending-files.ts";
 import { retrying } from "../remote/retries.ts";
 import type { Content } from "../store.ts";
 import type { HdfsStore } from "./hdfs-store.ts";

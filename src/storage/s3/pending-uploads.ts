@@ -7,7 +7,7 @@ import { childOf, nameOf } from "../../model/locations.ts";
 import type { PendingFile } from "../../model/work.ts";
 import { claimRemoved } from "../claim-errors.ts";
 import { contentOf } from "../content.ts";
-import { REQUESTS_AT_ONCE, type ClaimPlaces, type PendingFiles } from "../remote/remote-claim.ts";
+import { REQUESTS_AT_ONCE, type ClaimPlaces, type PendingFiles } from "../remote/pending-files.ts";
 import type { Content } from "../store.ts";
 import type { Bucket } from "./bucket.ts";
 import { deleteObject, head, pathsBelow, putObject, readText } from "./objects.ts";
