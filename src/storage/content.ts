@@ -1,3 +1,4 @@
+import type { FileHandle } from "node:fs/promises";
 import { HowdahError } from "../model/errors.ts";
 import type { InputFile } from "../model/work.ts";
 import type { Content, Store } from "./store.ts";
@@ -5,6 +6,11 @@ import type { Content, Store } from "./store.ts";
 export function contentOf(data: Buffer | string): Content {
   const bytes = Buffer.from(data);
   return { size: bytes.length, read: async (into, position) => bytes.copy(into, 0, position) };
+}
+
+export async function contentIn(file: FileHandle): Promise<Content> {
+  const { size } = await file.stat();
+  return { size, read: async (into, position) => (await file.read(into, 0, into.length, position)).bytesRead };
 }
 
 /** Fails if the file changes meanwhile. */

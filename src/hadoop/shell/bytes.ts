@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { MiB } from "../../model/limits.ts";
-import { chunksOf } from "../../storage/content.ts";
+import { chunksOf, contentIn } from "../../storage/content.ts";
 import { flushToDisk } from "../../storage/local-files.ts";
 import type { Item } from "./item.ts";
 import { isLink } from "./session.ts";
@@ -48,9 +48,7 @@ export async function writeFile(given: Item, bytes: Bytes): Promise<void> {
       await rename(draft, target.location);
       return flushToDisk(dirname(draft));
     }
-    const read = async (into: Uint8Array, position: number) =>
-      (await file.read(into, 0, into.length, position)).bytesRead;
-    return await target.store.put(target.location, { size: (await file.stat()).size, read });
+    return await target.store.put(target.location, await contentIn(file));
   } finally {
     await file.close();
     await rm(draft, { force: true });

@@ -6,7 +6,7 @@ import { takeRenewal, type Accesses } from "../../model/access.ts";
 import { HowdahError, refusal } from "../../model/errors.ts";
 import { MiB } from "../../model/limits.ts";
 import { childOf, rootOf } from "../../model/locations.ts";
-import { chunksOf } from "../../storage/content.ts";
+import { chunksOf, contentIn } from "../../storage/content.ts";
 import type { Store } from "../../storage/store.ts";
 import { Stores } from "../../storage/stores.ts";
 import { entriesBelow } from "../../storage/tree.ts";
@@ -43,9 +43,7 @@ export class StoreShelf implements Shelf {
   keep(name: StagedName, draft: string): Promise<void> {
     return this.#use(async (store) => {
       const file = await open(draft);
-      const read = async (into: Uint8Array, position: number) =>
-        (await file.read(into, 0, into.length, position)).bytesRead;
-      await store.put(this.#pathOf(name), { size: (await file.stat()).size, read }).finally(() => file.close());
+      await store.put(this.#pathOf(name), await contentIn(file)).finally(() => file.close());
     });
   }
 
