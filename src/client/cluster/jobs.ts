@@ -10,29 +10,20 @@ import type {
   JobSummary,
   Reason,
   Recipe,
-  UserInfo,
 } from "../../model/api.ts";
-import { isReplaceable } from "../../model/essence.ts";
-import type { JobId } from "../../model/ids.ts";
 import { MAX_PAGE_ITEMS, MAX_WAIT_MS } from "../../model/limits.ts";
 import type { LogStream } from "../../model/messages.ts";
 import type { JobSpec, Priority } from "../../model/spec.ts";
 import { isFinal, type JobState } from "../../model/status.ts";
 import { logPieceIn } from "../../net/peer.ts";
-import { launchSteps, partsOf } from "../pipelines.ts";
 import { segment, type Connection } from "./connection.ts";
 import { readLogs, readWhole, type LogChunk, type LogSource } from "./job-logs.ts";
 import { readPages } from "./paging.ts";
-import { submit, type SubmitOptions } from "./submit.ts";
+import { Submitter, type Submission, type SubmitOptions } from "./submit.ts";
 
 const PROGRESS_MS = 500;
 const BUSY_PAUSE_MS = 100;
 const IDLE_PAUSE_MS = 100;
-
-export interface Submission extends JobSummary {
-  /** The job was there already, under this key. */
-  isDuplicate: boolean;
-}
 
 export interface WaitOptions {
   /** Called about twice a second. */
@@ -64,48 +55,13 @@ export class Jobs {
   }
 
   /** Resolves once the job is stored. However often the request has to be sent, it makes one job. */
-  async submit(spec: JobSpec, options: SubmitOptions = {}): Promise<Submission> {
-    if (spec.kind !== "pipeline") return this.#submitOne(spec, options);
-    await this.check(spec, options); // So that no step starts, only for a later one to be refused.
-    const made: JobId[] = [];
-    try {
-      const whole = await launchSteps(spec, async (name, step) => {
-        const { id, isDuplicate } = await this.#submitOne(step, {
-          ...options,
-          key: options.key && `${options.key}/${name}`,
-        });
-        if (!isDuplicate) made.push(id);
-        return id;
-      });
-      return await this.#submitOne(whole, options);
-    } catch (error) {
-      for (const id of made.toReversed()) await this.kill(id).catch(() => {}); // What went wrong first is what to tell of.
-      throw error;
-    }
-  }
-
-  async #submitOne(spec: JobSpec, options: SubmitOptions): Promise<Submission> {
-    const reply = await submit(this.#connection, spec, options, false);
-    if (reply.outcome === "admissible") throw new Error("the tracker took a submission for a dry run");
-    return { ...reply.job, isDuplicate: reply.outcome === "duplicate" && !reply.isResent };
+  submit(spec: JobSpec, options: SubmitOptions = {}): Promise<Submission> {
+    return new Submitter(this.#connection, this).submit(spec, options);
   }
 
   /** Rejects as `submit` would, and submits nothing. Resolves to the key's job, if it has one. */
-  async check(spec: JobSpec, options: SubmitOptions = {}): Promise<JobSummary | null> {
-    if (spec.kind === "pipeline") {
-      const [earlier = null] =
-        options.key === undefined
-          ? []
-          : await this.list({
-              key: options.key,
-              user: (await this.#connection.json<UserInfo>({ path: "/me" })).name,
-            });
-      if (earlier && !(options.retryFailed && isReplaceable(earlier.state))) return earlier;
-      for (const step of partsOf(spec)) await this.check(step.spec, { signal: options.signal });
-      return null;
-    }
-    const reply = await submit(this.#connection, spec, options, true);
-    return reply.outcome === "admissible" ? null : reply.job;
+  check(spec: JobSpec, options: SubmitOptions = {}): Promise<JobSummary | null> {
+    return new Submitter(this.#connection, this).check(spec, options);
   }
 
   /** Newest first, and 100 unless `limit` says otherwise. */

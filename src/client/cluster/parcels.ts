@@ -19,10 +19,11 @@ export interface Parcel extends StagedFile {
   open(): Readable;
 }
 
-/** Returns the spec with each file's hash in it, and the parcels by hash. */
+/** Returns the spec with each file's hash in it, and the parcels by hash. What is in `bySource` is not read again. */
 export async function packFiles(
   spec: JobSpec,
   signal?: AbortSignal,
+  bySource = new Map<string, Parcel>(),
 ): Promise<{ spec: JobSpec; parcels: Map<string, Parcel> }> {
   const parcels = new Map<string, Parcel>();
   const files = [];
@@ -32,9 +33,12 @@ export async function packFiles(
       files.push(file);
       continue;
     }
-    const parcel = await pack(file.source, signal).catch((error: unknown) => {
-      throw signal?.aborted ? signal.reason : unreadable(error, file.source);
-    });
+    const parcel =
+      bySource.get(file.source) ??
+      (await pack(file.source, signal).catch((error: unknown) => {
+        throw signal?.aborted ? signal.reason : unreadable(error, file.source);
+      }));
+    bySource.set(file.source, parcel);
     const { sha256, bytes, isFolder } = parcel;
     if (!isFolder && (file.sha256 ?? sha256) !== sha256) throw checksumMismatch(file.source, sha256, file.sha256!);
     parcels.set(sha256, parcel);
