@@ -3,7 +3,7 @@
 import { sql } from "kysely";
 import { pino } from "pino";
 import { expect, onTestFinished, test } from "vitest";
-import { listAudit } from "../../src/tracker/store/queries.ts";
+import { listAudit } from "../../src/tracker/store/audit-queries.ts";
 import { Store } from "../../src/tracker/store/store.ts";
 
 const entry = (target) => ({ user_name: null, address: "", action: "test", target, result: "OK", detail: "" });

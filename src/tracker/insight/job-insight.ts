@@ -8,7 +8,7 @@ import type { PhaseTimes } from "../../model/phases.ts";
 import type { WorkResult } from "../../model/work.ts";
 import type { JobRecord } from "../job-record.ts";
 import type { Parts } from "../parts.ts";
-import { changedTimings, countEvents, listTimings, listWins, type TimingRow } from "../store/queries.ts";
+import { changedTimings, countEvents, listTimings, listWins, type TimingRow } from "../store/attempt-queries.ts";
 import { partitionsOf, PartitionTally } from "./partitions.ts";
 import { settingsOf } from "./settings.ts";
 import { indexesOf, runningRowOf, timelineRowOf } from "./timeline.ts";

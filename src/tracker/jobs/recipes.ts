@@ -8,7 +8,7 @@ import { act, type Caller } from "../access/audit.ts";
 import { JobRecord } from "../job-record.ts";
 import type { Parts } from "../parts.ts";
 import { recipeOf } from "../recipe.ts";
-import { allAttempts } from "../store/queries.ts";
+import { allAttempts } from "../store/attempt-queries.ts";
 import type { JobRow } from "../store/tables.ts";
 
 // A job's environment and files are its owner's alone, whoever else may see or kill the job.

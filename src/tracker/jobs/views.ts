@@ -18,16 +18,8 @@ import { plural } from "../../model/wording.ts";
 import { administers, denied, may } from "../access/acls.ts";
 import type { AttemptRecord } from "../journal.ts";
 import type { Parts } from "../parts.ts";
-import {
-  findAttempt,
-  findJob,
-  firstSerial,
-  keyIn,
-  listAttempts,
-  listEvents,
-  listJobs,
-  sealedSpecOf,
-} from "../store/queries.ts";
+import { findAttempt, listAttempts, listEvents } from "../store/attempt-queries.ts";
+import { findJob, firstSerial, keyIn, listJobs, sealedSpecOf } from "../store/queries.ts";
 import { attemptInfoOf, isoTime, progressRowOf, type Findings } from "../store/rows.ts";
 import type { JobRow } from "../store/tables.ts";
 

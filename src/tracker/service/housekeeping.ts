@@ -1,6 +1,7 @@
 import { messageOf } from "../../model/errors.ts";
 import type { Parts } from "../parts.ts";
-import { forgetAudit, forgetJobs } from "../store/queries.ts";
+import { forgetAudit } from "../store/audit-queries.ts";
+import { forgetJobs } from "../store/queries.ts";
 import { pause } from "./pause.ts";
 
 const TICK_MS = 1000;

@@ -1,6 +1,7 @@
 // The tracker's state. Only types that SQLite and PostgreSQL share are used: times are milliseconds, flags are 0 or 1,
 // and anything nested is JSON text. docs/formats.md says what each table is for.
 
+import type { Kysely } from "kysely";
 import type { CompletionStatus, QueueState } from "../../model/api.ts";
 import type { AttemptId, TaskKind } from "../../model/ids.ts";
 import type { JobSpec, Priority } from "../../model/spec.ts";
@@ -139,3 +140,5 @@ export interface Tables {
   events: EventRow;
   audit: AuditRow;
 }
+
+export type Db = Kysely<Tables>;

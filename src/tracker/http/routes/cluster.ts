@@ -6,7 +6,7 @@ import { auditRecord, queueInfo, workerInfo } from "../../schemas/api.ts";
 import { label, name } from "../../schemas/common.ts";
 import { poolInfo } from "../../schemas/pools.ts";
 import { reloadSettings } from "../../settings/reload.ts";
-import { listAudit } from "../../store/queries.ts";
+import { listAudit } from "../../store/audit-queries.ts";
 import { answers, callerOf, named, nothing, pageSize, type Api } from "../api.ts";
 
 export function clusterRoutes(api: Api, parts: Parts): void {
