@@ -4,7 +4,7 @@ import { isFinal } from "../model/status.ts";
 import { administers, denied } from "./access/acls.ts";
 import { act, type Caller } from "./access/audit.ts";
 import type { Parts } from "./parts.ts";
-import type { Write } from "./store/batch.ts";
+import { upsert } from "./store/upsert.ts";
 
 type Needs = Pick<Parts, "store" | "settings" | "board">;
 
@@ -79,14 +79,8 @@ export class Queues {
       throw refusal("NOT_FOUND", `There is no queue named ${name}.`, "`howdah queue list` shows them.");
     if (!administers(caller.user, name, settings.current))
       throw denied(caller.user, `stop or start the queue ${name}`);
-    const save: Write = (db) =>
-      db
-        .insertInto("queues")
-        .values({ name, state })
-        .onConflict((conflict) => conflict.column("name").doUpdateSet({ state }))
-        .execute();
     await store.offer({
-      writes: [save],
+      writes: [upsert("queues", "name", { name, state })],
       audit: act(caller, state === "STOPPED" ? "queue.stop" : "queue.start", name),
     });
     this.#states.set(name, state);

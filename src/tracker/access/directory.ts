@@ -8,6 +8,7 @@ import type { Write } from "../store/batch.ts";
 import { isoTime } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
 import type { TokenRow, UserRow } from "../store/tables.ts";
+import { upsert } from "../store/upsert.ts";
 import { act, type Actor } from "./audit.ts";
 
 /** The one user whose tasks may run under a worker's own account. */
@@ -103,7 +104,7 @@ export class Directory {
       }
       const [row, token] = [rowOf(user), this.#mint(user.name, lifeMs)];
       await this.#store.offer({
-        writes: [save(row), token.write],
+        writes: [upsert("users", "name", row), token.write],
         audit: act(actor, "user.add", user.name, JSON.stringify(user)),
       });
       this.#remember(row);
@@ -116,7 +117,7 @@ export class Directory {
       if (changes.isAdministrator === false) keepFirstAdministrator(name);
       const row = rowOf({ ...this.user(name), ...changes });
       await this.#store.offer({
-        writes: [save(row)],
+        writes: [upsert("users", "name", row)],
         audit: act(actor, "user.set", name, JSON.stringify(changes)),
       });
       return this.#remember(row);
@@ -128,7 +129,10 @@ export class Directory {
       keepFirstAdministrator(name);
       const row = { ...rowOf(this.user(name)), removed: 1 };
       const revoke: Write = (db) => db.deleteFrom("tokens").where("user_name", "=", name).execute();
-      await this.#store.offer({ writes: [save(row), revoke], audit: act(actor, "user.remove", name) });
+      await this.#store.offer({
+        writes: [upsert("users", "name", row), revoke],
+        audit: act(actor, "user.remove", name),
+      });
       this.#remember(row);
       for (const [hash, token] of this.#tokens) if (token.user_name === name) this.#tokens.delete(hash);
     });
@@ -223,15 +227,6 @@ function rowOf({ name, isAdministrator, groups, osUser }: UserInfo): UserRow {
     os_user: osUser,
     removed: 0,
   };
-}
-
-function save(row: UserRow): Write {
-  return (db) =>
-    db
-      .insertInto("users")
-      .values(row)
-      .onConflict((conflict) => conflict.column("name").doUpdateSet(row))
-      .execute();
 }
 
 function keepFirstAdministrator(name: string): void {

@@ -6,6 +6,7 @@ import { jobId, serialOf, type JobId } from "../../model/ids.ts";
 import type { Job } from "../../model/work.ts";
 import type { Parts } from "../parts.ts";
 import type { Write } from "../store/batch.ts";
+import { upsert } from "../store/upsert.ts";
 import { Renewal } from "./renewal.ts";
 import { assumeRole, roleFor } from "./roles.ts";
 import { DelegationTokens, tokensIn } from "./tokens.ts";
@@ -39,12 +40,7 @@ export class CredentialKeeper {
 
   write(job: JobId, stores: Accesses): Write {
     const row = { job: serialOf(job), sealed: this.#parts.vault.seal(JSON.stringify(stores), ownerOf(job)) };
-    return (db) =>
-      db
-        .insertInto("credentials")
-        .values(row)
-        .onConflict((conflict) => conflict.column("job").doUpdateSet(row))
-        .execute();
+    return upsert("credentials", "job", row);
   }
 
   /** Those of all jobs, or of one. */

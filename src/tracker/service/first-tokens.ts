@@ -7,7 +7,7 @@ import { readEnvFile, writeEnvFile } from "../../system/env-file.ts";
 import { THE_TRACKER } from "../access/audit.ts";
 import { FIRST_ADMINISTRATOR } from "../access/directory.ts";
 import type { Parts } from "../parts.ts";
-import type { Write } from "../store/batch.ts";
+import { upsert } from "../store/upsert.ts";
 
 export type FirstTokens = Record<"admin" | "worker", string>;
 
@@ -37,16 +37,8 @@ export async function firstTokens(
     const stored = row && vault.open(row.sealed, name);
     const inFiles = [fileOf(root, role), draftOf(root, role)].map((path) => accessIn(path)?.token);
     const token = [stored, ...inFiles].find((each) => each && directory.accepts(each)) ?? (await issue(role, user));
-    if (isShared && token !== stored) {
-      const sealed = vault.seal(token, name);
-      const save: Write = (db) =>
-        db
-          .insertInto("secrets")
-          .values({ name, sealed })
-          .onConflict((conflict) => conflict.column("name").doUpdateSet({ sealed }))
-          .execute();
-      await store.offer({ writes: [save] });
-    }
+    if (isShared && token !== stored)
+      await store.offer({ writes: [upsert("secrets", "name", { name, sealed: vault.seal(token, name) })] });
     return withPin(splitToken(token).secret, directory.pin);
   };
   return { admin: await tokenFor("admin", FIRST_ADMINISTRATOR), worker: await tokenFor("worker", null) };
