@@ -1,11 +1,7 @@
 import { z } from "zod";
-import { DURATION_FORM, parseDuration } from "../../model/quantities.ts";
 import { name } from "../schemas/common.ts";
+import { duration } from "../settings/values.ts";
 
-const duration = z
-  .string(`must be ${DURATION_FORM}`)
-  .transform(parseDuration)
-  .pipe(z.number(`must be ${DURATION_FORM}`));
 const server = z.url({ protocol: /^https?$/, error: "must be an http: or https: address" });
 const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
   z.preprocess((value) => value ?? {}, z.strictObject(shape));
