@@ -1,6 +1,6 @@
 import { statfsSync } from "node:fs";
 import { MiB } from "../../model/limits.ts";
-import { diskFull } from "../store/store.ts";
+import { diskFull } from "../store/failures.ts";
 
 const RESERVE_BYTES = 64 * MiB;
 

@@ -10,7 +10,7 @@ import { KiB } from "../../model/limits.ts";
 import type { ShippedFile } from "../../model/spec.ts";
 import { overQuota } from "../admission/checks.ts";
 import type { Parts } from "../parts.ts";
-import { storageFailure } from "../store/store.ts";
+import { storageFailure } from "../store/failures.ts";
 import type { Shelf } from "./shelf.ts";
 
 type Needs = Pick<Parts, "settings" | "disk" | "log">;

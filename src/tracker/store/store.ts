@@ -1,12 +1,13 @@
 import { sql, type Expression, type Kysely, type SqlBool } from "kysely";
 import type { CompletionStatus } from "../../model/api.ts";
 import { deferred, type Deferred } from "../../model/deferred.ts";
-import { fromFailure, HowdahError, messageOf, refusal, systemCode } from "../../model/errors.ts";
+import { fromFailure, HowdahError, messageOf } from "../../model/errors.ts";
 import { serialOf, type JobId } from "../../model/ids.ts";
 import type { Log } from "../../system/log.ts";
 import type { JobRecord } from "../job-record.ts";
 import type { AttemptRecord, Journal } from "../journal.ts";
 import { Batch, type Write } from "./batch.ts";
+import { storageFailure, takenOver } from "./failures.ts";
 import { migrate } from "./migrations.ts";
 import { runPrepared } from "./prepared.ts";
 import type { AuditRow, ClusterRow, Tables } from "./tables.ts";
@@ -214,31 +215,4 @@ export class Store implements Journal<JobRecord> {
         .replace(/[\0\p{Cs}]/gu, "\ufffd");
     return { id: ++this.#lastAuditId, at: Date.now(), ...entry, target: clean(target), detail: clean(detail) };
   }
-}
-
-export function takenOver(): HowdahError {
-  return refusal(
-    "UNAVAILABLE",
-    "Another tracker has taken over this database.",
-    "Trackers can share a database only if it is PostgreSQL.",
-  );
-}
-
-export function diskFull(): HowdahError {
-  return refusal(
-    "TRACKER_DISK_FULL",
-    "The tracker's disk is full, so it takes nothing new.",
-    "Jobs that it accepted are safe, and it resumes by itself once an administrator has freed some space.",
-  );
-}
-
-export function storageFailure(error: unknown): HowdahError {
-  if (error instanceof HowdahError) return error;
-  // SQLite reports a full disk as an I/O error when it is its shared memory that cannot grow.
-  if (/^(SQLITE_FULL|SQLITE_IOERR_SHMSIZE|ENOSPC|EDQUOT)$/.test(systemCode(error) ?? "")) return diskFull();
-  return refusal(
-    "UNAVAILABLE",
-    `The tracker cannot write its state: ${messageOf(error)}`,
-    "An administrator should check its log and its disk.",
-  );
 }
