@@ -1,23 +1,21 @@
 // What a user's local runs leave behind, for `howdah job` and for --key. docs/formats.md has the layout.
 
-import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JobDetails, JobFilter, Recipe } from "../model/api.ts";
-import { checkSameJob, isReplaceable, type Essence } from "../model/essence.ts";
 import { refusal, systemCode } from "../model/errors.ts";
 import { indexOf, isJobId, jobId, type JobId } from "../model/ids.ts";
 import { MiB } from "../model/limits.ts";
-import { outputPathOf } from "../model/spec.ts";
 import { isFinal, type JobState } from "../model/status.ts";
 import { flushToDisk } from "../storage/local-files.ts";
-import { stateOfPipe } from "../system/folder-lock.ts";
 import { userFolder } from "../system/user.ts";
 import type { JobRecord } from "../tracker/job-record.ts";
 import { recipeOf } from "../tracker/recipe.ts";
 import type { WaitOptions } from "./cluster/jobs.ts";
+import { lookUpKey, takeKey, type RunKey } from "./local-keys.ts";
+import { detailsOf, readRun, submittedMsOf, type RunRecord } from "./run-record.ts";
 
 const DAY_MS = 86_400_000;
 const KEEP_MS = 30 * DAY_MS;
@@ -25,23 +23,10 @@ const POLL_MS = 100;
 /** For each job that had a failure. */
 const KEPT_FILE_BYTES = 16 * MiB;
 
-interface RunRecord {
-  version: 1;
-  job: JobDetails;
-  /** The run lives while this pipe is held. */
-  lock: string;
-  pid: number;
-  essence: Essence | null;
-  /** Null once it has succeeded with no failure. */
-  recipe: Recipe | null;
-}
-
 export interface RunFacts {
   lock: string;
-  key: { text: string; essence: Essence; retryFailed: boolean } | null;
+  key: RunKey | null;
 }
-
-const numberOf = (id: string) => Number(id.split("_")[1]);
 
 export class LocalHistory {
   readonly #folder = join(userFolder("state"), "jobs");
@@ -88,29 +73,26 @@ export class LocalHistory {
   }
 
   /** Returns the key's job, or null once the key is that of `id`, whose saved record goes otherwise. */
-  takeKey(id: JobId, key: NonNullable<RunFacts["key"]>): JobDetails | null {
+  takeKey(id: JobId, key: RunKey): JobDetails | null {
     let isTaken = false;
     try {
-      while (!isTaken) {
-        const { earlier, next } = this.#lookUp(key);
-        if (earlier) return earlier;
-        isTaken = linkExclusively(`${id}.json`, next);
-      }
-      flushToDisk(this.#folder);
-      return null;
+      const earlier = takeKey(this.#folder, key, `${id}.json`);
+      isTaken = earlier === null;
+      if (isTaken) flushToDisk(this.#folder);
+      return earlier;
     } finally {
       if (!isTaken) fs.rmSync(this.#pathOf(id));
     }
   }
 
-  holderOf(key: NonNullable<RunFacts["key"]>): JobDetails | null {
-    return this.#lookUp(key).earlier;
+  holderOf(key: RunKey): JobDetails | null {
+    return lookUpKey(this.#folder, key).earlier;
   }
 
   list({ user, queue, state, key, limit = 100 }: JobFilter): JobDetails[] {
     const ids = this.#names().flatMap((name) => /^(job_\d+_\d+)\.json$/.exec(name)?.[1] ?? []);
     const found = [];
-    for (const id of ids.toSorted((a, b) => numberOf(b) - numberOf(a))) {
+    for (const id of ids.toSorted((a, b) => submittedMsOf(b) - submittedMsOf(a))) {
       if (found.length === limit) break;
       const job = readRun(this.#pathOf(id))?.job;
       const wanted = Object.entries({ user, queue, state, key }).filter(([, value]) => value !== undefined);
@@ -147,22 +129,6 @@ export class LocalHistory {
     process.kill(pid, "SIGTERM");
     await this.wait(id, { signal: AbortSignal.timeout(waitMs) }).catch(() => {});
     return this.get(id).state;
-  }
-
-  /** A key is a series of links, each made exclusively, so two runs can never both take it or both replace its job. */
-  #lookUp({ text, essence, retryFailed }: NonNullable<RunFacts["key"]>): {
-    earlier: JobDetails | null;
-    next: string;
-  } {
-    const prefix = `key-${createHash("sha256").update(text).digest("hex")}.`;
-    const last = Math.max(
-      0,
-      ...this.#names().flatMap((name) => (name.startsWith(prefix) ? Number(name.slice(prefix.length)) : [])),
-    );
-    const run = readRun(join(this.#folder, prefix + last));
-    const stands = run !== null && !(retryFailed && isReplaceable(run.job.state));
-    if (stands) checkSameJob(text, run.job.id, run.essence ?? {}, essence);
-    return { earlier: stands ? run.job : null, next: join(this.#folder, prefix + (last + 1)) };
   }
 
   #find(id: string): RunRecord {
@@ -206,59 +172,4 @@ export class LocalHistory {
   #pathOf(id: string): string {
     return join(this.#folder, `${id}.json`);
   }
-}
-
-function linkExclusively(target: string, path: string): boolean {
-  try {
-    fs.symlinkSync(target, path);
-    return true;
-  } catch (error) {
-    if (systemCode(error) === "EEXIST") return false;
-    throw error;
-  }
-}
-
-function readRun(path: string): RunRecord | null {
-  const run = parseRun(path);
-  if (!run || isFinal(run.job.state) || run.job.submitHost !== hostname() || stateOfPipe(run.lock) === "held")
-    return run;
-  const latest = parseRun(path); // It may have ended since the first look.
-  if (latest && isFinal(latest.job.state)) return latest;
-  return { ...run, job: { ...run.job, state: "KILLED", warnings: ["The process that ran this job was killed."] } };
-}
-
-/** Null for one that is missing, has only just been begun, or is a later release's. */
-function parseRun(path: string): RunRecord | null {
-  try {
-    const run = JSON.parse(fs.readFileSync(path, "utf8")) as RunRecord;
-    return run.version === 1 ? run : null;
-  } catch {
-    return null;
-  }
-}
-
-function detailsOf(record: JobRecord, key: string | null): JobDetails {
-  const { job, startedAt, finishedAt } = record;
-  const { name, kind, queue, priority, acls } = job.spec;
-  const submittedAt = new Date(numberOf(job.id)).toISOString();
-  return {
-    ...record.status(),
-    ...record.report(),
-    state: isFinal(record.state) ? record.state : "RUNNING",
-    name,
-    kind,
-    user: job.user,
-    queue,
-    priority,
-    key,
-    submitHost: hostname(),
-    submitAddress: "",
-    submittedAt,
-    startedAt: new Date(startedAt ?? submittedAt).toISOString(),
-    finishedAt: finishedAt === null ? null : new Date(finishedAt).toISOString(),
-    restarts: 0,
-    trackingUrl: "",
-    output: outputPathOf(job.spec),
-    acls,
-  };
 }
