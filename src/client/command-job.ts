@@ -6,7 +6,7 @@ import type { CommandSpec, IndexRange } from "../model/spec.ts";
 import { excerpt, formatCount } from "../model/wording.ts";
 import { filesOf, linesOf } from "./items.ts";
 import { destinationOf } from "./locations.ts";
-import { resolveShipments } from "./shipped-files.ts";
+import { resolveShipments, shipmentsOf } from "./shipped-files.ts";
 import { termsOf, type TermOptions } from "./terms.ts";
 
 export interface CommandJobOptions extends TermOptions {
@@ -46,24 +46,11 @@ const OWN_VARIABLE = /^HOWDAH_(TRACKER|TOKEN|TASK_INDEX|TASK_ITEM|OUTPUT_DIR|JOB
 
 /** Describes a command, as `howdah exec` does. */
 export async function commandJob(options: CommandJobOptions): Promise<CommandSpec> {
-  const {
-    array,
-    files = [],
-    archives = [],
-    sandbox = false,
-    environment = process.env,
-    onWarning = () => {},
-  } = options;
+  const { array, sandbox = false, environment = process.env, onWarning = () => {} } = options;
   const [program, ...args] = options.command;
   if (!program) throw badOption("There is no command to run.", "Put it after --, as in: howdah exec -- echo hello");
   const directory = resolve(options.directory ?? ".");
-  const shipped = await resolveShipments(
-    [files, archives].flatMap((lists) =>
-      lists.map((list) => ({ list, unpacks: lists === archives, readsInPlace: true })),
-    ),
-    directory,
-    onWarning,
-  );
+  const shipped = await resolveShipments(shipmentsOf(options), directory, onWarning);
   const variables = Object.entries(environment).filter(
     ([name, value]) => value !== undefined && !OWN_VARIABLE.test(name),
   );

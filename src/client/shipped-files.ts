@@ -21,6 +21,14 @@ export interface Shipment {
 
 type Located = Omit<ShippedFile, "archive"> & { ownName: string };
 
+/** Of Howdah's own `files` and `archives`. */
+export function shipmentsOf({ files = [], archives = [] }: { files?: string[]; archives?: string[] }): Shipment[] {
+  return [
+    ...files.map((list) => ({ list, unpacks: false, readsInPlace: true })),
+    ...archives.map((list) => ({ list, unpacks: true, readsInPlace: true })),
+  ];
+}
+
 export async function resolveShipments(
   shipments: Shipment[],
   directory: string,

@@ -1,6 +1,6 @@
 import { basename, dirname } from "node:path";
 import { absolutePattern, destinationOf } from "../client/locations.ts";
-import { resolveShipments } from "../client/shipped-files.ts";
+import { resolveShipments, shipmentsOf } from "../client/shipped-files.ts";
 import { termsOf } from "../client/terms.ts";
 import { checkedDefinition, checkReducers, needsReducers, sourcesOf } from "../functions/checks.ts";
 import type { Job } from "../functions/job.ts";
@@ -21,21 +21,15 @@ export async function jobSpecOf(
   options: TypeScriptJobOptions & { directory: string },
 ): Promise<TypeScriptSpec> {
   const definition = checkedDefinition(job);
-  const { directory, files = [], archives = [], retries = 3, timeoutMs = 600_000, onWarning = () => {} } = options;
+  const { directory, retries = 3, timeoutMs = 600_000, onWarning = () => {} } = options;
   const reducers = options.reducers ?? definition.reducers;
   checkReducers(definition, reducers);
   const output = destinationOf(options, directory);
   if (!output && definition.output?.kind === "parquet")
     throw badOption("Parquet cannot be written to stdout.", "Give the job an --output folder.");
 
-  const shipments = (lists: string[], unpacks: boolean) =>
-    lists.map((list) => ({ list, unpacks, readsInPlace: true }));
-  const given = await resolveShipments(
-    [...shipments(files, false), ...shipments(archives, true)],
-    directory,
-    onWarning,
-  );
-  const own = await resolveShipments(shipments(definition.files ?? [], false), dirname(script.source), onWarning);
+  const given = await resolveShipments(shipmentsOf(options), directory, onWarning);
+  const own = await resolveShipments(shipmentsOf({ files: definition.files }), dirname(script.source), onWarning);
   const policy = { maxAttempts: 1 + retries, toleratedFailurePercent: 0 };
   return {
     kind: "typescript",
