@@ -34,3 +34,9 @@ export function checksumMismatch(label: string, found: string, expected: string)
     remedy: "Check the hash, and whether the source has changed.",
   });
 }
+
+export function notShippable(path: string): HowdahError {
+  return new HowdahError("FILE_MISSING", `${path}, which the job ships, is neither a file nor a folder.`, {
+    remedy: "Save it to a file first.",
+  });
+}

@@ -4,6 +4,7 @@ import { open, stat } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { HowdahError, systemCode } from "../../model/errors.ts";
 import { MiB } from "../../model/limits.ts";
+import { notShippable } from "../../model/sources.ts";
 import { isRunnable, walkFolder } from "../../storage/walk.ts";
 import { CONTENT, type FetchLink, type FetchOrder, type Probe } from "./protocol.ts";
 import { sourceChanged } from "./retries.ts";
@@ -16,11 +17,7 @@ const stampOf = ({ dev, ino, size, mtimeMs, ctimeMs }: Stats) => `${dev} ${ino} 
 export async function probeFile(path: string, avoid: string[], link: FetchLink): Promise<Probe> {
   try {
     const stats = await stat(path);
-    if (!stats.isDirectory() && !stats.isFile()) {
-      throw new HowdahError("FILE_MISSING", `${path}, which the job ships, is neither a file nor a folder.`, {
-        remedy: "Save it to a file first.",
-      });
-    }
+    if (!stats.isDirectory() && !stats.isFile()) throw notShippable(path);
     await (await open(path)).close();
     const { version, newestMs, bytes } = stats.isFile()
       ? { version: stampOf(stats), newestMs: stats.ctimeMs, bytes: stats.size }

@@ -7,7 +7,7 @@ import { stat } from "node:fs/promises";
 import { Readable } from "node:stream";
 import { fromFailure, HowdahError, systemCode, toFailure } from "../../model/errors.ts";
 import { MiB } from "../../model/limits.ts";
-import { checksumMismatch, isUrl } from "../../model/sources.ts";
+import { checksumMismatch, isUrl, notShippable } from "../../model/sources.ts";
 import type { JobSpec, StagedFile } from "../../model/spec.ts";
 import { isRunnable, walkFolder } from "../../storage/walk.ts";
 
@@ -50,11 +50,7 @@ export async function packFiles(
 async function pack(source: string, signal: AbortSignal | undefined): Promise<Parcel> {
   const stats = await stat(source);
   const isFolder = stats.isDirectory();
-  if (!isFolder && !stats.isFile()) {
-    throw new HowdahError("FILE_MISSING", `${source}, which the job ships, is neither a file nor a folder.`, {
-      remedy: "Save it to a file first.",
-    });
-  }
+  if (!isFolder && !stats.isFile()) throw notShippable(source);
   const contents = isFolder ? () => archiveOf(source) : () => createReadStream(source, { highWaterMark: MiB });
   const hash = createHash("sha256");
   let bytes = 0;
