@@ -24,6 +24,16 @@ export function plural(count: number, noun: string): string {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** As in `2027-01-31 09:00:00`. */
+export const formatUtcTime = (ms: number): string => new Date(ms).toISOString().slice(0, 19).replace("T", " ");
+
+/** The same, in this machine's time zone. */
+export const formatLocalTime = (ms: number): string =>
+  formatUtcTime(ms - new Date(ms).getTimezoneOffset() * 60_000);
+
+/** As one word of a POSIX shell. */
+export const shellQuoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
+
 /** Quotes a piece of the user's data, which may be of any length. */
 export function excerpt(text: string): string {
   return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);

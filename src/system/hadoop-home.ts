@@ -5,15 +5,16 @@ import { delimiter, dirname, join } from "node:path";
 import { HADOOP_COMMANDS, HOME_MARKER, STREAMING_JAR, type HomeSettings } from "../model/hadoop-home.ts";
 import { packageFile } from "../model/package-files.ts";
 import type { JobSpec } from "../model/spec.ts";
+import { shellQuoted } from "../model/wording.ts";
+
+export { shellQuoted };
 
 /** A zip file with nothing in it. */
 const EMPTY_JAR = Buffer.concat([Buffer.from("PK\x05\x06", "latin1"), Buffer.alloc(18)]);
 
 export const CORE_SITE = "etc/hadoop/core-site.xml";
 
-export const shellQuoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
-
-export const xmlEscaped = (text: string): string =>
+const xmlEscaped = (text: string): string =>
   text.replace(/[<>&\p{Cc}]/gu, (character) => `&#${character.charCodeAt(0)};`);
 
 /** `files` are written beside the commands, the settings and the jar. */

@@ -1,5 +1,6 @@
 import { Option, type Command } from "commander";
 import { connect, type Cluster, type ConnectOptions } from "../../client/cluster/cluster.ts";
+import { formatLocalTime } from "../../model/wording.ts";
 import { oneLine, type Terminal } from "../terminal.ts";
 import { wholeNumber } from "../values.ts";
 
@@ -51,9 +52,4 @@ export function printList<T>(
   process.stdout.write(`${lines.join("\n")}\n`);
 }
 
-/** In this machine's time zone. */
-export function localTime(iso: string | null): string | null {
-  if (iso === null) return null;
-  const time = new Date(iso);
-  return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 19).replace("T", " ");
-}
+export const localTime = (iso: string | null): string | null => iso && formatLocalTime(Date.parse(iso));

@@ -9,7 +9,7 @@ import { deferred } from "../../model/deferred.ts";
 import { badOption, messageOf, refusal } from "../../model/errors.ts";
 import { describeExit } from "../../model/exits.ts";
 import { packageFile } from "../../model/package-files.ts";
-import { plural } from "../../model/wording.ts";
+import { plural, shellQuoted } from "../../model/wording.ts";
 import type { Address } from "../../net/addresses.ts";
 import { createLog } from "../../system/log.ts";
 import { serveAsTracker, type ReadyTracker, type TrackerOptions } from "../../tracker/service/service.ts";
@@ -164,4 +164,4 @@ function optionsIn(
   };
 }
 
-const quoted = (path: string) => (/^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`);
+const quoted = (path: string) => (/^[\w./-]+$/.test(path) ? path : shellQuoted(path));

@@ -1,6 +1,7 @@
 // Hadoop's log lines, which mrjob and many scripts parse.
 
 import type { Failure } from "../../model/errors.ts";
+import { formatLocalTime } from "../../model/wording.ts";
 import { oneLine } from "../terminal.ts";
 
 /** What readers of such a log take for the start of a record: a level, a logger and a colon. */
@@ -8,8 +9,8 @@ const LIKE_A_RECORD = /\s[A-Z]+\s.*: /;
 
 export function log(level: "INFO" | "WARN" | "ERROR", logger: string, message: string, more: string[] = []): void {
   const now = new Date();
-  const time = new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString();
-  const head = `${time.slice(0, 10)} ${time.slice(11, 19)},${time.slice(20, 23)} ${level} ${logger}: ${oneLine(message)}`;
+  const time = `${formatLocalTime(now.getTime())},${String(now.getMilliseconds()).padStart(3, "0")}`;
+  const head = `${time} ${level} ${logger}: ${oneLine(message)}`;
   process.stderr.write(`${[head, ...more].join("\n")}\n`);
 }
 

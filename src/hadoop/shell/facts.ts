@@ -48,6 +48,3 @@ export function sizeText(bytes: number, isShort: boolean): string {
   if ((bytes / 1024 ** power).toFixed(1) === "1024.0") power++;
   return `${(bytes / 1024 ** power).toFixed(1)} ${"KMGTPE"[power - 1]}`;
 }
-
-export const utcTime = (ms: number): string => new Date(ms).toISOString().slice(0, 19).replace("T", " ");
-export const localTime = (ms: number): string => utcTime(ms - new Date(ms).getTimezoneOffset() * 60_000);

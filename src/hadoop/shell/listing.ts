@@ -1,18 +1,10 @@
 // The commands that describe files.
 
 import { accessSync, constants } from "node:fs";
+import { formatLocalTime, formatUtcTime } from "../../model/wording.ts";
 import { matcherFor, expandBraces, unescapeGlob } from "../../storage/globs.ts";
 import { hadoopUser } from "../default-file-system.ts";
-import {
-  blockBytesOf,
-  localTime,
-  modeOf,
-  ownersOf,
-  permissionsOf,
-  replicationOf,
-  sizeText,
-  utcTime,
-} from "./facts.ts";
+import { blockBytesOf, modeOf, ownersOf, permissionsOf, replicationOf, sizeText } from "./facts.ts";
 import type { Item } from "./item.ts";
 import { isLink, printable, type Session } from "./session.ts";
 import { UsageError, type Call } from "./usage.ts";
@@ -39,7 +31,7 @@ export async function ls(session: Session, { options, operands }: Call): Promise
         owner.padEnd(widths.owner),
         group.padEnd(widths.group),
         sizeText(item.size, options.has("h")).padStart(widths.size),
-        localTime(item.entry!.modifiedMs).slice(0, 16),
+        formatLocalTime(item.entry!.modifiedMs).slice(0, 16),
       ];
       await session.print(
         [...(options.has("C") ? [] : cells), options.has("q") ? printable(item.shown) : item.shown].join(" "),
@@ -79,7 +71,7 @@ export async function stat(session: Session, { operands }: Call): Promise<void> 
       o: () => blockBytesOf(item),
       r: () => replicationOf(item),
       u: () => ownersOf(item).owner,
-      y: () => utcTime(modifiedMs),
+      y: () => formatUtcTime(modifiedMs),
       Y: () => modifiedMs,
     };
     if (/%x/i.test(format.replaceAll("%%", "")))

@@ -3,8 +3,7 @@
 import { rmdir as removeEmptyFolder } from "node:fs/promises";
 import { badOption } from "../../model/errors.ts";
 import { childOf, parentOf } from "../../model/locations.ts";
-import { excerpt } from "../../model/wording.ts";
-import { localTime } from "./facts.ts";
+import { excerpt, formatLocalTime } from "../../model/wording.ts";
 import { NOT_FOUND, PathError, type Item } from "./item.ts";
 import { isLink, type Session } from "./session.ts";
 import type { Call } from "./usage.ts";
@@ -45,14 +44,14 @@ async function moveToTrash(item: Item, trash: string): Promise<void> {
   await item.store.makeFolder(parentOf(target.location));
   await item.store.rename(item.location, target.location);
   const message = `Moved: '${item.qualified}' to trash at: ${target.qualified}`;
-  process.stderr.write(`${localTime(Date.now())},000 INFO fs.TrashPolicyDefault: ${message}\n`);
+  process.stderr.write(`${formatLocalTime(Date.now())},000 INFO fs.TrashPolicyDefault: ${message}\n`);
 }
 
 /** What is in the trash now becomes a checkpoint, named by the time. Old checkpoints go. */
 export async function expunge(session: Session, { options }: Call): Promise<void> {
   const root = await session.matchOne("/");
   const trash = await root.at(trashOn(session, root));
-  const nameAt = (ms: number) => localTime(ms).replace(/\D/g, "").slice(2);
+  const nameAt = (ms: number) => formatLocalTime(ms).replace(/\D/g, "").slice(2);
   const oldest = nameAt(Date.now() - trashMinutes(session) * 60_000);
   await session.each(trash.isFolder ? await trash.children() : [], async ({ name, store, location }) => {
     const isCheckpoint = /^\d{12}$/.test(name);

@@ -2,15 +2,14 @@
 
 import { MiB } from "../../model/limits.ts";
 import { packageFile } from "../../model/package-files.ts";
+import { shellQuoted } from "../../model/wording.ts";
 import { workerNameOf, workerOptions, type SlurmSettings } from "../pool.ts";
-
-const quoted = (word: string) => `'${word.replaceAll("'", "'\\''")}'`;
 
 /** Only its variables mean anything to the shell, and one that is not set is an error. */
 function withVariables(path: string): string {
   const pieces = path.split(/\$([A-Za-z_]\w*|\{[A-Za-z_]\w*\})/);
   return pieces
-    .map((piece, index) => (index % 2 ? `"\${${piece.replace(/[{}]/g, "")}:?}"` : quoted(piece)))
+    .map((piece, index) => (index % 2 ? `"\${${piece.replace(/[{}]/g, "")}:?}"` : shellQuoted(piece)))
     .join("");
 }
 
@@ -40,7 +39,7 @@ export function sbatchOptions(jobName: string, logs: string, settings: SlurmSett
 export function workerScript(pool: string, settings: SlurmSettings): string {
   const { setup, scratch, command = [process.execPath, packageFile("bin/howdah.js")] } = settings;
   const disk = scratch === undefined ? '"${SLURM_TMPDIR:-${TMPDIR:-/tmp}}"' : withVariables(scratch);
-  const start = [...command, "worker", "start", ...workerOptions(settings)].map(quoted).join(" ");
+  const start = [...command, "worker", "start", ...workerOptions(settings)].map(shellQuoted).join(" ");
   return `#!/bin/bash
 trap 'echo "A set-up command ended with status $?." >&2; exit 1' ERR
 ${setup.join("\n")}

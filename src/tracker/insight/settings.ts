@@ -4,7 +4,7 @@ import { withoutSecrets } from "../../model/access.ts";
 import { countTasks } from "../../model/indexes.ts";
 import type { Setting } from "../../model/insight.ts";
 import type { JobSpec } from "../../model/spec.ts";
-import { plural } from "../../model/wording.ts";
+import { plural, shellQuoted } from "../../model/wording.ts";
 import { isSecretName, MASK, scrubber } from "./secrets.ts";
 
 const MAX_VALUE_CHARACTERS = 2000;
@@ -119,7 +119,7 @@ function secretsIn(value: unknown, path: string): string[] {
 }
 
 const quoted = (word: string) =>
-  /^[\w./:=@%+,-]*$/.test(word.replaceAll(MASK, "")) && word !== "" ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  /^[\w./:=@%+,-]*$/.test(word.replaceAll(MASK, "")) && word !== "" ? word : shellQuoted(word);
 /** A separator such as a tab would not be seen. */
 const legible = (text: string) => (text.trim() === "" ? JSON.stringify(text) : text);
 const shorten = (text: string) =>
