@@ -3,6 +3,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import type { Account } from "../model/messages.ts";
+import { toolEnvironment } from "./tools.ts";
 
 const LOOKUP_TIMEOUT_MS = 30_000;
 
@@ -13,7 +14,7 @@ export const isRoot = (): boolean => process.getuid!() === 0;
 /** Asks the system's own directory, which may be LDAP. Null if there is no such account. */
 export async function findAccount(name: string): Promise<Account | null> {
   const [program, ...args] = process.platform === "darwin" ? ["id", "-P"] : ["getent", "passwd"];
-  const env = { PATH: `/usr/bin:/bin:${process.env.PATH}` };
+  const env = toolEnvironment();
   const entry = await promisify(execFile)(program, [...args, "--", name], { env, timeout: LOOKUP_TIMEOUT_MS }).then(
     ({ stdout }) => stdout,
     (error: { code?: unknown }) => (typeof error.code === "number" ? "" : Promise.reject(error)),
@@ -24,7 +25,7 @@ export async function findAccount(name: string): Promise<Account | null> {
 }
 
 export async function groupsOf({ name }: Account): Promise<number[]> {
-  const options = { env: { PATH: `/usr/bin:/bin:${process.env.PATH}` }, timeout: LOOKUP_TIMEOUT_MS };
+  const options = { env: toolEnvironment(), timeout: LOOKUP_TIMEOUT_MS };
   return (await promisify(execFile)("id", ["-G", "--", name], options)).stdout.trim().split(" ").map(Number);
 }
 

@@ -6,13 +6,14 @@ import { randomUUID } from "node:crypto";
 import { closeSync, constants, mkdirSync, openSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { refusal, systemCode } from "../model/errors.ts";
+import { toolEnvironment } from "./tools.ts";
 
 const { O_NONBLOCK, O_RDONLY, O_WRONLY } = constants;
 const UNFINISHED = ".new";
 
 /** Returns the descriptor that holds it. The name is never seen before the lock is held. */
 export function holdPipe(path: string): number {
-  const env = { PATH: `/usr/bin:/bin:${process.env.PATH}` };
+  const env = toolEnvironment();
   const { error, status, stderr } = spawnSync("mkfifo", ["-m", "600", path + UNFINISHED], {
     env,
     encoding: "utf8",

@@ -9,6 +9,7 @@ import { systemCode } from "../model/errors.ts";
 import type { Account } from "../model/messages.ts";
 import { removeTreeInBackground } from "../storage/local-files.ts";
 import { isRoot } from "./accounts.ts";
+import { toolEnvironment } from "./tools.ts";
 
 /** A folder of the worker's that others may pass through, but can neither list nor change. */
 export function makePassage(path: string): void {
@@ -76,7 +77,7 @@ export async function seizeAndRemove(path: string): Promise<void> {
 
 async function emptyAs({ uid, gid }: { uid: number; gid: number }, folder: string): Promise<void> {
   const script = 'chmod -R u+rwX "$1"; find "$1" -mindepth 1 -delete';
-  const env = { PATH: `/usr/bin:/bin:${process.env.PATH}` };
+  const env = toolEnvironment();
   await once(spawn("/bin/sh", ["-c", script, "sh", folder], { uid, gid, env, cwd: "/", stdio: "ignore" }), "exit");
 }
 
