@@ -1,7 +1,7 @@
-import { once } from "node:events";
 import type { Jobs } from "../../client/cluster/jobs.ts";
 import type { JobDetails } from "../../model/api.ts";
 import type { JobId } from "../../model/ids.ts";
+import { write, writeLog } from "../stdout.ts";
 import { oneLine, type Terminal } from "../terminal.ts";
 
 export interface LogFlags {
@@ -19,8 +19,6 @@ export async function printLogs(
   terminal: Terminal,
 ): Promise<void> {
   const only = flags.stdout ? "stdout" : flags.stderr ? "stderr" : undefined;
-  const write = async (piece: Uint8Array | string) =>
-    process.stdout.write(piece) || (await once(process.stdout, "drain"));
   let [heading, isMidLine] = ["", false];
   for await (const chunk of jobs.logs(job, { attempt, stream: only, follow: flags.follow })) {
     if (chunk.gap) terminal.warn(chunk.gap);
@@ -29,8 +27,7 @@ export async function printLogs(
     const next = only === "stdout" || (only && attempt) ? "" : `==> ${chunk.attempt.id} ${chunk.stream} <==\n`;
     if (next !== heading) await write((isMidLine ? "\n" : "") + next);
     [heading, isMidLine] = [next, chunk.bytes.at(-1) !== 10];
-    // Another user may have written them, and they must not be able to drive this one's terminal.
-    await write(process.stdout.isTTY ? withoutControls(chunk.bytes) : chunk.bytes);
+    await writeLog(chunk.bytes);
   }
 }
 
@@ -40,9 +37,4 @@ export function printLocalLogs({ failures }: JobDetails, terminal: Terminal): vo
     process.stdout.write(`==> ${oneLine(where || "stderr")} <==\n${failure.stderr}\n`);
   if (tails.length === 0)
     terminal.print("A local job keeps only the end of its failed attempts' stderr, and this one has none.\n");
-}
-
-export function withoutControls(bytes: Uint8Array): Buffer {
-  const text = Buffer.from(bytes).toString("latin1");
-  return Buffer.from(text.replace(/[^\t\n\r -~\x80-\xff]/g, oneLine), "latin1");
 }

@@ -1,8 +1,9 @@
 // Every command but those that run a job.
 
 import { Command, CommanderError } from "commander";
-import { badOption, systemCode } from "../../model/errors.ts";
+import { badOption } from "../../model/errors.ts";
 import { runToExit } from "../exit.ts";
+import { exitWhenReaderLeaves } from "../stdout.ts";
 import type { Terminal } from "../terminal.ts";
 import { addAccessCommands } from "./access.ts";
 import { addCacheCommands } from "./cache.ts";
@@ -18,8 +19,7 @@ export function runCommand(words: string[]): Promise<number> {
 }
 
 async function parseAndRun(words: string[], terminal: Terminal): Promise<number> {
-  // A reader such as `head` may leave early.
-  process.stdout.on("error", (error) => process.exit(systemCode(error) === "EPIPE" ? 0 : 1));
+  exitWhenReaderLeaves();
   const program = new Command("howdah").exitOverride().configureOutput({ outputError: () => {} });
   const groups = {
     worker: program.command("worker").description("Run, list and drain workers"),

@@ -4,10 +4,11 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import manifest from "../../../package.json" with { type: "json" };
 import { COMMANDS, NOT_PROVIDED_COMMANDS, type Tool } from "../../hadoop/command-tables.ts";
-import { badOption, systemCode, toFailure, unsupported } from "../../model/errors.ts";
+import { badOption, toFailure, unsupported } from "../../model/errors.ts";
 import { HADOOP_VERSION, STREAMING_JAR } from "../../model/hadoop-home.ts";
 import { nearest } from "../../model/wording.ts";
 import { formatFailure } from "../failures.ts";
+import { exitWhenReaderLeaves } from "../stdout.ts";
 import { Terminal } from "../terminal.ts";
 import { print } from "./printing.ts";
 
@@ -45,13 +46,10 @@ const HANDLERS: Record<Subcommand, Handler> = {
   },
 };
 
-/** A reader such as `head` may leave early. A job writes nothing to stdout while it runs. */
-const leaveQuietly = (error: Error) => process.exit(systemCode(error) === "EPIPE" ? 0 : 1);
-
 /** Returns the exit code. It reports its own errors, because its bundle has its own copy of their class. */
 export async function runHadoopCommand(name: string, words: string[]): Promise<number> {
   const terminal = new Terminal({ isPlain: name !== "hadoop-home" });
-  process.stdout.on("error", leaveQuietly);
+  exitWhenReaderLeaves(); // A job writes nothing to stdout while it runs.
   try {
     if (name === "hadoop-home") return (await import("./make-home.ts")).hadoopHome(words, terminal);
     return await (name === "fs" ? fileShell(words, "howdah fs") : runTool(name as Tool, words, terminal));

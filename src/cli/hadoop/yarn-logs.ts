@@ -1,6 +1,5 @@
 // `yarn logs`. Each attempt at a map or a reduce is a container.
 
-import { once } from "node:events";
 import type { LogChunk } from "../../client/cluster/job-logs.ts";
 import { LOGS_OPTIONS } from "../../hadoop/command-tables.ts";
 import type { JobDetails } from "../../model/api.ts";
@@ -8,7 +7,7 @@ import { badOption } from "../../model/errors.ts";
 import { isTask } from "../../model/ids.ts";
 import type { LogStream } from "../../model/messages.ts";
 import { applicationIdOf, epochMsOf } from "../../model/yarn.ts";
-import { withoutControls } from "../commands/job-logs.ts";
+import { write, writeLog } from "../stdout.ts";
 import { oneLine, type Terminal } from "../terminal.ts";
 import { matching } from "../values.ts";
 import { itemsIn, optionsIn, Place, usageError } from "./shared.ts";
@@ -87,8 +86,7 @@ async function printLog(container: Container, stream: LogStream, size: number, t
   for await (const { bytes, gap } of left > 0 ? container.read(stream, size < 0 ? length - left : 0) : []) {
     if (gap) terminal.warn(gap);
     const wanted = bytes.subarray(0, left);
-    // Another user may have written them, and they must not be able to drive this one's terminal.
-    await write(process.stdout.isTTY ? withoutControls(wanted) : wanted);
+    await writeLog(wanted);
     if ((left -= wanted.length) === 0) break;
   }
   const ending = `End of LogType:${stream}`;
@@ -130,7 +128,3 @@ function keptLocally(job: JobDetails): Container[] {
 
 /** As in `Tue Jan 13 14:00:00 +0100 2026`. */
 const javaDate = (date: Date) => date.toString().replace(/^(\w+ \w+ \d+) (\d+) (\S+) GMT(\S+).*/, "$1 $3 $4 $2");
-
-async function write(piece: Uint8Array | string): Promise<void> {
-  if (!process.stdout.write(piece)) await once(process.stdout, "drain");
-}
