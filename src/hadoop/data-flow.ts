@@ -11,10 +11,11 @@ import {
 } from "../model/record-formats.ts";
 import type { MapReduceSpec, ShippedFile } from "../model/spec.ts";
 import { passesTypesOn, typesAfter, typesOfInput } from "../model/stage-types.ts";
+import { declaredClass, declaredMapTypes } from "./declared-types.ts";
 import { translateInput, withoutUnseenOffsets } from "./input-format.ts";
 import { translateOutput } from "./output-format.ts";
 import { translateShuffle, type ShuffleSettings } from "./shuffle-settings.ts";
-import { declaredClass, declaredMapTypes, translateStages, type Stages } from "./stages.ts";
+import { translateStages, type Stages } from "./stages.ts";
 import type { Translation } from "./translation.ts";
 
 type DataFlow = Stages & ShuffleSettings & Pick<MapReduceSpec, "input" | "reduces" | "shuffleTypes" | "output">;

@@ -12,7 +12,7 @@ import {
 import type { OutputSpec, StageSpec } from "../model/spec.ts";
 import { excerpt } from "../model/wording.ts";
 import { chooseClass } from "./classes.ts";
-import { declaredClass, declaredOutputTypes } from "./stages.ts";
+import { declaredClass, declaredOutputTypes } from "./declared-types.ts";
 import type { Translation } from "./translation.ts";
 
 interface Writing {

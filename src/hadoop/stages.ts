@@ -2,16 +2,8 @@
 
 import { resolve } from "node:path";
 import { badOption, unsupported } from "../model/errors.ts";
-import {
-  shortNameOf,
-  typesFramed,
-  WRITABLE,
-  type Framing,
-  type RecordTypes,
-  type Writable,
-} from "../model/record-formats.ts";
+import type { Framing } from "../model/record-formats.ts";
 import type { Command, KeyRule, LineLayout, MapReduceSpec, ProgramStage, ShippedFile } from "../model/spec.ts";
-import { nearest } from "../model/wording.ts";
 import { chooseClass, looksLikeClass } from "./classes.ts";
 import { splitCommand } from "./command-words.ts";
 import { stageEnvironment } from "./environment.ts";
@@ -26,7 +18,7 @@ const IDENTITY = { kind: "identity" } as const;
 const AGGREGATE = { kind: "aggregate" } as const;
 
 /** What -io and its properties may say. */
-export const IO_MODES: Record<string, { isKeyOnly?: boolean; framing?: Framing }> = {
+const IO_MODES: Record<string, { isKeyOnly?: boolean; framing?: Framing }> = {
   text: {},
   keyonlytext: { isKeyOnly: true },
   typedbytes: { framing: "typed" },
@@ -74,43 +66,6 @@ export function translateStages(
   return { mapper, combiner: stage("combiner", COMBINERS, combinerIo) ?? null, reducer };
 }
 
-/** One of Hadoop's own may be named without its package. */
-export function declaredClass({ properties }: Translation, property: string): Writable | undefined {
-  const name = properties.text(property)?.trim();
-  if (name === undefined || looksLikeClass(name) || /^[a-z_]\w*\.[\w$]+$/.test(name)) return name;
-  const known = Object.values(WRITABLE);
-  const found = known.find((writable) => shortNameOf(writable) === name);
-  if (found) return found;
-  const guess = nearest(name, known.map(shortNameOf));
-  throw badOption(
-    `${property} is ${name}, which is no class.`,
-    guess ? `Did you mean ${guess}?` : `Give a full name, such as ${WRITABLE.text}.`,
-  );
-}
-
-export function declaredOutputTypes(translation: Translation): RecordTypes {
-  return {
-    key: declaredClass(translation, "mapreduce.job.output.key.class") ?? WRITABLE.long,
-    value: declaredClass(translation, "mapreduce.job.output.value.class") ?? WRITABLE.text,
-  };
-}
-
-/** What Hadoop expects of a mapper that is no program. */
-export function declaredMapTypes(translation: Translation, reducer: Stages["reducer"]): RecordTypes {
-  const { args, properties } = translation;
-  const isSet = (property: string) => args.has("io") || properties.text(property) !== undefined;
-  const typesSetBy = (property: string) => typesFramed(modeOf(translation, property).framing);
-  const byDefault = isSet("stream.map.output")
-    ? typesSetBy("stream.map.output")
-    : reducer.kind === "program" || isSet("stream.reduce.output")
-      ? typesSetBy("stream.reduce.output")
-      : declaredOutputTypes(translation);
-  return {
-    key: declaredClass(translation, "mapreduce.map.output.key.class") ?? byDefault.key,
-    value: declaredClass(translation, "mapreduce.map.output.value.class") ?? byDefault.value,
-  };
-}
-
 function commandIn(text: string, role: string, files: ShippedFile[], directory: string): Command {
   const [program, ...args] = splitCommand(text);
   if (program === undefined)
@@ -123,7 +78,7 @@ function commandIn(text: string, role: string, files: ShippedFile[], directory: 
   return [shipped && !isShippedName ? shipped.name : program, ...args];
 }
 
-function modeOf({ args, properties }: Translation, property: string): (typeof IO_MODES)[string] {
+export function modeOf({ args, properties }: Translation, property: string): (typeof IO_MODES)[string] {
   const mode = (args.first("io") ?? properties.text(property) ?? "text").trim().toLowerCase();
   if (Object.hasOwn(IO_MODES, mode)) return IO_MODES[mode]!;
   throw unsupported(`the ${mode} mode of -io or ${property}`, `Use one of ${Object.keys(IO_MODES).join(", ")}.`);
