@@ -1,7 +1,5 @@
 // Where Howdah differs from Hadoop on purpose, for docs/compatibility.md. The cells are Markdown.
 
-import { FORMAT_DIFFERENCES } from "./format-tables.ts";
-
 export const DIFFERENCES: Record<string, [hadoop: string, howdah: string][]> = {
   Streaming: [
     ["Generic options must come first.", "Any order."],
@@ -45,7 +43,37 @@ export const DIFFERENCES: Record<string, [hadoop: string, howdah: string][]> = {
       "They see those that are set, less stores' keys and the secrets in the site's files.",
     ],
   ],
-  "Formats and library classes": FORMAT_DIFFERENCES,
+  "Formats and library classes": [
+    [
+      "A job with library classes must declare the classes of its keys and values.",
+      "Only one that sorts a SequenceFile's own records must.",
+    ],
+    ["`LongSumReducer` takes only `LongWritable` values.", "It also takes the digits that a program prints."],
+    [
+      "A program's output that ends after a key, or at a list's end mark, is dropped from there on.",
+      "The job fails.",
+    ],
+    ["The XML reader drops a last record that has no end mark.", "The job fails."],
+    ["The XML reader takes compressed files as they are stored.", "They are decompressed."],
+    [
+      "The XML reader misses a mark that follows a false start of one, and can cut records at a split or at `maxrec`.",
+      "It does neither. With `slowmatch`, each file is read by one map.",
+    ],
+    ["`AutoInputFormat` takes text that starts with `SEQ` for a SequenceFile.", "It is read as text."],
+    [
+      "The separator of `FieldSelectionMapReduce` is a pattern.",
+      "It is plain text. One that would be read differently gets a warning.",
+    ],
+    ["`RegexMapper` fails on a match in which its group took no part.", "That match is left out."],
+    [
+      "Patterns may be possessive or atomic, nest classes, and set flags anywhere.",
+      "Those are refused. `\\b` knows only ASCII words.",
+    ],
+    ["A SequenceFile can be compressed with bzip2 by `RECORD`.", "Such files are read, but written by `BLOCK`."],
+    ["`SequenceFileInputFormat` reads a folder that is a MapFile.", "Name its data: `-input 'out/part-*/data'`."],
+    ["`NullOutputFormat` accepts an output folder that exists.", "It is refused, as for any job."],
+    ["Keys of any comparable class can be sorted.", "Text, bytes, typed bytes, numbers and nulls can."],
+  ],
   Commands: [
     ["The streaming jar must exist.", "Any path will do, if its name has `streaming` and ends in `.jar`."],
     [

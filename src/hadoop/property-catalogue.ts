@@ -2,7 +2,7 @@
 // A name may have {a,b} for alternatives and * for any text. A meaning is Markdown.
 
 import { STORE_PROPERTIES } from "../conf/stores.ts";
-import { FORMAT_PROPERTIES, FORMAT_PROPERTIES_WITHOUT_EFFECT } from "./format-tables.ts";
+import { FORMAT_PROPERTIES, FORMAT_PROPERTIES_WITHOUT_EFFECT } from "./format-properties.ts";
 
 export type PropertyTable = Record<string, string>;
 
