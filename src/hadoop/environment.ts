@@ -28,11 +28,11 @@ const STORE_SECRET = /^(fs|dfs|hadoop|ssl)\..*(key|secret|token|password|passwd|
 /** A site's files hold other services' secrets too. One that a job sets itself is meant for its programs. */
 const SITE_SECRET = /secret|passw(or)?d|credential|(access|account|api|private)\W?key|token$|[.-]auth$/i;
 /** The system refuses to start a program with a variable of over 128 KiB. */
-const MAX_SITE_CHARACTERS = 20_000;
+export const MAX_EXPORTED_CHARACTERS = 20_000;
 
 export function isForTasks(properties: Properties, name: string, value: string): boolean {
   if (STORE_SECRET.test(name)) return false;
-  return !properties.isFromSite(name) || !(SITE_SECRET.test(name) || value.length > MAX_SITE_CHARACTERS);
+  return !properties.isFromSite(name) || !(SITE_SECRET.test(name) || value.length > MAX_EXPORTED_CHARACTERS);
 }
 
 export function translateEnvironment(

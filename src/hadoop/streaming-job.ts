@@ -11,13 +11,10 @@ import { urlOf } from "../model/locations.ts";
 import type { MapReduceSpec, RetryPolicy } from "../model/spec.ts";
 import { StreamingArguments } from "./arguments.ts";
 import { translateDataFlow } from "./data-flow.ts";
-import { translateEnvironment } from "./environment.ts";
+import { MAX_EXPORTED_CHARACTERS, translateEnvironment } from "./environment.ts";
 import { checkGivenProperties, loadProperties, placePaths } from "./job-properties.ts";
 import { translateTactics, translateTerms } from "./terms.ts";
 import type { Translation } from "./translation.ts";
-
-/** The system refuses to start a program with a variable of over 128 KiB. */
-const MAX_EXPORTED_INPUT_CHARACTERS = 20_000;
 
 /** Describes a Hadoop Streaming job, from the words that follow `howdah streaming`. Relative paths start at `directory`. */
 export async function streamingJob(
@@ -67,7 +64,7 @@ export async function translateJob(given: Translation, isHadoopCommand: boolean)
   const flow = translateDataFlow(translation, files, reduces);
   const { input, output } = flow;
   const inputList = input.patterns.map((pattern) => urlOf(unescapeGlob(pattern))).join(",");
-  properties.set("mapreduce.input.fileinputformat.inputdir", inputList.slice(0, MAX_EXPORTED_INPUT_CHARACTERS));
+  properties.set("mapreduce.input.fileinputformat.inputdir", inputList.slice(0, MAX_EXPORTED_CHARACTERS));
   properties.set("mapreduce.output.fileoutputformat.outputdir", urlOf(output.path));
 
   const spec: MapReduceSpec = {
