@@ -4,7 +4,7 @@ import { lstat, readdir } from "node:fs/promises";
 import { KiB } from "../model/limits.ts";
 
 /** What each file, folder and link counts for beyond its bytes, so that the budget bounds their number too. */
-export const ITEM_BYTES = 4 * KiB;
+const ITEM_BYTES = 4 * KiB;
 /** An entry's own folders and its note. */
 const OWN_ITEMS = 4;
 /** An entry of more items than this is checked in full once for each job, and not for each task. */

@@ -22,7 +22,7 @@ const siteProperties = async () => (await import("../conf/site.ts")).readPropert
 /** It keeps what the spec has already. Without `properties`, the site's are read. */
 export async function withStores<Spec extends JobSpec>(
   given: Spec,
-  { properties: own }: { properties?: Properties; warn?: (text: string) => void } = {},
+  { properties: own }: { properties?: Properties } = {},
 ): Promise<Spec> {
   const isSettled = (root: string) => given.stores?.[root] && !lacksSecret(given.stores[root]);
   const roots = [

@@ -14,7 +14,7 @@ export type StepDefinition = {
   };
 }[Kind];
 
-export const MAX_STEPS = 200;
+const MAX_STEPS = 200;
 
 /** Each can name only those before it, so there is no cycle. */
 export function stepsOf({ build }: Pipeline): { steps: StepDefinition[]; result: Step | undefined } {

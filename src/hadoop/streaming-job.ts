@@ -83,7 +83,7 @@ export async function translateJob(given: Translation, isHadoopCommand: boolean)
     showStderr: args.has("verbose"),
     ...translateEnvironment(translation),
   };
-  return withStores(spec, { properties, warn });
+  return withStores(spec, { properties });
 }
 
 /** As in Hadoop, -files and -archives upload a `file:` URL, and -cacheFile and the properties only name it. */

@@ -2,6 +2,7 @@
 
 import type { JobDetails, JobSummary, WorkerInfo, WorkerState } from "./api.ts";
 import { isJobId, serialOf, type JobId } from "./ids.ts";
+import { MAX_PAGE_ITEMS } from "./limits.ts";
 import { PRIORITIES, type Priority } from "./spec.ts";
 import { isFinal, JOB_STATES, type JobState } from "./status.ts";
 
@@ -41,7 +42,6 @@ export const NODE_STATE_OF: Record<WorkerState, (typeof NODE_STATES)[number]> = 
 
 /** The most that one listing gives. */
 export const MAX_APPLICATIONS = 10_000;
-const PAGE_JOBS = 1000;
 
 /** What a job in each state may be to YARN. */
 const SEEN_AS: Record<JobState, ApplicationState[]> = {
@@ -107,11 +107,11 @@ export async function findApplications(
   const found = new Map<JobId, JobSummary>();
   for (const state of states.length > 0 ? JOB_STATES.filter((each) => SEEN_AS[each].some(isWanted)) : [undefined]) {
     for (let [count, before] = [0, undefined as JobId | undefined]; count < limit;) {
-      const page = await list({ state, before, limit: PAGE_JOBS });
+      const page = await list({ state, before, limit: MAX_PAGE_ITEMS });
       const wanted = page.filter((job) => isWanted(applicationStateOf(job)) && matches(job));
       for (const job of wanted) found.set(job.id, job);
       // The local history has no pages, and gives all that it has at once.
-      if (page.length !== PAGE_JOBS || page.at(-1)!.id === before) break;
+      if (page.length !== MAX_PAGE_ITEMS || page.at(-1)!.id === before) break;
       [count, before] = [count + wanted.length, page.at(-1)!.id];
     }
   }

@@ -41,5 +41,3 @@ export async function driverFor(location: string): Promise<Driver> {
     : (await import("./hdfs/hdfs-store.ts")).HdfsStore;
   return (root, access, patience) => new Kind(root, access as never, patience);
 }
-
-export const storeFor = (location: string): Store => new Stores().at(location);

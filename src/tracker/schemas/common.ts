@@ -13,7 +13,7 @@ export const count = z.int().min(0);
 export const name = z.string().regex(NAME, `must be ${NAME_FORM}`);
 export const sha256 = z.string().regex(/^[\da-f]{64}$/, "must be a SHA-256 hash in lower-case hex");
 export const acl = z.array(z.string().regex(ACL_ENTRY, `must be ${ACL_ENTRY_FORM}`)).max(MAX_ACL_ENTRIES);
-export const resourceName = z.string().regex(RESOURCE, `must be ${RESOURCE_FORM}`);
+const resourceName = z.string().regex(RESOURCE, `must be ${RESOURCE_FORM}`);
 export const resources = z
   .record(resourceName, count)
   .refine(
