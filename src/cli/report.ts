@@ -5,6 +5,7 @@ import { exitCodeFor, formatCounters, PROPERTY_HINTS } from "../hadoop/outcomes.
 import type { JobDetails } from "../model/api.ts";
 import { COUNTER, Counters, OWN_COUNTERS } from "../model/counters.ts";
 import { BAD_RECORDS_FOLDER, type JobSpec } from "../model/spec.ts";
+import { didNotStart } from "../model/status.ts";
 import { formatCount, formatDuration, plural } from "../model/wording.ts";
 import { printFailures } from "./failures.ts";
 import { oneLine, type Terminal } from "./terminal.ts";
@@ -19,7 +20,7 @@ export function reportEnd(
   isForcedLocal: boolean,
 ): number {
   const flag = isForcedLocal ? " --local" : "";
-  for (const each of [...steps.filter(({ failures }) => failures[0]?.failure.code !== "DEPENDENCY_FAILED"), job]) {
+  for (const each of [...steps.filter((step) => !didNotStart(step)), job]) {
     printFailures(each, terminal, {
       hints: each.kind === "mapreduce" ? PROPERTY_HINTS : {},
       stderrWasShown: each.kind !== "mapreduce",

@@ -48,6 +48,10 @@ export interface FailureGroup {
   abandonedTasks: number;
 }
 
+/** A job that it waited for did not succeed, so the cause is that job's. */
+export const didNotStart = ({ failures }: { failures: FailureGroup[] }): boolean =>
+  failures[0]?.failure.code === "DEPENDENCY_FAILED";
+
 export interface JobResult {
   id: JobId;
   state: FinalState;

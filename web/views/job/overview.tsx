@@ -2,7 +2,7 @@
 
 import { useMemo } from "react";
 import type { JobDetails } from "../../../src/model/api.ts";
-import { isFinal, type PhaseStatus } from "../../../src/model/status.ts";
+import { didNotStart, isFinal, type PhaseStatus } from "../../../src/model/status.ts";
 import { formatBytes, formatCount, plural } from "../../../src/model/wording.ts";
 import {
   duration,
@@ -26,9 +26,7 @@ import { TimelineCard } from "./timeline.tsx";
 
 export function Overview({ job }: { job: JobDetails }) {
   const steps = useSteps(job);
-  const failedStep = steps.find(
-    (step) => step?.state === "FAILED" && step.failures[0]?.failure.code !== "DEPENDENCY_FAILED",
-  );
+  const failedStep = steps.find((step) => step?.state === "FAILED" && !didNotStart(step));
   return (
     <>
       {(job.state === "FAILED" || failedStep) && <Cause job={job} step={failedStep} />}

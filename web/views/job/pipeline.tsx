@@ -1,4 +1,5 @@
 import type { JobDetails } from "../../../src/model/api.ts";
+import { didNotStart } from "../../../src/model/status.ts";
 import { duration, elapsedOf, fractionOf, stateOf } from "../../data/format.ts";
 import { useNow } from "../../data/live.ts";
 import { Badge, Card, Link, Meter, toneOf } from "../../parts/basics.tsx";
@@ -74,7 +75,7 @@ export function PipelineGraph({ job, steps }: { job: JobDetails; steps: (JobDeta
           <ol>
             {job.steps.map(({ name, needs, job: id }, index) => {
               const step = steps[index];
-              const isSkipped = step?.failures[0]?.failure.code === "DEPENDENCY_FAILED";
+              const isSkipped = step !== undefined && didNotStart(step);
               const state = isSkipped ? "KILLED" : step && stateOf(step);
               return (
                 <li key={name} style={{ ...corners[index], ...NODE }}>
