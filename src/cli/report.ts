@@ -3,7 +3,7 @@
 import type { RunEnd } from "../client/running/context.ts";
 import { exitCodeFor, formatCounters, PROPERTY_HINTS } from "../hadoop/outcomes.ts";
 import type { JobDetails } from "../model/api.ts";
-import { COUNTER, Counters, OWN_COUNTERS } from "../model/counters.ts";
+import { COUNTER, Counters, countIn, OWN_COUNTERS } from "../model/counters.ts";
 import { BAD_RECORDS_FOLDER, type JobSpec } from "../model/spec.ts";
 import { didNotStart } from "../model/status.ts";
 import { formatCount, formatDuration, plural } from "../model/wording.ts";
@@ -54,11 +54,9 @@ export function reportEnd(
 }
 
 /** What a TypeScript job left out or altered must not pass unseen among its counters. */
-function warnOfChanges({ counters: list, output }: JobDetails, terminal: Terminal): void {
-  const counters = new Counters();
-  counters.addAll(list);
+function warnOfChanges({ counters, output }: JobDetails, terminal: Terminal): void {
   const [bad, formulas, breaks] = [COUNTER.badRecords, COUNTER.escapedFormulas, COUNTER.escapedBreaks].map((name) =>
-    counters.get(name),
+    countIn(counters, name),
   );
   if (bad)
     terminal.warn(

@@ -55,6 +55,10 @@ const isBuiltIn = (group: string, name: string) => rank(group, name) < BUILT_IN.
 
 const byText = (a: string, b: string) => Number(a > b) - Number(a < b);
 
+/** One that is missing is 0. */
+export const countIn = (list: CounterList, [group, name]: CounterName): number =>
+  Number(list.find((counter) => counter[0] === group && counter[1] === name)?.[2] ?? 0);
+
 export class Counters {
   readonly #groups = new Map<string, Map<string, bigint>>();
   #userCounters = 0;

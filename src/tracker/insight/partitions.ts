@@ -1,4 +1,4 @@
-import { COUNTER } from "../../model/counters.ts";
+import { COUNTER, countIn } from "../../model/counters.ts";
 import type { Partitions } from "../../model/insight.ts";
 import type { HotKey, WorkResult } from "../../model/work.ts";
 import type { JobRecord } from "../job-record.ts";
@@ -17,11 +17,9 @@ export class PartitionTally {
 
   add(kind: string, index: number, { mapOutput, hotKeys = [], counters = [] }: WorkResult): void {
     if (kind === "reduce") {
-      const counted = ([group, name]: readonly [string, string]) =>
-        Number(counters.find((counter) => counter[0] === group && counter[1] === name)?.[2] ?? 0);
       this.#fromReduces.set(index, {
-        bytes: counted(COUNTER.shuffleBytes),
-        records: counted(COUNTER.reduceInputRecords),
+        bytes: countIn(counters, COUNTER.shuffleBytes),
+        records: countIn(counters, COUNTER.reduceInputRecords),
       });
     }
     for (const [partition, bytes] of mapOutput?.heaviest ?? [])
