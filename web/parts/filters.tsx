@@ -10,6 +10,8 @@ const TYPING_MS = 200;
 /** The empty value is the usual one. */
 export type Choices = [value: string, name: string][];
 
+export const named = (names: string[]): Choices => names.map((name) => [name, name]);
+
 /** Another filter makes another list, which starts at its top. */
 const filterBy = (param: string, value: string) => setParams({ [param]: value, before: null, page: null });
 

@@ -3,7 +3,8 @@
 import { Component, type ReactNode } from "react";
 import type { ApiError } from "../data/http.ts";
 import type { Answer } from "../data/live.ts";
-import { Prose, useTitle } from "./basics.tsx";
+import { useTitle } from "./basics.tsx";
+import { Prose } from "./text.tsx";
 
 export function Loading({ what = "Loading" }: { what?: string }) {
   return (

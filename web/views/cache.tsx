@@ -9,10 +9,9 @@ import { useApi, useNow } from "../data/live.ts";
 import { callJson } from "../data/session.ts";
 import { Action } from "../parts/action.tsx";
 import { Ago, Badge, Card, Facts, Heading, Link, Meter } from "../parts/basics.tsx";
-import { Pick, Search, type Choices } from "../parts/filters.tsx";
+import { named, Pick, Search, type Choices } from "../parts/filters.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";
 import { PagedTable, Table } from "../parts/table.tsx";
-import { named } from "./jobs.tsx";
 
 const LIVE_MS = 2000;
 const STALLED_MS = 10_000;

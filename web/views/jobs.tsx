@@ -19,10 +19,11 @@ import {
 } from "../data/format.ts";
 import { now } from "../data/http.ts";
 import { useApi, useNow } from "../data/live.ts";
-import { Ago, Badge, Copyable, Facts, Heading, Link, Meter, toneOf } from "../parts/basics.tsx";
-import { Older, Pick, Search, Switch, type Choices } from "../parts/filters.tsx";
+import { Ago, Badge, Facts, Heading, Link, Meter, toneOf } from "../parts/basics.tsx";
+import { named, Older, Pick, Search, Switch } from "../parts/filters.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
+import { Copyable } from "../parts/text.tsx";
 
 const PAGE_JOBS = 50;
 const LIVE_MS = 1500;
@@ -113,8 +114,6 @@ export function Jobs({ me }: { me: UserInfo }) {
     </>
   );
 }
-
-export const named = (names: string[]): Choices => names.map((name) => [name, name]);
 
 function Overview({ queues }: { queues: QueueInfo[] | undefined }) {
   const workers = useApi<WorkerInfo[]>("/workers", {}, FILTERED_MS).data;

@@ -1,8 +1,9 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { signIn, useSession } from "../data/session.ts";
-import { Copyable, Heading } from "../parts/basics.tsx";
+import { Heading } from "../parts/basics.tsx";
 import { Problem } from "../parts/states.tsx";
+import { Copyable } from "../parts/text.tsx";
 
 export function SignIn() {
   const [token, setToken] = useState("");

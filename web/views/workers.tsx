@@ -9,11 +9,11 @@ import { clockTime, inWords, percent, roughly, sum } from "../data/format.ts";
 import { useApi } from "../data/live.ts";
 import { callJson } from "../data/session.ts";
 import { Action } from "../parts/action.tsx";
-import { Badge, Card, Copyable, Facts, Heading, Meter, Prose } from "../parts/basics.tsx";
-import { Pick, Search, Switch } from "../parts/filters.tsx";
+import { Badge, Card, Facts, Heading, Meter } from "../parts/basics.tsx";
+import { named, Pick, Search, Switch } from "../parts/filters.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";
 import { PagedTable, Table } from "../parts/table.tsx";
-import { named } from "./jobs.tsx";
+import { Copyable, Prose } from "../parts/text.tsx";
 
 const LIVE_MS = 2000;
 /** A heartbeat is due each second. */

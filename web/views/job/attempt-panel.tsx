@@ -7,7 +7,8 @@ import { useAttempt, useRights } from "../../data/job.ts";
 import { report } from "../../data/report.ts";
 import { callJson } from "../../data/session.ts";
 import { Action } from "../../parts/action.tsx";
-import { Badge, Copyable, Facts, Link, Prose } from "../../parts/basics.tsx";
+import { Badge, Facts, Link } from "../../parts/basics.tsx";
+import { Copyable, Prose } from "../../parts/text.tsx";
 import { Traces } from "./failures.tsx";
 
 export function describePhases({ kind }: JobDetails, attempt: Attempt, nowMs: number): string {

@@ -6,7 +6,8 @@ import { formatCount, plural } from "../../../src/model/wording.ts";
 import { withParams } from "../../data/address.ts";
 import { useRights } from "../../data/job.ts";
 import { report } from "../../data/report.ts";
-import { Card, Copyable, Link, Output, Prose } from "../../parts/basics.tsx";
+import { Card, Link } from "../../parts/basics.tsx";
+import { Copyable, Output, Prose } from "../../parts/text.tsx";
 
 const commandFor = ({ trackingUrl }: JobDetails, verb: string, id: string) =>
   `howdah job ${verb}${trackingUrl ? "" : " --local"} ${id}`;

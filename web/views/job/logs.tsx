@@ -10,9 +10,10 @@ import { useAttempt, useTimeline } from "../../data/job.ts";
 import { polling } from "../../data/live.ts";
 import { queryClient } from "../../data/query-client.ts";
 import { call } from "../../data/session.ts";
-import { Badge, Copyable, plainText, Prose } from "../../parts/basics.tsx";
+import { Badge } from "../../parts/basics.tsx";
 import { Pick, Search, Switch, type Choices } from "../../parts/filters.tsx";
 import { Empty, Loaded, Loading } from "../../parts/states.tsx";
+import { Copyable, plainText, Prose } from "../../parts/text.tsx";
 
 const FOLLOW_MS = 700;
 /** Of the end of a log. The command reads all of it. */

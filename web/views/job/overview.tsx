@@ -16,8 +16,9 @@ import {
 } from "../../data/format.ts";
 import { usePartitions, useReasons, useSteps, useTimeline } from "../../data/job.ts";
 import { useNow } from "../../data/live.ts";
-import { Card, Facts, Meter, Prose } from "../../parts/basics.tsx";
+import { Card, Facts, Meter } from "../../parts/basics.tsx";
 import { Problem } from "../../parts/states.tsx";
+import { Prose } from "../../parts/text.tsx";
 import { Cause, OtherFailures } from "./failures.tsx";
 import { findingsOf } from "./findings.ts";
 import { PartitionCard } from "./partitions.tsx";
