@@ -71,7 +71,6 @@ export async function copyStoreFolder(tree: TreeWriter, order: FetchOrder, link:
       return;
     } catch (error) {
       attempt.failed(error);
-      tree.close();
       tree.clear();
     }
   }

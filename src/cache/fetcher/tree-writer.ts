@@ -129,12 +129,17 @@ export class TreeWriter {
     this.#file = null;
   }
 
-  /** Node's own removal would need the folder's absolute path, which its account may not pass through. */
+  /** Back to an empty folder. Node's own removal would need its absolute path, which this account may not pass through. */
   clear(): void {
+    this.close();
     for (const folder of [...this.#folders].toReversed()) {
       for (const name of fs.readdirSync(this.pathOf(folder))) fs.unlinkSync(this.pathOf(`${folder}/${name}`));
-      if (folder !== ".") fs.rmdirSync(this.pathOf(folder));
+      if (folder === ".") continue;
+      fs.rmdirSync(this.pathOf(folder));
+      this.#folders.delete(folder);
     }
+    this.#links.clear();
+    Object.assign(this.#written, { bytes: 0, items: 0 });
   }
 
   async #add(name: string, bytes: number): Promise<void> {
