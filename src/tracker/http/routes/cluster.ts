@@ -3,7 +3,7 @@
 import { z } from "zod";
 import type { Parts } from "../../parts.ts";
 import { auditRecord, queueInfo, workerInfo } from "../../schemas/api.ts";
-import { label, name } from "../../schemas/common.ts";
+import { label } from "../../schemas/common.ts";
 import { poolInfo } from "../../schemas/pools.ts";
 import { reloadSettings } from "../../settings/reload.ts";
 import { listAudit } from "../../store/audit-queries.ts";
