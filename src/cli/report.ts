@@ -3,8 +3,9 @@
 import type { RunEnd } from "../client/running/context.ts";
 import { exitCodeFor, formatCounters, PROPERTY_HINTS } from "../hadoop/outcomes.ts";
 import type { JobDetails } from "../model/api.ts";
-import { COUNTER, Counters, OWN_COUNTERS } from "../model/counters.ts";
+import { COUNTER, Counters, countIn, OWN_COUNTERS } from "../model/counters.ts";
 import { BAD_RECORDS_FOLDER, type JobSpec } from "../model/spec.ts";
+import { didNotStart } from "../model/status.ts";
 import { formatCount, formatDuration, plural } from "../model/wording.ts";
 import { printFailures } from "./failures.ts";
 import { oneLine, type Terminal } from "./terminal.ts";
@@ -19,7 +20,7 @@ export function reportEnd(
   isForcedLocal: boolean,
 ): number {
   const flag = isForcedLocal ? " --local" : "";
-  for (const each of [...steps.filter(({ failures }) => failures[0]?.failure.code !== "DEPENDENCY_FAILED"), job]) {
+  for (const each of [...steps.filter((step) => !didNotStart(step)), job]) {
     printFailures(each, terminal, {
       hints: each.kind === "mapreduce" ? PROPERTY_HINTS : {},
       stderrWasShown: each.kind !== "mapreduce",
@@ -53,11 +54,9 @@ export function reportEnd(
 }
 
 /** What a TypeScript job left out or altered must not pass unseen among its counters. */
-function warnOfChanges({ counters: list, output }: JobDetails, terminal: Terminal): void {
-  const counters = new Counters();
-  counters.addAll(list);
+function warnOfChanges({ counters, output }: JobDetails, terminal: Terminal): void {
   const [bad, formulas, breaks] = [COUNTER.badRecords, COUNTER.escapedFormulas, COUNTER.escapedBreaks].map((name) =>
-    counters.get(name),
+    countIn(counters, name),
   );
   if (bad)
     terminal.warn(

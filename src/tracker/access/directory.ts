@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { NewToken, TokenInfo, UserInfo, UserSettings } from "../../model/api.ts";
-import { Turns } from "../../model/deferred.ts";
+import { Gate } from "../../model/deferred.ts";
 import { refusal } from "../../model/errors.ts";
 import { hashOfSecret, newSecret } from "../../net/secrets.ts";
 import { splitToken, withPin } from "../../net/trust.ts";
@@ -8,6 +8,7 @@ import type { Write } from "../store/batch.ts";
 import { isoTime } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
 import type { TokenRow, UserRow } from "../store/tables.ts";
+import { upsert } from "../store/upsert.ts";
 import { act, type Actor } from "./audit.ts";
 
 /** The one user whose tasks may run under a worker's own account. */
@@ -29,7 +30,7 @@ export class Directory {
   readonly #users = new Map<string, { info: UserInfo; removed: boolean }>();
   /** By hash. */
   readonly #tokens = new Map<string, TokenRow>();
-  readonly #turns = new Turns();
+  readonly #oneAtATime = new Gate(1);
 
   static async load(store: Store, pin: string | null): Promise<Directory> {
     const directory = new Directory(store, pin);
@@ -93,7 +94,7 @@ export class Directory {
   }
 
   addUser(actor: Actor, user: UserInfo, lifeMs: number | null): Promise<NewToken> {
-    return this.#turns.take("", async () => {
+    return this.#oneAtATime.pass(async () => {
       if (this.has(user.name)) {
         throw refusal(
           "CONFLICT",
@@ -103,7 +104,7 @@ export class Directory {
       }
       const [row, token] = [rowOf(user), this.#mint(user.name, lifeMs)];
       await this.#store.offer({
-        writes: [save(row), token.write],
+        writes: [upsert("users", "name", row), token.write],
         audit: act(actor, "user.add", user.name, JSON.stringify(user)),
       });
       this.#remember(row);
@@ -112,11 +113,11 @@ export class Directory {
   }
 
   changeUser(actor: Actor, name: string, changes: Partial<UserSettings>): Promise<UserInfo> {
-    return this.#turns.take("", async () => {
+    return this.#oneAtATime.pass(async () => {
       if (changes.isAdministrator === false) keepFirstAdministrator(name);
       const row = rowOf({ ...this.user(name), ...changes });
       await this.#store.offer({
-        writes: [save(row)],
+        writes: [upsert("users", "name", row)],
         audit: act(actor, "user.set", name, JSON.stringify(changes)),
       });
       return this.#remember(row);
@@ -124,11 +125,14 @@ export class Directory {
   }
 
   removeUser(actor: Actor, name: string): Promise<void> {
-    return this.#turns.take("", async () => {
+    return this.#oneAtATime.pass(async () => {
       keepFirstAdministrator(name);
       const row = { ...rowOf(this.user(name)), removed: 1 };
       const revoke: Write = (db) => db.deleteFrom("tokens").where("user_name", "=", name).execute();
-      await this.#store.offer({ writes: [save(row), revoke], audit: act(actor, "user.remove", name) });
+      await this.#store.offer({
+        writes: [upsert("users", "name", row), revoke],
+        audit: act(actor, "user.remove", name),
+      });
       this.#remember(row);
       for (const [hash, token] of this.#tokens) if (token.user_name === name) this.#tokens.delete(hash);
     });
@@ -136,7 +140,7 @@ export class Directory {
 
   /** With no user, the token is a worker's. */
   issueToken(actor: Actor, user: string | null, lifeMs: number | null): Promise<NewToken> {
-    return this.#turns.take("", async () => {
+    return this.#oneAtATime.pass(async () => {
       if (user !== null) this.user(user);
       if (
         [...this.#tokens.values()].filter((row) => row.user_name === user && !hasExpired(row)).length >=
@@ -158,7 +162,7 @@ export class Directory {
   }
 
   revokeToken(actor: Actor, { id, user }: TokenInfo): Promise<void> {
-    return this.#turns.take("", async () => {
+    return this.#oneAtATime.pass(async () => {
       const write: Write = (db) => db.deleteFrom("tokens").where("id", "=", id).execute();
       await this.#store.offer({
         writes: [write],
@@ -223,15 +227,6 @@ function rowOf({ name, isAdministrator, groups, osUser }: UserInfo): UserRow {
     os_user: osUser,
     removed: 0,
   };
-}
-
-function save(row: UserRow): Write {
-  return (db) =>
-    db
-      .insertInto("users")
-      .values(row)
-      .onConflict((conflict) => conflict.column("name").doUpdateSet(row))
-      .execute();
 }
 
 function keepFirstAdministrator(name: string): void {

@@ -10,7 +10,7 @@ import { KiB } from "../../model/limits.ts";
 import type { ShippedFile } from "../../model/spec.ts";
 import { overQuota } from "../admission/checks.ts";
 import type { Parts } from "../parts.ts";
-import { storageFailure } from "../store/store.ts";
+import { storageFailure } from "../store/failures.ts";
 import type { Shelf } from "./shelf.ts";
 
 type Needs = Pick<Parts, "settings" | "disk" | "log">;
@@ -75,7 +75,7 @@ export class Staging {
   }
 
   /** Returns the hashes that the user has yet to send, and keeps the others meanwhile. */
-  await(user: string, files: ShippedFile[]): string[] {
+  expect(user: string, files: ShippedFile[]): string[] {
     const locker = this.#lockerOf(user);
     return [...sizesByHash(files)].flatMap(([hash, bytes]) => {
       const file = this.#touch(locker, hash, true);

@@ -2,7 +2,7 @@
 
 import { useMemo } from "react";
 import type { JobDetails } from "../../../src/model/api.ts";
-import { isFinal, type PhaseStatus } from "../../../src/model/status.ts";
+import { didNotStart, isFinal, type PhaseStatus } from "../../../src/model/status.ts";
 import { formatBytes, formatCount, plural } from "../../../src/model/wording.ts";
 import {
   duration,
@@ -16,8 +16,9 @@ import {
 } from "../../data/format.ts";
 import { usePartitions, useReasons, useSteps, useTimeline } from "../../data/job.ts";
 import { useNow } from "../../data/live.ts";
-import { Card, Facts, Meter, Prose } from "../../parts/basics.tsx";
+import { Card, Facts, Meter } from "../../parts/basics.tsx";
 import { Problem } from "../../parts/states.tsx";
+import { Prose } from "../../parts/text.tsx";
 import { Cause, OtherFailures } from "./failures.tsx";
 import { findingsOf } from "./findings.ts";
 import { PartitionCard } from "./partitions.tsx";
@@ -26,9 +27,7 @@ import { TimelineCard } from "./timeline.tsx";
 
 export function Overview({ job }: { job: JobDetails }) {
   const steps = useSteps(job);
-  const failedStep = steps.find(
-    (step) => step?.state === "FAILED" && step.failures[0]?.failure.code !== "DEPENDENCY_FAILED",
-  );
+  const failedStep = steps.find((step) => step?.state === "FAILED" && !didNotStart(step));
   return (
     <>
       {(job.state === "FAILED" || failedStep) && <Cause job={job} step={failedStep} />}
