@@ -2,13 +2,25 @@
 // parentheses, a leading ! and **, which here are ordinary parts of a name.
 
 import { badOption } from "../model/errors.ts";
+import { MiB } from "../model/limits.ts";
 import { childOf, parentOf, pathIn, rootOf } from "../model/locations.ts";
+import { excerpt, formatCount } from "../model/wording.ts";
 import type { Entry, Store } from "./store.ts";
 
 const MAX_ALTERNATIVES = 100_000;
+/** Of all the texts that are made on the way to them, each with what it costs beside its characters. */
+const MAX_EXPANSION_BYTES = 256 * MiB;
+const TEXT_BYTES = 32;
 
 /** By path, with what a listing has already said of it. */
 type Matches = Map<string, Entry | undefined>;
+
+interface Matcher {
+  test(name: string): boolean;
+}
+
+/** A star, or what one character must be. */
+type Element = "*" | ((point: number) => boolean);
 
 export const escapeGlob = (path: string): string => path.replace(/[*?[\]{}\\]/g, "\\$&");
 export const unescapeGlob = (pattern: string): string => pattern.replace(/\\(.)/gs, "$1");
@@ -50,36 +62,47 @@ export async function expandGlob(store: Store, pattern: string): Promise<Entry[]
 }
 
 export function expandBraces(pattern: string): string[] {
-  const finished: string[] = [];
-  for (const waiting = [pattern]; waiting.length > 0;) {
-    const text = waiting.pop()!;
-    const group = firstBraces(text);
-    if (!group) finished.push(text);
-    else waiting.push(...splitAtCommas(group.inside).map((choice) => group.before + choice + group.after));
-    if (finished.length > MAX_ALTERNATIVES) {
-      throw badOption(
-        `The braces in ${pattern} make over ${MAX_ALTERNATIVES} alternatives.`,
-        "Use * or [0-9] instead.",
-      );
+  const tooMany = (what: string) =>
+    badOption(`The braces in ${excerpt(pattern)} make over the limit of ${what}.`, "Use * or [0-9] instead.");
+  let spentBytes = 0;
+  const join = (starts: string[], ends: string[], into: string[] = []) => {
+    if (into.length + starts.length * ends.length > MAX_ALTERNATIVES)
+      throw tooMany(`${formatCount(MAX_ALTERNATIVES)} alternatives`);
+    for (const start of starts) {
+      for (const end of ends) {
+        if ((spentBytes += start.length + end.length + TEXT_BYTES) > MAX_EXPANSION_BYTES)
+          throw tooMany(`${MAX_EXPANSION_BYTES / MiB} MiB of text`);
+        into.push(start + end);
+      }
     }
+    return into;
+  };
+  const groups: { before: string[]; choices: string[] }[] = [];
+  let [texts, from] = [[""], 0];
+  for (const at of marksIn(pattern)) {
+    const text = [pattern.slice(from, at)];
+    if (pattern[at] === "{") groups.push({ before: join(texts, text), choices: [] });
+    else join(texts, text, groups.at(-1)!.choices);
+    const closed = pattern[at] === "}" ? groups.pop() : undefined;
+    [texts, from] = [closed ? join(closed.before, closed.choices) : [""], at + 1];
   }
-  return finished;
+  return join(texts, [pattern.slice(from)]);
 }
 
-function firstBraces(text: string): { before: string; inside: string; after: string } | null {
-  let depth = 0;
-  let open = 0;
-  for (const { 0: token, index } of text.matchAll(/\\.|[{}]/gs)) {
-    if (token === "{" && depth++ === 0) open = index;
-    if (token === "}" && depth > 0 && --depth === 0) {
-      return { before: text.slice(0, open), inside: text.slice(open + 1, index), after: text.slice(index + 1) };
-    }
+/** Where the braces and commas of groups are. From a brace that is never closed on, all is plain text. */
+function marksIn(pattern: string): number[] {
+  const marks: number[] = [];
+  let [depth, closed] = [0, 0];
+  for (const { 0: token, index } of pattern.matchAll(/\\.|[{,}]/gs)) {
+    if (token === "{") depth++;
+    if (depth > 0 && token.length === 1) marks.push(index);
+    if (token === "}" && depth > 0 && --depth === 0) closed = marks.length;
   }
-  return null;
+  return marks.slice(0, closed);
 }
 
 async function descend(store: Store, folders: Matches, segment: string): Promise<Matches> {
-  const [matcher, matches]: [RegExp | null, Matches] = [matcherFor(segment), new Map()];
+  const [matcher, matches]: [Matcher | null, Matches] = [matcherFor(segment), new Map()];
   for (const [folder, known] of folders) {
     if (!matcher) matches.set(step(folder, unescapeGlob(segment)), undefined);
     else if ((known ?? (await store.stat(folder)))?.kind === "folder") {
@@ -93,26 +116,54 @@ async function descend(store: Store, folders: Matches, segment: string): Promise
 const step = (folder: string, name: string) =>
   name === "." ? folder : name === ".." ? parentOf(folder) : childOf(folder, name);
 
-const literal = (character: string) => `\\u{${character.codePointAt(0)!.toString(16)}}`;
+const pointOf = (token: string) => unescapeGlob(token).codePointAt(0)!;
 
 /** Null when the segment has no wildcard. */
-export function matcherFor(segment: string): RegExp | null {
-  let source = "";
-  let wild = false;
-  for (const [token, negation, members] of segment.matchAll(/\[([!^]?)((?:\\.|[^\]])+)\]|\*+|\\.|./gsu)) {
-    const isWildcard = members !== undefined || token === "?" || token.startsWith("*");
-    wild ||= isWildcard;
-    if (!isWildcard) source += literal(unescapeGlob(token));
-    else if (members === undefined) source += token === "?" ? "." : ".*";
-    else
-      source += `[${negation ? "^" : ""}${members.replace(/\\.|[^-]/gsu, (member) => literal(unescapeGlob(member)))}]`;
+export function matcherFor(segment: string): Matcher | null {
+  if (!/[*?[]/.test(segment)) return null;
+  const tokens = segment.match(/\\.|./gsu) ?? ([] as string[]);
+  const lastBracket = tokens.lastIndexOf("]");
+  const elements: Element[] = [];
+  let isWild = false;
+  for (let at = 0; at < tokens.length; at++) {
+    const [token, point] = [tokens[at]!, pointOf(tokens[at]!)];
+    const end = token === "[" && at < lastBracket ? tokens.indexOf("]", at) : at;
+    const isClass = end > at + 1;
+    isWild ||= isClass || token === "*" || token === "?";
+    if (isClass) elements.push(classOf(tokens.slice(at + 1, end), segment));
+    else elements.push(token === "*" ? token : (given) => token === "?" || given === point);
+    if (isClass) at = end;
   }
-  try {
-    return wild ? new RegExp(`^${source}$`, "su") : null;
-  } catch {
-    throw badOption(
-      `The pattern ${segment} has a range that runs backwards.`,
-      "Write it from low to high, as in [0-9].",
-    );
+  return isWild ? { test: (name) => fits(elements, name) } : null;
+}
+
+function classOf(tokens: string[], segment: string): Element {
+  const isNegated = tokens.length > 1 && (tokens[0] === "!" || tokens[0] === "^");
+  const ranges: [low: number, high: number][] = [];
+  for (let at = Number(isNegated); at < tokens.length; at++) {
+    const low = pointOf(tokens[at]!);
+    if (tokens[at + 1] === "-" && at + 2 < tokens.length) at += 2;
+    ranges.push([low, pointOf(tokens[at]!)]);
   }
+  if (ranges.every(([low, high]) => low <= high))
+    return (point) => ranges.some(([low, high]) => point >= low && point <= high) !== isNegated;
+  throw badOption(
+    `The pattern ${segment} has a range that runs backwards.`,
+    "Write it from low to high, as in [0-9].",
+  );
+}
+
+/** Only the latest star is ever tried again. A regular expression would try them all, which takes exponential time. */
+function fits(elements: Element[], name: string): boolean {
+  const points = Array.from(name, (character) => character.codePointAt(0)!);
+  let [next, afterStar, starEnd] = [0, -1, 0];
+  for (let at = 0; at < points.length;) {
+    const element = elements[next];
+    if (element === "*") [afterStar, starEnd] = [++next, at];
+    else if (element?.(points[at]!)) [next, at] = [next + 1, at + 1];
+    else if (afterStar >= 0) [next, at] = [afterStar, ++starEnd];
+    else return false;
+  }
+  while (elements[next] === "*") next++;
+  return next === elements.length;
 }
