@@ -1,12 +1,12 @@
 // What an array runs over: the lines of a file, or the files of a glob.
 
-import { readFileSync, statSync } from "node:fs";
 import { relative } from "node:path";
 import type { Accesses } from "../model/access.ts";
 import { badOption, HowdahError, systemCode } from "../model/errors.ts";
 import { MAX_SPEC_BYTES } from "../model/limits.ts";
 import { isRemote } from "../model/locations.ts";
 import { formatSize } from "../model/quantities.ts";
+import { readSmallFile } from "../model/small-file.ts";
 import { listInput } from "../storage/list-input.ts";
 import { Stores } from "../storage/stores.ts";
 import { absolutePath, absolutePattern } from "./locations.ts";
@@ -22,16 +22,16 @@ export function linesOf(location: string, directory: string): string[] {
     );
   let bytes;
   try {
-    if (statSync(path).size > MAX_SPEC_BYTES)
-      throw badOption(
-        `${path} is over the limit of ${formatSize(MAX_SPEC_BYTES)}.`,
-        "Each line is a task. To process data by lines, use `howdah run` or `howdah streaming`.",
-      );
-    bytes = readFileSync(location === "-" ? 0 : path);
+    bytes = readSmallFile(location === "-" ? 0 : path, MAX_SPEC_BYTES);
   } catch (error) {
     if (systemCode(error) !== "ENOENT") throw error;
     throw new HowdahError("INPUT_MISSING", `The list ${path} does not exist.`, { remedy: "Check its spelling." });
   }
+  if (!bytes)
+    throw badOption(
+      `${path} is over the limit of ${formatSize(MAX_SPEC_BYTES)}.`,
+      "Each line is a task. To process data by lines, use `howdah run` or `howdah streaming`.",
+    );
   const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
   const lines = new TextDecoder(encoding).decode(bytes).split(/\r\n?|\n/);
   const bad = lines.findIndex((line) => line.includes("\0") || line.includes("\ufffd"));

@@ -1,6 +1,9 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { badOption } from "../model/errors.ts";
+import { MiB } from "../model/limits.ts";
+import { readSmallFile } from "../model/small-file.ts";
 
 /** The header for a URL: from the name and password in it, or else from ~/.netrc, where curl and pip look too. */
 export function authorizationFor(url: URL): string | undefined {
@@ -20,15 +23,19 @@ function decoded(text: string): string {
 /** A `default` entry is never used: it would go to any host that a job names. */
 function loginFor(host: string): [login: string, password: string] | null {
   const path = process.env.NETRC || join(homedir(), ".netrc");
-  const text = existsSync(path) ? readFileSync(path, "utf8") : "";
-  const bare = text.replace(/^\s*#.*$/gm, "").replace(/^\s*macdef\s[^]*?(\n\s*\n|$(?![^]))/gm, "\n");
+  if (!existsSync(path)) return null;
+  const bytes = readSmallFile(path, MiB);
+  if (!bytes)
+    throw badOption(`${path} is over the limit of 1 MiB.`, "Set NETRC to a file that has just the logins.");
+  const text = new TextDecoder().decode(bytes);
+  const bare = text.replace(/^[ \t]*#.*$/gm, "").replace(/^[ \t]*macdef\s[^]*?(\n\s*\n|$(?![^]))/gm, "\n");
   const words = [...bare.matchAll(/"((?:\\.|[^"\\])*)"|\S+/g)].map(
     ([word, quoted]) => quoted?.replace(/\\(.)/g, "$1") ?? word,
   );
   let found: Record<string, string> | null = null;
-  for (let word; (word = words.shift()) !== undefined;) {
+  for (let at = 0, word; (word = words[at++]) !== undefined;) {
     if (found && (word === "machine" || word === "default")) break;
-    const value = word === "default" ? "" : (words.shift() ?? "");
+    const value = word === "default" ? "" : (words[at++] ?? "");
     if (found) found[word] = value;
     else if (word === "machine" && value.toLowerCase() === host) found = {};
   }

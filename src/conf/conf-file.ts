@@ -1,9 +1,10 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { XMLParser, XMLValidator } from "fast-xml-parser";
 import { badOption, messageOf, systemCode } from "../model/errors.ts";
 import { MiB } from "../model/limits.ts";
-import { excerpt } from "../model/wording.ts";
+import { readSmallFile } from "../model/small-file.ts";
+import { excerpt, formatCount } from "../model/wording.ts";
 
 export interface ConfProperty {
   name: string;
@@ -37,9 +38,7 @@ export function readConfFile(path: string): ConfProperty[] {
 }
 
 function parse(path: string): XmlNode[] {
-  const xml = decode(readBytes(path), path).trimStart();
-  // A licence is often pasted above the declaration, which is not needed once the text is decoded.
-  const body = xml.replace(/^((?:<!--(?:(?!-->)[^])*-->\s*)*)<\?xml\s[^>]*>/, "$1");
+  const body = withoutDeclaration(decode(readBytes(path), path).trimStart());
   const validity = XMLValidator.validate(body);
   if (validity !== true)
     throw refuse(path, `is not well-formed XML, at line ${validity.err.line}: ${validity.err.msg}`);
@@ -59,6 +58,14 @@ function parse(path: string): XmlNode[] {
   } catch (error) {
     throw refuse(path, `cannot be read: ${messageOf(error)}`);
   }
+}
+
+/** A licence is often pasted above the declaration, which is not needed once the text is decoded. */
+function withoutDeclaration(xml: string): string {
+  const comment = /<!--[^]*?-->\s*/y;
+  let start = 0;
+  while (comment.test(xml)) start = comment.lastIndex;
+  return xml.slice(0, start) + xml.slice(start).replace(/^<\?xml\s[^>]*>/, "");
 }
 
 function propertiesIn(nodes: XmlNode[], source: Source): ConfProperty[] {
@@ -92,7 +99,7 @@ function included(href: string, children: XmlNode[], source: Source): ConfProper
   if ([path, ...includers].includes(target) || budget.includes-- === 0)
     throw refuse(
       path,
-      `includes ${target} in a circle, or is one of over ${MAX_INCLUDES} includes.`,
+      `includes ${target} in a circle, or is one of over ${formatCount(MAX_INCLUDES)} includes.`,
       "Remove one.",
     );
   if (existsSync(target))
@@ -108,12 +115,13 @@ function childrenNamed(nodes: XmlNode[], tag: string): XmlNode[][] {
 
 function readBytes(path: string): Buffer {
   try {
-    if (statSync(path).size <= MAX_FILE_BYTES) return readFileSync(path);
+    const bytes = readSmallFile(path, MAX_FILE_BYTES);
+    if (bytes) return bytes;
   } catch (error) {
     if (systemCode(error) !== "ENOENT" && systemCode(error) !== "EISDIR") throw error;
     throw refuse(path, "does not exist.", "Give -conf the path of an XML file.");
   }
-  throw refuse(path, "is over the limit of 16 MiB.");
+  throw refuse(path, "is over the limit of 16 MiB.", "Check that it is the right file, or divide it.");
 }
 
 /** Editors often save in another encoding than the one that the file declares, so the bytes are asked first. */

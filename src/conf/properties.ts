@@ -58,7 +58,7 @@ export class Properties {
 
   fraction(name: string): number | undefined {
     const text = this.text(name)?.trim();
-    const value = Number(text?.replace(/[fd]$/i, ""));
+    const value = Number(text?.replace(/(?<=[\d.])[fd]$/i, ""));
     if (!text || (value >= 0 && value <= 1)) return text ? value : undefined;
     throw badOption(`${name} is ${excerpt(text)}.`, "It must be a number from 0 to 1.");
   }
@@ -96,23 +96,35 @@ export class Properties {
     return this.#fromSite.has(currentName(name));
   }
 
-  /** Fills in `${name}`, `${env.NAME}` and `${env.NAME:-fallback}`. What is not known stays as it is. */
-  #expand(name: string, depth: number): string | undefined {
-    const value = this.#values.get(currentName(name));
-    const expanded = value?.replace(/\$\{([^}$ ]+)\}/g, (reference, inner: string) => {
-      if (inner === name) return reference;
+  /**
+   * Fills in `${name}`, `${env.NAME}` and `${env.NAME:-fallback}`. What is not known stays as it is. Each name is
+   * filled in once and kept in `known`, or a few lines that repeat one another would take exponential time.
+   */
+  #expand(name: string, depth: number, known = new Map<string, string | undefined>()): string | undefined {
+    if (known.has(name)) return known.get(name);
+    const meaningOf = (inner: string) => {
+      if (inner === name) return undefined;
       if (depth === MAX_EXPANSION_DEPTH) {
         throw badOption(
-          `The property ${name} is defined in terms of itself.`,
+          `The property ${name} is defined in terms of itself, or through over ${MAX_EXPANSION_DEPTH} others.`,
           "Break the circle of ${…} references.",
         );
       }
       const [, variable, colon, fallback] = /^env\.(\w+)(?:(:?)-(.*))?$/.exec(inner) ?? [];
-      if (variable === undefined) return this.#expand(inner, depth + 1) ?? javaProperty(inner) ?? reference;
-      return (colon ? process.env[variable] || undefined : process.env[variable]) ?? fallback ?? reference;
+      if (variable === undefined) return this.#expand(inner, depth + 1, known) ?? javaProperty(inner);
+      return (colon ? process.env[variable] || undefined : process.env[variable]) ?? fallback;
+    };
+    const tooLong = () =>
+      badOption(`The property ${name} is over the limit of 1 MiB.`, "Ship large values in a file.");
+    let added = 0;
+    const expanded = this.written(name)?.replace(/\$\{([^}$ ]+)\}/g, (reference, inner: string) => {
+      const text = meaningOf(inner) ?? reference;
+      if ((added += text.length) > MAX_VALUE_CHARACTERS) throw tooLong();
+      return text;
     });
-    if ((expanded?.length ?? 0) <= MAX_VALUE_CHARACTERS) return expanded;
-    throw badOption(`The property ${name} is over the limit of 1 MiB.`, "Ship large values in a file.");
+    if ((expanded?.length ?? 0) > MAX_VALUE_CHARACTERS) throw tooLong();
+    known.set(name, expanded);
+    return expanded;
   }
 }
 

@@ -7,9 +7,9 @@
 //
 // WebHDFS takes a token in base64url.
 
-import { readFileSync, statSync } from "node:fs";
 import { badOption, messageOf, systemCode } from "../model/errors.ts";
 import { MiB } from "../model/limits.ts";
+import { readSmallFile } from "../model/small-file.ts";
 
 type Token = [identifier: Buffer, password: Buffer, kind: Buffer, service: Buffer];
 
@@ -57,8 +57,9 @@ function parse<T>(source: string, read: () => T): T {
 }
 
 function tokensInFile(path: string): Token[] {
-  if (statSync(path).size > MiB) throw new Error("the file is too large");
-  const file = new Cursor(readFileSync(path));
+  const bytes = readSmallFile(path, MiB);
+  if (!bytes) throw new Error("the file is over the limit of 1 MiB");
+  const file = new Cursor(bytes);
   const format = file.take(5).toString("latin1");
   if (format === "HDTS\x01") {
     const entries = fieldsOf(file.take(file.varint())).get(1) ?? [];

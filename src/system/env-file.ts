@@ -1,8 +1,8 @@
 // admin.env and worker.env: two lines that a shell, systemd and Docker all read alike.
 
-import { readFileSync, statSync } from "node:fs";
 import { badOption, messageOf, systemCode } from "../model/errors.ts";
 import { KiB } from "../model/limits.ts";
+import { readSmallFile } from "../model/small-file.ts";
 import { writePrivateFile } from "./private-file.ts";
 
 export interface TrackerAccess {
@@ -16,17 +16,24 @@ export function writeEnvFile(path: string, { url, token }: TrackerAccess): void 
 
 /** It may have been pasted, or passed through an editor, on its way to another machine. */
 export function readEnvFile(path: string): TrackerAccess {
-  const refuse = (problem: string) => badOption(`${path} ${problem}.`, "Copy it again from the tracker's folder.");
+  const refuse = (problem: string, remedy = "Copy it again from the tracker's folder.") =>
+    badOption(`${path} ${problem}.`, remedy);
   let text: string;
   try {
-    if (statSync(path).size > 64 * KiB) throw new Error("it is too large");
-    text = readFileSync(path, "utf8");
+    const bytes = readSmallFile(path, 64 * KiB);
+    if (!bytes) throw new Error("it is over the limit of 64 KiB");
+    text = new TextDecoder().decode(bytes);
   } catch (error) {
-    throw refuse(`cannot be read (${systemCode(error) ?? messageOf(error)})`);
+    throw refuse(
+      `cannot be read (${systemCode(error) ?? messageOf(error)})`,
+      systemCode(error) === "EACCES"
+        ? "Only its owner may read it. Run this as that user, or ask an administrator for a token of your own."
+        : undefined,
+    );
   }
   const valueOf = (name: string) => {
     const line = new RegExp(
-      `^\\s*(?:export\\s+)?${name}[ \\t]*=[ \\t]*(["']?)([^\\s"']+)\\1[ \\t]*(?:#.*)?$`,
+      `^[ \\t\\xa0]*(?:export[ \\t]+)?${name}[ \\t]*=[ \\t]*(["']?)([^\\s"']+)\\1[ \\t]*(?:#.*)?$`,
       "gm",
     );
     const value = [...text.matchAll(line)].at(-1)?.[2];
