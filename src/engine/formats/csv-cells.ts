@@ -6,12 +6,13 @@ import { excerpt, plural } from "../../model/wording.ts";
 import type { InputFile } from "../../model/work.ts";
 import { likenessOf, unclear, widthOf, type Dialect } from "./csv-dialect.ts";
 
-const PLAIN_NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+const PLAIN_NUMBER = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 /** It could be a thousand and more, or a fraction of three digits. */
-const TWO_READINGS = /^[+-]?[1-9]\d{0,2}[.,]\d{3}$/;
+const TWO_READINGS = /^[+\u2212-]?(?!0[.,])\d{1,3}[.,]\d{3}$/;
+/** A number has one kind of separator. A mark after a lone 0, or before an exponent, is a decimal one. */
 const WITH_MARK = {
-  ".": /^[+-]?(\d*|\d{1,3}([, '\xa0\u202f]\d{3})+)(\.\d*)?(e[+-]?\d+)?$/i,
-  ",": /^[+-]?(\d*|\d{1,3}([. '\xa0\u202f]\d{3})+)(,\d*)?(e[+-]?\d+)?$/i,
+  ".": /^[+-]?(\d*|(?!0\D)\d{1,3}([, '])\d{3}(\2\d{3}){0,102}(?!e))(\.\d*)?(e[+-]?\d+)?$/i,
+  ",": /^[+-]?(\d*|(?!0\D)\d{1,3}([. '])\d{3}(\2\d{3}){0,102}(?!e))(,\d*)?(e[+-]?\d+)?$/i,
 };
 
 interface Column {
@@ -51,7 +52,8 @@ export function rowReader(
         position,
         convert: null,
       }));
-  const repeated = columns.find(({ name }, index) => columns.findIndex((other) => other.name === name) !== index);
+  const seen = new Set<string>();
+  const repeated = columns.find(({ name }) => seen.size === seen.add(name).size);
   if (repeated)
     throw unclear(
       file,
@@ -110,20 +112,20 @@ function converter(
         "could have a decimal mark or a thousands separator",
         'Say which is the decimal mark, as in csv({ decimal: "," }).',
       );
-    const number =
-      decimal !== "," && PLAIN_NUMBER.test(text)
-        ? Number(text)
-        : groupedNumber(text.replace("\u2212", "-"), decimal);
+    const plain = decimal !== "," && PLAIN_NUMBER.test(text) ? text : inPlainForm(text, decimal);
+    const number = Number(plain);
     if (!Number.isFinite(number)) throw bad(cell, "is not a number");
-    if (Math.abs(number) > Number.MAX_SAFE_INTEGER && /^[+-]?\d+$/.test(text))
+    if (Math.abs(number) > Number.MAX_SAFE_INTEGER && /^[+-]?\d+$/.test(plain))
       throw bad(cell, "has more digits than a number keeps", 'Make its type "string".');
     return number;
   };
 }
 
-function groupedNumber(text: string, decimal: FormatOptions["decimal"]): number {
+/** "NaN" if it is no number. */
+function inPlainForm(written: string, decimal: FormatOptions["decimal"]): string {
+  const text = written.replace("\u2212", "-").replace(/[\xa0\u202f]/g, " ");
   const mark = (decimal ? [decimal] : ([".", ","] as const)).find((each) => WITH_MARK[each].test(text));
   return mark && /\d/.test(text)
-    ? Number(text.replace(mark === "." ? /[^\d.e+-]/gi : /[^\d,e+-]/gi, "").replace(",", "."))
-    : NaN;
+    ? text.replace(mark === "." ? /[^\d.e+-]/gi : /[^\d,e+-]/gi, "").replace(",", ".")
+    : "NaN";
 }

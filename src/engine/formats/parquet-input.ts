@@ -3,6 +3,7 @@ import { compressors } from "hyparquet-compressors";
 import { BadRecord } from "../../functions/calling.ts";
 import type { Columns } from "../../functions/formats.ts";
 import { HowdahError, messageOf } from "../../model/errors.ts";
+import { plural } from "../../model/wording.ts";
 import type { Split } from "../../model/work.ts";
 import type { OpenInput } from "../input/chunks.ts";
 import { RecordBatch, type BatchTaker } from "./records.ts";
@@ -25,8 +26,7 @@ export async function readParquet(
       { remedy: "Replace it with a good copy." },
     );
   };
-  const metadata = await parquetMetadataAsync(file).catch(damaged);
-  const present = parquetSchema(metadata).children.map(({ element }) => element.name);
+  const { metadata, present } = await describe(file).catch(damaged);
   const missing = Object.keys(types ?? {}).find((name) => !present.includes(name) && !types![name]!.endsWith("?"));
   if (missing !== undefined)
     throw new HowdahError("INPUT_UNCLEAR", `The input ${input.path} has no column ${missing}.`, {
@@ -52,6 +52,12 @@ export async function readParquet(
       utf8: false,
       onChunk: ({ columnName, columnData }) => pages.get(columnName)?.push(columnData),
     }).catch(damaged);
+    // The library gives what it finds, so rows would silently be lost or be filled with nulls.
+    for (const name of columns) {
+      const values = pages.get(name)!.reduce((count, page) => count + page.length, 0);
+      if (values !== rowEnd - rowStart)
+        damaged(`its column ${name} has ${plural(values, "value")} for ${plural(rowEnd - rowStart, "row")}`);
+    }
     const cursors = names.map((name) => new ColumnCursor(name, pages.get(name)!, types?.[name]));
     for (let row = rowStart; row < rowEnd;) {
       const batch = new RecordBatch(0);
@@ -59,6 +65,11 @@ export async function readParquet(
       if (!(await take(batch))) return;
     }
   }
+}
+
+async function describe(file: AsyncBuffer) {
+  const metadata = await parquetMetadataAsync(file);
+  return { metadata, present: parquetSchema(metadata).children.map(({ element }) => element.name) };
 }
 
 function recordFrom(cursors: ColumnCursor[]): unknown {

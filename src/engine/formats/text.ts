@@ -62,7 +62,8 @@ export function readLines(
       const end = hasEnded ? filled : endOfLines(buffer, searched, filled);
       if (end > start && !(await take(decode(buffer.subarray(start, end))))) return;
       if (end > 0) [filled, start] = [buffer.copy(buffer, 0, end, filled), 0];
-      if (filled > MAX_LINE_BYTES)
+      // One more byte may be the first half of its line break.
+      if (filled > MAX_LINE_BYTES + 1)
         throw recordTooLong(path, "Check that it is text with line breaks, or read it with wholeFiles().");
       searched = Math.max(filled - 1, 0);
     }

@@ -1,0 +1,126 @@
+// The cells of CSV, and files of records that are damaged. test/engine has the formats themselves.
+
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { rowReader } from "../../src/engine/formats/csv-cells.ts";
+import { parquetWriter } from "../../src/engine/formats/parquet-output.ts";
+import { RecordReader } from "../../src/engine/formats/record-reader.ts";
+import { wholeOf } from "../../src/engine/formats/text.ts";
+import { Wasm } from "../../src/engine/wasm.ts";
+import { BadRecord } from "../../src/functions/calling.ts";
+import { csv, jsonLines, parquet } from "../../src/functions/formats.ts";
+import { MiB } from "../../src/model/limits.ts";
+import { fileStore } from "../../src/storage/file-store.ts";
+import { seeded } from "../support/arbitraries.js";
+import { damages, outcomeOf } from "../support/damage.js";
+import { textsOf } from "../support/fuzz.js";
+import { sandbox } from "../support/sandbox.js";
+
+const reader = new RecordReader(new Wasm(MiB, MiB), () => {});
+
+async function read(box, content, format) {
+  box.write({ data: content });
+  const records = [];
+  await reader.read(wholeOf(await fileStore.stat(box.path("data"))), format, (batch) => {
+    records.push(...batch.records);
+    return true;
+  });
+  return records;
+}
+
+/** The cell's number, or why it has none. */
+function numberIn(cell, decimal, delimiter = ",") {
+  try {
+    return rowReader({ path: "a" }, { header: ["n"], delimiter }, { columns: { n: "number" }, decimal })([cell]).n;
+  } catch (error) {
+    if (error instanceof BadRecord) return error.message;
+    throw error;
+  }
+}
+
+test("a number is read as it was meant in any country's style, or is said to have two readings", () => {
+  const styles = fc.constantFrom(".", ".,", ". ", ".'", ",", ",.", ", ", ",\xa0", ",\u202f", ",'");
+  const wholes = fc.oneof(fc.nat(2), fc.nat(9999), fc.nat(2 ** 50));
+  const parts = [
+    fc.constantFrom("", "-", "\u2212"),
+    wholes,
+    textsOf([..."0159"], 4),
+    fc.constantFrom("", "", "E+03"),
+  ];
+  const property = fc.property(styles, ...parts, ([mark, separator = ""], sign, whole, fraction, exponent) => {
+    const grouped = String(whole).replace(/\B(?=(\d{3})+$)/g, exponent ? "" : separator);
+    const cell = sign + grouped + (fraction && mark + fraction) + exponent;
+    const meant = Number(`${sign && "-"}${whole}.${fraction}0${exponent}`);
+    expect(numberIn(cell, mark)).toBe(meant);
+    const hasTwoReadings = /^\D?[1-9]\d?\d?[.,]\d{3}$/.test(cell);
+    expect(numberIn(cell, undefined, ";")).toEqual(
+      hasTwoReadings ? expect.stringContaining("decimal mark") : meant,
+    );
+  });
+  fc.assert(property, seeded(600));
+});
+
+test.for([
+  ["0,123", undefined, 0.123],
+  ["1 234,567", undefined, 1234.567],
+  ["1,234E+03", undefined, 1234],
+  ["\u22121,234", undefined, /decimal mark/],
+  ["01,234", undefined, /decimal mark/],
+  ["1,234 567", undefined, /not a number/],
+  ["0.123", ",", /not a number/],
+  ["9,007,199,254,740,993", ".", /more digits/],
+])("the cell %j, with the decimal mark %j, gives %s", ([cell, decimal, wanted]) => {
+  expect(numberIn(cell, decimal)).toEqual(typeof wanted === "number" ? wanted : expect.stringMatching(wanted));
+});
+
+// Work that grew with the square of these would take many minutes.
+test("a cell may have a million digits, and a header 100,000 names", () => {
+  expect(numberIn(`${"1".repeat(1e6)}x`)).toContain("not a number");
+  const header = Array.from({ length: 100_000 }, (_, index) => `c${index}`);
+  expect(rowReader({ path: "a" }, { header, delimiter: "," }, {})(header).c99999).toBe("c99999");
+});
+
+test("any text is refused as CSV, or gives rows that all have the same columns", async () => {
+  const box = sandbox();
+  const texts = textsOf([...'ab1,,;\t|"" \n\n\r', "sep=", "\ufeff", "__proto__"], 25);
+  const formats = fc.constantFrom(csv(), csv({ skipRows: 1 }), csv({ columns: { a: "number?", b: "string?" } }));
+  const property = fc.asyncProperty(texts, formats, async (text, format) => {
+    const { value, code } = await outcomeOf(read(box, text, format));
+    if (!value) return void expect(code).toBe("INPUT_UNCLEAR");
+    const rows = value.filter((row) => !(row instanceof BadRecord));
+    expect(new Set(rows.map((row) => Object.keys(row).join())).size).toBeLessThan(2);
+  });
+  await fc.assert(property, seeded(200));
+});
+
+test("damage to a line of JSON never changes the lines around it", async () => {
+  const box = sandbox();
+  const property = fc.asyncProperty(fc.json({ maxDepth: 2 }), damages, async (line, damage) => {
+    const whole = Buffer.from(`${line}\n`);
+    const bytes = Buffer.concat([Buffer.from('"first"\n'), whole, damage(whole), Buffer.from("\n"), whole]);
+    const records = await read(box, bytes, jsonLines());
+    expect([records[1], records.at(-1)]).toEqual([JSON.parse(line), JSON.parse(line)]);
+  });
+  await fc.assert(property, seeded(100));
+});
+
+test("a Parquet file whose counts disagree is refused, and gains or loses no row", async () => {
+  const [box, pieces] = [sandbox(), []];
+  const rows = Array.from({ length: 12 }, (_, n) => ({ n, name: `row ${n % 3}`, odd: n % 2 ? true : null }));
+  const writer = parquetWriter(undefined, (bytes) => pieces.push(bytes));
+  for (const row of rows) writer.write([row]);
+  writer.finish();
+  const whole = Buffer.concat(pieces);
+  expect(await read(box, whole, parquet())).toEqual(rows);
+  // In the footer a count is one byte, of twice its value.
+  const footer = whole.length - 8 - whole.readUInt32LE(whole.length - 8);
+  const counts = [...whole.keys()].filter((at) => at >= footer && whole[at] === 2 * rows.length);
+  const ends = new Set();
+  for (const at of counts) {
+    for (const count of [rows.length - 1, rows.length + 1]) {
+      const { value, code } = await outcomeOf(read(box, whole.with(at, 2 * count), parquet()));
+      ends.add(code ?? value.length);
+    }
+  }
+  expect(ends).toEqual(new Set([rows.length, "INPUT_CORRUPT"]));
+});
