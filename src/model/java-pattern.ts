@@ -40,7 +40,7 @@ export function translateJavaPattern(java: string, what: string): Pattern {
   if (javaFlags.includes("i") && !javaFlags.includes("u") && /[^ -~]/.test(java))
     throw refuse("(?i) is to ignore the case of ASCII letters only, where (?iu) would do so for all");
 
-  let [source, isInClass] = ["", false];
+  let [source, isInClass, followsSet] = ["", false, false];
   for (const [token] of java.slice(prefix.length).matchAll(TOKENS)) {
     const negated = token.startsWith("\\P") ? SETS[token.replace("P", "p")] : undefined;
     if (token === "\\v" || (isInClass && (negated || token === "&&" || token.startsWith("["))))
@@ -50,12 +50,13 @@ export function translateJavaPattern(java: string, what: string): Pattern {
     else if (negated) source += `[^${negated}]`;
     else if (/^\\[^a-z\d]$/iu.test(token)) source += literal(token.slice(1));
     else if (token.startsWith("[")) [source, isInClass] = [source + token.replace("]", "\\]"), true];
+    // In Java, a hyphen after a set such as \w stands for itself.
+    else if (isInClass && followsSet && token === "-") source += literal(token);
     else if (isInClass) [source, isInClass] = [source + token, token !== "]"];
     else if (token === "]" || token === "}") source += literal(token);
     else if (token === "$" && !javaFlags.includes("m")) source += BEFORE_LAST_BREAK;
     else source += ANCHORS[token] ?? token;
-    // In Java, a hyphen after a set such as \w stands for itself.
-    if (isInClass) source = source.replace(/(?<!\\)(\\[wWdD])-$/, "$1\\x2d");
+    followsSet = /^\\([wWdDsS]$|[pP]\{)/.test(token);
   }
   const flags = `u${["i", "m", "s"].filter((flag) => javaFlags.includes(flag)).join("")}`;
   try {
