@@ -152,7 +152,7 @@ export class TrackerLink {
   }
 
   #hear(message: ToWorker): void {
-    if (!Number.isInteger(message.epoch)) throw new Error("it sent a message with no epoch");
+    if (!Number.isSafeInteger(message.epoch)) throw new Error("it sent a message with no epoch");
     if (message.epoch < this.#epoch) {
       throw new Error(
         `its epoch is ${message.epoch}, and this worker has served ${this.#epoch}. If it was restored from a backup, restart the worker`,
