@@ -114,7 +114,13 @@ function validate(schema: ZodType, data: unknown): { value: unknown } | { error:
   const refused = (cause: HowdahError) => ({ error: new Error(cause.message, { cause }) });
   if (hasTooManyValues(data)) {
     const problem = `The request has more than the limit of ${formatCount(MAX_BODY_VALUES)} values.`;
-    return refused(refusal("REQUEST_TOO_LARGE", problem, "Ship a folder or an archive in place of many files."));
+    return refused(
+      refusal(
+        "REQUEST_TOO_LARGE",
+        problem,
+        "Ship a folder or an archive in place of many files, and divide a long list of items among several jobs.",
+      ),
+    );
   }
   const parsed = schema.safeParse(data ?? {});
   return parsed.success ? { value: parsed.data } : refused(badRequest(describeIssue(parsed.error.issues)));
