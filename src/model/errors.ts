@@ -201,7 +201,8 @@ function describeSystemError(error: Error): Failure {
       return {
         code: "DISK_FULL",
         message: `The disk is full: there is no space left to write ${path}.`,
-        remedy: "Free some space, or choose a larger disk: --scratch DIR moves the intermediate data.",
+        remedy:
+          "Free some space there, or choose a larger disk. Intermediate data goes to a local job's --scratch DIR, or a worker's --dir.",
       };
     case "EACCES":
     case "EPERM":

@@ -16,7 +16,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { HowdahError, systemCode } from "../model/errors.ts";
+import { HowdahError, systemCode, withPath } from "../model/errors.ts";
 import type { AttemptId } from "../model/ids.ts";
 import type { Winner } from "../model/work.ts";
 import { claimRemoved, outputExists, outputHeld } from "./claim-errors.ts";
@@ -162,7 +162,12 @@ export class FileClaim implements Claim {
     if (existsSync(this.#inClaim("gathered")) || existsSync(this.#inClaim("publishing"))) return [];
     const gathering = this.#inClaim("gathering");
     const warnings = gatherWinners(this.#claim, winners, gathering);
-    writeFileSync(this.#inClaim("names.json"), JSON.stringify(readdirSync(gathering)));
+    const names = this.#inClaim("names.json");
+    try {
+      writeFileSync(names, JSON.stringify(readdirSync(gathering)));
+    } catch (error) {
+      throw withPath(error, names);
+    }
     if (readNote(this.#claim)?.overwrite) checkIsJobOutput(this.#output); // Again: hours may have passed.
     renameSync(gathering, this.#inClaim("gathered"));
     return warnings;
