@@ -67,14 +67,12 @@ test("a damaged answer of the shuffle gives the maps' own bytes, or is charged t
 
 test("a range is read however its answer arrives, and a damaged head never shifts or shortens it", async () => {
   let pieces;
+  const answer = async (socket) => {
+    for (const piece of pieces) await new Promise((resolve) => socket.write(piece, () => setImmediate(resolve)));
+    socket.end();
+  };
   const server = createServer({ noDelay: true }, (socket) => {
-    socket
-      .on("error", () => {})
-      .once("data", async () => {
-        for (const piece of pieces)
-          await new Promise((resolve) => socket.write(piece, () => setImmediate(resolve)));
-        socket.end();
-      });
+    socket.on("error", () => {}).once("data", () => void answer(socket));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close());

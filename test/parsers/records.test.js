@@ -86,7 +86,10 @@ test("any text is refused as CSV, or gives rows that all have the same columns",
   const formats = fc.constantFrom(csv(), csv({ skipRows: 1 }), csv({ columns: { a: "number?", b: "string?" } }));
   const property = fc.asyncProperty(texts, formats, async (text, format) => {
     const { value, code } = await outcomeOf(read(box, text, format));
-    if (!value) return void expect(code).toBe("INPUT_UNCLEAR");
+    if (!value) {
+      expect(code).toBe("INPUT_UNCLEAR");
+      return;
+    }
     const rows = value.filter((row) => !(row instanceof BadRecord));
     expect(new Set(rows.map((row) => Object.keys(row).join())).size).toBeLessThan(2);
   });

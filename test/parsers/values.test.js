@@ -129,7 +129,10 @@ test("a command is cut into words as by reading it one character at a time", () 
 test("an address is refused, or makes a URL with its port", () => {
   const property = fc.property(textsOf([..."a1.:[]-_/@", "::", "256", "65535", "65536", "0x"], 6), (text) => {
     const { value, code } = verdictOf(() => parseAddress(text, "--listen"));
-    if (!value) return void expect(code).toBe("BAD_OPTION");
+    if (!value) {
+      expect(code).toBe("BAD_OPTION");
+      return;
+    }
     const port = value.port ?? 1;
     expect(new URL(urlFor(false, value.host, port))).toMatchObject({ port: String(port), pathname: "/" });
   });

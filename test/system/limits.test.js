@@ -1,13 +1,14 @@
 // The limits of docs/limits.md that take many megabytes, or a process, to reach.
 
 import { truncateSync } from "node:fs";
+import { deflateSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { linesOf } from "../../src/client/items.ts";
 import { readConfFile } from "../../src/conf/conf-file.ts";
-import { int32, sized, toBuffer, vSized } from "../../src/engine/binary/byte-strings.ts";
+import { int32, sized, toBuffer, vInt, vSized } from "../../src/engine/binary/byte-strings.ts";
 import { FramedReader } from "../../src/engine/binary/framed-reader.ts";
 import { writeHeader } from "../../src/engine/binary/sequence-header.ts";
-import { openSequenceFile } from "../../src/engine/binary/sequence-reader.ts";
+import { openSequenceFile, SequenceReader } from "../../src/engine/binary/sequence-reader.ts";
 import { decodeBlocks } from "../../src/engine/codecs/block-framing.ts";
 import { RecordReader } from "../../src/engine/formats/record-reader.ts";
 import { wholeOf } from "../../src/engine/formats/text.ts";
@@ -57,6 +58,23 @@ function headerOf(length) {
   const sync = "s".repeat(16);
   const start = writeHeader({ types: bothOf(WRITABLE.text), sync, codec: null, inBlocks: false }).slice(0, -20);
   return start + int32(1) + vSized("k") + vSized("v".repeat(length - start.length - 27)) + sync;
+}
+
+/** One block of three records, whose four pieces have `length` bytes between them once they are decompressed. */
+async function readBlock(length) {
+  const sync = "s".repeat(16);
+  const values = [50 * MiB, 50 * MiB, length - 100 * MiB - 18];
+  const pieces = [
+    toBuffer("\0\0\0"),
+    toBuffer(""),
+    toBuffer(values.map((bytes) => vInt(bytes)).join("")),
+    Buffer.alloc(length - 18),
+  ];
+  const stored = pieces.map((piece) => vSized(deflateSync(piece, { level: 1 }).toString("latin1")));
+  const header = writeHeader({ types: bothOf(WRITABLE.bytes), sync, codec: "deflate", inBlocks: true });
+  const input = inputOf(header + int32(-1) + sync + vInt(3) + stored.join(""));
+  const [file, split] = [await openSequenceFile(input), { start: 0, length: Infinity }];
+  return wasm.scoped(() => all(new SequenceReader(wasm).pairsOf(input, file, split, "bytes")));
 }
 
 function listFiles(count) {
@@ -122,6 +140,7 @@ testLimits([
     "16 MiB",
     (n) => readConfFile(fileOf(`${"<!--".padEnd(n - 19)}--><configuration/>`)),
   ],
+  ["a SequenceFile's block", 128 * MiB, "INPUT_CORRUPT", "128 MiB", readBlock],
   ["input files", 200_000, "TOO_MANY_TASKS", "200,000", listFiles],
 ]);
 
