@@ -1,4 +1,4 @@
-import { COUNTER, tooManyBadRecords, tooManyCounters, type Counters } from "../model/counters.ts";
+import { COUNTER, countIn, tooManyBadRecords, tooManyCounters, type Counters } from "../model/counters.ts";
 import type { Failure } from "../model/errors.ts";
 import { hasData, type JobSpec } from "../model/spec.ts";
 import { formatBytes } from "../model/wording.ts";
@@ -51,9 +51,7 @@ export class JobGuards {
     if (!hasData(spec)) return null;
     if (this.#counters.userCountersWith(counters) > spec.maxUserCounters)
       return tooManyCounters(spec.maxUserCounters).failure;
-    const bad = Number(
-      counters.find(([group, name]) => group === COUNTER.badRecords[0] && name === COUNTER.badRecords[1])?.[2] ?? 0,
-    );
+    const bad = countIn(counters, COUNTER.badRecords);
     const isOver = spec.kind === "typescript" && bad + this.#counters.get(COUNTER.badRecords) > spec.maxBadRecords;
     return isOver ? tooManyBadRecords(spec.maxBadRecords).failure : null;
   }

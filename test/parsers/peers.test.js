@@ -7,9 +7,12 @@ import { PassThrough } from "node:stream";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocketServer } from "ws";
-import { findFetchedSegments, RunWriter, SegmentReader } from "../../src/engine/shuffle/run-file.ts";
+import { segmentsIn } from "../../src/engine/shuffle/answer.ts";
+import { RunWriter } from "../../src/engine/shuffle/run-writer.ts";
+import { SegmentReader } from "../../src/engine/shuffle/segment-reader.ts";
 import { RangeClient } from "../../src/net/range-client.ts";
 import { sendPartition } from "../../src/worker/cluster/map-outputs.ts";
+import { pack } from "../../src/worker/cluster/packer/pack.ts";
 import { TrackerLink } from "../../src/worker/cluster/tracker-link.ts";
 import { seeded } from "../support/arbitraries.js";
 import { damages } from "../support/damage.js";
@@ -27,43 +30,47 @@ function blocksIn(segment) {
   }
 }
 
-test("a damaged answer of the shuffle gives the maps' own bytes, or is charged to a map", async () => {
-  const box = sandbox();
-  const outputs = [null, "lz4", "deflate", null].map((codec, index) => {
-    const blocks = index === 3 ? [] : ["a".repeat(60), `of map ${index}`];
-    const path = box.path(`attempt_1_0001_m_00000${index}_0`);
-    const writer = new RunWriter(path, 1, codec);
-    for (const block of blocks) writer.writeBlock(Buffer.from(block));
-    writer.endSegment();
-    writer.finish();
-    writer.close();
-    return { path, blocks };
-  });
-  const [maps, wire] = [outputs.map(({ path }) => basename(path)), new PassThrough()];
-  const copies = [];
-  wire.on("data", (piece) => copies.push(Buffer.from(piece)));
-  await sendPartition(box.dir, { maps, partition: 0, upToBytes: Infinity }, wire);
-  const read = (bytes) => {
-    box.write({ answer: bytes });
-    return findFetchedSegments(box.path("answer"), { worker: "ada", maps }, Infinity, null).map(blocksIn);
-  };
-  const [whole, wanted] = [Buffer.concat(copies), outputs.map(({ blocks }) => blocks)];
-  expect(read(whole)).toEqual(wanted);
-  const property = fc.property(damages, (damage) => {
-    let found;
-    try {
-      found = read(damage(whole));
-    } catch (error) {
-      expect(error.failure, error.stack).toMatchObject({
-        code: "SCRATCH_CORRUPT",
-        damagedMap: expect.toBeOneOf(maps),
-      });
-      return;
-    }
-    expect(found).toEqual(wanted);
-  });
-  fc.assert(property, seeded(300));
-});
+test.for(["held", "saved"])(
+  "a damaged answer that is %s gives the maps' own bytes, or is charged to a map",
+  async (way) => {
+    const box = sandbox();
+    const outputs = [null, "lz4", "deflate", null].map((codec, index) => {
+      const blocks = index === 3 ? [] : ["a".repeat(60), `of map ${index}`];
+      const path = box.path(`attempt_1_0001_m_00000${index}_0`);
+      const writer = new RunWriter(path, 1, codec);
+      for (const block of blocks) writer.writeBlock(Buffer.from(block));
+      writer.endSegment();
+      writer.finish();
+      writer.close();
+      return { path, blocks };
+    });
+    const [maps, wire] = [outputs.map(({ path }) => basename(path)), new PassThrough()];
+    const copies = [];
+    wire.on("data", (piece) => copies.push(Buffer.from(piece)));
+    await sendPartition({ pack }, box.dir, { maps, partition: 0, upToBytes: Infinity }, wire);
+    const read = (bytes) => {
+      box.write({ answer: bytes });
+      const answer = way === "held" ? { held: bytes } : { path: box.path("answer") };
+      return segmentsIn(answer, { worker: "ada", maps }, Infinity, null).map(blocksIn);
+    };
+    const [whole, wanted] = [Buffer.concat(copies), outputs.map(({ blocks }) => blocks)];
+    expect(read(whole)).toEqual(wanted);
+    const property = fc.property(damages, (damage) => {
+      let found;
+      try {
+        found = read(damage(whole));
+      } catch (error) {
+        expect(error.failure, error.stack).toMatchObject({
+          code: "SCRATCH_CORRUPT",
+          damagedMap: expect.toBeOneOf(maps),
+        });
+        return;
+      }
+      expect(found).toEqual(wanted);
+    });
+    fc.assert(property, seeded(300));
+  },
+);
 
 test("a range is read however its answer arrives, and a damaged head never shifts or shortens it", async () => {
   let pieces;
