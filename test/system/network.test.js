@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { gated, logged, stop, TestCluster } from "../support/cluster.js";
-import { network } from "../support/namespaces.js";
+import { namespace, network } from "../support/namespaces.js";
 import { HOWDAH, sandbox } from "../support/sandbox.js";
 
 /** A tracker, two workers and a user, each on a host of its own. */
@@ -70,4 +70,20 @@ test("a worker whose address others cannot use is refused, and --insecure is nee
     (await cluster.spawnWorker("cy", ["--advertise", address], laptop.wrapper).done).stderr;
   expect(await refusalOf("127.0.0.1")).toContain("which other machines cannot reach");
   expect(await refusalOf("10.77.0.99")).toContain("The tracker cannot reach the worker cy at http://10.77.0.99:");
+});
+
+test("where the tracker's name leads to loopback, a worker beside it goes by that name, and listening on it warns", async () => {
+  const box = sandbox({ hosts: "127.0.0.1 localhost\n127.0.1.1 head\n" });
+  const head = await namespace(box, "--net", "--mount");
+  head.sh("ip link set lo up; mount --bind hosts /etc/hosts");
+  const start = (...args) => box.spawn([...head.wrapper, ...HOWDAH, ...args]);
+
+  const tracker = start("tracker", "start", "--dir", "tracker", "--listen", "0.0.0.0:8470", "--advertise", "head");
+  await expect.poll(() => box.has("tracker/admin.env")).toBe(true);
+  await logged(start("worker", "start", "--dir", "worker", "--join", "tracker/worker.env"), "joined");
+  await start("login", "tracker/admin.env").done;
+  expect((await start("worker", "list").done).stdout).toMatch(/ ACTIVE .* https:\/\/head:\d+/);
+  expect(tracker.stderr).not.toContain("leads to loopback");
+
+  await logged(start("tracker", "start", "--dir", "second", "--listen", "head:8480"), "head leads to loopback");
 });

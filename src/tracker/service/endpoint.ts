@@ -1,5 +1,6 @@
 import * as http from "node:http";
 import * as https from "node:https";
+import type { AddressInfo } from "node:net";
 import { hostname } from "node:os";
 import type { Duplex } from "node:stream";
 import { badOption } from "../../model/errors.ts";
@@ -68,6 +69,11 @@ export class Endpoint {
   /** What clients and workers are given: its own address and its peers', as a comma list. */
   get urls(): string {
     return [...new Set([this.url, ...(this.#options.peers ?? [])])].toSorted().join();
+  }
+
+  /** A name that looks like the network's may lead to loopback, as a machine's own does on Debian. */
+  get isOnLoopbackByName(): boolean {
+    return !isLoopback(this.#options.listen.host) && isLoopback((this.server.address() as AddressInfo).address);
   }
 
   /** Those that it answers to, beside any address. */

@@ -76,6 +76,10 @@ export async function lead(
 
     if (!endpoint.isSecure && !isLoopback(options.listen.host))
       log.warn("there is no TLS: tokens and data cross the network in the clear");
+    if (endpoint.isOnLoopbackByName)
+      log.warn(
+        `${options.listen.host} leads to loopback here, so no other machine can connect: listen on 0.0.0.0, and give the name to --advertise`,
+      );
     log.info({ url: endpoint.url, epoch: store.cluster.epoch, unfinishedJobs: parts.board.all().length }, "ready");
     if (!signal.aborted) onReady({ parts, tokens, ended: over.signal });
     await unlessAborted(store.deposed.promise, signal).catch(

@@ -219,8 +219,12 @@ class ClusterWorker implements LinkOwner {
 
   async #listen(localAddress: string): Promise<string> {
     const { advertise, shufflePort } = this.#options;
-    const host = advertise?.host ?? localAddress;
-    if (!this.#isSecure && !isLoopback(host) && isLoopback(hostOf(this.#link.url))) {
+    const trackerHost = hostOf(this.#link.url);
+    // Debian points a machine's own name at loopback. Then the tracker is here, and others know this machine by its name.
+    const ownHost =
+      this.#isSecure && isLoopback(localAddress) && !isLoopback(trackerHost) ? trackerHost : localAddress;
+    const host = advertise?.host ?? ownHost;
+    if (!this.#isSecure && !isLoopback(host) && isLoopback(trackerHost)) {
       throw badOption(
         `Map output would be served at ${host} without TLS, since the tracker has none.`,
         "Leave --advertise out, or start the tracker with --tls.",
