@@ -111,15 +111,19 @@ export function trackerOfHome({ local = false } = {}, settings = homeSettings())
     () => (token && !otherUrl ? checkedAccess({ url, token }) : configuredTracker()),
     () => (settings.tokenFile ? checkedAccess(readEnvFile(settings.tokenFile)) : null),
   ];
+  let elsewhere: string | undefined;
   for (const source of sources) {
     const access = source();
     if (access?.url.split(",").some((address) => url.split(",").includes(address))) return access;
+    elsewhere ??= access?.url;
   }
   throw refusal(
     "UNAUTHENTICATED",
     `This home is pinned to ${url}, and there is no token for it.`,
     otherUrl
       ? "HOWDAH_TRACKER names another. Unset it and HOWDAH_TOKEN, or set both for this one."
-      : `Run \`howdah login ${url}\`, or set HOWDAH_TOKEN.`,
+      : elsewhere
+        ? `Yours is for ${elsewhere}. Run \`howdah login ${url}\`, or give the home that address with --tracker.`
+        : `Run \`howdah login ${url}\`, or set HOWDAH_TOKEN.`,
   );
 }

@@ -116,6 +116,13 @@ test("a pinned home never runs a job here, and sends no token that is another tr
   expect((await submit({ HOWDAH_TOKEN: cluster.token }, "-background")).code).toBe(0);
   await box.howdah("login", "tracker/admin.env");
   expect(await home.output("mapred", "job", "-list")).toMatch(/^Total jobs:1\n/);
+  const byName = await box.howdah(
+    "hadoop-home",
+    "other",
+    "--tracker",
+    cluster.url.replace("127.0.0.1", "localhost"),
+  );
+  expect(byName.stderr).toContain(`Yours is for ${cluster.url}.`);
   await stop(cluster.tracker);
   expect((await home.run("mapred", "job", "-list")).code).toBe(255);
   expect(box.has("out")).toBe(false);
