@@ -2,7 +2,7 @@
 
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { codeOf, gated, startCluster, textOf } from "../support/cluster.js";
+import { gated, startCluster, textOf } from "../support/cluster.js";
 import { stillAlive } from "../support/processes.js";
 import { countersIn, defines, IN_OUT, sh } from "../support/sandbox.js";
 
@@ -28,6 +28,7 @@ test("tasks get GPUs of their own, and those that asked for none see none", asyn
   expect((await cluster.howdah("job", "why", submitted[3].id)).stdout).toContain(
     "each needing 1 CPU, 1 GPU and 1 of licence: 1 worker is full.",
   );
+  expect((await cluster.howdah("worker", "list")).stdout).toMatch(/ 3\/4 .* (?=\S*gpus=3\/3)\S*licence=0\/1/);
   box.write({ go: "" });
   const seen = await Promise.all(submitted.map(({ id }) => textOf(jobs.logs(id, { follow: true }))));
   expect(seen).toEqual(["<0,1>\n", "<2>\n", "<>\n", expect.stringMatching(/^<\d>\n$/)]);
@@ -49,9 +50,10 @@ test("a task over its memory is killed with its peak and its limit, and only a q
     { code: 1, stderr: expect.stringMatching(/ 50 MiB.*OUT_OF_MEMORY/) },
     { code: 0 },
   ]);
-  expect(await codeOf(cluster.run(cluster.script("true", { queue: "small", memory: "2G" })))).toBe(
-    "OVER_QUEUE_MAXIMUM",
-  );
+  await expect(cluster.run(cluster.script("true", { queue: "small", memory: "2G" }))).rejects.toMatchObject({
+    code: "OVER_QUEUE_MAXIMUM",
+    remedy: "Ask for less, or choose another queue. Try default.",
+  });
 });
 
 test("a queue's limits change without a restart, and one below its minimum takes room back", async () => {

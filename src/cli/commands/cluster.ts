@@ -2,9 +2,11 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
+import { fetchWorkerUse } from "../../client/cluster/vitals.ts";
+import { configuredTracker } from "../../client/login.ts";
 import { formatSize } from "../../model/quantities.ts";
 import { oneLine, type Terminal } from "../terminal.ts";
-import { clusterFor, jsonOption, localTime, printList, type Groups, type JsonFlag } from "./shared.ts";
+import { clusterFor, jsonOption, localTime, PATIENCE_MS, printList, type Groups, type JsonFlag } from "./shared.ts";
 
 const DRAIN_POLL_MS = 500;
 
@@ -40,23 +42,25 @@ export function addClusterCommands(program: Command, { worker, tracker }: Groups
 
   worker
     .command("list")
-    .description("The workers")
+    .description("The workers, and how many of their slots and GPUs are in use")
     .addOption(jsonOption())
-    .action(async (flags: JsonFlag) =>
-      printList(await cluster().workers.list(), flags, {
+    .action(async (flags: JsonFlag) => {
+      const workers = await cluster().workers.list();
+      const use = flags.json ? null : await fetchWorkerUse(configuredTracker()!, { patienceMs: PATIENCE_MS });
+      printList(workers, flags, {
         NAME: ({ name }) => name,
         STATE: ({ state }) => state,
         TASKS: ({ runningTasks, slots }) => `${runningTasks}/${slots}`,
         MEMORY: ({ memoryBytes }) => formatSize(memoryBytes),
-        OTHER: ({ resources: { cpus: _slots, memory: _shown, ...others } }) =>
+        OTHER: ({ name, resources: { cpus: _slots, memory: _shown, ...others } }) =>
           Object.entries(others)
-            .map((pair) => pair.join("="))
+            .map(([resource, amount]) => `${resource}=${use?.get(name)?.[resource] ?? 0}/${amount}`)
             .join(","),
         RACK: ({ rack }) => rack,
         ADDRESS: ({ url }) => url,
         TROUBLE: ({ trouble }) => trouble,
-      }),
-    );
+      });
+    });
   worker
     .command("drain <name>")
     .description("Give a worker no new work. It is DRAINED, and safe to stop, once no job needs it")

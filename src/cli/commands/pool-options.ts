@@ -50,9 +50,12 @@ export function poolIn(flags: { pool?: string; sharedAccount?: boolean; cacheSiz
   const valueOf = (option: Option) => (flags as Record<string, unknown>)[option.attributeName()];
   const given = settingOptions().filter((option) => valueOf(option) !== undefined);
   if (kind === undefined) {
-    if (given[0])
-      throw badOption(`${given[0].long} is an option of a pool.`, "Add --pool slurm or --pool kubernetes.");
-    return null;
+    if (!given[0]) return null;
+    const { long } = given[0];
+    const here = ["--gpus", "--memory"].includes(long!)
+      ? ` For this machine's own, add --workers 0 in its place, and run \`howdah worker start ${long} …\` too.`
+      : "";
+    throw badOption(`${long} is an option of a pool.`, `Add --pool slurm or --pool kubernetes.${here}`);
   }
   return {
     ...Object.fromEntries(given.map((option) => [option.attributeName(), valueOf(option)])),

@@ -7,7 +7,7 @@ import { countTasks } from "../../model/indexes.ts";
 import { MAX_MAPS } from "../../model/limits.ts";
 import { formatSize } from "../../model/quantities.ts";
 import { Amounts, describeResources } from "../../model/resources.ts";
-import { hasData, type JobSpec } from "../../model/spec.ts";
+import { hasData, type JobSpec, type Resources } from "../../model/spec.ts";
 import { excerpt, formatCount, nearest, plural } from "../../model/wording.ts";
 import { passes } from "../access/acls.ts";
 import type { Settings } from "../settings/schema.ts";
@@ -27,6 +27,7 @@ export interface Application {
 }
 
 const MAX_HELD_SPEC_BYTES = getHeapStatistics().heap_size_limit / 6;
+const MAX_ALTERNATIVES = 3;
 
 interface Check {
   code: ErrorCode;
@@ -76,7 +77,7 @@ const CHECKS: Check[] = [
     objection: (job) =>
       !passes(job.user, queueOf(job).submit) && [
         `The user ${job.user.name} may not submit to the queue ${job.spec.queue}.`,
-        "`howdah queue list` shows who may submit where.",
+        `\`howdah queue list\` shows who may submit where.${alternativesFor(job)}`,
       ],
   },
   { code: "MEMORY_OVER_LIMIT", objection: (job) => memoryObjection(job, "map") || memoryObjection(job, "reduce") },
@@ -85,17 +86,11 @@ const CHECKS: Check[] = [
     objection(job) {
       const { spec } = job;
       const { maximum } = queueOf(job);
-      const demands = [
-        spec.resources.map,
-        ...(hasData(spec) && spec.reduces !== 0 ? [spec.resources.reduce] : []),
-      ].map((resources) => Amounts.of(resources).list());
-      const excess = demands.find((demand) =>
-        demand.some(([name, amount]) => amount > (maximum[name] ?? Infinity)),
-      );
+      const excess = demandOver(spec, maximum);
       return (
         excess !== undefined && [
           `One task needs ${describeResources(excess)}, and the whole queue ${spec.queue} may have at most ${describeResources(Object.entries(maximum))}.`,
-          "Ask for less, or choose another queue.",
+          `Ask for less, or choose another queue.${alternativesFor(job)}`,
         ]
       );
     },
@@ -168,6 +163,20 @@ export function overQuota(user: string, bytes: number, quota: number): [message:
 }
 
 const queueOf = ({ spec, settings }: Application) => settings.queues.get(spec.queue)!;
+
+function demandOver(spec: JobSpec, maximum: Resources): ReturnType<Amounts["list"]> | undefined {
+  return [spec.resources.map, ...(hasData(spec) && spec.reduces !== 0 ? [spec.resources.reduce] : [])]
+    .map((resources) => Amounts.of(resources).list())
+    .find((demand) => demand.some(([name, amount]) => amount > (maximum[name] ?? Infinity)));
+}
+
+/** A sentence that names the queues which this user may use and whose maximums the job fits, if there are any. */
+function alternativesFor({ spec, user, settings }: Application): string {
+  const names = [...settings.queues]
+    .filter(([, { submit, maximum }]) => passes(user, submit) && !demandOver(spec, maximum))
+    .map(([name]) => name);
+  return names.length > 0 ? ` Try ${names.slice(0, MAX_ALTERNATIVES).join(" or ")}.` : "";
+}
 
 function memoryObjection(job: Application, kind: "map" | "reduce"): ReturnType<Check["objection"]> {
   const limit = Math.min(queueOf(job).taskMemory ?? Infinity, job.settings.limits.taskMemory);
