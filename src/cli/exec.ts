@@ -3,6 +3,7 @@ import { commandJob } from "../client/command-job.ts";
 import { badOption } from "../model/errors.ts";
 import { MAX_GRACE_MS, MAX_MAPS } from "../model/limits.ts";
 import { runAttached } from "./attach.ts";
+import { globWarnings } from "./glob-warnings.ts";
 import { EXEC_HELP } from "./help.ts";
 import { FLAG, ifGiven, JOB_OPTIONS, jobOptionsIn, LIST, parseOptions, runFlagsIn, TEXT } from "./job-options.ts";
 import type { Terminal } from "./terminal.ts";
@@ -36,7 +37,7 @@ export async function exec(words: string[], terminal: Terminal): Promise<number>
       "Put the glob in quotes, so that the shell leaves it alone.",
     );
   }
-  const warnings: string[] = [];
+  const warnings = globWarnings(flags["each-file"]);
   const spec = await commandJob({
     ...jobOptionsIn(flags),
     command,

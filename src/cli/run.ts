@@ -5,6 +5,7 @@ import { MAX_REDUCES } from "../model/limits.ts";
 import { excerpt } from "../model/wording.ts";
 import { typescriptJob } from "../scripts/typescript-job.ts";
 import { runAttached } from "./attach.ts";
+import { globWarnings } from "./glob-warnings.ts";
 import { RUN_HELP } from "./help.ts";
 import { ifGiven, JOB_OPTIONS, jobOptionsIn, LIST, parseOptions, runFlagsIn, TEXT } from "./job-options.ts";
 import type { Terminal } from "./terminal.ts";
@@ -40,7 +41,7 @@ export async function run(words: string[], terminal: Terminal): Promise<number> 
     throw badOption(problem, "Write the job's file first: howdah run job.ts --input PATH… --output DIR");
   }
 
-  const warnings: string[] = [];
+  const warnings = globWarnings(input);
   const options = {
     ...jobOptionsIn(flags),
     input,

@@ -85,7 +85,9 @@ async function match(store: Store, pattern: string, isSkipped: (path: string) =>
   }
   const problem = /[*?[{]/.test(pattern.replace(/\\./gs, "")) ? "matches no file" : "does not exist";
   throw new HowdahError("INPUT_MISSING", `The input ${path} ${problem}.`, {
-    remedy: "Check its spelling. A relative path starts from the folder in which the job was submitted.",
+    remedy: pattern.includes("/**/")
+      ? "Here ** matches one folder's name, as * does. Name the folder itself, or give a pattern for each depth."
+      : "Check its spelling. A relative path starts from the folder in which the job was submitted.",
   });
 }
 

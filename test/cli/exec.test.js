@@ -93,3 +93,11 @@ test("a job that was meant for a cluster does not silently run here", async () =
   const run = await sandbox().spawn([...HOWDAH, "exec", "true"], { HOWDAH_TRACKER: "http://127.0.0.1:1" }).done;
   expect(run).toMatchObject({ code: 1, stderr: expect.stringContaining("Add --local") });
 });
+
+test("a glob with ** says that it goes one folder down, whether or not it matches", async () => {
+  const box = sandbox({ "in/a.txt": "", "in/one/b.txt": "", "in/one/two/c.csv": "" });
+  const list = (glob) => box.howdah("exec", "--each-file", glob, "echo");
+  const warning = expect.stringContaining("** matches one folder's name");
+  expect(await list("in/**/*.txt")).toEqual({ code: 0, stdout: "in/one/b.txt\n", stderr: warning });
+  expect(await list("in/**/*.csv")).toEqual({ code: 1, stdout: "", stderr: warning });
+});
