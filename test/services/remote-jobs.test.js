@@ -170,6 +170,18 @@ test("S3 is found by Hadoop's properties or an AWS profile, and a program gets t
     expect([code, stderr]).toEqual([1, expect.stringContaining(message)]);
 });
 
+test("a runner that loads a TypeScript job before it first calls S3 passes on no warning of the SDK's", async () => {
+  const bucket = await minio.bucket({ "in/1": "a\n", "in/2": "b\n" });
+  const box = sandbox({
+    "job.ts": `import { defineJob } from "howdah"; export default defineJob({ map: (line, emit) => emit(line) });`,
+  });
+  const words = ["run", "job.ts", "--input", `${bucket.root}/in`, "--split-size", "2B", "--slots", "2"];
+  expect(await succeeds(box.spawn([...HOWDAH, ...words], minio.env))).toMatchObject({
+    stdout: "a\nb\n",
+    stderr: expect.not.stringContaining("Warning"),
+  });
+});
+
 test("maps go to the workers that have their blocks", async () => {
   const cluster = await startCluster();
   const { hdfs, env } = await remotePlace("hdfs", minio, cluster.box, { in: LINES });

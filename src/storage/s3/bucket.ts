@@ -5,7 +5,7 @@ import { Agent as SecureAgent } from "node:https";
 import type { S3Access } from "../../model/access.ts";
 import { HowdahError } from "../../model/errors.ts";
 import { pathIn } from "../../model/locations.ts";
-import { S3Client } from "../../vendor/s3.ts";
+import { newClient, type S3Client } from "../../vendor/s3.ts";
 import { Passing, retrying, untrusted, type Patience } from "../remote/retries.ts";
 
 const CONNECT_MS = 10_000;
@@ -83,7 +83,7 @@ export class Bucket {
     const { keys, endpoint, region, pathStyle } = this.access;
     if (this.#made && this.#made.keys === keys) return this.#made.client;
 
-    const client = new S3Client({
+    const client = newClient({
       region,
       endpoint: endpoint ?? undefined,
       ignoreConfiguredEndpointUrls: true,
