@@ -114,7 +114,8 @@ test("a pinned home never runs a job here, and sends no token that is another tr
   expect(await submit(cluster.admin.env, "--local")).toEqual(refused("is pinned"));
   expect(await submit(cluster.admin.env, "-Dmapred.job.queue.name=none")).toEqual(refused("QUEUE_UNKNOWN"));
   expect((await submit({ HOWDAH_TOKEN: cluster.token }, "-background")).code).toBe(0);
-  await box.howdah("login", "tracker/admin.env");
+  box.write({ "admin.env.txt": box.read("tracker/admin.env") }); // As a browser or Notepad saves it.
+  await box.howdah("login", "admin.env.txt");
   expect(await home.output("mapred", "job", "-list")).toMatch(/^Total jobs:1\n/);
   const byName = await box.howdah(
     "hadoop-home",

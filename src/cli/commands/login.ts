@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { Writable } from "node:stream";
 import type { Command } from "commander";
@@ -17,7 +18,7 @@ export function addLoginCommands(program: Command, terminal: Terminal): void {
     .argument("<url>", "the tracker's address, or a file such as admin.env")
     .description("Send later commands to a cluster. The token is taken from HOWDAH_TOKEN, or else from stdin")
     .action(async (place: string) => {
-      const isFile = place.endsWith(".env") && !place.includes("://");
+      const isFile = !place.includes("://") && (place.endsWith(".env") || existsSync(place));
       const access = checkedAccess(
         isFile ? readEnvFile(place) : { url: place, token: process.env.HOWDAH_TOKEN || (await readToken()) },
       );
