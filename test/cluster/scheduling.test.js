@@ -28,7 +28,7 @@ test("tasks get GPUs of their own, and those that asked for none see none", asyn
   expect((await cluster.howdah("job", "why", submitted[3].id)).stdout).toContain(
     "each needing 1 CPU, 1 GPU and 1 of licence: 1 worker is full.",
   );
-  expect((await cluster.howdah("worker", "list")).stdout).toMatch(/ 3\/4 .* (?=\S*gpus=3\/3)\S*licence=0\/1/);
+  expect((await cluster.howdah("worker", "list")).stdout).toMatch(/ 3\/4 .* (?=\S*gpus=3)\S*licence=1.* gpus=3\n/);
   box.write({ go: "" });
   const seen = await Promise.all(submitted.map(({ id }) => textOf(jobs.logs(id, { follow: true }))));
   expect(seen).toEqual(["<0,1>\n", "<2>\n", "<>\n", expect.stringMatching(/^<\d>\n$/)]);

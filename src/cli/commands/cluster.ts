@@ -5,10 +5,16 @@ import type { Command } from "commander";
 import { fetchWorkerUse } from "../../client/cluster/vitals.ts";
 import { configuredTracker } from "../../client/login.ts";
 import { formatSize } from "../../model/quantities.ts";
+import type { Resources } from "../../model/spec.ts";
 import { oneLine, type Terminal } from "../terminal.ts";
 import { clusterFor, jsonOption, localTime, PATIENCE_MS, printList, type Groups, type JsonFlag } from "./shared.ts";
 
 const DRAIN_POLL_MS = 500;
+
+const othersIn = ({ cpus: _slots, memory: _shown, ...others }: Resources) =>
+  Object.entries(others)
+    .map((pair) => pair.join("="))
+    .join(",");
 
 export function addClusterCommands(program: Command, { worker, tracker }: Groups, terminal: Terminal): void {
   const cluster = () => clusterFor(terminal);
@@ -52,13 +58,11 @@ export function addClusterCommands(program: Command, { worker, tracker }: Groups
         STATE: ({ state }) => state,
         TASKS: ({ runningTasks, slots }) => `${runningTasks}/${slots}`,
         MEMORY: ({ memoryBytes }) => formatSize(memoryBytes),
-        OTHER: ({ name, resources: { cpus: _slots, memory: _shown, ...others } }) =>
-          Object.entries(others)
-            .map(([resource, amount]) => `${resource}=${use?.get(name)?.[resource] ?? 0}/${amount}`)
-            .join(","),
+        OTHER: ({ resources }) => othersIn(resources),
         RACK: ({ rack }) => rack,
         ADDRESS: ({ url }) => url,
         TROUBLE: ({ trouble }) => trouble,
+        USED: ({ name }) => othersIn(use?.get(name) ?? {}),
       });
     });
   worker
