@@ -7,8 +7,6 @@ import { packageFile } from "../model/package-files.ts";
 import type { JobSpec } from "../model/spec.ts";
 import { shellQuoted } from "../model/wording.ts";
 
-export { shellQuoted };
-
 /** A zip file with nothing in it. */
 const EMPTY_JAR = Buffer.concat([Buffer.from("PK\x05\x06", "latin1"), Buffer.alloc(18)]);
 

@@ -2,7 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, chownSync, constants, mkdirSync } from "node:fs";
+import { chmodSync, chownSync, closeSync, constants, fstatSync, lstatSync, mkdirSync, openSync } from "node:fs";
 import { chmod, lchown, lstat, open, readdir, rm, rmdir, unlink, type FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { systemCode } from "../model/errors.ts";
@@ -10,6 +10,9 @@ import type { Account } from "../model/messages.ts";
 import { removeTreeInBackground } from "../storage/local-files.ts";
 import { isRoot } from "./accounts.ts";
 import { toolEnvironment } from "./tools.ts";
+
+const UNTRUSTING = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+const NOT_OPENED = ["ENOENT", "ELOOP", "ENXIO"];
 
 /** A folder of the worker's that others may pass through, but can neither list nor change. */
 export function makePassage(path: string): void {
@@ -28,15 +31,29 @@ export async function openTaskFile(
   folder: string,
   name: string,
 ): Promise<{ file: FileHandle; size: number } | null> {
-  const { O_NOFOLLOW, O_NONBLOCK, O_RDONLY } = constants;
-  const file = await open(join(folder, name), O_RDONLY | O_NOFOLLOW | O_NONBLOCK).catch(
-    absentIf("ENOENT", "ELOOP", "ENXIO"),
-  );
+  const file = await open(join(folder, name), UNTRUSTING).catch(absentIf(...NOT_OPENED));
   if (!file) return null;
   const [stats, parent] = await Promise.all([file.stat(), lstat(folder).catch(absentIf("ENOENT"))]);
   if (stats.isFile() && stats.uid === parent?.uid) return { file, size: stats.size };
   await file.close();
   return null;
+}
+
+/** The same, for many files of one folder, in a thread that may block. */
+export function taskFileOpener(folder: string): (name: string) => { fd: number; size: number } | null {
+  const owner = lstatSync(folder, { throwIfNoEntry: false })?.uid;
+  return (name) => {
+    let fd;
+    try {
+      fd = openSync(`${folder}/${name}`, UNTRUSTING);
+    } catch (error) {
+      return absentIf(...NOT_OPENED)(error);
+    }
+    const stats = fstatSync(fd);
+    if (stats.isFile() && stats.uid === owner) return { fd, size: stats.size };
+    closeSync(fd);
+    return null;
+  };
 }
 
 /** Root walks only its own folders. Another account's is emptied by that account, which a link cannot lead astray. */

@@ -1,3 +1,4 @@
+import { passes } from "../../src/model/acl.ts";
 import type { QueueInfo, UserInfo } from "../../src/model/api.ts";
 import type { QueueUsage } from "../../src/model/insight.ts";
 import { describeResources } from "../../src/model/resources.ts";
@@ -69,9 +70,7 @@ function Queue({
 }) {
   const { name, state, administer } = queue;
   // The tracker decides. This only keeps a button from those whom it would refuse.
-  const mayStop =
-    me.isAdministrator ||
-    ["*", me.name, ...me.groups.map((group) => `group:${group}`)].some((entry) => administer.includes(entry));
+  const mayStop = passes(me, administer);
   const limit = (word: string, resources: QueueInfo["minimum"]) =>
     Object.keys(resources).length > 0 && `${word} ${describeResources(Object.entries(resources))}`;
   const terms = [`Weight ${queue.weight}`, limit("at least", queue.minimum), limit("at most", queue.maximum)];

@@ -7,22 +7,22 @@ import { partsOf } from "../../client/pipelines.ts";
 import { replay } from "../../client/running/replay.ts";
 import { jobIdsOf } from "../../client/terms.ts";
 import { badOption } from "../../model/errors.ts";
-import { isAttemptId, type JobId } from "../../model/ids.ts";
+import { isAttemptId } from "../../model/ids.ts";
 import { excerpt } from "../../model/wording.ts";
 import { restOf } from "../../scripts/rerun.ts";
 import { attached, runAttached, type RunFlags } from "../attach.ts";
 import { formatFailure } from "../failures.ts";
 import type { Terminal } from "../terminal.ts";
+import { jobIdIn } from "./shared.ts";
 import { wholeNumber } from "../values.ts";
 
 export interface JobFinder {
   /** Adds a command that works on local jobs too. */
   anywhere: (usage: string) => Command;
   jobsFor: (flags: { local?: boolean }) => Jobs | LocalHistory;
-  jobIdIn: (text: string) => JobId;
 }
 
-export function addAgainCommands({ anywhere, jobsFor, jobIdIn }: JobFinder, terminal: Terminal): void {
+export function addAgainCommands({ anywhere, jobsFor }: JobFinder, terminal: Terminal): void {
   anywhere("rerun <job>")
     .description("Run the indexes or steps of a job that did not succeed, with its code and files as they are now")
     .option("--detach", "print the new job's id, and leave it to run")

@@ -6,7 +6,7 @@ import { priorityOf } from "../../client/terms.ts";
 import { PROPERTY_HINTS } from "../../hadoop/outcomes.ts";
 import type { JobFilter } from "../../model/api.ts";
 import { badOption, refusal } from "../../model/errors.ts";
-import { isAttemptId, isJobId, jobOf, type JobId } from "../../model/ids.ts";
+import { isAttemptId, jobOf } from "../../model/ids.ts";
 import { JOB_STATES, type JobStatus } from "../../model/status.ts";
 import { excerpt } from "../../model/wording.ts";
 import { printFailures } from "../failures.ts";
@@ -16,7 +16,7 @@ import { matching, wholeNumber } from "../values.ts";
 import { addAgainCommands } from "./job-again.ts";
 import { printLocalLogs, printLogs, type LogFlags } from "./job-logs.ts";
 import { ATTEMPT_COLUMNS, formatEvent, formatJob, JOB_COLUMNS } from "./job-views.ts";
-import { clusterFor, jsonOption, limitOption, printJson, printList, type JsonFlag } from "./shared.ts";
+import { clusterFor, jobIdIn, jsonOption, limitOption, printJson, printList, type JsonFlag } from "./shared.ts";
 
 const KILL_WAIT_MS = 10_000;
 const WAIT_PATIENCE_MS = 60_000;
@@ -115,7 +115,7 @@ export function addJobCommands(job: Command, terminal: Terminal): void {
       return printLogs(jobs, jobId, attempt, flags, terminal);
     });
 
-  addAgainCommands({ anywhere, jobsFor, jobIdIn }, terminal);
+  addAgainCommands({ anywhere, jobsFor }, terminal);
 
   job
     .command("priority <job> <level>")
@@ -160,9 +160,4 @@ function stateOf(text: string): string {
     new RegExp(`^(${JOB_STATES.join("|")})$`),
     `one of ${JOB_STATES.join(", ")}`,
   );
-}
-
-function jobIdIn(text: string): JobId {
-  if (isJobId(text)) return text;
-  throw badOption(`${excerpt(text)} is not a job's id.`, "`howdah job list` shows them.");
 }

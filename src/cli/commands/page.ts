@@ -5,11 +5,9 @@ import { signInLink } from "../../client/cluster/page.ts";
 import { configuredTracker } from "../../client/login.ts";
 import { checkReportPath, reportOnCluster } from "../../client/report-file.ts";
 import { badOption } from "../../model/errors.ts";
-import { isJobId, type JobId } from "../../model/ids.ts";
-import { excerpt } from "../../model/wording.ts";
 import type { TrackerAccess } from "../../system/env-file.ts";
 import type { Terminal } from "../terminal.ts";
-import { jsonOption, PATIENCE_MS, printJson, type JsonFlag } from "./shared.ts";
+import { jobIdIn, jsonOption, PATIENCE_MS, printJson, type JsonFlag } from "./shared.ts";
 
 export function addPageCommands(program: Command, jobs: Command, terminal: Terminal): void {
   program
@@ -40,9 +38,4 @@ function tracker(): TrackerAccess {
     "This needs a cluster, and none is set.",
     "Run `howdah login URL`, or start one with `howdah up --dir DIR`. For a local job's page, run it with --report FILE.",
   );
-}
-
-function jobIdIn(text: string): JobId {
-  if (isJobId(text)) return text;
-  throw badOption(`${excerpt(text)} is not a job's id.`, "`howdah job list` shows them.");
 }

@@ -1,6 +1,8 @@
 import { Option, type Command } from "commander";
 import { connect, type Cluster, type ConnectOptions } from "../../client/cluster/cluster.ts";
-import { formatLocalTime } from "../../model/wording.ts";
+import { badOption } from "../../model/errors.ts";
+import { isJobId, type JobId } from "../../model/ids.ts";
+import { excerpt, formatLocalTime } from "../../model/wording.ts";
 import { oneLine, type Terminal } from "../terminal.ts";
 import { wholeNumber } from "../values.ts";
 
@@ -53,3 +55,8 @@ export function printList<T>(
 }
 
 export const localTime = (iso: string | null): string | null => iso && formatLocalTime(Date.parse(iso));
+
+export function jobIdIn(text: string): JobId {
+  if (isJobId(text)) return text;
+  throw badOption(`${excerpt(text)} is not a job's id.`, "`howdah job list` shows them.");
+}

@@ -2,7 +2,7 @@ import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { makeHome, trackerOfHome } from "../../hadoop/home.ts";
 import { badOption, messageOf, toFailure } from "../../model/errors.ts";
-import { shellQuoted } from "../../system/hadoop-home.ts";
+import { shellQuoted } from "../../model/wording.ts";
 import { oneLine, type Terminal } from "../terminal.ts";
 
 const HELP = `Usage: howdah hadoop-home DIR [OPTIONS]

@@ -3,7 +3,7 @@
 import { QUEUE_OPTIONS } from "../../hadoop/command-tables.ts";
 import type { QueueInfo } from "../../model/api.ts";
 import { userName } from "../../system/user.ts";
-import { passes } from "../../tracker/access/acls.ts";
+import { passes } from "../../model/acl.ts";
 import { oneLine, type Terminal } from "../terminal.ts";
 import { jobTable } from "./mapred-job.ts";
 import { print } from "./printing.ts";

@@ -2,7 +2,7 @@ import type { JobDetails } from "../../model/api.ts";
 import type { Failure } from "../../model/errors.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import type { JobSpec } from "../../model/spec.ts";
-import type { JobStatus } from "../../model/status.ts";
+import { didNotStart, type JobStatus } from "../../model/status.ts";
 import type { JobRecord } from "../../tracker/job-record.ts";
 
 export interface RunOptions {
@@ -57,12 +57,7 @@ export function stdoutTimeOf(spec: JobSpec): "live" | "taskEnd" | "jobEnd" | nul
 }
 
 export function sayStepEnded(watcher: Watcher, name: string | null, { id, state, failures }: JobDetails): void {
-  const how =
-    failures[0]?.failure.code === "DEPENDENCY_FAILED"
-      ? "did not start"
-      : state === "KILLED"
-        ? "was killed"
-        : state.toLowerCase();
+  const how = didNotStart({ failures }) ? "did not start" : state === "KILLED" ? "was killed" : state.toLowerCase();
   if (name !== null) watcher.say(`Step ${name} (${id}) ${how}.`);
 }
 

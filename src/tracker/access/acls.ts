@@ -1,21 +1,13 @@
+import { passes } from "../../model/acl.ts";
 import type { UserInfo } from "../../model/api.ts";
 import { refusal, type HowdahError } from "../../model/errors.ts";
-import type { Acl, Terms } from "../../model/spec.ts";
+import type { Terms } from "../../model/spec.ts";
 import type { Settings } from "../settings/schema.ts";
 
 export interface Owned {
   user: string;
   queue: string;
   acls: Terms["acls"];
-}
-
-/** Administrators pass every list. */
-export function passes(user: UserInfo, acl: Acl): boolean {
-  const admits = (entry: string) =>
-    entry === "*" ||
-    entry === user.name ||
-    (entry.startsWith("group:") && user.groups.includes(entry.slice("group:".length)));
-  return user.isAdministrator || acl.some(admits);
 }
 
 export function administers(user: UserInfo, queue: string, settings: Settings): boolean {

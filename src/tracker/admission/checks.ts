@@ -1,6 +1,7 @@
 // Everything that can stand between a job and its acceptance, in the order in which it is checked.
 
 import { getHeapStatistics } from "node:v8";
+import { passes } from "../../model/acl.ts";
 import type { QueueState, UserInfo } from "../../model/api.ts";
 import { refusal, type ErrorCode } from "../../model/errors.ts";
 import { countTasks } from "../../model/indexes.ts";
@@ -9,7 +10,6 @@ import { formatSize } from "../../model/quantities.ts";
 import { Amounts, describeResources } from "../../model/resources.ts";
 import { hasData, type JobSpec, type Resources } from "../../model/spec.ts";
 import { excerpt, formatCount, nearest, plural } from "../../model/wording.ts";
-import { passes } from "../access/acls.ts";
 import type { Settings } from "../settings/schema.ts";
 
 /** A job, and all that the checks need to know of the cluster. They change nothing, so a refusal leaves nothing. */

@@ -1,10 +1,8 @@
 import { z } from "zod";
 import { name } from "../schemas/common.ts";
-import { duration } from "../settings/values.ts";
+import { duration, section } from "../settings/values.ts";
 
 const server = z.url({ protocol: /^https?$/, error: "must be an http: or https: address" });
-const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
-  z.preprocess((value) => value ?? {}, z.strictObject(shape));
 
 /** The parts of the settings file that say how jobs' credentials are renewed. */
 export const credentialSettings = {

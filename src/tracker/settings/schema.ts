@@ -6,7 +6,7 @@ import type { Resources } from "../../model/spec.ts";
 import { credentialSettings } from "../credentials/settings.ts";
 import { acl } from "../schemas/common.ts";
 import { poolsSchema } from "./pools.ts";
-import { duration, size } from "./values.ts";
+import { duration, size, section } from "./values.ts";
 
 /** What a tracker writes on its first start. Each value in it is also the default. */
 export const STARTER_FILE = `# The tracker reads this file again whenever it changes.
@@ -65,8 +65,6 @@ hostNames: [] # Other names by which clients call this tracker.
 
 const number = z.int("must be a whole number").min(1, "must be 1 or more");
 /** In YAML, a heading with nothing under it is null. */
-const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
-  z.preprocess((value) => value ?? {}, z.strictObject(shape));
 
 /** With a slash at its end, so that `https://a.org/pub` covers neither `/public` nor `a.org.example`. */
 const prefix = z

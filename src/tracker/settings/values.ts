@@ -8,3 +8,6 @@ export function quantity(parse: (text: string) => number | null, form: string) {
 
 export const size = quantity(parseSize, SIZE_FORM).pipe(z.number().min(1, "must be more than nothing"));
 export const duration = quantity(parseDuration, DURATION_FORM);
+
+export const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z.preprocess((value) => value ?? {}, z.strictObject(shape));

@@ -1,6 +1,6 @@
 import { closeSync, readSync } from "node:fs";
 import { ENTRY_BYTES, entryPosition, readEntry } from "../../../storage/run-index.ts";
-import { taskFileOpener } from "./open.ts";
+import { taskFileOpener } from "../../../system/task-files.ts";
 import type { Packed, Packing } from "./protocol.ts";
 
 const entryBytes = Buffer.alloc(ENTRY_BYTES);

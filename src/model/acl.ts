@@ -1,0 +1,11 @@
+import type { UserInfo } from "./api.ts";
+import type { Acl } from "./spec.ts";
+
+/** Administrators pass every list. */
+export function passes(user: UserInfo, acl: Acl): boolean {
+  const admits = (entry: string) =>
+    entry === "*" ||
+    entry === user.name ||
+    (entry.startsWith("group:") && user.groups.includes(entry.slice("group:".length)));
+  return user.isAdministrator || acl.some(admits);
+}
