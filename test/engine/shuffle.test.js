@@ -14,9 +14,9 @@ const rigWith = (settings) =>
   new ShuffleRig(wasm, sandbox().dir, { reduces: 1, sortBufferBytes: 16 * MiB, mergeFactor: 200, ...settings });
 const numbered = (list) => list.map((key, index) => [key, String(index)]);
 
-const holdingAll = (bytes) => wasm.view(wasm.kernels.allocate(bytes), bytes);
+const holdingAll = { take: (bytes) => wasm.view(wasm.kernels.allocate(bytes), bytes) };
 /** So that segments in memory and in files come in every mix. */
-const holdingSome = (bytes) => (bytes % 3 === 0 ? holdingAll(bytes) : undefined);
+const holdingSome = { take: (bytes) => (bytes % 3 === 0 ? holdingAll.take(bytes) : undefined) };
 
 async function expectNaiveOrder(rig, inputs) {
   const runs = [];
@@ -81,12 +81,12 @@ test("a change to any byte of a run file, or a cut at any length, is noticed and
   const damage = { failure: { code: "SCRATCH_CORRUPT", damagedMap: "attempt_1" } };
   for (let at = 0; at < good.length; at++) {
     writeFileSync(run.path, good.with(at, good[at] ^ 0x10));
-    for (const hold of [undefined, holdingAll])
-      await expect(rig.reduce([run], 0, hold)).rejects.toMatchObject(damage);
+    for (const holder of [undefined, holdingAll])
+      await expect(rig.reduce([run], 0, holder)).rejects.toMatchObject(damage);
     writeFileSync(run.path, good);
     truncateSync(run.path, at);
-    for (const hold of [undefined, holdingAll])
-      await expect(rig.reduce([run], 0, hold)).rejects.toMatchObject(damage);
+    for (const holder of [undefined, holdingAll])
+      await expect(rig.reduce([run], 0, holder)).rejects.toMatchObject(damage);
   }
 });
 
@@ -101,7 +101,8 @@ test.for(["lz4", "deflate"])(
     rig.newFolder = () => Object.assign(newFolder(), { codec });
     const run = await rig.map(records);
     expect([run.digest, run.bytes < plain.bytes]).toEqual([plain.digest, true]);
-    for (const hold of [undefined, holdingAll]) expect((await rig.reduce([run], 0, hold)).records).toEqual(records);
+    for (const holder of [undefined, holdingAll])
+      expect((await rig.reduce([run], 0, holder)).records).toEqual(records);
     const good = readFileSync(run.path);
     for (let at = 0; at < good.length; at++) {
       writeFileSync(run.path, good.with(at, good[at] ^ (1 << (at % 8))));

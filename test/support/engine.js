@@ -79,15 +79,15 @@ export class ShuffleRig {
     });
   }
 
-  /** Merges one partition of the runs, as a reduce does. `hold` gives small segments room in memory. */
-  reduce(runs, partition, hold) {
+  /** Merges one partition of the runs, as a reduce does. `holder` gives small segments room in memory. */
+  reduce(runs, partition, holder) {
     return this.wasm.scoped(async () => {
       const folder = this.newFolder();
       const merger = new Merger(this.wasm, folder, {
         factor: this.spec.mergeFactor,
         wrapped: hasSortKeys(this.spec),
       });
-      const segments = await merger.narrow(runs.map((run) => findSegment(run, partition, hold)));
+      const segments = await merger.narrow(runs.map((run) => findSegment(run, partition, holder)));
       let groups;
       const records = await collect(this.wasm, async (sink) => ({ groups } = await merger.pour(segments, sink)));
       folder.removeAll();

@@ -103,21 +103,12 @@ export class PairSorter {
 
   #spill(): void {
     const [{ kernels }, buffer] = [this.#wasm, this.#buffer];
-    let run;
     try {
-      run = this.#folder.begin(this.#reduces);
       kernels.sortRecords(buffer);
-      for (let partition = 0; partition < this.#reduces; partition++) {
-        kernels.selectPartition(buffer, partition);
-        while (kernels.pourSorted(buffer, run.sink.address) === PAUSE.sinkFull) void run.sink.drain();
-        run.endSegment();
-      }
-      this.#runs.push(run.finish());
+      this.#runs.push(this.#folder.spill(buffer, this.#reduces));
       kernels.clearSortBuffer(buffer);
     } catch (error) {
       throw (this.#failure = fromFailure(toFailure(error)));
-    } finally {
-      run?.close();
     }
   }
 }

@@ -26,10 +26,10 @@ const WRITE_BYTES = 512 * KiB;
 
 export type Answer = { held: Buffer } | { path: string };
 
-/** A small one stays in memory, while `hold` has room. */
+/** A small one stays in memory, while the holder has room. */
 export async function receiveAnswer(
   response: IncomingMessage,
-  { runs, reporter, hold }: { runs: RunFolder; reporter: Reporter; hold: Holder },
+  { runs, reporter, holder }: { runs: RunFolder; reporter: Reporter; holder: Holder },
 ): Promise<Answer> {
   let file = undefined as OpenFile | undefined;
   let [pieces, length] = [[] as Buffer[], 0];
@@ -50,7 +50,7 @@ export async function receiveAnswer(
   });
   try {
     await finished(response);
-    const held = !file && hold(length);
+    const held = !file && holder.take(length);
     if (!held) return write();
     pieces.reduce((at, piece) => at + piece.copy(held, at), 0);
     return { held };
@@ -69,25 +69,31 @@ export function segmentsIn(
   upToBytes: number,
   openRemote: (map: AttemptId, entry: IndexEntry) => SegmentBytes,
 ): Segment[] {
-  const fd = "path" in answer ? openRun(answer) : null;
+  const [held, path] = "held" in answer ? [answer.held, null] : [null, answer.path];
+  const [fd, segments] = [path === null ? null : openRun({ path }), [] as Segment[]];
   let position = 0;
-  const next = (length: number) =>
-    "held" in answer ? answer.held.subarray(position, position + length) : undefined;
   try {
-    return maps.map((map) => {
+    for (const map of maps) {
       const original = { path: `${map} on the worker ${worker}`, map };
-      const file = "path" in answer ? { path: answer.path, map } : original;
-      const entryBytes = next(ENTRY_BYTES) ?? readExactly(file, fd!, Buffer.allocUnsafe(ENTRY_BYTES), position);
+      const file = path === null ? original : { path, map };
+      const entryBytes =
+        held?.subarray(position, position + ENTRY_BYTES) ??
+        readExactly(file, fd!, Buffer.allocUnsafe(ENTRY_BYTES), position);
       const entry = entryBytes.length === ENTRY_BYTES && readEntry(entryBytes);
       if (!entry) throw damaged(original, "it is gone, or its index is wrong");
       position += ENTRY_BYTES;
-      if (entry.bytes > upToBytes)
-        return { ...segmentOf(original, entry), openRemote: () => openRemote(map, entry) };
-      const segment = Object.assign(segmentOf(file, entry), { offset: position, held: next(entry.bytes) });
-      if (segment.held && segment.held.length < entry.bytes) throw damaged(original, "it is cut short");
+      if (entry.bytes > upToBytes) {
+        segments.push({ ...segmentOf(original, entry), openRemote: openRemote.bind(null, map, entry) });
+        continue;
+      }
+      const segment = segmentOf(file, entry);
+      segment.offset = position;
+      segment.held = held?.subarray(position, position + entry.bytes);
+      if (held && position + entry.bytes > held.length) throw damaged(original, "it is cut short");
       position += entry.bytes;
-      return segment;
-    });
+      segments.push(segment);
+    }
+    return segments;
   } finally {
     if (fd !== null) closeSync(fd);
   }

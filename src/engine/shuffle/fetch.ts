@@ -27,7 +27,7 @@ export interface Fetching {
   cluster: ClusterFacts;
   runs: RunFolder;
   reporter: Reporter;
-  hold: Holder;
+  holder: Holder;
   fitsOneMerge: boolean;
   /** False once the tracker has given that output up. */
   isCurrent(map: AttemptId): boolean;
@@ -49,9 +49,8 @@ export async function fetchSegments(
   const first = partition % sources.length;
   const queue = [...sources.slice(first), ...sources.slice(0, first)];
   const fetchSome = async () => {
-    for (let source; !done.signal.aborted && (source = queue.shift());) {
-      for (const segment of await fetchFrom(source, rangeBytes, fetching)) segments.set(segment.file.map!, segment);
-    }
+    for (let source; !done.signal.aborted && (source = queue.shift());)
+      addAll(await fetchFrom(source, rangeBytes, fetching), segments);
   };
   setMaxListeners(0, done.signal);
   await Promise.all(
@@ -61,6 +60,10 @@ export async function fetchSegments(
   return segments;
 }
 
+function addAll(segments: Segment[], to: Map<AttemptId, Segment>): void {
+  for (const segment of segments) to.set(segment.file.map!, segment);
+}
+
 /** With `rangeBytes`, a segment that is larger than that stays where it is, and is read in ranges of that size. */
 async function fetchFrom(
   source: RemoteOutputs,
@@ -68,7 +71,7 @@ async function fetchFrom(
   fetching: Fetching,
 ): Promise<Segment[]> {
   const { job, partition, cluster, reporter, done } = fetching;
-  const holder = new MapHolder(source, cluster, {
+  const peer = new MapHolder(source, cluster, {
     reporter,
     signal: done.signal,
     isCurrent: (map) => fetching.isCurrent(map),
@@ -79,10 +82,10 @@ async function fetchFrom(
     query: { upTo: rangeBytes },
     json: source.maps,
   } as const;
-  const answer = await holder.ask(call, (response) => receiveAnswer(response, fetching));
-  if (rangeBytes === undefined) holder.close();
+  const answer = await peer.ask(call, (response) => receiveAnswer(response, fetching));
+  if (rangeBytes === undefined) peer.close();
   return segmentsIn(answer, source, rangeBytes ?? Infinity, (map, entry) => {
-    const fetchRange = (offset: number, into: Buffer) => holder.readRange(job, map, entry.offset + offset, into);
+    const fetchRange = (offset: number, into: Buffer) => peer.readRange(job, map, entry.offset + offset, into);
     return new RemoteBytes(fetchRange, entry.bytes, rangeBytes!);
   });
 }

@@ -22,10 +22,9 @@ export interface MergeTotals {
 }
 
 /** What it takes to read a run in a merge. */
-interface Cost {
-  bufferBytes: number;
-  files: number;
-}
+type Cost = Pick<Segment, "bufferBytes"> & { held?: Buffer | undefined };
+
+type OnRead = ((bytes: number) => void) | undefined;
 
 /** Merges sorted segments. Equal keys keep the order of their segments, so only neighbours are ever merged. */
 export class Merger {
@@ -41,12 +40,11 @@ export class Merger {
 
   /** Merges runs of several partitions into one, and removes them. */
   async mergeRuns(runs: RunFile[], partitions: number): Promise<Run> {
-    const costOf = (run: RunFile) => {
-      let bytes = 0;
-      for (let partition = 0; partition < partitions; partition++) {
-        bytes = Math.max(bytes, findSegment(run, partition).bufferBytes);
-      }
-      return { bufferBytes: bytes, files: 1 };
+    const withCost = <T extends RunFile>(run: T) => {
+      let bufferBytes = 0;
+      for (let partition = 0; partition < partitions; partition++)
+        bufferBytes = Math.max(bufferBytes, findSegment(run, partition).bufferBytes);
+      return { ...run, bufferBytes };
     };
     const merge = async (group: RunFile[]) => {
       const merged = await this.#folder.write(partitions, (partition) => async (sink) => {
@@ -58,7 +56,7 @@ export class Merger {
       for (const run of group) this.#folder.remove(run);
       return merged;
     };
-    return merge(await this.#narrow<RunFile>(runs, costOf, merge));
+    return merge(await this.#narrow(runs.map(withCost), async (group) => withCost(await merge(group))));
   }
 
   /** Merges some segments ahead, until the rest can be poured in one pass. */
@@ -70,64 +68,64 @@ export class Merger {
       for (const { file } of group) this.#folder.remove(file);
       return findSegment(merged, 0);
     };
-    return this.#narrow(
-      segments.filter(({ bytes }) => bytes > 0),
-      ({ bufferBytes, held }) => ({ bufferBytes, files: held ? 0 : 1 }),
-      merge,
-    );
+    return this.#narrow(segments.filter(hasBytes), merge);
   }
 
   /** One pass. `onRead` hears of the bytes that it reads. */
-  pour(segments: Segment[], sink: RecordSink, onRead?: (bytes: number) => void): Promise<MergeTotals> {
-    const wasm = this.#wasm;
-    const { kernels } = wasm;
-    return wasm.scoped(async () => {
-      if (segments.length === 0) return { records: 0, groups: 0 };
-      const inputs = new MergeInputs(wasm, segments.length, this.#options.wrapped);
-      const supply = (run: number): Promise<void> | undefined => {
-        const arrival = inputs.prepare(run);
-        if (arrival) return arrival.then(() => supply(run));
-        const bytes = inputs.supply(run);
-        if (bytes > 0) onRead?.(bytes);
-        return undefined;
-      };
-      try {
-        for (const segment of segments) inputs.add(segment);
-        for (const run of segments.keys()) {
-          const waiting = supply(run);
-          if (waiting) await waiting;
-        }
-        for (let pause; (pause = kernels.pourMerged(inputs.merge, sink.address)) !== PAUSE.done;) {
-          const waiting = pause === PAUSE.sinkFull ? sink.drain() : supply(pause);
-          if (waiting) await waiting;
-        }
-        return { records: kernels.mergedRecords(inputs.merge), groups: kernels.mergedGroups(inputs.merge) };
-      } finally {
-        inputs.close();
+  async pour(segments: Segment[], sink: RecordSink, onRead?: OnRead): Promise<MergeTotals> {
+    if (segments.length === 0) return { records: 0, groups: 0 };
+    return this.#wasm.scoped(() => this.#pour(segments, sink, onRead));
+  }
+
+  async #pour(segments: Segment[], sink: RecordSink, onRead: OnRead): Promise<MergeTotals> {
+    const { kernels } = this.#wasm;
+    const inputs = new MergeInputs(this.#wasm, segments.length, this.#options.wrapped);
+    try {
+      for (const segment of segments) inputs.add(segment);
+      for (const run of segments.keys()) {
+        const waiting = supply(inputs, run, onRead);
+        if (waiting) await waiting;
       }
-    });
+      for (let pause; (pause = kernels.pourMerged(inputs.merge, sink.address)) !== PAUSE.done;) {
+        const waiting = pause === PAUSE.sinkFull ? sink.drain() : supply(inputs, pause, onRead);
+        if (waiting) await waiting;
+      }
+      return { records: kernels.mergedRecords(inputs.merge), groups: kernels.mergedGroups(inputs.merge) };
+    } finally {
+      inputs.close();
+    }
   }
 
   /** Sweeps from left to right, merging no more than it must: 300 runs at a factor of 256 cost a merge of 45. */
-  async #narrow<T>(runs: T[], costOf: (run: T) => Cost, merge: (group: T[]) => Promise<T>): Promise<T[]> {
+  async #narrow<T extends Cost>(queue: T[], merge: (group: T[]) => Promise<T>): Promise<T[]> {
     const { factor } = this.#options;
-    const queue = runs.map((run) => ({ run, ...costOf(run) }));
-    const widthAt = (start: number, maxFiles: number) => {
-      let width = 0;
-      for (let [bytes, files] = [0, 0]; start + width < queue.length; width++) {
-        bytes += queue[start + width]!.bufferBytes;
-        files += queue[start + width]!.files;
-        if (files > maxFiles || (bytes > MERGE_MEMORY_BYTES && width >= 2)) break;
-      }
-      return width;
-    };
-    for (let start = 0; widthAt(0, factor) < queue.length; start++) {
+    for (let start = 0; widthAt(queue, 0, factor) < queue.length; start++) {
       if (start >= queue.length - 1) start = 0;
-      const excess = queue.reduce((sum, { files }) => sum + files, -factor);
-      const width = widthAt(start, excess > 0 ? Math.min(excess + 1, factor) : factor);
-      const run = await merge(queue.slice(start, start + width).map((entry) => entry.run));
-      queue.splice(start, width, { run, ...costOf(run) });
+      const excess = queue.filter(({ held }) => !held).length - factor;
+      const width = widthAt(queue, start, excess > 0 ? Math.min(excess + 1, factor) : factor);
+      queue.splice(start, width, await merge(queue.slice(start, start + width)));
     }
-    return queue.map((entry) => entry.run);
+    return queue;
   }
+}
+
+const hasBytes = ({ bytes }: Segment) => bytes > 0;
+
+/** How many runs from `start` on one merge can take. */
+function widthAt(runs: Cost[], start: number, maxFiles: number): number {
+  let width = 0;
+  for (let [bytes, files] = [0, 0]; start + width < runs.length; width++) {
+    const { bufferBytes, held } = runs[start + width]!;
+    bytes += bufferBytes;
+    if ((!held && ++files > maxFiles) || (bytes > MERGE_MEMORY_BYTES && width >= 2)) break;
+  }
+  return width;
+}
+
+function supply(inputs: MergeInputs, run: number, onRead: OnRead): Promise<void> | undefined {
+  const arrival = inputs.prepare(run);
+  if (arrival) return arrival.then(() => supply(inputs, run, onRead));
+  const bytes = inputs.supply(run);
+  if (bytes > 0) onRead?.(bytes);
+  return undefined;
 }

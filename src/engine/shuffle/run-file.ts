@@ -33,7 +33,7 @@ export interface Segment {
   bufferBytes: number;
   checksum: number;
   /** For one that was read ahead, whole. */
-  held?: Buffer;
+  held: Buffer | undefined;
   /** For one that is not in its file, but on another worker. */
   openRemote?: () => SegmentBytes;
 }
@@ -46,18 +46,31 @@ export interface SegmentBytes {
   close(): void;
 }
 
-/** Gives room in memory for this many bytes, or none. */
-export type Holder = (bytes: number) => Buffer | undefined;
+/** Room in memory for segments, which then cost no open file and no merge ahead. */
+export class Holder {
+  readonly #room: Buffer;
+  #used = 0;
+
+  constructor(room: Buffer) {
+    this.#room = room;
+  }
+
+  take(bytes: number): Buffer | undefined {
+    return this.#used + bytes > this.#room.length
+      ? undefined
+      : this.#room.subarray(this.#used, (this.#used += bytes));
+  }
+}
 
 const [header, entryBytes] = [Buffer.alloc(RUN_HEADER.length), Buffer.alloc(ENTRY_BYTES)];
 
-export function findSegment(file: RunFile, partition: number, hold?: Holder): Segment {
+export function findSegment(file: RunFile, partition: number, holder?: Holder): Segment {
   const fd = openRun(file);
   try {
     const entry = readEntry(readExactly(file, fd, entryBytes, entryPosition(partition)));
     if (!entry || !readExactly(file, fd, header, 0).equals(RUN_HEADER)) throw damaged(file, "its index is wrong");
     const segment = segmentOf(file, entry);
-    const room = entry.bytes <= BLOCK_BYTES && hold?.(entry.bytes);
+    const room = entry.bytes <= BLOCK_BYTES && holder?.take(entry.bytes);
     if (room) segment.held = readExactly(file, fd, room, entry.offset);
     return segment;
   } finally {
@@ -66,7 +79,7 @@ export function findSegment(file: RunFile, partition: number, hold?: Holder): Se
 }
 
 export function segmentOf(file: RunFile, { offset, bytes, largestBlock, checksum }: IndexEntry): Segment {
-  return { file, offset, bytes, bufferBytes: largestBlock + BLOCK_HEADER_BYTES, checksum };
+  return { file, offset, bytes, bufferBytes: largestBlock + BLOCK_HEADER_BYTES, checksum, held: undefined };
 }
 
 export function openRun(file: RunFile): number {

@@ -4,7 +4,7 @@ import { COUNTER } from "../../model/counters.ts";
 import type { RunCodec } from "../../model/spec.ts";
 import { blockSink, type RecordSink, type RecordSource } from "../records.ts";
 import type { Reporter } from "../reporter.ts";
-import type { Wasm } from "../wasm.ts";
+import { PAUSE, type Address, type Wasm } from "../wasm.ts";
 import { BLOCK_BYTES, type RunFile } from "./run-file.ts";
 import { RunWriter } from "./run-writer.ts";
 
@@ -19,17 +19,11 @@ export interface Run extends RunFile {
 /** The few partitions of a run that have most in them. */
 export function heaviestPartitions({ segmentBytes }: Run): [partition: number, bytes: number][] {
   const least = Float64Array.from(segmentBytes).sort().at(-HEAVIEST_PARTITIONS) ?? 0;
-  return [...segmentBytes.entries()]
-    .filter(([, bytes]) => bytes >= least)
-    .toSorted(([, a], [, b]) => b - a)
-    .slice(0, HEAVIEST_PARTITIONS);
-}
-
-export interface OpenRun {
-  sink: RecordSink;
-  endSegment(): void;
-  finish(): Run;
-  close(): void;
+  const partitions = [...segmentBytes.keys()].filter((partition) => segmentBytes[partition]! >= least);
+  return partitions
+    .sort((a, b) => segmentBytes[b]! - segmentBytes[a]!)
+    .slice(0, HEAVIEST_PARTITIONS)
+    .map((partition) => [partition, segmentBytes[partition]!]);
 }
 
 /** Writes an attempt's run files, and keeps the books on them. */
@@ -57,41 +51,31 @@ export class RunFolder {
 
   /** `recordsOf` gives each partition's records, in order. */
   async write(partitions: number, recordsOf: (partition: number) => RecordSource): Promise<Run> {
-    const run = this.begin(partitions);
+    const run = this.#begin(partitions);
     try {
       for (let partition = 0; partition < partitions; partition++) {
-        await recordsOf(partition)(run.sink);
-        run.endSegment();
+        await recordsOf(partition)(this.#blocks);
+        this.#endSegment();
       }
-      return run.finish();
+      return this.#finish(run);
     } finally {
-      run.close();
+      this.#writer!.close();
     }
   }
 
-  /** For a caller that cannot wait. Its sink never makes it. */
-  begin(partitions: number): OpenRun {
-    const [path, sink, { kernels }] = [this.reserve(), this.#blocks, this.#wasm];
-    const recordsBefore = kernels.sinkRecords(sink.address);
-    const writer = (this.#writer = new RunWriter(
-      path,
-      partitions,
-      this.codec ?? (this.#isShortOfRoom() ? "deflate" : null),
-    ));
-    return {
-      sink,
-      endSegment() {
-        void sink.drain();
-        writer.endSegment();
-      },
-      finish: () => {
-        const digest = writer.finish();
-        this.#reporter.counters.add(COUNTER.spilledRecords, kernels.sinkRecords(sink.address) - recordsBefore);
-        this.grow(path, writer.bytes);
-        return { path, bytes: writer.bytes, digest, segmentBytes: writer.segmentBytes };
-      },
-      close: () => writer.close(),
-    };
+  /** Writes a sort buffer that has been sorted. It never waits, so it can be done in the middle of a job's `emit`. */
+  spill(buffer: Address, partitions: number): Run {
+    const [run, { kernels }] = [this.#begin(partitions), this.#wasm];
+    try {
+      for (let partition = 0; partition < partitions; partition++) {
+        kernels.selectPartition(buffer, partition);
+        while (kernels.pourSorted(buffer, this.#blocks.address) === PAUSE.sinkFull) void this.#blocks.drain();
+        this.#endSegment();
+      }
+      return this.#finish(run);
+    } finally {
+      this.#writer!.close();
+    }
   }
 
   /** A name for a new file, which goes when the attempt ends. */
@@ -123,6 +107,26 @@ export class RunFolder {
 
   removeAll(): void {
     for (const path of this.#sizes.keys()) this.remove({ path });
+  }
+
+  #begin(partitions: number): { path: string; recordsBefore: number } {
+    const path = this.reserve();
+    this.#writer = new RunWriter(path, partitions, this.codec ?? (this.#isShortOfRoom() ? "deflate" : null));
+    return { path, recordsBefore: this.#wasm.kernels.sinkRecords(this.#blocks.address) };
+  }
+
+  #endSegment(): void {
+    void this.#blocks.drain();
+    this.#writer!.endSegment();
+  }
+
+  #finish({ path, recordsBefore }: { path: string; recordsBefore: number }): Run {
+    const digest = this.#writer!.finish();
+    const { bytes, segmentBytes } = this.#writer!;
+    const records = this.#wasm.kernels.sinkRecords(this.#blocks.address) - recordsBefore;
+    this.#reporter.counters.add(COUNTER.spilledRecords, records);
+    this.grow(path, bytes);
+    return { path, bytes, digest, segmentBytes };
   }
 
   #isShortOfRoom(): boolean {

@@ -17,7 +17,7 @@ export class RunWriter {
   readonly #index: Buffer;
   #staged = 0;
   #written: number;
-  #digest = 0;
+  #toDigest = "";
   readonly #codec: RunCodec | null;
   #segment: { offset: number; largestBlock: number; checksum: number };
 
@@ -53,7 +53,7 @@ export class RunWriter {
   endSegment(): void {
     const { offset, largestBlock, checksum } = this.#segment;
     const bytes = this.bytes - offset;
-    this.#digest = crc32(`${checksum} ${largestBlock},`, this.#digest);
+    this.#toDigest += `${checksum} ${largestBlock},`;
     writeEntry(this.#index.subarray(entryPosition(this.segmentBytes.length)), {
       offset,
       bytes,
@@ -68,7 +68,7 @@ export class RunWriter {
   finish(): number {
     this.#flush();
     writeFully(this.#file, this.#index, 0);
-    return this.#digest;
+    return crc32(this.#toDigest);
   }
 
   close(): void {

@@ -5,13 +5,15 @@ import { Merger } from "./merger.ts";
 import { hasSortKeys, newPartitioner, newSortKeys, type ShuffleSpec } from "./ordering.ts";
 import type { Run, RunFolder } from "./run-folder.ts";
 
+type Spill = (buffer: SortBuffer) => Promise<void> | void;
+
 /** A bounded buffer of records, which is sorted and handed to `spill` whenever it fills. */
 class SortBuffer implements RecordSink {
   readonly address: Address;
   readonly #wasm: Wasm;
-  readonly #spill: (buffer: SortBuffer) => Promise<void>;
+  readonly #spill: Spill;
 
-  constructor(wasm: Wasm, address: Address, spill: (buffer: SortBuffer) => Promise<void>) {
+  constructor(wasm: Wasm, address: Address, spill: Spill) {
     this.address = address;
     this.#wasm = wasm;
     this.#spill = spill;
@@ -57,7 +59,7 @@ export class Sorter {
     const partitioner = newPartitioner(wasm, spec);
     const sortKeys = newSortKeys(wasm, spec);
     const allocate = (bytes: number) => wasm.kernels.newSortBuffer(bytes, partitioner, sortKeys);
-    let spill = (buffer: SortBuffer) => this.#writeRun(buffer);
+    let spill: Spill = (buffer) => void this.#runs.push(folder.spill(buffer.address, spec.reduces));
     if (combiner) {
       const combined = (this.#combined = new SortBuffer(wasm, allocate(spec.sortBufferBytes / 4), spill));
       spill = (buffer) => this.#combine(combiner, buffer, combined);
@@ -79,10 +81,6 @@ export class Sorter {
     if (this.#runs.length === 1) return this.#runs[0]!;
     const options = { factor: this.#spec.mergeFactor, wrapped: hasSortKeys(this.#spec) };
     return new Merger(this.#wasm, this.#folder, options).mergeRuns(this.#runs, this.#spec.reduces);
-  }
-
-  async #writeRun(buffer: SortBuffer): Promise<void> {
-    this.#runs.push(await this.#folder.write(this.#spec.reduces, (partition) => buffer.sorted(partition)));
   }
 
   /** As in Hadoop, a combiner sees one partition at a time, and what it writes stays in that partition. */
