@@ -5,6 +5,7 @@ import { hasCode, HowdahError, messageOf, refusal, toFailure } from "../../model
 import { jobOf } from "../../model/ids.ts";
 import { LINK_VERSION, type Hello, type Ready, type ToTracker, type TrackerMessage } from "../../model/link.ts";
 import type { AttemptNews, Order, Report } from "../../model/messages.ts";
+import { NAME } from "../../model/names.ts";
 import type { Grant, Job } from "../../model/work.ts";
 import { hostOf, isLoopback } from "../../net/addresses.ts";
 import { reasonOf } from "../../net/peer.ts";
@@ -35,6 +36,8 @@ export class WorkerConnection implements Channel {
   readonly #joinTimer = setTimeout(() => this.close(), JOIN_MS).unref();
   #stage: "new" | "introduced" | "probed" | "joined" | "closed" = "new";
   #hello: Hello | undefined;
+  /** Who it says that it is, even in a hello that cannot be used. */
+  #claimed: { name: string; session: string | null } = { name: "", session: null };
 
   constructor(socket: WebSocket, wire: Writable, actor: Actor, token: string, parts: Parts) {
     this.#socket = socket;
@@ -70,7 +73,9 @@ export class WorkerConnection implements Channel {
 
   async #hear(data: Buffer): Promise<void> {
     if (this.#stage === "closed") return;
-    const message = parse(data);
+    const json = jsonIn(data);
+    if (json?.kind === "hello" && this.#stage === "new") this.#claimed = claimsIn(json);
+    const message = parse(json);
     const { workers, directory, settings } = this.#parts;
     directory.identify(this.#token);
     if (this.#stage === "joined")
@@ -173,9 +178,10 @@ export class WorkerConnection implements Channel {
   #refuse(error: unknown): void {
     if (this.#stage === "closed") return;
     const { store, workers, log } = this.#parts;
-    const [failure, name] = [toFailure(error), this.#hello?.name ?? ""];
-    // A worker that is told to wait asks again every second.
-    if (!hasCode(error, "UNAVAILABLE")) {
+    const [failure, { name, session }] = [toFailure(error), this.#claimed];
+    // A worker that is told to wait asks again every second, and so does one that had joined before.
+    const isNews = () => session === null || workers.refusals.isNews(session, failure.message);
+    if (!hasCode(error, "UNAVAILABLE") && isNews()) {
       store.audit(act(this.#actor, "worker.join", name, failure.message, failure.code));
       log[error instanceof HowdahError ? "warn" : "error"](
         { worker: name, reason: failure.message },
@@ -204,13 +210,22 @@ function malformed(problem: string): HowdahError {
   );
 }
 
-function parse(data: Buffer): ToTracker {
-  let json: { kind?: unknown; version?: unknown } | null;
+type Unchecked = Partial<Record<keyof Hello, unknown>>;
+
+function jsonIn(data: Buffer): Unchecked | null {
   try {
-    json = JSON.parse(data.toString()) as typeof json;
+    return JSON.parse(data.toString()) as Unchecked | null;
   } catch (error) {
     throw malformed(messageOf(error));
   }
+}
+
+const claimsIn = ({ name, session }: Unchecked) => ({
+  name: typeof name === "string" && NAME.test(name) ? name : "",
+  session: typeof session === "string" ? session : null,
+});
+
+function parse(json: Unchecked | null): ToTracker {
   // Another version's hello may differ in any other way too.
   if (json?.kind === "hello" && json.version !== LINK_VERSION) {
     throw refusal(

@@ -15,6 +15,7 @@ import { act, THE_TRACKER, type Caller } from "../access/audit.ts";
 import type { Parts } from "../parts.ts";
 import type { Write } from "../store/batch.ts";
 import type { WorkerRow } from "../store/tables.ts";
+import { RecentRefusals } from "./refusals.ts";
 
 type Needs = Pick<Parts, "log" | "store" | "settings" | "vault" | "authority" | "core">;
 
@@ -51,6 +52,7 @@ export interface Usage {
 
 /** Who the workers are, and whether they are alive. */
 export class WorkerRegistry {
+  readonly refusals = new RecentRefusals();
   readonly #parts: Needs;
   readonly #members = new Map<string, Member>();
   /** Those that a pool is ending. One may join at the last moment, and must get no work. */
