@@ -1,9 +1,9 @@
 import { execFileSync } from "node:child_process";
-import { readdirSync, rmSync, symlinkSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { TestCluster, textOf } from "../support/cluster.js";
-import { PROJECT } from "../support/sandbox.js";
+import { executable, HOWDAH, PROJECT } from "../support/sandbox.js";
 
 const FIXTURES = join(PROJECT, "test/fixtures/stored");
 /** Where the stored jobs were submitted from. */
@@ -11,6 +11,43 @@ const THEN = "/tmp/howdah-stored";
 
 const entriesIn = (box) =>
   readdirSync(box.path("ada/cache/entries"), { recursive: true }).filter((name) => name.endsWith("entry.json"));
+
+async function checkWhatSchema2Added(cluster, jobs, localJob) {
+  const { box } = cluster;
+  // The task that had ended does not run again, and the one that was cut short does.
+  expect([jobs.half.state, box.read("ran")]).toEqual(["SUCCEEDED", "1\n2\n2\n"]);
+  expect([jobs.pipeline.state, box.read("data/pipeline/part-00000")]).toEqual(["SUCCEEDED", "A\t1\nB\t2\n"]);
+
+  const entries = async () => (await cluster.admin.cache.list()).length;
+  const before = await entries();
+  const unpacking = await cluster.howdah("exec", "--archives", "packed.tgz", "--", "cat", "packed.tgz/shipped");
+  expect([unpacking.stdout, await entries()]).toEqual(["a shipped file\n", before]);
+
+  // The stored login names the port that the tracker had then, which may be taken now.
+  const login = box.path("home/howdah/login.json");
+  writeFileSync(login, readFileSync(login, "utf8").replace(/http:[^"]+/, cluster.url));
+  const shown = await box.howdah("job", "show", jobs.ended.id, "--json");
+  expect(JSON.parse(shown.stdout)).toMatchObject({ key: "once" });
+
+  // The home finds a release that has moved on PATH.
+  box.write({ "bin/howdah": executable(`#!/bin/sh\nexec "${HOWDAH.join('" "')}" "$@"\n`) });
+  const script = box.read("hadoop/bin/hadoop");
+  box.write({ "hadoop/bin/hadoop": executable(script.replace(/^howdah_program=.*/m, "howdah_program=gone")) });
+  const env = { PATH: `${box.path("bin")}:${process.env.PATH}` };
+  expect(await box.spawn([`${THEN}/hadoop/bin/hadoop`, "fs", "-put", "shipped", "/put"], env).done).toMatchObject({
+    code: 0,
+  });
+  expect(box.read("hadoop/data/put")).toBe("a shipped file\n");
+
+  rmSync(box.path("shipped"));
+  const replay = await box.howdah(
+    "job",
+    "replay",
+    "--local",
+    `${localJob.id.replace("job", "attempt")}_m_000000_0`,
+  );
+  expect(replay).toMatchObject({ code: 0, stdout: "a shipped file\n" });
+}
 
 test.for(readdirSync(FIXTURES).filter((name) => name.endsWith(".tar.gz")))(
   "all that is in %s opens, and its waiting jobs run",
@@ -21,10 +58,13 @@ test.for(readdirSync(FIXTURES).filter((name) => name.endsWith(".tar.gz")))(
     rmSync(THEN, { force: true });
     symlinkSync(box.dir, THEN);
     onTestFinished(() => rmSync(THEN));
-    box.write({ "data/in": "b\na\nb\n" });
+    box.write({ "data/in": "b\na\nb\n", go: "" });
+    // Its worker ran on for a while. Otherwise any reboot since would make its newest entries suspect.
+    utimesSync(box.path("ada/cache/alive"), new Date(), new Date());
+    const hasMore = name !== "schema-1.tar.gz";
     Object.assign(box.env, { XDG_CONFIG_HOME: box.path("home"), XDG_STATE_HOME: box.path("home") });
     const [before, cached] = [box.read("tracker/admin.env"), entriesIn(box)];
-    expect(cached).toHaveLength(1);
+    expect(cached).toHaveLength(hasMore ? 2 : 1);
 
     await cluster.startTracker();
     await cluster.startWorker("ada");
@@ -93,5 +133,6 @@ test.for(readdirSync(FIXTURES).filter((name) => name.endsWith(".tar.gz")))(
     expect(await cluster.admin.cache.check()).toMatchObject([{ problems: [] }]);
     const local = await box.howdah("job", "list", "--local", "--json");
     expect(JSON.parse(local.stdout)).toMatchObject([{ state: "FAILED", key: "local" }]);
+    if (hasMore) await checkWhatSchema2Added(cluster, jobs, JSON.parse(local.stdout)[0]);
   },
 );
