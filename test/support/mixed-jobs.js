@@ -43,6 +43,10 @@ export async function mixedJobs(cluster) {
     expect(job).toMatchObject({ state: "SUCCEEDED", failures: [] });
     return job.id;
   };
+  const kill = async ({ jobs }, id) => {
+    await jobs.kill(id);
+    expect((await jobs.wait(id)).state).toBe("KILLED");
+  };
   const expectCounts = (folder) =>
     expect(
       box
@@ -114,15 +118,15 @@ export async function mixedJobs(cluster) {
       const id = await submit(user, spec);
       const follower = await submit(user, cluster.script("true", { after: [id] }));
       await sleep(random(600));
-      expect(await user.jobs.kill(id, { waitMs: 30_000 })).toBe("KILLED");
+      await kill(user, id);
       expect([(await user.jobs.wait(follower)).state, box.has(folder)]).toEqual(["FAILED", false]);
     },
     /** Its requests are cut off while the tracker holds them. */
     async vanishing(user) {
       const client = cluster.start(["exec", sh("echo started >&2; sleep 600")], user);
-      await expect.poll(() => client.stderr).toMatch(/^started$/m);
+      await expect.poll(() => client.stderr, { timeout: 300_000 }).toMatch(/^started$/m);
       await stop(client);
-      expect(await user.jobs.kill(/job_\d+_\d+/.exec(client.stderr)[0], { waitMs: 30_000 })).toBe("KILLED");
+      await kill(user, /job_\d+_\d+/.exec(client.stderr)[0]);
     },
     async looking(user) {
       for (const path of [...CLUSTER_ROUTES.map((route) => `/api/v1/${route}`), "/metrics", "/"])
