@@ -133,6 +133,8 @@ test.for(readdirSync(FIXTURES).filter((name) => name.endsWith(".tar.gz")))(
     expect(await cluster.admin.cache.check()).toMatchObject([{ problems: [] }]);
     const local = await box.howdah("job", "list", "--local", "--json");
     expect(JSON.parse(local.stdout)).toMatchObject([{ state: "FAILED", key: "local" }]);
+    // A newer Node's warnings would show here.
+    for (const { stderr } of [cluster.tracker, cluster.workers.ada, local]) expect(stderr).not.toMatch(/^[^{\n]/m);
     if (hasMore) await checkWhatSchema2Added(cluster, jobs, JSON.parse(local.stdout)[0]);
   },
 );
