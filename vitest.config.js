@@ -1,14 +1,54 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 
-const project = (name, files) => ({ extends: true, test: { name, ...files } });
+/** These start first, so that no core is left idle while one of them ends alone. Most are small files. */
+const LONGEST = [
+  "web/views",
+  "system/conformance",
+  "system/mapreduce.property",
+  "web/acting",
+  "services/postgres",
+  "conformance/conformance",
+  "services/s3-store",
+  "services/remote-jobs",
+  "cli/failures",
+  "services/kubernetes",
+  "services/remote-cache",
+  "cluster/shuffle",
+  "services/file-shell",
+  "system/crashes",
+  "simulator/simulation",
+  "system/network",
+];
+const rankOf = ({ moduleId }) => {
+  const index = LONGEST.findIndex((name) => moduleId.endsWith(`/test/${name}.test.js`));
+  return index < 0 ? LONGEST.length : index;
+};
 
-export default defineConfig({
+class LongestFirst extends BaseSequencer {
+  async sort(files) {
+    return (await super.sort(files)).toSorted((a, b) => rankOf(a) - rankOf(b));
+  }
+}
+
+// A project does not extend the root, since a `maxWorkers` of its own would win over the command line's.
+const project = (name, settings) => ({
   test: {
+    name,
     // These only stop a test that hangs. Speed is the benchmark's business.
     testTimeout: 120_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 30_000, interval: 20 } },
-    maxWorkers: "100%",
+    ...settings,
+  },
+});
+
+export default defineConfig({
+  test: {
+    // Tests spend much of their time waiting for other processes, which one more file at a time puts to use.
+    maxWorkers: availableParallelism() + 1,
+    sequence: { sequencer: LongestFirst },
     projects: [
       project("main", { include: ["test/**/*.test.js"], exclude: ["test/{cluster,system,soak,services,web}/**"] }),
       // Each of these starts a tracker and workers, or installs the package.
@@ -19,7 +59,7 @@ export default defineConfig({
       project("services", { include: ["test/services/**/*.test.js"] }),
       // These need Chromium.
       project("web", { include: ["test/web/**/*.test.js"] }),
-      // Each of these needs the machine to itself. With SOAK=short they are a tenth as long, or less.
+      // Some of these need the machine to themselves. With SOAK=short they are a tenth as long, or less.
       project("soak", { include: ["test/soak/**/*.test.js"], fileParallelism: false, testTimeout: 3_600_000 }),
     ],
   },
