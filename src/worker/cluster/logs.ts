@@ -27,6 +27,7 @@ export class AttemptLogs {
   readonly #directory: string;
   readonly #open = new Map<AttemptId, OpenLog>();
   readonly #endedBytes = new Map<string, number>();
+  #isSweeping = false;
 
   constructor(directory: string) {
     this.#directory = directory;
@@ -88,6 +89,12 @@ export class AttemptLogs {
 
   /** Removes the logs of jobs that ended before a time, and then the oldest until the rest fit a tenth of the disk. */
   async sweep(beforeMs: number, isHeld: (job: string) => boolean): Promise<void> {
+    if (this.#isSweeping) return; // Two at once would take files from under each other.
+    this.#isSweeping = true;
+    await this.#sweep(beforeMs, isHeld).finally(() => (this.#isSweeping = false));
+  }
+
+  async #sweep(beforeMs: number, isHeld: (job: string) => boolean): Promise<void> {
     const ended = [];
     for (const job of await readdir(this.#directory)) {
       const stats = isHeld(job) ? null : await lstat(join(this.#directory, job)).catch(() => null);
