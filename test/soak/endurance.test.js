@@ -1,6 +1,7 @@
 // Twenty minutes of mixed jobs from several users, in rounds. After each round the cluster is left to forget its jobs,
 // and whatever it still holds then is compared with what it held before. It needs Linux.
 
+import { renameSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import Database from "libsql";
 import { expect, test, vi } from "vitest";
@@ -62,7 +63,9 @@ test("memory, descriptors, processes and disk stay flat through mixed jobs from 
   const randoms = users.map((_, index) => randomFrom(Number(process.env.SEED ?? 1) + index));
 
   async function keepFor(time) {
-    cluster.configure(settingsFor(time));
+    // The tracker watches the file, and would complain of one that is half written.
+    box.write({ "next.yaml": JSON.stringify({ version: 1, ...settingsFor(time) }) });
+    renameSync(box.path("next.yaml"), box.path("settings.yaml"));
     expect((await cluster.http("POST", "/api/v1/settings/reload")).status).toBeLessThan(300);
   }
 
