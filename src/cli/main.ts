@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 
+import "./head-start.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { badOption } from "../model/errors.ts";
 import { HADOOP_COMMANDS } from "../model/hadoop-home.ts";

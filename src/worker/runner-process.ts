@@ -1,13 +1,12 @@
-import { spawn, type ChildProcess } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { deferred, unlessAborted, type Deferred } from "../model/deferred.ts";
 import { HowdahError } from "../model/errors.ts";
 import { describeExit } from "../model/exits.ts";
 import type { AttemptNews, FromRunner, ProgramEvent, ToRunner } from "../model/messages.ts";
-import { packageFile } from "../model/package-files.ts";
 import { SilenceTimer } from "../model/silence.ts";
 import type { Outcome } from "../model/work.ts";
-import { allowedEnvironment } from "./environment.ts";
 import type { LauncherLink, ProgramOwner } from "./launcher-link.ts";
+import { startRunner } from "./runner-start.ts";
 import { killGroup } from "../system/processes/trees.ts";
 
 const LEAVING_MS = 5000;
@@ -27,12 +26,7 @@ export class RunnerProcess implements ProgramOwner {
   /** The guardian kills it if the worker dies. */
   constructor(guardian: LauncherLink) {
     this.#guardian = guardian;
-    const child = (this.#child = spawn(process.execPath, [packageFile("bin/runner.js")], {
-      stdio: ["ignore", "ignore", "pipe", "ipc"],
-      detached: true,
-      cwd: "/",
-      env: allowedEnvironment(),
-    }));
+    const child = (this.#child = startRunner());
     if (child.pid !== undefined) guardian.guard(child.pid);
     child.stderr?.on(
       "data",
