@@ -13,8 +13,8 @@ import { trusting, workerIdentity } from "../../net/trust.ts";
 import type { Attempt } from "../../scheduler/protocol.ts";
 import { act, THE_TRACKER, type Caller } from "../access/audit.ts";
 import type { Parts } from "../parts.ts";
-import type { Write } from "../store/batch.ts";
 import type { WorkerRow } from "../store/tables.ts";
+import { upsert } from "../store/upsert.ts";
 import { RecentRefusals } from "./refusals.ts";
 
 type Needs = Pick<Parts, "log" | "store" | "settings" | "vault" | "authority" | "core">;
@@ -306,14 +306,7 @@ export class WorkerRegistry {
   }
 
   #save(member: Member): void {
-    const row = { ...member.row };
-    const write: Write = (db) =>
-      db
-        .insertInto("workers")
-        .values(row)
-        .onConflict((conflict) => conflict.column("name").doUpdateSet(row))
-        .execute();
-    this.#parts.store.decide(write);
+    this.#parts.store.decide(upsert("workers", "name", { ...member.row }));
   }
 
   #infoOf(member: Member): WorkerInfo {
