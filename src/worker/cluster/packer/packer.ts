@@ -32,6 +32,7 @@ export class Packer {
       this.#thread = undefined;
       for (const answer of this.#waiting.splice(0)) answer.reject(death);
     });
+    thread.unref(); // The server keeps the process alive, and a last request may come after `close`.
     return thread;
   }
 }
