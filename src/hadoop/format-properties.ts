@@ -40,7 +40,7 @@ export const FORMAT_PROPERTIES: Record<string, string> = {
   "mapreduce.partition.binarypartitioner.{left,right}.offset":
     "The first and last byte that `BinaryPartitioner` hashes.",
   "mapreduce.task.io.sort.mb": "Each map's sort buffer. 128 by default.",
-  "mapreduce.task.io.sort.factor": "The most runs in one merge. 200 by default.",
+  "mapreduce.task.io.sort.factor": "The most runs in one merge, beside small ones in memory. 200 by default.",
   "mapreduce.map.output.compress": "Compresses spills, and what maps give reduces.",
   "mapreduce.map.output.compress.codec":
     "The zlib, bzip2 and Zstandard codecs choose deflate for that. Any other, or none, chooses LZ4.",
