@@ -1,38 +1,51 @@
-import { Worker as Thread } from "node:worker_threads";
+import { Worker } from "node:worker_threads";
 import { deferred, type Deferred } from "../../../model/deferred.ts";
 import { packageFile } from "../../../model/package-files.ts";
 import type { FromPacker, Packed, Packing } from "./protocol.ts";
 
-/** The worker's side of the thread, which starts when it is first needed and answers in order. */
+const IDLE_MS = 5000;
+
+interface Thread {
+  worker: Worker;
+  /** It answers in order. */
+  waiting: Deferred<Packed>[];
+  idleTimer: NodeJS.Timeout;
+}
+
+/** The worker's side of the thread, which starts when it is needed, and gives its memory back when it is not. */
 export class Packer {
-  readonly #waiting: Deferred<Packed>[] = [];
   #thread: Thread | undefined;
 
   pack(packing: Packing): Promise<Packed> {
-    const answer = deferred<Packed>();
-    (this.#thread ??= this.#start()).postMessage(packing);
-    this.#waiting.push(answer);
+    const [{ worker, waiting }, answer] = [(this.#thread ??= this.#start()), deferred<Packed>()];
+    worker.postMessage(packing);
+    waiting.push(answer);
     return answer.promise;
   }
 
   close(): void {
-    void this.#thread?.terminate();
+    clearTimeout(this.#thread?.idleTimer);
+    void this.#thread?.worker.terminate();
+    this.#thread = undefined;
   }
 
   #start(): Thread {
-    const thread = new Thread(packageFile("bin/packer.js"), { resourceLimits: { maxYoungGenerationSizeMb: 4 } });
+    const worker = new Worker(packageFile("bin/packer.js"), { resourceLimits: { maxYoungGenerationSizeMb: 4 } });
+    const waiting: Thread["waiting"] = [];
+    const idleTimer = setTimeout(() => waiting.length === 0 && this.close(), IDLE_MS).unref();
     let death: unknown = new Error("the thread that reads map output has ended");
-    thread.on("message", (message: FromPacker) => {
-      const answer = this.#waiting.shift()!;
+    worker.on("message", (message: FromPacker) => {
+      if (this.#thread?.worker === worker) idleTimer.refresh();
+      const answer = waiting.shift()!;
       if ("packed" in message) answer.resolve(message.packed);
       else answer.reject(message.error);
     });
-    thread.on("error", (error) => (death = error));
-    thread.on("exit", () => {
-      this.#thread = undefined;
-      for (const answer of this.#waiting.splice(0)) answer.reject(death);
+    worker.on("error", (error) => (death = error));
+    worker.on("exit", () => {
+      if (this.#thread?.worker === worker) this.close();
+      for (const answer of waiting.splice(0)) answer.reject(death);
     });
-    thread.unref(); // The server keeps the process alive, and a last request may come after `close`.
-    return thread;
+    worker.unref(); // The server keeps the process alive, and a last request may come after `close`.
+    return { worker, waiting, idleTimer };
   }
 }
