@@ -76,7 +76,8 @@ export interface Cluster {
   close(): void;
 }
 
-const CACHE_CHORE_MS = 15 * 60_000;
+/** For calls that go through every entry of a cache, or every job of a user. */
+const CHORE_MS = 15 * 60_000;
 
 const nothing = () => {};
 
@@ -95,7 +96,8 @@ export function connect({ url, token, ...options }: ConnectOptions = {}): Cluste
   const connection = new Connection(access, options);
   const get = <T>(path: string) => connection.json<T>({ path });
   const post = <T>(path: string, more?: Partial<Request>) => connection.json<T>({ method: "POST", path, ...more });
-  const remove = (path: string) => connection.json({ method: "DELETE", path, retry: "ifNeverSent" });
+  const remove = (path: string, stallMs?: number) =>
+    connection.json({ method: "DELETE", path, retry: "ifNeverSent", stallMs });
   return {
     url: access.url,
     jobs: new Jobs(connection),
@@ -111,9 +113,9 @@ export function connect({ url, token, ...options }: ConnectOptions = {}): Cluste
     },
     pools: { list: () => get("/pools") },
     cache: {
-      list: ({ worker } = {}) => connection.json({ path: "/cache", query: { worker }, stallMs: CACHE_CHORE_MS }),
-      check: ({ worker } = {}) => post("/cache/check", { query: { worker }, stallMs: CACHE_CHORE_MS }),
-      prune: ({ worker } = {}) => post("/cache/prune", { query: { worker }, stallMs: CACHE_CHORE_MS }),
+      list: ({ worker } = {}) => connection.json({ path: "/cache", query: { worker }, stallMs: CHORE_MS }),
+      check: ({ worker } = {}) => post("/cache/check", { query: { worker }, stallMs: CHORE_MS }),
+      prune: ({ worker } = {}) => post("/cache/prune", { query: { worker }, stallMs: CHORE_MS }),
     },
     users: {
       me: () => get("/me"),
@@ -121,7 +123,7 @@ export function connect({ url, token, ...options }: ConnectOptions = {}): Cluste
       add: (name, settings) => post("/users", { json: { ...settings, name }, retry: "ifNeverSent" }),
       set: async (name, changes) =>
         connection.json({ method: "PATCH", path: `/users/${segment(name)}`, json: changes }),
-      remove: async (name) => remove(`/users/${segment(name)}`).then(nothing),
+      remove: async (name) => remove(`/users/${segment(name)}`, CHORE_MS).then(nothing),
     },
     tokens: {
       list: () => get("/tokens"),
