@@ -20,7 +20,7 @@ const REHEARSALS = [
   "run job.ts --input in --output counted",
 ];
 
-/** A runner is killed in the end, so it saves before each message. */
+/** A runner is killed in the end, so it saves as each attempt ends. */
 const savingOf = (name) => `const { renameSync, writeFileSync } = require("node:fs");
 const [send, draft] = [process.send?.bind(process), __dirname + "/${name}.draft"];
 const save = () => (writeFileSync(draft, script.createCachedData()), renameSync(draft, __dirname + "/${name}.cache"));

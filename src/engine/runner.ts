@@ -5,7 +5,7 @@ import { toFailure } from "../model/errors.ts";
 import { attemptTag } from "../model/ids.ts";
 import { MapBoard } from "../model/map-board.ts";
 import type { FromRunner, ToRunner } from "../model/messages.ts";
-import { hasData, type CommandSpec } from "../model/spec.ts";
+import { hasData } from "../model/spec.ts";
 import type { Outcome, Work, WorkResult } from "../model/work.ts";
 import { becomeAccount } from "../system/accounts.ts";
 import { jobStores } from "./job-stores.ts";
@@ -115,7 +115,10 @@ async function perform(context: AttemptContext, work: Work): Promise<WorkResult>
   const { spec } = context;
   if (work.kind === "commit") return runCommit(context, work);
   if (work.kind === "abort") return runAbort(context, work);
-  if (work.kind === "command") return runCommand({ ...context, spec: spec as CommandSpec }, work.index);
+  if (work.kind === "command") {
+    if (spec.kind !== "command") throw new Error("only a command job has commands");
+    return runCommand({ ...context, spec }, work.index);
+  }
   if (!hasData(spec)) return runPlan(context);
   const wasm = (sharedWasm ??= new Wasm(spec.sortBufferBytes));
   return wasm.scoped(async () => {

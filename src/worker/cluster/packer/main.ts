@@ -1,5 +1,5 @@
-// The thread that reads map output for other workers. A small segment takes five system calls, which cost a tenth as
-// much when they may block, and the worker's own thread never may.
+// The thread that reads map output for other workers. A small segment takes five system calls, which cost far
+// less when they may block, and the worker's own thread never may.
 
 import { parentPort } from "node:worker_threads";
 import { pack } from "./pack.ts";
