@@ -4,25 +4,29 @@ import { BaseSequencer } from "vitest/node";
 
 /** These start first, so that no core is left idle while one of them ends alone. Most are small files. */
 const LONGEST = [
-  "web/views",
-  "system/conformance",
-  "system/mapreduce.property",
-  "web/acting",
-  "services/postgres",
+  "web/views.browser",
+  "conformance/conformance.system",
+  "runner/mapreduce.property.system",
+  "web/actions.browser",
+  "server/postgres.services",
   "conformance/conformance",
-  "services/s3-store",
-  "services/remote-jobs",
+  "storage/s3-store.services",
+  "storage/remote-jobs.services",
   "cli/failures",
-  "services/kubernetes",
-  "services/remote-cache",
-  "cluster/shuffle",
-  "services/file-shell",
-  "system/crashes",
+  "autoscale/kubernetes.services",
+  "cache/remote.services",
+  "shuffle/fetch.cluster",
+  "hadoop/fs-shell.services",
+  "tracker/crashes.system",
   "simulator/simulation",
-  "system/network",
+  "net/network.system",
 ];
-/** Each of their tests runs many commands, so their local half is in the system project. */
-const SLOW_ANYWHERE = "test/anywhere/{pipeline-runs,reruns}.test.js";
+
+/** A test's folder is its subject. A suffix before `.test.js` says what it needs beyond Node. */
+const needing = (needs) => `test/**/*.${needs}.test.js`;
+/** Each test in these files runs many commands, so their local half is in the system project. */
+const SLOW_ANYWHERE = "test/{sdk/pipeline-runs,client/reruns}.anywhere.test.js";
+
 const rankOf = ({ moduleId }) => {
   const index = LONGEST.findIndex((name) => moduleId.endsWith(`/test/${name}.test.js`));
   return index < 0 ? LONGEST.length : index;
@@ -54,20 +58,20 @@ export default defineConfig({
     projects: [
       project("main", {
         include: ["test/**/*.test.js"],
-        exclude: ["test/{cluster,system,soak,services,web,references}/**", SLOW_ANYWHERE],
+        exclude: [needing("{cluster,system,soak,services,browser,references}"), SLOW_ANYWHERE],
       }),
       // Each of these starts a tracker and workers, or installs the package.
-      project("cluster", { include: ["test/{cluster,anywhere}/**/*.test.js"], env: { TEST_PLACE: "cluster" } }),
+      project("cluster", { include: [needing("{cluster,anywhere}")], env: { TEST_PLACE: "cluster" } }),
       // These take long, or need root on Linux for namespaces, mounts and accounts.
-      project("system", { include: ["test/system/**/*.test.js", SLOW_ANYWHERE] }),
-      // These need real servers, which test/services/run.sh installs and starts.
-      project("services", { include: ["test/services/**/*.test.js"] }),
-      // These need pyarrow and DuckDB, which test/references/run.sh installs.
-      project("references", { include: ["test/references/**/*.test.js"] }),
+      project("system", { include: [needing("system"), SLOW_ANYWHERE] }),
+      // These need real servers, which test/with-services.sh installs and starts.
+      project("services", { include: [needing("services")] }),
+      // These need pyarrow and DuckDB, which test/with-references.sh installs.
+      project("references", { include: [needing("references")] }),
       // These need Chromium.
-      project("web", { include: ["test/web/**/*.test.js"] }),
+      project("browser", { include: [needing("browser")] }),
       // Some of these need the machine to themselves. With SOAK=short they are a tenth as long, or less.
-      project("soak", { include: ["test/soak/**/*.test.js"], fileParallelism: false, testTimeout: 3_600_000 }),
+      project("soak", { include: [needing("soak")], fileParallelism: false, testTimeout: 3_600_000 }),
     ],
   },
 });

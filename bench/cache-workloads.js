@@ -109,7 +109,7 @@ export const CACHE_WORKLOADS = {
   },
   "cache-eviction": {
     async run() {
-      const { CacheBooks } = await importSource("src/cache/books.ts");
+      const { CacheBooks } = await importSource("src/cache/state.ts");
       evictionSeconds(CacheBooks, 1000);
       return {
         "100,000 entries": evictionSeconds(CacheBooks, 100_000),

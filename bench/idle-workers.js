@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { createServer } from "node:https";
 import { importSource } from "../test/support/source.js";
 
-const { LINK_VERSION } = await importSource("src/model/link.ts");
+const { LINK_VERSION } = await importSource("src/protocol/link.ts");
 
 const JOINING_AT_ONCE = 8;
 const SILENT = { warn() {} };

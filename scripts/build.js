@@ -3,7 +3,7 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { addCodeCaches } from "./code-cache.js";
 
@@ -12,16 +12,16 @@ process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 /** Every job waits for these to start, and Node starts one CommonJS file faster than anything else. */
 const PROGRAMS = {
   howdah: "src/cli/main.ts",
-  runner: "src/engine/runner.ts",
-  launcher: "src/worker/launcher/main.ts",
+  runner: "src/runner/main.ts",
+  launcher: "src/worker/drivers/launcher/main.ts",
   fetcher: "src/cache/fetcher/main.ts",
-  packer: "src/worker/cluster/packer/main.ts",
+  packer: "src/shuffle/server/packer/main.ts",
 };
 /** These are ES modules, cut into pieces that are loaded on demand. */
 const LIBRARIES = {
   index: "src/index.ts",
   commands: "src/cli/commands/program.ts",
-  hadoop: "src/cli/hadoop/program.ts",
+  hadoop: "src/hadoop/commands/program.ts",
 };
 const STAMPS = "node_modules/.cache/howdah";
 /** The dependencies have native code. All other libraries are bundled, and so are devDependencies. */
@@ -59,7 +59,7 @@ async function make(product, sourceFolders, step) {
 async function compileKernels() {
   const { main: compile } = await import("assemblyscript/asc");
   const options = "-O3 --noAssert --debug --enable simd --runtime stub --importMemory --use abort=".split(" ");
-  const { error } = await compile(["src/engine/kernels/index.ts", "--outFile", "dist/kernels.wasm", ...options], {
+  const { error } = await compile(["src/kernels/index.ts", "--outFile", "dist/kernels.wasm", ...options], {
     stderr: process.stderr,
     readFile: (path) =>
       existsSync(path) ? readFileSync(path, "utf8").replace(/^\/\/ @inline$/gm, "@inline") : null,
@@ -103,10 +103,10 @@ async function bundle() {
   const commandsApart = {
     name: "commands-apart",
     setup: (plugin) =>
-      plugin.onResolve({ filter: /^\.\/(commands|hadoop)\/program\.ts$/ }, ({ path }) => ({
-        path: `../lib/${path.split("/")[1]}.js`,
-        external: true,
-      })),
+      plugin.onResolve({ filter: /\/program\.ts$/ }, ({ path, resolveDir }) => {
+        const name = Object.keys(LIBRARIES).find((key) => resolve(LIBRARIES[key]) === resolve(resolveDir, path));
+        return name && { path: `../lib/${name}.js`, external: true };
+      }),
   };
   rmSync("dist/lib", { recursive: true, force: true });
   const results = await Promise.all([
@@ -122,7 +122,7 @@ async function bundle() {
       plugins: [commandsApart, vendorsApart],
     }),
     // This one is bundled again with each job, so it stands alone.
-    build({ ...common, entryPoints: { "job-api": "src/functions/api.ts" }, outdir: "dist/lib", format: "esm" }),
+    build({ ...common, entryPoints: { "job-api": "src/sdk/api.ts" }, outdir: "dist/lib", format: "esm" }),
     build({
       ...common,
       entryPoints: LIBRARIES,
@@ -194,8 +194,8 @@ function licensesOf(bundledFiles) {
 }
 
 installTools();
-await make("dist/kernels.wasm", "src/engine/kernels", compileKernels);
+await make("dist/kernels.wasm", "src/kernels", compileKernels);
 await make("dist/vendor", "src/vendor", bundleVendors);
 await make("dist/bin", "src", bundle);
-await make("dist/web", ["web", "src/model"], bundlePage);
+await make("dist/web", ["web", "src/model", "src/protocol", "src/util"], bundlePage);
 await make("dist/types", "src", declareTypes);

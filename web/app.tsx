@@ -1,5 +1,5 @@
 import { useEffect, type ReactNode } from "react";
-import type { UserInfo } from "../src/model/api.ts";
+import type { UserInfo } from "../src/protocol/api.ts";
 import { isJobId } from "../src/model/ids.ts";
 import { useAddress } from "./data/address.ts";
 import { useApi } from "./data/live.ts";

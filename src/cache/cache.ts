@@ -1,17 +1,17 @@
 import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
-import { unlessAborted } from "../model/deferred.ts";
+import { unlessAborted } from "../util/deferred.ts";
 import { hasCode, HowdahError } from "../model/errors.ts";
 import type { AttemptId } from "../model/ids.ts";
 import type { SourceVersion, SourceVersions } from "../model/source-versions.ts";
 import { RepeatLog } from "../system/repeat-log.ts";
 import { identityOf } from "../storage/walk.ts";
-import type { Bounds, Entry } from "./books.ts";
+import type { Bounds, Entry } from "./state.ts";
 import { CacheDisk, contentOf, type Stored } from "./disk.ts";
 import type { FetcherHost } from "./fetchers.ts";
 import { Inspector } from "./inspector.ts";
 import { Needs, type Need, type Tenant } from "./needs.ts";
-import { Shelf, TransferFailed, type ShelfOptions } from "./shelf.ts";
+import { Shelf, TransferFailed, type ShelfOptions } from "./entry-store.ts";
 import { FEW_ITEMS } from "./survey.ts";
 
 export const DEFAULT_TRANSFERS = 4;

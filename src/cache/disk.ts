@@ -11,7 +11,7 @@ import { uptime } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { systemCode } from "../model/errors.ts";
-import type { Account } from "../model/messages.ts";
+import type { Account } from "../protocol/messages.ts";
 import { isRoot } from "../system/accounts.ts";
 import { makePassage, seizeAndRemove } from "../system/task-files.ts";
 import { CONTENT } from "./fetcher/protocol.ts";

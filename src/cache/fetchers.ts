@@ -1,12 +1,12 @@
 import { spawn } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
-import { deferred, unlessAborted } from "../model/deferred.ts";
+import { deferred, unlessAborted } from "../util/deferred.ts";
 import { fromFailure, HowdahError } from "../model/errors.ts";
 import { describeExit } from "../model/exits.ts";
-import type { Account } from "../model/messages.ts";
-import { packageFile } from "../model/package-files.ts";
-import { SilenceTimer } from "../model/silence.ts";
-import { formatDuration } from "../model/wording.ts";
+import type { Account } from "../protocol/messages.ts";
+import { packageFile } from "../system/package-files.ts";
+import { SilenceTimer } from "../util/silence-timer.ts";
+import { formatDuration } from "../util/text.ts";
 import { turnToSpawn } from "../system/processes/turns.ts";
 import { perform } from "./fetcher/perform.ts";
 import type { FetchLink, FromFetcher, Order, ResultOf, ToFetcher } from "./fetcher/protocol.ts";

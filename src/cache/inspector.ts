@@ -10,7 +10,7 @@ import {
   type EntryState,
 } from "../model/cache.ts";
 import { pathsIn, type CacheDisk } from "./disk.ts";
-import type { Shelf } from "./shelf.ts";
+import type { Shelf } from "./entry-store.ts";
 
 const MAX_PROBLEMS = 100;
 

@@ -3,10 +3,10 @@
 import { createHash } from "node:crypto";
 import { pathToFileURL } from "node:url";
 import type { Visibility } from "../model/cache.ts";
-import { Gate, unlessAborted } from "../model/deferred.ts";
+import { Gate, unlessAborted } from "../util/deferred.ts";
 import { KiB } from "../model/limits.ts";
 import { isRemote, rootOf } from "../model/locations.ts";
-import type { Account } from "../model/messages.ts";
+import type { Account } from "../protocol/messages.ts";
 import { hashOf, hintOf, isPublic, isUrl, labelOf } from "../model/sources.ts";
 import type { ShippedFile, StagedFile } from "../model/spec.ts";
 import type { Job } from "../model/work.ts";

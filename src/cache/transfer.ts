@@ -1,5 +1,5 @@
-import { deferred, unlessAborted, type Deferred } from "../model/deferred.ts";
-import { formatBytes } from "../model/wording.ts";
+import { deferred, unlessAborted, type Deferred } from "../util/deferred.ts";
+import { formatBytes } from "../util/text.ts";
 import { dataOf, type CacheDisk, type Stored } from "./disk.ts";
 import type { FetchLink, Route } from "./fetcher/protocol.ts";
 import { runErrand } from "./fetchers.ts";

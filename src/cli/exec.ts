@@ -1,5 +1,5 @@
 import { parseArgs } from "node:util";
-import { commandJob } from "../client/command-job.ts";
+import { commandJob } from "../client/specs/command-job.ts";
 import { badOption } from "../model/errors.ts";
 import { MAX_GRACE_MS, MAX_MAPS } from "../model/limits.ts";
 import { runAttached } from "./attach.ts";

@@ -1,10 +1,10 @@
 // What went wrong, where, and what to do next.
 
-import type { JobDetails } from "../model/api.ts";
+import type { JobDetails } from "../protocol/api.ts";
 import { toFailure, type ErrorCode, type Failure } from "../model/errors.ts";
-import { Redactor } from "../model/redactor.ts";
+import { Redactor } from "../model/secrets/redactor.ts";
 import { isReplayable } from "../model/rerun.ts";
-import { plural } from "../model/wording.ts";
+import { plural } from "../util/text.ts";
 import { oneLine, type Terminal } from "./terminal.ts";
 
 const MAX_SHOWN = 5;

@@ -1,4 +1,4 @@
-import { excerpt } from "../model/wording.ts";
+import { excerpt } from "../util/text.ts";
 
 /** Whoever writes `logs/**.gz` expects every depth, and would silently get one. */
 export function globWarnings(patterns: string[] = []): string[] {

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { badOption } from "../model/errors.ts";
-import { packageFile } from "../model/package-files.ts";
+import { packageFile } from "../system/package-files.ts";
 import { INIT_HELP } from "./help.ts";
 import { JOB_OPTIONS, parseOptions } from "./job-options.ts";
 import { oneLine, type Terminal } from "./terminal.ts";

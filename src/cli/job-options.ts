@@ -1,10 +1,10 @@
 // The options that `run` and `exec` share.
 
 import { parseArgs, type ParseArgsConfig } from "node:util";
-import type { TermOptions } from "../client/terms.ts";
+import type { TermOptions } from "../client/specs/submit-options.ts";
 import { badOption } from "../model/errors.ts";
 import { MAX_SLOTS } from "../model/limits.ts";
-import { nearest } from "../model/wording.ts";
+import { nearest } from "../util/text.ts";
 import type { RunFlags } from "./attach.ts";
 import { namedAmounts, wholeNumber } from "./values.ts";
 

@@ -4,7 +4,7 @@ import "./head-start.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { badOption } from "../model/errors.ts";
 import { HADOOP_COMMANDS } from "../model/hadoop-home.ts";
-import { nearest } from "../model/wording.ts";
+import { nearest } from "../util/text.ts";
 import { exec } from "./exec.ts";
 import { runToExit } from "./exit.ts";
 import { MAIN_HELP } from "./help.ts";
@@ -45,7 +45,8 @@ async function main([name, ...words]: string[], terminal: Terminal): Promise<num
   if (name === "run") return (await import("./run.ts")).run(words, terminal);
   if (name === "init") return (await import("./init.ts")).init(words, terminal);
   if (OTHER_COMMANDS.includes(name)) return (await import("./commands/program.ts")).runCommand([name, ...words]);
-  if (HADOOP_BUNDLE.includes(name)) return (await import("./hadoop/program.ts")).runHadoopCommand(name, words);
+  if (HADOOP_BUNDLE.includes(name))
+    return (await import("../hadoop/commands/program.ts")).runHadoopCommand(name, words);
   const guess =
     name === "jar" || name.startsWith("-")
       ? "streaming"

@@ -1,5 +1,5 @@
 import type { JobStatus, PhaseStatus } from "../model/status.ts";
-import { formatBytes, formatCount, formatDuration, plural } from "../model/wording.ts";
+import { formatBytes, formatCount, formatDuration, plural } from "../util/text.ts";
 import { oneLine, type Terminal } from "./terminal.ts";
 
 const REDRAW_MS = 100;

@@ -1,12 +1,12 @@
 // The last lines about a job, and its exit code.
 
 import type { RunEnd } from "../client/running/context.ts";
-import { exitCodeFor, formatCounters, PROPERTY_HINTS } from "../hadoop/outcomes.ts";
-import type { JobDetails } from "../model/api.ts";
+import { exitCodeFor, formatCounters, PROPERTY_HINTS } from "../hadoop/streaming/outcomes.ts";
+import type { JobDetails } from "../protocol/api.ts";
 import { COUNTER, Counters, countIn, OWN_COUNTERS } from "../model/counters.ts";
 import { BAD_RECORDS_FOLDER, type JobSpec } from "../model/spec.ts";
 import { didNotStart } from "../model/status.ts";
-import { formatCount, formatDuration, plural } from "../model/wording.ts";
+import { formatCount, formatDuration, plural } from "../util/text.ts";
 import { printFailures } from "./failures.ts";
 import { oneLine, type Terminal } from "./terminal.ts";
 

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
-import { sizeOf } from "../client/terms.ts";
+import { sizeOf } from "../client/specs/submit-options.ts";
 import { badOption, HowdahError } from "../model/errors.ts";
 import { MAX_REDUCES } from "../model/limits.ts";
-import { excerpt } from "../model/wording.ts";
-import { typescriptJob } from "../scripts/typescript-job.ts";
+import { excerpt } from "../util/text.ts";
+import { typescriptJob } from "../client/specs/typescript-job.ts";
 import { runAttached } from "./attach.ts";
 import { globWarnings } from "./glob-warnings.ts";
 import { RUN_HELP } from "./help.ts";

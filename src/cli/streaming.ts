@@ -1,5 +1,5 @@
-import { StreamingArguments } from "../hadoop/arguments.ts";
-import { streamingSpec } from "../hadoop/streaming-job.ts";
+import { StreamingArguments } from "../hadoop/streaming/arguments.ts";
+import { streamingSpec } from "../hadoop/streaming/streaming-job.ts";
 import { runAttached, type RunFlags } from "./attach.ts";
 import { STREAMING_HELP } from "./help.ts";
 import type { Terminal } from "./terminal.ts";

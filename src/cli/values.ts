@@ -2,9 +2,9 @@
 
 import { badOption } from "../model/errors.ts";
 import { RESOURCE, RESOURCE_FORM } from "../model/names.ts";
-import { DURATION_FORM, parseDuration } from "../model/quantities.ts";
+import { DURATION_FORM, parseDuration } from "../util/units.ts";
 import type { Resources } from "../model/spec.ts";
-import { excerpt, formatCount } from "../model/wording.ts";
+import { excerpt, formatCount } from "../util/text.ts";
 
 export function wholeNumber(option: string, text: string, min: number, max = Number.MAX_SAFE_INTEGER): number {
   if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);

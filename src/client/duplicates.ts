@@ -4,7 +4,7 @@ import type { Accesses } from "../model/access.ts";
 import { hasCode, HowdahError } from "../model/errors.ts";
 import type { JobId } from "../model/ids.ts";
 import type { OwnedOutput } from "../model/spec.ts";
-import { excerpt, formatCount } from "../model/wording.ts";
+import { excerpt, formatCount } from "../util/text.ts";
 import { Stores } from "../storage/stores.ts";
 import { PERSONS_PATIENCE } from "./stores.ts";
 

@@ -4,7 +4,7 @@ import { posix } from "node:path";
 import { badOption, unsupported } from "../model/errors.ts";
 import { DEFAULT_ROOT, pathIn, rootOf } from "../model/locations.ts";
 import type { Destination } from "../model/spec.ts";
-import { excerpt } from "../model/wording.ts";
+import { excerpt } from "../util/text.ts";
 import { escapeGlob, splitAtCommas } from "../storage/globs.ts";
 
 export { escapeGlob, splitAtCommas, unescapeGlob } from "../storage/globs.ts";

@@ -3,7 +3,7 @@
 import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { badOption, messageOf, systemCode } from "../model/errors.ts";
-import { excerpt } from "../model/wording.ts";
+import { excerpt } from "../util/text.ts";
 import type { TrackerAccess } from "../system/env-file.ts";
 import { writePrivateFile } from "../system/private-file.ts";
 import { userFolder } from "../system/user.ts";

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { badOption } from "../model/errors.ts";
 import { MiB } from "../model/limits.ts";
-import { readSmallFile } from "../model/small-file.ts";
+import { readSmallFile } from "../system/small-file.ts";
 
 /** The header for a URL: from the name and password in it, or else from ~/.netrc, where curl and pip look too. */
 export function authorizationFor(url: URL): string | undefined {

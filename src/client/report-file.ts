@@ -2,17 +2,17 @@
 
 import { access, constants, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import type { JobDetails } from "../model/api.ts";
+import type { JobDetails } from "../protocol/api.ts";
 import { badOption, withPath } from "../model/errors.ts";
-import { MAX_REPORTED_FAILURES, type JobSnapshot } from "../model/insight.ts";
+import { MAX_REPORTED_FAILURES, type JobSnapshot } from "../protocol/insight.ts";
 import type { TrackerAccess } from "../system/env-file.ts";
-import { partitionsOf } from "../tracker/insight/partitions.ts";
-import { settingsOf } from "../tracker/insight/settings.ts";
-import { indexesOf, timelineRowOf } from "../tracker/insight/timeline.ts";
+import { partitionsOf } from "../server/insight/partitions.ts";
+import { settingsOf } from "../server/insight/settings.ts";
+import { indexesOf, timelineRowOf } from "../server/insight/timeline.ts";
 import type { JobRecord } from "../tracker/job-record.ts";
 import { attemptStateOf } from "../tracker/journal.ts";
-import { pageDocument } from "../tracker/page/document.ts";
-import { attemptInfoOf } from "../tracker/store/rows.ts";
+import { pageDocument } from "../server/http/page/document.ts";
+import { attemptInfoOf } from "../server/db/rows.ts";
 import type { RunEnd } from "./running/context.ts";
 
 /** So that nobody learns only after a long job that its report has nowhere to go. */

@@ -5,7 +5,7 @@ import { badOption, HowdahError } from "../model/errors.ts";
 import { isRemote } from "../model/locations.ts";
 import { labelOf } from "../model/sources.ts";
 import type { ShippedFile } from "../model/spec.ts";
-import { excerpt } from "../model/wording.ts";
+import { excerpt } from "../util/text.ts";
 import { brokenLinkIn } from "../storage/broken-links.ts";
 import { fileStore } from "../storage/file-store.ts";
 import { expandGlob } from "../storage/globs.ts";

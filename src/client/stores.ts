@@ -1,7 +1,7 @@
 // Gives a job the addresses and credentials of the stores that it names. A job that names none loads nothing for it.
 
 import { pathToFileURL } from "node:url";
-import type { Properties } from "../conf/properties.ts";
+import type { Properties } from "../hadoop/conf/properties.ts";
 import { lacksSecret, type Accesses } from "../model/access.ts";
 import { badOption } from "../model/errors.ts";
 import { childOf, DEFAULT_ROOT, isRemote, pathIn, rootOf } from "../model/locations.ts";
@@ -17,7 +17,7 @@ type Change = (location: string, role: "pattern" | "source" | "output") => strin
 /** Somebody is waiting, and a wrong address is likelier than an outage. */
 export const PERSONS_PATIENCE = { retryMs: 5000, stallMs: 20_000 };
 
-const siteProperties = async () => (await import("../conf/site.ts")).readProperties();
+const siteProperties = async () => (await import("../hadoop/conf/site.ts")).readProperties();
 
 /** It keeps what the spec has already. Without `properties`, the site's are read. */
 export async function withStores<Spec extends JobSpec>(
@@ -88,7 +88,7 @@ async function accessesFor(locations: string[], properties: Properties, known: A
   const isAlone = [...roots].filter((root) => !root.startsWith("s3")).length === 1;
   for (const root of roots) {
     if (known[root] && !lacksSecret(known[root])) continue;
-    const { findAccess } = await import("../conf/stores.ts");
+    const { findAccess } = await import("../hadoop/conf/stores.ts");
     accesses[root] = await findAccess(root, properties, userName(), { known: known[root], isAlone });
   }
   return accesses;

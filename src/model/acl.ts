@@ -1,4 +1,4 @@
-import type { UserInfo } from "./api.ts";
+import type { UserInfo } from "../protocol/api.ts";
 import type { Acl } from "./spec.ts";
 
 /** Administrators pass every list. */

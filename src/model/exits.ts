@@ -1,5 +1,5 @@
 import { constants } from "node:os";
-import type { Exit } from "./messages.ts";
+import type { Exit } from "../protocol/messages.ts";
 
 const SIGNAL_MEANINGS: Record<string, string> = {
   SIGKILL: "it was stopped by force, often because the system ran out of memory",

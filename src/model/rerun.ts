@@ -2,12 +2,12 @@
 //
 // A job has at most one rerun, so a job and its reruns form a chain. What is left to do is decided by the chain's last job.
 
-import type { JobDetails, Recipe } from "./api.ts";
+import type { JobDetails, Recipe } from "../protocol/api.ts";
 import { hasCode, refusal, type ErrorCode } from "./errors.ts";
 import { submittedMsIn, type JobId } from "./ids.ts";
 import { countTasks } from "./indexes.ts";
 import { MAX_SPEC_BYTES } from "./limits.ts";
-import { formatSize } from "./quantities.ts";
+import { formatSize } from "../util/units.ts";
 import type { Destination, JobSpec, OwnedOutput, PipelineSpec, PipelineStep, StepSpec } from "./spec.ts";
 import { didNotStart, isFinal, type FailureGroup } from "./status.ts";
 

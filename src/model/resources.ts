@@ -1,8 +1,8 @@
 // Arithmetic on CPUs, memory, GPUs and named resources.
 
-import { formatSize } from "./quantities.ts";
+import { formatSize } from "../util/units.ts";
 import type { Resources } from "./spec.ts";
-import { plural } from "./wording.ts";
+import { plural } from "../util/text.ts";
 
 const NO_OTHERS: ReadonlyMap<string, number> = new Map();
 

@@ -1,8 +1,8 @@
 // What `--retry-failed` does with the job that an idempotency key stands for.
 
-import type { JobDetails } from "./api.ts";
+import type { JobDetails } from "../protocol/api.ts";
 import { hasCode } from "./errors.ts";
-import { isReplaceable } from "./essence.ts";
+import { isReplaceable } from "./fingerprint.ts";
 import type { JobId } from "./ids.ts";
 import { hasFailure, latestRunOf, type History } from "./rerun.ts";
 import type { JobSpec, PipelineStep } from "./spec.ts";

@@ -1,11 +1,11 @@
 // What an attempt is asked to do, and what it answers.
 
 import type { CounterList } from "./counters.ts";
-import type { Field } from "./data-type.ts";
+import type { Field } from "./columns/data-type.ts";
 import type { Failure } from "./errors.ts";
 import type { AttemptId, JobId } from "./ids.ts";
 import type { Prelude } from "./phases.ts";
-import type { Inference, InferenceResult, InputSchema } from "./row-shape.ts";
+import type { Inference, InferenceResult, InputSchema } from "./columns/row-shape.ts";
 import type { JobSpec } from "./spec.ts";
 
 export interface Job {

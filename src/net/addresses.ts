@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import { networkInterfaces } from "node:os";
 import { badOption } from "../model/errors.ts";
-import { excerpt } from "../model/wording.ts";
+import { excerpt } from "../util/text.ts";
 
 export interface Address {
   host: string;

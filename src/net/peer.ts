@@ -2,7 +2,7 @@ import * as http from "node:http";
 import * as https from "node:https";
 import type { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
-import type { LogPiece } from "../model/api.ts";
+import type { LogPiece } from "../protocol/api.ts";
 import { fromFailure, messageOf, refusal, systemCode, type Failure, type HowdahError } from "../model/errors.ts";
 import type { TlsOptions } from "./trust.ts";
 

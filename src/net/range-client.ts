@@ -5,7 +5,7 @@
 
 import { connect as connectPlain, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
-import { deferred, type Deferred } from "../model/deferred.ts";
+import { deferred, type Deferred } from "../util/deferred.ts";
 import { refusal } from "../model/errors.ts";
 import { KiB } from "../model/limits.ts";
 import { hostOf } from "./addresses.ts";

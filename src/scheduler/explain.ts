@@ -1,8 +1,8 @@
 // Why a job waits or is slow, from the checks that placement itself uses.
 
-import type { Reason } from "../model/api.ts";
+import type { Reason } from "../protocol/api.ts";
 import { describeResources, NOTHING } from "../model/resources.ts";
-import { formatCount, formatDuration, plural } from "../model/wording.ts";
+import { formatCount, formatDuration, plural } from "../util/text.ts";
 import { STEP_SLOTS, type Worker } from "./fleet.ts";
 import type { Conditions, Obstacle, Placement } from "./placement.ts";
 import type { Side, WorkerStatus } from "./protocol.ts";

@@ -1,7 +1,7 @@
 import { isTask } from "../model/ids.ts";
 import type { Amounts } from "../model/resources.ts";
 import type { Worker } from "./fleet.ts";
-import type { Flight } from "./flight.ts";
+import type { Flight } from "./running-attempt.ts";
 import type { Applicant, QueueShare } from "./shares.ts";
 import { neededSide } from "./task-choice.ts";
 

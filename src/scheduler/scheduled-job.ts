@@ -3,8 +3,8 @@ import { Amounts, NOTHING } from "../model/resources.ts";
 import type { RetryPolicy } from "../model/spec.ts";
 import type { FinalState } from "../model/status.ts";
 import type { Fleet, Worker } from "./fleet.ts";
-import type { Flight } from "./flight.ts";
-import { Grudges } from "./grudges.ts";
+import type { Flight } from "./running-attempt.ts";
+import { Grudges } from "./blocklist.ts";
 import { InputPlaces } from "./input-places.ts";
 import { InputPlan } from "./input-plan.ts";
 import type {

@@ -1,4 +1,4 @@
-import type { Reason } from "../model/api.ts";
+import type { Reason } from "../protocol/api.ts";
 import { isTask, type JobId } from "../model/ids.ts";
 import type { Demand } from "../model/pools.ts";
 import type { Amounts } from "../model/resources.ts";
@@ -6,7 +6,7 @@ import { PRIORITIES, type Priority } from "../model/spec.ts";
 import { demandOf, holdersFor, needsOf } from "./demand.ts";
 import { explain, neverFits, type DiskTroubleOf } from "./explain.ts";
 import { Fleet } from "./fleet.ts";
-import type { Flight } from "./flight.ts";
+import type { Flight } from "./running-attempt.ts";
 import { Placement, type Conditions } from "./placement.ts";
 import { starvedJobOf, victimsFor } from "./preemption.ts";
 import type { Effect, Event, Policy, Side, WorkerShape } from "./protocol.ts";

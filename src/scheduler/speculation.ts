@@ -1,4 +1,4 @@
-import type { Flight } from "./flight.ts";
+import type { Flight } from "./running-attempt.ts";
 import type { Attempt } from "./protocol.ts";
 import type { TaskSet } from "./task-set.ts";
 

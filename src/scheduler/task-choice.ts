@@ -1,7 +1,7 @@
 // Which of a job's tasks may start now, and which of them a given worker should get.
 
 import { takesWork, type Fleet, type Worker } from "./fleet.ts";
-import type { Flight } from "./flight.ts";
+import type { Flight } from "./running-attempt.ts";
 import type { Side } from "./protocol.ts";
 import type { ScheduledJob } from "./scheduled-job.ts";
 

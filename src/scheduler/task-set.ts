@@ -1,7 +1,7 @@
 import { attemptIds, type JobId, type TaskKind } from "../model/ids.ts";
 import type { RetryPolicy } from "../model/spec.ts";
 import { Bits } from "./bits.ts";
-import type { Flight } from "./flight.ts";
+import type { Flight } from "./running-attempt.ts";
 import type { Attempt, AttemptName, Locality, Standing } from "./protocol.ts";
 
 export interface Task {

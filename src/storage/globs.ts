@@ -4,7 +4,7 @@
 import { badOption } from "../model/errors.ts";
 import { MiB } from "../model/limits.ts";
 import { childOf, nameOf, parentOf, pathIn, rootOf } from "../model/locations.ts";
-import { excerpt, formatCount } from "../model/wording.ts";
+import { excerpt, formatCount } from "../util/text.ts";
 import type { Browser, Child, Entry } from "./store.ts";
 
 const MAX_ALTERNATIVES = 100_000;

@@ -2,7 +2,7 @@
 
 import { HowdahError } from "../model/errors.ts";
 import { MAX_MAPS } from "../model/limits.ts";
-import { formatCount } from "../model/wording.ts";
+import { formatCount } from "../util/text.ts";
 import type { InputFile } from "../model/work.ts";
 import type { ResolvedPath } from "./links.ts";
 

@@ -3,7 +3,7 @@
 import { HowdahError } from "../model/errors.ts";
 import { MAX_GLOB_FOLDERS } from "../model/limits.ts";
 import { childOf, nameOf, parentOf } from "../model/locations.ts";
-import { formatCount } from "../model/wording.ts";
+import { formatCount } from "../util/text.ts";
 import type { InputFile } from "../model/work.ts";
 import { hasGlobstar, isHiddenName, unescapeGlob } from "./globs.ts";
 import { InputFiles, type ListedFile } from "./input-files.ts";

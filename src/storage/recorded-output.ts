@@ -1,6 +1,6 @@
 // Checks and removes the output of known jobs. `jobs` holds the nonces of a job and of its reruns.
 
-import { mapAtOnce } from "../model/deferred.ts";
+import { mapAtOnce } from "../util/deferred.ts";
 import { childOf } from "../model/locations.ts";
 import { isHiddenName } from "./globs.ts";
 import { foldersOf } from "./inventory.ts";

@@ -2,7 +2,7 @@
 
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import type { Account } from "../model/messages.ts";
+import type { Account } from "../protocol/messages.ts";
 import { toolEnvironment } from "./tools.ts";
 
 const LOOKUP_TIMEOUT_MS = 30_000;

@@ -2,7 +2,7 @@
 
 import { badOption, messageOf, systemCode } from "../model/errors.ts";
 import { KiB } from "../model/limits.ts";
-import { readSmallFile } from "../model/small-file.ts";
+import { readSmallFile } from "./small-file.ts";
 import { writePrivateFile } from "./private-file.ts";
 
 export interface TrackerAccess {

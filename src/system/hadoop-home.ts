@@ -3,9 +3,9 @@
 import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { HADOOP_COMMANDS, HOME_MARKER, STREAMING_JAR, type HomeSettings } from "../model/hadoop-home.ts";
-import { packageFile } from "../model/package-files.ts";
+import { packageFile } from "./package-files.ts";
 import type { JobSpec } from "../model/spec.ts";
-import { shellQuoted } from "../model/wording.ts";
+import { shellQuoted } from "../util/text.ts";
 
 /** A zip file with nothing in it. */
 const EMPTY_JAR = Buffer.concat([Buffer.from("PK\x05\x06", "latin1"), Buffer.alloc(18)]);

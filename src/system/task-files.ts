@@ -6,7 +6,7 @@ import { chmodSync, chownSync, closeSync, constants, fstatSync, lstatSync, mkdir
 import { chmod, lchown, lstat, open, readdir, rm, rmdir, unlink, type FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { systemCode } from "../model/errors.ts";
-import type { Account } from "../model/messages.ts";
+import type { Account } from "../protocol/messages.ts";
 import { removeTreeInBackground } from "../storage/local-files.ts";
 import { isRoot } from "./accounts.ts";
 import { toolEnvironment } from "./tools.ts";

@@ -1,7 +1,7 @@
 import { COUNTER, countIn, tooManyBadRecords, tooManyCounters, type Counters } from "../model/counters.ts";
 import type { Failure } from "../model/errors.ts";
 import { hasData, type JobSpec } from "../model/spec.ts";
-import { formatBytes } from "../model/wording.ts";
+import { formatBytes } from "../util/text.ts";
 import type { WorkResult } from "../model/work.ts";
 import type { Attempt, Standing } from "../scheduler/protocol.ts";
 import type { PartitionForecast } from "./partition-forecast.ts";

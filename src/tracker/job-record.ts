@@ -1,10 +1,10 @@
-import type { JobDetails, JobSummary } from "../model/api.ts";
+import type { JobDetails, JobSummary } from "../protocol/api.ts";
 import { COUNTER, Counters } from "../model/counters.ts";
 import type { Failure } from "../model/errors.ts";
 import { indexOf, isTask } from "../model/ids.ts";
 import { countTasks, formatIndexes, indexOfTask } from "../model/indexes.ts";
-import type { MapNews } from "../model/map-board.ts";
-import { redactorOf } from "../model/redactor.ts";
+import type { MapNews } from "../model/map-locations.ts";
+import { redactorOf } from "../model/secrets/redactor.ts";
 import { earlierRunOf } from "../model/rerun.ts";
 import type { SourceVersions } from "../model/source-versions.ts";
 import { hasData, type Priority } from "../model/spec.ts";
@@ -16,7 +16,7 @@ import {
   type JobState,
   type JobStatus,
 } from "../model/status.ts";
-import { formatCount, plural, excerpt } from "../model/wording.ts";
+import { formatCount, plural, excerpt } from "../util/text.ts";
 import {
   bytesIn,
   type Job,

@@ -1,5 +1,5 @@
-import type { AttemptState, CompletionStatus } from "../model/api.ts";
-import type { LogStream } from "../model/messages.ts";
+import type { AttemptState, CompletionStatus } from "../protocol/api.ts";
+import type { LogStream } from "../protocol/messages.ts";
 import type { PhaseTimes } from "../model/phases.ts";
 import type { Outcome } from "../model/work.ts";
 import type { Attempt, Standing } from "../scheduler/protocol.ts";

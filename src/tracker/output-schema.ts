@@ -2,7 +2,7 @@
 // its own rows and of the tasks before it. Once the last has ended, any whose columns differ from the final ones run again.
 
 import { badJob, toFailure, type Failure } from "../model/errors.ts";
-import { digestOf, inferColumns } from "../model/infer-columns.ts";
+import { digestOf, inferColumns } from "../model/columns/infer-columns.ts";
 import { MAX_INFERRED_COLUMNS } from "../model/limits.ts";
 import {
   countColumns,
@@ -11,7 +11,7 @@ import {
   type InferenceResult,
   type InputSchema,
   type Shape,
-} from "../model/row-shape.ts";
+} from "../model/columns/row-shape.ts";
 
 /** A job whose functions give the same rows each time needs one round at most. */
 const MAX_ROUNDS = 3;

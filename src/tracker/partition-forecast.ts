@@ -1,5 +1,5 @@
 import { refusal, type Failure } from "../model/errors.ts";
-import { formatBytes, formatCount } from "../model/wording.ts";
+import { formatBytes, formatCount } from "../util/text.ts";
 import type { WorkResult } from "../model/work.ts";
 
 /** Of the input, before a forecast is trusted. What has been written already needs no trust. */

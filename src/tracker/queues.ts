@@ -1,10 +1,10 @@
-import type { QueueInfo, QueueState } from "../model/api.ts";
+import type { QueueInfo, QueueState } from "../protocol/api.ts";
 import { refusal } from "../model/errors.ts";
 import { isFinal } from "../model/status.ts";
-import { administers, denied } from "./access/acls.ts";
-import { act, type Caller } from "./access/audit.ts";
-import type { Parts } from "./parts.ts";
-import { upsert } from "./store/upsert.ts";
+import { administers, denied } from "../server/auth/acls.ts";
+import { act, type Caller } from "../server/auth/audit.ts";
+import type { Parts } from "../server/parts.ts";
+import { upsert } from "../server/db/upsert.ts";
 
 type Needs = Pick<Parts, "store" | "settings" | "board">;
 

@@ -1,5 +1,5 @@
 import { withoutSecrets } from "../model/access.ts";
-import type { Recipe } from "../model/api.ts";
+import type { Recipe } from "../protocol/api.ts";
 import { allIndexes, rangesOf } from "../model/indexes.ts";
 import type { JobRecord } from "./job-record.ts";
 

@@ -1,8 +1,8 @@
 // Why a job is slow, where the cause is its own data or files. The scheduler knows the other reasons.
 
-import type { Reason } from "../model/api.ts";
+import type { Reason } from "../protocol/api.ts";
 import { hasData } from "../model/spec.ts";
-import { formatBytes, plural } from "../model/wording.ts";
+import { formatBytes, plural } from "../util/text.ts";
 import { bytesIn } from "../model/work.ts";
 import type { JobRecord } from "./job-record.ts";
 

@@ -1,9 +1,9 @@
-import type { Reason } from "../model/api.ts";
+import type { Reason } from "../protocol/api.ts";
 
 import { refusal, type Failure } from "../model/errors.ts";
 import { isTask, type AttemptId, type JobId } from "../model/ids.ts";
-import type { CacheHint, Holdings } from "../model/link.ts";
-import type { Order, Report } from "../model/messages.ts";
+import type { CacheHint, Holdings } from "../protocol/link.ts";
+import type { Order, Report } from "../protocol/messages.ts";
 import type { SourceVersions } from "../model/source-versions.ts";
 import type { Priority } from "../model/spec.ts";
 import type { FinalState, JobEvent } from "../model/status.ts";

@@ -1,4 +1,4 @@
-import type { Account } from "../model/messages.ts";
+import type { Account } from "../protocol/messages.ts";
 
 /** All that a task gets of its worker's environment: what finds programs and libraries, and the locale. */
 const ALLOWED =

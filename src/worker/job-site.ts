@@ -3,12 +3,12 @@ import { dirname, join } from "node:path";
 import type { Tenant } from "../cache/needs.ts";
 import { takeRenewal, type Accesses } from "../model/access.ts";
 import { attemptTag, type AttemptId } from "../model/ids.ts";
-import type { ClusterFacts, RunnerFolders } from "../model/messages.ts";
+import type { ClusterFacts, RunnerFolders } from "../protocol/messages.ts";
 import type { Job } from "../model/work.ts";
 import { removeTreeInBackground } from "../storage/local-files.ts";
 import { makeFolderFor, makePassage, removeTaskTree } from "../system/task-files.ts";
 import { allowedEnvironment } from "./environment.ts";
-import type { LauncherLink } from "./launcher-link.ts";
+import type { LauncherLink } from "./drivers/launcher-link.ts";
 import type { RunnerProcess } from "./runner-process.ts";
 import { SourcePin } from "./source-pin.ts";
 

@@ -1,4 +1,4 @@
-import { deferred, unlessAborted } from "../model/deferred.ts";
+import { deferred, unlessAborted } from "../util/deferred.ts";
 import { Amounts } from "../model/resources.ts";
 import type { Resources } from "../model/spec.ts";
 

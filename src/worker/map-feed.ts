@@ -1,4 +1,4 @@
-import { MapBoard, type MapUpdate } from "../model/map-board.ts";
+import { MapBoard, type MapUpdate } from "../model/map-locations.ts";
 import type { RunnerProcess } from "./runner-process.ts";
 
 /** Tells runners where one job's map outputs are. Each hears of a map once, however many reduces it runs. */

@@ -1,6 +1,6 @@
 import { turnToSpawn } from "../system/processes/turns.ts";
 import type { JobRunner, JobSite } from "./job-site.ts";
-import type { LauncherLink } from "./launcher-link.ts";
+import type { LauncherLink } from "./drivers/launcher-link.ts";
 import { RunnerProcess } from "./runner-process.ts";
 
 export interface PoolLimits {

@@ -1,11 +1,11 @@
 import type { ChildProcess } from "node:child_process";
-import { deferred, unlessAborted, type Deferred } from "../model/deferred.ts";
+import { deferred, unlessAborted, type Deferred } from "../util/deferred.ts";
 import { HowdahError } from "../model/errors.ts";
 import { describeExit } from "../model/exits.ts";
-import type { AttemptNews, FromRunner, ProgramEvent, ToRunner } from "../model/messages.ts";
-import { SilenceTimer } from "../model/silence.ts";
+import type { AttemptNews, FromRunner, ProgramEvent, ToRunner } from "../protocol/messages.ts";
+import { SilenceTimer } from "../util/silence-timer.ts";
 import type { Outcome } from "../model/work.ts";
-import type { LauncherLink, ProgramOwner } from "./launcher-link.ts";
+import type { LauncherLink, ProgramOwner } from "./drivers/launcher-link.ts";
 import { startRunner } from "./runner-start.ts";
 import { killGroup } from "../system/processes/trees.ts";
 

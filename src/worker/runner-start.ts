@@ -1,6 +1,6 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
-import { packageFile } from "../model/package-files.ts";
+import { packageFile } from "../system/package-files.ts";
 import { markedNode } from "../system/processes/marks.ts";
 import { allowedEnvironment } from "./environment.ts";
 

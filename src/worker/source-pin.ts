@@ -1,4 +1,4 @@
-import { deferred, unlessAborted } from "../model/deferred.ts";
+import { deferred, unlessAborted } from "../util/deferred.ts";
 import { HowdahError } from "../model/errors.ts";
 import { firstDifference, type SourceVersions } from "../model/source-versions.ts";
 import { labelOf } from "../model/sources.ts";

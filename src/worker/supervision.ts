@@ -2,11 +2,11 @@
 
 import { HowdahError } from "../model/errors.ts";
 import type { AttemptId, JobId } from "../model/ids.ts";
-import type { AttemptNews, ToRunner } from "../model/messages.ts";
+import type { AttemptNews, ToRunner } from "../protocol/messages.ts";
 import type { PhaseClock } from "../model/phases.ts";
-import { SilenceTimer } from "../model/silence.ts";
+import { SilenceTimer } from "../util/silence-timer.ts";
 import type { JobSpec } from "../model/spec.ts";
-import { formatDuration } from "../model/wording.ts";
+import { formatDuration } from "../util/text.ts";
 import type { Outcome, Work } from "../model/work.ts";
 import type { RunnerProcess } from "./runner-process.ts";
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { CacheBooks } from "../../src/cache/books.ts";
+import { CacheBooks } from "../../src/cache/state.ts";
 import { TRANSITIONS } from "../../src/cache/transitions.ts";
 import { seeded } from "../support/arbitraries.js";
 

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { HADOOPS_OPTIONS } from "../../src/hadoop/arguments.ts";
-import { FORMAT_CLASSES } from "../../src/hadoop/format-tables.ts";
-import { HONOURED } from "../../src/hadoop/property-catalogue.ts";
-import { streamingJob } from "../../src/hadoop/streaming-job.ts";
+import { HADOOPS_OPTIONS } from "../../src/hadoop/streaming/arguments.ts";
+import { FORMAT_CLASSES } from "../../src/hadoop/streaming/format-tables.ts";
+import { HONOURED } from "../../src/hadoop/streaming/property-catalogue.ts";
+import { streamingJob } from "../../src/hadoop/streaming/streaming-job.ts";
 import { expandBraces } from "../../src/storage/globs.ts";
-import { jobSpec } from "../../src/tracker/schemas/spec.ts";
+import { jobSpec } from "../../src/protocol/schemas/spec.ts";
 import { seeded } from "../support/arbitraries.js";
 import { sandbox } from "../support/sandbox.js";
 

@@ -1,11 +1,11 @@
 import { format } from "prettier";
-import { CURRENT_NAMES } from "../../src/conf/renamed-properties.ts";
-import { HADOOPS_OPTIONS } from "../../src/hadoop/arguments.ts";
-import * as commands from "../../src/hadoop/command-tables.ts";
-import { DIFFERENCES } from "../../src/hadoop/differences.ts";
-import { FORMAT_CLASSES } from "../../src/hadoop/format-tables.ts";
-import { HONOURED, NOT_PROVIDED, REFUSED, WITHOUT_EFFECT } from "../../src/hadoop/property-catalogue.ts";
-import { NOT_PROVIDED_SHELL_COMMANDS, SHELL_COMMANDS } from "../../src/hadoop/shell/usage.ts";
+import { CURRENT_NAMES } from "../../src/hadoop/conf/renamed-properties.ts";
+import { HADOOPS_OPTIONS } from "../../src/hadoop/streaming/arguments.ts";
+import * as commands from "../../src/hadoop/streaming/command-tables.ts";
+import { DIFFERENCES } from "../../src/hadoop/streaming/differences.ts";
+import { FORMAT_CLASSES } from "../../src/hadoop/streaming/format-tables.ts";
+import { HONOURED, NOT_PROVIDED, REFUSED, WITHOUT_EFFECT } from "../../src/hadoop/streaming/property-catalogue.ts";
+import { NOT_PROVIDED_SHELL_COMMANDS, SHELL_COMMANDS } from "../../src/hadoop/fs-shell/usage.ts";
 import { HADOOP_VERSION } from "../../src/model/hadoop-home.ts";
 
 const code = (text) => `\`${text.trim()}\``;

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ruleFor } from "../../src/hadoop/property-checks.ts";
+import { ruleFor } from "../../src/hadoop/streaming/property-checks.ts";
 import { PROJECT } from "../support/sandbox.js";
 import { compatibilityPage } from "./compatibility-page.js";
 
@@ -11,7 +11,7 @@ test("the compatibility page is current", async () => {
 
 test("every property that the code looks up is listed as honoured", () => {
   const lookUp = /properties\.(?:text|integer|flag|fraction)\(\s*["`]([a-z][^"`]*)["`]/g;
-  const names = ["src/hadoop", "src/conf", "src/client"]
+  const names = ["src/hadoop", "src/client", "src/local"]
     .flatMap((folder) =>
       readdirSync(join(PROJECT, folder), { recursive: true }).map((name) => join(PROJECT, folder, name)),
     )

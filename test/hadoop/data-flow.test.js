@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { streamingJob } from "../../src/hadoop/streaming-job.ts";
-import { translateJavaPattern } from "../../src/model/java-pattern.ts";
-import { jobSpec } from "../../src/tracker/schemas/spec.ts";
+import { streamingJob } from "../../src/hadoop/streaming/streaming-job.ts";
+import { translateJavaPattern } from "../../src/util/java-pattern.ts";
+import { jobSpec } from "../../src/protocol/schemas/spec.ts";
 import { seeded } from "../support/arbitraries.js";
 import { outcomeOf } from "../support/damage.js";
 import { defines, IN_OUT } from "../support/sandbox.js";

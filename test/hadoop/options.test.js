@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { StreamingArguments } from "../../src/hadoop/arguments.ts";
-import { streamingSpec } from "../../src/hadoop/streaming-job.ts";
+import { StreamingArguments } from "../../src/hadoop/streaming/arguments.ts";
+import { streamingSpec } from "../../src/hadoop/streaming/streaming-job.ts";
 import { defines, IN_OUT, sandbox } from "../support/sandbox.js";
 
 const BASIC = [...IN_OUT, "-mapper", "cat"];

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { streamingJob } from "../../src/hadoop/streaming-job.ts";
+import { streamingJob } from "../../src/hadoop/streaming/streaming-job.ts";
 import { defines, IN_OUT, sandbox } from "../support/sandbox.js";
 
 const property = (name, value, more = "") =>

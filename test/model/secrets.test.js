@@ -1,8 +1,8 @@
 // Commands here are only text. None of them is run.
 
 import { describe, expect, test } from "vitest";
-import { Redactor, shownKeyOf } from "../../src/model/redactor.ts";
-import { MASK, redactCommand, redactText } from "../../src/model/secrets.ts";
+import { Redactor, shownKeyOf } from "../../src/model/secrets/redactor.ts";
+import { MASK, redactCommand, redactText } from "../../src/model/secrets/recognition.ts";
 
 /** «» marks what is to be hidden. */
 const written = (marked) => marked.replace(/[«»]/g, "");

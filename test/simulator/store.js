@@ -1,4 +1,4 @@
-import { attemptIn, attemptRowOf, factsIn, progressRowOf } from "../../src/tracker/store/rows.ts";
+import { attemptIn, attemptRowOf, factsIn, progressRowOf } from "../../src/server/db/rows.ts";
 
 /** What outlives a tracker: the same rows as in its database. */
 export class Disk {

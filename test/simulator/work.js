@@ -1,9 +1,9 @@
 // What runners do, as generators: each yields the time that it takes next, and returns its outcome.
 
-import { ShapeObserver } from "../../src/functions/output/shape-observer.ts";
+import { ShapeObserver } from "../../src/sdk/output/shape-observer.ts";
 import { indexOf } from "../../src/model/ids.ts";
-import { digestOf, inferColumns } from "../../src/model/infer-columns.ts";
-import { mergeShapes } from "../../src/model/row-shape.ts";
+import { digestOf, inferColumns } from "../../src/model/columns/infer-columns.ts";
+import { mergeShapes } from "../../src/model/columns/row-shape.ts";
 import { WORKER_TIMEOUT_MS } from "./tracker.js";
 
 const POLL_MS = 400;

@@ -1,6 +1,6 @@
 // One life of a worker. It keeps to the real one's side of the link, and `work.js` stands in for its runners.
 
-import { MapBoard } from "../../src/model/map-board.ts";
+import { MapBoard } from "../../src/model/map-locations.ts";
 import { Link } from "./link.js";
 import { perform } from "./work.js";
 

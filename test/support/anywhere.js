@@ -1,4 +1,4 @@
-// The tests in test/anywhere run twice: locally with `npm test`, and on two workers with `npm run test:cluster`.
+// The *.anywhere.test.js files run twice: locally with `npm test`, and on two workers with `npm run test:cluster`.
 
 import { afterAll, beforeAll, expect } from "vitest";
 import { startCluster } from "./cluster.js";

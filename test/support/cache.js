@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { onTestFinished } from "vitest";
 import { DependencyCache } from "../../src/cache/cache.ts";
-import { commandJob } from "../../src/client/command-job.ts";
+import { commandJob } from "../../src/client/specs/command-job.ts";
 import { sandbox } from "./sandbox.js";
 
 export async function openCache({ box = sandbox(), ...options } = {}) {

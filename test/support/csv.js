@@ -1,12 +1,12 @@
 // Reads and writes CSV in the test's own process.
 
-import { RecordReader } from "../../src/engine/formats/record-reader.ts";
-import { cutCsv } from "../../src/engine/formats/csv/splits.ts";
-import { csvFormatter } from "../../src/engine/formats/csv/writer.ts";
-import { wholeOf } from "../../src/engine/formats/text.ts";
-import { Wasm } from "../../src/engine/wasm.ts";
-import { BadRecord } from "../../src/functions/calling.ts";
-import { parseColumns } from "../../src/functions/parse-columns.ts";
+import { RecordReader } from "../../src/formats/input/record-reader.ts";
+import { cutCsv } from "../../src/formats/csv/splits.ts";
+import { csvFormatter } from "../../src/formats/csv/writer.ts";
+import { wholeOf } from "../../src/formats/text/text.ts";
+import { Wasm } from "../../src/records/wasm.ts";
+import { BadRecord } from "../../src/sdk/calling.ts";
+import { parseColumns } from "../../src/sdk/parse-columns.ts";
 import { Counters } from "../../src/model/counters.ts";
 import { MiB } from "../../src/model/limits.ts";
 import { fileStore } from "../../src/storage/file-store.ts";

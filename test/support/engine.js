@@ -1,15 +1,15 @@
 // Drives parts of the engine inside the test's own process.
 
 import { statSync } from "node:fs";
-import { InputReader } from "../../src/engine/input/input-reader.ts";
-import { textSink } from "../../src/engine/records.ts";
-import { Reporter } from "../../src/engine/reporter.ts";
-import { Merger } from "../../src/engine/shuffle/merger.ts";
-import { hasSortKeys } from "../../src/engine/shuffle/ordering.ts";
-import { findSegment } from "../../src/engine/shuffle/run-file.ts";
-import { RunFolder } from "../../src/engine/shuffle/run-folder.ts";
-import { Sorter } from "../../src/engine/shuffle/sorter.ts";
-import { PAUSE } from "../../src/engine/wasm.ts";
+import { InputReader } from "../../src/formats/input/input-reader.ts";
+import { textSink } from "../../src/records/streams.ts";
+import { Reporter } from "../../src/runner/reporter.ts";
+import { Merger } from "../../src/shuffle/merger.ts";
+import { hasSortKeys } from "../../src/shuffle/ordering.ts";
+import { findSegment } from "../../src/shuffle/run-file.ts";
+import { RunFolder } from "../../src/shuffle/run-folder.ts";
+import { Sorter } from "../../src/shuffle/sorter.ts";
+import { PAUSE } from "../../src/records/wasm.ts";
 import { fileStore } from "../../src/storage/file-store.ts";
 
 const BETWEEN = "\x03";

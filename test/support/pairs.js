@@ -1,6 +1,6 @@
-import { pairSink } from "../../src/engine/binary/pairs.ts";
-import { InputReader } from "../../src/engine/input/input-reader.ts";
-import { openMapInput } from "../../src/engine/input/map-input.ts";
+import { pairSink } from "../../src/records/pairs.ts";
+import { InputReader } from "../../src/formats/input/input-reader.ts";
+import { openMapInput } from "../../src/formats/input/map-input.ts";
 import { fileStore } from "../../src/storage/file-store.ts";
 
 /** The `[key, value]` payloads that `source` pours, whatever bytes they hold. */

@@ -1,7 +1,7 @@
 // Builds Parquet files from their parts, for the shapes and faults that no writer at hand gives.
 
-import { ByteBuilder, ByteReader } from "../../src/engine/formats/parquet/bytes.ts";
-import { encodeFooter } from "../../src/engine/formats/parquet/footer.ts";
+import { ByteBuilder, ByteReader } from "../../src/formats/parquet/bytes.ts";
+import { encodeFooter } from "../../src/formats/parquet/footer.ts";
 import {
   ENCODING,
   fileMetadata,
@@ -10,10 +10,10 @@ import {
   pageHeader,
   PHYSICAL,
   REPETITION,
-} from "../../src/engine/formats/parquet/metadata.ts";
-import { bitWidthOf, encodeRle } from "../../src/engine/formats/parquet/rle.ts";
-import { pathOf, schemaTreeOf } from "../../src/engine/formats/parquet/schema-tree.ts";
-import { serialize } from "../../src/engine/formats/parquet/thrift.ts";
+} from "../../src/formats/parquet/metadata.ts";
+import { bitWidthOf, encodeRle } from "../../src/formats/parquet/rle.ts";
+import { pathOf, schemaTreeOf } from "../../src/formats/parquet/schema-tree.ts";
+import { serialize } from "../../src/formats/parquet/thrift.ts";
 
 export const footerStartOf = (file) => file.length - 8 - file.readUInt32LE(file.length - 8);
 

@@ -1,11 +1,11 @@
 // Reads and writes Parquet in memory, with Howdah's own reader and writer.
 
 import { inspect } from "node:util";
-import { metadataToCopy } from "../../src/engine/formats/parquet/copied-metadata.ts";
-import { readParquet, readParquetSchema } from "../../src/engine/formats/parquet/reader.ts";
-import { parquetWriter } from "../../src/engine/formats/parquet/writer.ts";
-import { parseColumns } from "../../src/functions/parse-columns.ts";
-import { rowConformerFor } from "../../src/functions/values/conform.ts";
+import { metadataToCopy } from "../../src/formats/parquet/copied-metadata.ts";
+import { readParquet, readParquetSchema } from "../../src/formats/parquet/reader.ts";
+import { parquetWriter } from "../../src/formats/parquet/writer.ts";
+import { parseColumns } from "../../src/sdk/parse-columns.ts";
+import { rowConformerFor } from "../../src/values/conform.ts";
 
 const fieldsOf = (columns) => (Array.isArray(columns) ? columns : parseColumns(columns));
 

@@ -1,4 +1,4 @@
-// Runs Python with pyarrow and DuckDB, which test/references/run.sh installs.
+// Runs Python with pyarrow and DuckDB, which test/with-references.sh installs.
 
 import { execFile } from "node:child_process";
 import { join } from "node:path";
@@ -15,13 +15,13 @@ def answer(value): print(json.dumps(value, default=str))
 
 /**
  * Runs a script in a sandbox's folder, and returns what it passes to `answer`. Beside that function it has `pa`, `pq`,
- * a DuckDB connection `db`, and `given`. It may import the modules in test/references.
+ * a DuckDB connection `db`, and `given`. It may import the modules in test/support/python.
  */
 export async function referencePython(box, script, given = null) {
   const python = process.env.REFERENCE_PYTHON;
   if (!python)
     throw new Error("Run these tests with `npm run test:references`, which installs pyarrow and DuckDB.");
-  const env = { ...process.env, PYTHONPATH: join(PROJECT, "test/references"), PYTHONDONTWRITEBYTECODE: "1" };
+  const env = { ...process.env, PYTHONPATH: join(PROJECT, "test/support/python"), PYTHONDONTWRITEBYTECODE: "1" };
   const run = promisify(execFile)(python, ["-c", PRELUDE + script], { cwd: box.dir, env, maxBuffer: 2 ** 30 });
   // If Python ends before it reads, its own error says more than the broken pipe does.
   run.child.stdin.on("error", () => {}).end(JSON.stringify(given));

@@ -1,4 +1,4 @@
-// What the servers of test/services have in common. Each listens on loopback, and ends with the test file that began it.
+// What the servers of the services tests have in common. Each listens on loopback, and ends with the test file that began it.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";

@@ -1,4 +1,4 @@
-import { writeAsText } from "../../src/engine/input/stored-text.ts";
+import { writeAsText } from "../../src/formats/input/stored-text.ts";
 
 /** What `hadoop fs -text` makes of a file with these bytes. A read gives at most `readBytes`. */
 export async function textOf(path, bytes, readBytes = Infinity) {

@@ -1,6 +1,6 @@
 // The tracker's core alone, with a journal that stores nothing and that the test flushes.
 
-import { commandJob } from "../../src/client/command-job.ts";
+import { commandJob } from "../../src/client/specs/command-job.ts";
 import { jobId } from "../../src/model/ids.ts";
 import { JobRecord } from "../../src/tracker/job-record.ts";
 import { Tracker } from "../../src/tracker/tracker.ts";

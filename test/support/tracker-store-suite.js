@@ -3,10 +3,10 @@
 import { sql } from "kysely";
 import { pino } from "pino";
 import { expect, onTestFinished, test } from "vitest";
-import { attemptsOfJobs } from "../../src/tracker/store/attempt-queries.ts";
-import { listAudit } from "../../src/tracker/store/audit-queries.ts";
-import { firstSerial, forgetJobs } from "../../src/tracker/store/queries.ts";
-import { Store } from "../../src/tracker/store/store.ts";
+import { attemptsOfJobs } from "../../src/server/db/attempt-queries.ts";
+import { listAudit } from "../../src/server/db/audit-queries.ts";
+import { firstSerial, forgetJobs } from "../../src/server/db/queries.ts";
+import { Store } from "../../src/server/db/store.ts";
 
 const entry = (target) => ({ user_name: null, address: "", action: "test", target, result: "OK", detail: "" });
 const targetsIn = async (store) =>

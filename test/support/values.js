@@ -1,7 +1,7 @@
 // Keys and values of every kind that a job may emit.
 
 import fc from "fast-check";
-import { Decimal } from "../../src/functions/values/decimal.ts";
+import { Decimal } from "../../src/values/decimal.ts";
 
 export const texts = fc.string({
   unit: fc.constantFrom("\0", "\x01", "\x02", "a", "b", "é", "\ufeff", "\uffff", "😀"),

@@ -1,5 +1,5 @@
 // An HDFS in memory, written from the description of WebHDFS: two NameNodes of which one is active, and a DataNode.
-// It keeps the protocol's traps. test/services/hadoop-webhdfs.test.js holds it to Hadoop's own client.
+// It keeps the protocol's traps. test/storage/hadoop-webhdfs.services.test.js holds it to Hadoop's own client.
 
 import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { streamingJob } from "../../src/hadoop/streaming-job.ts";
+import { streamingJob } from "../../src/hadoop/streaming/streaming-job.ts";
 import { JobRecord } from "../../src/tracker/job-record.ts";
 import { Tracker } from "../../src/tracker/tracker.ts";
 

@@ -1,6 +1,6 @@
-import type { AttemptState, JobSummary } from "../../src/model/api.ts";
+import type { AttemptState, JobSummary } from "../../src/protocol/api.ts";
 import { attemptIds, isTask, type AttemptId, type JobId, type TaskKind } from "../../src/model/ids.ts";
-import type { TimelineRow } from "../../src/model/insight.ts";
+import type { TimelineRow } from "../../src/protocol/insight.ts";
 import type { Phase } from "../../src/model/phases.ts";
 
 export interface Attempt {

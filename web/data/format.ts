@@ -1,6 +1,6 @@
-import type { JobSummary } from "../../src/model/api.ts";
+import type { JobSummary } from "../../src/protocol/api.ts";
 import { isFinal } from "../../src/model/status.ts";
-import { formatDuration } from "../../src/model/wording.ts";
+import { formatDuration } from "../../src/util/text.ts";
 
 export const MINUTE_MS = 60_000;
 export const HOUR_MS = 60 * MINUTE_MS;

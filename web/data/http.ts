@@ -1,4 +1,4 @@
-import { API_ROOT } from "../../src/model/api.ts";
+import { API_ROOT } from "../../src/protocol/api.ts";
 import type { Failure } from "../../src/model/errors.ts";
 import { withParams, type Params } from "./address.ts";
 

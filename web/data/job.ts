@@ -1,10 +1,10 @@
 // One job, from the tracker or from the report that this page is part of.
 
 import { keepPreviousData, queryOptions, useQueries, useQuery } from "@tanstack/react-query";
-import type { AttemptInfo, JobDetails } from "../../src/model/api.ts";
+import type { AttemptInfo, JobDetails } from "../../src/protocol/api.ts";
 import type { JobId } from "../../src/model/ids.ts";
 import { allIndexes } from "../../src/model/indexes.ts";
-import type { JobRights, Partitions, Setting, TimelinePage } from "../../src/model/insight.ts";
+import type { JobRights, Partitions, Setting, TimelinePage } from "../../src/protocol/insight.ts";
 import { isFinal } from "../../src/model/status.ts";
 import { attemptIn, type Attempt } from "./attempts.ts";
 import { polling, type Answer } from "./live.ts";

@@ -1,4 +1,4 @@
-import type { JobReport, JobSnapshot } from "../../src/model/insight.ts";
+import type { JobReport, JobSnapshot } from "../../src/protocol/insight.ts";
 
 /** Set in a file that `--report` wrote. The page then shows only that, and calls nobody. */
 export const report = JSON.parse(document.getElementById("report")?.textContent ?? "null") as JobReport | null;

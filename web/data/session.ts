@@ -1,6 +1,6 @@
 // The browser keeps only a session, and never the token. It is no cookie, since those go to every port of a host.
 
-import type { Session } from "../../src/model/insight.ts";
+import type { Session } from "../../src/protocol/insight.ts";
 import { cell, kept } from "./cell.ts";
 import { ApiError, jsonIn, send, type Call } from "./http.ts";
 import { queryClient } from "./query-client.ts";

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { UserInfo } from "../../src/model/api.ts";
+import type { UserInfo } from "../../src/protocol/api.ts";
 import { useAddress } from "../data/address.ts";
 import { clockTime, fullTime } from "../data/format.ts";
 import { report } from "../data/report.ts";

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { formatCount } from "../../src/model/wording.ts";
+import { formatCount } from "../../src/util/text.ts";
 import { setParams, useAddress } from "../data/address.ts";
 
 const PAGE_ROWS = 100;

@@ -1,4 +1,4 @@
-import type { AuditRecord, UserInfo } from "../../src/model/api.ts";
+import type { AuditRecord, UserInfo } from "../../src/protocol/api.ts";
 import { isJobId } from "../../src/model/ids.ts";
 import { here, useAddress } from "../data/address.ts";
 import { fullTime } from "../data/format.ts";

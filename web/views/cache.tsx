@@ -1,8 +1,8 @@
-import type { UserInfo } from "../../src/model/api.ts";
+import type { UserInfo } from "../../src/protocol/api.ts";
 import { ENTRY_STATES, type CacheEntry, type CacheStats } from "../../src/model/cache.ts";
 import { isAttemptId, jobOf } from "../../src/model/ids.ts";
-import type { WorkerVitals } from "../../src/model/insight.ts";
-import { formatBytes, formatCount, plural } from "../../src/model/wording.ts";
+import type { WorkerVitals } from "../../src/protocol/insight.ts";
+import { formatBytes, formatCount, plural } from "../../src/util/text.ts";
 import { useAddress } from "../data/address.ts";
 import { inWords, numberOf, percent, roughly, sum } from "../data/format.ts";
 import { useApi, useNow } from "../data/live.ts";

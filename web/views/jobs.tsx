@@ -1,7 +1,7 @@
 import { useMemo } from "react";
-import type { JobSummary, QueueInfo, UserInfo, WorkerInfo } from "../../src/model/api.ts";
+import type { JobSummary, QueueInfo, UserInfo, WorkerInfo } from "../../src/protocol/api.ts";
 import { isFinal, JOB_STATES } from "../../src/model/status.ts";
-import { formatCount, plural } from "../../src/model/wording.ts";
+import { formatCount, plural } from "../../src/util/text.ts";
 import { oneOf, useAddress } from "../data/address.ts";
 import {
   DAY_MS,

@@ -1,8 +1,8 @@
 import { passes } from "../../src/model/acl.ts";
-import type { QueueInfo, UserInfo } from "../../src/model/api.ts";
-import type { QueueUsage } from "../../src/model/insight.ts";
+import type { QueueInfo, UserInfo } from "../../src/protocol/api.ts";
+import type { QueueUsage } from "../../src/protocol/insight.ts";
 import { describeResources } from "../../src/model/resources.ts";
-import { formatCount, plural } from "../../src/model/wording.ts";
+import { formatCount, plural } from "../../src/util/text.ts";
 import { useAddress, withParams } from "../data/address.ts";
 import { DAY_MS, duration, HOUR_MS, MINUTE_MS, percent } from "../data/format.ts";
 import { useApi, useNow } from "../data/live.ts";

@@ -1,5 +1,5 @@
 import { useState, type PointerEvent } from "react";
-import type { ShareSample } from "../../src/model/insight.ts";
+import type { ShareSample } from "../../src/protocol/insight.ts";
 import { clockTime, HOUR_MS, percent, sum } from "../data/format.ts";
 import { useWidth } from "../parts/basics.tsx";
 

@@ -1,9 +1,9 @@
-import type { UserInfo, WorkerInfo } from "../../src/model/api.ts";
-import type { WorkerVitals } from "../../src/model/insight.ts";
+import type { UserInfo, WorkerInfo } from "../../src/protocol/api.ts";
+import type { WorkerVitals } from "../../src/protocol/insight.ts";
 import { POOL_STAGES, type PoolInfo } from "../../src/model/pools.ts";
-import { formatSize } from "../../src/model/quantities.ts";
+import { formatSize } from "../../src/util/units.ts";
 import { describeResources } from "../../src/model/resources.ts";
-import { formatCount, plural } from "../../src/model/wording.ts";
+import { formatCount, plural } from "../../src/util/text.ts";
 import { useAddress } from "../data/address.ts";
 import { clockTime, inWords, percent, roughly, sum } from "../data/format.ts";
 import { useApi } from "../data/live.ts";

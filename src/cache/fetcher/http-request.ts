@@ -3,7 +3,7 @@ import { request as plainRequest, type IncomingMessage, type OutgoingHttpHeaders
 import { request as secureRequest } from "node:https";
 import { HowdahError } from "../../model/errors.ts";
 import { labelOf } from "../../model/sources.ts";
-import { formatDuration } from "../../model/wording.ts";
+import { formatDuration } from "../../util/text.ts";
 import { isTlsMismatch, reasonOf, refusalIn } from "../../net/peer.ts";
 import { TRACKER_IDENTITY, trusting } from "../../net/trust.ts";
 import type { Route } from "./protocol.ts";

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { hasCode } from "../../model/errors.ts";
-import { SilenceTimer } from "../../model/silence.ts";
+import { SilenceTimer } from "../../util/silence-timer.ts";
 import { labelOf } from "../../model/sources.ts";
 import { ask, errorIn, stalled, type Answer } from "./http-request.ts";
 import type { FetchLink, FetchOrder, Probe, Route } from "./protocol.ts";

@@ -1,6 +1,6 @@
 // The fetcher process. It obeys one order, in its working folder, and is cancelled by being killed.
 
-import { deferred, type Deferred } from "../../model/deferred.ts";
+import { deferred, type Deferred } from "../../util/deferred.ts";
 import { toFailure } from "../../model/errors.ts";
 import { isRemote } from "../../model/locations.ts";
 import { becomeAccount } from "../../system/accounts.ts";

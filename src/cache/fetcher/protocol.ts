@@ -2,7 +2,7 @@
 
 import type { StoreAccess } from "../../model/access.ts";
 import type { Failure } from "../../model/errors.ts";
-import type { Account } from "../../model/messages.ts";
+import type { Account } from "../../protocol/messages.ts";
 import type { Survey } from "../survey.ts";
 
 /** The name of the file, the folder or the unpacked archive, in the folder that a fetcher fills. */

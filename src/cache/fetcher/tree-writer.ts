@@ -5,7 +5,7 @@ import * as fs from "node:fs";
 import { posix } from "node:path";
 import { HowdahError, messageOf, systemCode } from "../../model/errors.ts";
 import { MAX_UNPACKED_ITEMS, MiB } from "../../model/limits.ts";
-import { excerpt, formatCount } from "../../model/wording.ts";
+import { excerpt, formatCount } from "../../util/text.ts";
 import { writeFully } from "../../storage/local-files.ts";
 import { costOf } from "../survey.ts";
 import { CONTENT, type FetchLink, type FetchOrder } from "./protocol.ts";

@@ -4,7 +4,7 @@ import { pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { Parser, type ReadEntry } from "tar";
 import { MiB } from "../../model/limits.ts";
-import { excerpt } from "../../model/wording.ts";
+import { excerpt } from "../../util/text.ts";
 import { decodeZstd } from "../../storage/zstd.ts";
 import { CONTENT } from "./protocol.ts";
 import { placeFor, unpackingFailed, type TreeWriter } from "./tree-writer.ts";

@@ -1,10 +1,10 @@
 // Users, tokens and the audit log.
 
 import { Option, type Command } from "commander";
-import type { AuditFilter, UserSettings } from "../../model/api.ts";
+import type { AuditFilter, UserSettings } from "../../protocol/api.ts";
 import { badOption } from "../../model/errors.ts";
-import { parseDuration } from "../../model/quantities.ts";
-import { excerpt } from "../../model/wording.ts";
+import { parseDuration } from "../../util/units.ts";
+import { excerpt } from "../../util/text.ts";
 import type { Terminal } from "../terminal.ts";
 import { durationMs } from "../values.ts";
 import { clusterFor, jsonOption, limitOption, localTime, printList, type JsonFlag } from "./shared.ts";

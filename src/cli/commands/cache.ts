@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { Cluster } from "../../client/cluster/cluster.ts";
 import { configuredTracker } from "../../client/login.ts";
 import { MAX_LISTED_CACHE_ENTRIES } from "../../model/limits.ts";
-import { formatBytes, formatCount } from "../../model/wording.ts";
+import { formatBytes, formatCount } from "../../util/text.ts";
 import { oneLine, type Terminal } from "../terminal.ts";
 import { clusterFor, jsonOption, localTime, printJson, printList, type JsonFlag } from "./shared.ts";
 
@@ -51,7 +51,7 @@ export function addCacheCommands(cache: Command, terminal: Terminal): void {
 }
 
 async function withLocalCache<T>(work: (caches: Cluster["cache"]) => Promise<T>): Promise<T> {
-  const cache = await (await import("../../client/local-cache.ts")).openLocalCache();
+  const cache = await (await import("../../local/cache.ts")).openLocalCache();
   const { inspector } = cache;
   const worker = "local";
   return work({

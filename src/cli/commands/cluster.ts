@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { fetchWorkerUse } from "../../client/cluster/vitals.ts";
 import { configuredTracker } from "../../client/login.ts";
-import { formatSize } from "../../model/quantities.ts";
+import { formatSize } from "../../util/units.ts";
 import type { Resources } from "../../model/spec.ts";
 import { oneLine, type Terminal } from "../terminal.ts";
 import { clusterFor, jsonOption, localTime, PATIENCE_MS, printList, type Groups, type JsonFlag } from "./shared.ts";

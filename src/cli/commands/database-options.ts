@@ -5,8 +5,8 @@ import { absolutePath } from "../../client/locations.ts";
 import { checkedAddress } from "../../client/login.ts";
 import { badOption } from "../../model/errors.ts";
 import { DEFAULT_ROOT, rootOf } from "../../model/locations.ts";
-import { plural } from "../../model/wording.ts";
-import type { TrackerOptions } from "../../tracker/service/service.ts";
+import { plural } from "../../util/text.ts";
+import type { TrackerOptions } from "../../server/service.ts";
 import type { Terminal } from "../terminal.ts";
 import { matching } from "../values.ts";
 
@@ -78,7 +78,7 @@ export function addCopyCommand(tracker: Command, terminal: Terminal): void {
     .addOption(stagingOption())
     .action(async (flags: DatabaseFlags & { dir: string }) => {
       const { database, keys, staging } = databaseOptionsIn(flags);
-      const { copyToPostgres } = await import("../../tracker/service/copy.ts");
+      const { copyToPostgres } = await import("../../server/backup/copy-to-postgres.ts");
       const jobs = await copyToPostgres({ directory: flags.dir, database: database!, keys, staging });
       terminal.print(
         `Copied ${plural(jobs, "job")}. From now on start the tracker with --db: its SQLite database stays, and falls behind.\n`,
@@ -96,7 +96,7 @@ export function addBackupCommand(tracker: Command, terminal: Terminal): void {
     .addOption(keysOption())
     .action(async (target: string, flags: DatabaseFlags & { dir: string }) => {
       const { database, keys } = databaseOptionsIn(flags);
-      const { backUp } = await import("../../tracker/service/backup.ts");
+      const { backUp } = await import("../../server/backup/backup.ts");
       const jobs = await backUp({ directory: flags.dir, database, keys, target });
       terminal.print(
         `Backed up ${plural(jobs, "job")} to ${target}. It holds the cluster's keys, so keep it private.\n`,

@@ -2,15 +2,15 @@
 
 import { Option, type Command } from "commander";
 import type { Jobs } from "../../client/cluster/jobs.ts";
-import { LocalHistory } from "../../client/local-history.ts";
-import { replay } from "../../client/running/replay.ts";
-import { jobIdsOf } from "../../client/terms.ts";
+import { LocalHistory } from "../../local/history.ts";
+import { replay } from "../../local/replay.ts";
+import { jobIdsOf } from "../../client/specs/submit-options.ts";
 import { badOption } from "../../model/errors.ts";
 import { isAttemptId, type JobId } from "../../model/ids.ts";
 import type { JobSpec } from "../../model/spec.ts";
 import { partsOf } from "../../model/steps.ts";
-import { excerpt } from "../../model/wording.ts";
-import { restOf } from "../../scripts/rerun.ts";
+import { excerpt } from "../../util/text.ts";
+import { restOf } from "../../client/specs/rerun.ts";
 import { attached, runAttached, type RunFlags } from "../attach.ts";
 import { formatFailure } from "../failures.ts";
 import type { Terminal } from "../terminal.ts";

@@ -1,12 +1,12 @@
 import type { Jobs } from "../../client/cluster/jobs.ts";
 import type { LogChunk } from "../../client/cluster/job-logs.ts";
-import { LocalHistory } from "../../client/local-history.ts";
-import type { JobDetails } from "../../model/api.ts";
+import { LocalHistory } from "../../local/history.ts";
+import type { JobDetails } from "../../protocol/api.ts";
 import { badOption } from "../../model/errors.ts";
 import { isJobId, type JobId } from "../../model/ids.ts";
 import { indexOfTask } from "../../model/indexes.ts";
 import type { IndexRange } from "../../model/spec.ts";
-import { formatBytes } from "../../model/wording.ts";
+import { formatBytes } from "../../util/text.ts";
 import { write, writeLog } from "../stdout.ts";
 import { oneLine, type Terminal } from "../terminal.ts";
 

@@ -1,9 +1,9 @@
 // Jobs, attempts and events as text.
 
-import { formatCounters } from "../../hadoop/outcomes.ts";
-import type { AttemptInfo, CompletionEvent, JobDetails, JobSummary } from "../../model/api.ts";
+import { formatCounters } from "../../hadoop/streaming/outcomes.ts";
+import type { AttemptInfo, CompletionEvent, JobDetails, JobSummary } from "../../protocol/api.ts";
 import type { PhaseStatus } from "../../model/status.ts";
-import { formatCount, formatDuration, plural } from "../../model/wording.ts";
+import { formatCount, formatDuration, plural } from "../../util/text.ts";
 import { oneLine } from "../terminal.ts";
 import { localTime } from "./shared.ts";
 

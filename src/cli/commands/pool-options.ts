@@ -3,7 +3,7 @@
 import { Option } from "commander";
 import { badOption } from "../../model/errors.ts";
 import { POOL_KINDS } from "../../model/pools.ts";
-import type { PoolOptions } from "../../tracker/settings/pools.ts";
+import type { PoolOptions } from "../../server/config/pools.ts";
 import { matching, wholeNumber } from "../values.ts";
 
 const number = (flags: string, text: string) =>

@@ -3,13 +3,13 @@
 import { availableParallelism, totalmem } from "node:os";
 import { Option, type Command } from "commander";
 import { checkedAccess, trackerInEnvironment } from "../../client/login.ts";
-import { sizeOf } from "../../client/terms.ts";
+import { sizeOf } from "../../client/specs/submit-options.ts";
 import { badOption, refusal } from "../../model/errors.ts";
 import { MAX_SLOTS } from "../../model/limits.ts";
 import { NAME, NAME_FORM, RACK, RACK_FORM } from "../../model/names.ts";
-import { SilenceTimer } from "../../model/silence.ts";
+import { SilenceTimer } from "../../util/silence-timer.ts";
 import type { Resources } from "../../model/spec.ts";
-import { formatDuration } from "../../model/wording.ts";
+import { formatDuration } from "../../util/text.ts";
 import { parseAddress, type Address } from "../../net/addresses.ts";
 import { readEnvFile } from "../../system/env-file.ts";
 import type { Terminal } from "../terminal.ts";

@@ -2,7 +2,7 @@ import { Option, type Command } from "commander";
 import { connect, type Cluster, type ConnectOptions } from "../../client/cluster/cluster.ts";
 import { badOption } from "../../model/errors.ts";
 import { isJobId, type JobId } from "../../model/ids.ts";
-import { excerpt, formatLocalTime } from "../../model/wording.ts";
+import { excerpt, formatLocalTime } from "../../util/text.ts";
 import { oneLine, type Terminal } from "../terminal.ts";
 import { wholeNumber } from "../values.ts";
 

@@ -7,7 +7,7 @@ import type {
   UserInfo,
   UserSettings,
   WorkerInfo,
-} from "../../model/api.ts";
+} from "../../protocol/api.ts";
 import type { CacheEntry, CacheReport } from "../../model/cache.ts";
 import { badOption } from "../../model/errors.ts";
 import type { PoolInfo } from "../../model/pools.ts";

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { API_ROOT } from "../../model/api.ts";
+import { API_ROOT } from "../../protocol/api.ts";
 import { hasCode, HowdahError, refusal, systemCode } from "../../model/errors.ts";
 import { Trackers } from "../../net/leader.ts";
 import { isTlsMismatch, Peer, reasonOf, type Call } from "../../net/peer.ts";

@@ -1,10 +1,10 @@
 // A job's logs as one stream: stderr as it comes, and stdout whole and in the order of the tasks.
 
-import type { AttemptInfo, EventPage, LogAnswer, LogRange } from "../../model/api.ts";
+import type { AttemptInfo, EventPage, LogAnswer, LogRange } from "../../protocol/api.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import { MAX_LOG_READ_BYTES, MAX_PAGE_ITEMS } from "../../model/limits.ts";
-import type { LogStream } from "../../model/messages.ts";
-import { formatBytes } from "../../model/wording.ts";
+import type { LogStream } from "../../protocol/messages.ts";
+import { formatBytes } from "../../util/text.ts";
 
 export interface LogChunk {
   attempt: AttemptInfo;

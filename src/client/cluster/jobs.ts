@@ -10,11 +10,11 @@ import type {
   JobSummary,
   Reason,
   Recipe,
-} from "../../model/api.ts";
+} from "../../protocol/api.ts";
 import { jobOf } from "../../model/ids.ts";
 import { MAX_PAGE_ITEMS, MAX_WAIT_MS } from "../../model/limits.ts";
-import { decodeLogBatch } from "../../model/logs.ts";
-import type { LogStream } from "../../model/messages.ts";
+import { decodeLogBatch } from "../../protocol/log-batch.ts";
+import type { LogStream } from "../../protocol/messages.ts";
 import type { IndexRange, JobSpec, OwnedOutput, Priority } from "../../model/spec.ts";
 import { isFinal, type JobState } from "../../model/status.ts";
 import { ownedOutputOf } from "../../model/steps.ts";

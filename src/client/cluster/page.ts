@@ -1,6 +1,6 @@
 // What the command needs of a tracker for the web page: links that sign in, and what goes into a report.
 
-import type { AttemptInfo, JobDetails } from "../../model/api.ts";
+import type { AttemptInfo, JobDetails } from "../../protocol/api.ts";
 import { attemptIds } from "../../model/ids.ts";
 import type {
   JobSnapshot,
@@ -9,8 +9,8 @@ import type {
   SignInLink,
   TimelinePage,
   TimelineRow,
-} from "../../model/insight.ts";
-import { MAX_REPORTED_FAILURES } from "../../model/insight.ts";
+} from "../../protocol/insight.ts";
+import { MAX_REPORTED_FAILURES } from "../../protocol/insight.ts";
 import type { TrackerAccess } from "../../system/env-file.ts";
 import { Connection, segment, type RetryOptions } from "./connection.ts";
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import type { JobDetails, JobSummary, SubmitReply, SubmitRequest } from "../../model/api.ts";
+import type { JobDetails, JobSummary, SubmitReply, SubmitRequest } from "../../protocol/api.ts";
 import { refusal } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import type { JobSpec } from "../../model/spec.ts";

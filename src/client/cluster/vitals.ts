@@ -1,4 +1,4 @@
-import type { WorkerVitals } from "../../model/insight.ts";
+import type { WorkerVitals } from "../../protocol/insight.ts";
 import type { Resources } from "../../model/spec.ts";
 import type { TrackerAccess } from "../../system/env-file.ts";
 import { Connection, type RetryOptions } from "./connection.ts";

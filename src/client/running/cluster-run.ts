@@ -1,6 +1,6 @@
 // A job on a cluster, from its submission to its end.
 
-import type { CompletionEvent, JobDetails, JobSummary } from "../../model/api.ts";
+import type { CompletionEvent, JobDetails, JobSummary } from "../../protocol/api.ts";
 import { toFailure } from "../../model/errors.ts";
 import { jobOf } from "../../model/ids.ts";
 import { countTasks } from "../../model/indexes.ts";

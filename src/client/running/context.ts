@@ -1,4 +1,4 @@
-import type { JobDetails } from "../../model/api.ts";
+import type { JobDetails } from "../../protocol/api.ts";
 import type { Failure } from "../../model/errors.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import type { JobSpec } from "../../model/spec.ts";

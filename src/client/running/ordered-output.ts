@@ -1,5 +1,5 @@
 import { open, rm, type FileHandle } from "node:fs/promises";
-import { deferred } from "../../model/deferred.ts";
+import { deferred } from "../../util/deferred.ts";
 import { KiB } from "../../model/limits.ts";
 import { SEGMENT_BYTES, segmentPath } from "../../model/stdout-segments.ts";
 import { isPresent } from "../../storage/local-files.ts";

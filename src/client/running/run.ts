@@ -1,11 +1,11 @@
-import type { JobDetails } from "../../model/api.ts";
+import type { JobDetails } from "../../protocol/api.ts";
 import { badOption, refusal, unsupported } from "../../model/errors.ts";
 import type { JobSpec } from "../../model/spec.ts";
 import { partsOf } from "../../model/steps.ts";
 import type { TrackerAccess } from "../../system/env-file.ts";
 import { configuredTracker } from "../login.ts";
 import type { Run, RunEnd, RunOptions } from "./context.ts";
-import { runLocally } from "./local-run.ts";
+import { runLocally } from "../../local/local-run.ts";
 
 export interface RunJobOptions extends RunOptions {
   /** Kills the job. */

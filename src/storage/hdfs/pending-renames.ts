@@ -3,7 +3,7 @@
 
 import { createHash, randomUUID } from "node:crypto";
 import { text as textOf } from "node:stream/consumers";
-import { mapAtOnce } from "../../model/deferred.ts";
+import { mapAtOnce } from "../../util/deferred.ts";
 import { childOf, parentOf } from "../../model/locations.ts";
 import { claimRemoved, fileDamaged } from "../claim-errors.ts";
 import { contentOf } from "../content.ts";

@@ -9,7 +9,7 @@ import type { HdfsAccess } from "../../model/access.ts";
 import { HowdahError, messageOf, systemCode } from "../../model/errors.ts";
 import { MiB } from "../../model/limits.ts";
 import { pathIn } from "../../model/locations.ts";
-import { formatDuration } from "../../model/wording.ts";
+import { formatDuration } from "../../util/text.ts";
 import { chunksOf } from "../content.ts";
 import { Passing, retrying, untrusted, type Patience } from "../remote/retries.ts";
 import type { Content } from "../store.ts";

@@ -1,6 +1,6 @@
 import type { Readable } from "node:stream";
 import { KiB, MiB } from "../../model/limits.ts";
-import { formatDuration } from "../../model/wording.ts";
+import { formatDuration } from "../../util/text.ts";
 import type { InputFile } from "../../model/work.ts";
 import type { RangeReader } from "../store.ts";
 import { Backoff, Passing, type Patience } from "./retries.ts";

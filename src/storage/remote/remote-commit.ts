@@ -1,7 +1,7 @@
 // The commit of an output on S3 or HDFS. It first writes down all that it will do, so that any later step can finish it.
 
 import { randomUUID } from "node:crypto";
-import { mapAtOnce } from "../../model/deferred.ts";
+import { mapAtOnce } from "../../util/deferred.ts";
 import { childOf } from "../../model/locations.ts";
 import type { Winner } from "../../model/work.ts";
 import { claimRemoved, fileDamaged, nameTaken } from "../claim-errors.ts";

@@ -2,7 +2,7 @@
 // job's files carries a tag: metadata on S3, and an extended attribute on HDFS. docs/formats.md has the format.
 
 import { createHash } from "node:crypto";
-import { mapAtOnce } from "../../model/deferred.ts";
+import { mapAtOnce } from "../../util/deferred.ts";
 import { childOf, parentOf, pathIn } from "../../model/locations.ts";
 import type { PendingFile } from "../../model/work.ts";
 import type { Inventory, UnfinishedOutput } from "../inventory.ts";

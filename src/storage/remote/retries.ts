@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { HowdahError, messageOf, systemCode } from "../../model/errors.ts";
-import { formatDuration } from "../../model/wording.ts";
+import { formatDuration } from "../../util/text.ts";
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 10_000;

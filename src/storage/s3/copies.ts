@@ -1,6 +1,6 @@
 // Copying, moving and removing on S3, in an order that never marks a folder complete while it is not.
 
-import { mapAtOnce } from "../../model/deferred.ts";
+import { mapAtOnce } from "../../util/deferred.ts";
 import { HowdahError, messageOf } from "../../model/errors.ts";
 import { inStages } from "../markers.ts";
 import { REQUESTS_AT_ONCE } from "../remote/pending-files.ts";

@@ -5,7 +5,7 @@
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { mapAtOnce } from "../../model/deferred.ts";
+import { mapAtOnce } from "../../util/deferred.ts";
 import { childOf } from "../../model/locations.ts";
 import * as s3 from "../../vendor/s3.ts";
 import { REQUESTS_AT_ONCE } from "../remote/pending-files.ts";

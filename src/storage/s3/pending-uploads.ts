@@ -2,7 +2,7 @@
 // Not every server can list uploads by prefix, so each has a record in the claim from before its first part.
 
 import { randomUUID } from "node:crypto";
-import { mapAtOnce } from "../../model/deferred.ts";
+import { mapAtOnce } from "../../util/deferred.ts";
 import { childOf, nameOf } from "../../model/locations.ts";
 import { claimRemoved, fileDamaged } from "../claim-errors.ts";
 import { contentOf } from "../content.ts";

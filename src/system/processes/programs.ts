@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { closeSync, constants, openSync } from "node:fs";
 import { messageOf, systemCode } from "../../model/errors.ts";
 import { PROCESS_TAG } from "../../model/ids.ts";
-import type { ProgramEvent, ProgramLaunch } from "../../model/messages.ts";
+import type { ProgramEvent, ProgramLaunch } from "../../protocol/messages.ts";
 import { listProcesses } from "./listing.ts";
 import { memoryOf } from "./memory.ts";
 import { askToEnd, endProcessTrees, killGroup, treeIn } from "./trees.ts";

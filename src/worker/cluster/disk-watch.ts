@@ -1,6 +1,6 @@
 import { statfs } from "node:fs/promises";
 import { MiB } from "../../model/limits.ts";
-import { formatSize } from "../../model/quantities.ts";
+import { formatSize } from "../../util/units.ts";
 
 const LOOK_MS = 500;
 const DEFAULT_LEAST_BYTES = 256 * MiB;

@@ -7,13 +7,13 @@
 import { closeSync, lstatSync, openSync, readSync, renameSync } from "node:fs";
 import { lstat, readdir, rmdir, statfs, unlink, utimes } from "node:fs/promises";
 import { join } from "node:path";
-import type { LogPiece } from "../../model/api.ts";
+import type { LogPiece } from "../../protocol/api.ts";
 import { systemCode } from "../../model/errors.ts";
 import { isAttemptId, isJobId, jobOf, type AttemptId, type JobId } from "../../model/ids.ts";
 import { MAX_LOG_READ_BYTES } from "../../model/limits.ts";
-import { MAX_INLINE_LOG_BYTES } from "../../model/link.ts";
-import type { LogContents } from "../../model/logs.ts";
-import type { LogStream } from "../../model/messages.ts";
+import { MAX_INLINE_LOG_BYTES } from "../../protocol/link.ts";
+import type { LogContents } from "../../protocol/log-batch.ts";
+import type { LogStream } from "../../protocol/messages.ts";
 import { writeFully, type OpenFile } from "../../storage/local-files.ts";
 import { makePassage, openTaskFile, removeTaskTree, taskFileOpener } from "../../system/task-files.ts";
 

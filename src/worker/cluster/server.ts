@@ -7,12 +7,12 @@ import type { Inspector } from "../../cache/inspector.ts";
 import { HowdahError, httpStatusOf, refusal } from "../../model/errors.ts";
 import { isAttemptId, type AttemptId, type JobId } from "../../model/ids.ts";
 import { MiB } from "../../model/limits.ts";
-import type { LogStream } from "../../model/messages.ts";
+import type { LogStream } from "../../protocol/messages.ts";
 import { listen } from "../../net/listen.ts";
 import { bearerIn, isSameSecret } from "../../net/secrets.ts";
 import type { AttemptLogs } from "./logs.ts";
-import { sendPartition, sendRange } from "./map-outputs.ts";
-import { Packer } from "./packer/packer.ts";
+import { sendPartition, sendRange } from "../../shuffle/server/map-outputs.ts";
+import { Packer } from "../../shuffle/server/packer/packer.ts";
 
 /** Room for the name of every map of the largest job. */
 const MAX_BODY_BYTES = 16 * MiB;

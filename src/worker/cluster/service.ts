@@ -1,7 +1,7 @@
 import { generateKeyPairSync } from "node:crypto";
 import { hostname } from "node:os";
 import { DEFAULT_STALL_MS, DEFAULT_TRANSFERS, DependencyCache, type CacheOptions } from "../../cache/cache.ts";
-import { API_ROOT } from "../../model/api.ts";
+import { API_ROOT } from "../../protocol/api.ts";
 import { badOption, messageOf } from "../../model/errors.ts";
 import { jobOf, type AttemptId } from "../../model/ids.ts";
 import { DEFAULT_CACHE_BYTES, DEFAULT_GRACE_MS } from "../../model/limits.ts";
@@ -12,8 +12,8 @@ import {
   type Health,
   type Hello,
   type Holdings,
-} from "../../model/link.ts";
-import type { LogStream, Order, Report } from "../../model/messages.ts";
+} from "../../protocol/link.ts";
+import type { LogStream, Order, Report } from "../../protocol/messages.ts";
 import type { Position } from "../../model/position.ts";
 import type { Resources, StagedFile } from "../../model/spec.ts";
 import type { Grant, Job } from "../../model/work.ts";

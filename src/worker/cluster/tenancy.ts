@@ -3,7 +3,7 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { HowdahError } from "../../model/errors.ts";
-import type { Account } from "../../model/messages.ts";
+import type { Account } from "../../protocol/messages.ts";
 import type { Grant } from "../../model/work.ts";
 import { findAccount, groupsOf, isRoot, NOBODY } from "../../system/accounts.ts";
 

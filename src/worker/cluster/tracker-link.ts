@@ -1,8 +1,8 @@
 import type { IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket, type ClientOptions } from "ws";
-import { API_ROOT } from "../../model/api.ts";
-import { deferred, type Deferred } from "../../model/deferred.ts";
+import { API_ROOT } from "../../protocol/api.ts";
+import { deferred, type Deferred } from "../../util/deferred.ts";
 import { fromFailure, hasCode, HowdahError, refusal } from "../../model/errors.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import {
@@ -17,11 +17,11 @@ import {
   type ReportWithLogs,
   type ToTracker,
   type ToWorker,
-} from "../../model/link.ts";
-import type { LogContents } from "../../model/logs.ts";
-import type { LogStream, Order, Report } from "../../model/messages.ts";
+} from "../../protocol/link.ts";
+import type { LogContents } from "../../protocol/log-batch.ts";
+import type { LogStream, Order, Report } from "../../protocol/messages.ts";
 import type { Position } from "../../model/position.ts";
-import { SilenceTimer } from "../../model/silence.ts";
+import { SilenceTimer } from "../../util/silence-timer.ts";
 import { plainAddress } from "../../net/addresses.ts";
 import { Trackers } from "../../net/leader.ts";
 import { isTlsMismatch, reasonOf, refusalIn } from "../../net/peer.ts";

@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import type { JobDetails, JobSummary } from "../../../src/model/api.ts";
+import type { JobDetails, JobSummary } from "../../../src/protocol/api.ts";
 import { PRIORITIES } from "../../../src/model/spec.ts";
 import { isFinal } from "../../../src/model/status.ts";
 import { go } from "../../data/address.ts";

@@ -1,4 +1,4 @@
-import type { JobDetails } from "../../../src/model/api.ts";
+import type { JobDetails } from "../../../src/protocol/api.ts";
 import { isTask } from "../../../src/model/ids.ts";
 import { withParams } from "../../data/address.ts";
 import { durationOf, idOf, nameOf, nounOf, phasesOf, type Attempt } from "../../data/attempts.ts";

@@ -1,5 +1,5 @@
 import { useMemo } from "react";
-import type { JobDetails } from "../../../src/model/api.ts";
+import type { JobDetails } from "../../../src/protocol/api.ts";
 import { isTask } from "../../../src/model/ids.ts";
 import { here, useAddress, withParams } from "../../data/address.ts";
 import { durationOf, findAttempt, idOf, nameOf, phasesOf, type Attempt } from "../../data/attempts.ts";

@@ -1,8 +1,8 @@
-import type { JobDetails } from "../../../src/model/api.ts";
+import type { JobDetails } from "../../../src/protocol/api.ts";
 import type { Failure } from "../../../src/model/errors.ts";
 import { isReplayable } from "../../../src/model/rerun.ts";
 import type { FailureGroup } from "../../../src/model/status.ts";
-import { formatCount, plural } from "../../../src/model/wording.ts";
+import { formatCount, plural } from "../../../src/util/text.ts";
 import { withParams } from "../../data/address.ts";
 import { useRights } from "../../data/job.ts";
 import { report } from "../../data/report.ts";

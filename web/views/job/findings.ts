@@ -1,9 +1,9 @@
 // What a job's own attempts say of why it is slow. Unlike the tracker's reasons, these outlast the job.
 
-import type { JobDetails } from "../../../src/model/api.ts";
+import type { JobDetails } from "../../../src/protocol/api.ts";
 import { isTask } from "../../../src/model/ids.ts";
-import type { Partitions } from "../../../src/model/insight.ts";
-import { excerpt, formatBytes, plural } from "../../../src/model/wording.ts";
+import type { Partitions } from "../../../src/protocol/insight.ts";
+import { excerpt, formatBytes, plural } from "../../../src/util/text.ts";
 import { durationOf, nameOf, nounOf, type Attempt } from "../../data/attempts.ts";
 import { duration, median, percent, sum } from "../../data/format.ts";
 import type { Timeline } from "../../data/job.ts";

@@ -1,4 +1,4 @@
-import type { JobDetails } from "../../../src/model/api.ts";
+import type { JobDetails } from "../../../src/protocol/api.ts";
 import type { JobId } from "../../../src/model/ids.ts";
 import { oneOf, useAddress, withParams } from "../../data/address.ts";
 import { inWords, KIND_NAMES, stateOf } from "../../data/format.ts";

@@ -1,9 +1,9 @@
 // A job's counters and its settings: both are named values in groups.
 
 import type { ReactNode } from "react";
-import type { JobDetails } from "../../../src/model/api.ts";
+import type { JobDetails } from "../../../src/protocol/api.ts";
 import { COUNTER } from "../../../src/model/counters.ts";
-import { formatBytes } from "../../../src/model/wording.ts";
+import { formatBytes } from "../../../src/util/text.ts";
 import { useAddress } from "../../data/address.ts";
 import { useSettings } from "../../data/job.ts";
 import { Card } from "../../parts/basics.tsx";

@@ -1,9 +1,9 @@
 import { useQuery } from "@tanstack/react-query";
 import { useEffect, useLayoutEffect, useRef, useState } from "react";
-import type { AttemptInfo, JobDetails } from "../../../src/model/api.ts";
+import type { AttemptInfo, JobDetails } from "../../../src/protocol/api.ts";
 import { isTask, type AttemptId } from "../../../src/model/ids.ts";
-import type { LogStream } from "../../../src/model/messages.ts";
-import { formatBytes } from "../../../src/model/wording.ts";
+import type { LogStream } from "../../../src/protocol/messages.ts";
+import { formatBytes } from "../../../src/util/text.ts";
 import { oneOf, setParams, useAddress } from "../../data/address.ts";
 import { findAttempt, idOf, nameOf, type Attempt } from "../../data/attempts.ts";
 import { useAttempt, useTimeline } from "../../data/job.ts";

@@ -1,9 +1,9 @@
 // Is it done? Why did it fail? Why is it slow? In that order, with a failure's cause first of all.
 
 import { useMemo } from "react";
-import type { JobDetails } from "../../../src/model/api.ts";
+import type { JobDetails } from "../../../src/protocol/api.ts";
 import { didNotStart, isFinal, type PhaseStatus } from "../../../src/model/status.ts";
-import { formatBytes, formatCount, plural } from "../../../src/model/wording.ts";
+import { formatBytes, formatCount, plural } from "../../../src/util/text.ts";
 import {
   duration,
   elapsedOf,

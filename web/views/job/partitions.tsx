@@ -1,6 +1,6 @@
 import { useState } from "react";
-import type { Partitions } from "../../../src/model/insight.ts";
-import { formatBytes, formatCount, plural } from "../../../src/model/wording.ts";
+import type { Partitions } from "../../../src/protocol/insight.ts";
+import { formatBytes, formatCount, plural } from "../../../src/util/text.ts";
 import { median, percent, sum } from "../../data/format.ts";
 import { Card, Legend, useWidth } from "../../parts/basics.tsx";
 import { Table } from "../../parts/table.tsx";

@@ -1,4 +1,4 @@
-import type { JobDetails } from "../../../src/model/api.ts";
+import type { JobDetails } from "../../../src/protocol/api.ts";
 import { didNotStart } from "../../../src/model/status.ts";
 import { duration, elapsedOf, fractionOf, stateOf } from "../../data/format.ts";
 import { useNow } from "../../data/live.ts";

@@ -8,8 +8,8 @@ import {
   type KeyboardEvent,
   type PointerEvent,
 } from "react";
-import type { JobDetails } from "../../../src/model/api.ts";
-import { plural } from "../../../src/model/wording.ts";
+import type { JobDetails } from "../../../src/protocol/api.ts";
+import { plural } from "../../../src/util/text.ts";
 import { setParams, useAddress } from "../../data/address.ts";
 import { durationOf, findAttempt, idOf, nameOf, type Attempt } from "../../data/attempts.ts";
 import { duration, inWords } from "../../data/format.ts";

@@ -1,0 +1,143 @@
+import { resolve } from "node:path";
+import { badOption, HowdahError } from "../../model/errors.ts";
+import { countTasks } from "../../model/indexes.ts";
+import { MAX_MAPS } from "../../model/limits.ts";
+import type { CommandSpec, IndexRange } from "../../model/spec.ts";
+import { excerpt, formatCount } from "../../util/text.ts";
+import { filesOf, linesOf } from "./items.ts";
+import { destinationOf } from "../locations.ts";
+import { resolveShipments, shipmentsOf } from "../shipped-files.ts";
+import { termsOf, type TermOptions } from "./submit-options.ts";
+
+export interface CommandJobOptions extends TermOptions {
+  /** The program and its arguments. No shell is involved. A task's item takes the place of `{}`, or else comes last. */
+  command: string[];
+  /** Such as `1-100`, `0-90:10` or `1,4,7-9`. */
+  array?: string;
+  /** A task for each of these, for each line of this file, or for each file that these paths and globs name. */
+  items?: string[];
+  eachLine?: string;
+  eachFile?: string[];
+  /** What tasks write to `$HOWDAH_OUTPUT_DIR` is committed to this folder. */
+  output?: string;
+  overwrite?: boolean;
+  /** The most tasks that run at a time. */
+  parallel?: number;
+  /** For each attempt. */
+  timeLimitMs?: number;
+  name?: string;
+  /** Paths, globs or URLs, each with an optional `#NAME`, `#sha256=HEX` or `#visibility=job`, joined by `&`. */
+  files?: string[];
+  archives?: string[];
+  /** Run in an empty scratch folder. A job that ships anything does so in any case. */
+  sandbox?: boolean;
+  /** How often to run a task again if it fails. Never, by default. */
+  retries?: number;
+  /** How long a task that is being killed has between SIGTERM and SIGKILL. */
+  graceMs?: number;
+  /** Where it runs, and where relative paths start. This process's folder by default. */
+  directory?: string;
+  /** This process's by default. Howdah's own variables are left out. */
+  environment?: Record<string, string | undefined>;
+  onWarning?: (text: string) => void;
+}
+
+const OWN_VARIABLE = /^HOWDAH_(TRACKER|TOKEN|TASK_INDEX|TASK_ITEM|OUTPUT_DIR|JOB_ID|PROCESS_TAG)$/;
+
+/** Describes a command, as `howdah exec` does. */
+export async function commandJob(options: CommandJobOptions): Promise<CommandSpec> {
+  const { array, sandbox = false, environment = process.env, onWarning = () => {} } = options;
+  const [program, ...args] = options.command;
+  if (!program) throw badOption("There is no command to run.", "Put it after --, as in: howdah exec -- echo hello");
+  const directory = resolve(options.directory ?? ".");
+  const shipped = await resolveShipments(shipmentsOf(options), directory, onWarning);
+  const variables = Object.entries(environment).filter(
+    ([name, value]) => value !== undefined && !OWN_VARIABLE.test(name),
+  );
+  const isSandboxed = sandbox || shipped.length > 0;
+  const output = destinationOf(options, directory);
+  const { items, stores } = await itemsOf(options, directory, !isSandboxed, output?.path);
+  const takesItem = items !== null && !options.command.some((word) => word.includes("{}"));
+  return {
+    kind: "command",
+    name: options.name ?? program,
+    ...termsOf(options),
+    command: [program, ...args, ...(takesItem ? ["{}"] : [])],
+    indexes: indexesOf(array, items),
+    items,
+    sandbox: isSandboxed,
+    maxRunning: options.parallel ?? null,
+    timeLimitMs: options.timeLimitMs ?? null,
+    output,
+    retries: options.retries ?? 0,
+    graceMs: options.graceMs ?? null,
+    submitDirectory: directory,
+    files: shipped,
+    landmarks: [],
+    ...(stores && { stores }),
+    environment: Object.fromEntries(variables) as Record<string, string>,
+    taskVariables: {
+      HOWDAH_TASK_INDEX: "index",
+      HOWDAH_TASK_ITEM: "item",
+      HOWDAH_OUTPUT_DIR: "outputDirectory",
+      HOWDAH_JOB_ID: "jobId",
+    },
+    silenceTimeoutMs: null,
+    showStderr: true,
+  };
+}
+
+async function itemsOf(
+  { items, eachLine, eachFile, onWarning }: CommandJobOptions,
+  directory: string,
+  runsInPlace: boolean,
+  output: string | undefined,
+): Promise<Pick<CommandSpec, "items" | "stores">> {
+  if ([items, eachLine, eachFile].filter((given) => given !== undefined).length > 1)
+    throw badOption("The array has several lists of items.", "Give only one of --each-line and --each-file.");
+  const found = eachFile
+    ? await filesOf(eachFile, directory, runsInPlace, { output, onWarning })
+    : { items: eachLine === undefined ? (items ?? null) : linesOf(eachLine, directory) };
+  if (found.items?.length === 0)
+    throw new HowdahError("INPUT_MISSING", "There is no line or file to run the command for.", {
+      remedy: "Check the list.",
+    });
+  return found;
+}
+
+/** With items, `array` chooses among them. */
+function indexesOf(array: string | undefined, items: string[] | null): IndexRange[] | null {
+  if (!items) return array === undefined ? null : parseIndexes(array);
+  const ranges = parseIndexes(array ?? `1-${items.length}`);
+  if (ranges[0]!.first >= 1 && ranges.at(-1)!.last <= items.length) return ranges;
+  throw badOption(
+    `The array ${excerpt(array!)} does not fit the items.`,
+    `They are numbered from 1 to ${formatCount(items.length)}.`,
+  );
+}
+
+function parseIndexes(text: string): IndexRange[] {
+  const refuse = (problem: string) =>
+    badOption(
+      `The array ${excerpt(text)} ${problem}.`,
+      "Write it in rising order, as in 1-100, 0-90:10 or 1,4,7-9.",
+    );
+  let highest = -1;
+  const ranges = text.split(",").map((item) => {
+    const [, first, last = first, step = "1"] =
+      /^\s*(\d{1,15})(?:-(\d{1,15})(?::0*([1-9]\d{0,14}))?)?\s*$/.exec(item) ?? [];
+    if (first === undefined) throw refuse("is not a list of indexes");
+    const range = { first: Number(first), last: Number(last), step: Number(step) };
+    if (range.last < range.first || range.first <= highest) throw refuse("runs backwards or overlaps itself");
+    highest = range.last;
+    return range;
+  });
+  if (countTasks(ranges) <= MAX_MAPS) return ranges;
+  throw new HowdahError(
+    "TOO_MANY_TASKS",
+    `The array has more than the limit of ${formatCount(MAX_MAPS)} indexes.`,
+    {
+      remedy: "Have each task do several, or run several jobs.",
+    },
+  );
+}

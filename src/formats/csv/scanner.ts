@@ -1,0 +1,244 @@
+// Divides text into CSV records and cells. The plan and the maps both use it, so they agree on where records end.
+
+import { MAX_LINE_BYTES } from "../../model/limits.ts";
+import type { TextPiece } from "../text/text.ts";
+import { LINE_BREAK } from "./quoting.ts";
+
+const LINE_FEED = 10;
+const CARRIAGE_RETURN = 13;
+const SPACE = 32;
+const QUOTE = 34;
+const BACKSLASH = 92;
+const NONE_QUOTED: readonly boolean[] = [];
+
+export interface Syntax {
+  /** One ASCII character. */
+  delimiter: string;
+  /** Whether a quote at the start of a cell opens a quoted cell. Undefined until that has been worked out. */
+  quotes: boolean | undefined;
+  escape: '"' | "\\";
+  /** Whether one space after a delimiter is no part of the cell. */
+  skipsSpace: boolean;
+}
+
+/**
+ * Takes text in pieces of whole lines. `next` moves to a record, which the public fields then describe.
+ * A record ends at LF, CRLF or CR outside quotes. A malformed one ends with the line on which its bad cell starts,
+ * so that one stray quote does not take the rest of the file with it.
+ */
+export class CsvScanner {
+  readonly syntax: Syntax;
+  /** A new array for each record. It is left empty if the scanner keeps no cells. */
+  cells: string[] = [];
+  /** Which cells were in quotes. It may be shorter than `cells`. */
+  quoted = NONE_QUOTED;
+  /** Whether the record's first line has a quote anywhere. */
+  hasQuote = false;
+  problem: "unclosed" | "stray" | undefined;
+  /** The record's first line, counting from 1 at the start of the text. */
+  line = 1;
+  lineCount = 0;
+
+  readonly #keepsCells: boolean;
+  #text = "";
+  /** How many characters were dropped from the front of the text. */
+  #dropped = 0;
+  #start = 0;
+  /** Before the record's line break. */
+  #end = 0;
+  #position = 0;
+  #isFinished = false;
+  /** An incomplete record is scanned again only once the text has doubled, which keeps the work linear. */
+  #leastLength = 0;
+  /** Ranges of lines that were not UTF-8, counted from the very start. Those that have been passed are removed. */
+  #invalidRanges: { start: number; end: number }[] = [];
+  // Where each character next occurs, or the text's length. A search is repeated only when its result is passed.
+  #nextDelimiter = -1;
+  #nextQuote = -1;
+  #nextFeed = -1;
+  #nextReturn = -1;
+
+  constructor(syntax: Syntax, keepsCells = true) {
+    this.syntax = { ...syntax };
+    this.#keepsCells = keepsCells;
+  }
+
+  append({ text, isSuspect }: TextPiece): void {
+    this.#dropped += this.#position;
+    this.#text = this.#text.slice(this.#position) + text;
+    this.#position = 0;
+    const end = this.#dropped + this.#text.length;
+    if (isSuspect) this.#invalidRanges.push({ start: end - text.length, end });
+    this.#forgetSearches();
+  }
+
+  /** Says that no more text will come. */
+  finish(): void {
+    this.#isFinished = true;
+    this.#leastLength = 0;
+    this.#forgetSearches();
+  }
+
+  /** The record as it is written, without its line break. */
+  get text(): string {
+    return this.#text.slice(this.#start, this.#end);
+  }
+
+  /** The number of characters before the record. */
+  get offset(): number {
+    return this.#dropped + this.#start;
+  }
+
+  get isBlankLine(): boolean {
+    return this.#start === this.#end;
+  }
+
+  /** After `next` has returned false: whether the incomplete record is already over the limit. */
+  get isOverLimit(): boolean {
+    return this.#text.length - this.#position > MAX_LINE_BYTES;
+  }
+
+  /** Whether the record has bytes that were not UTF-8. */
+  get hasInvalidText(): boolean {
+    const ranges = this.#invalidRanges;
+    if (ranges.length === 0) return false;
+    while (ranges.length > 0 && ranges[0]!.end <= this.offset) ranges.shift();
+    return ranges.length > 0 && !this.isBlankLine && ranges[0]!.start < this.#dropped + this.#end;
+  }
+
+  /** False if the text has no further whole record. */
+  next(): boolean {
+    const text = this.#text;
+    const start = this.#position;
+    if (start >= text.length || text.length - start < this.#leastLength) return false;
+    const lineEnd = this.#lineEndFrom(start);
+    if (this.#nextQuote < start) this.#nextQuote = this.#find('"', start);
+    this.hasQuote = this.#nextQuote < lineEnd;
+    this.problem = undefined;
+    const end =
+      this.hasQuote && this.syntax.quotes !== false ? this.#scanWithQuotes(start) : this.#scanPlain(start, lineEnd);
+    this.#leastLength =
+      end < 0 ? Math.max(Math.min(2 * (text.length - start), MAX_LINE_BYTES), text.length - start + 1) : 0;
+    if (end < 0) return false;
+    this.#start = start;
+    this.#end = end;
+    const isCrLf = text.charCodeAt(end) === CARRIAGE_RETURN && text.charCodeAt(end + 1) === LINE_FEED;
+    this.#position = Math.min(end + (isCrLf ? 2 : 1), text.length);
+    this.line += this.lineCount;
+    this.lineCount = end === lineEnd ? 1 : this.text.split(LINE_BREAK).length;
+    return true;
+  }
+
+  #scanPlain(start: number, lineEnd: number): number {
+    if (!this.#keepsCells) return lineEnd;
+    const text = this.#text;
+    const cells: string[] = [];
+    let at = start;
+    for (let end = this.#delimiterFrom(at); end < lineEnd; end = this.#delimiterFrom(at)) {
+      cells.push(text.slice(at, end));
+      at = this.#afterDelimiter(end);
+    }
+    cells.push(text.slice(at, lineEnd));
+    this.cells = cells;
+    this.quoted = NONE_QUOTED;
+    return lineEnd;
+  }
+
+  /** Returns where the record ends, or -1 if that takes more text. */
+  #scanWithQuotes(start: number): number {
+    const text = this.#text;
+    const delimiter = this.syntax.delimiter.charCodeAt(0);
+    const cells: string[] = [];
+    const quoted: boolean[] = [];
+    this.cells = cells;
+    this.quoted = quoted;
+    for (let at = start; ;) {
+      const isQuoted = text.charCodeAt(at) === QUOTE;
+      let end: number;
+      if (isQuoted) {
+        const close = this.#closingQuote(at + 1);
+        if (close < 0) return this.#isFinished ? this.#endMalformed(at, text.length) : -1;
+        end = close + 1;
+        while (delimiter !== SPACE && text.charCodeAt(end) === SPACE) end++;
+        const after = text.charCodeAt(end);
+        if (after !== delimiter && after !== LINE_FEED && after !== CARRIAGE_RETURN && end < text.length)
+          return this.#endMalformed(at, close);
+        if (this.#keepsCells) cells.push(this.#unescaped(text.slice(at + 1, close)));
+      } else {
+        end = Math.min(this.#delimiterFrom(at), this.#lineEndFrom(at));
+        if (this.#keepsCells) cells.push(text.slice(at, end));
+      }
+      if (this.#keepsCells) quoted.push(isQuoted);
+      if (text.charCodeAt(end) !== delimiter) return end;
+      at = this.#afterDelimiter(end);
+    }
+  }
+
+  /** The problem depends only on the cell's first line, since a split may end after that line. */
+  #endMalformed(cellStart: number, nextQuote: number): number {
+    const lineEnd = this.#lineEndFrom(cellStart);
+    this.problem = nextQuote < lineEnd ? "stray" : "unclosed";
+    return lineEnd;
+  }
+
+  /** -1 if there is none. */
+  #closingQuote(from: number): number {
+    const text = this.#text;
+    const hasBackslashes = this.syntax.escape === "\\";
+    for (let at = text.indexOf('"', from); at >= 0; at = text.indexOf('"', at + 1)) {
+      if (hasBackslashes) {
+        let backslashes = 0;
+        while (text.charCodeAt(at - backslashes - 1) === BACKSLASH) backslashes++;
+        if (backslashes % 2 === 0) return at;
+      } else {
+        if (text.charCodeAt(at + 1) !== QUOTE) return at;
+        at++;
+      }
+    }
+    return -1;
+  }
+
+  #unescaped(cell: string): string {
+    if (this.syntax.escape === "\\") return cell.includes("\\") ? cell.replace(/\\(["\\])/g, "$1") : cell;
+    return cell.includes('"') ? cell.replaceAll('""', '"') : cell;
+  }
+
+  #afterDelimiter(at: number): number {
+    return this.syntax.skipsSpace && this.#text.charCodeAt(at + 1) === SPACE ? at + 2 : at + 1;
+  }
+
+  #delimiterFrom(at: number): number {
+    if (this.#nextDelimiter < at) this.#nextDelimiter = this.#find(this.syntax.delimiter, at);
+    return this.#nextDelimiter;
+  }
+
+  #lineEndFrom(at: number): number {
+    if (this.#nextFeed < at) this.#nextFeed = this.#find("\n", at);
+    if (this.#nextReturn < at) this.#nextReturn = this.#find("\r", at);
+    return Math.min(this.#nextFeed, this.#nextReturn);
+  }
+
+  #find(character: string, from: number): number {
+    const at = this.#text.indexOf(character, from);
+    return at < 0 ? this.#text.length : at;
+  }
+
+  #forgetSearches(): void {
+    this.#nextDelimiter = -1;
+    this.#nextQuote = -1;
+    this.#nextFeed = -1;
+    this.#nextReturn = -1;
+  }
+}
+
+/** The number of cells up to the last that is not blank. */
+export function widthOf(cells: string[]): number {
+  let width = cells.length;
+  while (width > 0 && cells[width - 1]!.trim() === "") width--;
+  return width;
+}
+
+/** Spreadsheets add empty cells at the ends of rows, so those are not too many. */
+export function hasWidth(cells: string[], width: number): boolean {
+  return cells.length === width || (cells.length > width && widthOf(cells) <= width);
+}

@@ -1,0 +1,102 @@
+// The columns that an input's `name=value` folders give its rows.
+
+import { BadRecord } from "../../sdk/calling.ts";
+import { conformerFor } from "../../values/conform.ts";
+import { isDecimalText } from "../../values/decimal.ts";
+import { formatNumber, parseNumber } from "../../values/numbers.ts";
+import { isPlainObject, setField } from "../../values/objects.ts";
+import { ValueError, within } from "../../values/value-error.ts";
+import type { DataType, Field, ScalarType } from "../../model/columns/data-type.ts";
+import { HowdahError } from "../../model/errors.ts";
+import { folderValuesOf } from "../../sdk/output/hive-folders.ts";
+import type { RecordBatch } from "./record-batch.ts";
+
+/** Tried in this order. Text is the last resort. */
+const INFERRED_TYPES: ScalarType[] = [
+  { kind: "integer", bits: 64, signed: true },
+  { kind: "float", bits: 64 },
+  { kind: "boolean" },
+  { kind: "date" },
+];
+
+/** Each column's different texts, over all the files of an input. `bases` is as in a `Listing`. */
+export function folderTextsOf(paths: string[], bases: string[]): Map<string, Set<string>> {
+  const columns = new Map<string, Set<string>>();
+  for (const [index, path] of paths.entries()) {
+    if (!path.includes("=")) continue;
+    for (const [name, text] of folderValuesOf(path, bases[index])) {
+      const texts = columns.get(name) ?? new Set();
+      columns.set(name, texts);
+      if (text !== null) texts.add(text);
+    }
+  }
+  return columns;
+}
+
+/** A type is chosen only if each text is just how its value would be written, so `007` stays text. */
+export function inferFolderType(texts: Set<string>, recorded: DataType | undefined): DataType {
+  const fitsAll = (type: DataType, isExact: (text: string, value: unknown) => boolean) => {
+    const conform = conformerFor(type, "file");
+    try {
+      return [...texts].every((text) => isExact(text, conform(valueOf(text, type))));
+    } catch {
+      return false;
+    }
+  };
+  if (recorded && fitsAll(recorded, () => true)) return { ...recorded, optional: true };
+  const isAsWritten = (text: string, value: unknown) =>
+    text === (typeof value === "number" ? formatNumber(value) : String(value));
+  const candidates = INFERRED_TYPES.map((type) => ({ ...type, optional: true }));
+  return candidates.find((type) => fitsAll(type, isAsWritten)) ?? { kind: "string", optional: true };
+}
+
+/** As a file with types would give it. Text that is not of the type stays text, for a conformer to refuse. */
+function valueOf(text: string | null, { kind }: DataType): unknown {
+  if (text === null) return null;
+  if (kind === "boolean" && /^(true|false)$/i.test(text)) return text.toLowerCase() === "true";
+  if (kind === "float" && /^(NaN|-?Infinity)$/.test(text)) return Number(text);
+  const isNumber = kind === "integer" || kind === "float" || kind === "decimal";
+  return isNumber && isDecimalText(text) ? parseNumber(text) : text;
+}
+
+/** The value of each column for the rows of one file. With `declared` columns, only theirs, in their forms. */
+export function folderValuesFor(
+  path: string,
+  columns: Field[],
+  declared: Field[] | undefined,
+): Map<string, unknown> {
+  if (columns.length === 0) return new Map();
+  const texts = folderValuesOf(path);
+  if (!declared) return new Map(columns.map(({ name, type }) => [name, valueOf(texts.get(name) ?? null, type)]));
+  const values = new Map<string, unknown>();
+  for (const { name, type } of declared) {
+    // Hive writes names in lower case.
+    const column =
+      columns.find((each) => each.name === name) ??
+      columns.find((each) => each.name.toLowerCase() === name.toLowerCase());
+    if (!column || !texts.has(column.name)) continue;
+    try {
+      values.set(name, conformerFor(type, "file")(valueOf(texts.get(column.name)!, type)));
+    } catch (error) {
+      if (!(error instanceof ValueError)) throw error;
+      within(error, name);
+      throw new HowdahError("INPUT_UNCLEAR", `The input ${path} is in a folder ${error.reason("whose")}.`, {
+        remedy: error.remedy ?? "Correct `columns`, or leave that folder out of the input.",
+      });
+    }
+  }
+  return values;
+}
+
+/** A field that a row has already stays as it is. A row of cells with no names gains the values at its end. */
+export function addFolderValues(
+  { records }: RecordBatch,
+  values: Map<string, unknown>,
+  rowsAreLists: boolean,
+): void {
+  for (const record of records) {
+    if (rowsAreLists && !(record instanceof BadRecord)) (record as unknown[]).push(...values.values());
+    if (!isPlainObject(record)) continue;
+    for (const [name, value] of values) if (!Object.hasOwn(record, name)) setField(record, name, value);
+  }
+}

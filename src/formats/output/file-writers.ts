@@ -1,0 +1,92 @@
+// Writes one file of each format. No write waits, since `emit` cannot.
+
+import type { Format } from "../../sdk/formats.ts";
+import { toJson } from "../../values/json.ts";
+import { getField, type PlainObject } from "../../values/objects.ts";
+import type { Counters } from "../../model/counters.ts";
+import type { Field } from "../../model/columns/data-type.ts";
+import { KiB } from "../../model/limits.ts";
+import { CODEC_SUFFIXES } from "../../model/record-formats.ts";
+import { pieceEncoder } from "../codecs/encoders.ts";
+
+const FLUSH_CHARACTERS = { plain: 128 * KiB, compressed: 1024 * KiB };
+
+export interface FileWriter<T> {
+  write(record: T): void;
+  finish(): void;
+}
+
+/** Starts a file, whose bytes go to `give` as they are ready. */
+export type FileOpener<T> = (give: (bytes: Uint8Array) => void) => FileWriter<T>;
+
+export type Row = PlainObject | unknown[];
+
+export interface RowFile {
+  format: Format<unknown>;
+  /** The file's columns. Those of a CSV file have only names, unless the job declared them. */
+  fields: Field[];
+  /** For Parquet's footer. */
+  metadata: Record<string, string>;
+  /** False for a later part on stdout, which has no header. */
+  startsFile: boolean;
+  /** Whether people may open it in a spreadsheet. */
+  isFinal: boolean;
+  counters: Counters;
+}
+
+export function suffixOf({ kind, options: { compress } }: Format<unknown>): string {
+  if (kind === "parquet") return ".parquet";
+  const own = kind === "lines" ? "" : kind === "jsonLines" ? ".jsonl" : `.${kind}`;
+  return compress === "gzip" || compress === "zstd" ? own + CODEC_SUFFIXES[compress] : own;
+}
+
+/** `start` is the text before the first record. `startsFile` is false for a later part on stdout. */
+export async function textFileOpener<T>(
+  { options: { compress, encoding = "utf-8" } }: Format<unknown>,
+  lineOf: (record: T) => string,
+  startsFile: boolean,
+  start = "",
+): Promise<FileOpener<T>> {
+  const namesOtherEncoding = new TextDecoder(encoding).encoding !== "utf-8";
+  // Compressed pieces, one after another, are one file.
+  const encode = compress === "gzip" || compress === "zstd" ? await pieceEncoder(compress, undefined) : undefined;
+  const flushCharacters = FLUSH_CHARACTERS[encode ? "compressed" : "plain"];
+  return (give) => {
+    let text = start;
+    let isAtStart = startsFile;
+    const flush = () => {
+      // Output is UTF-8. Without a mark, this format would read it in its `encoding`, or drop a first U+FEFF as one.
+      if (isAtStart && text !== "" && (namesOtherEncoding || text.startsWith("\ufeff"))) text = `\ufeff${text}`;
+      isAtStart = false;
+      const bytes = Buffer.from(text);
+      give(encode ? (encode(bytes) as Buffer) : bytes);
+      text = "";
+    };
+    return {
+      write(record) {
+        text += `${lineOf(record)}\n`;
+        if (text.length >= flushCharacters) flush();
+      },
+      finish: flush,
+    };
+  };
+}
+
+export async function rowFileOpener(file: RowFile): Promise<FileOpener<Row>> {
+  const { format, fields, metadata } = file;
+  if (format.kind === "jsonLines") return textFileOpener(format, toJson, file.startsFile);
+  if (format.kind === "parquet") {
+    const { parquetWriter } = await import("../parquet/writer.ts");
+    return parquetWriter(fields, { compress: format.options.compress, metadata });
+  }
+  const { csvFormatter } = await import("../csv/writer.ts");
+  const names = fields.map(({ name }) => name);
+  const formatter = csvFormatter(format, {
+    ...(format.options.columns ? { fields } : { names }),
+    escapesFormulas: file.isFinal,
+    counters: file.counters,
+  });
+  const lineOf = (row: Row) => formatter.line(Array.isArray(row) ? row : names.map((name) => getField(row, name)));
+  const hasHeader = file.startsFile && format.options.header !== false && names.length > 0;
+  return textFileOpener(format, lineOf, file.startsFile, hasHeader ? `${formatter.header()}\n` : "");
+}

@@ -1,0 +1,106 @@
+// A footer lists its schema depth first. This is the tree of that list, and the list for Howdah's fields.
+
+import type { DataType, Field } from "../../model/columns/data-type.ts";
+import { badJob } from "../../model/errors.ts";
+import { MAX_VALUE_DEPTH } from "../../model/limits.ts";
+import { Malformed, Unsupported } from "./errors.ts";
+import { CONVERTED, REPETITION, type SchemaElement } from "./metadata.ts";
+import { storageOf } from "./scalar-types.ts";
+
+/** A list or a map takes two levels of the tree. */
+const MAX_TREE_DEPTH = 2 * MAX_VALUE_DEPTH + 1;
+
+export interface SchemaNode {
+  name: string;
+  element: SchemaElement;
+  parent: SchemaNode | undefined;
+  children: SchemaNode[];
+  /** How many optional and repeated nodes there are down to this one, itself included. */
+  definitionLevel: number;
+  /** The same, of repeated nodes alone. */
+  repetitionLevel: number;
+  /** For a leaf, its place among a row group's column chunks. */
+  columnIndex: number | undefined;
+}
+
+export interface SchemaTree {
+  root: SchemaNode;
+  leaves: SchemaNode[];
+}
+
+export const isRepeated = (node: SchemaNode): boolean => node.element.repetition === REPETITION.repeated;
+
+/** The names from the top-level column down to this node. */
+export function pathOf(node: SchemaNode): string[] {
+  const path: string[] = [];
+  for (let step = node; step.parent; step = step.parent) path.push(step.name);
+  return path.reverse();
+}
+
+export function schemaTreeOf(elements: SchemaElement[]): SchemaTree {
+  const leaves: SchemaNode[] = [];
+  let next = 0;
+
+  function readNode(parent: SchemaNode | undefined, depth: number): SchemaNode {
+    const element = elements[next++];
+    if (!element) throw new Malformed("its schema is cut short");
+    if (depth > MAX_TREE_DEPTH)
+      throw new Unsupported(`a column nested deeper than the limit of ${MAX_VALUE_DEPTH}`);
+    // The root's repetition means nothing, and writers differ on it.
+    const repetition = parent ? (element.repetition ?? REPETITION.required) : REPETITION.required;
+    if (repetition < REPETITION.required || repetition > REPETITION.repeated)
+      throw new Malformed("its schema has an unknown repetition");
+    const isLeaf = parent !== undefined && !element.childCount && element.type !== undefined;
+    const node: SchemaNode = {
+      name: element.name.toString(),
+      element,
+      parent,
+      children: [],
+      definitionLevel: (parent?.definitionLevel ?? 0) + Number(repetition !== REPETITION.required),
+      repetitionLevel: (parent?.repetitionLevel ?? 0) + Number(repetition === REPETITION.repeated),
+      columnIndex: isLeaf ? leaves.length : undefined,
+    };
+    if (isLeaf) leaves.push(node);
+    while (node.children.length < (element.childCount ?? 0)) node.children.push(readNode(node, depth + 1));
+    return node;
+  }
+
+  const root = readNode(undefined, 0);
+  if (next < elements.length) throw new Malformed("its schema has columns that belong nowhere");
+  return { root, leaves };
+}
+
+/** The schema to write, and the elements in it that hold the type `json`. */
+export function schemaElementsOf(fields: Field[]): { elements: SchemaElement[]; json: Set<SchemaElement> } {
+  const elements: SchemaElement[] = [{ name: Buffer.from("schema"), childCount: fields.length }];
+  const json = new Set<SchemaElement>();
+
+  function add(name: string, type: DataType): void {
+    const isOptional = type.optional || type.kind === "null";
+    const common = { name: Buffer.from(name), repetition: isOptional ? REPETITION.optional : REPETITION.required };
+    if (!name.isWellFormed())
+      throw badJob(`The name ${JSON.stringify(name)} has half of a surrogate pair.`, "Rename the column.");
+    if (type.kind === "list") {
+      elements.push({ ...common, childCount: 1, convertedType: CONVERTED.list, logicalType: { list: {} } });
+      elements.push({ name: Buffer.from("list"), repetition: REPETITION.repeated, childCount: 1 });
+      add("element", type.element);
+    } else if (type.kind === "map") {
+      elements.push({ ...common, childCount: 1, convertedType: CONVERTED.map, logicalType: { map: {} } });
+      elements.push({ name: Buffer.from("key_value"), repetition: REPETITION.repeated, childCount: 2 });
+      add("key", type.key);
+      add("value", type.value);
+    } else if (type.kind === "struct") {
+      if (type.fields.length === 0)
+        throw badJob(`Parquet cannot hold ${name}, a struct with no fields.`, 'Give it the type "json".');
+      elements.push({ ...common, childCount: type.fields.length });
+      for (const field of type.fields) add(field.name, field.type);
+    } else {
+      const element = { ...common, ...storageOf(type) };
+      elements.push(element);
+      if (type.kind === "json") json.add(element);
+    }
+  }
+
+  for (const field of fields) add(field.name, field.type);
+  return { elements, json };
+}

@@ -1,0 +1,146 @@
+import { homedir, tmpdir, userInfo } from "node:os";
+import { badOption } from "../../model/errors.ts";
+import { MiB } from "../../model/limits.ts";
+import { excerpt, formatCount } from "../../util/text.ts";
+import { CURRENT_NAMES } from "./renamed-properties.ts";
+
+const MAX_EXPANSION_DEPTH = 20;
+const MAX_VALUE_CHARACTERS = MiB;
+const MAX_INT = 2 ** 31 - 1;
+
+/** A job's Hadoop properties, under their current names. */
+export class Properties {
+  readonly #values = new Map<string, string>();
+  readonly #fromSite = new Set<string>();
+  readonly #warn: (text: string) => void;
+
+  constructor(warn: (text: string) => void) {
+    this.#warn = warn;
+  }
+
+  static readonly currentName = currentName;
+
+  set(name: string, value: string, { isSite = false } = {}): void {
+    this.#values.set(currentName(name), value);
+    if (isSite) this.#fromSite.add(currentName(name));
+    else this.#fromSite.delete(currentName(name));
+  }
+
+  setDefault(name: string, value: string): void {
+    if (!this.#values.get(name)) this.set(name, value);
+  }
+
+  /** Takes `name=value`, as `option` was given it. */
+  assign(assignment: string, option: string): void {
+    const [, name, value] = /^\s*([^=\s][^=]*)=(.*)$/s.exec(assignment) ?? [];
+    if (name === undefined) {
+      throw badOption(
+        `${option} ${excerpt(assignment)} sets nothing.`,
+        `Write ${option} name=value, with no space around the =.`,
+      );
+    }
+    this.set(name, value!);
+  }
+
+  /** An empty value counts as unset. */
+  text(name: string): string | undefined {
+    return this.#expand(name, 0) || undefined;
+  }
+
+  integer(name: string, min: number, max = MAX_INT): number | undefined {
+    const text = this.text(name)?.trim();
+    if (!text) return undefined;
+    const value = /^([+-]?\d+|0x[\da-f]+)$/i.test(text) ? Number(text) : NaN;
+    if (value >= min && value <= max) return value;
+    const range = max >= MAX_INT && !(value > max) ? `of ${min} or more` : `from ${min} to ${formatCount(max)}`;
+    throw badOption(`${name} is ${excerpt(text)}.`, `It must be a whole number ${range}, in digits alone.`);
+  }
+
+  fraction(name: string): number | undefined {
+    const text = this.text(name)?.trim();
+    const value = Number(text?.replace(/(?<=[\d.])[fd]$/i, ""));
+    if (!text || (value >= 0 && value <= 1)) return text ? value : undefined;
+    throw badOption(`${name} is ${excerpt(text)}.`, "It must be a number from 0 to 1.");
+  }
+
+  flag(name: string, byDefault: boolean): boolean {
+    const text = this.text(name)?.trim().toLowerCase();
+    if (text === "true" || text === "false") return text === "true";
+    if (text) this.#warn(`${name} is ${excerpt(text)}, not true or false. As in Hadoop, it stays ${byDefault}.`);
+    return byDefault;
+  }
+
+  /** A site's value that cannot be filled in is an error only for whoever asks for it by name. */
+  entries(): [name: string, value: string][] {
+    return this.names().map((name) => {
+      try {
+        return [name, this.#expand(name, 0)!];
+      } catch (error) {
+        if (this.isFromSite(name)) return [name, this.written(name)!];
+        throw error;
+      }
+    });
+  }
+
+  names(): string[] {
+    return [...this.#values.keys()];
+  }
+
+  /** Before `${…}` is filled in. */
+  written(name: string): string | undefined {
+    return this.#values.get(currentName(name));
+  }
+
+  /** A site's files are written for all of Hadoop, so much in them is no concern of a job's. */
+  isFromSite(name: string): boolean {
+    return this.#fromSite.has(currentName(name));
+  }
+
+  /**
+   * Fills in `${name}`, `${env.NAME}` and `${env.NAME:-fallback}`. What is not known stays as it is. Each name is
+   * filled in once and kept in `known`, or a few lines that repeat one another would take exponential time.
+   */
+  #expand(name: string, depth: number, known = new Map<string, string | undefined>()): string | undefined {
+    if (known.has(name)) return known.get(name);
+    const meaningOf = (inner: string) => {
+      if (inner === name) return undefined;
+      if (depth === MAX_EXPANSION_DEPTH) {
+        throw badOption(
+          `The property ${name} is defined in terms of itself, or through over ${MAX_EXPANSION_DEPTH} others.`,
+          "Break the circle of ${…} references.",
+        );
+      }
+      const [, variable, colon, fallback] = /^env\.(\w+)(?:(:?)-(.*))?$/.exec(inner) ?? [];
+      if (variable === undefined) return this.#expand(inner, depth + 1, known) ?? javaProperty(inner);
+      return (colon ? process.env[variable] || undefined : process.env[variable]) ?? fallback;
+    };
+    const tooLong = () =>
+      badOption(`The property ${name} is over the limit of 1 MiB.`, "Ship large values in a file.");
+    let added = 0;
+    const expanded = this.written(name)?.replace(/\$\{([^}$ ]+)\}/g, (reference, inner: string) => {
+      const text = meaningOf(inner) ?? reference;
+      if ((added += text.length) > MAX_VALUE_CHARACTERS) throw tooLong();
+      return text;
+    });
+    if ((expanded?.length ?? 0) > MAX_VALUE_CHARACTERS) throw tooLong();
+    known.set(name, expanded);
+    return expanded;
+  }
+}
+
+function currentName(name: string): string {
+  return CURRENT_NAMES.get(name.trim()) ?? name.trim();
+}
+
+/** The JVM's own, which Hadoop's files refer to. */
+function javaProperty(name: string): string | undefined {
+  try {
+    if (name === "user.name") return userInfo().username;
+    if (name === "user.home") return homedir();
+  } catch {
+    return undefined; // A user in a container may have no account.
+  }
+  if (name === "user.dir") return process.cwd();
+  if (name === "hadoop.home.dir") return process.env.HADOOP_HOME;
+  return name === "java.io.tmpdir" ? tmpdir() : undefined;
+}

@@ -1,0 +1,100 @@
+// Hadoop's own classes, as mappers, combiners and reducers.
+
+import { badOption } from "../../model/errors.ts";
+import { groupsIn, translateJavaPattern } from "../../util/java-pattern.ts";
+import { MAX_FIELD_NUMBER } from "../../model/limits.ts";
+import type { FieldRange, FieldsStage, LibraryMapper } from "../../model/record-formats.ts";
+import type { MapReduceSpec } from "../../model/spec.ts";
+import { excerpt, formatCount, plural } from "../../util/text.ts";
+import type { Translation } from "./translation.ts";
+
+/** `isText` says whether the input format is TextInputFormat, whose keys mappers may ignore. */
+export type StageMaker<Stage> = (translation: Translation, isText: boolean) => Stage;
+
+const reduceFields = (translation: Translation) => fieldSelection(translation, "reduce", "keySeparatorAndValue");
+
+export const MAPPERS: Record<string, StageMaker<MapReduceSpec["mapper"]>> = {
+  IdentityMapper: () => ({ kind: "identity" }),
+  InverseMapper: () => ({ kind: "inverse" }),
+  TokenCountMapper: () => ({ kind: "tokens" }),
+  RegexMapper: regexMapper,
+  FieldSelectionMapReduce: (translation, isText) =>
+    fieldSelection(translation, "map", isText ? "value" : "keyAndValue"),
+};
+
+export const COMBINERS: Record<string, StageMaker<MapReduceSpec["combiner"]>> = {
+  IdentityReducer: () => null,
+  LongSumReducer: () => ({ kind: "longSum" }),
+  FieldSelectionMapReduce: reduceFields,
+  ValueAggregatorCombiner() {
+    throw badOption("ValueAggregatorCombiner works only before ValueAggregatorReducer.", "Use -reducer aggregate.");
+  },
+};
+
+export const REDUCERS: Record<string, StageMaker<MapReduceSpec["reducer"]>> = {
+  IdentityReducer: () => ({ kind: "identity" }),
+  LongSumReducer: () => ({ kind: "longSum" }),
+  FieldSelectionMapReduce: reduceFields,
+  ValueAggregatorReducer: () => ({ kind: "aggregate" }),
+};
+
+function regexMapper({ properties }: Translation): LibraryMapper {
+  const [property, groupProperty] = ["mapreduce.mapper.regex", "mapreduce.mapper.regexmapper..group"];
+  const text = properties.text(property);
+  if (text === undefined) throw badOption("RegexMapper has no pattern.", `Add -D ${property}=PATTERN.`);
+  const pattern = translateJavaPattern(text, property);
+  const group = properties.integer(groupProperty, 0) ?? 0;
+  if (group <= groupsIn(pattern)) return { kind: "matches", pattern, group };
+  throw badOption(
+    `${groupProperty} is ${group}, and the pattern has ${plural(groupsIn(pattern), "group")}.`,
+    "Groups count from 1, and 0 is the whole match.",
+  );
+}
+
+function fieldSelection(
+  { properties, warn }: Translation,
+  side: "map" | "reduce",
+  source: FieldsStage["source"],
+): FieldsStage {
+  const separatorProperty = "mapreduce.fieldsel.data.field.separator";
+  const separator = properties.text(separatorProperty) ?? "\t";
+  if (/[.$|()[{^?*+\\]/.test(separator)) {
+    const difference = `${separatorProperty} is ${excerpt(separator)}, which Hadoop takes as a pattern`;
+    // A lone mark such as | is no useful pattern, so it can only mean itself.
+    if (separator.length === 1) warn(`${difference}. Howdah takes it as that character.`);
+    else
+      throw badOption(
+        `${difference}.`,
+        "Give the separator itself, with no escapes, or use a program such as awk.",
+      );
+  }
+
+  const property = `mapreduce.fieldsel.${side}.output.key.value.fields.spec`;
+  const text = properties.text(property)?.trim() ?? "";
+  const [keyList = "", valueList = "", ...more] = text.split(":");
+  const [key, value] = [keyList, valueList].map(parseFields);
+  if (!key || !value || more.length > 0) {
+    throw badOption(
+      `${property} is ${excerpt(text)}.`,
+      `Write KEY_FIELDS:VALUE_FIELDS, as in 4,0-2:5,7-. Fields count from 0, up to ${formatCount(MAX_FIELD_NUMBER)}.`,
+    );
+  }
+  if (key.restFrom !== null)
+    warn(`As in Hadoop, an open range among the key's fields in ${property} selects nothing.`);
+  if (text === "") warn(`As in Hadoop, FieldSelectionMapReduce selects no fields without ${property}.`);
+  return { kind: "fields", separator, source, key: key.ranges, value: value.ranges, restFrom: value.restFrom };
+}
+
+/** Null if it is no list of fields. */
+function parseFields(list: string): { ranges: FieldRange[]; restFrom: number | null } | null {
+  const ranges: FieldRange[] = [];
+  let restFrom = null;
+  for (const item of list.split(",").filter((each) => each !== "")) {
+    const [, start, dash, end] = /^\s*(?=\S)(\d*)(-?)(\d*)\s*$/.exec(item) ?? [];
+    const [first, last] = [Number(start), Number(end || start)];
+    if (!(Math.max(first, last) <= MAX_FIELD_NUMBER)) return null;
+    if (dash && !end) restFrom = first;
+    else if (first <= last) ranges.push([first, last]);
+  }
+  return { ranges, restFrom };
+}

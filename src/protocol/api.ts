@@ -1,0 +1,296 @@
+// What the tracker's HTTP API takes and gives. Times are ISO 8601, in UTC.
+
+import type { CounterList } from "../model/counters.ts";
+import type { Failure } from "../model/errors.ts";
+import type { AttemptId, JobId, TaskKind } from "../model/ids.ts";
+import type { LogStream } from "./messages.ts";
+import type { Acl, IndexRange, JobSpec, Landmark, OwnedOutput, Priority, Resources, Terms } from "../model/spec.ts";
+import type { FailureGroup, JobState, JobStatus } from "../model/status.ts";
+import type { Work } from "../model/work.ts";
+
+export const API_ROOT = "/api/v1";
+
+export interface JobSummary extends JobStatus {
+  name: string;
+  kind: JobSpec["kind"];
+  user: string;
+  queue: string;
+  priority: Priority;
+  key: string | null;
+  /** The name that the submitting machine gave, and the address that the tracker saw. */
+  submitHost: string;
+  submitAddress: string;
+  submittedAt: string;
+  /** When its first task was launched. */
+  startedAt: string | null;
+  finishedAt: string | null;
+  /** How many restarts of the tracker it has lived through. */
+  restarts: number;
+  trackingUrl: string;
+}
+
+export interface JobDetails extends JobSummary {
+  output: string | null;
+  acls: Terms["acls"];
+  counters: CounterList;
+  /** For a job that failed, the cause comes first. */
+  failures: FailureGroup[];
+  /** Of an array, as `--array` takes them. */
+  failedIndexes: string;
+  /** The jobs that it waits for, and for a pipeline its steps. */
+  after: JobId[];
+  steps: { name: string; job: JobId; needs: string[] }[];
+  /** The folder in which a pipeline's steps leave data for one another. */
+  intermediate: string | null;
+  /** The job that this one runs again, and the job that runs this one again. */
+  rerunOf: JobId | null;
+  rerunAs: JobId | null;
+  warnings: string[];
+  killedBy: string | null;
+}
+
+/** What it takes to run a job, or one of its tasks, again. It holds the job's environment, so only its owner gets it. */
+export interface Recipe {
+  spec: JobSpec;
+  /** What marks the job's files in its output. A local job that the first release ran has none. */
+  nonce?: string;
+  /** Whether its output's record names it. It is missing until the job has committed, and if the first release ran the job. */
+  isRecorded?: boolean;
+  user: string;
+  state: JobState;
+  /** Of an array that has kept what the others did: the indexes that did not succeed. */
+  unfinished: IndexRange[] | null;
+  /** By the number of a map or a command. */
+  works: Record<number, Work>;
+}
+
+/** Why a job waits or is slow. Later releases may add codes. */
+export interface Reason {
+  code: (typeof REASON_CODES)[number];
+  text: string;
+}
+
+export const REASON_CODES = [
+  "NO_WORKERS",
+  "POOL",
+  "NEVER_FITS",
+  "LIMIT",
+  "NO_ROOM",
+  "SHARE",
+  "STEP",
+  "DEPENDENCY",
+  "DOWNLOAD",
+  "UNSPLITTABLE",
+  "HOT_KEY",
+  "SLOW_WORKER",
+  "NONE",
+] as const;
+
+export interface JobFilter {
+  user?: string;
+  queue?: string;
+  state?: JobState;
+  key?: string;
+  kind?: JobSpec["kind"];
+  /** With true, only jobs that wait or run. With false, only those that have ended. */
+  active?: boolean;
+  /** Each of its words must be part of the job's name, user, queue or key, or be its id or its number. */
+  search?: string;
+  /** Only jobs submitted at this time or later. */
+  since?: string;
+  /** Only jobs older than this one, which is how to get the next page. */
+  before?: JobId;
+  limit?: number;
+}
+
+export interface SubmitRequest {
+  spec: JobSpec;
+  key?: string;
+  /** Names this request, so that sending it again is safe even without a key. */
+  requestId?: string;
+  retryFailed: boolean;
+  /** With `retryFailed`: the pipeline's output does not exist, so an array that wrote part of it runs every index again. */
+  isOutputMissing?: boolean;
+  dryRun: boolean;
+  host: string;
+}
+
+export interface DuplicateReply {
+  outcome: "duplicate";
+  job: JobSummary;
+  /** The job was made by an earlier copy of this very request. */
+  isResent: boolean;
+  /** The names of the inherited variables in which the request differs from the job. */
+  changedVariables: string[];
+  /** What a client needs in order to check that the job's output is still there. */
+  output: (OwnedOutput & { landmarks: Landmark[] }) | null;
+}
+
+export type SubmitReply =
+  | { outcome: "accepted"; job: JobSummary }
+  | DuplicateReply
+  /** A dry run found nothing against it. */
+  | { outcome: "admissible" }
+  /** It passes every check. Stage the files with these hashes, and send it again. */
+  | { outcome: "needsFiles"; missing: string[] };
+
+/** An obsolete attempt succeeded, and then its result was lost or outdated. */
+export type AttemptState = "RUNNING" | "SUCCEEDED" | "FAILED" | "KILLED" | "OBSOLETE";
+
+export interface AttemptInfo {
+  id: AttemptId;
+  task: TaskKind;
+  /** Its task's number, from 0. */
+  index: number;
+  worker: string;
+  state: AttemptState;
+  isSpeculative: boolean;
+  startedAt: string;
+  finishedAt: string | null;
+  stdoutBytes: number;
+  stderrBytes: number;
+  /** True if its worker was lost, and has not said since how much the attempt had printed by its end. */
+  mayLackStdout?: boolean;
+  /** While it runs: what it waits for, or its program's last status line. */
+  status: string;
+  failure: Failure | null;
+}
+
+/** TIPFAILED is Hadoop's word for the failure after which a task is given up. */
+export type CompletionStatus = Exclude<AttemptState, "RUNNING"> | "TIPFAILED";
+
+export interface CompletionEvent {
+  /** From 0, without gaps. An event never changes: a later one may overrule it. */
+  number: number;
+  status: CompletionStatus;
+  attempt: AttemptInfo;
+}
+
+export interface EventPage {
+  events: CompletionEvent[];
+  /** The job's maps and reduces that are running now. */
+  running: AttemptInfo[];
+  /** Changes whenever an attempt starts, ends or writes to its logs. */
+  revision: string;
+  /** The job has ended, and there are no events after these. */
+  done: boolean;
+}
+
+export interface EventQuery {
+  from: number;
+  limit: number;
+  /** How long to wait for an event, if there is none yet. */
+  waitMs: number;
+  /** Also stop waiting once the revision is another than this. */
+  revision?: string;
+}
+
+/** A part of an attempt's stdout or stderr. */
+export interface LogPiece {
+  /** Later than was asked for, if the bytes before it are no longer kept. */
+  offset: number;
+  bytes: Buffer;
+}
+
+/** At most `length` bytes of a log, from an offset. */
+export interface LogRange {
+  attempt: AttemptId;
+  stream: LogStream;
+  offset: number;
+  length: number;
+}
+
+/** What a range holds, or why it cannot be read. */
+export type LogAnswer = LogPiece | { failure: Failure };
+
+export type QueueState = "RUNNING" | "STOPPED";
+
+export interface QueueInfo {
+  name: string;
+  state: QueueState;
+  weight: number;
+  minimum: Resources;
+  maximum: Resources;
+  submit: Acl;
+  administer: Acl;
+  /** Jobs of which no task has been launched. */
+  waitingJobs: number;
+  runningJobs: number;
+  waitingTasks: number;
+  runningTasks: number;
+}
+
+export const WORKER_STATES = [
+  "ACTIVE",
+  "LOW_DISK",
+  "SET_ASIDE",
+  "DRAINING",
+  "DRAINED",
+  "DISCONNECTED",
+  "LOST",
+] as const;
+export type WorkerState = (typeof WORKER_STATES)[number];
+
+export interface WorkerInfo {
+  name: string;
+  state: WorkerState;
+  /** Where it serves map output. */
+  url: string;
+  rack: string | null;
+  host: string;
+  slots: number;
+  memoryBytes: number;
+  /** All that it has for tasks, the slots as `cpus`. */
+  resources: Resources;
+  runningTasks: number;
+  /** Why it takes no work, in its own words. */
+  trouble: string | null;
+}
+
+export interface UserSettings {
+  isAdministrator: boolean;
+  groups: string[];
+  /** The account under which a root worker runs this user's tasks. */
+  osUser: string | null;
+}
+
+export interface UserInfo extends UserSettings {
+  name: string;
+}
+
+export interface TokenInfo {
+  id: string;
+  /** Null for a worker's token. */
+  user: string | null;
+  createdAt: string;
+  expiresAt: string | null;
+}
+
+export interface NewToken extends TokenInfo {
+  /** Shown this once. The tracker keeps only its hash. */
+  token: string;
+}
+
+export interface AuditRecord {
+  id: number;
+  at: string;
+  /** Null when the request proved no user. */
+  user: string | null;
+  address: string;
+  action: string;
+  target: string;
+  /** `OK`, `DUPLICATE`, or the code of the refusal. */
+  result: string;
+  detail: string;
+}
+
+export interface AuditFilter {
+  user?: string;
+  action?: string;
+  target?: string;
+  result?: string;
+  since?: string;
+  /** Only records with a lower id, which is how to get the next page. */
+  before?: number;
+  limit?: number;
+}

@@ -1,0 +1,142 @@
+// Everything that passes between tracker, worker, runner and launcher. All of it is plain JSON.
+
+import type { Accesses } from "../model/access.ts";
+import type { AttemptId, JobId } from "../model/ids.ts";
+import type { MapUpdate } from "../model/map-locations.ts";
+import type { PhaseTimes } from "../model/phases.ts";
+import type { SourceVersions } from "../model/source-versions.ts";
+import type { Resources } from "../model/spec.ts";
+import type { Grant, Job, Outcome, Progress, Work } from "../model/work.ts";
+
+/** From the tracker to a worker. */
+export type Order =
+  /** Comes before a job's first launch. */
+  | { kind: "open"; job: Job; grant?: Grant }
+  | { kind: "launch"; job: JobId; attempt: AttemptId; work: Work; resources: Resources }
+  /** Comes before the launch of a reduce, and again as maps end. */
+  | { kind: "maps"; job: JobId; update: MapUpdate }
+  | { kind: "renewed"; job: JobId; stores: Accesses }
+  /** The versions of its URLs that all of a job's attempts must use. It answers a worker's `sources`. */
+  | { kind: "pinned"; job: JobId; versions: SourceVersions }
+  | { kind: "kill"; attempt: AttemptId }
+  | { kind: "release"; job: JobId };
+
+/** What an attempt has to say. A runner sends it, and its worker passes it on. */
+export type AttemptNews =
+  | { kind: "progress"; progress: Progress }
+  | { kind: "warning"; text: string }
+  /** From the worker: the versions of the job's URLs that it has fetched. The attempt waits for `pinned`. */
+  | { kind: "sources"; versions: SourceVersions }
+  /** One character for each byte. */
+  | { kind: "stderr"; bytes: string }
+  | { kind: "ended"; outcome: Outcome };
+
+/** From a worker to the tracker. */
+export interface Report {
+  attempt: AttemptId;
+  news: AttemptNews;
+  freeScratchBytes: number;
+  /** How much the attempt has written to its logs, where logs are kept. */
+  logBytes?: Record<LogStream, number>;
+  phases?: PhaseTimes;
+}
+
+export type LogStream = "stdout" | "stderr";
+
+/** An account of the operating system. */
+export interface Account {
+  name: string;
+  uid: number;
+  gid: number;
+  home: string;
+  shell: string;
+}
+
+/** What a runner must know of the cluster that its worker belongs to. */
+export interface ClusterFacts {
+  worker: string;
+  grant: Grant;
+  /** The certificate that other workers' are checked against. Null without TLS. */
+  authority: string | null;
+  /** With less free disk than this, the worker takes no work. */
+  minFreeBytes: number;
+}
+
+/** A runner's places on its worker's disk. */
+export interface RunnerFolders {
+  /** For this runner alone, and removed with it. */
+  own: string;
+  mapOutputs: string;
+  commandOutputs: string;
+}
+
+/** Where the cache put one of the job's files. */
+export interface LocalFile {
+  name: string;
+  path: string;
+}
+
+/** What an attempt's programs may use. */
+export interface Allowance {
+  memoryBytes: number | null;
+  /** These win over the job's own. */
+  variables: Record<string, string>;
+}
+
+export type ToRunner =
+  /** Its command gets SIGTERM, and this long to end by itself. */
+  | { kind: "terminate"; attempt: AttemptId; graceMs: number }
+  | {
+      kind: "job";
+      job: Job;
+      /** By which the job's processes on this worker are found. */
+      tag: string;
+      folders: RunnerFolders;
+      environment: Record<string, string>;
+      /** Null to stay in the worker's own. */
+      account: Account | null;
+      cluster: ClusterFacts | null;
+    }
+  | { kind: "run"; attempt: AttemptId; work: Work; files: LocalFile[]; allowance: Allowance }
+  | { kind: "maps"; update: MapUpdate }
+  | { kind: "renewed"; stores: Accesses }
+  | ProgramEvent;
+
+export type FromRunner =
+  | AttemptNews
+  | ProgramRequest
+  /** The runner must serve no attempt after this one. */
+  | { kind: "retire" };
+
+export interface ProgramLaunch {
+  file: string;
+  /** With the program's name for itself first. */
+  argv: string[];
+  directory: string;
+  environment: Record<string, string>;
+  /** The named pipes for stdin, stdout and stderr. */
+  pipes: [string | null, string | null, string | null];
+  /** For all of its attempt's processes together. */
+  memoryBytes?: number | null;
+  /** Without one, it gets the worker's. */
+  umask?: number;
+}
+
+/** From a runner, through its worker, to the launcher. Every program that starts must be released. */
+export type ProgramRequest =
+  | { kind: "startProgram"; program: string; launch: ProgramLaunch }
+  /** The runner has started it, and the launcher is to end it if the runner cannot. */
+  | { kind: "adoptProgram"; program: string; pid: number; tag: string }
+  | { kind: "releaseProgram"; program: string };
+
+export interface Exit {
+  code: number | null;
+  signal: string | null;
+  /** Set if it was killed for passing its limit. */
+  peakBytes?: number;
+}
+
+export type ProgramEvent =
+  | { kind: "programStarted"; program: string; pid: number }
+  | { kind: "programRefused"; program: string; reason: string }
+  | { kind: "programExited"; program: string; exit: Exit };

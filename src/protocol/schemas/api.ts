@@ -1,0 +1,203 @@
+import { z } from "zod";
+import type * as api from "../api.ts";
+import { REASON_CODES, WORKER_STATES } from "../api.ts";
+import { ENTRY_STATES, type CacheEntry, type CacheReport } from "../../model/cache.ts";
+import { JOB_STATES } from "../../model/status.ts";
+import { acl, attemptId, count, counters, failure, jobId, label, name, priority, resources } from "./common.ts";
+import { jobSpec, outputWithLandmarks } from "./spec.ts";
+
+const { object, strictObject, literal } = z;
+const MAX_GROUPS = 200;
+
+export const time = z.string().meta({ format: "date-time" });
+const taskKind = z.enum(["plan", "map", "reduce", "commit", "abort"]);
+export const jobState = z.enum(JOB_STATES);
+export const queueState = z.enum(["RUNNING", "STOPPED"]);
+export const key = label(256).min(1);
+
+const phase = object({
+  tasks: count,
+  waiting: count,
+  running: count,
+  finished: count,
+  failed: count,
+  fraction: z.number(),
+  bytes: z.number(),
+});
+
+export const jobSummary = object({
+  id: jobId,
+  state: jobState,
+  name: z.string(),
+  kind: z.enum(["mapreduce", "typescript", "command", "pipeline"]),
+  user: z.string(),
+  queue: z.string(),
+  priority,
+  key: z.string().nullable(),
+  submitHost: z.string(),
+  submitAddress: z.string(),
+  submittedAt: time,
+  startedAt: time.nullable(),
+  finishedAt: time.nullable(),
+  restarts: count,
+  trackingUrl: z.string(),
+  maps: phase,
+  reduces: phase,
+  failedAttempts: count,
+  scratchBytes: z.number(),
+  taskStatus: z.string(),
+}) satisfies z.ZodType<api.JobSummary>;
+
+export const jobDetails = jobSummary.extend({
+  output: z.string().nullable(),
+  acls: object({ view: acl, modify: acl }),
+  counters,
+  failures: z.array(
+    object({
+      failure,
+      kind: taskKind,
+      where: z.string(),
+      attempt: attemptId.nullable(),
+      attempts: count,
+      abandonedTasks: count,
+    }),
+  ),
+  failedIndexes: z.string(),
+  after: z.array(jobId),
+  steps: z.array(object({ name: z.string(), job: jobId, needs: z.array(z.string()) })),
+  intermediate: z.string().nullable(),
+  rerunOf: jobId.nullable(),
+  rerunAs: jobId.nullable(),
+  warnings: z.array(z.string()),
+  killedBy: z.string().nullable(),
+}) satisfies z.ZodType<api.JobDetails>;
+
+export const reason = object({ code: z.enum(REASON_CODES), text: z.string() }) satisfies z.ZodType<api.Reason>;
+
+export const submitRequest = strictObject({
+  spec: jobSpec,
+  key: key.optional(),
+  requestId: key.optional(),
+  retryFailed: z.boolean().default(false),
+  isOutputMissing: z.boolean().optional(),
+  dryRun: z.boolean().default(false),
+  host: label(256).default(""),
+}) satisfies z.ZodType<api.SubmitRequest>;
+
+export const submitReply = z.discriminatedUnion("outcome", [
+  object({ outcome: literal("accepted"), job: jobSummary }),
+  object({
+    outcome: literal("duplicate"),
+    job: jobSummary,
+    isResent: z.boolean(),
+    changedVariables: z.array(z.string()),
+    output: outputWithLandmarks.nullable(),
+  }),
+  object({ outcome: literal("admissible") }),
+  object({ outcome: literal("needsFiles"), missing: z.array(z.string()) }),
+]) satisfies z.ZodType<api.SubmitReply>;
+
+export const attemptInfo = object({
+  id: attemptId,
+  task: taskKind,
+  index: count,
+  worker: z.string(),
+  state: z.enum(["RUNNING", "SUCCEEDED", "FAILED", "KILLED", "OBSOLETE"]),
+  isSpeculative: z.boolean(),
+  startedAt: time,
+  finishedAt: time.nullable(),
+  stdoutBytes: count,
+  stderrBytes: count,
+  mayLackStdout: z.boolean().optional(),
+  status: z.string(),
+  failure: failure.nullable(),
+}) satisfies z.ZodType<api.AttemptInfo>;
+
+export const eventPage = object({
+  events: z.array(
+    object({
+      number: count,
+      status: z.enum(["SUCCEEDED", "FAILED", "KILLED", "OBSOLETE", "TIPFAILED"]),
+      attempt: attemptInfo,
+    }),
+  ),
+  running: z.array(attemptInfo),
+  revision: z.string(),
+  done: z.boolean(),
+}) satisfies z.ZodType<api.EventPage>;
+
+export const queueInfo = object({
+  name: z.string(),
+  state: queueState,
+  weight: z.number(),
+  minimum: resources,
+  maximum: resources,
+  submit: acl,
+  administer: acl,
+  waitingJobs: count,
+  runningJobs: count,
+  waitingTasks: count,
+  runningTasks: count,
+}) satisfies z.ZodType<api.QueueInfo>;
+
+export const workerInfo = object({
+  name: z.string(),
+  state: z.enum(WORKER_STATES),
+  url: z.string(),
+  rack: z.string().nullable(),
+  host: z.string(),
+  resources,
+  slots: count,
+  memoryBytes: count,
+  runningTasks: count,
+  trouble: z.string().nullable(),
+}) satisfies z.ZodType<api.WorkerInfo>;
+
+export const cacheEntry = object({
+  worker: z.string(),
+  state: z.enum(ENTRY_STATES),
+  holders: z.array(z.string()),
+  bytes: count,
+  reservedBytes: count,
+  source: z.string(),
+  visibility: z.enum(["public", "private", "job"]),
+  user: z.string().nullable(),
+  lastUsedAt: time,
+}) satisfies z.ZodType<CacheEntry>;
+
+export const cacheReport = object({
+  worker: z.string(),
+  entries: count,
+  bytes: count,
+  problems: z.array(z.string()),
+}) satisfies z.ZodType<CacheReport>;
+
+export const userSettings = strictObject({
+  isAdministrator: z.boolean(),
+  groups: z.array(name).max(MAX_GROUPS),
+  osUser: name.refine((account) => account !== "root", "must be an ordinary account, and never root").nullable(),
+}) satisfies z.ZodType<api.UserSettings>;
+
+export const userInfo = object({ name: z.string(), ...userSettings.shape }) satisfies z.ZodType<api.UserInfo>;
+
+export const tokenInfo = object({
+  id: z.string(),
+  user: z.string().nullable(),
+  createdAt: time,
+  expiresAt: time.nullable(),
+}) satisfies z.ZodType<api.TokenInfo>;
+
+export const newToken = tokenInfo.extend({ token: z.string() }) satisfies z.ZodType<api.NewToken>;
+
+export const auditRecord = object({
+  id: count,
+  at: time,
+  user: z.string().nullable(),
+  address: z.string(),
+  action: z.string(),
+  target: z.string(),
+  result: z.string(),
+  detail: z.string(),
+}) satisfies z.ZodType<api.AuditRecord>;
+
+export const errorReply = object({ error: failure });

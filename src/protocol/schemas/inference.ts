@@ -1,0 +1,69 @@
+// Column types and row shapes, as runners report them. Each schema is built to a fixed depth, which bounds recursion.
+
+import { z } from "zod";
+import type { DataType, Field } from "../../model/columns/data-type.ts";
+import { MAX_COLUMN_NAME_CHARACTERS, MAX_INFERRED_DEPTH } from "../../model/limits.ts";
+import {
+  VALUE_KINDS,
+  type InferenceResult,
+  type InputSchema,
+  type NamedShape,
+} from "../../model/columns/row-shape.ts";
+import { count } from "./common.ts";
+
+const { object, literal } = z;
+const optional = z.boolean();
+
+/** The tracker looks only inside nested types. The details of the others pass through it to the tasks. */
+const scalarType = z
+  .object({ kind: z.string().refine((kind) => !["list", "map", "struct"].includes(kind)), optional })
+  .catchall(z.union([z.string(), z.number(), z.boolean()])) as z.ZodType<DataType>;
+
+const fieldsOf = (type: z.ZodType<DataType>): z.ZodType<Field[]> => z.array(object({ name: z.string(), type }));
+
+function typeTo(depth: number): z.ZodType<DataType> {
+  if (depth === 1) return scalarType;
+  const inner = typeTo(depth - 1);
+  return z.union([
+    scalarType,
+    z.discriminatedUnion("kind", [
+      object({ kind: literal("list"), element: inner, optional }).loose(),
+      object({ kind: literal("map"), key: inner, value: inner, optional }).loose(),
+      object({ kind: literal("struct"), fields: fieldsOf(inner), optional }).loose(),
+    ]),
+  ]);
+}
+
+const facts = {
+  kinds: z.array(z.enum(VALUE_KINDS)).max(VALUE_KINDS.length),
+  hasNull: z.boolean(),
+  fitsInput: z.boolean(),
+  numbers: object({
+    hasExact: z.boolean(),
+    hasDecimal: z.boolean(),
+    needsDouble: z.boolean(),
+    hasNegative: z.boolean(),
+    bits: count,
+    wholeDigits: count,
+    scale: count,
+  }).optional(),
+};
+
+function childrenTo(depth: number): z.ZodType<NamedShape[]> {
+  if (depth === 0) return z.tuple([]);
+  const name = z.string().max(MAX_COLUMN_NAME_CHARACTERS);
+  return z.array(object({ ...facts, name, firstSeen: z.tuple([count, count]), children: childrenTo(depth - 1) }));
+}
+
+export const fields = z.lazy(() => fieldsOf(typeTo(MAX_INFERRED_DEPTH)));
+
+export const inputSchema = object({
+  fields,
+  copied: object({ digest: z.string(), metadata: z.record(z.string(), z.string()) }).optional(),
+}) satisfies z.ZodType<InputSchema>;
+
+export const inferenceResult = object({
+  shape: z.lazy(() => object({ ...facts, children: childrenTo(MAX_INFERRED_DEPTH) })).optional(),
+  digest: z.string().max(64).optional(),
+  emptyPart: z.string().optional(),
+}) satisfies z.ZodType<InferenceResult>;

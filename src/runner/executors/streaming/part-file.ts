@@ -1,0 +1,103 @@
+import { COUNTER } from "../../../model/counters.ts";
+import { KiB } from "../../../model/limits.ts";
+import { CODEC_SUFFIXES, WRITABLE, type RecordTypes } from "../../../model/record-formats.ts";
+import type { MapReduceSpec, OutputSpec } from "../../../model/spec.ts";
+import type { ByteWriter, PendingOutput } from "../../../storage/store.ts";
+import { recoder } from "../../../formats/typed-bytes/forms.ts";
+import { discardingSink, textSink, type RecordSink, type RecordSource } from "../../../records/streams.ts";
+import type { Reporter } from "../../reporter.ts";
+import type { Wasm } from "../../../records/wasm.ts";
+import type { AttemptContext } from "../../context.ts";
+
+const WRITE_BYTES = 512 * KiB;
+
+/** What a format of part files works from. */
+export interface Part {
+  output: OutputSpec;
+  types: RecordTypes;
+  /** The same for all attempts of a task, and for no other task of any job. */
+  identity: string;
+  /** `suffix` follows the part's name. What it returns is closed when the part ends, however that is. */
+  create(suffix: string, wrap?: (file: ByteWriter) => ByteWriter): ByteWriter;
+}
+
+export interface PartWriter {
+  /** Takes the records of a source that has passed through `recode`. */
+  sink: RecordSink;
+  recode?: (source: RecordSource) => RecordSource;
+  finish?: () => Promise<void>;
+}
+
+/** Writes what `fill` pours as a task's part file. Returns the number of records. */
+export async function writePart(
+  { spec: { output }, job, reporter }: AttemptContext<MapReduceSpec>,
+  wasm: Wasm,
+  { pending, index, types }: { pending: PendingOutput; index: number; types: RecordTypes },
+  fill: RecordSource,
+): Promise<number> {
+  const name = `part-${String(index).padStart(5, "0")}`;
+  const opened: ByteWriter[] = [];
+  const create: Part["create"] = (suffix, wrap = (file) => file) => {
+    opened.push(wrap(counting(pending.create(name + suffix), reporter)));
+    return opened.at(-1)!;
+  };
+  // A program that prints only keys gives no values, not empty ones.
+  const given = output.layout.parts === "key" ? { ...types, value: WRITABLE.null } : types;
+  const { sink, recode, finish } = await partWriter(wasm, {
+    output,
+    types: given,
+    identity: job.nonce + name,
+    create,
+  });
+  try {
+    reporter.counters.add(COUNTER.bytesWritten, 0);
+    await (recode?.(fill) ?? fill)(sink);
+    await sink.drain();
+    await finish?.();
+    return wasm.kernels.sinkRecords(sink.address);
+  } finally {
+    await Promise.all(opened.map((file) => file.close()));
+  }
+}
+
+async function partWriter(wasm: Wasm, part: Part): Promise<PartWriter> {
+  const { format } = part.output;
+  if (!format) return textPart(wasm, part);
+  if (format.kind === "nothing") return { sink: discardingSink(wasm) };
+  return (await import("./sequence-part.ts")).sequencePart(wasm, part, format);
+}
+
+/** As in Hadoop, a key or a value that is null is left out with its separator, and a record of two is no line. */
+async function textPart(wasm: Wasm, part: Part): Promise<PartWriter> {
+  const { types, output } = part;
+  const { compression, compressionLevel, layout, lazy } = output;
+  const [hasKey, hasValue] = [
+    types.key !== WRITABLE.null && layout.parts !== "value",
+    types.value !== WRITABLE.null,
+  ];
+  const parts = hasKey && hasValue ? "both" : hasKey ? "key" : "value";
+  const encode =
+    compression &&
+    (await (await import("../../../formats/codecs/encoders.ts")).fileEncoder(compression, compressionLevel));
+  let file: ByteWriter | undefined;
+  const open = () => (file ??= encode ? part.create(CODEC_SUFFIXES[compression], encode) : part.create(""));
+  return {
+    sink: textSink(wasm, { ...layout, parts }, WRITE_BYTES, (bytes) =>
+      hasKey || hasValue ? open().write(bytes) : void open(),
+    ),
+    recode: recoder(wasm, types, "printed", parts, "the output"),
+    finish: async () => (lazy ? file : open())?.finish(),
+  };
+}
+
+function counting(file: ByteWriter, reporter: Reporter): ByteWriter {
+  return {
+    write(bytes) {
+      reporter.counters.add(COUNTER.bytesWritten, bytes.length);
+      reporter.touch();
+      return file.write(bytes);
+    },
+    finish: () => file.finish(),
+    close: () => file.close(),
+  };
+}

@@ -1,0 +1,51 @@
+import { decodeKey, endOfGroup } from "../../../values/serialization/keys.ts";
+import { lossyKeyIn } from "../../../values/serialization/value-decoder.ts";
+import { describe } from "../../../values/objects.ts";
+import type { AnyDefinition } from "../../../sdk/job.ts";
+import type { Layout } from "../../../model/work.ts";
+
+/** Returns a function from the length of the key at the start of `bytes`, which its value follows, to its partition. */
+export function partitionerFor(
+  { partition, groupBy }: AnyDefinition,
+  { reduces, boundaries }: Layout,
+  bytes: Buffer,
+): (keyBytes: number) => number {
+  if (partition) {
+    return (keyBytes) => {
+      const key = lossyKeyIn(bytes, keyBytes) ?? decodeKey(bytes, 0, keyBytes);
+      const chosen = partition(key, reduces);
+      if (Number.isInteger(chosen) && chosen >= 0 && chosen < reduces) return chosen;
+      throw new RangeError(
+        `partition gave ${describe(chosen)} for the key ${describe(key)}, and there are reducers 0 to ${reduces - 1}`,
+      );
+    };
+  }
+  if (reduces === 1) return () => 0;
+  if (!boundaries) return (keyBytes) => hashOf(bytes, endOfGroup(bytes, 0, keyBytes, groupBy)) % reduces;
+
+  // A boundary is the key of a whole group, so it sorts before every key of that group, and never within one.
+  const least = boundaries.map((boundary) => Buffer.from(boundary, "base64"));
+  return (keyBytes) => {
+    let low = 0;
+    for (let high = least.length; low < high;) {
+      const middle = (low + high) >>> 1;
+      if (isBelow(bytes, keyBytes, least[middle]!)) high = middle;
+      else low = middle + 1;
+    }
+    return low;
+  };
+}
+
+/** FNV-1a, stirred, since numbers differ only in a few bits. It decides which part a key is in, so it never changes. */
+function hashOf(bytes: Buffer, length: number): number {
+  let hash = 0x811c9dc5 | 0;
+  for (let at = 0; at < length; at++) hash = Math.imul(hash ^ bytes[at]!, 0x01000193);
+  hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
+  return (hash ^ (hash >>> 13)) & 0x3fffffff;
+}
+
+function isBelow(bytes: Buffer, length: number, other: Buffer): boolean {
+  const shorter = Math.min(length, other.length);
+  for (let at = 0; at < shorter; at++) if (bytes[at] !== other[at]) return bytes[at]! < other[at]!;
+  return length < other.length;
+}

@@ -1,0 +1,79 @@
+import { closeSync, statfsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { HowdahError } from "../model/errors.ts";
+import { KiB } from "../model/limits.ts";
+import type { ClusterFacts } from "../protocol/messages.ts";
+import { formatSize } from "../util/units.ts";
+import { SEGMENT_BYTES, segmentPath } from "../model/stdout-segments.ts";
+import { formatBytes } from "../util/text.ts";
+import { createFile, writeFully, type OpenFile } from "../storage/local-files.ts";
+import type { AttemptContext } from "./context.ts";
+
+const DISK_CHECK_BYTES = 256 * KiB;
+
+/**
+ * An attempt's stdout. It is a result, so it is never cut short in silence. On a cluster it is one file, which the
+ * tracker fetches when the attempt ends. A local job's is in segments.
+ */
+export class StdoutFile {
+  readonly #path: string;
+  readonly #cluster: ClusterFacts | null;
+  readonly #segmentBytes: number;
+  #file: OpenFile | undefined;
+  #bytes = 0;
+  #checkedAtBytes = 0;
+
+  constructor({ folders, attempt, cluster }: AttemptContext) {
+    this.#path = join(folders.commandOutputs, attempt);
+    this.#cluster = cluster;
+    this.#segmentBytes = cluster ? Infinity : SEGMENT_BYTES;
+  }
+
+  write(bytes: Uint8Array): void {
+    if (this.#cluster) this.#checkRoom(this.#cluster, bytes.length);
+    for (let rest = bytes; rest.length > 0;) {
+      const room = this.#segmentBytes - (this.#bytes % this.#segmentBytes);
+      const piece = rest.subarray(0, Math.min(room, rest.length));
+      this.#file ??= createFile(segmentPath(this.#path, Math.floor(this.#bytes / this.#segmentBytes)));
+      writeFully(this.#file, piece);
+      this.#bytes += piece.length;
+      rest = rest.subarray(piece.length);
+      if (piece.length === room) this.#closeFile();
+    }
+  }
+
+  async finish(): Promise<void> {}
+
+  async close(): Promise<void> {
+    this.#closeFile();
+  }
+
+  #closeFile(): void {
+    if (this.#file) closeSync(this.#file.fd);
+    this.#file = undefined;
+  }
+
+  /**
+   * An attempt must leave as much of the disk's spare room as it takes. So however many print at once, room remains
+   * for other jobs, and the worker does not fall below the minimum at which it stops taking work.
+   */
+  #checkRoom({ grant, worker, minFreeBytes }: ClusterFacts, moreBytes: number): void {
+    const wantedBytes = this.#bytes + moreBytes;
+    if (wantedBytes > grant.maxStdoutBytes) {
+      throw new HowdahError(
+        "STDOUT_TOO_LARGE",
+        `A task printed more than the cluster's limit of ${formatSize(grant.maxStdoutBytes)}.`,
+        { remedy: "Have it write to --output, or ask an administrator to raise limits.stdoutPerAttempt." },
+      );
+    }
+    if (wantedBytes - this.#checkedAtBytes < DISK_CHECK_BYTES) return;
+    this.#checkedAtBytes = wantedBytes;
+    const { bavail, bsize } = statfsSync(dirname(this.#path));
+    if (bavail * bsize - moreBytes - minFreeBytes >= wantedBytes) return;
+    throw new HowdahError(
+      "DISK_FULL",
+      `A task printed ${formatBytes(wantedBytes)}, and the worker ${worker} needs the rest of its disk for other work.`,
+      { remedy: "Have it write to --output, or give the worker a --dir on a larger disk." },
+    );
+  }
+}

@@ -1,0 +1,162 @@
+// A job's file with all that it imports, as one module that a runner can load anywhere.
+
+import { createHash } from "node:crypto";
+import * as fs from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, dirname, join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import type { BuildFailure, Message, OutputFile } from "esbuild";
+import { badJob, HowdahError, systemCode } from "../../model/errors.ts";
+import { packageFile } from "../../system/package-files.ts";
+import { BUNDLE, type ShippedFile } from "../../model/spec.ts";
+import { userFolder } from "../../system/user.ts";
+import { closureOf, nativePackagesAmong, type Package } from "./packages.ts";
+
+/** As long as a local job's record, whose `rerun` and `replay` may need it. */
+const KEEP_MS = 30 * 86_400_000;
+/** For the CommonJS packages in it. */
+const PRELUDE =
+  'import { createRequire as howdahRequire } from "node:module"; const require = howdahRequire(import.meta.url);';
+
+export interface Bundle {
+  /** The module. */
+  path: string;
+  shipped: ShippedFile;
+}
+
+/** A package with a native addon cannot be bundled, so it is shipped beside the module, with those that it needs. */
+export async function bundle(source: string): Promise<Bundle> {
+  if (!fs.statSync(source, { throwIfNoEntry: false })?.isFile()) {
+    throw new HowdahError("FILE_MISSING", `The job ${source} does not exist.`, {
+      remedy: "Check its spelling. `howdah init` writes one to start from.",
+    });
+  }
+  const native = new Map<string, Package>();
+  for (;;) {
+    const { outputs, inputs, errors } = await build(source, [...native.keys()]);
+    const found = nativePackagesAmong(inputs).filter(({ name }) => !native.has(name));
+    for (const each of found) native.set(each.name, each);
+    if (found.length > 0) continue;
+    if (errors.length > 0) throw cannotBuild(source, errors);
+    const packages = closureOf([...native.values()]);
+    const folder = store(outputs, packages);
+    const path = join(folder, BUNDLE);
+    return {
+      path,
+      shipped: { source: outputs.length + packages.length > 1 ? folder : path, name: BUNDLE, archive: null },
+    };
+  }
+}
+
+async function build(
+  source: string,
+  external: string[],
+): Promise<{ outputs: OutputFile[]; inputs: string[]; errors: Message[] }> {
+  const folder = dirname(source);
+  const own = {
+    "import.meta.url": pathToFileURL(source).href,
+    "import.meta.filename": source,
+    "import.meta.dirname": folder,
+    __filename: source,
+    __dirname: folder,
+  };
+  try {
+    const { outputFiles, metafile } = await (
+      await import("esbuild")
+    ).build({
+      entryPoints: [source],
+      absWorkingDir: folder,
+      outfile: BUNDLE,
+      write: false,
+      bundle: true,
+      metafile: true,
+      format: "esm",
+      platform: "node",
+      target: "node20",
+      alias: { howdah: packageFile("lib/job-api.js") },
+      external,
+      loader: { ".node": "copy" },
+      banner: { js: PRELUDE },
+      define: Object.fromEntries(Object.entries(own).map(([name, value]) => [name, JSON.stringify(value)])),
+      sourcemap: "inline",
+      sourcesContent: false,
+      sourceRoot: `${pathToFileURL(folder).href}/`,
+      logLevel: "silent",
+    });
+    return {
+      outputs: outputFiles,
+      inputs: Object.keys(metafile.inputs).map((path) => resolve(folder, path)),
+      errors: [],
+    };
+  } catch (error) {
+    const { errors } = error as Partial<BuildFailure>;
+    if (!errors) throw error;
+    return {
+      outputs: [],
+      inputs: errors.flatMap(({ location }) => (location ? resolve(folder, location.file) : [])),
+      errors,
+    };
+  }
+}
+
+function cannotBuild(source: string, [first, ...others]: Message[]): HowdahError {
+  const { text, location } = first!;
+  const place = location
+    ? `${resolve(dirname(source), location.file)}:${location.line}:${location.column + 1}`
+    : source;
+  const lacking = /^No matching export in ".*job-api.js" for import (.*)/.exec(text)?.[1];
+  if (lacking)
+    return badJob(
+      `${place} imports ${lacking} from "howdah", which a job's own code does not have.`,
+      "Keep the job in a file of its own, and what submits or tests it in another.",
+    );
+  const more = others.length > 0 ? ` There are ${others.length} more.` : "";
+  const remedy = text.startsWith("Could not resolve")
+    ? "Check its spelling, and that it is installed: `npm install` in the job's folder."
+    : "";
+  return new HowdahError("BAD_JOB", `The job cannot be built: ${text}.${more}`, {
+    remedy,
+    stack: `at ${place}${location ? `\n${location.lineText.slice(0, 200)}` : ""}`,
+  });
+}
+
+/** In a folder named by its content, so that running a job twice ships it once. */
+function store(outputs: OutputFile[], packages: Package[]): string {
+  const hash = createHash("sha256").update(JSON.stringify(packages));
+  for (const { contents } of outputs) hash.update(contents);
+  const root = bundlesFolder();
+  const folder = join(root, hash.digest("hex").slice(0, 32));
+  if (fs.existsSync(join(folder, BUNDLE))) {
+    fs.utimesSync(folder, new Date(), new Date());
+    return folder;
+  }
+  for (const path of fs.readdirSync(root).map((name) => join(root, name))) {
+    if ((fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Infinity) < Date.now() - KEEP_MS)
+      fs.rmSync(path, { recursive: true, force: true });
+  }
+  const draft = fs.mkdtempSync(join(root, "draft-"));
+  for (const { path, contents } of outputs) fs.writeFileSync(join(draft, basename(path)), contents);
+  for (const { name, folder: own } of packages)
+    fs.cpSync(own, join(draft, "node_modules", name), { recursive: true, dereference: true });
+  try {
+    fs.renameSync(draft, folder);
+  } catch (error) {
+    fs.rmSync(draft, { recursive: true });
+    if (systemCode(error) !== "ENOTEMPTY") throw error; // Another run has just made it.
+  }
+  return folder;
+}
+
+function bundlesFolder(): string {
+  const folder = join(userFolder("cache"), "bundles");
+  try {
+    fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+    fs.accessSync(folder, fs.constants.W_OK);
+    return folder;
+  } catch {
+    // A user with no home, as in many containers.
+    const temporary = fs.mkdtempSync(join(tmpdir(), "howdah-bundles-"));
+    process.once("exit", () => fs.rmSync(temporary, { recursive: true, force: true }));
+    return temporary;
+  }
+}

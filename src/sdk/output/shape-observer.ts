@@ -1,0 +1,249 @@
+// Builds the shape of one task's rows as it emits them.
+
+import { MAX_DECIMAL_PRECISION, type DataType, type Field } from "../../model/columns/data-type.ts";
+import { checkKinds, tooManyColumns } from "../../model/columns/infer-columns.ts";
+import { MAX_COLUMN_NAME_CHARACTERS, MAX_INFERRED_COLUMNS, MAX_INFERRED_DEPTH } from "../../model/limits.ts";
+import {
+  collapseIfTooWide,
+  VALUE_KINDS,
+  type NamedShape,
+  type NumberRange,
+  type Shape,
+  type ValueKind,
+} from "../../model/columns/row-shape.ts";
+import { conformerFor } from "../../values/conform.ts";
+import { absolute, Decimal } from "../../values/decimal.ts";
+import type { Numeric } from "../../values/numbers.ts";
+import type { PlainObject } from "../../values/objects.ts";
+import { checkWellFormed, ValueError, within } from "../../values/value-error.ts";
+
+/** The kind of value that a job sees for each type. */
+const KINDS_OF_TYPES: Record<DataType["kind"], ValueKind | null> = {
+  boolean: "boolean",
+  integer: "number",
+  float: "number",
+  decimal: "number",
+  string: "string",
+  uuid: "string",
+  date: "string",
+  time: "string",
+  timestamp: "string",
+  bytes: "bytes",
+  list: "list",
+  map: "map",
+  struct: "struct",
+  interval: "struct",
+  json: null,
+  null: null,
+};
+const POWERS_OF_TEN = Array.from({ length: 23 }, (_, exponent) => Number(`1e${exponent}`));
+
+/** One column, or one part of a nested one. */
+interface Node {
+  shape: NamedShape;
+  input: DataType | undefined;
+  fits: (value: unknown, kind: ValueKind) => boolean;
+  children: Map<string, Node>;
+  /** How many structs it has seen, and the count of its parent's at which it was last present. */
+  structs: number;
+  lastSeenAt: number;
+}
+
+export class ShapeObserver {
+  readonly #task: number;
+  readonly #root: Node;
+  readonly #hasTypes: boolean;
+  #columns = 0;
+
+  /** Without `hasTypes` only the columns' names are noted, which is all that CSV needs. */
+  constructor(task: number, input: Field[], hasTypes: boolean) {
+    this.#task = task;
+    this.#hasTypes = hasTypes;
+    this.#root = this.#newNode("", { kind: "struct", fields: input, optional: false }, 0);
+  }
+
+  get shape(): Shape {
+    const { kinds, hasNull, fitsInput, children } = this.#root.shape;
+    return { kinds, hasNull, fitsInput, children };
+  }
+
+  /** `row` is a copy made by `copyForOutput`. */
+  add(row: PlainObject): void {
+    if (this.#root.structs === 0) this.#root.shape.kinds.push("struct");
+    this.#addFields(this.#root, row, 0);
+  }
+
+  #addFields(node: Node, fields: PlainObject, depth: number): void {
+    node.structs++;
+    let present = 0;
+    for (const name in fields) {
+      const child = node.children.get(name) ?? this.#addChild(node, name);
+      child.lastSeenAt = node.structs;
+      present++;
+      try {
+        if (this.#hasTypes) this.#addValue(child, fields[name], depth + 1);
+      } catch (error) {
+        throw within(error, name);
+      }
+    }
+    if (present === node.children.size) return;
+    for (const child of node.children.values()) child.shape.hasNull ||= child.lastSeenAt < node.structs;
+  }
+
+  #addValue(node: Node, value: unknown, depth: number): void {
+    const { shape } = node;
+    if (value === null || value === undefined) {
+      shape.hasNull = true;
+      return;
+    }
+    const ownKind = kindOf(value);
+    const isNested = ownKind === "list" || ownKind === "map" || ownKind === "struct";
+    const kind = isNested && (depth >= MAX_INFERRED_DEPTH || node.input?.kind === "json") ? "json" : ownKind;
+    shape.fitsInput &&= node.fits(value, kind);
+    if (!shape.kinds.includes(kind)) this.#addKind(node, kind, depth);
+    if (kind === "number") addNumber((shape.numbers ??= emptyRange()), value as Numeric);
+    if (shape.kinds.length > 1) return;
+    if (kind === "list") {
+      for (const element of value as unknown[]) this.#addPart(node, "element", element, depth);
+    } else if (kind === "map") {
+      for (const [key, element] of value as Map<unknown, unknown>) {
+        this.#addPart(node, "key", key, depth);
+        this.#addPart(node, "value", element, depth);
+      }
+    } else if (kind === "struct") {
+      this.#addFields(node, value as PlainObject, depth);
+      collapseIfTooWide(shape);
+      if (shape.children.length === 0) this.#dropChildren(node);
+    }
+  }
+
+  #addPart(node: Node, name: string, value: unknown, depth: number): void {
+    this.#addValue(node.children.get(name) ?? this.#addChild(node, name), value, depth + 1);
+  }
+
+  #addKind(node: Node, kind: ValueKind, depth: number): void {
+    const { shape } = node;
+    shape.kinds = VALUE_KINDS.filter((each) => each === kind || shape.kinds.includes(each));
+    if (depth === 1 && !shape.fitsInput) checkKinds(shape.name, shape.kinds);
+    if (shape.kinds.length > 1) this.#dropChildren(node);
+  }
+
+  #addChild(parent: Node, name: string): Node {
+    if (name.length > MAX_COLUMN_NAME_CHARACTERS)
+      throw new ValueError(
+        name,
+        `is over the limit of ${MAX_COLUMN_NAME_CHARACTERS} characters for a column's name`,
+      );
+    checkWellFormed(name);
+    const child = this.#newNode(name, partOf(parent.input, parent.shape.kinds[0]!, name), parent.children.size);
+    child.shape.hasNull = parent.structs > 1;
+    parent.children.set(name, child);
+    parent.shape.children.push(child.shape);
+    // A struct that is too wide collapses after this value, and gives its columns back.
+    if (++this.#columns > MAX_INFERRED_COLUMNS && parent === this.#root) throw tooManyColumns();
+    return child;
+  }
+
+  #dropChildren(node: Node): void {
+    for (const child of node.children.values()) this.#dropChildren(child);
+    this.#columns -= node.children.size;
+    node.children.clear();
+    node.shape.children = [];
+  }
+
+  #newNode(name: string, input: DataType | undefined, position: number): Node {
+    const firstSeen: NamedShape["firstSeen"] = [this.#task, position];
+    const shape = { name, firstSeen, kinds: [], hasNull: false, fitsInput: input !== undefined, children: [] };
+    return {
+      shape,
+      input,
+      fits: input ? fitTestFor(input) : () => false,
+      children: new Map(),
+      structs: 0,
+      lastSeenAt: 0,
+    };
+  }
+}
+
+function kindOf(value: unknown): ValueKind {
+  if (typeof value === "string") return "string";
+  if (typeof value === "number" || typeof value === "bigint" || value instanceof Decimal) return "number";
+  if (typeof value === "boolean") return "boolean";
+  if (Array.isArray(value)) return "list";
+  if (value instanceof Uint8Array) return "bytes";
+  if (value instanceof Date) return "Date";
+  if (value instanceof Set) throw new ValueError(value, "has no column type", "Emit [...set], a list.");
+  return value instanceof Map ? "map" : "struct";
+}
+
+function partOf(type: DataType | undefined, kind: ValueKind, name: string): DataType | undefined {
+  if (type?.kind !== kind) return undefined;
+  if (type.kind === "list") return type.element;
+  if (type.kind === "map") return name === "key" ? type.key : type.value;
+  return type.kind === "struct" ? type.fields.find((field) => field.name === name)?.type : undefined;
+}
+
+/** A nested type fits by its kind alone, since each of its parts is tested by itself. */
+function fitTestFor(type: DataType): Node["fits"] {
+  if (type.kind === "json") return () => true;
+  const expected = KINDS_OF_TYPES[type.kind];
+  const isAnyOfItsKind = type.kind === expected && !("length" in type) && !("annotation" in type);
+  if (isAnyOfItsKind) return (_value, kind) => kind === expected;
+  const conform = conformerFor(type, "job");
+  const isJsonText = type.kind === "string" && type.annotation === "JSON";
+  return (value, kind) => {
+    if (kind !== expected && !(kind === "Date" && type.kind === "timestamp")) return false;
+    if (Object.is(value, -0)) return type.kind === "float";
+    try {
+      const conformed = conform(value);
+      if (isJsonText) JSON.parse(value as string);
+      return type.kind !== "uuid" || conformed === value;
+    } catch {
+      return false;
+    }
+  };
+}
+
+const emptyRange = (): NumberRange => ({
+  hasExact: false,
+  hasDecimal: false,
+  needsDouble: false,
+  hasNegative: false,
+  bits: 0,
+  wholeDigits: 0,
+  scale: 0,
+});
+
+function addNumber(range: NumberRange, value: Numeric): void {
+  if (typeof value === "number") {
+    const magnitude = Math.abs(value);
+    if (!(magnitude <= Number.MAX_SAFE_INTEGER) || Object.is(value, -0)) range.needsDouble = true;
+    if (range.needsDouble || range.scale > MAX_DECIMAL_PRECISION) return;
+    range.hasNegative ||= value < 0;
+    if (isWithin(range, magnitude)) return;
+    const text = String(magnitude);
+    const point = text.indexOf(".");
+    if (point > 0 && !text.includes("e")) {
+      range.wholeDigits = Math.max(range.wholeDigits, magnitude < 1 ? 0 : point);
+      range.scale = Math.max(range.scale, text.length - point - 1);
+      return;
+    }
+  }
+  const { unscaled, scale } = value instanceof Decimal ? value : new Decimal(value);
+  range.hasExact ||= typeof value !== "number";
+  range.hasDecimal ||= value instanceof Decimal;
+  range.hasNegative ||= unscaled < 0n;
+  range.wholeDigits = Math.max(range.wholeDigits, String(absolute(unscaled)).length - scale);
+  range.scale = Math.max(range.scale, scale);
+  // In two's complement, -(2 ** 63) has as many digits as 2 ** 63 - 1.
+  if (typeof value === "bigint")
+    range.bits = Math.max(range.bits, (value < 0n ? ~value : value).toString(2).length);
+}
+
+/** Whether the number surely has no more digits than the range. It is much quicker than counting them. */
+function isWithin({ wholeDigits, scale }: NumberRange, magnitude: number): boolean {
+  if (!(magnitude < POWERS_OF_TEN[Math.min(wholeDigits, 22)]!)) return false;
+  if (Number.isInteger(magnitude)) return true;
+  const power = POWERS_OF_TEN[Math.min(scale, 22)]!;
+  return magnitude * power < 1e15 && Math.round(magnitude * power) / power === magnitude;
+}

@@ -1,0 +1,94 @@
+import { isMap, isScalar, isSeq, LineCounter, parseDocument, type Document, type Node } from "yaml";
+import type { z } from "zod";
+import { badOption, messageOf, refusal, type HowdahError } from "../../model/errors.ts";
+import { nearest } from "../../util/text.ts";
+import { describeIssue } from "../../protocol/schemas/common.ts";
+import { POOL_KEYS, withPoolOptions, type PoolOptions } from "./pools.ts";
+import { settingsSchema, STARTER_FILE, type Settings } from "./schema.ts";
+
+const KNOWN_KEYS = [...STARTER_FILE.match(/\w+(?=:)/g)!, ...POOL_KEYS];
+
+/** `busyQueues` have jobs, so the file may not drop them. */
+export function parseSettings(
+  text: string,
+  path: string,
+  busyQueues: string[] = [],
+  pool: PoolOptions | null = null,
+): Settings {
+  const lines = new LineCounter();
+  const document = parseDocument(text, { lineCounter: lines, prettyErrors: false, stringKeys: true });
+  const refuse = (offset: number, problem: string, remedy = "Correct the file.") =>
+    badSettings(`${path}, line ${lines.linePos(offset).line || 1}: ${problem.replace(/\.?$/, ".")}`, remedy);
+
+  const [syntaxError] = document.errors;
+  if (syntaxError) {
+    const hint = text[syntaxError.pos[0]] === "*" ? 'Put a * in quotes, as in ["*"].' : undefined;
+    // A repeated key is placed at the end of the empty value before it.
+    const skipped = syntaxError.code === "DUPLICATE_KEY" ? text.slice(syntaxError.pos[0]).search(/\S/) : 0;
+    throw refuse(syntaxError.pos[0] + skipped, `this is not valid YAML. ${syntaxError.message}`, hint);
+  }
+  const values = valuesOf(document, (problem) => refuse(Math.max(text.search(/[\s[,]\*\w/) + 1, 0), problem));
+  const parsed = settingsSchema.safeParse(withPoolOptions(values, pool));
+  if (!parsed.success) {
+    // A misspelt key is the cause of the missing one beside it.
+    const issue = parsed.error.issues.find(({ code }) => code === "unrecognized_keys") ?? parsed.error.issues[0]!;
+    if (pool) checkPoolOption(issue, pool, document);
+    if (issue.code !== "unrecognized_keys") throw refuse(offsetOf(document, issue.path), describeIssue([issue]));
+    const [key = ""] = issue.keys;
+    const guess = nearest(
+      key,
+      KNOWN_KEYS.filter((known) => known !== key),
+    );
+    const place = [...issue.path, key];
+    throw refuse(
+      offsetOf(document, place),
+      `${place.join(".")} is not a setting`,
+      guess && `Did you mean ${guess}?`,
+    );
+  }
+  const dropped = busyQueues.find((queue) => !parsed.data.queues.has(queue));
+  if (dropped === undefined) return parsed.data;
+  throw refuse(
+    offsetOf(document, ["queues"]),
+    `the queue ${dropped} is missing, and it still has jobs`,
+    "Stop it, and remove it once they have ended.",
+  );
+}
+
+export function badSettings(message: string, remedy: string): HowdahError {
+  return refusal("BAD_CONFIG", message, remedy);
+}
+
+/** Throws if the fault lies with the command line, and not with the file. */
+function checkPoolOption(issue: z.core.$ZodIssue, pool: PoolOptions, document: Document): void {
+  const isUnknown = issue.code === "unrecognized_keys";
+  const [section, name, key] = [...issue.path, ...(isUnknown ? issue.keys : [])];
+  if (section !== "pools" || name !== pool.kind || typeof key !== "string") return;
+  if (!(key in pool) && document.hasIn([section, name])) return;
+  const option = `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+  const remedy = "Run `howdah up --help` for the options.";
+  if (!(key in pool)) throw badOption(`--pool ${name} needs ${option}.`, remedy);
+  throw badOption(`${option} ${isUnknown ? `is not an option of --pool ${name}` : issue.message}.`, remedy);
+}
+
+function valuesOf(document: Document, refuse: (problem: string) => Error): unknown {
+  try {
+    return document.toJS();
+  } catch (error) {
+    throw refuse(messageOf(error)); // An alias that leads nowhere, or to too much.
+  }
+}
+
+/** Of the deepest key or item on the path that the file has. */
+function offsetOf(document: Document, path: PropertyKey[]): number {
+  let offset = 0;
+  let node: unknown = document.contents;
+  for (const step of path) {
+    const pair = isMap(node)
+      ? node.items.find(({ key }) => isScalar(key) && String(key.value) === step)
+      : undefined;
+    node = isSeq(node) ? node.items[step as number] : pair?.value;
+    offset = ((pair?.key ?? node) as Node | undefined)?.range?.[0] ?? offset;
+  }
+  return offset;
+}

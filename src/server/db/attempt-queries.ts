@@ -1,0 +1,161 @@
+// What the tracker reads back of a job's attempts and events.
+
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { AttemptInfo, CompletionEvent } from "../../protocol/api.ts";
+import type { AttemptId } from "../../model/ids.ts";
+import type { AttemptRecord } from "../../tracker/journal.ts";
+import { attemptIn, attemptInfoIn } from "./rows.ts";
+import type { AttemptRow, Db } from "./tables.ts";
+
+const ATTEMPTS_PER_QUERY = 2000;
+
+/** All but its result, which for a plan may be megabytes. */
+const ATTEMPT_COLUMNS = [
+  "attempts.job",
+  "attempts.number",
+  "id",
+  "kind",
+  "task",
+  "worker",
+  "locality",
+  "is_speculative",
+  "standing",
+  "started_at",
+  "finished_at",
+  "stdout_bytes",
+  "stderr_bytes",
+  "may_lack_stdout",
+  "outcome",
+  "failure",
+] as const;
+
+const TIMING_COLUMNS = [
+  "number",
+  "id",
+  "kind",
+  "task",
+  "worker",
+  "standing",
+  "is_speculative",
+  "started_at",
+  "finished_at",
+  "phases",
+] as const;
+
+export type TimingRow = Pick<AttemptRow, (typeof TIMING_COLUMNS)[number]>;
+
+export const allAttempts = (db: Db, job: number): Promise<AttemptRecord[]> => attemptsOfJobs(db, [job]);
+
+/** The jobs' serials must rise. By job, in order of launch. The tracker does other work between two queries. */
+export async function attemptsOfJobs(db: Db, jobs: number[]): Promise<AttemptRecord[]> {
+  const attempts: AttemptRecord[] = [];
+  const query = db.selectFrom("attempts").selectAll().orderBy("job").orderBy("number").limit(ATTEMPTS_PER_QUERY);
+  for (let remaining = jobs, from = 0; remaining.length > 0;) {
+    // A job that one query did not finish is read alone, so that the index finds its place.
+    const wanted = from > 0 ? remaining.slice(0, 1) : remaining;
+    const rows = await query.where("job", "in", wanted).where("number", ">=", from).execute();
+    for (const row of rows) attempts.push(attemptIn(row));
+    const last = rows[ATTEMPTS_PER_QUERY - 1];
+    remaining = remaining.slice(last ? remaining.indexOf(last.job) : wanted.length);
+    from = last ? last.number + 1 : 0;
+    if (last) await nextTurn();
+  }
+  return attempts;
+}
+
+export async function listAttempts(db: Db, job: number, from: number, limit: number): Promise<AttemptInfo[]> {
+  const query = db
+    .selectFrom("attempts")
+    .select(ATTEMPT_COLUMNS)
+    .where("job", "=", job)
+    .where("number", ">=", from);
+  return (await query.orderBy("number").limit(limit).execute()).map(attemptInfoIn);
+}
+
+export async function findAttempt(db: Db, id: AttemptId): Promise<AttemptInfo | undefined> {
+  const row = await db.selectFrom("attempts").select(ATTEMPT_COLUMNS).where("id", "=", id).executeTakeFirst();
+  return row && attemptInfoIn(row);
+}
+
+export async function findAttempts(db: Db, job: number, ids: AttemptId[]): Promise<AttemptInfo[]> {
+  // The job is checked here, so that SQLite searches by id and does not read all of the job's attempts.
+  const rows = await db.selectFrom("attempts").select(ATTEMPT_COLUMNS).where("id", "in", ids).execute();
+  return rows.filter((row) => row.job === job).map(attemptInfoIn);
+}
+
+export function listTimings(db: Db, job: number, from: number, limit: number): Promise<TimingRow[]> {
+  return db
+    .selectFrom("attempts")
+    .select(TIMING_COLUMNS)
+    .where("job", "=", job)
+    .where("number", ">=", from)
+    .orderBy("number")
+    .limit(limit)
+    .execute();
+}
+
+/** Of the attempts before a number, those that had one of a range of events. */
+export function changedTimings(
+  db: Db,
+  job: number,
+  { fromEvent, nextEvent, before }: { fromEvent: number; nextEvent: number; before: number },
+): Promise<TimingRow[]> {
+  const numbers = db
+    .selectFrom("events")
+    .select("attempt")
+    .where("job", "=", job)
+    .where("number", ">=", fromEvent)
+    .where("number", "<", nextEvent)
+    .where("attempt", "<", before);
+  return db
+    .selectFrom("attempts")
+    .select(TIMING_COLUMNS)
+    .where("job", "=", job)
+    .where("number", "in", numbers)
+    .execute();
+}
+
+/** The results of a job's maps and reduces, from the attempt with a number. */
+export function listWins(
+  db: Db,
+  job: number,
+  from: number,
+  limit: number,
+): Promise<Pick<AttemptRow, "number" | "kind" | "task" | "result">[]> {
+  return db
+    .selectFrom("attempts")
+    .select(["number", "kind", "task", "result"])
+    .where("job", "=", job)
+    .where("number", ">=", from)
+    .where("standing", "=", "won")
+    .where("kind", "in", ["map", "reduce"])
+    .orderBy("number")
+    .limit(limit)
+    .execute();
+}
+
+export async function countEvents(db: Db, job: number): Promise<number> {
+  const last = await db
+    .selectFrom("events")
+    .select("number")
+    .where("job", "=", job)
+    .orderBy("number", "desc")
+    .limit(1)
+    .executeTakeFirst();
+  return (last?.number ?? -1) + 1;
+}
+
+export async function listEvents(db: Db, job: number, from: number, limit: number): Promise<CompletionEvent[]> {
+  const rows = await db
+    .selectFrom("events")
+    .innerJoin("attempts", (join) =>
+      join.onRef("attempts.job", "=", "events.job").onRef("attempts.number", "=", "events.attempt"),
+    )
+    .select([...ATTEMPT_COLUMNS, "events.number as event", "status"])
+    .where("events.job", "=", job)
+    .where("events.number", ">=", from)
+    .orderBy("events.number")
+    .limit(limit)
+    .execute();
+  return rows.map((row) => ({ number: row.event, status: row.status, attempt: attemptInfoIn(row) }));
+}

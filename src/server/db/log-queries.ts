@@ -1,0 +1,139 @@
+// The tables `logs` and `log_totals`.
+
+import { sql, type SqlBool } from "kysely";
+import type { AttemptId } from "../../model/ids.ts";
+import { MiB } from "../../model/limits.ts";
+import type { LogStream } from "../../protocol/messages.ts";
+import type { Write } from "./batch.ts";
+import { runPrepared } from "./prepared.ts";
+import type { Db, LogRow, LogTotalsRow } from "./tables.ts";
+
+/** Bounds on one removal, so that no transaction is long. */
+const REMOVAL = { jobs: 200, rows: 1000, bytes: 16 * MiB };
+
+export type LogKey = Pick<LogRow, "job" | "attempt" | "stream">;
+
+/** A commit that reported an error may have happened all the same, so a second try must do no harm. */
+export function insertLogRow(db: Db, row: LogRow): Promise<unknown> {
+  const build = () =>
+    db
+      .insertInto("logs")
+      .values(row)
+      .onConflict((conflict) => conflict.doNothing());
+  return runPrepared(db, `logs ${Object.keys(row).join()}`, Object.values(row), build);
+}
+
+export function saveLogTotals(db: Db, row: LogTotalsRow): Promise<unknown> {
+  const build = () =>
+    db
+      .insertInto("log_totals")
+      .values(row)
+      .onConflict((conflict) =>
+        conflict.column("job").doUpdateSet((update) => ({
+          stdout_bytes: update.ref("excluded.stdout_bytes"),
+          stderr_bytes: update.ref("excluded.stderr_bytes"),
+        })),
+      );
+  return runPrepared(db, `log_totals ${Object.keys(row).join()}`, Object.values(row), build);
+}
+
+/** For an attempt that had ended before its worker said how much it wrote. */
+export function saveFinalLogSizes(db: Db, attempt: AttemptId, sizes: Record<LogStream, number>): Promise<unknown> {
+  return db
+    .updateTable("attempts")
+    .set({ stdout_bytes: sizes.stdout, stderr_bytes: sizes.stderr, may_lack_stdout: 0 })
+    .where("id", "=", attempt)
+    .execute();
+}
+
+export function markLogsDeleted(db: Db, job: number): Promise<unknown> {
+  return db.updateTable("jobs").set({ has_deleted_logs: 1 }).where("serial", "=", job).execute();
+}
+
+export function allLogTotals(db: Db): Promise<LogTotalsRow[]> {
+  return db.selectFrom("log_totals").selectAll().execute();
+}
+
+function rowsOf(db: Db, { job, attempt, stream }: LogKey) {
+  return db.selectFrom("logs").where("job", "=", job).where("attempt", "=", attempt).where("stream", "=", stream);
+}
+
+/** The offset after the last stored byte of a log. */
+export async function storedEndOf(db: Db, key: LogKey): Promise<number> {
+  const last = await rowsOf(db, key)
+    .select(["start", "length"])
+    .orderBy("start", "desc")
+    .limit(1)
+    .executeTakeFirst();
+  return last ? last.start + last.length : 0;
+}
+
+/** The first row that holds bytes at or after an offset. */
+export function findLogRow(db: Db, key: LogKey, offset: number, maxRowBytes: number): Promise<LogRow | undefined> {
+  return rowsOf(db, key)
+    .selectAll()
+    .where("start", ">", offset - maxRowBytes)
+    .where(sql<SqlBool>`start + length > ${offset}`)
+    .orderBy("start")
+    .limit(1)
+    .executeTakeFirst();
+}
+
+/** The row at offset 0 of one stream of each attempt. */
+export function firstLogRows(db: Db, job: number, stream: LogStream, attempts: AttemptId[]): Promise<LogRow[]> {
+  return db
+    .selectFrom("logs")
+    .selectAll()
+    .where("job", "=", job)
+    .where("attempt", "in", attempts)
+    .where("stream", "=", stream)
+    .where("start", "=", 0)
+    .execute();
+}
+
+/** Some of the jobs that have logs, and that ended before a time or have left history. */
+export async function jobsWithExpiredLogs(db: Db, beforeMs: number): Promise<number[]> {
+  const rows = await db
+    .selectFrom("log_totals")
+    .leftJoin("jobs", "serial", "job")
+    .select("job")
+    .where((is) => is.or([is("serial", "is", null), is("finished_at", "<", beforeMs)]))
+    .limit(REMOVAL.jobs)
+    .execute();
+  return rows.map(({ job }) => job);
+}
+
+/** Removes some of these jobs' logs. The last removal takes their totals too. */
+export async function nextLogRemoval(db: Db, jobs: number[]): Promise<{ write: Write; isLast: boolean }> {
+  const rows = await db
+    .selectFrom("logs")
+    .select(["job", "attempt", "stream", "start", "length"])
+    .where("job", "in", jobs)
+    .orderBy("job")
+    .orderBy("attempt")
+    .orderBy("stream")
+    .orderBy("start")
+    .limit(REMOVAL.rows)
+    .execute();
+  let bytes = 0;
+  const bound = rows.find(({ length }) => (bytes += length) >= REMOVAL.bytes) ?? rows[REMOVAL.rows - 1];
+  const write = async (transaction: Db) => {
+    const removal = transaction.deleteFrom("logs").where("job", "in", jobs);
+    if (bound) {
+      const { job, attempt, stream, start } = bound;
+      const isUpToBound = sql<SqlBool>`(job, attempt, stream, start) <= (${job}, ${attempt}, ${stream}, ${start})`;
+      await removal.where(isUpToBound).execute();
+      return;
+    }
+    await removal.execute();
+    await transaction.deleteFrom("log_totals").where("job", "in", jobs).execute();
+  };
+  return { write, isLast: !bound };
+}
+
+/** SQLite's file never shrinks. It uses the pages of removed rows again. */
+export async function reusableSqliteBytes(db: Db): Promise<number> {
+  const query = sql<{ bytes: number }>`
+    select freelist_count * page_size as bytes from pragma_freelist_count(), pragma_page_size()`;
+  return (await query.execute(db)).rows[0]?.bytes ?? 0;
+}

@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { MAX_LISTED_CACHE_ENTRIES } from "../../../model/limits.ts";
+import type { Parts } from "../../parts.ts";
+import { cacheEntry, cacheReport } from "../../../protocol/schemas/api.ts";
+import { name } from "../../../protocol/schemas/common.ts";
+import { listCaches, tendCaches } from "../../workers/caches.ts";
+import { answers, callerOf, wholeNumber, type Api } from "../api.ts";
+
+const onWorker = z.strictObject({ worker: name.optional() });
+
+export function cacheRoutes(api: Api, parts: Parts): void {
+  api.get(
+    "/cache",
+    {
+      config: { action: "cache.list" },
+      schema: {
+        summary: "The caller's and the public entries of each worker's cache, or for an administrator all",
+        querystring: onWorker.extend({
+          limit: wholeNumber.min(1).max(MAX_LISTED_CACHE_ENTRIES).default(MAX_LISTED_CACHE_ENTRIES),
+          partial: z.stringbool().default(false),
+        }),
+        response: answers(z.array(cacheEntry)),
+      },
+    },
+    (request) => listCaches(callerOf(request).user, request.query, parts),
+  );
+
+  for (const [chore, summary] of [
+    ["check", "Hold each worker's books against its disk"],
+    ["prune", "Remove the entries that no task holds"],
+  ] as const) {
+    api.post(
+      `/cache/${chore}`,
+      {
+        config: { access: "administrator", action: `cache.${chore}` },
+        schema: { summary, querystring: onWorker, response: answers(z.array(cacheReport)) },
+      },
+      (request) => {
+        request.socket.setTimeout(0); // A large cache takes a while.
+        return tendCaches(callerOf(request), chore, request.query.worker, parts);
+      },
+    );
+  }
+}

@@ -1,0 +1,91 @@
+// Queues, workers, pools, settings and the audit log.
+
+import { z } from "zod";
+import type { Parts } from "../../parts.ts";
+import { auditRecord, queueInfo, workerInfo } from "../../../protocol/schemas/api.ts";
+import { label } from "../../../protocol/schemas/common.ts";
+import { poolInfo } from "../../../protocol/schemas/pools.ts";
+import { reloadSettings } from "../../config/reload.ts";
+import { listAudit } from "../../db/audit-queries.ts";
+import { answers, callerOf, named, nothing, pageSize, type Api } from "../api.ts";
+
+export function clusterRoutes(api: Api, parts: Parts): void {
+  const { queues, workers, store } = parts;
+
+  api.get(
+    "/queues",
+    { config: { action: "queue.list" }, schema: { summary: "The queues", response: answers(z.array(queueInfo)) } },
+    () => queues.list(),
+  );
+
+  for (const [verb, state, summary] of [
+    ["stop", "STOPPED", "Have a queue refuse new jobs. Those in it run on"],
+    ["start", "RUNNING", "Have a queue take new jobs again"],
+  ] as const) {
+    api.post(
+      `/queues/:name/${verb}`,
+      { config: { action: `queue.${verb}` }, schema: { summary, params: named, response: answers(nothing) } },
+      (request) => queues.setState(callerOf(request), request.params.name, state).then(() => ({})),
+    );
+  }
+
+  api.get(
+    "/workers",
+    {
+      config: { action: "worker.list" },
+      schema: { summary: "The workers", response: answers(z.array(workerInfo)) },
+    },
+    () => workers.list(),
+  );
+
+  for (const [verb, summary] of [
+    ["drain", "Give a worker no new work"],
+    ["resume", "Give a drained worker work again"],
+  ] as const) {
+    api.post(
+      `/workers/:name/${verb}`,
+      {
+        config: { access: "administrator", action: `worker.${verb}` },
+        schema: { summary, params: named, response: answers(workerInfo) },
+      },
+      (request) => workers.setDraining(callerOf(request), request.params.name, verb === "drain"),
+    );
+  }
+
+  api.get(
+    "/pools",
+    { config: { action: "pool.list" }, schema: { summary: "The pools", response: answers(z.array(poolInfo)) } },
+    (request) => parts.pools.list(callerOf(request).user),
+  );
+
+  api.post(
+    "/settings/reload",
+    {
+      config: { access: "administrator", action: "settings.reload" },
+      schema: { summary: "Read the settings file again, or say what is wrong with it", response: answers(nothing) },
+    },
+    (request) => reloadSettings(callerOf(request), parts).then(() => ({})),
+  );
+
+  const text = label(1000);
+  const filter = z.strictObject({
+    user: text,
+    action: text,
+    target: text,
+    result: text,
+    since: z.iso.datetime({ offset: true }),
+    before: z.coerce.number().int(),
+  });
+  api.get(
+    "/audit",
+    {
+      config: { access: "administrator", action: "audit.list" },
+      schema: {
+        summary: "Audit records, newest first",
+        querystring: filter.partial().extend({ limit: pageSize }),
+        response: answers(z.array(auditRecord)),
+      },
+    },
+    (request) => listAudit(store.db, request.query),
+  );
+}

@@ -1,0 +1,126 @@
+// How jobs, queues and workers are doing.
+
+import { z } from "zod";
+import { MAX_TIMELINE_PAGE, type QueueUsage, type ShareSample } from "../../../protocol/insight.ts";
+import { JobInsight } from "../../insight/job-insight.ts";
+import { KEEP_SHARES_MS, ShareHistory } from "../../insight/share-history.ts";
+import { sharesByQueue, useByWorker } from "../../insight/usage.ts";
+import type { LiveJob } from "../../jobs/board.ts";
+import type { Parts } from "../../parts.ts";
+import { partitions, queueUsage, setting, timelinePage, workerVitals } from "../../../protocol/schemas/insight.ts";
+import { answers, callerOf, ofJob, wholeNumber, type Api } from "../api.ts";
+
+const MAX_LISTED_WAITING = 10;
+
+const ordinal = wholeNumber.max(2 ** 30);
+
+export function insightRoutes(api: Api, parts: Parts): void {
+  jobInsightRoutes(api, new JobInsight(parts));
+  const { board, views, workers, endpoint } = parts;
+  const history = new ShareHistory(() => sharesByQueue(parts));
+  history.start();
+  endpoint.server.once("close", () => history.stop());
+
+  api.get(
+    "/queues/usage",
+    {
+      config: { action: "queue.usage" },
+      schema: {
+        summary: "Each queue's share and use, now and over the last spanMs, and the jobs that wait in it",
+        querystring: z.strictObject({ spanMs: wholeNumber.min(1000).max(KEEP_SHARES_MS).default(3_600_000) }),
+        response: answers(z.array(queueUsage)),
+      },
+    },
+    (request): QueueUsage[] => {
+      const [{ user }, nowMs, allWaiting] = [callerOf(request), Date.now(), board.all().filter(isWaiting)];
+      return [...sharesByQueue(parts)].map(([name, shares]) => {
+        const waiting = allWaiting.filter(({ row }) => row.queue === name);
+        const latest: ShareSample = [nowMs, shares.used, shares.fair, shares.demand];
+        return {
+          name,
+          ...shares,
+          history: [...history.of(name, request.query.spanMs, nowMs), latest],
+          waitingJobs: waiting.length,
+          waiting: waiting
+            .filter(({ row }) => views.may(user, "view", row))
+            .slice(0, MAX_LISTED_WAITING)
+            .map(({ row }) => views.summaryOf(row)),
+        };
+      });
+    },
+  );
+
+  api.get(
+    "/workers/vitals",
+    {
+      config: { action: "worker.vitals" },
+      schema: {
+        summary: "The load, heartbeat and cache of each connected worker",
+        response: answers(z.array(workerVitals)),
+      },
+    },
+    () => {
+      const used = useByWorker(parts);
+      return workers.vitals().map(({ name, cache, silentMs }) => ({
+        name,
+        used: used.get(name) ?? {},
+        silentMs: Math.round(silentMs),
+        cache,
+      }));
+    },
+  );
+}
+
+function jobInsightRoutes(api: Api, insight: JobInsight): void {
+  api.get(
+    "/jobs/:job/timeline",
+    {
+      config: { action: "job.timeline" },
+      schema: {
+        summary:
+          "A job's attempts with their phases, in short. Send an answer's `next` to get what has changed since",
+        params: ofJob,
+        querystring: z.strictObject({
+          from: ordinal.default(0),
+          fromEvent: ordinal.optional(),
+          limit: wholeNumber.min(1).max(MAX_TIMELINE_PAGE).default(MAX_TIMELINE_PAGE),
+        }),
+        response: answers(timelinePage),
+      },
+    },
+    (request) => insight.timeline(callerOf(request).user, request.params.job, request.query),
+  );
+
+  api.get(
+    "/jobs/:job/partitions",
+    {
+      config: { action: "job.partitions" },
+      schema: {
+        summary: "How much each of a job's reduces gets, and its hot keys",
+        params: ofJob,
+        response: answers(partitions),
+      },
+    },
+    (request) => insight.partitions(callerOf(request).user, request.params.job),
+  );
+
+  api.get(
+    "/jobs/:job/settings",
+    {
+      config: { action: "job.settings" },
+      schema: {
+        summary: "A job's settings, with secrets hidden",
+        params: ofJob,
+        response: answers(z.array(setting)),
+      },
+    },
+    (request) => insight.settings(callerOf(request).user, request.params.job),
+  );
+}
+
+/** A pipeline only follows its steps, and a reduce that has to wait for maps does not wait for room. */
+function isWaiting({ record }: LiveJob): boolean {
+  if (record.job.spec.kind === "pipeline" || record.facts.verdict !== null) return false;
+  const { maps, reduces } = record.status();
+  return record.startedAt === null || maps.waiting > 0 || (maps.running === 0 && reduces.waiting > 0);
+}

@@ -1,0 +1,93 @@
+import { z } from "zod";
+import { KiB, MAX_LOG_READ_BYTES, MAX_PAGE_ITEMS } from "../../../model/limits.ts";
+import { encodeLogBatch, LOG_STREAMS } from "../../../protocol/log-batch.ts";
+import { formatSize } from "../../../util/units.ts";
+import { JobLogs } from "../../logs/job-logs.ts";
+import type { Parts } from "../../parts.ts";
+import { attemptId, count } from "../../../protocol/schemas/common.ts";
+import { answers, callerOf, ofJob, position, type Api } from "../api.ts";
+
+const { strictObject: only } = z;
+/** Room for the most ranges, with the longest ids and offsets. */
+const MAX_BODY_BYTES = 256 * KiB;
+
+const stream = z.enum(LOG_STREAMS);
+const ranges = z
+  .array(only({ attempt: attemptId, stream, offset: count, length: count }))
+  .min(1)
+  .max(MAX_PAGE_ITEMS)
+  .refine(
+    (given) => given.reduce((sum, { length }) => sum + length, 0) <= MAX_LOG_READ_BYTES,
+    `must have lengths that add up to at most ${formatSize(MAX_LOG_READ_BYTES)}`,
+  );
+const indexRange = z.object({ first: count, last: count, step: count });
+
+export function logRoutes(api: Api, parts: Parts): void {
+  const { views } = parts;
+  const logs = new JobLogs(parts);
+
+  api.get(
+    "/attempts/:attempt/logs/:stream",
+    {
+      config: { action: "job.logs" },
+      schema: {
+        summary: "A piece of an attempt's log. The header howdah-offset says where it starts",
+        params: z.object({ attempt: attemptId, stream }),
+        querystring: only({ offset: position }),
+      },
+    },
+    async (request, reply) => {
+      const { params, query } = request;
+      const piece = await logs.readOne(callerOf(request).user, params.attempt, params.stream, query.offset);
+      return reply.header("howdah-offset", piece.offset).type("application/octet-stream").send(piece.bytes);
+    },
+  );
+
+  api.post(
+    "/jobs/:job/logs/read",
+    {
+      config: { action: "job.logs" },
+      bodyLimit: MAX_BODY_BYTES,
+      schema: {
+        summary: "Ranges of many attempts' logs",
+        description:
+          "The answer's first line is a JSON array with { offset, length } or { failure } for the first range and for as many of the next as were read. The bytes of those ranges follow it.",
+        params: ofJob,
+        body: only({ ranges }),
+      },
+    },
+    async (request, reply) => {
+      const found = await logs.readMany(callerOf(request).user, request.params.job, request.body.ranges);
+      return reply.type("application/octet-stream").send(encodeLogBatch(found));
+    },
+  );
+
+  api.delete(
+    "/jobs/:job/logs",
+    {
+      config: { action: "job.logs.delete" },
+      schema: {
+        summary: "Delete the stored logs of a job that has ended, which frees its owner's quota",
+        params: ofJob,
+        response: answers(z.object({ freedBytes: count })),
+      },
+    },
+    async (request) => ({ freedBytes: await logs.delete(callerOf(request), request.params.job) }),
+  );
+
+  api.get(
+    "/jobs/:job/indexes",
+    {
+      config: { action: "job.show" },
+      schema: {
+        summary: "An array's indexes, in the order of its tasks. Null for any other job",
+        params: ofJob,
+        response: answers(z.object({ indexes: z.array(indexRange).nullable() })),
+      },
+    },
+    async (request) => {
+      const spec = await views.specOf(await views.find(callerOf(request).user, "view", request.params.job));
+      return { indexes: spec.kind === "command" ? spec.indexes : null };
+    },
+  );
+}

@@ -1,0 +1,103 @@
+import { closeSync } from "node:fs";
+import { crc32, inflateRawSync } from "node:zlib";
+import { decompressChunk } from "../formats/codecs/chunk-codecs.ts";
+import {
+  BLOCK_BYTES,
+  BLOCK_HEADER_BYTES,
+  CODEC_BITS,
+  damaged,
+  openRun,
+  readExactly,
+  type Segment,
+  type SegmentBytes,
+} from "./run-file.ts";
+
+/** Reads a segment's blocks in turn. Each read also fetches the next block's header. */
+export class SegmentReader {
+  readonly #segment: Segment;
+  readonly #buffer: Buffer;
+  readonly #bytes: SegmentBytes;
+  #bytesRead = 0;
+  readonly #header = Buffer.alloc(BLOCK_HEADER_BYTES);
+  #checksum = 0;
+
+  constructor(segment: Segment, buffer: Buffer) {
+    this.#segment = segment;
+    this.#buffer = buffer;
+    this.#bytes = segment.openRemote?.() ?? (segment.held ? openHeld(segment.held) : openLocal(segment));
+  }
+
+  /** As they are stored. */
+  get bytesRead(): number {
+    return this.#bytesRead;
+  }
+
+  /** If this returns a promise, `nextBlock` must wait for it. */
+  prepare(): Promise<void> | undefined {
+    return this.#bytes.prepare(
+      Math.min(this.#buffer.length + BLOCK_HEADER_BYTES, this.#segment.bytes - this.#bytesRead),
+    );
+  }
+
+  /** Puts the next block's records at the start of the buffer, checked. Returns their length, or 0 at the end. */
+  nextBlock(): number {
+    const { file, bytes, checksum } = this.#segment;
+    if (this.#bytesRead === bytes) {
+      if (this.#checksum !== checksum) throw damaged(file, "a checksum does not match");
+      return 0;
+    }
+    const [buffer, header] = [this.#buffer, this.#header];
+    if (this.#bytesRead === 0) this.#read(header.subarray(0, bytes));
+    const [word, expected] = [header.readUInt32LE(0), header.readUInt32LE(4)];
+    const length = word % CODEC_BITS.lz4;
+    const left = bytes - this.#bytesRead;
+    if (length === 0 || length > Math.min(left, this.#buffer.length - BLOCK_HEADER_BYTES)) {
+      throw damaged(file, "a block's length is wrong");
+    }
+    this.#read(buffer.subarray(0, Math.min(length + BLOCK_HEADER_BYTES, left)));
+    buffer.copy(header, 0, length);
+    const recordBytes = word === length ? length : this.#decompress(word - length, length);
+    this.#checksum = crc32(buffer.subarray(0, recordBytes), this.#checksum);
+    if (this.#checksum !== expected) throw damaged(file, "a checksum does not match");
+    return recordBytes;
+  }
+
+  close(): void {
+    this.#bytes.close();
+  }
+
+  #read(into: Buffer): void {
+    this.#bytes.read(into);
+    this.#bytesRead += into.length;
+  }
+
+  #decompress(codecBits: number, length: number): number {
+    const [buffer, stored] = [this.#buffer, this.#buffer.subarray(0, length)];
+    const records =
+      codecBits === CODEC_BITS.lz4 ? decompressChunk("lz4", stored, buffer.length) : inflate(stored, buffer.length);
+    if (!records) throw damaged(this.#segment.file, "a block cannot be decompressed");
+    return records.copy(buffer);
+  }
+}
+
+function inflate(stored: Buffer, maxBytes: number): Buffer | null {
+  try {
+    return inflateRawSync(stored, { maxOutputLength: maxBytes, chunkSize: BLOCK_BYTES + 64 });
+  } catch {
+    return null;
+  }
+}
+
+function openHeld(held: Buffer): SegmentBytes {
+  let offset = 0;
+  return { prepare: () => undefined, read: (into) => (offset += held.copy(into, 0, offset)), close() {} };
+}
+
+function openLocal({ file, offset }: Segment): SegmentBytes {
+  const fd = openRun(file);
+  return {
+    prepare: () => undefined,
+    read: (into) => (offset += readExactly(file, fd, into, offset).length),
+    close: () => closeSync(fd),
+  };
+}

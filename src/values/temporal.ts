@@ -1,0 +1,156 @@
+// Dates, times and timestamps are ISO 8601 text in a job, since a `Date` has neither nanoseconds nor local times.
+// Days count from 1970-01-01, in the proleptic Gregorian calendar.
+
+import type { TimeDigits } from "../model/columns/data-type.ts";
+
+export const NANOS_PER_DAY = 86_400e9;
+const MS_PER_DAY = 86_400_000;
+/** The calendar repeats every 400 years. So a date beyond the range of `Date` is worked out in a nearer cycle. */
+const CYCLE = { years: 400, days: 146_097 };
+
+// The digits of a date and of a time are read by position, which is several times faster than capturing them.
+const DATE = /^(?:\d{4}|[+-]\d{6,9})-\d\d-\d\d$/;
+const TIME = /^\d\d:[0-5]\d(?::[0-5]\d(?:\.\d{1,9})?)?$/;
+const TIMESTAMP = /^([+-]?[\d-]+)[T ]([\d:.]+)(?:(Z)|([+-])([01]\d|2[0-3])(?::?([0-5]\d))?)?$/;
+const PLAIN_TIMESTAMP = /^\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?Z?$/;
+const FRACTION_START = "HH:MM:SS.".length;
+/** As PostgreSQL and DuckDB spell them. */
+const INFINITIES = new Map([
+  ["infinity", Infinity],
+  ["-infinity", -Infinity],
+]);
+
+export interface Timestamp {
+  /** May be `Infinity` or `-Infinity`. */
+  days: number;
+  /** Since midnight. */
+  nanos: number;
+  /** Whether it is an instant in UTC, and not a local time. */
+  zoned: boolean;
+}
+
+const padded = (number: number, width: number) => String(number).padStart(width, "0");
+
+const TWO_DIGITS = Array.from({ length: 100 }, (_, number) => padded(number, 2));
+const THREE_DIGITS = Array.from({ length: 1000 }, (_, number) => padded(number, 3));
+const ZERO_CODE = "0".charCodeAt(0);
+
+/** A file has few different days, each many times. */
+const MAX_CACHED_DATES = 20_000;
+const textByDays = new Map<number, string>();
+
+function digitsAt(text: string, start: number, end: number): number {
+  let number = 0;
+  for (let at = start; at < end; at++) number = 10 * number + text.charCodeAt(at) - ZERO_CODE;
+  return number;
+}
+
+export function formatDate(days: number): string {
+  const cached = textByDays.get(days);
+  if (cached !== undefined) return cached;
+  if (!Number.isFinite(days)) return days > 0 ? "infinity" : "-infinity";
+  const cycles = Math.floor(days / CYCLE.days);
+  const date = new Date((days - cycles * CYCLE.days) * MS_PER_DAY);
+  const year = date.getUTCFullYear() + cycles * CYCLE.years;
+  const yearText = year >= 0 && year <= 9999 ? padded(year, 4) : (year < 0 ? "-" : "+") + padded(Math.abs(year), 6);
+  const text = `${yearText}-${TWO_DIGITS[date.getUTCMonth() + 1]}-${TWO_DIGITS[date.getUTCDate()]}`;
+  if (textByDays.size === MAX_CACHED_DATES) textByDays.clear();
+  textByDays.set(days, text);
+  return text;
+}
+
+/** Undefined if there is no such day, as for February 30. The month counts from 1. */
+export function daysOf(year: number, month: number, day: number): number | undefined {
+  const cycles = Math.floor((year - 2000) / CYCLE.years);
+  const nearYear = year - cycles * CYCLE.years;
+  const ms = Date.UTC(nearYear, month - 1, day);
+  if (month < 1 || month > 12 || day < 1 || (day > 28 && ms >= Date.UTC(nearYear, month, 1))) return undefined;
+  return ms / MS_PER_DAY + cycles * CYCLE.days;
+}
+
+export function parseDate(text: string): number | undefined {
+  if (!DATE.test(text)) return INFINITIES.get(text);
+  const yearEnd = text.length - "-MM-DD".length;
+  const year = yearEnd === 4 ? digitsAt(text, 0, 4) : Number(text.slice(0, yearEnd));
+  return daysOf(year, digitsAt(text, yearEnd + 1, yearEnd + 3), digitsAt(text, yearEnd + 4, yearEnd + 6));
+}
+
+/** The fraction has 0, 3, 6 or 9 digits: the fewest that keep it exact, and at least `leastDigits`. */
+export function formatTime(nanos: number, leastDigits: TimeDigits | 0 = 0): string {
+  const seconds = Math.floor(nanos / 1e9);
+  const fraction = nanos - seconds * 1e9;
+  const hours = Math.floor(seconds / 3600);
+  let text = `${TWO_DIGITS[hours]}:${TWO_DIGITS[Math.floor(seconds / 60) % 60]}:${TWO_DIGITS[seconds % 60]}`;
+  const digits = Math.max(fractionDigitsOf(fraction), leastDigits);
+  if (digits >= 3) text += `.${THREE_DIGITS[Math.floor(fraction / 1e6)]}`;
+  if (digits >= 6) text += THREE_DIGITS[Math.floor(fraction / 1e3) % 1000];
+  if (digits === 9) text += THREE_DIGITS[fraction % 1000];
+  return text;
+}
+
+export function fractionDigitsOf(nanos: number): TimeDigits | 0 {
+  // The remainder of a small integer is far quicker to take than that of a double.
+  const fraction = (nanos - Math.floor(nanos / 1e9) * 1e9) | 0;
+  if (fraction === 0) return 0;
+  if (fraction % 1e6 === 0) return 3;
+  return fraction % 1e3 === 0 ? 6 : 9;
+}
+
+/** Nanoseconds since midnight. `24:00:00` is allowed, as in SQL. */
+export function parseTime(text: string): number | undefined {
+  if (!TIME.test(text)) return undefined;
+  const nanos = nanosAt(text, 0, text.length);
+  return nanos <= NANOS_PER_DAY ? nanos : undefined;
+}
+
+function nanosAt(text: string, start: number, end: number): number {
+  const minutes = digitsAt(text, start, start + 2) * 60 + digitsAt(text, start + 3, start + 5);
+  const seconds = minutes * 60 + digitsAt(text, start + 6, Math.min(start + 8, end));
+  let fraction = digitsAt(text, start + FRACTION_START, end);
+  for (let length = end - start; length < FRACTION_START + 9; length++) fraction *= 10;
+  return seconds * 1e9 + fraction;
+}
+
+/** An instant has at least three digits of fraction, as from `Date.prototype.toISOString`. */
+export function formatTimestamp({ days, nanos, zoned }: Timestamp, leastZonedDigits: TimeDigits = 3): string {
+  if (!Number.isFinite(days)) return formatDate(days);
+  const time = zoned ? `${formatTime(nanos, leastZonedDigits)}Z` : formatTime(nanos);
+  return `${formatDate(days)}T${time}`;
+}
+
+/** A timestamp with an offset becomes the same instant in UTC. An infinity has no zone. */
+export function parseTimestamp(text: string): Timestamp | undefined {
+  // Most timestamps have a year of four digits and no offset, and need no captures.
+  if (PLAIN_TIMESTAMP.test(text)) {
+    const zoned = text.endsWith("Z");
+    const days = daysOf(digitsAt(text, 0, 4), digitsAt(text, 5, 7), digitsAt(text, 8, 10));
+    const nanos = nanosAt(text, "YYYY-MM-DDT".length, text.length - Number(zoned));
+    return days === undefined ? undefined : { days, nanos, zoned };
+  }
+  const match = TIMESTAMP.exec(text);
+  if (!match) {
+    const infinity = INFINITIES.get(text);
+    return infinity === undefined ? undefined : { days: infinity, nanos: 0, zoned: false };
+  }
+  const [, date = "", time = "", utc, sign, hours, minutes] = match;
+  const days = parseDate(date);
+  const localNanos = parseTime(time);
+  if (days === undefined || localNanos === undefined) return undefined;
+  const offsetMinutes = sign === undefined ? 0 : Number(hours) * 60 + Number(minutes ?? 0);
+  const nanos = localNanos + (sign === "-" ? offsetMinutes : -offsetMinutes) * 60e9;
+  const carry = Math.floor(nanos / NANOS_PER_DAY);
+  return { days: days + carry, nanos: nanos - carry * NANOS_PER_DAY, zoned: (utc ?? sign) !== undefined };
+}
+
+/** Milliseconds, microseconds or nanoseconds since 1970. The timestamp is finite, and has no more digits than that. */
+export function ticksOf({ days, nanos }: Timestamp, digits: TimeDigits): bigint {
+  const nanosPerTick = 10 ** (9 - digits);
+  return BigInt(days) * BigInt(NANOS_PER_DAY / nanosPerTick) + BigInt(nanos / nanosPerTick);
+}
+
+export function timestampOf(ticks: bigint, digits: TimeDigits, zoned: boolean): Timestamp {
+  const nanosPerTick = 10 ** (9 - digits);
+  const ticksPerDay = BigInt(NANOS_PER_DAY / nanosPerTick);
+  const rest = ((ticks % ticksPerDay) + ticksPerDay) % ticksPerDay;
+  return { days: Number((ticks - rest) / ticksPerDay), nanos: Number(rest) * nanosPerTick, zoned };
+}

@@ -1,0 +1,53 @@
+import { MAX_VALUE_DEPTH } from "../model/limits.ts";
+import { describe } from "./objects.ts";
+
+/** A value that cannot be read, carried or written exactly. It gains its path as it passes up through its containers. */
+export class ValueError extends TypeError {
+  /** Such as `items[2].price`. Empty if the value stands alone. */
+  path = "";
+  /** Follows the value in a sentence, as in "is not a whole number". */
+  readonly problem: string;
+  readonly remedy: string | undefined;
+  readonly #shown: string;
+
+  constructor(value: unknown, problem: string, remedy?: string) {
+    const shown = describe(value);
+    super(sentencesOf(`${shown} ${problem}`, remedy));
+    this.#shown = shown;
+    this.problem = problem;
+    this.remedy = remedy;
+  }
+
+  /** As in `its price, 1.005, has more than 2 decimals`. `owner` takes the place of "its". */
+  reason(owner = "its"): string {
+    const subject = this.path === "" ? this.#shown : `${owner} ${this.path.slice(0, 200)}, ${this.#shown},`;
+    return `${subject} ${this.problem}`;
+  }
+}
+
+const sentencesOf = (reason: string, remedy: string | undefined) =>
+  remedy ? `${reason}. ${remedy}` : `${reason}.`;
+
+/** Adds a field's name or a list's index to the front of a `ValueError`'s path. Returns the error, of whatever kind. */
+export function within(error: unknown, step: string | number): unknown {
+  if (!(error instanceof ValueError)) return error;
+  const rest = error.path === "" || error.path.startsWith("[") ? error.path : `.${error.path}`;
+  error.path = (typeof step === "number" ? `[${step}]` : step) + rest;
+  error.message = sentencesOf(error.reason("The field"), error.remedy);
+  return error;
+}
+
+export function checkDepth(value: unknown, depth: number): void {
+  if (depth < MAX_VALUE_DEPTH) return;
+  throw new ValueError(value, `contains itself, or is nested deeper than the limit of ${MAX_VALUE_DEPTH}`);
+}
+
+/** UTF-8 has no form for half of a surrogate pair, and an encoder would put U+FFFD in its place. */
+export function checkWellFormed(text: string): void {
+  if (text.isWellFormed()) return;
+  throw new ValueError(
+    text,
+    "has half of a surrogate pair, which UTF-8 cannot hold",
+    "Cut text by code points, as [...text] does, or replace the half with text.toWellFormed().",
+  );
+}

@@ -1,0 +1,76 @@
+import { pino } from "pino";
+import { expect, test, vi } from "vitest";
+import { PoolKeeper } from "../../src/autoscale/pool-controller.ts";
+
+const manager = vi.hoisted(() => ({}));
+vi.mock("../../src/autoscale/open.ts", () => ({ openPool: async () => manager }));
+
+const SETTINGS = {
+  kind: "kubernetes",
+  minWorkers: 0,
+  maxWorkers: 1,
+  idleFor: 1000,
+  startTimeout: 600_000,
+  gpus: 0,
+};
+
+/** A keeper of one worker at most, under a cluster manager that lists `allocations`. */
+function keep(allocations, usage) {
+  vi.useFakeTimers({ toFake: ["performance"] });
+  const stopped = [];
+  Object.assign(manager, {
+    list: async () => allocations,
+    launch: async () =>
+      String(
+        allocations.push({
+          id: String(allocations.length + 1),
+          state: "ended",
+          fate: "evicted",
+          reason: "No disk.",
+          time: null,
+        }),
+      ),
+    stop: async (ids) => stopped.push(...ids),
+    lastWords: async () => "",
+  });
+  const workers = { usageOf: () => usage, retire() {}, noteGone() {} };
+  const keeper = new PoolKeeper("batch", SETTINGS, {
+    log: pino({ level: "silent" }),
+    store: { cluster: { id: 1 }, offer: async () => {} },
+    workers,
+  });
+  async function run(seconds, { isStalled = false, wanted = 0 } = {}) {
+    for (let round = 0; round < seconds; round++) {
+      vi.advanceTimersByTime(1000);
+      keeper.observe(performance.now(), () => ({ has: () => true }));
+      if (isStalled) keeper.makeWay();
+      keeper.steer(wanted, {}, performance.now());
+      await new Promise(setImmediate);
+    }
+  }
+  return { keeper, stopped, run };
+}
+
+const RUNNING = { id: "1", state: "running", fate: null, reason: null, time: null };
+const IDLE = { attempts: 0, usedAt: 0, isLost: false, resources: { cpus: 1 } };
+
+test("a drained worker is kept for the results that it holds, until it is all that keeps the job from going on", async () => {
+  const { stopped, run } = keep([RUNNING], { ...IDLE, isDraining: true });
+  await run(100);
+  expect(stopped).toEqual([]);
+  await run(5, { isStalled: true });
+  expect(stopped).toEqual(["1"]);
+});
+
+test("a lost worker's allocation is ended, whatever it held", async () => {
+  const { stopped, run } = keep([RUNNING], { ...IDLE, isLost: true });
+  await run(70);
+  expect(stopped).toEqual(["1"]);
+});
+
+test("workers that are evicted before they join are launched ever more slowly, and the reason is shown", async () => {
+  const { keeper, run } = keep([], undefined);
+  await run(120, { wanted: 1 });
+  expect(keeper.info(performance.now()).problem).toContain("evicted before they join. No disk.");
+  expect(keeper.launches).toBeLessThan(10);
+});

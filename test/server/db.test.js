@@ -1,0 +1,10 @@
+import { sql } from "kysely";
+import { expect } from "vitest";
+import { openSqlite } from "../../src/server/db/sqlite.ts";
+import { sandbox } from "../support/sandbox.js";
+import { testTrackerStore } from "../support/tracker-store-suite.js";
+
+testTrackerStore(
+  () => openSqlite.bind(null, sandbox().path("tracker.db")),
+  async (db) => expect((await sql`pragma synchronous`.execute(db)).rows).toEqual([{ synchronous: 2 }]),
+);

@@ -1,0 +1,66 @@
+import { rmSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
+import { Writable } from "node:stream";
+import fc from "fast-check";
+import { expect, onTestFinished, test } from "vitest";
+import { entryPosition, ENTRY_BYTES, RUN_HEADER, writeEntry } from "../../src/storage/run-index.ts";
+import { sendPartition } from "../../src/shuffle/server/map-outputs.ts";
+import { pack } from "../../src/shuffle/server/packer/pack.ts";
+import { Packer } from "../../src/shuffle/server/packer/packer.ts";
+import { seeded } from "../support/arbitraries.js";
+import { sandbox } from "../support/sandbox.js";
+
+/** Writes a map output of one partition for each size, and returns what should be sent of each. */
+function writeOutputs(folder, sizes, upToBytes = Infinity) {
+  return sizes.map((bytes, map) => {
+    const [entry, segment] = [Buffer.alloc(ENTRY_BYTES), Buffer.alloc(bytes, `${map} is 1234567`)];
+    writeEntry(entry, { offset: entryPosition(1), bytes, largestBlock: bytes, checksum: map });
+    writeFileSync(`${folder}/${map}`, Buffer.concat([RUN_HEADER, entry, segment]));
+    return bytes > upToBytes ? entry : Buffer.concat([entry, segment]);
+  });
+}
+
+async function answerOf(packer, folder, count, upToBytes = Infinity) {
+  const pieces = [];
+  const to = new Writable({ write: (piece, _encoding, done) => (pieces.push(Buffer.from(piece)), done()) });
+  const maps = Array.from({ length: count }, (_, map) => String(map));
+  await sendPartition(packer, folder, { maps, partition: 0, upToBytes }, to);
+  return Buffer.concat(pieces);
+}
+
+test("an answer is the same wherever its pieces end", async () => {
+  const { dir } = sandbox();
+  const cases = [fc.array(fc.nat(90), { maxLength: 6 }), fc.nat(120), fc.integer({ min: ENTRY_BYTES, max: 150 })];
+  await fc.assert(
+    fc.asyncProperty(...cases, async (sizes, upToBytes, room) => {
+      const expected = Buffer.concat(writeOutputs(dir, sizes, upToBytes));
+      const cramped = { pack: (packing) => pack({ ...packing, into: packing.into.subarray(0, room) }) };
+      expect(await answerOf(cramped, dir, sizes.length, upToBytes)).toEqual(expected);
+    }),
+    seeded(200),
+  );
+});
+
+test("the thread serves many maps and large ones to several reduces at once", async () => {
+  const [{ dir }, packer] = [sandbox(), new Packer()];
+  onTestFinished(() => packer.close());
+  const sizes = Array.from({ length: 1100 }, (_, map) => (map % 500 === 7 ? 2.5e6 : map));
+  const expected = Buffer.concat(writeOutputs(dir, sizes));
+  const answers = await Promise.all([1, 2, 3].map(() => answerOf(packer, dir, sizes.length)));
+  expect(answers.map((answer) => answer.equals(expected))).toEqual([true, true, true]);
+});
+
+const HARMS = {
+  gone: (path) => rmSync(path),
+  "cut short": (path) => truncateSync(path, entryPosition(1) + 4),
+  "a link": (path) => (rmSync(path), symlinkSync("0", path)),
+};
+
+test.for(Object.keys(HARMS))(
+  "an output that is %s ends the answer with an entry that cannot be read",
+  async (harm) => {
+    const { dir } = sandbox();
+    const [first] = writeOutputs(dir, [5, 5, 5]);
+    HARMS[harm](`${dir}/1`);
+    expect(await answerOf({ pack }, dir, 3)).toEqual(Buffer.concat([first, Buffer.alloc(ENTRY_BYTES)]));
+  },
+);
