@@ -1,4 +1,4 @@
-// The layering rules of docs/architecture.md. Every part may use `model` and `vendor`.
+// The layering rules of docs/internals/architecture.md. Every part may use `model` and `vendor`.
 
 const MAY_USE = {
   model: [],

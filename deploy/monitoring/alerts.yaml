@@ -1,4 +1,4 @@
-# Prometheus alert rules for a Howdah tracker that is scraped as the job "howdah". See docs/monitoring.md.
+# Prometheus alert rules for a Howdah tracker that is scraped as the job "howdah". See docs/guides/monitoring.md.
 groups:
   - name: howdah
     rules:

@@ -47,7 +47,7 @@ interface Stay {
   ownKeys: Set<string>;
 }
 
-/** Gives tasks their job's files, and keeps them for later tasks. docs/cache.md has the rules. */
+/** Gives tasks their job's files, and keeps them for later tasks. docs/guides/dependency-cache.md has the rules. */
 export class DependencyCache {
   readonly inspector: Inspector;
   readonly #disk: CacheDisk;

@@ -1,4 +1,4 @@
-// The cache's folder. docs/formats.md has the layout.
+// The cache's folder. docs/internals/stored-data.md has the layout.
 //
 // An entry is made in its run's own folder and renamed into place whole, and is renamed away before it is removed. So
 // whatever is in `entries` is complete, and whatever is in a dead run's folder is litter.

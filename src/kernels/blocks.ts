@@ -1,4 +1,4 @@
-// The records in one block of intermediate data (docs/formats.md):
+// The records in one block of intermediate data (docs/internals/stored-data.md):
 //
 //     varint(2 * value length)      varint(key length)  key  value
 //     varint(2 * value length + 1)                           value     repeats the key before it

@@ -1,4 +1,4 @@
-// What a user's local runs leave behind, for `howdah job` and for --key. docs/formats.md has the layout.
+// What a user's local runs leave behind, for `howdah job` and for --key. docs/internals/stored-data.md has the layout.
 
 import * as fs from "node:fs";
 import { hostname } from "node:os";

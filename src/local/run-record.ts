@@ -1,4 +1,4 @@
-// What is kept of one local run. docs/formats.md has the layout.
+// What is kept of one local run. docs/internals/stored-data.md has the layout.
 
 import * as fs from "node:fs";
 import { hostname } from "node:os";

@@ -1,4 +1,4 @@
-// Each local run has a scratch folder of its own, and holds a lock on it. docs/formats.md has the layout.
+// Each local run has a scratch folder of its own, and holds a lock on it. docs/internals/stored-data.md has the layout.
 
 import * as fs from "node:fs";
 import { hostname, tmpdir } from "node:os";

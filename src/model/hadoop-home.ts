@@ -1,4 +1,4 @@
-// What `howdah hadoop-home` makes. docs/hadoop.md has the layout.
+// What `howdah hadoop-home` makes. docs/guides/hadoop-commands.md has the layout.
 
 /** The release of Hadoop whose commands and formats Howdah follows. */
 export const HADOOP_VERSION = "3.4.2";

@@ -1,4 +1,4 @@
-// Each of these has a row in docs/limits.md, and an error that states it.
+// Each of these has a row in docs/reference/limits.md, and an error that states it.
 
 export const KiB = 1024;
 export const MiB = 1024 * KiB;

@@ -1,4 +1,4 @@
-// What a streaming job's records may be, beside lines of text. docs/hadoop-formats.md describes each.
+// What a streaming job's records may be, beside lines of text. docs/reference/sequence-files-and-codecs.md describes each.
 
 export const CODECS = ["gzip", "deflate", "bzip2", "zstd", "snappy", "lz4"] as const;
 export type Codec = (typeof CODECS)[number];

@@ -30,7 +30,7 @@ for (const given of [undefined, 3, 6, 9] as const) {
 }
 
 const ALL_TYPES =
-  'A type is "string", "boolean", "number", "int32", "int64", "decimal(p,s)", "date", "time", "timestamp", "timestamptz", "bytes" or another of docs/types.md, with ? if it may be null, or { list: TYPE }, { map: [KEY, TYPE] } or { struct: COLUMNS }.';
+  'A type is "string", "boolean", "number", "int32", "int64", "decimal(p,s)", "date", "time", "timestamp", "timestamptz", "bytes" or another of docs/reference/column-types.md, with ? if it may be null, or { list: TYPE }, { map: [KEY, TYPE] } or { struct: COLUMNS }.';
 
 /** Checks a format's `columns`, since the job may be plain JavaScript. `path` is that of the struct that has them. */
 export function parseColumns(columns: unknown, path = ""): Field[] {

@@ -1,4 +1,4 @@
-// A tracker's own folder. docs/formats.md has the layout.
+// A tracker's own folder. docs/internals/stored-data.md has the layout.
 
 import { existsSync, mkdirSync, readFileSync, realpathSync } from "node:fs";
 import { hostname } from "node:os";

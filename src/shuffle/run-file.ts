@@ -1,5 +1,5 @@
 // A run file holds sorted records, one segment for each partition. Spills, merges and map outputs all use it.
-// docs/formats.md describes it:
+// docs/internals/stored-data.md describes it:
 //
 //     header    "HWDR", u32 version
 //     index     for each partition: u64 offset, u64 bytes, u32 largest block, u32 last checksum, u32 CRC of those

@@ -1,4 +1,4 @@
-// A claim on an output folder, and the commit that publishes under it. docs/formats.md has the layout.
+// A claim on an output folder, and the commit that publishes under it. docs/internals/stored-data.md has the layout.
 //
 // Every rename of a commit starts or ends inside the claim, so taking the claim away disarms a stale step.
 // The claim's own contents say how far a commit got, so it can be finished or undone from any point.

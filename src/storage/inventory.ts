@@ -1,4 +1,4 @@
-// What an output folder holds, compared with the record of which job wrote it. docs/formats.md describes the record.
+// What an output folder holds, compared with the record of which job wrote it. docs/internals/stored-data.md describes the record.
 
 import type { PendingFile } from "../model/work.ts";
 

@@ -1,5 +1,5 @@
 // The index at the start of a run file. The engine writes and reads whole files, and a worker reads just this to
-// serve one partition. docs/formats.md describes both.
+// serve one partition. docs/internals/stored-data.md describes both.
 
 import { crc32 } from "node:zlib";
 

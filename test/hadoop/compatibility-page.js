@@ -47,7 +47,7 @@ export function compatibilityPage() {
   const parts = [
     "# Compatibility with Hadoop",
     `What Howdah takes of Hadoop ${HADOOP_VERSION}. This page is made from the tables that the code uses, by \`npx vitest run -u compatibility\`.
-[Hadoop's commands](hadoop.md) and [Streaming](streaming.md) explain their use.`,
+[Hadoop's commands](../guides/hadoop-commands.md) and [Streaming](../guides/streaming-jobs.md) explain their use.`,
 
     "## Commands",
     table(

@@ -6,7 +6,7 @@ import { PROJECT } from "../support/sandbox.js";
 import { compatibilityPage } from "./compatibility-page.js";
 
 test("the compatibility page is current", async () => {
-  await expect(await compatibilityPage()).toMatchFileSnapshot("../../docs/compatibility.md");
+  await expect(await compatibilityPage()).toMatchFileSnapshot("../../docs/reference/hadoop-compatibility.md");
 });
 
 test("every property that the code looks up is listed as honoured", () => {

@@ -1,4 +1,4 @@
-// The limits of docs/limits.md that are cheap to reach. test/runner/limits.system.test.js has the large ones.
+// The limits of docs/reference/limits.md that are cheap to reach. test/runner/limits.system.test.js has the large ones.
 
 import { expect, test } from "vitest";
 import { printFailures } from "../../src/cli/failures.ts";

@@ -13,7 +13,7 @@ const PAGES = [
   "CHANGELOG.md",
   "CONTRIBUTING.md",
   "examples/README.md",
-  ...readdirSync(join(PROJECT, "docs"))
+  ...readdirSync(join(PROJECT, "docs"), { recursive: true })
     .filter((name) => name.endsWith(".md"))
     .map((name) => `docs/${name}`),
 ];
@@ -43,30 +43,37 @@ test("every link leads to a file and a heading, and the README leads to every pa
   expect(PAGES.filter((page) => page.includes("/") && !read("README.md").includes(`](${page})`))).toEqual([]);
 });
 
-test.for(["cluster", "lab", "migration", "pools", "scheduling", "storage"])(
-  "a tracker accepts the settings in docs/%s.md",
-  (name) => {
-    const shown = parse(blocksOf(`docs/${name}.md`, "yaml")[0]);
-    const file = stringify({ version: 1, queues: { default: null }, ...shown });
-    expect([...parseSettings(file, name).queues.keys()]).toContain("default");
-  },
-);
+test.for([
+  "guides/run-a-cluster",
+  "getting-started/first-cluster",
+  "guides/migrate-from-hadoop",
+  "guides/autoscaling",
+  "concepts/scheduling",
+  "guides/s3-and-hdfs",
+])("a tracker accepts the settings in docs/%s.md", (name) => {
+  const shown = parse(blocksOf(`docs/${name}.md`, "yaml")[0]);
+  const file = stringify({ version: 1, queues: { default: null }, ...shown });
+  expect([...parseSettings(file, name).queues.keys()]).toContain("default");
+});
 
 test("the first job runs as it is written, on rotated logs", async () => {
   const hit = (url, status, size) =>
     `192.0.2.1 - - [24/Dec/2026:10:00:00 +0000] "GET ${url} HTTP/1.1" ${status} ${size} "-" "curl"\n`;
   const box = sandbox({
     "bin/howdah": executable(`#!/bin/sh\nexec '${HOWDAH.join("' '")}' "$@"\n`),
-    "job.ts": blocksOf("docs/logs.md", "ts")[0],
+    "job.ts": blocksOf("docs/getting-started/first-job.md", "ts")[0],
     "logs/web1/access.log": hit("/today", 200, 1),
     "logs/web1/access.log.1": hit("/", 200, 10) + hit("/a?b=1", 404, 5),
     "logs/web1/access.log.2.gz": gzipSync(`${hit("/", 304, "-")}192.0.2.1 - - [24/Dec\n`),
     "logs/web1/error.log.1": "no such file\n",
     "logs/web2/access.log.1": "",
   });
-  const { code, stdout, stderr } = await box.spawn(["sh", "-ec", blocksOf("docs/logs.md", "sh").join("")], {
-    PATH: `${box.path("bin")}:${process.env.PATH}`,
-  }).done;
+  const { code, stdout, stderr } = await box.spawn(
+    ["sh", "-ec", blocksOf("docs/getting-started/first-job.md", "sh").join("")],
+    {
+      PATH: `${box.path("bin")}:${process.env.PATH}`,
+    },
+  ).done;
   expect(code, stderr).toBe(0);
   const report = "key,hits,errors,bytes\n/,2,0,10\n/a,1,1,5\n";
   const bad = { file: box.path("logs/web1/access.log.2.gz"), line: 2, reason: "it is not a request" };

@@ -1,4 +1,4 @@
-// The limits of docs/limits.md that take many megabytes, or a process, to reach.
+// The limits of docs/reference/limits.md that take many megabytes, or a process, to reach.
 
 import { truncateSync } from "node:fs";
 import { deflateSync } from "node:zlib";

@@ -1,4 +1,4 @@
-// The fixed limits of a cluster, in docs/limits.md.
+// The fixed limits of a cluster, in docs/reference/limits.md.
 
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { fromFailure } from "../../src/model/errors.ts";

@@ -9,14 +9,14 @@ import { findToken } from "./tokens.ts";
 
 /** Those that are honoured, with what each means. */
 export const STORE_PROPERTIES: Record<string, string> = {
-  "fs.s3a.{access.key,secret.key,session.token}": "[Keys for S3](storage.md#s3)",
+  "fs.s3a.{access.key,secret.key,session.token}": "[Keys for S3](../guides/s3-and-hdfs.md#s3)",
   "fs.s3a.aws.credentials.provider": "Only `AnonymousAWSCredentialsProvider` has an effect",
   "fs.s3a.{endpoint,endpoint.region,path.style.access,connection.ssl.enabled}": "Where S3 is",
   "fs.s3a.{encryption.algorithm,encryption.key,server-side-encryption-algorithm,server-side-encryption.key}":
     "`AES256` or `SSE-KMS`",
   "fs.s3a.bucket.*": "The same, for one bucket",
   "dfs.{nameservices,ha.namenodes.*,namenode.rpc-address*,namenode.http-address*,namenode.https-address*,http.policy}":
-    "[Where the NameNodes are](storage.md#hdfs)",
+    "[Where the NameNodes are](../guides/s3-and-hdfs.md#hdfs)",
   "mapreduce.job.credentials.binary": "A file of delegation tokens",
   "mapreduce.job.complete.cancel.delegation.tokens": "With `false`, a token outlasts its jobs",
 };

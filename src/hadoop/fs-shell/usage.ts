@@ -1,4 +1,4 @@
-// The file shell's commands. Their options are read from this, and so are the help and docs/compatibility.md.
+// The file shell's commands. Their options are read from this, and so are the help and docs/reference/hadoop-compatibility.md.
 
 const COPY = "[-f] [-p] [-d] [-t <threads>] [-q <size>]";
 

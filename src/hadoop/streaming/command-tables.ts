@@ -1,4 +1,4 @@
-// The commands of a Hadoop home. Their help, their refusals and docs/compatibility.md are made from this.
+// The commands of a Hadoop home. Their help, their refusals and docs/reference/hadoop-compatibility.md are made from this.
 
 const COMMON = {
   version: "The release of Hadoop that Howdah stands in for, and Howdah's own",

@@ -1,4 +1,4 @@
-// Where Howdah differs from Hadoop on purpose, for docs/compatibility.md. The cells are Markdown.
+// Where Howdah differs from Hadoop on purpose, for docs/reference/hadoop-compatibility.md. The cells are Markdown.
 
 export const DIFFERENCES: Record<string, [hadoop: string, howdah: string][]> = {
   Streaming: [
@@ -11,7 +11,7 @@ export const DIFFERENCES: Record<string, [hadoop: string, howdah: string][]> = {
     ["A key's values arrive in no fixed order.", "They arrive in input order: by file, then offset."],
     [
       "The default number of splits depends on the block size.",
-      "[It depends on the input's size](streaming.md#input), so a map-only job may have another number of parts.",
+      "[It depends on the input's size](../guides/streaming-jobs.md#input), so a map-only job may have another number of parts.",
     ],
     ["Streaming ignores `split.maxsize` for text input.", "It is honoured."],
     [
@@ -85,17 +85,23 @@ export const DIFFERENCES: Record<string, [hadoop: string, howdah: string][]> = {
     ["A failed attempt shows a Java stack trace.", "It shows the cause, and the end of the program's stderr."],
     [
       "`hadoop-env.sh`, `log4j.properties` and the schedulers' files are read.",
-      "They are not. Queues are in the tracker's [settings](cluster.md#settings).",
+      "They are not. Queues are in the tracker's [settings](../guides/run-a-cluster.md#settings).",
     ],
     ["`-jt` and `yarn.resourcemanager.*` choose the cluster.", "The home, the login or `HOWDAH_TRACKER` does."],
     ["`mapred job -list` shows memory, and `-status` the job's file.", "Those are `N/A` and empty."],
-    ["Everyone can list every application.", "Each user sees the jobs that they [may view](access.md)."],
+    [
+      "Everyone can list every application.",
+      "Each user sees the jobs that they [may view](../guides/security.md).",
+    ],
     [
       "`yarn logs` has a `syslog`, and an application master's logs.",
       "It has each attempt's `stderr` and `stdout`. A local job keeps only the end of its failures' stderr.",
     ],
     ["The REST routes are open by default, and can submit and kill.", "They need a token, and only read."],
-    ["A Java class, or another jar, runs.", "It is refused, with [what to do instead](migration.md#java)."],
+    [
+      "A Java class, or another jar, runs.",
+      "It is refused, with [what to do instead](../guides/migrate-from-hadoop.md#java).",
+    ],
   ],
   "The file shell": [
     [
@@ -113,7 +119,7 @@ export const DIFFERENCES: Record<string, [hadoop: string, howdah: string][]> = {
     ["`-cp -p` keeps the owner too.", "It keeps the time and the mode. On S3 it warns that it cannot."],
     [
       "A copy or a move that fails or is interrupted leaves what it has written, `_SUCCESS` included.",
-      "[A new folder appears whole or not at all](hadoop.md#the-file-shell), and markers go last.",
+      "[A new folder appears whole or not at all](../guides/hadoop-commands.md#the-file-shell), and markers go last.",
     ],
     ["A copy to S3 needs its parent folder.", "It needs none."],
     ["`-rm -r /` is tried, like any other path.", "The root is never removed."],

@@ -1,4 +1,4 @@
-// The classes that docs/compatibility.md lists, from the code's own tables.
+// The classes that docs/reference/hadoop-compatibility.md lists, from the code's own tables.
 
 import { CODEC_CLASSES, shortNameOf, WRITABLE } from "../../model/record-formats.ts";
 import { INPUT_FORMATS, RECORD_READERS } from "./input-format.ts";

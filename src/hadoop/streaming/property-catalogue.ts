@@ -1,4 +1,4 @@
-// What each of Hadoop's properties does here. The checks of a job and docs/compatibility.md are both made from this.
+// What each of Hadoop's properties does here. The checks of a job and docs/reference/hadoop-compatibility.md are both made from this.
 // A name may have {a,b} for alternatives and * for any text. A meaning is Markdown.
 
 import { STORE_PROPERTIES } from "../conf/stores.ts";
@@ -36,7 +36,7 @@ export const HONOURED: Record<string, PropertyTable> = {
   "Jobs and tasks": JOB_PROPERTIES,
   "Records and files": FORMAT_PROPERTIES,
   Stores: {
-    "fs.defaultFS": "[Where `hdfs:///…` and paths without a scheme are](hadoop.md#paths).",
+    "fs.defaultFS": "[Where `hdfs:///…` and paths without a scheme are](../guides/hadoop-commands.md#paths).",
     "fs.trash.interval":
       "With more than 0 minutes, `fs -rm` moves files to `.Trash`. A NameNode's own setting wins.",
     "hadoop.shell.safely.delete.limit.num.files":
@@ -57,20 +57,20 @@ export const WITHOUT_EFFECT: PropertyTable = {
   "mapreduce.{user.classpath.first,task.classpath.user.precedence,task.tmp.dir}": "There is no JVM.",
   "mapreduce.{am,app-submission,job.am,job.ubertask}.*": "There is no application master.",
   "mapreduce.{client,cluster,jobhistory,jobtracker,tasktracker}.*":
-    "The tracker has [settings](cluster.md) of its own.",
+    "The tracker has [settings](../guides/run-a-cluster.md) of its own.",
   "mapred.{cluster,jobtracker,tasktracker,hosts,job.tracker,system.dir,acls.enabled}*":
-    "The tracker has [settings](cluster.md) of its own.",
+    "The tracker has [settings](../guides/run-a-cluster.md) of its own.",
   "mapreduce.framework.name": "The login or the home says where a job runs.",
   "mapreduce.{shuffle,ifile,reduce.shuffle,reduce.merge}.*": "The shuffle sizes itself.",
   "mapreduce.reduce.{input.buffer.percent,markreset.buffer.percent,memory.totalbytes}": "The shuffle sizes itself.",
   "mapreduce.map.{sort.spill.percent,combine.minspills}": "The shuffle sizes itself.",
   "mapreduce.job.{map.output.collector.class,reduce.shuffle.consumer.plugin.class}": "The shuffle sizes itself.",
   "map.sort.class": "The shuffle sizes itself.",
-  "mapreduce.job.{speculative,reducer}.*": "[Scheduling](scheduling.md) has the rules.",
+  "mapreduce.job.{speculative,reducer}.*": "[Scheduling](../concepts/scheduling.md) has the rules.",
   "mapreduce.job.{max.split.locations,split.metainfo.maxsize,finish-when-all-reducers-done}":
-    "[Scheduling](scheduling.md) has the rules.",
+    "[Scheduling](../concepts/scheduling.md) has the rules.",
   "mapreduce.task.{exit.,stuck.,ping-,merge.progress.,combine.progress.}*":
-    "[Scheduling](scheduling.md) has the rules.",
+    "[Scheduling](../concepts/scheduling.md) has the rules.",
   "mapreduce.input.fileinputformat.{list-status.num-threads,split.minsize.per.node,split.minsize.per.rack}":
     "Splits depend only on the input.",
   "mapreduce.{outputcommitter.,fileoutputcommitter.algorithm.,fileoutputcommitter.task.,job.committer.}*":

@@ -1,4 +1,4 @@
-// Keeps a job's secrets out of what Howdah says about the job. docs/access.md says what counts as one.
+// Keeps a job's secrets out of what Howdah says about the job. docs/guides/security.md says what counts as one.
 
 import { createHash } from "node:crypto";
 import type { Failure } from "../errors.ts";

@@ -1,5 +1,5 @@
 // The tracker's state. Only types that SQLite and PostgreSQL share are used: times are milliseconds, flags are 0 or 1,
-// and anything nested is JSON text. docs/formats.md says what each table is for.
+// and anything nested is JSON text. docs/internals/stored-data.md says what each table is for.
 
 import type { Kysely } from "kysely";
 import type { CompletionStatus, QueueState } from "../../protocol/api.ts";

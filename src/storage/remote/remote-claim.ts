@@ -1,4 +1,4 @@
-// A claim on an output in S3 or HDFS. docs/formats.md has the layout.
+// A claim on an output in S3 or HDFS. docs/internals/stored-data.md has the layout.
 //
 // Whatever a commit publishes is a pending file first, the marker too. An abort withdraws the permit and then all that
 // is pending, and whoever adds a pending file looks for the permit afterwards. So a stale step has nothing to publish.

@@ -1,4 +1,4 @@
-// Keys as bytes that sort as the keys do, so that the engine's one sort serves. docs/formats.md has the layout.
+// Keys as bytes that sort as the keys do, so that the engine's one sort serves. docs/internals/stored-data.md has the layout.
 
 import type { Key } from "../../sdk/job.ts";
 import { Decimal } from "../decimal.ts";

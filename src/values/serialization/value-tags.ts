@@ -1,4 +1,4 @@
-// The first byte of each encoded value. docs/formats.md says what follows each.
+// The first byte of each encoded value. docs/internals/stored-data.md says what follows each.
 
 /** These three stand only for a whole value, and run to its end. */
 export const WHOLE_STRING = 0;

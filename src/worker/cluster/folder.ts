@@ -1,4 +1,4 @@
-// A worker's own folder. docs/formats.md has the layout.
+// A worker's own folder. docs/internals/stored-data.md has the layout.
 
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";

@@ -1,4 +1,4 @@
-// What attempts write, until the tracker has stored it. docs/formats.md has the layout. Logs that the tracker did not take,
+// What attempts write, until the tracker has stored it. docs/internals/stored-data.md has the layout. Logs that the tracker did not take,
 // such as those that came late and exceed a quota, are kept for a while after their job.
 //
 // A runner writes its command's stdout itself. Stderr passes through here, into a file and then, once that holds half
