@@ -1,10 +1,11 @@
 // What a reader is told to type or to follow.
 
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { parse, stringify } from "yaml";
+import { ERROR_CODES } from "../../src/model/errors.ts";
 import { parseSettings } from "../../src/server/config/parse.ts";
 import { executable, HOWDAH, PROJECT, sandbox } from "../support/sandbox.js";
 
@@ -18,6 +19,8 @@ const PAGES = [
     .map((name) => `docs/${name}`),
 ];
 
+const HOWDAH_SCRIPT = executable(`#!/bin/sh\nexec '${HOWDAH.join("' '")}' "$@"\n`);
+
 const read = (page) => readFileSync(join(PROJECT, page), "utf8");
 const proseOf = (page) => read(page).replace(/```[^]*?```/g, "");
 const blocksOf = (page, language) =>
@@ -30,7 +33,7 @@ const anchorsOf = (page) =>
       .replaceAll(" ", "-"),
   );
 
-test("every link leads to a file and a heading, and the README leads to every page", () => {
+test("every link leads to a file and a heading, and the index leads to every page", () => {
   const broken = PAGES.flatMap((page) =>
     [...proseOf(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)]
       .filter(([, path, anchor]) => {
@@ -40,7 +43,9 @@ test("every link leads to a file and a heading, and the README leads to every pa
       .map(([link]) => `${page}: ${link}`),
   );
   expect(broken).toEqual([]);
-  expect(PAGES.filter((page) => page.includes("/") && !read("README.md").includes(`](${page})`))).toEqual([]);
+  const index = read("docs/README.md");
+  const manual = PAGES.filter((page) => page.startsWith("docs/") && page !== "docs/README.md");
+  expect(manual.filter((page) => !index.includes(`](${relative("docs", page)})`))).toEqual([]);
 });
 
 test.for([
@@ -56,11 +61,33 @@ test.for([
   expect([...parseSettings(file, name).queues.keys()]).toContain("default");
 });
 
+test("the reference lists every error code, and troubleshooting quotes only real ones", () => {
+  const reference = read("docs/reference/error-codes.md");
+  expect(ERROR_CODES.filter((code) => !reference.includes(`\`${code}\``))).toEqual([]);
+
+  const quoted = [...read("docs/guides/troubleshooting.md").matchAll(/\[([A-Z_]+)\]`/g)].map(([, code]) => code);
+  expect(quoted).not.toEqual([]);
+  expect(quoted.filter((code) => !ERROR_CODES.includes(code))).toEqual([]);
+});
+
+test("the jobs on the installation page run as they are written", async () => {
+  const box = sandbox({ "bin/howdah": HOWDAH_SCRIPT });
+  const blocks = blocksOf("docs/getting-started/installation.md", "sh");
+  const script = blocks.filter((block) => !block.includes("npm install")).join("");
+  const { code, stdout, stderr } = await box.spawn(["sh", "-ec", script], {
+    PATH: `${box.path("bin")}:${process.env.PATH}`,
+  }).done;
+  expect(code, stderr).toBe(0);
+  expect(stdout).toContain("elephant\t2\n");
+  expect(stdout).toMatch(/ 2 elephant\t\n/);
+  expect(stdout).toContain("task 1\ntask 2\ntask 3\n");
+});
+
 test("the first job runs as it is written, on rotated logs", async () => {
   const hit = (url, status, size) =>
     `192.0.2.1 - - [24/Dec/2026:10:00:00 +0000] "GET ${url} HTTP/1.1" ${status} ${size} "-" "curl"\n`;
   const box = sandbox({
-    "bin/howdah": executable(`#!/bin/sh\nexec '${HOWDAH.join("' '")}' "$@"\n`),
+    "bin/howdah": HOWDAH_SCRIPT,
     "job.ts": blocksOf("docs/getting-started/first-job.md", "ts")[0],
     "logs/web1/access.log": hit("/today", 200, 1),
     "logs/web1/access.log.1": hit("/", 200, 10) + hit("/a?b=1", 404, 5),
