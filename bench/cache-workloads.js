@@ -69,18 +69,22 @@ function ensureArchive(root) {
   return path;
 }
 
-/** Each round evicts the oldest entry and fetches another, in the books alone. */
-function evictionSeconds(CacheBooks, entries) {
-  const books = new CacheBooks({ budgetBytes: entries, maxTransfers: 1 });
-  for (let key = 0; key < entries; key++) books.handle({ kind: "recover", key: `old ${key}`, bytes: 1 });
+/** Each round evicts the oldest entry and fetches another, in the cacheState alone. */
+function evictionSeconds(CacheState, entries) {
+  const cacheState = new CacheState({ budgetBytes: entries, maxTransfers: 1 });
+  for (let key = 0; key < entries; key++) cacheState.handle({ kind: "recover", key: `old ${key}`, bytes: 1 });
   const started = performance.now();
   for (let key = 0; key < EVICTIONS; key++) {
-    const [evicted] = books.handle({ kind: "request", holder: "task", wants: [{ key: `new ${key}`, bytes: 1 }] });
-    const [, begun] = books.handle({ kind: "delete", entry: evicted.entry });
-    books.handle({ kind: "finish", entry: begun.entry, bytes: 1 });
-    books.handle({ kind: "release", holder: "task" });
+    const [evicted] = cacheState.handle({
+      kind: "request",
+      holder: "task",
+      requests: [{ key: `new ${key}`, bytes: 1 }],
+    });
+    const [, begun] = cacheState.handle({ kind: "delete", entry: evicted.entry });
+    cacheState.handle({ kind: "finish", entry: begun.entry, bytes: 1 });
+    cacheState.handle({ kind: "release", holder: "task" });
   }
-  assert.equal(books.totals.LOCALIZED.entries, entries);
+  assert.equal(cacheState.totals.LOCALIZED.entries, entries);
   return (performance.now() - started) / 1000;
 }
 
@@ -109,11 +113,11 @@ export const CACHE_WORKLOADS = {
   },
   "cache-eviction": {
     async run() {
-      const { CacheBooks } = await importSource("src/cache/state.ts");
-      evictionSeconds(CacheBooks, 1000);
+      const { CacheState } = await importSource("src/cache/state.ts");
+      evictionSeconds(CacheState, 1000);
       return {
-        "100,000 entries": evictionSeconds(CacheBooks, 100_000),
-        "1,000 entries": evictionSeconds(CacheBooks, 1000),
+        "100,000 entries": evictionSeconds(CacheState, 100_000),
+        "1,000 entries": evictionSeconds(CacheState, 1000),
       };
     },
     targets: [

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { createServer } from "node:https";
 import { importSource } from "../test/support/source.js";
 
-const { LINK_VERSION } = await importSource("src/protocol/link.ts");
+const { LINK_VERSION } = await importSource("src/protocol/worker-link.ts");
 
 const JOINING_AT_ONCE = 8;
 const SILENT = { warn() {} };
@@ -20,12 +20,12 @@ export class IdleWorkers {
 
   static async start(env) {
     const { TrackerLink } = await importSource("src/worker/cluster/tracker-link.ts");
-    const { ENTRY_STATES } = await importSource("src/model/cache.ts");
+    const { CACHE_ENTRY_STATES } = await importSource("src/model/files/cache-stats.ts");
     const zeros = (names) => Object.fromEntries(names.map((name) => [name, 0]));
     const totals = zeros(["hits", "misses", "evictions", "failures", "cancellations", "downloadedBytes"]);
     const cache = {
       ...zeros(["budgetBytes", "reservedBytes", "longestStallMs"]),
-      entries: zeros(ENTRY_STATES),
+      entries: zeros(CACHE_ENTRY_STATES),
       totals,
     };
     const tracker = { url: env.HOWDAH_TRACKER, token: env.HOWDAH_TOKEN };
@@ -69,11 +69,11 @@ export class IdleWorkers {
     };
     return new Promise((resolve, reject) => {
       const link = this.makeLink({
-        introduce: () =>
+        createHello: () =>
           listening.then(() => ({ ...hello, url: `https://127.0.0.1:${server.address()?.port ?? 1}` })),
-        accept: ({ tls }) => server.setSecureContext({ key: KEYS.privateKey, cert: tls.certificate }),
-        holdings: () => ({ attempts: [], jobs: [], hints: [] }),
-        heardFromTracker: ({ hasJoined }) => hasJoined && resolve(server.close()),
+        acceptCredentials: ({ tls }) => server.setSecureContext({ key: KEYS.privateKey, cert: tls.certificate }),
+        inventory: () => ({ attempts: [], jobs: [], hints: [] }),
+        onTrackerHeartbeat: ({ hasJoined }) => hasJoined && resolve(server.close()),
       });
       this.#links.push(link);
       link.run().catch(reject);

@@ -20,8 +20,8 @@ const percent = (share) => `${(100 * share).toFixed(1)}%`;
 function crowdOn(workers) {
   const script = `
     const { importSource } = await import(process.argv[1]);
-    const { crowd } = await importSource("${STUDIES}");
-    const result = crowd({ workers: ${workers}, jobs: 1000, tasksPerJob: 1000 });
+    const { measurePlacementRate } = await importSource("${STUDIES}");
+    const result = measurePlacementRate({ workers: ${workers}, jobs: 1000, tasksPerJob: 1000 });
     console.log(JSON.stringify({ ...result, largestBytes: 1024 * process.resourceUsage().maxRSS }));`;
   const loader = fileURLToPath(new URL("../test/support/source.js", import.meta.url));
   const { placements, seconds, largestBytes } = JSON.parse(

@@ -2,7 +2,7 @@
 
 export { connect } from "./client/cluster/cluster.ts";
 export { commandJob } from "./client/specs/command-job.ts";
-export { runJob } from "./client/running/run.ts";
+export { runJob } from "./client/run-job/run-job.ts";
 export * from "./sdk/api.ts";
 export { testJob } from "./sdk/test-job.ts";
 export { streamingJob } from "./hadoop/streaming/streaming-job.ts";
@@ -13,7 +13,7 @@ export type { Cluster, ConnectOptions } from "./client/cluster/cluster.ts";
 export type { LogChunk } from "./client/cluster/job-logs.ts";
 export type { SubmitOptions } from "./client/cluster/submit.ts";
 export type { CommandJobOptions } from "./client/specs/command-job.ts";
-export type { RunJobOptions } from "./client/running/run.ts";
+export type { RunJobOptions } from "./client/run-job/run-job.ts";
 export type { Columns, ColumnType } from "./sdk/columns.ts";
 export type { Format, RowOf, WholeFile } from "./sdk/formats.ts";
 export type { Context, Emit, Job, JobDefinition, Key, Write } from "./sdk/job.ts";
@@ -30,8 +30,8 @@ export type {
   UserInfo,
   WorkerInfo,
 } from "./protocol/api.ts";
-export type { CacheEntry, CacheReport } from "./model/cache.ts";
+export type { CacheEntry, CacheReport } from "./model/files/cache-stats.ts";
 export type { ErrorCode } from "./model/errors.ts";
 export type { JobSpec, Priority } from "./model/spec.ts";
-export type { JobState } from "./model/status.ts";
-export type { TypeScriptJobOptions } from "./client/specs/options.ts";
+export type { JobState } from "./model/job-status.ts";
+export type { TypeScriptJobOptions } from "./client/specs/typescript-options.ts";

@@ -1,63 +1,74 @@
 import { useEffect, type ReactNode } from "react";
 import type { UserInfo } from "../src/protocol/api.ts";
 import { isJobId } from "../src/model/ids.ts";
-import { useAddress } from "./data/address.ts";
-import { useApi } from "./data/live.ts";
+import { useRoute } from "./data/router.ts";
+import { usePolledApi } from "./data/polling.ts";
 import { queryClient } from "./data/query-client.ts";
-import { report } from "./data/report.ts";
+import { embeddedReport } from "./data/embedded-report.ts";
 import { useSession } from "./data/session.ts";
-import { Shell } from "./parts/shell.tsx";
-import { Empty, Loading, Problem } from "./parts/states.tsx";
-import { Audit } from "./views/audit.tsx";
-import { Cache } from "./views/cache.tsx";
-import { Job } from "./views/job/job.tsx";
-import { Jobs } from "./views/jobs.tsx";
-import { Queues } from "./views/queues.tsx";
-import { SignIn } from "./views/sign-in.tsx";
-import { Workers } from "./views/workers.tsx";
+import { AppLayout } from "./components/app-layout.tsx";
+import { EmptyState, Loading, ErrorNotice } from "./components/placeholders.tsx";
+import { AuditView } from "./views/audit.tsx";
+import { CacheView } from "./views/cache.tsx";
+import { JobView } from "./views/job/job.tsx";
+import { JobListView } from "./views/jobs.tsx";
+import { QueuesView } from "./views/queues.tsx";
+import { SignInView } from "./views/sign-in.tsx";
+import { WorkersView } from "./views/workers.tsx";
 
-const PULSE_MS = 2000;
+const CONNECTION_CHECK_MS = 2000;
 
 export function App() {
-  const { path } = useAddress();
+  const { path } = useRoute();
   const { token, isSigningIn } = useSession();
-  if (report) {
-    const id = report.snapshots.find(({ details }) => path === `/jobs/${details.id}`)?.details.id ?? report.job;
+  if (embeddedReport) {
+    const id =
+      embeddedReport.snapshots.find(({ details }) => path === `/jobs/${details.id}`)?.details.id ??
+      embeddedReport.job;
     return (
-      <Shell>
-        <Job key={id} id={id} />
-      </Shell>
+      <AppLayout>
+        <JobView key={id} id={id} />
+      </AppLayout>
     );
   }
-  if (token && !isSigningIn) return <SignedIn key={token} path={path} />;
-  return <Shell>{isSigningIn ? <Loading what="Signing in" /> : <SignIn />}</Shell>;
+  if (token && !isSigningIn) return <SignedInApp key={token} path={path} />;
+  return <AppLayout>{isSigningIn ? <Loading what="Signing in" /> : <SignInView />}</AppLayout>;
 }
 
-function SignedIn({ path }: { path: string }) {
+function SignedInApp({ path }: { path: string }) {
   // Asking who we are is also how we learn that the tracker has gone, or is back.
-  const { data: me, error, dataUpdatedAt } = useApi<UserInfo>("/me", {}, PULSE_MS);
-  const isAway = error?.isPassing ?? false;
-  useEffect(() => (isAway ? () => void queryClient.invalidateQueries() : undefined), [isAway]);
+  const { data: me, error, dataUpdatedAt } = usePolledApi<UserInfo>("/me", {}, CONNECTION_CHECK_MS);
+  const isTrackerUnreachable = error?.isTransient ?? false;
+  useEffect(
+    () => (isTrackerUnreachable ? () => void queryClient.invalidateQueries() : undefined),
+    [isTrackerUnreachable],
+  );
   return (
-    <Shell me={me} lastHeardMs={isAway ? dataUpdatedAt : undefined}>
-      {me ? viewAt(path, me) : error && !isAway ? <Problem error={error} /> : <Loading what="Connecting" />}
-    </Shell>
+    <AppLayout me={me} lastResponseAtMs={isTrackerUnreachable ? dataUpdatedAt : undefined}>
+      {me ? (
+        renderRoute(path, me)
+      ) : error && !isTrackerUnreachable ? (
+        <ErrorNotice error={error} />
+      ) : (
+        <Loading what="Connecting" />
+      )}
+    </AppLayout>
   );
 }
 
-function viewAt(path: string, me: UserInfo): ReactNode {
+function renderRoute(path: string, me: UserInfo): ReactNode {
   const [, view = "", id] = path.split("/");
-  if (view === "jobs" && id && isJobId(id)) return <Job key={id} id={id} />;
+  if (view === "jobs" && id && isJobId(id)) return <JobView key={id} id={id} />;
   if (id === undefined) {
-    if (view === "" || view === "jobs") return <Jobs me={me} />;
-    if (view === "queues") return <Queues me={me} />;
-    if (view === "workers") return <Workers me={me} />;
-    if (view === "cache") return <Cache me={me} />;
-    if (view === "audit") return <Audit me={me} />;
+    if (view === "" || view === "jobs") return <JobListView me={me} />;
+    if (view === "queues") return <QueuesView me={me} />;
+    if (view === "workers") return <WorkersView me={me} />;
+    if (view === "cache") return <CacheView me={me} />;
+    if (view === "audit") return <AuditView me={me} />;
   }
   return (
-    <Empty title="There is nothing at this address" level={1}>
+    <EmptyState title="There is nothing at this address" level={1}>
       A job’s id looks like job_1767225600000_0001.
-    </Empty>
+    </EmptyState>
   );
 }

@@ -1,27 +1,27 @@
-import { backOffMs } from "./sizing.ts";
+import { launchBackoffMs } from "./sizing.ts";
 
 /** A pool's failed launches. */
-export class Setbacks {
-  total = 0;
+export class LaunchBackoff {
+  failureCount = 0;
   /** Why the last one failed, until a worker joins. */
   reason: string | null = null;
   retryAt = -Infinity;
   #rounds = 0;
 
-  note(reason: string, now: number): void {
-    this.total++;
+  recordFailure(reason: string, now: number): void {
+    this.failureCount++;
     this.reason = reason;
     // Twenty workers that were launched together and fail together are one round.
-    if (now >= this.retryAt) this.retryAt = now + backOffMs(++this.#rounds);
+    if (now >= this.retryAt) this.retryAt = now + launchBackoffMs(++this.#rounds);
   }
 
-  clear(): void {
+  reset(): void {
     [this.reason, this.retryAt, this.#rounds] = [null, -Infinity, 0];
   }
 
   /** After a failure, one launch at a time tries whether the fault has passed. */
-  mostLaunches(coming: number, now: number): number {
+  allowedLaunches(pending: number, now: number): number {
     if (this.reason === null) return Infinity;
-    return Number(now >= this.retryAt && coming === 0);
+    return Number(now >= this.retryAt && pending === 0);
   }
 }

@@ -1,96 +1,102 @@
-import { messageOf } from "../model/errors.ts";
-import { POOL_STAGES, type PoolInfo, type PoolStage } from "../model/pools.ts";
-import { Amounts } from "../model/resources.ts";
+import { errorMessage } from "../model/errors.ts";
+import { POOL_WORKER_STAGES, type PoolInfo, type PoolWorkerStage } from "../model/pools.ts";
+import { ResourceVector } from "../model/resources.ts";
 import type { Resources } from "../model/spec.ts";
 import { formatDuration } from "../util/text.ts";
-import { asksForSame, workerNameOf, type Allocation, type JoinVariables, type PoolSettings } from "./pool.ts";
-import { surplusOf, workingTimeMs, type Supply } from "./sizing.ts";
-import { act, THE_TRACKER } from "../server/auth/audit.ts";
+import {
+  launchesSameWorker,
+  workerNameOf,
+  type PoolAllocation,
+  type JoinVariables,
+  type PoolSettings,
+} from "./provider.ts";
+import { selectSurplusWorkers, timeUntilDrainMs, type PoolSupply } from "./sizing.ts";
+import { auditEntry, TRACKER_ACTOR } from "../server/auth/audit.ts";
 import type { Parts } from "../server/parts.ts";
-import { Berth } from "./allocation-state.ts";
-import { openPool } from "./open.ts";
-import { Setbacks } from "./launch-backoff.ts";
+import { TrackedAllocation } from "./tracked-allocation.ts";
+import { createPoolProvider } from "./create-provider.ts";
+import { LaunchBackoff } from "./launch-backoff.ts";
 
-export type KeeperNeeds = Pick<Parts, "log" | "store" | "workers">;
+export type PoolControllerDependencies = Pick<Parts, "log" | "store" | "workers">;
 
 /** A busy site's controller must not be asked every second, so the gap grows while nothing happens. */
-const LISTING_GAP_MS = { least: 1000, most: 30_000, growth: 1.3 };
-const MAX_LAUNCHES_IN_A_ROUND = 20;
+const LIST_INTERVAL_MS = { least: 1000, most: 30_000, growth: 1.3 };
+const MAX_LAUNCHES_PER_ROUND = 20;
 /** A drained worker stays this long after its last use, since it may have logs that the tracker never took. */
 const LINGER_MS = 30_000;
 /** For a lost worker to come back, or for its allocation to show how it ended. */
-const LOST_PATIENCE_MS = 60_000;
+const LOST_WORKER_GRACE_MS = 60_000;
 
 /** Keeps one pool at the size that it is told. Its decisions never wait; the calls that carry them out go one at a time. */
-export class PoolKeeper {
+export class PoolController {
   readonly name: string;
-  readonly setbacks = new Setbacks();
+  readonly backoff = new LaunchBackoff();
   settings: PoolSettings;
   launches = 0;
   /** Whether it has yet tried to find the workers of an earlier tracker. */
-  hasLooked = false;
+  hasListed = false;
   /** Until then, a pool that cannot be listed is taken to have an earlier tracker's workers. */
-  searchUntil = 0;
-  readonly #parts: KeeperNeeds;
-  readonly #berths = new Map<string, Berth>();
+  assumeWorkersUntil = 0;
+  readonly #parts: PoolControllerDependencies;
+  readonly #allocations = new Map<string, TrackedAllocation>();
   /** Why the cluster manager cannot be asked, if it cannot. */
-  #outage: string | null = null;
-  #seenSize: Resources | null = null;
-  #pool: ReturnType<typeof openPool> | undefined;
-  #listing = { at: -Infinity, gapMs: LISTING_GAP_MS.least };
-  #errand: Promise<void> | null = null;
+  #providerError: string | null = null;
+  #observedWorkerSize: Resources | null = null;
+  #provider: ReturnType<typeof createPoolProvider> | undefined;
+  #listing = { at: -Infinity, gapMs: LIST_INTERVAL_MS.least };
+  #activeSync: Promise<void> | null = null;
   #wanted = 0;
   /** Since a worker last joined. One is bad luck. */
   #earlyEvictions = 0;
   #isClosed = false;
 
-  constructor(name: string, settings: PoolSettings, parts: KeeperNeeds) {
+  constructor(name: string, settings: PoolSettings, parts: PoolControllerDependencies) {
     this.name = name;
     this.settings = settings;
     this.#parts = parts;
   }
 
   get isEmpty(): boolean {
-    const isUnsure = this.#outage !== null && performance.now() < this.searchUntil;
-    return this.hasLooked && !isUnsure && this.#berths.size === 0 && !this.#errand;
+    const isUnsure = this.#providerError !== null && performance.now() < this.assumeWorkersUntil;
+    return this.hasListed && !isUnsure && this.#allocations.size === 0 && !this.#activeSync;
   }
 
   get workerNames(): string[] {
-    return [...this.#berths.values()].map(({ worker }) => worker);
+    return [...this.#allocations.values()].map(({ worker }) => worker);
   }
 
   /** New settings may be the cure, so they are tried at once. */
   configure(settings: PoolSettings): void {
     if (JSON.stringify(settings) === JSON.stringify(this.settings)) return;
-    if (!asksForSame(settings, this.settings)) {
-      this.#seenSize = null;
-      for (const berth of this.#berths.values()) berth.origin = "outdated";
+    if (!launchesSameWorker(settings, this.settings)) {
+      this.#observedWorkerSize = null;
+      for (const tracked of this.#allocations.values()) tracked.origin = "outdated";
     }
-    [this.settings, this.#pool] = [settings, undefined];
-    this.setbacks.clear();
-    this.#lookSoon();
+    [this.settings, this.#provider] = [settings, undefined];
+    this.backoff.reset();
+    this.#resetListInterval();
   }
 
-  supply(now: number): Supply {
+  supply(now: number): PoolSupply {
     const { maxWorkers, minWorkers, cpus, memory } = this.settings;
-    const { queued, starting, active } = this.#counts();
-    const coming = queued + starting;
-    const allowed = this.#outage === null ? this.setbacks.mostLaunches(coming, now) : 0;
+    const { queued, starting, active } = this.#countByStage();
+    const pending = queued + starting;
+    const allowed = this.#providerError === null ? this.backoff.allowedLaunches(pending, now) : 0;
     const unstated = Object.entries({ cpus, memory }).flatMap(([name, amount]) => (amount ? [] : name));
     return {
-      size: Amounts.of(this.#size),
-      unknown: this.#seenSize ? [] : unstated,
-      coming,
+      size: ResourceVector.of(this.#workerSize),
+      unknown: this.#observedWorkerSize ? [] : unstated,
+      pending,
       active,
       minWorkers,
-      room: Math.max(Math.min(maxWorkers - this.#berths.size, allowed), 0),
+      headroom: Math.max(Math.min(maxWorkers - this.#allocations.size, allowed), 0),
     };
   }
 
   info(now: number): PoolInfo {
     const { kind, minWorkers, maxWorkers } = this.settings;
-    const { retryAt, reason } = this.setbacks;
-    const waiting = [...this.#berths.values()].find(
+    const { retryAt, reason } = this.backoff;
+    const waiting = [...this.#allocations.values()].find(
       ({ stage, allocation }) => stage === "queued" && allocation.reason,
     );
     return {
@@ -98,34 +104,34 @@ export class PoolKeeper {
       kind,
       minWorkers,
       maxWorkers,
-      workers: this.#counts(),
-      workerResources: Object.fromEntries(Amounts.of(this.#size).list()),
+      workers: this.#countByStage(),
+      workerResources: Object.fromEntries(ResourceVector.of(this.#workerSize).list()),
       waitingFor: waiting?.allocation.reason ?? null,
-      problem: this.#outage ?? reason,
+      problem: this.#providerError ?? reason,
       retryAt: retryAt > now ? new Date(Date.now() + retryAt - now).toISOString() : null,
     };
   }
 
   /** Catches up with what its workers have done, and drains those that are near their time limit. */
-  observe(now: number, holders: () => ReadonlySet<string>): void {
+  observe(now: number, mapOutputHolders: () => ReadonlySet<string>): void {
     const { workers } = this.#parts;
-    for (const berth of this.#berths.values()) {
-      const { state, time } = berth.allocation;
-      const worker = workers.usageOf(berth.worker);
-      if (worker && !worker.isLost && !berth.hasJoined) this.#welcome(berth, worker.resources, now);
-      const mayHold = berth.expiry !== "released" && !worker?.isLost;
-      if (worker?.attempts || (mayHold && holders().has(berth.worker))) berth.neededAt = now;
-      else if (worker) berth.neededAt = Math.max(berth.neededAt, worker.usedAt);
+    for (const tracked of this.#allocations.values()) {
+      const { state, time } = tracked.allocation;
+      const worker = workers.usageOf(tracked.worker);
+      if (worker && !worker.isLost && !tracked.hasJoined) this.#markJoined(tracked, worker.resources, now);
+      const mayHold = tracked.expiry !== "released" && !worker?.isLost;
+      if (worker?.attempts || (mayHold && mapOutputHolders().has(tracked.worker))) tracked.neededAt = now;
+      else if (worker) tracked.neededAt = Math.max(tracked.neededAt, worker.usedAtMs);
 
-      let stage: PoolStage = berth.hasJoined ? "active" : state === "queued" ? "queued" : "starting";
-      if (berth.dismissal || state === "ending" || worker?.isLost || worker?.isDraining) stage = "leaving";
+      let stage: PoolWorkerStage = tracked.hasJoined ? "active" : state === "queued" ? "queued" : "starting";
+      if (tracked.stopReason || state === "ending" || worker?.isLost || worker?.isDraining) stage = "leaving";
       const drainBefore = this.settings.kind === "slurm" ? this.settings.drainBefore : undefined;
-      if (berth.hasJoined && time && workingTimeMs(time, drainBefore) <= now - berth.listedAt) {
-        workers.retire(berth.worker, "its time limit is near");
-        berth.expiry ??= "near";
+      if (tracked.hasJoined && time && timeUntilDrainMs(time, drainBefore) <= now - tracked.listedAt) {
+        workers.retire(tracked.worker, "its time limit is near");
+        tracked.expiry ??= "near";
         stage = "leaving";
       }
-      if (berth.enter(stage, now)) this.#lookSoon();
+      if (tracked.enterStage(stage, now)) this.#resetListInterval();
     }
   }
 
@@ -133,195 +139,210 @@ export class PoolKeeper {
    * For when work waits and no worker can take it or be launched. No job could then end, so those that are leaving make
    * way although they hold map output.
    */
-  makeWay(): void {
-    const berths = [...this.#berths.values()];
-    if (berths.some(({ worker }) => this.#parts.workers.usageOf(worker)?.attempts)) return;
-    for (const berth of berths) if (berth.stage === "leaving") berth.expiry = "released";
+  releaseDrainingWorkers(): void {
+    const trackedAllocations = [...this.#allocations.values()];
+    if (trackedAllocations.some(({ worker }) => this.#parts.workers.usageOf(worker)?.attempts)) return;
+    for (const tracked of trackedAllocations) if (tracked.stage === "leaving") tracked.expiry = "released";
   }
 
   /** `wanted` is how many workers that have not joined there is work for. */
-  steer(wanted: number, variables: JoinVariables, now: number): void {
+  reconcile(wanted: number, variables: JoinVariables, now: number): void {
     const { workers } = this.#parts;
-    const berths = [...this.#berths.values()];
+    const trackedAllocations = [...this.#allocations.values()];
     this.#wanted = wanted;
     // The oldest have the best places in the queue.
-    for (const berth of berths.filter(({ isComing }) => isComing).slice(0, wanted)) berth.neededAt = now;
+    for (const tracked of trackedAllocations.filter(({ isPending }) => isPending).slice(0, wanted))
+      tracked.neededAt = now;
 
-    const tenures = berths.map((berth) => ({ berth, stage: berth.stage, idleMs: now - berth.neededAt }));
-    for (const { berth } of surplusOf(tenures, this.settings)) {
-      if (berth.hasJoined) workers.retire(berth.worker, "its pool has no need of it");
-      else this.#cancel(berth, "there is no work for it");
-      berth.enter("leaving", now);
+    const idleness = trackedAllocations.map((tracked) => ({
+      tracked,
+      stage: tracked.stage,
+      idleMs: now - tracked.neededAt,
+    }));
+    for (const { tracked } of selectSurplusWorkers(idleness, this.settings)) {
+      if (tracked.hasJoined) workers.retire(tracked.worker, "its pool has no need of it");
+      else this.#cancel(tracked, "there is no work for it");
+      tracked.enterStage("leaving", now);
     }
-    for (const berth of berths) {
+    for (const tracked of trackedAllocations) {
       // What it asked for may be the reason that it waits.
-      if (berth.isComing && !berth.dismissal && berth.origin === "outdated")
-        this.#cancel(berth, "the settings have changed");
-      if (berth.stage !== "leaving" || berth.dismissal || berth.allocation.state === "ending") continue;
-      const isLost = workers.usageOf(berth.worker)?.isLost ?? true;
-      const patienceMs = isLost ? LOST_PATIENCE_MS : Math.min(this.settings.idleFor, LINGER_MS);
-      const since = isLost ? Math.max(berth.neededAt, berth.stageSince) : berth.neededAt;
-      if (now - since >= patienceMs) berth.dismissal = isLost ? "its worker is lost" : "it is drained";
+      if (tracked.isPending && !tracked.stopReason && tracked.origin === "outdated")
+        this.#cancel(tracked, "the settings have changed");
+      if (tracked.stage !== "leaving" || tracked.stopReason || tracked.allocation.state === "ending") continue;
+      const isLost = workers.usageOf(tracked.worker)?.isLost ?? true;
+      const graceMs = isLost ? LOST_WORKER_GRACE_MS : Math.min(this.settings.idleFor, LINGER_MS);
+      const since = isLost ? Math.max(tracked.neededAt, tracked.stageSince) : tracked.neededAt;
+      if (now - since >= graceMs) tracked.stopReason = isLost ? "its worker is lost" : "it is drained";
     }
-    this.#errand ??= this.#runErrands(variables).finally(() => (this.#errand = null));
+    this.#activeSync ??= this.#syncWithProvider(variables).finally(() => (this.#activeSync = null));
   }
 
   /** Nothing is launched or stopped after this. */
   async close(): Promise<void> {
     this.#isClosed = true;
-    await this.#errand;
+    await this.#activeSync;
   }
 
   /** Ends every allocation, whatever runs in it. */
-  async dismissAll(): Promise<void> {
+  async stopAll(): Promise<void> {
     await this.close();
-    const pool = await this.#open();
-    const ids = (await pool.list()).filter(({ state }) => state !== "ended").map(({ id }) => id);
+    const provider = await this.#getProvider();
+    const ids = (await provider.list()).filter(({ state }) => state !== "ended").map(({ id }) => id);
     if (ids.length === 0) return;
-    await this.#record("pool.stop", "the cluster is shutting down");
+    await this.#audit("pool.stop", "the cluster is shutting down");
     const names = ids.map((id) => workerNameOf(this.name, id));
     for (const name of names) this.#parts.workers.retire(name, "the cluster is shutting down");
-    await pool.stop(ids);
-    for (const name of names) this.#parts.workers.noteGone(name, true);
+    await provider.stop(ids);
+    for (const name of names) this.#parts.workers.handleAllocationEnded(name, true);
   }
 
-  get #size(): Resources {
+  get #workerSize(): Resources {
     const { cpus = 1, memory = 0, gpus, resources } = this.settings;
-    return this.#seenSize ?? { ...resources, cpus, memory, gpus };
+    return this.#observedWorkerSize ?? { ...resources, cpus, memory, gpus };
   }
 
-  #counts(): Record<PoolStage, number> {
-    const counts = Object.fromEntries(POOL_STAGES.map((stage) => [stage, 0])) as Record<PoolStage, number>;
-    for (const { stage } of this.#berths.values()) counts[stage]++;
+  #countByStage(): Record<PoolWorkerStage, number> {
+    const counts = Object.fromEntries(POOL_WORKER_STAGES.map((stage) => [stage, 0])) as Record<
+      PoolWorkerStage,
+      number
+    >;
+    for (const { stage } of this.#allocations.values()) counts[stage]++;
     return counts;
   }
 
-  #welcome(berth: Berth, resources: Resources, now: number): void {
-    [berth.hasJoined, berth.neededAt, this.#earlyEvictions] = [true, now, 0];
+  #markJoined(tracked: TrackedAllocation, resources: Resources, now: number): void {
+    [tracked.hasJoined, tracked.neededAt, this.#earlyEvictions] = [true, now, 0];
     // One from before the settings changed says nothing of the next.
-    if (berth.origin === "outdated") return;
+    if (tracked.origin === "outdated") return;
     // Nor does an earlier tracker's, unless it is at least what they ask for now.
-    if (berth.origin === "launched" || Amounts.of(resources).cover(Amounts.of(this.#size)))
-      this.#seenSize = resources;
-    this.setbacks.clear();
+    if (tracked.origin === "launched" || ResourceVector.of(resources).canFit(ResourceVector.of(this.#workerSize)))
+      this.#observedWorkerSize = resources;
+    this.backoff.reset();
   }
 
-  #cancel(berth: Berth, why: string): void {
-    berth.dismissal = why;
-    this.#parts.workers.retire(berth.worker, why);
+  #cancel(tracked: TrackedAllocation, why: string): void {
+    tracked.stopReason = why;
+    this.#parts.workers.retire(tracked.worker, why);
   }
 
-  #lookSoon(): void {
-    this.#listing.gapMs = LISTING_GAP_MS.least;
+  #resetListInterval(): void {
+    this.#listing.gapMs = LIST_INTERVAL_MS.least;
   }
 
-  #open(): ReturnType<typeof openPool> {
+  #getProvider(): ReturnType<typeof createPoolProvider> {
     const identity = { name: this.name, cluster: this.#parts.store.cluster.id.toString(36) };
-    return (this.#pool ??= openPool(identity, this.settings));
+    return (this.#provider ??= createPoolProvider(identity, this.settings));
   }
 
-  async #runErrands(variables: JoinVariables): Promise<void> {
+  async #syncWithProvider(variables: JoinVariables): Promise<void> {
     const isListingDue = performance.now() - this.#listing.at >= this.#listing.gapMs;
-    if (this.#outage !== null && !isListingDue) return;
+    if (this.#providerError !== null && !isListingDue) return;
     try {
-      if (isListingDue) await this.#list();
-      await this.#stopDismissed();
-      this.#outage = null;
+      if (isListingDue) await this.#refreshAllocations();
+      await this.#stopMarkedAllocations();
+      this.#providerError = null;
       await this.#launchWanted(variables);
     } catch (error) {
-      const reason = messageOf(error);
-      if (reason !== this.#outage) this.#parts.log.warn({ pool: this.name, reason }, "a pool cannot be managed");
-      this.#outage = reason;
+      const reason = errorMessage(error);
+      if (reason !== this.#providerError)
+        this.#parts.log.warn({ pool: this.name, reason }, "a pool cannot be managed");
+      this.#providerError = reason;
     } finally {
-      this.hasLooked = true;
+      this.hasListed = true;
     }
   }
 
-  async #list(): Promise<void> {
-    const { most, growth } = LISTING_GAP_MS;
+  async #refreshAllocations(): Promise<void> {
+    const { most, growth } = LIST_INTERVAL_MS;
     const now = performance.now();
     this.#listing = { at: now, gapMs: Math.min(this.#listing.gapMs * growth, most) };
-    const listed = new Map((await (await this.#open()).list()).map((allocation) => [allocation.id, allocation]));
+    const listed = new Map(
+      (await (await this.#getProvider()).list()).map((allocation) => [allocation.id, allocation]),
+    );
     for (const [id, allocation] of listed) {
-      const berth = this.#berths.get(id) ?? (allocation.state === "ended" ? null : this.#add(allocation));
-      if (berth) Object.assign(berth, { allocation, listedAt: now });
+      const tracked = this.#allocations.get(id) ?? (allocation.state === "ended" ? null : this.#track(allocation));
+      if (tracked) Object.assign(tracked, { allocation, listedAt: now });
     }
-    for (const [id, berth] of this.#berths) {
-      const isOver = !listed.has(id) || berth.allocation.state === "ended";
-      const fault = berth.dismissal ? null : this.#faultOf(berth, listed.get(id), now);
-      if (fault !== null) {
-        if (!isOver) this.#cancel(berth, "it failed to start");
-        this.#fail(`${fault} ${await (await this.#open()).lastWords(id)}`);
+    for (const [id, tracked] of this.#allocations) {
+      const isOver = !listed.has(id) || tracked.allocation.state === "ended";
+      const failure = tracked.stopReason ? null : this.#findLaunchFailure(tracked, listed.get(id), now);
+      if (failure !== null) {
+        if (!isOver) this.#cancel(tracked, "it failed to start");
+        this.#recordLaunchFailure(`${failure} ${await (await this.#getProvider()).describeLogTail(id)}`);
       }
       if (!isOver) continue;
-      this.#berths.delete(id);
-      this.#parts.workers.noteGone(berth.worker, berth.dismissal !== null);
+      this.#allocations.delete(id);
+      this.#parts.workers.handleAllocationEnded(tracked.worker, tracked.stopReason !== null);
     }
   }
 
-  #faultOf(berth: Berth, allocation: Allocation | undefined, now: number): string | null {
-    if (allocation?.fate === "failed") return allocation.reason;
-    if (this.#parts.workers.usageOf(berth.worker)) return null;
-    if (allocation?.fate === "evicted") {
-      if (berth.hasJoined || berth.wasEvicted) return null;
-      berth.wasEvicted = true;
+  #findLaunchFailure(
+    tracked: TrackedAllocation,
+    allocation: PoolAllocation | undefined,
+    now: number,
+  ): string | null {
+    if (allocation?.failureKind === "failed") return allocation.reason;
+    if (this.#parts.workers.usageOf(tracked.worker)) return null;
+    if (allocation?.failureKind === "evicted") {
+      if (tracked.hasJoined || tracked.wasEvicted) return null;
+      tracked.wasEvicted = true;
       const reason = `Workers are being evicted before they join. ${allocation.reason ?? ""}`.trim();
       return ++this.#earlyEvictions > 1 ? reason : null;
     }
     // Without this, whatever removes workers as fast as they come would be sent more for ever.
     if (!allocation || allocation.state === "ended")
-      return `The worker ${berth.worker} ended before it joined. ${allocation?.reason ?? ""}`.trim();
+      return `The worker ${tracked.worker} ended before it joined. ${allocation?.reason ?? ""}`.trim();
     const { startTimeout } = this.settings;
-    const isLate = berth.stage === "starting" && now - berth.stageSince >= startTimeout;
-    return isLate ? `The worker ${berth.worker} did not join in ${formatDuration(startTimeout)}.` : null;
+    const isLate = tracked.stage === "starting" && now - tracked.stageSince >= startTimeout;
+    return isLate ? `The worker ${tracked.worker} did not join in ${formatDuration(startTimeout)}.` : null;
   }
 
-  async #stopDismissed(): Promise<void> {
-    const berths = [...this.#berths.values()].filter(({ dismissal, isStopped }) => dismissal && !isStopped);
-    if (berths.length === 0 || this.#isClosed) return;
-    const pool = await this.#open();
-    await this.#record("pool.stop", berths.map(({ worker, dismissal }) => `${worker}: ${dismissal}`).join("; "));
-    await pool.stop(berths.map(({ allocation }) => allocation.id));
-    for (const berth of berths) berth.isStopped = true;
-    this.#lookSoon();
+  async #stopMarkedAllocations(): Promise<void> {
+    const trackedAllocations = [...this.#allocations.values()].filter(
+      ({ stopReason, isStopped }) => stopReason && !isStopped,
+    );
+    if (trackedAllocations.length === 0 || this.#isClosed) return;
+    const provider = await this.#getProvider();
+    await this.#audit(
+      "pool.stop",
+      trackedAllocations.map(({ worker, stopReason }) => `${worker}: ${stopReason}`).join("; "),
+    );
+    await provider.stop(trackedAllocations.map(({ allocation }) => allocation.id));
+    for (const tracked of trackedAllocations) tracked.isStopped = true;
+    this.#resetListInterval();
   }
 
   async #launchWanted(variables: JoinVariables): Promise<void> {
-    for (let count = 0; count < MAX_LAUNCHES_IN_A_ROUND && !this.#isClosed; count++) {
-      const { coming, room } = this.supply(performance.now());
-      if (!this.hasLooked || coming >= this.#wanted || room === 0) return;
-      const [settings, pool] = [this.settings, await this.#open()];
-      await this.#record("pool.launch");
-      this.#lookSoon();
+    for (let count = 0; count < MAX_LAUNCHES_PER_ROUND && !this.#isClosed; count++) {
+      const { pending, headroom } = this.supply(performance.now());
+      if (!this.hasListed || pending >= this.#wanted || headroom === 0) return;
+      const [settings, provider] = [this.settings, await this.#getProvider()];
+      await this.#audit("pool.launch");
+      this.#resetListInterval();
       try {
-        const id = await pool.launch(variables);
-        this.#add({ id, state: "queued", reason: null, fate: null, time: null }).origin = asksForSame(
-          settings,
-          this.settings,
-        )
-          ? "launched"
-          : "outdated";
+        const id = await provider.launch(variables);
+        this.#track({ id, state: "queued", reason: null, failureKind: null, time: null }).origin =
+          launchesSameWorker(settings, this.settings) ? "launched" : "outdated";
         this.launches++;
       } catch (error) {
-        this.#fail(messageOf(error)); // If it was launched all the same, the next listing finds it.
+        this.#recordLaunchFailure(errorMessage(error)); // If it was launched all the same, the next listing finds it.
       }
     }
   }
 
   /** Only the leader can write, so a tracker that has been replaced gets no further than this. */
-  #record(action: string, detail = ""): Promise<void> {
-    return this.#parts.store.offer({ audit: act(THE_TRACKER, action, this.name, detail) });
+  #audit(action: string, detail = ""): Promise<void> {
+    return this.#parts.store.tryWrite({ audit: auditEntry(TRACKER_ACTOR, action, this.name, detail) });
   }
 
-  #add(allocation: Allocation): Berth {
-    const berth = new Berth(workerNameOf(this.name, allocation.id), allocation, performance.now());
-    this.#berths.set(allocation.id, berth);
-    return berth;
+  #track(allocation: PoolAllocation): TrackedAllocation {
+    const tracked = new TrackedAllocation(workerNameOf(this.name, allocation.id), allocation, performance.now());
+    this.#allocations.set(allocation.id, tracked);
+    return tracked;
   }
 
-  #fail(reason: string): void {
-    if (reason !== this.setbacks.reason)
-      this.#parts.log.warn({ pool: this.name, reason }, "a pool's worker failed");
-    this.setbacks.note(reason, performance.now());
+  #recordLaunchFailure(reason: string): void {
+    if (reason !== this.backoff.reason) this.#parts.log.warn({ pool: this.name, reason }, "a pool's worker failed");
+    this.backoff.recordFailure(reason, performance.now());
   }
 }

@@ -1,35 +1,38 @@
 import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
 import { unlessAborted } from "../util/deferred.ts";
-import { hasCode, HowdahError } from "../model/errors.ts";
+import { hasErrorCode, HowdahError } from "../model/errors.ts";
 import type { AttemptId } from "../model/ids.ts";
-import type { SourceVersion, SourceVersions } from "../model/source-versions.ts";
-import { RepeatLog } from "../system/repeat-log.ts";
-import { identityOf } from "../storage/walk.ts";
-import type { Bounds, Entry } from "./state.ts";
-import { CacheDisk, contentOf, type Stored } from "./disk.ts";
-import type { FetcherHost } from "./fetchers.ts";
-import { Inspector } from "./inspector.ts";
-import { Needs, type Need, type Tenant } from "./needs.ts";
-import { Shelf, TransferFailed, type ShelfOptions } from "./entry-store.ts";
-import { FEW_ITEMS } from "./survey.ts";
+import type { SourceVersion, SourceVersions } from "../model/files/source-versions.ts";
+import { ThrottledLog } from "../system/throttled-log.ts";
+import { inodeKeyOf } from "../storage/local-fs/walk-folder.ts";
+import type { CacheLimits, TrackedEntry } from "./state.ts";
+import { CacheDisk, contentPathOf, type StoredEntry } from "./disk.ts";
+import type { FetcherProcessOptions } from "./run-fetcher.ts";
+import { CacheInspector } from "./inspector.ts";
+import { FileResolver, type ResolvedCacheFile, type CacheJobContext } from "./file-resolver.ts";
+import { EntryStore, TransferFailedError, type EntryStoreOptions } from "./entry-store.ts";
+import { SMALL_ENTRY_MAX_ITEMS } from "./folder-scan.ts";
 
-export const DEFAULT_TRANSFERS = 4;
+export const DEFAULT_MAX_TRANSFERS = 4;
 export const DEFAULT_STALL_MS = 30_000;
 /** Of asking again, because an entry was damaged or a source changed. */
-const MAX_ROUNDS = 4;
+const MAX_ACQUIRE_TRIES = 4;
 
-const OBSTACLES = { turn: "other downloads come first", room: "the cache has no room until other tasks end" };
+const WAIT_DESCRIPTIONS = {
+  turn: "other downloads come first",
+  room: "the cache has no room until other tasks end",
+};
 
-export interface CacheOptions extends Bounds, FetcherHost, Pick<ShelfOptions, "onHint"> {
+export interface CacheOptions extends CacheLimits, FetcherProcessOptions, Pick<EntryStoreOptions, "onHint"> {
   directory: string;
   stallMs: number;
   /** Other folders of Howdah's, which are left out of a shipped folder. */
   avoid: string[];
-  log: Record<"info" | "warn", (facts: object, message: string) => void>;
+  log: Record<"info" | "warn", (fields: object, message: string) => void>;
 }
 
-export interface Lease {
+export interface CacheLease {
   /** For each of the job's files: the file, the folder, or the unpacked archive. */
   paths: string[];
   versions: SourceVersions;
@@ -38,91 +41,97 @@ export interface Lease {
 }
 
 /** What the cache remembers of a job. */
-interface Stay {
+interface JobCacheState {
   /** What was found when each entry was checked for it. */
-  checks: WeakMap<Entry, Promise<string | null>>;
+  checks: WeakMap<TrackedEntry, Promise<string | null>>;
   /** Its tasks have had these, so they must not get another version now. */
   usedKeys: Set<string>;
   /** The keys of the entries that go with it. */
-  ownKeys: Set<string>;
+  jobScopedKeys: Set<string>;
 }
 
 /** Gives tasks their job's files, and keeps them for later tasks. docs/guides/dependency-cache.md has the rules. */
 export class DependencyCache {
-  readonly inspector: Inspector;
+  readonly inspector: CacheInspector;
   readonly #disk: CacheDisk;
-  readonly #shelf: Shelf;
-  readonly #needs: Needs;
-  readonly #repeats: RepeatLog;
-  readonly #stays = new Map<Tenant, Stay>();
+  readonly #entryStore: EntryStore;
+  readonly #resolver: FileResolver;
+  readonly #repeatLog: ThrottledLog;
+  readonly #jobStates = new Map<CacheJobContext, JobCacheState>();
 
   /** Keeps the entries that earlier processes finished, and removes the rest in the background. */
   static async open(options: CacheOptions): Promise<DependencyCache> {
     const cache = new DependencyCache(options);
-    const [disk, shelf] = [cache.#disk, cache.#shelf];
+    const [disk, entryStore] = [cache.#disk, cache.#entryStore];
     const found = [];
-    for (const folder of await disk.folders()) {
+    for (const folder of await disk.listEntryFolders()) {
       const stored = disk.read(folder);
-      if (stored && stored.note.visibility !== "job") found.push(stored);
-      else shelf.discard(folder);
+      if (stored && stored.metadata.visibility !== "job") found.push(stored);
+      else entryStore.discard(folder);
     }
-    for (const stored of found.toSorted((a, b) => a.usedAtMs - b.usedAtMs)) shelf.recover(stored);
-    for (const folder of disk.run.others().litter) shelf.discard(folder);
+    for (const stored of found.toSorted((a, b) => a.usedAtMs - b.usedAtMs)) entryStore.recover(stored);
+    for (const folder of disk.session.otherSessions().deadFolders) entryStore.discard(folder);
     return cache;
   }
 
   private constructor(options: CacheOptions) {
     this.#disk = new CacheDisk(options.directory);
-    const repeats = (this.#repeats = new RepeatLog(options.log));
-    const avoid = [options.directory, ...options.avoid].map((folder) => identityOf(statSync(folder)));
+    const repeats = (this.#repeatLog = new ThrottledLog(options.log));
+    const avoid = [options.directory, ...options.avoid].map((folder) => inodeKeyOf(statSync(folder)));
     const settings = {
       ...options,
       avoid,
       repeats,
       onRetry: (reason: string) => repeats.warn({ reason }, "a source will be asked again"),
     };
-    this.#shelf = new Shelf(this.#disk, settings);
-    this.#needs = new Needs(settings);
-    this.inspector = new Inspector(this.#shelf, this.#disk, options.budgetBytes);
+    this.#entryStore = new EntryStore(this.#disk, settings);
+    this.#resolver = new FileResolver(settings);
+    this.inspector = new CacheInspector(this.#entryStore, this.#disk, options.budgetBytes);
   }
 
   /** All of the job's files, for one attempt. If this rejects, nothing is held. */
-  async acquire(attempt: AttemptId, tenant: Tenant, signal: AbortSignal): Promise<Lease> {
-    const stay = this.#stays.get(tenant) ?? { checks: new WeakMap(), usedKeys: new Set(), ownKeys: new Set() };
-    this.#stays.set(tenant, stay);
+  async acquire(attempt: AttemptId, context: CacheJobContext, signal: AbortSignal): Promise<CacheLease> {
+    const jobState = this.#jobStates.get(context) ?? {
+      checks: new WeakMap(),
+      usedKeys: new Set(),
+      jobScopedKeys: new Set(),
+    };
+    this.#jobStates.set(context, jobState);
     for (let round = 1; ; round++) {
-      const needs = await this.#needs.of(tenant, signal);
-      let copies: Stored[] | null = null;
+      const resolvedFiles = await this.#resolver.resolveFiles(context, signal);
+      let copies: StoredEntry[] | null = null;
       try {
-        copies = await unlessAborted(this.#lease(attempt, needs, stay), signal);
+        copies = await unlessAborted(this.#tryLease(attempt, resolvedFiles, jobState), signal);
         if (copies) {
-          const { files } = tenant.job.spec;
+          const { files } = context.job.spec;
           return {
-            paths: copies.map(({ folder }) => contentOf(folder)),
-            versions: copies.map((copy, index) => (files[index]!.staged ? null : versionOf(needs[index]!, copy))),
-            release: () => this.#shelf.release(attempt),
+            paths: copies.map(({ folder }) => contentPathOf(folder)),
+            versions: copies.map((copy, index) =>
+              files[index]!.staged ? null : toSourceVersion(resolvedFiles[index]!, copy),
+            ),
+            release: () => this.#entryStore.release(attempt),
           };
         }
-        if (round === MAX_ROUNDS) throw keepsSpoiling();
+        if (round === MAX_ACQUIRE_TRIES) throw repeatedDamageError();
       } catch (error) {
         if (
-          !(error instanceof TransferFailed) ||
-          !hasCode(error, "SOURCE_CHANGED") ||
-          stay.usedKeys.has(error.key) ||
-          round === MAX_ROUNDS
+          !(error instanceof TransferFailedError) ||
+          !hasErrorCode(error, "SOURCE_CHANGED") ||
+          jobState.usedKeys.has(error.key) ||
+          round === MAX_ACQUIRE_TRIES
         )
           throw error;
         // A source that never keeps still, such as a folder that holds the job's output, is copied as it is for this job.
-        await this.#needs.renew(tenant, needs, round > 1 ? error.key : null);
+        await this.#resolver.refresh(context, resolvedFiles, round > 1 ? error.key : null);
       } finally {
-        if (!copies) this.#shelf.release(attempt);
+        if (!copies) this.#entryStore.release(attempt);
       }
     }
   }
 
   /** What an attempt that has asked is waiting for, in words. */
-  waitOf(attempt: AttemptId, { job }: Tenant): string {
-    const holder = this.#shelf.books.holder(attempt);
+  describeWait(attempt: AttemptId, { job }: CacheJobContext): string {
+    const holder = this.#entryStore.state.holder(attempt);
     if (!holder) return "Checking the sources of the job's files";
     if (holder.entries.length === 0) return "Waiting for room in the cache, which other tasks need";
     const index =
@@ -130,78 +139,85 @@ export class DependencyCache {
       holder.entries.findIndex(({ state }) => state === "INIT");
     const entry = holder.entries[index];
     if (!entry) return "Checking the cache's copies of the job's files";
-    const progress = entry.asks
-      ? OBSTACLES[this.#shelf.books.obstacleFor(entry)]
-      : this.#shelf.transfers.get(entry)!.describe();
+    const progress = entry.spaceRequest
+      ? WAIT_DESCRIPTIONS[this.#entryStore.state.waitReasonOf(entry)]
+      : this.#entryStore.transfers.get(entry)!.describe();
     return `Waiting for ${job.spec.files[index]!.name}: ${progress}`;
   }
 
   /** Its leases must have been released. */
-  forget(tenant: Tenant): void {
-    for (const key of this.#stays.get(tenant)?.ownKeys ?? []) {
-      const entry = this.#shelf.books.entryFor(key);
-      if (entry) this.#shelf.handle({ kind: "spoil", entry });
+  releaseJob(context: CacheJobContext): void {
+    for (const key of this.#jobStates.get(context)?.jobScopedKeys ?? []) {
+      const entry = this.#entryStore.state.entryFor(key);
+      if (entry) this.#entryStore.handle({ kind: "invalidate", entry });
     }
-    this.#stays.delete(tenant);
-    this.#needs.forget(tenant);
+    this.#jobStates.delete(context);
+    this.#resolver.releaseJob(context);
   }
 
   /** Every job must have been forgotten. */
   async close(): Promise<void> {
-    await this.#shelf.settled();
-    this.#repeats.flush();
-    await this.#disk.run.end();
+    await this.#entryStore.whenIdle();
+    this.#repeatLog.flush();
+    await this.#disk.session.close();
   }
 
   /** Null if a copy was found damaged. It has been set aside, so asking again fetches it anew. */
-  async #lease(attempt: AttemptId, needs: Need[], stay: Stay): Promise<Stored[] | null> {
-    for (const { key, visibility } of needs) if (visibility === "job") stay.ownKeys.add(key);
-    const fetched = needs.map(({ key }) => this.#shelf.books.entryFor(key)?.state !== "LOCALIZED");
-    const entries = await this.#shelf.request(attempt, needs);
-    const copies = entries.map((entry) => this.#shelf.items.get(entry)?.stored);
-    let isSound = true;
+  async #tryLease(
+    attempt: AttemptId,
+    resolvedFiles: ResolvedCacheFile[],
+    jobState: JobCacheState,
+  ): Promise<StoredEntry[] | null> {
+    for (const { key, visibility } of resolvedFiles) if (visibility === "job") jobState.jobScopedKeys.add(key);
+    const fetched = resolvedFiles.map(({ key }) => this.#entryStore.state.entryFor(key)?.state !== "LOCALIZED");
+    const entries = await this.#entryStore.request(attempt, resolvedFiles);
+    const copies = entries.map((entry) => this.#entryStore.details.get(entry)?.stored);
+    let isIntact = true;
     for (const [index, entry] of entries.entries()) {
-      if (fetched[index]) stay.checks.set(entry, Promise.resolve(null));
-      const fault = await this.#faultOf(entry, stay);
-      if (fault === null) continue;
-      isSound = false;
+      if (fetched[index]) jobState.checks.set(entry, Promise.resolve(null));
+      const damage = await this.#findDamage(entry, jobState);
+      if (damage === null) continue;
+      isIntact = false;
       if (entry.state === "LOCALIZED")
-        this.#repeats.warn(
-          { source: needs[index]!.source, reason: fault },
+        this.#repeatLog.warn(
+          { source: resolvedFiles[index]!.source, reason: damage },
           "a cache entry is damaged, and will be fetched again",
         );
-      this.#shelf.handle({ kind: "spoil", entry });
+      this.#entryStore.handle({ kind: "invalidate", entry });
     }
-    if (!isSound) return null;
-    for (const { key } of needs) stay.usedKeys.add(key);
-    return copies as Stored[];
+    if (!isIntact) return null;
+    for (const { key } of resolvedFiles) jobState.usedKeys.add(key);
+    return copies as StoredEntry[];
   }
 
-  async #faultOf(entry: Entry, { checks }: Stay): Promise<string | null> {
-    const stored = this.#shelf.items.get(entry)?.stored;
+  async #findDamage(entry: TrackedEntry, { checks }: JobCacheState): Promise<string | null> {
+    const stored = this.#entryStore.details.get(entry)?.stored;
     if (!stored || entry.state !== "LOCALIZED") return "it was set aside";
     stored.usedAtMs = Date.now();
-    const isSmall = stored.note.items <= FEW_ITEMS;
+    const isSmall = stored.metadata.items <= SMALL_ENTRY_MAX_ITEMS;
     if (!checks.has(entry)) {
       this.#disk.touch(stored);
-      const pinned = this.#disk.run.pin(stored.folder).catch(() => true);
+      const pinned = this.#disk.session.pin(stored.folder).catch(() => true);
       checks.set(
         entry,
         pinned.then((isPinned) =>
-          !isPinned ? "its files are missing" : isSmall ? null : this.#disk.faultOf(stored, true),
+          !isPinned ? "its files are missing" : isSmall ? null : this.#disk.findDamage(stored, true),
         ),
       );
     }
-    return (await checks.get(entry)) ?? this.#disk.faultOf(stored, isSmall);
+    return (await checks.get(entry)) ?? this.#disk.findDamage(stored, isSmall);
   }
 }
 
-function versionOf({ sha256, version }: Need, { note }: Stored): SourceVersion | null {
+function toSourceVersion({ sha256, version }: ResolvedCacheFile, { metadata }: StoredEntry): SourceVersion | null {
   if (sha256 !== null) return null;
-  return { digest: note.digest ?? null, validator: version && createHash("sha256").update(version).digest("hex") };
+  return {
+    digest: metadata.digest ?? null,
+    validator: version && createHash("sha256").update(version).digest("hex"),
+  };
 }
 
-function keepsSpoiling(): HowdahError {
+function repeatedDamageError(): HowdahError {
   return new HowdahError("SYSTEM", "The cache's copies of the job's files keep being damaged.", {
     remedy: "Check that no task writes to its shipped files, and that nothing cleans the cache's folder.",
   });

@@ -10,27 +10,27 @@ import { chmod, chown, mkdir, readdir, rename, utimes, writeFile } from "node:fs
 import { uptime } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { systemCode } from "../model/errors.ts";
-import type { Account } from "../protocol/messages.ts";
+import { systemErrorCode } from "../model/errors.ts";
+import type { OsAccount } from "../protocol/messages.ts";
 import { isRoot } from "../system/accounts.ts";
-import { makePassage, seizeAndRemove } from "../system/task-files.ts";
-import { CONTENT } from "./fetcher/protocol.ts";
-import type { Label } from "./needs.ts";
-import { CacheRun } from "./run.ts";
-import { FEW_ITEMS, survey, type Survey } from "./survey.ts";
+import { makeTraverseOnlyFolder, chownAndRemoveTree } from "../system/task-files.ts";
+import { CONTENT_NAME } from "./fetcher/protocol.ts";
+import type { EntryLabel } from "./file-resolver.ts";
+import { CacheSession } from "./session.ts";
+import { SMALL_ENTRY_MAX_ITEMS, scanFolder, type FolderScan } from "./folder-scan.ts";
 
-const NOTE = "entry.json";
+const METADATA_FILE = "entry.json";
 /** The system has written a file to its disk well within this time. */
 const WRITEBACK_MS = 120_000;
 
-export interface EntryNote extends Label, Survey {
+export interface EntryMetadata extends EntryLabel, FolderScan {
   version: 1;
   madeAt: number;
 }
 
-export interface Stored {
+export interface StoredEntry {
   folder: string;
-  note: EntryNote;
+  metadata: EntryMetadata;
   usedAtMs: number;
 }
 
@@ -38,132 +38,158 @@ export interface Stored {
  * The contents are the worker's, so that no task can change them. Only the gate above them is their user's, which is
  * what keeps other users out. Its owner could swap what is in it, so that is looked at before every use.
  */
-const gateOf = (folder: string) => join(folder, "gate");
-export const dataOf = (folder: string): string => join(folder, "gate", "data");
-export const contentOf = (folder: string): string => join(dataOf(folder), CONTENT);
-const gateModeFor = ({ visibility }: Label) => (visibility === "public" ? 0o555 : 0o500);
+const accessFolderOf = (folder: string) => join(folder, "gate");
+export const dataFolderOf = (folder: string): string => join(folder, "gate", "data");
+export const contentPathOf = (folder: string): string => join(dataFolderOf(folder), CONTENT_NAME);
+const accessModeFor = ({ visibility }: EntryLabel) => (visibility === "public" ? 0o555 : 0o500);
 
 export class CacheDisk {
-  readonly run: CacheRun;
-  readonly #entries: string;
+  readonly session: CacheSession;
+  readonly #entriesFolder: string;
   #serial = 0;
 
   constructor(root: string) {
-    this.#entries = join(root, "entries");
-    for (const folder of [root, this.#entries]) makePassage(folder);
-    this.run = new CacheRun(root);
+    this.#entriesFolder = join(root, "entries");
+    for (const folder of [root, this.#entriesFolder]) makeTraverseOnlyFolder(folder);
+    this.session = new CacheSession(root);
   }
 
   /** The folders of all entries, whoever made them. */
-  async folders(): Promise<string[]> {
-    let level = [this.#entries];
+  async listEntryFolders(): Promise<string[]> {
+    let level = [this.#entriesFolder];
     for (let depth = 0; depth < 3; depth++) {
       const below = [];
-      for (const folder of level) below.push(await pathsIn(folder));
+      for (const folder of level) below.push(await listPaths(folder));
       level = below.flat();
     }
     return level;
   }
 
-  async find(key: string): Promise<Stored[]> {
-    const folders = (await pathsIn(this.#shardOf(key))).filter((folder) => basename(folder).startsWith(key));
+  async find(key: string): Promise<StoredEntry[]> {
+    const folders = (await listPaths(this.#shardOf(key))).filter((folder) => basename(folder).startsWith(key));
     return folders.flatMap((folder) => this.read(folder) ?? []);
   }
 
   /** Null if it cannot be used. Entries are not flushed, so one made just before a power cut may be hollow. */
-  read(folder: string): Stored | null {
+  read(folder: string): StoredEntry | null {
     try {
-      const note = JSON.parse(fs.readFileSync(join(folder, NOTE), "utf8")) as EntryNote;
-      const isSound =
-        note.madeAt > Date.now() - 1000 * uptime() || note.madeAt < this.run.lastAliveAtMs - WRITEBACK_MS;
-      const isWhole =
-        note.version === 1 && basename(folder).startsWith(note.key) && note.bytes >= 0 && note.items >= 0;
-      return isSound && isWhole ? { folder, note, usedAtMs: fs.statSync(join(folder, NOTE)).mtimeMs } : null;
+      const metadata = JSON.parse(fs.readFileSync(join(folder, METADATA_FILE), "utf8")) as EntryMetadata;
+      const isFlushed =
+        metadata.madeAt > Date.now() - 1000 * uptime() ||
+        metadata.madeAt < this.session.lastAliveAtMs - WRITEBACK_MS;
+      const isValid =
+        metadata.version === 1 &&
+        basename(folder).startsWith(metadata.key) &&
+        metadata.bytes >= 0 &&
+        metadata.items >= 0;
+      return isFlushed && isValid
+        ? { folder, metadata, usedAtMs: fs.statSync(join(folder, METADATA_FILE)).mtimeMs }
+        : null;
     } catch {
       return null;
     }
   }
 
-  newDraft(): string {
-    return join(this.run.folder, String(this.#serial++));
+  newDraftPath(): string {
+    return join(this.session.folder, String(this.#serial++));
   }
 
   /** Nobody can reach a draft but a process that was started inside it. */
-  async prepare(draft: string, writer: Account | null): Promise<void> {
-    await mkdir(dataOf(draft), { recursive: true, mode: 0o700 });
-    if (writer) await chown(dataOf(draft), writer.uid, writer.gid);
+  async createDraft(draft: string, writer: OsAccount | null): Promise<void> {
+    await mkdir(dataFolderOf(draft), { recursive: true, mode: 0o700 });
+    if (writer) await chown(dataFolderOf(draft), writer.uid, writer.gid);
   }
 
   /** Takes the contents from their writer, which must have ended. */
-  async seal(draft: string, label: Label, found: Survey, account: Account | null): Promise<Stored> {
+  async finalizeDraft(
+    draft: string,
+    label: EntryLabel,
+    scan: FolderScan,
+    account: OsAccount | null,
+  ): Promise<StoredEntry> {
     const { key, hint, source, visibility, user } = label;
-    const note: EntryNote = { version: 1, key, hint, source, visibility, user, ...found, madeAt: Date.now() };
-    if (account && found.items > 1)
-      await promisify(execFile)("chown", ["-hRP", "0:0", dataOf(draft)], {
+    const metadata: EntryMetadata = {
+      version: 1,
+      key,
+      hint,
+      source,
+      visibility,
+      user,
+      ...scan,
+      madeAt: Date.now(),
+    };
+    if (account && scan.items > 1)
+      await promisify(execFile)("chown", ["-hRP", "0:0", dataFolderOf(draft)], {
         env: { PATH: "/usr/bin:/bin:/usr/sbin" },
       });
-    else if (account) for (const path of [dataOf(draft), contentOf(draft)]) await fs.promises.lchown(path, 0, 0);
-    await writeFile(join(draft, NOTE), JSON.stringify(note), { mode: 0o600 });
-    await chmod(gateOf(draft), gateModeFor(note));
+    else if (account)
+      for (const path of [dataFolderOf(draft), contentPathOf(draft)]) await fs.promises.lchown(path, 0, 0);
+    await writeFile(join(draft, METADATA_FILE), JSON.stringify(metadata), { mode: 0o600 });
+    await chmod(accessFolderOf(draft), accessModeFor(metadata));
     return {
       folder: join(this.#shardOf(key), `${key}.${randomBytes(4).toString("hex")}`),
-      note,
+      metadata,
       usedAtMs: Date.now(),
     };
   }
 
-  async publish(draft: string, { folder, note }: Stored, reader: Account | null): Promise<void> {
-    if (reader && note.visibility !== "public") await chown(gateOf(draft), reader.uid, reader.gid);
+  async publish(draft: string, { folder, metadata }: StoredEntry, reader: OsAccount | null): Promise<void> {
+    if (reader && metadata.visibility !== "public") await chown(accessFolderOf(draft), reader.uid, reader.gid);
     await chmod(draft, isRoot() ? 0o711 : 0o700);
-    for (const shard of [dirname(dirname(folder)), dirname(folder)]) makePassage(shard);
-    await this.run.pin(draft);
+    for (const shard of [dirname(dirname(folder)), dirname(folder)]) makeTraverseOnlyFolder(shard);
+    await this.session.pin(draft);
     await rename(draft, folder);
   }
 
   /** What is wrong with an entry, if anything is. Without `inFull`, only its outside is looked at. */
-  async faultOf({ folder, note }: Stored, inFull: boolean): Promise<string | null> {
+  async findDamage({ folder, metadata }: StoredEntry, isFullCheck: boolean): Promise<string | null> {
     try {
-      const [gate, data] = [fs.lstatSync(gateOf(folder)), fs.lstatSync(dataOf(folder))];
-      const isSealed =
-        (gate.mode & 0o777) === gateModeFor(note) && data.isDirectory() && data.uid === process.getuid!();
-      if (!isSealed) return "its folder was tampered with";
+      const [accessFolder, data] = [fs.lstatSync(accessFolderOf(folder)), fs.lstatSync(dataFolderOf(folder))];
+      const isProtected =
+        (accessFolder.mode & 0o777) === accessModeFor(metadata) &&
+        data.isDirectory() &&
+        data.uid === process.getuid!();
+      if (!isProtected) return "its folder was tampered with";
       // For a few items, a trip to another thread and back costs far more than the calls themselves.
-      const surveyor = note.items <= FEW_ITEMS ? { lstat: fs.lstatSync, readdir: fs.readdirSync } : undefined;
-      return inFull && (await survey(dataOf(folder), surveyor)).signature !== note.signature
+      const scanFs =
+        metadata.items <= SMALL_ENTRY_MAX_ITEMS ? { lstat: fs.lstatSync, readdir: fs.readdirSync } : undefined;
+      return isFullCheck && (await scanFolder(dataFolderOf(folder), scanFs)).signature !== metadata.signature
         ? "its files have changed"
         : null;
     } catch (error) {
-      return systemCode(error) === "ENOENT" ? "its files are missing" : `it cannot be read (${systemCode(error)})`;
+      return systemErrorCode(error) === "ENOENT"
+        ? "its files are missing"
+        : `it cannot be read (${systemErrorCode(error)})`;
     }
   }
 
   /** So that the order of eviction outlasts this process. */
-  touch({ folder }: Stored): void {
-    utimes(join(folder, NOTE), new Date(), new Date()).catch(() => {}); // The next use finds out what is wrong.
+  touch({ folder }: StoredEntry): void {
+    utimes(join(folder, METADATA_FILE), new Date(), new Date()).catch(() => {}); // The next use finds out what is wrong.
   }
 
   /** One that another run is using is left to that run. */
   async remove(folder: string): Promise<void> {
-    if (!folder.startsWith(this.#entries)) return seizeAndRemove(folder);
-    if (!(await this.run.condemn(folder))) return;
-    const doomed = this.newDraft();
+    if (!folder.startsWith(this.#entriesFolder)) return chownAndRemoveTree(folder);
+    if (!(await this.session.markForRemoval(folder))) return;
+    const trash = this.newDraftPath();
     // On a full disk even a rename can fail. Without its note, what is left of an entry is litter all the same.
-    await seizeAndRemove(join(folder, NOTE));
-    await rename(folder, doomed).then(
-      () => seizeAndRemove(doomed),
-      () => seizeAndRemove(folder),
+    await chownAndRemoveTree(join(folder, METADATA_FILE));
+    await rename(folder, trash).then(
+      () => chownAndRemoveTree(trash),
+      () => chownAndRemoveTree(folder),
     );
   }
 
   /** Of 256 folders with 16 in each, so that none is wider than about 250 with a million entries. */
   #shardOf(key: string): string {
-    return join(this.#entries, key.slice(0, 2), key.slice(2, 3));
+    return join(this.#entriesFolder, key.slice(0, 2), key.slice(2, 3));
   }
 }
 
-export async function pathsIn(folder: string): Promise<string[]> {
+export async function listPaths(folder: string): Promise<string[]> {
   const names = await readdir(folder).catch((error: unknown) =>
-    /^ENO(ENT|TDIR)$/.test(systemCode(error) ?? "") ? [] : Promise.reject(error),
+    /^ENO(ENT|TDIR)$/.test(systemErrorCode(error) ?? "") ? [] : Promise.reject(error),
   );
   return names.map((name) => join(folder, name));
 }

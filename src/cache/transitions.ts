@@ -9,9 +9,9 @@
 //      ▼         ▼                 │
 //     GONE ◀─────┴─────────────────┘
 
-import type { EntryState } from "../model/cache.ts";
+import type { CacheEntryState } from "../model/files/cache-stats.ts";
 
-export type State = EntryState | "GONE";
+export type EntryLifecycleState = CacheEntryState | "GONE";
 
 export type EntryEvent =
   /** It has a place among the transfers, and room. */
@@ -25,26 +25,26 @@ export type EntryEvent =
   | "abandon"
   | "evict"
   /** It is damaged, or its job has ended. Its holders keep it, and nobody else gets it. */
-  | "spoil"
+  | "invalidate"
   | "delete";
 
 const _ = null;
 
 // prettier-ignore
-export const TRANSITIONS: Record<State, Record<EntryEvent, State | null>> = {
-  INIT:        { start: "DOWNLOADING", recover: "LOCALIZED", finish: _,           fail: _,          abandon: "GONE",       evict: _,          spoil: _,         delete: _ },
-  DOWNLOADING: { start: _,             recover: _,           finish: "LOCALIZED", fail: "FAILED",   abandon: "CANCELLING", evict: _,          spoil: _,         delete: _ },
-  LOCALIZED:   { start: _,             recover: _,           finish: _,           fail: _,          abandon: _,            evict: "DELETING", spoil: "RETIRED", delete: _ },
-  FAILED:      { start: _,             recover: _,           finish: _,           fail: _,          abandon: _,            evict: _,          spoil: _,         delete: "GONE" },
-  CANCELLING:  { start: _,             recover: _,           finish: "DELETING",  fail: "DELETING", abandon: _,            evict: _,          spoil: _,         delete: _ },
-  RETIRED:     { start: _,             recover: _,           finish: _,           fail: _,          abandon: "DELETING",   evict: _,          spoil: _,         delete: _ },
-  DELETING:    { start: _,             recover: _,           finish: _,           fail: _,          abandon: _,            evict: _,          spoil: _,         delete: "GONE" },
-  GONE:        { start: _,             recover: _,           finish: _,           fail: _,          abandon: _,            evict: _,          spoil: _,         delete: _ },
+export const ENTRY_TRANSITIONS: Record<EntryLifecycleState, Record<EntryEvent, EntryLifecycleState | null>> = {
+  INIT:        { start: "DOWNLOADING", recover: "LOCALIZED", finish: _,           fail: _,          abandon: "GONE",       evict: _,          invalidate: _,         delete: _ },
+  DOWNLOADING: { start: _,             recover: _,           finish: "LOCALIZED", fail: "FAILED",   abandon: "CANCELLING", evict: _,          invalidate: _,         delete: _ },
+  LOCALIZED:   { start: _,             recover: _,           finish: _,           fail: _,          abandon: _,            evict: "DELETING", invalidate: "RETIRED", delete: _ },
+  FAILED:      { start: _,             recover: _,           finish: _,           fail: _,          abandon: _,            evict: _,          invalidate: _,         delete: "GONE" },
+  CANCELLING:  { start: _,             recover: _,           finish: "DELETING",  fail: "DELETING", abandon: _,            evict: _,          invalidate: _,         delete: _ },
+  RETIRED:     { start: _,             recover: _,           finish: _,           fail: _,          abandon: "DELETING",   evict: _,          invalidate: _,         delete: _ },
+  DELETING:    { start: _,             recover: _,           finish: _,           fail: _,          abandon: _,            evict: _,          invalidate: _,         delete: "GONE" },
+  GONE:        { start: _,             recover: _,           finish: _,           fail: _,          abandon: _,            evict: _,          invalidate: _,         delete: _ },
 };
 
 /** In these, a request for its key finds it. In any other, a request starts afresh. */
-export const isCurrent = (state: State): boolean =>
+export const acceptsNewHolders = (state: EntryLifecycleState): boolean =>
   state === "INIT" || state === "DOWNLOADING" || state === "LOCALIZED";
 
 /** In these, its bytes are sure to be freed without anyone's help. */
-export const LEAVING_STATES = ["FAILED", "CANCELLING", "DELETING"] as const;
+export const FREEING_STATES = ["FAILED", "CANCELLING", "DELETING"] as const;

@@ -2,59 +2,63 @@
 
 import { constants } from "node:os";
 import { resolve } from "node:path";
-import type { Run, RunEnd, Watcher } from "../client/running/context.ts";
-import { placeFor, runOn } from "../client/running/run.ts";
-import { badOption, systemCode, toFailure, withPath } from "../model/errors.ts";
+import type { RunJobContext, RunJobResult, JobWatcher } from "../client/run-job/context.ts";
+import { chooseTracker, runOnBackend } from "../client/run-job/run-job.ts";
+import { badOptionError, systemErrorCode, toFailure, withErrorPath } from "../model/errors.ts";
 import { MAX_SLOTS } from "../model/limits.ts";
 import type { JobSpec } from "../model/spec.ts";
 import type { TrackerAccess } from "../system/env-file.ts";
-import { showProgress, showWaiting } from "./progress.ts";
-import { reportEnd } from "./report.ts";
-import { oneLine, type Terminal } from "./terminal.ts";
-import { wholeNumber } from "./values.ts";
+import { showProgress, showStartupStatus } from "./output/progress.ts";
+import { printJobSummary } from "./output/job-summary.ts";
+import { escapeControls, type Terminal } from "./output/terminal.ts";
+import { parseIntegerOption } from "./options/value-parsers.ts";
 
-export type RunFlags = Omit<Run["options"], "slots"> & { slots?: string };
+export type RunJobFlags = Omit<RunJobContext["options"], "slots"> & { slots?: string };
 
 /** Runs a job and tells how it ended. Returns the exit code. Its first line says where it runs, so `warnings` wait for that. */
 export async function runAttached(
   spec: JobSpec,
-  { scratch, slots, ...flags }: RunFlags,
+  { scratch, slots, ...flags }: RunJobFlags,
   terminal: Terminal,
   warnings: string[] = [],
 ): Promise<number> {
   if (scratch === "")
-    throw badOption("The option --scratch has no value.", "Check for a variable that is not set.");
+    throw badOptionError("The option --scratch has no value.", "Check for a variable that is not set.");
   const options = {
     ...flags,
     scratch: scratch && resolve(scratch),
-    slots: slots === undefined ? undefined : wholeNumber("--slots", slots, 1, MAX_SLOTS),
+    slots: slots === undefined ? undefined : parseIntegerOption("--slots", slots, 1, MAX_SLOTS),
   };
-  const tracker = placeFor(spec, options);
+  const tracker = chooseTracker(spec, options);
   const report = flags.report === undefined ? null : await prepareReport(flags.report, flags, terminal);
-  const { result, signalExitCode } = await attached<RunEnd | null>(
+  const { result, signalExitCode } = await withTerminalAttached<RunJobResult | null>(
     terminal,
     { warnings, isRemote: tracker !== null },
-    (watcher, interrupted) => runOn(tracker, { spec, options, watcher, interrupted }),
+    (watcher, interrupted) => runOnBackend(tracker, { spec, options, watcher, interrupted }),
   );
   const reportCode = result && report ? await report(result, tracker) : 0;
   if (result === undefined) terminal.print("Killed.\n");
-  const code = result ? reportEnd(spec, result, terminal, Boolean(flags.local)) || reportCode : 0;
+  const code = result ? printJobSummary(spec, result, terminal, Boolean(flags.local)) || reportCode : 0;
   return code === 0 && result && spec.kind !== "command" ? 0 : (signalExitCode ?? code);
 }
 
 /** Returns a function that writes it, and gives an exit code. How the job ended is told either way. */
-async function prepareReport(path: string, { detach }: RunFlags, terminal: Terminal) {
+async function prepareReport(path: string, { detach }: RunJobFlags, terminal: Terminal) {
   if (detach)
-    throw badOption(
+    throw badOptionError(
       "--report needs the job's end, which --detach does not wait for.",
       "Write it later, with `howdah job report JOB FILE`.",
     );
-  const { checkReportPath, reportOnCluster, reportOnLocalRun } = await import("../client/report-file.ts");
+  const {
+    checkReportPath,
+    writeClusterJobReport: reportOnCluster,
+    writeLocalJobReport: reportOnLocalRun,
+  } = await import("../client/html-report.ts");
   await checkReportPath(path);
-  return async (end: RunEnd, tracker: TrackerAccess | null): Promise<number> => {
+  return async (jobResult: RunJobResult, tracker: TrackerAccess | null): Promise<number> => {
     try {
-      await (tracker ? reportOnCluster(path, tracker, end.job.id) : reportOnLocalRun(path, end));
-      terminal.print(`Report: ${oneLine(resolve(path))}\n`);
+      await (tracker ? reportOnCluster(path, tracker, jobResult.job.id) : reportOnLocalRun(path, jobResult));
+      terminal.print(`Report: ${escapeControls(resolve(path))}\n`);
       return 0;
     } catch (error) {
       terminal.warn(`The report could not be written. ${toFailure(error).message}`);
@@ -64,10 +68,10 @@ async function prepareReport(path: string, { detach }: RunFlags, terminal: Termi
 }
 
 /** There is no result if a signal stopped the work before it had one. */
-export async function attached<T>(
+export async function withTerminalAttached<T>(
   terminal: Terminal,
   { warnings, isRemote }: { warnings: string[]; isRemote: boolean },
-  work: (watcher: Watcher, interrupted: AbortSignal) => Promise<T>,
+  work: (watcher: JobWatcher, interrupted: AbortSignal) => Promise<T>,
 ): Promise<{ result?: T; signalExitCode: number | undefined }> {
   const interruption = new AbortController();
   let signalExitCode: number | undefined;
@@ -84,22 +88,22 @@ export async function attached<T>(
   for (const signal of signals) process.on(signal, interrupt);
 
   let outputError: unknown;
-  const watcher: Watcher = {
-    say(line) {
-      terminal.print(`${oneLine(line)}\n`);
+  const watcher: JobWatcher = {
+    info(line) {
+      terminal.print(`${escapeControls(line)}\n`);
       for (const warning of warnings.splice(0)) terminal.warn(warning);
     },
     // Only for people: scripts may read what a job prints.
     submitted({ trackingUrl }) {
-      if (trackingUrl && terminal.isLive) terminal.print(`Its page: ${trackingUrl}\n`);
+      if (trackingUrl && terminal.isInteractive) terminal.print(`Its page: ${trackingUrl}\n`);
     },
     warn: terminal.warn,
-    stderr: (bytes) => terminal.passOn(bytes),
+    stderr: (bytes) => terminal.forwardStderr(bytes),
     stdout: (bytes) =>
       new Promise((done) => {
         if (outputError) return done();
         if (process.stdout.listenerCount("error") === 0) process.stdout.on("error", () => {}); // Each write hears of it too.
-        if (process.stdout.isTTY) terminal.yieldLine(bytes);
+        if (process.stdout.isTTY) terminal.prepareForRawOutput(bytes);
         process.stdout.write(bytes, (error) => {
           outputError = error;
           if (error) interruption.abort();
@@ -109,16 +113,17 @@ export async function attached<T>(
     showProgress(spec, status) {
       if (spec.kind !== "command") return showProgress(terminal, "map", status);
       // A live line would be drawn over output that goes to the same terminal.
-      return spec.indexes && terminal.isLive && !process.stdout.isTTY
+      return spec.indexes && terminal.isInteractive && !process.stdout.isTTY
         ? showProgress(terminal, "tasks", status)
-        : showWaiting(terminal, status);
+        : showStartupStatus(terminal, status);
     },
   };
   try {
     const result = await work(watcher, interruption.signal);
     // A reader such as `head` may leave early, and that needs no message.
-    if (outputError && systemCode(outputError) !== "EPIPE") throw withPath(outputError, "the standard output");
-    outliveLateSignal(signals);
+    if (outputError && systemErrorCode(outputError) !== "EPIPE")
+      throw withErrorPath(outputError, "the standard output");
+    ignoreLateSignal(signals);
     return { result, signalExitCode };
   } catch (error) {
     if (signalExitCode === undefined || (error as Error).name !== "AbortError") throw error;
@@ -129,7 +134,7 @@ export async function attached<T>(
 }
 
 /** A signal that comes after the job's end must not turn its exit code into a failure. A second one still does. */
-function outliveLateSignal(signals: readonly NodeJS.Signals[]): void {
+function ignoreLateSignal(signals: readonly NodeJS.Signals[]): void {
   for (const signal of signals) process.once(signal, () => {});
   // Node's own way out drops the listeners some milliseconds before the process ends.
   process.once("exit", () => process.exit());

@@ -29,7 +29,7 @@ To start one:
   howdah --version
 `;
 
-const RUN_OPTIONS = `  --key KEY                 The same key gives the same job, never a second one
+const COMMON_OPTIONS_HELP = `  --key KEY                 The same key gives the same job, never a second one
   --retry-failed            Replace the key's job if it failed or was killed
   --dry-run                 Run every check, and submit nothing
   --report FILE             Write the job's page, with its timeline, as one HTML file
@@ -47,7 +47,7 @@ On a cluster:
   --queue NAME              (default: default)
   --priority LEVEL          VERY_HIGH, HIGH, NORMAL, LOW or VERY_LOW`;
 
-const SHARING_OPTIONS = `  --resource NAME=N         What each task needs of a resource that workers declare
+const RESOURCE_AND_ACL_HELP = `  --resource NAME=N         What each task needs of a resource that workers declare
   --view WHO, --modify WHO  Who else may see the job, or kill it: users, group:NAME or *`;
 
 export const RUN_HELP = `Usage: howdah run JOB.ts --input PATH… [--output DIR] [OPTIONS]
@@ -68,8 +68,8 @@ Runs the job or the pipeline that a TypeScript or JavaScript file exports. It ne
   --retries N               Run a task that fails again, this many times (default: 3)
   --timeout DURATION        Fail a task that does not get on for this long (default: 10m, never: 0)
   --name NAME               The job's name
-${RUN_OPTIONS}
-${SHARING_OPTIONS}
+${COMMON_OPTIONS_HELP}
+${RESOURCE_AND_ACL_HELP}
 
 Example:
   howdah run count.ts --input logs --limit 1000
@@ -106,7 +106,7 @@ Takes the place of \`hadoop jar hadoop-streaming.jar\`. Options may come in any 
   -verbose                  Show the programs' stderr as they run
 
   --overwrite               Replace an earlier job's output, once this job has succeeded
-${RUN_OPTIONS}
+${COMMON_OPTIONS_HELP}
 
 Example:
   howdah streaming -input logs -output counts -mapper 'cut -f1' -reducer 'uniq -c'
@@ -129,8 +129,8 @@ Runs a command in this folder, with this environment. Its stdout is passed on wh
   --sandbox                 Run in an empty scratch folder
   --retries N               Run a task that fails again, this many times (default: 0)
   --grace DURATION          Between SIGTERM and SIGKILL (default: 10s, and 1s for a local job)
-${RUN_OPTIONS}
-${SHARING_OPTIONS}
+${COMMON_OPTIONS_HELP}
+${RESOURCE_AND_ACL_HELP}
 
 Example:
   howdah exec --array 1-100 -- sh -c './simulate --seed "$HOWDAH_TASK_INDEX"'

@@ -1,18 +1,18 @@
 #!/usr/bin/env node
 
-import "./head-start.ts";
+import "./prestart-runner.ts";
 import manifest from "../../package.json" with { type: "json" };
-import { badOption } from "../model/errors.ts";
+import { badOptionError } from "../model/errors.ts";
 import { HADOOP_COMMANDS } from "../model/hadoop-home.ts";
-import { nearest } from "../util/text.ts";
-import { exec } from "./exec.ts";
-import { runToExit } from "./exit.ts";
+import { findClosestMatch } from "../util/text.ts";
+import { runExecCommand } from "./commands/exec.ts";
+import { runAndSetExitCode } from "./exit-code.ts";
 import { MAIN_HELP } from "./help.ts";
-import { streaming } from "./streaming.ts";
-import type { Terminal } from "./terminal.ts";
+import { runStreamingCommand } from "./commands/streaming.ts";
+import type { Terminal } from "./output/terminal.ts";
 
 /** These are a bundle of their own, so that a job pays for none of them. */
-const OTHER_COMMANDS = [
+const MANAGEMENT_COMMANDS = [
   "job",
   "cache",
   "queue",
@@ -29,37 +29,45 @@ const OTHER_COMMANDS = [
 ];
 
 /** So are these. A home's scripts call those that have Hadoop's names. */
-const HADOOP_BUNDLE: string[] = ["fs", "hadoop-home", ...HADOOP_COMMANDS];
+const HADOOP_BUNDLE_COMMANDS: string[] = ["fs", "hadoop-home", ...HADOOP_COMMANDS];
 
 /** Returns the exit code. */
-async function main([name, ...words]: string[], terminal: Terminal): Promise<number> {
+async function main([name, ...argv]: string[], terminal: Terminal): Promise<number> {
   if (name === undefined) {
     terminal.print(MAIN_HELP);
     return 1;
   }
-  if (name === "help" && words[0] !== undefined) return main([...words, "--help"], terminal);
-  if (/^(help|--?help|-h)$/.test(name)) return show(MAIN_HELP);
-  if (/^(version|--?version|-v)$/.test(name)) return show(`${manifest.version}\n`);
-  if (name === "streaming") return streaming(words, terminal);
-  if (name === "exec") return exec(words, terminal);
-  if (name === "run") return (await import("./run.ts")).run(words, terminal);
-  if (name === "init") return (await import("./init.ts")).init(words, terminal);
-  if (OTHER_COMMANDS.includes(name)) return (await import("./commands/program.ts")).runCommand([name, ...words]);
-  if (HADOOP_BUNDLE.includes(name))
-    return (await import("../hadoop/commands/program.ts")).runHadoopCommand(name, words);
-  const guess =
+  if (name === "help" && argv[0] !== undefined) return main([...argv, "--help"], terminal);
+  if (/^(help|--?help|-h)$/.test(name)) return printToStdout(MAIN_HELP);
+  if (/^(version|--?version|-v)$/.test(name)) return printToStdout(`${manifest.version}\n`);
+  if (name === "streaming") return runStreamingCommand(argv, terminal);
+  if (name === "exec") return runExecCommand(argv, terminal);
+  if (name === "run") return (await import("./commands/run.ts")).runRunCommand(argv, terminal);
+  if (name === "init") return (await import("./commands/init.ts")).runInitCommand(argv, terminal);
+  if (MANAGEMENT_COMMANDS.includes(name))
+    return (await import("./commands/program.ts")).runManagementCommand([name, ...argv]);
+  if (HADOOP_BUNDLE_COMMANDS.includes(name))
+    return (await import("../hadoop/commands/program.ts")).runHadoopCommand(name, argv);
+  const suggestion =
     name === "jar" || name.startsWith("-")
       ? "streaming"
-      : nearest(name, ["streaming", "exec", "run", "init", ...OTHER_COMMANDS, ...HADOOP_BUNDLE]);
-  throw badOption(
+      : findClosestMatch(name, [
+          "streaming",
+          "exec",
+          "run",
+          "init",
+          ...MANAGEMENT_COMMANDS,
+          ...HADOOP_BUNDLE_COMMANDS,
+        ]);
+  throw badOptionError(
     `${name} is not a command.`,
-    guess ? `Did you mean \`howdah ${guess}\`?` : "Run `howdah --help` for the commands.",
+    suggestion ? `Did you mean \`howdah ${suggestion}\`?` : "Run `howdah --help` for the commands.",
   );
 }
 
-function show(text: string): number {
+function printToStdout(text: string): number {
   process.stdout.write(text);
   return 0;
 }
 
-void runToExit((terminal) => main(process.argv.slice(2), terminal));
+void runAndSetExitCode((terminal) => main(process.argv.slice(2), terminal));

@@ -1,18 +1,18 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { badOption } from "../model/errors.ts";
+import { badOptionError } from "../model/errors.ts";
 import { MiB } from "../model/limits.ts";
 import { readSmallFile } from "../system/small-file.ts";
 
 /** The header for a URL: from the name and password in it, or else from ~/.netrc, where curl and pip look too. */
-export function authorizationFor(url: URL): string | undefined {
-  const own = url.username || url.password ? [url.username, url.password].map(decoded) : null;
-  const pair = own ?? loginFor(url.hostname);
+export function findAuthorizationHeader(url: URL): string | undefined {
+  const urlCredentials = url.username || url.password ? [url.username, url.password].map(percentDecode) : null;
+  const pair = urlCredentials ?? findNetrcLogin(url.hostname);
   return pair ? `Basic ${Buffer.from(pair.join(":")).toString("base64")}` : undefined;
 }
 
-function decoded(text: string): string {
+function percentDecode(text: string): string {
   try {
     return decodeURIComponent(text);
   } catch {
@@ -21,21 +21,21 @@ function decoded(text: string): string {
 }
 
 /** A `default` entry is never used: it would go to any host that a job names. */
-function loginFor(host: string): [login: string, password: string] | null {
+function findNetrcLogin(host: string): [login: string, password: string] | null {
   const path = process.env.NETRC || join(homedir(), ".netrc");
   if (!existsSync(path)) return null;
   const bytes = readSmallFile(path, MiB);
   if (!bytes)
-    throw badOption(`${path} is over the limit of 1 MiB.`, "Set NETRC to a file that has just the logins.");
+    throw badOptionError(`${path} is over the limit of 1 MiB.`, "Set NETRC to a file that has just the logins.");
   const text = new TextDecoder().decode(bytes);
   const bare = text.replace(/^[ \t]*#.*$/gm, "").replace(/^[ \t]*macdef\s[^]*?(\n\s*\n|$(?![^]))/gm, "\n");
-  const words = [...bare.matchAll(/"((?:\\.|[^"\\])*)"|\S+/g)].map(
+  const tokens = [...bare.matchAll(/"((?:\\.|[^"\\])*)"|\S+/g)].map(
     ([word, quoted]) => quoted?.replace(/\\(.)/g, "$1") ?? word,
   );
   let found: Record<string, string> | null = null;
-  for (let at = 0, word; (word = words[at++]) !== undefined;) {
+  for (let at = 0, word; (word = tokens[at++]) !== undefined;) {
     if (found && (word === "machine" || word === "default")) break;
-    const value = word === "default" ? "" : (words[at++] ?? "");
+    const value = word === "default" ? "" : (tokens[at++] ?? "");
     if (found) found[word] = value;
     else if (word === "machine" && value.toLowerCase() === host) found = {};
   }

@@ -1,30 +1,33 @@
 // What can be learnt of a job's stores before it is submitted.
 
-import { hasCode } from "../model/errors.ts";
-import { rootOf } from "../model/locations.ts";
+import { hasErrorCode } from "../model/errors.ts";
+import { storeRootOf } from "../model/files/locations.ts";
 import type { JobSpec } from "../model/spec.ts";
-import { fixedPartOf } from "../storage/globs.ts";
-import { Stores } from "../storage/stores.ts";
-import { PERSONS_PATIENCE, remoteLocationsOf } from "./stores.ts";
+import { globBaseOf } from "../storage/listing/globs.ts";
+import { StoreRegistry } from "../storage/store-registry.ts";
+import { INTERACTIVE_RETRY_POLICY, remoteLocationsOf } from "./store-credentials.ts";
 
 /**
  * Rejects if a store refuses the job's credentials. Workers may reach what this machine cannot, so with `onUnreachable`
  * a store that does not answer is no error.
  */
-export async function checkStores(spec: JobSpec, onUnreachable?: (warning: string) => void): Promise<void> {
-  const stores = await new Stores().add(spec.stores, PERSONS_PATIENCE);
-  const firsts = new Map(
+export async function checkStoreCredentials(
+  spec: JobSpec,
+  onUnreachable?: (warning: string) => void,
+): Promise<void> {
+  const stores = await new StoreRegistry().add(spec.stores, INTERACTIVE_RETRY_POLICY);
+  const firstLocationByRoot = new Map(
     remoteLocationsOf(spec)
       .toReversed()
-      .map((each) => [rootOf(each.location), each]),
+      .map((each) => [storeRootOf(each.location), each]),
   );
   try {
-    for (const { location, role } of firsts.values()) {
+    for (const { location, role } of firstLocationByRoot.values()) {
       await stores
         .at(location)
-        .stat(role === "pattern" ? fixedPartOf(location) : location)
+        .stat(role === "pattern" ? globBaseOf(location) : location)
         .catch((error: unknown) => {
-          if (!onUnreachable || !hasCode(error, "STORE_UNAVAILABLE")) throw error;
+          if (!onUnreachable || !hasErrorCode(error, "STORE_UNAVAILABLE")) throw error;
           onUnreachable(`${error.message} Its credentials were not checked.`);
         });
     }

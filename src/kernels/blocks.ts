@@ -7,7 +7,7 @@
 
 import { copy } from "./bytes";
 import { allocate, create, maxRecordBytes } from "./memory";
-import { Sink, SinkKind } from "./sink";
+import { KernelSink, SinkKind } from "./sink";
 
 const MAX_HEADER_BYTES: u32 = 10;
 
@@ -19,7 +19,7 @@ export function writeVarint(at: usize, value: u32): usize {
 }
 
 @unmanaged
-export class BlockSink extends Sink {
+export class BlockSink extends KernelSink {
   @inline put(key: usize, keyLength: u32, value: usize, valueLength: u32, repeated: bool): bool {
     if (!this.hasRoomFor(MAX_HEADER_BYTES + keyLength + valueLength)) return false;
     let at = this.cursor;

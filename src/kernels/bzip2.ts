@@ -16,7 +16,7 @@ const CORRUPT = -1;
 
 /** A canonical Huffman code. */
 @unmanaged
-class Table {
+class HuffmanTable {
   /** u16 for each string of LOOKUP_BITS bits: `symbol * 32 + length`, or 0 when the code is longer. */
   lookup: usize;
   /** u32 for each length: the first code past those of that length, and what turns a code into its rank. */
@@ -61,8 +61,8 @@ export class Bzip2Decoder {
     return value;
   }
 
-  @inline table(index: u32): Table {
-    return load<Table>(this.tables + 4 * index);
+  @inline table(index: u32): HuffmanTable {
+    return load<HuffmanTable>(this.tables + 4 * index);
   }
 }
 
@@ -70,12 +70,12 @@ export function newBzip2Decoder(): Bzip2Decoder {
   const decoder = create<Bzip2Decoder>();
   decoder.tables = allocate(4 * MAX_TABLES);
   for (let index: u32 = 0; index < MAX_TABLES; index++) {
-    const table = create<Table>();
+    const table = create<HuffmanTable>();
     table.lookup = allocate(2 << LOOKUP_BITS);
     table.codeEnds = allocate(4 * (MAX_CODE_BITS + 1));
     table.rankOffsets = allocate(4 * (MAX_CODE_BITS + 1));
     table.symbols = allocate(2 * MAX_SYMBOLS);
-    store<Table>(decoder.tables + 4 * index, table);
+    store<HuffmanTable>(decoder.tables + 4 * index, table);
   }
   decoder.selectors = allocate(MAX_SELECTORS);
   decoder.codeLengths = allocate(MAX_SYMBOLS);
@@ -174,7 +174,7 @@ function readCodeLengths(decoder: Bzip2Decoder, symbols: u32): bool {
   return true;
 }
 
-function buildTable(table: Table, codeLengths: usize, symbols: u32): bool {
+function buildTable(table: HuffmanTable, codeLengths: usize, symbols: u32): bool {
   memory.fill(table.lookup, 0, 2 << LOOKUP_BITS);
   let code: u32 = 0;
   let rank: u32 = 0;
@@ -197,7 +197,7 @@ function buildTable(table: Table, codeLengths: usize, symbols: u32): bool {
 }
 
 // @inline
-function readSymbol(decoder: Bzip2Decoder, table: Table): i32 {
+function readSymbol(decoder: Bzip2Decoder, table: HuffmanTable): i32 {
   const bits = decoder.peek(MAX_CODE_BITS);
   const known = <u32>load<u16>(table.lookup + 2 * (bits >> (MAX_CODE_BITS - LOOKUP_BITS)));
   if (known != 0) {

@@ -17,13 +17,13 @@ export class StoredRecord {
 }
 
 @unmanaged
-export class Entry {
+export class SortEntry {
   prefix: u64;
   record: StoredRecord;
   partition: u32;
 }
 
 // @inline
-export function entryAt(address: usize): Entry {
-  return changetype<Entry>(address);
+export function entryAt(address: usize): SortEntry {
+  return changetype<SortEntry>(address);
 }

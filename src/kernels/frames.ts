@@ -4,10 +4,10 @@
 
 import { copy } from "./bytes";
 import { allocate, create, maxLineBytes } from "./memory";
-import { Sink, SinkKind } from "./sink";
+import { KernelSink, SinkKind } from "./sink";
 
 export const LENGTH_BYTES: u32 = 4;
-const REPEATED: u32 = 1 << 31;
+const REPEATED_KEY_BIT: u32 = 1 << 31;
 
 const enum Framing {
   /** Keys and values say themselves where they end. */
@@ -18,13 +18,13 @@ const enum Framing {
 }
 
 @unmanaged
-export class FrameSink extends Sink {
+export class FrameSink extends KernelSink {
   framing: Framing;
 
   put(key: usize, keyLength: u32, value: usize, valueLength: u32, repeated: bool): bool {
     if (!this.hasRoomFor(2 * LENGTH_BYTES + keyLength + valueLength)) return false;
     const lengthBytes = this.framing == Framing.None ? 0 : LENGTH_BYTES;
-    const mark = repeated && this.framing == Framing.LengthsAndRepeats ? REPEATED : 0;
+    const mark = repeated && this.framing == Framing.LengthsAndRepeats ? REPEATED_KEY_BIT : 0;
     store<u32>(this.cursor, bswap(keyLength | mark));
     const keyEnd = copy(this.cursor + lengthBytes, key, keyLength);
     store<u32>(keyEnd, bswap(valueLength));

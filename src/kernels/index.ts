@@ -9,8 +9,8 @@ export {
   newLineParser,
   parsedLines,
   parseLines,
-  parserAdd,
-  parserSpace,
+  commitParserRead,
+  prepareParserRead,
   resetParser,
   setParserPosition,
   skippedLines,
@@ -18,21 +18,21 @@ export {
 export { mayHaveLongNumber } from "./long-numbers";
 export { compressLz4, decompressLz4 } from "./lz4";
 export { matchTableBytes } from "./matches";
-export { allocate, allocationMark, newBytes, releaseTo, setMaxLineBytes } from "./memory";
-export { mergedGroups, mergedRecords, newMerge, pourMerged, supplyBlock } from "./merge";
+export { allocate, allocationMark, newByteSlice, releaseTo, setMaxLineBytes } from "./memory";
+export { mergedGroups, mergedRecords, newMerge, writeMerged, supplyBlock } from "./merge";
 export { newPartitioner, setHashedSlice } from "./partitioner";
-export { sinkRecords, sinkStart, takeBytes } from "./sink";
+export { sinkRecords, sinkStart, takeSinkBytes } from "./sink";
 export { compressSnappy, decompressSnappy } from "./snappy";
 export {
   bufferedRecords,
   clearSortBuffer,
-  fixPartition,
+  setFixedPartition,
   newSortBuffer,
   payloadBytes,
-  pourSorted,
+  writeSorted,
   selectPartition,
   sortRecords,
 } from "./sort-buffer";
-export { distinctValueLength, newSortKeys } from "./sort-key";
+export { distinctValueLength, newSortKeyEncoder } from "./sort-key";
 export { newTextSink } from "./text-sink";
-export { pourFrames, putRecord } from "./unsorted-output";
+export { writeFrames, putRecord } from "./unsorted-output";

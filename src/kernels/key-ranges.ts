@@ -1,11 +1,11 @@
 import { findNth } from "./bytes";
-import { Bytes, create } from "./memory";
+import { ByteSlice, create } from "./memory";
 
 /** One `-kF.C,F.C` option, in a linked list. Counting starts at 1, and an end of 0 means "all the way". */
 @unmanaged
-export class KeyRange {
-  next: KeyRange | null;
-  separator: Bytes;
+export class KeyRangeNode {
+  next: KeyRangeNode | null;
+  separator: ByteSlice;
   startField: u32;
   startByte: u32;
   endField: u32;
@@ -36,16 +36,16 @@ function skip(from: usize, bytes: u32, end: usize): usize {
 }
 
 export function newKeyRange(
-  next: KeyRange | null,
-  separator: Bytes,
+  next: KeyRangeNode | null,
+  separator: ByteSlice,
   startField: u32,
   startByte: u32,
   endField: u32,
   endByte: u32,
   numeric: bool,
   reverse: bool,
-): KeyRange {
-  const range = create<KeyRange>();
+): KeyRangeNode {
+  const range = create<KeyRangeNode>();
   range.next = next;
   range.separator = separator;
   range.startField = startField;

@@ -1,6 +1,6 @@
 import { find, findNth } from "./bytes";
-import { allocate, Bytes, create, maxLineBytes } from "./memory";
-import { Pause, Sink } from "./sink";
+import { allocate, ByteSlice, create, maxLineBytes } from "./memory";
+import { StopReason, KernelSink } from "./sink";
 import { putRecord } from "./unsorted-output";
 
 const LINE_FEED: u8 = 10;
@@ -8,7 +8,7 @@ const CARRIAGE_RETURN: u8 = 13;
 const MAX_OFFSET_DIGITS: usize = 20;
 
 /** What a line's key is. */
-const enum Keying {
+const enum KeyMode {
   /** Nothing: the line is the value. */
   None,
   /** Its position in the stream, in decimal. */
@@ -33,9 +33,9 @@ export class LineParser {
   dropped: u32;
 
   /** Empty for LF, CR or CRLF. */
-  delimiter: Bytes;
-  keying: Keying;
-  separator: Bytes;
+  delimiter: ByteSlice;
+  keyMode: KeyMode;
+  separator: ByteSlice;
   keyFields: u32;
   offsetDigits: usize;
 
@@ -48,9 +48,9 @@ export class LineParser {
 
 export function newLineParser(
   readBytes: u32,
-  delimiter: Bytes,
-  keying: Keying,
-  separator: Bytes,
+  delimiter: ByteSlice,
+  keyMode: KeyMode,
+  separator: ByteSlice,
   keyFields: u32,
   skipFrom: u32,
 ): LineParser {
@@ -58,7 +58,7 @@ export function newLineParser(
   parser.offsetDigits = allocate(MAX_OFFSET_DIGITS);
   parser.buffer = allocate(maxLineBytes + delimiter.length + 1 + readBytes);
   parser.delimiter = delimiter;
-  parser.keying = keying;
+  parser.keyMode = keyMode;
   parser.separator = separator;
   parser.keyFields = keyFields;
   parser.skipFrom = skipFrom;
@@ -77,7 +77,7 @@ export function setParserPosition(parser: LineParser, position: f64, dropped: u3
 }
 
 /** Moves the unfinished line to the front, and returns the address for the next read. */
-export function parserSpace(parser: LineParser): usize {
+export function prepareParserRead(parser: LineParser): usize {
   const shift = parser.cursor - parser.buffer;
   if (shift > 0) {
     memory.copy(parser.buffer, parser.cursor, parser.end - parser.cursor);
@@ -89,7 +89,7 @@ export function parserSpace(parser: LineParser): usize {
   return parser.end;
 }
 
-export function parserAdd(parser: LineParser, length: u32): void {
+export function commitParserRead(parser: LineParser, length: u32): void {
   parser.end += length;
 }
 
@@ -102,7 +102,7 @@ export function skippedLines(parser: LineParser): f64 {
 }
 
 /** Passes on every whole line, and at the end of the stream the unfinished one too. */
-export function parseLines(parser: LineParser, sink: Sink, streamEnded: bool): Pause {
+export function parseLines(parser: LineParser, sink: KernelSink, streamEnded: bool): StopReason {
   const end = parser.end;
   const delimiter = parser.delimiter;
   store<u8>(end, LINE_FEED); // Stops the search for a line break, which then needs no bound.
@@ -134,9 +134,9 @@ export function parseLines(parser: LineParser, sink: Sink, streamEnded: bool): P
       parser.skipping = false;
       parser.skipped++;
     } else {
-      if (<u32>(lineEnd - line) > maxLineBytes) return Pause.TooLong;
-      const pause = putLine(parser, sink, line, lineEnd);
-      if (pause != Pause.Done) return pause;
+      if (<u32>(lineEnd - line) > maxLineBytes) return StopReason.TooLong;
+      const stopReason = putLine(parser, sink, line, lineEnd);
+      if (stopReason != StopReason.Done) return stopReason;
       parser.lines++;
     }
     parser.cursor = parser.searched = next;
@@ -145,7 +145,7 @@ export function parseLines(parser: LineParser, sink: Sink, streamEnded: bool): P
       parser.dropped = 0;
     }
   }
-  return Pause.Done;
+  return StopReason.Done;
 }
 
 // @inline
@@ -159,29 +159,29 @@ function findLineBreak(from: usize): usize {
   }
 }
 
-function holdUnfinishedLine(parser: LineParser): Pause {
+function holdUnfinishedLine(parser: LineParser): StopReason {
   const held = <u32>(parser.end - parser.cursor);
   const undecided = min(held, max(parser.delimiter.length, 1)); // These may be the start of the line's ending.
   parser.searched = parser.end - undecided;
   if (parser.skipping || held >= parser.skipFrom) {
     parser.skipping = true;
     parser.cursor = parser.searched;
-    return Pause.Done;
+    return StopReason.Done;
   }
-  return held - undecided > maxLineBytes ? Pause.TooLong : Pause.Done;
+  return held - undecided > maxLineBytes ? StopReason.TooLong : StopReason.Done;
 }
 
 // @inline
-function putLine(parser: LineParser, sink: Sink, line: usize, lineEnd: usize): Pause {
+function putLine(parser: LineParser, sink: KernelSink, line: usize, lineEnd: usize): StopReason {
   let key = line;
   let keyEnd = line;
   let value = line;
-  if (parser.keying == Keying.Fields) {
+  if (parser.keyMode == KeyMode.Fields) {
     keyEnd = findNth(parser.separator, parser.keyFields, line, lineEnd);
     value = min(keyEnd + parser.separator.length, lineEnd);
-  } else if (parser.keying == Keying.Line) {
+  } else if (parser.keyMode == KeyMode.Line) {
     keyEnd = value = lineEnd;
-  } else if (parser.keying == Keying.Offset) {
+  } else if (parser.keyMode == KeyMode.Offset) {
     keyEnd = parser.offsetDigits + MAX_OFFSET_DIGITS;
     key = writeDecimalBefore(keyEnd, parser.position + (line - parser.buffer));
   }

@@ -12,8 +12,12 @@ export function mayHaveLongNumber(start: usize, length: u32): bool {
     const first = v128.load(at);
     const second = v128.load(at, 16);
     const third = v128.load(at, 32);
-    digits = (digits >> 48) | (digitsIn(first) << 16) | (digitsIn(second) << 32) | (digitsIn(third) << 48);
-    letters = (letters >> 48) | (lettersIn(first) << 16) | (lettersIn(second) << 32) | (lettersIn(third) << 48);
+    digits = (digits >> 48) | (digitMask(first) << 16) | (digitMask(second) << 32) | (digitMask(third) << 48);
+    letters =
+      (letters >> 48) |
+      (exponentLetterMask(first) << 16) |
+      (exponentLetterMask(second) << 32) |
+      (exponentLetterMask(third) << 48);
     const pairs = digits & (digits >> 1);
     let runs = pairs & (pairs >> 2);
     runs &= runs >> 4;
@@ -27,13 +31,13 @@ export function mayHaveLongNumber(start: usize, length: u32): bool {
 
 /** One comparison finds the range from the point to the nine, which also has the slash. */
 // @inline
-function digitsIn(bytes: v128): u64 {
+function digitMask(bytes: v128): u64 {
   return <u64>(
     i8x16.bitmask(i8x16.lt_s(i8x16.add(bytes, i8x16.splat(<i8>(0x80 - 0x2e))), i8x16.splat(<i8>(12 - 0x80))))
   );
 }
 
 // @inline
-function lettersIn(bytes: v128): u64 {
+function exponentLetterMask(bytes: v128): u64 {
   return <u64>i8x16.bitmask(i8x16.eq(v128.or(bytes, i8x16.splat(0x20)), i8x16.splat(0x65)));
 }

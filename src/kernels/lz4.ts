@@ -7,11 +7,11 @@
 import { copy } from "./bytes";
 import { copyMatch, findMatch, matchDistance, matchLength, MIN_MATCH_BYTES } from "./matches";
 
-const GOES_ON: u32 = 15;
+const EXTENDED_LENGTH: u32 = 15;
 
-function writeMoreLength(at: usize, length: u32): usize {
-  if (length < GOES_ON) return at;
-  for (length -= GOES_ON; length >= 255; length -= 255) store<u8>(at++, 255);
+function writeExtendedLength(at: usize, length: u32): usize {
+  if (length < EXTENDED_LENGTH) return at;
+  for (length -= EXTENDED_LENGTH; length >= 255; length -= 255) store<u8>(at++, 255);
   store<u8>(at, length);
   return at + 1;
 }
@@ -25,11 +25,11 @@ export function compressLz4(table: usize, input: usize, length: u32, output: usi
     const match = findMatch(table, input, from, end);
     const literals = <u32>(match - from);
     const extra = match == end ? 0 : matchLength - MIN_MATCH_BYTES;
-    store<u8>(to, (min(literals, GOES_ON) << 4) | min(extra, GOES_ON));
-    to = copy(writeMoreLength(to + 1, literals), from, literals);
+    store<u8>(to, (min(literals, EXTENDED_LENGTH) << 4) | min(extra, EXTENDED_LENGTH));
+    to = copy(writeExtendedLength(to + 1, literals), from, literals);
     if (match == end) return <u32>(to - output);
     store<u16>(to, matchDistance);
-    to = writeMoreLength(to + 2, extra);
+    to = writeExtendedLength(to + 2, extra);
     from = match + matchLength;
   }
 }
@@ -43,7 +43,7 @@ export function decompressLz4(input: usize, length: u32, output: usize, capacity
   while (from < end) {
     const token = <u32>load<u8>(from++);
     let count = token >> 4;
-    for (let goesOn = count == GOES_ON; goesOn; goesOn = load<u8>(from++) == 255) {
+    for (let hasMore = count == EXTENDED_LENGTH; hasMore; hasMore = load<u8>(from++) == 255) {
       if (from == end || count > capacity) return -1;
       count += load<u8>(from);
     }
@@ -56,7 +56,7 @@ export function decompressLz4(input: usize, length: u32, output: usize, capacity
     const distance = <u32>load<u16>(from);
     from += 2;
     count = token & 15;
-    for (let goesOn = count == GOES_ON; goesOn; goesOn = load<u8>(from++) == 255) {
+    for (let hasMore = count == EXTENDED_LENGTH; hasMore; hasMore = load<u8>(from++) == 255) {
       if (from == end || count > capacity) return -1;
       count += load<u8>(from);
     }

@@ -2,9 +2,9 @@
 // Buffers are sized for the largest record allowed. Pages that nothing touches cost no RAM.
 
 /** Spare bytes after every allocation, so that vector loads and stores may run past the end of the data. */
-const OVERRUN: usize = 64;
+const PADDING_BYTES: usize = 64;
 
-let top: usize = (__heap_base + OVERRUN + 63) & ~63;
+let heapTop: usize = (__heap_base + PADDING_BYTES + 63) & ~63;
 
 /** The longest line that a parser accepts. */
 export let maxLineBytes: u32 = 0;
@@ -24,10 +24,10 @@ export function maxRecordBytes(): u32 {
 }
 
 export function allocate(bytes: usize): usize {
-  const address = top;
-  const next = (<u64>top + bytes + OVERRUN + 63) & ~63;
+  const address = heapTop;
+  const next = (<u64>heapTop + bytes + PADDING_BYTES + 63) & ~63;
   if (next > (<u64>memory.size()) << 16) unreachable();
-  top = <usize>next;
+  heapTop = <usize>next;
   return address;
 }
 
@@ -38,22 +38,22 @@ export function create<T>(): T {
 }
 
 export function allocationMark(): usize {
-  return top;
+  return heapTop;
 }
 
 export function releaseTo(mark: usize): void {
-  top = mark;
+  heapTop = mark;
 }
 
 /** A run of bytes that the host placed in memory: a separator or a delimiter. */
 @unmanaged
-export class Bytes {
+export class ByteSlice {
   start: usize;
   length: u32;
 }
 
-export function newBytes(start: usize, length: u32): Bytes {
-  const bytes = create<Bytes>();
+export function newByteSlice(start: usize, length: u32): ByteSlice {
+  const bytes = create<ByteSlice>();
   bytes.start = start;
   bytes.length = length;
   return bytes;

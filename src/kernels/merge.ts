@@ -2,9 +2,9 @@
 // of that run's key, so most matches touch no record. Ties go to the earlier run, which keeps values in input order.
 
 import { BlockCursor } from "./blocks";
-import { compare, continues, copy, equal, PREFIX_BYTES, prefixOf } from "./bytes";
+import { compare, isPrefixTruncated, copy, equal, PREFIX_BYTES, keyPrefixOf } from "./bytes";
 import { allocate, create, maxSortKeyBytes } from "./memory";
-import { Pause, Sink } from "./sink";
+import { StopReason, KernelSink } from "./sink";
 import { putSorted } from "./sorted-output";
 
 /** Above every real prefix, whose low byte is at most 8. */
@@ -14,7 +14,7 @@ const NODE_BYTES: u32 = 16;
 const CURSOR_BYTES: u32 = 32;
 
 @unmanaged
-class Node {
+class LoserTreeNode {
   prefix: u64;
   run: u32;
 }
@@ -38,8 +38,8 @@ export class Merge {
     return changetype<BlockCursor>(this.cursors + run * CURSOR_BYTES);
   }
 
-  @inline node(index: u32): Node {
-    return changetype<Node>(this.nodes + index * NODE_BYTES);
+  @inline node(index: u32): LoserTreeNode {
+    return changetype<LoserTreeNode>(this.nodes + index * NODE_BYTES);
   }
 
   /** Carries a run's new record from its leaf to the root. */
@@ -62,7 +62,7 @@ export class Merge {
 
   private winsTie(run: u32, otherRun: u32, prefix: u64): bool {
     if (run == VACANT || otherRun == VACANT) return run == VACANT;
-    if (!continues(prefix)) return run < otherRun;
+    if (!isPrefixTruncated(prefix)) return run < otherRun;
     const a = this.cursor(run);
     const b = this.cursor(otherRun);
     const order = compare(
@@ -100,13 +100,13 @@ export function supplyBlock(merge: Merge, run: u32, block: usize, length: u32): 
     cursor.next = block;
     cursor.end = block + length;
     cursor.advance();
-    prefix = prefixOf(cursor.key, cursor.keyLength);
+    prefix = keyPrefixOf(cursor.key, cursor.keyLength);
   }
   merge.replay(run, prefix);
 }
 
 /** Returns a `Pause`, or the number of a run that needs its next block. */
-export function pourMerged(merge: Merge, sink: Sink): i32 {
+export function writeMerged(merge: Merge, sink: KernelSink): i32 {
   const winner = merge.node(0);
   while (winner.prefix != EXHAUSTED) {
     const run = winner.run;
@@ -117,7 +117,7 @@ export function pourMerged(merge: Merge, sink: Sink): i32 {
     // A run that repeats its key would win again, so it keeps its turn without a match.
     do {
       if (!putSorted(sink, key, keyLength, cursor.value, cursor.valueLength, repeated, merge.wrapped)) {
-        return Pause.SinkFull;
+        return StopReason.SinkFull;
       }
       merge.records++;
       merge.groups += <u64>!repeated;
@@ -130,9 +130,9 @@ export function pourMerged(merge: Merge, sink: Sink): i32 {
       }
       repeated = cursor.advance();
     } while (repeated);
-    merge.replay(run, prefixOf(cursor.key, cursor.keyLength));
+    merge.replay(run, keyPrefixOf(cursor.key, cursor.keyLength));
   }
-  return Pause.Done;
+  return StopReason.Done;
 }
 
 export function mergedGroups(merge: Merge): f64 {

@@ -1,12 +1,12 @@
 // Hadoop's partitioners, bit for bit: they decide which part file a key lands in.
 
-import { KeyRange } from "./key-ranges";
+import { KeyRangeNode } from "./key-ranges";
 import { allocate, create, maxLineBytes } from "./memory";
 import { isAscii, javaStringHash, repairUtf8 } from "./utf8";
 
 const MINUS: u8 = 0x2d;
 
-const enum Hashing {
+const enum HashMode {
   Bytes,
   Ranges,
   JavaString,
@@ -18,31 +18,31 @@ const enum Hashing {
 @unmanaged
 export class Partitioner {
   partitions: u32;
-  hashing: Hashing;
-  ranges: KeyRange | null;
+  hashMode: HashMode;
+  ranges: KeyRangeNode | null;
   repairedKey: usize;
   firstByte: i32;
   lastByte: i32;
 
   @inline partitionOf(key: usize, length: u32): u32 {
     if (this.partitions == 1) return 0;
-    const hash = this.hashing == Hashing.Bytes ? hashBytes(1, key, length) : this.hash(key, length);
+    const hash = this.hashMode == HashMode.Bytes ? hashBytes(1, key, length) : this.hash(key, length);
     return (hash & 0x7fffffff) % this.partitions;
   }
 
   private hash(key: usize, length: u32): u32 {
     let keyEnd = key + length;
-    if (this.hashing == Hashing.JavaString) return javaStringHash(key, keyEnd);
+    if (this.hashMode == HashMode.JavaString) return javaStringHash(key, keyEnd);
     let hash: u32 = 0;
-    if (this.hashing == Hashing.Integer) {
+    if (this.hashMode == HashMode.Integer) {
       const isNegative = length > 0 && load<u8>(key) == MINUS;
       for (key += <usize>isNegative; key < keyEnd; key++) hash = 10 * hash + load<u8>(key) - 0x30;
       return isNegative ? 0 - hash : hash;
     }
     // The low 32 bits, which in a negative number were inverted to make it sort.
-    if (this.hashing == Hashing.Float)
+    if (this.hashMode == HashMode.Float)
       return bswap(load<u32>(keyEnd - 4)) ^ (load<u8>(key) < 0x80 ? u32.MAX_VALUE : 0);
-    if (this.hashing == Hashing.Slice) {
+    if (this.hashMode == HashMode.Slice) {
       if (length == 0) return 1;
       const first = wrapAround(this.firstByte, length);
       return hashBytes(1, key + first, max(wrapAround(this.lastByte, length) - first + 1, 0));
@@ -61,12 +61,12 @@ export class Partitioner {
   }
 }
 
-export function newPartitioner(partitions: u32, hashing: Hashing, ranges: KeyRange | null): Partitioner {
+export function newPartitioner(partitions: u32, hashMode: HashMode, ranges: KeyRangeNode | null): Partitioner {
   const partitioner = create<Partitioner>();
   partitioner.partitions = partitions;
-  partitioner.hashing = hashing;
+  partitioner.hashMode = hashMode;
   partitioner.ranges = ranges;
-  if (hashing == Hashing.Ranges) partitioner.repairedKey = allocate(3 * maxLineBytes + 4096);
+  if (hashMode == HashMode.Ranges) partitioner.repairedKey = allocate(3 * maxLineBytes + 4096);
   return partitioner;
 }
 
@@ -81,8 +81,8 @@ function wrapAround(index: i32, length: i32): i32 {
 }
 
 /** 31 to the powers 0 to 16, in 32 bits. */
-const POWERS = memory.data(17 * 4, 4);
-for (let exponent = 0; exponent <= 16; exponent++) store<u32>(POWERS + 4 * exponent, 31 ** exponent);
+const POWERS_OF_31 = memory.data(17 * 4, 4);
+for (let exponent = 0; exponent <= 16; exponent++) store<u32>(POWERS_OF_31 + 4 * exponent, 31 ** exponent);
 
 /**
  * `hash = 31 * hash + byte` over signed bytes. That is a polynomial, so sixteen of its terms can be summed at once.
@@ -95,10 +95,10 @@ function hashBytes(hash: u32, from: usize, length: u32): u32 {
     i8x16(-16, -15, -14, -13, -12, -11, -10, -9, -8, -7, -6, -5, -4, -3, -2, -1),
     i8x16.splat(<i8>odd),
   );
-  let sums = terms(i8x16.swizzle(v128.load(from), toEnd));
-  sums = i32x4.add(sums, i32x4(hash * load<u32>(POWERS + 4 * odd), 0, 0, 0));
+  let sums = hashTerms(i8x16.swizzle(v128.load(from), toEnd));
+  sums = i32x4.add(sums, i32x4(hash * load<u32>(POWERS_OF_31 + 4 * odd), 0, 0, 0));
   for (let i = odd; i < length; i += 16) {
-    sums = i32x4.add(i32x4.mul(sums, v128.load32_splat(POWERS, 4 * 16)), terms(v128.load(from + i)));
+    sums = i32x4.add(i32x4.mul(sums, v128.load32_splat(POWERS_OF_31, 4 * 16)), hashTerms(v128.load(from + i)));
   }
   return (
     i32x4.extract_lane(sums, 0) +
@@ -110,10 +110,10 @@ function hashBytes(hash: u32, from: usize, length: u32): u32 {
 
 /** Four numbers whose sum is the hash of sixteen bytes. */
 // @inline
-function terms(bytes: v128): v128 {
+function hashTerms(bytes: v128): v128 {
   const pair = i16x8(31, 1, 31, 1, 31, 1, 31, 1);
   const first = i32x4.dot_i16x8_s(i16x8.extend_low_i8x16_s(bytes), pair);
   const second = i32x4.dot_i16x8_s(i16x8.extend_high_i8x16_s(bytes), pair);
-  const pairs = i32x4.add(i32x4.mul(first, v128.load32_splat(POWERS, 4 * 8)), second);
+  const pairs = i32x4.add(i32x4.mul(first, v128.load32_splat(POWERS_OF_31, 4 * 8)), second);
   return i32x4.mul(pairs, i32x4(31 ** 6, 31 ** 4, 31 ** 2, 1));
 }

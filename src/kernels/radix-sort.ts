@@ -4,7 +4,7 @@
 // When a range's prefixes are all equal, they are reloaded from past the longest prefix that its keys share.
 // That is what keeps URLs and heavy duplicates fast. Ranges wait on an explicit stack: keys can nest arbitrarily deep.
 
-import { commonPrefix, compare, continues, PREFIX_BYTES, prefixOf } from "./bytes";
+import { commonPrefixLength, compare, isPrefixTruncated, PREFIX_BYTES, keyPrefixOf } from "./bytes";
 import { ENTRY_BYTES, entryAt, StoredRecord } from "./entries";
 import { allocate, allocationMark, releaseTo } from "./memory";
 
@@ -14,7 +14,7 @@ const BUCKETS = memory.data((1 << MAX_DIGIT_BITS) * 4, 16);
 
 /** Entries whose keys agree in their first `depth` bytes, and whose prefixes start there. */
 @unmanaged
-class Range {
+class EntryRange {
   start: usize;
   end: usize;
   depth: u32;
@@ -23,42 +23,42 @@ class Range {
 let stackTop: usize = 0;
 
 /** Sorts [start, end), with as many bytes at `spare` to work in. */
-export function sortEntries(start: usize, end: usize, spare: usize): void {
+export function sortEntries(start: usize, end: usize, scratch: usize): void {
   const mark = allocationMark();
   // Waiting ranges never overlap and none is small.
-  const stack = allocate(((end - start) / SMALL_RANGE_BYTES + 1) * offsetof<Range>());
+  const stack = allocate(((end - start) / SMALL_RANGE_BYTES + 1) * offsetof<EntryRange>());
   stackTop = stack;
-  sortSoon(start, end, 0);
+  sortOrPushRange(start, end, 0);
   while (stackTop > stack) {
-    stackTop -= offsetof<Range>();
-    const range = changetype<Range>(stackTop);
-    sortRange(range.start, range.end, range.depth, spare);
+    stackTop -= offsetof<EntryRange>();
+    const range = changetype<EntryRange>(stackTop);
+    sortRange(range.start, range.end, range.depth, scratch);
   }
   releaseTo(mark);
 }
 
-function sortSoon(start: usize, end: usize, depth: u32): void {
+function sortOrPushRange(start: usize, end: usize, depth: u32): void {
   if (end - start <= SMALL_RANGE_BYTES) {
     insertionSort(start, end, depth);
     return;
   }
-  const range = changetype<Range>(stackTop);
+  const range = changetype<EntryRange>(stackTop);
   range.start = start;
   range.end = end;
   range.depth = depth;
-  stackTop += offsetof<Range>();
+  stackTop += offsetof<EntryRange>();
 }
 
-function sortRange(start: usize, end: usize, depth: u32, spare: usize): void {
+function sortRange(start: usize, end: usize, depth: u32, scratch: usize): void {
   const first = entryAt(start).prefix;
   let differing: u64 = 0;
   for (let at = start; at < end; at += ENTRY_BYTES) differing |= entryAt(at).prefix ^ first;
-  if (differing != 0) distribute(start, end, depth, spare, 64 - <u32>clz(differing));
-  else if (continues(first)) descend(start, end, depth + PREFIX_BYTES);
+  if (differing != 0) distribute(start, end, depth, scratch, 64 - <u32>clz(differing));
+  else if (isPrefixTruncated(first)) reloadPrefixes(start, end, depth + PREFIX_BYTES);
 }
 
 /** Splits a range by a digit that ends at the highest differing bit. */
-function distribute(start: usize, end: usize, depth: u32, spare: usize, differingBits: u32): void {
+function distribute(start: usize, end: usize, depth: u32, scratch: usize, differingBits: u32): void {
   const count = <u32>((end - start) / ENTRY_BYTES);
   const digitBits = min(min(32 - clz(count), MAX_DIGIT_BITS), differingBits);
   const shift = <u64>(differingBits - digitBits);
@@ -70,15 +70,15 @@ function distribute(start: usize, end: usize, depth: u32, spare: usize, differin
     const bucket = BUCKETS + 4 * ((<u32>(entryAt(at).prefix >> shift)) & mask);
     store<usize>(bucket, load<usize>(bucket) + ENTRY_BYTES);
   }
-  sizesToAddresses(BUCKETS, bucketsEnd, spare);
+  sizesToAddresses(BUCKETS, bucketsEnd, scratch);
   for (let at = start; at < end; at += ENTRY_BYTES) {
     moveToBucket(at, BUCKETS + 4 * ((<u32>(entryAt(at).prefix >> shift)) & mask));
   }
-  memory.copy(start, spare, end - start);
+  memory.copy(start, scratch, end - start);
 
   for (let bucket = BUCKETS, bucketStart = start; bucket < bucketsEnd; bucket += 4) {
-    const bucketEnd = start + (load<usize>(bucket) - spare);
-    if (bucketEnd - bucketStart > ENTRY_BYTES) sortSoon(bucketStart, bucketEnd, depth);
+    const bucketEnd = start + (load<usize>(bucket) - scratch);
+    if (bucketEnd - bucketStart > ENTRY_BYTES) sortOrPushRange(bucketStart, bucketEnd, depth);
     bucketStart = bucketEnd;
   }
 }
@@ -100,19 +100,19 @@ export function moveToBucket(entry: usize, bucket: usize): void {
 }
 
 /** Gives a range of equal prefixes new ones, from the first byte at which its keys differ. */
-function descend(start: usize, end: usize, depth: u32): void {
+function reloadPrefixes(start: usize, end: usize, depth: u32): void {
   const first = entryAt(start).record;
   let shared = first.keyLength - depth;
   for (let at = start + ENTRY_BYTES; at < end && shared > 0; at += ENTRY_BYTES) {
     const record = entryAt(at).record;
-    shared = commonPrefix(first.key + depth, record.key + depth, min(shared, record.keyLength - depth));
+    shared = commonPrefixLength(first.key + depth, record.key + depth, min(shared, record.keyLength - depth));
   }
   depth += shared;
   for (let at = start; at < end; at += ENTRY_BYTES) {
     const record = entryAt(at).record;
-    entryAt(at).prefix = prefixOf(record.key + depth, record.keyLength - depth);
+    entryAt(at).prefix = keyPrefixOf(record.key + depth, record.keyLength - depth);
   }
-  sortSoon(start, end, depth);
+  sortOrPushRange(start, end, depth);
 }
 
 function insertionSort(start: usize, end: usize, depth: u32): void {
@@ -124,7 +124,7 @@ function insertionSort(start: usize, end: usize, depth: u32): void {
     for (; at > start; at -= ENTRY_BYTES) {
       const before = entryAt(at - ENTRY_BYTES);
       if (before.prefix < prefix) break;
-      if (before.prefix == prefix && !(continues(prefix) && isAfter(before.record, record, depth))) break;
+      if (before.prefix == prefix && !(isPrefixTruncated(prefix) && isAfter(before.record, record, depth))) break;
       v128.store(at, v128.load(at - ENTRY_BYTES));
     }
     v128.store(at, moving);

@@ -9,7 +9,7 @@ export const enum SinkKind {
 }
 
 /** Why a source returned to the host. */
-export const enum Pause {
+export const enum StopReason {
   Done = -1,
   SinkFull = -2,
   TooLong = -3,
@@ -17,7 +17,7 @@ export const enum Pause {
 
 /** Holds the bytes in [start, cursor). An empty sink takes a record of any allowed size, past `limit` if need be. */
 @unmanaged
-export class Sink {
+export class KernelSink {
   kind: SinkKind;
   start: usize;
   cursor: usize;
@@ -29,17 +29,17 @@ export class Sink {
   }
 }
 
-export function sinkStart(sink: Sink): usize {
+export function sinkStart(sink: KernelSink): usize {
   return sink.start;
 }
 
 /** Empties the sink and says how many bytes it held. They stay in place until the next record arrives. */
-export function takeBytes(sink: Sink): u32 {
+export function takeSinkBytes(sink: KernelSink): u32 {
   const length = <u32>(sink.cursor - sink.start);
   sink.cursor = sink.start;
   return length;
 }
 
-export function sinkRecords(sink: Sink): f64 {
+export function sinkRecords(sink: KernelSink): f64 {
   return <f64>sink.records;
 }

@@ -48,7 +48,7 @@ export function compressSnappy(table: usize, input: usize, length: u32, output: 
 
 /** A little-endian number of one to four bytes. */
 // @inline
-function readNumber(from: usize, bytes: u32): u32 {
+function readLittleEndian(from: usize, bytes: u32): u32 {
   return load<u32>(from) & (u32.MAX_VALUE >> (32 - 8 * bytes));
 }
 
@@ -57,10 +57,10 @@ export function decompressSnappy(input: usize, length: u32, output: usize, capac
   const end = input + length;
   let from = input;
   let plainLength: u64 = 0;
-  for (let shift: u64 = 0, goesOn = true; goesOn; shift += 7) {
+  for (let shift: u64 = 0, hasMore = true; hasMore; shift += 7) {
     if (from == end || shift > 28) return -1;
     plainLength |= (<u64>(load<u8>(from) & 0x7f)) << shift;
-    goesOn = load<u8>(from++) >= 0x80;
+    hasMore = load<u8>(from++) >= 0x80;
   }
   if (plainLength > <u64>capacity) return -1;
 
@@ -74,7 +74,7 @@ export function decompressSnappy(input: usize, length: u32, output: usize, capac
       if (count > MAX_TAGGED_LITERALS) {
         const lengthBytes = count - MAX_TAGGED_LITERALS;
         if (lengthBytes > <u32>(end - from)) return -1;
-        count = readNumber(from, lengthBytes) + 1;
+        count = readLittleEndian(from, lengthBytes) + 1;
         from += lengthBytes;
       }
       if (count == 0 || count > <u32>(end - from) || count > <u32>(limit - to)) return -1;
@@ -83,7 +83,7 @@ export function decompressSnappy(input: usize, length: u32, output: usize, capac
     } else {
       const distanceBytes: u32 = 1 << (kind - 1);
       if (distanceBytes > <u32>(end - from)) return -1;
-      let distance = readNumber(from, distanceBytes);
+      let distance = readLittleEndian(from, distanceBytes);
       from += distanceBytes;
       if (kind == 1) {
         count = ((tag >> 2) & 7) + MIN_MATCH_BYTES;

@@ -3,13 +3,13 @@
 //     | records, growing up →      free      | sorted entries | ← entries, growing down |
 //     start                 cursor                            entries               limit
 
-import { copy, equal, prefixOf } from "./bytes";
+import { copy, equal, keyPrefixOf } from "./bytes";
 import { ENTRY_BYTES, entryAt, RECORD_HEADER_BYTES, StoredRecord } from "./entries";
 import { allocate, create, maxRecordBytes } from "./memory";
 import { Partitioner } from "./partitioner";
 import { moveToBucket, sizesToAddresses, sortEntries } from "./radix-sort";
-import { Pause, Sink, SinkKind } from "./sink";
-import { SortKeys } from "./sort-key";
+import { StopReason, KernelSink, SinkKind } from "./sink";
+import { SortKeyEncoder } from "./sort-key";
 import { putSorted } from "./sorted-output";
 
 /** An entry, its sorted copy, and room for `copy` to run past the end of the record. */
@@ -17,23 +17,23 @@ const SPACE_AFTER_RECORD: usize = 2 * ENTRY_BYTES + 32;
 const READ_AHEAD_BYTES: usize = 32 * ENTRY_BYTES;
 
 @unmanaged
-export class SortBuffer extends Sink {
+export class SortBuffer extends KernelSink {
   capacity: u32;
   entries: usize;
   partitioner: Partitioner;
   /** Overrides the partitioner when not negative. */
   fixedPartition: i32;
-  sortKeys: SortKeys | null;
+  sortKeys: SortKeyEncoder | null;
   payloadBytes: u64;
 
   /** After sorting: the address at which each partition's entries start, then the end of the last. */
   bounds: usize;
-  pourStart: usize;
-  pourNext: usize;
-  pourEnd: usize;
+  writeStart: usize;
+  writeNext: usize;
+  writeEnd: usize;
   readAhead: u32;
 
-  @inline put(key: usize, keyLength: u32, value: usize, valueLength: u32): Pause {
+  @inline put(key: usize, keyLength: u32, value: usize, valueLength: u32): StopReason {
     const sortKeys = this.sortKeys;
     let sortKey = key;
     let sortKeyLength = keyLength;
@@ -41,13 +41,13 @@ export class SortBuffer extends Sink {
     if (sortKeys != null) {
       sortKey = sortKeys.buffer;
       sortKeyLength = sortKeys.encode(key, keyLength, value, valueLength);
-      if (<i32>sortKeyLength < 0) return Pause.TooLong;
+      if (<i32>sortKeyLength < 0) return StopReason.TooLong;
       storedValueLength += 4 + keyLength;
     }
 
     const recordEnd = this.cursor + RECORD_HEADER_BYTES + sortKeyLength + storedValueLength;
     if (recordEnd + SPACE_AFTER_RECORD + (this.limit - this.entries) > this.entries) {
-      if (this.cursor != this.start) return Pause.SinkFull;
+      if (this.cursor != this.start) return StopReason.SinkFull;
       this.entries = this.limit = recordEnd + SPACE_AFTER_RECORD; // Larger than the buffer: it goes in alone.
     }
 
@@ -62,16 +62,20 @@ export class SortBuffer extends Sink {
     this.cursor = copy(at, value, valueLength);
 
     const entry = entryAt((this.entries -= ENTRY_BYTES));
-    entry.prefix = prefixOf(sortKey, sortKeyLength);
+    entry.prefix = keyPrefixOf(sortKey, sortKeyLength);
     entry.record = record;
     entry.partition = this.fixedPartition < 0 ? this.partitioner.partitionOf(key, keyLength) : this.fixedPartition;
     this.records++;
     this.payloadBytes += keyLength + valueLength;
-    return Pause.Done;
+    return StopReason.Done;
   }
 }
 
-export function newSortBuffer(capacity: u32, partitioner: Partitioner, sortKeys: SortKeys | null): SortBuffer {
+export function newSortBuffer(
+  capacity: u32,
+  partitioner: Partitioner,
+  sortKeys: SortKeyEncoder | null,
+): SortBuffer {
   const buffer = create<SortBuffer>();
   buffer.kind = SinkKind.SortBuffer;
   buffer.capacity = capacity & ~15;
@@ -89,7 +93,7 @@ export function clearSortBuffer(buffer: SortBuffer): void {
   buffer.entries = buffer.limit = buffer.start + buffer.capacity;
 }
 
-export function fixPartition(buffer: SortBuffer, partition: i32): void {
+export function setFixedPartition(buffer: SortBuffer, partition: i32): void {
   buffer.fixedPartition = partition;
 }
 
@@ -123,19 +127,19 @@ export function sortRecords(buffer: SortBuffer): void {
   }
 }
 
-/** Chooses what `pourSorted` pours, and returns the number of records in it. */
+/** Chooses what `writeSorted` pours, and returns the number of records in it. */
 export function selectPartition(buffer: SortBuffer, partition: u32): u32 {
-  buffer.pourStart = buffer.pourNext = load<usize>(buffer.bounds + 4 * partition);
-  buffer.pourEnd = load<usize>(buffer.bounds + 4 * partition, 4);
-  return <u32>((buffer.pourEnd - buffer.pourStart) / ENTRY_BYTES);
+  buffer.writeStart = buffer.writeNext = load<usize>(buffer.bounds + 4 * partition);
+  buffer.writeEnd = load<usize>(buffer.bounds + 4 * partition, 4);
+  return <u32>((buffer.writeEnd - buffer.writeStart) / ENTRY_BYTES);
 }
 
-export function pourSorted(buffer: SortBuffer, sink: Sink): Pause {
-  const start = buffer.pourStart;
-  const end = buffer.pourEnd;
+export function writeSorted(buffer: SortBuffer, sink: KernelSink): StopReason {
+  const start = buffer.writeStart;
+  const end = buffer.writeEnd;
   const wrapped = buffer.sortKeys != null;
-  for (let at = buffer.pourNext; at < end; at += ENTRY_BYTES) {
-    if (at % READ_AHEAD_BYTES == 0) buffer.readAhead = touchRecords(at, min(at + READ_AHEAD_BYTES, end));
+  for (let at = buffer.writeNext; at < end; at += ENTRY_BYTES) {
+    if (at % READ_AHEAD_BYTES == 0) buffer.readAhead = prefetchRecords(at, min(at + READ_AHEAD_BYTES, end));
     const record = entryAt(at).record;
     const key = record.key;
     const keyLength = record.keyLength;
@@ -145,15 +149,15 @@ export function pourSorted(buffer: SortBuffer, sink: Sink): Pause {
       repeated = equal(previous.key, previous.keyLength, key, keyLength);
     }
     if (!putSorted(sink, key, keyLength, key + keyLength, record.valueLength, repeated, wrapped)) {
-      buffer.pourNext = at;
-      return Pause.SinkFull;
+      buffer.writeNext = at;
+      return StopReason.SinkFull;
     }
   }
-  return Pause.Done;
+  return StopReason.Done;
 }
 
 /** WebAssembly has no prefetch. Loads that depend on nothing overlap their cache misses just as well. */
-function touchRecords(start: usize, end: usize): u32 {
+function prefetchRecords(start: usize, end: usize): u32 {
   let sum: u32 = 0;
   for (let at = start; at < end; at += ENTRY_BYTES) {
     const record = changetype<usize>(entryAt(at).record);

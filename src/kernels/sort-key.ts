@@ -8,8 +8,8 @@
 //     zero, word  02  "0", or the word's first byte, as a signed number
 //     positive    03  its magnitude: the count of whole digits, those digits, the fraction's digits, 00
 
-import { commonPrefix, copy, isDigit } from "./bytes";
-import { KeyRange } from "./key-ranges";
+import { commonPrefixLength, copy, isDigit } from "./bytes";
+import { KeyRangeNode } from "./key-ranges";
 import { allocate, create, maxSortKeyBytes } from "./memory";
 
 const TAB: u32 = 0x09;
@@ -19,8 +19,8 @@ const ZERO: u32 = 0x30;
 const MAX_FRAMING_BYTES: usize = 8;
 
 @unmanaged
-export class SortKeys {
-  ranges: KeyRange;
+export class SortKeyEncoder {
+  ranges: KeyRangeNode;
   /** Whether the aggregators that count distinct values get those values in order. */
   ordersDistinctValues: bool;
   buffer: usize;
@@ -30,7 +30,7 @@ export class SortKeys {
     const keyEnd = key + keyLength;
     const limit = this.buffer + maxSortKeyBytes();
     let at = this.buffer;
-    for (let range: KeyRange | null = this.ranges; range != null; range = range.next) {
+    for (let range: KeyRangeNode | null = this.ranges; range != null; range = range.next) {
       const start = range.startIn(key, keyEnd);
       const end = max(start, range.endIn(key, keyEnd));
       if ((end - start) * 2 + MAX_FRAMING_BYTES > limit - at) return -1;
@@ -48,8 +48,8 @@ export class SortKeys {
   }
 }
 
-export function newSortKeys(ranges: KeyRange, ordersDistinctValues: bool): SortKeys {
-  const keys = create<SortKeys>();
+export function newSortKeyEncoder(ranges: KeyRangeNode, ordersDistinctValues: bool): SortKeyEncoder {
+  const keys = create<SortKeyEncoder>();
   keys.ranges = ranges;
   keys.ordersDistinctValues = ordersDistinctValues;
   keys.buffer = allocate(maxSortKeyBytes());
@@ -114,8 +114,8 @@ function invert(from: usize, end: usize): void {
 }
 
 // "UniqValueCount:" and "ValueHistogram:"
-const UNIQUE_COUNT = memory.data<u8>([85, 110, 105, 113, 86, 97, 108, 117, 101, 67, 111, 117, 110, 116, 58]);
-const HISTOGRAM = memory.data<u8>([86, 97, 108, 117, 101, 72, 105, 115, 116, 111, 103, 114, 97, 109, 58]);
+const UNIQUE_COUNT_PREFIX = memory.data<u8>([85, 110, 105, 113, 86, 97, 108, 117, 101, 67, 111, 117, 110, 116, 58]);
+const HISTOGRAM_PREFIX = memory.data<u8>([86, 97, 108, 117, 101, 72, 105, 115, 116, 111, 103, 114, 97, 109, 58]);
 const AGGREGATOR_NAME_BYTES: u32 = 15;
 
 /**
@@ -124,8 +124,9 @@ const AGGREGATOR_NAME_BYTES: u32 = 15;
  */
 export function distinctValueLength(key: usize, keyLength: u32, value: usize, valueLength: u32): u32 {
   if (keyLength < AGGREGATOR_NAME_BYTES) return 0;
-  if (commonPrefix(key, UNIQUE_COUNT, AGGREGATOR_NAME_BYTES) == AGGREGATOR_NAME_BYTES) return valueLength;
-  if (commonPrefix(key, HISTOGRAM, AGGREGATOR_NAME_BYTES) != AGGREGATOR_NAME_BYTES) return 0;
+  if (commonPrefixLength(key, UNIQUE_COUNT_PREFIX, AGGREGATOR_NAME_BYTES) == AGGREGATOR_NAME_BYTES)
+    return valueLength;
+  if (commonPrefixLength(key, HISTOGRAM_PREFIX, AGGREGATOR_NAME_BYTES) != AGGREGATOR_NAME_BYTES) return 0;
   for (let length = valueLength; length > 0; length--) {
     if (load<u8>(value + length - 1) == TAB) return length - 1;
   }

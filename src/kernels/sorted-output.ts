@@ -1,6 +1,6 @@
 import { BlockSink } from "./blocks";
 import { FrameSink } from "./frames";
-import { Sink, SinkKind } from "./sink";
+import { KernelSink, SinkKind } from "./sink";
 import { TextSink } from "./text-sink";
 
 /**
@@ -9,7 +9,7 @@ import { TextSink } from "./text-sink";
  */
 // @inline
 export function putSorted(
-  sink: Sink,
+  sink: KernelSink,
   key: usize,
   keyLength: u32,
   value: usize,

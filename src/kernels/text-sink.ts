@@ -1,13 +1,13 @@
 import { copy } from "./bytes";
-import { allocate, Bytes, create, maxLineBytes } from "./memory";
-import { Sink, SinkKind } from "./sink";
+import { allocate, ByteSlice, create, maxLineBytes } from "./memory";
+import { KernelSink, SinkKind } from "./sink";
 
 const LINE_FEED: u8 = 10;
 
 /** Writes each record as a line: its key, a separator and its value, or just one of the two. */
 @unmanaged
-export class TextSink extends Sink {
-  separator: Bytes;
+export class TextSink extends KernelSink {
+  separator: ByteSlice;
   withKey: bool;
   withValue: bool;
 
@@ -27,7 +27,7 @@ export class TextSink extends Sink {
   }
 }
 
-export function newTextSink(capacity: u32, separator: Bytes, withKey: bool, withValue: bool): TextSink {
+export function newTextSink(capacity: u32, separator: ByteSlice, withKey: bool, withValue: bool): TextSink {
   const sink = create<TextSink>();
   sink.kind = SinkKind.Text;
   sink.start = sink.cursor = allocate(capacity + maxLineBytes + separator.length + 4096);

@@ -11,7 +11,7 @@ export function isAscii(from: usize, end: usize): bool {
 }
 
 /** Decodes one character as `code point * 8 + bytes used`. A malformed sequence gives U+FFFD. */
-function decode(at: usize, end: usize): u32 {
+function decodeCodePoint(at: usize, end: usize): u32 {
   const lead = <u32>load<u8>(at);
   if (lead < 0x80) return (lead << 3) | 1;
   if (lead < 0xc2 || lead > 0xf4) return (REPLACEMENT << 3) | 1;
@@ -34,7 +34,7 @@ function decode(at: usize, end: usize): u32 {
 /** Copies text with each malformed sequence replaced, which can triple it. Returns the end of the copy. */
 export function repairUtf8(to: usize, from: usize, end: usize): usize {
   while (from < end) {
-    const decoded = decode(from, end);
+    const decoded = decodeCodePoint(from, end);
     const replaced = decoded >> 3 == REPLACEMENT;
     store<u32>(to, replaced ? 0xbdbfef : load<u32>(from));
     to += replaced ? 3 : decoded & 7;
@@ -47,7 +47,7 @@ export function repairUtf8(to: usize, from: usize, end: usize): usize {
 export function javaStringHash(from: usize, end: usize): u32 {
   let hash: u32 = 0;
   while (from < end) {
-    const decoded = decode(from, end);
+    const decoded = decodeCodePoint(from, end);
     let unit = decoded >> 3;
     if (unit > 0xffff) {
       hash = 31 * hash + 0xd7c0 + (unit >> 10);

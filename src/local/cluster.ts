@@ -3,29 +3,29 @@ import { dirname, join } from "node:path";
 import { deferred } from "../util/deferred.ts";
 import type { AttemptId, JobId } from "../model/ids.ts";
 import { DEFAULT_GRACE_MS } from "../model/limits.ts";
-import type { AttemptNews, Report } from "../protocol/messages.ts";
-import { newNonce } from "../util/nonces.ts";
+import type { AttemptEvent, AttemptReport } from "../protocol/messages.ts";
+import { generateJobNonce } from "../model/job-nonce.ts";
 import type { JobSpec, Resources } from "../model/spec.ts";
-import type { JobEvent, JobResult } from "../model/status.ts";
-import type { Job, Work } from "../model/work.ts";
-import { userName } from "../system/user.ts";
+import type { JobEvent, JobResult } from "../model/job-status.ts";
+import type { SubmittedJob, TaskWork } from "../model/attempts/task-work.ts";
+import { currentUserName } from "../system/user.ts";
 import type { JobRecord } from "../tracker/job-record.ts";
 import { NO_JOURNAL } from "../tracker/journal.ts";
 import { Tracker } from "../tracker/tracker.ts";
 import { Worker } from "../worker/worker.ts";
-import { localCapacity } from "./machine.ts";
-import { Scratch } from "./scratch.ts";
+import { detectLocalCapacity } from "./capacity.ts";
+import { ScratchFolder } from "./scratch-folder.ts";
 
-const WORKER = "local";
+const LOCAL_WORKER_NAME = "local";
 
-export interface LocalOptions {
+export interface LocalClusterOptions {
   /** The folder in which to keep intermediate data. */
   scratch?: string;
   /** How many tasks run at a time. One for each core by default. */
   slots?: number;
 }
 
-export interface JobHandle {
+export interface LocalJobHandle {
   result: Promise<JobResult>;
   kill(): void;
 }
@@ -33,24 +33,27 @@ export interface JobHandle {
 /** A cluster of one inside this process: the tracker and one worker, with state in memory and no socket. */
 export class LocalCluster {
   readonly slots: number;
-  readonly scratch: Scratch;
+  readonly scratch: ScratchFolder;
   readonly #tracker = new Tracker(NO_JOURNAL, () => performance.now());
   readonly #worker: Worker;
-  readonly #stdouts: string;
-  #closing = false;
-  #hear = (report: Report): unknown => this.#tracker.report(WORKER, report);
+  readonly #stdoutDirectory: string;
+  #isClosing = false;
+  #handleReport = (report: AttemptReport): unknown => this.#tracker.handleReport(LOCAL_WORKER_NAME, report);
 
   /** It has what these jobs need. */
-  static async start(options: LocalOptions, specs: Pick<JobSpec, "resources" | "stores">[]): Promise<LocalCluster> {
-    const machine = localCapacity(specs, options.slots ?? availableParallelism());
+  static async start(
+    options: LocalClusterOptions,
+    specs: Pick<JobSpec, "resources" | "stores">[],
+  ): Promise<LocalCluster> {
+    const machine = detectLocalCapacity(specs, options.slots ?? availableParallelism());
     const stores = Object.fromEntries(specs.flatMap((spec) => Object.entries(spec.stores ?? {})));
-    return new LocalCluster(await Scratch.create(options.scratch, stores), machine);
+    return new LocalCluster(await ScratchFolder.create(options.scratch, stores), machine);
   }
 
-  private constructor(scratch: Scratch, { capacity, gpus }: ReturnType<typeof localCapacity>) {
+  private constructor(scratch: ScratchFolder, { capacity, gpus }: ReturnType<typeof detectLocalCapacity>) {
     this.slots = capacity.cpus!;
     this.scratch = scratch;
-    this.#stdouts = join(scratch.workDirectory, "stdout");
+    this.#stdoutDirectory = join(scratch.workDirectory, "stdout");
     this.#worker = new Worker({
       directory: scratch.workDirectory,
       runners: { spares: 0, idle: Infinity },
@@ -58,68 +61,83 @@ export class LocalCluster {
       gpus: gpus.length > 0 ? gpus : null,
       tag: "",
       graceMs: DEFAULT_GRACE_MS.local,
-      report: (report) => this.#closing || this.#hear(report),
-      tenancyFor: async () => ({
+      report: (report) => this.#isClosing || this.#handleReport(report),
+      resolveTenancy: async () => ({
         account: null,
         cluster: null,
-        commandOutputs: this.#stdouts,
+        commandOutputs: this.#stdoutDirectory,
         publicPrefixes: [],
         routeTo: null,
       }),
       openCache: async (guard) =>
         (await import("./cache.ts")).openLocalCache({ scratch: dirname(scratch.workDirectory), guard }),
     });
-    this.#tracker.describe({ name: WORKER, host: WORKER, rack: null, capacity, url: "", status: "open" });
-    this.#tracker.connect(WORKER, (order) => this.#worker.obey(order), { attempts: [], jobs: [] });
+    this.#tracker.updateWorker({
+      name: LOCAL_WORKER_NAME,
+      host: LOCAL_WORKER_NAME,
+      rack: null,
+      capacity,
+      url: "",
+      status: "open",
+    });
+    this.#tracker.connect(LOCAL_WORKER_NAME, (command) => this.#worker.handleCommand(command), {
+      attempts: [],
+      jobs: [],
+    });
   }
 
-  prepare(id: JobId, spec: JobSpec): Job {
-    return { id, nonce: newNonce(spec), user: spec.user ?? userName(), spec };
+  createJob(id: JobId, spec: JobSpec): SubmittedJob {
+    return { id, nonce: generateJobNonce(spec), user: spec.user ?? currentUserName(), spec };
   }
 
   /** `onEvent` is first called after this has returned. */
-  submit(record: JobRecord, onEvent: (event: JobEvent) => void): JobHandle {
+  submit(record: JobRecord, onEvent: (event: JobEvent) => void): LocalJobHandle {
     const { id, nonce, user, spec } = record.job;
     const result = deferred<JobResult>();
     if (spec.kind !== "pipeline" && spec.output)
-      this.scratch.noteClaim({ output: spec.output.path, nonce, stores: spec.stores });
+      this.scratch.recordClaim({ output: spec.output.path, nonce, stores: spec.stores });
     this.#tracker.add(
       record,
-      { publicPrefixes: [], allot: (asked) => this.#allot(asked), isLocal: true },
+      { publicPrefixes: [], withDefaultResources: (requested) => this.#clampResources(requested), isLocal: true },
       (event) => (event.kind === "ended" ? result.resolve(event.result) : onEvent(event)),
     );
     return { result: result.promise, kill: () => this.#tracker.kill(id, user) };
   }
 
   /** Runs one attempt with no tracker, so that nothing follows from it. The cluster can run no job afterwards. */
-  runAlone(job: Job, attempt: AttemptId, work: Work, onNews: (news: AttemptNews) => void): () => void {
-    this.#hear = ({ news }) => onNews(news);
-    this.#worker.obey({ kind: "open", job });
-    this.#worker.obey({
+  runStandaloneAttempt(
+    job: SubmittedJob,
+    attempt: AttemptId,
+    work: TaskWork,
+    onAttemptEvent: (news: AttemptEvent) => void,
+  ): () => void {
+    this.#handleReport = ({ news }) => onAttemptEvent(news);
+    this.#worker.handleCommand({ kind: "open", job });
+    this.#worker.handleCommand({
       kind: "launch",
       job: job.id,
       attempt,
       work,
-      resources: this.#allot(job.spec.resources.map),
+      resources: this.#clampResources(job.spec.resources.map),
     });
-    return () => this.#worker.obey({ kind: "kill", attempt });
+    return () => this.#worker.handleCommand({ kind: "kill", attempt });
   }
 
   /** The file that holds a command's stdout. There is none until it has written something. */
-  stdoutOf(attempt: AttemptId): string {
-    return join(this.#stdouts, attempt);
+  stdoutPathOf(attempt: AttemptId): string {
+    return join(this.#stdoutDirectory, attempt);
   }
 
   /** Leaves no process and no scratch file. Jobs should have ended: one that has not gets no abort step. */
   async close(): Promise<void> {
-    this.#closing = true;
+    this.#isClosing = true;
     await Promise.resolve(); // Lets orders that are on their way arrive.
     await this.#worker.close();
     this.scratch.remove();
   }
 
   /** A job that was written for larger machines still runs here. */
-  #allot(asked: Resources): Resources {
-    return { ...asked, cpus: Math.min(asked.cpus!, this.slots) };
+  #clampResources(requested: Resources): Resources {
+    return { ...requested, cpus: Math.min(requested.cpus!, this.slots) };
   }
 }

@@ -4,40 +4,52 @@ import * as fs from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { JobDetails, JobFilter, Recipe } from "../protocol/api.ts";
-import { hasCode, refusal, systemCode } from "../model/errors.ts";
-import { indexOf, isJobId, jobId, type JobId } from "../model/ids.ts";
+import type { JobDetails, JobFilter, RerunSpec } from "../protocol/api.ts";
+import { hasErrorCode, howdahError, systemErrorCode } from "../model/errors.ts";
+import { taskIndexOf, isJobId, formatJobId, type JobId } from "../model/ids.ts";
 import { MiB } from "../model/limits.ts";
 import type { OwnedOutput } from "../model/spec.ts";
-import { shownKeyOf } from "../model/secrets/redactor.ts";
-import { isFinal, type JobState } from "../model/status.ts";
-import { ownedOutputOf } from "../model/steps.ts";
-import type { Job } from "../model/work.ts";
-import { flushToDisk } from "../storage/local-files.ts";
-import { advanceRetentionClock } from "../system/retention-file.ts";
-import { userFolder } from "../system/user.ts";
+import { redactIdempotencyKey } from "../model/secrets/redactor.ts";
+import { isFinalState, type JobState } from "../model/job-status.ts";
+import { ownedOutputOf } from "../model/pipeline-steps.ts";
+import type { SubmittedJob } from "../model/attempts/task-work.ts";
+import { flushToDisk } from "../storage/local-fs/file-operations.ts";
+import { advanceRetentionClock } from "../system/retention-clock-file.ts";
+import { xdgFolder } from "../system/user.ts";
 import type { JobRecord } from "../tracker/job-record.ts";
-import { recipeOf } from "../tracker/recipe.ts";
+import { buildRerunSpec } from "../tracker/rerun-spec.ts";
 import type { WaitOptions } from "../client/cluster/jobs.ts";
-import { linkExclusively, lookUpKey, type KeyState, type RunKey } from "./idempotency-keys.ts";
-import { linkReruns, rerunOfLocalJob } from "./reruns.ts";
-import { recordKeyLost } from "./record-key.ts";
-import { detailsOf, readRun, submittedMsOf, upgradeRun, writeRun, type RunRecord } from "./run-record.ts";
+import {
+  tryCreateSymlink,
+  lookUpKey,
+  type IdempotencyKeyLookup,
+  type LocalIdempotencyKey,
+} from "./idempotency-keys.ts";
+import { linkReruns, findLocalRerun } from "./rerun-links.ts";
+import { recordKeyLostError } from "./record-encryption.ts";
+import {
+  toLocalJobDetails,
+  readLocalRecord,
+  submittedMsOf,
+  upgradeLocalRecord,
+  writeLocalRecord,
+  type LocalJobRecord,
+} from "./local-job-record.ts";
 
 const DAY_MS = 86_400_000;
-const KEEP_MS = 30 * DAY_MS;
+const RETENTION_MS = 30 * DAY_MS;
 const POLL_MS = 100;
 const RECORD_VERSION = "2";
 /** For each job that had a failure. */
-const KEPT_FILE_BYTES = 16 * MiB;
+const MAX_RETAINED_FILE_BYTES = 16 * MiB;
 
-export interface RunFacts {
+export interface SaveRecordOptions {
   lock: string;
-  key: RunKey | null;
+  key: LocalIdempotencyKey | null;
 }
 
 export class LocalHistory {
-  readonly #folder = join(userFolder("state"), "jobs");
+  readonly #folder = join(xdgFolder("state"), "jobs");
 
   constructor() {
     try {
@@ -48,42 +60,42 @@ export class LocalHistory {
   }
 
   /** An id that no other run of this user's has. */
-  newId(): JobId {
+  reserveJobId(): JobId {
     for (let number = Date.now(); ; number++) {
-      const id = jobId(number, 1);
+      const id = formatJobId(number, 1);
       try {
         fs.mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
         fs.closeSync(fs.openSync(this.#pathOf(id), "wx", 0o600));
         return id;
       } catch (error) {
-        if (systemCode(error) !== "EEXIST" || !fs.existsSync(this.#pathOf(id))) return id;
+        if (systemErrorCode(error) !== "EEXIST" || !fs.existsSync(this.#pathOf(id))) return id;
       }
     }
   }
 
   /** A job runs all the same if its record cannot be written, unless it has a key or is a rerun, which could then be run twice. */
-  save(record: JobRecord, { lock, key }: RunFacts): JobDetails {
+  save(record: JobRecord, { lock, key }: SaveRecordOptions): JobDetails {
     const path = this.#pathOf(record.job.id);
-    const job = detailsOf(record, key?.text ?? null);
+    const job = toLocalJobDetails(record, key?.text ?? null);
     const failedMaps = job.failures.flatMap(({ kind, attempt }) =>
-      kind === "map" && attempt ? indexOf(attempt) : [],
+      kind === "map" && attempt ? taskIndexOf(attempt) : [],
     );
-    const run: RunRecord = {
+    const localRecord: LocalJobRecord = {
       job,
       lock,
       pid: process.pid,
-      essence: key?.essence ?? null,
+      essence: key?.fingerprint ?? null,
       variables: key?.variables,
       output: ownedOutputOf(record.job),
-      recipe: job.state === "SUCCEEDED" && failedMaps.length === 0 ? null : recipeOf(record, failedMaps),
+      recipe: job.state === "SUCCEEDED" && failedMaps.length === 0 ? null : buildRerunSpec(record, failedMaps),
     };
     try {
-      if (failedMaps.length > 0) this.#keepFiles(record);
-      writeRun(path, run, { flush: key !== null });
+      if (failedMaps.length > 0) this.#retainFiles(record);
+      writeLocalRecord(path, localRecord, { flush: key !== null });
       if (key) flushToDisk(this.#folder);
-      if (isFinal(record.state)) this.#sweep();
+      if (isFinalState(record.state)) this.#removeExpiredRecords();
     } catch (error) {
-      if ((key || job.rerunOf) && record.launches === 0 && !isFinal(record.state)) throw error;
+      if ((key || job.rerunOf) && record.launches === 0 && !isFinalState(record.state)) throw error;
     }
     return job;
   }
@@ -93,37 +105,37 @@ export class LocalHistory {
    * that it runs again. Returns false if the key's job has changed since the key was looked up. Then, and if this throws,
    * their records are removed.
    */
-  admit(jobs: Job[], keyLink: string | null): boolean {
+  admit(jobs: SubmittedJob[], keyLink: string | null): boolean {
     const { id, spec } = jobs.at(-1)!;
     let isAdmitted = false;
     try {
       // A replacement is linked first. If it took the key and then lost to a rerun, the key would lead to no job.
       if (spec.replaces) linkReruns(this.#folder, jobs.toReversed());
-      if (keyLink && !linkExclusively(`${id}.json`, keyLink)) return false;
+      if (keyLink && !tryCreateSymlink(`${id}.json`, keyLink)) return false;
       if (!spec.replaces) linkReruns(this.#folder, jobs.toReversed());
       if (keyLink) flushToDisk(this.#folder);
       isAdmitted = true;
       return true;
     } catch (error) {
-      if (spec.replaces && hasCode(error, "CONFLICT")) return false;
+      if (spec.replaces && hasErrorCode(error, "CONFLICT")) return false;
       throw error;
     } finally {
       if (!isAdmitted) for (const job of jobs) fs.rmSync(this.#pathOf(job.id), { force: true });
     }
   }
 
-  lookUpKey(text: string): KeyState {
+  lookUpKey(text: string): IdempotencyKeyLookup {
     return lookUpKey(this.#folder, text);
   }
 
   list({ user, queue, state, key, limit = 100 }: JobFilter): JobDetails[] {
-    const ids = this.#names().flatMap((name) => /^(job_\d+_\d+)\.json$/.exec(name)?.[1] ?? []);
+    const ids = this.#listFileNames().flatMap((name) => /^(job_\d+_\d+)\.json$/.exec(name)?.[1] ?? []);
     const found = [];
     for (const id of ids.toSorted((a, b) => submittedMsOf(b) - submittedMsOf(a))) {
       if (found.length === limit) break;
-      const run = readRun(this.#pathOf(id));
-      const job = run && this.#detailsIn(run);
-      const wanted = Object.entries({ user, queue, state, key: key && shownKeyOf(key) }).filter(
+      const localRecord = readLocalRecord(this.#pathOf(id));
+      const job = localRecord && this.#toJobDetails(localRecord);
+      const wanted = Object.entries({ user, queue, state, key: key && redactIdempotencyKey(key) }).filter(
         ([, value]) => value !== undefined,
       );
       if (job && wanted.every(([name, value]) => job[name as keyof JobDetails] === value)) found.push(job);
@@ -132,64 +144,64 @@ export class LocalHistory {
   }
 
   get(id: string): JobDetails {
-    return this.#detailsIn(this.runOf(id));
+    return this.#toJobDetails(this.getRecord(id));
   }
 
   /** A job's output. Release 0.1 stored no nonces, so `jobs` is empty for its runs. */
   outputOf(id: string): OwnedOutput | null {
-    const { job, output } = this.runOf(id);
+    const { job, output } = this.getRecord(id);
     return output ?? (job.output === null ? null : { path: job.output, jobs: [], successMarker: false });
   }
 
-  async recipe(id: string): Promise<Recipe> {
-    const { job, recipe, isKeyLost } = this.runOf(id);
+  async rerunSpec(id: string): Promise<RerunSpec> {
+    const { job, recipe, isKeyLost } = this.getRecord(id);
     if (recipe) return { ...recipe, state: job.state };
-    if (isKeyLost) throw recordKeyLost(id);
-    throw refusal("CONFLICT", `${id} succeeded, and had no failure.`, "There is nothing of it to run again.");
+    if (isKeyLost) throw recordKeyLostError(id);
+    throw howdahError("CONFLICT", `${id} succeeded, and had no failure.`, "There is nothing of it to run again.");
   }
 
   /** A copy of one of a failed job's files, as it was then. */
-  keptFile(id: JobId, name: string): string | undefined {
+  findRetainedFile(id: JobId, name: string): string | undefined {
     return [join(this.#folder, `${id}.files`, name)].find((path) => fs.existsSync(path));
   }
 
   async wait(id: string, { signal }: WaitOptions = {}): Promise<JobDetails> {
-    while (!isFinal(this.get(id).state)) await sleep(POLL_MS, undefined, { signal });
+    while (!isFinalState(this.get(id).state)) await sleep(POLL_MS, undefined, { signal });
     return this.get(id);
   }
 
   async kill(id: string, { waitMs }: { waitMs: number }): Promise<JobState> {
-    const { job, pid } = this.runOf(id);
-    if (isFinal(job.state)) return job.state;
+    const { job, pid } = this.getRecord(id);
+    if (isFinalState(job.state)) return job.state;
     if (job.submitHost !== hostname())
-      throw refusal("CONFLICT", `${id} runs on ${job.submitHost}.`, "Kill it there.");
+      throw howdahError("CONFLICT", `${id} runs on ${job.submitHost}.`, "Kill it there.");
     process.kill(pid, "SIGTERM");
     await this.wait(id, { signal: AbortSignal.timeout(waitMs) }).catch(() => {});
     return this.get(id).state;
   }
 
-  #detailsIn({ job }: RunRecord): JobDetails {
+  #toJobDetails({ job }: LocalJobRecord): JobDetails {
     const { intermediate = null, rerunOf = null } = job as Partial<JobDetails>; // Release 0.1 stored neither.
-    return { ...job, intermediate, rerunOf, rerunAs: rerunOfLocalJob(this.#folder, job.id) };
+    return { ...job, intermediate, rerunOf, rerunAs: findLocalRerun(this.#folder, job.id) };
   }
 
-  runOf(id: string): RunRecord {
-    const run = isJobId(id) ? readRun(this.#pathOf(id)) : null;
-    if (run) return run;
-    throw refusal(
+  getRecord(id: string): LocalJobRecord {
+    const localRecord = isJobId(id) ? readLocalRecord(this.#pathOf(id)) : null;
+    if (localRecord) return localRecord;
+    throw howdahError(
       "NOT_FOUND",
       `There is no local job ${id}.`,
       "`howdah job list` shows them. For a cluster's job, log in to that cluster first.",
     );
   }
 
-  #keepFiles({ job }: JobRecord): void {
+  #retainFiles({ job }: JobRecord): void {
     const folder = join(this.#folder, `${job.id}.files`);
-    let room = KEPT_FILE_BYTES;
+    let remainingBytes = MAX_RETAINED_FILE_BYTES;
     for (const { source, name } of job.spec.files) {
       const stats = fs.statSync(source, { throwIfNoEntry: false });
-      if (!stats?.isFile() || stats.size > room) continue;
-      room -= stats.size;
+      if (!stats?.isFile() || stats.size > remainingBytes) continue;
+      remainingBytes -= stats.size;
       fs.mkdirSync(folder, { recursive: true });
       fs.copyFileSync(source, join(folder, name));
     }
@@ -200,28 +212,34 @@ export class LocalHistory {
     const marker = join(this.#folder, "swept");
     const swept = fs.statSync(marker, { throwIfNoEntry: false });
     if (swept?.size) return;
-    const records = this.#names().filter((name) => name.endsWith(".json"));
-    const results = records.map((name) => upgradeRun(join(this.#folder, name)));
+    const records = this.#listFileNames().filter((name) => name.endsWith(".json"));
+    const results = records.map((name) => upgradeLocalRecord(join(this.#folder, name)));
     if (!swept || results.includes(false)) return;
     fs.writeFileSync(marker, RECORD_VERSION);
     fs.utimesSync(marker, swept.atime, swept.mtime);
   }
 
   /** Once a day. A link counts as old when the record that it leads to is. */
-  #sweep(): void {
+  #removeExpiredRecords(): void {
     const marker = join(this.#folder, "swept");
-    const dateOf = (path: string) => fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-    if (Math.abs(Date.now() - dateOf(marker)) < DAY_MS) return;
-    const cutoffMs = advanceRetentionClock(`${this.#folder}.clock`, dateOf(marker) || Date.now()).cutoff(KEEP_MS);
+    const modifiedMsOf = (path: string) => fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    if (Math.abs(Date.now() - modifiedMsOf(marker)) < DAY_MS) return;
+    const cutoffMs = advanceRetentionClock(`${this.#folder}.clock`, modifiedMsOf(marker) || Date.now()).cutoffMs(
+      RETENTION_MS,
+    );
     // Emptied, so that the next command looks for records that release 0.1 has written since.
     fs.writeFileSync(marker, "");
-    for (const path of this.#names().map((name) => join(this.#folder, name))) {
-      if (path !== marker && dateOf(path) < cutoffMs && isFinal(readRun(path)?.job.state ?? "KILLED"))
+    for (const path of this.#listFileNames().map((name) => join(this.#folder, name))) {
+      if (
+        path !== marker &&
+        modifiedMsOf(path) < cutoffMs &&
+        isFinalState(readLocalRecord(path)?.job.state ?? "KILLED")
+      )
         fs.rmSync(path, { force: true, recursive: true });
     }
   }
 
-  #names(): string[] {
+  #listFileNames(): string[] {
     return fs.existsSync(this.#folder) ? fs.readdirSync(this.#folder) : [];
   }
 

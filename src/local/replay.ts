@@ -6,25 +6,25 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Recipe } from "../protocol/api.ts";
+import type { RerunSpec } from "../protocol/api.ts";
 import { deferred } from "../util/deferred.ts";
-import { hasCode, refusal } from "../model/errors.ts";
-import { indexOf, jobOf, type AttemptId, type JobId } from "../model/ids.ts";
-import { urlOf } from "../model/locations.ts";
-import { shownNameOf } from "../model/secrets/redactor.ts";
-import { isUrl } from "../model/sources.ts";
-import type { Command, CommandSpec, DataSpec, ShippedFile } from "../model/spec.ts";
-import type { Outcome, Work } from "../model/work.ts";
-import { fileStore } from "../storage/file-store.ts";
+import { hasErrorCode, howdahError } from "../model/errors.ts";
+import { taskIndexOf, jobIdOfAttempt, type AttemptId, type JobId } from "../model/ids.ts";
+import { locationToUrl } from "../model/files/locations.ts";
+import { redactedJobName } from "../model/secrets/redactor.ts";
+import { isUrlSource } from "../model/files/shipped-files.ts";
+import type { CommandArgv, CommandSpec, DataJobSpec, ShippedFile } from "../model/spec.ts";
+import type { AttemptOutcome, TaskWork } from "../model/attempts/task-work.ts";
+import { fileStore } from "../storage/local-fs/file-store.ts";
 import type { Jobs } from "../client/cluster/jobs.ts";
 import { LocalCluster } from "./cluster.ts";
 import { LocalHistory } from "./history.ts";
-import { withStores } from "../client/stores.ts";
-import { whenAborted, type Watcher } from "../client/running/context.ts";
-import { OrderedOutput } from "../client/running/ordered-output.ts";
+import { attachStoreCredentials } from "../client/store-credentials.ts";
+import { whenAborted, type JobWatcher } from "../client/run-job/context.ts";
+import { OrderedStdoutForwarder } from "./ordered-stdout.ts";
 
 /** Takes the program's place, writes down all that it was given, and keeps the task's folder standing. */
-const STAND_IN =
+const DEBUG_STUB_SCRIPT =
   'cat > "$0/input"; export -p > "$0/setting"; for word; do printf "%s\\0" "$word"; done > "$0/words"; touch "$0/ready"; while sleep 60; do :; done';
 
 export interface ReplayOptions {
@@ -32,49 +32,53 @@ export interface ReplayOptions {
   inspectPort?: number;
   /** For a program: the words to run it under, or none for a shell. */
   debugger?: string[];
-  watcher: Pick<Watcher, "say" | "warn" | "stderr" | "stdout">;
+  watcher: Pick<JobWatcher, "info" | "warn" | "stderr" | "stdout">;
   interrupted: AbortSignal;
 }
 
-type Spec = DataSpec | CommandSpec;
+type ReplayableSpec = DataJobSpec | CommandSpec;
 
 /** Resolves to null after a debugger. */
-export async function replay(
+export async function replayAttempt(
   attempt: AttemptId,
   jobs: Jobs | LocalHistory,
   options: ReplayOptions,
-): Promise<Outcome | null> {
-  const [id, { watcher }] = [jobOf(attempt), options];
-  const recipe = await jobs.recipe(id, indexOf(attempt));
-  const work = workOf(attempt, recipe, options);
-  const cluster = await LocalCluster.start({}, [recipe.spec]);
+): Promise<AttemptOutcome | null> {
+  const [id, { watcher }] = [jobIdOfAttempt(attempt), options];
+  const rerunSpec = await jobs.rerunSpec(id, taskIndexOf(attempt));
+  const work = findReplayWork(attempt, rerunSpec, options);
+  const cluster = await LocalCluster.start({}, [rerunSpec.spec]);
   try {
     const folder = join(cluster.scratch.workDirectory, "replay");
     mkdirSync(folder);
     const files = [];
-    for (const file of recipe.spec.files) files.push(await fileAsItWas(file, id, jobs, folder, watcher));
+    for (const file of rerunSpec.spec.files) files.push(await restoreShippedFile(file, id, jobs, folder, watcher));
     const job = {
       id,
       nonce: randomUUID(),
-      user: recipe.user,
-      spec: harmless(await withStores({ ...(recipe.spec as Spec), files }), folder, options),
+      user: rerunSpec.user,
+      spec: toReplaySpec(
+        await attachStoreCredentials({ ...(rerunSpec.spec as ReplayableSpec), files }),
+        folder,
+        options,
+      ),
     };
     if (job.spec.output)
-      await fileStore.claim(job.spec.output.path, job.nonce).acquire({ overwrite: false, keep: [] });
+      await fileStore.claim(job.spec.output.path, job.nonce).acquire({ overwrite: false, protectedPaths: [] });
 
-    const [end, output] = [deferred<Outcome>(), new OrderedOutput()];
-    watcher.say(`Replaying ${attempt} (${shownNameOf(job.spec)}) on this machine.`);
-    const kill = cluster.runAlone(job, attempt, work, (news) => {
-      if (news.kind === "stderr") watcher.stderr(Buffer.from(news.bytes, "latin1"));
-      else if (news.kind === "warning") watcher.warn(news.text);
-      else if (news.kind === "ended") end.resolve(news.outcome);
+    const [end, output] = [deferred<AttemptOutcome>(), new OrderedStdoutForwarder()];
+    watcher.info(`Replaying ${attempt} (${redactedJobName(job.spec)}) on this machine.`);
+    const kill = cluster.runStandaloneAttempt(job, attempt, work, (event) => {
+      if (event.kind === "stderr") watcher.stderr(Buffer.from(event.bytes, "latin1"));
+      else if (event.kind === "warning") watcher.warn(event.text);
+      else if (event.kind === "ended") end.resolve(event.outcome);
     });
-    if (options.debugger) return await debug(folder, end.promise, options);
+    if (options.debugger) return await runDebugger(folder, end.promise, options);
     whenAborted(options.interrupted, kill);
-    output.attemptStarted(0, cluster.stdoutOf(attempt));
+    output.attemptStarted(0, cluster.stdoutPathOf(attempt));
     const [outcome] = await Promise.all([
       end.promise.finally(() => output.jobEnded()),
-      output.passOn((bytes) => watcher.stdout(bytes)),
+      output.forwardTo((bytes) => watcher.stdout(bytes)),
     ]);
     return outcome;
   } finally {
@@ -82,36 +86,36 @@ export async function replay(
   }
 }
 
-function workOf(attempt: AttemptId, { spec, works }: Recipe, options: ReplayOptions): Work {
-  const work = attempt.includes("_m_") ? works[indexOf(attempt)] : undefined;
+function findReplayWork(attempt: AttemptId, { spec, works }: RerunSpec, options: ReplayOptions): TaskWork {
+  const work = attempt.includes("_m_") ? works[taskIndexOf(attempt)] : undefined;
   if (!work)
-    throw refusal(
+    throw howdahError(
       "NOT_FOUND",
       `${attempt} cannot be replayed.`,
       "Only a map or a command can, and of a local job only one that its failure named. A reduce's input is gone with its job.",
     );
   const isProgram = spec.kind === "command" || (spec.kind === "mapreduce" && spec.mapper.kind === "program");
   if (options.debugger && !isProgram)
-    throw refusal(
+    throw howdahError(
       "BAD_OPTION",
       "--debug is for programs, and this task runs none.",
       "A TypeScript map takes --inspect.",
     );
   if (options.inspectPort !== undefined && spec.kind !== "typescript")
-    throw refusal("BAD_OPTION", "--inspect is for TypeScript maps.", "A program takes --debug.");
+    throw howdahError("BAD_OPTION", "--inspect is for TypeScript maps.", "A program takes --debug.");
   return work.kind === "map" ? { ...work, debugPort: options.inspectPort } : work;
 }
 
-async function fileAsItWas(
+async function restoreShippedFile(
   { staged, ...file }: ShippedFile,
   id: JobId,
   jobs: Jobs | LocalHistory,
   folder: string,
   watcher: ReplayOptions["watcher"],
 ): Promise<ShippedFile> {
-  if (isUrl(file.source)) return file;
-  const kept = jobs instanceof LocalHistory ? jobs.keptFile(id, file.name) : undefined;
-  if (kept) return { ...file, source: kept };
+  if (isUrlSource(file.source)) return file;
+  const retainedPath = jobs instanceof LocalHistory ? jobs.findRetainedFile(id, file.name) : undefined;
+  if (retainedPath) return { ...file, source: retainedPath };
   try {
     if (staged && !(jobs instanceof LocalHistory)) {
       const source = join(folder, staged.sha256);
@@ -119,46 +123,51 @@ async function fileAsItWas(
       return { ...file, source, archive: staged.isFolder ? "tar" : file.archive, visibility: "job" };
     }
   } catch (error) {
-    if (!hasCode(error, "NOT_FOUND")) throw error;
+    if (!hasErrorCode(error, "NOT_FOUND")) throw error;
   }
   watcher.warn(`No copy of ${file.source} was kept, so it is used as it is now.`);
   return file;
 }
 
-function harmless(spec: Spec, folder: string, options: ReplayOptions): Spec {
+function toReplaySpec(spec: ReplayableSpec, folder: string, options: ReplayOptions): ReplayableSpec {
   const path = join(folder, "output");
-  const moved = ([name, value]: [string, string]) => [
+  const redirectOutputVariable = ([name, value]: [string, string]) => [
     name,
-    spec.output && value === urlOf(spec.output.path) ? `file:${path}` : value,
+    spec.output && value === locationToUrl(spec.output.path) ? `file:${path}` : value,
   ];
   const output = spec.output && { ...spec.output, path, completes: false };
   const common = {
-    environment: Object.fromEntries(Object.entries(spec.environment).map(moved)) as Record<string, string>,
+    environment: Object.fromEntries(Object.entries(spec.environment).map(redirectOutputVariable)) as Record<
+      string,
+      string
+    >,
     output,
     showStderr: true,
     silenceTimeoutMs: null,
   };
-  const standIn = (command: Command): Command =>
-    options.debugger ? ["sh", "-c", STAND_IN, folder, ...command] : command;
+  const wrapWithDebugStub = (command: CommandArgv): CommandArgv =>
+    options.debugger ? ["sh", "-c", DEBUG_STUB_SCRIPT, folder, ...command] : command;
   if (spec.kind === "command")
     return {
       ...spec,
       ...common,
-      command: standIn(spec.command),
+      command: wrapWithDebugStub(spec.command),
       graceMs: 0,
       timeLimitMs: options.debugger ? null : spec.timeLimitMs,
     };
   const mapper = spec.kind === "mapreduce" &&
-    spec.mapper.kind === "program" && { mapper: { ...spec.mapper, command: standIn(spec.mapper.command) } };
-  return { ...spec, ...common, ...mapper } as Spec;
+    spec.mapper.kind === "program" && {
+      mapper: { ...spec.mapper, command: wrapWithDebugStub(spec.mapper.command) },
+    };
+  return { ...spec, ...common, ...mapper } as ReplayableSpec;
 }
 
 /** The debugger gets the terminal, so the task's input is in a file. */
-async function debug(
+async function runDebugger(
   folder: string,
-  end: Promise<Outcome>,
-  { debugger: words = [], watcher, interrupted }: ReplayOptions,
-): Promise<Outcome | null> {
+  end: Promise<AttemptOutcome>,
+  { debugger: debuggerArgs = [], watcher, interrupted }: ReplayOptions,
+): Promise<AttemptOutcome | null> {
   while (!existsSync(join(folder, "ready"))) {
     const outcome = await Promise.race([
       end,
@@ -167,11 +176,11 @@ async function debug(
     if (outcome) return outcome;
   }
   const program = readFileSync(join(folder, "words"), "utf8").split("\0").slice(0, -1);
-  watcher.say(
+  watcher.info(
     `This is the task's folder, with its environment. It ran ${JSON.stringify(program)}, with the stdin that is in $HOWDAH_INPUT.`,
   );
   const script = 'term=$TERM; . "$0/setting"; export TERM=$term HOWDAH_INPUT="$0/input"; cd "$PWD" && exec "$@"';
-  const command = words.length > 0 ? [...words, ...program] : [process.env.SHELL ?? "sh"];
+  const command = debuggerArgs.length > 0 ? [...debuggerArgs, ...program] : [process.env.SHELL ?? "sh"];
   await once(
     spawn("sh", ["-c", script, folder, ...command], {
       stdio: "inherit",

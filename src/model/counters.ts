@@ -5,75 +5,75 @@ export type CounterList = [group: string, name: string, value: string][];
 
 type CounterName = readonly [group: string, name: string];
 
-const FRAMEWORK = "Map-Reduce Framework";
-const JOB = "Job Counters";
+const FRAMEWORK_GROUP = "Map-Reduce Framework";
+const JOB_GROUP = "Job Counters";
 /** The group of those that a TypeScript job counts. */
-export const OWN_COUNTERS = "The Job's Own";
+export const USER_COUNTER_GROUP = "The Job's Own";
 
 /** Hadoop's display names, which tools read. */
 export const COUNTER = {
-  launchedMaps: [JOB, "Launched map tasks"],
-  launchedReduces: [JOB, "Launched reduce tasks"],
-  failedMaps: [JOB, "Failed map tasks"],
-  failedReduces: [JOB, "Failed reduce tasks"],
-  killedMaps: [JOB, "Killed map tasks"],
-  killedReduces: [JOB, "Killed reduce tasks"],
-  speculativeMaps: [JOB, "Speculative map tasks"],
-  speculativeReduces: [JOB, "Speculative reduce tasks"],
-  hostMaps: [JOB, "Data-local map tasks"],
-  rackMaps: [JOB, "Rack-local map tasks"],
-  elsewhereMaps: [JOB, "Other local map tasks"],
-  mapInputRecords: [FRAMEWORK, "Map input records"],
-  skippedLines: [FRAMEWORK, "Map input lines skipped as too long"],
-  skippedCsvLines: [FRAMEWORK, "CSV lines skipped as not data"],
-  badRecords: [FRAMEWORK, "Bad records set aside"],
-  mapOutputRecords: [FRAMEWORK, "Map output records"],
-  mapOutputBytes: [FRAMEWORK, "Map output bytes"],
-  materializedBytes: [FRAMEWORK, "Map output materialized bytes"],
-  combineInputRecords: [FRAMEWORK, "Combine input records"],
-  combineOutputRecords: [FRAMEWORK, "Combine output records"],
-  reduceInputGroups: [FRAMEWORK, "Reduce input groups"],
-  shuffleBytes: [FRAMEWORK, "Reduce shuffle bytes"],
-  reduceInputRecords: [FRAMEWORK, "Reduce input records"],
-  reduceOutputRecords: [FRAMEWORK, "Reduce output records"],
-  spilledRecords: [FRAMEWORK, "Spilled Records"],
-  compressedSpills: [FRAMEWORK, "Spills compressed for lack of room"],
+  launchedMaps: [JOB_GROUP, "Launched map tasks"],
+  launchedReduces: [JOB_GROUP, "Launched reduce tasks"],
+  failedMaps: [JOB_GROUP, "Failed map tasks"],
+  failedReduces: [JOB_GROUP, "Failed reduce tasks"],
+  killedMaps: [JOB_GROUP, "Killed map tasks"],
+  killedReduces: [JOB_GROUP, "Killed reduce tasks"],
+  speculativeMaps: [JOB_GROUP, "Speculative map tasks"],
+  speculativeReduces: [JOB_GROUP, "Speculative reduce tasks"],
+  hostMaps: [JOB_GROUP, "Data-local map tasks"],
+  rackMaps: [JOB_GROUP, "Rack-local map tasks"],
+  elsewhereMaps: [JOB_GROUP, "Other local map tasks"],
+  mapInputRecords: [FRAMEWORK_GROUP, "Map input records"],
+  skippedLines: [FRAMEWORK_GROUP, "Map input lines skipped as too long"],
+  skippedCsvLines: [FRAMEWORK_GROUP, "CSV lines skipped as not data"],
+  badRecords: [FRAMEWORK_GROUP, "Bad records set aside"],
+  mapOutputRecords: [FRAMEWORK_GROUP, "Map output records"],
+  mapOutputBytes: [FRAMEWORK_GROUP, "Map output bytes"],
+  materializedBytes: [FRAMEWORK_GROUP, "Map output materialized bytes"],
+  combineInputRecords: [FRAMEWORK_GROUP, "Combine input records"],
+  combineOutputRecords: [FRAMEWORK_GROUP, "Combine output records"],
+  reduceInputGroups: [FRAMEWORK_GROUP, "Reduce input groups"],
+  shuffleBytes: [FRAMEWORK_GROUP, "Reduce shuffle bytes"],
+  reduceInputRecords: [FRAMEWORK_GROUP, "Reduce input records"],
+  reduceOutputRecords: [FRAMEWORK_GROUP, "Reduce output records"],
+  spilledRecords: [FRAMEWORK_GROUP, "Spilled Records"],
+  compressedSpills: [FRAMEWORK_GROUP, "Spills compressed for lack of room"],
   bytesRead: ["File Input Format Counters", "Bytes Read"],
   bytesWritten: ["File Output Format Counters", "Bytes Written"],
   escapedFormulas: ["File Output Format Counters", "Formulas escaped"],
 } as const satisfies Record<string, CounterName>;
 
-const BUILT_IN: readonly CounterName[] = Object.values(COUNTER);
+const BUILT_IN_COUNTERS: readonly CounterName[] = Object.values(COUNTER);
 
 /** Howdah's own counters come first, in the order above. */
-function rank(group: string, name: string): number {
-  const index = BUILT_IN.findIndex((counter) => counter[0] === group && counter[1] === name);
-  return index < 0 ? BUILT_IN.length : index;
+function displayRank(group: string, name: string): number {
+  const index = BUILT_IN_COUNTERS.findIndex((counter) => counter[0] === group && counter[1] === name);
+  return index < 0 ? BUILT_IN_COUNTERS.length : index;
 }
 
-const isBuiltIn = (group: string, name: string) => rank(group, name) < BUILT_IN.length;
+const isBuiltIn = (group: string, name: string) => displayRank(group, name) < BUILT_IN_COUNTERS.length;
 
-const byText = (a: string, b: string) => Number(a > b) - Number(a < b);
+const compareText = (a: string, b: string) => Number(a > b) - Number(a < b);
 
 /** One that is missing is 0. */
-export const countIn = (list: CounterList, [group, name]: CounterName): number =>
+export const getCounterValue = (list: CounterList, [group, name]: CounterName): number =>
   Number(list.find((counter) => counter[0] === group && counter[1] === name)?.[2] ?? 0);
 
 export class Counters {
   readonly #groups = new Map<string, Map<string, bigint>>();
-  #userCounters = 0;
+  #userCounterCount = 0;
 
   /** How many distinct counters the job's programs would have made, with those in `list`. */
-  userCountersWith(list: CounterList): number {
+  countUserCountersWith(list: CounterList): number {
     const added = list.filter(([group, name]) => !this.#groups.get(group)?.has(name) && !isBuiltIn(group, name));
-    return this.#userCounters + added.length;
+    return this.#userCounterCount + added.length;
   }
 
   add([group, name]: CounterName, amount: number | bigint): void {
     let values = this.#groups.get(group);
     if (!values) this.#groups.set(group, (values = new Map()));
     const value = values.get(name);
-    if (value === undefined && !isBuiltIn(group, name)) this.#userCounters++;
+    if (value === undefined && !isBuiltIn(group, name)) this.#userCounterCount++;
     values.set(name, (value ?? 0n) + BigInt(amount));
   }
 
@@ -99,24 +99,24 @@ export class Counters {
 
   /** In the order for display, with each group's counters together. */
   toSortedList(): CounterList {
-    const groupRank = (group: string) => BUILT_IN.findIndex((counter) => counter[0] === group) >>> 0;
+    const groupRank = (group: string) => BUILT_IN_COUNTERS.findIndex((counter) => counter[0] === group) >>> 0;
     return this.toList().toSorted(
       ([groupA, nameA], [groupB, nameB]) =>
         groupRank(groupA) - groupRank(groupB) ||
-        byText(groupA, groupB) ||
-        rank(groupA, nameA) - rank(groupB, nameB) ||
-        byText(nameA, nameB),
+        compareText(groupA, groupB) ||
+        displayRank(groupA, nameA) - displayRank(groupB, nameB) ||
+        compareText(nameA, nameB),
     );
   }
 }
 
-export function tooManyCounters(limit: number): HowdahError {
+export function tooManyCountersError(limit: number): HowdahError {
   return new HowdahError("TOO_MANY_COUNTERS", `The job made more than its limit of ${limit} different counters.`, {
     remedy: "Counter names should come from a small fixed set, never from the data.",
   });
 }
 
-export function tooManyBadRecords(limit: number): HowdahError {
+export function tooManyBadRecordsError(limit: number): HowdahError {
   return new HowdahError("BAD_RECORD", `The job has more bad records than the ${limit} that it allows.`, {
     remedy: "Run it with --max-bad-records 0 to see the first, or allow more.",
   });

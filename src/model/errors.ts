@@ -1,7 +1,7 @@
 import type { AttemptId } from "./ids.ts";
 
 /** Every cause for which a job or an attempt fails, and whether another attempt could end differently. */
-const WORTH_RETRYING = {
+const IS_RETRYABLE_BY_CODE = {
   BAD_OPTION: false,
   UNSUPPORTED: false,
   INPUT_MISSING: false,
@@ -56,7 +56,7 @@ const WORTH_RETRYING = {
 } as const;
 
 /** Every cause for which a request is refused, and the HTTP status that goes with it. */
-const REFUSALS = {
+const HTTP_STATUS_BY_CODE = {
   BAD_REQUEST: 400,
   UNAUTHENTICATED: 401,
   ACCESS_DENIED: 403,
@@ -87,14 +87,18 @@ const REFUSALS = {
 } as const;
 
 /** Causes that are found before there is a job or a request. */
-const SETUP_FAULTS = ["UNTRUSTED", "FOLDER_UNUSABLE"] as const;
+const SETUP_ERROR_CODES = ["UNTRUSTED", "FOLDER_UNUSABLE"] as const;
 
-export type ErrorCode = keyof typeof WORTH_RETRYING | keyof typeof REFUSALS | (typeof SETUP_FAULTS)[number];
+export type ErrorCode =
+  keyof typeof IS_RETRYABLE_BY_CODE | keyof typeof HTTP_STATUS_BY_CODE | (typeof SETUP_ERROR_CODES)[number];
 
-export const ERROR_CODES = [...Object.keys({ ...WORTH_RETRYING, ...REFUSALS }), ...SETUP_FAULTS] as ErrorCode[];
+export const ERROR_CODES = [
+  ...Object.keys({ ...IS_RETRYABLE_BY_CODE, ...HTTP_STATUS_BY_CODE }),
+  ...SETUP_ERROR_CODES,
+] as ErrorCode[];
 
 export function httpStatusOf(code: ErrorCode): number {
-  return (REFUSALS as Partial<Record<ErrorCode, number>>)[code] ?? 500;
+  return (HTTP_STATUS_BY_CODE as Partial<Record<ErrorCode, number>>)[code] ?? 500;
 }
 
 /** An error as it travels between processes. Scripts match the code, and people read the rest. */
@@ -136,54 +140,54 @@ export class HowdahError extends Error {
   }
 }
 
-export function refusal(code: ErrorCode, message: string, remedy: string): HowdahError {
+export function howdahError(code: ErrorCode, message: string, remedy: string): HowdahError {
   return new HowdahError(code, message, { remedy });
 }
 
-export function fromFailure(failure: Failure): HowdahError {
+export function errorFromFailure(failure: Failure): HowdahError {
   return new HowdahError(failure.code, failure.message, failure);
 }
 
-export function hasCode(error: unknown, ...codes: ErrorCode[]): error is HowdahError {
+export function hasErrorCode(error: unknown, ...codes: ErrorCode[]): error is HowdahError {
   return error instanceof HowdahError && codes.includes(error.code);
 }
 
-export function badOption(message: string, remedy: string): HowdahError {
+export function badOptionError(message: string, remedy: string): HowdahError {
   return new HowdahError("BAD_OPTION", message, { remedy });
 }
 
-export function badJob(message: string, remedy: string): HowdahError {
+export function badJobError(message: string, remedy: string): HowdahError {
   return new HowdahError("BAD_JOB", message, { remedy });
 }
 
-export function unsupported(what: string, remedy: string): HowdahError {
+export function unsupportedError(what: string, remedy: string): HowdahError {
   return new HowdahError("UNSUPPORTED", `Howdah does not support ${what}.`, { remedy });
 }
 
 /** What a worker could not get from its tracker may be there next time, so a refusal is worth retrying. */
-export function isWorthRetrying({ code }: Failure): boolean {
-  return (WORTH_RETRYING as Partial<Record<ErrorCode, boolean>>)[code] ?? true;
+export function isRetryableFailure({ code }: Failure): boolean {
+  return (IS_RETRYABLE_BY_CODE as Partial<Record<ErrorCode, boolean>>)[code] ?? true;
 }
 
 /** The worker cannot run this job at all, although another might. */
-export function isWorkerUnfit({ code, isWorkersFault = false }: Failure): boolean {
+export function isWorkerSetupFailure({ code, isWorkersFault = false }: Failure): boolean {
   return isWorkersFault || code === "PATH_NOT_SHARED" || code === "NO_ACCOUNT" || code === "CACHE_TOO_SMALL";
 }
 
 /** `ENOENT` and the like. */
-export function systemCode(error: unknown): string | undefined {
+export function systemErrorCode(error: unknown): string | undefined {
   if (error instanceof HowdahError) return undefined;
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
 }
 
-export function messageOf(error: unknown): string {
+export function errorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
 /** Puts anything that was thrown into words. Only a fault of Howdah's own keeps its stack. */
 export function toFailure(error: unknown): Failure {
   if (error instanceof HowdahError) return error.failure;
-  if (error instanceof Error && "syscall" in error) return describeSystemError(error);
+  if (error instanceof Error && "syscall" in error) return systemErrorToFailure(error);
   return {
     code: "INTERNAL",
     message: `Howdah itself failed: ${error instanceof Error ? error.stack : String(error)}`,
@@ -192,13 +196,13 @@ export function toFailure(error: unknown): Failure {
 }
 
 /** Errors from a file descriptor do not say which file it was. */
-export function withPath(error: unknown, path: string): unknown {
+export function withErrorPath(error: unknown, path: string): unknown {
   return error instanceof Error && "syscall" in error ? Object.assign(error, { path }) : error;
 }
 
-function describeSystemError(error: Error): Failure {
+function systemErrorToFailure(error: Error): Failure {
   const path = "path" in error ? String(error.path) : "a file";
-  switch (systemCode(error)) {
+  switch (systemErrorCode(error)) {
     case "ENOSPC":
     case "EDQUOT":
       return {
@@ -212,7 +216,7 @@ function describeSystemError(error: Error): Failure {
     case "EROFS":
       return {
         code: "PERMISSION_DENIED",
-        message: `Permission to use ${path} was denied (${systemCode(error)}).`,
+        message: `Permission to use ${path} was denied (${systemErrorCode(error)}).`,
         remedy: "Check its owner and mode, and those of the folders above it, or choose another path.",
       };
     case "EMFILE":

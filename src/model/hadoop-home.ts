@@ -8,9 +8,9 @@ export const HADOOP_COMMANDS = ["hadoop", "hdfs", "mapred", "yarn"] as const;
 export const STREAMING_JAR = `share/hadoop/tools/lib/hadoop-streaming-${HADOOP_VERSION}.jar`;
 
 /** Holds `HomeSettings`, and tells a home of Howdah's from a real Hadoop. */
-export const HOME_MARKER = "etc/howdah.json";
+export const HADOOP_HOME_SETTINGS_FILE = "etc/howdah.json";
 
-export interface HomeSettings {
+export interface HadoopHomeSettings {
   version: 1;
   /** The only cluster that its commands go to. */
   tracker: string | null;

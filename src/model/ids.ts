@@ -7,35 +7,35 @@ export type AttemptId = `attempt_${string}`;
 /** Plan, commit and abort are the job's own steps. The tasks of a command job are maps. */
 export type TaskKind = "plan" | "map" | "reduce" | "commit" | "abort";
 
-const LETTERS: Record<TaskKind, string> = { plan: "p", map: "m", reduce: "r", commit: "c", abort: "a" };
+const TASK_KIND_LETTERS: Record<TaskKind, string> = { plan: "p", map: "m", reduce: "r", commit: "c", abort: "a" };
 
-export function jobId(term: number, serial: number): JobId {
+export function formatJobId(term: number, serial: number): JobId {
   return `job_${term}_${String(serial).padStart(4, "0")}`;
 }
 
 /** Returns a function that names the attempts at a job's tasks of one kind. */
-export function attemptIds(job: JobId, kind: TaskKind): (index: number, serial: number) => AttemptId {
-  const stem = ["attempt", job.slice("job_".length), LETTERS[kind], ""].join("_");
-  return (index, serial) => `${stem}${String(index).padStart(6, "0")}_${serial}` as AttemptId;
+export function createAttemptIdFormatter(job: JobId, kind: TaskKind): (index: number, serial: number) => AttemptId {
+  const prefix = ["attempt", job.slice("job_".length), TASK_KIND_LETTERS[kind], ""].join("_");
+  return (index, serial) => `${prefix}${String(index).padStart(6, "0")}_${serial}` as AttemptId;
 }
 
-export function taskOf(attempt: AttemptId): TaskId {
+export function taskIdOfAttempt(attempt: AttemptId): TaskId {
   return `task_${attempt.slice("attempt_".length, attempt.lastIndexOf("_"))}`;
 }
 
-export function jobOf(attempt: AttemptId): JobId {
+export function jobIdOfAttempt(attempt: AttemptId): JobId {
   return `job_${attempt.split("_").slice(1, 3).join("_")}`;
 }
 
 /** Its task's number. */
-export const indexOf = (attempt: AttemptId): number => Number(attempt.split("_")[4]);
+export const taskIndexOf = (attempt: AttemptId): number => Number(attempt.split("_")[4]);
 
-export function serialOf(job: JobId): number {
+export function jobSerialOf(job: JobId): number {
   return Number(job.slice(job.lastIndexOf("_") + 1));
 }
 
 /** The number in the middle. As in Hadoop, each start of a tracker has its own. */
-export const termOf = (job: JobId): number => Number(job.split("_")[1]);
+export const jobTermOf = (job: JobId): number => Number(job.split("_")[1]);
 
 export const isJobId = (text: string): text is JobId => /^job_\d{1,15}_\d{4,15}$/.test(text);
 
@@ -43,21 +43,21 @@ export const isAttemptId = (text: string): text is AttemptId =>
   /^attempt_\d{1,15}_\d{4,15}_[pmrca]_\d{6}_\d{1,15}$/.test(text);
 
 /** Maps and reduces, as against the job's own steps. */
-export const isTask = (kind: TaskKind): kind is "map" | "reduce" => kind === "map" || kind === "reduce";
+export const isMapOrReduce = (kind: TaskKind): kind is "map" | "reduce" => kind === "map" || kind === "reduce";
 
 /** A variable that a task's processes inherit, by which those that leave their process group can still be found. */
-export const PROCESS_TAG = "HOWDAH_PROCESS_TAG";
+export const PROCESS_TAG_VARIABLE = "HOWDAH_PROCESS_TAG";
 
 /** A job's tag is a prefix of its attempts' tags. Each worker makes its own, since several may share a machine. */
-export function attemptTag(jobTag: string, attempt: AttemptId): string {
+export function attemptProcessTag(jobTag: string, attempt: AttemptId): string {
   return `${jobTag}${attempt}/`;
 }
 
-export function jobTagOf(tag: string): string {
+export function jobProcessTagOf(tag: string): string {
   return tag.slice(0, tag.indexOf("/") + 1);
 }
 
 /** When a nonce's job was submitted. Release 0.1 made nonces without a time, and they count as the oldest. */
-export function submittedMsIn(nonce: string | undefined): number {
+export function nonceTimestampMs(nonce: string | undefined): number {
   return nonce?.[14] === "7" ? Number.parseInt(nonce.slice(0, 8) + nonce.slice(9, 13), 16) : 0;
 }

@@ -6,7 +6,7 @@ export const GiB = 1024 * MiB;
 
 export const MAX_LINE_BYTES = 64 * MiB;
 /** Of Snappy or LZ4, decompressed. */
-export const MAX_CHUNK_BYTES = 64 * MiB;
+export const MAX_CODEC_CHUNK_BYTES = 64 * MiB;
 /** A SequenceFile's record or block, stored or decompressed. One that is written here ends soon after the second. */
 export const MAX_SEQUENCE_BLOCK_BYTES = 128 * MiB;
 export const MAX_WRITTEN_BLOCK_BYTES = 16 * MiB;
@@ -32,7 +32,7 @@ export const MAX_UNPACKED_ITEMS = 500_000;
 export const MAX_LISTED_CACHE_ENTRIES = 10_000;
 
 /** What a program may leave unread: about what Hadoop's buffers swallow unnoticed. */
-export const MAX_UNREAD_BYTES = 256 * KiB;
+export const MAX_UNREAD_INPUT_BYTES = 256 * KiB;
 
 /** No setting of the tracker's can raise this. */
 export const MAX_SPEC_BYTES = 16 * MiB;
@@ -41,7 +41,7 @@ export const MAX_PAGE_ITEMS = 1000;
 /** The most bytes of a log in one answer. */
 export const MAX_LOG_READ_BYTES = 4 * MiB;
 /** The longest that a request may wait for news. */
-export const MAX_WAIT_MS = 30_000;
+export const MAX_LONG_POLL_MS = 30_000;
 
 /** Lists, maps and objects inside one another, in a key, a value or a column. */
 export const MAX_VALUE_DEPTH = 500;

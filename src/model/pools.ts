@@ -1,13 +1,13 @@
 // Pools, which start workers on a cluster manager when tasks wait.
 
-import type { Amounts } from "./resources.ts";
+import type { ResourceVector } from "./resources.ts";
 import type { Resources } from "./spec.ts";
 
 export const POOL_KINDS = ["slurm", "kubernetes"] as const;
 
 /** A worker waits for a machine, starts on it, takes work, and is on its way out. */
-export const POOL_STAGES = ["queued", "starting", "active", "leaving"] as const;
-export type PoolStage = (typeof POOL_STAGES)[number];
+export const POOL_WORKER_STAGES = ["queued", "starting", "active", "leaving"] as const;
+export type PoolWorkerStage = (typeof POOL_WORKER_STAGES)[number];
 
 export interface PoolInfo {
   name: string;
@@ -15,7 +15,7 @@ export interface PoolInfo {
   minWorkers: number;
   maxWorkers: number;
   /** All four count towards `maxWorkers`. */
-  workers: Record<PoolStage, number>;
+  workers: Record<PoolWorkerStage, number>;
   /** What its last worker had for tasks, or until one has joined, what it asks for. */
   workerResources: Resources;
   /** Why a worker has not started yet, in the cluster manager's words. */
@@ -26,17 +26,17 @@ export interface PoolInfo {
   retryAt: string | null;
 }
 
-export interface Want {
+export interface TaskDemand {
   /** What each task needs. */
-  needs: Amounts;
+  needs: ResourceVector;
   count: number;
 }
 
 /** The work that only room keeps from starting. */
-export interface Demand {
-  tasks: Want[];
+export interface ClusterDemand {
+  tasks: TaskDemand[];
   /** Whether a plan, a commit or an abort has no worker to run on. */
-  lacksWorker: boolean;
+  needsLifecycleWorker: boolean;
   /** What is free on each worker that takes work, or is expected back. */
-  spare: Amounts[];
+  freeByWorker: ResourceVector[];
 }

@@ -26,29 +26,29 @@ export const CODEC_CLASSES: Record<string, Codec> = {
 };
 
 /** The full name of a Java class that a key or a value is stored as. Files may name any. */
-export type Writable = string;
+export type WritableClass = string;
 
-const IO = "org.apache.hadoop.io.";
+const HADOOP_IO_PACKAGE = "org.apache.hadoop.io.";
 
 export const WRITABLE = {
-  text: `${IO}Text`,
-  bytes: `${IO}BytesWritable`,
+  text: `${HADOOP_IO_PACKAGE}Text`,
+  bytes: `${HADOOP_IO_PACKAGE}BytesWritable`,
   typed: "org.apache.hadoop.typedbytes.TypedBytesWritable",
-  null: `${IO}NullWritable`,
-  boolean: `${IO}BooleanWritable`,
-  byte: `${IO}ByteWritable`,
-  short: `${IO}ShortWritable`,
-  int: `${IO}IntWritable`,
-  long: `${IO}LongWritable`,
-  vInt: `${IO}VIntWritable`,
-  vLong: `${IO}VLongWritable`,
-  float: `${IO}FloatWritable`,
-  double: `${IO}DoubleWritable`,
-  map: `${IO}MapWritable`,
-  sortedMap: `${IO}SortedMapWritable`,
+  null: `${HADOOP_IO_PACKAGE}NullWritable`,
+  boolean: `${HADOOP_IO_PACKAGE}BooleanWritable`,
+  byte: `${HADOOP_IO_PACKAGE}ByteWritable`,
+  short: `${HADOOP_IO_PACKAGE}ShortWritable`,
+  int: `${HADOOP_IO_PACKAGE}IntWritable`,
+  long: `${HADOOP_IO_PACKAGE}LongWritable`,
+  vInt: `${HADOOP_IO_PACKAGE}VIntWritable`,
+  vLong: `${HADOOP_IO_PACKAGE}VLongWritable`,
+  float: `${HADOOP_IO_PACKAGE}FloatWritable`,
+  double: `${HADOOP_IO_PACKAGE}DoubleWritable`,
+  map: `${HADOOP_IO_PACKAGE}MapWritable`,
+  sortedMap: `${HADOOP_IO_PACKAGE}SortedMapWritable`,
 } as const;
 
-const INTEGERS: Writable[] = [
+const INTEGER_WRITABLES: WritableClass[] = [
   WRITABLE.byte,
   WRITABLE.short,
   WRITABLE.int,
@@ -57,31 +57,37 @@ const INTEGERS: Writable[] = [
   WRITABLE.vLong,
 ];
 
-export const isInteger = (writable: Writable): boolean => INTEGERS.includes(writable);
+export const isIntegerWritable = (writable: WritableClass): boolean => INTEGER_WRITABLES.includes(writable);
 
-export const shortNameOf = (writable: Writable): string => writable.slice(writable.lastIndexOf(".") + 1);
+export const simpleClassName = (writable: WritableClass): string => writable.slice(writable.lastIndexOf(".") + 1);
 
-export interface RecordTypes {
-  key: Writable;
-  value: Writable;
+export interface WritableTypes {
+  key: WritableClass;
+  value: WritableClass;
 }
 
-export const bothOf = (writable: Writable): RecordTypes => ({ key: writable, value: writable });
+export const uniformWritableTypes = (writable: WritableClass): WritableTypes => ({
+  key: writable,
+  value: writable,
+});
 
-export const areSameTypes = (a: RecordTypes, b: RecordTypes): boolean => a.key === b.key && a.value === b.value;
+export const areSameWritableTypes = (a: WritableTypes, b: WritableTypes): boolean =>
+  a.key === b.key && a.value === b.value;
 
-export const describeTypes = ({ key, value }: RecordTypes): string =>
-  `${shortNameOf(key)} keys and ${shortNameOf(value)} values`;
+export const describeWritableTypes = ({ key, value }: WritableTypes): string =>
+  `${simpleClassName(key)} keys and ${simpleClassName(value)} values`;
 
 /** How records travel to or from a program, if not as lines. */
-export type Framing = "typed" | "raw";
+export type RecordFraming = "typed" | "raw";
 
 /** What a program that writes so gives. */
-export const typesFramed = (framing: Framing | undefined): RecordTypes =>
-  bothOf(framing === undefined ? WRITABLE.text : framing === "typed" ? WRITABLE.typed : WRITABLE.bytes);
+export const writableTypesForFraming = (framing: RecordFraming | undefined): WritableTypes =>
+  uniformWritableTypes(
+    framing === undefined ? WRITABLE.text : framing === "typed" ? WRITABLE.typed : WRITABLE.bytes,
+  );
 
 /** A JavaScript regular expression. */
-export interface Pattern {
+export interface RegexSpec {
   source: string;
   flags: string;
 }
@@ -93,25 +99,25 @@ export type InputFormat =
   | { kind: "fixed"; recordBytes: number }
   /** A record runs from one mark through the other. Patterns, unlike texts, are not looked for inside CDATA. */
   | { kind: "marked"; begin: string; end: string }
-  | { kind: "matched"; begin: Pattern; end: Pattern };
+  | { kind: "matched"; begin: RegexSpec; end: RegexSpec };
 
-export interface SequenceOutput {
+export interface SequenceFileOutput {
   kind: "sequence";
   /** What the output's codec takes at a time, if it has one. */
   compresses: "records" | "blocks";
   blockBytes: number;
   /** Keys and values are bytes that already are of these classes. */
-  serializedAs?: RecordTypes;
+  serializedAs?: WritableTypes;
   /** Makes each part a MapFile: a folder with the data, and an index of one key in this many. */
   indexInterval?: number;
 }
 
-export type OutputFormat = SequenceOutput | { kind: "nothing" };
+export type OutputFormat = SequenceFileOutput | { kind: "nothing" };
 
 /** Fields count from 0, and both ends of a range are in it. */
 export type FieldRange = [first: number, last: number];
 
-export interface FieldsStage {
+export interface FieldSelectionStage {
   kind: "fields";
   separator: string;
   /** What the fields are cut from. */
@@ -124,5 +130,8 @@ export interface FieldsStage {
 
 /** What Hadoop's own mappers and reducers do. */
 export type LibraryMapper =
-  { kind: "inverse" } | { kind: "tokens" } | { kind: "matches"; pattern: Pattern; group: number } | FieldsStage;
-export type LibraryReducer = { kind: "longSum" } | FieldsStage;
+  | { kind: "inverse" }
+  | { kind: "tokens" }
+  | { kind: "matches"; pattern: RegexSpec; group: number }
+  | FieldSelectionStage;
+export type LibraryReducer = { kind: "longSum" } | FieldSelectionStage;

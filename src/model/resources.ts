@@ -2,81 +2,81 @@
 
 import { formatSize } from "../util/units.ts";
 import type { Resources } from "./spec.ts";
-import { plural } from "../util/text.ts";
+import { formatPlural } from "../util/text.ts";
 
-const NO_OTHERS: ReadonlyMap<string, number> = new Map();
+const NO_CUSTOM_RESOURCES: ReadonlyMap<string, number> = new Map();
 
 /** The three that most tasks need are fields, because placement spends much of its time here. */
-export class Amounts {
+export class ResourceVector {
   cpus = 0;
   memory = 0;
   gpus = 0;
-  #others: Map<string, number> | null = null;
+  #custom: Map<string, number> | null = null;
 
-  static of({ cpus = 0, memory = 0, gpus = 0, ...others }: Resources): Amounts {
-    const amounts = Object.assign(new Amounts(), { cpus, memory, gpus });
-    const named = Object.entries(others).filter(([, amount]) => amount > 0);
-    if (named.length > 0) amounts.#others = new Map(named);
+  static of({ cpus = 0, memory = 0, gpus = 0, ...custom }: Resources): ResourceVector {
+    const amounts = Object.assign(new ResourceVector(), { cpus, memory, gpus });
+    const named = Object.entries(custom).filter(([, amount]) => amount > 0);
+    if (named.length > 0) amounts.#custom = new Map(named);
     return amounts;
   }
 
   get(name: string): number {
-    return name === "cpus" || name === "memory" || name === "gpus" ? this[name] : (this.#others?.get(name) ?? 0);
+    return name === "cpus" || name === "memory" || name === "gpus" ? this[name] : (this.#custom?.get(name) ?? 0);
   }
 
   /** Those that are not 0. */
   list(): [name: string, amount: number][] {
     const { cpus, memory, gpus } = this;
-    return [...Object.entries({ cpus, memory, gpus }), ...(this.#others ?? NO_OTHERS)].filter(
+    return [...Object.entries({ cpus, memory, gpus }), ...(this.#custom ?? NO_CUSTOM_RESOURCES)].filter(
       ([, amount]) => amount !== 0,
     );
   }
 
-  copy(): Amounts {
-    return new Amounts().add(this, 1);
+  copy(): ResourceVector {
+    return new ResourceVector().add(this, 1);
   }
 
-  add(other: Amounts, times: number): this {
-    this.cpus += times * other.cpus;
-    this.memory += times * other.memory;
-    this.gpus += times * other.gpus;
-    if (other.#others)
-      for (const [name, amount] of other.#others)
-        (this.#others ??= new Map()).set(name, this.get(name) + times * amount);
+  add(other: ResourceVector, factor: number): this {
+    this.cpus += factor * other.cpus;
+    this.memory += factor * other.memory;
+    this.gpus += factor * other.gpus;
+    if (other.#custom)
+      for (const [name, amount] of other.#custom)
+        (this.#custom ??= new Map()).set(name, this.get(name) + factor * amount);
     return this;
   }
 
   /** `withheld` is what may not be used of these. */
-  cover(demand: Amounts, withheld = NOTHING): boolean {
-    if (demand.cpus > 0 && demand.cpus + withheld.cpus > this.cpus) return false;
-    if (demand.memory > 0 && demand.memory + withheld.memory > this.memory) return false;
-    if (demand.gpus > 0 && demand.gpus + withheld.gpus > this.gpus) return false;
-    if (demand.#others)
-      for (const [name, amount] of demand.#others) if (amount + withheld.get(name) > this.get(name)) return false;
+  canFit(demand: ResourceVector, reserved = ZERO_RESOURCES): boolean {
+    if (demand.cpus > 0 && demand.cpus + reserved.cpus > this.cpus) return false;
+    if (demand.memory > 0 && demand.memory + reserved.memory > this.memory) return false;
+    if (demand.gpus > 0 && demand.gpus + reserved.gpus > this.gpus) return false;
+    if (demand.#custom)
+      for (const [name, amount] of demand.#custom) if (amount + reserved.get(name) > this.get(name)) return false;
     return true;
   }
 
   /** The largest part that these are of any one resource of `whole`. */
-  partOf(whole: Amounts): number {
-    let part = Math.max(
-      this.cpus / (whole.cpus || Infinity),
-      this.memory / (whole.memory || Infinity),
-      this.gpus / (whole.gpus || Infinity),
+  dominantShareOf(total: ResourceVector): number {
+    let share = Math.max(
+      this.cpus / (total.cpus || Infinity),
+      this.memory / (total.memory || Infinity),
+      this.gpus / (total.gpus || Infinity),
     );
-    if (this.#others)
-      for (const [name, amount] of this.#others) part = Math.max(part, amount / (whole.get(name) || Infinity));
-    return part;
+    if (this.#custom)
+      for (const [name, amount] of this.#custom) share = Math.max(share, amount / (total.get(name) || Infinity));
+    return share;
   }
 }
 
 /** Never to be changed. */
-export const NOTHING = new Amounts();
+export const ZERO_RESOURCES = new ResourceVector();
 
 export function describeResources(amounts: [name: string, amount: number][]): string {
   const words = amounts.map(([name, amount]) => {
     if (name === "memory") return `${formatSize(amount)} of memory`;
     return name === "cpus" || name === "gpus"
-      ? plural(amount, name.slice(0, 3).toUpperCase())
+      ? formatPlural(amount, name.slice(0, 3).toUpperCase())
       : `${amount} of ${name}`;
   });
   return words.length > 1 ? `${words.slice(0, -1).join(", ")} and ${words.at(-1)}` : (words[0] ?? "nothing");

@@ -8,20 +8,23 @@
 const TOLERANCE_MS = 1000;
 const MAX_OFFSETS = 16;
 
-export interface RetentionState {
+export interface RetentionClockState {
   elapsedMs: number;
   /** Both numbers rise along the list. */
   offsets: [offsetMs: number, lastSeenAtElapsedMs: number][];
 }
 
 /** For records that had no such clock so far, and whose newest has this date. */
-export const retentionSince = (dateMs: number): RetentionState => ({ elapsedMs: 0, offsets: [[dateMs, 0]] });
+export const initialRetentionState = (dateMs: number): RetentionClockState => ({
+  elapsedMs: 0,
+  offsets: [[dateMs, 0]],
+});
 
 export class RetentionClock {
-  readonly #offsets: RetentionState["offsets"];
+  readonly #offsets: RetentionClockState["offsets"];
   readonly #originMs: number;
 
-  constructor({ elapsedMs, offsets }: RetentionState) {
+  constructor({ elapsedMs, offsets }: RetentionClockState) {
     this.#offsets = structuredClone(offsets);
     this.#originMs = performance.now() - elapsedMs;
   }
@@ -41,14 +44,14 @@ export class RetentionClock {
   };
 
   /** Records that are dated before the result have been kept for at least `keepMs`. */
-  cutoff(keepMs: number): number {
+  cutoffMs(keepMs: number): number {
     this.now();
     const startMs = this.#offsets.at(-1)![1] - keepMs;
     const [offsetMs] = this.#offsets.find(([, lastSeenAtMs]) => lastSeenAtMs >= startMs)!;
     return startMs + offsetMs;
   }
 
-  state(): RetentionState {
+  state(): RetentionClockState {
     this.now();
     return { elapsedMs: this.#offsets.at(-1)![1], offsets: structuredClone(this.#offsets) };
   }

@@ -1,30 +1,31 @@
 // What a job is, whoever wrote it. A spec is plain JSON, and every location in it is absolute.
 
-import type { Accesses } from "./access.ts";
+import type { StoreAccessMap } from "./files/store-access.ts";
 import type { JobId } from "./ids.ts";
 import type {
   Codec,
-  Framing,
+  RecordFraming,
   InputFormat,
   LibraryMapper,
   LibraryReducer,
   OutputFormat,
-  RecordTypes,
+  WritableTypes,
 } from "./record-formats.ts";
 
 export type JobSpec = MapReduceSpec | TypeScriptSpec | CommandSpec | PipelineSpec;
 
 /** Those with maps that read input, and reduces. */
-export type DataSpec = MapReduceSpec | TypeScriptSpec;
+export type DataJobSpec = MapReduceSpec | TypeScriptSpec;
 
-export const hasData = (spec: JobSpec): spec is DataSpec => spec.kind === "mapreduce" || spec.kind === "typescript";
+export const isDataJob = (spec: JobSpec): spec is DataJobSpec =>
+  spec.kind === "mapreduce" || spec.kind === "typescript";
 
 /** Where people find a job's result. */
 export const outputPathOf = (spec: JobSpec): string | null =>
   spec.kind === "pipeline" ? spec.result : (spec.output?.path ?? null);
 
 /** The name under which a TypeScript job's bundle is shipped: a file, or a folder with that file and `node_modules`. */
-export const BUNDLE = "howdah-job.mjs";
+export const JOB_BUNDLE_NAME = "howdah-job.mjs";
 
 /** In a job's output. Its name keeps later jobs from reading it. */
 export const BAD_RECORDS_FOLDER = "_bad-records";
@@ -40,7 +41,7 @@ export type Acl = string[];
 export type Resources = Record<string, number>;
 
 /** What a job asks of the cluster that runs it. */
-export interface Terms {
+export interface ResolvedSubmitOptions {
   /** Whom the job says it is from. Null for whoever submits it. */
   user: string | null;
   queue: string;
@@ -54,7 +55,7 @@ export interface Terms {
 }
 
 /** A path that the submitter could see. A worker that cannot is looking at other disks. */
-export interface Landmark {
+export interface SharedPathProbe {
   path: string;
   /** Where a folder of the same name would not do. Text, because it has 64 bits. */
   inode: string | null;
@@ -62,19 +63,19 @@ export interface Landmark {
   disk?: string;
 }
 
-interface CommonSpec extends Terms {
+interface CommonSpec extends ResolvedSubmitOptions {
   name: string;
   /** Where the job was submitted from. */
   submitDirectory: string;
   files: ShippedFile[];
-  landmarks: Landmark[];
+  landmarks: SharedPathProbe[];
   /** For the S3 buckets and HDFS clusters that it names. What is missing is looked for when it is submitted. */
-  stores?: Accesses;
+  stores?: StoreAccessMap;
   /** The submitter's, for its tasks and its output. Without one, they get their worker's. */
   umask?: number;
   environment: Record<string, string>;
   /** Variables whose values differ between tasks. `environment` wins over them. */
-  taskVariables: Record<string, TaskFact>;
+  taskVariables: Record<string, TaskVariableSource>;
   /** An attempt fails after this long without reading, writing or reporting. */
   silenceTimeoutMs: number | null;
   /** Whether the programs' stderr is passed on as they run. */
@@ -104,7 +105,7 @@ export interface OwnedOutput {
 /** One command, run once for each index. */
 export interface CommandSpec extends CommonSpec {
   kind: "command";
-  command: Command;
+  command: CommandArgv;
   /** Null for a single run, which has no index. */
   indexes: IndexRange[] | null;
   /** Run in a scratch folder instead of `submitDirectory`. */
@@ -118,7 +119,7 @@ export interface CommandSpec extends CommonSpec {
   maxRunning: number | null;
   /** For each attempt. */
   timeLimitMs: number | null;
-  output: Destination | null;
+  output: OutputDestination | null;
 }
 
 /** It waits for its steps, which are jobs of their own, and then removes what only they needed. */
@@ -145,17 +146,17 @@ export interface PipelineStep {
   output?: OwnedOutput | null;
 }
 
-interface ShuffleTerms {
+interface MapReduceSettings {
   sortBufferBytes: number;
   /** The most runs that one merge reads at a time. */
   mergeFactor: number;
-  retries: Record<"map" | "reduce", RetryPolicy>;
-  tactics: Tactics;
+  retries: Record<"map" | "reduce", TaskRetryPolicy>;
+  tactics: SchedulingOptions;
   maxUserCounters: number;
 }
 
 /** Its formats and functions are in its bundle. */
-export interface TypeScriptSpec extends CommonSpec, ShuffleTerms {
+export interface TypeScriptSpec extends CommonSpec, MapReduceSettings {
   kind: "typescript";
   /** The file that was bundled, and the job's step if that is a pipeline. */
   script: { source: string; step: string | null; parameters: Record<string, string> };
@@ -168,36 +169,36 @@ export interface TypeScriptSpec extends CommonSpec, ShuffleTerms {
   reduces: number | null;
   maxBadRecords: number;
   /** Null for stdout. */
-  output: Destination | null;
+  output: OutputDestination | null;
   /** Only another step reads its output. */
   isIntermediate: boolean;
 }
 
-export interface MapReduceSpec extends CommonSpec, ShuffleTerms {
+export interface MapReduceSpec extends CommonSpec, MapReduceSettings {
   kind: "mapreduce";
   /** Gives its programs the `hadoop` command and its kin, with this cluster and these properties. */
   hadoopHome?: { tracker: string | null; properties: Record<string, string> };
-  input: InputSpec;
+  input: StreamingInputSpec;
   mapper: IdentityStage | ProgramStage | LibraryMapper;
   combiner: AggregateStage | ProgramStage | LibraryReducer | null;
   reducer: IdentityStage | AggregateStage | ProgramStage | LibraryReducer;
   /** With 0, each map writes a part file and nothing is sorted. */
   reduces: number;
   /** Of what the maps give the reduces, if that is not text. */
-  shuffleTypes?: RecordTypes;
+  shuffleTypes?: WritableTypes;
   /** For what the maps give the reduces, and for spills. */
   runCodec?: RunCodec;
-  partitioning: Partitioning;
+  partitioning: PartitionerSpec;
   /** Null for plain byte order. */
-  ordering: KeyRanges | null;
-  output: OutputSpec;
+  ordering: KeyFieldSelection | null;
+  output: StreamingOutputSpec;
   /** What starts a line of stderr that reports a counter or a status. */
   reporterPrefix: string;
 }
 
 export type RunCodec = "deflate" | "lz4";
 
-export type Command = [program: string, ...args: string[]];
+export type CommandArgv = [program: string, ...args: string[]];
 
 export interface IndexRange {
   first: number;
@@ -229,7 +230,7 @@ export interface StagedFile {
   isFolder: boolean;
 }
 
-export const TASK_FACTS = [
+export const TASK_VARIABLE_SOURCES = [
   "jobId",
   "user",
   "taskId",
@@ -243,16 +244,16 @@ export const TASK_FACTS = [
   "inputLength",
   "outputDirectory",
 ] as const;
-export type TaskFact = (typeof TASK_FACTS)[number];
+export type TaskVariableSource = (typeof TASK_VARIABLE_SOURCES)[number];
 
-export interface RetryPolicy {
+export interface TaskRetryPolicy {
   maxAttempts: number;
   /** The job survives while no more than this share of these tasks has failed for good. */
   toleratedFailurePercent: number;
 }
 
 /** How a job is scheduled. None of it changes its output. */
-export interface Tactics {
+export interface SchedulingOptions {
   /** The share of the maps that must have ended before a reduce starts. */
   slowStart: number;
   speculative: Record<"map" | "reduce", boolean>;
@@ -263,7 +264,7 @@ export interface Tactics {
   maxReduceInputBytes: number | null;
 }
 
-export const USUAL_TACTICS: Tactics = {
+export const DEFAULT_SCHEDULING_OPTIONS: SchedulingOptions = {
   slowStart: 0.05,
   speculative: { map: true, reduce: true },
   maxRunning: { map: null, reduce: null },
@@ -271,29 +272,29 @@ export const USUAL_TACTICS: Tactics = {
   maxReduceInputBytes: null,
 };
 
-export interface InputSpec {
+export interface StreamingInputSpec {
   /** Files, folders and globs. */
   patterns: string[];
   recursive: boolean;
   /** Set for a pipeline's step, whose patterns mean what they do in `howdah run`. Without it, the rules are Hadoop's. */
   listingRules?: "howdah";
-  splitting: Splitting;
+  splitting: SplitStrategy;
   /** What ends a record. Null for LF, CR or CRLF. */
   delimiter: string | null;
-  key: KeyRule;
+  key: LineKeyRule;
   /** Lines of this many bytes or more are left out. */
   skipLinesFromBytes: number | null;
   /** Without one, records are lines. */
   format?: InputFormat;
 }
 
-export type Splitting =
+export type SplitStrategy =
   | { kind: "bytes"; wantedMaps: number | null; minBytes: number; maxBytes: number | null }
   | { kind: "lines"; linesPerMap: number }
   | { kind: "combined"; maxBytes: number | null };
 
 /** How a line becomes a key and a value. */
-export type KeyRule =
+export type LineKeyRule =
   { kind: "none" } | { kind: "offset" } | { kind: "line" } | { kind: "fields"; separator: string; count: number };
 
 /** How a key and a value become a line. */
@@ -314,32 +315,32 @@ export interface AggregateStage {
 
 export interface ProgramStage {
   kind: "program";
-  command: Command;
+  command: CommandArgv;
   /** Added to the job's. */
   environment: Record<string, string>;
   stdin: LineLayout;
-  stdout: KeyRule;
+  stdout: LineKeyRule;
   /** Each takes the place of lines. */
-  stdinFraming?: Framing;
-  stdoutFraming?: Framing;
+  stdinFraming?: RecordFraming;
+  stdoutFraming?: RecordFraming;
   mustExitZero: boolean;
   /** Once it was given this many records, the program may leave the rest unread. */
   mayStopAfterRecords: number | null;
 }
 
-export type Partitioning =
+export type PartitionerSpec =
   | { kind: "bytes" | "javaString" | "integer" | "float" }
   /** Both ends are hashed. Negative ones count from the end of the key. */
   | { kind: "slice"; firstByte: number; lastByte: number }
-  | ({ kind: "ranges" } & KeyRanges);
+  | ({ kind: "ranges" } & KeyFieldSelection);
 
-export interface KeyRanges {
+export interface KeyFieldSelection {
   separator: string;
-  ranges: KeyRange[];
+  ranges: KeyFieldRange[];
 }
 
 /** Fields and bytes count from 1. An `endField` of 0 is the end of the key, an `endByte` of 0 that of the field. */
-export interface KeyRange {
+export interface KeyFieldRange {
   startField: number;
   startByte: number;
   endField: number;
@@ -348,7 +349,7 @@ export interface KeyRange {
   reverse: boolean;
 }
 
-export interface Destination {
+export interface OutputDestination {
   path: string;
   /** Replace an earlier job's output, at commit. */
   overwrite: boolean;
@@ -364,7 +365,7 @@ export interface Destination {
   successMarker: boolean;
 }
 
-export interface OutputSpec extends Destination {
+export interface StreamingOutputSpec extends OutputDestination {
   layout: LineLayout;
   /** Without one, records are lines. */
   format?: OutputFormat;
@@ -374,7 +375,7 @@ export interface OutputSpec extends Destination {
   lazy: boolean;
 }
 
-export const WHOLE_KEY: KeyRange = {
+export const WHOLE_KEY_RANGE: KeyFieldRange = {
   startField: 1,
   startByte: 1,
   endField: 0,

@@ -1,44 +1,44 @@
 import { isIP } from "node:net";
 import { networkInterfaces } from "node:os";
-import { badOption } from "../model/errors.ts";
-import { excerpt } from "../util/text.ts";
+import { badOptionError } from "../model/errors.ts";
+import { quoteExcerpt } from "../util/text.ts";
 
-export interface Address {
+export interface HostPort {
   host: string;
   port: number | null;
 }
 
 /** `HOST`, `HOST:PORT` or `[IPV6]:PORT`. */
-export function parseAddress(text: string, option: string): Address {
+export function parseHostPort(text: string, option: string): HostPort {
   const [, bracketed, plain, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::(\d{1,5}))?$/i.exec(text) ?? [];
   const host = bracketed ?? plain;
   if (
     host !== undefined &&
     Number(port ?? 0) <= 65_535 &&
-    URL.canParse(urlFor(false, host, 1)) &&
+    URL.canParse(formatBaseUrl(false, host, 1)) &&
     !/^\d+$/.test(host)
   ) {
     return { host, port: port === undefined ? null : Number(port) };
   }
-  throw badOption(`${option} is ${excerpt(text)}.`, "Write HOST:PORT, as in 0.0.0.0:8470 or [::1]:8470.");
+  throw badOptionError(`${option} is ${quoteExcerpt(text)}.`, "Write HOST:PORT, as in 0.0.0.0:8470 or [::1]:8470.");
 }
 
-export function urlFor(secure: boolean, host: string, port: number): string {
-  return `${secure ? "https" : "http"}://${isIP(host) === 6 ? `[${host}]` : host}:${port}`;
+export function formatBaseUrl(isSecure: boolean, host: string, port: number): string {
+  return `${isSecure ? "https" : "http"}://${isIP(host) === 6 ? `[${host}]` : host}:${port}`;
 }
 
 export const hostOf = (url: string): string => new URL(url).hostname.replace(/^\[|\]$/g, "");
 
 /** A listener on every IPv6 address sees IPv4 peers in IPv6's dress. */
-export const plainAddress = (address: string): string => address.replace(/^::ffff:(?=\d+\.)/, "");
+export const unmapIpv4Address = (address: string): string => address.replace(/^::ffff:(?=\d+\.)/, "");
 
 export const isLoopback = (host: string): boolean =>
   host === "localhost" || host === "::1" || (isIP(host) === 4 && host.startsWith("127."));
 
-export const isWildcard = (host: string): boolean => host === "0.0.0.0" || host === "::";
+export const isWildcardHost = (host: string): boolean => host === "0.0.0.0" || host === "::";
 
 /** This machine's addresses, those that others are likeliest to reach first. */
-export function ownAddresses(): string[] {
+export function listLocalAddresses(): string[] {
   const all = Object.values(networkInterfaces()).flatMap((entries) => entries ?? []);
   const rank = ({ internal, family }: (typeof all)[number]) => 2 * Number(internal) + Number(family === "IPv6");
   const routable = all.filter(({ address }) => !address.startsWith("fe80:"));

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import type { AddressInfo, Server } from "node:net";
-import { badOption, systemCode } from "../model/errors.ts";
+import { badOptionError, systemErrorCode } from "../model/errors.ts";
 
-const REASONS: Record<string, string> = {
+const LISTEN_ERROR_REASONS: Record<string, string> = {
   EADDRINUSE: "another program has that port",
   EADDRNOTAVAIL: "that is not an address of this machine",
   EACCES: "only root may use that port",
@@ -16,8 +16,11 @@ export async function listen(server: Server, host: string, port: number, option:
     await once(server.listen({ host, port, backlog: 4096 }), "listening");
     return (server.address() as AddressInfo).port;
   } catch (error) {
-    const reason = REASONS[systemCode(error) ?? ""];
+    const reason = LISTEN_ERROR_REASONS[systemErrorCode(error) ?? ""];
     if (reason === undefined) throw error;
-    throw badOption(`Howdah cannot listen on ${host}, port ${port}: ${reason}.`, `Choose another with ${option}.`);
+    throw badOptionError(
+      `Howdah cannot listen on ${host}, port ${port}: ${reason}.`,
+      `Choose another with ${option}.`,
+    );
   }
 }

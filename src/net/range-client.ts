@@ -6,21 +6,21 @@
 import { connect as connectPlain, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
 import { deferred, type Deferred } from "../util/deferred.ts";
-import { refusal } from "../model/errors.ts";
+import { howdahError } from "../model/errors.ts";
 import { KiB } from "../model/limits.ts";
 import { hostOf } from "./addresses.ts";
-import type { TlsOptions } from "./trust.ts";
+import type { TlsOptions } from "./tls-trust.ts";
 
 const MAX_CONNECTIONS = 4;
 const MAX_HEAD_BYTES = 8 * KiB;
-const STALL_MS = 15_000;
+const STALL_TIMEOUT_MS = 15_000;
 
 /** Each read is copied out at once, so all connections share this. */
-const arrivals = Buffer.allocUnsafeSlow(256 * KiB);
+const sharedReadBuffer = Buffer.allocUnsafeSlow(256 * KiB);
 
 interface Transfer {
   path: string;
-  into: Buffer;
+  target: Buffer;
   result: Deferred<void>;
   /** What has come of the head, until it is whole. */
   head: string | null;
@@ -42,9 +42,9 @@ export class RangeClient {
   }
 
   /** Fills all of `into`. Rejects with a `HowdahError` if the server refuses. */
-  get(path: string, into: Buffer): Promise<void> {
+  get(path: string, target: Buffer): Promise<void> {
     const result = deferred();
-    this.#queue.push({ path, into, result, head: "", filled: 0 });
+    this.#queue.push({ path, target, result, head: "", filled: 0 });
     this.#dispatch();
     return result.promise;
   }
@@ -68,12 +68,12 @@ export class RangeClient {
   #connect(): Socket {
     const isSecure = this.#url.protocol === "https:";
     const onread = {
-      buffer: arrivals,
-      callback: (length: number) => this.#receive(socket, arrivals.subarray(0, length)),
+      buffer: sharedReadBuffer,
+      callback: (length: number) => this.#receive(socket, sharedReadBuffer.subarray(0, length)),
     };
     const options = { host: hostOf(this.#url.href), port: Number(this.#url.port || (isSecure ? 443 : 80)), onread };
     const socket: Socket = isSecure ? connectTls({ ...options, ...this.#tls }) : connectPlain(options);
-    socket.setNoDelay().setTimeout(STALL_MS, () => this.#drop(socket, new Error("it did not answer")));
+    socket.setNoDelay().setTimeout(STALL_TIMEOUT_MS, () => this.#drop(socket, new Error("it did not answer")));
     socket.on("error", (error) => this.#drop(socket, error));
     return socket.on("close", () => this.#drop(socket, new Error("it closed the connection")));
   }
@@ -83,14 +83,14 @@ export class RangeClient {
     const transfer = this.#sockets.get(socket);
     try {
       if (!transfer) throw new Error("it spoke out of turn");
-      const body = transfer.head === null ? bytes : takeHead(transfer, bytes);
-      if (transfer.filled + body.length > transfer.into.length) throw new Error("it sent too much");
-      transfer.filled += body.copy(transfer.into, transfer.filled);
+      const body = transfer.head === null ? bytes : consumeResponseHead(transfer, bytes);
+      if (transfer.filled + body.length > transfer.target.length) throw new Error("it sent too much");
+      transfer.filled += body.copy(transfer.target, transfer.filled);
     } catch (error) {
       this.#drop(socket, error);
       return false;
     }
-    if (transfer.filled < transfer.into.length) return true;
+    if (transfer.filled < transfer.target.length) return true;
     this.#sockets.set(socket, undefined);
     transfer.result.resolve();
     this.#dispatch();
@@ -105,7 +105,7 @@ export class RangeClient {
 }
 
 /** Returns the bytes after the head, which are none until it is whole. */
-function takeHead(transfer: Transfer, bytes: Buffer): Buffer {
+function consumeResponseHead(transfer: Transfer, bytes: Buffer): Buffer {
   const before = transfer.head!.length;
   const text = transfer.head + bytes.toString("latin1", 0, MAX_HEAD_BYTES - before);
   const end = text.indexOf("\r\n\r\n");
@@ -114,8 +114,8 @@ function takeHead(transfer: Transfer, bytes: Buffer): Buffer {
   if (end < 0) return bytes.subarray(0, 0);
   const head = text.slice(0, end + 2);
   if (!head.startsWith("HTTP/1.1 200 "))
-    throw refusal("NOT_FOUND", `it answered ${head.slice(0, head.indexOf("\r"))}`, "");
-  if (!head.toLowerCase().includes(`\r\ncontent-length: ${transfer.into.length}\r\n`))
+    throw howdahError("NOT_FOUND", `it answered ${head.slice(0, head.indexOf("\r"))}`, "");
+  if (!head.toLowerCase().includes(`\r\ncontent-length: ${transfer.target.length}\r\n`))
     throw new Error("it sent another length");
   return bytes.subarray(end + 4 - before);
 }

@@ -4,9 +4,18 @@ import type { CounterList } from "../model/counters.ts";
 import type { Failure } from "../model/errors.ts";
 import type { AttemptId, JobId, TaskKind } from "../model/ids.ts";
 import type { LogStream } from "./messages.ts";
-import type { Acl, IndexRange, JobSpec, Landmark, OwnedOutput, Priority, Resources, Terms } from "../model/spec.ts";
-import type { FailureGroup, JobState, JobStatus } from "../model/status.ts";
-import type { Work } from "../model/work.ts";
+import type {
+  Acl,
+  IndexRange,
+  JobSpec,
+  SharedPathProbe,
+  OwnedOutput,
+  Priority,
+  Resources,
+  ResolvedSubmitOptions,
+} from "../model/spec.ts";
+import type { FailureGroup, JobState, JobStatus } from "../model/job-status.ts";
+import type { TaskWork } from "../model/attempts/task-work.ts";
 
 export const API_ROOT = "/api/v1";
 
@@ -31,7 +40,7 @@ export interface JobSummary extends JobStatus {
 
 export interface JobDetails extends JobSummary {
   output: string | null;
-  acls: Terms["acls"];
+  acls: ResolvedSubmitOptions["acls"];
   counters: CounterList;
   /** For a job that failed, the cause comes first. */
   failures: FailureGroup[];
@@ -50,7 +59,7 @@ export interface JobDetails extends JobSummary {
 }
 
 /** What it takes to run a job, or one of its tasks, again. It holds the job's environment, so only its owner gets it. */
-export interface Recipe {
+export interface RerunSpec {
   spec: JobSpec;
   /** What marks the job's files in its output. A local job that the first release ran has none. */
   nonce?: string;
@@ -61,7 +70,7 @@ export interface Recipe {
   /** Of an array that has kept what the others did: the indexes that did not succeed. */
   unfinished: IndexRange[] | null;
   /** By the number of a map or a command. */
-  works: Record<number, Work>;
+  works: Record<number, TaskWork>;
 }
 
 /** Why a job waits or is slow. Later releases may add codes. */
@@ -123,7 +132,7 @@ export interface DuplicateReply {
   /** The names of the inherited variables in which the request differs from the job. */
   changedVariables: string[];
   /** What a client needs in order to check that the job's output is still there. */
-  output: (OwnedOutput & { landmarks: Landmark[] }) | null;
+  output: (OwnedOutput & { landmarks: SharedPathProbe[] }) | null;
 }
 
 export type SubmitReply =
@@ -166,7 +175,7 @@ export interface CompletionEvent {
   attempt: AttemptInfo;
 }
 
-export interface EventPage {
+export interface CompletionEventPage {
   events: CompletionEvent[];
   /** The job's maps and reduces that are running now. */
   running: AttemptInfo[];
@@ -176,7 +185,7 @@ export interface EventPage {
   done: boolean;
 }
 
-export interface EventQuery {
+export interface CompletionEventQuery {
   from: number;
   limit: number;
   /** How long to wait for an event, if there is none yet. */
@@ -186,7 +195,7 @@ export interface EventQuery {
 }
 
 /** A part of an attempt's stdout or stderr. */
-export interface LogPiece {
+export interface LogSlice {
   /** Later than was asked for, if the bytes before it are no longer kept. */
   offset: number;
   bytes: Buffer;
@@ -201,7 +210,7 @@ export interface LogRange {
 }
 
 /** What a range holds, or why it cannot be read. */
-export type LogAnswer = LogPiece | { failure: Failure };
+export type LogReadResult = LogSlice | { failure: Failure };
 
 export type QueueState = "RUNNING" | "STOPPED";
 

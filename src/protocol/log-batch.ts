@@ -1,6 +1,6 @@
 // How logs travel between workers, the tracker and clients.
 
-import type { LogAnswer } from "./api.ts";
+import type { LogReadResult } from "./api.ts";
 import type { Failure } from "../model/errors.ts";
 import type { LogStream } from "./messages.ts";
 
@@ -8,22 +8,22 @@ import type { LogStream } from "./messages.ts";
 export const LOG_STREAMS = ["stdout", "stderr"] as const satisfies LogStream[];
 
 /** Those of an ended attempt's logs that are small, each whole and in base64. The tracker fetches the others. */
-export type LogContents = Partial<Record<LogStream, string>>;
+export type InlineLogs = Partial<Record<LogStream, string>>;
 
-type Entry = { offset: number; length: number } | { failure: Failure };
+type HeaderEntry = { offset: number; length: number } | { failure: Failure };
 
 /** The answer to a request for many ranges: one line of JSON, which lists them, and then all of their bytes. */
-export function encodeLogBatch(answers: LogAnswer[]): Buffer {
-  const entries = answers.map((answer): Entry =>
-    "failure" in answer ? answer : { offset: answer.offset, length: answer.bytes.length },
+export function encodeLogBatch(results: LogReadResult[]): Buffer {
+  const entries = results.map((result): HeaderEntry =>
+    "failure" in result ? result : { offset: result.offset, length: result.bytes.length },
   );
-  const contents = answers.flatMap((answer) => ("failure" in answer ? [] : [answer.bytes]));
+  const contents = results.flatMap((result) => ("failure" in result ? [] : [result.bytes]));
   return Buffer.concat([Buffer.from(`${JSON.stringify(entries)}\n`), ...contents]);
 }
 
-export function decodeLogBatch(body: Buffer): LogAnswer[] {
+export function decodeLogBatch(body: Buffer): LogReadResult[] {
   let position = body.indexOf("\n") + 1;
-  const entries = JSON.parse(body.toString("utf8", 0, position)) as Entry[];
+  const entries = JSON.parse(body.toString("utf8", 0, position)) as HeaderEntry[];
   return entries.map((entry) => {
     if ("failure" in entry) return entry;
     const bytes = body.subarray(position, position + entry.length);

@@ -1,40 +1,46 @@
 // Everything that passes between tracker, worker, runner and launcher. All of it is plain JSON.
 
-import type { Accesses } from "../model/access.ts";
+import type { StoreAccessMap } from "../model/files/store-access.ts";
 import type { AttemptId, JobId } from "../model/ids.ts";
-import type { MapUpdate } from "../model/map-locations.ts";
-import type { PhaseTimes } from "../model/phases.ts";
-import type { SourceVersions } from "../model/source-versions.ts";
+import type { MapOutputUpdate } from "../model/attempts/map-output-registry.ts";
+import type { PhaseTimes } from "../model/attempts/phases.ts";
+import type { SourceVersions } from "../model/files/source-versions.ts";
 import type { Resources } from "../model/spec.ts";
-import type { Grant, Job, Outcome, Progress, Work } from "../model/work.ts";
+import type {
+  JobGrant,
+  SubmittedJob,
+  AttemptOutcome,
+  AttemptProgress,
+  TaskWork,
+} from "../model/attempts/task-work.ts";
 
 /** From the tracker to a worker. */
-export type Order =
+export type WorkerCommand =
   /** Comes before a job's first launch. */
-  | { kind: "open"; job: Job; grant?: Grant }
-  | { kind: "launch"; job: JobId; attempt: AttemptId; work: Work; resources: Resources }
+  | { kind: "open"; job: SubmittedJob; grant?: JobGrant }
+  | { kind: "launch"; job: JobId; attempt: AttemptId; work: TaskWork; resources: Resources }
   /** Comes before the launch of a reduce, and again as maps end. */
-  | { kind: "maps"; job: JobId; update: MapUpdate }
-  | { kind: "renewed"; job: JobId; stores: Accesses }
+  | { kind: "maps"; job: JobId; update: MapOutputUpdate }
+  | { kind: "renewed"; job: JobId; stores: StoreAccessMap }
   /** The versions of its URLs that all of a job's attempts must use. It answers a worker's `sources`. */
   | { kind: "pinned"; job: JobId; versions: SourceVersions }
   | { kind: "kill"; attempt: AttemptId }
   | { kind: "release"; job: JobId };
 
 /** What an attempt has to say. A runner sends it, and its worker passes it on. */
-export type AttemptNews =
-  | { kind: "progress"; progress: Progress }
+export type AttemptEvent =
+  | { kind: "progress"; progress: AttemptProgress }
   | { kind: "warning"; text: string }
   /** From the worker: the versions of the job's URLs that it has fetched. The attempt waits for `pinned`. */
   | { kind: "sources"; versions: SourceVersions }
   /** One character for each byte. */
   | { kind: "stderr"; bytes: string }
-  | { kind: "ended"; outcome: Outcome };
+  | { kind: "ended"; outcome: AttemptOutcome };
 
 /** From a worker to the tracker. */
-export interface Report {
+export interface AttemptReport {
   attempt: AttemptId;
-  news: AttemptNews;
+  news: AttemptEvent;
   freeScratchBytes: number;
   /** How much the attempt has written to its logs, where logs are kept. */
   logBytes?: Record<LogStream, number>;
@@ -44,7 +50,7 @@ export interface Report {
 export type LogStream = "stdout" | "stderr";
 
 /** An account of the operating system. */
-export interface Account {
+export interface OsAccount {
   name: string;
   uid: number;
   gid: number;
@@ -53,9 +59,9 @@ export interface Account {
 }
 
 /** What a runner must know of the cluster that its worker belongs to. */
-export interface ClusterFacts {
+export interface RunnerClusterInfo {
   worker: string;
-  grant: Grant;
+  grant: JobGrant;
   /** The certificate that other workers' are checked against. Null without TLS. */
   authority: string | null;
   /** With less free disk than this, the worker takes no work. */
@@ -71,39 +77,39 @@ export interface RunnerFolders {
 }
 
 /** Where the cache put one of the job's files. */
-export interface LocalFile {
+export interface LocalizedFile {
   name: string;
   path: string;
 }
 
 /** What an attempt's programs may use. */
-export interface Allowance {
+export interface AttemptAllocation {
   memoryBytes: number | null;
   /** These win over the job's own. */
   variables: Record<string, string>;
 }
 
-export type ToRunner =
+export type WorkerToRunnerMessage =
   /** Its command gets SIGTERM, and this long to end by itself. */
   | { kind: "terminate"; attempt: AttemptId; graceMs: number }
   | {
       kind: "job";
-      job: Job;
+      job: SubmittedJob;
       /** By which the job's processes on this worker are found. */
       tag: string;
       folders: RunnerFolders;
       environment: Record<string, string>;
       /** Null to stay in the worker's own. */
-      account: Account | null;
-      cluster: ClusterFacts | null;
+      account: OsAccount | null;
+      cluster: RunnerClusterInfo | null;
     }
-  | { kind: "run"; attempt: AttemptId; work: Work; files: LocalFile[]; allowance: Allowance }
-  | { kind: "maps"; update: MapUpdate }
-  | { kind: "renewed"; stores: Accesses }
+  | { kind: "run"; attempt: AttemptId; work: TaskWork; files: LocalizedFile[]; allowance: AttemptAllocation }
+  | { kind: "maps"; update: MapOutputUpdate }
+  | { kind: "renewed"; stores: StoreAccessMap }
   | ProgramEvent;
 
-export type FromRunner =
-  | AttemptNews
+export type RunnerToWorkerMessage =
+  | AttemptEvent
   | ProgramRequest
   /** The runner must serve no attempt after this one. */
   | { kind: "retire" };
@@ -129,7 +135,7 @@ export type ProgramRequest =
   | { kind: "adoptProgram"; program: string; pid: number; tag: string }
   | { kind: "releaseProgram"; program: string };
 
-export interface Exit {
+export interface ProcessExit {
   code: number | null;
   signal: string | null;
   /** Set if it was killed for passing its limit. */
@@ -139,4 +145,4 @@ export interface Exit {
 export type ProgramEvent =
   | { kind: "programStarted"; program: string; pid: number }
   | { kind: "programRefused"; program: string; reason: string }
-  | { kind: "programExited"; program: string; exit: Exit };
+  | { kind: "programExited"; program: string; exit: ProcessExit };

@@ -1,10 +1,10 @@
 // Jobs and workers in YARN's words, for its command and its REST routes.
 
 import type { JobDetails, JobSummary, WorkerInfo, WorkerState } from "./api.ts";
-import { isJobId, serialOf, type JobId } from "../model/ids.ts";
+import { isJobId, jobSerialOf, type JobId } from "../model/ids.ts";
 import { MAX_PAGE_ITEMS } from "../model/limits.ts";
 import { PRIORITIES, type Priority } from "../model/spec.ts";
-import { isFinal, JOB_STATES, type JobState } from "../model/status.ts";
+import { isFinalState, JOB_STATES, type JobState } from "../model/job-status.ts";
 
 export const APPLICATION_STATES = [
   "NEW",
@@ -30,7 +30,7 @@ export const NODE_STATES = [
   "SHUTDOWN",
 ] as const;
 
-export const NODE_STATE_OF: Record<WorkerState, (typeof NODE_STATES)[number]> = {
+export const NODE_STATE_BY_WORKER_STATE: Record<WorkerState, (typeof NODE_STATES)[number]> = {
   ACTIVE: "RUNNING",
   LOW_DISK: "UNHEALTHY",
   SET_ASIDE: "UNHEALTHY",
@@ -44,7 +44,7 @@ export const NODE_STATE_OF: Record<WorkerState, (typeof NODE_STATES)[number]> = 
 export const MAX_APPLICATIONS = 10_000;
 
 /** What a job in each state may be to YARN. */
-const SEEN_AS: Record<JobState, ApplicationState[]> = {
+const APPLICATION_STATES_BY_JOB_STATE: Record<JobState, ApplicationState[]> = {
   PREP: ["ACCEPTED"],
   RUNNING: ["ACCEPTED", "RUNNING"],
   SUCCEEDED: ["FINISHED"],
@@ -54,17 +54,19 @@ const SEEN_AS: Record<JobState, ApplicationState[]> = {
 
 export const applicationIdOf = (job: JobId): string => job.replace(/^job/, "application");
 
-export function jobOfApplication(id: string): JobId | null {
+export function applicationIdToJobId(id: string): JobId | null {
   const job = id.replace(/^application/, "job");
   return job !== id && isJobId(job) ? job : null;
 }
 
 /** As with Hadoop's MapReduce, a job whose tasks failed has FINISHED. One that never got to run a task has FAILED. */
 export function applicationStateOf({ state, startedAt }: JobSummary): ApplicationState {
-  return SEEN_AS[state].at(state === "FAILED" ? Number(startedAt === null) : startedAt === null ? 0 : -1)!;
+  return APPLICATION_STATES_BY_JOB_STATE[state].at(
+    state === "FAILED" ? Number(startedAt === null) : startedAt === null ? 0 : -1,
+  )!;
 }
 
-export const finalStatusOf = ({ state }: JobSummary): string => (isFinal(state) ? state : "UNDEFINED");
+export const finalStatusOf = ({ state }: JobSummary): string => (isFinalState(state) ? state : "UNDEFINED");
 
 export const applicationTypeOf = ({ kind }: JobSummary): string =>
   kind === "mapreduce" || kind === "typescript" ? "MAPREDUCE" : kind.toUpperCase();
@@ -73,12 +75,12 @@ export const applicationTypeOf = ({ kind }: JobSummary): string =>
 export const priorityNumberOf = (priority: Priority): number => PRIORITIES.length - PRIORITIES.indexOf(priority);
 
 /** From 0 to 100. */
-export function progressOf({ state, maps, reduces }: JobSummary): number {
-  if (isFinal(state)) return 100;
+export function progressPercentOf({ state, maps, reduces }: JobSummary): number {
+  if (isFinalState(state)) return 100;
   return Math.floor(10_000 * (reduces.tasks > 0 ? (maps.fraction + reduces.fraction) / 2 : maps.fraction)) / 100;
 }
 
-export const epochMsOf = (iso: string | null): number => (iso === null ? 0 : Date.parse(iso));
+export const isoToUnixMs = (iso: string | null): number => (iso === null ? 0 : Date.parse(iso));
 
 export function diagnosticsOf({ state, failures, killedBy }: JobDetails): string {
   if (state === "KILLED") return `Application killed by user${killedBy ? ` ${killedBy}` : ""}.`;
@@ -105,7 +107,9 @@ export async function findApplications(
 ): Promise<JobSummary[]> {
   const isWanted = (state: string) => states.length === 0 || states.includes(state);
   const found = new Map<JobId, JobSummary>();
-  for (const state of states.length > 0 ? JOB_STATES.filter((each) => SEEN_AS[each].some(isWanted)) : [undefined]) {
+  for (const state of states.length > 0
+    ? JOB_STATES.filter((each) => APPLICATION_STATES_BY_JOB_STATE[each].some(isWanted))
+    : [undefined]) {
     for (let [count, before] = [0, undefined as JobId | undefined]; count < limit;) {
       const page = await list({ state, before, limit: MAX_PAGE_ITEMS });
       const wanted = page.filter((job) => isWanted(applicationStateOf(job)) && matches(job));
@@ -116,6 +120,6 @@ export async function findApplications(
     }
   }
   const newestFirst = (a: JobSummary, b: JobSummary) =>
-    epochMsOf(b.submittedAt) - epochMsOf(a.submittedAt) || serialOf(b.id) - serialOf(a.id);
+    isoToUnixMs(b.submittedAt) - isoToUnixMs(a.submittedAt) || jobSerialOf(b.id) - jobSerialOf(a.id);
   return [...found.values()].toSorted(newestFirst).slice(0, limit);
 }

@@ -1,26 +1,26 @@
 import type { AttemptId } from "../model/ids.ts";
-import type { MapBoard } from "../model/map-locations.ts";
-import type { Allowance, ClusterFacts, LocalFile, RunnerFolders } from "../protocol/messages.ts";
+import type { MapOutputRegistry } from "../model/attempts/map-output-registry.ts";
+import type { AttemptAllocation, RunnerClusterInfo, LocalizedFile, RunnerFolders } from "../protocol/messages.ts";
 import type { JobSpec } from "../model/spec.ts";
-import type { Job } from "../model/work.ts";
+import type { SubmittedJob } from "../model/attempts/task-work.ts";
 import type { LauncherClient } from "./programs/launcher-client.ts";
-import type { PipeSupply } from "./programs/pipe-supply.ts";
-import type { ScriptRepairs } from "./programs/scripts.ts";
-import type { Reporter } from "./reporter.ts";
+import type { NamedPipePool } from "./programs/named-pipe-pool.ts";
+import type { RepairedScriptCache } from "./programs/script-repair.ts";
+import type { AttemptReporter } from "./attempt-reporter.ts";
 
 /** What a runner keeps from one attempt to the next. */
 export interface RunnerContext {
-  job: Job;
+  job: SubmittedJob;
   tag: string;
   folders: RunnerFolders;
   /** What tasks get of their worker's environment. */
   environment: Record<string, string>;
   /** Null in a local job. */
-  cluster: ClusterFacts | null;
+  cluster: RunnerClusterInfo | null;
   launcher: LauncherClient;
-  pipes: PipeSupply;
-  repairs: ScriptRepairs;
-  board: MapBoard;
+  pipes: NamedPipePool;
+  repairedScripts: RepairedScriptCache;
+  mapLocations: MapOutputRegistry;
   /** Has the worker end this runner after the current attempt. */
   retire: () => void;
 }
@@ -28,7 +28,7 @@ export interface RunnerContext {
 export interface AttemptContext<Spec extends JobSpec = JobSpec> extends RunnerContext {
   spec: Spec;
   attempt: AttemptId;
-  files: LocalFile[];
-  allowance: Allowance;
-  reporter: Reporter;
+  files: LocalizedFile[];
+  allowance: AttemptAllocation;
+  reporter: AttemptReporter;
 }

@@ -2,14 +2,14 @@ import { closeSync, statfsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { HowdahError } from "../model/errors.ts";
 import { KiB } from "../model/limits.ts";
-import type { ClusterFacts } from "../protocol/messages.ts";
+import type { RunnerClusterInfo } from "../protocol/messages.ts";
 import { formatSize } from "../util/units.ts";
-import { SEGMENT_BYTES, segmentPath } from "../model/stdout-segments.ts";
+import { STDOUT_SEGMENT_BYTES, stdoutSegmentPath } from "../model/attempts/stdout-segments.ts";
 import { formatBytes } from "../util/text.ts";
-import { createFile, writeFully, type OpenFile } from "../storage/local-files.ts";
+import { createFile, writeFully, type OpenFile } from "../storage/local-fs/file-operations.ts";
 import type { AttemptContext } from "./context.ts";
 
-const DISK_CHECK_BYTES = 256 * KiB;
+const DISK_CHECK_INTERVAL_BYTES = 256 * KiB;
 
 /**
  * An attempt's stdout. It is a result, so it is never cut short in silence. On a cluster it is one file, which the
@@ -17,7 +17,7 @@ const DISK_CHECK_BYTES = 256 * KiB;
  */
 export class StdoutFile {
   readonly #path: string;
-  readonly #cluster: ClusterFacts | null;
+  readonly #cluster: RunnerClusterInfo | null;
   readonly #segmentBytes: number;
   #file: OpenFile | undefined;
   #bytes = 0;
@@ -26,19 +26,19 @@ export class StdoutFile {
   constructor({ folders, attempt, cluster }: AttemptContext) {
     this.#path = join(folders.commandOutputs, attempt);
     this.#cluster = cluster;
-    this.#segmentBytes = cluster ? Infinity : SEGMENT_BYTES;
+    this.#segmentBytes = cluster ? Infinity : STDOUT_SEGMENT_BYTES;
   }
 
   write(bytes: Uint8Array): void {
-    if (this.#cluster) this.#checkRoom(this.#cluster, bytes.length);
+    if (this.#cluster) this.#checkSizeLimits(this.#cluster, bytes.length);
     for (let rest = bytes; rest.length > 0;) {
-      const room = this.#segmentBytes - (this.#bytes % this.#segmentBytes);
-      const piece = rest.subarray(0, Math.min(room, rest.length));
-      this.#file ??= createFile(segmentPath(this.#path, Math.floor(this.#bytes / this.#segmentBytes)));
+      const segmentBytesLeft = this.#segmentBytes - (this.#bytes % this.#segmentBytes);
+      const piece = rest.subarray(0, Math.min(segmentBytesLeft, rest.length));
+      this.#file ??= createFile(stdoutSegmentPath(this.#path, Math.floor(this.#bytes / this.#segmentBytes)));
       writeFully(this.#file, piece);
       this.#bytes += piece.length;
       rest = rest.subarray(piece.length);
-      if (piece.length === room) this.#closeFile();
+      if (piece.length === segmentBytesLeft) this.#closeFile();
     }
   }
 
@@ -57,7 +57,7 @@ export class StdoutFile {
    * An attempt must leave as much of the disk's spare room as it takes. So however many print at once, room remains
    * for other jobs, and the worker does not fall below the minimum at which it stops taking work.
    */
-  #checkRoom({ grant, worker, minFreeBytes }: ClusterFacts, moreBytes: number): void {
+  #checkSizeLimits({ grant, worker, minFreeBytes }: RunnerClusterInfo, moreBytes: number): void {
     const wantedBytes = this.#bytes + moreBytes;
     if (wantedBytes > grant.maxStdoutBytes) {
       throw new HowdahError(
@@ -66,7 +66,7 @@ export class StdoutFile {
         { remedy: "Have it write to --output, or ask an administrator to raise limits.stdoutPerAttempt." },
       );
     }
-    if (wantedBytes - this.#checkedAtBytes < DISK_CHECK_BYTES) return;
+    if (wantedBytes - this.#checkedAtBytes < DISK_CHECK_INTERVAL_BYTES) return;
     this.#checkedAtBytes = wantedBytes;
     const { bavail, bsize } = statfsSync(dirname(this.#path));
     if (bavail * bsize - moreBytes - minFreeBytes >= wantedBytes) return;

@@ -1,20 +1,20 @@
-import type { Amounts } from "../model/resources.ts";
+import type { ResourceVector } from "../model/resources.ts";
 import type { Fleet } from "./fleet.ts";
 
 /** What one job holds against workers. */
-export class Grudges {
+export class WorkerBlocklist {
   #isEmpty = true;
   /** Those that cannot run it at all. */
   readonly #unfit = new Set<string>();
-  readonly #failures = new Map<string, number>();
+  readonly #failureCounts = new Map<string, number>();
   /** Those on which it has failed too often. */
-  readonly #suspects = new Set<string>();
-  readonly #redeemed = new Set<string>();
-  readonly #limit: number;
+  readonly #overFailureLimit = new Set<string>();
+  readonly #succeededAfterFailure = new Set<string>();
+  readonly #maxFailuresPerWorker: number;
   readonly #fleet: Fleet;
 
   constructor(limit: number, fleet: Fleet) {
-    this.#limit = limit;
+    this.#maxFailuresPerWorker = limit;
     this.#fleet = fleet;
   }
 
@@ -22,35 +22,40 @@ export class Grudges {
     return this.#unfit.has(worker);
   }
 
-  noteUnfit(worker: string): void {
+  recordUnfit(worker: string): void {
     this.#isEmpty = false;
     this.#unfit.add(worker);
   }
 
-  noteFailure(worker: string): void {
+  recordFailure(worker: string): void {
     this.#isEmpty = false;
-    this.#failures.set(worker, (this.#failures.get(worker) ?? 0) + 1);
-    if (this.#failures.get(worker)! >= this.#limit) this.#suspects.add(worker);
+    this.#failureCounts.set(worker, (this.#failureCounts.get(worker) ?? 0) + 1);
+    if (this.#failureCounts.get(worker)! >= this.#maxFailuresPerWorker) this.#overFailureLimit.add(worker);
   }
 
-  noteSuccess(worker: string): void {
-    if (!this.#isEmpty && this.#failures.has(worker)) this.#redeemed.add(worker);
+  recordSuccess(worker: string): void {
+    if (!this.#isEmpty && this.#failureCounts.has(worker)) this.#succeededAfterFailure.add(worker);
   }
 
   /** No grudge leaves a job with nowhere to run. And once it has failed on most workers, the fault is its own. */
-  avoids(worker: string, demand: Amounts): boolean {
+  blocks(worker: string, demand: ResourceVector): boolean {
     if (this.#isEmpty) return false;
     if (this.#unfit.has(worker)) return this.hasFitWorker(demand);
-    if (!this.#suspects.has(worker) || 2 * this.#suspects.size > this.#fleet.size) return false;
-    return this.#fleet.hasAnother(demand, (name) => !this.#unfit.has(name) && !this.#suspects.has(name));
+    if (!this.#overFailureLimit.has(worker) || 2 * this.#overFailureLimit.size > this.#fleet.size) return false;
+    return this.#fleet.hasUsableWorker(
+      demand,
+      (name) => !this.#unfit.has(name) && !this.#overFailureLimit.has(name),
+    );
   }
 
-  hasFitWorker(demand: Amounts, except?: string): boolean {
-    return this.#fleet.hasAnother(demand, (name) => name !== except && !this.#unfit.has(name));
+  hasFitWorker(demand: ResourceVector, except?: string): boolean {
+    return this.#fleet.hasUsableWorker(demand, (name) => name !== except && !this.#unfit.has(name));
   }
 
   /** For a job that has succeeded: those that never got anything right after failing, or failed too often. */
-  culprits(): string[] {
-    return [...this.#failures.keys()].filter((worker) => !this.#redeemed.has(worker) || this.#suspects.has(worker));
+  workersToBlame(): string[] {
+    return [...this.#failureCounts.keys()].filter(
+      (worker) => !this.#succeededAfterFailure.has(worker) || this.#overFailureLimit.has(worker),
+    );
   }
 }

@@ -1,26 +1,26 @@
 // The scheduler's whole interface: events in, effects out. It sees no specs or paths, and is told the time.
 
 import type { AttemptId, JobId, TaskKind } from "../model/ids.ts";
-import type { Priority, Resources, RetryPolicy } from "../model/spec.ts";
-import type { FinalState } from "../model/status.ts";
+import type { Priority, Resources, TaskRetryPolicy } from "../model/spec.ts";
+import type { FinalJobState } from "../model/job-status.ts";
 
-export type Side = "map" | "reduce";
+export type TaskSide = "map" | "reduce";
 
-export interface TaskShape extends RetryPolicy {
+export interface TaskRequirements extends TaskRetryPolicy {
   resources: Resources;
   isSpeculative: boolean;
   maxRunning: number;
 }
 
-export interface JobShape {
+export interface JobRequirements {
   user: string;
   queue: string;
   /** Whether it starts with a plan step, and so ends with a commit or an abort. */
-  hasSteps: boolean;
+  hasLifecycleTasks: boolean;
   /** Null when the plan must count them. It may also change the number of reduces. */
   maps: number | null;
   reduces: number;
-  tasks: Record<Side, TaskShape>;
+  tasks: Record<TaskSide, TaskRequirements>;
   /** The share of its maps that must have ended before a reduce starts. */
   slowStart: number;
   maxFailuresPerWorker: number;
@@ -43,7 +43,7 @@ export interface QueuePolicy {
   preemptAfterMs: number;
 }
 
-export interface Policy {
+export interface SchedulerPolicy {
   /** One that is not here has a weight of 1 and no limits. */
   queues: Map<string, QueuePolicy>;
   /** How long a job waits for its input's host before it takes the rack, and as long again before it takes any worker. */
@@ -54,7 +54,7 @@ export interface Policy {
 
 export type Locality = "host" | "rack" | "elsewhere";
 
-export interface Attempt {
+export interface ScheduledAttempt {
   id: AttemptId;
   job: JobId;
   kind: TaskKind;
@@ -65,10 +65,10 @@ export interface Attempt {
   isSpeculative: boolean;
 }
 
-export type AttemptName = Pick<Attempt, "id" | "job" | "kind" | "index">;
+export type AttemptRef = Pick<ScheduledAttempt, "id" | "job" | "kind" | "index">;
 
 /** What an attempt means for its task. */
-export type Standing =
+export type ScheduledAttemptState =
   /** Launched. */
   | "running"
   /** Told to stop. Whatever it reports no longer counts. */
@@ -91,7 +91,7 @@ export interface PlannedMap {
   hosts: readonly string[];
 }
 
-export interface Achievement {
+export interface ScheduledAttemptResult {
   plan?: readonly PlannedMap[];
   reduces?: number;
   /** Of a map's output. */
@@ -100,9 +100,9 @@ export interface Achievement {
   wasPublished?: boolean;
 }
 
-export type Ending =
+export type ScheduledAttemptOutcome =
   /** `stale` lists the tasks of its kind, itself perhaps among them, whose results it shows to be out of date. */
-  | ({ kind: "succeeded"; stale?: readonly number[] } & Achievement)
+  | ({ kind: "succeeded"; stale?: readonly number[] } & ScheduledAttemptResult)
   /** A fatal failure ends the job, whatever share of failures it tolerates. */
   | { kind: "failed"; retry: boolean; fatal?: boolean }
   /** A reduce could not read this map's output. The map is charged with the failure. */
@@ -110,18 +110,22 @@ export type Ending =
   | { kind: "unfit" }
   | { kind: "killed" };
 
-export type PastAttempt = Achievement & { attempt: Attempt; standing: Standing; ranMs: number };
+export type RecoveredAttempt = ScheduledAttemptResult & {
+  attempt: ScheduledAttempt;
+  standing: ScheduledAttemptState;
+  ranMs: number;
+};
 
 /** All that earlier effects said about a job, which is enough to go on from. Attempts are in order of launch. */
-export interface Past {
-  attempts: PastAttempt[];
-  verdict: FinalState | null;
+export interface RecoveredJob {
+  attempts: RecoveredAttempt[];
+  stoppingAs: FinalJobState | null;
 }
 
 /** In all but the first, a worker keeps its attempts and gets no new job. */
 export type WorkerStatus = "open" | "away" | "draining" | "lowDisk" | "lost";
 
-export interface WorkerShape {
+export interface SchedulerWorkerInfo {
   name: string;
   host: string;
   rack: string | null;
@@ -130,24 +134,31 @@ export interface WorkerShape {
   status: WorkerStatus;
 }
 
-export type Event =
-  | { kind: "configured"; policy: Policy }
+export type SchedulerEvent =
+  | { kind: "configured"; policy: SchedulerPolicy }
   /** About once a second, for what depends on time alone. */
   | { kind: "tick" }
-  | { kind: "workerChanged"; worker: WorkerShape }
+  | { kind: "workerChanged"; worker: SchedulerWorkerInfo }
   /** With 0 bytes, the worker no longer has it. */
   | { kind: "fileCached"; worker: string; file: string; bytes: number }
   /** One that is held does nothing until it is released. */
-  | { kind: "jobSubmitted"; job: JobId; shape: JobShape; priority: Priority; past?: Past; isHeld?: boolean }
+  | {
+      kind: "jobSubmitted";
+      job: JobId;
+      shape: JobRequirements;
+      priority: Priority;
+      recovered?: RecoveredJob;
+      isHeld?: boolean;
+    }
   | { kind: "jobReleased"; job: JobId }
   | { kind: "priorityChanged"; job: JobId; priority: Priority }
-  | { kind: "progressed"; attempt: AttemptName; fraction: number }
-  | { kind: "attemptEnded"; attempt: AttemptName; ending: Ending }
+  | { kind: "progressed"; attempt: AttemptRef; fraction: number }
+  | { kind: "attemptEnded"; attempt: AttemptRef; outcome: ScheduledAttemptOutcome }
   /** Ends a job from outside. If its commit turns out to be complete, it succeeds all the same. */
   | { kind: "stopRequested"; job: JobId; state: "FAILED" | "KILLED" };
 
-export type Effect =
+export type SchedulerEffect =
   /** To be running is to be launched, and to be doomed is to be killed. */
-  | { kind: "attempt"; attempt: Attempt; standing: Standing }
+  | { kind: "attempt"; attempt: ScheduledAttempt; standing: ScheduledAttemptState }
   | { kind: "warning"; job: JobId; text: string }
-  | { kind: "jobStopping" | "jobEnded"; job: JobId; state: FinalState };
+  | { kind: "jobStopping" | "jobEnded"; job: JobId; state: FinalJobState };

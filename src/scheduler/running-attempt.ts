@@ -1,14 +1,14 @@
-import type { Worker } from "./fleet.ts";
-import type { Attempt } from "./protocol.ts";
+import type { FleetWorker } from "./fleet.ts";
+import type { ScheduledAttempt } from "./protocol.ts";
 
 /** An attempt that is out. */
-export interface Flight {
-  readonly attempt: Attempt;
-  readonly worker: Worker;
-  /** Among its job's flights. */
+export interface RunningAttempt {
+  readonly attempt: ScheduledAttempt;
+  readonly worker: FleetWorker;
+  /** Among its job's runningAttempts. */
   position: number;
-  isDoomed: boolean;
+  isKillRequested: boolean;
   startedAt: number;
   fraction: number;
-  movedAt: number;
+  progressedAt: number;
 }

@@ -1,25 +1,25 @@
-import { attemptIds, type JobId, type TaskKind } from "../model/ids.ts";
-import type { RetryPolicy } from "../model/spec.ts";
-import { Bits } from "./bits.ts";
-import type { Flight } from "./running-attempt.ts";
-import type { Attempt, AttemptName, Locality, Standing } from "./protocol.ts";
+import { createAttemptIdFormatter, type JobId, type TaskKind } from "../model/ids.ts";
+import type { TaskRetryPolicy } from "../model/spec.ts";
+import { BitSet } from "./bit-set.ts";
+import type { RunningAttempt } from "./running-attempt.ts";
+import type { ScheduledAttempt, AttemptRef, Locality, ScheduledAttemptState } from "./protocol.ts";
 
-export interface Task {
+export interface TaskState {
   launches: number;
   failures: number;
   /** At most two, of which one is speculative. */
-  out: readonly Flight[];
-  winner: Attempt | null;
+  runningAttempts: readonly RunningAttempt[];
+  winner: ScheduledAttempt | null;
   isAbandoned: boolean;
   failedOn: readonly string[];
   failedAt: number;
 }
 
 const NONE: readonly never[] = [];
-const newTask = (): Task => ({
+const newTask = (): TaskState => ({
   launches: 0,
   failures: 0,
-  out: NONE,
+  runningAttempts: NONE,
   winner: null,
   isAbandoned: false,
   failedOn: NONE,
@@ -30,57 +30,61 @@ const newTask = (): Task => ({
 export class TaskSet {
   readonly size: number;
   /** Those that have run and wait to run again. They go first, so that a job which is bound to fail does so early. */
-  readonly again = new Set<number>();
+  readonly toRetry = new Set<number>();
   waiting: number;
   /** Attempts that are out. */
   running = 0;
   won = 0;
   readonly #job: JobId;
   readonly #kind: TaskKind;
-  readonly #policy: RetryPolicy;
-  readonly #idOf: ReturnType<typeof attemptIds>;
+  readonly #policy: TaskRetryPolicy;
+  readonly #idOf: ReturnType<typeof createAttemptIdFormatter>;
   /** Most tasks win at their first attempt. Only its worker's name is then kept, until more is asked for. */
-  #tasks: (Task | string | undefined)[] = [];
-  readonly #haveRun: Bits;
-  #firstFresh = 0;
+  #tasks: (TaskState | string | undefined)[] = [];
+  readonly #launched: BitSet;
+  #firstUnlaunched = 0;
   #abandoned = 0;
 
-  constructor(job: JobId, kind: TaskKind, size: number, policy: RetryPolicy) {
+  constructor(job: JobId, kind: TaskKind, size: number, policy: TaskRetryPolicy) {
     this.#job = job;
     this.#kind = kind;
     this.size = this.waiting = size;
     this.#policy = policy;
-    this.#idOf = attemptIds(job, kind);
-    this.#haveRun = new Bits(size);
+    this.#idOf = createAttemptIdFormatter(job, kind);
+    this.#launched = new BitSet(size);
   }
 
   get ended(): number {
     return this.won + this.#abandoned;
   }
 
-  get settled(): boolean {
+  get isFinished(): boolean {
     return this.ended === this.size;
   }
 
-  get overTolerance(): boolean {
+  get isOverFailureLimit(): boolean {
     return this.#abandoned * 100 > this.#policy.toleratedFailurePercent * this.size;
   }
 
   /** It must have run. */
-  at(index: number): Task {
+  at(index: number): TaskState {
     const task = this.#tasks[index]!;
     if (typeof task !== "string") return task;
-    return (this.#tasks[index] = { ...newTask(), launches: 1, winner: this.#attempt(index, 0, task, null, false) });
+    return (this.#tasks[index] = {
+      ...newTask(),
+      launches: 1,
+      winner: this.#createAttempt(index, 0, task, null, false),
+    });
   }
 
   hasRun(index: number): boolean {
-    return this.#haveRun.has(index);
+    return this.#launched.has(index);
   }
 
   /** The first that has never run. */
-  fresh(): number | undefined {
-    while (this.hasRun(this.#firstFresh)) this.#firstFresh++;
-    return this.#firstFresh < this.size ? this.#firstFresh : undefined;
+  firstUnlaunched(): number | undefined {
+    while (this.hasRun(this.#firstUnlaunched)) this.#firstUnlaunched++;
+    return this.#firstUnlaunched < this.size ? this.#firstUnlaunched : undefined;
   }
 
   /** The indexes of those that have won, on one worker or on any. */
@@ -94,7 +98,7 @@ export class TaskSet {
   }
 
   /** Those on which a task has won, or has failed for good. */
-  addWorkersTo(workers: Set<string>): void {
+  collectOutputWorkers(workers: Set<string>): void {
     for (const task of this.#tasks) {
       const worker =
         typeof task === "string" ? task : task?.isAbandoned ? task.failedOn.at(-1) : task?.winner?.worker;
@@ -103,70 +107,78 @@ export class TaskSet {
   }
 
   /** Undefined unless it is out. */
-  flightOf({ id, index }: AttemptName): Flight | undefined {
+  findRunningAttempt({ id, index }: AttemptRef): RunningAttempt | undefined {
     const task = this.#tasks[index];
-    return typeof task === "object" ? task.out.find(({ attempt }) => attempt.id === id) : undefined;
+    return typeof task === "object" ? task.runningAttempts.find(({ attempt }) => attempt.id === id) : undefined;
   }
 
   /** It must then be sent out. */
-  nextAttempt(index: number, worker: string, locality: Locality | null): Attempt {
+  nextAttempt(index: number, worker: string, locality: Locality | null): ScheduledAttempt {
     const task = this.hasRun(index) ? this.at(index) : undefined;
-    return this.#attempt(index, task?.launches ?? 0, worker, locality, task !== undefined && task.out.length > 0);
+    return this.#createAttempt(
+      index,
+      task?.launches ?? 0,
+      worker,
+      locality,
+      task !== undefined && task.runningAttempts.length > 0,
+    );
   }
 
-  sendOut(flight: Flight): void {
-    const task = this.#countLaunch(flight.attempt.index);
-    task.out = task.out.length === 0 ? [flight] : [...task.out, flight];
+  addRunning(runningAttempt: RunningAttempt): void {
+    const task = this.#countLaunch(runningAttempt.attempt.index);
+    task.runningAttempts =
+      task.runningAttempts.length === 0 ? [runningAttempt] : [...task.runningAttempts, runningAttempt];
     this.running++;
   }
 
   /** Takes in an attempt that ended under an earlier scheduler. */
-  recall(attempt: Attempt, standing: Standing, now: number): void {
+  recoverAttempt(attempt: ScheduledAttempt, standing: ScheduledAttemptState, now: number): void {
     const task = this.#countLaunch(attempt.index);
     if (standing === "won") this.accept(attempt);
     else if (standing === "failed" || standing === "abandoned")
-      this.#noteFailure(task, attempt, standing === "abandoned", now);
-    this.review(attempt.index);
+      this.#recordFailure(task, attempt, standing === "abandoned", now);
+    this.updateTask(attempt.index);
   }
 
   /** This and the three after it must be followed by `review`. */
-  comeBack(flight: Flight): void {
-    const task = this.at(flight.attempt.index);
-    task.out = task.out.length === 1 ? NONE : task.out.filter((other) => other !== flight);
+  removeRunning(runningAttempt: RunningAttempt): void {
+    const task = this.at(runningAttempt.attempt.index);
+    task.runningAttempts =
+      task.runningAttempts.length === 1 ? NONE : task.runningAttempts.filter((other) => other !== runningAttempt);
     this.running--;
   }
 
-  accept(attempt: Attempt): void {
+  accept(attempt: ScheduledAttempt): void {
     this.at(attempt.index).winner = attempt;
     this.won++;
   }
 
-  retract({ index }: Attempt): void {
+  retract({ index }: ScheduledAttempt): void {
     this.at(index).winner = null;
     this.won--;
   }
 
-  fail(attempt: Attempt, retry: boolean, now: number): "failed" | "abandoned" {
+  fail(attempt: ScheduledAttempt, retry: boolean, now: number): "failed" | "abandoned" {
     const task = this.at(attempt.index);
-    this.#noteFailure(task, attempt, !retry || task.failures + 1 >= this.#policy.maxAttempts, now);
+    this.#recordFailure(task, attempt, !retry || task.failures + 1 >= this.#policy.maxAttempts, now);
     return task.isAbandoned ? "abandoned" : "failed";
   }
 
-  review(index: number): void {
-    const { out, winner, isAbandoned, launches } = this.at(index);
+  updateTask(index: number): void {
+    const { runningAttempts, winner, isAbandoned, launches } = this.at(index);
     if (winner && launches === 1) this.#tasks[index] = winner.worker;
-    if (out.length > 0 || winner || isAbandoned || this.again.has(index)) return;
-    this.again.add(index);
+    if (runningAttempts.length > 0 || winner || isAbandoned || this.toRetry.has(index)) return;
+    this.toRetry.add(index);
     this.waiting++;
   }
 
-  #attempt(
+  #createAttempt(
     index: number,
     serial: number,
     worker: string,
     locality: Locality | null,
     isSpeculative: boolean,
-  ): Attempt {
+  ): ScheduledAttempt {
     return {
       id: this.#idOf(index, serial),
       job: this.#job,
@@ -178,17 +190,17 @@ export class TaskSet {
     };
   }
 
-  #countLaunch(index: number): Task {
+  #countLaunch(index: number): TaskState {
     if (this.#tasks.length === 0) this.#tasks = Array.from({ length: this.size });
-    const isFresh = !this.hasRun(index);
-    const task = isFresh ? (this.#tasks[index] = newTask()) : this.at(index);
-    if (isFresh || this.again.delete(index)) this.waiting--;
-    this.#haveRun.add(index);
+    const isFirstAttempt = !this.hasRun(index);
+    const task = isFirstAttempt ? (this.#tasks[index] = newTask()) : this.at(index);
+    if (isFirstAttempt || this.toRetry.delete(index)) this.waiting--;
+    this.#launched.add(index);
     task.launches++;
     return task;
   }
 
-  #noteFailure(task: Task, { worker }: Attempt, isLast: boolean, now: number): void {
+  #recordFailure(task: TaskState, { worker }: ScheduledAttempt, isLast: boolean, now: number): void {
     task.failures++;
     task.failedOn = [...task.failedOn, worker];
     task.failedAt = now;

@@ -1,5 +1,5 @@
 import type { Format, FormatVariant } from "./formats.ts";
-import type { JobFormats, Records, WritesPairs } from "./step-types.ts";
+import type { JobFormats, FormattedRecords, WritesPairs } from "./step-types.ts";
 import type { Decimal } from "../values/decimal.ts";
 
 export type ScalarKey = string | number | bigint | Decimal | boolean | null | Date | Uint8Array;
@@ -27,7 +27,7 @@ export interface Context {
   readonly reject: (reason: string) => never;
 }
 
-type Done = void | Promise<unknown>;
+type JobFunctionResult = void | Promise<unknown>;
 
 /** The pairs that an output takes beside its records: any if it names no fields, or else those that have its fields. */
 type WritePair<Out> = unknown extends Out
@@ -58,9 +58,9 @@ type KeyOf<K, V> = [K] extends [never] ? ([V] extends [never] ? never : Key) : K
 
 declare const sourceType: unique symbol;
 
-export interface Source<K, V, Input = unknown> {
+export interface InputSource<K, V, Input = unknown> {
   readonly input: Format<unknown>;
-  readonly map: (record: never, emit: Emit<K, V>, context: Context) => Done;
+  readonly map: (record: never, emit: Emit<K, V>, context: Context) => JobFunctionResult;
   readonly [sourceType]?: Input;
 }
 
@@ -77,22 +77,22 @@ export interface JobDefinition<
   /** Its file's name by default. */
   name?: string;
   input?: Format<In, unknown, InVariant>;
-  map?: (record: In, emit: MapEmit<K, V, Out>, context: Context) => Done;
+  map?: (record: In, emit: MapEmit<K, V, Out>, context: Context) => JobFunctionResult;
   /** In place of `input` and `map`: several inputs by name, each with its own. A key's values come in this order. */
-  inputs?: Record<string, Source<K, V>>;
+  inputs?: Record<string, InputSource<K, V>>;
   /** Merges two values of one key, the earlier first. It must be associative, and may change and return `a`. */
   combine?: (a: V, b: V) => V;
   /** `values` can be gone through once, and may be more than memory holds. */
-  reduce?: (key: KeyOf<K, V>, values: Iterable<V>, emit: OutputEmit<Out>, context: Context) => Done;
+  reduce?: (key: KeyOf<K, V>, values: Iterable<V>, emit: OutputEmit<Out>, context: Context) => JobFunctionResult;
   output?: Format<ReadBack, Out, OutVariant>;
 
   /** Before each task's first record. */
-  setup?: (context: Context) => Done;
+  setup?: (context: Context) => JobFunctionResult;
   /** After a map's last record, and after a reduce's last key. */
-  flushMap?: (emit: MapEmit<K, V, Out>, context: Context) => Done;
-  flushReduce?: (emit: OutputEmit<Out>, context: Context) => Done;
+  flushMap?: (emit: MapEmit<K, V, Out>, context: Context) => JobFunctionResult;
+  flushReduce?: (emit: OutputEmit<Out>, context: Context) => JobFunctionResult;
   /** At each task's end, also if it failed. */
-  teardown?: (context: Context) => Done;
+  teardown?: (context: Context) => JobFunctionResult;
 
   /** Groups tuple keys by this many of their parts. The rest sort each group's values, and `reduce` gets the first key. */
   groupBy?: number;
@@ -117,22 +117,22 @@ declare const jobType: unique symbol;
 export interface Job<In = unknown, Out = unknown, _Formats = unknown> {
   readonly kind: "job";
   /** @internal */
-  readonly definition: AnyDefinition;
+  readonly definition: UntypedJobDefinition;
   readonly [jobType]?: { in: In; out: Out };
 }
 
 /** @internal */
-export type AnyDefinition = Omit<JobDefinition<Key, unknown, unknown>, "inputs"> & {
-  inputs?: Record<string, AnySource>;
+export type UntypedJobDefinition = Omit<JobDefinition<Key, unknown, unknown>, "inputs"> & {
+  inputs?: Record<string, UntypedInputSource>;
 };
 /** @internal */
-export type AnySource = Required<Pick<JobDefinition<Key, unknown, unknown>, "input" | "map">>;
+export type UntypedInputSource = Required<Pick<JobDefinition<Key, unknown, unknown>, "input" | "map">>;
 
 /** Lets the compiler infer which fields a definition has, and the types of its `inputs`. */
-type Given<Field extends string, Sources> = { [Name in Field]?: unknown } & { inputs?: Sources };
+type DefinedFields<Field extends string, Sources> = { [Name in Field]?: unknown } & { inputs?: Sources };
 
 type InputsOf<Sources> = {
-  [Name in keyof Sources]: Sources[Name] extends Source<unknown, unknown, infer Input> ? Input : unknown;
+  [Name in keyof Sources]: Sources[Name] extends InputSource<unknown, unknown, infer Input> ? Input : unknown;
 } & {};
 
 /**
@@ -153,21 +153,29 @@ export function defineJob<
   Sources = unknown,
   Field extends keyof JobDefinition = keyof JobDefinition,
 >(
-  definition: JobDefinition<K, V, In, Out, InVariant, OutVariant, ReadBack> & Given<Field, Sources>,
+  definition: JobDefinition<K, V, In, Out, InVariant, OutVariant, ReadBack> & DefinedFields<Field, Sources>,
 ): Job<
   In,
   WritesPairs<Field, V> extends true ? [KeyOf<K, V>, V] : Out,
   NoInfer<
-    JobFormats<Field, KeyOf<K, V>, V, Records<InVariant, In>, InputsOf<Sources>, Records<OutVariant, Out>, ReadBack>
+    JobFormats<
+      Field,
+      KeyOf<K, V>,
+      V,
+      FormattedRecords<InVariant, In>,
+      InputsOf<Sources>,
+      FormattedRecords<OutVariant, Out>,
+      ReadBack
+    >
   >
 > {
-  return { kind: "job", definition: definition as unknown as AnyDefinition };
+  return { kind: "job", definition: definition as unknown as UntypedJobDefinition };
 }
 
 /** One of a job's `inputs`. */
 export function from<In, K = Key, V = unknown, Variant extends FormatVariant = FormatVariant>(
   input: Format<In, unknown, Variant>,
-  map: (record: In, emit: Emit<K, V>, context: Context) => Done,
-): Source<K, V, Records<Variant, In>> {
+  map: (record: In, emit: Emit<K, V>, context: Context) => JobFunctionResult,
+): InputSource<K, V, FormattedRecords<Variant, In>> {
   return { input, map };
 }

@@ -1,10 +1,10 @@
-import { badJob } from "../model/errors.ts";
-import { NAME, NAME_FORM } from "../model/names.ts";
-import { excerpt } from "../util/text.ts";
+import { badJobError } from "../model/errors.ts";
+import { NAME_PATTERN, NAME_DESCRIPTION } from "../model/name-patterns.ts";
+import { quoteExcerpt } from "../util/text.ts";
 import type { Job } from "./job.ts";
 import type { CommandStepOptions, JobStepOptions, Pipeline, Step, StepInput, StepOptions } from "./pipeline.ts";
 
-type Kind = "job" | "streaming" | "command";
+type StepKind = "job" | "streaming" | "command";
 
 export type StepDefinition = { name: string } & (
   | { kind: "job"; body: Job; options: JobStepOptions }
@@ -15,17 +15,17 @@ export type StepDefinition = { name: string } & (
 const MAX_STEPS = 200;
 
 /** Each can name only those before it, so there is no cycle. */
-export function stepsOf({ build }: Pipeline): { steps: StepDefinition[]; result: Step | undefined } {
+export function buildPipelineSteps({ build }: Pipeline): { steps: StepDefinition[]; result: Step | undefined } {
   const steps: StepDefinition[] = [];
-  const adder =
-    (kind: Kind) =>
+  const createStepAdder =
+    (kind: StepKind) =>
     (name: string, body: unknown, options = {}) => {
-      if (typeof name !== "string" || !NAME.test(name))
-        throw badJob(`${excerpt(String(name))} cannot name a step.`, `A name is ${NAME_FORM}.`);
+      if (typeof name !== "string" || !NAME_PATTERN.test(name))
+        throw badJobError(`${quoteExcerpt(String(name))} cannot name a step.`, `A name is ${NAME_DESCRIPTION}.`);
       if (steps.some((step) => step.name === name))
-        throw badJob(`Two steps are named ${name}.`, "Give each its own name.");
+        throw badJobError(`Two steps are named ${name}.`, "Give each its own name.");
       if (steps.push({ kind, name, body, options } as StepDefinition) > MAX_STEPS)
-        throw badJob(
+        throw badJobError(
           `The pipeline has more than the limit of ${MAX_STEPS} steps.`,
           "Use arrays, or several pipelines.",
         );
@@ -34,12 +34,12 @@ export function stepsOf({ build }: Pipeline): { steps: StepDefinition[]; result:
   const result =
     build({
       input: (input = "") => ({ input }),
-      job: adder("job"),
-      streaming: adder("streaming"),
-      command: adder("command"),
+      job: createStepAdder("job"),
+      streaming: createStepAdder("streaming"),
+      command: createStepAdder("command"),
     }) ?? undefined;
   if (steps.length > 0 && (result === undefined || typeof result.step === "string")) return { steps, result };
-  throw badJob(
+  throw badJobError(
     "The pipeline has no steps, or returns something that is not one of them.",
     "Its function adds steps, returns one or nothing, and is not async.",
   );

@@ -1,5 +1,5 @@
 import type { Job } from "./job.ts";
-import type { Mismatch, RecordTypes } from "./step-types.ts";
+import type { FormatMismatch, UnknownJobFormats } from "./step-types.ts";
 
 /**
  * A step stands for its output folder. `_Output` is what a job writes there, which is checked where another job reads
@@ -43,7 +43,7 @@ export interface JobStepOptions extends StepOptions {
 type FormatsOf<J> =
   J extends Job<infer In, infer Out, infer Formats>
     ? unknown extends Formats
-      ? RecordTypes<In, Out>
+      ? UnknownJobFormats<In, Out>
       : Formats
     : never;
 
@@ -54,7 +54,7 @@ type MismatchesIn<Given, Reader> = Given extends readonly (infer Each)[]
   : Given extends Step<infer Output>
     ? unknown extends Output
       ? never
-      : Mismatch<Output, Reader>
+      : FormatMismatch<Output, Reader>
     : never;
 
 type Mismatches<Formats, Input, Inputs> =
@@ -66,7 +66,7 @@ type Mismatches<Formats, Input, Inputs> =
     }[keyof Inputs & string];
 
 /** Options with a mismatch lack this field, so the compiler's error shows the reason. */
-type Refusal<Reason> = [Reason] extends [never] ? unknown : { mismatch: Reason };
+type MismatchError<Reason> = [Reason] extends [never] ? unknown : { mismatch: Reason };
 
 export interface PipelineBuilder {
   /** That of `--input PATH`, or of `--input NAME=PATH`. A step reads it unless it names another. */
@@ -76,7 +76,7 @@ export interface PipelineBuilder {
     name: string,
     // With a plain `Job` here, a job that is written inline would take `unknown` as the type of its records.
     job: J & Job,
-    options?: JobStepOptions & { input?: Input; inputs?: Inputs } & Refusal<
+    options?: JobStepOptions & { input?: Input; inputs?: Inputs } & MismatchError<
         Mismatches<FormatsOf<J>, Input, Inputs>
       >,
   ) => Step<FieldOf<FormatsOf<J>, "output">>;

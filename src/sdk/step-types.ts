@@ -8,10 +8,13 @@ import type { Decimal } from "../values/decimal.ts";
 type PairLines = "lines of keys and values";
 
 /** The files of an input or an output. A union of variants means that it is not known which they have. */
-export type Records<Variant, Row> = { format: Variant; record: Row };
+export type FormattedRecords<Variant, Row> = { format: Variant; record: Row };
 
 /** The formats of a job of which only the record types are known. */
-export type RecordTypes<In, Out> = { input: Records<FormatVariant, In>; output: Records<FormatVariant, Out> };
+export type UnknownJobFormats<In, Out> = {
+  input: FormattedRecords<FormatVariant, In>;
+  output: FormattedRecords<FormatVariant, Out>;
+};
 
 /** Without a `reduce`, a keyed job writes the pairs that it emits. `Field` is the fields of its definition. */
 export type WritesPairs<Field, V> = [Extract<Field, "reduce" | "flushReduce">] extends [never]
@@ -22,10 +25,10 @@ export type WritesPairs<Field, V> = [Extract<Field, "reduce" | "flushReduce">] e
 
 /** What a job reads and writes. A format that its definition does not name is `lines()`. */
 export type JobFormats<Field, K, V, Input, Inputs, Output, ReadBack> = {
-  input: "input" extends Field ? Input : Records<"lines", string>;
+  input: "input" extends Field ? Input : FormattedRecords<"lines", string>;
   inputs: Inputs;
   output: OutputOf<
-    "output" extends Field ? Output : Records<"lines", string>,
+    "output" extends Field ? Output : FormattedRecords<"lines", string>,
     ReadBack,
     WritesPairs<Field, V>,
     K,
@@ -34,14 +37,17 @@ export type JobFormats<Field, K, V, Input, Inputs, Output, ReadBack> = {
 } & {};
 
 type OutputOf<Output, ReadBack, IsPairs, K, V> =
-  Output extends Records<infer Variant, infer Row>
+  Output extends FormattedRecords<infer Variant, infer Row>
     ? [Variant] extends ["lines"]
-      ? Records<[IsPairs, undefined extends V ? true : false] extends [true, false] ? PairLines : "lines", string>
+      ? FormattedRecords<
+          [IsPairs, undefined extends V ? true : false] extends [true, false] ? PairLines : "lines",
+          string
+        >
       : [Variant] extends [`${string} with columns`]
-        ? Records<Variant, ReadBack>
-        : [IsPairs, NamesFields<Row>] extends [true, false]
-          ? Records<Variant, PairRecord<Variant, K, V>>
-          : Records<Variant, Row>
+        ? FormattedRecords<Variant, ReadBack>
+        : [IsPairs, HasKnownFields<Row>] extends [true, false]
+          ? FormattedRecords<Variant, PairRecord<Variant, K, V>>
+          : FormattedRecords<Variant, Row>
     : never;
 
 type PairRecord<Variant, K, V> = Variant extends "jsonLines" ? { key: K; value: V } : PairRow<KeyColumns<K>, V>;
@@ -49,7 +55,7 @@ type PairRecord<Variant, K, V> = Variant extends "jsonLines" ? { key: K; value: 
 /** A pair's row has the columns of its key, and then the value's own fields, unless one has the name of a key column. */
 type PairRow<Keys, V> = unknown extends V
   ? unknown
-  : NamesFields<V> extends true
+  : HasKnownFields<V> extends true
     ? [keyof Keys & keyof V] extends [never]
       ? Keys & V
       : Keys & { value: V }
@@ -73,7 +79,7 @@ type NotRow = Primitive | Decimal | Date | Uint8Array | readonly unknown[] | Rea
 type FieldsOf<Row> = Row extends unknown ? keyof Row : never;
 
 /** Whether a type is a row with a known set of fields. */
-type NamesFields<Row> = [Extract<Row, NotRow | ReadonlyMap<unknown, unknown>>] extends [never]
+type HasKnownFields<Row> = [Extract<Row, NotRow | ReadonlyMap<unknown, unknown>>] extends [never]
   ? [FieldsOf<Row>] extends [never]
     ? false
     : string extends FieldsOf<Row>
@@ -96,15 +102,19 @@ type ReadersOf<Writer> = Writer extends AnyParquet
     | (Writer extends "lines" | `tsv${string}` ? "tsv" : never);
 
 /** Why a job's input cannot read a step's output, or `never` if it may. */
-export type Mismatch<Output, Input> = [Output, Input] extends [
-  Records<infer Writer extends string, infer Written>,
-  Records<infer Reader extends string, infer Read>,
+export type FormatMismatch<Output, Input> = [Output, Input] extends [
+  FormattedRecords<infer Writer extends string, infer Written>,
+  FormattedRecords<infer Reader extends string, infer Read>,
 ]
   ? [PossibleReaders<Reader, Read> & ReadersOf<Writer>] extends [never]
     ? `The step writes ${Writer}, which the job cannot read ${FormatKind extends Reader ? "with its input" : `as ${Reader}`}.`
     : [Reader] extends [Headerless | "wholeFiles"]
       ? never
-      : [NamesFields<Written>, NamesFields<Read>, WholeFile extends Read ? true : false] extends [true, true, false]
+      : [HasKnownFields<Written>, HasKnownFields<Read>, WholeFile extends Read ? true : false] extends [
+            true,
+            true,
+            false,
+          ]
         ? RowMismatch<Writer, Written, Reader, Read>
         : never
   : never;

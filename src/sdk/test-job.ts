@@ -1,14 +1,14 @@
 import { resolve } from "node:path";
-import { badOption } from "../model/errors.ts";
-import { BadRecord, MapCaller, reduceAll, reject, withinTask } from "./calling.ts";
-import { checkedDefinition, checkParameters, needsReducers, sourcesOf } from "./checks.ts";
+import { badOptionError } from "../model/errors.ts";
+import { BadRecord, MapRunner, reduceGroups, rejectRecord, runWithSetupAndTeardown } from "./runtime/invoke-job.ts";
+import { validateJobDefinition, checkParameters, needsReducers, inputSourcesOf } from "./validate-job.ts";
 import { lines } from "./formats.ts";
 import type { Context, Job } from "./job.ts";
 import { MemoryShuffle } from "./memory-shuffle.ts";
-import { outputCheckFor } from "./output/output-check.ts";
-import { registry } from "./parameters.ts";
-import { TaskCalls, type Sink } from "./task-calls.ts";
-import { copyForOutput } from "../values/copy.ts";
+import { createOutputValidator } from "./output/output-validator.ts";
+import { parameterRegistry } from "./parameters.ts";
+import { EmitGuard, type EmitSink } from "./runtime/emit-guard.ts";
+import { copyForOutput } from "../values/deep-copy.ts";
 
 export interface TestOptions {
   params?: Record<string, string | number | boolean>;
@@ -33,17 +33,17 @@ export async function testJob<In, Out>(
   records: readonly NoInfer<In>[] | Record<string, readonly unknown[]>,
   { params = {}, files = {} }: TestOptions = {},
 ): Promise<TestResult<Out>> {
-  const definition = checkedDefinition(job);
+  const definition = validateJobDefinition(job);
   const result: TestResult<Out> = { output: [], counters: {}, rejected: [] };
-  const check = outputCheckFor(definition.output ?? lines());
-  const output: Sink = {
+  const check = createOutputValidator(definition.output ?? lines());
+  const output: EmitSink = {
     copy: copyForOutput,
     write(keyOrRecord, value, isPair) {
       check.write(keyOrRecord, value, isPair);
       result.output.push(copyForOutput(isPair ? [keyOrRecord, value] : keyOrRecord) as Out);
     },
   };
-  const runTask = (kind: "map" | "reduce", work: (context: Context, calls: TaskCalls) => Promise<void>) => {
+  const runTask = (kind: "map" | "reduce", work: (context: Context, calls: EmitGuard) => Promise<void>) => {
     const context: Context = {
       task: { kind, index: 0 },
       inputPath: "",
@@ -51,59 +51,59 @@ export async function testJob<In, Out>(
         result.counters[name] = (result.counters[name] ?? 0) + amount;
       },
       file: (name) => resolve(files[name] ?? name),
-      reject,
+      reject: rejectRecord,
     };
-    const calls = new TaskCalls(process.getActiveResourcesInfo());
+    const calls = new EmitGuard(process.getActiveResourcesInfo());
     const unguarded = async (_name: string, call: () => unknown) => {
       await call();
     };
-    return calls.watch(() => withinTask(definition, context, unguarded, () => work(context, calls)));
+    return calls.watch(() => runWithSetupAndTeardown(definition, context, unguarded, () => work(context, calls)));
   };
 
   checkParameters(params);
-  registry().values = params;
+  parameterRegistry().values = params;
   try {
     const shuffle = needsReducers(definition) || definition.reducers ? new MemoryShuffle(definition) : null;
     await runTask("map", async (context, calls) => {
       const sink = shuffle ?? output;
-      const caller = new MapCaller(definition, calls, sink);
-      for (const [name, { map }] of sourcesOf(definition)) {
-        const own = [...recordsOf(name, records)];
+      const mapRunner = new MapRunner(definition, calls, sink);
+      for (const [name, { map }] of inputSourcesOf(definition)) {
+        const inputRecords = [...getInputRecords(name, records)];
         const onError = async (error: unknown, index: number) => {
           if (!(error instanceof BadRecord)) throw error;
-          result.rejected.push({ record: own[index], reason: error.message });
+          result.rejected.push({ record: inputRecords[index], reason: error.message });
         };
-        await caller.map(map, { records: own, hasBad: false, context, onError });
+        await mapRunner.map(map, { records: inputRecords, hasBad: false, context, onError });
       }
-      await caller.finish();
+      await mapRunner.finish();
       await calls.run("flushMap", sink, (emit) => definition.flushMap?.(emit, context));
     });
     if (shuffle)
       await runTask("reduce", async (context, calls) => {
-        const reducing = {
+        const reduceOptions = {
           calls,
           sink: output,
           context,
-          explain: (error: unknown) => error,
-          pause: () => undefined,
+          wrapError: (error: unknown) => error,
+          betweenGroups: () => undefined,
         };
-        await reduceAll(definition, shuffle.groups(), reducing);
+        await reduceGroups(definition, shuffle.groups(), reduceOptions);
         await calls.run("flushReduce", output, (emit) => definition.flushReduce?.(emit, context));
       });
     check.finish();
     return result;
   } finally {
-    registry().values = {};
+    parameterRegistry().values = {};
   }
 }
 
-function recordsOf(
+function getInputRecords(
   name: string,
   records: readonly unknown[] | Record<string, readonly unknown[]>,
 ): readonly unknown[] {
-  const own: unknown = name === "" ? records : (records as Record<string, unknown>)[name];
-  if (Array.isArray(own)) return own;
-  throw badOption(
+  const inputRecords: unknown = name === "" ? records : (records as Record<string, unknown>)[name];
+  if (Array.isArray(inputRecords)) return inputRecords;
+  throw badOptionError(
     `There are no records for the job's input${name && ` ${name}`}.`,
     name ? "Give an object with a list for each input." : "Give a list.",
   );

@@ -3,21 +3,21 @@ import * as https from "node:https";
 import type { AddressInfo } from "node:net";
 import { hostname } from "node:os";
 import type { Duplex } from "node:stream";
-import { badOption } from "../model/errors.ts";
-import { isLoopback, isWildcard, ownAddresses, urlFor, type Address } from "../net/addresses.ts";
+import { badOptionError } from "../model/errors.ts";
+import { isLoopback, isWildcardHost, listLocalAddresses, formatBaseUrl, type HostPort } from "../net/addresses.ts";
 import { listen } from "../net/listen.ts";
-import type { Authority } from "./auth/authority.ts";
-import type { Settings } from "./config/schema.ts";
+import type { CertificateAuthority } from "./auth/certificate-authority.ts";
+import type { TrackerSettings } from "./config/schema.ts";
 
 const DEFAULT_PORT = 8470;
 /** Longer than any request may wait for news. */
-const IDLE_MS = 75_000;
-const HEADERS_MS = 10_000;
+const IDLE_TIMEOUT_MS = 75_000;
+const HEADERS_TIMEOUT_MS = 10_000;
 
 export interface EndpointOptions {
-  listen: Address;
+  listen: HostPort;
   /** Where others reach the tracker, if not where it listens. */
-  advertise: Address | null;
+  advertise: HostPort | null;
   /** Null for TLS beyond loopback only. */
   tls: boolean | null;
   /** The addresses of the other trackers on the same database. */
@@ -25,7 +25,7 @@ export interface EndpointOptions {
 }
 
 /** Where the tracker listens, and what it is called. */
-export class Endpoint {
+export class TrackerEndpoint {
   readonly server: http.Server;
   readonly isSecure: boolean;
   /** It was told to do without TLS, wherever it listens. */
@@ -34,34 +34,35 @@ export class Endpoint {
   url = "";
   readonly #options: EndpointOptions;
   readonly #host: string;
-  readonly #upgraded = new Set<Duplex>();
+  readonly #upgradedSockets = new Set<Duplex>();
 
   constructor(options: EndpointOptions) {
     const { listen: address, advertise, tls } = options;
-    if (advertise && isWildcard(advertise.host))
-      throw badOption(
+    if (advertise && isWildcardHost(advertise.host))
+      throw badOptionError(
         `--advertise is ${advertise.host}, which nobody can call.`,
         "Give a name or an address of this machine.",
       );
     this.#options = options;
-    this.#host = advertise?.host ?? (isWildcard(address.host) ? (ownAddresses()[0] ?? "127.0.0.1") : address.host);
+    this.#host =
+      advertise?.host ?? (isWildcardHost(address.host) ? (listLocalAddresses()[0] ?? "127.0.0.1") : address.host);
     this.isInsecure = tls === false;
     this.isSecure = tls ?? !(isLoopback(address.host) && isLoopback(this.#host));
     // A large upload takes as long as it takes, so a whole request has no time limit, and silence has one.
     const limits = {
       requestTimeout: 0,
-      headersTimeout: HEADERS_MS,
-      keepAliveTimeout: IDLE_MS,
-      connectionsCheckingInterval: HEADERS_MS,
+      headersTimeout: HEADERS_TIMEOUT_MS,
+      keepAliveTimeout: IDLE_TIMEOUT_MS,
+      connectionsCheckingInterval: HEADERS_TIMEOUT_MS,
     };
     this.server = this.isSecure
-      ? https.createServer({ ...limits, handshakeTimeout: HEADERS_MS })
+      ? https.createServer({ ...limits, handshakeTimeout: HEADERS_TIMEOUT_MS })
       : http.createServer(limits);
-    this.server.setTimeout(IDLE_MS);
+    this.server.setTimeout(IDLE_TIMEOUT_MS);
     // Node lets go of a socket that asks for an upgrade: it neither hears its errors nor closes it.
     this.server.on("upgrade", (_request, socket: Duplex) => {
-      this.#upgraded.add(
-        socket.on("error", () => socket.destroy()).on("close", () => this.#upgraded.delete(socket)),
+      this.#upgradedSockets.add(
+        socket.on("error", () => socket.destroy()).on("close", () => this.#upgradedSockets.delete(socket)),
       );
     });
   }
@@ -77,16 +78,18 @@ export class Endpoint {
   }
 
   /** Those that it answers to, beside any address. */
-  names({ hostNames }: Settings): string[] {
+  allowedHostNames({ hostNames }: TrackerSettings): string[] {
     return ["localhost", hostname(), this.#options.listen.host, this.#host, ...hostNames].map((name) =>
       name.toLowerCase(),
     );
   }
 
-  async certify(authority: Authority, settings: Settings): Promise<void> {
+  async renewCertificate(authority: CertificateAuthority, settings: TrackerSettings): Promise<void> {
     if (!(this.server instanceof https.Server)) return;
-    const hosts = new Set([...this.names(settings), ...ownAddresses()].filter((host) => !isWildcard(host)));
-    this.server.setSecureContext(await authority.certifyTracker([...hosts]));
+    const hosts = new Set(
+      [...this.allowedHostNames(settings), ...listLocalAddresses()].filter((host) => !isWildcardHost(host)),
+    );
+    this.server.setSecureContext(await authority.issueTrackerCertificate([...hosts]));
   }
 
   /** Asked for any port, it tries its last one first, where its workers and clients will look. Returns the port. */
@@ -94,13 +97,13 @@ export class Endpoint {
     const { listen: address, advertise } = this.#options;
     const at = (port: number) => listen(this.server, address.host, port, "--listen");
     const port = await (address.port === 0 ? at(lastPort).catch(() => at(0)) : at(address.port ?? DEFAULT_PORT));
-    this.url = urlFor(this.isSecure, this.#host, advertise?.port || port);
+    this.url = formatBaseUrl(this.isSecure, this.#host, advertise?.port || port);
     return port;
   }
 
   close(): void {
     this.server.close();
     this.server.closeAllConnections();
-    for (const socket of this.#upgraded) socket.destroy();
+    for (const socket of this.#upgradedSockets) socket.destroy();
   }
 }

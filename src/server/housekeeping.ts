@@ -1,55 +1,55 @@
-import { messageOf } from "../model/errors.ts";
+import { errorMessage } from "../model/errors.ts";
 import type { Parts } from "./parts.ts";
-import { forgetAudit } from "./db/audit-queries.ts";
-import { forgetJobs } from "./db/queries.ts";
-import { pause } from "./pause.ts";
+import { nextAuditDeletion } from "./db/audit-queries.ts";
+import { nextJobDeletion } from "./db/job-queries.ts";
+import { sleepUnlessAborted } from "../util/sleep-unless-aborted.ts";
 
 const TICK_MS = 1000;
-const LONGEST_GAP_MS = 60_000;
+const MAX_SWEEP_INTERVAL_MS = 60_000;
 const HOUR_MS = 3_600_000;
 const DAY_MS = 86_400_000;
 
 /** Forgets what has been kept for long enough, and renews the tracker's certificate, until the signal fires. */
-export async function keepHouse(parts: Parts, signal: AbortSignal): Promise<void> {
+export async function runHousekeeping(parts: Parts, signal: AbortSignal): Promise<void> {
   const { settings, endpoint, authority, log } = parts;
   let certified = { atMs: Date.now(), for: settings.current };
   let sweptAtMs = performance.now();
   let clockStoredAtMs = performance.now();
-  while (await pause(TICK_MS, signal)) {
+  while (await sleepUnlessAborted(TICK_MS, signal)) {
     try {
       // A certificate that was made while the clock was ahead is not valid yet.
       if (certified.for !== settings.current || Math.abs(Date.now() - certified.atMs) > DAY_MS) {
         certified = { atMs: Date.now(), for: settings.current };
-        await endpoint.certify(authority, settings.current);
+        await endpoint.renewCertificate(authority, settings.current);
       }
-      if (performance.now() - sweptAtMs < Math.min(LONGEST_GAP_MS, ...Object.values(settings.current.keep)))
+      if (performance.now() - sweptAtMs < Math.min(MAX_SWEEP_INTERVAL_MS, ...Object.values(settings.current.keep)))
         continue;
       sweptAtMs = performance.now();
-      await sweep(parts, signal);
+      await deleteExpiredData(parts, signal);
       if (performance.now() - clockStoredAtMs < HOUR_MS) continue;
       clockStoredAtMs = performance.now();
-      await parts.store.confirm(); // Stores the retention clock of a tracker that is idle.
+      await parts.store.confirmLeadership(); // Stores the retention clock of a tracker that is idle.
     } catch (error) {
-      log.warn({ reason: messageOf(error) }, "housekeeping failed, and will be tried again");
+      log.warn({ reason: errorMessage(error) }, "housekeeping failed, and will be tried again");
     }
   }
 }
 
-async function sweep(
+async function deleteExpiredData(
   { settings, staging, workers, directory, store, logs }: Parts,
   signal: AbortSignal,
 ): Promise<void> {
   const { history, audit } = settings.current.keep;
-  staging.collect();
+  staging.removeExpired();
   store.checkWritable();
-  workers.forgetLostBefore(store.clock.cutoff(DAY_MS));
-  directory.forgetTokensExpiredBefore(store.clock.cutoff(30 * DAY_MS));
-  for (const [forget, keepMs] of [
-    [forgetJobs, history],
-    [forgetAudit, audit],
+  workers.removeLostBefore(store.clock.cutoffMs(DAY_MS));
+  directory.deleteTokensExpiredBefore(store.clock.cutoffMs(30 * DAY_MS));
+  for (const [nextDeletion, keepMs] of [
+    [nextJobDeletion, history],
+    [nextAuditDeletion, audit],
   ] as const) {
-    for (let write; !signal.aborted && (write = await forget(store.db, store.clock.cutoff(keepMs)));)
-      await store.offer({ writes: [write] });
+    for (let write; !signal.aborted && (write = await nextDeletion(store.db, store.clock.cutoffMs(keepMs)));)
+      await store.tryWrite({ writes: [write] });
   }
-  await logs.expire(store.clock.cutoff(settings.current.keep.logs), signal);
+  await logs.expire(store.clock.cutoffMs(settings.current.keep.logs), signal);
 }

@@ -1,27 +1,27 @@
 import { resolve } from "node:path";
-import { HowdahError, messageOf, refusal } from "../model/errors.ts";
+import { HowdahError, errorMessage, howdahError } from "../model/errors.ts";
 import type { Log } from "../system/log.ts";
-import { Authority, type AuthorityFiles } from "./auth/authority.ts";
+import { CertificateAuthority, type CertificateAuthorityFiles } from "./auth/certificate-authority.ts";
 import { Vault } from "./auth/vault.ts";
-import { SettingsFile } from "./config/file.ts";
+import { SettingsFile } from "./config/settings-file.ts";
 import type { PoolOptions } from "./config/pools.ts";
-import { reloadUnasked } from "./config/reload.ts";
-import { FolderShelf } from "./staging/folder-shelf.ts";
-import { sharedShelf } from "./staging/shared-shelf.ts";
+import { reloadSettingsInBackground } from "./config/reload.ts";
+import { LocalBlobStore } from "./staging/local-blob-store.ts";
+import { openSharedBlobStore } from "./staging/shared-blob-store.ts";
 import { openSqlite } from "./db/sqlite.ts";
-import { Store } from "./db/store.ts";
-import type { Endpoint, EndpointOptions } from "./endpoint.ts";
-import { writeFirstTokens, type FirstTokens } from "./auth/first-tokens.ts";
-import { openTrackerFolder, ownSettingsFile } from "./folder.ts";
-import { MachineEvidence } from "./backup/restore-detection.ts";
-import { lead, type Site, type Term } from "./term.ts";
+import { TrackerDatabase } from "./db/tracker-database.ts";
+import type { TrackerEndpoint, EndpointOptions } from "./endpoint.ts";
+import { writeBootstrapTokens, type BootstrapTokens } from "./auth/bootstrap-tokens.ts";
+import { openTrackerFolder, ensureDefaultSettingsFile } from "./tracker-folder.ts";
+import { LocalRestoreDetector } from "./backup/restore-detection.ts";
+import { serveAsLeader, type TrackerContext, type LeaderTerm } from "./leader-term.ts";
 
 export interface TrackerOptions extends EndpointOptions {
   directory: string;
   /** Null for the one in its folder. */
   settingsFile: string | null;
   /** Null for its own. */
-  authority: AuthorityFiles | null;
+  authority: CertificateAuthorityFiles | null;
   /** PostgreSQL's address. Without one, the state is in SQLite, in its folder. */
   database?: string;
   /** The folder of its keys, and the location of staged files, where they are not its own. */
@@ -44,25 +44,29 @@ export interface ReadyTracker {
   /** With its peers', as a comma list. */
   readonly urls: string;
   readonly root: string;
-  readonly tokens: FirstTokens;
+  readonly tokens: BootstrapTokens;
   /** Writes admin.env and worker.env, now and whenever it leads again. */
-  announce(): void;
+  writeEnvFiles(): void;
   reload(): void;
   /** Before the named workers and the pools' are ended on purpose. */
   prepareToStop(workers: string[]): Promise<void>;
   /** Ends their workers, which would otherwise wait for the next tracker. */
-  dismissPools(): Promise<void>;
+  stopPools(): Promise<void>;
 }
 
 /** Calls `whileReady` when requests are first answered, and serves until that settles. */
 export async function serveAsTracker(
   options: TrackerOptions,
-  whileReady: (tracker: ReadyTracker, ending: AbortSignal) => Promise<void>,
+  whileReady: (tracker: ReadyTracker, shutdown: AbortSignal) => Promise<void>,
 ): Promise<void> {
   const { log, database, stop } = options;
   const folder = openTrackerFolder(options.directory, { keys: options.keys, isShared: database !== undefined });
-  const ending = new AbortController();
-  let [term, served, isAnnounced] = [undefined as Term | undefined, undefined as Promise<void> | undefined, false];
+  const shutdown = new AbortController();
+  let [term, served, hasWrittenEnvFiles] = [
+    undefined as LeaderTerm | undefined,
+    undefined as Promise<void> | undefined,
+    false,
+  ];
   const tracker: ReadyTracker = {
     root: folder.root,
     get url() {
@@ -74,75 +78,87 @@ export async function serveAsTracker(
     get tokens() {
       return term!.tokens;
     },
-    announce() {
-      isAnnounced = true;
-      writeFirstTokens(folder.root, tracker.urls, tracker.tokens);
+    writeEnvFiles() {
+      hasWrittenEnvFiles = true;
+      writeBootstrapTokens(folder.root, tracker.urls, tracker.tokens);
     },
     async prepareToStop(names) {
       if (term!.ended.aborted) return;
       const { workers, pools, store } = term!.parts;
-      workers.prepareToStop([...names, ...pools.keepers.flatMap((keeper) => keeper.workerNames)]);
-      await store.settled();
+      workers.prepareToStop([...names, ...pools.controllers.flatMap((keeper) => keeper.workerNames)]);
+      await store.flushIgnoringErrors();
     },
-    async dismissPools() {
-      if (!term!.ended.aborted) await term!.parts.pools.dismiss();
+    async stopPools() {
+      if (!term!.ended.aborted) await term!.parts.pools.stopAllWorkers();
     },
     reload() {
-      if (!term!.ended.aborted) reloadUnasked(term!.parts);
+      if (!term!.ended.aborted) reloadSettingsInBackground(term!.parts);
     },
   };
-  const onReady = (latest: Term) => {
+  const onReady = (latest: LeaderTerm) => {
     term = latest;
-    if (isAnnounced) tracker.announce();
-    served ??= whileReady(tracker, ending.signal);
-    served.finally(() => ending.abort()).catch(() => {});
+    if (hasWrittenEnvFiles) tracker.writeEnvFiles();
+    served ??= whileReady(tracker, shutdown.signal);
+    served.finally(() => shutdown.abort()).catch(() => {});
   };
-  stop?.addEventListener("abort", () => term ?? ending.abort());
+  stop?.addEventListener("abort", () => term ?? shutdown.abort());
   try {
     const settings = new SettingsFile(
-      options.settingsFile === null ? ownSettingsFile(folder) : resolve(options.settingsFile),
+      options.settingsFile === null ? ensureDefaultSettingsFile(folder) : resolve(options.settingsFile),
       options.pool,
     );
-    const authority = await Authority.load(folder.keys, options.authority);
-    const site = { options, log, folder, settings, authority, vault: new Vault(folder.secret) };
-    if (database === undefined) await leadAlone(site, onReady, ending.signal);
-    else await (await import("./failover/leadership.ts")).takeTurns(site, database, onReady, ending.signal);
+    const authority = await CertificateAuthority.load(folder.keys, options.authority);
+    const context = { options, log, folder, settings, authority, vault: new Vault(folder.secret) };
+    if (database === undefined) await serveWithoutFailover(context, onReady, shutdown.signal);
+    else
+      await (
+        await import("./failover/leader-election.ts")
+      ).serveWithLeaderElection(context, database, onReady, shutdown.signal);
     await served;
   } finally {
-    ending.abort();
+    shutdown.abort();
     folder.unlock();
   }
 }
 
-async function leadAlone(site: Site, onReady: (term: Term) => void, ending: AbortSignal): Promise<void> {
-  const [{ folder, options }, store] = [site, await openOwnStore(site)];
-  const listen = async (endpoint: Endpoint) => {
+async function serveWithoutFailover(
+  context: TrackerContext,
+  onReady: (term: LeaderTerm) => void,
+  shutdown: AbortSignal,
+): Promise<void> {
+  const [{ folder, options }, store] = [context, await openLocalDatabase(context)];
+  const listen = async (endpoint: TrackerEndpoint) => {
     const port = await endpoint.listen(store.cluster.last_port);
     if (port === store.cluster.last_port) return;
     store.cluster.last_port = port;
-    store.decide((db) => db.updateTable("cluster").set({ last_port: port }).execute());
-    await store.settled();
+    store.enqueueWrite((db) => db.updateTable("cluster").set({ last_port: port }).execute());
+    await store.flushIgnoringErrors();
   };
   try {
-    const shelf =
+    const blobStore =
       options.staging === undefined
-        ? new FolderShelf(folder.staged)
-        : sharedShelf(options.staging, folder, store.db);
-    await lead(site, { store, shelf, listen }, onReady, ending);
+        ? new LocalBlobStore(folder.staged)
+        : openSharedBlobStore(options.staging, folder, store.db);
+    await serveAsLeader(context, { store, blobStore, listen }, onReady, shutdown);
   } finally {
     await store.close();
   }
 }
 
-async function openOwnStore({ folder, options, log }: Site): Promise<Store> {
+async function openLocalDatabase({ folder, options, log }: TrackerContext): Promise<TrackerDatabase> {
   const { database } = folder;
   try {
-    return await Store.open(openSqlite(database), log, undefined, new MachineEvidence(folder, options));
+    return await TrackerDatabase.open(
+      openSqlite(database),
+      log,
+      undefined,
+      new LocalRestoreDetector(folder, options),
+    );
   } catch (error) {
     if (error instanceof HowdahError) throw error;
-    throw refusal(
+    throw howdahError(
       "FOLDER_UNUSABLE",
-      `The tracker's database ${database} cannot be opened: ${messageOf(error)}`,
+      `The tracker's database ${database} cannot be opened: ${errorMessage(error)}`,
       "If the disk is full, free some space. If the file is damaged, restore the folder from a backup.",
     );
   }

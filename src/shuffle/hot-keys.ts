@@ -1,48 +1,49 @@
 // Which keys make a map's output lopsided. It costs a second reading of the heavy partitions, and nothing without one.
 
-import { WRITABLE, type Writable } from "../model/record-formats.ts";
-import { MAX_HOT_KEY_CHARACTERS, type HotKey } from "../model/work.ts";
+import { WRITABLE, type WritableClass } from "../model/record-formats.ts";
+import { MAX_HOT_KEY_CHARACTERS, type HotKey } from "../model/attempts/task-work.ts";
 import { toUnicode } from "../records/byte-strings.ts";
-import { meaningOf } from "../formats/typed-bytes/writables.ts";
+import { getWritableSerializer } from "../formats/typed-bytes/writables.ts";
 import { BLOCK_BYTES, findSegment, type Segment } from "./run-file.ts";
-import { heaviestPartitions, type Run } from "./run-folder.ts";
+import { largestPartitions, type SortedRun } from "./run-folder.ts";
 import { SegmentReader } from "./segment-reader.ts";
 
 /** How many times the mean a partition must have to be looked into. */
-const SKEW = 1.3;
-const MAX_PARTITIONS = 3;
+const SKEW_THRESHOLD = 1.3;
+const MAX_INSPECTED_PARTITIONS = 3;
 /** Of its partition. */
-const LEAST_SHARE = 0.1;
+const MIN_HOT_KEY_SHARE = 0.1;
 
 /** Makes text of a record's key. Its value follows it, for the records that keep their real key there. */
-export type KeyReader = (key: Buffer, value: Buffer) => string;
+export type KeyFormatter = (key: Buffer, value: Buffer) => string;
 
-export const plainKey: KeyReader = (key) => key.toString(undefined, 0, 4 * MAX_HOT_KEY_CHARACTERS);
+export const formatPlainKey: KeyFormatter = (key) => key.toString(undefined, 0, 4 * MAX_HOT_KEY_CHARACTERS);
 
 /** A binary key is shown as a part file of text would have it, unless it is too long to be worth that. */
-export function keyReaderFor(writable: Writable): KeyReader {
-  if (writable === WRITABLE.text) return plainKey;
-  return (key) => (key.length > BLOCK_BYTES ? "…" : toUnicode(meaningOf(writable).show(key.toString("latin1"))));
+export function keyFormatterFor(writable: WritableClass): KeyFormatter {
+  if (writable === WRITABLE.text) return formatPlainKey;
+  return (key) =>
+    key.length > BLOCK_BYTES ? "…" : toUnicode(getWritableSerializer(writable).show(key.toString("latin1")));
 }
 
 /** Behind a sort key, a value is `u32 key length, key, value`. */
-export const wrappedKey: KeyReader = (_sortKey, value) =>
-  plainKey(value.subarray(4, 4 + value.readUInt32LE(0)), value);
+export const formatWrappedKey: KeyFormatter = (_sortKey, value) =>
+  formatPlainKey(value.subarray(4, 4 + value.readUInt32LE(0)), value);
 
-export function findHotKeys(run: Run, readKey: KeyReader): HotKey[] | undefined {
+export function findHotKeys(run: SortedRun, formatKey: KeyFormatter): HotKey[] | undefined {
   const partitions = run.segmentBytes.length;
   if (partitions < 2) return undefined;
-  const found = heaviestPartitions(run)
-    .slice(0, MAX_PARTITIONS)
-    .filter(([, bytes]) => bytes > (SKEW * run.bytes) / partitions)
+  const found = largestPartitions(run)
+    .slice(0, MAX_INSPECTED_PARTITIONS)
+    .filter(([, bytes]) => bytes > (SKEW_THRESHOLD * run.bytes) / partitions)
     .flatMap(([partition]) =>
-      largestGroups(findSegment(run, partition), readKey).map((key) => ({ ...key, partition })),
+      findLargestGroups(findSegment(run, partition), formatKey).map((key) => ({ ...key, partition })),
     );
   return found.length > 0 ? found : undefined;
 }
 
 /** Blocks are laid out as `kernels/blocks.ts` says. Sizes are in proportion to the segment's, which may be compressed. */
-function largestGroups(segment: Segment, readKey: KeyReader): Omit<HotKey, "partition">[] {
+function findLargestGroups(segment: Segment, formatKey: KeyFormatter): Omit<HotKey, "partition">[] {
   const block = Buffer.allocUnsafe(segment.bufferBytes);
   const reader = new SegmentReader(segment, block);
   let groups: Omit<HotKey, "partition">[] = [];
@@ -60,9 +61,9 @@ function largestGroups(segment: Segment, readKey: KeyReader): Omit<HotKey, "part
     carried ?? [block.subarray(keyAt, valueAt), block.subarray(valueAt, valueEnd)];
   const endGroup = (end: number) => {
     const bytes = end - groupStart;
-    if (records > 1 && bytes >= LEAST_SHARE * Math.max(end, segment.bytes)) {
-      groups = groups.filter((group) => group.bytes >= LEAST_SHARE * end);
-      groups.push({ key: readKey(...first()).slice(0, MAX_HOT_KEY_CHARACTERS), records, bytes });
+    if (records > 1 && bytes >= MIN_HOT_KEY_SHARE * Math.max(end, segment.bytes)) {
+      groups = groups.filter((group) => group.bytes >= MIN_HOT_KEY_SHARE * end);
+      groups.push({ key: formatKey(...first()).slice(0, MAX_HOT_KEY_CHARACTERS), records, bytes });
     }
     groupStart = end;
     records = 0;
@@ -91,6 +92,6 @@ function largestGroups(segment: Segment, readKey: KeyReader): Omit<HotKey, "part
     reader.close();
   }
   return groups
-    .filter(({ bytes }) => bytes >= LEAST_SHARE * allBytes)
+    .filter(({ bytes }) => bytes >= MIN_HOT_KEY_SHARE * allBytes)
     .map((group) => ({ ...group, bytes: Math.round((group.bytes * segment.bytes) / allBytes) }));
 }

@@ -1,14 +1,14 @@
 import { crc32 } from "node:zlib";
-import { NULL, type Address, type Wasm } from "../records/wasm.ts";
+import { NULL_ADDRESS, type WasmAddress, type Wasm } from "../records/wasm.ts";
 import { BLOCK_HEADER_BYTES, type Segment } from "./run-file.ts";
 import { SegmentReader } from "./segment-reader.ts";
 
 /** A merge in the kernels, and the segments that it takes its blocks from. */
 export class MergeInputs {
-  readonly merge: Address;
+  readonly merge: WasmAddress;
   readonly #wasm: Wasm;
   /** A segment that is one block in the kernels' memory is merged where it lies, and is then null. */
-  readonly #runs: ({ reader: SegmentReader; buffer: Address } | Buffer | null)[] = [];
+  readonly #runs: ({ reader: SegmentReader; buffer: WasmAddress } | Buffer | null)[] = [];
 
   constructor(wasm: Wasm, runs: number, wrapped: boolean) {
     this.#wasm = wasm;
@@ -16,7 +16,7 @@ export class MergeInputs {
   }
 
   add(segment: Segment): void {
-    const block = this.#soleBlockOf(segment);
+    const block = this.#findSingleBlock(segment);
     if (block) return void this.#runs.push(block);
     const buffer = this.#wasm.kernels.allocate(segment.bufferBytes);
     this.#runs.push({ buffer, reader: new SegmentReader(segment, this.#wasm.view(buffer, segment.bufferBytes)) });
@@ -28,7 +28,7 @@ export class MergeInputs {
   }
 
   /** Gives a run its next block. Returns how many bytes that took, as they are stored. */
-  supply(run: number): number {
+  supplyNextBlock(run: number): number {
     const [input, { kernels }] = [this.#runs[run], this.#wasm];
     if (input && "reader" in input) {
       const readBefore = input.reader.bytesRead;
@@ -36,7 +36,7 @@ export class MergeInputs {
       return input.reader.bytesRead - readBefore;
     }
     this.#runs[run] = null;
-    kernels.supplyBlock(this.merge, run, input?.byteOffset ?? NULL, input?.length ?? 0);
+    kernels.supplyBlock(this.merge, run, input?.byteOffset ?? NULL_ADDRESS, input?.length ?? 0);
     return input ? BLOCK_HEADER_BYTES + input.length : 0;
   }
 
@@ -50,10 +50,10 @@ export class MergeInputs {
   }
 
   /** One that is compressed or damaged is left to a reader. */
-  #soleBlockOf({ held, checksum }: Segment): Buffer | null {
-    if (held?.buffer !== this.#wasm.memory.buffer || held.length <= BLOCK_HEADER_BYTES) return null;
-    const records = held.subarray(BLOCK_HEADER_BYTES);
-    const isWhole = held.readUInt32LE(0) === records.length && held.readUInt32LE(4) === checksum;
+  #findSingleBlock({ inMemory, checksum }: Segment): Buffer | null {
+    if (inMemory?.buffer !== this.#wasm.memory.buffer || inMemory.length <= BLOCK_HEADER_BYTES) return null;
+    const records = inMemory.subarray(BLOCK_HEADER_BYTES);
+    const isWhole = inMemory.readUInt32LE(0) === records.length && inMemory.readUInt32LE(4) === checksum;
     return isWhole && crc32(records) === checksum ? records : null;
   }
 }

@@ -9,11 +9,17 @@
 // Checksums are always of the records themselves.
 
 import { closeSync, openSync, readSync } from "node:fs";
-import { HowdahError, systemCode } from "../model/errors.ts";
+import { HowdahError, systemErrorCode } from "../model/errors.ts";
 import type { AttemptId } from "../model/ids.ts";
 import { KiB } from "../model/limits.ts";
 import type { RunCodec } from "../model/spec.ts";
-import { ENTRY_BYTES, entryPosition, readEntry, RUN_HEADER, type IndexEntry } from "../storage/run-index.ts";
+import {
+  INDEX_ENTRY_BYTES,
+  indexEntryPosition,
+  readIndexEntry,
+  RUN_FILE_HEADER,
+  type RunIndexEntry,
+} from "./run-index.ts";
 
 export const BLOCK_BYTES = 64 * KiB;
 export const BLOCK_HEADER_BYTES = 8;
@@ -33,13 +39,13 @@ export interface Segment {
   bufferBytes: number;
   checksum: number;
   /** For one that was read ahead, whole. */
-  held: Buffer | undefined;
+  inMemory: Buffer | undefined;
   /** For one that is not in its file, but on another worker. */
-  openRemote?: () => SegmentBytes;
+  openRemote?: () => SegmentStream;
 }
 
 /** A segment's bytes, in order. */
-export interface SegmentBytes {
+export interface SegmentStream {
   /** Returns a promise only if the next `length` bytes cannot be read yet. */
   prepare(length: number): Promise<void> | undefined;
   read(into: Buffer): void;
@@ -47,58 +53,59 @@ export interface SegmentBytes {
 }
 
 /** Room in memory for segments, which then cost no open file and no merge ahead. */
-export class Holder {
-  readonly #room: Buffer;
-  #used = 0;
+export class SegmentArena {
+  readonly #memory: Buffer;
+  #usedBytes = 0;
 
-  constructor(room: Buffer) {
-    this.#room = room;
+  constructor(memory: Buffer) {
+    this.#memory = memory;
   }
 
   take(bytes: number): Buffer | undefined {
-    return this.#used + bytes > this.#room.length
+    return this.#usedBytes + bytes > this.#memory.length
       ? undefined
-      : this.#room.subarray(this.#used, (this.#used += bytes));
+      : this.#memory.subarray(this.#usedBytes, (this.#usedBytes += bytes));
   }
 }
 
-const [header, entryBytes] = [Buffer.alloc(RUN_HEADER.length), Buffer.alloc(ENTRY_BYTES)];
+const [header, entryBytes] = [Buffer.alloc(RUN_FILE_HEADER.length), Buffer.alloc(INDEX_ENTRY_BYTES)];
 
-export function findSegment(file: RunFile, partition: number, holder?: Holder): Segment {
-  const fd = openRun(file);
+export function findSegment(file: RunFile, partition: number, arena?: SegmentArena): Segment {
+  const fd = openRunFile(file);
   try {
-    const entry = readEntry(readExactly(file, fd, entryBytes, entryPosition(partition)));
-    if (!entry || !readExactly(file, fd, header, 0).equals(RUN_HEADER)) throw damaged(file, "its index is wrong");
-    const segment = segmentOf(file, entry);
-    const room = entry.bytes <= BLOCK_BYTES && holder?.take(entry.bytes);
-    if (room) segment.held = readExactly(file, fd, room, entry.offset);
+    const entry = readIndexEntry(readExactly(file, fd, entryBytes, indexEntryPosition(partition)));
+    if (!entry || !readExactly(file, fd, header, 0).equals(RUN_FILE_HEADER))
+      throw corruptRunError(file, "its index is wrong");
+    const segment = toSegment(file, entry);
+    const memory = entry.bytes <= BLOCK_BYTES && arena?.take(entry.bytes);
+    if (memory) segment.inMemory = readExactly(file, fd, memory, entry.offset);
     return segment;
   } finally {
     closeSync(fd);
   }
 }
 
-export function segmentOf(file: RunFile, { offset, bytes, largestBlock, checksum }: IndexEntry): Segment {
-  return { file, offset, bytes, bufferBytes: largestBlock + BLOCK_HEADER_BYTES, checksum, held: undefined };
+export function toSegment(file: RunFile, { offset, bytes, largestBlock, checksum }: RunIndexEntry): Segment {
+  return { file, offset, bytes, bufferBytes: largestBlock + BLOCK_HEADER_BYTES, checksum, inMemory: undefined };
 }
 
-export function openRun(file: RunFile): number {
+export function openRunFile(file: RunFile): number {
   try {
     return openSync(file.path, "r");
   } catch (error) {
-    throw systemCode(error) === "ENOENT" ? damaged(file, "it is gone") : error;
+    throw systemErrorCode(error) === "ENOENT" ? corruptRunError(file, "it is gone") : error;
   }
 }
 
 export function readExactly(file: RunFile, fd: number, into: Buffer, position: number): Buffer {
   for (let done = 0, length; done < into.length; done += length) {
     length = readSync(fd, into, done, into.length - done, position + done);
-    if (length === 0) throw damaged(file, "it is cut short");
+    if (length === 0) throw corruptRunError(file, "it is cut short");
   }
   return into;
 }
 
-export function damaged({ path, map }: RunFile, detail: string): HowdahError {
+export function corruptRunError({ path, map }: RunFile, detail: string): HowdahError {
   return new HowdahError("SCRATCH_CORRUPT", `The intermediate file ${path} is damaged: ${detail}.`, {
     remedy: "Check that disk, and that nothing cleans it while jobs run. --scratch DIR chooses another.",
     damagedMap: map,

@@ -1,36 +1,36 @@
 import { closeSync } from "node:fs";
 import { crc32, deflateRawSync } from "node:zlib";
-import { KiB, MAX_CHUNK_BYTES } from "../model/limits.ts";
+import { KiB, MAX_CODEC_CHUNK_BYTES } from "../model/limits.ts";
 import type { RunCodec } from "../model/spec.ts";
-import { createFile, writeFully, type OpenFile } from "../storage/local-files.ts";
-import { entryPosition, RUN_HEADER, writeEntry } from "../storage/run-index.ts";
-import { compressChunk } from "../formats/codecs/chunk-codecs.ts";
+import { createFile, writeFully, type OpenFile } from "../storage/local-fs/file-operations.ts";
+import { indexEntryPosition, RUN_FILE_HEADER, writeIndexEntry } from "./run-index.ts";
+import { compressChunk } from "../formats/codecs/snappy-lz4.ts";
 import { BLOCK_HEADER_BYTES, CODEC_BITS } from "./run-file.ts";
 
 /** Blocks are gathered into large writes, which the page cache takes much faster. One file is written at a time. */
-const staging = Buffer.allocUnsafeSlow(1024 * KiB);
+const writeBuffer = Buffer.allocUnsafeSlow(1024 * KiB);
 
 export class RunWriter {
   /** Of each segment that has ended. */
   readonly segmentBytes: number[] = [];
   readonly #file: OpenFile;
   readonly #index: Buffer;
-  #staged = 0;
-  #written: number;
-  #toDigest = "";
+  #bufferedBytes = 0;
+  #writtenBytes: number;
+  #digestInput = "";
   readonly #codec: RunCodec | null;
   #segment: { offset: number; largestBlock: number; checksum: number };
 
   constructor(path: string, partitions: number, codec: RunCodec | null = null) {
     this.#codec = codec;
     this.#file = createFile(path);
-    this.#index = Buffer.concat([RUN_HEADER], entryPosition(partitions));
-    this.#written = this.#index.length;
+    this.#index = Buffer.concat([RUN_FILE_HEADER], indexEntryPosition(partitions));
+    this.#writtenBytes = this.#index.length;
     this.#segment = { offset: this.bytes, largestBlock: 0, checksum: 0 };
   }
 
   get bytes(): number {
-    return this.#written + this.#staged;
+    return this.#writtenBytes + this.#bufferedBytes;
   }
 
   writeBlock(records: Buffer): void {
@@ -39,11 +39,14 @@ export class RunWriter {
     segment.largestBlock = Math.max(segment.largestBlock, records.length);
     const compressed = this.#compress(records);
     const stored = compressed.length < records.length ? compressed : records;
-    if (this.#staged + BLOCK_HEADER_BYTES + stored.length > staging.length) this.#flush();
+    if (this.#bufferedBytes + BLOCK_HEADER_BYTES + stored.length > writeBuffer.length) this.#flush();
     const length = stored.length + (stored === records ? 0 : CODEC_BITS[this.#codec!]);
-    this.#staged = staging.writeUInt32LE(segment.checksum, staging.writeUInt32LE(length, this.#staged));
-    if (this.#staged + stored.length <= staging.length) {
-      this.#staged += stored.copy(staging, this.#staged);
+    this.#bufferedBytes = writeBuffer.writeUInt32LE(
+      segment.checksum,
+      writeBuffer.writeUInt32LE(length, this.#bufferedBytes),
+    );
+    if (this.#bufferedBytes + stored.length <= writeBuffer.length) {
+      this.#bufferedBytes += stored.copy(writeBuffer, this.#bufferedBytes);
     } else {
       this.#flush();
       this.#write(stored);
@@ -53,8 +56,8 @@ export class RunWriter {
   endSegment(): void {
     const { offset, largestBlock, checksum } = this.#segment;
     const bytes = this.bytes - offset;
-    this.#toDigest += `${checksum} ${largestBlock},`;
-    writeEntry(this.#index.subarray(entryPosition(this.segmentBytes.length)), {
+    this.#digestInput += `${checksum} ${largestBlock},`;
+    writeIndexEntry(this.#index.subarray(indexEntryPosition(this.segmentBytes.length)), {
       offset,
       bytes,
       largestBlock,
@@ -68,7 +71,7 @@ export class RunWriter {
   finish(): number {
     this.#flush();
     writeFully(this.#file, this.#index, 0);
-    return crc32(this.#toDigest);
+    return crc32(this.#digestInput);
   }
 
   close(): void {
@@ -77,16 +80,18 @@ export class RunWriter {
 
   #compress(records: Buffer): Buffer {
     if (this.#codec === "deflate") return deflateRawSync(records, { level: 1 });
-    return this.#codec === "lz4" && records.length <= MAX_CHUNK_BYTES ? compressChunk("lz4", records) : records;
+    return this.#codec === "lz4" && records.length <= MAX_CODEC_CHUNK_BYTES
+      ? compressChunk("lz4", records)
+      : records;
   }
 
   #flush(): void {
-    this.#write(staging.subarray(0, this.#staged));
-    this.#staged = 0;
+    this.#write(writeBuffer.subarray(0, this.#bufferedBytes));
+    this.#bufferedBytes = 0;
   }
 
   #write(bytes: Buffer): void {
-    writeFully(this.#file, bytes, this.#written);
-    this.#written += bytes.length;
+    writeFully(this.#file, bytes, this.#writtenBytes);
+    this.#writtenBytes += bytes.length;
   }
 }

@@ -1,22 +1,22 @@
 import { closeSync } from "node:fs";
 import { crc32, inflateRawSync } from "node:zlib";
-import { decompressChunk } from "../formats/codecs/chunk-codecs.ts";
+import { decompressChunk } from "../formats/codecs/snappy-lz4.ts";
 import {
   BLOCK_BYTES,
   BLOCK_HEADER_BYTES,
   CODEC_BITS,
-  damaged,
-  openRun,
+  corruptRunError,
+  openRunFile,
   readExactly,
   type Segment,
-  type SegmentBytes,
+  type SegmentStream,
 } from "./run-file.ts";
 
 /** Reads a segment's blocks in turn. Each read also fetches the next block's header. */
 export class SegmentReader {
   readonly #segment: Segment;
   readonly #buffer: Buffer;
-  readonly #bytes: SegmentBytes;
+  readonly #stream: SegmentStream;
   #bytesRead = 0;
   readonly #header = Buffer.alloc(BLOCK_HEADER_BYTES);
   #checksum = 0;
@@ -24,7 +24,8 @@ export class SegmentReader {
   constructor(segment: Segment, buffer: Buffer) {
     this.#segment = segment;
     this.#buffer = buffer;
-    this.#bytes = segment.openRemote?.() ?? (segment.held ? openHeld(segment.held) : openLocal(segment));
+    this.#stream =
+      segment.openRemote?.() ?? (segment.inMemory ? openInMemory(segment.inMemory) : openLocal(segment));
   }
 
   /** As they are stored. */
@@ -34,7 +35,7 @@ export class SegmentReader {
 
   /** If this returns a promise, `nextBlock` must wait for it. */
   prepare(): Promise<void> | undefined {
-    return this.#bytes.prepare(
+    return this.#stream.prepare(
       Math.min(this.#buffer.length + BLOCK_HEADER_BYTES, this.#segment.bytes - this.#bytesRead),
     );
   }
@@ -43,7 +44,7 @@ export class SegmentReader {
   nextBlock(): number {
     const { file, bytes, checksum } = this.#segment;
     if (this.#bytesRead === bytes) {
-      if (this.#checksum !== checksum) throw damaged(file, "a checksum does not match");
+      if (this.#checksum !== checksum) throw corruptRunError(file, "a checksum does not match");
       return 0;
     }
     const [buffer, header] = [this.#buffer, this.#header];
@@ -52,22 +53,22 @@ export class SegmentReader {
     const length = word % CODEC_BITS.lz4;
     const left = bytes - this.#bytesRead;
     if (length === 0 || length > Math.min(left, this.#buffer.length - BLOCK_HEADER_BYTES)) {
-      throw damaged(file, "a block's length is wrong");
+      throw corruptRunError(file, "a block's length is wrong");
     }
     this.#read(buffer.subarray(0, Math.min(length + BLOCK_HEADER_BYTES, left)));
     buffer.copy(header, 0, length);
     const recordBytes = word === length ? length : this.#decompress(word - length, length);
     this.#checksum = crc32(buffer.subarray(0, recordBytes), this.#checksum);
-    if (this.#checksum !== expected) throw damaged(file, "a checksum does not match");
+    if (this.#checksum !== expected) throw corruptRunError(file, "a checksum does not match");
     return recordBytes;
   }
 
   close(): void {
-    this.#bytes.close();
+    this.#stream.close();
   }
 
   #read(into: Buffer): void {
-    this.#bytes.read(into);
+    this.#stream.read(into);
     this.#bytesRead += into.length;
   }
 
@@ -75,7 +76,7 @@ export class SegmentReader {
     const [buffer, stored] = [this.#buffer, this.#buffer.subarray(0, length)];
     const records =
       codecBits === CODEC_BITS.lz4 ? decompressChunk("lz4", stored, buffer.length) : inflate(stored, buffer.length);
-    if (!records) throw damaged(this.#segment.file, "a block cannot be decompressed");
+    if (!records) throw corruptRunError(this.#segment.file, "a block cannot be decompressed");
     return records.copy(buffer);
   }
 }
@@ -88,13 +89,13 @@ function inflate(stored: Buffer, maxBytes: number): Buffer | null {
   }
 }
 
-function openHeld(held: Buffer): SegmentBytes {
+function openInMemory(inMemory: Buffer): SegmentStream {
   let offset = 0;
-  return { prepare: () => undefined, read: (into) => (offset += held.copy(into, 0, offset)), close() {} };
+  return { prepare: () => undefined, read: (into) => (offset += inMemory.copy(into, 0, offset)), close() {} };
 }
 
-function openLocal({ file, offset }: Segment): SegmentBytes {
-  const fd = openRun(file);
+function openLocal({ file, offset }: Segment): SegmentStream {
+  const fd = openRunFile(file);
   return {
     prepare: () => undefined,
     read: (into) => (offset += readExactly(file, fd, into, offset).length),

@@ -1,15 +1,16 @@
 // One interface over every place where a job's data can live.
 
 import type { AttemptId } from "../model/ids.ts";
-import type { InputFile, PendingFile, Winner } from "../model/work.ts";
-import type { Boot } from "./boot.ts";
-import type { Inventory } from "./inventory.ts";
-import type { ObjectCopies } from "./object-copies.ts";
+import type { InputFile, UncommittedFile, WinningAttempt } from "../model/attempts/task-work.ts";
+import type { BootIdentity } from "./commit/boot-identity.ts";
+import type { OutputInventory } from "./commit/output-inventory.ts";
+import type { ObjectCopier } from "./object-copier.ts";
 
-export type Entry = (({ kind: "file" } & InputFile) | { kind: "folder" | "other"; path: string }) & Details;
+export type StoreEntry = (({ kind: "file" } & InputFile) | { kind: "folder" | "other"; path: string }) &
+  FileAttributes;
 
 /** What a listing shows, as far as the store has such things. */
-export interface Details {
+export interface FileAttributes {
   modifiedMs: number;
   mode?: number;
   /** On this machine's disks these two are numbers. */
@@ -20,17 +21,17 @@ export interface Details {
 }
 
 /** A store that learns more than names from a listing says so, which saves a request for each. */
-export interface Child {
+export interface ListedChild {
   name: string;
-  entry?: Entry;
+  entry?: StoreEntry;
 }
 
 /** Bytes that can be read again, so that a write which fails can be repeated. */
-export interface Content extends Pick<RangeReader, "read"> {
+export interface FileContent extends Pick<RangeReader, "read"> {
   size: number;
 }
 
-export interface Block {
+export interface BlockLocation {
   start: number;
   length: number;
   hosts: string[];
@@ -39,20 +40,20 @@ export interface Block {
 /** Each path is a whole location, with the store's root. */
 export interface Store {
   /** Null when nothing is there. */
-  stat(path: string): Promise<Entry | null>;
+  stat(path: string): Promise<StoreEntry | null>;
   /** In no order. */
-  list(folder: string): Promise<Child[]>;
+  list(folder: string): Promise<ListedChild[]>;
   open(file: InputFile): Promise<RangeReader>;
   /** Which hosts have which parts of a file on their own disks. */
-  blocksOf?(file: InputFile): Promise<Block[]>;
+  getBlockLocations?(file: InputFile): Promise<BlockLocation[]>;
   /** A handle only: nothing happens until it is acquired. For a rerun, `owner` is the first of its earlier jobs. */
-  claim(output: string, nonce: string, owner?: string): Claim;
+  claim(output: string, nonce: string, owner?: string): OutputClaim;
   /** The folder must exist, on a store that has real folders. */
-  inventory(output: string): Promise<Inventory>;
+  inventory(output: string): Promise<OutputInventory>;
   /** The file appears whole, in place of any that was there, and with any folders that it needs. `tag` is for S3's and HDFS's records. */
-  put(path: string, content: Content, tag?: string): Promise<void>;
+  put(path: string, content: FileContent, tag?: string): Promise<void>;
   /** Makes the file if it is missing. It loses nothing that another writer adds meanwhile. S3 and HDFS have this. */
-  append?(path: string, content: Content): Promise<void>;
+  append?(path: string, content: FileContent): Promise<void>;
   /** With those above it. One that is there already is no error. */
   makeFolder(path: string): Promise<void>;
   /** A file, or a folder with all that is in it. One that is not there is no error. */
@@ -62,17 +63,17 @@ export interface Store {
   /** Nothing may be at `to`, and its folder must exist. On S3 this copies. */
   rename(from: string, to: string): Promise<void>;
   /** S3 alone has these. */
-  readonly copies?: ObjectCopies;
+  readonly objectCopier?: ObjectCopier;
   /** The NameNode's `fs.trash.interval`, which is 0 if it keeps no trash. */
-  trashMinutes?(): Promise<number>;
+  getTrashIntervalMinutes?(): Promise<number>;
   /** HDFS alone has these. */
-  change?(path: string, details: Partial<Omit<Details, "blockBytes">>): Promise<void>;
+  setAttributes?(path: string, attributes: Partial<Omit<FileAttributes, "blockBytes">>): Promise<void>;
   /** Drops its connections. */
   close?(): void;
 }
 
 /** All that matching a glob needs. */
-export type Browser = Pick<Store, "stat" | "list">;
+export type StoreLister = Pick<Store, "stat" | "list">;
 
 export interface RangeReader {
   /** Returns the number of bytes read, which is 0 only at the end of the file. */
@@ -82,7 +83,7 @@ export interface RangeReader {
   close(): Promise<void>;
 }
 
-export interface ClaimTerms {
+export interface ClaimOptions {
   /** An earlier job's output may be there, unless it holds one of the paths in `keep`. */
   overwrite: boolean;
   /** The job is a rerun, which adds to the files of `earlierJobs`. */
@@ -90,9 +91,9 @@ export interface ClaimTerms {
   earlierJobs?: string[];
   /** For a rerun, which may not replace the output of a job that was submitted later than this. */
   firstSubmittedMs?: number;
-  keep: string[];
+  protectedPaths: string[];
   /** For a job that ends with this run of its machine. After a restart, the next job aborts it. */
-  boot?: Boot;
+  boot?: BootIdentity;
 }
 
 export interface CommitOptions {
@@ -101,27 +102,27 @@ export interface CommitOptions {
   isWhole?: boolean;
 }
 
-export interface Commit extends CommitOptions {
-  winners: Winner[];
+export interface CommitRequest extends CommitOptions {
+  winners: WinningAttempt[];
 }
 
 /** Where an attempt's files wait until they are sent, if the store is no disk. */
-export interface Spool {
+export interface SpoolOptions {
   directory: string;
   onProgress(): void;
 }
 
 /** A job's exclusive hold on its output. Each method can be run again from any point. */
-export interface Claim {
-  acquire(terms: ClaimTerms): Promise<void>;
-  begin(attempt: AttemptId, spool: Spool): Promise<PendingOutput>;
+export interface OutputClaim {
+  acquire(claimOptions: ClaimOptions): Promise<void>;
+  begin(attempt: AttemptId, spool: SpoolOptions): Promise<PendingOutput>;
   /** Makes the winners' files the output, and gives up the claim. */
-  publish(winners: Winner[], options: CommitOptions): Promise<void>;
+  publish(winners: WinningAttempt[], options: CommitOptions): Promise<void>;
   /**
    * Removes all that the job wrote, and puts back what it had begun to replace. A commit that is complete is left as
    * it is, and if that is `commit`, this resolves to true. A store that cannot put things back completes the commit.
    */
-  discard(commit?: Commit | null): Promise<boolean>;
+  discard(commit?: CommitRequest | null): Promise<boolean>;
 }
 
 /** What one attempt writes. None of it is visible until it is published. */
@@ -131,7 +132,7 @@ export interface PendingOutput {
   /** The name may have folders in it. */
   create(name: string): ByteWriter;
   /** Makes every file durable, and lists them. */
-  seal(): Promise<PendingFile[]>;
+  seal(): Promise<UncommittedFile[]>;
   drop(): Promise<void>;
 }
 

@@ -5,39 +5,39 @@ import { spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { closeSync, constants, mkdirSync, openSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { refusal, systemCode } from "../model/errors.ts";
-import { toolEnvironment } from "./tools.ts";
+import { howdahError, systemErrorCode } from "../model/errors.ts";
+import { systemToolEnvironment } from "./tool-environment.ts";
 
 const { O_NONBLOCK, O_RDONLY, O_WRONLY } = constants;
-const UNFINISHED = ".new";
+const TEMP_SUFFIX = ".new";
 
 /** Returns the descriptor that holds it. The name is never seen before the lock is held. */
-export function holdPipe(path: string): number {
-  const env = toolEnvironment();
-  const { error, status, stderr } = spawnSync("mkfifo", ["-m", "600", path + UNFINISHED], {
+export function acquirePipeLock(path: string): number {
+  const env = systemToolEnvironment();
+  const { error, status, stderr } = spawnSync("mkfifo", ["-m", "600", path + TEMP_SUFFIX], {
     env,
     encoding: "utf8",
   });
   if (status !== 0) {
-    const reason = error ? `mkfifo could not be run (${systemCode(error)})` : stderr.trim();
-    throw refusal(
+    const reason = error ? `mkfifo could not be run (${systemErrorCode(error)})` : stderr.trim();
+    throw howdahError(
       "FOLDER_UNUSABLE",
       `A lock cannot be made in ${dirname(path)}: ${reason}`,
       "Choose a writable folder on a local disk that can hold a named pipe.",
     );
   }
-  const fd = openSync(path + UNFINISHED, O_RDONLY | O_NONBLOCK);
-  renameSync(path + UNFINISHED, path);
+  const fd = openSync(path + TEMP_SUFFIX, O_RDONLY | O_NONBLOCK);
+  renameSync(path + TEMP_SUFFIX, path);
   return fd;
 }
 
-export function stateOfPipe(path: string): "held" | "free" | "absent" {
+export function probePipeLock(path: string): "held" | "free" | "absent" {
   try {
     closeSync(openSync(path, O_WRONLY | O_NONBLOCK));
     return "held";
   } catch (error) {
-    if (systemCode(error) === "ENOENT") return "absent";
-    return systemCode(error) === "ENXIO" ? "free" : "held";
+    if (systemErrorCode(error) === "ENOENT") return "absent";
+    return systemErrorCode(error) === "ENXIO" ? "free" : "held";
   }
 }
 
@@ -47,14 +47,14 @@ export function stateOfPipe(path: string): "held" | "free" | "absent" {
  */
 export function lockFolder(folder: string): (() => void) | null {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const own = randomUUID();
-  const fd = holdPipe(join(folder, own));
+  const ownName = randomUUID();
+  const fd = acquirePipeLock(join(folder, ownName));
   const unlock = () => {
-    rmSync(join(folder, own), { force: true });
+    rmSync(join(folder, ownName), { force: true });
     closeSync(fd);
   };
-  for (const name of readdirSync(folder).filter((other) => other !== own && !other.endsWith(UNFINISHED))) {
-    if (stateOfPipe(join(folder, name)) === "held") {
+  for (const name of readdirSync(folder).filter((other) => other !== ownName && !other.endsWith(TEMP_SUFFIX))) {
+    if (probePipeLock(join(folder, name)) === "held") {
       unlock();
       return null;
     }

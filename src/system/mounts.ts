@@ -1,11 +1,11 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
-import { isWithin } from "../storage/local-files.ts";
+import { isWithin } from "../storage/local-fs/file-operations.ts";
 
-const NETWORK_TYPES =
+const NETWORK_FILE_SYSTEM_TYPES =
   /^(nfs\d?|cifs|smb(3|fs)|lustre|gpfs|ceph|beegfs|afs|panfs|wekafs|(fuse\.)?(glusterfs|sshfs|ceph-fuse|s3fs|gcsfuse|rclone|juicefs|mountpoint-s3|blobfuse2?|mfs|davfs))$/;
 
 /** The type of the network file system that holds a path, if one does. Without /proc, none is found. */
-export function networkFileSystemOf(path: string, table = readMountTable()): string | null {
+export function detectNetworkFileSystem(path: string, table = readMountTable()): string | null {
   const real = realpathSync(path);
   let found = { place: "", type: "" };
   for (const line of table.split("\n")) {
@@ -14,7 +14,7 @@ export function networkFileSystemOf(path: string, table = readMountTable()): str
     // Of two mounts on one place, the later hides the earlier.
     if (place && isWithin(real, place) && place.length >= found.place.length) found = { place, type };
   }
-  return NETWORK_TYPES.test(found.type) ? found.type : null;
+  return NETWORK_FILE_SYSTEM_TYPES.test(found.type) ? found.type : null;
 }
 
 function readMountTable(): string {

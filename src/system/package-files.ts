@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 
 /** A built file. This works from `src/system` and from the bundles in `dist`, which lie equally deep. */
-export function packageFile(
+export function packageFilePath(
   name:
     | "kernels.wasm"
     | "lib/job-api.js"

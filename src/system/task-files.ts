@@ -5,23 +5,23 @@ import { once } from "node:events";
 import { chmodSync, chownSync, closeSync, constants, fstatSync, lstatSync, mkdirSync, openSync } from "node:fs";
 import { chmod, lchown, lstat, open, readdir, rm, rmdir, unlink, type FileHandle } from "node:fs/promises";
 import { join } from "node:path";
-import { systemCode } from "../model/errors.ts";
-import type { Account } from "../protocol/messages.ts";
-import { removeTreeInBackground } from "../storage/local-files.ts";
+import { systemErrorCode } from "../model/errors.ts";
+import type { OsAccount } from "../protocol/messages.ts";
+import { removeTreeInBackground } from "../storage/local-fs/file-operations.ts";
 import { isRoot } from "./accounts.ts";
-import { toolEnvironment } from "./tools.ts";
+import { systemToolEnvironment } from "./tool-environment.ts";
 
-const UNTRUSTING = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
-const NOT_OPENED = ["ENOENT", "ELOOP", "ENXIO"];
+const NO_FOLLOW_READ_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+const UNOPENABLE_CODES = ["ENOENT", "ELOOP", "ENXIO"];
 
 /** A folder of the worker's that others may pass through, but can neither list nor change. */
-export function makePassage(path: string): void {
+export function makeTraverseOnlyFolder(path: string): void {
   mkdirSync(path, { recursive: true });
   chmodSync(path, isRoot() ? 0o711 : 0o700);
 }
 
 /** A folder for one account alone, in a passage. The worker must not write in it afterwards. */
-export function makeFolderFor(account: Account | null, path: string): void {
+export function makeAccountFolder(account: OsAccount | null, path: string): void {
   mkdirSync(path, { recursive: true, mode: 0o700 });
   if (account) chownSync(path, account.uid, account.gid);
 }
@@ -31,23 +31,23 @@ export async function openTaskFile(
   folder: string,
   name: string,
 ): Promise<{ file: FileHandle; size: number } | null> {
-  const file = await open(join(folder, name), UNTRUSTING).catch(absentIf(...NOT_OPENED));
+  const file = await open(join(folder, name), NO_FOLLOW_READ_FLAGS).catch(nullOnErrorCodes(...UNOPENABLE_CODES));
   if (!file) return null;
-  const [stats, parent] = await Promise.all([file.stat(), lstat(folder).catch(absentIf("ENOENT"))]);
+  const [stats, parent] = await Promise.all([file.stat(), lstat(folder).catch(nullOnErrorCodes("ENOENT"))]);
   if (stats.isFile() && stats.uid === parent?.uid) return { file, size: stats.size };
   await file.close();
   return null;
 }
 
 /** The same, for many files of one folder, in a thread that may block. */
-export function taskFileOpener(folder: string): (name: string) => { fd: number; size: number } | null {
+export function createTaskFileOpener(folder: string): (name: string) => { fd: number; size: number } | null {
   const owner = lstatSync(folder, { throwIfNoEntry: false })?.uid;
   return (name) => {
     let fd;
     try {
-      fd = openSync(`${folder}/${name}`, UNTRUSTING);
+      fd = openSync(`${folder}/${name}`, NO_FOLLOW_READ_FLAGS);
     } catch (error) {
-      return absentIf(...NOT_OPENED)(error);
+      return nullOnErrorCodes(...UNOPENABLE_CODES)(error);
     }
     const stats = fstatSync(fd);
     if (stats.isFile() && stats.uid === owner) return { fd, size: stats.size };
@@ -59,10 +59,10 @@ export function taskFileOpener(folder: string): (name: string) => { fd: number; 
 /** Root walks only its own folders. Another account's is emptied by that account, which a link cannot lead astray. */
 export async function removeTaskTree(path: string): Promise<void> {
   if (!isRoot()) return removeTreeInBackground(path);
-  const stats = await lstat(path).catch(absentIf("ENOENT"));
+  const stats = await lstat(path).catch(nullOnErrorCodes("ENOENT"));
   if (!stats) return;
   if (!stats.isDirectory()) return unlink(path);
-  if (stats.uid !== 0) await emptyAs(stats, path);
+  if (stats.uid !== 0) await emptyFolderAsUser(stats, path);
   else await Promise.all((await readdir(path)).map((name) => removeTaskTree(join(path, name))));
   await rmdir(path);
 }
@@ -71,8 +71,8 @@ export async function removeTaskTree(path: string): Promise<void> {
  * For a tree that its writer may not be able to reach, and that may be read-only. Each folder is taken over before it
  * is read, from the top down, so nobody can put a link in the way. The folder above it must be the worker's.
  */
-export async function seizeAndRemove(path: string): Promise<void> {
-  const stats = await lstat(path).catch(absentIf("ENOENT", "ENOTDIR"));
+export async function chownAndRemoveTree(path: string): Promise<void> {
+  const stats = await lstat(path).catch(nullOnErrorCodes("ENOENT", "ENOTDIR"));
   if (!stats) return;
   if (!stats.isDirectory()) return rm(path, { force: true });
   try {
@@ -80,27 +80,27 @@ export async function seizeAndRemove(path: string): Promise<void> {
     await chmod(path, 0o700);
     const entries = await readdir(path, { withFileTypes: true });
     const files = entries.filter((entry) => !entry.isDirectory()).values();
-    const removeSome = async () => {
-      for (const { name } of files) await unlink(join(path, name)).catch(absentIf("ENOENT"));
+    const removeFiles = async () => {
+      for (const { name } of files) await unlink(join(path, name)).catch(nullOnErrorCodes("ENOENT"));
     };
     // Two at a time, which leaves threads for the worker's other work.
-    await Promise.all([removeSome(), removeSome()]);
-    for (const entry of entries) if (entry.isDirectory()) await seizeAndRemove(join(path, entry.name));
+    await Promise.all([removeFiles(), removeFiles()]);
+    for (const entry of entries) if (entry.isDirectory()) await chownAndRemoveTree(join(path, entry.name));
     await rmdir(path);
   } catch (error) {
-    absentIf("ENOENT")(error); // Another local run was removing it too.
+    nullOnErrorCodes("ENOENT")(error); // Another local run was removing it too.
   }
 }
 
-async function emptyAs({ uid, gid }: { uid: number; gid: number }, folder: string): Promise<void> {
+async function emptyFolderAsUser({ uid, gid }: { uid: number; gid: number }, folder: string): Promise<void> {
   const script = 'chmod -R u+rwX "$1"; find "$1" -mindepth 1 -delete';
-  const env = toolEnvironment();
+  const env = systemToolEnvironment();
   await once(spawn("/bin/sh", ["-c", script, "sh", folder], { uid, gid, env, cwd: "/", stdio: "ignore" }), "exit");
 }
 
-function absentIf(...codes: string[]): (error: unknown) => null {
+function nullOnErrorCodes(...codes: string[]): (error: unknown) => null {
   return (error) => {
-    if (codes.includes(systemCode(error) ?? "")) return null;
+    if (codes.includes(systemErrorCode(error) ?? "")) return null;
     throw error;
   };
 }

@@ -1,7 +1,7 @@
 import { readProcFile } from "./processes/listing.ts";
 
 /** `process.umask()` reads it by clearing it for a moment, in which another thread could create a file that anyone may write. */
-export function ownUmask(): number {
+export function readUmask(): number {
   const stated = /^Umask:\s*(\d+)/m.exec(readProcFile("self", "status"))?.[1];
   return stated === undefined ? process.umask() : Number.parseInt(stated, 8);
 }

@@ -3,7 +3,7 @@
 import { homedir, userInfo } from "node:os";
 import { isAbsolute, join } from "node:path";
 
-const FOLDERS = {
+const XDG_FOLDERS = {
   config: ["XDG_CONFIG_HOME", ".config"],
   cache: ["XDG_CACHE_HOME", ".cache"],
   state: ["XDG_STATE_HOME", ".local/state"],
@@ -18,13 +18,13 @@ function orElse(lookUp: () => string, fallback: string): string {
   }
 }
 
-export function userName(): string {
+export function currentUserName(): string {
   return orElse(() => userInfo().username, process.env.USER ?? String(process.getuid!()));
 }
 
 /** Where the XDG rules put Howdah's files of this kind. It may not exist. */
-export function userFolder(kind: keyof typeof FOLDERS): string {
-  const [variable, inHome] = FOLDERS[kind];
+export function xdgFolder(kind: keyof typeof XDG_FOLDERS): string {
+  const [variable, inHome] = XDG_FOLDERS[kind];
   const chosen = process.env[variable] ?? "";
   return join(isAbsolute(chosen) ? chosen : join(orElse(homedir, "/"), inHome), "howdah");
 }

@@ -1,17 +1,17 @@
-import { refusal, type Failure } from "../model/errors.ts";
+import { howdahError, type Failure } from "../model/errors.ts";
 import type { JobId } from "../model/ids.ts";
-import type { FinalState } from "../model/status.ts";
+import type { FinalJobState } from "../model/job-status.ts";
 import type { JobRecord } from "./job-record.ts";
 
 /** What a job that waited is to do now. */
-export interface Release {
+export interface DependentAction {
   job: JobId;
   /** Null to start. */
   stopAs: "FAILED" | "KILLED" | null;
 }
 
 /** Which jobs wait for which. A job fails with the first that does not succeed, but a pipeline sees all of its steps out. */
-export class Dependencies {
+export class JobDependencies {
   readonly #awaited = new Map<JobRecord, Set<JobId>>();
   readonly #dependents = new Map<JobId, Set<JobRecord>>();
 
@@ -25,28 +25,35 @@ export class Dependencies {
     return [...(this.#awaited.get(record) ?? [])];
   }
 
-  forget(record: JobRecord): void {
+  remove(record: JobRecord): void {
     for (const job of this.awaitedBy(record)) this.#removeDependent(job, record);
     this.#awaited.delete(record);
   }
 
   /** Yields once for each job that waited for `job`: what that one is to do, or null if it goes on waiting. */
-  *ended(job: JobId, state: FinalState, onCause: (record: JobRecord) => void): Generator<Release | null> {
+  *resolveDependents(
+    job: JobId,
+    state: FinalJobState,
+    onCause: (record: JobRecord) => void,
+  ): Generator<DependentAction | null> {
     for (const record of this.#dependents.get(job) ?? []) {
-      const { facts } = record;
+      const { persisted } = record;
       const awaited = this.#awaited.get(record)!;
       awaited.delete(job);
       this.#removeDependent(job, record);
-      if (state !== "SUCCEEDED" && facts.cause === null && facts.killedBy === null) {
-        facts.cause = causeOf(record, job, state);
+      if (state !== "SUCCEEDED" && persisted.cause === null && persisted.killedBy === null) {
+        persisted.cause = dependencyFailure(record, job, state);
         onCause(record);
       }
       if (awaited.size > 0 && (record.job.spec.kind === "pipeline" || state === "SUCCEEDED")) {
         yield null;
         continue;
       }
-      this.forget(record);
-      yield { job: record.job.id, stopAs: facts.killedBy !== null ? "KILLED" : facts.cause ? "FAILED" : null };
+      this.remove(record);
+      yield {
+        job: record.job.id,
+        stopAs: persisted.killedBy !== null ? "KILLED" : persisted.cause ? "FAILED" : null,
+      };
     }
   }
 
@@ -56,17 +63,17 @@ export class Dependencies {
   }
 }
 
-function causeOf({ job: { id, spec } }: JobRecord, job: JobId, state: FinalState): Failure {
+function dependencyFailure({ job: { id, spec } }: JobRecord, job: JobId, state: FinalJobState): Failure {
   const what = state === "FAILED" ? "failed" : "was killed";
   if (spec.kind !== "pipeline")
-    return refusal(
+    return howdahError(
       "DEPENDENCY_FAILED",
       `The job did not start, because ${job}, which it needs, ${what}.`,
       `\`howdah job show ${job}\` says why.`,
     ).failure;
   const kept = spec.intermediate ? ` Their output is kept in ${spec.intermediate} until then.` : "";
   const step = spec.steps.find((each) => each.job === job)?.name;
-  return refusal(
+  return howdahError(
     "DEPENDENCY_FAILED",
     `The step ${step} (${job}) ${what}.`,
     `\`howdah job rerun ${id}\` goes on from the steps that succeeded.${kept}`,

@@ -1,17 +1,17 @@
 import type { AttemptState, CompletionStatus } from "../protocol/api.ts";
 import type { LogStream } from "../protocol/messages.ts";
-import type { PhaseTimes } from "../model/phases.ts";
-import type { Outcome } from "../model/work.ts";
-import type { Attempt, Standing } from "../scheduler/protocol.ts";
+import type { PhaseTimes } from "../model/attempts/phases.ts";
+import type { AttemptOutcome } from "../model/attempts/task-work.ts";
+import type { ScheduledAttempt, ScheduledAttemptState } from "../scheduler/protocol.ts";
 
-export interface AttemptRecord extends Attempt {
+export interface AttemptRecord extends ScheduledAttempt {
   /** Its place among the job's launches. */
   number: number;
-  standing: Standing;
+  standing: ScheduledAttemptState;
   startedAt: number;
   finishedAt: number | null;
   /** An attempt that has one while it is still out was stopped by a person, who chose how it is to count. */
-  outcome: Outcome | null;
+  outcome: AttemptOutcome | null;
   logBytes: Record<LogStream, number>;
   /** It was given up with its worker, and may have printed more than `logBytes` says. */
   mayLackStdout?: boolean;
@@ -25,7 +25,7 @@ export interface Journal<Job> {
   attemptChanged(attempt: AttemptRecord): void;
   attemptCompleted(attempt: AttemptRecord, eventNumber: number, status: CompletionStatus): void;
   /** Runs the action, never at once, when all that was written before it is durable. Actions keep their order. */
-  afterwards(action: () => void): void;
+  whenDurable(action: () => void): void;
 }
 
 /** For a local job, which does not outlive its process. */
@@ -33,10 +33,10 @@ export const NO_JOURNAL: Journal<unknown> = {
   jobChanged() {},
   attemptChanged() {},
   attemptCompleted() {},
-  afterwards: (action) => queueMicrotask(action),
+  whenDurable: (action) => queueMicrotask(action),
 };
 
-const STATUSES: Partial<Record<Standing, CompletionStatus>> = {
+const COMPLETION_STATUSES: Partial<Record<ScheduledAttemptState, CompletionStatus>> = {
   won: "SUCCEEDED",
   obsolete: "OBSOLETE",
   failed: "FAILED",
@@ -46,9 +46,10 @@ const STATUSES: Partial<Record<Standing, CompletionStatus>> = {
 };
 
 /** Undefined while the attempt is out. */
-export const completionOf = (standing: Standing): CompletionStatus | undefined => STATUSES[standing];
+export const completionStatusOf = (standing: ScheduledAttemptState): CompletionStatus | undefined =>
+  COMPLETION_STATUSES[standing];
 
 export function attemptStateOf({ standing }: Pick<AttemptRecord, "standing">): AttemptState {
-  const status = completionOf(standing) ?? "RUNNING";
+  const status = completionStatusOf(standing) ?? "RUNNING";
   return status === "TIPFAILED" ? "FAILED" : status;
 }

@@ -1,27 +1,27 @@
 // Gives all parts of an output the same columns, where the job declares none. Each task writes with the columns of
 // its own rows and of the tasks before it. Once the last has ended, any whose columns differ from the final ones run again.
 
-import { badJob, toFailure, type Failure } from "../model/errors.ts";
-import { digestOf, inferColumns } from "../model/columns/infer-columns.ts";
+import { badJobError, toFailure, type Failure } from "../model/errors.ts";
+import { hashSchema, inferColumns } from "../model/columns/infer-columns.ts";
 import { MAX_INFERRED_COLUMNS } from "../model/limits.ts";
 import {
   countColumns,
   mergeShapes,
-  type Inference,
-  type InferenceResult,
+  type SchemaInferenceState,
+  type SchemaInferenceResult,
   type InputSchema,
-  type Shape,
+  type ValueShape,
 } from "../model/columns/row-shape.ts";
 
 /** A job whose functions give the same rows each time needs one round at most. */
 const MAX_ROUNDS = 3;
 
-export class OutputSchema {
+export class OutputSchemaInference {
   input: InputSchema | undefined;
-  #shape: Shape | undefined;
+  #shape: ValueShape | undefined;
   #rounds = 0;
 
-  get inference(): Inference | undefined {
+  get inference(): SchemaInferenceState | undefined {
     return this.input || this.#shape ? { input: this.input, shape: this.#shape } : undefined;
   }
 
@@ -30,25 +30,25 @@ export class OutputSchema {
   }
 
   /** Takes in a task that succeeded. Doing so twice changes nothing. */
-  add({ shape }: InferenceResult): void {
+  add({ shape }: SchemaInferenceResult): void {
     if (!shape || (this.#shape && countColumns(this.#shape) > MAX_INFERRED_COLUMNS)) return;
     this.#shape = this.#shape ? mergeShapes(this.#shape, shape) : shape;
   }
 
   /** The indexes of the tasks that must run again, or why the job cannot succeed. `results` has every task's. */
-  review(results: (InferenceResult | undefined)[]): number[] | Failure {
+  findStaleTasks(results: (SchemaInferenceResult | undefined)[]): number[] | Failure {
     if (!this.#shape) return [];
     let digest: string;
     try {
-      digest = digestOf(inferColumns(this.#shape, this.input?.fields ?? []));
+      digest = hashSchema(inferColumns(this.#shape, this.input?.fields ?? []));
     } catch (error) {
       return toFailure(error);
     }
     // A task with no rows has no digest. One with no result at all ran under a release that did not report columns.
-    const isStale = (result: InferenceResult | undefined) => !result || (result.digest ?? digest) !== digest;
+    const isStale = (result: SchemaInferenceResult | undefined) => !result || (result.digest ?? digest) !== digest;
     const stale = [...results.keys()].filter((index) => isStale(results[index]));
     if (stale.length === 0 || ++this.#rounds <= MAX_ROUNDS) return stale;
-    return badJob(
+    return badJobError(
       `The output's parts still have different columns after ${MAX_ROUNDS} reruns, since the job emits other rows each time.`,
       "Give its output format `columns`.",
     ).failure;

@@ -1,9 +1,9 @@
-import { refusal, type Failure } from "../model/errors.ts";
+import { howdahError, type Failure } from "../model/errors.ts";
 import { formatBytes, formatCount } from "../util/text.ts";
-import type { WorkResult } from "../model/work.ts";
+import type { TaskResult } from "../model/attempts/task-work.ts";
 
 /** Of the input, before a forecast is trusted. What has been written already needs no trust. */
-const LEAST_SHARE = 0.1;
+const MIN_INPUT_SHARE = 0.1;
 
 /** How much each reduce will get, from the maps that have finished. Each tells only of its heaviest partitions. */
 export class PartitionForecast {
@@ -12,7 +12,7 @@ export class PartitionForecast {
   #heaviest: number | null = 0;
 
   /** With -1, takes a map back. */
-  add({ mapOutput }: WorkResult, sign: 1 | -1): void {
+  add({ mapOutput }: TaskResult, sign: 1 | -1): void {
     this.totalBytes += sign * (mapOutput?.bytes ?? 0);
     if (sign === -1) this.#heaviest = null;
     for (const [partition, bytes] of mapOutput?.heaviest ?? []) {
@@ -28,17 +28,17 @@ export class PartitionForecast {
   }
 
   /** `doneShare` is how much of the input the finished maps read. */
-  excessOver(limitBytes: number, reduces: number, doneShare: number): Failure | null {
+  checkLimit(limitBytes: number, reduces: number, doneShare: number): Failure | null {
     const { partition, bytes } = this.heaviest();
     // With many reduces and no skew, none is among every map's heaviest, but the heaviest gets at least the mean.
     const soFar =
       reduces > this.#bytes.size || bytes * reduces < this.totalBytes / 2
         ? Math.max(bytes, this.totalBytes / reduces)
         : bytes;
-    const expected = doneShare >= LEAST_SHARE ? soFar / doneShare : soFar;
+    const expected = doneShare >= MIN_INPUT_SHARE ? soFar / doneShare : soFar;
     if (expected <= limitBytes) return null;
     const message = `Reduce ${partition} is on course to get ${formatBytes(expected)}, and the limit is ${formatCount(limitBytes)} bytes. It has ${Math.round((100 * soFar) / this.totalBytes)}% of the maps' output so far.`;
-    return refusal(
+    return howdahError(
       "REDUCE_INPUT_LIMIT",
       message,
       "If one key is hot, add a combiner or split that key up. Otherwise use more reduces.",

@@ -1,33 +1,47 @@
 import type { Reason } from "../protocol/api.ts";
 
-import { refusal, type Failure } from "../model/errors.ts";
-import { isTask, type AttemptId, type JobId } from "../model/ids.ts";
-import type { CacheHint, Holdings } from "../protocol/link.ts";
-import type { Order, Report } from "../protocol/messages.ts";
-import type { SourceVersions } from "../model/source-versions.ts";
+import { howdahError, type Failure } from "../model/errors.ts";
+import { isMapOrReduce, type AttemptId, type JobId } from "../model/ids.ts";
+import type { CacheHint, WorkerInventory } from "../protocol/worker-link.ts";
+import type { WorkerCommand, AttemptReport } from "../protocol/messages.ts";
+import type { SourceVersions } from "../model/files/source-versions.ts";
 import type { Priority } from "../model/spec.ts";
-import type { FinalState, JobEvent } from "../model/status.ts";
-import type { Job, Outcome } from "../model/work.ts";
-import type { Attempt, Effect, Event, JobShape, Policy, Standing, WorkerShape } from "../scheduler/protocol.ts";
-import { Scheduler, type Outlook } from "../scheduler/scheduler.ts";
-import { Dependencies, type Release } from "./dependencies.ts";
+import type { FinalJobState, JobEvent } from "../model/job-status.ts";
+import type { SubmittedJob, AttemptOutcome } from "../model/attempts/task-work.ts";
+import type {
+  ScheduledAttempt,
+  SchedulerEffect,
+  SchedulerEvent,
+  JobRequirements,
+  SchedulerPolicy,
+  ScheduledAttemptState,
+  SchedulerWorkerInfo,
+} from "../scheduler/protocol.ts";
+import { Scheduler, type DemandView } from "../scheduler/scheduler.ts";
+import { JobDependencies, type DependentAction } from "./dependencies.ts";
 import type { JobRecord } from "./job-record.ts";
-import { completionOf, type AttemptRecord, type Journal } from "./journal.ts";
-import { achievementOf, endingOf, shapeOf, shortHost, type Venue } from "./scheduling-terms.ts";
-import { whySlow } from "./slowness.ts";
+import { completionStatusOf, type AttemptRecord, type Journal } from "./journal.ts";
+import {
+  toScheduledResult,
+  toScheduledOutcome,
+  toJobRequirements,
+  shortHostName,
+  type ClusterDefaults,
+} from "./scheduler-adapter.ts";
+import { explainSlowness } from "./explain-slowness.ts";
 
-export interface WorkerFacts extends WorkerShape {
+export interface WorkerDescriptor extends SchedulerWorkerInfo {
   url: string;
   /** It is also away for as long as it is not connected. */
   status: "open" | "draining" | "lowDisk" | "lost";
 }
 
-type Send = (order: Order) => void;
+type SendCommand = (command: WorkerCommand) => void;
 
 interface WorkerEntry {
-  facts: WorkerFacts;
+  descriptor: WorkerDescriptor;
   /** Null while it is not connected. */
-  send: Send | null;
+  send: SendCommand | null;
   readonly attempts: Set<AttemptRecord>;
   /** The jobs that it was told of, and must be told to release, with how much it has heard of their maps. */
   jobs: Map<JobId, number>;
@@ -35,16 +49,16 @@ interface WorkerEntry {
 
 interface JobEntry {
   record: JobRecord;
-  shape: JobShape;
+  shape: JobRequirements;
   /** The workers that may be running one of its reduces. */
   reducers: Set<string>;
   /** The job comes from a restored database, so its running attempts are its last. */
   isRestored?: boolean;
 }
 
-const KILLED: Outcome = { kind: "killed" };
+const KILLED: AttemptOutcome = { kind: "killed" };
 /** How many jobs one step may end or take up. Other requests are answered between two steps. */
-export const JOBS_PER_STEP = 250;
+export const JOBS_PER_BATCH = 250;
 
 /**
  * Takes jobs and workers' reports, asks the scheduler what follows, and carries that out. Every decision goes to the
@@ -53,60 +67,65 @@ export const JOBS_PER_STEP = 250;
 export class Tracker {
   readonly #journal: Journal<JobRecord>;
   readonly #clock: () => number;
-  readonly #date: () => number;
+  readonly #wallClock: () => number;
   readonly #scheduler = new Scheduler();
   readonly #workers = new Map<string, WorkerEntry>();
   readonly #jobs = new Map<JobId, JobEntry>();
   readonly #running = new Map<AttemptId, AttemptRecord>();
-  readonly #dependencies = new Dependencies();
+  readonly #dependencies = new JobDependencies();
   /** What effects give rise to. It waits until all the effects of their event have been carried out. */
-  readonly #sequels: (() => void)[] = [];
+  readonly #followUps: (() => void)[] = [];
   /** For each job that has ended, the dependent jobs that have yet to hear of it. */
-  readonly #releases = new Set<Iterator<Release | null>>();
+  readonly #pendingDependents = new Set<Iterator<DependentAction | null>>();
   #isReleasing = false;
 
   /** The scheduler goes by `clock`, which need not tell the time of day. Records go by `date`. */
-  constructor(journal: Journal<JobRecord>, clock: () => number, date = Date.now) {
-    this.#date = date;
+  constructor(journal: Journal<JobRecord>, clock: () => number, wallClock = Date.now) {
+    this.#wallClock = wallClock;
     this.#journal = journal;
     this.#clock = clock;
   }
 
-  get outlook(): Outlook {
+  get demandView(): DemandView {
     return this.#scheduler;
   }
 
-  configure(policy: Policy): void {
-    this.#handle({ kind: "configured", policy });
+  configure(policy: SchedulerPolicy): void {
+    this.#dispatch({ kind: "configured", policy });
   }
 
   tick(): void {
-    this.#handle({ kind: "tick" });
+    this.#dispatch({ kind: "tick" });
   }
 
   /**
    * A job that an earlier tracker began comes with its attempts, whose workers must have been described. Of the jobs
    * that it waits for, any that have ended already must be told of with `jobEnded`.
    */
-  add(record: JobRecord, venue: Venue, follower: (event: JobEvent) => void, attempts: AttemptRecord[] = []): void {
-    const { priority, verdict } = record.facts;
-    const shape = shapeOf(record.job, venue);
-    record.recall(attempts);
-    record.tell = (event) => this.#journal.afterwards(() => follower(event));
+  add(
+    record: JobRecord,
+    defaults: ClusterDefaults,
+    onEvent: (event: JobEvent) => void,
+    attempts: AttemptRecord[] = [],
+  ): void {
+    const { priority, stoppingAs } = record.persisted;
+    const shape = toJobRequirements(record.job, defaults);
+    record.recoverAttempts(attempts);
+    record.emit = (event) => this.#journal.whenDurable(() => onEvent(event));
     this.#jobs.set(record.job.id, { record, shape, reducers: new Set() });
-    for (const attempt of record.attempts) this.#track(attempt);
-    const past = attempts.map((attempt) => {
-      const ranMs = Math.max((attempt.finishedAt ?? this.#date()) - attempt.startedAt, 0);
-      return { attempt, standing: attempt.standing, ranMs, ...achievementOf(attempt.outcome) };
+    for (const attempt of record.attempts) this.#registerRunning(attempt);
+    const recoveredAttempts = attempts.map((attempt) => {
+      const ranMs = Math.max((attempt.finishedAt ?? this.#wallClock()) - attempt.startedAt, 0);
+      return { attempt, standing: attempt.standing, ranMs, ...toScheduledResult(attempt.outcome) };
     });
-    const isHeld = record.job.spec.after.length > 0 && attempts.length === 0 && verdict === null;
+    const isHeld = record.job.spec.after.length > 0 && attempts.length === 0 && stoppingAs === null;
     if (isHeld) this.#dependencies.hold(record);
-    this.#handle({
+    this.#dispatch({
       kind: "jobSubmitted",
       job: record.job.id,
       shape,
       priority,
-      past: { attempts: past, verdict },
+      recovered: { attempts: recoveredAttempts, stoppingAs },
       isHeld,
     });
   }
@@ -115,8 +134,10 @@ export class Tracker {
     return this.#jobs.has(job);
   }
 
-  jobEnded(job: JobId, state: FinalState): void {
-    this.#releases.add(this.#dependencies.ended(job, state, (record) => this.#journal.jobChanged(record)));
+  jobEnded(job: JobId, state: FinalJobState): void {
+    this.#pendingDependents.add(
+      this.#dependencies.resolveDependents(job, state, (record) => this.#journal.jobChanged(record)),
+    );
     if (this.#isReleasing) return;
     this.#isReleasing = true;
     this.#releaseDependents();
@@ -128,13 +149,13 @@ export class Tracker {
     const seen = new Set<JobId>();
     for (let id = stack.pop(); id !== undefined; id = stack.pop()) {
       const record = this.#jobs.get(id)?.record;
-      if (!record || record.facts.verdict !== null || seen.has(id)) continue;
+      if (!record || record.persisted.stoppingAs !== null || seen.has(id)) continue;
       seen.add(id);
-      record.facts.killedBy = user;
+      record.persisted.killedBy = user;
       const steps = record.job.spec.kind === "pipeline" ? this.#dependencies.awaitedBy(record) : [];
       const own = steps.filter((step) => this.#jobs.get(step)?.record.job.user === record.job.user);
       if (own.length === 0 || own.length < steps.length)
-        this.#handle({ kind: "stopRequested", job: id, state: "KILLED" });
+        this.#dispatch({ kind: "stopRequested", job: id, state: "KILLED" });
       else this.#journal.jobChanged(record);
       // The last step is killed first, or each would fail for the one before it.
       for (const step of own) stack.push(step);
@@ -147,7 +168,7 @@ export class Tracker {
    */
   markRestored(job: JobId): void {
     const entry = this.#jobs.get(job);
-    if (!entry || entry.record.facts.verdict !== null) return;
+    if (!entry || entry.record.persisted.stoppingAs !== null) return;
     const { record } = entry;
     const attempts = [...record.attempts];
     const mayFinish =
@@ -159,60 +180,68 @@ export class Tracker {
       entry.isRestored = true;
       return;
     }
-    record.facts.cause ??= restoredFailure(job);
-    this.#handle({ kind: "stopRequested", job, state: "FAILED" });
+    record.persisted.cause ??= restoredFailure(job);
+    this.#dispatch({ kind: "stopRequested", job, state: "FAILED" });
   }
 
   /** For a worker that its own tracker is about to stop. The attempts that may run again cost their tasks nothing. */
   interruptAttemptsOn(worker: string): void {
     for (const attempt of this.#workers.get(worker)?.attempts ?? [])
-      if (!isTask(attempt.kind) || this.#jobs.get(attempt.job)!.shape.isPreemptible)
+      if (!isMapOrReduce(attempt.kind) || this.#jobs.get(attempt.job)!.shape.isPreemptible)
         this.stopAttempt(attempt, KILLED);
   }
 
   setPriority(record: JobRecord, priority: Priority): void {
-    record.facts.priority = priority;
+    record.persisted.priority = priority;
     this.#journal.jobChanged(record);
-    this.#handle({ kind: "priorityChanged", job: record.job.id, priority });
+    this.#dispatch({ kind: "priorityChanged", job: record.job.id, priority });
   }
 
   warn(job: JobId, text: string): void {
     const record = this.#jobs.get(job)?.record;
-    if (!record || record.facts.warnings.includes(text)) return;
+    if (!record || record.persisted.warnings.includes(text)) return;
     record.warn(text);
     this.#journal.jobChanged(record);
   }
 
   /** Hands a job's credentials, as they are now, to the workers that have it. */
-  tellOfRenewal({ id, spec: { stores } }: Job, workers: Iterable<WorkerEntry> = this.#workers.values()): void {
-    for (const { facts, jobs } of workers)
-      if (stores && jobs.has(id)) this.#send(facts.name, { kind: "renewed", job: id, stores });
+  sendRenewedCredentials(
+    { id, spec: { stores } }: SubmittedJob,
+    workers: Iterable<WorkerEntry> = this.#workers.values(),
+  ): void {
+    for (const { descriptor, jobs } of workers)
+      if (stores && jobs.has(id)) this.#send(descriptor.name, { kind: "renewed", job: id, stores });
   }
 
   /** Ends one attempt from outside. Whatever it then reports, it counts as `outcome`. */
-  stopAttempt(attempt: AttemptRecord, outcome: Outcome): void {
+  stopAttempt(attempt: AttemptRecord, outcome: AttemptOutcome): void {
     attempt.outcome ??= outcome;
     this.#journal.attemptChanged(attempt);
-    this.#stop(attempt);
-    this.#runSequels();
+    this.#killAttempt(attempt);
+    this.#runFollowUps();
   }
 
-  why(job: JobId, diskTroubleOf?: (worker: string) => string | null): Reason[] {
+  explain(job: JobId, getDiskProblem?: (worker: string) => string | null): Reason[] {
     const record = this.#jobs.get(job)?.record;
     const awaited = record ? this.#dependencies.awaitedBy(record) : [];
     if (awaited.length > 0) return [{ code: "DEPENDENCY", text: `It waits for ${awaited.join(", ")}.` }];
-    return record ? [...this.#scheduler.explain(job, diskTroubleOf), ...whySlow(record)] : [];
+    return record ? [...this.#scheduler.explain(job, getDiskProblem), ...explainSlowness(record)] : [];
   }
 
   /** Makes a worker known, or changes what is known of it. */
-  describe(facts: WorkerFacts): void {
-    const known = this.#workers.get(facts.name) ?? { facts, send: null, attempts: new Set(), jobs: new Map() };
-    this.#workers.set(facts.name, Object.assign(known, { facts }));
-    this.#announce(known);
+  updateWorker(descriptor: WorkerDescriptor): void {
+    const known = this.#workers.get(descriptor.name) ?? {
+      descriptor,
+      send: null,
+      attempts: new Set(),
+      jobs: new Map(),
+    };
+    this.#workers.set(descriptor.name, Object.assign(known, { descriptor }));
+    this.#syncWorkerToScheduler(known);
   }
 
   /** Squares what the worker holds with what it should, then gives it work. `send` must not call back at once. */
-  connect(name: string, send: Send, holdings: Holdings): void {
+  connect(name: string, send: SendCommand, holdings: WorkerInventory): void {
     this.disconnect(name);
     const worker = this.#workers.get(name)!;
     const held = new Set(holdings.attempts);
@@ -226,58 +255,60 @@ export class Tracker {
     }
     worker.jobs = new Map(holdings.jobs.filter((job) => this.#jobs.has(job)).map((job) => [job, 0]));
     for (const job of holdings.jobs) if (!worker.jobs.has(job)) this.#send(name, { kind: "release", job });
-    for (const job of worker.jobs.keys()) this.tellOfRenewal(this.#jobs.get(job)!.record.job, [worker]);
+    for (const job of worker.jobs.keys()) this.sendRenewedCredentials(this.#jobs.get(job)!.record.job, [worker]);
     for (const { kind, job } of worker.attempts)
-      if (kind === "reduce") this.#tellOfMaps(worker, this.#jobs.get(job)!.record);
-    this.#announce(worker);
+      if (kind === "reduce") this.#sendMapOutputEvents(worker, this.#jobs.get(job)!.record);
+    this.#syncWorkerToScheduler(worker);
   }
 
-  noteCached(worker: string, hints: CacheHint[]): void {
-    for (const [file, bytes] of hints) this.#handle({ kind: "fileCached", worker, file, bytes });
+  updateCacheHints(worker: string, hints: CacheHint[]): void {
+    for (const [file, bytes] of hints) this.#dispatch({ kind: "fileCached", worker, file, bytes });
   }
 
   /** Its attempts are taken to be running still. */
   disconnect(name: string): void {
     const worker = this.#workers.get(name)!;
     worker.send = null;
-    this.#announce(worker);
+    this.#syncWorkerToScheduler(worker);
   }
 
   /** Gives up a worker's map output and its attempts. With no failure to give them, its commands are still waited for. */
-  lose(name: string, failure: Failure | null): void {
+  markWorkerLost(name: string, failure: Failure | null): void {
     const worker = this.#workers.get(name);
     if (!worker) return;
     worker.send = null;
-    this.describe({ ...worker.facts, status: "lost" });
+    this.updateWorker({ ...worker.descriptor, status: "lost" });
     for (const attempt of worker.attempts) {
-      if (!this.#isWantedCommand(attempt)) this.#endUnreported(attempt, KILLED);
+      if (!this.#isLiveCommandAttempt(attempt)) this.#endUnreported(attempt, KILLED);
       else if (failure) this.#endUnreported(attempt, { kind: "failed", failure });
     }
     if (failure) this.#workers.delete(name);
   }
 
   /** How an attempt counts that its worker ended in order to shut down: as if the worker had been lost. */
-  outcomeAtShutdown(id: AttemptId, failure: Failure): Outcome {
+  outcomeAtShutdown(id: AttemptId, failure: Failure): AttemptOutcome {
     const attempt = this.#running.get(id);
-    return attempt && this.#isWantedCommand(attempt) ? { kind: "failed", failure } : KILLED;
+    return attempt && this.#isLiveCommandAttempt(attempt) ? { kind: "failed", failure } : KILLED;
   }
 
-  #isCommand(attempt: AttemptRecord): boolean {
+  #isCommandAttempt(attempt: AttemptRecord): boolean {
     return attempt.kind === "map" && this.#recordOf(attempt).job.spec.kind === "command";
   }
 
-  #isWantedCommand(attempt: AttemptRecord): boolean {
-    return this.#isCommand(attempt) && attempt.standing === "running" && attempt.outcome === null;
+  #isLiveCommandAttempt(attempt: AttemptRecord): boolean {
+    return this.#isCommandAttempt(attempt) && attempt.standing === "running" && attempt.outcome === null;
   }
 
   /** Ends an attempt of a lost worker, which has not said how much the attempt printed. */
-  #endUnreported(attempt: AttemptRecord, outcome: Outcome): void {
+  #endUnreported(attempt: AttemptRecord, outcome: AttemptOutcome): void {
     if (!this.#running.has(attempt.id)) return;
-    if (this.#isCommand(attempt) || attempt.logBytes.stdout > 0) attempt.mayLackStdout = true;
+    if (this.#isCommandAttempt(attempt) || attempt.logBytes.stdout > 0) attempt.mayLackStdout = true;
     this.#attemptEnded(attempt, outcome);
   }
 
-  loadOf(name: string): { attempts: ReadonlySet<AttemptRecord>; jobs: number; isSetAside: boolean } | undefined {
+  workerLoad(
+    name: string,
+  ): { attempts: ReadonlySet<AttemptRecord>; jobs: number; isSetAside: boolean } | undefined {
     const worker = this.#workers.get(name);
     return (
       worker && { attempts: worker.attempts, jobs: worker.jobs.size, isSetAside: this.#scheduler.isSetAside(name) }
@@ -285,49 +316,53 @@ export class Tracker {
   }
 
   /** Returns whether the attempt's logs have grown. */
-  report(name: string, { attempt: id, news, freeScratchBytes, logBytes, phases }: Report): boolean {
+  handleReport(
+    name: string,
+    { attempt: id, news: event, freeScratchBytes, logBytes, phases }: AttemptReport,
+  ): boolean {
     const attempt = this.#running.get(id);
     if (attempt?.worker !== name) return false; // A repeated report, or one from a worker that was given up.
     const record = this.#recordOf(attempt);
-    const warningsBefore = record.facts.warnings.length;
+    const warningsBefore = record.persisted.warnings.length;
     const sizesBefore = attempt.logBytes;
     attempt.logBytes = logBytes ?? sizesBefore;
     if (phases) attempt.phases = phases;
-    if (news.kind === "progress") {
-      record.attemptProgressed(attempt, news.progress);
-      this.#handle({ kind: "progressed", attempt, fraction: news.progress.fraction });
-    } else if (news.kind === "warning") record.warn(news.text);
-    else if (news.kind === "stderr") record.tell(news);
-    else if (news.kind === "sources") this.#pinSources(record, name, news.versions);
-    else this.#attemptEnded(attempt, news.outcome);
+    if (event.kind === "progress") {
+      record.attemptProgressed(attempt, event.progress);
+      this.#dispatch({ kind: "progressed", attempt, fraction: event.progress.fraction });
+    } else if (event.kind === "warning") record.warn(event.text);
+    else if (event.kind === "stderr") record.emit(event);
+    else if (event.kind === "sources") this.#pinSources(record, name, event.versions);
+    else this.#attemptEnded(attempt, event.outcome);
     // One disk's room says little of a job that has several to spread over.
     const isOnOneDisk = this.#workers.size === 1 && this.#jobs.has(attempt.job);
-    const warning = isOnOneDisk && record.guards.scratchWarning(freeScratchBytes);
+    const warning = isOnOneDisk && record.guards.checkScratchSpace(freeScratchBytes);
     if (warning) record.warn(warning);
-    if (record.facts.warnings.length > warningsBefore) this.#journal.jobChanged(record);
+    if (record.persisted.warnings.length > warningsBefore) this.#journal.jobChanged(record);
     return attempt.logBytes.stdout > sizesBefore.stdout || attempt.logBytes.stderr > sizesBefore.stderr;
   }
 
   /** The first versions that a worker reports become the job's. No task starts with them before they are stored. */
   #pinSources(record: JobRecord, worker: string, versions: SourceVersions): void {
-    if (!record.facts.sourceVersions) {
-      record.facts.sourceVersions = versions;
+    if (!record.persisted.sourceVersions) {
+      record.persisted.sourceVersions = versions;
       this.#journal.jobChanged(record);
     }
-    this.#send(worker, { kind: "pinned", job: record.job.id, versions: record.facts.sourceVersions });
+    this.#send(worker, { kind: "pinned", job: record.job.id, versions: record.persisted.sourceVersions });
   }
 
-  #attemptEnded(attempt: AttemptRecord, reported: Outcome): void {
+  #attemptEnded(attempt: AttemptRecord, reported: AttemptOutcome): void {
     if (!this.#running.has(attempt.id)) return;
     const record = this.#recordOf(attempt);
     const { id } = record.job;
     let outcome = attempt.outcome ?? reported;
-    const isLastTry = this.#jobs.get(id)!.isRestored === true && isTask(attempt.kind);
-    if (isLastTry && outcome.kind === "killed" && attempt.standing === "running")
+    const isLastAttempt = this.#jobs.get(id)!.isRestored === true && isMapOrReduce(attempt.kind);
+    if (isLastAttempt && outcome.kind === "killed" && attempt.standing === "running")
       outcome = { kind: "failed", failure: restoredFailure(id) };
     let stale: number[] = [];
     if (outcome.kind === "succeeded" && attempt.standing === "running") {
-      const review = record.guards.excessWith(outcome.result) ?? record.staleTasksAfter(attempt, outcome.result);
+      const review =
+        record.guards.checkCounterLimits(outcome.result) ?? record.findStaleTasks(attempt, outcome.result);
       if (Array.isArray(review)) stale = review;
       else outcome = { kind: "failed", failure: review };
     }
@@ -335,104 +370,106 @@ export class Tracker {
       const stderr = outcome.failure.stderr || record.progressOf(attempt)?.stderrTail || undefined;
       outcome = { kind: "failed", failure: { ...outcome.failure, stderr } };
     }
-    Object.assign(attempt, { outcome, finishedAt: this.#date() });
-    const ending = endingOf(outcome, stale);
-    const isFinalFailure = isLastTry && outcome.kind === "failed";
-    this.#handle({
+    Object.assign(attempt, { outcome, finishedAt: this.#wallClock() });
+    const scheduledOutcome = toScheduledOutcome(outcome, stale);
+    const isFinalFailure = isLastAttempt && outcome.kind === "failed";
+    this.#dispatch({
       kind: "attemptEnded",
       attempt,
-      ending: isFinalFailure ? { kind: "failed", retry: false } : ending,
+      outcome: isFinalFailure ? { kind: "failed", retry: false } : scheduledOutcome,
     });
-    if (attempt.kind !== "map" || attempt.standing !== "won" || record.facts.verdict !== null) return;
-    record.facts.cause = record.guards.reduceInputExcess(record.reduces) ?? record.guards.endlessLossOf(attempt);
-    if (record.facts.cause) this.#handle({ kind: "stopRequested", job: id, state: "FAILED" });
+    if (attempt.kind !== "map" || attempt.standing !== "won" || record.persisted.stoppingAs !== null) return;
+    record.persisted.cause =
+      record.guards.checkReduceInputLimit(record.reduces) ?? record.guards.checkMapOutputLosses(attempt);
+    if (record.persisted.cause) this.#dispatch({ kind: "stopRequested", job: id, state: "FAILED" });
   }
 
-  #announce({ facts, send }: WorkerEntry): void {
-    this.#handle({
+  #syncWorkerToScheduler({ descriptor, send }: WorkerEntry): void {
+    this.#dispatch({
       kind: "workerChanged",
       worker: {
-        ...facts,
-        host: shortHost(facts.host),
-        status: send || facts.status === "lost" ? facts.status : "away",
+        ...descriptor,
+        host: shortHostName(descriptor.host),
+        status: send || descriptor.status === "lost" ? descriptor.status : "away",
       },
     });
   }
 
-  #handle(event: Event): void {
-    for (const effect of this.#scheduler.handle(event, this.#clock())) this.#carryOut(effect);
-    this.#runSequels();
+  #dispatch(event: SchedulerEvent): void {
+    for (const effect of this.#scheduler.handle(event, this.#clock())) this.#applyEffect(effect);
+    this.#runFollowUps();
   }
 
   /** A loop and not a recursion, since a chain of dependent jobs may be as long as a user likes. */
   #releaseDependents(): void {
-    let budget = JOBS_PER_STEP;
-    for (const releases of this.#releases) {
+    let budget = JOBS_PER_BATCH;
+    for (const releases of this.#pendingDependents) {
       for (let next = releases.next(); !next.done; next = releases.next()) {
         if (next.value) {
           const { job, stopAs } = next.value;
-          this.#handle(stopAs ? { kind: "stopRequested", job, state: stopAs } : { kind: "jobReleased", job });
+          this.#dispatch(stopAs ? { kind: "stopRequested", job, state: stopAs } : { kind: "jobReleased", job });
         }
-        if (--budget === 0) return this.#journal.afterwards(() => this.#releaseDependents());
+        if (--budget === 0) return this.#journal.whenDurable(() => this.#releaseDependents());
       }
-      this.#releases.delete(releases);
+      this.#pendingDependents.delete(releases);
     }
     this.#isReleasing = false;
   }
 
-  #runSequels(): void {
-    for (const sequel of this.#sequels.splice(0)) sequel();
+  #runFollowUps(): void {
+    for (const followUp of this.#followUps.splice(0)) followUp();
   }
 
-  #carryOut(effect: Effect): void {
+  #applyEffect(effect: SchedulerEffect): void {
     const entry = this.#jobs.get(effect.kind === "attempt" ? effect.attempt.job : effect.job)!;
     const { record } = entry;
     const { state, startedAt } = record;
-    if (effect.kind === "jobStopping") record.facts.verdict = effect.state;
-    else if (effect.kind === "attempt") this.#changeStanding(entry, effect.attempt, effect.standing);
+    if (effect.kind === "jobStopping") record.persisted.stoppingAs = effect.state;
+    else if (effect.kind === "attempt") this.#changeAttemptState(entry, effect.attempt, effect.standing);
     else if (effect.kind === "warning") record.warn(effect.text);
     else {
-      record.end(effect.state, this.#date());
-      this.#release(effect.job);
-      this.#dependencies.forget(record);
-      this.#sequels.push(() => this.jobEnded(effect.job, effect.state));
+      record.end(effect.state, this.#wallClock());
+      this.#releaseJob(effect.job);
+      this.#dependencies.remove(record);
+      this.#followUps.push(() => this.jobEnded(effect.job, effect.state));
     }
-    const isNews = effect.kind !== "attempt" || record.state !== state || record.startedAt !== startedAt;
-    if (isNews) this.#journal.jobChanged(record);
+    const hasJobChanged = effect.kind !== "attempt" || record.state !== state || record.startedAt !== startedAt;
+    if (hasJobChanged) this.#journal.jobChanged(record);
   }
 
-  #changeStanding(entry: JobEntry, subject: Attempt, standing: Standing): void {
-    if (standing === "running") return this.#launch(entry, subject);
+  #changeAttemptState(entry: JobEntry, scheduled: ScheduledAttempt, standing: ScheduledAttemptState): void {
+    if (standing === "running") return this.#launch(entry, scheduled);
     const { record, reducers } = entry;
-    const out = this.#running.get(subject.id);
-    const attempt = out ? Object.assign(out, { standing }) : record.retract(subject, standing);
+    const running = this.#running.get(scheduled.id);
+    const attempt = running ? Object.assign(running, { standing }) : record.retract(scheduled, standing);
     this.#journal.attemptChanged(attempt);
-    const status = completionOf(standing);
-    if (status === undefined) return this.#stop(attempt);
-    if (isTask(attempt.kind)) this.#journal.attemptCompleted(attempt, record.facts.completionEvents++, status);
-    if (out) {
-      attempt.finishedAt ??= this.#date();
+    const status = completionStatusOf(standing);
+    if (status === undefined) return this.#killAttempt(attempt);
+    if (isMapOrReduce(attempt.kind))
+      this.#journal.attemptCompleted(attempt, record.persisted.completionEvents++, status);
+    if (running) {
+      attempt.finishedAt ??= this.#wallClock();
       this.#running.delete(attempt.id);
       this.#workers.get(attempt.worker)!.attempts.delete(attempt);
       record.attemptEnded(attempt);
     }
     if (attempt.kind !== "map") return;
     for (const worker of [...reducers].flatMap((name) => this.#workers.get(name) ?? []))
-      this.#tellOfMaps(worker, record);
+      this.#sendMapOutputEvents(worker, record);
   }
 
-  #stop(attempt: AttemptRecord): void {
-    if (this.#workers.get(attempt.worker)!.facts.status === "lost")
-      this.#sequels.push(() => this.#endUnreported(attempt, KILLED)); // No report will come.
+  #killAttempt(attempt: AttemptRecord): void {
+    if (this.#workers.get(attempt.worker)!.descriptor.status === "lost")
+      this.#followUps.push(() => this.#endUnreported(attempt, KILLED)); // No report will come.
     else this.#send(attempt.worker, { kind: "kill", attempt: attempt.id });
   }
 
-  #launch({ record, shape }: JobEntry, subject: Attempt): void {
+  #launch({ record, shape }: JobEntry, scheduled: ScheduledAttempt): void {
     const attempt: AttemptRecord = {
-      ...subject,
+      ...scheduled,
       number: record.launches,
       standing: "running",
-      startedAt: this.#date(),
+      startedAt: this.#wallClock(),
       finishedAt: null,
       outcome: null,
       logBytes: { stdout: 0, stderr: 0 },
@@ -440,32 +477,39 @@ export class Tracker {
     const [{ job }, { kind }] = [record, attempt];
     const worker = this.#workers.get(attempt.worker)!;
     if (!worker.jobs.has(job.id)) this.#send(attempt.worker, { kind: "open", job });
-    this.#track(attempt);
+    this.#registerRunning(attempt);
     record.attemptStarted(attempt);
     this.#journal.attemptChanged(attempt);
-    if (kind === "reduce") this.#tellOfMaps(worker, record);
-    const resources = isTask(kind) ? shape.tasks[kind].resources : {};
+    if (kind === "reduce") this.#sendMapOutputEvents(worker, record);
+    const resources = isMapOrReduce(kind) ? shape.tasks[kind].resources : {};
     this.#send(attempt.worker, {
       kind: "launch",
       job: job.id,
       attempt: attempt.id,
-      work: record.workFor(attempt),
+      work: record.buildWork(attempt),
       resources,
     });
   }
 
   /** Each worker hears of each map once, however many reduces it runs. */
-  #tellOfMaps({ facts, jobs, send }: WorkerEntry, { job, mapNews }: JobRecord): void {
-    const heard = jobs.get(job.id);
-    if (!send || heard === undefined || (heard > 0 && heard === mapNews.length)) return;
-    const news = mapNews.slice(heard);
-    const holders = new Set(news.flatMap((item) => (item.state === "done" ? item.worker : [])));
-    const urls = [...holders].map((name): [string, string] => [name, this.#workers.get(name)?.facts.url ?? ""]);
-    jobs.set(job.id, mapNews.length);
-    this.#send(facts.name, { kind: "maps", job: job.id, update: { isWhole: heard === 0, news, urls } });
+  #sendMapOutputEvents({ descriptor, jobs, send }: WorkerEntry, { job, mapOutputEvents }: JobRecord): void {
+    const sentCount = jobs.get(job.id);
+    if (!send || sentCount === undefined || (sentCount > 0 && sentCount === mapOutputEvents.length)) return;
+    const events = mapOutputEvents.slice(sentCount);
+    const holders = new Set(events.flatMap((item) => (item.state === "done" ? item.worker : [])));
+    const urls = [...holders].map((name): [string, string] => [
+      name,
+      this.#workers.get(name)?.descriptor.url ?? "",
+    ]);
+    jobs.set(job.id, mapOutputEvents.length);
+    this.#send(descriptor.name, {
+      kind: "maps",
+      job: job.id,
+      update: { isWhole: sentCount === 0, news: events, urls },
+    });
   }
 
-  #track(attempt: AttemptRecord): void {
+  #registerRunning(attempt: AttemptRecord): void {
     const worker = this.#workers.get(attempt.worker)!;
     this.#running.set(attempt.id, attempt);
     worker.attempts.add(attempt);
@@ -473,24 +517,24 @@ export class Tracker {
     if (attempt.kind === "reduce") this.#jobs.get(attempt.job)!.reducers.add(attempt.worker);
   }
 
-  #release(job: JobId): void {
+  #releaseJob(job: JobId): void {
     this.#jobs.delete(job);
     for (const [name, { jobs }] of this.#workers) if (jobs.delete(job)) this.#send(name, { kind: "release", job });
   }
 
   /** An order is for the connection that it was decided on. If that breaks, the next `connect` makes up for it. */
-  #send(name: string, order: Order): void {
+  #send(name: string, command: WorkerCommand): void {
     const { send } = this.#workers.get(name)!;
-    if (send) this.#journal.afterwards(() => send(order));
+    if (send) this.#journal.whenDurable(() => send(command));
   }
 
-  #recordOf(attempt: Attempt): JobRecord {
+  #recordOf(attempt: ScheduledAttempt): JobRecord {
     return this.#jobs.get(attempt.job)!.record;
   }
 }
 
 function restoredFailure(job: JobId): Failure {
-  return refusal(
+  return howdahError(
     "TRACKER_RESTORED",
     "The tracker was restored from a copy in which this job had not ended, so the job may have run since.",
     `Check whether it did its work. If not, run \`howdah job rerun ${job}\`.`,

@@ -26,63 +26,63 @@ export async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): P
 }
 
 /** Runs work that has the same key one piece at a time, in the order in which it came. */
-export class Turns {
-  readonly #last = new Map<string, Promise<unknown>>();
+export class KeyedMutex {
+  readonly #tails = new Map<string, Promise<unknown>>();
 
-  take<T>(key: string, work: () => Promise<T>): Promise<T> {
-    const turn = this.#last.get(key)?.then(work, work) ?? work();
-    const forget = () => this.#last.get(key) === turn && this.#last.delete(key);
-    this.#last.set(key, turn);
-    turn.then(forget, forget);
-    return turn;
+  runExclusive<T>(key: string, work: () => Promise<T>): Promise<T> {
+    const result = this.#tails.get(key)?.then(work, work) ?? work();
+    const forget = () => this.#tails.get(key) === result && this.#tails.delete(key);
+    this.#tails.set(key, result);
+    result.then(forget, forget);
+    return result;
   }
 }
 
 /** Lets only so many pieces of work run at a time, in the order in which they came. */
-export class Gate {
-  readonly #waiting = new Set<Deferred<void>>();
-  #places: number;
+export class Semaphore {
+  readonly #waiters = new Set<Deferred<void>>();
+  #permits: number;
 
-  constructor(places: number) {
-    this.#places = places;
+  constructor(permits: number) {
+    this.#permits = permits;
   }
 
   /** The signal ends only the waiting. */
-  async pass<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  async withPermit<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     signal?.throwIfAborted();
-    if (this.#places > 0) this.#places--;
-    else await this.#wait(signal);
+    if (this.#permits > 0) this.#permits--;
+    else await this.#waitForPermit(signal);
     try {
       return await work();
     } finally {
-      const [next] = this.#waiting;
-      if (next && this.#waiting.delete(next)) next.resolve();
-      else this.#places++;
+      const [next] = this.#waiters;
+      if (next && this.#waiters.delete(next)) next.resolve();
+      else this.#permits++;
     }
   }
 
-  #wait(signal: AbortSignal | undefined): Promise<void> {
-    const turn = deferred();
-    const leave = () => this.#waiting.delete(turn) && turn.reject(signal!.reason);
-    this.#waiting.add(turn);
-    signal?.addEventListener("abort", leave);
-    return turn.promise.finally(() => signal?.removeEventListener("abort", leave));
+  #waitForPermit(signal: AbortSignal | undefined): Promise<void> {
+    const waiter = deferred();
+    const cancelWait = () => this.#waiters.delete(waiter) && waiter.reject(signal!.reason);
+    this.#waiters.add(waiter);
+    signal?.addEventListener("abort", cancelWait);
+    return waiter.promise.finally(() => signal?.removeEventListener("abort", cancelWait));
   }
 }
 
 /** Works on a few items at a time. After a failure it starts no more, and rejects once those under way have ended. */
-export async function mapAtOnce<T, R>(
+export async function mapConcurrently<T, R>(
   items: Iterable<T>,
-  atOnce: number,
+  concurrency: number,
   work: (item: T) => Promise<R>,
 ): Promise<R[]> {
   const [queue, results] = [[...items].entries(), [] as R[]];
   let failure: { error: unknown } | undefined;
-  const takeSome = async () => {
+  const drainQueue = async () => {
     for (const [index, item] of queue) if (!failure) results[index] = await work(item);
   };
   await Promise.all(
-    Array.from({ length: atOnce }, () => takeSome().catch((error: unknown) => (failure ??= { error }))),
+    Array.from({ length: concurrency }, () => drainQueue().catch((error: unknown) => (failure ??= { error }))),
   );
   if (failure) throw failure.error;
   return results;

@@ -9,11 +9,11 @@ const BYTE_ORDER_MARKS = [
   { encoding: "utf-16be", hex: "feff" },
 ];
 
-export const MAX_MARK_BYTES = 4;
+export const MAX_BOM_BYTES = 4;
 
 /** The encoding that the byte order mark at the start of a file stands for, if it has one. */
-export function markedEncodingOf(start: Buffer): string | undefined {
-  const first = start.toString("hex", 0, MAX_MARK_BYTES);
+export function detectBomEncoding(start: Buffer): string | undefined {
+  const first = start.toString("hex", 0, MAX_BOM_BYTES);
   return BYTE_ORDER_MARKS.find(({ hex }) => first.startsWith(hex))?.encoding;
 }
 

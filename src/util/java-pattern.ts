@@ -1,13 +1,13 @@
 // Java's regular expressions are nearly JavaScript's. This rewrites what differs, and refuses what it cannot.
 
-import { badOption, messageOf } from "../model/errors.ts";
-import type { Pattern } from "../model/record-formats.ts";
-import { excerpt } from "./text.ts";
+import { badOptionError, errorMessage } from "../model/errors.ts";
+import type { RegexSpec } from "../model/record-formats.ts";
+import { quoteExcerpt } from "./text.ts";
 
 const TOKENS = /\\Q.*?(?:\\E|$)|\\[pP]\{\w+\}|\\.|\{\d+(?:,\d*)?\}|\[\^?\]?|&&|./gsu;
 const SPACE = " \\t-\\r";
 /** In Java these know only ASCII. */
-const SETS: Record<string, string> = {
+const ASCII_CLASSES: Record<string, string> = {
   "\\s": SPACE,
   "\\S": "\\x00-\\x08\\x0e-\\x1f!-\\u{10ffff}",
   "\\p{Space}": SPACE,
@@ -33,11 +33,11 @@ const BEFORE_WORD = `(?:(?=[\\p{L}\\p{Nd}_])|(?<=${LETTER_WITH_ACCENTS})(?=\\p{M
 const WORD_BOUNDARY = `(?:${AFTER_WORD}(?!${BEFORE_WORD})|(?!${AFTER_WORD})${BEFORE_WORD})`;
 
 /** What a pattern is matched against. Among the bytes of UTF-8, 0x85 is part of a character and ends no line. */
-type Subject = "text" | "bytes";
+type MatchTarget = "text" | "bytes";
 
 /** The tokens outside a class whose meaning depends on what a line or a word is. */
-function contextualTokens(javaFlags: string, subject: Subject): Map<string, string> {
-  const breaks = subject === "text" ? "\\n\\r\\x85\\u2028\\u2029" : "\\n\\r";
+function contextualTokens(javaFlags: string, target: MatchTarget): Map<string, string> {
+  const breaks = target === "text" ? "\\n\\r\\x85\\u2028\\u2029" : "\\n\\r";
   const beforeLastBreak = `(?=${NOT_INSIDE_CRLF}(?:\\r\\n|[${breaks}])?${AT_END})`;
   const isMultiline = javaFlags.includes("m");
   return new Map([
@@ -52,35 +52,38 @@ function contextualTokens(javaFlags: string, subject: Subject): Map<string, stri
   ]);
 }
 
-const literal = (text: string) =>
+const escapeLiteral = (text: string) =>
   text.replace(/[ -/:-@[-`{-~]/g, (mark) => `\\x${mark.charCodeAt(0).toString(16)}`);
 
 /** `what` names the pattern in errors. */
-export function translateJavaPattern(java: string, what: string, subject: Subject = "text"): Pattern {
-  const refuse = (reason: string) =>
-    badOption(
-      `${what} is ${excerpt(java)}, which Howdah cannot match: ${reason}.`,
+export function translateJavaPattern(java: string, what: string, target: MatchTarget = "text"): RegexSpec {
+  const unsupportedPatternError = (reason: string) =>
+    badOptionError(
+      `${what} is ${quoteExcerpt(java)}, which Howdah cannot match: ${reason}.`,
       "Write it without possessive quantifiers, atomic groups, classes inside classes, and flags after its start.",
     );
   const [prefix = "", javaFlags = ""] = /^\(\?([imsu]+)\)/.exec(java) ?? [];
   if (javaFlags.includes("i") && !javaFlags.includes("u") && /[^ -~]/.test(java))
-    throw refuse("(?i) is to ignore the case of ASCII letters only, where (?iu) would do so for all");
+    throw unsupportedPatternError(
+      "(?i) is to ignore the case of ASCII letters only, where (?iu) would do so for all",
+    );
 
-  const contextual = contextualTokens(javaFlags, subject);
+  const contextual = contextualTokens(javaFlags, target);
   let [source, isInClass, followsSet] = ["", false, false];
   for (const [token] of java.slice(prefix.length).matchAll(TOKENS)) {
-    const negated = token.startsWith("\\P") ? SETS[token.replace("P", "p")] : undefined;
+    const negated = token.startsWith("\\P") ? ASCII_CLASSES[token.replace("P", "p")] : undefined;
     if (token === "\\v" || (isInClass && (negated || token === "&&" || token.startsWith("["))))
-      throw refuse(`${token} has another meaning here`);
-    if (token.startsWith("\\Q")) source += literal(token.slice(2).replace(/\\E$/, ""));
-    else if (Object.hasOwn(SETS, token)) source += isInClass ? SETS[token] : `[${SETS[token]}]`;
+      throw unsupportedPatternError(`${token} has another meaning here`);
+    if (token.startsWith("\\Q")) source += escapeLiteral(token.slice(2).replace(/\\E$/, ""));
+    else if (Object.hasOwn(ASCII_CLASSES, token))
+      source += isInClass ? ASCII_CLASSES[token] : `[${ASCII_CLASSES[token]}]`;
     else if (negated) source += `[^${negated}]`;
-    else if (/^\\[^a-z\d]$/iu.test(token)) source += literal(token.slice(1));
+    else if (/^\\[^a-z\d]$/iu.test(token)) source += escapeLiteral(token.slice(1));
     else if (token.startsWith("[")) [source, isInClass] = [source + token.replace("]", "\\]"), true];
     // In Java, a hyphen after a set such as \w stands for itself.
-    else if (isInClass && followsSet && token === "-") source += literal(token);
+    else if (isInClass && followsSet && token === "-") source += escapeLiteral(token);
     else if (isInClass) [source, isInClass] = [source + token, token !== "]"];
-    else if (token === "]" || token === "}") source += literal(token);
+    else if (token === "]" || token === "}") source += escapeLiteral(token);
     else source += contextual.get(token) ?? token;
     followsSet = /^\\([wWdDsS]$|[pP]\{)/.test(token);
   }
@@ -89,9 +92,9 @@ export function translateJavaPattern(java: string, what: string, subject: Subjec
     new RegExp(source, flags).test("");
     return { source, flags };
   } catch (error) {
-    throw refuse(messageOf(error).split(": ").at(-1)!.toLowerCase());
+    throw unsupportedPatternError(errorMessage(error).split(": ").at(-1)!.toLowerCase());
   }
 }
 
-export const groupsIn = ({ source, flags }: Pattern): number =>
+export const countCaptureGroups = ({ source, flags }: RegexSpec): number =>
   new RegExp(`|${source}`, flags).exec("")!.length - 1;

@@ -1,11 +1,11 @@
 // Numbers and names as they appear in messages.
 
-const UNITS = ["B", "kB", "MB", "GB", "TB", "PB"];
+const DECIMAL_BYTE_UNITS = ["B", "kB", "MB", "GB", "TB", "PB"];
 
 export function formatBytes(bytes: number): string {
-  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), UNITS.length - 1);
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), DECIMAL_BYTE_UNITS.length - 1);
   const value = bytes / 1000 ** power;
-  return `${value.toFixed(power > 0 && value < 10 ? 1 : 0)} ${UNITS[power]}`;
+  return `${value.toFixed(power > 0 && value < 10 ? 1 : 0)} ${DECIMAL_BYTE_UNITS[power]}`;
 }
 
 export function formatDuration(ms: number): string {
@@ -20,7 +20,7 @@ export function formatCount(count: number): string {
   return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
-export function plural(count: number, noun: string): string {
+export function formatPlural(count: number, noun: string): string {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
@@ -32,15 +32,15 @@ export const formatLocalTime = (ms: number): string =>
   formatUtcTime(ms - new Date(ms).getTimezoneOffset() * 60_000);
 
 /** As one word of a POSIX shell. */
-export const shellQuoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
+export const shellQuote = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
 
 /** Quotes a piece of the user's data, which may be of any length. */
-export function excerpt(text: string): string {
+export function quoteExcerpt(text: string): string {
   return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
 }
 
 /** The candidate that `typed` is most likely a slip for, if any is close. */
-export function nearest(typed: string, candidates: Iterable<string>): string | undefined {
+export function findClosestMatch(typed: string, candidates: Iterable<string>): string | undefined {
   let best: string | undefined;
   let bestDistance = Math.min(3, typed.length / 3) + 0.5;
   for (const candidate of candidates) {

@@ -1,14 +1,14 @@
 // Brings a value into the form of a column's type, or refuses it. Nothing is ever rounded or cut.
 
 import { isUtf8 } from "node:buffer";
-import { requiredTypeName, type DataType, type Field, type TimeDigits } from "../model/columns/data-type.ts";
-import { plural } from "../util/text.ts";
-import { absolute, Decimal, isDecimalText, isDoubleInFull, powerOfTen } from "./decimal.ts";
+import { formatNonNullType, type DataType, type SchemaField, type TimeDigits } from "../model/columns/data-type.ts";
+import { formatPlural } from "../util/text.ts";
+import { absBigInt, Decimal, isDecimalText, isFullPrecisionDouble, powerOfTen } from "./decimal.ts";
 import { parseJson, toIsoText, toJson } from "./json.ts";
 import { formatNumber, isNumeric, narrowDecimal, SAFE_DIGITS, type Numeric } from "./numbers.ts";
-import { describe, getField, isPlainObject, setField, type PlainObject } from "./objects.ts";
+import { inspectValue, getField, isPlainObject, setField, type PlainObject } from "./plain-objects.ts";
 import * as temporal from "./temporal.ts";
-import { checkWellFormed, ValueError, within } from "./value-error.ts";
+import { checkWellFormedText, ValueError, prependErrorPath } from "./value-error.ts";
 
 /** Returns the value in its type's form, sharing nothing that could change with it. Throws a `ValueError`. */
 export type Conformer = (value: unknown) => unknown;
@@ -20,9 +20,9 @@ export type Conformer = (value: unknown) => unknown;
  * - `file`: from a file with types. Fields that were not asked for are left out.
  * - `json`: the same, with bytes as base64, and with maps as objects whose keys are text.
  */
-export type Origin = "job" | "inferred" | "file" | "json";
+export type ValueOrigin = "job" | "inferred" | "file" | "json";
 
-type TypeOf<Kind> = DataType & { kind: Kind };
+type DataTypeOfKind<Kind> = DataType & { kind: Kind };
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 const MAX_INT32 = 2 ** 31 - 1;
@@ -30,13 +30,13 @@ const MAX_INT64 = 2n ** 63n - 1n;
 /** On either side of 1970. */
 const DAYS_THAT_FIT_AS_NANOS = 106_000;
 /** Parquet's interval is three unsigned counts. */
-const INTERVAL_FIELDS: Field[] = ["months", "days", "milliseconds"].map((name) => ({
+const INTERVAL_FIELDS: SchemaField[] = ["months", "days", "milliseconds"].map((name) => ({
   name,
   type: { kind: "integer", bits: 32, signed: false, optional: false },
 }));
 
-export function conformerFor(type: DataType, origin: Origin): Conformer {
-  const conform = nonNullConformerFor(type, origin);
+export function createConformer(type: DataType, origin: ValueOrigin): Conformer {
+  const conform = createNonNullConformer(type, origin);
   return (value) => {
     if (value !== null && value !== undefined) return conform(value);
     if (type.optional) return null;
@@ -45,22 +45,22 @@ export function conformerFor(type: DataType, origin: Origin): Conformer {
   };
 }
 
-const notOfType = (value: unknown, type: DataType, remedy?: string) =>
-  new ValueError(value, `is not of the type ${requiredTypeName(type)}`, remedy);
+const wrongTypeError = (value: unknown, type: DataType, remedy?: string) =>
+  new ValueError(value, `is not of the type ${formatNonNullType(type)}`, remedy);
 
-function nonNullConformerFor(type: DataType, origin: Origin): Conformer {
+function createNonNullConformer(type: DataType, origin: ValueOrigin): Conformer {
   switch (type.kind) {
     case "string":
       return (value) => toText(value, type);
     case "boolean":
     case "null":
       return (value) => {
-        if (typeof value !== type.kind) throw notOfType(value, type);
+        if (typeof value !== type.kind) throw wrongTypeError(value, type);
         return value;
       };
     case "uuid":
       return (value) => {
-        if (typeof value !== "string" || !UUID.test(value)) throw notOfType(value, type);
+        if (typeof value !== "string" || !UUID.test(value)) throw wrongTypeError(value, type);
         return value.toLowerCase();
       };
     case "json":
@@ -69,11 +69,11 @@ function nonNullConformerFor(type: DataType, origin: Origin): Conformer {
         return parseJson(toJson(value));
       };
     case "integer":
-      return integerConformerFor(type);
+      return createIntegerConformer(type);
     case "float":
       return (value) => toFloat(value, type);
     case "decimal":
-      return decimalConformerFor(type);
+      return createDecimalConformer(type);
     case "date":
       return (value) => toDate(value, type);
     case "time":
@@ -83,13 +83,13 @@ function nonNullConformerFor(type: DataType, origin: Origin): Conformer {
     case "bytes":
       return (value) => toBytes(value, type, origin);
     case "interval":
-      return rowConformerFor(INTERVAL_FIELDS, origin);
+      return createRowConformer(INTERVAL_FIELDS, origin);
     case "list":
-      return listConformerFor(type, origin);
+      return createListConformer(type, origin);
     case "map":
-      return mapConformerFor(type, origin);
+      return createMapConformer(type, origin);
     case "struct":
-      return rowConformerFor(type.fields, origin);
+      return createRowConformer(type.fields, origin);
   }
 }
 
@@ -103,7 +103,7 @@ function checkIsJson(value: unknown): void {
 
 function toText(value: unknown, type: DataType): string {
   if (typeof value === "string") {
-    checkWellFormed(value);
+    checkWellFormedText(value);
     return value;
   }
   if (isNumeric(value)) return formatNumber(value);
@@ -111,7 +111,7 @@ function toText(value: unknown, type: DataType): string {
   if (value instanceof Date) return toIsoText(value);
   // Hive and Impala store text as plain bytes.
   if (value instanceof Uint8Array && isUtf8(value)) return Buffer.from(value).toString();
-  throw notOfType(value, type);
+  throw wrongTypeError(value, type);
 }
 
 /** Digits in a string count too, since that is how many systems keep 64-bit integers and decimals exact in JSON. */
@@ -121,21 +121,21 @@ function toDecimal(value: unknown, type: DataType): Decimal {
     throw new ValueError(value, "is too large for a number to have kept its digits", "Use a bigint or a Decimal.");
   if (typeof value === "bigint") return new Decimal(value);
   if ((typeof value !== "number" && typeof value !== "string") || !isDecimalText(String(value)))
-    throw notOfType(value, type);
+    throw wrongTypeError(value, type);
   try {
     return new Decimal(value);
   } catch {
-    throw outOfRange(value, type);
+    throw outOfRangeError(value, type);
   }
 }
 
-const outOfRange = (value: unknown, type: DataType, remedy?: string) =>
-  new ValueError(value, `is outside the range of ${requiredTypeName(type)}`, remedy);
+const outOfRangeError = (value: unknown, type: DataType, remedy?: string) =>
+  new ValueError(value, `is outside the range of ${formatNonNullType(type)}`, remedy);
 
-function integerConformerFor(type: TypeOf<"integer">): Conformer {
+function createIntegerConformer(type: DataTypeOfKind<"integer">): Conformer {
   const least = type.signed ? -(2n ** BigInt(type.bits - 1)) : 0n;
   const bound = least + 2n ** BigInt(type.bits);
-  const wholeOf = (value: unknown) => {
+  const toWholeNumber = (value: unknown) => {
     if (typeof value === "bigint" || Number.isSafeInteger(value)) return value as bigint | number;
     const decimal = toDecimal(value, type);
     const whole = decimal.round(0);
@@ -143,14 +143,15 @@ function integerConformerFor(type: TypeOf<"integer">): Conformer {
     return whole.unscaled;
   };
   return (value) => {
-    const whole = wholeOf(value);
-    if (whole < least || whole >= bound) throw outOfRange(value, type, 'Use a wider type, or "decimal(38,0)".');
+    const whole = toWholeNumber(value);
+    if (whole < least || whole >= bound)
+      throw outOfRangeError(value, type, 'Use a wider type, or "decimal(38,0)".');
     // Adding zero turns -0 into 0.
     return type.bits === 64 ? BigInt(whole) : Number(whole) + 0;
   };
 }
 
-function decimalConformerFor(type: TypeOf<"decimal">): Conformer {
+function createDecimalConformer(type: DataTypeOfKind<"decimal">): Conformer {
   const bound = powerOfTen(type.precision);
   const factor = Number(`1e${type.scale}`);
   const safeBound = type.scale <= SAFE_DIGITS ? 10 ** Math.min(type.precision, SAFE_DIGITS) : 0;
@@ -165,15 +166,16 @@ function decimalConformerFor(type: TypeOf<"decimal">): Conformer {
     const scaled = decimal.round(type.scale);
     if (decimal.scale > type.scale && scaled.compare(decimal) !== 0) {
       const remedy = `Give the column a larger scale, or round it with new Decimal(value).round(${type.scale}).`;
-      throw new ValueError(value, `has more than ${plural(type.scale, "decimal")}`, remedy);
+      throw new ValueError(value, `has more than ${formatPlural(type.scale, "decimal")}`, remedy);
     }
-    if (absolute(scaled.unscaled) >= bound) throw outOfRange(value, type, "Give the column a larger precision.");
+    if (absBigInt(scaled.unscaled) >= bound)
+      throw outOfRangeError(value, type, "Give the column a larger precision.");
     return scaled;
   };
 }
 
-function toFloat(value: unknown, type: TypeOf<"float">): number {
-  if (!isNumeric(value)) throw notOfType(value, type);
+function toFloat(value: unknown, type: DataTypeOfKind<"float">): number {
+  if (!isNumeric(value)) throw wrongTypeError(value, type);
   const number = typeof value === "number" ? value : narrowToDouble(new Decimal(value));
   if (typeof number !== "number")
     throw new ValueError(value, "has more digits than a number keeps", 'Use "int64", "decimal(p,s)" or "string".');
@@ -188,7 +190,7 @@ function toFloat(value: unknown, type: TypeOf<"float">): number {
 
 function narrowToDouble(decimal: Decimal): Numeric {
   const nearest = decimal.toNumber();
-  return isDoubleInFull(decimal, nearest) ? nearest : narrowDecimal(decimal.unscaled, decimal.scale);
+  return isFullPrecisionDouble(decimal, nearest) ? nearest : narrowDecimal(decimal.unscaled, decimal.scale);
 }
 
 /** A half-precision float has 11 significant bits, and its least step is 2 ** -24. */
@@ -200,27 +202,27 @@ function isFloat16(number: number): boolean {
 function toDate(value: unknown, type: DataType): string {
   const text = value instanceof Date ? toIsoText(value).replace("T00:00:00.000Z", "") : value;
   const days = typeof text === "string" ? temporal.parseDate(text) : undefined;
-  if (days === undefined) throw notOfType(value, type, 'A date is text such as "2024-02-29".');
+  if (days === undefined) throw wrongTypeError(value, type, 'A date is text such as "2024-02-29".');
   // The greatest value and its negation stand for the infinities. The least value is an ordinary one.
   if (Number.isFinite(days) && Math.abs(days) >= MAX_INT32 && days !== -MAX_INT32 - 1)
-    throw outOfRange(value, type);
+    throw outOfRangeError(value, type);
   return temporal.formatDate(days);
 }
 
-function toTime(value: unknown, type: TypeOf<"time">): string {
+function toTime(value: unknown, type: DataTypeOfKind<"time">): string {
   const nanos = typeof value === "string" ? temporal.parseTime(value) : undefined;
-  if (nanos === undefined) throw notOfType(value, type, 'A time is text such as "13:45:00.250".');
+  if (nanos === undefined) throw wrongTypeError(value, type, 'A time is text such as "13:45:00.250".');
   checkFraction(value, nanos, type);
   return temporal.formatTime(nanos);
 }
 
-function toTimestamp(value: unknown, type: TypeOf<"timestamp">): string {
+function toTimestamp(value: unknown, type: DataTypeOfKind<"timestamp">): string {
   const text = value instanceof Date ? toIsoText(value) : value;
   const timestamp = typeof text === "string" ? temporal.parseTimestamp(text) : undefined;
   if (!timestamp)
-    throw notOfType(value, type, `A timestamp is text such as "2024-02-29T13:45:00${type.zoned ? "Z" : ""}".`);
+    throw wrongTypeError(value, type, `A timestamp is text such as "2024-02-29T13:45:00${type.zoned ? "Z" : ""}".`);
   if (!Number.isFinite(timestamp.days)) {
-    if (type.digits === 9) throw outOfRange(value, type);
+    if (type.digits === 9) throw outOfRangeError(value, type);
     return temporal.formatTimestamp(timestamp);
   }
   if (timestamp.zoned && !type.zoned)
@@ -228,85 +230,86 @@ function toTimestamp(value: unknown, type: TypeOf<"timestamp">): string {
   if (!timestamp.zoned && type.zoned)
     throw new ValueError(value, "has no time zone", 'Use "timestamp", or add Z or an offset to the value.');
   checkFraction(value, timestamp.nanos, type);
-  if (!fitsInt64(timestamp, type)) throw outOfRange(value, type, "Nanoseconds reach from the year 1677 to 2262.");
+  if (!fitsInt64(timestamp, type))
+    throw outOfRangeError(value, type, "Nanoseconds reach from the year 1677 to 2262.");
   // A fixed number of digits before the Z makes the text sort as the instants do.
   return temporal.formatTimestamp(timestamp, type.digits);
 }
 
-function fitsInt64(timestamp: temporal.Timestamp, type: TypeOf<"timestamp">): boolean {
+function fitsInt64(timestamp: temporal.Timestamp, type: DataTypeOfKind<"timestamp">): boolean {
   if (Math.abs(timestamp.days) < DAYS_THAT_FIT_AS_NANOS) return true;
   // INT96 is read and written as Spark does, through 64 bits of microseconds.
-  const ticks = temporal.ticksOf(timestamp, 9) / powerOfTen(type.int96 ? 3 : 9 - type.digits);
-  if (absolute(ticks) === MAX_INT64) return type.digits === 9; // Otherwise it would stand for an infinity.
+  const ticks = temporal.toEpochTicks(timestamp, 9) / powerOfTen(type.int96 ? 3 : 9 - type.digits);
+  if (absBigInt(ticks) === MAX_INT64) return type.digits === 9; // Otherwise it would stand for an infinity.
   return ticks === BigInt.asIntN(64, ticks);
 }
 
-function checkFraction(value: unknown, nanos: number, type: TypeOf<"time" | "timestamp">): void {
+function checkFraction(value: unknown, nanos: number, type: DataTypeOfKind<"time" | "timestamp">): void {
   const digits = temporal.fractionDigitsOf(nanos);
   if (digits <= type.digits) return;
-  const remedy = `Use "${requiredTypeName({ ...type, digits: digits as TimeDigits })}".`;
+  const remedy = `Use "${formatNonNullType({ ...type, digits: digits as TimeDigits })}".`;
   throw new ValueError(value, `has more than ${type.digits} digits after its seconds`, remedy);
 }
 
-function toBytes(value: unknown, type: TypeOf<"bytes">, origin: Origin): Uint8Array {
+function toBytes(value: unknown, type: DataTypeOfKind<"bytes">, origin: ValueOrigin): Uint8Array {
   const isBase64 = origin === "json" && typeof value === "string";
-  if (!isBase64 && !(value instanceof Uint8Array)) throw notOfType(value, type, "Bytes are a Uint8Array.");
+  if (!isBase64 && !(value instanceof Uint8Array)) throw wrongTypeError(value, type, "Bytes are a Uint8Array.");
   const bytes = isBase64 ? Buffer.from(value, "base64") : Buffer.from(value as Uint8Array);
   // Node's decoder skips what it does not know.
   if (isBase64 && bytes.toString("base64") !== value) throw new ValueError(value, "is not base64");
   if (bytes.length !== (type.length ?? bytes.length))
-    throw new ValueError(value, `does not have the ${plural(type.length!, "byte")} of its column`);
+    throw new ValueError(value, `does not have the ${formatPlural(type.length!, "byte")} of its column`);
   return bytes;
 }
 
-function listConformerFor(type: TypeOf<"list">, origin: Origin): Conformer {
-  const conform = conformerFor(type.element, origin);
+function createListConformer(type: DataTypeOfKind<"list">, origin: ValueOrigin): Conformer {
+  const conform = createConformer(type.element, origin);
   return (value) => {
-    if (!Array.isArray(value)) throw notOfType(value, type);
+    if (!Array.isArray(value)) throw wrongTypeError(value, type);
     const list: unknown[] = [];
     try {
       for (const element of value) list.push(conform(element));
     } catch (error) {
-      throw within(error, list.length);
+      throw prependErrorPath(error, list.length);
     }
     return list;
   };
 }
 
-function mapConformerFor(type: TypeOf<"map">, origin: Origin): Conformer {
-  const conformKey = conformerFor(type.key, origin);
-  const conformValue = conformerFor(type.value, origin);
+function createMapConformer(type: DataTypeOfKind<"map">, origin: ValueOrigin): Conformer {
+  const conformKey = createConformer(type.key, origin);
+  const conformValue = createConformer(type.value, origin);
   const keysAreJson = ["boolean", "float", "list", "map", "struct", "interval"].includes(type.key.kind);
   return (value) => {
-    if (!(value instanceof Map) && !isPlainObject(value)) throw notOfType(value, type);
+    if (!(value instanceof Map) && !isPlainObject(value)) throw wrongTypeError(value, type);
     const map = new Map<unknown, unknown>();
     const entries = value instanceof Map ? [...value] : Object.entries(value);
     for (const [key, element] of entries) {
       try {
         const isName = keysAreJson && !(value instanceof Map);
-        map.set(conformKey(isName ? parseName(key as string, type.key) : key), conformValue(element));
+        map.set(conformKey(isName ? parseMapKey(key as string, type.key) : key), conformValue(element));
       } catch (error) {
-        throw within(error, `[${describe(key)}]`);
+        throw prependErrorPath(error, `[${inspectValue(key)}]`);
       }
     }
     if (map.size < entries.length)
-      throw new ValueError(value, `has two keys that are one ${requiredTypeName(type.key)}`);
+      throw new ValueError(value, `has two keys that are one ${formatNonNullType(type.key)}`);
     return map;
   };
 }
 
-function parseName(name: string, type: DataType): unknown {
+function parseMapKey(name: string, type: DataType): unknown {
   try {
     return parseJson(name);
   } catch {
-    throw notOfType(name, type);
+    throw wrongTypeError(name, type);
   }
 }
 
 /** For a row or a struct. The result has every field, and no other. */
-export function rowConformerFor(fields: Field[], origin: Origin): (value: unknown) => PlainObject {
+export function createRowConformer(fields: SchemaField[], origin: ValueOrigin): (value: unknown) => PlainObject {
   const names = new Set(fields.map(({ name }) => name));
-  const conformers = fields.map(({ name, type }) => ({ name, conform: conformerFor(type, origin) }));
+  const conformers = fields.map(({ name, type }) => ({ name, conform: createConformer(type, origin) }));
   return (value) => {
     if (Object.prototype.toString.call(value) !== "[object Object]" || value instanceof Decimal)
       throw new ValueError(value, "is not an object with fields");
@@ -317,7 +320,7 @@ export function rowConformerFor(fields: Field[], origin: Origin): (value: unknow
       try {
         setField(row, name, conform(getField(given, name)));
       } catch (error) {
-        throw within(error, name);
+        throw prependErrorPath(error, name);
       }
     }
     return row;
@@ -328,6 +331,9 @@ function checkHasNoOtherField(row: PlainObject, names: ReadonlySet<string>): voi
   for (const name in row) {
     if (names.has(name) || row[name] === undefined) continue;
     const problem = `has no place among the columns ${[...names].join(", ").slice(0, 300)}`;
-    throw within(new ValueError(row[name], problem, "Add it to `columns`, or leave it out of the row."), name);
+    throw prependErrorPath(
+      new ValueError(row[name], problem, "Add it to `columns`, or leave it out of the row."),
+      name,
+    );
   }
 }

@@ -1,12 +1,12 @@
 import { MAX_NUMBER_DIGITS } from "../model/limits.ts";
-import { excerpt, formatCount } from "../util/text.ts";
+import { quoteExcerpt, formatCount } from "../util/text.ts";
 
 const DECIMAL_TEXT = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d+))?$/;
 /** A job's bundle has its own copy of the class, so `instanceof` goes by this mark. */
 const BRAND = Symbol.for("howdah.Decimal");
 
 /** C's `%.17g` and its kin print a double with at least this many digits. `toPrecision` takes no more than 100. */
-const FULL_PRINT_DIGITS = { least: 17, most: 100 };
+const FULL_PRECISION_DIGITS = { least: 17, most: 100 };
 /** An amount with no more decimals than this is meant exactly, even if a double could be printed so. */
 const MAX_AMOUNT_DECIMALS = 6;
 
@@ -25,34 +25,34 @@ export class Decimal {
   constructor(value: Decimal | bigint | number | string);
   constructor(unscaled: bigint, scale: number);
   constructor(value: Operand, scale = 0) {
-    const parts = typeof value === "bigint" ? { unscaled: value, scale } : parse(String(value));
+    const parts = typeof value === "bigint" ? { unscaled: value, scale } : parseDecimal(String(value));
     checkScale(parts.scale);
     this.unscaled = parts.unscaled;
     this.scale = parts.scale;
   }
 
   plus(other: Decimal | bigint | number | string): Decimal {
-    const addend = decimalOf(other);
+    const addend = toDecimal(other);
     const scale = Math.max(this.scale, addend.scale);
     return new Decimal(this.round(scale).unscaled + addend.round(scale).unscaled, scale);
   }
 
   minus(other: Decimal | bigint | number | string): Decimal {
-    const { unscaled, scale } = decimalOf(other);
+    const { unscaled, scale } = toDecimal(other);
     return this.plus(new Decimal(-unscaled, scale));
   }
 
   times(other: Decimal | bigint | number | string): Decimal {
-    const { unscaled, scale } = decimalOf(other);
+    const { unscaled, scale } = toDecimal(other);
     return new Decimal(this.unscaled * unscaled, this.scale + scale);
   }
 
   /** The quotient, rounded as by `round(scale)`. */
   dividedBy(other: Decimal | bigint | number | string, scale: number): Decimal {
-    const divisor = decimalOf(other);
+    const divisor = toDecimal(other);
     checkScale(scale);
     const numerator = this.unscaled * powerOfTen(scale + divisor.scale);
-    return new Decimal(roundedQuotient(numerator, divisor.unscaled * powerOfTen(this.scale)), scale);
+    return new Decimal(divideRoundingHalfUp(numerator, divisor.unscaled * powerOfTen(this.scale)), scale);
   }
 
   /** With exactly `scale` digits after the point. A half is rounded away from zero. */
@@ -60,7 +60,7 @@ export class Decimal {
     if (scale === this.scale) return this;
     checkScale(scale);
     if (scale > this.scale) return new Decimal(this.unscaled * powerOfTen(scale - this.scale), scale);
-    return new Decimal(roundedQuotient(this.unscaled, powerOfTen(this.scale - scale)), scale);
+    return new Decimal(divideRoundingHalfUp(this.unscaled, powerOfTen(this.scale - scale)), scale);
   }
 
   /** -1, 0 or 1, as for `Array.prototype.sort`. 1.5 and 1.50 are equal. */
@@ -72,7 +72,7 @@ export class Decimal {
   /** Every digit, and no exponent. */
   toString(): string {
     const sign = this.unscaled < 0n ? "-" : "";
-    const digits = String(absolute(this.unscaled)).padStart(this.scale + 1, "0");
+    const digits = String(absBigInt(this.unscaled)).padStart(this.scale + 1, "0");
     if (this.scale === 0) return sign + digits;
     return `${sign}${digits.slice(0, -this.scale)}.${digits.slice(-this.scale)}`;
   }
@@ -91,7 +91,7 @@ export class Decimal {
     if (hint === "string") return this.toString();
     const nearest = this.toNumber();
     const isExact = hint === "number" && Number.isFinite(nearest) && this.compare(nearest) === 0;
-    if (isExact || isDoubleInFull(this, nearest)) return nearest;
+    if (isExact || isFullPrecisionDouble(this, nearest)) return nearest;
     const problem = hint === "number" ? "has more digits than a number keeps" : "+ and == do not take";
     throw new TypeError(
       `${this.toString()} is a Decimal, which ${problem}. Use its plus, times or compare, String(value) for its digits, or value.toNumber() to round it`,
@@ -115,37 +115,40 @@ export class Decimal {
 }
 
 /** Whether the decimal is the double as it prints, or with surplus digits, as 0.10000000000000001 is 0.1. */
-export function isPrintOf(decimal: Decimal, double: number): boolean {
+export function isPrintedDouble(decimal: Decimal, double: number): boolean {
   if (!Number.isFinite(double)) return false;
   if (decimal.compare(double) === 0) return true;
-  const digits = String(absolute(decimal.unscaled)).slice(0, FULL_PRINT_DIGITS.most);
-  const significant = Math.max(digits.replace(/0+$/, "").length, FULL_PRINT_DIGITS.least);
+  const digits = String(absBigInt(decimal.unscaled)).slice(0, FULL_PRECISION_DIGITS.most);
+  const significant = Math.max(digits.replace(/0+$/, "").length, FULL_PRECISION_DIGITS.least);
   return decimal.compare(double.toPrecision(significant)) === 0;
 }
 
 /** Whether nothing is lost by taking the decimal for that double. */
-export function isDoubleInFull(decimal: Decimal, double: number): boolean {
-  return decimal.scale > MAX_AMOUNT_DECIMALS && decimal.compare(double) !== 0 && isPrintOf(decimal, double);
+export function isFullPrecisionDouble(decimal: Decimal, double: number): boolean {
+  return decimal.scale > MAX_AMOUNT_DECIMALS && decimal.compare(double) !== 0 && isPrintedDouble(decimal, double);
 }
 
 export const isDecimalText = (text: string): boolean => DECIMAL_TEXT.test(text);
 
-const decimalOf = (operand: Operand) => (operand instanceof Decimal ? operand : new Decimal(operand));
+const toDecimal = (operand: Operand) => (operand instanceof Decimal ? operand : new Decimal(operand));
 
-export const absolute = (integer: bigint): bigint => (integer < 0n ? -integer : integer);
+export const absBigInt = (integer: bigint): bigint => (integer < 0n ? -integer : integer);
 
-function parse(text: string): { unscaled: bigint; scale: number } {
+function parseDecimal(text: string): { unscaled: bigint; scale: number } {
   const match = DECIMAL_TEXT.exec(text);
-  if (!match) throw new RangeError(`${excerpt(text)} is not a decimal number`);
+  if (!match) throw new RangeError(`${quoteExcerpt(text)} is not a decimal number`);
   const [, sign = "", whole = "", fraction = "", exponent = "0"] = match;
-  if (whole.length + fraction.length + Math.abs(Number(exponent)) > MAX_NUMBER_DIGITS) throw tooManyDigits(text);
+  if (whole.length + fraction.length + Math.abs(Number(exponent)) > MAX_NUMBER_DIGITS)
+    throw tooManyDigitsError(text);
   const unscaled = BigInt(sign + whole + fraction);
   const scale = fraction.length - Number(exponent);
   return scale >= 0 ? { unscaled, scale } : { unscaled: unscaled * powerOfTen(-scale), scale: 0 };
 }
 
-export function tooManyDigits(text: string): RangeError {
-  return new RangeError(`${excerpt(text)} has more than the limit of ${formatCount(MAX_NUMBER_DIGITS)} digits`);
+export function tooManyDigitsError(text: string): RangeError {
+  return new RangeError(
+    `${quoteExcerpt(text)} has more than the limit of ${formatCount(MAX_NUMBER_DIGITS)} digits`,
+  );
 }
 
 function checkScale(scale: number): void {
@@ -155,7 +158,7 @@ function checkScale(scale: number): void {
   );
 }
 
-function roundedQuotient(numerator: bigint, denominator: bigint): bigint {
-  const magnitude = (2n * absolute(numerator) + absolute(denominator)) / (2n * absolute(denominator));
+function divideRoundingHalfUp(numerator: bigint, denominator: bigint): bigint {
+  const magnitude = (2n * absBigInt(numerator) + absBigInt(denominator)) / (2n * absBigInt(denominator));
   return numerator < 0n === denominator < 0n ? magnitude : -magnitude;
 }

@@ -2,21 +2,21 @@
 
 import { randomUUID } from "node:crypto";
 import { Decimal } from "./decimal.ts";
-import { writtenFormOf } from "./instances.ts";
+import { instanceToPlainValue } from "./class-instances.ts";
 import { formatNumber, parseNumber, SAFE_DIGITS } from "./numbers.ts";
-import { isPlainObject } from "./objects.ts";
-import { checkDepth, ValueError, within } from "./value-error.ts";
+import { isPlainObject } from "./plain-objects.ts";
+import { checkValueDepth, ValueError, prependErrorPath } from "./value-error.ts";
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 /** More digits than are safe. The class is repeated, since V8 then skips ahead instead of trying each position. */
-const LONG_RUN = new RegExp("[\\d.]".repeat(SAFE_DIGITS + 1));
+const LONG_DIGIT_RUN = new RegExp("[\\d.]".repeat(SAFE_DIGITS + 1));
 /** Only such an exponent can take a number beyond the range of a double. */
 const LONG_EXPONENT = /\d[eE][+-]?\d{3,}(?![\w"-])/;
 
 /** As `JSON.parse`, but a number that a double would change is a `bigint` or a `Decimal`. */
 export function parseJson(text: string): unknown {
   const parsed: unknown = JSON.parse(text);
-  if (!LONG_RUN.test(text) && !LONG_EXPONENT.test(text)) return parsed;
+  if (!LONG_DIGIT_RUN.test(text) && !LONG_EXPONENT.test(text)) return parsed;
   // Each such number is parsed as a string with a prefix that no data has, and is then put back.
   const exact: unknown[] = [];
   const prefix = (placeholderPrefix ??= randomUUID());
@@ -42,7 +42,7 @@ export function toIsoText(date: Date): string {
 
 /** Bytes become base64, a `Date` ISO text and a `Map` an object. Throws a `ValueError` for what JSON cannot hold. */
 export function toJson(value: unknown): string {
-  return isPlainJson(value, 0) ? JSON.stringify(value ?? null) : jsonOf(value, 0);
+  return isPlainJson(value, 0) ? JSON.stringify(value ?? null) : stringifyValue(value, 0);
 }
 
 /** Whether `JSON.stringify` writes it exactly. */
@@ -51,14 +51,14 @@ function isPlainJson(value: unknown, depth: number): boolean {
   if (typeof value !== "object")
     return typeof value === "string" || typeof value === "boolean" || value === undefined;
   if (value === null) return true;
-  checkDepth(value, depth);
+  checkValueDepth(value, depth);
   if (Array.isArray(value)) return value.every((element) => isPlainJson(element, depth + 1));
   if (!isPlainObject(value)) return false;
   for (const name in value) if (!isPlainJson(value[name], depth + 1)) return false;
   return true;
 }
 
-function jsonOf(value: unknown, depth: number): string {
+function stringifyValue(value: unknown, depth: number): string {
   if (value === null || value === undefined) return "null";
   if (typeof value === "string" || typeof value === "boolean") return JSON.stringify(value);
   if (typeof value === "number" && !Number.isFinite(value))
@@ -71,32 +71,34 @@ function jsonOf(value: unknown, depth: number): string {
     return formatNumber(value);
   if (value instanceof Uint8Array) return `"${toBase64(value)}"`;
   if (value instanceof Date) return `"${toIsoText(value)}"`;
-  checkDepth(value, depth);
+  checkValueDepth(value, depth);
   if (Array.isArray(value))
-    return `[${Array.from(value, (element, index) => partOf(element, index, depth)).join()}]`;
-  if (value instanceof Map) return objectOf(namedEntriesOf(value), depth);
+    return `[${Array.from(value, (element, index) => stringifyMember(element, index, depth)).join()}]`;
+  if (value instanceof Map) return stringifyObject(toStringKeyedEntries(value), depth);
   if (typeof value !== "object") throw new ValueError(value, "cannot be written, since it is not JSON");
   const isWrittenAsItIs = isPlainObject(value) && typeof value.toJSON !== "function";
-  return isWrittenAsItIs ? objectOf(Object.entries(value), depth) : jsonOf(writtenFormOf(value), depth + 1);
+  return isWrittenAsItIs
+    ? stringifyObject(Object.entries(value), depth)
+    : stringifyValue(instanceToPlainValue(value), depth + 1);
 }
 
-function partOf(value: unknown, step: string | number, depth: number): string {
+function stringifyMember(value: unknown, pathSegment: string | number, depth: number): string {
   try {
-    return jsonOf(value, depth + 1);
+    return stringifyValue(value, depth + 1);
   } catch (error) {
-    throw within(error, step);
+    throw prependErrorPath(error, pathSegment);
   }
 }
 
-function objectOf(entries: [string, unknown][], depth: number): string {
+function stringifyObject(entries: [string, unknown][], depth: number): string {
   const members = entries
     .filter(([, value]) => value !== undefined)
-    .map(([name, value]) => `${JSON.stringify(name)}:${partOf(value, name, depth)}`);
+    .map(([name, value]) => `${JSON.stringify(name)}:${stringifyMember(value, name, depth)}`);
   return `{${members.join()}}`;
 }
 
 /** A key that is not text is named by its own JSON, without quotes. */
-function namedEntriesOf(map: Map<unknown, unknown>): [string, unknown][] {
+function toStringKeyedEntries(map: Map<unknown, unknown>): [string, unknown][] {
   const entries = Array.from(map, ([key, value]): [string, unknown] => {
     const json = toJson(key);
     return [json.startsWith('"') ? (JSON.parse(json) as string) : json, value];

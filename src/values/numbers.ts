@@ -2,7 +2,7 @@
 // digits, and otherwise a `bigint` or a `Decimal`.
 
 import { MAX_NUMBER_DIGITS } from "../model/limits.ts";
-import { Decimal, isPrintOf, tooManyDigits } from "./decimal.ts";
+import { Decimal, isPrintedDouble, tooManyDigitsError } from "./decimal.ts";
 
 export type Numeric = number | bigint | Decimal;
 
@@ -35,14 +35,14 @@ export function parseNumber(text: string): Numeric {
   const hasExponent = text.includes("e") || text.includes("E");
   if (!hasExponent && text.length <= SAFE_DIGITS) return nearest;
   if (!hasExponent && !text.includes(".")) {
-    if (text.length > MAX_NUMBER_DIGITS) throw tooManyDigits(text);
+    if (text.length > MAX_NUMBER_DIGITS) throw tooManyDigitsError(text);
     return Number.isSafeInteger(nearest) ? nearest : BigInt(text);
   }
   if (String(nearest) === text) return nearest;
   const decimal = new Decimal(text);
   // Programs print a double beyond the safe integers with an exponent, and an exact number without.
   const isLarge = Math.abs(nearest) > Number.MAX_SAFE_INTEGER;
-  const isDouble = isLarge ? hasExponent && isPrintOf(decimal, nearest) : decimal.compare(nearest) === 0;
+  const isDouble = isLarge ? hasExponent && isPrintedDouble(decimal, nearest) : decimal.compare(nearest) === 0;
   if (isDouble) return nearest;
   return decimal.scale === 0 ? decimal.unscaled : decimal;
 }

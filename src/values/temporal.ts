@@ -6,7 +6,7 @@ import type { TimeDigits } from "../model/columns/data-type.ts";
 export const NANOS_PER_DAY = 86_400e9;
 const MS_PER_DAY = 86_400_000;
 /** The calendar repeats every 400 years. So a date beyond the range of `Date` is worked out in a nearer cycle. */
-const CYCLE = { years: 400, days: 146_097 };
+const GREGORIAN_CYCLE = { years: 400, days: 146_097 };
 
 // The digits of a date and of a time are read by position, which is several times faster than capturing them.
 const DATE = /^(?:\d{4}|[+-]\d{6,9})-\d\d-\d\d$/;
@@ -39,7 +39,7 @@ const ZERO_CODE = "0".charCodeAt(0);
 const MAX_CACHED_DATES = 20_000;
 const textByDays = new Map<number, string>();
 
-function digitsAt(text: string, start: number, end: number): number {
+function parseDigits(text: string, start: number, end: number): number {
   let number = 0;
   for (let at = start; at < end; at++) number = 10 * number + text.charCodeAt(at) - ZERO_CODE;
   return number;
@@ -49,9 +49,9 @@ export function formatDate(days: number): string {
   const cached = textByDays.get(days);
   if (cached !== undefined) return cached;
   if (!Number.isFinite(days)) return days > 0 ? "infinity" : "-infinity";
-  const cycles = Math.floor(days / CYCLE.days);
-  const date = new Date((days - cycles * CYCLE.days) * MS_PER_DAY);
-  const year = date.getUTCFullYear() + cycles * CYCLE.years;
+  const cycles = Math.floor(days / GREGORIAN_CYCLE.days);
+  const date = new Date((days - cycles * GREGORIAN_CYCLE.days) * MS_PER_DAY);
+  const year = date.getUTCFullYear() + cycles * GREGORIAN_CYCLE.years;
   const yearText = year >= 0 && year <= 9999 ? padded(year, 4) : (year < 0 ? "-" : "+") + padded(Math.abs(year), 6);
   const text = `${yearText}-${TWO_DIGITS[date.getUTCMonth() + 1]}-${TWO_DIGITS[date.getUTCDate()]}`;
   if (textByDays.size === MAX_CACHED_DATES) textByDays.clear();
@@ -60,19 +60,23 @@ export function formatDate(days: number): string {
 }
 
 /** Undefined if there is no such day, as for February 30. The month counts from 1. */
-export function daysOf(year: number, month: number, day: number): number | undefined {
-  const cycles = Math.floor((year - 2000) / CYCLE.years);
-  const nearYear = year - cycles * CYCLE.years;
+export function toEpochDays(year: number, month: number, day: number): number | undefined {
+  const cycles = Math.floor((year - 2000) / GREGORIAN_CYCLE.years);
+  const nearYear = year - cycles * GREGORIAN_CYCLE.years;
   const ms = Date.UTC(nearYear, month - 1, day);
   if (month < 1 || month > 12 || day < 1 || (day > 28 && ms >= Date.UTC(nearYear, month, 1))) return undefined;
-  return ms / MS_PER_DAY + cycles * CYCLE.days;
+  return ms / MS_PER_DAY + cycles * GREGORIAN_CYCLE.days;
 }
 
 export function parseDate(text: string): number | undefined {
   if (!DATE.test(text)) return INFINITIES.get(text);
   const yearEnd = text.length - "-MM-DD".length;
-  const year = yearEnd === 4 ? digitsAt(text, 0, 4) : Number(text.slice(0, yearEnd));
-  return daysOf(year, digitsAt(text, yearEnd + 1, yearEnd + 3), digitsAt(text, yearEnd + 4, yearEnd + 6));
+  const year = yearEnd === 4 ? parseDigits(text, 0, 4) : Number(text.slice(0, yearEnd));
+  return toEpochDays(
+    year,
+    parseDigits(text, yearEnd + 1, yearEnd + 3),
+    parseDigits(text, yearEnd + 4, yearEnd + 6),
+  );
 }
 
 /** The fraction has 0, 3, 6 or 9 digits: the fewest that keep it exact, and at least `leastDigits`. */
@@ -99,14 +103,14 @@ export function fractionDigitsOf(nanos: number): TimeDigits | 0 {
 /** Nanoseconds since midnight. `24:00:00` is allowed, as in SQL. */
 export function parseTime(text: string): number | undefined {
   if (!TIME.test(text)) return undefined;
-  const nanos = nanosAt(text, 0, text.length);
+  const nanos = parseNanosOfDay(text, 0, text.length);
   return nanos <= NANOS_PER_DAY ? nanos : undefined;
 }
 
-function nanosAt(text: string, start: number, end: number): number {
-  const minutes = digitsAt(text, start, start + 2) * 60 + digitsAt(text, start + 3, start + 5);
-  const seconds = minutes * 60 + digitsAt(text, start + 6, Math.min(start + 8, end));
-  let fraction = digitsAt(text, start + FRACTION_START, end);
+function parseNanosOfDay(text: string, start: number, end: number): number {
+  const minutes = parseDigits(text, start, start + 2) * 60 + parseDigits(text, start + 3, start + 5);
+  const seconds = minutes * 60 + parseDigits(text, start + 6, Math.min(start + 8, end));
+  let fraction = parseDigits(text, start + FRACTION_START, end);
   for (let length = end - start; length < FRACTION_START + 9; length++) fraction *= 10;
   return seconds * 1e9 + fraction;
 }
@@ -123,8 +127,8 @@ export function parseTimestamp(text: string): Timestamp | undefined {
   // Most timestamps have a year of four digits and no offset, and need no captures.
   if (PLAIN_TIMESTAMP.test(text)) {
     const zoned = text.endsWith("Z");
-    const days = daysOf(digitsAt(text, 0, 4), digitsAt(text, 5, 7), digitsAt(text, 8, 10));
-    const nanos = nanosAt(text, "YYYY-MM-DDT".length, text.length - Number(zoned));
+    const days = toEpochDays(parseDigits(text, 0, 4), parseDigits(text, 5, 7), parseDigits(text, 8, 10));
+    const nanos = parseNanosOfDay(text, "YYYY-MM-DDT".length, text.length - Number(zoned));
     return days === undefined ? undefined : { days, nanos, zoned };
   }
   const match = TIMESTAMP.exec(text);
@@ -143,12 +147,12 @@ export function parseTimestamp(text: string): Timestamp | undefined {
 }
 
 /** Milliseconds, microseconds or nanoseconds since 1970. The timestamp is finite, and has no more digits than that. */
-export function ticksOf({ days, nanos }: Timestamp, digits: TimeDigits): bigint {
+export function toEpochTicks({ days, nanos }: Timestamp, digits: TimeDigits): bigint {
   const nanosPerTick = 10 ** (9 - digits);
   return BigInt(days) * BigInt(NANOS_PER_DAY / nanosPerTick) + BigInt(nanos / nanosPerTick);
 }
 
-export function timestampOf(ticks: bigint, digits: TimeDigits, zoned: boolean): Timestamp {
+export function fromEpochTicks(ticks: bigint, digits: TimeDigits, zoned: boolean): Timestamp {
   const nanosPerTick = 10 ** (9 - digits);
   const ticksPerDay = BigInt(NANOS_PER_DAY / nanosPerTick);
   const rest = ((ticks % ticksPerDay) + ticksPerDay) % ticksPerDay;

@@ -1,5 +1,5 @@
 import { MAX_VALUE_DEPTH } from "../model/limits.ts";
-import { describe } from "./objects.ts";
+import { inspectValue } from "./plain-objects.ts";
 
 /** A value that cannot be read, carried or written exactly. It gains its path as it passes up through its containers. */
 export class ValueError extends TypeError {
@@ -8,42 +8,42 @@ export class ValueError extends TypeError {
   /** Follows the value in a sentence, as in "is not a whole number". */
   readonly problem: string;
   readonly remedy: string | undefined;
-  readonly #shown: string;
+  readonly #valueText: string;
 
   constructor(value: unknown, problem: string, remedy?: string) {
-    const shown = describe(value);
-    super(sentencesOf(`${shown} ${problem}`, remedy));
-    this.#shown = shown;
+    const shown = inspectValue(value);
+    super(formatMessage(`${shown} ${problem}`, remedy));
+    this.#valueText = shown;
     this.problem = problem;
     this.remedy = remedy;
   }
 
   /** As in `its price, 1.005, has more than 2 decimals`. `owner` takes the place of "its". */
   reason(owner = "its"): string {
-    const subject = this.path === "" ? this.#shown : `${owner} ${this.path.slice(0, 200)}, ${this.#shown},`;
+    const subject = this.path === "" ? this.#valueText : `${owner} ${this.path.slice(0, 200)}, ${this.#valueText},`;
     return `${subject} ${this.problem}`;
   }
 }
 
-const sentencesOf = (reason: string, remedy: string | undefined) =>
+const formatMessage = (reason: string, remedy: string | undefined) =>
   remedy ? `${reason}. ${remedy}` : `${reason}.`;
 
 /** Adds a field's name or a list's index to the front of a `ValueError`'s path. Returns the error, of whatever kind. */
-export function within(error: unknown, step: string | number): unknown {
+export function prependErrorPath(error: unknown, segment: string | number): unknown {
   if (!(error instanceof ValueError)) return error;
   const rest = error.path === "" || error.path.startsWith("[") ? error.path : `.${error.path}`;
-  error.path = (typeof step === "number" ? `[${step}]` : step) + rest;
-  error.message = sentencesOf(error.reason("The field"), error.remedy);
+  error.path = (typeof segment === "number" ? `[${segment}]` : segment) + rest;
+  error.message = formatMessage(error.reason("The field"), error.remedy);
   return error;
 }
 
-export function checkDepth(value: unknown, depth: number): void {
+export function checkValueDepth(value: unknown, depth: number): void {
   if (depth < MAX_VALUE_DEPTH) return;
   throw new ValueError(value, `contains itself, or is nested deeper than the limit of ${MAX_VALUE_DEPTH}`);
 }
 
 /** UTF-8 has no form for half of a surrogate pair, and an encoder would put U+FFFD in its place. */
-export function checkWellFormed(text: string): void {
+export function checkWellFormedText(text: string): void {
   if (text.isWellFormed()) return;
   throw new ValueError(
     text,

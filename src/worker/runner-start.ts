@@ -1,19 +1,19 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
-import { packageFile } from "../system/package-files.ts";
-import { markedNode } from "../system/processes/marks.ts";
-import { allowedEnvironment } from "./environment.ts";
+import { packageFilePath } from "../system/package-files.ts";
+import { buildMarkedNodeCommand } from "../system/processes/marks.ts";
+import { inheritedTaskEnvironment } from "./environment.ts";
 
 export interface StartedRunner {
   child: ChildProcess;
   marks: string[];
 }
 
-let early: StartedRunner | undefined;
+let prestarted: StartedRunner | undefined;
 
 export function startRunner(): StartedRunner {
-  const runner = early;
-  early = undefined;
+  const runner = prestarted;
+  prestarted = undefined;
   if (!runner?.child.connected || runner.child.exitCode !== null || runner.child.signalCode !== null)
     return spawnRunner();
   for (const handle of handlesOf(runner.child)) handle?.ref();
@@ -21,17 +21,20 @@ export function startRunner(): StartedRunner {
 }
 
 /** Starts the first runner before there is a worker for it. If none takes it, it ends with this process. */
-export function startRunnerEarly(): void {
-  early = spawnRunner();
-  early.child.on("error", () => {});
-  for (const handle of handlesOf(early.child)) handle?.unref();
-  process.once("exit", () => early?.child.kill("SIGKILL"));
+export function prestartRunner(): void {
+  prestarted = spawnRunner();
+  prestarted.child.on("error", () => {});
+  for (const handle of handlesOf(prestarted.child)) handle?.unref();
+  process.once("exit", () => prestarted?.child.kill("SIGKILL"));
 }
 
 const handlesOf = (child: ChildProcess) => [child, child.channel, child.stderr as Socket | null];
 
 function spawnRunner(): StartedRunner {
-  const { file, args, env, marks } = markedNode([packageFile("bin/runner.js")], allowedEnvironment());
+  const { file, args, env, marks } = buildMarkedNodeCommand(
+    [packageFilePath("bin/runner.js")],
+    inheritedTaskEnvironment(),
+  );
   const child = spawn(file, args, {
     stdio: ["ignore", "ignore", "pipe", "ipc"],
     detached: true,

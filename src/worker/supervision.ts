@@ -2,87 +2,92 @@
 
 import { HowdahError } from "../model/errors.ts";
 import type { AttemptId, JobId } from "../model/ids.ts";
-import type { AttemptNews, ToRunner } from "../protocol/messages.ts";
-import type { PhaseClock } from "../model/phases.ts";
-import { SilenceTimer } from "../util/silence-timer.ts";
+import type { AttemptEvent, WorkerToRunnerMessage } from "../protocol/messages.ts";
+import type { PhaseTimer } from "../model/attempts/phases.ts";
+import { WatchdogTimer } from "../util/watchdog-timer.ts";
 import type { JobSpec } from "../model/spec.ts";
 import { formatDuration } from "../util/text.ts";
-import type { Outcome, Work } from "../model/work.ts";
+import type { AttemptOutcome, TaskWork } from "../model/attempts/task-work.ts";
 import type { RunnerProcess } from "./runner-process.ts";
 
 /** So that a step which hangs, on a dead mount for instance, gives its place up. */
-const STEP_SILENCE_MS = 30 * 60_000;
-const LAST_WORDS_MS = 500;
+const LIFECYCLE_TASK_TIMEOUT_MS = 30 * 60_000;
+const FINAL_OUTPUT_GRACE_MS = 500;
 
 /** As its worker knows it. */
-export interface Attempt {
+export interface WorkerAttempt {
   id: AttemptId;
   job: JobId;
-  stopper: AbortController;
-  clock: PhaseClock;
-  tell: (news: AttemptNews) => void;
+  abortController: AbortController;
+  phaseTimer: PhaseTimer;
+  emit: (event: AttemptEvent) => void;
 }
 
-interface Limits {
-  silenceMs: number | null;
-  timeMs: number | null;
+interface AttemptTimeouts {
+  inactivityMs: number | null;
+  timeLimitMs: number | null;
   graceMs: number;
 }
 
-export const isTask = ({ kind }: Work): boolean => kind === "map" || kind === "reduce" || kind === "command";
+export const isUserTask = ({ kind }: TaskWork): boolean =>
+  kind === "map" || kind === "reduce" || kind === "command";
 
-export function limitsOf(spec: JobSpec, work: Work, usualGraceMs: number): Limits {
-  const silenceMs = isTask(work) ? spec.silenceTimeoutMs : STEP_SILENCE_MS;
+export function attemptTimeoutsFor(spec: JobSpec, work: TaskWork, defaultGraceMs: number): AttemptTimeouts {
+  const inactivityMs = isUserTask(work) ? spec.silenceTimeoutMs : LIFECYCLE_TASK_TIMEOUT_MS;
   return work.kind === "command" && spec.kind === "command"
-    ? { silenceMs, timeMs: spec.timeLimitMs, graceMs: spec.graceMs ?? usualGraceMs }
-    : { silenceMs, timeMs: null, graceMs: 0 };
+    ? { inactivityMs, timeLimitMs: spec.timeLimitMs, graceMs: spec.graceMs ?? defaultGraceMs }
+    : { inactivityMs, timeLimitMs: null, graceMs: 0 };
 }
 
 /** Rejects if the runner dies or the attempt is stopped. The runner must then be killed. */
-export async function supervise(
+export async function superviseAttempt(
   runner: RunnerProcess,
-  order: ToRunner & { kind: "run" },
-  { id, stopper, clock, tell }: Attempt,
-  { silenceMs, timeMs, graceMs }: Limits,
-): Promise<Outcome> {
+  command: WorkerToRunnerMessage & { kind: "run" },
+  { id, abortController, phaseTimer, emit }: WorkerAttempt,
+  { inactivityMs, timeLimitMs, graceMs }: AttemptTimeouts,
+): Promise<AttemptOutcome> {
   const stopAfter = (limitMs: number | null, reason: (limitMs: number) => HowdahError) =>
-    limitMs === null ? null : new SilenceTimer(limitMs, () => stopper.abort(reason(limitMs)));
-  const warn = () => runner.send({ kind: "terminate", attempt: id, graceMs });
-  const kill = graceMs > 0 ? afterGrace(stopper.signal, graceMs, warn) : stopper.signal;
-  const [silence, deadline] = [stopAfter(silenceMs, timedOut), stopAfter(timeMs, ranTooLong)];
-  const onNews = (news: AttemptNews) => {
-    if (news.kind === "progress") {
-      silence?.reset();
-      clock.enter(news.progress.phase ?? "work");
+    limitMs === null ? null : new WatchdogTimer(limitMs, () => abortController.abort(reason(limitMs)));
+  const requestTermination = () => runner.send({ kind: "terminate", attempt: id, graceMs });
+  const kill =
+    graceMs > 0 ? abortAfterGrace(abortController.signal, graceMs, requestTermination) : abortController.signal;
+  const [inactivityTimer, deadline] = [
+    stopAfter(inactivityMs, inactivityError),
+    stopAfter(timeLimitMs, timeLimitError),
+  ];
+  const onEvent = (event: AttemptEvent) => {
+    if (event.kind === "progress") {
+      inactivityTimer?.reset();
+      phaseTimer.enter(event.progress.phase ?? "work");
     }
-    tell(news);
+    emit(event);
   };
   try {
-    return await runner.run(order, onNews, kill);
+    return await runner.run(command, onEvent, kill);
   } finally {
-    silence?.stop();
+    inactivityTimer?.stop();
     deadline?.stop();
   }
 }
 
 /** Fires a while after `stop`, in which the command may end by itself. */
-function afterGrace(stop: AbortSignal, graceMs: number, warn: () => void): AbortSignal {
+function abortAfterGrace(stop: AbortSignal, graceMs: number, requestTermination: () => void): AbortSignal {
   stop.throwIfAborted();
   const kill = new AbortController();
   stop.addEventListener("abort", () => {
-    warn();
-    setTimeout(() => kill.abort(stop.reason), graceMs + LAST_WORDS_MS).unref();
+    requestTermination();
+    setTimeout(() => kill.abort(stop.reason), graceMs + FINAL_OUTPUT_GRACE_MS).unref();
   });
   return kill.signal;
 }
 
-function ranTooLong(limitMs: number): HowdahError {
+function timeLimitError(limitMs: number): HowdahError {
   return new HowdahError("TIME_LIMIT", `The command was stopped at its time limit of ${formatDuration(limitMs)}.`, {
     remedy: "If it is only slow, raise --time-limit.",
   });
 }
 
-function timedOut(limitMs: number): HowdahError {
+function inactivityError(limitMs: number): HowdahError {
   const message = `The task timed out: it read, wrote and reported nothing for ${formatDuration(limitMs)}.`;
   return new HowdahError("TIMED_OUT", message, {
     remedy: "If it is only slow, have it write to stderr now and then, or raise the time-out.",

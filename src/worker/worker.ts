@@ -1,35 +1,35 @@
 import { statfsSync } from "node:fs";
 import { join } from "node:path";
-import type { CacheOptions, DependencyCache, Lease } from "../cache/cache.ts";
+import type { CacheOptions, DependencyCache, CacheLease } from "../cache/cache.ts";
 import { unlessAborted } from "../util/deferred.ts";
-import { fromFailure, hasCode, systemCode, toFailure } from "../model/errors.ts";
+import { errorFromFailure, hasErrorCode, systemErrorCode, toFailure } from "../model/errors.ts";
 import type { AttemptId, JobId } from "../model/ids.ts";
-import type { Holdings } from "../protocol/link.ts";
-import type { AttemptNews, Order, Report, ToRunner } from "../protocol/messages.ts";
-import { PhaseClock } from "../model/phases.ts";
-import { Redactor, redactorOf } from "../model/secrets/redactor.ts";
+import type { WorkerInventory } from "../protocol/worker-link.ts";
+import type { AttemptEvent, WorkerCommand, AttemptReport, WorkerToRunnerMessage } from "../protocol/messages.ts";
+import { PhaseTimer } from "../model/attempts/phases.ts";
+import { Redactor, getRedactor } from "../model/secrets/redactor.ts";
 import type { Resources } from "../model/spec.ts";
-import type { Grant, Job, Outcome, Work } from "../model/work.ts";
-import { turnToSpawn } from "../system/processes/turns.ts";
-import { JobSite, mapOutputsIn, type Tenancy } from "./job-site.ts";
-import { Launchers } from "./drivers/launchers.ts";
-import { Ledger, type Allotment } from "./ledger.ts";
-import { MapFeed } from "./map-feed.ts";
-import { RunnerPool, type PoolLimits } from "./runner-pool.ts";
-import { isTask, limitsOf, supervise, type Attempt } from "./supervision.ts";
+import type { JobGrant, SubmittedJob, AttemptOutcome, TaskWork } from "../model/attempts/task-work.ts";
+import { waitForSpawnTurn } from "../system/processes/spawn-queue.ts";
+import { WorkerJobContext, mapOutputFolderIn, type JobTenancy } from "./job-context.ts";
+import { LauncherPool } from "./drivers/launcher-pool.ts";
+import { ResourceAllocator, type ResourceAllocation } from "./resource-allocator.ts";
+import { MapOutputBroadcaster } from "./map-output-broadcaster.ts";
+import { RunnerPool, type RunnerPoolLimits } from "./runner-pool.ts";
+import { isUserTask, attemptTimeoutsFor, superviseAttempt, type WorkerAttempt } from "./supervision.ts";
 
-type Launch = Order & { kind: "launch" };
+type LaunchCommand = WorkerCommand & { kind: "launch" };
 
 const KILLED = Symbol("killed");
 
 /** A spare runner is replaced when an attempt ends, or has run for this long. */
 const SHORT_ATTEMPT_MS = 100;
-const WAIT_STATUS_MS = 250;
+const WAIT_STATUS_INTERVAL_MS = 250;
 
 /** What differs between a local run's worker and a cluster's. */
-export interface WorkerHost {
+export interface WorkerContext {
   directory: string;
-  runners: PoolLimits;
+  runners: RunnerPoolLimits;
   capacity: Resources;
   /** Null if tasks are to see whatever GPUs their environment says. */
   gpus: string[] | null;
@@ -37,82 +37,82 @@ export interface WorkerHost {
   tag: string;
   /** For a command that names none. */
   graceMs: number;
-  report(report: Report): void;
+  report(report: AttemptReport): void;
   /** If this rejects, each of the job's attempts fails with that reason. */
-  tenancyFor(job: Job, grant: Grant | undefined): Promise<Tenancy>;
+  resolveTenancy(job: SubmittedJob, grant: JobGrant | undefined): Promise<JobTenancy>;
   /** Called once, when it is first needed. */
   openCache(guard: CacheOptions["guard"]): Promise<DependencyCache>;
 }
 
 /** Runs and supervises attempts. It does no heavy work itself, so it can always answer. */
 export class Worker {
-  readonly #host: WorkerHost;
-  readonly #launchers = new Launchers();
+  readonly #context: WorkerContext;
+  readonly #launchers = new LauncherPool();
   readonly #runners: RunnerPool;
 
-  readonly #sites = new Map<JobId, Promise<JobSite>>();
-  readonly #attempts = new Map<AttemptId, Attempt & { ended: Promise<void> }>();
-  readonly #clearings = new Set<Promise<void>>();
-  readonly #ledger: Ledger;
-  readonly #feeds = new Map<JobId, MapFeed>();
+  readonly #jobs = new Map<JobId, Promise<WorkerJobContext>>();
+  readonly #attempts = new Map<AttemptId, WorkerAttempt & { ended: Promise<void> }>();
+  readonly #pendingCleanups = new Set<Promise<void>>();
+  readonly #allocator: ResourceAllocator;
+  readonly #broadcasters = new Map<JobId, MapOutputBroadcaster>();
   readonly #redactors = new Map<JobId, Redactor>();
   #cache: Promise<DependencyCache> | undefined;
 
-  constructor(host: WorkerHost) {
-    this.#host = host;
-    this.#ledger = new Ledger(host.capacity, host.gpus ?? []);
-    this.#runners = new RunnerPool(this.#launchers.own, host.runners);
+  constructor(context: WorkerContext) {
+    this.#context = context;
+    this.#allocator = new ResourceAllocator(context.capacity, context.gpus ?? []);
+    this.#runners = new RunnerPool(this.#launchers.workerLauncher, context.runners);
   }
 
   cache(): Promise<DependencyCache> {
-    return (this.#cache ??= this.#host.openCache(this.#launchers.own));
+    return (this.#cache ??= this.#context.openCache(this.#launchers.workerLauncher));
   }
 
-  obey(order: Order): void {
-    switch (order.kind) {
+  handleCommand(command: WorkerCommand): void {
+    switch (command.kind) {
       case "open":
-        return this.#open(order.job, order.grant);
+        return this.#openJob(command.job, command.grant);
       case "launch": {
-        const attempt = this.#begin(order);
-        this.#attempts.set(attempt.id, { ...attempt, ended: this.#attempt(order, attempt) });
+        const attempt = this.#createAttempt(command);
+        this.#attempts.set(attempt.id, { ...attempt, ended: this.#runAttempt(command, attempt) });
         return;
       }
       case "maps":
-        return this.#feeds.get(order.job)?.apply(order.update);
+        return this.#broadcasters.get(command.job)?.apply(command.update);
       case "renewed":
-        return void this.#sites.get(order.job)?.then(
-          (site) => site.renew(order.stores),
+        return void this.#jobs.get(command.job)?.then(
+          (jobContext) => jobContext.renewCredentials(command.stores),
           () => {},
         );
       case "pinned":
-        return void this.#sites.get(order.job)?.then(
-          (site) => site.sources.settle(order.versions),
+        return void this.#jobs.get(command.job)?.then(
+          (jobContext) => jobContext.versionPin.pin(command.versions),
           () => {},
         );
       case "kill":
-        return this.#attempts.get(order.attempt)?.stopper.abort(KILLED);
+        return this.#attempts.get(command.attempt)?.abortController.abort(KILLED);
       case "release":
-        return this.#release(order.job);
+        return this.#releaseJob(command.job);
     }
   }
 
-  holdings(): Holdings {
-    return { attempts: [...this.#attempts.keys()], jobs: [...this.#sites.keys()] };
+  inventory(): WorkerInventory {
+    return { attempts: [...this.#attempts.keys()], jobs: [...this.#jobs.keys()] };
   }
 
-  mapOutputsOf(job: JobId): string {
-    return mapOutputsIn(join(this.#host.directory, job));
+  mapOutputFolderOf(job: JobId): string {
+    return mapOutputFolderIn(join(this.#context.directory, job));
   }
 
   /** When this settles, no process of the worker's is left. */
   async close(): Promise<void> {
-    const sparesGone = this.#runners.close();
-    while (this.#sites.size + this.#clearings.size > 0) {
-      for (const job of this.#sites.keys()) this.#release(job);
-      await Promise.all(this.#clearings);
+    const sparesClosed = this.#runners.close();
+    while (this.#jobs.size + this.#pendingCleanups.size > 0) {
+      for (const job of this.#jobs.keys()) this.#releaseJob(job);
+      await Promise.all(this.#pendingCleanups);
     }
     await Promise.all([
-      sparesGone,
+      sparesClosed,
       this.#cache?.then(
         (cache) => cache.close(),
         () => {},
@@ -121,166 +121,190 @@ export class Worker {
     await this.#launchers.close();
   }
 
-  #open(job: Job, grant: Grant | undefined): void {
-    if (this.#sites.has(job.id)) return;
-    const directory = join(this.#host.directory, job.id);
-    const site = this.#host
-      .tenancyFor(job, grant)
+  #openJob(job: SubmittedJob, grant: JobGrant | undefined): void {
+    if (this.#jobs.has(job.id)) return;
+    const directory = join(this.#context.directory, job.id);
+    const jobContext = this.#context
+      .resolveTenancy(job, grant)
       .then(
-        (tenancy) => new JobSite(job, tenancy, directory, this.#launchers.take(tenancy.account), this.#host.tag),
+        (tenancy) =>
+          new WorkerJobContext(
+            job,
+            tenancy,
+            directory,
+            this.#launchers.acquire(tenancy.account),
+            this.#context.tag,
+          ),
       );
-    site.catch(() => {}); // Its attempts report it.
-    this.#sites.set(job.id, site);
-    this.#feeds.set(job.id, new MapFeed());
-    this.#redactors.set(job.id, redactorOf(job.spec));
+    jobContext.catch(() => {}); // Its attempts report it.
+    this.#jobs.set(job.id, jobContext);
+    this.#broadcasters.set(job.id, new MapOutputBroadcaster());
+    this.#redactors.set(job.id, getRedactor(job.spec));
   }
 
-  #begin({ attempt: id, job, work }: Launch): Attempt {
-    const [host, clock] = [this.#host, new PhaseClock()];
+  #createAttempt({ attempt: id, job, work }: LaunchCommand): WorkerAttempt {
+    const [context, phaseTimer] = [this.#context, new PhaseTimer()];
     const jobRedactor = this.#redactors.get(job) ?? new Redactor({});
     const redactor = work.kind === "command" ? jobRedactor.forTask(work.index) : jobRedactor;
-    const tell = (news: AttemptNews) =>
-      host.report({
+    const emit = (event: AttemptEvent) =>
+      context.report({
         attempt: id,
-        news: redactor.news(news),
-        phases: clock.read(),
-        freeScratchBytes: freeBytesAt(host.directory),
+        news: redactor.redactEvent(event),
+        phases: phaseTimer.read(),
+        freeScratchBytes: freeBytesAt(context.directory),
       });
-    return { id, job, clock, stopper: new AbortController(), tell };
+    return { id, job, phaseTimer, abortController: new AbortController(), emit };
   }
 
-  async #attempt(launch: Launch, attempt: Attempt): Promise<void> {
-    const { clock, stopper } = attempt;
-    let lease: Lease | undefined;
-    let allotment: Allotment | undefined;
-    const replenisher = setTimeout(() => this.#runners.replenish(), SHORT_ATTEMPT_MS);
-    let outcome: Outcome;
+  async #runAttempt(launch: LaunchCommand, attempt: WorkerAttempt): Promise<void> {
+    const { phaseTimer, abortController } = attempt;
+    let lease: CacheLease | undefined;
+    let allocation: ResourceAllocation | undefined;
+    const replenishTimer = setTimeout(() => this.#runners.replenish(), SHORT_ATTEMPT_MS);
+    let outcome: AttemptOutcome;
     try {
-      const site = await unlessAborted(this.#sites.get(launch.job)!.catch(blameWorker), stopper.signal);
-      if (runsUserCode(site, launch.work) && site.job.spec.files.length > 0) {
-        clock.enter("download");
-        lease = await this.#acquire(site, attempt);
-        await checkSources(site, lease, attempt);
-        clock.enter("wait");
+      const jobContext = await unlessAborted(
+        this.#jobs.get(launch.job)!.catch(throwAsWorkerFault),
+        abortController.signal,
+      );
+      if (runsUserCode(jobContext, launch.work) && jobContext.job.spec.files.length > 0) {
+        phaseTimer.enter("download");
+        lease = await this.#acquireFiles(jobContext, attempt);
+        await checkSourceVersions(jobContext, lease, attempt);
+        phaseTimer.enter("wait");
       }
-      allotment = await this.#ledger.take(launch.resources, stopper.signal);
-      clock.enter("work");
-      const variables: Record<string, string> = this.#host.gpus
-        ? { CUDA_VISIBLE_DEVICES: allotment.gpus.join(",") }
+      allocation = await this.#allocator.allocate(launch.resources, abortController.signal);
+      phaseTimer.enter("work");
+      const variables: Record<string, string> = this.#context.gpus
+        ? { CUDA_VISIBLE_DEVICES: allocation.gpus.join(",") }
         : {};
-      const files = (lease?.paths ?? []).map((path, index) => ({ name: site.job.spec.files[index]!.name, path }));
+      const files = (lease?.paths ?? []).map((path, index) => ({
+        name: jobContext.job.spec.files[index]!.name,
+        path,
+      }));
       const allowance = { memoryBytes: launch.resources.memory || null, variables };
-      outcome = await this.#run(
-        site,
+      outcome = await this.#runInRunner(
+        jobContext,
         { kind: "run", attempt: launch.attempt, work: launch.work, files, allowance },
         attempt,
       );
     } catch (error) {
       outcome = error === KILLED ? { kind: "killed" } : { kind: "failed", failure: toFailure(error) };
     }
-    allotment?.giveBack();
+    allocation?.release();
     lease?.release(); // Only now: a dying program may still have been reading them.
     this.#attempts.delete(launch.attempt);
-    attempt.tell({ kind: "ended", outcome });
-    clearTimeout(replenisher);
+    attempt.emit({ kind: "ended", outcome });
+    clearTimeout(replenishTimer);
     setImmediate(() => this.#runners.replenish());
   }
 
   /** Meanwhile the attempt's status says what it waits for. No runner is taken yet, so a kill here costs none. */
-  async #acquire({ tenant }: JobSite, attempt: Attempt): Promise<Lease> {
-    const { signal } = attempt.stopper;
+  async #acquireFiles({ tenant }: WorkerJobContext, attempt: WorkerAttempt): Promise<CacheLease> {
+    const { signal } = attempt.abortController;
     const cache = await unlessAborted(this.cache(), signal);
-    let told: string | undefined;
-    const tell = (waitsFor: string | undefined) => {
-      if (waitsFor === told) return;
-      told = waitsFor;
-      attempt.tell({
+    let lastReported: string | undefined;
+    const reportWait = (waitsFor: string | undefined) => {
+      if (waitsFor === lastReported) return;
+      lastReported = waitsFor;
+      attempt.emit({
         kind: "progress",
         progress: { fraction: 0, scratchBytes: 0, status: "", stderrTail: "", waitsFor },
       });
     };
-    const teller = setInterval(() => tell(cache.waitOf(attempt.id, tenant)), WAIT_STATUS_MS);
+    const waitStatusTimer = setInterval(
+      () => reportWait(cache.describeWait(attempt.id, tenant)),
+      WAIT_STATUS_INTERVAL_MS,
+    );
     try {
       return await cache.acquire(attempt.id, tenant, signal);
     } catch (error) {
-      throw hasCode(error, "DISK_FULL") || systemCode(error) ? blameWorker(error) : error;
+      throw hasErrorCode(error, "DISK_FULL") || systemErrorCode(error) ? throwAsWorkerFault(error) : error;
     } finally {
-      clearInterval(teller);
-      tell(undefined);
+      clearInterval(waitStatusTimer);
+      reportWait(undefined);
     }
   }
 
-  async #run(site: JobSite, order: ToRunner & { kind: "run" }, attempt: Attempt): Promise<Outcome> {
-    const { signal } = attempt.stopper;
-    if (!this.#runners.hasOneFor(site)) {
-      await turnToSpawn();
+  async #runInRunner(
+    jobContext: WorkerJobContext,
+    command: WorkerToRunnerMessage & { kind: "run" },
+    attempt: WorkerAttempt,
+  ): Promise<AttemptOutcome> {
+    const { signal } = attempt.abortController;
+    if (!this.#runners.hasRunnerFor(jobContext)) {
+      await waitForSpawnTurn();
       signal.throwIfAborted();
     }
-    const runner = setUp(() => this.#runners.take(site));
+    const runner = runSetupAction(() => this.#runners.acquire(jobContext));
     try {
-      if (runsUserCode(site, order.work)) setUp(() => site.makeFolders(runner));
-      if (order.work.kind === "reduce") this.#feeds.get(site.job.id)?.subscribe(runner.process);
-      const outcome = await supervise(
+      if (runsUserCode(jobContext, command.work)) runSetupAction(() => jobContext.makeFolders(runner));
+      if (command.work.kind === "reduce") this.#broadcasters.get(jobContext.job.id)?.subscribe(runner.process);
+      const outcome = await superviseAttempt(
         runner.process,
-        order,
+        command,
         attempt,
-        limitsOf(site.job.spec, order.work, this.#host.graceMs),
+        attemptTimeoutsFor(jobContext.job.spec, command.work, this.#context.graceMs),
       );
       signal.throwIfAborted();
-      this.#runners.giveBack(runner);
+      this.#runners.release(runner);
       return outcome;
     } catch (error) {
-      await site.scrap(runner, attempt.id);
+      await jobContext.disposeRunner(runner, attempt.id);
       throw error;
     }
   }
 
-  #release(job: JobId): void {
-    const opening = this.#sites.get(job);
+  #releaseJob(job: JobId): void {
+    const opening = this.#jobs.get(job);
     if (!opening) return;
-    this.#sites.delete(job);
-    this.#feeds.delete(job);
+    this.#jobs.delete(job);
+    this.#broadcasters.delete(job);
     this.#redactors.delete(job);
     // What cannot be removed now goes with the worker's folder, whose owner reports it.
-    const clearing = this.#clear(job, opening)
+    const cleanup = this.#cleanUpJob(job, opening)
       .catch(() => {})
-      .finally(() => this.#clearings.delete(clearing));
-    this.#clearings.add(clearing);
+      .finally(() => this.#pendingCleanups.delete(cleanup));
+    this.#pendingCleanups.add(cleanup);
   }
 
-  async #clear(job: JobId, opening: Promise<JobSite>): Promise<void> {
+  async #cleanUpJob(job: JobId, opening: Promise<WorkerJobContext>): Promise<void> {
     const attempts = [...this.#attempts.values()].filter((attempt) => attempt.job === job);
-    for (const { stopper } of attempts) stopper.abort(KILLED);
+    for (const { abortController } of attempts) abortController.abort(KILLED);
     await Promise.all(attempts.map(({ ended }) => ended));
-    const site = await opening;
+    const jobContext = await opening;
     try {
-      await site.clear(this.#runners.takeAllOf(site));
+      await jobContext.dispose(this.#runners.removeIdleRunners(jobContext));
     } finally {
-      this.#launchers.giveBack(site.tenancy.account);
-      await this.#cache?.then((cache) => cache.forget(site.tenant));
+      this.#launchers.release(jobContext.tenancy.account);
+      await this.#cache?.then((cache) => cache.releaseJob(jobContext.tenant));
     }
   }
 }
 
 /** A local job has no other worker to agree with, but an entry that is evicted may come back changed. */
-function checkSources({ sources, tenancy }: JobSite, { versions }: Lease, attempt: Attempt): Promise<void> {
-  const propose = () => (tenancy.cluster ? attempt.tell({ kind: "sources", versions }) : sources.settle(versions));
-  return sources.check(versions, propose, attempt.stopper.signal);
+function checkSourceVersions(
+  { versionPin, tenancy }: WorkerJobContext,
+  { versions }: CacheLease,
+  attempt: WorkerAttempt,
+): Promise<void> {
+  const propose = () => (tenancy.cluster ? attempt.emit({ kind: "sources", versions }) : versionPin.pin(versions));
+  return versionPin.check(versions, propose, attempt.abortController.signal);
 }
 
-const runsUserCode = ({ job }: JobSite, work: Work) =>
-  isTask(work) || (work.kind === "plan" && job.spec.kind === "typescript");
+const runsUserCode = ({ job }: WorkerJobContext, work: TaskWork) =>
+  isUserTask(work) || (work.kind === "plan" && job.spec.kind === "typescript");
 
 /** Nothing of the attempt has run, so another worker may take it, and this one should get no more of the job. */
-function blameWorker(error: unknown): never {
-  throw fromFailure({ ...toFailure(error), isWorkersFault: true });
+function throwAsWorkerFault(error: unknown): never {
+  throw errorFromFailure({ ...toFailure(error), isWorkersFault: true });
 }
 
-function setUp<T>(step: () => T): T {
+function runSetupAction<T>(action: () => T): T {
   try {
-    return step();
+    return action();
   } catch (error) {
-    return blameWorker(error);
+    return throwAsWorkerFault(error);
   }
 }
 

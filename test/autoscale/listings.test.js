@@ -1,9 +1,9 @@
 // States that the real servers of the services tests cannot easily be brought into.
 
 import { expect, test } from "vitest";
-import { jobFor } from "../../src/autoscale/kubernetes/job.ts";
-import { standingOf } from "../../src/autoscale/kubernetes/status.ts";
-import { allocationsIn } from "../../src/autoscale/slurm/queue.ts";
+import { buildWorkerJob } from "../../src/autoscale/kubernetes/worker-job.ts";
+import { toAllocationStatus } from "../../src/autoscale/kubernetes/status.ts";
+import { parseSqueueOutput } from "../../src/autoscale/slurm/squeue.ts";
 import { poolsSchema } from "../../src/server/config/pools.ts";
 
 test.for([
@@ -11,12 +11,12 @@ test.for([
   ["7|RUNNING|UNLIMITED|UNLIMITED|None", { state: "running", time: null }],
   ["7|RUNNING|1:00|INVALID|None", { time: { limitMs: 60_000, leftMs: 0 } }],
   ["7|PENDING|1:00|1:00|ReqNodeNotAvail, Reserved", { state: "queued", reason: "ReqNodeNotAvail, Reserved" }],
-  ["7|SUSPENDED|1:00|0:30|None", { state: "running", fate: null }],
-  ["7|TIMEOUT|1:00|INVALID|TimeLimit", { state: "ended", fate: null }],
-  ["7|PREEMPTED|1:00|0:30|None", { state: "ended", fate: "evicted" }],
-  ["7|OUT_OF_MEMORY|1:00|0:30|OutOfMemory", { state: "ended", fate: "failed" }],
+  ["7|SUSPENDED|1:00|0:30|None", { state: "running", failureKind: null }],
+  ["7|TIMEOUT|1:00|INVALID|TimeLimit", { state: "ended", failureKind: null }],
+  ["7|PREEMPTED|1:00|0:30|None", { state: "ended", failureKind: "evicted" }],
+  ["7|OUT_OF_MEMORY|1:00|0:30|OutOfMemory", { state: "ended", failureKind: "failed" }],
 ])("squeue's line %s", ([line, allocation]) => {
-  expect(allocationsIn("a greeting from a wrapper\n".concat(line, "\n"))).toMatchObject([
+  expect(parseSqueueOutput("a greeting from a wrapper\n".concat(line, "\n"))).toMatchObject([
     { id: "7", ...allocation },
   ]);
 });
@@ -30,11 +30,11 @@ test.for([
   [{ ...exited(137, "Error"), conditions: [{ type: "DisruptionTarget", status: "True" }] }, "evicted", "evicted"],
   [exited(137, "OOMKilled"), "failed", "status 137. OOMKilled"],
   [{ reason: "OutOfcpu", message: "Node didn't have enough" }, "failed", "OutOfcpu: Node didn't have enough"],
-])("a Pod that failed with %j", ([status, fate, reason]) => {
+])("a Pod that failed with %j", ([status, failureKind, reason]) => {
   const pod = { metadata: { name: "p" }, status: { phase: "Failed", ...status } };
-  expect(standingOf({ metadata: {} }, pod)).toEqual({
+  expect(toAllocationStatus({ metadata: {} }, pod)).toEqual({
     state: "ended",
-    fate,
+    failureKind,
     reason: expect.stringContaining(reason),
   });
 });
@@ -49,7 +49,7 @@ test("a pool's own fields are merged into its Pods", () => {
     container: { env: [{ name: "TZ", value: "UTC" }], resources: { limits: { cpu: "2" } } },
   };
   const settings = poolsSchema.parse({ p: { kind: "kubernetes", image: "i", maxWorkers: 1, ...given } }).get("p");
-  const { spec } = jobFor({ name: "p", cluster: "c" }, "1", settings).spec.template;
+  const { spec } = buildWorkerJob({ name: "p", cluster: "c" }, "1", settings).spec.template;
   expect(spec).toMatchObject({ volumes, securityContext: { runAsUser: 5, runAsNonRoot: true } });
   const [{ env, resources }] = spec.containers;
   expect(env.map(({ name }) => name)).toEqual(expect.arrayContaining(["HOWDAH_TOKEN", "TZ"]));

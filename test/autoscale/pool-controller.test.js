@@ -1,9 +1,9 @@
 import { pino } from "pino";
 import { expect, test, vi } from "vitest";
-import { PoolKeeper } from "../../src/autoscale/pool-controller.ts";
+import { PoolController } from "../../src/autoscale/pool-controller.ts";
 
 const manager = vi.hoisted(() => ({}));
-vi.mock("../../src/autoscale/open.ts", () => ({ openPool: async () => manager }));
+vi.mock("../../src/autoscale/create-provider.ts", () => ({ createPoolProvider: async () => manager }));
 
 const SETTINGS = {
   kind: "kubernetes",
@@ -14,8 +14,8 @@ const SETTINGS = {
   gpus: 0,
 };
 
-/** A keeper of one worker at most, under a cluster manager that lists `allocations`. */
-function keep(allocations, usage) {
+/** A controller of one worker at most, under a cluster manager that lists `allocations`. */
+function setUpController(allocations, usage) {
   vi.useFakeTimers({ toFake: ["performance"] });
   const stopped = [];
   Object.assign(manager, {
@@ -25,37 +25,37 @@ function keep(allocations, usage) {
         allocations.push({
           id: String(allocations.length + 1),
           state: "ended",
-          fate: "evicted",
+          failureKind: "evicted",
           reason: "No disk.",
           time: null,
         }),
       ),
     stop: async (ids) => stopped.push(...ids),
-    lastWords: async () => "",
+    describeLogTail: async () => "",
   });
-  const workers = { usageOf: () => usage, retire() {}, noteGone() {} };
-  const keeper = new PoolKeeper("batch", SETTINGS, {
+  const workers = { usageOf: () => usage, retire() {}, handleAllocationEnded() {} };
+  const controller = new PoolController("batch", SETTINGS, {
     log: pino({ level: "silent" }),
-    store: { cluster: { id: 1 }, offer: async () => {} },
+    store: { cluster: { id: 1 }, tryWrite: async () => {} },
     workers,
   });
   async function run(seconds, { isStalled = false, wanted = 0 } = {}) {
     for (let round = 0; round < seconds; round++) {
       vi.advanceTimersByTime(1000);
-      keeper.observe(performance.now(), () => ({ has: () => true }));
-      if (isStalled) keeper.makeWay();
-      keeper.steer(wanted, {}, performance.now());
+      controller.observe(performance.now(), () => ({ has: () => true }));
+      if (isStalled) controller.releaseDrainingWorkers();
+      controller.reconcile(wanted, {}, performance.now());
       await new Promise(setImmediate);
     }
   }
-  return { keeper, stopped, run };
+  return { controller, stopped, run };
 }
 
-const RUNNING = { id: "1", state: "running", fate: null, reason: null, time: null };
-const IDLE = { attempts: 0, usedAt: 0, isLost: false, resources: { cpus: 1 } };
+const RUNNING = { id: "1", state: "running", failureKind: null, reason: null, time: null };
+const IDLE = { attempts: 0, usedAtMs: 0, isLost: false, resources: { cpus: 1 } };
 
 test("a drained worker is kept for the results that it holds, until it is all that keeps the job from going on", async () => {
-  const { stopped, run } = keep([RUNNING], { ...IDLE, isDraining: true });
+  const { stopped, run } = setUpController([RUNNING], { ...IDLE, isDraining: true });
   await run(100);
   expect(stopped).toEqual([]);
   await run(5, { isStalled: true });
@@ -63,14 +63,14 @@ test("a drained worker is kept for the results that it holds, until it is all th
 });
 
 test("a lost worker's allocation is ended, whatever it held", async () => {
-  const { stopped, run } = keep([RUNNING], { ...IDLE, isLost: true });
+  const { stopped, run } = setUpController([RUNNING], { ...IDLE, isLost: true });
   await run(70);
   expect(stopped).toEqual(["1"]);
 });
 
 test("workers that are evicted before they join are launched ever more slowly, and the reason is shown", async () => {
-  const { keeper, run } = keep([], undefined);
+  const { controller, run } = setUpController([], undefined);
   await run(120, { wanted: 1 });
-  expect(keeper.info(performance.now()).problem).toContain("evicted before they join. No disk.");
-  expect(keeper.launches).toBeLessThan(10);
+  expect(controller.info(performance.now()).problem).toContain("evicted before they join. No disk.");
+  expect(controller.launches).toBeLessThan(10);
 });

@@ -1,7 +1,7 @@
 import { appendFileSync, chmodSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { removeTree } from "../../src/storage/local-files.ts";
+import { removeTree } from "../../src/storage/local-fs/file-operations.ts";
 import { archiveOf, FILE } from "../support/archives.js";
 import { openCache } from "../support/cache.js";
 import { startOrigin } from "../support/origin.js";

@@ -1,6 +1,6 @@
 import { utimesSync } from "node:fs";
 import { expect, test } from "vitest";
-import { isPublic } from "../../src/model/sources.ts";
+import { isPublicFile } from "../../src/model/files/shipped-files.ts";
 import { openCache } from "../support/cache.js";
 import { startOrigin } from "../support/origin.js";
 
@@ -153,5 +153,5 @@ test.for([
   ["https://a.test/pub/%252e%252e/private", false],
   ["http://a.test/pub/x", false],
 ])("whether %s is below https://a.test/pub/", ([source, expected]) => {
-  expect(isPublic({ source }, ["https://a.test/pub/"])).toBe(expected);
+  expect(isPublicFile({ source }, ["https://a.test/pub/"])).toBe(expected);
 });

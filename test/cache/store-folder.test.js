@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { perform } from "../../src/cache/fetcher/perform.ts";
-import { removeTree } from "../../src/storage/local-files.ts";
+import { executeFetcherRequest } from "../../src/cache/fetcher/execute.ts";
+import { removeTree } from "../../src/storage/local-fs/file-operations.ts";
 import { sandbox } from "../support/sandbox.js";
 import { startHdfs } from "../support/webhdfs.js";
 
@@ -15,19 +15,19 @@ test("a folder whose first waiter is refused half-way is copied afresh for the n
     authorization: null,
     store: { kind: "hdfs", nameNodes: [hdfs.nameNodes[0].url], user, token: null },
   }));
-  const link = {
+  const callbacks = {
     signal: new AbortController().signal,
-    route: async (lastWasRefused) => (lastWasRefused && routes.shift(), routes[0] ?? null),
-    room: () => Promise.reject(new Error("what was cleared still counts")),
+    nextRoute: async (lastWasRefused) => (lastWasRefused && routes.shift(), routes[0] ?? null),
+    requestSpace: () => Promise.reject(new Error("what was cleared still counts")),
     progress() {},
-    retrying() {},
+    onRetry() {},
   };
   const found = { version: null, sha256: null, bytes: 10, isFolder: true, archive: null };
-  const order = { kind: "fetch", label: url, ...found, stallMs: 30_000, avoid: [], roomBytes: 33_000 };
+  const request = { kind: "fetch", label: url, ...found, stallMs: 30_000, avoid: [], roomBytes: 33_000 };
   const draft = box.path("draft");
   mkdirSync(draft);
   onTestFinished(() => removeTree(draft));
 
-  expect(await perform(order, draft, link)).toMatchObject({ bytes: 10, items: 4 });
+  expect(await executeFetcherRequest(request, draft, callbacks)).toMatchObject({ bytes: 10, items: 4 });
   expect([routes.length, readFileSync(`${draft}/content/sub/b`, "utf8")]).toEqual([1, "closed"]);
 });

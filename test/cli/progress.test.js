@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Pace } from "../../src/cli/progress.ts";
+import { RateEstimator } from "../../src/cli/output/progress.ts";
 import { HOWDAH, IN_OUT, sandbox } from "../support/sandbox.js";
 
 const ON_A_TERMINAL = [
@@ -40,7 +40,7 @@ test.for([
 });
 
 test("the pace follows recent progress, and survives long gaps and a step back", () => {
-  const pace = new Pace();
+  const pace = new RateEstimator();
   expect(pace.observe(0, 0)).toBeNull();
   expect(pace.observe(60_000, 0.5)).toBe(0.5 / 60_000);
   expect(pace.observe(100_000, 0.5)).toBe(0.5 / 100_000);

@@ -2,8 +2,8 @@
 
 import { readdirSync, statSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { readLogs } from "../../src/client/cluster/job-logs.ts";
-import { SEGMENT_BYTES } from "../../src/model/stdout-segments.ts";
+import { streamJobLogs } from "../../src/client/cluster/job-logs.ts";
+import { STDOUT_SEGMENT_BYTES } from "../../src/model/attempts/stdout-segments.ts";
 import { all, textOf } from "../support/cluster.js";
 import { sandbox, sh } from "../support/sandbox.js";
 
@@ -35,14 +35,14 @@ test("the stdout of 2,000 tasks takes two requests", async () => {
   const attempts = Array.from({ length: 2000 }, (_, index) => attemptOf(index, `${index}\n`));
   const read = vi.fn(reader(attempts));
   const pages = [pageOf(attempts.slice(1000)), pageOf(attempts.slice(0, 1000))];
-  expect(await textOf(readLogs(source(pages, read)))).toBe(attempts.map(({ text }) => text).join(""));
+  expect(await textOf(streamJobLogs(source(pages, read)))).toBe(attempts.map(({ text }) => text).join(""));
   expect(read).toHaveBeenCalledTimes(2);
 });
 
 test("stdout stays in order when answers are short, or leave ranges out", async () => {
   const attempts = ["one ", "a", "three ", "b", "c"].map((text, index) => attemptOf(index, text));
   const read = async (ranges) => reader(attempts, 2)(ranges.slice(0, 2));
-  expect(await textOf(readLogs(source([pageOf(attempts)], read)))).toBe("one athree bc");
+  expect(await textOf(streamJobLogs(source([pageOf(attempts)], read)))).toBe("one athree bc");
 });
 
 test("a follower goes on without a running task whose worker is silent, and loses none of its stdout", async () => {
@@ -51,7 +51,7 @@ test("a follower goes on without a running task whose worker is silent, and lose
   const read = vi.fn(reader([silent]));
   read.mockResolvedValueOnce([{ failure }, { offset: 0, bytes: Buffer.from("second") }]);
   const pages = [pageOf([], [silent, other]), pageOf([attemptOf(0, "first")], [other])];
-  const chunks = await all(readLogs(source(pages, read, { interleave: true })));
+  const chunks = await all(streamJobLogs(source(pages, read, { interleave: true })));
   expect(chunks.map(({ bytes, gap }) => [String(bytes), gap])).toEqual([
     ["second", null],
     ["first", null],
@@ -60,7 +60,7 @@ test("a follower goes on without a running task whose worker is silent, and lose
 
 test("a local job does not keep stdout that its reader has taken", async () => {
   const box = sandbox({ "scratch/.keep": "" });
-  const bytes = 3 * SEGMENT_BYTES;
+  const bytes = 3 * STDOUT_SEGMENT_BYTES;
   const script = `head -c ${bytes} /dev/zero; until test -e go; do sleep 0.02; done; echo end`;
   const run = box.start("exec", "--scratch", "scratch", sh(script));
   await expect.poll(() => run.stdout.length).toBe(bytes);

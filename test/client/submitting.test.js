@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Submitter } from "../../src/client/cluster/submit.ts";
+import { JobSubmitter } from "../../src/client/cluster/submit.ts";
 import { commandJob } from "../../src/client/specs/command-job.ts";
 import { sandbox } from "../support/sandbox.js";
 
@@ -21,7 +21,7 @@ test("a file that a pipeline's steps ship is hashed and uploaded once", async ()
   };
   const pipeline = { kind: "pipeline", files: [], steps, intermediate: null, result: null };
 
-  await new Submitter(connection, {}).submit(pipeline);
+  await new JobSubmitter(connection, {}).submit(pipeline);
   expect([hashes.length, new Set(hashes).size]).toEqual([4, 1]);
   expect(uploads).toEqual([`/files/${hashes[0]}`]);
 });

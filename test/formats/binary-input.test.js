@@ -1,16 +1,16 @@
 import { deflateSync, gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { int32, sized, toBuffer, vSized } from "../../src/records/byte-strings.ts";
-import { markedRecords } from "../../src/formats/text/marked-records.ts";
-import { writeHeader } from "../../src/formats/sequence-file/header.ts";
-import { SequenceWriter } from "../../src/formats/sequence-file/writer.ts";
-import { parseStream } from "../../src/formats/typed-bytes/stream-parser.ts";
-import { pieceEncoder } from "../../src/formats/codecs/encoders.ts";
+import { int32, withInt32Length, toBuffer, withVIntLength } from "../../src/records/byte-strings.ts";
+import { createXmlRecordParser } from "../../src/formats/text/xml-records.ts";
+import { encodeSequenceFileHeader } from "../../src/formats/sequence-file/header.ts";
+import { SequenceFileWriter } from "../../src/formats/sequence-file/writer.ts";
+import { parseStream } from "../../src/formats/input/stream-parser.ts";
+import { createBufferCompressor } from "../../src/formats/codecs/compressors.ts";
 import { planSplits } from "../../src/formats/input/splits.ts";
 import { Wasm } from "../../src/records/wasm.ts";
 import { MiB } from "../../src/model/limits.ts";
-import { bothOf, WRITABLE } from "../../src/model/record-formats.ts";
+import { uniformWritableTypes, WRITABLE } from "../../src/model/record-formats.ts";
 import { seeded } from "../support/arbitraries.js";
 import { damages, outcomeOf, sourceOf } from "../support/damage.js";
 import { readPairs } from "../support/pairs.js";
@@ -27,14 +27,19 @@ function read(box, name, bytes, format, splitAt) {
 
 describe("SequenceFiles", () => {
   const STORED = { kind: "sequence", as: "stored" };
-  const HEADER = { types: bothOf(WRITABLE.text), sync: "sixteen bytes \xff\0", codec: null, inBlocks: false };
+  const HEADER = {
+    types: uniformWritableTypes(WRITABLE.text),
+    sync: "sixteen bytes \xff\0",
+    codec: null,
+    inBlocks: false,
+  };
 
   async function write(pairs, codec, inBlocks, blockBytes = 60) {
     const pieces = [];
     const file = { write: (bytes) => void pieces.push(bytes), finish() {} };
-    const encode = codec && (await pieceEncoder(codec));
-    const writer = new SequenceWriter(file, { ...HEADER, codec, inBlocks, encode, blockBytes });
-    for (const [key, value] of pairs) await writer.append(vSized(key), vSized(value));
+    const encode = codec && (await createBufferCompressor(codec));
+    const writer = new SequenceFileWriter(file, { ...HEADER, codec, inBlocks, encode, blockBytes });
+    for (const [key, value] of pairs) await writer.append(withVIntLength(key), withVIntLength(value));
     await writer.finish();
     return Buffer.concat(pieces);
   }
@@ -83,8 +88,8 @@ describe("SequenceFiles", () => {
     }
   });
 
-  const header = (more) => writeHeader({ ...HEADER, ...more });
-  const record = (key, value) => int32(key.length + value.length) + sized(key) + value;
+  const header = (more) => encodeSequenceFileHeader({ ...HEADER, ...more });
+  const record = (key, value) => int32(key.length + value.length) + withInt32Length(key) + value;
   const deflated = (bytes) => deflateSync(bytes, { level: 1 }).toString("latin1");
 
   test.for([
@@ -92,10 +97,15 @@ describe("SequenceFiles", () => {
     ["an empty file", () => "", "INPUT_CORRUPT", "empty"],
     ["an old version", () => "SEQ\x04", "UNSUPPORTED", "version 4"],
     ["another codec", () => header({ codec: "lz4" }).replace("Lz4", "Lzo"), "UNSUPPORTED", "LzoCodec"],
-    ["a record of 2 GB", () => header() + int32(2 ** 31 - 1) + sized("\0"), "INPUT_CORRUPT", "limit of 128 MiB"],
+    [
+      "a record of 2 GB",
+      () => header() + int32(2 ** 31 - 1) + withInt32Length("\0"),
+      "INPUT_CORRUPT",
+      "limit of 128 MiB",
+    ],
     [
       "a record over a job's limit",
-      () => header() + record("\0", vSized("x".repeat(MiB + 1))),
+      () => header() + record("\0", withVIntLength("x".repeat(MiB + 1))),
       "LINE_TOO_LONG",
       "1 MiB",
     ],
@@ -166,7 +176,7 @@ describe("the XML reader", () => {
       const source = sourceOf(Buffer.from(text), 16_384 + readBytes);
       const pairs = [];
       const reading = async () => {
-        const format = markedRecords({ kind: "matched", begin, end }, MiB);
+        const format = createXmlRecordParser({ kind: "matched", begin, end }, MiB);
         for await (const batch of parseStream(source, Buffer.alloc(20_000), format)) pairs.push(...batch);
       };
       if (found.at(-1)?.[2] === "") {

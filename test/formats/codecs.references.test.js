@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compressChunk, decompressChunk } from "../../src/formats/codecs/chunk-codecs.ts";
+import { compressChunk, decompressChunk } from "../../src/formats/codecs/snappy-lz4.ts";
 import { compressibleBytes, seeded } from "../support/arbitraries.js";
 import { referencePython } from "../support/references.js";
 import { sandbox } from "../support/sandbox.js";

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { deflateSync, gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { encodeBlocks } from "../../src/formats/codecs/block-framing.ts";
+import { encodeHadoopBlocks } from "../../src/formats/codecs/hadoop-block-framing.ts";
 import { Wasm } from "../../src/records/wasm.ts";
 import { MiB } from "../../src/model/limits.ts";
 import { seeded } from "../support/arbitraries.js";
@@ -79,7 +79,7 @@ test.for([
   ["lz4", "a.lz4"],
 ])("text after whole %s blocks is called that", async ([codec, name]) => {
   for (const text of ["\n", "end\n", "log rotated\n"]) {
-    const bytes = Buffer.concat([encodeBlocks(codec, Buffer.from(SAMPLE)), Buffer.from(text)]);
+    const bytes = Buffer.concat([encodeHadoopBlocks(codec, Buffer.from(SAMPLE)), Buffer.from(text)]);
     await expect(decode(sandbox(), name, bytes)).rejects.toThrow(
       `other bytes follow the end of whole ${codec} data`,
     );

@@ -4,9 +4,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ShapeObserver } from "../../src/sdk/output/shape-observer.ts";
 import { parseColumns } from "../../src/sdk/parse-columns.ts";
-import { rowConformerFor } from "../../src/values/conform.ts";
+import { createRowConformer } from "../../src/values/conform.ts";
 import { Decimal } from "../../src/values/decimal.ts";
-import { typeName } from "../../src/model/columns/data-type.ts";
+import { formatDataType } from "../../src/model/columns/data-type.ts";
 import { inferColumns } from "../../src/model/columns/infer-columns.ts";
 import { mergeShapes } from "../../src/model/columns/row-shape.ts";
 import { inferenceResult } from "../../src/protocol/schemas/inference.ts";
@@ -22,7 +22,7 @@ function shapeOf(rows, input = [], task = 0) {
 function typeOf(values, inputType) {
   const input = inputType ? parseColumns({ c: inputType }) : [];
   const rows = values.map((c) => ({ c }));
-  return typeName(inferColumns(shapeOf(rows, input), input)[0].type);
+  return formatDataType(inferColumns(shapeOf(rows, input), input)[0].type);
 }
 
 const nested = (depth) => (depth === 0 ? 1 : [nested(depth - 1)]);
@@ -107,7 +107,7 @@ test("the columns do not depend on how rows are divided among tasks, or on which
       return inferColumns([...inTurn, inTurn[0]].reduce(mergeShapes), input);
     });
     expect(merged).toEqual(whole);
-    if (whole !== "BAD_JOB") tasks.flat().forEach(rowConformerFor(whole, "job"));
+    if (whole !== "BAD_JOB") tasks.flat().forEach(createRowConformer(whole, "job"));
   };
   const tasks = fc.array(fc.array(row, { minLength: 1, maxLength: 3 }), { minLength: 1, maxLength: 4 });
   fc.assert(fc.property(tasks, inputs, fc.array(fc.nat(), { minLength: 4, maxLength: 4 }), holds), seeded(1000));

@@ -1,9 +1,9 @@
-// CSV and TSV as people and programs save them. test/formats/cells.test.js has the forms of single cells.
+// CSV and TSV as people and programs save them. test/formats/cell-parser.test.js has the forms of single cells.
 
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { csvColumnNames, readCsv as readSplit } from "../../src/formats/csv/reader.ts";
-import { wholeOf } from "../../src/formats/text/text.ts";
+import { readCsvColumnNames, readCsv as readSplit } from "../../src/formats/csv/reader.ts";
+import { wholeFileSplit } from "../../src/formats/text/reader.ts";
 import { csv, tsv } from "../../src/sdk/formats.ts";
 import { seeded } from "../support/arbitraries.js";
 import { fileWith, readCsv, reader, rowsIn } from "../support/csv.js";
@@ -260,7 +260,7 @@ describe("names", () => {
     expect({ ...row }).toEqual({ full_name: "a", userId: "b", orderid: "c", zip: "d", column_5: "e", proto: "f" });
     const aliases = ["Full Name", "userid", "OrderID", "ZIP", "__proto__"];
     expect(aliases.map((alias) => row[alias])).toEqual(["a", "b", "c", "d", "f"]);
-    expect(await csvColumnNames(reader.opener, await fileWith(text), csv())).toEqual(Object.keys(row));
+    expect(await readCsvColumnNames(reader.opener, await fileWith(text), csv())).toEqual(Object.keys(row));
   });
 
   test("repeated names are numbered, and each can be read as it is written", async () => {
@@ -277,7 +277,7 @@ describe("names", () => {
 
   test("with an empty list of columns, each row is an empty object", async () => {
     const rows = [];
-    const split = wholeOf(await fileWith(CLEAN));
+    const split = wholeFileSplit(await fileWith(CLEAN));
     await readSplit(reader.opener, reader.opener, split, {}, [], ({ records }) => rows.push(...records) >= 0);
     expect(rows).toEqual([{}, {}]);
   });

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { csv, tsv } from "../../src/sdk/formats.ts";
-import { conformerFor } from "../../src/values/conform.ts";
+import { createConformer } from "../../src/values/conform.ts";
 import { Decimal } from "../../src/values/decimal.ts";
 import { formatTime, formatTimestamp } from "../../src/values/temporal.ts";
 import { COUNTER, Counters } from "../../src/model/counters.ts";
@@ -105,7 +105,7 @@ test("a format with columns reads back exactly what it wrote, or refuses to writ
   const counts = { read: 0, refused: 0 };
   const holds = async ({ columns, rows }, chosen, splitBytes) => {
     const format = csv({ columns, ...chosen });
-    const conformers = fieldsOf(format).map(({ type }) => conformerFor(type, "job"));
+    const conformers = fieldsOf(format).map(({ type }) => createConformer(type, "job"));
     const values = rows.map((row) => row.map((value, index) => conformers[index](value)));
     let text;
     try {

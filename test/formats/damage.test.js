@@ -3,12 +3,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { RecordReader } from "../../src/formats/input/record-reader.ts";
-import { wholeOf } from "../../src/formats/text/text.ts";
+import { wholeFileSplit } from "../../src/formats/text/reader.ts";
 import { Wasm } from "../../src/records/wasm.ts";
-import { BadRecord } from "../../src/sdk/calling.ts";
+import { BadRecord } from "../../src/sdk/runtime/invoke-job.ts";
 import { csv, jsonLines } from "../../src/sdk/formats.ts";
 import { MiB } from "../../src/model/limits.ts";
-import { fileStore } from "../../src/storage/file-store.ts";
+import { fileStore } from "../../src/storage/local-fs/file-store.ts";
 import { seeded } from "../support/arbitraries.js";
 import { damages, outcomeOf } from "../support/damage.js";
 import { textsOf } from "../support/fuzz.js";
@@ -19,7 +19,7 @@ const reader = new RecordReader(new Wasm(MiB, MiB), () => {});
 async function read(box, content, format) {
   box.write({ data: content });
   const records = [];
-  await reader.read(wholeOf(await fileStore.stat(box.path("data"))), format, (batch) => {
+  await reader.read(wholeFileSplit(await fileStore.stat(box.path("data"))), format, (batch) => {
     records.push(...batch.records);
     return true;
   });

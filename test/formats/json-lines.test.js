@@ -5,7 +5,7 @@ import { Decimal } from "../../src/values/decimal.ts";
 import { MiB } from "../../src/model/limits.ts";
 
 const parser = new JsonLinesParser(new Wasm(MiB, MiB));
-const parse = (text) => parser.parse([text], { text, isSuspect: false }, 1).records[0];
+const parse = (text) => parser.parse([text], { text, hasInvalidUtf8: false }, 1).records[0];
 
 test.for([
   ["9007199254740993", 9007199254740993n],

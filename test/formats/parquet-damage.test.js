@@ -3,8 +3,8 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ByteBuilder } from "../../src/formats/parquet/bytes.ts";
-import { CODEC } from "../../src/formats/parquet/metadata.ts";
+import { ByteBuilder } from "../../src/formats/parquet/encodings/bytes.ts";
+import { PARQUET_CODEC } from "../../src/formats/parquet/metadata.ts";
 import { readParquetSchema } from "../../src/formats/parquet/reader.ts";
 import { MAX_PARQUET_FOOTER_BYTES, MAX_PARQUET_PAGE_BYTES, MAX_VALUE_DEPTH } from "../../src/model/limits.ts";
 import { seeded } from "../support/arbitraries.js";
@@ -109,7 +109,7 @@ test.for([0, 3, 11, 100])("a file that is cut to %d bytes is refused", async (le
 
 test("a page over the limit is refused", async () => {
   const pages = [page(1, int32s(1), { uncompressedBytes: MAX_PARQUET_PAGE_BYTES + 1 })];
-  expect(await outcomeOf(rowsOf(fileOf([leaf("required", "a")], 1, [pages], CODEC.gzip)))).toEqual({
+  expect(await outcomeOf(rowsOf(fileOf([leaf("required", "a")], 1, [pages], PARQUET_CODEC.gzip)))).toEqual({
     code: "UNSUPPORTED",
     message:
       "Howdah does not support a Parquet page over the limit of 256 MiB, which the column a of in.parquet has.",

@@ -1,7 +1,7 @@
 // Seeded random tables go between Howdah, pyarrow and DuckDB. random_tables.py makes them.
 
 import { beforeAll, afterAll, describe, expect, test } from "vitest";
-import { rowConformerFor } from "../../src/values/conform.ts";
+import { createRowConformer } from "../../src/values/conform.ts";
 import { narrowDecimal, narrowInteger } from "../../src/values/numbers.ts";
 import { seeded } from "../support/arbitraries.js";
 import { copyOf, parquetOf, rowsOf, schemaOf, shown } from "../support/parquet.js";
@@ -75,7 +75,7 @@ answer(made)`);
   test("what pyarrow writes is read, with and without columns", async () => {
     for (const { seed, fields, rows } of tables) {
       const file = fileOf(seed, "arrow");
-      const conformed = rows.map(rowConformerFor(fields, "job"));
+      const conformed = rows.map(createRowConformer(fields, "job"));
       expect((await schemaOf(file)).fields, `seed ${seed}`).toEqual(fields);
       expect(shown(await rowsOf(file)), `seed ${seed}`).toEqual(shown(rows));
       expect(shown(await rowsOf(file, fields)), `seed ${seed}`).toEqual(shown(conformed));

@@ -2,12 +2,18 @@
 
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { compressChunk } from "../../src/formats/codecs/chunk-codecs.ts";
-import { CODEC, CONVERTED, ENCODING, PAGE, PHYSICAL } from "../../src/formats/parquet/metadata.ts";
+import { compressChunk } from "../../src/formats/codecs/snappy-lz4.ts";
+import {
+  PARQUET_CODEC,
+  CONVERTED_TYPE,
+  ENCODING,
+  PAGE_TYPE,
+  PHYSICAL_TYPE,
+} from "../../src/formats/parquet/metadata.ts";
 import { readParquet } from "../../src/formats/parquet/reader.ts";
-import { BadRecord } from "../../src/sdk/calling.ts";
+import { BadRecord } from "../../src/sdk/runtime/invoke-job.ts";
 import { Decimal } from "../../src/values/decimal.ts";
-import { typeName } from "../../src/model/columns/data-type.ts";
+import { formatDataType } from "../../src/model/columns/data-type.ts";
 import { outcomeOf } from "../support/damage.js";
 import { fileOf, footerOf, group, int32s, leaf, levels, page, withFooter } from "../support/parquet-parts.js";
 import { copyOf, inputOf, parquetOf, rowsOf, schemaOf } from "../support/parquet.js";
@@ -15,9 +21,9 @@ import { copyOf, inputOf, parquetOf, rowsOf, schemaOf } from "../support/parquet
 const fixture = (name) => readFileSync(new URL(`../fixtures/${name}`, import.meta.url));
 const reasonsOf = (rows) => rows.map((row) => (row instanceof BadRecord ? row.message : row));
 const sized = (...values) => Buffer.concat(values.flatMap((bytes) => [int32s(bytes.length), bytes]));
-const LIST = { convertedType: CONVERTED.list };
-const MAP = { convertedType: CONVERTED.map };
-const TEXT = { type: PHYSICAL.byteArray, convertedType: CONVERTED.utf8 };
+const LIST = { convertedType: CONVERTED_TYPE.list };
+const MAP = { convertedType: CONVERTED_TYPE.map };
+const TEXT = { type: PHYSICAL_TYPE.byteArray, convertedType: CONVERTED_TYPE.utf8 };
 
 test("what release 0.1.0 wrote is read whole, and so is a copy of it", async () => {
   const file = fixture("stored/output-0.1.0.parquet");
@@ -79,7 +85,7 @@ describe("older shapes of nested types", () => {
     ["a map with no values", group("required", "a", [group("repeated", "map", [n])], MAP), "list<int32>", [1, 2]],
   ])("%s", async ([, column, type, first]) => {
     const file = fileOf([column], 2, [twoRows]);
-    expect(typeName((await schemaOf(file)).fields[0].type)).toBe(type);
+    expect(formatDataType((await schemaOf(file)).fields[0].type)).toBe(type);
     expect(await rowsOf(file)).toEqual([{ a: first }, { a: [] }]);
   });
 
@@ -89,7 +95,7 @@ describe("older shapes of nested types", () => {
   });
 
   test("a map that is annotated as MAP_KEY_VALUE", async () => {
-    const column = group("required", "a", [entries], { convertedType: CONVERTED.mapKeyValue });
+    const column = group("required", "a", [entries], { convertedType: CONVERTED_TYPE.mapKeyValue });
     const rows = await rowsOf(fileOf([column], 2, [twoRows, twoRows]));
     expect(rows).toEqual([{ a: new Map([1, 2].map((value) => [value, value])) }, { a: new Map() }]);
   });
@@ -132,8 +138,11 @@ test("a page of version 2 that says it is not compressed is read whether it is o
     isCompressed: false,
   };
   for (const body of [int32s(1, 2), Buffer.from(compressChunk("snappy", int32s(1, 2)))]) {
-    const pages = [page(2, body, { type: PAGE.dataV2, dataV2, uncompressedBytes: 8 })];
-    expect(await rowsOf(fileOf([leaf("required", "a")], 2, [pages], CODEC.snappy))).toEqual([{ a: 1 }, { a: 2 }]);
+    const pages = [page(2, body, { type: PAGE_TYPE.dataV2, dataV2, uncompressedBytes: 8 })];
+    expect(await rowsOf(fileOf([leaf("required", "a")], 2, [pages], PARQUET_CODEC.snappy))).toEqual([
+      { a: 1 },
+      { a: 2 },
+    ]);
   }
 });
 
@@ -143,7 +152,12 @@ test("LZ4 is read with Hadoop's frames and without", async () => {
   const framed = (bytes) => [bigEndian(compressed(bytes).length), compressed(bytes)];
   const hadoop = [bigEndian(8), ...framed(int32s(1)), ...framed(int32s(2)), bigEndian(4), ...framed(int32s(3))];
   for (const body of [Buffer.concat(hadoop), compressed(int32s(1, 2, 3))]) {
-    const file = fileOf([leaf("required", "a")], 3, [[page(3, body, { uncompressedBytes: 12 })]], CODEC.lz4);
+    const file = fileOf(
+      [leaf("required", "a")],
+      3,
+      [[page(3, body, { uncompressedBytes: 12 })]],
+      PARQUET_CODEC.lz4,
+    );
     expect(await rowsOf(file)).toEqual([{ a: 1 }, { a: 2 }, { a: 3 }]);
   }
 });
@@ -154,7 +168,7 @@ test("an INT96 that overflowed in Spark is read as Spark reads it, and is copied
   const value = Buffer.alloc(12);
   value.writeBigInt64LE((julianMicros % 86_400_000_000n) * 1000n);
   value.writeInt32LE(Number(julianMicros / 86_400_000_000n), 8);
-  const file = fileOf([leaf("required", "a", { type: PHYSICAL.int96 })], 1, [[page(1, value)]]);
+  const file = fileOf([leaf("required", "a", { type: PHYSICAL_TYPE.int96 })], 1, [[page(1, value)]]);
   expect(await rowsOf(file)).toEqual([{ a: "+290337-07-10T01:46:40.000001Z" }]);
   expect((await copyOf(file, { compress: "none" })).includes(value)).toBe(true);
 });
@@ -184,7 +198,7 @@ describe("a value that cannot be kept spoils only its row", () => {
   });
 
   test("a time that no day has", async () => {
-    const column = leaf("required", "a", { convertedType: CONVERTED.timeMillis });
+    const column = leaf("required", "a", { convertedType: CONVERTED_TYPE.timeMillis });
     const rows = await rowsOf(fileOf([column], 2, [[page(2, int32s(-1, 1))]]));
     expect(reasonsOf(rows)).toEqual(["its a, -1, is not a time of day", { a: "00:00:00.001" }]);
   });
@@ -243,7 +257,7 @@ describe("columns", () => {
   });
 
   test("parse another writer's JSON, which is text without them", async () => {
-    const column = leaf("required", "a", { type: PHYSICAL.byteArray, convertedType: CONVERTED.json });
+    const column = leaf("required", "a", { type: PHYSICAL_TYPE.byteArray, convertedType: CONVERTED_TYPE.json });
     const text = '{ "n": 9007199254740993 }';
     const file = fileOf([column], 1, [[page(1, sized(Buffer.from(text)))]]);
     expect(await rowsOf(file)).toEqual([{ a: text }]);
@@ -252,11 +266,11 @@ describe("columns", () => {
 });
 
 test.for([
-  ["LZO compression", ({ rowGroups }) => (rowGroups[0].columns[1].metadata.codec = CODEC.lzo)],
+  ["LZO compression", ({ rowGroups }) => (rowGroups[0].columns[1].metadata.codec = PARQUET_CODEC.lzo)],
   ["encryption", ({ rowGroups }) => (rowGroups[0].columns[1].encryption = {})],
   ["another file", ({ rowGroups }) => (rowGroups[0].columns[1].filePath = "other.parquet")],
   ["GEOGRAPHY", ({ schema }) => (schema[2].logicalType = { geography: {} })],
-  ["the annotation date", ({ schema }) => (schema[2].convertedType = CONVERTED.date)],
+  ["the annotation date", ({ schema }) => (schema[2].convertedType = CONVERTED_TYPE.date)],
   ["two columns share", ({ schema }) => (schema[3].name = Buffer.from("odd"))],
 ])("a column with %s fails only a read that wants it", async ([cause, change]) => {
   const row = { id: 1, odd: Buffer.from("x"), last: true };

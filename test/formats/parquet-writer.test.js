@@ -1,10 +1,10 @@
 // The references tests compare the writer with pyarrow and DuckDB.
 
 import { expect, test } from "vitest";
-import { fromFloat16, toFloat16 } from "../../src/formats/parquet/float16.ts";
-import { parquetWriter } from "../../src/formats/parquet/writer.ts";
+import { fromFloat16, toFloat16 } from "../../src/formats/parquet/encodings/float16.ts";
+import { createParquetFileOpener } from "../../src/formats/parquet/writer.ts";
 import { parseColumns } from "../../src/sdk/parse-columns.ts";
-import { rowConformerFor } from "../../src/values/conform.ts";
+import { createRowConformer } from "../../src/values/conform.ts";
 import { Decimal } from "../../src/values/decimal.ts";
 import { footerOf } from "../support/parquet-parts.js";
 import { parquetOf, rowsOf, schemaOf, shown } from "../support/parquet.js";
@@ -54,7 +54,7 @@ test.for(["snappy", "gzip", "zstd", "none"])("every type comes back from %s, nes
   const { fields } = await schemaOf(file);
   expect(fields).toEqual(parseColumns(columns));
   expect(shown(await rowsOf(file))).toEqual(shown(rows));
-  expect(shown(await rowsOf(file, columns))).toEqual(shown(rows.map(rowConformerFor(fields, "job"))));
+  expect(shown(await rowsOf(file, columns))).toEqual(shown(rows.map(createRowConformer(fields, "job"))));
 });
 
 test("every half-precision float keeps its bits", () => {
@@ -106,7 +106,7 @@ test("a column has a dictionary where that pays, until it is full", async () => 
 test("a row group is given away once it has many rows, or many bytes", async () => {
   const groupSizesOf = async (columns, count, rowAt) => {
     const pieces = [];
-    const file = (await parquetWriter(parseColumns(columns)))((bytes) => pieces.push(bytes));
+    const file = (await createParquetFileOpener(parseColumns(columns)))((bytes) => pieces.push(bytes));
     for (let index = 0; index < count; index++) file.write(rowAt(index));
     expect(pieces).toHaveLength(1);
     file.finish();

@@ -1,10 +1,14 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { folderTextsOf, folderValuesFor, inferFolderType } from "../../src/formats/input/folder-columns.ts";
-import { foldersOf, folderValuesOf } from "../../src/sdk/output/hive-folders.ts";
+import {
+  collectFolderTexts,
+  resolveFolderValues,
+  inferFolderType,
+} from "../../src/formats/input/folder-columns.ts";
+import { toPartitionPath, parsePartitionValues } from "../../src/sdk/output/hive-partitions.ts";
 import { RowSpool } from "../../src/formats/output/row-spool.ts";
 import { parseColumns } from "../../src/sdk/parse-columns.ts";
-import { typeName } from "../../src/model/columns/data-type.ts";
+import { formatDataType } from "../../src/model/columns/data-type.ts";
 import { seeded } from "../support/arbitraries.js";
 import { textsOf } from "../support/fuzz.js";
 import { sandbox } from "../support/sandbox.js";
@@ -12,9 +16,9 @@ import { sandbox } from "../support/sandbox.js";
 test("any name and text come back from their folder", () => {
   const texts = textsOf([..."a/=%41 ._+é\n\\😀", "null", "__HIVE_DEFAULT_PARTITION__"], 5);
   const holds = (name, text) => {
-    const folders = foldersOf({ [name]: text }, [name]);
+    const folders = toPartitionPath({ [name]: text }, [name]);
     expect(folders).toMatch(/^[^_./][^/]*\/$/);
-    expect([...folderValuesOf(`/out/${folders}part`)]).toEqual([[name, text]]);
+    expect([...parsePartitionValues(`/out/${folders}part`)]).toEqual([[name, text]]);
   };
   fc.assert(fc.property(texts.filter(Boolean), fc.option(texts), holds), seeded(500));
 });
@@ -25,7 +29,7 @@ test.for([
   ["/out/day=1.steps/count/f", "/out/day=1.steps/count", ""],
   ["s3://bucket/t/a=1/name=x.csv", "s3://bucket/t", "a"],
 ])("the file %s, read as part of %s, has the folder columns %j", ([path, base, names]) => {
-  expect([...folderTextsOf([path], [base]).keys()].join()).toBe(names);
+  expect([...collectFolderTexts([path], [base]).keys()].join()).toBe(names);
 });
 
 test.for([
@@ -37,12 +41,12 @@ test.for([
   [["1.10"], "string?"],
   [["1e3"], "string?"],
 ])("folders with the values %j are of the type %s", ([texts, type]) => {
-  expect(typeName(inferFolderType(new Set(texts), undefined))).toBe(type);
+  expect(formatDataType(inferFolderType(new Set(texts), undefined))).toBe(type);
 });
 
 test("a declared column takes its folder's value whatever the case of its name, or the folder is named", () => {
   const valuesIn = (path) =>
-    folderValuesFor(path, parseColumns({ storeid: "string" }), parseColumns({ storeId: "int64" }));
+    resolveFolderValues(path, parseColumns({ storeid: "string" }), parseColumns({ storeId: "int64" }));
   expect(valuesIn("/t/storeid=007/f")).toEqual(new Map([["storeId", 7n]]));
   expect(() => valuesIn("/t/storeid=x/f")).toThrow(
     "/t/storeid=x/f is in a folder whose storeId, 'x', is not of the type",

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { splitWarnings } from "../../src/formats/input/split-warnings.ts";
+import { findSplitWarnings } from "../../src/formats/input/split-warnings.ts";
 import { planSplits } from "../../src/formats/input/splits.ts";
 import { MiB } from "../../src/model/limits.ts";
 
@@ -11,7 +11,7 @@ async function warningsFor(sizes, splitting = {}, reading = {}) {
     ...reading,
   };
   const plan = await planSplits(files, input);
-  return splitWarnings(files, input, plan.length);
+  return findSplitWarnings(files, input, plan.length);
 }
 
 const filesOf = (count, size) => Object.fromEntries(Array.from({ length: count }, (_, at) => [`/f${at}`, size]));

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Cursor, Malformed, readWhole, vInt } from "../../src/records/byte-strings.ts";
-import { conversionTo } from "../../src/formats/typed-bytes/forms.ts";
-import { FramedReader } from "../../src/formats/typed-bytes/framed-reader.ts";
-import { showTyped, takeTyped } from "../../src/formats/typed-bytes/typed-bytes.ts";
-import { meaningOf } from "../../src/formats/typed-bytes/writables.ts";
+import { ByteCursor, MalformedDataError, readWhole, vInt } from "../../src/records/byte-strings.ts";
+import { getPayloadConversion } from "../../src/formats/typed-bytes/payload-conversion.ts";
+import { BinaryOutputReader } from "../../src/formats/typed-bytes/binary-output-reader.ts";
+import { formatTypedValue, readTypedValue } from "../../src/formats/typed-bytes/typed-bytes.ts";
+import { getWritableSerializer } from "../../src/formats/typed-bytes/writables.ts";
 import { Wasm } from "../../src/records/wasm.ts";
 import { MiB } from "../../src/model/limits.ts";
 import { WRITABLE } from "../../src/model/record-formats.ts";
@@ -40,10 +40,10 @@ const { value: values } = fc.letrec((tie) => {
 
 function read(framing, stream, readBytes = MiB) {
   const source = sourceOf(Buffer.from(stream, "latin1"), readBytes);
-  return wasm.scoped(() => {
-    const reader = new FramedReader(wasm, framing);
+  return wasm.withAllocationScope(() => {
+    const reader = new BinaryOutputReader(wasm, framing);
     return collectPairs(wasm, async (sink) => {
-      const unfinished = await reader.pour(source, sink, "the mapper's output");
+      const unfinished = await reader.readInto(source, sink, "the mapper's output");
       if (unfinished) throw unfinished;
     });
   });
@@ -70,7 +70,7 @@ test.for([
         return;
       }
       expect(join(value)).toBe(damaged);
-      if (framing === "typed") for (const each of value.flat()) expect(showTyped(each)).toBeTypeOf("string");
+      if (framing === "typed") for (const each of value.flat()) expect(formatTypedValue(each)).toBeTypeOf("string");
     });
     await fc.assert(property, seeded(300));
   },
@@ -103,7 +103,7 @@ test.for([
   ["08 00000002 0101 09 0200 ff", "[1, [false]]"],
   ["0a 00000003 03 0000000a 0101 03 00000009 0102 03 0000000a 0103", "{9=2, 10=3}"],
   ["90 00000001 ab", "ab"],
-])("typed bytes %s are printed as %s", ([stored, shown]) => expect(showTyped(hex(stored))).toBe(shown));
+])("typed bytes %s are printed as %s", ([stored, shown]) => expect(formatTypedValue(hex(stored))).toBe(shown));
 
 test.for([
   [WRITABLE.text, "02 c3a9", "c3a9", "07 00000002 c3a9", "02 c3a9"],
@@ -120,8 +120,8 @@ test.for([
   ],
   ["a.B", "beef", null, "32 00000009 00000003 612e42 beef", "beef"],
 ])("%s reaches programs as in Hadoop", ([writable, stored, line, typed, raw]) => {
-  const payload = readWhole(hex(stored), "it", (cursor) => meaningOf(writable).read(cursor, 1));
-  const as = (form) => conversionTo(form, writable)(payload);
+  const payload = readWhole(hex(stored), "it", (cursor) => getWritableSerializer(writable).read(cursor, 1));
+  const as = (form) => getPayloadConversion(form, writable)(payload);
   expect([as("typed"), as("raw")]).toEqual([hex(typed), hex(raw)]);
   if (line) expect(as("line")).toBe(hex(line));
   else expect(() => as("line")).toThrow('the Java class "a.B"');
@@ -140,18 +140,18 @@ test("any bytes are either refused as an object of a class, or can be given in e
   const accepted = new Set();
   const property = fc.property(stored, (serialized) => {
     for (const writable of Object.values(WRITABLE)) {
-      const { read: readOne, serialize, show, toTyped } = meaningOf(writable);
+      const { read: readOne, serialize, show, toTyped } = getWritableSerializer(writable);
       const parse = (text) => readWhole(text, "it", (cursor) => readOne(cursor, 1));
       let payload;
       try {
         payload = parse(serialized);
       } catch (error) {
-        if (error instanceof Malformed || error.code === "UNSUPPORTED") continue;
+        if (error instanceof MalformedDataError || error.code === "UNSUPPORTED") continue;
         throw error;
       }
       accepted.add(writable);
       expect([parse(serialize(payload)), typeof show(payload)]).toEqual([payload, "string"]);
-      expect(readWhole(toTyped(payload), "it", takeTyped)).toBe(toTyped(payload));
+      expect(readWhole(toTyped(payload), "it", readTypedValue)).toBe(toTyped(payload));
     }
   });
   fc.assert(property, seeded(600));
@@ -161,7 +161,7 @@ test("any bytes are either refused as an object of a class, or can be given in e
 test("a variable-length integer is read as it was written", () => {
   const property = fc.property(fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n), fc.nat(63), (whole, shift) => {
     const value = whole >> BigInt(shift);
-    const cursor = new Cursor(vInt(value));
+    const cursor = new ByteCursor(vInt(value));
     expect([BigInt(cursor.vLong()), cursor.isAtEnd]).toEqual([value, true]);
     if (Number.isSafeInteger(Number(value))) expect(vInt(Number(value))).toBe(cursor.bytes);
   });

@@ -1,19 +1,19 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { HADOOPS_OPTIONS } from "../../src/hadoop/streaming/arguments.ts";
-import { FORMAT_CLASSES } from "../../src/hadoop/streaming/format-tables.ts";
-import { HONOURED } from "../../src/hadoop/streaming/property-catalogue.ts";
+import { HADOOP_STREAMING_OPTIONS } from "../../src/hadoop/streaming/arguments.ts";
+import { SUPPORTED_CLASSES } from "../../src/hadoop/compatibility/supported-classes.ts";
+import { SUPPORTED_PROPERTIES } from "../../src/hadoop/compatibility/property-catalogue.ts";
 import { streamingJob } from "../../src/hadoop/streaming/streaming-job.ts";
-import { expandBraces } from "../../src/storage/globs.ts";
+import { expandBraces } from "../../src/storage/listing/globs.ts";
 import { jobSpec } from "../../src/protocol/schemas/spec.ts";
 import { seeded } from "../support/arbitraries.js";
 import { sandbox } from "../support/sandbox.js";
 
-const PROPERTIES = Object.values(HONOURED)
+const PROPERTIES = Object.values(SUPPORTED_PROPERTIES)
   .flatMap((table) => Object.keys(table))
   .flatMap((name) => expandBraces(name.replaceAll("*", "x")))
   .filter((name) => !/^(fs|dfs)\./.test(name));
-const CLASSES = Object.values(FORMAT_CLASSES).flat();
+const CLASSES = Object.values(SUPPORTED_CLASSES).flat();
 
 const pieces = (...choices) =>
   fc.array(fc.constantFrom(...choices), { maxLength: 6 }).map((parts) => parts.join(""));
@@ -55,7 +55,7 @@ const value = fc.oneof(
 const setting = fc.oneof(
   fc.tuple(
     fc
-      .constantFrom(...HADOOPS_OPTIONS, "-memory", "-cpus", "-gpus", "-priority", "-queue", "-after")
+      .constantFrom(...HADOOP_STREAMING_OPTIONS, "-memory", "-cpus", "-gpus", "-priority", "-queue", "-after")
       .map((name) => `-${name}`),
     value,
   ),

@@ -1,11 +1,16 @@
 import { format } from "prettier";
-import { CURRENT_NAMES } from "../../src/hadoop/conf/renamed-properties.ts";
-import { HADOOPS_OPTIONS } from "../../src/hadoop/streaming/arguments.ts";
-import * as commands from "../../src/hadoop/streaming/command-tables.ts";
-import { DIFFERENCES } from "../../src/hadoop/streaming/differences.ts";
-import { FORMAT_CLASSES } from "../../src/hadoop/streaming/format-tables.ts";
-import { HONOURED, NOT_PROVIDED, REFUSED, WITHOUT_EFFECT } from "../../src/hadoop/streaming/property-catalogue.ts";
-import { NOT_PROVIDED_SHELL_COMMANDS, SHELL_COMMANDS } from "../../src/hadoop/fs-shell/usage.ts";
+import { CURRENT_NAME_BY_DEPRECATED } from "../../src/hadoop/conf/deprecated-properties.ts";
+import { HADOOP_STREAMING_OPTIONS } from "../../src/hadoop/streaming/arguments.ts";
+import * as commands from "../../src/hadoop/commands/command-tables.ts";
+import { DIFFERENCES_FROM_HADOOP } from "../../src/hadoop/compatibility/differences.ts";
+import { SUPPORTED_CLASSES } from "../../src/hadoop/compatibility/supported-classes.ts";
+import {
+  SUPPORTED_PROPERTIES,
+  UNSUPPORTED_PROPERTIES,
+  REJECTED_PROPERTIES,
+  IGNORED_PROPERTIES,
+} from "../../src/hadoop/compatibility/property-catalogue.ts";
+import { UNSUPPORTED_FS_SHELL_COMMANDS, FS_SHELL_COMMANDS } from "../../src/hadoop/fs-shell/command-table.ts";
 import { HADOOP_VERSION } from "../../src/model/hadoop-home.ts";
 
 const code = (text) => `\`${text.trim()}\``;
@@ -52,24 +57,24 @@ export function compatibilityPage() {
     "## Commands",
     table(
       ["Command", "Does"],
-      Object.entries(commands.COMMANDS).flatMap(([tool, own]) =>
+      Object.entries(commands.COMMANDS_BY_TOOL).flatMap(([tool, own]) =>
         Object.entries(own).map(([name, meaning]) => [code(`${tool} ${name}`), sentence(meaning)]),
       ),
     ),
     table(
       ["Command", "Options"],
       [
-        ["`mapred streaming`", codes(HADOOPS_OPTIONS.map((name) => `-${name}`))],
-        ["`mapred job`", forms(commands.JOB_OPTIONS)],
-        ["`mapred queue`", forms(commands.QUEUE_OPTIONS)],
-        ["`yarn application`", forms(commands.APPLICATION_OPTIONS)],
-        ["`yarn logs`", forms(commands.LOGS_OPTIONS)],
+        ["`mapred streaming`", codes(HADOOP_STREAMING_OPTIONS.map((name) => `-${name}`))],
+        ["`mapred job`", forms(commands.MAPRED_JOB_OPTIONS)],
+        ["`mapred queue`", forms(commands.MAPRED_QUEUE_OPTIONS)],
+        ["`yarn application`", forms(commands.YARN_APPLICATION_OPTIONS)],
+        ["`yarn logs`", forms(commands.YARN_LOGS_OPTIONS)],
       ],
     ),
     insteadTable({
-      ...commands.NOT_PROVIDED_COMMANDS,
+      ...commands.UNSUPPORTED_COMMANDS,
       ...Object.fromEntries(
-        Object.entries(commands.NOT_PROVIDED_JOB_OPTIONS).map(([name, instead]) => [
+        Object.entries(commands.UNSUPPORTED_MAPRED_JOB_OPTIONS).map(([name, instead]) => [
           `mapred job -${name}`,
           instead,
         ]),
@@ -79,43 +84,43 @@ export function compatibilityPage() {
     "## The file shell",
     table(
       ["Command", "Does"],
-      Object.entries(SHELL_COMMANDS).map(([name, [form, meaning]]) => [
+      Object.entries(FS_SHELL_COMMANDS).map(([name, [form, meaning]]) => [
         code(`-${name} ${form}`),
         sentence(meaning),
       ]),
     ),
-    insteadTable(NOT_PROVIDED_SHELL_COMMANDS, "-"),
+    insteadTable(UNSUPPORTED_FS_SHELL_COMMANDS, "-"),
 
     "## Classes",
     "Each may be given with any of Hadoop's packages. Any other class is refused.",
     table(
       ["Role", "Classes"],
-      Object.entries(FORMAT_CLASSES).map(([role, names]) => [role, codes(names)]),
+      Object.entries(SUPPORTED_CLASSES).map(([role, names]) => [role, codes(names)]),
     ),
 
     "## Properties",
     `\`{a,b}\` stands for each of its words, and \`*\` for any text. A property that is not listed is the user's own, and is passed to the programs.
 It gets a warning if it is a near miss of a listed name, or if a job sets it and it starts with \`mapreduce.\`, \`mapred.\` or \`stream.\`.`,
-    ...Object.entries(HONOURED).flatMap(([heading, properties]) => [
+    ...Object.entries(SUPPORTED_PROPERTIES).flatMap(([heading, properties]) => [
       `### ${heading}`,
       propertyTable("Meaning", properties),
     ]),
     "### Without effect",
-    propertyTable("Why", WITHOUT_EFFECT),
+    propertyTable("Why", IGNORED_PROPERTIES),
     "### Without effect, and warned of",
     "There is no warning if it is off, or comes from the site's files.",
-    propertyTable("Instead", NOT_PROVIDED),
+    propertyTable("Instead", UNSUPPORTED_PROPERTIES),
     "### Refused",
-    propertyTable("Instead", REFUSED),
+    propertyTable("Instead", REJECTED_PROPERTIES),
     "### Old names",
     "Either name sets the same value, and programs see both.",
     table(
       ["Old", "Current"],
-      [...CURRENT_NAMES].toSorted(([a], [b]) => (a < b ? -1 : 1)).map((names) => names.map(code)),
+      [...CURRENT_NAME_BY_DEPRECATED].toSorted(([a], [b]) => (a < b ? -1 : 1)).map((names) => names.map(code)),
     ),
 
     "## Deliberate differences",
-    ...Object.entries(DIFFERENCES).flatMap(([heading, rows]) => [
+    ...Object.entries(DIFFERENCES_FROM_HADOOP).flatMap(([heading, rows]) => [
       `### ${heading}`,
       table(["Hadoop", "Howdah"], rows),
     ]),

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ruleFor } from "../../src/hadoop/streaming/property-checks.ts";
+import { findPropertyRule } from "../../src/hadoop/compatibility/property-checks.ts";
 import { PROJECT } from "../support/sandbox.js";
 import { compatibilityPage } from "./compatibility-page.js";
 
@@ -21,5 +21,5 @@ test("every property that the code looks up is listed as honoured", () => {
     )
     .filter((name) => !name.includes("${"));
   expect(names.length).toBeGreaterThan(50);
-  expect(names.filter((name) => ruleFor(name)?.standing !== "honoured")).toEqual([]);
+  expect(names.filter((name) => findPropertyRule(name)?.support !== "honoured")).toEqual([]);
 });

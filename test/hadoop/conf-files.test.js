@@ -2,15 +2,15 @@
 
 import fc from "fast-check";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { linesOf } from "../../src/client/specs/items.ts";
-import { authorizationFor } from "../../src/client/netrc.ts";
+import { readLineItems } from "../../src/client/specs/array-items.ts";
+import { findAuthorizationHeader } from "../../src/client/netrc.ts";
 import { readConfFile } from "../../src/hadoop/conf/conf-file.ts";
-import { Properties } from "../../src/hadoop/conf/properties.ts";
-import { findToken } from "../../src/hadoop/conf/tokens.ts";
-import { toBuffer, vInt, vSized } from "../../src/records/byte-strings.ts";
+import { HadoopProperties } from "../../src/hadoop/conf/properties.ts";
+import { findDelegationToken } from "../../src/hadoop/conf/delegation-tokens.ts";
+import { toBuffer, vInt, withVIntLength } from "../../src/records/byte-strings.ts";
 import { readEnvFile } from "../../src/system/env-file.ts";
 import { parseSettings } from "../../src/server/config/parse.ts";
-import { STARTER_FILE } from "../../src/server/config/schema.ts";
+import { DEFAULT_SETTINGS_FILE } from "../../src/server/config/schema.ts";
 import { seeded } from "../support/arbitraries.js";
 import { damages } from "../support/damage.js";
 import { textsOf, verdictOf } from "../support/fuzz.js";
@@ -29,7 +29,7 @@ function reading(read) {
 
 function loginIn(path) {
   vi.stubEnv("NETRC", path);
-  const header = authorizationFor(new URL("https://files.test/"));
+  const header = findAuthorizationHeader(new URL("https://files.test/"));
   return header && Buffer.from(header.slice("Basic ".length), "base64").toString();
 }
 
@@ -79,7 +79,7 @@ test("a configuration file gives back its properties, and a damaged one gives pr
 
 describe("references between properties", () => {
   function propertiesOf(values) {
-    const properties = new Properties(() => {});
+    const properties = new HadoopProperties(() => {});
     for (const [name, value] of Object.entries(values)) properties.set(name, value);
     return properties;
   }
@@ -94,7 +94,7 @@ describe("references between properties", () => {
               inner === name ? all : fill(inner, [...path, name]),
             );
       const wanted = fill("a", []);
-      expect(verdictOf(() => propertiesOf(values).text("a") ?? "")).toMatchObject(
+      expect(verdictOf(() => propertiesOf(values).getString("a") ?? "")).toMatchObject(
         wanted.includes("<circle>") ? { code: "BAD_OPTION" } : { value: wanted },
       );
     });
@@ -103,13 +103,15 @@ describe("references between properties", () => {
 
   test("cannot multiply into all time or memory", () => {
     const levels = Array.from({ length: 19 }, (_, level) => [`p${level + 1}`, `\${p${level}}`.repeat(10)]);
-    expect(propertiesOf({ ...Object.fromEntries(levels), p0: "", top: "<${p19}>" }).text("top")).toBe("<>");
-    expect(() => propertiesOf({ a: "x".repeat(1e6), b: "${a}".repeat(1000) }).text("b")).toThrow("limit of 1 MiB");
+    expect(propertiesOf({ ...Object.fromEntries(levels), p0: "", top: "<${p19}>" }).getString("top")).toBe("<>");
+    expect(() => propertiesOf({ a: "x".repeat(1e6), b: "${a}".repeat(1000) }).getString("b")).toThrow(
+      "limit of 1 MiB",
+    );
   });
 
   test("a fraction is never made of a letter alone", () => {
     const properties = propertiesOf({ float: "0.5f", letter: "f" });
-    expect([properties.fraction("float"), verdictOf(() => properties.fraction("letter")).code]).toEqual([
+    expect([properties.getFraction("float"), verdictOf(() => properties.getFraction("letter")).code]).toEqual([
       0.5,
       "BAD_OPTION",
     ]);
@@ -117,12 +119,12 @@ describe("references between properties", () => {
 });
 
 test("a token file of either format gives its token, and one that is cut short gives none", () => {
-  const read = reading((path) => findToken(["wanted"], path));
+  const read = reading((path) => findDelegationToken(["wanted"], path));
   const varint = (value) => String.fromCharCode(...(value < 128 ? [value] : [128 + (value % 128), value >> 7]));
   const field = (number, bytes) => varint(8 * number + 2) + varint(bytes.length) + bytes;
   const formats = fc.constantFrom(
     (tokens) =>
-      `HDTS\0${vInt(tokens.length)}${tokens.map((all) => ["alias", ...all].map(vSized).join("")).join("")}`,
+      `HDTS\0${vInt(tokens.length)}${tokens.map((all) => ["alias", ...all].map(withVIntLength).join("")).join("")}`,
     (tokens) => {
       const messages = tokens.map((all) => all.map((bytes, at) => field(at + 1, bytes)).join(""));
       const whole = messages.map((message) => field(1, field(1, "alias") + field(2, message))).join("");
@@ -135,7 +137,7 @@ test("a token file of either format gives its token, and one that is cut short g
   const property = fc.property(secret, secret, formats, fc.nat(), damages, (id, password, format, cut, damage) => {
     const tokens = ["other:8020", "ha-hdfs:wanted"].map((to) => [id, password, "HDFS_DELEGATION_TOKEN", to]);
     const bytes = toBuffer(format(tokens));
-    expect(read(bytes)).toEqual({ value: toBuffer(tokens[1].map(vSized).join("")).toString("base64url") });
+    expect(read(bytes)).toEqual({ value: toBuffer(tokens[1].map(withVIntLength).join("")).toString("base64url") });
     expect(read(bytes.subarray(0, cut % bytes.length)).code).toBe("BAD_OPTION");
     expect([undefined, "BAD_OPTION"]).toContain(read(damage(bytes)).code);
   });
@@ -193,7 +195,7 @@ test("an env file gives the last value of each variable, however it was pasted",
 });
 
 test("a list gives its lines in any encoding, and never an item that cannot be an argument", () => {
-  const read = reading((path) => linesOf(path, "/"));
+  const read = reading((path) => readLineItems(path, "/"));
   const lines = fc.array(textsOf(["a", " ", "é", "🐘", "-"], 4), { maxLength: 5 });
   const property = fc.property(
     lines,
@@ -211,7 +213,7 @@ test("a list gives its lines in any encoding, and never an item that cannot be a
 });
 
 test("a settings file with a slip in it is taken, or is refused with its line", () => {
-  const lines = STARTER_FILE.split("\n").filter((line) => !/^\s*(#|$)/.test(line));
+  const lines = DEFAULT_SETTINGS_FILE.split("\n").filter((line) => !/^\s*(#|$)/.test(line));
   const value = textsOf([..."[]{}:,*&!|-'\" \n\t1a", "~", ".inf", "1e99", "9T", "!!binary ", "__proto__", "<<"], 4);
   const property = fc.property(
     fc.nat(lines.length - 1),
@@ -228,8 +230,8 @@ test("a settings file with a slip in it is taken, or is refused with its line", 
 
 test.for([
   ["a configuration file", readConfFile, "16 MiB"],
-  ["a list", (path) => linesOf(path, "/"), "16 MiB"],
-  ["a token file", (path) => findToken(["a"], path), "1 MiB"],
+  ["a list", (path) => readLineItems(path, "/"), "16 MiB"],
+  ["a token file", (path) => findDelegationToken(["a"], path), "1 MiB"],
   [".netrc", loginIn, "1 MiB"],
   ["an env file", readEnvFile, "64 KiB"],
 ])("%s that has no size and no end is read only as far as its limit", ([, read, limit]) => {

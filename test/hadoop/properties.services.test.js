@@ -2,8 +2,8 @@
 
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readProperties } from "../../src/hadoop/conf/site.ts";
-import { checkProperties, ruleFor } from "../../src/hadoop/streaming/property-checks.ts";
+import { readSiteProperties } from "../../src/hadoop/conf/site-files.ts";
+import { checkProperties, findPropertyRule } from "../../src/hadoop/compatibility/property-checks.ts";
 import { HADOOP_VERSION } from "../../src/model/hadoop-home.ts";
 import { python, sandbox } from "../support/sandbox.js";
 
@@ -16,9 +16,9 @@ test("Hadoop's default files can be read, and each MapReduce property in them is
     cwd: box.dir,
   });
 
-  const properties = await readProperties(DEFAULTS.map((name) => box.path(name)));
+  const properties = await readSiteProperties(DEFAULTS.map((name) => box.path(name)));
   expect(properties.names().length).toBeGreaterThan(1000);
-  expect(properties.names().filter((name) => name.startsWith("map") && !ruleFor(name))).toEqual([]);
+  expect(properties.names().filter((name) => name.startsWith("map") && !findPropertyRule(name))).toEqual([]);
   const warnings = [];
   checkProperties(properties, (text) => warnings.push(text));
   expect(warnings.filter((text) => text.includes("Did you mean"))).toEqual([]);

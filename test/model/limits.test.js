@@ -1,16 +1,16 @@
 // The limits of docs/reference/limits.md that are cheap to reach. test/runner/limits.system.test.js has the large ones.
 
 import { expect, test } from "vitest";
-import { printFailures } from "../../src/cli/failures.ts";
+import { printFailures } from "../../src/cli/output/failures.ts";
 import { commandJob } from "../../src/client/specs/command-job.ts";
 import { readConfFile } from "../../src/hadoop/conf/conf-file.ts";
-import { Properties } from "../../src/hadoop/conf/properties.ts";
-import { findToken } from "../../src/hadoop/conf/tokens.ts";
+import { HadoopProperties } from "../../src/hadoop/conf/properties.ts";
+import { findDelegationToken } from "../../src/hadoop/conf/delegation-tokens.ts";
 import { StderrLog } from "../../src/runner/programs/stderr-log.ts";
-import { stepsOf } from "../../src/sdk/pipeline-steps.ts";
+import { buildPipelineSteps } from "../../src/sdk/pipeline-steps.ts";
 import { streamingJob } from "../../src/hadoop/streaming/streaming-job.ts";
 import { KiB, MiB } from "../../src/model/limits.ts";
-import { expandBraces } from "../../src/storage/globs.ts";
+import { expandBraces } from "../../src/storage/listing/globs.ts";
 import { readEnvFile } from "../../src/system/env-file.ts";
 import { JobRecord } from "../../src/tracker/job-record.ts";
 import { parseSettings } from "../../src/server/config/parse.ts";
@@ -28,13 +28,13 @@ function fileOf(text) {
 }
 
 function expanded(values) {
-  const properties = new Properties(() => {});
+  const properties = new HadoopProperties(() => {});
   for (const [index, value] of values.entries()) properties.set(`p${index}`, value);
-  return properties.text("p0");
+  return properties.getString("p0");
 }
 
 async function logOf(text) {
-  const reporter = { status: "", touch() {} };
+  const reporter = { status: "", reportProgress() {} };
   const log = new StderrLog(reporter, { protocol: { prefix: "reporter:", maxCounters: 120 }, show: false });
   await log.follow(sourceOf(Buffer.from(text), 1000));
   return { tail: log.tail, status: reporter.status };
@@ -46,7 +46,7 @@ testLimits([
     200,
     "BAD_JOB",
     "200",
-    (n) => stepsOf({ build: (steps) => void times(n, (at) => steps.command(`s${at}`, [])) }),
+    (n) => buildPipelineSteps({ build: (steps) => void times(n, (at) => steps.command(`s${at}`, [])) }),
   ],
   [
     "indexes of an array",
@@ -88,7 +88,7 @@ testLimits([
   ["a property's value", MiB, "BAD_OPTION", "1 MiB", (n) => expanded(["${p1}x", "x".repeat(n - 1)])],
   ["references in a row", 20, "BAD_OPTION", "20", (n) => expanded([...times(n, (at) => `\${p${at + 1}}`), "x"])],
   ["alternatives of a glob", 100_000, "BAD_OPTION", "100,000", (n) => expandBraces(`{${",".repeat(n - 1)}}`)],
-  ["a token file", MiB, "BAD_OPTION", "1 MiB", (n) => findToken(["a"], fileOf("HDTS".padEnd(n, "\0")))],
+  ["a token file", MiB, "BAD_OPTION", "1 MiB", (n) => findDelegationToken(["a"], fileOf("HDTS".padEnd(n, "\0")))],
   [
     "an env file",
     64 * KiB,
@@ -124,12 +124,12 @@ test("a report may have 16 KiB, and the end of stderr is 20 lines within 4 KiB",
 test("5 kinds of failure are shown, and 20 warnings kept", async () => {
   const shown = (kinds) => {
     const [lines, failure] = [[], { code: "SYSTEM", message: "It failed.", remedy: "" }];
-    const terminal = { print: (text) => lines.push(text), paint: (_colour, text) => text };
+    const terminal = { print: (text) => lines.push(text), colorize: (_colour, text) => text };
     printFailures({ state: "FAILED", failures: times(kinds, () => ({ failure, kind: "plan" })) }, terminal, {});
     return lines;
   };
   expect([shown(5).length, shown(6)]).toEqual([5, [...shown(5), expect.stringContaining("1 more kind")]]);
   const record = new JobRecord({ spec: await streaming({}) });
   for (const text of times(21, String)) record.warn(text);
-  expect(record.facts.warnings).toEqual(times(20, String));
+  expect(record.persisted.warnings).toEqual(times(20, String));
 });

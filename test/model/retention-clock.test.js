@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { RetentionClock, retentionSince } from "../../src/model/retention-clock.ts";
+import { RetentionClock, initialRetentionState } from "../../src/model/retention-clock.ts";
 import { seeded } from "../support/arbitraries.js";
 
 const DAY_MS = 86_400_000;
@@ -25,13 +25,13 @@ test("through any jumps and restarts, no record expires early, and all expire on
   fc.assert(
     fc.property(fc.array(step, { maxLength: 60, size: "max" }), (steps) => {
       Object.assign(time, { elapsedMs: 0, errorMs: 0 });
-      let clock = new RetentionClock(retentionSince(START_MS));
+      let clock = new RetentionClock(initialRetentionState(START_MS));
       const records = [];
       for (const { waitMs, errorMs, restarts } of steps) {
         const state = JSON.stringify(clock.state());
         Object.assign(time, { elapsedMs: time.elapsedMs + waitMs, errorMs });
         if (restarts) clock = new RetentionClock(JSON.parse(state));
-        const cutoffMs = clock.cutoff(KEEP_MS);
+        const cutoffMs = clock.cutoffMs(KEEP_MS);
         const early = records.filter(({ dateMs, atMs }) => dateMs < cutoffMs && time.elapsedMs - atMs < KEEP_MS);
         expect(early).toEqual([]);
         records.push({ dateMs: clock.now(), atMs: time.elapsedMs });
@@ -39,7 +39,7 @@ test("through any jumps and restarts, no record expires early, and all expire on
       time.errorMs = 0;
       time.elapsedMs += KEEP_MS + 1;
       // The clock merges offsets that are within a second, in favour of a later expiry.
-      const delayMs = Date.now() - KEEP_MS - clock.cutoff(KEEP_MS);
+      const delayMs = Date.now() - KEEP_MS - clock.cutoffMs(KEEP_MS);
       expect(delayMs).toBeGreaterThanOrEqual(0);
       expect(delayMs).toBeLessThanOrEqual(1000);
     }),

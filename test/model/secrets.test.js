@@ -1,16 +1,16 @@
 // Commands here are only text. None of them is run.
 
 import { describe, expect, test } from "vitest";
-import { Redactor, shownKeyOf } from "../../src/model/secrets/redactor.ts";
-import { MASK, redactCommand, redactText } from "../../src/model/secrets/recognition.ts";
+import { Redactor, redactIdempotencyKey } from "../../src/model/secrets/redactor.ts";
+import { REDACTION_MASK, redactCommand, redactText } from "../../src/model/secrets/detection.ts";
 
 /** «» marks what is to be hidden. */
 const written = (marked) => marked.replace(/[«»]/g, "");
-const shown = (marked) => marked.replace(/«.*?»/g, MASK);
+const shown = (marked) => marked.replace(/«.*?»/g, REDACTION_MASK);
 const passwordIn = (marked) => /«(?:\w*:)?['{]?(.*?)['}]?»/.exec(marked)[1];
 
 const failureOf = (command, stderr) =>
-  new Redactor({ command }).failure({ code: "PROGRAM_FAILED", message: "", remedy: "", stderr }).stderr;
+  new Redactor({ command }).redactFailure({ code: "PROGRAM_FAILED", message: "", remedy: "", stderr }).stderr;
 
 const CONNECTION_STRINGS = [
   "jdbc:oracle:thin:scott/«tiger»@db:1521:x",
@@ -61,8 +61,8 @@ describe.each([
 
   test("is hidden where the program repeats the password alone", () => {
     const stderr = `refused ${passwordIn(marked).replace("password=", "")} today`;
-    expect(failureOf(words.map(written), stderr)).toBe(`refused ${MASK} today`);
-    expect(failureOf(["sh", "-c", written(marked)], stderr)).toBe(`refused ${MASK} today`);
+    expect(failureOf(words.map(written), stderr)).toBe(`refused ${REDACTION_MASK} today`);
+    expect(failureOf(["sh", "-c", written(marked)], stderr)).toBe(`refused ${REDACTION_MASK} today`);
   });
 });
 
@@ -150,8 +150,8 @@ test.each([
 });
 
 test.each(CONNECTION_STRINGS)("the key %s is stored without its password, and stays distinct", (marked) => {
-  const key = shownKeyOf(written(marked));
+  const key = redactIdempotencyKey(written(marked));
   expect(key.replace(/#[\da-f]{16}$/, "")).toBe(shown(marked));
-  expect(shownKeyOf(key)).toBe(key);
-  expect(shownKeyOf(written(marked.replace("»", "2»")))).not.toBe(key);
+  expect(redactIdempotencyKey(key)).toBe(key);
+  expect(redactIdempotencyKey(written(marked.replace("»", "2»")))).not.toBe(key);
 });

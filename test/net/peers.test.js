@@ -7,11 +7,11 @@ import { PassThrough } from "node:stream";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocketServer } from "ws";
-import { segmentsIn } from "../../src/shuffle/answer.ts";
+import { parseFetchedSegments } from "../../src/shuffle/client/fetch-response.ts";
 import { RunWriter } from "../../src/shuffle/run-writer.ts";
 import { SegmentReader } from "../../src/shuffle/segment-reader.ts";
 import { RangeClient } from "../../src/net/range-client.ts";
-import { sendPartition } from "../../src/shuffle/server/map-outputs.ts";
+import { sendPartition } from "../../src/shuffle/server/send-map-output.ts";
 import { pack } from "../../src/shuffle/server/packer/pack.ts";
 import { TrackerLink } from "../../src/worker/cluster/tracker-link.ts";
 import { seeded } from "../support/arbitraries.js";
@@ -30,7 +30,7 @@ function blocksIn(segment) {
   }
 }
 
-test.for(["held", "saved"])(
+test.for(["inMemory", "saved"])(
   "a damaged answer that is %s gives the maps' own bytes, or is charged to a map",
   async (way) => {
     const box = sandbox();
@@ -50,8 +50,8 @@ test.for(["held", "saved"])(
     await sendPartition({ pack }, box.dir, { maps, partition: 0, upToBytes: Infinity }, wire);
     const read = (bytes) => {
       box.write({ answer: bytes });
-      const answer = way === "held" ? { held: bytes } : { path: box.path("answer") };
-      return segmentsIn(answer, { worker: "ada", maps }, Infinity, null).map(blocksIn);
+      const answer = way === "inMemory" ? { inMemory: bytes } : { path: box.path("answer") };
+      return parseFetchedSegments(answer, { worker: "ada", maps }, Infinity, null).map(blocksIn);
     };
     const [whole, wanted] = [Buffer.concat(copies), outputs.map(({ blocks }) => blocks)];
     expect(read(whole)).toEqual(wanted);
@@ -114,12 +114,12 @@ test("no message from a tracker ends a worker's link for good, or lets an older 
   server.on("connection", (socket) => socket.once("message", () => server.emit("greeted", socket)));
   const [greetings, obeyed] = [on(server, "greeted"), []];
   const owner = {
-    introduce: async () => ({}),
-    accept() {},
-    holdings: () => ({ attempts: [] }),
+    createHello: async () => ({}),
+    acceptCredentials() {},
+    inventory: () => ({ attempts: [] }),
     health: () => ({}),
-    obey: (order) => obeyed.push(order),
-    heardFromTracker() {},
+    handleCommand: (order) => obeyed.push(order),
+    onTrackerHeartbeat() {},
   };
   const link = new TrackerLink({ url: `http://127.0.0.1:${server.address().port}`, token: "t" }, owner, {
     warn() {},

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
-import { packageFile } from "../../src/system/package-files.ts";
+import { packageFilePath } from "../../src/system/package-files.ts";
 
 // A refused cache changes nothing but speed, so no other test would notice. The test runner's own V8 has other flags.
 const CHECK = `const read = (suffix) => fs.readFileSync(process.argv[1].replace(/js$/, suffix));
@@ -9,6 +9,6 @@ const { cachedDataRejected } = new vm.Script(String(read("body.js")), { cachedDa
 JSON.stringify({ cachedDataRejected, isRehearsed: read("cache").length > 1.5 * plain.length })`;
 
 test.for(["howdah", "runner"])("V8 takes the compiled code of %s, with the functions that jobs call", (name) => {
-  const printed = execFileSync(process.execPath, ["-p", CHECK, packageFile(`bin/${name}.js`)]);
+  const printed = execFileSync(process.execPath, ["-p", CHECK, packageFilePath(`bin/${name}.js`)]);
   expect(JSON.parse(printed)).toEqual({ cachedDataRejected: false, isRehearsed: true });
 });

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import * as howdah from "howdah";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { HADOOPS_OPTIONS } from "../../src/hadoop/streaming/arguments.ts";
+import { HADOOP_STREAMING_OPTIONS } from "../../src/hadoop/streaming/arguments.ts";
 import { ERROR_CODES } from "../../src/model/errors.ts";
 import { settingsSchema } from "../../src/server/config/schema.ts";
 import { startCluster } from "../support/cluster.js";
@@ -29,7 +29,7 @@ function libraryLines() {
   return [
     ...Object.keys(howdah).map((name) => `export ${name}`),
     ...[...types].flatMap(([, names]) => names.match(/\w+/g)).map((name) => `type ${name}`),
-    ...methods.filter((name) => !/\.(constructor|recipe|saveFile)$/.test(name)).map((name) => `cluster.${name}`),
+    ...methods.filter((name) => !/\.(constructor|rerunSpec|saveFile)$/.test(name)).map((name) => `cluster.${name}`),
     ...declaredLines()
       .filter((line) => !line.startsWith("ErrorCode:"))
       .map((line) => `declared ${line}`),
@@ -130,7 +130,7 @@ test("nothing of the public surface is lost, and nothing is added to it unawares
   const now = new Set([
     ...libraryLines(),
     ...commands.flat(),
-    ...HADOOPS_OPTIONS.map((name) => `howdah streaming -${name}`),
+    ...HADOOP_STREAMING_OPTIONS.map((name) => `howdah streaming -${name}`),
     ...(await fileShellLines(box)),
     ...settingLines(),
     ...metrics.map((metric) => `metric ${metric}`),

@@ -2,7 +2,7 @@ import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "n
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { LINK_VERSION } from "../../src/protocol/link.ts";
+import { LINK_VERSION } from "../../src/protocol/worker-link.ts";
 import { openSqlite } from "../../src/server/db/sqlite.ts";
 import { logged, startCluster, stop, TestCluster } from "../support/cluster.js";
 import { PROJECT } from "../support/sandbox.js";

@@ -3,14 +3,14 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { RecordReader } from "../../src/formats/input/record-reader.ts";
-import { wholeOf } from "../../src/formats/text/text.ts";
+import { wholeFileSplit } from "../../src/formats/text/reader.ts";
 import { isSplittableText } from "../../src/formats/text/encoding.ts";
-import { cut } from "../../src/formats/input/splits.ts";
+import { splitFileBySize } from "../../src/formats/input/splits.ts";
 import { Wasm } from "../../src/records/wasm.ts";
-import { BadRecord } from "../../src/sdk/calling.ts";
+import { BadRecord } from "../../src/sdk/runtime/invoke-job.ts";
 import { jsonLines, lines, parquet, wholeFiles } from "../../src/sdk/formats.ts";
 import { MiB } from "../../src/model/limits.ts";
-import { fileStore } from "../../src/storage/file-store.ts";
+import { fileStore } from "../../src/storage/local-fs/file-store.ts";
 import { seeded } from "../support/arbitraries.js";
 import { textsOf } from "../support/fuzz.js";
 import { python, sandbox } from "../support/sandbox.js";
@@ -21,11 +21,12 @@ const wasm = new Wasm(MiB, MiB);
 async function read(content, format, splitBytes, box = sandbox()) {
   box.write({ data: content });
   const [file, reader, records] = [await fileStore.stat(box.path("data")), new RecordReader(wasm, () => {}), []];
-  const splits = splitBytes ? cut(file, splitBytes) : [wholeOf(file)];
+  const splits = splitBytes ? splitFileBySize(file, splitBytes) : [wholeFileSplit(file)];
   for (const split of splits) {
     await reader.read(split, format, async (batch) => {
       for (const [index, record] of batch.records.entries()) {
-        const place = record instanceof BadRecord && (await reader.locate(split, format, batch.placeOf(index)));
+        const place =
+          record instanceof BadRecord && (await reader.locate(split, format, batch.recordNumberAt(index)));
         records.push(place ? `${place.line}: ${record.message} ${record.remedy ?? ""}` : record);
       }
       return true;

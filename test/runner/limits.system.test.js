@@ -3,25 +3,25 @@
 import { truncateSync } from "node:fs";
 import { deflateSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { linesOf } from "../../src/client/specs/items.ts";
+import { readLineItems } from "../../src/client/specs/array-items.ts";
 import { readConfFile } from "../../src/hadoop/conf/conf-file.ts";
-import { int32, sized, toBuffer, vInt, vSized } from "../../src/records/byte-strings.ts";
-import { FramedReader } from "../../src/formats/typed-bytes/framed-reader.ts";
-import { writeHeader } from "../../src/formats/sequence-file/header.ts";
-import { openSequenceFile, SequenceReader } from "../../src/formats/sequence-file/reader.ts";
-import { decodeBlocks } from "../../src/formats/codecs/block-framing.ts";
+import { int32, withInt32Length, toBuffer, vInt, withVIntLength } from "../../src/records/byte-strings.ts";
+import { BinaryOutputReader } from "../../src/formats/typed-bytes/binary-output-reader.ts";
+import { encodeSequenceFileHeader } from "../../src/formats/sequence-file/header.ts";
+import { openSequenceFile, SequenceFileReader } from "../../src/formats/sequence-file/reader.ts";
+import { decodeHadoopBlocks } from "../../src/formats/codecs/hadoop-block-framing.ts";
 import { RecordReader } from "../../src/formats/input/record-reader.ts";
-import { wholeOf } from "../../src/formats/text/text.ts";
-import { decodeZstd } from "../../src/formats/codecs/zstd.ts";
+import { wholeFileSplit } from "../../src/formats/text/reader.ts";
+import { decodeZstdInput } from "../../src/formats/codecs/zstd.ts";
 import { Wasm } from "../../src/records/wasm.ts";
-import { ByteSpace } from "../../src/values/serialization/byte-space.ts";
-import { KeyEncoder } from "../../src/values/serialization/keys.ts";
+import { EncodeBuffer } from "../../src/values/serialization/encode-buffer.ts";
+import { KeyEncoder } from "../../src/values/serialization/sortable-keys.ts";
 import { ValueEncoder } from "../../src/values/serialization/value-encoder.ts";
 import { csv, lines, wholeFiles } from "../../src/sdk/formats.ts";
 import { KiB, MAX_LINE_BYTES, MiB } from "../../src/model/limits.ts";
-import { bothOf, WRITABLE } from "../../src/model/record-formats.ts";
-import { fileStore } from "../../src/storage/file-store.ts";
-import { listInput } from "../../src/storage/list-input.ts";
+import { uniformWritableTypes, WRITABLE } from "../../src/model/record-formats.ts";
+import { fileStore } from "../../src/storage/local-fs/file-store.ts";
+import { listInput } from "../../src/storage/listing/list-input.ts";
 import { all } from "../support/cluster.js";
 import { sourceOf } from "../support/damage.js";
 import { testLimits, times } from "../support/limits.js";
@@ -37,15 +37,15 @@ function inputOf(text) {
 }
 
 async function readRecords(path, format) {
-  const split = wholeOf(await fileStore.stat(path));
-  return wasm.scoped(() => new RecordReader(wasm, () => {}).read(split, format, () => true));
+  const split = wholeFileSplit(await fileStore.stat(path));
+  return wasm.withAllocationScope(() => new RecordReader(wasm, () => {}).read(split, format, () => true));
 }
 
 function readFramed(framing, text) {
   const source = sourceOf(toBuffer(text), MiB);
-  return wasm.scoped(() => {
-    const reader = new FramedReader(wasm, framing);
-    return collectPairs(wasm, (sink) => reader.pour(source, sink, "the mapper's output"));
+  return wasm.withAllocationScope(() => {
+    const reader = new BinaryOutputReader(wasm, framing);
+    return collectPairs(wasm, (sink) => reader.readInto(source, sink, "the mapper's output"));
   });
 }
 
@@ -53,13 +53,18 @@ function readFramed(framing, text) {
 function lz4Of(length) {
   const extra = length - 25;
   const chunk = `\x1fa\x01\0${"\xff".repeat(Math.floor(extra / 255))}${String.fromCharCode(extra % 255)}\x50aaaaa`;
-  return int32(length) + sized(chunk);
+  return int32(length) + withInt32Length(chunk);
 }
 
 function headerOf(length) {
   const sync = "s".repeat(16);
-  const start = writeHeader({ types: bothOf(WRITABLE.text), sync, codec: null, inBlocks: false }).slice(0, -20);
-  return start + int32(1) + vSized("k") + vSized("v".repeat(length - start.length - 27)) + sync;
+  const start = encodeSequenceFileHeader({
+    types: uniformWritableTypes(WRITABLE.text),
+    sync,
+    codec: null,
+    inBlocks: false,
+  }).slice(0, -20);
+  return start + int32(1) + withVIntLength("k") + withVIntLength("v".repeat(length - start.length - 27)) + sync;
 }
 
 /** One block of three records, whose four pieces have `length` bytes between them once they are decompressed. */
@@ -72,11 +77,16 @@ async function readBlock(length) {
     toBuffer(values.map((bytes) => vInt(bytes)).join("")),
     Buffer.alloc(length - 18),
   ];
-  const stored = pieces.map((piece) => vSized(deflateSync(piece, { level: 1 }).toString("latin1")));
-  const header = writeHeader({ types: bothOf(WRITABLE.bytes), sync, codec: "deflate", inBlocks: true });
+  const stored = pieces.map((piece) => withVIntLength(deflateSync(piece, { level: 1 }).toString("latin1")));
+  const header = encodeSequenceFileHeader({
+    types: uniformWritableTypes(WRITABLE.bytes),
+    sync,
+    codec: "deflate",
+    inBlocks: true,
+  });
   const input = inputOf(header + int32(-1) + sync + vInt(3) + stored.join(""));
   const [file, split] = [await openSequenceFile(input), { start: 0, length: Infinity }];
-  return wasm.scoped(() => all(new SequenceReader(wasm).pairsOf(input, file, split, "bytes")));
+  return wasm.withAllocationScope(() => all(new SequenceFileReader(wasm).readPairs(input, file, split, "bytes")));
 }
 
 function listFiles(count) {
@@ -121,7 +131,11 @@ testLimits([
       return readRecords(path, wholeFiles());
     },
   ],
-  ["a binary record", ...SIXTY_FOUR, (n) => readFramed("raw", sized("k") + sized("v".repeat(n - 1)))],
+  [
+    "a binary record",
+    ...SIXTY_FOUR,
+    (n) => readFramed("raw", withInt32Length("k") + withInt32Length("v".repeat(n - 1))),
+  ],
   [
     "nesting of typed bytes",
     500,
@@ -129,14 +143,14 @@ testLimits([
     "500",
     (n) => readFramed("typed", `${"\x09".repeat(n)}${"\xff".repeat(n)}\x01\0`),
   ],
-  ["an LZ4 chunk", 64 * MiB, "INPUT_CORRUPT", "64 MiB", (n) => all(decodeBlocks(inputOf(lz4Of(n)), "lz4"))],
+  ["an LZ4 chunk", 64 * MiB, "INPUT_CORRUPT", "64 MiB", (n) => all(decodeHadoopBlocks(inputOf(lz4Of(n)), "lz4"))],
   // The window is one byte of the frame's header, in which 136 is 128 MiB.
   [
     "a zstd window's code",
     136,
     "UNSUPPORTED",
     "128 MiB",
-    (n) => all(decodeZstd(inputOf(`\x28\xb5\x2f\xfd\0${String.fromCharCode(n)}\x09\0\0a`))),
+    (n) => all(decodeZstdInput(inputOf(`\x28\xb5\x2f\xfd\0${String.fromCharCode(n)}\x09\0\0a`))),
   ],
   [
     "a SequenceFile's header",
@@ -146,7 +160,7 @@ testLimits([
     (n) => openSequenceFile(inputOf(headerOf(n))),
     4 * KiB,
   ],
-  ["the list of --each-line", 16 * MiB, "BAD_OPTION", "16 MiB", (n) => linesOf(fileOf("x".repeat(n)), "/")],
+  ["the list of --each-line", 16 * MiB, "BAD_OPTION", "16 MiB", (n) => readLineItems(fileOf("x".repeat(n)), "/")],
   [
     "a configuration file",
     16 * MiB,
@@ -160,7 +174,7 @@ testLimits([
 ]);
 
 test("a key and its value have 64 MiB, less their tags and 16 spare bytes", () => {
-  const space = new ByteSpace(Buffer.allocUnsafeSlow(MAX_LINE_BYTES));
+  const space = new EncodeBuffer(Buffer.allocUnsafeSlow(MAX_LINE_BYTES));
   const encode = (bytes) =>
     new ValueEncoder(space).encode(new Uint8Array(bytes - 1), new KeyEncoder(space).encode("k"));
   expect(encode(64 * MiB - 17)).toBe(64 * MiB - 15);

@@ -6,8 +6,8 @@ import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { LocalCluster } from "../../src/local/cluster.ts";
 import { StreamingArguments } from "../../src/hadoop/streaming/arguments.ts";
-import { streamingSpec } from "../../src/hadoop/streaming/streaming-job.ts";
-import { jobId } from "../../src/model/ids.ts";
+import { buildStreamingSpec } from "../../src/hadoop/streaming/streaming-job.ts";
+import { formatJobId } from "../../src/model/ids.ts";
 import { JobRecord } from "../../src/tracker/job-record.ts";
 import { keys, seeded, separators, shuffleSettings } from "../support/arbitraries.js";
 import { countGroups, shuffle, splitKey, splitRecords } from "../support/naive.js";
@@ -24,8 +24,12 @@ async function startCluster() {
   return async (files, args, overrides) => {
     for (const folder of ["in", "out"]) rmSync(box.path(folder), { recursive: true, force: true });
     box.write(files);
-    const spec = await streamingSpec(new StreamingArguments([...IN_OUT, ...args], complain), box.dir, complain);
-    const record = new JobRecord(cluster.prepare(jobId(1, ++jobs), { ...spec, ...overrides }));
+    const spec = await buildStreamingSpec(
+      new StreamingArguments([...IN_OUT, ...args], complain),
+      box.dir,
+      complain,
+    );
+    const record = new JobRecord(cluster.createJob(formatJobId(1, ++jobs), { ...spec, ...overrides }));
     const { state, failures, counters } = await cluster.submit(record, () => {}).result;
     expect({ state, failures }).toEqual({ state: "SUCCEEDED", failures: [] });
     const parts = box.list("out").filter((name) => name.startsWith("part-"));

@@ -1,6 +1,10 @@
 import { symlinkSync } from "node:fs";
 import { expect, test } from "vitest";
-import { adviseBrokenLink, explainMissingDependency, resolveCommand } from "../../src/runner/programs/resolve.ts";
+import {
+  adviseBrokenLink,
+  explainMissingDependency,
+  resolveCommand,
+} from "../../src/runner/programs/resolve-command.ts";
 import { executable, sandbox } from "../support/sandbox.js";
 
 const NOT_THERE = "is a link to /no-such/python3.9, which is not there";
@@ -18,7 +22,7 @@ function shippedEnvironment() {
   symlinkSync("python3", box.path("env/bin/python"));
   symlinkSync("/no-such/lib", box.path("env/lib"));
   symlinkSync("loop", box.path("env/loop"));
-  return { box, where: { directory: box.dir, submitDirectory: box.root, environment: { PATH: "env/bin" } } };
+  return { box, context: { directory: box.dir, submitDirectory: box.root, environment: { PATH: "env/bin" } } };
 }
 
 test.for([
@@ -30,7 +34,7 @@ test.for([
   ["env/bin/by-path", `which env/bin/by-path asks for, cannot be run: env/bin/python ${NOT_THERE}`],
   ["env/bin/absent", "env/bin/absent was not found"],
 ])("%s cannot be run, and the error says why", ([program, message]) => {
-  expect(() => resolveCommand([program], "mapper", shippedEnvironment().where)).toThrow(message);
+  expect(() => resolveCommand([program], "mapper", shippedEnvironment().context)).toThrow(message);
 });
 
 test.for([
@@ -40,13 +44,15 @@ test.for([
     "The dynamic loader /no-such/ld-musl-x86_64.so.1, which env/bin/foreign asks for, is not installed.",
   ],
 ])("%s is there, and what it needs is named", ([program, message]) => {
-  expect(explainMissingDependency(program, shippedEnvironment().where).message).toBe(message);
+  expect(explainMissingDependency(program, shippedEnvironment().context).message).toBe(message);
 });
 
 test("a broken link in a shell's script is named", () => {
-  const { where } = shippedEnvironment();
-  expect(adviseBrokenLink(["sh", "-c", "cat | env/bin/python x"], where)).toContain(`env/bin/python ${NOT_THERE}`);
-  expect(adviseBrokenLink(["sh", "-c", "env/bin/absent"], where)).toBeNull();
+  const { context } = shippedEnvironment();
+  expect(adviseBrokenLink(["sh", "-c", "cat | env/bin/python x"], context)).toContain(
+    `env/bin/python ${NOT_THERE}`,
+  );
+  expect(adviseBrokenLink(["sh", "-c", "env/bin/absent"], context)).toBeNull();
 });
 
 test.for([

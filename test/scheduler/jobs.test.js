@@ -2,7 +2,7 @@
 
 import { expect, test } from "vitest";
 import { Scheduler } from "../../src/scheduler/scheduler.ts";
-import { shapeOf } from "../simulator/calm-cluster.js";
+import { jobRequirements } from "../simulator/scheduler-cluster.js";
 
 const JOB = "job_1_0001";
 const KINDS = { p: "plan", m: "map", r: "reduce", c: "commit", a: "abort" };
@@ -27,13 +27,13 @@ function story({ workers = { ada: 2 }, ...shape } = {}) {
     handle({ kind: "workerChanged", worker: { name, host: name, rack: null, capacity: { cpus }, status } });
   for (const name of Object.keys(workers)) changeWorker(name, "open");
   const attemptOf = (name) => ({ id: idOf(name), job: JOB, kind: KINDS[name[0]], index: parseInt(name.slice(1)) });
-  const end = (name, ending) => handle({ kind: "attemptEnded", attempt: attemptOf(name), ending });
+  const end = (name, outcome) => handle({ kind: "attemptEnded", attempt: attemptOf(name), outcome });
   return {
     submitted: handle({
       kind: "jobSubmitted",
       job: JOB,
       priority: "NORMAL",
-      shape: shapeOf({ reduces: 1, ...shape }),
+      shape: jobRequirements({ reduces: 1, ...shape }),
     }),
     changeWorker,
     end,

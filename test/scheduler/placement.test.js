@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { CalmCluster } from "../simulator/calm-cluster.js";
+import { SimulatedSchedulerCluster } from "../simulator/scheduler-cluster.js";
 import { hostLocalShare, slowWorkerCost } from "../simulator/studies.js";
 
 const on = (...hosts) => ({ bytes: 1, hosts });
 
 function clusterOf(names, policy) {
-  const cluster = new CalmCluster(policy);
+  const cluster = new SimulatedSchedulerCluster(policy);
   for (const name of names) cluster.addWorker(name, { cpus: 1, rack: name[0] });
   return cluster;
 }
@@ -92,7 +92,7 @@ test("second attempts keep one worker at a tenth of the speed from lengthening a
 });
 
 test("second attempts are capped, and the slow worker is named", () => {
-  const cluster = new CalmCluster();
+  const cluster = new SimulatedSchedulerCluster();
   cluster.addWorker("slow", { cpus: 10, slowness: 100 });
   cluster.addWorker("quick", { cpus: 10 });
   const job = cluster.submit({ maps: 20, taskMs: () => 10_000, reports: true, map: { isSpeculative: true } });
@@ -105,7 +105,7 @@ test.for([
   ["task", { maps: 1 }],
   ["plan step", { plan: [on()] }],
 ])("a %s that no worker takes names each worker and its reason", ([, shape]) => {
-  const cluster = new CalmCluster();
+  const cluster = new SimulatedSchedulerCluster();
   cluster.addWorker("ada", { cpus: 1, status: "lowDisk" });
   cluster.addWorker("bo", { cpus: 1, status: "away" });
   for (const name of ["c1", "c2", "c3", "c4", "c5"]) cluster.addWorker(name, { cpus: 1, status: "draining" });

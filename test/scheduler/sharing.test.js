@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { CalmCluster } from "../simulator/calm-cluster.js";
+import { SimulatedSchedulerCluster } from "../simulator/scheduler-cluster.js";
 import { shareError } from "../simulator/studies.js";
 
 const MANY = 1e6;
@@ -9,7 +9,7 @@ const needing = (resources) => ({ both: { resources: { cpus: 1, ...resources } }
 const staggered = ({ index }) => 1000 + ((37 * index) % 500);
 
 function clusterOf(workers, policy) {
-  const cluster = new CalmCluster(policy);
+  const cluster = new SimulatedSchedulerCluster(policy);
   for (const [name, capacity] of Object.entries(workers)) cluster.addWorker(name, capacity);
   return cluster;
 }
@@ -127,7 +127,7 @@ test("a task that no worker could fit says so, holds nobody up, and runs once on
 });
 
 test("jobs are planned in order of priority, and one user's plans leave room for another's", () => {
-  const cluster = new CalmCluster();
+  const cluster = new SimulatedSchedulerCluster();
   const plan = [{ bytes: 1, hosts: [] }];
   const jobs = ["LOW", "NORMAL", "HIGH", "NORMAL", "VERY_LOW"].map((priority) =>
     cluster.submit({ priority, plan }),

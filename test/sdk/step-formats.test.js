@@ -1,6 +1,6 @@
 import { csv, defineJob, definePipeline, from, jsonLines, lines, parquet, tsv, wholeFiles } from "howdah";
 import { expect, test } from "vitest";
-import { pipelineSpecOf } from "../../src/client/specs/pipeline-spec.ts";
+import { buildPipelineSpec } from "../../src/client/specs/pipeline-spec.ts";
 import { sandbox } from "../support/sandbox.js";
 
 const map = () => {};
@@ -8,7 +8,7 @@ const map = () => {};
 /** Makes a pipeline's spec as `howdah run` does, and resolves to the message of its refusal, if there is one. */
 function refusalOf(build) {
   const script = { source: "/jobs/job.ts", parameters: {}, shipped: { name: "bundle" } };
-  return pipelineSpecOf(definePipeline(build), script, { directory: "/jobs", input: "in", output: "out" }).then(
+  return buildPipelineSpec(definePipeline(build), script, { directory: "/jobs", input: "in", output: "out" }).then(
     () => undefined,
     (error) => error.message,
   );

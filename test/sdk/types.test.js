@@ -407,7 +407,7 @@ test("the starter job runs, and it, the examples and the types of jobs compile w
   const stricter = ["--skipLibCheck", "false", "--skipDefaultLibCheck", "--declaration"];
   const compiled = await box.spawn([process.execPath, tsc, "-p", "first", ...stricter]).done;
   // Only the declarations of the cluster's client need Node's types.
-  const needsNode = /^\S*dist\/types\/(client\/|net\/|model\/api).* TS2591/;
+  const needsNode = /^\S*dist\/types\/(client\/|net\/|protocol\/api).* TS2591/;
   const errors = compiled.stdout.trim().split(/\n(?! )/);
   expect(errors.filter((error) => !needsNode.test(error))).toEqual([
     expect.stringMatching(/MISTAKES.*The step writes parquet, which the job cannot read as lines/s),

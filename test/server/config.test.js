@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
-import { networkFileSystemOf } from "../../src/system/mounts.ts";
+import { detectNetworkFileSystem } from "../../src/system/mounts.ts";
 import { parseSettings } from "../../src/server/config/parse.ts";
-import { STARTER_FILE } from "../../src/server/config/schema.ts";
+import { DEFAULT_SETTINGS_FILE } from "../../src/server/config/schema.ts";
 import { sandbox } from "../support/sandbox.js";
 
 const LEAST = "version: 1\nqueues:\n  default:\n";
 
 test("the starter file spells out the defaults", () => {
-  expect(parseSettings(STARTER_FILE, "f")).toEqual(parseSettings(LEAST, "f"));
+  expect(parseSettings(DEFAULT_SETTINGS_FILE, "f")).toEqual(parseSettings(LEAST, "f"));
 });
 
 test.for([
@@ -34,6 +34,6 @@ test("a folder is on a network file system if the deepest mount above it is one"
   const home = box.path("my home").replace(" ", "\\040");
   const table = `/dev/sda1 / ext4 rw 0 0\n/dev/sdb1 ${home}/local xfs rw 0 0\nfiler:/home ${home} nfs4 rw 0 0\n`;
   expect(
-    ["my home/a", "my home/local", "my homework"].map((path) => networkFileSystemOf(box.path(path), table)),
+    ["my home/a", "my home/local", "my homework"].map((path) => detectNetworkFileSystem(box.path(path), table)),
   ).toEqual(["nfs4", null, null]);
 });

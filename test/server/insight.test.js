@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Redactor } from "../../src/model/secrets/redactor.ts";
-import { isSecretName } from "../../src/model/secrets/recognition.ts";
-import { fairShares } from "../../src/server/insight/fair-shares.ts";
-import { settingsOf } from "../../src/server/insight/settings.ts";
+import { isSecretName } from "../../src/model/secrets/detection.ts";
+import { computeFairShares } from "../../src/server/insight/fair-shares.ts";
+import { listJobSettings } from "../../src/server/insight/job-settings.ts";
 import { ShareHistory } from "../../src/server/insight/share-history.ts";
 
 test.each([
@@ -19,9 +19,9 @@ test.each([
   ["login known-to-be-one", "login [hidden]"],
   ["grep token notes.txt | sort -k 2", "grep token notes.txt | sort -k 2"],
 ])("secrets are hidden in %s", (text, shown) => {
-  expect(new Redactor({ environment: { TOKEN: "known-to-be-one", PASSWORD: "1" } }).text(text, "command")).toBe(
-    shown,
-  );
+  expect(
+    new Redactor({ environment: { TOKEN: "known-to-be-one", PASSWORD: "1" } }).redactText(text, "command"),
+  ).toBe(shown);
 });
 
 test("names of secrets are told from those of Hadoop's keys", () => {
@@ -45,7 +45,7 @@ test("a secret is hidden wherever a spec holds it", () => {
     input: { key: { kind: "offset" } },
   };
   const shown = (isForOwner) =>
-    Object.fromEntries(settingsOf(spec, isForOwner).map(({ name, value }) => [name, value]));
+    Object.fromEntries(listJobSettings(spec, isForOwner).map(({ name, value }) => [name, value]));
   expect(JSON.stringify(shown(true))).not.toContain("-secret");
   expect(shown(true)).toMatchObject({
     MODE: "fast",
@@ -58,7 +58,7 @@ test("a secret is hidden wherever a spec holds it", () => {
 
 test("fair shares go by weight above the minimums, and what one queue leaves goes to the others", () => {
   const shares = (...claims) =>
-    fairShares(claims.map(([weight, minimum, demand]) => ({ weight, minimum, demand }))).map((share) =>
+    computeFairShares(claims.map(([weight, minimum, demand]) => ({ weight, minimum, demand }))).map((share) =>
       Math.round(100 * share),
     );
   expect(shares([1, 0, 1], [3, 0, 1])).toEqual([25, 75]);
@@ -73,7 +73,7 @@ test("fair shares go by weight above the minimums, and what one queue leaves goe
   const total = (values) => values.reduce((sum, value) => sum + value, 0);
   fc.assert(
     fc.property(claims, (all) => {
-      const fair = fairShares(all);
+      const fair = computeFairShares(all);
       expect(total(fair)).toBeCloseTo(Math.min(total(all.map(({ demand }) => demand)), 1));
       expect(fair.every((share, index) => share <= all[index].demand)).toBe(true);
     }),
@@ -88,10 +88,10 @@ test("share history keeps a day, and answers in a bounded number of means", () =
     () => new Map([["lab", { used: nowMs < 18 * HOUR_MS ? 1 : 0.25, fair: 0.5, demand: 1 }]]),
   );
   for (; nowMs < 30 * HOUR_MS; nowMs += 20_000) history.record(nowMs);
-  const day = history.of("lab", 24 * HOUR_MS, nowMs);
+  const day = history.samplesOf("lab", 24 * HOUR_MS, nowMs);
   expect([day.length, day[0], day.at(-1).slice(1)]).toEqual([240, [6 * HOUR_MS, 1, 0.5, 1], [0.25, 0.5, 1]]);
-  expect(history.of("lab", 300_000, nowMs)).toHaveLength(15);
-  expect(history.of("lab", 48 * HOUR_MS, nowMs)[0][0]).toBeGreaterThan(5.9 * HOUR_MS);
+  expect(history.samplesOf("lab", 300_000, nowMs)).toHaveLength(15);
+  expect(history.samplesOf("lab", 48 * HOUR_MS, nowMs)[0][0]).toBeGreaterThan(5.9 * HOUR_MS);
 });
 
 test("a secret in a command is hidden however it is quoted, and a spec too large to search shows none", () => {
@@ -105,7 +105,8 @@ test("a secret in a command is hidden however it is quoted, and a spec too large
     "last",
   ];
   const shown = (spec) =>
-    settingsOf({ kind: "command", environment: {}, ...spec }, true).find(({ name }) => name === "command").value;
+    listJobSettings({ kind: "command", environment: {}, ...spec }, true).find(({ name }) => name === "command")
+      .value;
   expect(shown({ command })).toMatch(/^sh -c 'PGPASSWORD=\[hidden\](?!.*secret).* last$/);
   const environment = Object.fromEntries(
     Array.from({ length: 40_000 }, (_, index) => [`TOKEN_${index}`, `secret-${index}`]),

@@ -1,7 +1,7 @@
 // The fixed limits of a cluster, in docs/reference/limits.md.
 
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { fromFailure } from "../../src/model/errors.ts";
+import { errorFromFailure } from "../../src/model/errors.ts";
 import { KiB, MiB } from "../../src/model/limits.ts";
 import { startCluster } from "../support/cluster.js";
 import { testLimits, times } from "../support/limits.js";
@@ -18,7 +18,7 @@ afterAll(() => Promise.all(endings.map((end) => end())));
 async function call(method, path, body, token) {
   const headers = body === undefined ? {} : { "content-type": "application/json" };
   const { json } = await cluster.http(method, `/api/v1${path}`, { body, headers, token });
-  if (json.error) throw fromFailure(json.error);
+  if (json.error) throw errorFromFailure(json.error);
   return json;
 }
 

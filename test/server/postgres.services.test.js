@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { connect } from "howdah";
 import { sql } from "kysely";
 import { beforeAll, describe, expect, test } from "vitest";
-import { serialOf } from "../../src/model/ids.ts";
+import { jobSerialOf } from "../../src/model/ids.ts";
 import { readEnvFile } from "../../src/system/env-file.ts";
 import { openPostgres } from "../../src/server/db/postgres.ts";
 import { gated, logged, startCluster, stop, TestCluster, textOf } from "../support/cluster.js";
@@ -14,14 +14,14 @@ import { startPostgres } from "../support/postgres.js";
 import { HOWDAH, IN_OUT } from "../support/sandbox.js";
 import { secretsIn, storedByRelease } from "../support/secrets.js";
 import { freePort, startRelay, untilFileEnds } from "../support/servers.js";
-import { testTrackerStore } from "../support/tracker-store-suite.js";
+import { testTrackerDatabase } from "../support/tracker-database-suite.js";
 
 const atEnd = untilFileEnds();
 let postgres;
 beforeAll(async () => void (postgres = await startPostgres(atEnd)));
 
 describe("the store", () =>
-  testTrackerStore(
+  testTrackerDatabase(
     async () => {
       const { url, query } = await postgres.database();
       await query(`alter database ${url.split("/").at(-1)} set synchronous_commit = off`);
@@ -110,7 +110,7 @@ test("a standby takes over from a leader that is killed, with its running work, 
   const stdout = await textOf(jobs.logs(printed.id, { stream: "stdout" }));
   expect(sha256(Buffer.from(stdout, "base64"))).toBe(sha256(data));
   expect(await jobs.deleteLogs(printed.id)).toBe(stdout.length + "note\n".length);
-  expect(await database.query(`select 1 from logs where job = ${serialOf(printed.id)}`)).toEqual([]);
+  expect(await database.query(`select 1 from logs where job = ${jobSerialOf(printed.id)}`)).toEqual([]);
   expect(box.read("second/admin.env")).toBe(box.read("tracker/admin.env"));
 
   // And back again, from one that is stopped in good order.

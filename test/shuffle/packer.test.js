@@ -2,19 +2,24 @@ import { rmSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { Writable } from "node:stream";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { entryPosition, ENTRY_BYTES, RUN_HEADER, writeEntry } from "../../src/storage/run-index.ts";
-import { sendPartition } from "../../src/shuffle/server/map-outputs.ts";
+import {
+  indexEntryPosition,
+  INDEX_ENTRY_BYTES,
+  RUN_FILE_HEADER,
+  writeIndexEntry,
+} from "../../src/shuffle/run-index.ts";
+import { sendPartition } from "../../src/shuffle/server/send-map-output.ts";
 import { pack } from "../../src/shuffle/server/packer/pack.ts";
-import { Packer } from "../../src/shuffle/server/packer/packer.ts";
+import { SegmentPacker } from "../../src/shuffle/server/packer/packer.ts";
 import { seeded } from "../support/arbitraries.js";
 import { sandbox } from "../support/sandbox.js";
 
 /** Writes a map output of one partition for each size, and returns what should be sent of each. */
 function writeOutputs(folder, sizes, upToBytes = Infinity) {
   return sizes.map((bytes, map) => {
-    const [entry, segment] = [Buffer.alloc(ENTRY_BYTES), Buffer.alloc(bytes, `${map} is 1234567`)];
-    writeEntry(entry, { offset: entryPosition(1), bytes, largestBlock: bytes, checksum: map });
-    writeFileSync(`${folder}/${map}`, Buffer.concat([RUN_HEADER, entry, segment]));
+    const [entry, segment] = [Buffer.alloc(INDEX_ENTRY_BYTES), Buffer.alloc(bytes, `${map} is 1234567`)];
+    writeIndexEntry(entry, { offset: indexEntryPosition(1), bytes, largestBlock: bytes, checksum: map });
+    writeFileSync(`${folder}/${map}`, Buffer.concat([RUN_FILE_HEADER, entry, segment]));
     return bytes > upToBytes ? entry : Buffer.concat([entry, segment]);
   });
 }
@@ -29,7 +34,11 @@ async function answerOf(packer, folder, count, upToBytes = Infinity) {
 
 test("an answer is the same wherever its pieces end", async () => {
   const { dir } = sandbox();
-  const cases = [fc.array(fc.nat(90), { maxLength: 6 }), fc.nat(120), fc.integer({ min: ENTRY_BYTES, max: 150 })];
+  const cases = [
+    fc.array(fc.nat(90), { maxLength: 6 }),
+    fc.nat(120),
+    fc.integer({ min: INDEX_ENTRY_BYTES, max: 150 }),
+  ];
   await fc.assert(
     fc.asyncProperty(...cases, async (sizes, upToBytes, room) => {
       const expected = Buffer.concat(writeOutputs(dir, sizes, upToBytes));
@@ -41,7 +50,7 @@ test("an answer is the same wherever its pieces end", async () => {
 });
 
 test("the thread serves many maps and large ones to several reduces at once", async () => {
-  const [{ dir }, packer] = [sandbox(), new Packer()];
+  const [{ dir }, packer] = [sandbox(), new SegmentPacker()];
   onTestFinished(() => packer.close());
   const sizes = Array.from({ length: 1100 }, (_, map) => (map % 500 === 7 ? 2.5e6 : map));
   const expected = Buffer.concat(writeOutputs(dir, sizes));
@@ -51,7 +60,7 @@ test("the thread serves many maps and large ones to several reduces at once", as
 
 const HARMS = {
   gone: (path) => rmSync(path),
-  "cut short": (path) => truncateSync(path, entryPosition(1) + 4),
+  "cut short": (path) => truncateSync(path, indexEntryPosition(1) + 4),
   "a link": (path) => (rmSync(path), symlinkSync("0", path)),
 };
 
@@ -61,6 +70,6 @@ test.for(Object.keys(HARMS))(
     const { dir } = sandbox();
     const [first] = writeOutputs(dir, [5, 5, 5]);
     HARMS[harm](`${dir}/1`);
-    expect(await answerOf({ pack }, dir, 3)).toEqual(Buffer.concat([first, Buffer.alloc(ENTRY_BYTES)]));
+    expect(await answerOf({ pack }, dir, 3)).toEqual(Buffer.concat([first, Buffer.alloc(INDEX_ENTRY_BYTES)]));
   },
 );

@@ -81,12 +81,12 @@ test("a change to any byte of a run file, or a cut at any length, is noticed and
   const damage = { failure: { code: "SCRATCH_CORRUPT", damagedMap: "attempt_1" } };
   for (let at = 0; at < good.length; at++) {
     writeFileSync(run.path, good.with(at, good[at] ^ 0x10));
-    for (const holder of [undefined, holdingAll])
-      await expect(rig.reduce([run], 0, holder)).rejects.toMatchObject(damage);
+    for (const arena of [undefined, holdingAll])
+      await expect(rig.reduce([run], 0, arena)).rejects.toMatchObject(damage);
     writeFileSync(run.path, good);
     truncateSync(run.path, at);
-    for (const holder of [undefined, holdingAll])
-      await expect(rig.reduce([run], 0, holder)).rejects.toMatchObject(damage);
+    for (const arena of [undefined, holdingAll])
+      await expect(rig.reduce([run], 0, arena)).rejects.toMatchObject(damage);
   }
 });
 
@@ -101,8 +101,8 @@ test.for(["lz4", "deflate"])(
     rig.newFolder = () => Object.assign(newFolder(), { codec });
     const run = await rig.map(records);
     expect([run.digest, run.bytes < plain.bytes]).toEqual([plain.digest, true]);
-    for (const holder of [undefined, holdingAll])
-      expect((await rig.reduce([run], 0, holder)).records).toEqual(records);
+    for (const arena of [undefined, holdingAll])
+      expect((await rig.reduce([run], 0, arena)).records).toEqual(records);
     const good = readFileSync(run.path);
     for (let at = 0; at < good.length; at++) {
       writeFileSync(run.path, good.with(at, good[at] ^ (1 << (at % 8))));

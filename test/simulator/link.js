@@ -15,8 +15,8 @@ export class Link {
   }
 
   send(direction, deliver) {
-    const { time, random, isStormy } = this.#world;
-    const delayMs = isStormy && random(50) === 0 ? random(4000) : random(10);
+    const { time, random, isInjectingFaults } = this.#world;
+    const delayMs = isInjectingFaults && random(50) === 0 ? random(4000) : random(10);
     const at = Math.max(time.now + delayMs, this.#arrivals[direction], this.#worker.cutOffUntil);
     this.#arrivals[direction] = at;
     time.after(at - time.now, () => this.isOpen && deliver());

@@ -1,8 +1,8 @@
 // A random cluster and random jobs. Every task fits the first worker, and every queue.
 
-import { jobId } from "../../src/model/ids.ts";
+import { formatJobId } from "../../src/model/ids.ts";
 import { PRIORITIES } from "../../src/model/spec.ts";
-import { NO_LIMITS } from "../../src/scheduler/shares.ts";
+import { UNLIMITED_QUEUE_POLICY } from "../../src/scheduler/fair-share.ts";
 
 export const pick = (random, choices) => choices[random(choices.length)];
 
@@ -10,10 +10,15 @@ export function randomPolicy(random) {
   const queues = new Map([
     [
       "owed",
-      { ...NO_LIMITS, weight: 2, minimum: { cpus: 1 + random(4) }, preemptAfterMs: pick(random, [2000, Infinity]) },
+      {
+        ...UNLIMITED_QUEUE_POLICY,
+        weight: 2,
+        minimum: { cpus: 1 + random(4) },
+        preemptAfterMs: pick(random, [2000, Infinity]),
+      },
     ],
-    ["capped", { ...NO_LIMITS, maximum: { cpus: 2 + random(3), memory: 6 } }],
-    ["narrow", { ...NO_LIMITS, runningJobs: 1 + random(2) }],
+    ["capped", { ...UNLIMITED_QUEUE_POLICY, maximum: { cpus: 2 + random(3), memory: 6 } }],
+    ["narrow", { ...UNLIMITED_QUEUE_POLICY, runningJobs: 1 + random(2) }],
   ]);
   return {
     queues,
@@ -73,7 +78,7 @@ export function randomJob(random, serial) {
   ]);
   return {
     job: {
-      id: jobId(1, serial),
+      id: formatJobId(1, serial),
       nonce: "",
       user: pick(random, ["ann", "bob"]),
       spec: { ...common, ...(random(4) === 0 ? command : mapReduce) },

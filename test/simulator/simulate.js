@@ -2,25 +2,25 @@
 
 import assert from "node:assert";
 import { PRIORITIES } from "../../src/model/spec.ts";
-import { isFinal } from "../../src/model/status.ts";
+import { isFinalState } from "../../src/model/job-status.ts";
 import { randomFrom } from "../support/soak.js";
-import { Referee } from "./referee.js";
+import { InvariantChecker } from "./checker.js";
 import { pick, randomJob, randomPolicy, randomWorkers } from "./scenario.js";
-import { Disk } from "./store.js";
-import { Timeline } from "./timeline.js";
+import { SimulatedDatabase } from "./database.js";
+import { SimulatedClock } from "./clock.js";
 import { SimulatedTracker } from "./tracker.js";
 import { SimulatedWorker } from "./worker.js";
 
-const STORM_MS = 120_000;
-const HEALED_MS = 3_600_000;
+const FAULT_PERIOD_MS = 120_000;
+const RECOVERY_LIMIT_MS = 3_600_000;
 const JOBS = 8;
 
 class World {
-  time = new Timeline();
-  disk = new Disk();
-  referee = new Referee(this);
+  time = new SimulatedClock();
+  disk = new SimulatedDatabase();
+  checker = new InvariantChecker(this);
   workers = new Map();
-  isStormy = true;
+  isInjectingFaults = true;
 
   constructor(seed) {
     this.random = randomFrom(seed);
@@ -36,13 +36,13 @@ class World {
   /** A client tries until there is a tracker. */
   submit({ job, behaviour }) {
     if (!this.tracker) return this.time.after(1000, () => this.submit({ job, behaviour }));
-    this.referee.expect(job, behaviour);
+    this.checker.expect(job, behaviour);
     this.disk.add(job);
     this.tracker.add(job);
   }
 
   heal() {
-    this.isStormy = false;
+    this.isInjectingFaults = false;
     this.tracker ??= new SimulatedTracker(this);
     for (const worker of this.workers.values()) {
       if (!worker.isAlive) this.startWorker(worker.name, worker.shape);
@@ -73,9 +73,9 @@ const FAULTS = {
       () => (world.tracker ??= new SimulatedTracker(world)),
     );
   },
-  killJob({ tracker, referee, random }, _worker, record) {
+  killJob({ tracker, checker, random }, _worker, record) {
     if (!record || random(2) === 0) return;
-    referee.truthOf(record.job.id).mayBeKilled = true;
+    checker.groundTruthOf(record.job.id).mayBeKilled = true;
     tracker.core.kill(record.job.id, "ann");
   },
   changePriority: ({ tracker, random }, _worker, record) =>
@@ -92,32 +92,32 @@ export function simulate(seed) {
   const { time, random, disk, workers } = world;
   for (let serial = 1; serial <= JOBS; serial++) {
     const submission = randomJob(random, serial);
-    time.after(random(STORM_MS / 2), () => world.submit(submission));
+    time.after(random(FAULT_PERIOD_MS / 2), () => world.submit(submission));
   }
   // A storm with every kind of fault hides what only a few kinds together bring out.
   const faults = Object.values(FAULTS).filter(() => random(3) > 0);
   time.every(pick(random, [1500, 4000, 10_000]), () => {
-    if (!world.isStormy) return false;
-    const live = [...(world.tracker?.records.values() ?? [])].filter(({ state }) => !isFinal(state));
+    if (!world.isInjectingFaults) return false;
+    const live = [...(world.tracker?.records.values() ?? [])].filter(({ state }) => !isFinalState(state));
     pick(random, faults)?.(world, pick(random, [...workers.values()]), pick(random, live));
     return true;
   });
   try {
-    time.runUntil(() => false, STORM_MS);
+    time.runUntil(() => false, FAULT_PERIOD_MS);
     world.heal();
     const haveEnded = () => disk.jobs.size === JOBS && disk.unfinished().length === 0;
     assert(
-      time.runUntil(haveEnded, HEALED_MS),
+      time.runUntil(haveEnded, RECOVERY_LIMIT_MS),
       `a job never ends: ${disk
         .unfinished()
-        .map(({ job }) => `${job.id} ${JSON.stringify(world.tracker.core.why(job.id))}`)
+        .map(({ job }) => `${job.id} ${JSON.stringify(world.tracker.core.explain(job.id))}`)
         .join()}`,
     );
     assert(
-      time.runUntil(() => [...workers.values()].every(({ isIdle }) => isIdle), HEALED_MS),
+      time.runUntil(() => [...workers.values()].every(({ isIdle }) => isIdle), RECOVERY_LIMIT_MS),
       "a worker is left holding something",
     );
-    return world.referee.checkEnds();
+    return world.checker.checkEnds();
   } catch (error) {
     error.message += `\nAt ${time.now} ms. To replay it: SEED=${seed} npx vitest run simulation -t replays`;
     throw error;

@@ -27,10 +27,10 @@ test.for([
     "placement ignores what is in use",
     /over-committed/,
     "src/scheduler/placement.ts",
-    "(worker, demand) => worker.free.cover(demand) }",
+    "(worker, demand) => worker.free.canFit(demand) }",
     "() => true }",
   ],
-  ["the loser of a race is not stopped", /two winners/, JOB, "this.doom(twin);", ";"],
+  ["the loser of a race is not stopped", /two winners/, JOB, "this.requestKill(sibling);", ";"],
   [
     "a rerun map's other output goes unnoticed",
     /lost or doubled/,
@@ -49,22 +49,22 @@ test.for([
     "reduces never give way to a map",
     /never ends/,
     "src/scheduler/scheduler.ts",
-    "if (reduce) applicant.job.doom(reduce);",
+    "if (reduce) schedulable.job.requestKill(reduce);",
     "",
   ],
   [
     "a killed attempt is charged",
     /no fault of its own/,
     JOB,
-    'if (isDoomed || ending.kind === "killed") {',
-    'if (!isDoomed && ending.kind === "killed") this.#fail(attempt, { retry: true }); else if (isDoomed) {',
+    'if (isKillRequested || outcome.kind === "killed") {',
+    'if (!isKillRequested && outcome.kind === "killed") this.#fail(attempt, { retry: true }); else if (isKillRequested) {',
   ],
   [
     "a launch does not wait for the disk",
     /before it was stored/,
     TRACKER,
-    "this.#journal.afterwards(() => send(order))",
-    "send(order)",
+    "this.#journal.whenDurable(() => send(command))",
+    "send(command)",
   ],
   [
     "a launch that was lost is waited for",
@@ -77,7 +77,7 @@ test.for([
     "a lost worker's command runs again",
     /ran twice/,
     TRACKER,
-    "if (!this.#isWantedCommand(attempt)) this.#endUnreported",
+    "if (!this.#isLiveCommandAttempt(attempt)) this.#endUnreported",
     "if (true) this.#endUnreported",
   ],
   [
@@ -87,7 +87,7 @@ test.for([
     'if (standing === "won" || standing === "obsolete") this.#outputSchema',
     "if (false) this.#outputSchema",
   ],
-  ["a kill undoes a complete commit", /disagree/, JOB, " || ending.wasPublished === true", ""],
+  ["a kill undoes a complete commit", /disagree/, JOB, " || outcome.wasPublished === true", ""],
 ])("it notices when %s", async ([, complaint, file, right, wrong]) => {
   const buggy = await importSource(SIMULATOR, { file, right, wrong });
   expect(() => {

@@ -1,12 +1,12 @@
 // Questions about the scheduler's choices, answered by simulation. The tests and the benchmark both ask them.
 
 import { randomFrom } from "../support/soak.js";
-import { CalmCluster } from "./calm-cluster.js";
+import { SimulatedSchedulerCluster } from "./scheduler-cluster.js";
 
 const RACK_SIZE = 20;
 
 function clusterOf(workers, cpus, policy) {
-  const cluster = new CalmCluster(policy);
+  const cluster = new SimulatedSchedulerCluster(policy);
   for (let n = 0; n < workers; n++)
     cluster.addWorker(`w${n}`, { cpus, memory: 4 * cpus, rack: `r${Math.floor(n / RACK_SIZE)}` });
   return cluster;
@@ -18,7 +18,7 @@ const planOn = (hosts, maps, random) =>
 const namesOf = (workers) => Array.from({ length: workers }, (_, n) => `w${n}`);
 
 /** Every job is there from the start, and each is a user's only one in its queue, or nearly. */
-export function crowd({ workers, jobs, tasksPerJob }) {
+export function measurePlacementRate({ workers, jobs, tasksPerJob }) {
   const random = randomFrom(1);
   const queues = Object.fromEntries(Array.from({ length: 10 }, (_, n) => [`q${n}`, { weight: 1 + n }]));
   const cluster = clusterOf(workers, 8, { queues });

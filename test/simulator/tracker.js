@@ -2,12 +2,12 @@
 
 import { JobRecord } from "../../src/tracker/job-record.ts";
 import { Tracker } from "../../src/tracker/tracker.ts";
-import { SimulatedJournal } from "./store.js";
+import { SimulatedJournal } from "./database.js";
 
 export const WORKER_TIMEOUT_MS = 12_000;
 const COMMAND_TIMEOUT_MS = 40_000;
 const TICK_MS = 500;
-const VENUE = { publicPrefixes: [], allot: (asked) => asked, isLocal: false };
+const CLUSTER_DEFAULTS = { publicPrefixes: [], withDefaultResources: (asked) => asked, isLocal: false };
 const WORKER_LOST = { code: "WORKER_LOST", message: "lost", remedy: "" };
 
 export class SimulatedTracker {
@@ -29,17 +29,17 @@ export class SimulatedTracker {
     this.core.configure(policy);
     for (const row of disk.workers.values()) {
       this.#members.set(row.name, { row: { ...row }, link: null, heardAt: time.now });
-      this.#describe(row);
+      this.#updateWorker(row);
     }
-    for (const { job, facts, attempts } of disk.recall()) this.add(job, facts, attempts);
+    for (const { job, persisted, attempts } of disk.loadUnfinishedJobs()) this.add(job, persisted, attempts);
     time.every(TICK_MS, () => !this.#journal.isDead && this.#tick());
   }
 
-  add(job, facts, attempts) {
-    this.records.set(job.id, new JobRecord(job, facts));
+  add(job, persisted, attempts) {
+    this.records.set(job.id, new JobRecord(job, persisted));
     this.core.add(
       this.records.get(job.id),
-      VENUE,
+      CLUSTER_DEFAULTS,
       ({ kind }) => kind === "ended" && this.records.delete(job.id),
       attempts,
     );
@@ -54,18 +54,23 @@ export class SimulatedTracker {
     if (this.#journal.isDead) return void (link.isOpen = false);
     const { name, shape, session } = worker;
     const earlier = this.#members.get(name);
-    if (earlier && earlier.row.session !== session) this.#giveUp(earlier, WORKER_LOST);
+    if (earlier && earlier.row.session !== session) this.#declareLost(earlier, WORKER_LOST);
     const row = { ...shape, name, url: name, session, isDraining: earlier?.row.isDraining ?? false, isLost: false };
     this.#members.set(name, { row, link, heardAt: this.#world.time.now });
-    this.#journal.afterwards(() => link.send("down", () => worker.welcome()));
+    this.#journal.whenDurable(() => link.send("down", () => worker.welcome()));
     this.#journal.workerChanged(row);
-    this.#describe(row);
-    this.core.connect(name, (order) => link.send("down", () => worker.obey(structuredClone(order))), holdings);
+    this.#updateWorker(row);
+    this.core.connect(
+      name,
+      (command) => link.send("down", () => worker.handleCommand(structuredClone(command))),
+      holdings,
+    );
   }
 
-  hear(worker, link, attempt, news) {
-    this.core.report(worker.name, { attempt, news, freeScratchBytes: Infinity });
-    if (news.kind === "ended") this.#journal.afterwards(() => link.send("down", () => worker.acknowledge(attempt)));
+  handleEvent(worker, link, attempt, event) {
+    this.core.handleReport(worker.name, { attempt, news: event, freeScratchBytes: Infinity });
+    if (event.kind === "ended")
+      this.#journal.whenDurable(() => link.send("down", () => worker.acknowledge(attempt)));
   }
 
   setDraining(name, isDraining) {
@@ -73,7 +78,7 @@ export class SimulatedTracker {
     if (!row) return;
     row.isDraining = isDraining;
     this.#journal.workerChanged(row);
-    if (!row.isLost) this.#describe(row);
+    if (!row.isLost) this.#updateWorker(row);
   }
 
   #tick() {
@@ -85,23 +90,23 @@ export class SimulatedTracker {
         member.link = null;
         this.core.disconnect(row.name);
       }
-      if (!row.isLost && now - member.heardAt > WORKER_TIMEOUT_MS) this.#giveUp(member, null);
-      else if (now - member.heardAt > COMMAND_TIMEOUT_MS) this.core.lose(row.name, WORKER_LOST);
+      if (!row.isLost && now - member.heardAt > WORKER_TIMEOUT_MS) this.#declareLost(member, null);
+      else if (now - member.heardAt > COMMAND_TIMEOUT_MS) this.core.markWorkerLost(row.name, WORKER_LOST);
     }
     this.core.tick();
   }
 
-  #giveUp(member, failure) {
+  #declareLost(member, failure) {
     if (member.link) member.link.isOpen = false;
     member.link = null;
     member.row.isLost = true;
     this.#journal.workerChanged(member.row);
-    this.#world.referee.noteLoss(member.row.name);
-    this.core.lose(member.row.name, failure);
+    this.#world.checker.noteLoss(member.row.name);
+    this.core.markWorkerLost(member.row.name, failure);
   }
 
-  #describe({ name, host, rack, url, capacity, isLost, isDraining }) {
-    this.core.describe({
+  #updateWorker({ name, host, rack, url, capacity, isLost, isDraining }) {
+    this.core.updateWorker({
       name,
       host,
       rack,

@@ -1,8 +1,8 @@
 // One life of a worker. It keeps to the real one's side of the link, and `work.js` stands in for its runners.
 
-import { MapBoard } from "../../src/model/map-locations.ts";
+import { MapOutputRegistry } from "../../src/model/attempts/map-output-registry.ts";
 import { Link } from "./link.js";
-import { perform } from "./work.js";
+import { simulateAttempt } from "./runner.js";
 
 const RECONNECT_MS = 700;
 
@@ -42,32 +42,36 @@ export class SimulatedWorker {
 
   welcome() {
     this.#isWelcome = true;
-    for (const [attempt, news] of this.#unacknowledged) this.tell(attempt, news);
+    for (const [attempt, event] of this.#unacknowledged) this.emit(attempt, event);
   }
 
   acknowledge(attempt) {
     this.#unacknowledged.delete(attempt);
   }
 
-  obey(order) {
+  handleCommand(command) {
     if (!this.isAlive) return;
-    if (order.kind === "open" && !this.jobs.has(order.job.id)) {
-      this.jobs.set(order.job.id, { job: order.job, board: new MapBoard(), outputs: new Map() });
-    } else if (order.kind === "maps") this.jobs.get(order.job)?.board.apply(order.update);
-    else if (order.kind === "launch") this.#launch(order);
-    else if (order.kind === "kill") this.#kill(order.attempt);
-    else if (order.kind === "release") {
-      this.jobs.delete(order.job);
-      for (const [attempt, { job }] of this.attempts) if (job === order.job) this.#kill(attempt);
+    if (command.kind === "open" && !this.jobs.has(command.job.id)) {
+      this.jobs.set(command.job.id, {
+        job: command.job,
+        mapLocations: new MapOutputRegistry(),
+        outputs: new Map(),
+      });
+    } else if (command.kind === "maps") this.jobs.get(command.job)?.mapLocations.apply(command.update);
+    else if (command.kind === "launch") this.#launch(command);
+    else if (command.kind === "kill") this.#kill(command.attempt);
+    else if (command.kind === "release") {
+      this.jobs.delete(command.job);
+      for (const [attempt, { job }] of this.attempts) if (job === command.job) this.#kill(attempt);
     }
   }
 
-  tell(attempt, news) {
-    const [{ link }, tracker, { random, isStormy }] = [this, this.#tracker, this.#world];
+  emit(attempt, event) {
+    const [{ link }, tracker, { random, isInjectingFaults }] = [this, this.#tracker, this.#world];
     if (!this.#isWelcome || !this.isAlive) return;
-    const send = () => link.send("up", () => tracker.hear(this, link, attempt, structuredClone(news)));
+    const send = () => link.send("up", () => tracker.handleEvent(this, link, attempt, structuredClone(event)));
     send();
-    if (isStormy && random(20) === 0) this.#world.time.after(random(3000), () => this.isAlive && send());
+    if (isInjectingFaults && random(20) === 0) this.#world.time.after(random(3000), () => this.isAlive && send());
   }
 
   #keepConnected() {
@@ -82,18 +86,18 @@ export class SimulatedWorker {
     link.send("up", () => (this.isAlive ? tracker.join(this, link, holdings) : (link.isOpen = false)));
   }
 
-  #launch(order) {
-    const attempt = { ...order, isDying: false };
-    this.attempts.set(order.attempt, attempt);
-    this.#world.referee.checkLaunch(this, attempt);
-    const steps = perform(this.#world, this, this.jobs.get(order.job), order);
-    const goOn = () => {
-      if (!this.attempts.has(order.attempt) || attempt.isDying) return;
+  #launch(command) {
+    const attempt = { ...command, isDying: false };
+    this.attempts.set(command.attempt, attempt);
+    this.#world.checker.checkLaunch(this, attempt);
+    const steps = simulateAttempt(this.#world, this, this.jobs.get(command.job), command);
+    const resume = () => {
+      if (!this.attempts.has(command.attempt) || attempt.isDying) return;
       const { done, value } = steps.next();
-      if (done) this.#end(order.attempt, value);
-      else this.#world.time.after(value * this.slowness, goOn);
+      if (done) this.#end(command.attempt, value);
+      else this.#world.time.after(value * this.slowness, resume);
     };
-    goOn();
+    resume();
   }
 
   #kill(id) {
@@ -106,6 +110,6 @@ export class SimulatedWorker {
   #end(attempt, outcome) {
     if (!this.attempts.delete(attempt)) return;
     this.#unacknowledged.set(attempt, { kind: "ended", outcome });
-    this.tell(attempt, { kind: "ended", outcome });
+    this.emit(attempt, { kind: "ended", outcome });
   }
 }

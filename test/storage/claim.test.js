@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { fileStore } from "../../src/storage/file-store.ts";
+import { fileStore } from "../../src/storage/local-fs/file-store.ts";
 import { OVERWRITE, PARTIAL, rerunOf, runJob, startJob } from "../support/record-suite.js";
 import { sandbox } from "../support/sandbox.js";
 import { below } from "../support/store-suite.js";
@@ -35,7 +35,7 @@ function contentsOf(folder) {
 /** A job that is ready to commit NEW, with a losing attempt beside its winners. */
 async function readyJob(box, nonce, overwrite) {
   const claim = fileStore.claim(box.path("results/out"), nonce);
-  await claim.acquire({ overwrite, keep: [] });
+  await claim.acquire({ overwrite, protectedPaths: [] });
   const attempt = async (id, files) => {
     const pending = await claim.begin(id);
     box.write(
@@ -119,7 +119,7 @@ test.for([
     for (let hasDied = true; hasDied; changes++) {
       const box = makeBox();
       const [before, claim] = [treeOf(box), fileStore.claim(box.path("results/out"), "first")];
-      const acquire = () => claim.acquire({ overwrite: true, keep: [] });
+      const acquire = () => claim.acquire({ overwrite: true, protectedPaths: [] });
       hasDied = await crashes(changes, acquire);
       if (runsAgain) await acquire();
       await claim.discard();
@@ -133,7 +133,7 @@ test("two jobs cannot hold one output, and the loser's abort leaves the holder a
   const box = sandbox();
   const { claim, winners } = await readyJob(box, "first", false);
   const rival = fileStore.claim(box.path("results/out"), "second");
-  await expect(rival.acquire({ overwrite: true, keep: [] })).rejects.toThrow("another job holds it");
+  await expect(rival.acquire({ overwrite: true, protectedPaths: [] })).rejects.toThrow("another job holds it");
   await rival.discard();
   await claim.publish(winners, MARKED);
   expect(visible(box)).toEqual(NEW);

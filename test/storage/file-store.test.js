@@ -1,5 +1,5 @@
 import { readdirSync, statSync } from "node:fs";
-import { fileStore } from "../../src/storage/file-store.ts";
+import { fileStore } from "../../src/storage/local-fs/file-store.ts";
 import { testRecords } from "../support/record-suite.js";
 import { sandbox } from "../support/sandbox.js";
 import { testStore } from "../support/store-suite.js";

@@ -1,6 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { escapeGlob, expandBraces, fixedPartOf, matcherFor, unescapeGlob } from "../../src/storage/globs.ts";
+import {
+  escapeGlob,
+  expandBraces,
+  globBaseOf,
+  compileGlobSegment,
+  unescapeGlob,
+} from "../../src/storage/listing/globs.ts";
 import { seeded } from "../support/arbitraries.js";
 import { textsOf, verdictOf } from "../support/fuzz.js";
 
@@ -29,7 +35,7 @@ test("a glob matches what its regular expression does", () => {
   const names = fc.array(textsOf([..."aabb.*-]\n", "🐘"], 5), { minLength: 20, maxLength: 20 });
   const property = fc.property(pieces, names, (chosen, candidates) => {
     const [glob, source] = [0, 1].map((side) => chosen.map((piece) => piece[side]).join(""));
-    const [matcher, model] = [matcherFor(glob), new RegExp(`^${source}$`, "su")];
+    const [matcher, model] = [compileGlobSegment(glob), new RegExp(`^${source}$`, "su")];
     expect(candidates.filter((name) => matcher?.test(name) ?? name === unescapeGlob(glob))).toEqual(
       candidates.filter((name) => model.test(name)),
     );
@@ -60,10 +66,10 @@ test("braces give every combination of their choices", () => {
 
 test("any text is a glob or is refused, and stands for itself once it is escaped", () => {
   const property = fc.property(textsOf(MARKS, 10, 1), (text) => {
-    const { code } = verdictOf(() => expandBraces(text).map((each) => matcherFor(each)?.test(text)));
+    const { code } = verdictOf(() => expandBraces(text).map((each) => compileGlobSegment(each)?.test(text)));
     expect([undefined, "BAD_OPTION"]).toContain(code);
     const escaped = escapeGlob(text);
-    expect([expandBraces(escaped), matcherFor(escaped), fixedPartOf(`/${escaped}`)]).toEqual([
+    expect([expandBraces(escaped), compileGlobSegment(escaped), globBaseOf(`/${escaped}`)]).toEqual([
       [escaped],
       null,
       `/${text}`,
@@ -74,8 +80,11 @@ test("any text is a glob or is refused, and stands for itself once it is escaped
 
 // A parser that backtracks would take hours, or all memory, over each of these.
 test("globs that are hard on a parser get their answer", () => {
-  expect(matcherFor(`${"*a".repeat(40)}*b`).test("a".repeat(255))).toBe(false);
-  expect([matcherFor(`[${"\\".repeat(100)}`), matcherFor("[".repeat(100_000))]).toEqual([null, null]);
+  expect(compileGlobSegment(`${"*a".repeat(40)}*b`).test("a".repeat(255))).toBe(false);
+  expect([compileGlobSegment(`[${"\\".repeat(100)}`), compileGlobSegment("[".repeat(100_000))]).toEqual([
+    null,
+    null,
+  ]);
   expect(expandBraces(`${"{".repeat(50_000)}a${"}".repeat(50_000)}`)).toEqual(["a"]);
   expect(() => expandBraces(`{${",".repeat(130_000)}}`)).toThrow("limit of 100,000 alternatives");
   expect(() => expandBraces("{a,b}".repeat(15) + "x".repeat(100_000))).toThrow("limit of 256 MiB");

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { findToken } from "../../src/hadoop/conf/tokens.ts";
+import { findDelegationToken } from "../../src/hadoop/conf/delegation-tokens.ts";
 import { HOWDAH, PROJECT, sandbox, sh } from "../support/sandbox.js";
 import { startHdfs } from "../support/webhdfs.js";
 
@@ -54,11 +54,11 @@ test("Hadoop's own client works with the tests' server, and Howdah reads the tok
 
   hdfs.isSecure = true;
   for (const format of ["WRITABLE", "PROTOBUF"]) {
-    expect([findToken(["lake"], box.path(format)), findToken(["10.0.0.9"], box.path(format))]).toEqual([
-      token,
-      longToken,
-    ]);
-    expect(() => findToken(["pond"], box.path(format))).toThrow("none is made out to pond");
+    expect([
+      findDelegationToken(["lake"], box.path(format)),
+      findDelegationToken(["10.0.0.9"], box.path(format)),
+    ]).toEqual([token, longToken]);
+    expect(() => findDelegationToken(["pond"], box.path(format))).toThrow("none is made out to pond");
     expect((await write(format, { HADOOP_TOKEN_FILE_LOCATION: format })).code).toBe(0);
     // Any damage gives a clear error, or else some token, which the NameNode then refuses.
     const whole = readFileSync(box.path(format));
@@ -69,7 +69,7 @@ test("Hadoop's own client works with the tests' server, and Howdah reads the tok
         Buffer.from(whole).fill(0x8c, at, at + 1),
       ]) {
         box.write({ damaged });
-        const look = () => findToken(["lake"], box.path("damaged"));
+        const look = () => findDelegationToken(["lake"], box.path("damaged"));
         await Promise.resolve()
           .then(look)
           .catch((error) => expect(error.code).toBe("BAD_OPTION"));

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { contentOf } from "../../src/storage/content.ts";
-import { cancelToken, renewToken } from "../../src/storage/hdfs/delegation.ts";
+import { contentFromBytes } from "../../src/storage/file-content.ts";
+import { cancelDelegationToken, renewDelegationToken } from "../../src/storage/hdfs/delegation-tokens.ts";
 import { HdfsStore } from "../../src/storage/hdfs/hdfs-store.ts";
 import {
   OVERWRITE,
@@ -24,10 +24,10 @@ import {
 } from "../support/store-suite.js";
 import { startHdfs } from "../support/webhdfs.js";
 
-async function open(patience = {}, options = {}) {
+async function open(retryPolicy = {}, options = {}) {
   const hdfs = await startHdfs({ pageSize: 4, ...options });
   const access = { kind: "hdfs", nameNodes: hdfs.nameNodes.map(({ url }) => url), user: "alice", token: null };
-  const store = new HdfsStore("hdfs://lake", access, patience);
+  const store = new HdfsStore("hdfs://lake", access, retryPolicy);
   onTestFinished(() => store.close());
   const isChange = ({ op, role }) =>
     /RENAME|DELETE|MKDIRS|SETXATTR/.test(op) || (op === "CREATE" && role === "data");
@@ -71,7 +71,7 @@ test("it follows the active NameNode, and waits while there is none or it is in 
 
   Object.assign(hdfs, { active: null, isSecure: true });
   access.token = hdfs.issueToken("alice", "howdah");
-  const putting = store.put("hdfs://lake/b", contentOf("2"));
+  const putting = store.put("hdfs://lake/b", contentFromBytes("2"));
   await expect.poll(() => retries.join()).toContain("no NameNode is active");
   hdfs.nameNodes[1].close();
   Object.assign(hdfs, { active: 0, isInSafeMode: true });
@@ -85,7 +85,7 @@ test("an upload that breaks off is sent again whole", async () => {
   const { hdfs, store } = await open();
   const plans = [{ cutAfter: 1 }];
   hdfs.meddle = ({ role }) => role === "data" && plans.shift();
-  await store.put("hdfs://lake/data", contentOf("x".repeat(5_000_000)));
+  await store.put("hdfs://lake/data", contentFromBytes("x".repeat(5_000_000)));
   expect([hdfs.keys(), hdfs.read("data").length, plans]).toEqual([["data"], 5_000_000, []]);
 });
 
@@ -94,7 +94,7 @@ test.for([false, true])("it learns where blocks are (older release: %s)", async 
     {},
     { isOld, blockBytes: 4, files: { data: "123456" }, hostsOf: (_path, block) => [`node${block}`, "spare"] },
   );
-  expect(await store.blocksOf(await store.stat("hdfs://lake/data"))).toEqual([
+  expect(await store.getBlockLocations(await store.stat("hdfs://lake/data"))).toEqual([
     { start: 0, length: 4, hosts: ["node0", "spare"] },
     { start: 4, length: 2, hosts: ["node1", "spare"] },
   ]);
@@ -111,7 +111,7 @@ test("a pending file that was swapped is not published", async () => {
 test("refusals name their cause, and never the token", async () => {
   const { hdfs, store, access } = await open({}, { files: { "closed/data": "1" } });
   const claim = store.claim("hdfs://lake/closed/out", "first");
-  await expect(claim.acquire({ overwrite: false, keep: [] })).rejects.toThrow(
+  await expect(claim.acquire({ overwrite: false, protectedPaths: [] })).rejects.toThrow(
     /refused: Permission denied: user=alice, access=WRITE/,
   );
   hdfs.isSecure = true;
@@ -130,9 +130,9 @@ test("with kerberos set, tokens are renewed and cancelled through curl, at the a
     hdfs.tokens.get(access.token),
     ["hdfs://lake", access, { renewer: "howdah", kerberos: true }],
   ];
-  expect([await renewToken(...terms), token.renewals]).toEqual([token.expiresAtMs, 1]);
-  await cancelToken(...terms);
-  await expect(renewToken(...terms)).rejects.toMatchObject({ code: "CREDENTIALS_EXPIRED" });
+  expect([await renewDelegationToken(...terms), token.renewals]).toEqual([token.expiresAtMs, 1]);
+  await cancelDelegationToken(...terms);
+  await expect(renewDelegationToken(...terms)).rejects.toMatchObject({ code: "CREDENTIALS_EXPIRED" });
 });
 
 test("a standby that is starting does not refuse a token for the active one", async () => {

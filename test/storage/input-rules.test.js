@@ -1,8 +1,8 @@
 import { linkSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { describe, expect, test } from "vitest";
-import { absolutePattern } from "../../src/client/locations.ts";
-import { listInput } from "../../src/storage/list-input.ts";
+import { resolveLocationPattern } from "../../src/client/locations.ts";
+import { listInput } from "../../src/storage/listing/list-input.ts";
 import { sandbox } from "../support/sandbox.js";
 
 /** Empty files, and symbolic links by their targets, in a folder whose own name is full of glob characters. */
@@ -19,7 +19,7 @@ async function list(box, patterns, options = {}) {
   const warnings = [];
   const shorten = (text) => text.replaceAll(`${box.dir}/`, "");
   const { files, bases, hidden } = await listInput(
-    [patterns].flat().map((pattern) => absolutePattern(pattern, box.dir)),
+    [patterns].flat().map((pattern) => resolveLocationPattern(pattern, box.dir)),
     { rules: "howdah", recursive: true, onWarning: (text) => warnings.push(shorten(text)), ...options },
     () => {},
   );

@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { symlinkSync } from "node:fs";
 import { expect, test } from "vitest";
-import { absolutePattern } from "../../src/client/locations.ts";
-import { listInput } from "../../src/storage/list-input.ts";
+import { resolveLocationPattern } from "../../src/client/locations.ts";
+import { listInput } from "../../src/storage/listing/list-input.ts";
 import { sandbox } from "../support/sandbox.js";
 
 const NAMES = [
@@ -21,7 +21,11 @@ const NAMES = [
 const layOut = () => sandbox(Object.fromEntries(NAMES.map((name) => [name, ""])), "odd [name] {1,2}");
 
 async function list(box, pattern, recursive = false) {
-  const { files } = await listInput([absolutePattern(pattern, box.dir)], { rules: "hadoop", recursive }, () => {});
+  const { files } = await listInput(
+    [resolveLocationPattern(pattern, box.dir)],
+    { rules: "hadoop", recursive },
+    () => {},
+  );
   return files.map(({ path }) => path.slice(box.dir.length + 1));
 }
 

@@ -1,9 +1,9 @@
 // What the rerun of an array asks of its output, when the first release ran the array and kept no record.
 
 import { expect, test } from "vitest";
-import { remainderOf } from "../../src/model/rerun.ts";
-import { ownedOutputOf } from "../../src/model/steps.ts";
-import { fileStore } from "../../src/storage/file-store.ts";
+import { buildRemainingSpec } from "../../src/model/resubmission/rerun.ts";
+import { ownedOutputOf } from "../../src/model/pipeline-steps.ts";
+import { fileStore } from "../../src/storage/local-fs/file-store.ts";
 import { sandbox } from "../support/sandbox.js";
 
 const range = (first, last) => [{ first, last, step: 1 }];
@@ -14,10 +14,10 @@ async function startRerun(box, unfinished) {
   const spec = { kind: "command", after: [], indexes: range(1, 3), output };
   const history = {
     get: (id) => ({ id, state: "FAILED", failures: [] }),
-    recipe: async () => ({ spec, nonce: "stored", unfinished }),
+    rerunSpec: async () => ({ spec, nonce: "stored", unfinished }),
   };
-  const rerun = await remainderOf("job_1_0001", history, { revise: (same) => same });
-  await fileStore.claim(output.path, "rerun").acquire({ ...rerun.output, keep: [] });
+  const rerun = await buildRemainingSpec("job_1_0001", history, { revise: (same) => same });
+  await fileStore.claim(output.path, "rerun").acquire({ ...rerun.output, protectedPaths: [] });
   return rerun;
 }
 

@@ -23,12 +23,12 @@ beforeAll(async () => void (minio = await startMinio(atEnd)));
 
 const NAMES = ["part-00000", "part-00001", "side/a", "empty", "extra"].map((name) => `out/${name}`);
 
-async function open(patience = {}, keys = KEYS) {
+async function open(retryPolicy = {}, keys = KEYS) {
   const [bucket, proxy] = await Promise.all([minio.bucket(), startProxy(minio.url)]);
   const store = new S3Store(
     bucket.root,
     { kind: "s3", endpoint: proxy.url, region: "us-east-1", pathStyle: true, keys },
-    { deleteLifeMs: 2000, ...patience },
+    { deleteExpiryMs: 2000, ...retryPolicy },
   );
   onTestFinished(() => store.close());
   const isChange = ({ method }) => method !== "GET" && method !== "HEAD";
@@ -75,7 +75,7 @@ test("a commit completes the winners' uploads, copies and sends no data, and abo
 test("an attempt that dies in its first part has recorded its upload, which the abort finds", async () => {
   const place = await open({ retryMs: 0 });
   const claim = place.store.claim(`${place.top}/out`, "first");
-  await claim.acquire({ overwrite: false, keep: [] });
+  await claim.acquire({ overwrite: false, protectedPaths: [] });
   let isDead = false;
   place.proxy.meddle = ({ url }) => (isDead ||= url.includes("partNumber")) && { status: 500 };
   await expect(attemptOf(claim, "a", { "part-00000": "x" })).rejects.toMatchObject({ code: "STORE_UNAVAILABLE" });
@@ -101,7 +101,7 @@ test("a listing of several pages is whole, and a busy server is waited for, long
 test("a part that is damaged on its way is refused by the server", async () => {
   const place = await open({ retryMs: 0 });
   const claim = place.store.claim(`${place.top}/out`, "first");
-  await claim.acquire({ overwrite: false, keep: [] });
+  await claim.acquire({ overwrite: false, protectedPaths: [] });
   place.proxy.meddle = (request) => {
     if (request.url.includes("partNumber")) request.pipe = (outgoing) => outgoing.end("damaged");
   };

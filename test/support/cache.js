@@ -47,11 +47,11 @@ export async function openCache({ box = sandbox(), ...options } = {}) {
       tasks.push({
         lease,
         kill: () => stopper.abort(new Error("killed")),
-        status: () => cache.waitOf(attempt, tenant),
+        status: () => cache.describeWait(attempt, tenant),
       });
       return tasks.at(-1);
     };
-    return { ask, end: () => cache.forget(tenant) };
+    return { ask, end: () => cache.releaseJob(tenant) };
   }
 
   /** Runs a job of one task, and returns what that makes of its first file. */

@@ -1,15 +1,15 @@
 // Reads and writes CSV in the test's own process.
 
 import { RecordReader } from "../../src/formats/input/record-reader.ts";
-import { cutCsv } from "../../src/formats/csv/splits.ts";
-import { csvFormatter } from "../../src/formats/csv/writer.ts";
-import { wholeOf } from "../../src/formats/text/text.ts";
+import { planCsvSplits } from "../../src/formats/csv/splits.ts";
+import { createCsvFormatter } from "../../src/formats/csv/writer.ts";
+import { wholeFileSplit } from "../../src/formats/text/reader.ts";
 import { Wasm } from "../../src/records/wasm.ts";
-import { BadRecord } from "../../src/sdk/calling.ts";
+import { BadRecord } from "../../src/sdk/runtime/invoke-job.ts";
 import { parseColumns } from "../../src/sdk/parse-columns.ts";
 import { Counters } from "../../src/model/counters.ts";
 import { MiB } from "../../src/model/limits.ts";
-import { fileStore } from "../../src/storage/file-store.ts";
+import { fileStore } from "../../src/storage/local-fs/file-store.ts";
 import { sandbox } from "./sandbox.js";
 
 export const reader = new RecordReader(new Wasm(MiB, MiB), () => {});
@@ -25,18 +25,21 @@ export async function fileWith(content, box = sandbox()) {
 export async function readCsv(content, format, splitBytes, box) {
   const file = await fileWith(content, box);
   const splits = splitBytes
-    ? await cutCsv(reader.opener, file, format.options, fieldsOf(format), splitBytes)
-    : [wholeOf(file)];
+    ? await planCsvSplits(reader.opener, file, format.options, fieldsOf(format), splitBytes)
+    : [wholeFileSplit(file)];
   const result = { rows: [], skippedLines: 0, shown: [] };
   for (const split of splits) {
-    const lineOf = async (place) => (await reader.locate(split, format, place)).line;
+    const lineOf = async (recordNumber) => (await reader.locate(split, format, recordNumber)).line;
     await reader.read(split, format, async (batch) => {
       for (const [index, row] of batch.records.entries()) {
         const isBad = row instanceof BadRecord;
-        result.rows.push(isBad ? `${await lineOf(batch.placeOf(index))}: ${row.message} ${row.remedy}` : row);
+        result.rows.push(
+          isBad ? `${await lineOf(batch.recordNumberAt(index))}: ${row.message} ${row.remedy}` : row,
+        );
       }
       result.skippedLines += batch.skippedLines;
-      for (const { place, reason } of batch.firstSkipped) result.shown.push(`${await lineOf(place)}: ${reason}`);
+      for (const { recordNumber: recordNumber, reason } of batch.firstSkipped)
+        result.shown.push(`${await lineOf(recordNumber)}: ${reason}`);
       return true;
     });
   }
@@ -47,7 +50,7 @@ export const rowsIn = async (...reading) => (await readCsv(...reading)).rows;
 
 /** Rows are lists of values. `names` are those of undeclared columns. */
 export function writeCsv(format, rows, { names, escapesFormulas = false, counters = new Counters() } = {}) {
-  const formatter = csvFormatter(format, { fields: fieldsOf(format), names, escapesFormulas, counters });
+  const formatter = createCsvFormatter(format, { fields: fieldsOf(format), names, escapesFormulas, counters });
   const header = format.options.header === false ? [] : [formatter.header()];
   return [...header, ...rows.map((values) => formatter.line(values))].map((line) => `${line}\n`).join("");
 }

@@ -1,16 +1,16 @@
 // Drives parts of the engine inside the test's own process.
 
 import { statSync } from "node:fs";
-import { InputReader } from "../../src/formats/input/input-reader.ts";
-import { textSink } from "../../src/records/streams.ts";
-import { Reporter } from "../../src/runner/reporter.ts";
+import { LineInputReader } from "../../src/formats/input/line-input-reader.ts";
+import { textSink } from "../../src/records/sources-and-sinks.ts";
+import { AttemptReporter } from "../../src/runner/attempt-reporter.ts";
 import { Merger } from "../../src/shuffle/merger.ts";
 import { hasSortKeys } from "../../src/shuffle/ordering.ts";
 import { findSegment } from "../../src/shuffle/run-file.ts";
 import { RunFolder } from "../../src/shuffle/run-folder.ts";
-import { Sorter } from "../../src/shuffle/sorter.ts";
-import { PAUSE } from "../../src/records/wasm.ts";
-import { fileStore } from "../../src/storage/file-store.ts";
+import { MapOutputSorter } from "../../src/shuffle/map-output-sorter.ts";
+import { STOP_REASON } from "../../src/records/wasm.ts";
+import { fileStore } from "../../src/storage/local-fs/file-store.ts";
 
 const BETWEEN = "\x03";
 
@@ -43,11 +43,11 @@ export async function readSplits(
     ...new Set(cuts.filter((cut) => cut > 0 && cut < file.size).toSorted((a, b) => a - b)),
     statSync(path).size,
   ];
-  return wasm.scoped(() => {
-    const reader = new InputReader(wasm, { key, delimiter, skipLinesFromBytes }, () => {});
+  return wasm.withAllocationScope(() => {
+    const reader = new LineInputReader(wasm, { key, delimiter, skipLinesFromBytes }, () => {});
     return collect(wasm, async (sink) => {
       for (const [index, end] of bounds.slice(1).entries()) {
-        await reader.pour({ file, start: bounds[index], length: end - bounds[index], aligned: false }, sink);
+        await reader.readInto({ file, start: bounds[index], length: end - bounds[index], aligned: false }, sink);
       }
     });
   });
@@ -59,39 +59,42 @@ export class ShuffleRig {
   constructor(wasm, folder, settings) {
     this.wasm = wasm;
     this.spec = { reducer: { kind: "identity" }, ordering: null, partitioning: { kind: "bytes" }, ...settings };
-    this.reporter = new Reporter(async () => {});
+    this.reporter = new AttemptReporter(async () => {});
     this.newFolder = () => new RunFolder(wasm, `${folder}/${serial++}`, this.reporter);
   }
 
   /** Sorts records into one run file, as a map does. */
   map(records) {
     const { kernels, memory } = this.wasm;
-    return this.wasm.scoped(async () => {
-      const sorter = new Sorter(this.wasm, this.spec, this.newFolder(), null);
+    return this.wasm.withAllocationScope(async () => {
+      const sorter = new MapOutputSorter(this.wasm, this.spec, this.newFolder(), null);
       const space = kernels.allocate(this.wasm.maxLineBytes) >>> 0;
       for (const [key, value] of records) {
         memory.write(key + value, space, key.length + value.length, "latin1");
         const put = () =>
           kernels.putRecord(sorter.sink.address, space, key.length, space + key.length, value.length);
-        while (put() === PAUSE.sinkFull) await sorter.sink.drain();
+        while (put() === STOP_REASON.sinkFull) await sorter.sink.drain();
       }
       return sorter.finish(this.reporter.counters);
     });
   }
 
-  /** Merges one partition of the runs, as a reduce does. `holder` gives small segments room in memory. */
-  reduce(runs, partition, holder) {
-    return this.wasm.scoped(async () => {
+  /** Merges one partition of the runs, as a reduce does. `arena` gives small segments room in memory. */
+  reduce(runs, partition, arena) {
+    return this.wasm.withAllocationScope(async () => {
       const folder = this.newFolder();
       const merger = new Merger(this.wasm, folder, {
         factor: this.spec.mergeFactor,
         wrapped: hasSortKeys(this.spec),
       });
-      const segments = await merger.narrow(runs.map((run) => findSegment(run, partition, holder)));
+      const segments = await merger.mergeToOnePass(runs.map((run) => findSegment(run, partition, arena)));
       let groups;
-      const records = await collect(this.wasm, async (sink) => ({ groups } = await merger.pour(segments, sink)));
+      const records = await collect(
+        this.wasm,
+        async (sink) => ({ groups } = await merger.mergeInto(segments, sink)),
+      );
       folder.removeAll();
-      return { records, groups, width: segments.filter(({ held }) => !held).length };
+      return { records, groups, width: segments.filter(({ inMemory }) => !inMemory).length };
     });
   }
 }

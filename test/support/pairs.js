@@ -1,7 +1,7 @@
 import { pairSink } from "../../src/records/pairs.ts";
-import { InputReader } from "../../src/formats/input/input-reader.ts";
+import { LineInputReader } from "../../src/formats/input/line-input-reader.ts";
 import { openMapInput } from "../../src/formats/input/map-input.ts";
-import { fileStore } from "../../src/storage/file-store.ts";
+import { fileStore } from "../../src/storage/local-fs/file-store.ts";
 
 /** The `[key, value]` payloads that `source` pours, whatever bytes they hold. */
 export async function collectPairs(wasm, source) {
@@ -18,10 +18,15 @@ export async function readPairs(wasm, path, format, cuts = []) {
   const starts = [...new Set([0, ...cuts.map((cut) => cut % (file.size || 1))])].toSorted((a, b) => a - b);
   const splits = starts.map((start, index) => ({ file, start, length: (starts[index + 1] ?? file.size) - start }));
   const spec = { format, key: { kind: "none" }, delimiter: null, skipLinesFromBytes: null };
-  return wasm.scoped(async () => {
-    const { pour } = await openMapInput(wasm, spec, new InputReader(wasm, spec, () => {}), splits[0]);
+  return wasm.withAllocationScope(async () => {
+    const { readInto: readInto } = await openMapInput(
+      wasm,
+      spec,
+      new LineInputReader(wasm, spec, () => {}),
+      splits[0],
+    );
     return collectPairs(wasm, async (sink) => {
-      for (const split of splits) await pour(split, sink);
+      for (const split of splits) await readInto(split, sink);
     });
   });
 }

@@ -1,39 +1,39 @@
 // Builds Parquet files from their parts, for the shapes and faults that no writer at hand gives.
 
-import { ByteBuilder, ByteReader } from "../../src/formats/parquet/bytes.ts";
+import { ByteBuilder, ByteReader } from "../../src/formats/parquet/encodings/bytes.ts";
 import { encodeFooter } from "../../src/formats/parquet/footer.ts";
 import {
   ENCODING,
-  fileMetadata,
-  MAGIC,
-  PAGE,
-  pageHeader,
-  PHYSICAL,
+  fileMetadataStruct,
+  PARQUET_MAGIC,
+  PAGE_TYPE,
+  pageHeaderStruct,
+  PHYSICAL_TYPE,
   REPETITION,
 } from "../../src/formats/parquet/metadata.ts";
-import { bitWidthOf, encodeRle } from "../../src/formats/parquet/rle.ts";
-import { pathOf, schemaTreeOf } from "../../src/formats/parquet/schema-tree.ts";
-import { serialize } from "../../src/formats/parquet/thrift.ts";
+import { bitWidthOf, encodeRle } from "../../src/formats/parquet/encodings/rle.ts";
+import { columnPathOf, buildSchemaTree } from "../../src/formats/parquet/schema-tree.ts";
+import { serializeThrift } from "../../src/formats/parquet/encodings/thrift.ts";
 
 export const footerStartOf = (file) => file.length - 8 - file.readUInt32LE(file.length - 8);
 
 /** Statistics are not among what is read, so they are neither here nor in the result of `withFooter`. */
-export const footerOf = (file) => fileMetadata.read(new ByteReader(file.subarray(footerStartOf(file))));
+export const footerOf = (file) => fileMetadataStruct.read(new ByteReader(file.subarray(footerStartOf(file))));
 
 export function withFooter(file, change) {
   const footer = footerOf(file);
   // Other readers require these two.
-  const { leaves } = schemaTreeOf(footer.schema);
+  const { leaves } = buildSchemaTree(footer.schema);
   for (const { columns } of footer.rowGroups)
     for (const [index, { metadata }] of columns.entries())
-      Object.assign(metadata, { encodings: [], path: pathOf(leaves[index]) });
+      Object.assign(metadata, { encodings: [], path: columnPathOf(leaves[index]) });
   change(footer);
   return Buffer.concat([file.subarray(0, footerStartOf(file)), ...encodeFooter(footer)]);
 }
 
 /** A schema's element. It is an INT32 unless `details` say otherwise. */
 export const leaf = (repetition, name, details) => [
-  { name: Buffer.from(name), repetition: REPETITION[repetition], type: PHYSICAL.int32, ...details },
+  { name: Buffer.from(name), repetition: REPETITION[repetition], type: PHYSICAL_TYPE.int32, ...details },
 ];
 
 export const group = (repetition, name, children, details) => [
@@ -51,13 +51,13 @@ export function page(entryCount, body, { data, ...details } = {}) {
     repetitionEncoding: ENCODING.rle,
   };
   const header = {
-    type: PAGE.data,
+    type: PAGE_TYPE.data,
     uncompressedBytes: body.length,
     compressedBytes: body.length,
     data: { valueCount: entryCount, ...encodings, ...data },
     ...details,
   };
-  return { entryCount, bytes: Buffer.concat([serialize(pageHeader, header), body]) };
+  return { entryCount, bytes: Buffer.concat([serializeThrift(pageHeaderStruct, header), body]) };
 }
 
 export function levels(maxLevel, values) {
@@ -69,8 +69,8 @@ export function levels(maxLevel, values) {
 /** One row group. `chunks` has the pages of each leaf. */
 export function fileOf(columns, rowCount, chunks, codec = 0) {
   const schema = group("required", "schema", columns);
-  const { leaves } = schemaTreeOf(schema);
-  const pieces = [Buffer.from(MAGIC)];
+  const { leaves } = buildSchemaTree(schema);
+  const pieces = [Buffer.from(PARQUET_MAGIC)];
   const chunkOf = (pages, index) => {
     const dataPageOffset = Buffer.concat(pieces).length;
     const bytes = Buffer.concat(pages.map((each) => each.bytes));

@@ -1,11 +1,11 @@
 // Reads and writes Parquet in memory, with Howdah's own reader and writer.
 
 import { inspect } from "node:util";
-import { metadataToCopy } from "../../src/formats/parquet/copied-metadata.ts";
+import { selectMetadataToCopy } from "../../src/formats/parquet/write/copied-metadata.ts";
 import { readParquet, readParquetSchema } from "../../src/formats/parquet/reader.ts";
-import { parquetWriter } from "../../src/formats/parquet/writer.ts";
+import { createParquetFileOpener } from "../../src/formats/parquet/writer.ts";
 import { parseColumns } from "../../src/sdk/parse-columns.ts";
-import { rowConformerFor } from "../../src/values/conform.ts";
+import { createRowConformer } from "../../src/values/conform.ts";
 
 const fieldsOf = (columns) => (Array.isArray(columns) ? columns : parseColumns(columns));
 
@@ -29,9 +29,9 @@ export async function rowsOf(bytes, columns, { start = 0, length = bytes.length 
 
 export async function parquetOf(columns, rows, options) {
   const fields = fieldsOf(columns);
-  const conform = rowConformerFor(fields, "job");
+  const conform = createRowConformer(fields, "job");
   const pieces = [];
-  const open = await parquetWriter(fields, options);
+  const open = await createParquetFileOpener(fields, options);
   const file = open((bytes) => pieces.push(bytes));
   for (const row of rows) file.write(conform(row));
   file.finish();
@@ -41,7 +41,7 @@ export async function parquetOf(columns, rows, options) {
 /** What an identity job writes. */
 export async function copyOf(bytes, options) {
   const { fields, metadata } = await schemaOf(bytes);
-  return parquetOf(fields, await rowsOf(bytes), { ...options, metadata: metadataToCopy(metadata) });
+  return parquetOf(fields, await rowsOf(bytes), { ...options, metadata: selectMetadataToCopy(metadata) });
 }
 
 const IN_FULL = { depth: null, maxArrayLength: null, maxStringLength: null, breakLength: Infinity };

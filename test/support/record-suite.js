@@ -2,10 +2,10 @@
 
 import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { currentBoot } from "../../src/storage/boot.ts";
-import { escapeGlob } from "../../src/storage/globs.ts";
-import { listInput } from "../../src/storage/list-input.ts";
-import { removeOutput, stateOfOutput } from "../../src/storage/recorded-output.ts";
+import { readBootIdentity } from "../../src/storage/commit/boot-identity.ts";
+import { escapeGlob } from "../../src/storage/listing/globs.ts";
+import { listInput } from "../../src/storage/listing/list-input.ts";
+import { removeRecordedOutput, readOutputState } from "../../src/storage/commit/recorded-output.ts";
 import { attemptOf, below, contentsOf, dies, MARKED, OLD } from "./store-suite.js";
 
 export const OVERWRITE = { overwrite: true };
@@ -21,7 +21,7 @@ export async function startJob({ store, top }, tasks, { output = "out", ...terms
   const nonce = randomUUID();
   const again = () => store.claim(`${top}/${output}`, nonce, terms.earlierJobs?.[0]);
   const claim = again();
-  await claim.acquire({ overwrite: false, keep: [], ...terms });
+  await claim.acquire({ overwrite: false, protectedPaths: [], ...terms });
   const winners = await Promise.all(tasks.map((files, index) => attemptOf(claim, `attempt_${index}`, files)));
   return { nonce, claim, again, winners };
 }
@@ -95,33 +95,33 @@ export function testRecords(open) {
   test("the record tells whose an output is, and removing it leaves a user's files", async () => {
     const place = await open();
     const { store, top } = place;
-    const stateOf = (name, job) => stateOfOutput(store, `${top}/${name}`, [job]);
+    const stateOf = (name, job) => readOutputState(store, `${top}/${name}`, [job]);
     await place.write(below("hadoops", OLD));
     const job = await runJob(place, [FIRST]);
     const states = [stateOf("out", job), stateOf("out", "other"), stateOf("hadoops", job), stateOf("none", job)];
     expect(await Promise.all(states)).toEqual(["intact", "foreign", "unrecorded", "missing"]);
-    await removeOutput(store, `${top}/out`, ["other"]);
-    await removeOutput(store, `${top}/hadoops`, [job]);
+    await removeRecordedOutput(store, `${top}/out`, ["other"]);
+    await removeRecordedOutput(store, `${top}/hadoops`, [job]);
     expect([await contentsOf(place, "out"), await contentsOf(place, "hadoops")]).toEqual([marked(FIRST), OLD]);
 
     await place.write({ "out/part-00009": "mine" });
     expect(await stateOf("out", job)).toBe("changed");
-    expect(await removeOutput(store, `${top}/out`, [job])).toEqual(["part-00009"]);
+    expect(await removeRecordedOutput(store, `${top}/out`, [job])).toEqual(["part-00009"]);
     expect(await contentsOf(place, "out")).toEqual({ "part-00009": "mine" });
 
     const short = await runJob(place, [FIRST], { output: "short" });
     await store.remove(`${top}/short/part-00000`);
     expect(await stateOf("short", short)).toBe("changed");
-    await removeOutput(store, `${top}/short`, [short]);
+    await removeRecordedOutput(store, `${top}/short`, [short]);
     expect(await store.stat(`${top}/short`)).toBeNull();
   });
 
   // Only Linux names each run of a machine.
-  test.runIf(currentBoot())(
+  test.runIf(readBootIdentity())(
     "a claim from before the machine's restart is aborted by the next job, and another machine's is not",
     async () => {
       const place = await open();
-      const boot = currentBoot();
+      const boot = readBootIdentity();
       await startJob(place, [FIRST], { boot: { ...boot, id: "earlier" } });
       await runJob(place, [{ result: "next" }]);
       expect(await contentsOf(place, "out")).toEqual(marked({ result: "next" }));
@@ -236,7 +236,7 @@ function testReruns(open) {
     const third = await runJob(place, [{ "by/3": "3" }], rerunOf(first, second));
     expect(await visibleIn(place)).toEqual(marked({ "part-00000": "1", shared: "same", "by/2": "2", "by/3": "3" }));
     expect(await bookkeepingIn(place)).toEqual([]);
-    expect(await stateOfOutput(place.store, `${place.top}/out`, [first, second, third])).toBe("intact");
+    expect(await readOutputState(place.store, `${place.top}/out`, [first, second, third])).toBe("intact");
     await expect(startJob(place, [], rerunOf(first, second))).rejects.toThrow("it is complete already");
   });
 

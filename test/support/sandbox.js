@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
-import { removeTree } from "../../src/storage/local-files.ts";
+import { removeTree } from "../../src/storage/local-fs/file-operations.ts";
 
 export const PROJECT = fileURLToPath(new URL("../..", import.meta.url));
 export const HOWDAH = [process.execPath, join(PROJECT, "dist/bin/howdah.js")];

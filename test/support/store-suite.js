@@ -5,9 +5,9 @@ import { randomBytes } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { bytesAt, contentOf, withContent } from "../../src/storage/content.ts";
-import { escapeGlob } from "../../src/storage/globs.ts";
-import { listInput } from "../../src/storage/list-input.ts";
+import { readContentRange, contentFromBytes, withFileContent } from "../../src/storage/file-content.ts";
+import { escapeGlob } from "../../src/storage/listing/globs.ts";
+import { listInput } from "../../src/storage/listing/list-input.ts";
 import { sandbox } from "./sandbox.js";
 
 export const OLD = { "part-00000": "old 0", "part-00001": "old 1", "part-00002": "old 2", _SUCCESS: "" };
@@ -38,7 +38,7 @@ export async function attemptOf(claim, attempt, files) {
 /** A job that is ready to commit NEW to `out`, with a losing attempt beside its winners. */
 export async function readyJob({ store, top }, nonce = "first", terms = {}) {
   const claim = store.claim(`${top}/out`, nonce);
-  await claim.acquire({ overwrite: false, keep: [], ...terms });
+  await claim.acquire({ overwrite: false, protectedPaths: [], ...terms });
   const [, ...winners] = await Promise.all([
     attemptOf(claim, "loser", { "part-00000": "lost!", extra: "lost" }),
     attemptOf(claim, "a", { "part-00000": "new 0", "side/a": "side" }),
@@ -63,7 +63,9 @@ export function testStore(open) {
     );
     for (const name of ODD_NAMES) {
       const file = await store.stat(`${top}/odd/${name}.txt`);
-      expect(await withContent(store, file, (content) => bytesAt(content, 0, Infinity))).toEqual(Buffer.from(name));
+      expect(await withFileContent(store, file, (content) => readContentRange(content, 0, Infinity))).toEqual(
+        Buffer.from(name),
+      );
       expect(await store.stat(`${top}/odd/${name}`)).toMatchObject({ kind: "folder" });
     }
     for (const missing of ["od", "odd/a", "odd/a b.txt/below"])
@@ -140,23 +142,23 @@ export function testStore(open) {
     await write({ changed: "afterwards", grown: "x" });
     await store.remove(`${top}/gone`);
     for (const file of files)
-      await expect(withContent(store, file, (content) => content.read(Buffer.alloc(6), 0))).rejects.toMatchObject(
-        refusal("INPUT_CHANGED"),
-      );
+      await expect(
+        withFileContent(store, file, (content) => content.read(Buffer.alloc(6), 0)),
+      ).rejects.toMatchObject(refusal("INPUT_CHANGED"));
   });
 
   test("files are put, replaced, renamed and removed, and so are folders", async () => {
     const place = await open();
     const [{ store, top, keys }, large] = [place, randomBytes(17 << 20)];
-    for (const text of ["first", "second"]) await store.put(`${top}/a/b/small`, contentOf(text));
-    await store.put(`${top}/a/large`, contentOf(large));
-    await store.put(`${top}/ab`, contentOf(""));
+    for (const text of ["first", "second"]) await store.put(`${top}/a/b/small`, contentFromBytes(text));
+    await store.put(`${top}/a/large`, contentFromBytes(large));
+    await store.put(`${top}/ab`, contentFromBytes(""));
     await store.makeFolder(`${top}/a/empty`);
     await store.rename(`${top}/a`, `${top}/c`);
     expect([await keys(""), await place.read("c/b/small")]).toEqual([["ab", "c/b/small", "c/large"], "second"]);
     expect(await store.stat(`${top}/c/empty`)).toMatchObject({ kind: "folder" });
-    const copy = await withContent(store, await store.stat(`${top}/c/large`), (content) =>
-      bytesAt(content, 0, Infinity),
+    const copy = await withFileContent(store, await store.stat(`${top}/c/large`), (content) =>
+      readContentRange(content, 0, Infinity),
     );
     expect(copy.equals(large)).toBe(true);
     for (const name of ["c", "c", "a"]) await store.remove(`${top}/${name}`);
@@ -191,7 +193,9 @@ export function testStore(open) {
   test("of the jobs that race for an output one gets it, and the others' aborts leave it alone", async () => {
     const place = await open();
     const claims = ["a", "b", "c", "d", "e", "f"].map((nonce) => place.store.claim(`${place.top}/out`, nonce));
-    const ends = await Promise.allSettled(claims.map((claim) => claim.acquire({ overwrite: false, keep: [] })));
+    const ends = await Promise.allSettled(
+      claims.map((claim) => claim.acquire({ overwrite: false, protectedPaths: [] })),
+    );
     expect(ends.map(({ reason }) => reason?.code ?? "held").toSorted()).toEqual([
       ...Array(5).fill("OUTPUT_EXISTS"),
       "held",
@@ -201,7 +205,9 @@ export function testStore(open) {
       1,
     );
     await Promise.all(claims.map((claim) => claim.discard()));
-    await expect(claims[0].acquire({ overwrite: true, keep: [] })).rejects.toThrow("another job holds it");
+    await expect(claims[0].acquire({ overwrite: true, protectedPaths: [] })).rejects.toThrow(
+      "another job holds it",
+    );
     await holder.publish([await attemptOf(holder, "only", { "part-00000": "won" })], { successMarker: false });
     expect(await contentsOf(place, "out")).toEqual({ "part-00000": "won" });
   });
@@ -210,9 +216,9 @@ export function testStore(open) {
     const place = await open();
     await place.write({ ...below("out", OLD), "notes/diary.txt": "mine", plain: "a file" });
     const acquire = (name, terms) =>
-      place.store.claim(`${place.top}/${name}`, "other").acquire({ overwrite: true, keep: [], ...terms });
+      place.store.claim(`${place.top}/${name}`, "other").acquire({ overwrite: true, protectedPaths: [], ...terms });
     await expect(acquire("out", { overwrite: false })).rejects.toMatchObject(refusal("OUTPUT_EXISTS"));
-    for (const refused of [["notes"], ["plain"], ["out", { keep: [`${place.top}/out/part-00000`] }]])
+    for (const refused of [["notes"], ["plain"], ["out", { protectedPaths: [`${place.top}/out/part-00000`] }]])
       await expect(acquire(...refused)).rejects.toMatchObject(refusal("OUTPUT_PROTECTED"));
     await (await readyJob(place, "aborted", { overwrite: true })).claim.discard();
     expect(await contentsOf(place, "out")).toEqual(OLD);
@@ -290,7 +296,7 @@ export function testRemoteCommits(open, stride = 1) {
         const claim =
           step === "plan" ? place.store.claim(`${place.top}/out`, "first") : (await readyJob(place)).claim;
         hasDied = await dies(place, changes, () =>
-          step === "plan" ? claim.acquire({ overwrite: false, keep: [] }) : claim.discard(),
+          step === "plan" ? claim.acquire({ overwrite: false, protectedPaths: [] }) : claim.discard(),
         );
         await claim.discard();
         // One that dies just before its last request leaves an empty folder, which no later step can tell from a user's.
@@ -319,7 +325,7 @@ export function testRemoteCommits(open, stride = 1) {
     const file = await place.store.stat(`${place.top}/data`);
     const plans = [{ cutAfter: 100_000 }, { cutAfter: 1 }, { holdAfter: 70_000 }, { cutAfter: 0 }];
     place.onRead(() => plans.shift());
-    const read = () => withContent(place.store, file, (content) => bytesAt(content, 0, Infinity));
+    const read = () => withFileContent(place.store, file, (content) => readContentRange(content, 0, Infinity));
     expect([(await read()).equals(bytes), plans]).toEqual([true, []]);
     place.onRead(() => ({ cutAfter: 0 }));
     await expect(read()).rejects.toMatchObject(refusal("STORE_UNAVAILABLE"));

@@ -1,4 +1,4 @@
-import { writeAsText } from "../../src/formats/input/stored-text.ts";
+import { decodeFileAsText } from "../../src/formats/input/decode-as-text.ts";
 
 /** What `hadoop fs -text` makes of a file with these bytes. A read gives at most `readBytes`. */
 export async function textOf(path, bytes, readBytes = Infinity) {
@@ -6,6 +6,6 @@ export async function textOf(path, bytes, readBytes = Infinity) {
     bytes.copy(into, 0, position, Math.min(position + readBytes, bytes.length));
   const store = { open: async () => ({ read, close: async () => {} }) };
   const pieces = [];
-  await writeAsText(store, { path, size: bytes.length }, (piece) => void pieces.push(Buffer.from(piece)));
+  await decodeFileAsText(store, { path, size: bytes.length }, (piece) => void pieces.push(Buffer.from(piece)));
   return Buffer.concat(pieces);
 }

@@ -1,11 +1,11 @@
 // The tracker's core alone, with a journal that stores nothing and that the test flushes.
 
 import { commandJob } from "../../src/client/specs/command-job.ts";
-import { jobId } from "../../src/model/ids.ts";
+import { formatJobId } from "../../src/model/ids.ts";
 import { JobRecord } from "../../src/tracker/job-record.ts";
 import { Tracker } from "../../src/tracker/tracker.ts";
 
-const VENUE = { publicPrefixes: [], allot: (asked) => asked, isLocal: true };
+const VENUE = { publicPrefixes: [], withDefaultResources: (asked) => asked, isLocal: true };
 const nothing = () => {};
 
 export async function trackerCore() {
@@ -17,14 +17,14 @@ export async function trackerCore() {
     jobChanged: (record) => changed.add(record),
     attemptChanged: nothing,
     attemptCompleted: nothing,
-    afterwards: (action) => actions.push(action),
+    whenDurable: (action) => actions.push(action),
   };
   const tracker = new Tracker(journal, () => 0);
   return {
     tracker,
 
     add: (changes = {}) => {
-      const id = jobId(1, ++serial);
+      const id = formatJobId(1, ++serial);
       const record = new JobRecord({ id, nonce: id, user: "alice", spec: { ...command, ...changes } });
       tracker.add(record, VENUE, nothing);
       return record;

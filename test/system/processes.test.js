@@ -2,11 +2,11 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { HAS_PROC, listFromPs, readProcess } from "../../src/system/processes/listing.ts";
-import { markedNode } from "../../src/system/processes/marks.ts";
+import { HAS_PROCFS, listProcessesWithPs, readProcess } from "../../src/system/processes/listing.ts";
+import { buildMarkedNodeCommand } from "../../src/system/processes/marks.ts";
 import { RecentProcesses } from "../../src/system/processes/recent.ts";
-import { endProcessTrees, treeIn } from "../../src/system/processes/trees.ts";
-import { Strays } from "../../src/worker/drivers/launcher/strays.ts";
+import { killProcessTrees, selectProcessTree } from "../../src/system/processes/trees.ts";
+import { OrphanReaper } from "../../src/worker/drivers/launcher/orphan-reaper.ts";
 import { stillAlive, treeOf } from "../support/processes.js";
 import { sandbox } from "../support/sandbox.js";
 
@@ -21,7 +21,7 @@ const entry = (number, facts) => ({
   mark: "",
   ...facts,
 });
-const chosen = (processes, ownership) => treeIn(processes, ownership).map((pid) => pid - BASE);
+const chosen = (processes, ownership) => selectProcessTree(processes, ownership).map((pid) => pid - BASE);
 
 describe("a task's processes are", () => {
   const bystanders = [entry(90), entry(91, { tag: "job/b/" }), entry(92, { mark: "8" }), entry(93, { tag: null })];
@@ -49,9 +49,9 @@ describe("a task's processes are", () => {
   });
 });
 
-describe.runIf(HAS_PROC)("with /proc", () => {
+describe.runIf(HAS_PROCFS)("with /proc", () => {
   async function startNode(tag) {
-    const { file, args, env, marks } = markedNode(["-e", "console.log(); process.stdin.resume()"], {
+    const { file, args, env, marks } = buildMarkedNodeCommand(["-e", "console.log(); process.stdin.resume()"], {
       HOWDAH_PROCESS_TAG: tag,
     });
     const child = spawn(file, args, { env });
@@ -64,8 +64,8 @@ describe.runIf(HAS_PROC)("with /proc", () => {
     const recent = new RecentProcesses();
     const [own, other] = await Promise.all([startNode("own/"), startNode("other/")]);
 
-    expect(treeIn(recent.list(), { tag: "own/" })).toEqual([own.pid]);
-    expect(treeIn(recent.list(), { marks: other.marks })).toEqual([other.pid]);
+    expect(selectProcessTree(recent.list(), { tag: "own/" })).toEqual([own.pid]);
+    expect(selectProcessTree(recent.list(), { marks: other.marks })).toEqual([other.pid]);
     const threads = readdirSync(`/proc/${own.pid}/task`).map(Number);
     expect(threads.length).toBeGreaterThan(1);
     expect(threads.filter((id) => readProcess(id))).toEqual([own.pid]);
@@ -74,7 +74,7 @@ describe.runIf(HAS_PROC)("with /proc", () => {
   test("a launcher leaves alone what a running program may have started", async () => {
     const { pid } = await startNode("own/");
     const { started } = readProcess(pid);
-    const strays = new Strays(["7"]);
+    const strays = new OrphanReaper(["7"]);
     strays.programStarted("running", pid);
     const table = [-1, 0, 1].map((ticks) => entry(ticks + 1, { started: started + ticks }));
     expect(strays.olderThanPrograms(table)).toEqual([table[0]]);
@@ -86,7 +86,7 @@ test("without /proc, a tree is found through ps", async () => {
   await expect.poll(() => treeOf(child.pid).filter(({ command }) => command === "sleep 300")).toHaveLength(2);
   const pids = treeOf(child.pid).map(({ pid }) => pid);
 
-  await endProcessTrees({ roots: [child.pid] }, listFromPs);
+  await killProcessTrees({ roots: [child.pid] }, listProcessesWithPs);
 
   await expect.poll(() => stillAlive(pids)).toEqual([]);
 });

@@ -10,7 +10,7 @@ test("a job whose workers never last until its reduce ends is failed, and not be
     jobChanged: nothing,
     attemptChanged: nothing,
     attemptCompleted: nothing,
-    afterwards: (action) => later.push(action),
+    whenDurable: (action) => later.push(action),
   };
   const tracker = new Tracker(journal, () => 0);
   const record = new JobRecord({
@@ -19,7 +19,7 @@ test("a job whose workers never last until its reduce ends is failed, and not be
     user: "alice",
     spec: await streamingJob(["-input", "in", "-output", "out"]),
   });
-  tracker.add(record, { publicPrefixes: [], allot: (asked) => asked, isLocal: true }, nothing);
+  tracker.add(record, { publicPrefixes: [], withDefaultResources: (asked) => asked, isLocal: true }, nothing);
   const split = { file: { path: "/in", size: 1, version: "" }, start: 0, length: 1, aligned: false };
   const results = {
     plan: { plan: [[split]] },
@@ -30,21 +30,21 @@ test("a job whose workers never last until its reduce ends is failed, and not be
   let workers = 0;
   for (; record.finishedAt === null && workers < 50; workers++) {
     const name = `worker-${workers}`;
-    const obey = ({ attempt, work }) => {
+    const handleCommand = ({ attempt, work }) => {
       const result = results[work?.kind];
       if (result)
-        tracker.report(name, {
+        tracker.handleReport(name, {
           attempt,
           news: { kind: "ended", outcome: { kind: "succeeded", result } },
           freeScratchBytes: 1e9,
         });
     };
-    tracker.describe({ name, host: name, rack: null, capacity: { cpus: 1 }, url: "", status: "open" });
-    tracker.connect(name, obey, { attempts: [], jobs: [] });
+    tracker.updateWorker({ name, host: name, rack: null, capacity: { cpus: 1 }, url: "", status: "open" });
+    tracker.connect(name, handleCommand, { attempts: [], jobs: [] });
     while (later.length > 0) later.shift()();
-    tracker.lose(name, { code: "WORKER_LOST", message: "", remedy: "" });
+    tracker.markWorkerLost(name, { code: "WORKER_LOST", message: "", remedy: "" });
   }
-  // Ten lose the output, the next finds that out, and the last runs the abort.
+  // Ten markWorkerLost the output, the next finds that out, and the last runs the abort.
   expect([record.state, workers]).toEqual(["FAILED", 12]);
-  expect(record.findings().failures[0].failure.message).toContain("lost with its worker 10 times");
+  expect(record.resultSoFar().failures[0].failure.message).toContain("lost with its worker 10 times");
 });

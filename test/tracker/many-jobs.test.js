@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { allIndexes, indexOfTask } from "../../src/model/indexes.ts";
-import { JOBS_PER_STEP } from "../../src/tracker/tracker.ts";
+import { expandIndexRanges, arrayIndexOfTask } from "../../src/model/array-indexes.ts";
+import { JOBS_PER_BATCH } from "../../src/tracker/tracker.ts";
 import { trackerCore } from "../support/tracker-core.js";
 
 const statesOf = (records) => [...new Set(records.map(({ state }) => state))];
@@ -13,9 +13,9 @@ test.for([
   const records = [add()];
   while (records.length <= 5000) records.push(add({ after: [needed(records).job.id] }));
   tracker.kill(records[0].job.id, "alice");
-  expect(flush()).toBeLessThanOrEqual(JOBS_PER_STEP + 1);
+  expect(flush()).toBeLessThanOrEqual(JOBS_PER_BATCH + 1);
   expect(statesOf(records.slice(1))).toEqual(["FAILED"]);
-  expect(records.at(-1).facts.cause.code).toBe("DEPENDENCY_FAILED");
+  expect(records.at(-1).persisted.cause.code).toBe("DEPENDENCY_FAILED");
 });
 
 test("killing a pipeline kills pipelines that are its steps, however deep and however shared", async () => {
@@ -36,7 +36,7 @@ test("each task of an array of many ranges has its own index", () => {
     last: 10 * n + (n % 7),
     step: 1 + (n % 3),
   }));
-  const indexes = allIndexes(ranges);
-  expect(indexes.map((_, task) => indexOfTask(ranges, task))).toEqual(indexes);
-  expect(() => indexOfTask(ranges, indexes.length)).toThrow(RangeError);
+  const indexes = expandIndexRanges(ranges);
+  expect(indexes.map((_, task) => arrayIndexOfTask(ranges, task))).toEqual(indexes);
+  expect(() => arrayIndexOfTask(ranges, indexes.length)).toThrow(RangeError);
 });

@@ -2,18 +2,18 @@
 
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { jobOptionsIn, JOB_OPTIONS, parseOptions } from "../../src/cli/job-options.ts";
+import { toJobOptions, JOB_OPTIONS, parseOptions } from "../../src/cli/options/job-options.ts";
 import { commandJob } from "../../src/client/specs/command-job.ts";
 import { StderrLog } from "../../src/runner/programs/stderr-log.ts";
 import { parseDouble, parseLong } from "../../src/runner/executors/streaming/stages/java-numbers.ts";
-import { splitCommand } from "../../src/hadoop/streaming/command-words.ts";
+import { splitStreamingCommand } from "../../src/hadoop/streaming/split-command.ts";
 import { parseKeyOptions } from "../../src/hadoop/streaming/key-options.ts";
 import { Counters } from "../../src/model/counters.ts";
-import { allIndexes, formatIndexes } from "../../src/model/indexes.ts";
+import { expandIndexRanges, formatIndexes } from "../../src/model/array-indexes.ts";
 import { translateJavaPattern } from "../../src/util/java-pattern.ts";
 import { parseDuration, parseSize } from "../../src/util/units.ts";
-import { parseAddress, urlFor } from "../../src/net/addresses.ts";
-import { allocationsIn } from "../../src/autoscale/slurm/queue.ts";
+import { parseHostPort, formatBaseUrl } from "../../src/net/addresses.ts";
+import { parseSqueueOutput } from "../../src/autoscale/slurm/squeue.ts";
 import { jobSpec } from "../../src/protocol/schemas/spec.ts";
 import { seeded } from "../support/arbitraries.js";
 import { damages, outcomeOf, sourceOf } from "../support/damage.js";
@@ -37,7 +37,7 @@ test("a size or a duration is its number times its unit, and is nothing without 
 
 test("an array has the indexes that counting gives, each once, and they can be written again", async () => {
   const indexesOf = async (array) =>
-    allIndexes((await commandJob({ command: ["a"], environment: {}, array })).indexes);
+    expandIndexRanges((await commandJob({ command: ["a"], environment: {}, array })).indexes);
   const item = fc.array(fc.nat(40), { minLength: 1, maxLength: 3 });
   const property = fc.asyncProperty(fc.array(item, { minLength: 1, maxLength: 3 }), async (items) => {
     const text = items.map((numbers) => numbers.map((number, at) => ["", "-", ":"][at] + number).join("")).join();
@@ -80,7 +80,7 @@ test("any options of `run` and `exec` are refused with a remedy, or give a job t
     const words = options.flatMap(([name, text]) => [`--${name}`, text]);
     const describe = async () => {
       const flags = parseOptions("exec", words, JOB_OPTIONS).values;
-      return commandJob({ ...jobOptionsIn(flags), command: ["a"], environment: {}, directory });
+      return commandJob({ ...toJobOptions(flags), command: ["a"], environment: {}, directory });
     };
     const { value: spec } = await outcomeOf(describe());
     ends.add(spec ? "taken" : "refused");
@@ -121,20 +121,20 @@ test("a command is cut into words as by reading it one character at a time", () 
       if (endsWord) quote = quote || character === " " ? null : character;
       words.push(endsWord ? "" : words.pop() + character);
     }
-    expect(splitCommand(text)).toEqual(words.filter(Boolean));
+    expect(splitStreamingCommand(text)).toEqual(words.filter(Boolean));
   });
   fc.assert(property, seeded(300));
 });
 
 test("an address is refused, or makes a URL with its port", () => {
   const property = fc.property(textsOf([..."a1.:[]-_/@", "::", "256", "65535", "65536", "0x"], 6), (text) => {
-    const { value, code } = verdictOf(() => parseAddress(text, "--listen"));
+    const { value, code } = verdictOf(() => parseHostPort(text, "--listen"));
     if (!value) {
       expect(code).toBe("BAD_OPTION");
       return;
     }
     const port = value.port ?? 1;
-    expect(new URL(urlFor(false, value.host, port))).toMatchObject({ port: String(port), pathname: "/" });
+    expect(new URL(formatBaseUrl(false, value.host, port))).toMatchObject({ port: String(port), pathname: "/" });
   });
   fc.assert(property, seeded(400));
 });
@@ -175,7 +175,7 @@ test("reports on stderr add up wherever the reads end, and all else stays stderr
         plain ?? (status === undefined ? `reporter:counter:g,${name},${amount}` : `reporter:status:${status}`),
     );
     let shown = "";
-    const reporter = { status: "", touch() {}, showStderr: async (text) => void (shown += text) };
+    const reporter = { status: "", reportProgress() {}, showStderr: async (text) => void (shown += text) };
     const log = new StderrLog(reporter, { protocol: { prefix: "reporter:", maxCounters: 3 }, show: true });
     await log.follow(sourceOf(Buffer.from(texts.map((text) => `${text}\n`).join("")), readBytes));
     const [found, wanted] = [new Counters(), new Counters()];
@@ -198,7 +198,7 @@ test("squeue's times are read to the second, and a damaged line spoils no other"
   const seconds = fc.oneof(fc.nat(4000), fc.nat(400 * 86_400));
   const property = fc.property(seconds, seconds, textsOf([..."a |,("], 5), damages, (limit, left, why, damage) => {
     const line = (id) => `${id}|RUNNING|${slurmTime(limit)}|${slurmTime(left)}|${why}`;
-    const found = allocationsIn([line(1), damage(Buffer.from(line(2))), line(3)].join("\n"));
+    const found = parseSqueueOutput([line(1), damage(Buffer.from(line(2))), line(3)].join("\n"));
     const time = { limitMs: 1000 * limit, leftMs: 1000 * left };
     expect([found[0], found.at(-1)]).toMatchObject(["1", "3"].map((id) => ({ id, state: "running", time })));
     expect(found.flatMap((each) => Object.values(each.time ?? {})).every(Number.isSafeInteger)).toBe(true);

@@ -1,17 +1,17 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CombineTable } from "../../src/runner/executors/typescript/combine-table.ts";
-import { ByteSpace } from "../../src/values/serialization/byte-space.ts";
-import { decodeKey, endOfGroup, KeyEncoder } from "../../src/values/serialization/keys.ts";
-import { decodeValue, lossyKeyIn } from "../../src/values/serialization/value-decoder.ts";
+import { EncodeBuffer } from "../../src/values/serialization/encode-buffer.ts";
+import { decodeKey, findGroupingPrefixEnd, KeyEncoder } from "../../src/values/serialization/sortable-keys.ts";
+import { decodeValue, readLossyKey } from "../../src/values/serialization/value-decoder.ts";
 import { ValueEncoder } from "../../src/values/serialization/value-encoder.ts";
-import { copyForShuffle } from "../../src/values/copy.ts";
+import { copyForShuffle } from "../../src/values/deep-copy.ts";
 import { Decimal } from "../../src/values/decimal.ts";
-import { objectWithAliases } from "../../src/values/objects.ts";
+import { createObjectWithAliases } from "../../src/values/plain-objects.ts";
 import { seeded } from "../support/arbitraries.js";
 import { keys, numerics, texts, values } from "../support/values.js";
 
-const space = new ByteSpace(Buffer.allocUnsafeSlow(64 * 1024));
+const space = new EncodeBuffer(Buffer.allocUnsafeSlow(64 * 1024));
 const keyEncoder = new KeyEncoder(space);
 const valueEncoder = new ValueEncoder(space);
 const keyBytes = (key) => Buffer.copyBytesFrom(space.bytes, 0, keyEncoder.encode(key));
@@ -52,7 +52,7 @@ test.for([
     const length = keyEncoder.encode(a);
     const end = valueEncoder.encode("value", length, keyEncoder.isLossy ? a : undefined);
     expect(naturalOrder(decodeKey(space.bytes, 0, length), a)).toBe(0);
-    expect(lossyKeyIn(space.bytes, length) ?? decodeKey(space.bytes, 0, length)).toStrictEqual(a);
+    expect(readLossyKey(space.bytes, length) ?? decodeKey(space.bytes, 0, length)).toStrictEqual(a);
     expect(decodeValue(space.bytes, length, end)).toBe("value");
   };
   fc.assert(fc.property(arbitrary, arbitrary, holds), seeded(2000));
@@ -65,7 +65,9 @@ test("a number key has the bytes by which earlier releases chose its part", () =
 test("a group's bytes are those of the tuple's first parts", () => {
   const holds = (tuple, parts) => {
     const bytes = keyBytes(tuple);
-    expect(bytes.subarray(0, endOfGroup(bytes, 0, bytes.length, parts))).toEqual(keyBytes(tuple.slice(0, parts)));
+    expect(bytes.subarray(0, findGroupingPrefixEnd(bytes, 0, bytes.length, parts))).toEqual(
+      keyBytes(tuple.slice(0, parts)),
+    );
   };
   fc.assert(fc.property(fc.array(keys, { maxLength: 4 }), fc.integer({ min: 1, max: 5 }), holds), seeded(500));
 });
@@ -79,7 +81,7 @@ test("a value comes back as it was, from its bytes and as a copy", () => {
 });
 
 test("a row's second names work after the shuffle too", () => {
-  const row = Object.assign(objectWithAliases('[["Name","name"]]'), { name: "Ada" });
+  const row = Object.assign(createObjectWithAliases('[["Name","name"]]'), { name: "Ada" });
   expect([carried(row).Name, copyForShuffle([row])[0].Name, Object.keys(carried(row))]).toEqual([
     "Ada",
     "Ada",

@@ -3,7 +3,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseColumns } from "../../src/sdk/parse-columns.ts";
-import { rowConformerFor } from "../../src/values/conform.ts";
+import { createRowConformer } from "../../src/values/conform.ts";
 import { Decimal } from "../../src/values/decimal.ts";
 import { parseJson, toJson } from "../../src/values/json.ts";
 import { formatNumber, narrowDecimal, parseNumber } from "../../src/values/numbers.ts";
@@ -123,14 +123,14 @@ test("JSON output has a form for each value, or names the field that has none", 
 
 test("timestamps agree with Date, and keep nanoseconds and years beyond its range", () => {
   const agrees = (date) => {
-    const timestamp = temporal.timestampOf(BigInt(date.getTime()), 3, true);
+    const timestamp = temporal.fromEpochTicks(BigInt(date.getTime()), 3, true);
     expect(temporal.formatTimestamp(timestamp)).toBe(date.toISOString());
     expect(temporal.parseTimestamp(date.toISOString())).toEqual(timestamp);
   };
   fc.assert(fc.property(fc.date({ noInvalidDate: true }), agrees), seeded(1000));
   const returns = (ticks, digits, zoned) => {
-    const text = temporal.formatTimestamp(temporal.timestampOf(ticks, digits, zoned));
-    expect(temporal.ticksOf(temporal.parseTimestamp(text), digits)).toBe(ticks);
+    const text = temporal.formatTimestamp(temporal.fromEpochTicks(ticks, digits, zoned));
+    expect(temporal.toEpochTicks(temporal.parseTimestamp(text), digits)).toBe(ticks);
   };
   fc.assert(
     fc.property(fc.bigInt(-(2n ** 63n), 2n ** 63n), fc.constantFrom(3, 6, 9), fc.boolean(), returns),
@@ -139,7 +139,7 @@ test("timestamps agree with Date, and keep nanoseconds and years beyond its rang
 });
 
 const conformed = (type, value, origin = "job") =>
-  rowConformerFor(parseColumns({ c: type }), origin)({ c: value }).c;
+  createRowConformer(parseColumns({ c: type }), origin)({ c: value }).c;
 
 test.for([
   ["int64", 5, 5n],

@@ -111,7 +111,7 @@ test("map output needs that job's own token, and logs the tracker's", async () =
   const [job] = [await submit("one"), await submit("two")];
   await cluster.started(2);
   const vault = new Vault(box.read("tracker/keys/secret"));
-  const tokenOf = (output) => vault.tokenFor("shuffle", box.list(`${output}/_temporary`)[0]);
+  const tokenOf = (output) => vault.deriveToken("shuffle", box.list(`${output}/_temporary`)[0]);
   const [{ url }] = await cluster.admin.workers.list();
   const map = `${job.replace("job", "attempt")}_m_000000_0`;
   const fetchWith = (token) => cluster.http("POST", `/v1/jobs/${job}/partitions/0`, { url, token, body: [map] });

@@ -1,9 +1,15 @@
 import type { AttemptState, JobSummary } from "../../src/protocol/api.ts";
-import { attemptIds, isTask, type AttemptId, type JobId, type TaskKind } from "../../src/model/ids.ts";
-import type { TimelineRow } from "../../src/protocol/insight.ts";
-import type { Phase } from "../../src/model/phases.ts";
+import {
+  createAttemptIdFormatter,
+  isMapOrReduce,
+  type AttemptId,
+  type JobId,
+  type TaskKind,
+} from "../../src/model/ids.ts";
+import type { TimelineRow } from "../../src/protocol/monitoring.ts";
+import type { AttemptPhase } from "../../src/model/attempts/phases.ts";
 
-export interface Attempt {
+export interface TimelineAttempt {
   number: number;
   task: TaskKind;
   index: number;
@@ -20,7 +26,7 @@ export interface Attempt {
   shuffleMs: number;
 }
 
-export function attemptIn(row: TimelineRow, indexes: number[]): Attempt {
+export function toTimelineAttempt(row: TimelineRow, indexes: number[]): TimelineAttempt {
   const [number, task, index, serial, worker, state, isSpeculative, startMs, endMs, downloadMs, waitMs, shuffleMs] =
     row;
   return {
@@ -40,42 +46,49 @@ export function attemptIn(row: TimelineRow, indexes: number[]): Attempt {
   };
 }
 
-export const idOf = (job: JobId, { task, index, serial }: Attempt): AttemptId =>
-  attemptIds(job, task)(index, serial);
+export const timelineAttemptId = (job: JobId, { task, index, serial }: TimelineAttempt): AttemptId =>
+  createAttemptIdFormatter(job, task)(index, serial);
 
-export function findAttempt(job: JobId, attempts: Attempt[], id: string | undefined): Attempt | undefined {
+export function findAttempt(
+  job: JobId,
+  attempts: TimelineAttempt[],
+  id: string | undefined,
+): TimelineAttempt | undefined {
   const [index, serial] = (id ?? "").split("_").slice(4).map(Number);
   return attempts.find(
-    (attempt) => attempt.index === index && attempt.serial === serial && idOf(job, attempt) === id,
+    (attempt) => attempt.index === index && attempt.serial === serial && timelineAttemptId(job, attempt) === id,
   );
 }
 
-export const durationOf = ({ startMs, endMs }: Attempt, nowMs: number): number =>
+export const attemptDurationMs = ({ startMs, endMs }: TimelineAttempt, nowMs: number): number =>
   Math.max((endMs ?? nowMs) - startMs, 0);
 
 /** In order. The worker's clock timed the first three, so they are cut to fit the tracker's. */
-export function phasesOf(attempt: Attempt, nowMs: number): [Phase, number][] {
-  let left = durationOf(attempt, nowMs);
+export function attemptPhaseDurations(attempt: TimelineAttempt, nowMs: number): [AttemptPhase, number][] {
+  let remainingMs = attemptDurationMs(attempt, nowMs);
   const take = (ms: number) => {
-    const taken = Math.min(ms, left);
-    left -= taken;
+    const taken = Math.min(ms, remainingMs);
+    remainingMs -= taken;
     return taken;
   };
   return [
     ["download", take(attempt.downloadMs)],
     ["wait", take(attempt.waitMs)],
     ["shuffle", take(attempt.shuffleMs)],
-    ["work", left],
+    ["work", remainingMs],
   ];
 }
 
 /** The tasks of a command job are maps only to the tracker. */
-export const nounOf = (kind: JobSummary["kind"], task: TaskKind): string =>
+export const taskNoun = (kind: JobSummary["kind"], task: TaskKind): string =>
   kind === "command" && task === "map" ? "task" : task;
 
-export function nameOf(kind: JobSummary["kind"], { task, index, arrayIndex, serial }: Attempt): string {
-  const noun = (arrayIndex === undefined ? nounOf(kind, task) : "index").replace(/^./, (first) =>
+export function formatAttemptName(
+  kind: JobSummary["kind"],
+  { task, index, arrayIndex, serial }: TimelineAttempt,
+): string {
+  const noun = (arrayIndex === undefined ? taskNoun(kind, task) : "index").replace(/^./, (first) =>
     first.toUpperCase(),
   );
-  return `${noun}${isTask(task) ? ` ${arrayIndex ?? index}` : ""}${serial > 0 ? `, attempt ${serial + 1}` : ""}`;
+  return `${noun}${isMapOrReduce(task) ? ` ${arrayIndex ?? index}` : ""}${serial > 0 ? `, attempt ${serial + 1}` : ""}`;
 }

@@ -1,13 +1,13 @@
 import { API_ROOT } from "../../src/protocol/api.ts";
 import type { Failure } from "../../src/model/errors.ts";
-import { withParams, type Params } from "./address.ts";
+import { withQueryParams, type QueryParams } from "./router.ts";
 
-const ANSWER_MS = 20_000;
+const RESPONSE_TIMEOUT_MS = 20_000;
 /** The Date header has only whole seconds, so a smaller difference means nothing. */
-const LEAST_SKEW_MS = 3000;
+const MIN_CLOCK_SKEW_MS = 3000;
 
 /** In place of a status: there was no answer, or only that of a tracker which stands by. */
-const NO_LEADER = 0;
+const NO_LEADER_STATUS = 0;
 
 /** The others that may lead, where several take turns. */
 const peers = JSON.parse(document.getElementById("trackers")?.textContent ?? "[]") as string[];
@@ -16,7 +16,7 @@ let leader = location.origin;
 let skewMs = 0;
 
 /** By the tracker's clock, which stamped all the times that this is compared with. */
-export const now = (): number => Date.now() + skewMs;
+export const trackerNowMs = (): number => Date.now() + skewMs;
 
 export class ApiError extends Error {
   readonly status: number;
@@ -29,48 +29,48 @@ export class ApiError extends Error {
   }
 
   /** Asking again may help. Asking again for what was refused would only fill the audit log. */
-  get isPassing(): boolean {
-    return this.status === NO_LEADER || this.status === 429 || this.status >= 500;
+  get isTransient(): boolean {
+    return this.status === NO_LEADER_STATUS || this.status === 429 || this.status >= 500;
   }
 }
 
-export interface Call {
+export interface ApiCallOptions {
   method?: "POST" | "PUT" | "DELETE";
-  params?: Params;
+  params?: QueryParams;
   body?: unknown;
   signal?: AbortSignal;
 }
 
-interface Answer {
+interface ApiResponse {
   headers: Headers;
   bytes: ArrayBuffer;
 }
 
 /** Asks each tracker in turn, from the one that last led. Whatever the page asks for is safe to ask twice. */
-export async function send(token: string, path: string, call: Call): Promise<Answer> {
-  const order = [leader, ...trackers.filter((tracker) => tracker !== leader)];
-  let problem: unknown;
-  for (const tracker of order) {
+export async function sendToLeader(token: string, path: string, call: ApiCallOptions): Promise<ApiResponse> {
+  const candidates = [leader, ...trackers.filter((tracker) => tracker !== leader)];
+  let lastError: unknown;
+  for (const tracker of candidates) {
     try {
-      const answer = await sendTo(tracker, token, path, call);
+      const received = await sendToTracker(tracker, token, path, call);
       leader = tracker;
-      return answer;
+      return received;
     } catch (error) {
-      if ((error as ApiError).status !== NO_LEADER || call.signal?.aborted) throw error;
-      problem = error;
+      if ((error as ApiError).status !== NO_LEADER_STATUS || call.signal?.aborted) throw error;
+      lastError = error;
     }
   }
-  throw problem;
+  throw lastError;
 }
 
-async function sendTo(
+async function sendToTracker(
   tracker: string,
   token: string,
   path: string,
-  { method, params = {}, body, signal }: Call,
-): Promise<Answer> {
-  const deadline = AbortSignal.timeout(ANSWER_MS);
-  const [response, bytes] = await fetch(withParams(tracker + API_ROOT + path, params), {
+  { method, params = {}, body, signal }: ApiCallOptions,
+): Promise<ApiResponse> {
+  const deadline = AbortSignal.timeout(RESPONSE_TIMEOUT_MS);
+  const [response, bytes] = await fetch(withQueryParams(tracker + API_ROOT + path, params), {
     method,
     headers: {
       authorization: `Bearer ${token}`,
@@ -79,29 +79,29 @@ async function sendTo(
     ...(body !== undefined && { body: JSON.stringify(body) }),
     signal: signal ? AbortSignal.any([signal, deadline]) : deadline,
   })
-    .then(async (answer) => [answer, await answer.arrayBuffer()] as const)
+    .then(async (received) => [received, await received.arrayBuffer()] as const)
     .catch(() => {
-      throw new ApiError(NO_LEADER, {
+      throw new ApiError(NO_LEADER_STATUS, {
         message: "The tracker does not answer.",
         remedy: "Check that it is running, and your network.",
       });
     });
   if (!response.ok)
     throw new ApiError(
-      response.headers.has("howdah-standby") ? NO_LEADER : response.status,
-      failureIn(bytes, response.status),
+      response.headers.has("howdah-standby") ? NO_LEADER_STATUS : response.status,
+      decodeFailure(bytes, response.status),
     );
   const difference = Date.parse(response.headers.get("date") ?? "") - Date.now();
-  skewMs = Math.abs(difference) > LEAST_SKEW_MS ? difference : 0;
+  skewMs = Math.abs(difference) > MIN_CLOCK_SKEW_MS ? difference : 0;
   return { headers: response.headers, bytes };
 }
 
-export const jsonIn = <T>(bytes: ArrayBuffer): T => JSON.parse(new TextDecoder().decode(bytes)) as T;
+export const decodeJsonBody = <T>(bytes: ArrayBuffer): T => JSON.parse(new TextDecoder().decode(bytes)) as T;
 
 /** A proxy in front of the tracker answers in its own way. */
-function failureIn(bytes: ArrayBuffer, status: number): Pick<Failure, "message" | "remedy"> {
+function decodeFailure(bytes: ArrayBuffer, status: number): Pick<Failure, "message" | "remedy"> {
   try {
-    const { message, remedy } = jsonIn<{ error: Failure }>(bytes).error;
+    const { message, remedy } = decodeJsonBody<{ error: Failure }>(bytes).error;
     if (message) return { message, remedy };
   } catch {
     // It is not the tracker's.

@@ -1,26 +1,26 @@
-import { cell, kept } from "./cell.ts";
+import { createObservable, browserStorage } from "./observable.ts";
 
 type Theme = "light" | "dark";
 
-const system = matchMedia("(prefers-color-scheme: dark)");
-const systemTheme = (): Theme => (system.matches ? "dark" : "light");
-const theme = cell<Theme>("light");
+const prefersDarkQuery = matchMedia("(prefers-color-scheme: dark)");
+const systemTheme = (): Theme => (prefersDarkQuery.matches ? "dark" : "light");
+const theme = createObservable<Theme>("light");
 
-function apply(
-  next = (["light", "dark"] as const).find((name) => name === kept.read("theme")) ?? systemTheme(),
+function applyTheme(
+  next = (["light", "dark"] as const).find((name) => name === browserStorage.read("theme")) ?? systemTheme(),
 ): void {
   document.documentElement.dataset.theme = next;
   theme.set(next);
 }
 
-apply();
-system.addEventListener("change", () => apply());
+applyTheme();
+prefersDarkQuery.addEventListener("change", () => applyTheme());
 
 export const useTheme = theme.useValue;
 
 /** Choosing the system's own theme means following the system again. */
-export function switchTheme(): void {
+export function toggleTheme(): void {
   const next = theme.get() === "dark" ? "light" : "dark";
-  kept.write("theme", next === systemTheme() ? null : next);
-  apply(next);
+  browserStorage.write("theme", next === systemTheme() ? null : next);
+  applyTheme(next);
 }

@@ -1,23 +1,27 @@
 import type { AuditRecord, UserInfo } from "../../src/protocol/api.ts";
 import { isJobId } from "../../src/model/ids.ts";
-import { here, useAddress } from "../data/address.ts";
-import { fullTime } from "../data/format.ts";
-import { useApi } from "../data/live.ts";
-import { Badge, Heading, Link } from "../parts/basics.tsx";
-import { Older, Search } from "../parts/filters.tsx";
-import { Empty, Loaded } from "../parts/states.tsx";
-import { Table } from "../parts/table.tsx";
+import { currentUrlWith, useRoute } from "../data/router.ts";
+import { formatDateTime } from "../data/format.ts";
+import { usePolledApi } from "../data/polling.ts";
+import { StateBadge, PageHeading, Link } from "../components/primitives.tsx";
+import { CursorPager, SearchFilter } from "../components/filters.tsx";
+import { EmptyState, QueryContent } from "../components/placeholders.tsx";
+import { Table } from "../components/table.tsx";
 
-const PAGE_RECORDS = 50;
-const LIVE_MS = 3000;
-const FILTERED_MS = 15_000;
+const PAGE_SIZE = 50;
+const POLL_MS = 3000;
+const FILTERED_POLL_MS = 15_000;
 
-export function Audit({ me }: { me: UserInfo }) {
-  return me.isAdministrator ? <Records /> : <Empty level={1} title="The audit log is for administrators" />;
+export function AuditView({ me }: { me: UserInfo }) {
+  return me.isAdministrator ? (
+    <AuditRecordList />
+  ) : (
+    <EmptyState level={1} title="The audit log is for administrators" />
+  );
 }
 
-function Records() {
-  const { user, action, target, result, before } = useAddress().params;
+function AuditRecordList() {
+  const { user, action, target, result, before } = useRoute().params;
   const filter = {
     user: user?.trim(),
     action: action?.trim(),
@@ -25,45 +29,45 @@ function Records() {
     result: result?.trim().toUpperCase(),
   };
   const isFiltered = Object.values(filter).some(Boolean);
-  const records = useApi<AuditRecord[]>(
+  const records = usePolledApi<AuditRecord[]>(
     "/audit",
-    { ...filter, before, limit: PAGE_RECORDS + 1 },
-    isFiltered ? FILTERED_MS : LIVE_MS,
+    { ...filter, before, limit: PAGE_SIZE + 1 },
+    isFiltered ? FILTERED_POLL_MS : POLL_MS,
   );
   return (
     <>
-      <Heading title="Audit" />
+      <PageHeading title="Audit" />
       <div className="filters">
-        <Search param="user" label="User" />
-        <Search param="action" label="Action, such as job.kill" />
-        <Search param="target" label="Target" />
-        <Search param="result" label="Result, such as OK" />
+        <SearchFilter param="user" label="User" />
+        <SearchFilter param="action" label="Action, such as job.kill" />
+        <SearchFilter param="target" label="Target" />
+        <SearchFilter param="result" label="Result, such as OK" />
       </div>
       <div className="card flush" aria-busy={records.isPlaceholderData}>
-        <Loaded answer={records}>
+        <QueryContent query={records}>
           {(found) =>
             found.length === 0 ? (
-              <Empty title="No record matches">
+              <EmptyState title="No record matches">
                 Each filter takes a whole value. <Link to="/audit">Show all records</Link>
-              </Empty>
+              </EmptyState>
             ) : (
               <>
                 <Table
                   label="Audit records"
-                  rows={found.slice(0, PAGE_RECORDS)}
+                  rows={found.slice(0, PAGE_SIZE)}
                   keyOf={({ id }) => id}
                   columns={[
                     {
                       name: "Time",
-                      look: "wide",
-                      cell: ({ at }) => <time dateTime={at}>{fullTime(Date.parse(at))}</time>,
+                      variant: "wide",
+                      cell: ({ at }) => <time dateTime={at}>{formatDateTime(Date.parse(at))}</time>,
                     },
                     {
                       name: "User",
                       cell: (record) => (
                         <>
                           {record.user ? (
-                            <Link to={here({ user: record.user, before: null })}>{record.user}</Link>
+                            <Link to={currentUrlWith({ user: record.user, before: null })}>{record.user}</Link>
                           ) : record.address ? (
                             "No user"
                           ) : (
@@ -76,16 +80,16 @@ function Records() {
                     {
                       name: "Action",
                       cell: (record) => (
-                        <Link to={here({ action: record.action, before: null })}>{record.action}</Link>
+                        <Link to={currentUrlWith({ action: record.action, before: null })}>{record.action}</Link>
                       ),
                     },
                     {
                       name: "Result",
-                      cell: (record) => <Badge state={record.result}>{record.result}</Badge>,
+                      cell: (record) => <StateBadge state={record.result}>{record.result}</StateBadge>,
                     },
                     {
                       name: "Target",
-                      look: "main",
+                      variant: "main",
                       cell: (record) => (
                         <>
                           <span className="path">
@@ -101,11 +105,11 @@ function Records() {
                     },
                   ]}
                 />
-                <Older next={found.length > PAGE_RECORDS ? found[PAGE_RECORDS - 1]!.id : null} />
+                <CursorPager next={found.length > PAGE_SIZE ? found[PAGE_SIZE - 1]!.id : null} />
               </>
             )
           }
-        </Loaded>
+        </QueryContent>
       </div>
     </>
   );

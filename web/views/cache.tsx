@@ -1,72 +1,81 @@
 import type { UserInfo } from "../../src/protocol/api.ts";
-import { ENTRY_STATES, type CacheEntry, type CacheStats } from "../../src/model/cache.ts";
-import { isAttemptId, jobOf } from "../../src/model/ids.ts";
-import type { WorkerVitals } from "../../src/protocol/insight.ts";
-import { formatBytes, formatCount, plural } from "../../src/util/text.ts";
-import { useAddress } from "../data/address.ts";
-import { inWords, numberOf, percent, roughly, sum } from "../data/format.ts";
-import { useApi, useNow } from "../data/live.ts";
-import { callJson } from "../data/session.ts";
-import { Action } from "../parts/action.tsx";
-import { Ago, Badge, Card, Facts, Heading, Link, Meter } from "../parts/basics.tsx";
-import { named, Pick, Search, type Choices } from "../parts/filters.tsx";
-import { Empty, Loaded } from "../parts/states.tsx";
-import { PagedTable, Table } from "../parts/table.tsx";
+import { CACHE_ENTRY_STATES, type CacheEntry, type CacheStats } from "../../src/model/files/cache-stats.ts";
+import { isAttemptId, jobIdOfAttempt } from "../../src/model/ids.ts";
+import type { WorkerStats } from "../../src/protocol/monitoring.ts";
+import { formatBytes, formatCount, formatPlural } from "../../src/util/text.ts";
+import { useRoute } from "../data/router.ts";
+import { toSentenceCase, formatJobNumber, formatPercent, formatRoughDuration, sum } from "../data/format.ts";
+import { usePolledApi, useNow } from "../data/polling.ts";
+import { callApiJson } from "../data/session.ts";
+import { ConfirmButton } from "../components/confirm-button.tsx";
+import {
+  RelativeTime,
+  StateBadge,
+  Card,
+  DescriptionList,
+  PageHeading,
+  Link,
+  ProgressBar,
+} from "../components/primitives.tsx";
+import { toFilterChoices, SelectFilter, SearchFilter, type FilterChoices } from "../components/filters.tsx";
+import { EmptyState, QueryContent } from "../components/placeholders.tsx";
+import { PagedTable, Table } from "../components/table.tsx";
 
-const LIVE_MS = 2000;
+const POLL_MS = 2000;
 const STALLED_MS = 10_000;
 /** Each worker is asked for its entries, so a large cluster is asked for fewer, and less often. */
 const MAX_ENTRIES = 10_000;
-const MS_PER_WORKER = 50;
+const POLL_MS_PER_WORKER = 50;
 const MAX_SHOWN_DOWNLOADS = 20;
 
-const hitRate = (hits: number, misses: number) => (hits + misses > 0 ? percent(hits / (hits + misses)) : "–");
-const stateName = (state: string) =>
-  state === "LOCALIZED" ? "Ready" : state === "INIT" ? "Queued" : inWords(state);
+const formatHitRate = (hits: number, misses: number) =>
+  hits + misses > 0 ? formatPercent(hits / (hits + misses)) : "–";
+const entryStateLabel = (state: string) =>
+  state === "LOCALIZED" ? "Ready" : state === "INIT" ? "Queued" : toSentenceCase(state);
 
-export function Cache({ me }: { me: UserInfo }) {
-  const vitals = useApi<WorkerVitals[]>("/workers/vitals", {}, LIVE_MS);
+export function CacheView({ me }: { me: UserInfo }) {
+  const vitals = usePolledApi<WorkerStats[]>("/workers/vitals", {}, POLL_MS);
   return (
     <>
-      <Heading title="Cache">
+      <PageHeading title="Cache">
         {me.isAdministrator && (
-          <Action
+          <ConfirmButton
             name="Prune"
             question="Prune every worker’s cache?"
-            act={() => callJson("/cache/prune", { method: "POST" })}
+            onConfirm={() => callApiJson("/cache/prune", { method: "POST" })}
           >
             Entries that no task holds are removed. Jobs that need them will download them again.
-          </Action>
+          </ConfirmButton>
         )}
-      </Heading>
-      <Loaded answer={vitals}>{(workers) => <Caches workers={workers} me={me} />}</Loaded>
+      </PageHeading>
+      <QueryContent query={vitals}>{(workers) => <WorkerCaches workers={workers} me={me} />}</QueryContent>
     </>
   );
 }
 
-function Caches({ workers, me }: { workers: WorkerVitals[]; me: UserInfo }) {
-  const { search = "", worker, state } = useAddress().params;
-  const asked = workers.filter(({ name }) => !worker || name === worker);
-  const limit = Math.ceil(MAX_ENTRIES / Math.max(asked.length, 1));
-  const entries = useApi<CacheEntry[]>(
+function WorkerCaches({ workers, me }: { workers: WorkerStats[]; me: UserInfo }) {
+  const { search = "", worker, state } = useRoute().params;
+  const selectedWorkers = workers.filter(({ name }) => !worker || name === worker);
+  const limit = Math.ceil(MAX_ENTRIES / Math.max(selectedWorkers.length, 1));
+  const entries = usePolledApi<CacheEntry[]>(
     "/cache",
     { worker, limit, partial: true },
-    Math.max(LIVE_MS, MS_PER_WORKER * asked.length),
+    Math.max(POLL_MS, POLL_MS_PER_WORKER * selectedWorkers.length),
   );
-  const total = (count: (stats: CacheStats) => number) => sum(asked, ({ cache }) => count(cache));
+  const total = (count: (stats: CacheStats) => number) => sum(selectedWorkers, ({ cache }) => count(cache));
   const [hits, misses] = [total(({ totals }) => totals.hits), total(({ totals }) => totals.misses)];
   const downloads = entries.data?.filter((entry) => entry.state === "DOWNLOADING") ?? [];
-  const stalled = asked.filter(({ cache }) => cache.longestStallMs > STALLED_MS);
+  const stalled = selectedWorkers.filter(({ cache }) => cache.longestStallMs > STALLED_MS);
   return (
     <>
-      <Facts
-        look="figures"
+      <DescriptionList
+        variant="figures"
         items={{
           "Hit rate": (
             <>
-              {hitRate(hits, misses)}{" "}
+              {formatHitRate(hits, misses)}{" "}
               <small>
-                {plural(hits, "hit")}, {formatCount(misses)} missed
+                {formatPlural(hits, "hit")}, {formatCount(misses)} missed
               </small>
             </>
           ),
@@ -92,25 +101,28 @@ function Caches({ workers, me }: { workers: WorkerVitals[]; me: UserInfo }) {
       />
       {stalled.slice(0, MAX_SHOWN_DOWNLOADS).map(({ name, cache }) => (
         <p key={name} className="notice warn">
-          A download on {name} has made no progress for {roughly(cache.longestStallMs)}.
+          A download on {name} has made no progress for {formatRoughDuration(cache.longestStallMs)}.
         </p>
       ))}
-      {downloads.length > 0 && <Downloads entries={downloads.slice(0, MAX_SHOWN_DOWNLOADS)} />}
+      {downloads.length > 0 && <DownloadsCard entries={downloads.slice(0, MAX_SHOWN_DOWNLOADS)} />}
       <div className="filters">
-        <Search param="search" label="Search by source or user" />
-        <Pick
+        <SearchFilter param="search" label="Search by source or user" />
+        <SelectFilter
           param="worker"
           label="Worker"
-          choices={[["", "Any worker"], ...named(workers.map(({ name }) => name).toSorted())]}
+          choices={[["", "Any worker"], ...toFilterChoices(workers.map(({ name }) => name).toSorted())]}
         />
-        <Pick
+        <SelectFilter
           param="state"
           label="State"
-          choices={[["", "Any state"], ...(ENTRY_STATES.map((each) => [each, stateName(each)]) satisfies Choices)]}
+          choices={[
+            ["", "Any state"],
+            ...(CACHE_ENTRY_STATES.map((each) => [each, entryStateLabel(each)]) satisfies FilterChoices),
+          ]}
         />
       </div>
       <div className="card flush">
-        <Loaded answer={entries}>
+        <QueryContent query={entries}>
           {(all) => {
             const shown = all.filter(
               (entry) =>
@@ -118,18 +130,20 @@ function Caches({ workers, me }: { workers: WorkerVitals[]; me: UserInfo }) {
                 `${entry.source} ${entry.user ?? ""}`.toLowerCase().includes(search.trim().toLowerCase()),
             );
             if (shown.length > 0)
-              return <Entries entries={shown.toSorted((a, b) => b.lastUsedAt.localeCompare(a.lastUsedAt))} />;
+              return <EntryTable entries={shown.toSorted((a, b) => b.lastUsedAt.localeCompare(a.lastUsedAt))} />;
             return all.length > 0 ? (
-              <Empty title="No entry matches" />
+              <EmptyState title="No entry matches" />
             ) : (
-              <Empty title="Nothing is cached">Workers keep the files, archives and URLs that jobs ship.</Empty>
+              <EmptyState title="Nothing is cached">
+                Workers keep the files, archives and URLs that jobs ship.
+              </EmptyState>
             );
           }}
-        </Loaded>
+        </QueryContent>
       </div>
       <p className="muted">
         {!me.isAdministrator && "The list has your own entries and the public ones. "}
-        {asked.some(({ cache }) => sum(Object.values(cache.entries), Number) > limit) &&
+        {selectedWorkers.some(({ cache }) => sum(Object.values(cache.entries), Number) > limit) &&
           `It has at most ${formatCount(limit)} of each worker’s. `}
         Counts are since each worker started.
       </p>
@@ -137,7 +151,7 @@ function Caches({ workers, me }: { workers: WorkerVitals[]; me: UserInfo }) {
   );
 }
 
-function Downloads({ entries }: { entries: CacheEntry[] }) {
+function DownloadsCard({ entries }: { entries: CacheEntry[] }) {
   return (
     <Card title="Downloads in progress">
       <Table
@@ -145,15 +159,15 @@ function Downloads({ entries }: { entries: CacheEntry[] }) {
         rows={entries}
         keyOf={(_, index) => index}
         columns={[
-          { name: "Source", look: "main", cell: ({ source }) => <span className="path">{source}</span> },
+          { name: "Source", variant: "main", cell: ({ source }) => <span className="path">{source}</span> },
           { name: "Worker", cell: ({ worker }) => worker },
-          { name: "Waiting for it", cell: (entry) => <Holders entry={entry} /> },
+          { name: "Waiting for it", cell: (entry) => <LeaseHolders entry={entry} /> },
           {
             name: "Arrived",
-            look: "wide",
+            variant: "wide",
             cell: ({ bytes, reservedBytes }) => (
               <div className="gauge">
-                <Meter label="Arrived" parts={[["download", bytes / (reservedBytes || 1)]]} />
+                <ProgressBar label="Arrived" parts={[["download", bytes / (reservedBytes || 1)]]} />
                 <small>
                   {formatBytes(bytes)} of {formatBytes(reservedBytes)} reserved
                 </small>
@@ -166,7 +180,7 @@ function Downloads({ entries }: { entries: CacheEntry[] }) {
   );
 }
 
-function Entries({ entries }: { entries: CacheEntry[] }) {
+function EntryTable({ entries }: { entries: CacheEntry[] }) {
   const nowMs = useNow();
   return (
     <PagedTable
@@ -176,7 +190,7 @@ function Entries({ entries }: { entries: CacheEntry[] }) {
       columns={[
         {
           name: "Source",
-          look: "main",
+          variant: "main",
           cell: ({ source, visibility, user }) => (
             <>
               <span className="path">{source}</span>
@@ -190,23 +204,23 @@ function Entries({ entries }: { entries: CacheEntry[] }) {
             </>
           ),
         },
-        { name: "State", cell: ({ state }) => <Badge state={state}>{stateName(state)}</Badge> },
+        { name: "State", cell: ({ state }) => <StateBadge state={state}>{entryStateLabel(state)}</StateBadge> },
         { name: "Worker", cell: ({ worker }) => worker },
-        { name: "Held by", cell: (entry) => <Holders entry={entry} /> },
-        { name: "Last used", cell: ({ lastUsedAt }) => <Ago at={lastUsedAt} nowMs={nowMs} /> },
-        { name: "Size", look: "number", cell: ({ bytes }) => formatBytes(bytes) },
+        { name: "Held by", cell: (entry) => <LeaseHolders entry={entry} /> },
+        { name: "Last used", cell: ({ lastUsedAt }) => <RelativeTime at={lastUsedAt} nowMs={nowMs} /> },
+        { name: "Size", variant: "number", cell: ({ bytes }) => formatBytes(bytes) },
       ]}
     />
   );
 }
 
-function Holders({ entry }: { entry: CacheEntry }) {
-  const jobs = entry.holders.filter(isAttemptId).map(jobOf);
+function LeaseHolders({ entry }: { entry: CacheEntry }) {
+  const jobs = entry.holders.filter(isAttemptId).map(jobIdOfAttempt);
   if (jobs.length === 0) return <span className="muted">–</span>;
   return [...new Set(jobs)].map((job) => (
     <div key={job}>
       <Link to={`/jobs/${job}`}>
-        {plural(jobs.filter((each) => each === job).length, "task")} of {numberOf(job)}
+        {formatPlural(jobs.filter((each) => each === job).length, "task")} of {formatJobNumber(job)}
       </Link>
     </div>
   ));

@@ -1,67 +1,78 @@
 import { useMemo } from "react";
 import type { JobSummary, QueueInfo, UserInfo, WorkerInfo } from "../../src/protocol/api.ts";
-import { isFinal, JOB_STATES } from "../../src/model/status.ts";
-import { formatCount, plural } from "../../src/util/text.ts";
-import { oneOf, useAddress } from "../data/address.ts";
+import { isFinalState, JOB_STATES } from "../../src/model/job-status.ts";
+import { formatCount, formatPlural } from "../../src/util/text.ts";
+import { matchChoice, useRoute } from "../data/router.ts";
 import {
   DAY_MS,
-  duration,
-  elapsedOf,
-  fractionOf,
+  formatElapsedMs,
+  jobElapsedMs,
+  jobProgressOf,
   HOUR_MS,
-  inWords,
-  KIND_NAMES,
-  numberOf,
-  percent,
-  stateOf,
+  toSentenceCase,
+  JOB_KIND_LABELS,
+  formatJobNumber,
+  formatPercent,
+  displayStateOf,
   sum,
-  timeLeft,
+  formatTimeLeft,
 } from "../data/format.ts";
-import { now } from "../data/http.ts";
-import { useApi, useNow } from "../data/live.ts";
-import { Ago, Badge, Facts, Heading, Link, Meter, toneOf } from "../parts/basics.tsx";
-import { named, Older, Pick, Search, Switch } from "../parts/filters.tsx";
-import { Empty, Loaded } from "../parts/states.tsx";
-import { Table } from "../parts/table.tsx";
-import { Copyable } from "../parts/text.tsx";
+import { trackerNowMs } from "../data/http.ts";
+import { usePolledApi, useNow } from "../data/polling.ts";
+import {
+  RelativeTime,
+  StateBadge,
+  DescriptionList,
+  PageHeading,
+  Link,
+  ProgressBar,
+  toneOf,
+} from "../components/primitives.tsx";
+import { toFilterChoices, CursorPager, SelectFilter, SearchFilter, ToggleFilter } from "../components/filters.tsx";
+import { EmptyState, QueryContent } from "../components/placeholders.tsx";
+import { Table } from "../components/table.tsx";
+import { CopyableText } from "../components/text.tsx";
 
-const PAGE_JOBS = 50;
-const LIVE_MS = 1500;
+const PAGE_SIZE = 50;
+const POLL_MS = 1500;
 /** A filter may have the tracker read all of its history. */
-const FILTERED_MS = 5000;
-const AGES = new Map([
+const FILTERED_POLL_MS = 5000;
+const AGE_FILTERS_MS = new Map([
   ["hour", HOUR_MS],
   ["day", DAY_MS],
   ["week", 7 * DAY_MS],
 ]);
 
-export function Jobs({ me }: { me: UserInfo }) {
-  const { search, state, user, queue, kind, age = "", before } = useAddress().params;
-  const since = useMemo(() => (AGES.has(age) ? new Date(now() - AGES.get(age)!).toISOString() : undefined), [age]);
+export function JobListView({ me }: { me: UserInfo }) {
+  const { search, state, user, queue, kind, age = "", before } = useRoute().params;
+  const since = useMemo(
+    () => (AGE_FILTERS_MS.has(age) ? new Date(trackerNowMs() - AGE_FILTERS_MS.get(age)!).toISOString() : undefined),
+    [age],
+  );
   const filter = {
     search: search?.trim(),
     user,
     queue,
     kind,
     since,
-    state: oneOf(state?.toUpperCase(), JOB_STATES),
+    state: matchChoice(state?.toUpperCase(), JOB_STATES),
   };
   const isFiltered = Object.values(filter).some(Boolean);
   const active = state === "active" || undefined;
-  const jobs = useApi<JobSummary[]>(
+  const jobs = usePolledApi<JobSummary[]>(
     "/jobs",
-    { ...filter, active, before, limit: PAGE_JOBS + 1 },
-    isFiltered && !active ? FILTERED_MS : LIVE_MS,
+    { ...filter, active, before, limit: PAGE_SIZE + 1 },
+    isFiltered && !active ? FILTERED_POLL_MS : POLL_MS,
   );
-  const queues = useApi<QueueInfo[]>("/queues", {}, FILTERED_MS).data;
+  const queues = usePolledApi<QueueInfo[]>("/queues", {}, FILTERED_POLL_MS).data;
   const users = [...new Set([me.name, ...(jobs.data ?? []).map((job) => job.user).toSorted()])];
   return (
     <>
-      <Heading title="Jobs" />
-      <Overview queues={queues} />
+      <PageHeading title="Jobs" />
+      <ClusterTotals queues={queues} />
       <div className="filters">
-        <Search param="search" label="Search by name, id, user or key" />
-        <Switch
+        <SearchFilter param="search" label="Search by name, id, user or key" />
+        <ToggleFilter
           param="state"
           label="State"
           choices={[
@@ -72,14 +83,14 @@ export function Jobs({ me }: { me: UserInfo }) {
             ["killed", "Killed"],
           ]}
         />
-        <Pick param="user" label="User" choices={[["", "Any user"], ...named(users)]} />
-        <Pick
+        <SelectFilter param="user" label="User" choices={[["", "Any user"], ...toFilterChoices(users)]} />
+        <SelectFilter
           param="queue"
           label="Queue"
-          choices={[["", "Any queue"], ...named((queues ?? []).map(({ name }) => name))]}
+          choices={[["", "Any queue"], ...toFilterChoices((queues ?? []).map(({ name }) => name))]}
         />
-        <Pick param="kind" label="Kind" choices={[["", "Any kind"], ...Object.entries(KIND_NAMES)]} />
-        <Pick
+        <SelectFilter param="kind" label="Kind" choices={[["", "Any kind"], ...Object.entries(JOB_KIND_LABELS)]} />
+        <SelectFilter
           param="age"
           label="Submitted"
           choices={[
@@ -91,37 +102,37 @@ export function Jobs({ me }: { me: UserInfo }) {
         />
       </div>
       <div className="card flush" aria-busy={jobs.isPlaceholderData}>
-        <Loaded answer={jobs}>
+        <QueryContent query={jobs}>
           {(found) =>
             found.length > 0 ? (
               <>
-                <JobTable label="Jobs" jobs={found.slice(0, PAGE_JOBS)} />
-                <Older next={found.length > PAGE_JOBS ? found[PAGE_JOBS - 1]!.id : null} />
+                <JobTable label="Jobs" jobs={found.slice(0, PAGE_SIZE)} />
+                <CursorPager next={found.length > PAGE_SIZE ? found[PAGE_SIZE - 1]!.id : null} />
               </>
             ) : isFiltered || active || before ? (
-              <Empty title="No job matches">
+              <EmptyState title="No job matches">
                 <Link to="/jobs">Show all jobs</Link>
-              </Empty>
+              </EmptyState>
             ) : (
-              <Empty title={me.isAdministrator ? "No jobs yet" : "No jobs that you may see"}>
+              <EmptyState title={me.isAdministrator ? "No jobs yet" : "No jobs that you may see"}>
                 <p>A job appears here as soon as it is submitted. To try it:</p>
-                <Copyable text="howdah exec --array 1-20 -- sleep 2" what="the command" />
-              </Empty>
+                <CopyableText text="howdah exec --array 1-20 -- sleep 2" what="the command" />
+              </EmptyState>
             )
           }
-        </Loaded>
+        </QueryContent>
       </div>
     </>
   );
 }
 
-function Overview({ queues }: { queues: QueueInfo[] | undefined }) {
-  const workers = useApi<WorkerInfo[]>("/workers", {}, FILTERED_MS).data;
+function ClusterTotals({ queues }: { queues: QueueInfo[] | undefined }) {
+  const workers = usePolledApi<WorkerInfo[]>("/workers", {}, FILTERED_POLL_MS).data;
   const total = (count: (queue: QueueInfo) => number) => (queues ? formatCount(sum(queues, count)) : "–");
   const working = workers?.filter(({ state }) => state === "ACTIVE");
   return (
-    <Facts
-      look="figures"
+    <DescriptionList
+      variant="figures"
       items={{
         "Running jobs": total((queue) => queue.runningJobs),
         "Waiting jobs": total((queue) => queue.waitingJobs),
@@ -134,7 +145,7 @@ function Overview({ queues }: { queues: QueueInfo[] | undefined }) {
           <>
             {formatCount(working.length)}{" "}
             <small>
-              {plural(
+              {formatPlural(
                 sum(working, ({ slots }) => slots),
                 "slot",
               )}
@@ -158,41 +169,41 @@ function JobTable({ label, jobs }: { label: string; jobs: JobSummary[] }) {
       columns={[
         {
           name: "Job",
-          look: "main",
+          variant: "main",
           cell: (job) => (
             <>
               <Link className="name" to={`/jobs/${job.id}`} title={job.name}>
                 {job.name.trim() || job.id}
               </Link>
               <small>
-                {numberOf(job.id)} · {KIND_NAMES[job.kind]}
-                {job.priority !== "NORMAL" && ` · ${inWords(job.priority)} priority`}
+                {formatJobNumber(job.id)} · {JOB_KIND_LABELS[job.kind]}
+                {job.priority !== "NORMAL" && ` · ${toSentenceCase(job.priority)} priority`}
               </small>
             </>
           ),
         },
-        { name: "State", cell: (job) => <Badge state={stateOf(job)} /> },
-        { name: "Progress", look: "wide", cell: (job) => <Progress job={job} nowMs={nowMs} /> },
+        { name: "State", cell: (job) => <StateBadge state={displayStateOf(job)} /> },
+        { name: "Progress", variant: "wide", cell: (job) => <ProgressCell job={job} nowMs={nowMs} /> },
         { name: "User", cell: (job) => job.user },
         { name: "Queue", cell: (job) => job.queue },
-        { name: "Submitted", cell: (job) => <Ago at={job.submittedAt} nowMs={nowMs} /> },
-        { name: "Time", look: "number", cell: (job) => duration(elapsedOf(job, nowMs)) },
+        { name: "Submitted", cell: (job) => <RelativeTime at={job.submittedAt} nowMs={nowMs} /> },
+        { name: "Time", variant: "number", cell: (job) => formatElapsedMs(jobElapsedMs(job, nowMs)) },
       ]}
     />
   );
 }
 
-function Progress({ job, nowMs }: { job: JobSummary; nowMs: number }) {
-  const [state, fraction, tasks] = [stateOf(job), fractionOf(job), job.maps.tasks + job.reduces.tasks];
-  if (job.kind === "pipeline") return <small>{isFinal(job.state) ? "" : "Follows its steps"}</small>;
-  const failures = job.failedAttempts > 0 && plural(job.failedAttempts, "failed attempt");
+function ProgressCell({ job, nowMs }: { job: JobSummary; nowMs: number }) {
+  const [state, fraction, tasks] = [displayStateOf(job), jobProgressOf(job), job.maps.tasks + job.reduces.tasks];
+  if (job.kind === "pipeline") return <small>{isFinalState(job.state) ? "" : "Follows its steps"}</small>;
+  const failures = job.failedAttempts > 0 && formatPlural(job.failedAttempts, "failed attempt");
   const notes =
     state === "RUNNING"
-      ? [percent(fraction), timeLeft(job, nowMs) ?? failures]
-      : [tasks > 0 && plural(tasks, "task"), failures];
+      ? [formatPercent(fraction), formatTimeLeft(job, nowMs) ?? failures]
+      : [tasks > 0 && formatPlural(tasks, "task"), failures];
   return (
     <div className="gauge">
-      {state !== "SUCCEEDED" && <Meter label="Progress" parts={[[toneOf(state), fraction]]} />}
+      {state !== "SUCCEEDED" && <ProgressBar label="Progress" parts={[[toneOf(state), fraction]]} />}
       <small>{notes.filter(Boolean).join(" · ")}</small>
     </div>
   );

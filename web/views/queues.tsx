@@ -1,32 +1,32 @@
-import { passes } from "../../src/model/acl.ts";
+import { isAllowedByAcl } from "../../src/model/acl.ts";
 import type { QueueInfo, UserInfo } from "../../src/protocol/api.ts";
-import type { QueueUsage } from "../../src/protocol/insight.ts";
+import type { QueueUsage } from "../../src/protocol/monitoring.ts";
 import { describeResources } from "../../src/model/resources.ts";
-import { formatCount, plural } from "../../src/util/text.ts";
-import { useAddress, withParams } from "../data/address.ts";
-import { DAY_MS, duration, HOUR_MS, MINUTE_MS, percent } from "../data/format.ts";
-import { useApi, useNow } from "../data/live.ts";
-import { callJson } from "../data/session.ts";
-import { Action } from "../parts/action.tsx";
-import { Badge, Card, Facts, Heading, Legend, Link } from "../parts/basics.tsx";
-import { Switch } from "../parts/filters.tsx";
-import { Loaded } from "../parts/states.tsx";
-import { ShareChart } from "./share-chart.tsx";
+import { formatCount, formatPlural } from "../../src/util/text.ts";
+import { useRoute, withQueryParams } from "../data/router.ts";
+import { DAY_MS, formatElapsedMs, HOUR_MS, MINUTE_MS, formatPercent } from "../data/format.ts";
+import { usePolledApi, useNow } from "../data/polling.ts";
+import { callApiJson } from "../data/session.ts";
+import { ConfirmButton } from "../components/confirm-button.tsx";
+import { StateBadge, Card, DescriptionList, PageHeading, Legend, Link } from "../components/primitives.tsx";
+import { ToggleFilter } from "../components/filters.tsx";
+import { QueryContent } from "../components/placeholders.tsx";
+import { FairShareChart } from "./fair-share-chart.tsx";
 
-const LIVE_MS = 2000;
-const SPANS = new Map([
+const POLL_MS = 2000;
+const TIME_SPANS_MS = new Map([
   ["5m", 5 * MINUTE_MS],
   ["1h", HOUR_MS],
   ["1d", DAY_MS],
 ]);
 
-export function Queues({ me }: { me: UserInfo }) {
-  const spanMs = SPANS.get(useAddress().params.span ?? "") ?? SPANS.get("5m")!;
-  const queues = useApi<QueueInfo[]>("/queues", {}, LIVE_MS);
-  const usage = useApi<QueueUsage[]>("/queues/usage", { spanMs }, LIVE_MS);
+export function QueuesView({ me }: { me: UserInfo }) {
+  const spanMs = TIME_SPANS_MS.get(useRoute().params.span ?? "") ?? TIME_SPANS_MS.get("5m")!;
+  const queues = usePolledApi<QueueInfo[]>("/queues", {}, POLL_MS);
+  const usage = usePolledApi<QueueUsage[]>("/queues/usage", { spanMs }, POLL_MS);
   return (
     <>
-      <Heading title="Queues">
+      <PageHeading title="Queues">
         <Legend
           items={[
             ["map", "Used"],
@@ -34,30 +34,30 @@ export function Queues({ me }: { me: UserInfo }) {
             ["demand", "Asked for"],
           ]}
         />
-        <Switch
+        <ToggleFilter
           param="span"
           label="Time shown"
-          usual="5m"
+          defaultValue="5m"
           choices={[
             ["5m", "5 min"],
             ["1h", "1 hour"],
             ["1d", "1 day"],
           ]}
         />
-      </Heading>
-      <Loaded answer={usage}>
+      </PageHeading>
+      <QueryContent query={usage}>
         {(all) =>
           all.map((each) => {
             const queue = queues.data?.find(({ name }) => name === each.name);
-            return queue && <Queue key={queue.name} queue={queue} usage={each} spanMs={spanMs} me={me} />;
+            return queue && <QueueCard key={queue.name} queue={queue} usage={each} spanMs={spanMs} me={me} />;
           })
         }
-      </Loaded>
+      </QueryContent>
     </>
   );
 }
 
-function Queue({
+function QueueCard({
   queue,
   usage,
   spanMs,
@@ -70,51 +70,51 @@ function Queue({
 }) {
   const { name, state, administer } = queue;
   // The tracker decides. This only keeps a button from those whom it would refuse.
-  const mayStop = passes(me, administer);
+  const canAdminister = isAllowedByAcl(me, administer);
   const limit = (word: string, resources: QueueInfo["minimum"]) =>
     Object.keys(resources).length > 0 && `${word} ${describeResources(Object.entries(resources))}`;
-  const terms = [`Weight ${queue.weight}`, limit("at least", queue.minimum), limit("at most", queue.maximum)];
+  const limitLabels = [`Weight ${queue.weight}`, limit("at least", queue.minimum), limit("at most", queue.maximum)];
   const verb = state === "STOPPED" ? "start" : "stop";
   return (
     <Card
       title={name}
       aside={
         <>
-          {state === "STOPPED" && <Badge state={state} />}
-          {usage.used < usage.fair / 2 && <Badge state="WAITING">Below its share</Badge>}
-          <span className="muted grow">{terms.filter(Boolean).join(", ")}</span>
-          <Link to={withParams("/jobs", { queue: name })}>Its jobs</Link>
-          {mayStop && (
-            <Action
+          {state === "STOPPED" && <StateBadge state={state} />}
+          {usage.used < usage.fair / 2 && <StateBadge state="WAITING">Below its share</StateBadge>}
+          <span className="muted grow">{limitLabels.filter(Boolean).join(", ")}</span>
+          <Link to={withQueryParams("/jobs", { queue: name })}>Its jobs</Link>
+          {canAdminister && (
+            <ConfirmButton
               name={verb === "stop" ? "Stop" : "Start"}
               question={`${verb === "stop" ? "Stop" : "Start"} the queue ${name}?`}
-              act={() => callJson(`/queues/${name}/${verb}`, { method: "POST" })}
+              onConfirm={() => callApiJson(`/queues/${name}/${verb}`, { method: "POST" })}
             >
               {verb === "stop" ? "It will refuse new jobs. Those in it run on." : "It will take new jobs again."}
-            </Action>
+            </ConfirmButton>
           )}
         </>
       }
     >
       <div className="queue">
         <div>
-          <Facts
+          <DescriptionList
             items={{
-              Used: percent(usage.used),
-              "Fair share": percent(usage.fair),
+              Used: formatPercent(usage.used),
+              "Fair share": formatPercent(usage.fair),
               "Running jobs": formatCount(queue.runningJobs),
               Tasks: `${formatCount(queue.runningTasks)} running, ${formatCount(queue.waitingTasks)} waiting`,
             }}
           />
-          <ShareChart name={name} samples={usage.history} spanMs={spanMs} />
+          <FairShareChart name={name} samples={usage.history} spanMs={spanMs} />
         </div>
-        <Waiting usage={usage} />
+        <WaitingJobList usage={usage} />
       </div>
     </Card>
   );
 }
 
-function Waiting({ usage: { waiting, waitingJobs } }: { usage: QueueUsage }) {
+function WaitingJobList({ usage: { waiting, waitingJobs } }: { usage: QueueUsage }) {
   const nowMs = useNow();
   return (
     <div>
@@ -130,8 +130,8 @@ function Waiting({ usage: { waiting, waitingJobs } }: { usage: QueueUsage }) {
               <small>
                 {user} ·{" "}
                 {startedAt
-                  ? `${plural(maps.waiting + reduces.waiting, "task")} to go`
-                  : `not started after ${duration(nowMs - Date.parse(submittedAt))}`}
+                  ? `${formatPlural(maps.waiting + reduces.waiting, "task")} to go`
+                  : `not started after ${formatElapsedMs(nowMs - Date.parse(submittedAt))}`}
               </small>
             </li>
           ))}
@@ -139,7 +139,7 @@ function Waiting({ usage: { waiting, waitingJobs } }: { usage: QueueUsage }) {
       )}
       {waitingJobs > waiting.length && (
         <p className="muted">
-          {plural(waitingJobs - waiting.length, waiting.length > 0 ? "more job" : "job")}, not shown.
+          {formatPlural(waitingJobs - waiting.length, waiting.length > 0 ? "more job" : "job")}, not shown.
         </p>
       )}
     </div>

@@ -1,21 +1,21 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { signIn, useSession } from "../data/session.ts";
-import { Heading } from "../parts/basics.tsx";
-import { Problem } from "../parts/states.tsx";
-import { Copyable } from "../parts/text.tsx";
+import { PageHeading } from "../components/primitives.tsx";
+import { ErrorNotice } from "../components/placeholders.tsx";
+import { CopyableText } from "../components/text.tsx";
 
-export function SignIn() {
+export function SignInView() {
   const [token, setToken] = useState("");
   const { mutate, isPending, error } = useMutation({ mutationFn: signIn, gcTime: 0 });
   const { problem } = useSession();
   const shown = error ?? problem;
   return (
     <div className="card sign-in">
-      <Heading title="Sign in" />
-      {shown && <Problem error={shown} />}
+      <PageHeading title="Sign in" />
+      {shown && <ErrorNotice error={shown} />}
       <p>On a machine that is logged in to this cluster, run this and open the link that it prints:</p>
-      <Copyable
+      <CopyableText
         text={["howdah ui", ...(/job_\d+_\d+$/.exec(location.pathname) ?? [])].join(" ")}
         what="the command"
       />

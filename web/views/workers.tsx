@@ -1,27 +1,27 @@
 import type { UserInfo, WorkerInfo } from "../../src/protocol/api.ts";
-import type { WorkerVitals } from "../../src/protocol/insight.ts";
-import { POOL_STAGES, type PoolInfo } from "../../src/model/pools.ts";
+import type { WorkerStats } from "../../src/protocol/monitoring.ts";
+import { POOL_WORKER_STAGES, type PoolInfo } from "../../src/model/pools.ts";
 import { formatSize } from "../../src/util/units.ts";
 import { describeResources } from "../../src/model/resources.ts";
-import { formatCount, plural } from "../../src/util/text.ts";
-import { useAddress } from "../data/address.ts";
-import { clockTime, inWords, percent, roughly, sum } from "../data/format.ts";
-import { useApi } from "../data/live.ts";
-import { callJson } from "../data/session.ts";
-import { Action } from "../parts/action.tsx";
-import { Badge, Card, Facts, Heading, Meter } from "../parts/basics.tsx";
-import { named, Pick, Search, Switch } from "../parts/filters.tsx";
-import { Empty, Loaded } from "../parts/states.tsx";
-import { PagedTable, Table } from "../parts/table.tsx";
-import { Copyable, Prose } from "../parts/text.tsx";
+import { formatCount, formatPlural } from "../../src/util/text.ts";
+import { useRoute } from "../data/router.ts";
+import { formatTimeOfDay, toSentenceCase, formatPercent, formatRoughDuration, sum } from "../data/format.ts";
+import { usePolledApi } from "../data/polling.ts";
+import { callApiJson } from "../data/session.ts";
+import { ConfirmButton } from "../components/confirm-button.tsx";
+import { StateBadge, Card, DescriptionList, PageHeading, ProgressBar } from "../components/primitives.tsx";
+import { toFilterChoices, SelectFilter, SearchFilter, ToggleFilter } from "../components/filters.tsx";
+import { EmptyState, QueryContent } from "../components/placeholders.tsx";
+import { PagedTable, Table } from "../components/table.tsx";
+import { CopyableText, RichText } from "../components/text.tsx";
 
-const LIVE_MS = 2000;
+const POLL_MS = 2000;
 /** A heartbeat is due each second. */
-const LATE_MS = 3000;
+const LATE_HEARTBEAT_MS = 3000;
 
-type Worker = WorkerInfo & { vitals: WorkerVitals | undefined };
+type WorkerRow = WorkerInfo & { vitals: WorkerStats | undefined };
 
-const MEANINGS: Partial<Record<WorkerInfo["state"], string>> = {
+const STATE_DESCRIPTIONS: Partial<Record<WorkerInfo["state"], string>> = {
   SET_ASIDE: "Tasks of several jobs failed on it",
   DRAINING: "Jobs still need it",
   DRAINED: "It may be stopped",
@@ -29,59 +29,60 @@ const MEANINGS: Partial<Record<WorkerInfo["state"], string>> = {
   LOST: "It was given up",
 };
 
-const isLate = ({ vitals }: Worker) => (vitals?.silentMs ?? 0) > LATE_MS;
-const isUnwell = (worker: Worker) => isLate(worker) || !["ACTIVE", "DRAINING", "DRAINED"].includes(worker.state);
-const usedOf = ({ vitals }: Worker, resource: string) => vitals?.used[resource] ?? 0;
+const isHeartbeatLate = ({ vitals }: WorkerRow) => (vitals?.silentMs ?? 0) > LATE_HEARTBEAT_MS;
+const isUnhealthy = (worker: WorkerRow) =>
+  isHeartbeatLate(worker) || !["ACTIVE", "DRAINING", "DRAINED"].includes(worker.state);
+const usedAmountOf = ({ vitals }: WorkerRow, resource: string) => vitals?.used[resource] ?? 0;
 
-export function Workers({ me }: { me: UserInfo }) {
-  const workers = useApi<WorkerInfo[]>("/workers", {}, LIVE_MS);
+export function WorkersView({ me }: { me: UserInfo }) {
+  const workers = usePolledApi<WorkerInfo[]>("/workers", {}, POLL_MS);
   const vitals = new Map(
-    useApi<WorkerVitals[]>("/workers/vitals", {}, LIVE_MS).data?.map((each) => [each.name, each]),
+    usePolledApi<WorkerStats[]>("/workers/vitals", {}, POLL_MS).data?.map((each) => [each.name, each]),
   );
-  const pools = useApi<PoolInfo[]>("/pools", {}, LIVE_MS).data ?? [];
+  const pools = usePolledApi<PoolInfo[]>("/pools", {}, POLL_MS).data ?? [];
   return (
     <>
-      <Heading title="Workers" />
-      <Loaded answer={workers}>
+      <PageHeading title="Workers" />
+      <QueryContent query={workers}>
         {(infos) => {
           const all = infos.map((info) => ({ ...info, vitals: vitals.get(info.name) }));
           return (
             <>
-              <Totals workers={all} />
-              {pools.length > 0 && <Pools pools={pools} />}
+              <WorkerTotals workers={all} />
+              {pools.length > 0 && <PoolsCard pools={pools} />}
               {all.length > 0 ? (
-                <Fleet workers={all} me={me} />
+                <WorkerList workers={all} me={me} />
               ) : (
                 <div className="card">
-                  <Empty title="No worker has joined">
+                  <EmptyState title="No worker has joined">
                     <p>
                       {pools.length > 0
                         ? "The pools start some when tasks wait. To add one by hand:"
                         : "Jobs wait until one does. On each machine:"}
                     </p>
-                    <Copyable text="howdah worker start --dir DIR --join worker.env" what="the command" />
-                  </Empty>
+                    <CopyableText text="howdah worker start --dir DIR --join worker.env" what="the command" />
+                  </EmptyState>
                 </div>
               )}
             </>
           );
         }}
-      </Loaded>
+      </QueryContent>
     </>
   );
 }
 
-function Totals({ workers }: { workers: Worker[] }) {
+function WorkerTotals({ workers }: { workers: WorkerRow[] }) {
   const present = workers.filter(({ state }) => state !== "LOST");
   const load = (resource: string, format: (amount: number) => string) => (
     <>
-      {format(sum(present, (worker) => usedOf(worker, resource)))}{" "}
+      {format(sum(present, (worker) => usedAmountOf(worker, resource)))}{" "}
       <small>of {format(sum(present, ({ resources }) => resources[resource] ?? 0))}</small>
     </>
   );
   return (
-    <Facts
-      look="figures"
+    <DescriptionList
+      variant="figures"
       items={{
         Active: (
           <>
@@ -89,7 +90,7 @@ function Totals({ workers }: { workers: Worker[] }) {
             <small>of {formatCount(workers.length)}</small>
           </>
         ),
-        "In trouble": formatCount(workers.filter(isUnwell).length),
+        "In trouble": formatCount(workers.filter(isUnhealthy).length),
         "Slots in use": load("cpus", formatCount),
         "Memory reserved": load("memory", formatSize),
       }}
@@ -97,20 +98,20 @@ function Totals({ workers }: { workers: Worker[] }) {
   );
 }
 
-function Fleet({ workers, me }: { workers: Worker[]; me: UserInfo }) {
-  const { search = "", rack, show } = useAddress().params;
+function WorkerList({ workers, me }: { workers: WorkerRow[]; me: UserInfo }) {
+  const { search = "", rack, show } = useRoute().params;
   const racks = [...new Set(workers.flatMap((worker) => worker.rack ?? []))].toSorted();
   const shown = workers
     .filter((worker) => `${worker.name} ${worker.host}`.toLowerCase().includes(search.trim().toLowerCase()))
-    .filter((worker) => (!rack || worker.rack === rack) && (show !== "trouble" || isUnwell(worker)))
+    .filter((worker) => (!rack || worker.rack === rack) && (show !== "trouble" || isUnhealthy(worker)))
     .toSorted((a, b) => (a.rack ?? "").localeCompare(b.rack ?? ""));
-  const hasOthers = workers.some((worker) => othersOf(worker).length > 0);
+  const hasExtraResources = workers.some((worker) => extraResourcesOf(worker).length > 0);
   return (
     <>
-      {racks.length > 0 && <Racks racks={racks} workers={workers} />}
+      {racks.length > 0 && <RacksCard racks={racks} workers={workers} />}
       <div className="filters">
-        <Search param="search" label="Search by name or host" />
-        <Switch
+        <SearchFilter param="search" label="Search by name or host" />
+        <ToggleFilter
           param="show"
           label="Health"
           choices={[
@@ -118,11 +119,13 @@ function Fleet({ workers, me }: { workers: Worker[]; me: UserInfo }) {
             ["trouble", "In trouble"],
           ]}
         />
-        {racks.length > 0 && <Pick param="rack" label="Rack" choices={[["", "Any rack"], ...named(racks)]} />}
+        {racks.length > 0 && (
+          <SelectFilter param="rack" label="Rack" choices={[["", "Any rack"], ...toFilterChoices(racks)]} />
+        )}
       </div>
       <div className="card flush">
         {shown.length === 0 ? (
-          <Empty title="No worker matches" />
+          <EmptyState title="No worker matches" />
         ) : (
           <PagedTable
             label="Workers"
@@ -131,7 +134,7 @@ function Fleet({ workers, me }: { workers: Worker[]; me: UserInfo }) {
             columns={[
               {
                 name: "Worker",
-                look: "main",
+                variant: "main",
                 cell: ({ name, host, rack: own }) => (
                   <>
                     <span className="name">{name}</span>
@@ -143,16 +146,16 @@ function Fleet({ workers, me }: { workers: Worker[]; me: UserInfo }) {
                 name: "State",
                 cell: (worker) => (
                   <>
-                    <Badge state={worker.state} />
-                    <small className="wraps">{worker.trouble ?? MEANINGS[worker.state]}</small>
+                    <StateBadge state={worker.state} />
+                    <small className="wraps">{worker.trouble ?? STATE_DESCRIPTIONS[worker.state]}</small>
                   </>
                 ),
               },
               {
                 name: "Heartbeat",
                 cell: (worker) =>
-                  isLate(worker) ? (
-                    <Badge state="DISCONNECTED">{roughly(worker.vitals!.silentMs)} ago</Badge>
+                  isHeartbeatLate(worker) ? (
+                    <StateBadge state="DISCONNECTED">{formatRoughDuration(worker.vitals!.silentMs)} ago</StateBadge>
                   ) : worker.vitals ? (
                     "On time"
                   ) : (
@@ -161,42 +164,42 @@ function Fleet({ workers, me }: { workers: Worker[]; me: UserInfo }) {
               },
               {
                 name: "Slots",
-                look: "wide",
+                variant: "wide",
                 cell: (worker) => (
-                  <Load
+                  <UsageGauge
                     label="Slots"
-                    used={usedOf(worker, "cpus")}
+                    used={usedAmountOf(worker, "cpus")}
                     all={worker.slots}
                     format={formatCount}
-                    note={plural(worker.runningTasks, "task")}
+                    note={formatPlural(worker.runningTasks, "task")}
                   />
                 ),
               },
               {
                 name: "Memory reserved",
-                look: "wide",
+                variant: "wide",
                 cell: (worker) => (
-                  <Load
+                  <UsageGauge
                     label="Memory"
-                    used={usedOf(worker, "memory")}
+                    used={usedAmountOf(worker, "memory")}
                     all={worker.memoryBytes}
                     format={formatSize}
                   />
                 ),
               },
-              hasOthers && {
+              hasExtraResources && {
                 name: "Other",
                 cell: (worker) =>
-                  othersOf(worker).map(([name, all]) => (
+                  extraResourcesOf(worker).map(([name, all]) => (
                     <small key={name}>
-                      {usedOf(worker, name)} of {all} {name}
+                      {usedAmountOf(worker, name)} of {all} {name}
                     </small>
                   )),
               },
               me.isAdministrator && {
                 name: "Action",
-                look: "number",
-                cell: (worker) => worker.state !== "LOST" && <Drain worker={worker} />,
+                variant: "number",
+                cell: (worker) => worker.state !== "LOST" && <DrainButton worker={worker} />,
               },
             ]}
           />
@@ -206,10 +209,10 @@ function Fleet({ workers, me }: { workers: Worker[]; me: UserInfo }) {
   );
 }
 
-const othersOf = ({ resources }: Worker) =>
+const extraResourcesOf = ({ resources }: WorkerRow) =>
   Object.entries(resources).filter(([name, amount]) => name !== "cpus" && name !== "memory" && amount > 0);
 
-function Load({
+function UsageGauge({
   label,
   used,
   all,
@@ -224,7 +227,7 @@ function Load({
 }) {
   return (
     <div className="gauge">
-      <Meter label={label} parts={[["map", used / (all || 1)]]} />
+      <ProgressBar label={label} parts={[["map", used / (all || 1)]]} />
       <small>
         {format(used)} of {format(all)}
         {note && ` · ${note}`}
@@ -233,20 +236,21 @@ function Load({
   );
 }
 
-function Racks({ racks, workers }: { racks: string[]; workers: Worker[] }) {
+function RacksCard({ racks, workers }: { racks: string[]; workers: WorkerRow[] }) {
   return (
     <Card title="Racks">
       <ul className="racks">
         {racks.map((rack) => {
           const own = workers.filter((worker) => worker.rack === rack && worker.state !== "LOST");
-          const load = sum(own, (worker) => usedOf(worker, "cpus")) / (sum(own, ({ slots }) => slots) || 1);
-          const unwell = workers.filter((worker) => worker.rack === rack && isUnwell(worker)).length;
+          const load = sum(own, (worker) => usedAmountOf(worker, "cpus")) / (sum(own, ({ slots }) => slots) || 1);
+          const unhealthyCount = workers.filter((worker) => worker.rack === rack && isUnhealthy(worker)).length;
           return (
             <li key={rack} className="gauge">
               <span className="name">{rack}</span>
-              <Meter label={`Slots in use in ${rack}`} parts={[["map", load]]} />
+              <ProgressBar label={`Slots in use in ${rack}`} parts={[["map", load]]} />
               <small>
-                {plural(own.length, "worker")} · {percent(load)} busy{unwell > 0 && ` · ${unwell} in trouble`}
+                {formatPlural(own.length, "worker")} · {formatPercent(load)} busy
+                {unhealthyCount > 0 && ` · ${unhealthyCount} in trouble`}
               </small>
             </li>
           );
@@ -256,22 +260,22 @@ function Racks({ racks, workers }: { racks: string[]; workers: Worker[] }) {
   );
 }
 
-function Drain({ worker: { name, state } }: { worker: Worker }) {
+function DrainButton({ worker: { name, state } }: { worker: WorkerRow }) {
   const verb = state === "DRAINING" || state === "DRAINED" ? "resume" : "drain";
   return (
-    <Action
-      name={inWords(verb)}
-      question={`${inWords(verb)} the worker ${name}?`}
-      act={() => callJson(`/workers/${name}/${verb}`, { method: "POST" })}
+    <ConfirmButton
+      name={toSentenceCase(verb)}
+      question={`${toSentenceCase(verb)} the worker ${name}?`}
+      onConfirm={() => callApiJson(`/workers/${name}/${verb}`, { method: "POST" })}
     >
       {verb === "drain"
         ? "It gets no new work. Its tasks run on, and it is drained once no job needs it."
         : "It gets work again."}
-    </Action>
+    </ConfirmButton>
   );
 }
 
-function Pools({ pools }: { pools: PoolInfo[] }) {
+function PoolsCard({ pools }: { pools: PoolInfo[] }) {
   return (
     <Card title="Pools">
       <Table
@@ -281,23 +285,24 @@ function Pools({ pools }: { pools: PoolInfo[] }) {
         columns={[
           {
             name: "Pool",
-            look: "main",
+            variant: "main",
             cell: (pool) => (
               <>
                 <span className="name">{pool.name}</span>
                 <small className="wraps">
-                  {inWords(pool.kind)} · each worker has {describeResources(Object.entries(pool.workerResources))}
+                  {toSentenceCase(pool.kind)} · each worker has{" "}
+                  {describeResources(Object.entries(pool.workerResources))}
                 </small>
               </>
             ),
           },
-          { name: "State", look: "wide", cell: (pool) => <PoolState pool={pool} /> },
+          { name: "State", variant: "wide", cell: (pool) => <PoolStateCell pool={pool} /> },
           {
             name: "Workers",
-            look: "wide",
+            variant: "wide",
             cell: ({ name, workers, maxWorkers }) => (
               <div className="gauge">
-                <Meter
+                <ProgressBar
                   label={`Active workers of ${name}`}
                   parts={[
                     ["map", workers.active / (maxWorkers || 1)],
@@ -306,34 +311,38 @@ function Pools({ pools }: { pools: PoolInfo[] }) {
                   ]}
                 />
                 <small>
-                  {POOL_STAGES.flatMap((stage) => (workers[stage] > 0 ? `${workers[stage]} ${stage}` : [])).join(
-                    ", ",
-                  ) || "None"}
+                  {POOL_WORKER_STAGES.flatMap((stage) =>
+                    workers[stage] > 0 ? `${workers[stage]} ${stage}` : [],
+                  ).join(", ") || "None"}
                 </small>
               </div>
             ),
           },
-          { name: "Size", look: "number", cell: ({ minWorkers, maxWorkers }) => `${minWorkers} to ${maxWorkers}` },
+          {
+            name: "Size",
+            variant: "number",
+            cell: ({ minWorkers, maxWorkers }) => `${minWorkers} to ${maxWorkers}`,
+          },
         ]}
       />
     </Card>
   );
 }
 
-function PoolState({ pool: { problem, waitingFor, retryAt, workers } }: { pool: PoolInfo }) {
+function PoolStateCell({ pool: { problem, waitingFor, retryAt, workers } }: { pool: PoolInfo }) {
   const isGrowing = workers.queued + workers.starting > 0;
   return (
     <>
       {problem ? (
-        <Badge state="FAILED">Failing</Badge>
+        <StateBadge state="FAILED">Failing</StateBadge>
       ) : isGrowing ? (
-        <Badge state="WAITING">Growing</Badge>
+        <StateBadge state="WAITING">Growing</StateBadge>
       ) : (
-        <Badge state="OK">Steady</Badge>
+        <StateBadge state="OK">Steady</StateBadge>
       )}
       <small className="wraps">
-        <Prose text={problem ?? (waitingFor ? `Its workers wait: ${waitingFor}` : "")} />
-        {retryAt && ` It tries again at ${clockTime(Date.parse(retryAt))}.`}
+        <RichText text={problem ?? (waitingFor ? `Its workers wait: ${waitingFor}` : "")} />
+        {retryAt && ` It tries again at ${formatTimeOfDay(Date.parse(retryAt))}.`}
       </small>
     </>
   );

@@ -2,84 +2,89 @@ import { once } from "node:events";
 import * as http from "node:http";
 import * as https from "node:https";
 import { text } from "node:stream/consumers";
-import { messageOf } from "../../model/errors.ts";
-import { excerpt } from "../../util/text.ts";
+import { errorMessage } from "../../model/errors.ts";
+import { quoteExcerpt } from "../../util/text.ts";
 import { KubeConfig } from "../../vendor/kubernetes.ts";
 
 const TIMEOUT_MS = 30_000;
 /** Where the library turns when it finds no configuration. A token must never be sent to whatever listens there. */
-const LAST_RESORT = { name: "cluster", server: "http://localhost:8080" };
-const GROUPS = { jobs: "apis/batch/v1", pods: "api/v1", events: "api/v1", secrets: "api/v1" };
+const LIBRARY_FALLBACK_CLUSTER = { name: "cluster", server: "http://localhost:8080" };
+const API_PATHS = { jobs: "apis/batch/v1", pods: "api/v1", events: "api/v1", secrets: "api/v1" };
 
-type Kind = keyof typeof GROUPS;
+type ResourceKind = keyof typeof API_PATHS;
 type Query = Record<string, string>;
 
-class Refused extends Error {
+class KubernetesApiError extends Error {
   status = 0;
 }
 
 /** One namespace, reached as `kubectl` would, or from a Pod by its service account. */
 export class KubernetesApi {
   readonly #chosenNamespace: string | undefined;
-  readonly #ended: AbortSignal[];
+  readonly #abortSignals: AbortSignal[];
   #config: KubeConfig | undefined;
 
   /** `ended` cuts off the calls that are under way. */
-  constructor(namespace?: string, ended?: AbortSignal) {
-    this.#ended = ended ? [ended] : [];
+  constructor(namespace?: string, abortSignal?: AbortSignal) {
+    this.#abortSignals = abortSignal ? [abortSignal] : [];
     this.#chosenNamespace = namespace;
   }
 
-  async list<T>(kind: Kind, query: Query): Promise<T[]> {
+  async list<T>(kind: ResourceKind, query: Query): Promise<T[]> {
     return ((await this.#send("GET", kind, "", query)) as { items: T[] }).items;
   }
 
   /** A misspelt field is refused. */
-  async create(kind: Kind, object: object): Promise<void> {
+  async create(kind: ResourceKind, object: object): Promise<void> {
     await this.#send("POST", kind, "", { fieldValidation: "Strict" }, object);
   }
 
   /** Returns whether there is such an object. */
-  patch(kind: Kind, name: string, changes: object): Promise<boolean> {
+  patch(kind: ResourceKind, name: string, changes: object): Promise<boolean> {
     return wasFound(this.#send("PATCH", kind, name, {}, changes));
   }
 
   /** It is listed until what it owns has gone. */
-  async remove(kind: Kind, name: string): Promise<void> {
+  async remove(kind: ResourceKind, name: string): Promise<void> {
     await wasFound(this.#send("DELETE", kind, name, { propagationPolicy: "Foreground" }));
   }
 
-  async #send(method: string, kind: Kind, name: string, query: Query, body?: object): Promise<unknown> {
+  async #send(method: string, kind: ResourceKind, name: string, query: Query, body?: object): Promise<unknown> {
     const config = (this.#config ??= loadConfig());
     const server = config.getCurrentCluster()!.server.replace(/\/+$/, "");
     const namespace =
       this.#chosenNamespace ??
       (config.getContextObject(config.getCurrentContext())?.namespace?.trim() || "default");
-    const path = [GROUPS[kind], "namespaces", namespace, kind, encodeURIComponent(name)].filter(Boolean).join("/");
+    const path = [API_PATHS[kind], "namespaces", namespace, kind, encodeURIComponent(name)]
+      .filter(Boolean)
+      .join("/");
     const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
     const timeout = AbortSignal.timeout(TIMEOUT_MS);
     const options = {
       method,
       headers: { "content-type": type },
-      signal: AbortSignal.any([timeout, ...this.#ended]),
+      signal: AbortSignal.any([timeout, ...this.#abortSignals]),
     };
-    let response: http.IncomingMessage, answer: string;
+    let response: http.IncomingMessage, responseText: string;
     try {
       await config.applyToHTTPSOptions(options);
       const url = `${server}/${path}?${new URLSearchParams(query).toString()}`;
       const request = (server.startsWith("http:") ? http : https).request(url, options);
       request.on("error", () => {}).end(body && JSON.stringify(body));
       [response] = (await once(request, "response")) as [http.IncomingMessage];
-      answer = await text(response);
+      responseText = await text(response);
     } catch (error) {
-      const why = timeout.aborted ? `no answer in ${TIMEOUT_MS / 1000} s` : messageOf(error);
+      const why = timeout.aborted ? `no answer in ${TIMEOUT_MS / 1000} s` : errorMessage(error);
       throw new Error(`Kubernetes at ${server} cannot be reached: ${why}.`, { cause: error });
     }
     const status = response.statusCode!;
-    if (status < 300) return JSON.parse(answer);
+    if (status < 300) return JSON.parse(responseText);
     // The configuration may have been given new credentials since it was read.
     if (status === 401) this.#config = undefined;
-    throw Object.assign(new Refused(`Kubernetes answered ${status}: ${messageIn(answer)}`), { status });
+    throw Object.assign(
+      new KubernetesApiError(`Kubernetes answered ${status}: ${parseErrorMessage(responseText)}`),
+      { status },
+    );
   }
 }
 
@@ -89,22 +94,26 @@ function loadConfig(): KubeConfig {
     config.loadFromDefault();
   } catch (error) {
     // After its first line, a parser's message quotes the file, secrets and all.
-    throw new Error(`The tracker's kubeconfig cannot be read: ${messageOf(error).split("\n")[0]}`, {
+    throw new Error(`The tracker's kubeconfig cannot be read: ${errorMessage(error).split("\n")[0]}`, {
       cause: error,
     });
   }
   const cluster = config.getCurrentCluster();
-  if (cluster && !(cluster.name === LAST_RESORT.name && cluster.server === LAST_RESORT.server)) return config;
+  if (
+    cluster &&
+    !(cluster.name === LIBRARY_FALLBACK_CLUSTER.name && cluster.server === LIBRARY_FALLBACK_CLUSTER.server)
+  )
+    return config;
   throw new Error(
     "The tracker knows no Kubernetes cluster. Run it in a Pod, or set KUBECONFIG and a current context.",
   );
 }
 
-function messageIn(answer: string): string {
+function parseErrorMessage(responseText: string): string {
   try {
-    return (JSON.parse(answer) as { message: string }).message.trim();
+    return (JSON.parse(responseText) as { message: string }).message.trim();
   } catch {
-    return excerpt(answer);
+    return quoteExcerpt(responseText);
   }
 }
 
@@ -113,7 +122,7 @@ async function wasFound(call: Promise<unknown>): Promise<boolean> {
     await call;
     return true;
   } catch (error) {
-    if (error instanceof Refused && error.status === 404) return false;
+    if (error instanceof KubernetesApiError && error.status === 404) return false;
     throw error;
   }
 }

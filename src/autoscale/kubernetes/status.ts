@@ -1,12 +1,12 @@
 // What a Job and its Pod say of a worker.
 
 import type { V1Job, V1Pod } from "@kubernetes/client-node";
-import { lastWordsIn } from "../last-words.ts";
-import type { Allocation } from "../pool.ts";
-import { CONTAINER } from "./job.ts";
+import { summarizeLogTail } from "../log-tail.ts";
+import type { PoolAllocation } from "../provider.ts";
+import { WORKER_CONTAINER } from "./worker-job.ts";
 
 /** The kubelet would try these for ever, and hold the Pod's room meanwhile. */
-const DEAD_ENDS = [
+const FATAL_WAITING_REASONS = [
   "ImagePullBackOff",
   "InvalidImageName",
   "ErrImageNeverPull",
@@ -14,52 +14,62 @@ const DEAD_ENDS = [
   "CreateContainerError",
 ];
 
-type Standing = Pick<Allocation, "state" | "reason" | "fate">;
+type AllocationStatus = Pick<PoolAllocation, "state" | "reason" | "failureKind">;
 
-const standing = (
-  state: Standing["state"],
+const allocationStatus = (
+  state: AllocationStatus["state"],
   reason: string | null = null,
-  fate: Standing["fate"] = null,
-): Standing => ({
+  failureKind: AllocationStatus["failureKind"] = null,
+): AllocationStatus => ({
   state,
   reason,
-  fate,
+  failureKind,
 });
 
-const inWords = ({ reason, message }: { reason?: string; message?: string }) =>
-  [reason, lastWordsIn(message ?? "")].filter(Boolean).join(": ") || null;
+const describeReason = ({ reason, message }: { reason?: string; message?: string }) =>
+  [reason, summarizeLogTail(message ?? "")].filter(Boolean).join(": ") || null;
 
-const isTrue = (conditions: { type: string; status: string }[] = [], ...types: string[]) =>
+const hasCondition = (conditions: { type: string; status: string }[] = [], ...types: string[]) =>
   conditions.some(({ type, status }) => types.includes(type) && status === "True");
 
-export function standingOf(job: V1Job, pod: V1Pod | undefined): Standing {
-  if (job.metadata!.deletionTimestamp) return standing("ending");
+export function toAllocationStatus(job: V1Job, pod: V1Pod | undefined): AllocationStatus {
+  if (job.metadata!.deletionTimestamp) return allocationStatus("ending");
   if (!pod) {
-    const isOver = isTrue(job.status?.conditions, "Failed", "FailureTarget", "Complete");
+    const isOver = hasCondition(job.status?.conditions, "Failed", "FailureTarget", "Complete");
     return isOver
-      ? standing("ended", "Its Pod was removed.", "evicted")
-      : standing("queued", job.spec!.suspend ? "Suspended" : null);
+      ? allocationStatus("ended", "Its Pod was removed.", "evicted")
+      : allocationStatus("queued", job.spec!.suspend ? "Suspended" : null);
   }
   const status = pod.status ?? {};
   const { phase, conditions, containerStatuses = [], initContainerStatuses = [] } = status;
   const containers = [...initContainerStatuses, ...containerStatuses];
-  const isTakenAway =
+  const isEvicted =
     pod.metadata!.deletionTimestamp !== undefined ||
     status.reason === "Evicted" ||
-    isTrue(conditions, "DisruptionTarget");
+    hasCondition(conditions, "DisruptionTarget");
 
   if (phase === "Succeeded" || phase === "Failed") {
-    if (isTakenAway) return standing("ended", "Its Pod was evicted.", "evicted");
+    if (isEvicted) return allocationStatus("ended", "Its Pod was evicted.", "evicted");
     const exit = containers.find(({ state }) => state?.terminated?.exitCode)?.state!.terminated;
-    const how = exit ? `ended with status ${exit.exitCode}. ${inWords(exit)}` : `ended. ${inWords(status) ?? ""}`;
-    return standing("ended", `The Pod ${pod.metadata!.name} ${how}`.trim(), phase === "Failed" ? "failed" : null);
+    const how = exit
+      ? `ended with status ${exit.exitCode}. ${describeReason(exit)}`
+      : `ended. ${describeReason(status) ?? ""}`;
+    return allocationStatus(
+      "ended",
+      `The Pod ${pod.metadata!.name} ${how}`.trim(),
+      phase === "Failed" ? "failed" : null,
+    );
   }
-  if (pod.metadata!.deletionTimestamp) return standing("ending");
-  if (containers.some(({ name, state }) => name === CONTAINER && state && !state.waiting))
-    return standing("running");
+  if (pod.metadata!.deletionTimestamp) return allocationStatus("ending");
+  if (containers.some(({ name, state }) => name === WORKER_CONTAINER && state && !state.waiting))
+    return allocationStatus("running");
 
   const waits = containers.flatMap(({ state }) => state?.waiting ?? []);
-  const deadEnd = waits.find(({ reason }) => DEAD_ENDS.includes(reason!));
-  const unplaced = conditions?.find((each) => each.type === "PodScheduled" && each.status === "False");
-  return standing("queued", inWords(deadEnd ?? waits[0] ?? unplaced ?? {}), deadEnd ? "failed" : null);
+  const fatalWait = waits.find(({ reason }) => FATAL_WAITING_REASONS.includes(reason!));
+  const unscheduled = conditions?.find((each) => each.type === "PodScheduled" && each.status === "False");
+  return allocationStatus(
+    "queued",
+    describeReason(fatalWait ?? waits[0] ?? unscheduled ?? {}),
+    fatalWait ? "failed" : null,
+  );
 }

@@ -4,9 +4,9 @@ import { createHash, type Hash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { readdir, readlink } from "node:fs/promises";
 import { MiB } from "../../model/limits.ts";
-import type { FetchLink } from "./protocol.ts";
+import type { FetcherCallbacks } from "./protocol.ts";
 
-export async function* hashed(source: AsyncIterable<Buffer>, hash: Hash): AsyncGenerator<Buffer> {
+export async function* hashChunks(source: AsyncIterable<Buffer>, hash: Hash): AsyncGenerator<Buffer> {
   for await (const chunk of source) {
     hash.update(chunk);
     yield chunk;
@@ -14,7 +14,7 @@ export async function* hashed(source: AsyncIterable<Buffer>, hash: Hash): AsyncG
 }
 
 /** A digest of a folder's names, links and file contents. Times are left out, since a copy on another machine has others. */
-export async function digestOfFolder(root: string, link: FetchLink): Promise<string> {
+export async function digestOfFolder(root: string, callbacks: FetcherCallbacks): Promise<string> {
   const hash = createHash("sha256");
   const folders = ["."];
   for (const folder of folders) {
@@ -24,19 +24,19 @@ export async function digestOfFolder(root: string, link: FetchLink): Promise<str
       hash.update(`${name}\0`);
       if (entry.isDirectory()) folders.push(name);
       else if (entry.isSymbolicLink()) hash.update(`link ${await readlink(`${root}/${name}`)}`);
-      else hash.update(`file ${await digestOfFile(`${root}/${name}`, link)}`);
+      else hash.update(`file ${await digestOfFile(`${root}/${name}`, callbacks)}`);
       hash.update("\0");
     }
   }
   return hash.digest("hex");
 }
 
-async function digestOfFile(path: string, link: FetchLink): Promise<string> {
+async function digestOfFile(path: string, callbacks: FetcherCallbacks): Promise<string> {
   const hash = createHash("sha256");
-  link.progress();
-  for await (const chunk of createReadStream(path, { highWaterMark: MiB / 4, signal: link.signal })) {
+  callbacks.progress();
+  for await (const chunk of createReadStream(path, { highWaterMark: MiB / 4, signal: callbacks.signal })) {
     hash.update(chunk as Buffer);
-    link.progress();
+    callbacks.progress();
   }
   return hash.digest("hex");
 }

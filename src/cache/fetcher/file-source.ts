@@ -2,54 +2,55 @@ import { createHash } from "node:crypto";
 import type { Stats } from "node:fs";
 import { open, stat } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { HowdahError, systemCode } from "../../model/errors.ts";
+import { HowdahError, systemErrorCode } from "../../model/errors.ts";
 import { MiB } from "../../model/limits.ts";
-import { notShippable } from "../../model/sources.ts";
-import { brokenLinkIn } from "../../storage/broken-links.ts";
-import { isRunnable, walkFolder } from "../../storage/walk.ts";
-import { CONTENT, type FetchLink, type FetchOrder, type Probe } from "./protocol.ts";
-import { sourceChanged } from "./retries.ts";
+import { notShippableError } from "../../model/files/shipped-files.ts";
+import { findBrokenLink } from "../../storage/local-fs/broken-links.ts";
+import { isRunnable, walkFolder } from "../../storage/local-fs/walk-folder.ts";
+import { CONTENT_NAME, type FetcherCallbacks, type FetchRequest, type SourceProbe } from "./protocol.ts";
+import { sourceChangedError } from "./retries.ts";
 import type { TreeWriter } from "./tree-writer.ts";
 
 /** The time of the last change of status is in it, because that is the one which no program can set back. */
-const stampOf = ({ dev, ino, size, mtimeMs, ctimeMs }: Stats) => `${dev} ${ino} ${size} ${mtimeMs} ${ctimeMs}`;
+const fileVersionOf = ({ dev, ino, size, mtimeMs, ctimeMs }: Stats) =>
+  `${dev} ${ino} ${size} ${mtimeMs} ${ctimeMs}`;
 
 /** Checks that this account may read it, and which version it is. */
-export async function probeFile(path: string, avoid: string[], link: FetchLink): Promise<Probe> {
+export async function probeFile(path: string, avoid: string[], callbacks: FetcherCallbacks): Promise<SourceProbe> {
   try {
     const stats = await stat(path);
-    if (!stats.isDirectory() && !stats.isFile()) throw notShippable(path);
+    if (!stats.isDirectory() && !stats.isFile()) throw notShippableError(path);
     await (await open(path)).close();
     const { version, newestMs, bytes } = stats.isFile()
-      ? { version: stampOf(stats), newestMs: stats.ctimeMs, bytes: stats.size }
-      : await inspectFolder(path, avoid, link);
+      ? { version: fileVersionOf(stats), newestMs: stats.ctimeMs, bytes: stats.size }
+      : await inspectFolder(path, avoid, callbacks);
     // A second change within the same tick of the disk's clock would not show. So that tick is waited out.
     const tickMs = newestMs % 1000 === 0 ? 2000 : 20;
     const waitMs = Math.min(newestMs + tickMs - Date.now(), tickMs);
-    if (waitMs > 0) await sleep(waitMs, undefined, { signal: link.signal });
+    if (waitMs > 0) await sleep(waitMs, undefined, { signal: callbacks.signal });
     return { version, bytes, isFolder: stats.isDirectory() };
   } catch (error) {
-    throw explained(error, path);
+    throw toSourceError(error, path);
   }
 }
 
-export async function* fileBytes(
+export async function* readFileSource(
   path: string,
-  { version, label }: Pick<FetchOrder, "version" | "label">,
-  link: FetchLink,
+  { version, label }: Pick<FetchRequest, "version" | "label">,
+  callbacks: FetcherCallbacks,
 ): AsyncGenerator<Buffer> {
-  const file = await open(path).catch((error: unknown) => Promise.reject(explained(error, path)));
+  const file = await open(path).catch((error: unknown) => Promise.reject(toSourceError(error, path)));
   try {
     const before = await file.stat();
-    if (version !== null && stampOf(before) !== version) throw sourceChanged(label);
+    if (version !== null && fileVersionOf(before) !== version) throw sourceChangedError(label);
     for (let position = 0; position < before.size;) {
-      link.signal.throwIfAborted();
+      callbacks.signal.throwIfAborted();
       const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(Math.min(before.size - position, MiB)));
-      if (bytesRead === 0) throw sourceChanged(label);
-      link.progress((position += bytesRead));
+      if (bytesRead === 0) throw sourceChangedError(label);
+      callbacks.progress((position += bytesRead));
       yield buffer.subarray(0, bytesRead);
     }
-    if (stampOf(await file.stat()) !== stampOf(before)) throw sourceChanged(label);
+    if (fileVersionOf(await file.stat()) !== fileVersionOf(before)) throw sourceChangedError(label);
   } finally {
     await file.close();
   }
@@ -58,52 +59,60 @@ export async function* fileBytes(
 export async function copyFolder(
   path: string,
   tree: TreeWriter,
-  { version, avoid, label }: FetchOrder,
-  link: FetchLink,
+  { version, avoid, label }: FetchRequest,
+  callbacks: FetcherCallbacks,
 ): Promise<void> {
   let copiedBytes = 0;
-  const onFolder = { ...link, progress: (bytes = 0) => link.progress(copiedBytes + bytes) };
+  const folderCallbacks = { ...callbacks, progress: (bytes = 0) => callbacks.progress(copiedBytes + bytes) };
   try {
-    await tree.makeFolder(CONTENT);
+    await tree.makeFolder(CONTENT_NAME);
     for await (const item of walkFolder(path, avoid)) {
-      const name = `${CONTENT}/${item.name}`;
+      const name = `${CONTENT_NAME}/${item.name}`;
       if (item.kind === "folder") await tree.makeFolder(name);
       else if (item.kind === "link") await tree.makeLink(name, item.target);
-      else if (item.kind === "hardLink") await tree.makeHardLink(name, `${CONTENT}/${item.target}`);
+      else if (item.kind === "hardLink") await tree.makeHardLink(name, `${CONTENT_NAME}/${item.target}`);
       else if (item.kind === "file") {
-        const facts = { bytes: item.stats.size, isExecutable: await isRunnable(item), modified: item.stats.mtime };
-        await tree.writeFile(name, facts, fileBytes(item.path, { version: null, label: item.path }, onFolder));
+        const attributes = {
+          bytes: item.stats.size,
+          isExecutable: await isRunnable(item),
+          modified: item.stats.mtime,
+        };
+        await tree.writeFile(
+          name,
+          attributes,
+          readFileSource(item.path, { version: null, label: item.path }, folderCallbacks),
+        );
         copiedBytes += item.stats.size;
       }
     }
-    if (version !== null && (await inspectFolder(path, avoid, link)).version !== version)
-      throw sourceChanged(label);
+    if (version !== null && (await inspectFolder(path, avoid, callbacks)).version !== version)
+      throw sourceChangedError(label);
   } catch (error) {
-    throw explained(error, path);
+    throw toSourceError(error, path);
   }
 }
 
 async function inspectFolder(
   path: string,
   avoid: string[],
-  link: FetchLink,
+  callbacks: FetcherCallbacks,
 ): Promise<{ version: string; newestMs: number; bytes: number }> {
   const hash = createHash("sha256");
   let [newestMs, bytes] = [1, 0];
   for await (const { kind, name, stats } of walkFolder(path, avoid)) {
-    link.signal.throwIfAborted();
-    link.progress();
-    hash.update(`${name}\0${kind === "folder" ? stats.mode : stampOf(stats)}\0`);
+    callbacks.signal.throwIfAborted();
+    callbacks.progress();
+    hash.update(`${name}\0${kind === "folder" ? stats.mode : fileVersionOf(stats)}\0`);
     if (kind !== "folder") newestMs = Math.max(newestMs, stats.ctimeMs);
     if (kind === "file") bytes += stats.size;
   }
   return { version: hash.digest("hex"), newestMs, bytes };
 }
 
-function explained(error: unknown, source: string): unknown {
-  if (systemCode(error) !== "ENOENT") return error;
+function toSourceError(error: unknown, source: string): unknown {
+  if (systemErrorCode(error) !== "ENOENT") return error;
   const { path = source } = error as NodeJS.ErrnoException;
-  const problem = brokenLinkIn(path)?.problem ?? "gone";
+  const problem = findBrokenLink(path)?.problem ?? "gone";
   return new HowdahError("FILE_MISSING", `${path}, which the job ships, is ${problem}.`, {
     remedy: "Put it back, or remove the link. A file: URL must be there on the worker.",
   });

@@ -2,17 +2,17 @@ import { once } from "node:events";
 import { request as plainRequest, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
 import { request as secureRequest } from "node:https";
 import { HowdahError } from "../../model/errors.ts";
-import { labelOf } from "../../model/sources.ts";
+import { sourceLabel } from "../../model/files/shipped-files.ts";
 import { formatDuration } from "../../util/text.ts";
-import { isTlsMismatch, reasonOf, refusalIn } from "../../net/peer.ts";
-import { TRACKER_IDENTITY, trusting } from "../../net/trust.ts";
-import type { Route } from "./protocol.ts";
-import { Setback } from "./retries.ts";
+import { isTlsMismatch, describeNetworkError, readErrorResponse } from "../../net/peer-client.ts";
+import { TRACKER_TLS_NAME, tlsOptionsForCa } from "../../net/tls-trust.ts";
+import type { SourceRoute } from "./protocol.ts";
+import { TransientFetchError } from "./retries.ts";
 
 const MAX_REDIRECTS = 10;
-const REDIRECTS = [301, 302, 303, 307, 308];
+const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
 
-export interface Asking {
+export interface SourceRequestOptions {
   method: "HEAD" | "GET";
   headers?: OutgoingHttpHeaders;
   stallMs: number;
@@ -20,32 +20,37 @@ export interface Asking {
 }
 
 /** The caller must read it to its end, or destroy it. Each has a connection of its own, which goes with it. */
-export interface Answer {
+export interface SourceResponse {
   response: IncomingMessage;
   /** After any redirects. */
   url: URL;
 }
 
-export const stalled = (stallMs: number): Setback => new Setback(`nothing came for ${formatDuration(stallMs)}`);
+export const stallError = (stallMs: number): TransientFetchError =>
+  new TransientFetchError(`nothing came for ${formatDuration(stallMs)}`);
 
-export async function ask(route: Route, asking: Asking): Promise<Answer> {
+export async function requestFollowingRedirects(
+  route: SourceRoute,
+  options: SourceRequestOptions,
+): Promise<SourceResponse> {
   const first = new URL(route.url);
   const refuse = (problem: string, remedy: string) =>
-    new HowdahError("DOWNLOAD_FAILED", `${labelOf(route.url)} ${problem}.`, { remedy });
+    new HowdahError("DOWNLOAD_FAILED", `${sourceLabel(route.url)} ${problem}.`, { remedy });
   for (let [url, redirects] = [first, 0]; ; redirects++) {
     // Credentials are for the site that they were given for.
-    const response = await askOnce(url, url.origin === first.origin ? route : null, asking).catch(
+    const response = await requestOnce(url, url.origin === first.origin ? route : null, options).catch(
       (error: unknown) => {
         throw isTlsMismatch(error)
           ? refuse(
-              `cannot be trusted (${reasonOf(error)})`,
+              `cannot be trusted (${describeNetworkError(error)})`,
               "If its authority is your own, name it in the workers' NODE_EXTRA_CA_CERTS.",
             )
           : error;
       },
     );
     const { location = "" } = response.headers;
-    if (!REDIRECTS.includes(response.statusCode!) || !URL.canParse(location, url.href)) return { response, url };
+    if (!REDIRECT_STATUSES.includes(response.statusCode!) || !URL.canParse(location, url.href))
+      return { response, url };
     response.destroy();
     const next = new URL(location, url);
     if (redirects === MAX_REDIRECTS)
@@ -56,10 +61,10 @@ export async function ask(route: Route, asking: Asking): Promise<Answer> {
   }
 }
 
-async function askOnce(
+async function requestOnce(
   url: URL,
-  route: Route | null,
-  { method, headers, stallMs, signal }: Asking,
+  route: SourceRoute | null,
+  { method, headers, stallMs, signal }: SourceRequestOptions,
 ): Promise<IncomingMessage> {
   const authority = route?.tracker?.authority;
   const request = (url.protocol === "https:" ? secureRequest : plainRequest)(url, {
@@ -72,9 +77,9 @@ async function askOnce(
       ...headers,
       ...(route?.authorization && { authorization: route.authorization }),
     },
-    ...(authority && trusting(authority, TRACKER_IDENTITY)),
+    ...(authority && tlsOptionsForCa(authority, TRACKER_TLS_NAME)),
   });
-  const timer = setTimeout(() => request.destroy(stalled(stallMs)), stallMs);
+  const timer = setTimeout(() => request.destroy(stallError(stallMs)), stallMs);
   try {
     const [response] = (await once(request.end(), "response")) as [IncomingMessage];
     request.on("error", () => {}); // From here on, the response reports it.
@@ -85,28 +90,28 @@ async function askOnce(
 }
 
 /** For an answer that is not the file. */
-export async function errorIn({ response }: Answer, route: Route): Promise<Error> {
+export async function toResponseError({ response }: SourceResponse, route: SourceRoute): Promise<Error> {
   const status = response.statusCode!;
-  const answer = `HTTP status ${status}`;
-  const isPassing = status >= 500 || status === 408 || status === 429;
-  if (route.tracker && status === 404) return refusalIn(response, route.url);
+  const statusText = `HTTP status ${status}`;
+  const isTransient = status >= 500 || status === 408 || status === 429;
+  if (route.tracker && status === 404) return readErrorResponse(response, route.url);
   response.destroy();
-  if (isPassing)
-    return Object.assign(new Setback(answer), {
+  if (isTransient)
+    return Object.assign(new TransientFetchError(statusText), {
       retryAfterMs: 1000 * (Number(response.headers["retry-after"]) || 0),
     });
-  const label = labelOf(route.url);
+  const label = sourceLabel(route.url);
   if (status === 401 || status === 403) {
     return new HowdahError(
       "PERMISSION_DENIED",
-      `Access to ${label}, which the job ships, was refused (${answer}).`,
+      `Access to ${label}, which the job ships, was refused (${statusText}).`,
       {
         remedy:
           "Put the name and password for that host in ~/.netrc. A public prefix is always fetched without them.",
       },
     );
   }
-  return new HowdahError("FILE_MISSING", `${label}, which the job ships, cannot be had (${answer}).`, {
+  return new HowdahError("FILE_MISSING", `${label}, which the job ships, cannot be had (${statusText}).`, {
     remedy: "Check the address.",
   });
 }

@@ -1,100 +1,107 @@
 import type { IncomingMessage } from "node:http";
-import { hasCode } from "../../model/errors.ts";
-import { SilenceTimer } from "../../util/silence-timer.ts";
-import { labelOf } from "../../model/sources.ts";
-import { ask, errorIn, stalled, type Answer } from "./http-request.ts";
-import type { FetchLink, FetchOrder, Probe, Route } from "./protocol.ts";
-import { Retries, Setback, sourceChanged, StartOver } from "./retries.ts";
-import { validatorIn } from "./validators.ts";
+import { hasErrorCode } from "../../model/errors.ts";
+import { WatchdogTimer } from "../../util/watchdog-timer.ts";
+import { sourceLabel } from "../../model/files/shipped-files.ts";
+import { requestFollowingRedirects, toResponseError, stallError, type SourceResponse } from "./http-request.ts";
+import type { FetcherCallbacks, FetchRequest, SourceProbe, SourceRoute } from "./protocol.ts";
+import { FetchRetrier, TransientFetchError, sourceChangedError, RestartDownloadError } from "./retries.ts";
+import { findStrongValidator } from "./http-validators.ts";
 
 /** Many servers, and every signed URL, answer only GET. */
-const HEAD_UNWELCOME = [400, 403, 405, 501];
+const HEAD_UNSUPPORTED_STATUSES = [400, 403, 405, 501];
 
 /** Checks that this route may have the file, and which version it would get. */
-export async function probeUrl(route: Route, stallMs: number, link: FetchLink): Promise<Probe> {
-  const look = async (method: "HEAD" | "GET"): Promise<Answer> => {
-    const answer = await ask(route, { method, stallMs, signal: link.signal });
-    answer.response.destroy();
-    if (answer.response.statusCode === 200) return answer;
-    if (method === "HEAD" && HEAD_UNWELCOME.includes(answer.response.statusCode!)) return look("GET");
-    throw await errorIn(answer, route);
+export async function probeUrl(
+  route: SourceRoute,
+  stallMs: number,
+  callbacks: FetcherCallbacks,
+): Promise<SourceProbe> {
+  const requestHeaders = async (method: "HEAD" | "GET"): Promise<SourceResponse> => {
+    const result = await requestFollowingRedirects(route, { method, stallMs, signal: callbacks.signal });
+    result.response.destroy();
+    if (result.response.statusCode === 200) return result;
+    if (method === "HEAD" && HEAD_UNSUPPORTED_STATUSES.includes(result.response.statusCode!))
+      return requestHeaders("GET");
+    throw await toResponseError(result, route);
   };
-  for (const retries = new Retries(labelOf(route.url), link); ;) {
+  for (const retries = new FetchRetrier(sourceLabel(route.url), callbacks); ;) {
     try {
-      const answer = await look("HEAD");
-      const { response } = answer;
-      const isKeepable = !/no-store/i.test(response.headers["cache-control"] ?? "");
-      link.progress();
-      return { version: isKeepable ? versionOf(answer) : null, bytes: sizeOf(response), isFolder: false };
+      const result = await requestHeaders("HEAD");
+      const { response } = result;
+      const isCacheable = !/no-store/i.test(response.headers["cache-control"] ?? "");
+      callbacks.progress();
+      return { version: isCacheable ? versionOf(result) : null, bytes: sizeOf(response), isFolder: false };
     } catch (error) {
-      await retries.pause(error);
+      await retries.backOff(error);
     }
   }
 }
 
 /** One unbroken stream, over as many connections, and with as many waiters' credentials, as it takes. */
-export async function* urlBytes(order: FetchOrder, link: FetchLink): AsyncGenerator<Buffer> {
-  const retries = new Retries(order.label, link);
+export async function* readHttpSource(request: FetchRequest, callbacks: FetcherCallbacks): AsyncGenerator<Buffer> {
+  const retries = new FetchRetrier(request.label, callbacks);
   let offset = 0;
   let refusal: unknown;
   for (let wasRefused = false; ;) {
-    const route = await link.route(wasRefused);
+    const route = await callbacks.nextRoute(wasRefused);
     if (!route) throw refusal;
     wasRefused = false;
     try {
-      const { response, start, size } = await openAt(offset, route, order, link);
+      const { response, start, size } = await openAt(offset, route, request, callbacks);
       let position = start;
-      for await (const chunk of chunksOf(response, order.stallMs)) {
+      for await (const chunk of readWithStallTimeout(response, request.stallMs)) {
         // A server that knows no ranges starts again from the beginning.
         const fresh = chunk.subarray(Math.max(offset - position, 0));
         position += chunk.length;
-        link.progress((offset += fresh.length));
+        callbacks.progress((offset += fresh.length));
         if (fresh.length === 0) continue;
-        retries.madeProgress();
+        retries.reset();
         yield fresh;
       }
-      if (position < (size ?? offset)) throw new Setback("the answer was cut short");
+      if (position < (size ?? offset)) throw new TransientFetchError("the answer was cut short");
       return;
     } catch (error) {
-      if (hasCode(error, "PERMISSION_DENIED")) [refusal, wasRefused] = [error, true];
-      else if (offset > 0 && order.version === null && order.sha256 === null)
-        throw new StartOver("", { cause: error });
-      else await retries.pause(error, route.tracker !== undefined);
+      if (hasErrorCode(error, "PERMISSION_DENIED")) [refusal, wasRefused] = [error, true];
+      else if (offset > 0 && request.version === null && request.sha256 === null)
+        throw new RestartDownloadError("", { cause: error });
+      else await retries.backOff(error, route.tracker !== undefined);
     }
   }
 }
 
 async function openAt(
   offset: number,
-  route: Route,
-  { version, sha256, stallMs, label, bytes }: FetchOrder,
-  { signal }: FetchLink,
+  route: SourceRoute,
+  { version, sha256, stallMs, label, bytes }: FetchRequest,
+  { signal }: FetcherCallbacks,
 ) {
-  const answer = await ask(route, {
+  const result = await requestFollowingRedirects(route, {
     method: "GET",
     headers: offset > 0 ? { range: `bytes=${offset}-` } : {},
     stallMs,
     signal,
   });
-  const { response } = answer;
-  if (response.statusCode !== 200 && response.statusCode !== 206) throw await errorIn(answer, route);
+  const { response } = result;
+  if (response.statusCode !== 200 && response.statusCode !== 206) throw await toResponseError(result, route);
   const start =
     response.statusCode === 200
       ? 0
       : Number(/^bytes (\d+)-/.exec(response.headers["content-range"] ?? "")?.[1] ?? Infinity);
-  const hasChanged = sha256 === null && version !== null && versionOf(answer) !== version;
+  const hasChanged = sha256 === null && version !== null && versionOf(result) !== version;
   if (hasChanged || start > offset) {
     response.destroy();
-    throw hasChanged ? sourceChanged(label) : new Setback("the server sent another range than was asked for");
+    throw hasChanged
+      ? sourceChangedError(label)
+      : new TransientFetchError("the server sent another range than was asked for");
   }
   return { response, start, size: sizeOf(response) ?? (version === null ? null : bytes) };
 }
 
 /** Time in which the reader is busy, or waits for room, is no stall. */
-async function* chunksOf(response: IncomingMessage, stallMs: number): AsyncGenerator<Buffer> {
+async function* readWithStallTimeout(response: IncomingMessage, stallMs: number): AsyncGenerator<Buffer> {
   let isWaiting = true;
-  const silence: SilenceTimer = new SilenceTimer(stallMs, () =>
-    isWaiting ? response.destroy(stalled(stallMs)) : silence.reset(),
+  const silence: WatchdogTimer = new WatchdogTimer(stallMs, () =>
+    isWaiting ? response.destroy(stallError(stallMs)) : silence.reset(),
   );
   try {
     for await (const chunk of response as AsyncIterable<Buffer>) {
@@ -110,8 +117,8 @@ async function* chunksOf(response: IncomingMessage, stallMs: number): AsyncGener
 }
 
 /** With the path that it was really at, since a redirect may lead elsewhere tomorrow. */
-function versionOf({ response, url }: Answer): string | null {
-  const validator = validatorIn(response.headers, sizeOf(response));
+function versionOf({ response, url }: SourceResponse): string | null {
+  const validator = findStrongValidator(response.headers, sizeOf(response));
   return validator && `${url.pathname} ${validator}`;
 }
 

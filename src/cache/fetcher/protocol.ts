@@ -1,15 +1,15 @@
 // What the cache asks of a fetcher, which is usually a process under the account of the job's user.
 
-import type { StoreAccess } from "../../model/access.ts";
+import type { StoreAccess } from "../../model/files/store-access.ts";
 import type { Failure } from "../../model/errors.ts";
-import type { Account } from "../../protocol/messages.ts";
-import type { Survey } from "../survey.ts";
+import type { OsAccount } from "../../protocol/messages.ts";
+import type { FolderScan } from "../folder-scan.ts";
 
 /** The name of the file, the folder or the unpacked archive, in the folder that a fetcher fills. */
-export const CONTENT = "content";
+export const CONTENT_NAME = "content";
 
 /** One job's way to a source. */
-export interface Route {
+export interface SourceRoute {
   url: string;
   /** The header. */
   authorization: string | null;
@@ -19,25 +19,25 @@ export interface Route {
   tracker?: { authority: string | null };
 }
 
-export interface Probe {
+export interface SourceProbe {
   /** Null if nothing would show that it had changed. */
   version: string | null;
   bytes: number | null;
   isFolder: boolean;
 }
 
-interface Conditions {
+interface FetcherRequestBase {
   stallMs: number;
   /** The identities of folders that are never copied, so that shipping one above them does not copy the copy. */
   avoid: string[];
 }
 
-export interface ProbeOrder extends Conditions {
+export interface ProbeRequest extends FetcherRequestBase {
   kind: "probe";
-  routes: Route[];
+  routes: SourceRoute[];
 }
 
-export interface FetchOrder extends Conditions, Probe {
+export interface FetchRequest extends FetcherRequestBase, SourceProbe {
   kind: "fetch";
   label: string;
   archive: "zip" | "tar" | null;
@@ -47,27 +47,29 @@ export interface FetchOrder extends Conditions, Probe {
   roomBytes: number;
 }
 
-export type Order = ProbeOrder | FetchOrder;
-export type ResultOf<Given extends Order> = Given extends ProbeOrder ? Probe[] : Survey;
+export type FetcherRequest = ProbeRequest | FetchRequest;
+export type FetcherResult<TRequest extends FetcherRequest> = TRequest extends ProbeRequest
+  ? SourceProbe[]
+  : FolderScan;
 
 /** A fetcher's way back to the cache. */
-export interface FetchLink {
+export interface FetcherCallbacks {
   signal: AbortSignal;
   /** Resolves to what it may now write in all. */
-  room(least: number, most: number): Promise<number>;
+  requestSpace(least: number, most: number): Promise<number>;
   /** Asked before each request, so that no credentials are kept. Null once every waiter's were refused. */
-  route(lastWasRefused: boolean): Promise<Route | null>;
+  nextRoute(lastWasRefused: boolean): Promise<SourceRoute | null>;
   /** Also its sign of life. */
   progress(receivedBytes?: number): void;
-  retrying(reason: string): void;
+  onRetry(reason: string): void;
 }
 
-export type ToFetcher = { order: Order; account: Account | null } | { answer: unknown };
+export type ToFetcher = { order: FetcherRequest; account: OsAccount | null } | { answer: unknown };
 
 export type FromFetcher =
   | { kind: "room"; least: number; most: number }
   | { kind: "route"; lastWasRefused: boolean }
   | { kind: "progress"; receivedBytes: number }
   | { kind: "retrying"; reason: string }
-  | { kind: "done"; result: ResultOf<Order> }
+  | { kind: "done"; result: FetcherResult<FetcherRequest> }
   | { kind: "failed"; failure: Failure };

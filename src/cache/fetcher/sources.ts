@@ -1,43 +1,43 @@
 // The kinds of place that a job's file can come from.
 
 import { fileURLToPath } from "node:url";
-import { isRemote } from "../../model/locations.ts";
-import { copyFolder, fileBytes, probeFile } from "./file-source.ts";
-import type { FetchLink, FetchOrder, Probe, ProbeOrder, Route } from "./protocol.ts";
+import { isRemoteLocation } from "../../model/files/locations.ts";
+import { copyFolder, readFileSource, probeFile } from "./file-source.ts";
+import type { FetcherCallbacks, FetchRequest, SourceProbe, ProbeRequest, SourceRoute } from "./protocol.ts";
 import type { TreeWriter } from "./tree-writer.ts";
 
 /** `url` is the first waiter's. A source that takes credentials asks `link` for a route before each request instead. */
-interface Source {
-  probe(route: Route, order: ProbeOrder, link: FetchLink): Promise<Probe>;
-  bytes(url: string, order: FetchOrder, link: FetchLink): AsyncIterable<Buffer>;
+interface SourceReader {
+  probe(route: SourceRoute, request: ProbeRequest, callbacks: FetcherCallbacks): Promise<SourceProbe>;
+  bytes(url: string, request: FetchRequest, callbacks: FetcherCallbacks): AsyncIterable<Buffer>;
   /** Without it, a probe never finds a folder. */
-  copyFolder?(url: string, tree: TreeWriter, order: FetchOrder, link: FetchLink): Promise<void>;
+  copyFolder?(url: string, tree: TreeWriter, request: FetchRequest, callbacks: FetcherCallbacks): Promise<void>;
 }
 
 /** A local job that ships only files loads no network code. */
-const SOURCES: Record<"file" | "http" | "store", () => Promise<Source>> = {
+const SOURCE_READERS: Record<"file" | "http" | "store", () => Promise<SourceReader>> = {
   file: async () => ({
-    probe: ({ url }, { avoid }, link) => probeFile(fileURLToPath(url), avoid, link),
-    bytes: (url, order, link) => fileBytes(fileURLToPath(url), order, link),
-    copyFolder: (url, tree, order, link) => copyFolder(fileURLToPath(url), tree, order, link),
+    probe: ({ url }, { avoid }, callbacks) => probeFile(fileURLToPath(url), avoid, callbacks),
+    bytes: (url, request, callbacks) => readFileSource(fileURLToPath(url), request, callbacks),
+    copyFolder: (url, tree, request, callbacks) => copyFolder(fileURLToPath(url), tree, request, callbacks),
   }),
   async http() {
-    const { probeUrl, urlBytes } = await import("./http-source.ts");
+    const { probeUrl, readHttpSource: urlBytes } = await import("./http-source.ts");
     return {
-      probe: (route, { stallMs }, link) => probeUrl(route, stallMs, link),
-      bytes: (_url, order, link) => urlBytes(order, link),
+      probe: (route, { stallMs }, callbacks) => probeUrl(route, stallMs, callbacks),
+      bytes: (_url, request, callbacks) => urlBytes(request, callbacks),
     };
   },
   async store() {
-    const { copyStoreFolder, probeStore, storeBytes } = await import("./store-source.ts");
+    const { copyStoreFolder, probeStore, readStoreSource: storeBytes } = await import("./store-source.ts");
     return {
-      probe: (route, { stallMs }, link) => probeStore(route, stallMs, link),
-      bytes: (_url, order, link) => storeBytes(order, link),
-      copyFolder: (_url, tree, order, link) => copyStoreFolder(tree, order, link),
+      probe: (route, { stallMs }, callbacks) => probeStore(route, stallMs, callbacks),
+      bytes: (_url, request, callbacks) => storeBytes(request, callbacks),
+      copyFolder: (_url, tree, request, callbacks) => copyStoreFolder(tree, request, callbacks),
     };
   },
 };
 
-export function sourceFor(url: string): Promise<Source> {
-  return SOURCES[isRemote(url) ? "store" : url.startsWith("file:") ? "file" : "http"]();
+export function loadSourceReader(url: string): Promise<SourceReader> {
+  return SOURCE_READERS[isRemoteLocation(url) ? "store" : url.startsWith("file:") ? "file" : "http"]();
 }

@@ -1,38 +1,48 @@
 // Files and folders on S3 and HDFS. These are only ever read in a fetcher's own process, whose end closes their streams.
 
 import { createHash } from "node:crypto";
-import { hasCode, HowdahError } from "../../model/errors.ts";
+import { hasErrorCode, HowdahError } from "../../model/errors.ts";
 import { KiB } from "../../model/limits.ts";
-import { rootOf } from "../../model/locations.ts";
-import type { InputFile } from "../../model/work.ts";
-import type { Entry, Store } from "../../storage/store.ts";
-import { Stores } from "../../storage/stores.ts";
-import { entriesBelow } from "../../storage/tree.ts";
-import { CONTENT, type FetchLink, type FetchOrder, type Probe, type Route } from "./protocol.ts";
-import { sourceChanged, StartOver } from "./retries.ts";
+import { storeRootOf } from "../../model/files/locations.ts";
+import type { InputFile } from "../../model/attempts/task-work.ts";
+import type { StoreEntry, Store } from "../../storage/store.ts";
+import { StoreRegistry } from "../../storage/store-registry.ts";
+import { listRecursively } from "../../storage/list-recursively.ts";
+import {
+  CONTENT_NAME,
+  type FetcherCallbacks,
+  type FetchRequest,
+  type SourceProbe,
+  type SourceRoute,
+} from "./protocol.ts";
+import { sourceChangedError, RestartDownloadError } from "./retries.ts";
 import type { TreeWriter } from "./tree-writer.ts";
 
 const CHUNK_BYTES = 256 * KiB;
 const RETRY_MS = 15_000;
 
-type Source = Probe & { store: Store; entry: Entry; items: { name: string; entry: Entry }[] };
+type StoreListing = SourceProbe & { store: Store; entry: StoreEntry; items: { name: string; entry: StoreEntry }[] };
 
-export async function probeStore(route: Route, stallMs: number, link: FetchLink): Promise<Probe> {
-  const { version, bytes, isFolder } = await look(route, stallMs, link);
+export async function probeStore(
+  route: SourceRoute,
+  stallMs: number,
+  callbacks: FetcherCallbacks,
+): Promise<SourceProbe> {
+  const { version, bytes, isFolder } = await listSource(route, stallMs, callbacks);
   return { version, bytes, isFolder };
 }
 
 /** One unbroken stream, with as many waiters' credentials as it takes. */
-export async function* storeBytes(order: FetchOrder, link: FetchLink): AsyncGenerator<Buffer> {
+export async function* readStoreSource(request: FetchRequest, callbacks: FetcherCallbacks): AsyncGenerator<Buffer> {
   let offset = 0;
-  for await (const attempt of waiters(order, link)) {
+  for await (const attempt of routeAttempts(request, callbacks)) {
     try {
       const { store, entry } = await attempt.source();
-      if (entry.kind !== "file") throw sourceChanged(order.label);
-      if (offset > 0 && order.version === null && order.sha256 === null)
-        throw new StartOver("", { cause: new Error("its credentials changed") });
-      for await (const chunk of bytesOf(store, entry, offset, order.label)) {
-        link.progress((offset += chunk.length));
+      if (entry.kind !== "file") throw sourceChangedError(request.label);
+      if (offset > 0 && request.version === null && request.sha256 === null)
+        throw new RestartDownloadError("", { cause: new Error("its credentials changed") });
+      for await (const chunk of readStoreFile(store, entry, offset, request.label)) {
+        callbacks.progress((offset += chunk.length));
         yield chunk;
       }
       return;
@@ -42,30 +52,34 @@ export async function* storeBytes(order: FetchOrder, link: FetchLink): AsyncGene
   }
 }
 
-export async function copyStoreFolder(tree: TreeWriter, order: FetchOrder, link: FetchLink): Promise<void> {
-  for await (const attempt of waiters(order, link)) {
+export async function copyStoreFolder(
+  tree: TreeWriter,
+  request: FetchRequest,
+  callbacks: FetcherCallbacks,
+): Promise<void> {
+  for await (const attempt of routeAttempts(request, callbacks)) {
     let copiedBytes = 0;
     async function* counted(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
       for await (const chunk of chunks) {
-        link.progress((copiedBytes += chunk.length));
+        callbacks.progress((copiedBytes += chunk.length));
         yield chunk;
       }
     }
     try {
       const { store, items } = await attempt.source();
-      await tree.makeFolder(CONTENT);
+      await tree.makeFolder(CONTENT_NAME);
       for (const { name, entry } of items) {
         // A key may have any name at all.
         if (name.split("/").some((part) => /^\.{0,2}$/.test(part)))
-          throw new HowdahError("ARCHIVE_BAD", `${order.label} holds ${name}, which cannot be a file's name.`, {
+          throw new HowdahError("ARCHIVE_BAD", `${request.label} holds ${name}, which cannot be a file's name.`, {
             remedy: "Rename it.",
           });
-        if (entry.kind === "folder") await tree.makeFolder(`${CONTENT}/${name}`);
+        if (entry.kind === "folder") await tree.makeFolder(`${CONTENT_NAME}/${name}`);
         if (entry.kind === "file")
           await tree.writeFile(
-            `${CONTENT}/${name}`,
+            `${CONTENT_NAME}/${name}`,
             { bytes: entry.size, isExecutable: true },
-            counted(bytesOf(store, entry, 0, order.label)),
+            counted(readStoreFile(store, entry, 0, request.label)),
           );
       }
       return;
@@ -77,18 +91,18 @@ export async function copyStoreFolder(tree: TreeWriter, order: FetchOrder, link:
 }
 
 /** Each waiter's way to the source in turn, for as long as it is only their credentials that fail. */
-async function* waiters({ version, sha256, label, stallMs }: FetchOrder, link: FetchLink) {
+async function* routeAttempts({ version, sha256, label, stallMs }: FetchRequest, callbacks: FetcherCallbacks) {
   let refusal: unknown;
-  for (let route; (route = await link.route(refusal !== undefined));) {
+  for (let route; (route = await callbacks.nextRoute(refusal !== undefined));) {
     const own = route;
     yield {
       async source() {
-        const source = await look(own, stallMs, link);
-        if (sha256 === null && version !== null && source.version !== version) throw sourceChanged(label);
+        const source = await listSource(own, stallMs, callbacks);
+        if (sha256 === null && version !== null && source.version !== version) throw sourceChangedError(label);
         return source;
       },
       failed(error: unknown) {
-        if (!hasCode(error, "PERMISSION_DENIED", "CREDENTIALS_EXPIRED")) throw error;
+        if (!hasErrorCode(error, "PERMISSION_DENIED", "CREDENTIALS_EXPIRED")) throw error;
         refusal = error;
       },
     };
@@ -96,11 +110,15 @@ async function* waiters({ version, sha256, label, stallMs }: FetchOrder, link: F
   throw refusal;
 }
 
-async function look({ url, store: access }: Route, stallMs: number, link: FetchLink): Promise<Source> {
-  const patience = { stallMs, retryMs: RETRY_MS, onRetry: (reason: string) => link.retrying(reason) };
-  const store = (await new Stores().add(access && { [rootOf(url)]: access }, patience)).at(url);
+async function listSource(
+  { url, store: access }: SourceRoute,
+  stallMs: number,
+  callbacks: FetcherCallbacks,
+): Promise<StoreListing> {
+  const retryPolicy = { stallMs, retryMs: RETRY_MS, onRetry: (reason: string) => callbacks.onRetry(reason) };
+  const store = (await new StoreRegistry().add(access && { [storeRootOf(url)]: access }, retryPolicy)).at(url);
   const entry = await store.stat(url);
-  link.progress();
+  callbacks.progress();
   if (!entry || entry.kind === "other")
     throw new HowdahError("FILE_MISSING", `${url}, which the job ships, does not exist.`, {
       remedy: "Check its spelling.",
@@ -113,18 +131,18 @@ async function look({ url, store: access }: Route, stallMs: number, link: FetchL
     }
     return { store, entry, items: [], version: entry.version, bytes: entry.size, isFolder: false };
   }
-  const [items, hash] = [[] as Source["items"], createHash("sha256")];
+  const [items, hash] = [[] as StoreListing["items"], createHash("sha256")];
   let bytes = 0;
-  for await (const item of entriesBelow(store, url)) {
+  for await (const item of listRecursively(store, url)) {
     items.push(item);
-    link.progress();
+    callbacks.progress();
     hash.update(`${item.name}\0${item.entry.kind === "file" ? item.entry.version : ""}\0`);
     bytes += item.entry.kind === "file" ? item.entry.size : 0;
   }
   return { store, entry, items, version: hash.digest("hex"), bytes, isFolder: true };
 }
 
-async function* bytesOf(store: Store, file: InputFile, start: number, label: string): AsyncGenerator<Buffer> {
+async function* readStoreFile(store: Store, file: InputFile, start: number, label: string): AsyncGenerator<Buffer> {
   const reader = await store.open(file);
   try {
     for (let position = start; position < file.size; position += CHUNK_BYTES) {
@@ -134,7 +152,7 @@ async function* bytesOf(store: Store, file: InputFile, start: number, label: str
     }
     await reader.checkUnchanged();
   } catch (error) {
-    throw hasCode(error, "INPUT_CHANGED") ? sourceChanged(label) : error;
+    throw hasErrorCode(error, "INPUT_CHANGED") ? sourceChangedError(label) : error;
   } finally {
     await reader.close();
   }

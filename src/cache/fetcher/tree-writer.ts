@@ -3,18 +3,18 @@
 
 import * as fs from "node:fs";
 import { posix } from "node:path";
-import { HowdahError, messageOf, systemCode } from "../../model/errors.ts";
+import { HowdahError, errorMessage, systemErrorCode } from "../../model/errors.ts";
 import { MAX_UNPACKED_ITEMS, MiB } from "../../model/limits.ts";
-import { excerpt, formatCount } from "../../util/text.ts";
-import { writeFully } from "../../storage/local-files.ts";
-import { costOf } from "../survey.ts";
-import { CONTENT, type FetchLink, type FetchOrder } from "./protocol.ts";
-import { StartOver } from "./retries.ts";
+import { quoteExcerpt, formatCount } from "../../util/text.ts";
+import { writeFully } from "../../storage/local-fs/file-operations.ts";
+import { cacheCostBytesOf } from "../folder-scan.ts";
+import { CONTENT_NAME, type FetcherCallbacks, type FetchRequest } from "./protocol.ts";
+import { RestartDownloadError } from "./retries.ts";
 
 /** Room is asked for a little ahead, to ask less often. That part never costs an eviction. */
-const AHEAD_BYTES = 4 * MiB;
+const SPACE_LOOKAHEAD_BYTES = 4 * MiB;
 
-export interface FileFacts {
+export interface NewFileAttributes {
   /** As far as is known beforehand. */
   bytes: number;
   isExecutable: boolean;
@@ -24,18 +24,18 @@ export interface FileFacts {
 export class TreeWriter {
   readonly #root: string;
   readonly #label: string;
-  readonly #link: FetchLink;
+  readonly #callbacks: FetcherCallbacks;
   readonly #folders = new Set(["."]);
   readonly #links = new Map<string, string>();
   readonly #written = { bytes: 0, items: 0 };
   #roomBytes: number;
-  #file: { fd: number; path: string; facts: FileFacts; prepaidBytes: number } | null = null;
+  #file: { fd: number; path: string; attributes: NewFileAttributes; prepaidBytes: number } | null = null;
 
-  constructor(root: string, { label, roomBytes }: FetchOrder, link: FetchLink) {
+  constructor(root: string, { label, roomBytes }: FetchRequest, callbacks: FetcherCallbacks) {
     this.#root = root;
     this.#label = label;
     this.#roomBytes = roomBytes;
-    this.#link = link;
+    this.#callbacks = callbacks;
   }
 
   pathOf(name: string): string {
@@ -43,7 +43,7 @@ export class TreeWriter {
   }
 
   /** Refuses at once what could never be written. */
-  async expect(more: { bytes: number; items: number }): Promise<void> {
+  async ensureSpace(more: { bytes: number; items: number }): Promise<void> {
     const total = { bytes: this.#written.bytes + more.bytes, items: this.#written.items + more.items };
     if (total.items > MAX_UNPACKED_ITEMS) {
       throw new HowdahError(
@@ -54,19 +54,22 @@ export class TreeWriter {
         },
       );
     }
-    if (costOf(total) > this.#roomBytes)
-      this.#roomBytes = await this.#link.room(costOf(total), costOf(total) + AHEAD_BYTES);
+    if (cacheCostBytesOf(total) > this.#roomBytes)
+      this.#roomBytes = await this.#callbacks.requestSpace(
+        cacheCostBytesOf(total),
+        cacheCostBytesOf(total) + SPACE_LOOKAHEAD_BYTES,
+      );
   }
 
   async makeFolder(name: string): Promise<void> {
     if (this.#folders.has(name)) return;
-    if (this.#links.has(name)) throw behindLink(name);
+    if (this.#links.has(name)) throw behindLinkError(name);
     await this.#add(name, 0);
     try {
       fs.mkdirSync(this.pathOf(name));
     } catch (error) {
       // On some disks two names that differ in case are one.
-      if (systemCode(error) !== "EEXIST" || !fs.lstatSync(this.pathOf(name)).isDirectory()) throw error;
+      if (systemErrorCode(error) !== "EEXIST" || !fs.lstatSync(this.pathOf(name)).isDirectory()) throw error;
     }
     this.#folders.add(name);
   }
@@ -79,21 +82,21 @@ export class TreeWriter {
   async makeHardLink(name: string, target: string): Promise<void> {
     if (this.#links.has(target)) return this.makeLink(name, this.#links.get(target)!);
     await this.#add(name, 0);
-    if (name !== target) this.#replacing(name, (path) => fs.linkSync(this.pathOf(target), path));
+    if (name !== target) this.#createOrReplace(name, (path) => fs.linkSync(this.pathOf(target), path));
   }
 
-  async writeFile(name: string, facts: FileFacts, contents: AsyncIterable<Uint8Array>): Promise<void> {
-    await this.beginFile(name, facts);
+  async writeFile(name: string, attributes: NewFileAttributes, contents: AsyncIterable<Uint8Array>): Promise<void> {
+    await this.beginFile(name, attributes);
     for await (const chunk of contents) await this.write(chunk);
     this.endFile();
   }
 
   /** Of its mode only the exec bit is kept: it must be readable by its user, and writable by nobody. */
-  async beginFile(name: string, facts: FileFacts): Promise<void> {
-    await this.#add(name, facts.bytes);
-    const fd = this.#replacing(name, (path) => fs.openSync(path, "wx"));
-    this.#file = { fd, path: this.#label, facts, prepaidBytes: facts.bytes };
-    fs.fchmodSync(fd, facts.isExecutable ? 0o555 : 0o444);
+  async beginFile(name: string, attributes: NewFileAttributes): Promise<void> {
+    await this.#add(name, attributes.bytes);
+    const fd = this.#createOrReplace(name, (path) => fs.openSync(path, "wx"));
+    this.#file = { fd, path: this.#label, attributes, prepaidBytes: attributes.bytes };
+    fs.fchmodSync(fd, attributes.isExecutable ? 0o555 : 0o444);
   }
 
   async write(chunk: Uint8Array): Promise<void> {
@@ -102,23 +105,23 @@ export class TreeWriter {
     file.prepaidBytes -= chunk.length - unpaid;
     if (unpaid > 0) await this.#charge({ bytes: unpaid, items: 0 });
     writeFully(file, chunk);
-    this.#link.progress();
+    this.#callbacks.progress();
   }
 
   /** Python trusts a compiled module only while its source's time is what it was. */
   endFile(): void {
-    const { fd, facts } = this.#file!;
-    if (Number(facts.modified) > 0) fs.futimesSync(fd, facts.modified!, facts.modified!);
+    const { fd, attributes } = this.#file!;
+    if (Number(attributes.modified) > 0) fs.futimesSync(fd, attributes.modified!, attributes.modified!);
     this.close();
   }
 
   async finish(): Promise<void> {
     for (const [name, target] of this.#links) {
       try {
-        if (this.#folders.has(name)) throw behindLink(name);
-        this.#replacing(name, (path) => fs.symlinkSync(target, path));
+        if (this.#folders.has(name)) throw behindLinkError(name);
+        this.#createOrReplace(name, (path) => fs.symlinkSync(target, path));
       } catch (error) {
-        throw unpackingFailed(this.#label, error);
+        throw toUnpackError(this.#label, error);
       }
     }
     for (const folder of this.#folders) fs.chmodSync(this.pathOf(folder), 0o555);
@@ -147,44 +150,44 @@ export class TreeWriter {
     if (!this.#folders.has(parent)) await this.makeFolder(parent);
     await this.#charge({ bytes, items: 1 });
     this.#links.delete(name);
-    this.#link.progress();
+    this.#callbacks.progress();
   }
 
   async #charge(more: { bytes: number; items: number }): Promise<void> {
-    await this.expect(more);
+    await this.ensureSpace(more);
     this.#written.bytes += more.bytes;
     this.#written.items += more.items;
   }
 
   /** Of two entries with one name, the later counts. It never takes the place of a folder. */
-  #replacing<T>(name: string, make: (path: string) => T): T {
+  #createOrReplace<T>(name: string, make: (path: string) => T): T {
     try {
       return make(this.pathOf(name));
     } catch (error) {
-      if (systemCode(error) !== "EEXIST") throw error;
+      if (systemErrorCode(error) !== "EEXIST") throw error;
       fs.unlinkSync(this.pathOf(name));
       return make(this.pathOf(name));
     }
   }
 }
 
-const behindLink = (name: string) =>
-  new Error(`something lies behind the link ${excerpt(name.slice(CONTENT.length + 1))}`);
+const behindLinkError = (name: string) =>
+  new Error(`something lies behind the link ${quoteExcerpt(name.slice(CONTENT_NAME.length + 1))}`);
 
 /** Where an archive's entry goes. As tar does, it drops a leading slash. */
-export function placeFor(entry: string): string {
+export function toContentPath(entry: string): string {
   const parts = entry.split("/").filter((part) => part !== "" && part !== ".");
-  if (parts.includes("..")) throw new Error(`${excerpt(entry)} leads outside it`);
-  return [CONTENT, ...parts].join("/");
+  if (parts.includes("..")) throw new Error(`${quoteExcerpt(entry)} leads outside it`);
+  return [CONTENT_NAME, ...parts].join("/");
 }
 
 /** A fault of the source or of the disk is passed on as it is. Anything else is the archive's. */
-export function unpackingFailed(label: string, error: unknown): unknown {
-  const isNotTheArchives = ["ENOSPC", "EDQUOT", "EIO", "EACCES", "EROFS", "EMFILE"].includes(
-    systemCode(error) ?? "",
+export function toUnpackError(label: string, error: unknown): unknown {
+  const isDiskError = ["ENOSPC", "EDQUOT", "EIO", "EACCES", "EROFS", "EMFILE"].includes(
+    systemErrorCode(error) ?? "",
   );
-  if (error instanceof HowdahError || error instanceof StartOver || isNotTheArchives) return error;
-  return new HowdahError("ARCHIVE_BAD", `The archive ${label} cannot be unpacked: ${messageOf(error)}`, {
+  if (error instanceof HowdahError || error instanceof RestartDownloadError || isDiskError) return error;
+  return new HowdahError("ARCHIVE_BAD", `The archive ${label} cannot be unpacked: ${errorMessage(error)}`, {
     remedy: "Check that it is whole, of the kind that its name says, and has no entry that leads outside it.",
   });
 }

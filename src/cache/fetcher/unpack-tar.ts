@@ -4,64 +4,67 @@ import { pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { Parser, type ReadEntry } from "tar";
 import { MiB } from "../../model/limits.ts";
-import { excerpt } from "../../util/text.ts";
-import { decodeZstd } from "../../storage/zstd.ts";
-import { CONTENT } from "./protocol.ts";
-import { placeFor, unpackingFailed, type TreeWriter } from "./tree-writer.ts";
+import { quoteExcerpt } from "../../util/text.ts";
+import { decodeZstd } from "../../formats/codecs/zstd-wasm-decoder.ts";
+import { CONTENT_NAME } from "./protocol.ts";
+import { toContentPath, toUnpackError, type TreeWriter } from "./tree-writer.ts";
 
 /** What follows an archive's end is read only for the checksums' sake. */
 const MAX_PADDING_BYTES = 64 * MiB;
 const FILE_TYPES = ["File", "OldFile", "ContiguousFile"];
-const LEFT_OUT = ["CharacterDevice", "BlockDevice", "FIFO"];
+const SKIPPED_TYPES = ["CharacterDevice", "BlockDevice", "FIFO"];
 
-type Step = () => Promise<void> | void;
+type PendingWrite = () => Promise<void> | void;
 
 export async function unpackTar(source: AsyncIterable<Buffer>, tree: TreeWriter, label: string): Promise<void> {
   // The parser cannot wait for room, so it only notes what each chunk calls for, and that is done before the next.
-  const steps: Step[] = [];
-  const refuse = (problem: string) => void steps.push(() => Promise.reject(new Error(problem)));
+  const pendingWrites: PendingWrite[] = [];
+  const refuse = (problem: string) => void pendingWrites.push(() => Promise.reject(new Error(problem)));
   const parser = new Parser({
     brotli: false,
     zstd: false,
     onwarn: (_code, message) => refuse(message),
-    onReadEntry: (entry) => note(entry, tree, steps),
+    onReadEntry: (entry) => queueEntryWrites(entry, tree, pendingWrites),
   });
   let paddingBytes: number | undefined;
   parser.on("eof", () => (paddingBytes = 0)).on("error", (error: Error) => refuse(error.message));
   parser.on("ignoredEntry", ({ type, path }: ReadEntry) =>
-    refuse(`${excerpt(path)} is a ${type}, which is not supported`),
+    refuse(`${quoteExcerpt(path)} is a ${type}, which is not supported`),
   );
-  const catchUp = async () => {
-    for (const step of steps.splice(0)) await step();
+  const flushWrites = async () => {
+    for (const write of pendingWrites.splice(0)) await write();
   };
   try {
-    await tree.makeFolder(CONTENT);
-    const { head, whole } = await peek(await decompressed(source));
+    await tree.makeFolder(CONTENT_NAME);
+    const { head, whole } = await peek(await decompress(source));
     if (head.length === 0 || isGzip(head))
       throw new Error(head.length === 0 ? "it is empty" : "it is compressed twice");
     for await (const chunk of whole) {
       if (paddingBytes === undefined) parser.write(chunk);
       else if ((paddingBytes += chunk.length) > MAX_PADDING_BYTES) throw new Error("too much follows its end");
-      await catchUp();
+      await flushWrites();
     }
     if (paddingBytes === undefined) parser.end();
-    await catchUp();
+    await flushWrites();
   } catch (error) {
-    throw unpackingFailed(label, error);
+    throw toUnpackError(label, error);
   }
 }
 
-function note(entry: ReadEntry, tree: TreeWriter, steps: Step[]): void {
+function queueEntryWrites(entry: ReadEntry, tree: TreeWriter, pendingWrites: PendingWrite[]): void {
   const { type, path, linkpath = "", size: bytes, mode = 0, mtime: modified } = entry;
   if (FILE_TYPES.includes(type)) {
-    steps.push(() => tree.beginFile(placeFor(path), { bytes, isExecutable: (mode & 0o111) !== 0, modified }));
-    entry.on("end", () => steps.push(() => tree.endFile()));
-    entry.on("data", (chunk) => steps.push(() => tree.write(chunk)));
+    pendingWrites.push(() =>
+      tree.beginFile(toContentPath(path), { bytes, isExecutable: (mode & 0o111) !== 0, modified }),
+    );
+    entry.on("end", () => pendingWrites.push(() => tree.endFile()));
+    entry.on("data", (chunk) => pendingWrites.push(() => tree.write(chunk)));
     return;
   }
-  if (type === "SymbolicLink") steps.push(() => tree.makeLink(placeFor(path), linkpath));
-  else if (type === "Link") steps.push(() => tree.makeHardLink(placeFor(path), placeFor(linkpath)));
-  else if (!LEFT_OUT.includes(type)) steps.push(() => tree.makeFolder(placeFor(path)));
+  if (type === "SymbolicLink") pendingWrites.push(() => tree.makeLink(toContentPath(path), linkpath));
+  else if (type === "Link")
+    pendingWrites.push(() => tree.makeHardLink(toContentPath(path), toContentPath(linkpath)));
+  else if (!SKIPPED_TYPES.includes(type)) pendingWrites.push(() => tree.makeFolder(toContentPath(path)));
   entry.resume();
 }
 
@@ -71,7 +74,7 @@ const isZstd = (head: Buffer) =>
   head.length >= 4 && (head.readUInt32LE() === 0xfd2fb528 || head.readUInt32LE() >>> 4 === 0x184d2a5);
 
 /** By what it starts with, since a name often says otherwise. zlib works on another thread, while this one writes. */
-async function decompressed(source: AsyncIterable<Buffer>): Promise<AsyncIterable<Buffer>> {
+async function decompress(source: AsyncIterable<Buffer>): Promise<AsyncIterable<Buffer>> {
   const { head, whole } = await peek(source);
   if (isGzip(head))
     return pipeline(
@@ -79,10 +82,10 @@ async function decompressed(source: AsyncIterable<Buffer>): Promise<AsyncIterabl
       createGunzip({ chunkSize: MiB / 4, highWaterMark: 2 * MiB } as object),
       () => {},
     );
-  return isZstd(head) ? copies(decodeZstd(whole, (_fault, detail) => new Error(detail))) : whole;
+  return isZstd(head) ? copyChunks(decodeZstd(whole, (_fault, detail) => new Error(detail))) : whole;
 }
 
-async function* copies(borrowed: AsyncIterable<Uint8Array>): AsyncGenerator<Buffer> {
+async function* copyChunks(borrowed: AsyncIterable<Uint8Array>): AsyncGenerator<Buffer> {
   for await (const chunk of borrowed) yield Buffer.from(chunk);
 }
 

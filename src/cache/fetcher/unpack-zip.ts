@@ -5,10 +5,10 @@ import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { crc32 } from "node:zlib";
 import yauzl from "yauzl";
-import { CONTENT, type FetchOrder } from "./protocol.ts";
-import { placeFor, unpackingFailed, type TreeWriter } from "./tree-writer.ts";
+import { CONTENT_NAME, type FetchRequest } from "./protocol.ts";
+import { toContentPath, toUnpackError, type TreeWriter } from "./tree-writer.ts";
 
-const SAVED = "archive.zip";
+const SAVED_ARCHIVE_NAME = "archive.zip";
 const FILE_TYPE_BITS = 0o170000;
 const SYMBOLIC_LINK = 0o120000;
 const MAX_LINK_BYTES = 4096;
@@ -17,36 +17,36 @@ const MAX_LINK_BYTES = 4096;
 export async function unpackZip(
   source: AsyncIterable<Buffer>,
   tree: TreeWriter,
-  { label, bytes }: FetchOrder,
+  { label, bytes }: FetchRequest,
 ): Promise<void> {
-  await tree.writeFile(SAVED, { bytes: bytes ?? 0, isExecutable: false }, source);
+  await tree.writeFile(SAVED_ARCHIVE_NAME, { bytes: bytes ?? 0, isExecutable: false }, source);
   try {
-    await tree.makeFolder(CONTENT);
-    const zip = await yauzl.openPromise(tree.pathOf(SAVED));
-    await tree.expect({ bytes: 0, items: zip.entryCount });
+    await tree.makeFolder(CONTENT_NAME);
+    const zip = await yauzl.openPromise(tree.pathOf(SAVED_ARCHIVE_NAME));
+    await tree.ensureSpace({ bytes: 0, items: zip.entryCount });
     for await (const entry of zip.eachEntry()) {
-      const [name, mode] = [placeFor(entry.fileName), entry.externalFileAttributes >>> 16];
+      const [name, mode] = [toContentPath(entry.fileName), entry.externalFileAttributes >>> 16];
       if (entry.fileName.endsWith("/")) {
         await tree.makeFolder(name);
       } else if ((mode & FILE_TYPE_BITS) === SYMBOLIC_LINK && entry.uncompressedSize <= MAX_LINK_BYTES) {
-        await tree.makeLink(name, await text(checked(zip, entry)));
+        await tree.makeLink(name, await text(readCheckingCrc(zip, entry)));
       } else {
         // One that was made on Windows, or by Java, has no modes.
-        const facts = {
+        const attributes = {
           bytes: entry.uncompressedSize,
           isExecutable: ((mode & 0o777 || 0o755) & 0o111) !== 0,
           modified: entry.getLastModDate(),
         };
-        await tree.writeFile(name, facts, checked(zip, entry));
+        await tree.writeFile(name, attributes, readCheckingCrc(zip, entry));
       }
     }
   } catch (error) {
-    throw unpackingFailed(label, error);
+    throw toUnpackError(label, error);
   }
-  unlinkSync(tree.pathOf(SAVED));
+  unlinkSync(tree.pathOf(SAVED_ARCHIVE_NAME));
 }
 
-async function* checked(zip: yauzl.ZipFile, entry: yauzl.Entry): AsyncGenerator<Buffer> {
+async function* readCheckingCrc(zip: yauzl.ZipFile, entry: yauzl.Entry): AsyncGenerator<Buffer> {
   const contents: Readable = await zip.openReadStreamPromise(entry);
   let checksum = 0;
   for await (const chunk of contents as AsyncIterable<Buffer>) {

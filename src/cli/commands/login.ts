@@ -2,14 +2,14 @@ import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { Writable } from "node:stream";
 import type { Command } from "commander";
-import { checkedAccess, forgetLogin, loginPath, saveLogin } from "../../client/login.ts";
-import { badOption } from "../../model/errors.ts";
+import { validateTrackerAccess, deleteLogin, loginPath, saveLogin } from "../../client/login.ts";
+import { badOptionError } from "../../model/errors.ts";
 import { readEnvFile } from "../../system/env-file.ts";
-import type { Terminal } from "../terminal.ts";
-import { clusterFor } from "./shared.ts";
+import type { Terminal } from "../output/terminal.ts";
+import { connectFromCli } from "../command-helpers.ts";
 
 export function addLoginCommands(program: Command, terminal: Terminal): void {
-  const warnOfVariables = () => {
+  const warnIfEnvironmentOverrides = () => {
     if (process.env.HOWDAH_TRACKER) terminal.warn("HOWDAH_TRACKER is set, and wins over a login.");
   };
 
@@ -17,28 +17,30 @@ export function addLoginCommands(program: Command, terminal: Terminal): void {
     .command("login")
     .argument("<url>", "the tracker's address, or a file such as admin.env")
     .description("Send later commands to a cluster. The token is taken from HOWDAH_TOKEN, or else from stdin")
-    .action(async (place: string) => {
-      const isFile = !place.includes("://") && (place.endsWith(".env") || existsSync(place));
-      const access = checkedAccess(
-        isFile ? readEnvFile(place) : { url: place, token: process.env.HOWDAH_TOKEN || (await readToken()) },
+    .action(async (urlOrFile: string) => {
+      const isFile = !urlOrFile.includes("://") && (urlOrFile.endsWith(".env") || existsSync(urlOrFile));
+      const access = validateTrackerAccess(
+        isFile
+          ? readEnvFile(urlOrFile)
+          : { url: urlOrFile, token: process.env.HOWDAH_TOKEN || (await readTokenFromStdin()) },
       );
-      const { name } = await clusterFor(terminal, access).users.me();
+      const { name } = await connectFromCli(terminal, access).users.me();
       saveLogin(access);
       terminal.print(`Logged in to ${access.url} as ${name}. The token is kept in ${loginPath()}.\n`);
-      warnOfVariables();
+      warnIfEnvironmentOverrides();
     });
 
   program
     .command("logout")
     .description("Forget the login, so that jobs run on this machine again. The token stays valid")
     .action(() => {
-      forgetLogin();
-      warnOfVariables();
+      deleteLogin();
+      warnIfEnvironmentOverrides();
     });
 }
 
 /** On a terminal, what is typed is not shown. */
-async function readToken(): Promise<string> {
+async function readTokenFromStdin(): Promise<string> {
   const { isTTY } = process.stdin;
   const lines = createInterface({
     input: process.stdin,
@@ -52,5 +54,5 @@ async function readToken(): Promise<string> {
     lines.close();
     if (isTTY) process.stderr.write("\n");
   }
-  throw badOption("No token was given.", "Type it, pipe it in, or set HOWDAH_TOKEN.");
+  throw badOptionError("No token was given.", "Type it, pipe it in, or set HOWDAH_TOKEN.");
 }

@@ -8,13 +8,13 @@ import type {
   UserSettings,
   WorkerInfo,
 } from "../../protocol/api.ts";
-import type { CacheEntry, CacheReport } from "../../model/cache.ts";
-import { badOption } from "../../model/errors.ts";
+import type { CacheEntry, CacheReport } from "../../model/files/cache-stats.ts";
+import { badOptionError } from "../../model/errors.ts";
 import type { PoolInfo } from "../../model/pools.ts";
-import { checkedAccess, configuredTracker } from "../login.ts";
-import { Connection, segment, type Request, type RetryOptions } from "./connection.ts";
+import { validateTrackerAccess, findConfiguredTracker } from "../login.ts";
+import { TrackerConnection, encodePathSegment, type TrackerRequest, type RetryOptions } from "./connection.ts";
 import { Jobs } from "./jobs.ts";
-import { readPages } from "./paging.ts";
+import { fetchPaginated } from "./pagination.ts";
 
 export interface ConnectOptions extends RetryOptions {
   /** Both or neither. By default they are HOWDAH_TRACKER and HOWDAH_TOKEN, or else those of `howdah login`. */
@@ -77,25 +77,26 @@ export interface Cluster {
 }
 
 /** For calls that go through every entry of a cache, or every job of a user. */
-const CHORE_MS = 15 * 60_000;
+const SLOW_CALL_TIMEOUT_MS = 15 * 60_000;
 
-const nothing = () => {};
+const discardResult = () => {};
 
 /** Nothing is sent until the first call. */
 export function connect({ url, token, ...options }: ConnectOptions = {}): Cluster {
   const access =
     url === undefined && token === undefined
-      ? configuredTracker()
-      : checkedAccess({ url: url ?? "", token: token ?? "" });
+      ? findConfiguredTracker()
+      : validateTrackerAccess({ url: url ?? "", token: token ?? "" });
   if (!access) {
-    throw badOption(
+    throw badOptionError(
       "This needs a cluster, and none is set.",
       "Run `howdah login URL`, or set HOWDAH_TRACKER and HOWDAH_TOKEN. `howdah up --dir DIR` starts one on this machine.",
     );
   }
-  const connection = new Connection(access, options);
+  const connection = new TrackerConnection(access, options);
   const get = <T>(path: string) => connection.json<T>({ path });
-  const post = <T>(path: string, more?: Partial<Request>) => connection.json<T>({ method: "POST", path, ...more });
+  const post = <T>(path: string, more?: Partial<TrackerRequest>) =>
+    connection.json<T>({ method: "POST", path, ...more });
   const remove = (path: string, stallMs?: number) =>
     connection.json({ method: "DELETE", path, retry: "ifNeverSent", stallMs });
   return {
@@ -103,39 +104,41 @@ export function connect({ url, token, ...options }: ConnectOptions = {}): Cluste
     jobs: new Jobs(connection),
     queues: {
       list: () => get("/queues"),
-      stop: async (name) => post(`/queues/${segment(name)}/stop`).then(nothing),
-      start: async (name) => post(`/queues/${segment(name)}/start`).then(nothing),
+      stop: async (name) => post(`/queues/${encodePathSegment(name)}/stop`).then(discardResult),
+      start: async (name) => post(`/queues/${encodePathSegment(name)}/start`).then(discardResult),
     },
     workers: {
       list: () => get("/workers"),
-      drain: async (name) => post(`/workers/${segment(name)}/drain`),
-      resume: async (name) => post(`/workers/${segment(name)}/resume`),
+      drain: async (name) => post(`/workers/${encodePathSegment(name)}/drain`),
+      resume: async (name) => post(`/workers/${encodePathSegment(name)}/resume`),
     },
     pools: { list: () => get("/pools") },
     cache: {
-      list: ({ worker } = {}) => connection.json({ path: "/cache", query: { worker }, stallMs: CHORE_MS }),
-      check: ({ worker } = {}) => post("/cache/check", { query: { worker }, stallMs: CHORE_MS }),
-      prune: ({ worker } = {}) => post("/cache/prune", { query: { worker }, stallMs: CHORE_MS }),
+      list: ({ worker } = {}) =>
+        connection.json({ path: "/cache", query: { worker }, stallMs: SLOW_CALL_TIMEOUT_MS }),
+      check: ({ worker } = {}) => post("/cache/check", { query: { worker }, stallMs: SLOW_CALL_TIMEOUT_MS }),
+      prune: ({ worker } = {}) => post("/cache/prune", { query: { worker }, stallMs: SLOW_CALL_TIMEOUT_MS }),
     },
     users: {
       me: () => get("/me"),
       list: () => get("/users"),
       add: (name, settings) => post("/users", { json: { ...settings, name }, retry: "ifNeverSent" }),
       set: async (name, changes) =>
-        connection.json({ method: "PATCH", path: `/users/${segment(name)}`, json: changes }),
-      remove: async (name) => remove(`/users/${segment(name)}`, CHORE_MS).then(nothing),
+        connection.json({ method: "PATCH", path: `/users/${encodePathSegment(name)}`, json: changes }),
+      remove: async (name) => remove(`/users/${encodePathSegment(name)}`, SLOW_CALL_TIMEOUT_MS).then(discardResult),
     },
     tokens: {
       list: () => get("/tokens"),
-      issue: (user, life) => post("/tokens", { json: { ...life, user }, retry: "ifNeverSent" }),
-      revoke: async (id) => remove(`/tokens/${segment(/^hwd_([\da-f]+)/.exec(id)?.[1] ?? id)}`).then(nothing),
+      issue: (user, tokenOptions) => post("/tokens", { json: { ...tokenOptions, user }, retry: "ifNeverSent" }),
+      revoke: async (id) =>
+        remove(`/tokens/${encodePathSegment(/^hwd_([\da-f]+)/.exec(id)?.[1] ?? id)}`).then(discardResult),
     },
     audit: ({ limit = 100, ...filter } = {}) =>
-      readPages(connection, "/audit", limit, (found: AuditRecord[]) => ({
+      fetchPaginated(connection, "/audit", limit, (found: AuditRecord[]) => ({
         ...filter,
         before: found.at(-1)?.id ?? filter.before,
       })),
-    reloadSettings: () => post("/settings/reload").then(nothing),
+    reloadSettings: () => post("/settings/reload").then(discardResult),
     close: () => connection.close(),
   };
 }

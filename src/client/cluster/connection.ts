@@ -2,21 +2,21 @@ import type { IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { API_ROOT } from "../../protocol/api.ts";
-import { hasCode, HowdahError, refusal, systemCode } from "../../model/errors.ts";
-import { Trackers } from "../../net/leader.ts";
-import { isTlsMismatch, Peer, reasonOf, type Call } from "../../net/peer.ts";
+import { hasErrorCode, HowdahError, howdahError, systemErrorCode } from "../../model/errors.ts";
+import { LeaderFinder } from "../../net/leader-finder.ts";
+import { isTlsMismatch, PeerClient, describeNetworkError, type PeerRequest } from "../../net/peer-client.ts";
 import type { TrackerAccess } from "../../system/env-file.ts";
 
-const DEFAULT_PATIENCE_MS = 30_000;
-const DOUBT_MS = 10 * 60_000;
-const FIRST_RETRY_MS = 50;
-const LONGEST_RETRY_MS = 1000;
+const DEFAULT_RETRY_TIMEOUT_MS = 30_000;
+const IN_DOUBT_RETRY_TIMEOUT_MS = 10 * 60_000;
+const INITIAL_BACKOFF_MS = 50;
+const MAX_BACKOFF_MS = 1000;
 /** Beyond what the request itself asks the tracker to wait. */
-const ANSWER_MS = 15_000;
+const RESPONSE_TIMEOUT_MS = 15_000;
 /** While a call waits, it looks this often whether another tracker has taken over. */
-const LOOK_AROUND_MS = 2000;
+const LEADER_CHECK_INTERVAL_MS = 2000;
 /** With these, the request cannot have arrived. */
-const NEVER_SENT = ["ECONNREFUSED", "EHOSTUNREACH", "ENETUNREACH", "EAI_AGAIN"];
+const NEVER_SENT_ERROR_CODES = ["ECONNREFUSED", "EHOSTUNREACH", "ENETUNREACH", "EAI_AGAIN"];
 
 export interface RetryOptions {
   /** How long a call keeps trying a tracker that does not answer. 30 s by default. */
@@ -25,94 +25,95 @@ export interface RetryOptions {
   onDelay?: (reason: string) => void;
 }
 
-export interface Request extends Omit<Call, "upload"> {
+export interface TrackerRequest extends Omit<PeerRequest, "upload"> {
   query?: { waitMs?: number; [name: string]: unknown };
   /** Called for each try. */
-  upload?: () => Call["upload"];
+  upload?: () => PeerRequest["upload"];
   retry?:
     /** For a request that does harm if it arrives twice. */
     | "ifNeverSent"
     /** For one that follows a job, which must outlast a restart of any length. */
-    | "forEver"
+    | "forever"
     /** For a submission, whose fate must be learnt once it may have arrived. */
-    | "untilSure";
+    | "untilOutcomeKnown";
   /** Stops the retries, but never a try that is under way and may succeed. */
-  giveUp?: AbortSignal | undefined;
+  retrySignal?: AbortSignal | undefined;
 }
 
 /** Calls the tracker that leads, and tries again where that is safe. */
-export class Connection {
+export class TrackerConnection {
   readonly url: string;
   readonly #token: string;
   readonly #options: RetryOptions;
-  readonly #trackers: Trackers;
-  #leader: { url: string; peer: Peer } | undefined;
-  #search: Promise<Peer> | undefined;
-  #hasAnswered = false;
+  readonly #trackers: LeaderFinder;
+  #leader: { url: string; peer: PeerClient } | undefined;
+  #leaderLookup: Promise<PeerClient> | undefined;
+  #hasEverConnected = false;
 
   constructor({ url, token }: TrackerAccess, options: RetryOptions) {
     this.url = url;
     this.#token = token;
     this.#options = options;
-    this.#trackers = new Trackers({ url, token });
+    this.#trackers = new LeaderFinder({ url, token });
   }
 
-  json<T>(request: Request): Promise<T> {
+  json<T>(request: TrackerRequest): Promise<T> {
     return this.call(request, async (response) => {
       if (response.headers["content-type"]?.startsWith("application/json")) return json(response) as Promise<T>;
       response.destroy();
-      throw refusal("BAD_REQUEST", `${this.url} does not answer as a tracker does.`, "Check the address.");
+      throw howdahError("BAD_REQUEST", `${this.url} does not answer as a tracker does.`, "Check the address.");
     });
   }
 
   async call<T>(
-    { upload, retry, giveUp, ...call }: Request,
+    { upload, retry, retrySignal, ...call }: TrackerRequest,
     read: (response: IncomingMessage) => Promise<T>,
   ): Promise<T> {
-    const { patienceMs = DEFAULT_PATIENCE_MS, onDelay } = this.#options;
-    const stallMs = call.stallMs ?? ANSWER_MS + (call.query?.waitMs ?? 0);
-    let [failedAtMs, hasTold, mayHaveArrived] = [Infinity, false, false];
-    for (let delayMs = FIRST_RETRY_MS; ; delayMs = Math.min(2 * delayMs, LONGEST_RETRY_MS)) {
-      let peer: Peer | undefined;
-      const lookout =
+    const { patienceMs = DEFAULT_RETRY_TIMEOUT_MS, onDelay } = this.#options;
+    const stallMs = call.stallMs ?? RESPONSE_TIMEOUT_MS + (call.query?.waitMs ?? 0);
+    let [failedAtMs, hasReportedDelay, mayHaveArrived] = [Infinity, false, false];
+    for (let delayMs = INITIAL_BACKOFF_MS; ; delayMs = Math.min(2 * delayMs, MAX_BACKOFF_MS)) {
+      let peer: PeerClient | undefined;
+      const leaderCheckTimer =
         this.#trackers.urls.length > 1
-          ? setInterval(() => void this.#findLeader().catch(() => {}), LOOK_AROUND_MS)
+          ? setInterval(() => void this.#findLeader().catch(() => {}), LEADER_CHECK_INTERVAL_MS)
           : undefined;
       try {
         peer = (failedAtMs === Infinity ? this.#leader?.peer : undefined) ?? (await this.#findLeader());
-        const answer = await read(
+        const result = await read(
           await peer.send({ ...call, path: API_ROOT + call.path, upload: upload?.(), stallMs }),
         );
-        this.#hasAnswered = true;
-        return answer;
+        this.#hasEverConnected = true;
+        return result;
       } catch (error) {
         call.signal?.throwIfAborted();
-        const problem = this.#explain(error);
+        const problem = this.#toHowdahError(error);
         failedAtMs = Math.min(failedAtMs, performance.now());
         const triedMs = performance.now() - failedAtMs;
         const isUnsent =
           !peer ||
           problem.failure.isStandby ||
-          hasCode(error, "RATE_LIMITED") ||
-          NEVER_SENT.includes(systemCode(error) ?? "");
-        const isSafe = retry !== "ifNeverSent" || isUnsent;
+          hasErrorCode(error, "RATE_LIMITED") ||
+          NEVER_SENT_ERROR_CODES.includes(systemErrorCode(error) ?? "");
+        const isSafeToRetry = retry !== "ifNeverSent" || isUnsent;
         mayHaveArrived ||=
-          retry === "untilSure" &&
+          retry === "untilOutcomeKnown" &&
           !isUnsent &&
           (!(error instanceof HowdahError) || error.failure.isInDoubt === true);
-        const isPatient =
-          triedMs < (mayHaveArrived ? Math.max(patienceMs, DOUBT_MS) : patienceMs) ||
-          (retry === "forEver" && this.#hasAnswered);
-        if (!hasCode(problem, "UNAVAILABLE", "RATE_LIMITED")) throw problem;
-        if (!isSafe || !isPatient) throw mayHaveArrived ? inDoubt(problem) : problem;
-        if (triedMs >= 1000 && !hasTold) onDelay?.(problem.message);
-        hasTold ||= triedMs >= 1000;
-        const stop = call.signal ?? giveUp;
+        const isWithinRetryTimeout =
+          triedMs < (mayHaveArrived ? Math.max(patienceMs, IN_DOUBT_RETRY_TIMEOUT_MS) : patienceMs) ||
+          (retry === "forever" && this.#hasEverConnected);
+        if (!hasErrorCode(problem, "UNAVAILABLE", "RATE_LIMITED")) throw problem;
+        if (!isSafeToRetry || !isWithinRetryTimeout)
+          throw mayHaveArrived ? submissionInDoubtError(problem) : problem;
+        if (triedMs >= 1000 && !hasReportedDelay) onDelay?.(problem.message);
+        hasReportedDelay ||= triedMs >= 1000;
+        const stop = call.signal ?? retrySignal;
         await sleep(delayMs * (0.5 + Math.random()), undefined, { signal: stop }).catch(() =>
-          Promise.reject(mayHaveArrived ? inDoubt(problem) : stop!.reason),
+          Promise.reject(mayHaveArrived ? submissionInDoubtError(problem) : stop!.reason),
         );
       } finally {
-        clearInterval(lookout);
+        clearInterval(leaderCheckTimer);
       }
     }
   }
@@ -122,37 +123,37 @@ export class Connection {
   }
 
   /** Calls that wait for a former leader are cut off, and so come here too. */
-  #findLeader(): Promise<Peer> {
-    return (this.#search ??= this.#trackers
+  #findLeader(): Promise<PeerClient> {
+    return (this.#leaderLookup ??= this.#trackers
       .findLeader()
       .then(({ url, tls }) => {
         if (this.#leader?.url === url) return this.#leader.peer;
         this.#leader?.peer.close();
-        return (this.#leader = { url, peer: new Peer(url, this.#token, tls) }).peer;
+        return (this.#leader = { url, peer: new PeerClient(url, this.#token, tls) }).peer;
       })
-      .finally(() => (this.#search = undefined)));
+      .finally(() => (this.#leaderLookup = undefined)));
   }
 
-  #explain(error: unknown): HowdahError {
+  #toHowdahError(error: unknown): HowdahError {
     if (error instanceof HowdahError) return error;
     if (isTlsMismatch(error)) {
-      return refusal(
+      return howdahError(
         "UNTRUSTED",
-        `A secure connection to ${this.url} could not be made (${reasonOf(error)}).`,
+        `A secure connection to ${this.url} could not be made (${describeNetworkError(error)}).`,
         "Check the address, that the token is whole, and this machine's clock.",
       );
     }
-    const mayNeedTls = this.url.startsWith("http:") && systemCode(error) === "ECONNRESET";
-    return refusal(
+    const mayNeedTls = this.url.startsWith("http:") && systemErrorCode(error) === "ECONNRESET";
+    return howdahError(
       "UNAVAILABLE",
-      `The tracker at ${this.url} cannot be reached (${reasonOf(error)}).`,
+      `The tracker at ${this.url} cannot be reached (${describeNetworkError(error)}).`,
       `Check that it is running, and the address${mayNeedTls ? ", which may need https" : ""}.`,
     );
   }
 }
 
-function inDoubt({ message }: HowdahError): HowdahError {
-  return refusal(
+function submissionInDoubtError({ message }: HowdahError): HowdahError {
+  return howdahError(
     "UNAVAILABLE",
     `${message} It may have accepted the job.`,
     "Look in `howdah job list` before you submit again. With --key, submitting again is always safe.",
@@ -160,7 +161,7 @@ function inDoubt({ message }: HowdahError): HowdahError {
 }
 
 /** For a name in a path, which must not be able to lead to another route. */
-export function segment(name: string): string {
+export function encodePathSegment(name: string): string {
   if (!/^\.{0,2}$/.test(name)) return encodeURIComponent(name);
-  throw refusal("BAD_REQUEST", `"${name}" is not a name or an id.`, "Check for a variable that is not set.");
+  throw howdahError("BAD_REQUEST", `"${name}" is not a name or an id.`, "Check for a variable that is not set.");
 }

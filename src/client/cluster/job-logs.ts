@@ -1,6 +1,6 @@
 // A job's logs as one stream: stderr as it comes, and stdout whole and in the order of the tasks.
 
-import type { AttemptInfo, EventPage, LogAnswer, LogRange } from "../../protocol/api.ts";
+import type { AttemptInfo, CompletionEventPage, LogReadResult, LogRange } from "../../protocol/api.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import { MAX_LOG_READ_BYTES, MAX_PAGE_ITEMS } from "../../model/limits.ts";
 import type { LogStream } from "../../protocol/messages.ts";
@@ -15,10 +15,10 @@ export interface LogChunk {
 }
 
 /** Answers the first range, and any number of the next. */
-export type ReadRanges = (ranges: LogRange[]) => Promise<LogAnswer[]>;
+export type LogRangeReader = (ranges: LogRange[]) => Promise<LogReadResult[]>;
 
-export interface LogSource {
-  pages: AsyncIterable<EventPage>;
+export interface JobLogSource {
+  pages: AsyncIterable<CompletionEventPage>;
   /** Whether the pages go on until the job has ended. */
   follow: boolean;
   lastAttemptsOnly: boolean;
@@ -26,33 +26,33 @@ export interface LogSource {
   /** Whether to end with a gap for each attempt whose stdout may be cut short by the loss of its worker. */
   reportsLostWorkers: boolean;
   wants: (attempt: AttemptId, stream: LogStream) => boolean;
-  read: ReadRanges;
+  read: LogRangeReader;
 }
 
 /** How far one stream of one attempt has been read. */
-interface Cursor {
+interface LogCursor {
   attempt: AttemptInfo;
   stream: LogStream;
   offset: number;
 }
 
-const sizeOf = ({ attempt, stream }: Cursor) => attempt[`${stream}Bytes`];
+const knownBytesOf = ({ attempt, stream }: LogCursor) => attempt[`${stream}Bytes`];
 
 /** Holds each task's stdout back until all earlier tasks have ended. */
-class TaskOrder {
-  readonly #cursors = new Map<number, Set<Cursor>>();
+class StdoutSequencer {
+  readonly #cursors = new Map<number, Set<LogCursor>>();
   readonly #endedTasks = new Set<number>();
   #head = 0;
 
-  add(cursor: Cursor): void {
+  add(cursor: LogCursor): void {
     const { index } = cursor.attempt;
     this.#cursors.set(index, (this.#cursors.get(index) ?? new Set()).add(cursor));
   }
 
   /** Returns the cursors whose turn has come, now that these tasks have ended too. */
-  advance(endedTasks: number[]): Cursor[] {
+  advance(endedTasks: number[]): LogCursor[] {
     for (const index of endedTasks) this.#endedTasks.add(index);
-    const due: Cursor[] = [];
+    const due: LogCursor[] = [];
     for (; ; this.#head++) {
       for (const cursor of this.#cursors.get(this.#head) ?? []) due.push(cursor);
       if (!this.#endedTasks.delete(this.#head)) return due;
@@ -60,18 +60,18 @@ class TaskOrder {
     }
   }
 
-  rest(): Cursor[] {
+  remainingCursors(): LogCursor[] {
     return [...this.#cursors].toSorted(([a], [b]) => a - b).flatMap(([, cursors]) => [...cursors]);
   }
 }
 
-export async function* readLogs(source: LogSource): AsyncGenerator<LogChunk> {
+export async function* streamJobLogs(source: JobLogSource): AsyncGenerator<LogChunk> {
   /** Only for logs that are wanted and not empty. */
-  const cursors = new Map<string, Cursor>();
-  const order = new TaskOrder();
-  const cutShort: AttemptInfo[] = [];
+  const cursors = new Map<string, LogCursor>();
+  const sequencer = new StdoutSequencer();
+  const truncatedAttempts: AttemptInfo[] = [];
 
-  function cursorFor(attempt: AttemptInfo, stream: LogStream): Cursor | undefined {
+  function cursorFor(attempt: AttemptInfo, stream: LogStream): LogCursor | undefined {
     if (attempt[`${stream}Bytes`] === 0 || !source.wants(attempt.id, stream)) return undefined;
     const key = `${attempt.id} ${stream}`;
     const cursor = cursors.get(key) ?? { attempt, stream, offset: 0 };
@@ -83,23 +83,23 @@ export async function* readLogs(source: LogSource): AsyncGenerator<LogChunk> {
   for await (const { events, running } of source.pages) {
     // Until the events have been caught up with, what runs now may follow an attempt that has not been heard of.
     const attempts = [...events.map((event) => event.attempt), ...(events.length < MAX_PAGE_ITEMS ? running : [])];
-    const last = new Set(
+    const finalAttempts = new Set(
       events.flatMap(({ status, attempt }) => (status === "SUCCEEDED" || status === "TIPFAILED" ? attempt : [])),
     );
-    const due = new Set<Cursor>();
+    const due = new Set<LogCursor>();
     for (const attempt of attempts) {
       const stderr = cursorFor(attempt, "stderr");
       if (stderr) due.add(stderr);
-      if (source.lastAttemptsOnly && !last.has(attempt)) continue;
-      if (attempt.mayLackStdout && source.wants(attempt.id, "stdout")) cutShort.push(attempt);
+      if (source.lastAttemptsOnly && !finalAttempts.has(attempt)) continue;
+      if (attempt.mayLackStdout && source.wants(attempt.id, "stdout")) truncatedAttempts.push(attempt);
       const stdout = cursorFor(attempt, "stdout");
-      if (stdout) (source.interleave ? due : order).add(stdout);
+      if (stdout) (source.interleave ? due : sequencer).add(stdout);
     }
-    const inOrder = order.advance([...last].map(({ index }) => index));
-    yield* catchUp(source.read, [...due, ...inOrder], source.follow);
+    const inOrder = sequencer.advance([...finalAttempts].map(({ index }) => index));
+    yield* drainCursors(source.read, [...due, ...inOrder], source.follow);
   }
-  yield* catchUp(source.read, order.rest(), false);
-  if (source.reportsLostWorkers) yield* cutShort.map(lostWorkerGap);
+  yield* drainCursors(source.read, sequencer.remainingCursors(), false);
+  if (source.reportsLostWorkers) yield* truncatedAttempts.map(lostWorkerGap);
 }
 
 function lostWorkerGap(attempt: AttemptInfo): LogChunk {
@@ -110,60 +110,64 @@ function lostWorkerGap(attempt: AttemptInfo): LogChunk {
 }
 
 /** Reads one stream of each attempt in turn, from an offset to its end. */
-export function readWhole(
-  read: ReadRanges,
+export function readLogsToEnd(
+  read: LogRangeReader,
   attempts: AttemptInfo[],
   stream: LogStream,
   offset = 0,
 ): AsyncGenerator<LogChunk> {
   const cursors = attempts.map((attempt) => ({ attempt, stream, offset }));
-  return catchUp(read, cursors, false);
+  return drainCursors(read, cursors, false);
 }
 
 /** Reads each log to its known end, in order. With `mayPostpone`, one whose worker is silent is left for a later call. */
-async function* catchUp(read: ReadRanges, all: Cursor[], mayPostpone: boolean): AsyncGenerator<LogChunk> {
-  const cursors = all.filter((cursor) => cursor.offset < sizeOf(cursor));
+async function* drainCursors(
+  read: LogRangeReader,
+  all: LogCursor[],
+  canPostpone: boolean,
+): AsyncGenerator<LogChunk> {
+  const cursors = all.filter((cursor) => cursor.offset < knownBytesOf(cursor));
   let next = 0;
   while (next < cursors.length) {
     const batch = cursors.slice(next, next + MAX_PAGE_ITEMS);
-    const answers = await read(rangesFor(batch));
-    for (const [position, answer] of answers.entries()) {
+    const responses = await read(rangesFor(batch));
+    for (const [position, response] of responses.entries()) {
       const cursor = batch[position]!;
-      if (mayPostpone && "failure" in answer && answer.failure.code === "UNAVAILABLE") {
+      if (canPostpone && "failure" in response && response.failure.code === "UNAVAILABLE") {
         next++;
         continue;
       }
-      yield advance(cursor, answer);
+      yield advance(cursor, response);
       // The rest of this log must come before the next one.
-      if (cursor.offset < sizeOf(cursor)) break;
+      if (cursor.offset < knownBytesOf(cursor)) break;
       next++;
     }
   }
 }
 
 /** For as many of the cursors as one answer has room for. */
-function rangesFor(cursors: Cursor[]): LogRange[] {
+function rangesFor(cursors: LogCursor[]): LogRange[] {
   const ranges: LogRange[] = [];
-  let room = MAX_LOG_READ_BYTES;
+  let remainingBytes = MAX_LOG_READ_BYTES;
   for (const cursor of cursors) {
     const { attempt, stream, offset } = cursor;
-    const length = Math.min(sizeOf(cursor) - offset, room);
+    const length = Math.min(knownBytesOf(cursor) - offset, remainingBytes);
     ranges.push({ attempt: attempt.id, stream, offset, length });
-    room -= length;
-    if (room === 0) break;
+    remainingBytes -= length;
+    if (remainingBytes === 0) break;
   }
   return ranges;
 }
 
-function advance(cursor: Cursor, answer: LogAnswer): LogChunk {
+function advance(cursor: LogCursor, response: LogReadResult): LogChunk {
   const { attempt, stream, offset } = cursor;
-  if ("failure" in answer) {
-    cursor.offset = sizeOf(cursor);
-    return { attempt, stream, bytes: Buffer.alloc(0), gap: answer.failure.message };
+  if ("failure" in response) {
+    cursor.offset = knownBytesOf(cursor);
+    return { attempt, stream, bytes: Buffer.alloc(0), gap: response.failure.message };
   }
-  const start = answer.bytes.length > 0 ? answer.offset : sizeOf(cursor);
+  const start = response.bytes.length > 0 ? response.offset : knownBytesOf(cursor);
   const gap =
     start > offset ? `${formatBytes(start - offset)} of the ${stream} of ${attempt.id} are no longer kept.` : null;
-  cursor.offset = start + answer.bytes.length;
-  return { attempt, stream, bytes: answer.bytes, gap };
+  cursor.offset = start + response.bytes.length;
+  return { attempt, stream, bytes: response.bytes, gap };
 }

@@ -1,15 +1,15 @@
 import { resolve } from "node:path";
-import { badOption, HowdahError } from "../../model/errors.ts";
-import { countTasks } from "../../model/indexes.ts";
+import { badOptionError, HowdahError } from "../../model/errors.ts";
+import { countArrayTasks } from "../../model/array-indexes.ts";
 import { MAX_MAPS } from "../../model/limits.ts";
 import type { CommandSpec, IndexRange } from "../../model/spec.ts";
-import { excerpt, formatCount } from "../../util/text.ts";
-import { filesOf, linesOf } from "./items.ts";
-import { destinationOf } from "../locations.ts";
-import { resolveShipments, shipmentsOf } from "../shipped-files.ts";
-import { termsOf, type TermOptions } from "./submit-options.ts";
+import { quoteExcerpt, formatCount } from "../../util/text.ts";
+import { listFileItems, readLineItems } from "./array-items.ts";
+import { resolveDestination } from "../locations.ts";
+import { resolveShippedFiles, toShippedFileLists } from "../shipped-files.ts";
+import { resolveCommonOptions, type CommonJobOptions } from "./common-options.ts";
 
-export interface CommandJobOptions extends TermOptions {
+export interface CommandJobOptions extends CommonJobOptions {
   /** The program and its arguments. No shell is involved. A task's item takes the place of `{}`, or else comes last. */
   command: string[];
   /** Such as `1-100`, `0-90:10` or `1,4,7-9`. */
@@ -42,28 +42,29 @@ export interface CommandJobOptions extends TermOptions {
   onWarning?: (text: string) => void;
 }
 
-const OWN_VARIABLE = /^HOWDAH_(TRACKER|TOKEN|TASK_INDEX|TASK_ITEM|OUTPUT_DIR|JOB_ID|PROCESS_TAG)$/;
+const RESERVED_VARIABLE_PATTERN = /^HOWDAH_(TRACKER|TOKEN|TASK_INDEX|TASK_ITEM|OUTPUT_DIR|JOB_ID|PROCESS_TAG)$/;
 
 /** Describes a command, as `howdah exec` does. */
 export async function commandJob(options: CommandJobOptions): Promise<CommandSpec> {
   const { array, sandbox = false, environment = process.env, onWarning = () => {} } = options;
   const [program, ...args] = options.command;
-  if (!program) throw badOption("There is no command to run.", "Put it after --, as in: howdah exec -- echo hello");
+  if (!program)
+    throw badOptionError("There is no command to run.", "Put it after --, as in: howdah exec -- echo hello");
   const directory = resolve(options.directory ?? ".");
-  const shipped = await resolveShipments(shipmentsOf(options), directory, onWarning);
+  const shipped = await resolveShippedFiles(toShippedFileLists(options), directory, onWarning);
   const variables = Object.entries(environment).filter(
-    ([name, value]) => value !== undefined && !OWN_VARIABLE.test(name),
+    ([name, value]) => value !== undefined && !RESERVED_VARIABLE_PATTERN.test(name),
   );
   const isSandboxed = sandbox || shipped.length > 0;
-  const output = destinationOf(options, directory);
-  const { items, stores } = await itemsOf(options, directory, !isSandboxed, output?.path);
+  const output = resolveDestination(options, directory);
+  const { items, stores } = await resolveItems(options, directory, !isSandboxed, output?.path);
   const takesItem = items !== null && !options.command.some((word) => word.includes("{}"));
   return {
     kind: "command",
     name: options.name ?? program,
-    ...termsOf(options),
+    ...resolveCommonOptions(options),
     command: [program, ...args, ...(takesItem ? ["{}"] : [])],
-    indexes: indexesOf(array, items),
+    indexes: resolveIndexes(array, items),
     items,
     sandbox: isSandboxed,
     maxRunning: options.parallel ?? null,
@@ -87,17 +88,17 @@ export async function commandJob(options: CommandJobOptions): Promise<CommandSpe
   };
 }
 
-async function itemsOf(
+async function resolveItems(
   { items, eachLine, eachFile, onWarning }: CommandJobOptions,
   directory: string,
   runsInPlace: boolean,
   output: string | undefined,
 ): Promise<Pick<CommandSpec, "items" | "stores">> {
   if ([items, eachLine, eachFile].filter((given) => given !== undefined).length > 1)
-    throw badOption("The array has several lists of items.", "Give only one of --each-line and --each-file.");
+    throw badOptionError("The array has several lists of items.", "Give only one of --each-line and --each-file.");
   const found = eachFile
-    ? await filesOf(eachFile, directory, runsInPlace, { output, onWarning })
-    : { items: eachLine === undefined ? (items ?? null) : linesOf(eachLine, directory) };
+    ? await listFileItems(eachFile, directory, runsInPlace, { output, onWarning })
+    : { items: eachLine === undefined ? (items ?? null) : readLineItems(eachLine, directory) };
   if (found.items?.length === 0)
     throw new HowdahError("INPUT_MISSING", "There is no line or file to run the command for.", {
       remedy: "Check the list.",
@@ -106,33 +107,34 @@ async function itemsOf(
 }
 
 /** With items, `array` chooses among them. */
-function indexesOf(array: string | undefined, items: string[] | null): IndexRange[] | null {
+function resolveIndexes(array: string | undefined, items: string[] | null): IndexRange[] | null {
   if (!items) return array === undefined ? null : parseIndexes(array);
   const ranges = parseIndexes(array ?? `1-${items.length}`);
   if (ranges[0]!.first >= 1 && ranges.at(-1)!.last <= items.length) return ranges;
-  throw badOption(
-    `The array ${excerpt(array!)} does not fit the items.`,
+  throw badOptionError(
+    `The array ${quoteExcerpt(array!)} does not fit the items.`,
     `They are numbered from 1 to ${formatCount(items.length)}.`,
   );
 }
 
 function parseIndexes(text: string): IndexRange[] {
-  const refuse = (problem: string) =>
-    badOption(
-      `The array ${excerpt(text)} ${problem}.`,
+  const invalidArrayError = (problem: string) =>
+    badOptionError(
+      `The array ${quoteExcerpt(text)} ${problem}.`,
       "Write it in rising order, as in 1-100, 0-90:10 or 1,4,7-9.",
     );
   let highest = -1;
   const ranges = text.split(",").map((item) => {
     const [, first, last = first, step = "1"] =
       /^\s*(\d{1,15})(?:-(\d{1,15})(?::0*([1-9]\d{0,14}))?)?\s*$/.exec(item) ?? [];
-    if (first === undefined) throw refuse("is not a list of indexes");
+    if (first === undefined) throw invalidArrayError("is not a list of indexes");
     const range = { first: Number(first), last: Number(last), step: Number(step) };
-    if (range.last < range.first || range.first <= highest) throw refuse("runs backwards or overlaps itself");
+    if (range.last < range.first || range.first <= highest)
+      throw invalidArrayError("runs backwards or overlaps itself");
     highest = range.last;
     return range;
   });
-  if (countTasks(ranges) <= MAX_MAPS) return ranges;
+  if (countArrayTasks(ranges) <= MAX_MAPS) return ranges;
   throw new HowdahError(
     "TOO_MANY_TASKS",
     `The array has more than the limit of ${formatCount(MAX_MAPS)} indexes.`,

@@ -1,27 +1,27 @@
 import { existsSync } from "node:fs";
 import type { JobId } from "../../model/ids.ts";
-import { remainderOf, type History } from "../../model/rerun.ts";
-import { BUNDLE, type JobSpec } from "../../model/spec.ts";
-import { bundle } from "../../sdk/bundler/bundle.ts";
+import { buildRemainingSpec, type JobHistoryReader } from "../../model/resubmission/rerun.ts";
+import { JOB_BUNDLE_NAME, type JobSpec } from "../../model/spec.ts";
+import { bundleJob } from "../../sdk/bundler/bundle.ts";
 
 /** What is left to do of a job that has ended, with its code and files as they are now. */
-export async function restOf(
+export async function buildRerunJobSpec(
   id: JobId,
-  history: History,
+  history: JobHistoryReader,
   { key, after }: { key?: string; after?: JobId[] },
 ): Promise<JobSpec> {
-  const past = key === undefined ? history : await historyBefore(key, id, history);
-  return remainderOf(id, past, { revise: withCurrentBundle, after });
+  const visibleHistory = key === undefined ? history : await hideKeyedRerun(key, id, history);
+  return buildRemainingSpec(id, visibleHistory, { revise: withCurrentBundle, after });
 }
 
 async function withCurrentBundle(spec: JobSpec): Promise<JobSpec> {
   if (spec.kind !== "typescript" || !existsSync(spec.script.source)) return spec;
-  const { shipped } = await bundle(spec.script.source);
-  return { ...spec, files: spec.files.map((file) => (file.name === BUNDLE ? shipped : file)) };
+  const { shipped } = await bundleJob(spec.script.source);
+  return { ...spec, files: spec.files.map((file) => (file.name === JOB_BUNDLE_NAME ? shipped : file)) };
 }
 
 /** Hides the job's rerun that has this key, so that the same command describes the same job and finds it by its key. */
-async function historyBefore(key: string, id: JobId, history: History): Promise<History> {
+async function hideKeyedRerun(key: string, id: JobId, history: JobHistoryReader): Promise<JobHistoryReader> {
   const hidden = new Set<JobId | null>();
   for (let job = await history.get(id); job.rerunAs;) {
     job = await history.get(job.rerunAs);
@@ -34,7 +34,7 @@ async function historyBefore(key: string, id: JobId, history: History): Promise<
       const details = await history.get(job);
       return hidden.has(details.rerunAs) ? { ...details, rerunAs: null } : details;
     },
-    recipe: (job) => history.recipe(job),
+    rerunSpec: (job) => history.rerunSpec(job),
     outputOf: (job) => history.outputOf(job),
   };
 }

@@ -1,63 +1,75 @@
 // One step of a pipeline, as a job of its own.
 
 import { commandJob } from "./command-job.ts";
-import { absolutePattern, escapeGlob, splitAtCommas } from "../locations.ts";
-import { termsOf } from "./submit-options.ts";
-import { sourcesOf as inputsOfJob } from "../../sdk/checks.ts";
+import { resolveLocationPattern, escapeGlob, splitAtCommas } from "../locations.ts";
+import { resolveCommonOptions } from "./common-options.ts";
+import { inputSourcesOf as inputsOfJob } from "../../sdk/validate-job.ts";
 import { lines, type Format } from "../../sdk/formats.ts";
 import type { StepDefinition } from "../../sdk/pipeline-steps.ts";
 import type { Step, StepInput } from "../../sdk/pipeline.ts";
 import { streamingJob } from "../../hadoop/streaming/streaming-job.ts";
-import { badJob, badOption } from "../../model/errors.ts";
-import { childOf } from "../../model/locations.ts";
-import type { Destination, PipelineStep } from "../../model/spec.ts";
-import { jobSpecOf } from "./job-spec.ts";
-import type { LoadedScript, TypeScriptJobOptions } from "./options.ts";
+import { badJobError, badOptionError } from "../../model/errors.ts";
+import { joinLocation } from "../../model/files/locations.ts";
+import type { OutputDestination, PipelineStep } from "../../model/spec.ts";
+import { buildTypeScriptSpec } from "./typescript-spec.ts";
+import type { LoadedScript, TypeScriptJobOptions } from "./typescript-options.ts";
 
-type Source = Exclude<StepInput, unknown[]>;
+type StepSource = Exclude<StepInput, unknown[]>;
 
 /** What all the steps of one pipeline have in common. */
-export interface PipelineContext {
+export interface PipelineSpecContext {
   name: string;
   steps: StepDefinition[];
   script: LoadedScript;
   options: TypeScriptJobOptions & { directory: string };
   /** The patterns of each `--input`, by its name. */
-  given: Record<string, string[]>;
+  inputPatterns: Record<string, string[]>;
   intermediate: string;
-  output: Destination | null;
+  output: OutputDestination | null;
   /** The step whose output is the pipeline's. */
   result: string | undefined;
   /** The steps whose output another reads. */
-  read: Set<string>;
+  consumedSteps: Set<string>;
 }
 
-export async function stepSpecOf(
+export async function buildStepSpec(
   step: StepDefinition,
-  context: PipelineContext,
+  context: PipelineSpecContext,
 ): Promise<NonNullable<PipelineStep["spec"]>> {
-  const { script, options, output, read } = context;
+  const { script, options, output, consumedSteps } = context;
   const isResult = step.name === context.result;
-  const printsResult = isResult && !output && !read.has(step.name);
-  const place = { output: folderOf(step.name, context), overwrite: isResult && output ? output.overwrite : true };
+  const printsResult = isResult && !output && !consumedSteps.has(step.name);
+  const destination = {
+    output: stepOutputFolder(step.name, context),
+    overwrite: isResult && output ? output.overwrite : true,
+  };
   const { memory = options.memory, cpus = options.cpus, gpus = options.gpus } = step.options;
   const name = `${context.name}/${step.name}`;
   const common = { ...options, name, memory, cpus, gpus, output: undefined, overwrite: false };
 
   if (step.kind === "command") {
     const { array, files, archives, retries } = step.options;
-    const command = step.body.map((word) => (isStep(word) ? folderOf(word.step, context) : word));
+    const command = step.body.map((word) => (isStep(word) ? stepOutputFolder(word.step, context) : word));
     const environment = { ...process.env, ...options.environment };
-    const writes = read.has(step.name) || (isResult && output !== null);
-    return commandJob({ ...common, command, array, files, archives, retries, environment, ...(writes && place) });
+    const writes = consumedSteps.has(step.name) || (isResult && output !== null);
+    return commandJob({
+      ...common,
+      command,
+      array,
+      files,
+      archives,
+      retries,
+      environment,
+      ...(writes && destination),
+    });
   }
 
-  const inputs = Object.entries(sourcesOf(step));
+  const inputs = Object.entries(sourcesByInput(step));
   if (step.kind === "job") {
-    const spec = await jobSpecOf(step.body, script, {
+    const spec = await buildTypeScriptSpec(step.body, script, {
       ...common,
-      ...(!printsResult && place),
-      input: Object.fromEntries(inputs.map(([input, sources]) => [input, patternsOf(sources, context)])),
+      ...(!printsResult && destination),
+      input: Object.fromEntries(inputs.map(([input, sources]) => [input, resolveSourcePatterns(sources, context)])),
       reducers: step.options.reducers ?? (isResult ? options.reducers : undefined),
       limit: stepsReadBy(step).length > 0 ? undefined : options.limit,
     });
@@ -66,42 +78,44 @@ export async function stepSpecOf(
   }
 
   if (printsResult)
-    throw badOption(
+    throw badOptionError(
       `The pipeline's result is that of the streaming step ${step.name}, which cannot go to stdout.`,
       "Give it an --output folder.",
     );
   // -input takes a comma list. The commas inside braces belong to the glob.
-  const patterns = patternsOf(inputs[0]![1], context).map((pattern) => splitAtCommas(pattern).join("\\,"));
-  const words = [
+  const patterns = resolveSourcePatterns(inputs[0]![1], context).map((pattern) =>
+    splitAtCommas(pattern).join("\\,"),
+  );
+  const argv = [
     ...step.body,
     "-input",
     ...patterns,
     "-output",
-    place.output,
-    ...(place.overwrite ? ["--overwrite"] : []),
+    destination.output,
+    ...(destination.overwrite ? ["--overwrite"] : []),
   ];
-  const [spec, terms] = [await streamingJob(words, options), termsOf(common)];
-  const resources = (memory ?? cpus ?? gpus) === undefined ? spec.resources : terms.resources;
-  return { ...spec, ...terms, name, resources, input: { ...spec.input, listingRules: "howdah" } };
+  const [spec, submitOptions] = [await streamingJob(argv, options), resolveCommonOptions(common)];
+  const resources = (memory ?? cpus ?? gpus) === undefined ? spec.resources : submitOptions.resources;
+  return { ...spec, ...submitOptions, name, resources, input: { ...spec.input, listingRules: "howdah" } };
 }
 
 /** Types are not checked when a job is run, so a mismatch that is certain is refused before any step starts. */
 function checkFormats(step: StepDefinition & { kind: "job" }, steps: StepDefinition[]): void {
-  const sources = sourcesOf(step);
+  const sources = sourcesByInput(step);
   for (const [name, { input }] of inputsOfJob(step.body.definition)) {
     const namesRead = (sources[name] ?? []).filter(isStep).map((source) => source.step);
     for (const writer of steps) {
       // A streaming step or a command may write files of any format.
       if (writer.kind !== "job" || !namesRead.includes(writer.name)) continue;
       const output = writer.body.definition.output ?? lines();
-      const loss = lossBetween(output, input);
+      const loss = describeSilentDataLoss(output, input);
       if (loss)
-        throw badJob(
+        throw badJobError(
           `The step ${step.name} would ${loss} of the step ${writer.name}.`,
           "Give both steps the same format.",
         );
       if (canRead(input, output)) continue;
-      throw badJob(
+      throw badJobError(
         `The step ${step.name} reads ${name ? `its input ${name}` : "its input"} as ${input.kind}(), but the step ${writer.name} writes ${output.kind}().`,
         `Give ${step.name} the input format ${output.kind}(), or give ${writer.name} the output format ${input.kind}().`,
       );
@@ -110,12 +124,12 @@ function checkFormats(step: StepDefinition & { kind: "job" }, steps: StepDefinit
 }
 
 /** What reading an output so would do to its rows without any error. */
-function lossBetween(output: Format<unknown>, input: Format<unknown>): string | undefined {
+function describeSilentDataLoss(output: Format<unknown>, input: Format<unknown>): string | undefined {
   if (input.kind === "lines" && output.options.partitionBy) return "not see the partition columns";
   if (!isDelimited(input) || !isDelimited(output)) return undefined;
-  const linesPassed = (input.options.skipRows ?? 0) + Number(hasHeader(input));
-  if (linesPassed === Number(hasHeader(output))) return undefined;
-  return linesPassed === 0 ? "take for a row the header" : "skip the first rows";
+  const linesSkipped = (input.options.skipRows ?? 0) + Number(hasHeader(input));
+  if (linesSkipped === Number(hasHeader(output))) return undefined;
+  return linesSkipped === 0 ? "take for a row the header" : "skip the first rows";
 }
 
 /** Lines may hold JSON or CSV, and so may a table of one column with no header. */
@@ -139,14 +153,16 @@ export const stepsReadBy = (step: StepDefinition): string[] =>
 export const inputsReadBy = (step: StepDefinition): string[] =>
   allSourcesOf(step).flatMap((source) => (typeof source === "object" && "input" in source ? source.input : []));
 
-function folderOf(step: string, { result, output, intermediate }: PipelineContext): string {
-  return step === result && output ? output.path : childOf(intermediate, step);
+function stepOutputFolder(step: string, { result, output, intermediate }: PipelineSpecContext): string {
+  return step === result && output ? output.path : joinLocation(intermediate, step);
 }
 
-function patternsOf(sources: Source[], context: PipelineContext): string[] {
+function resolveSourcePatterns(sources: StepSource[], context: PipelineSpecContext): string[] {
   return sources.flatMap((source) => {
-    if (typeof source === "string") return absolutePattern(source, context.options.directory);
-    return isStep(source) ? escapeGlob(folderOf(source.step, context)) : context.given[source.input]!;
+    if (typeof source === "string") return resolveLocationPattern(source, context.options.directory);
+    return isStep(source)
+      ? escapeGlob(stepOutputFolder(source.step, context))
+      : context.inputPatterns[source.input]!;
   });
 }
 
@@ -154,7 +170,7 @@ const isStep = (source: unknown): source is Step =>
   typeof source === "object" && source !== null && "step" in source;
 
 /** By the name of each input. A job's inputs that it does not name are the pipeline's of the same names. */
-function sourcesOf(step: StepDefinition): Record<string, Source[]> {
+function sourcesByInput(step: StepDefinition): Record<string, StepSource[]> {
   if (step.kind === "command") return { "": step.body.filter(isStep) };
   const { input, inputs = {} } = step.options as { input?: StepInput; inputs?: Record<string, StepInput> };
   const names = step.kind === "job" ? Object.keys(step.body?.definition?.inputs ?? { "": true }) : [""];
@@ -166,4 +182,4 @@ function sourcesOf(step: StepDefinition): Record<string, Source[]> {
   return Object.fromEntries(Object.entries(named).map(([name, sources]) => [name, [sources].flat()]));
 }
 
-const allSourcesOf = (step: StepDefinition) => Object.values(sourcesOf(step)).flat();
+const allSourcesOf = (step: StepDefinition) => Object.values(sourcesByInput(step)).flat();

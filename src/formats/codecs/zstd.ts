@@ -1,16 +1,16 @@
-import { unsupported } from "../../model/errors.ts";
+import { unsupportedError } from "../../model/errors.ts";
 import { KiB } from "../../model/limits.ts";
-import { decodeZstd as decode, type ZstdFault } from "../../storage/zstd.ts";
-import { fileChunks, type OpenInput } from "../input/chunks.ts";
-import { corruptInput, cutInput, trailingBytes } from "./compression.ts";
+import { decodeZstd as decode, type ZstdErrorKind } from "./zstd-wasm-decoder.ts";
+import { readFileChunks, type OpenInputFile } from "../input/split-stream.ts";
+import { corruptInputError, truncatedInputError, trailingBytesError } from "./codec-detection.ts";
 
-export function decodeZstd(input: OpenInput): AsyncGenerator<Uint8Array> {
-  return decode(fileChunks(input, 0, 128 * KiB), (fault, detail) => explain(input.path, fault, detail));
+export function decodeZstdInput(input: OpenInputFile): AsyncGenerator<Uint8Array> {
+  return decode(readFileChunks(input, 0, 128 * KiB), (fault, detail) => toInputError(input.path, fault, detail));
 }
 
-function explain(path: string, fault: ZstdFault, detail: string): Error {
+function toInputError(path: string, fault: ZstdErrorKind, detail: string): Error {
   if (fault === "window")
-    return unsupported(`the zstd window of over 128 MiB in ${path}`, "Recompress it without --long.");
-  if (fault === "trailing") return trailingBytes(path, "zstd");
-  return fault === "cut" ? cutInput(path, "zstd") : corruptInput(path, "zstd", detail);
+    return unsupportedError(`the zstd window of over 128 MiB in ${path}`, "Recompress it without --long.");
+  if (fault === "trailing") return trailingBytesError(path, "zstd");
+  return fault === "cut" ? truncatedInputError(path, "zstd") : corruptInputError(path, "zstd", detail);
 }

@@ -1,10 +1,10 @@
 // What the reader and the writer of CSV must agree on, so that a format reads back its own output.
 
 /** The delimiters that are tried if the format names none. The first is the default. */
-export const DELIMITERS = [",", ";", "\t", "|"] as const;
+export const CANDIDATE_DELIMITERS = [",", ";", "\t", "|"] as const;
 
 /** Excel's own way to name the delimiter, on the first line. */
-export const SEP_LINE = /^(?:sep=([^"\r\n\u0080-\uffff])|"sep=([^"\r\n\u0080-\uffff])")[\r\n]/i;
+export const EXCEL_SEP_LINE = /^(?:sep=([^"\r\n\u0080-\uffff])|"sep=([^"\r\n\u0080-\uffff])")[\r\n]/i;
 
 /** Text that a reader would change or misread without quotes. `sep=` starts the line that names Excel's delimiter. */
 export const UNSAFE_WITHOUT_QUOTES = /["\r\n\ufeff]|^\s|\s$|^sep=/i;

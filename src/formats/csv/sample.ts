@@ -2,20 +2,20 @@
 
 import type { FormatOptions } from "../../sdk/formats.ts";
 import { KiB, MAX_LINE_BYTES } from "../../model/limits.ts";
-import type { InputFile } from "../../model/work.ts";
+import type { InputFile } from "../../model/attempts/task-work.ts";
 import type { SplitOpener } from "../input/split-opener.ts";
-import { readText, wholeOf, type TextPiece } from "../text/text.ts";
-import { CsvScanner, widthOf, type Syntax } from "./scanner.ts";
+import { readTextChunks, wholeFileSplit, type TextChunk } from "../text/reader.ts";
+import { CsvScanner, trimmedWidthOf, type CsvSyntax } from "./scanner.ts";
 
 const SAMPLE_CHARACTERS = 64 * KiB;
 /** A sample grows until it has this many rows after `skipRows`: enough for a title, a header and some data. */
-const LEAST_ROWS = 4;
-const GROWTH = 4;
+const MIN_SAMPLE_ROWS = 4;
+const SAMPLE_GROWTH_FACTOR = 4;
 
-export interface Sample {
-  pieces: TextPiece[];
+export interface CsvSample {
+  chunks: TextChunk[];
   /** Whether it is all of the file. */
-  isWhole: boolean;
+  isWholeFile: boolean;
   /** Whether no more of the file will be added, so that an open quote counts as never closed. */
   isFinal: boolean;
 }
@@ -35,57 +35,69 @@ export interface SampleRow {
   hasInvalidText: boolean;
 }
 
-export function syntaxFor(delimiter: string, { quotes, escape }: FormatOptions): Syntax {
-  const isWorkedOut = delimiter === "\t" && escape === undefined;
+export function toCsvSyntax(delimiter: string, { quotes, escape }: FormatOptions): CsvSyntax {
+  const mustDetectQuotes = delimiter === "\t" && escape === undefined;
   return {
     delimiter,
-    quotes: quotes ?? (isWorkedOut ? undefined : true),
+    quotes: quotes ?? (mustDetectQuotes ? undefined : true),
     escape: escape ?? '"',
     skipsSpace: false,
   };
 }
 
-export async function readSample(opener: SplitOpener, file: InputFile, options: FormatOptions): Promise<Sample> {
-  const syntax = syntaxFor(options.delimiter ?? ",", options);
-  for (let characters = SAMPLE_CHARACTERS; ; characters *= GROWTH) {
-    const sample = await readStart(opener, file, options.encoding, characters);
-    if (sample.isFinal || rowsOf(sample, syntax, options.skipRows ?? 0, LEAST_ROWS).length === LEAST_ROWS)
+export async function readCsvSample(
+  opener: SplitOpener,
+  file: InputFile,
+  options: FormatOptions,
+): Promise<CsvSample> {
+  const syntax = toCsvSyntax(options.delimiter ?? ",", options);
+  for (let characters = SAMPLE_CHARACTERS; ; characters *= SAMPLE_GROWTH_FACTOR) {
+    const sample = await readFileStart(opener, file, options.encoding, characters);
+    if (
+      sample.isFinal ||
+      parseSampleRows(sample, syntax, options.skipRows ?? 0, MIN_SAMPLE_ROWS).length === MIN_SAMPLE_ROWS
+    )
       return sample;
   }
 }
 
 /** It ends with the line that has the given number of characters before it, however the reads happen to fall. */
-async function readStart(
+async function readFileStart(
   opener: SplitOpener,
   file: InputFile,
   encoding: string | undefined,
   characters: number,
-): Promise<Sample> {
-  const pieces: TextPiece[] = [];
+): Promise<CsvSample> {
+  const chunks: TextChunk[] = [];
   let missing = characters;
-  await readText(opener, wholeOf(file), encoding, ({ text, isSuspect }) => {
+  await readTextChunks(opener, wholeFileSplit(file), encoding, ({ text, hasInvalidUtf8 }) => {
     const lineBreak = /\r\n?|\n/g;
     lineBreak.lastIndex = missing;
-    pieces.push({ text: lineBreak.test(text) ? text.slice(0, lineBreak.lastIndex) : text, isSuspect });
+    chunks.push({ text: lineBreak.test(text) ? text.slice(0, lineBreak.lastIndex) : text, hasInvalidUtf8 });
     missing -= text.length;
     return missing >= 0;
   });
-  const isWhole = missing >= 0;
-  return { pieces, isWhole, isFinal: isWhole || characters >= MAX_LINE_BYTES };
+  const isWholeFile = missing >= 0;
+  return { chunks, isWholeFile, isFinal: isWholeFile || characters >= MAX_LINE_BYTES };
 }
 
-export const sampleHas = ({ pieces }: Sample, text: string): boolean =>
-  pieces.some((piece) => piece.text.includes(text));
+export const sampleContains = ({ chunks }: CsvSample, text: string): boolean =>
+  chunks.some((chunk) => chunk.text.includes(text));
 
 /** Quotes in a row of blank cells mark it as data, unless all its cells are empty and have them. */
-function isSpacing({ cells, quoted }: CsvScanner): boolean {
+function isSpacerRow({ cells, quoted }: CsvScanner): boolean {
   return !quoted.includes(true) || cells.every((cell, index) => cell === "" && quoted[index]);
 }
 
 /** Up to `limit` rows, after the first `skippedRecords` records. */
-export function rowsOf(sample: Sample, syntax: Syntax, skippedRecords: number, limit: number): SampleRow[] {
+export function parseSampleRows(
+  sample: CsvSample,
+  syntax: CsvSyntax,
+  skippedRecords: number,
+  limit: number,
+): SampleRow[] {
   const scanner = new CsvScanner(syntax);
-  for (const piece of sample.pieces) scanner.append(piece);
+  for (const chunk of sample.chunks) scanner.append(chunk);
   if (sample.isFinal) scanner.finish();
   const rows: SampleRow[] = [];
   let followsBlank = false;
@@ -94,8 +106,8 @@ export function rowsOf(sample: Sample, syntax: Syntax, skippedRecords: number, l
     const { quoted, text, line, hasInvalidText } = scanner;
     // A malformed row has no cells to go by, and most likely has one for each delimiter.
     const cells = isMalformed ? text.split(syntax.delimiter) : scanner.cells;
-    const width = widthOf(cells);
-    if (width === 0 && rows.length > 0 && isSpacing(scanner)) followsBlank = true;
+    const width = trimmedWidthOf(cells);
+    if (width === 0 && rows.length > 0 && isSpacerRow(scanner)) followsBlank = true;
     if (index < skippedRecords || width === 0) continue;
     rows.push({ cells, quoted, width, text, line, index, followsBlank, isMalformed, hasInvalidText });
     followsBlank = false;

@@ -1,7 +1,7 @@
 // Divides text into CSV records and cells. The plan and the maps both use it, so they agree on where records end.
 
 import { MAX_LINE_BYTES } from "../../model/limits.ts";
-import type { TextPiece } from "../text/text.ts";
+import type { TextChunk } from "../text/reader.ts";
 import { LINE_BREAK } from "./quoting.ts";
 
 const LINE_FEED = 10;
@@ -11,7 +11,7 @@ const QUOTE = 34;
 const BACKSLASH = 92;
 const NONE_QUOTED: readonly boolean[] = [];
 
-export interface Syntax {
+export interface CsvSyntax {
   /** One ASCII character. */
   delimiter: string;
   /** Whether a quote at the start of a cell opens a quoted cell. Undefined until that has been worked out. */
@@ -27,7 +27,7 @@ export interface Syntax {
  * so that one stray quote does not take the rest of the file with it.
  */
 export class CsvScanner {
-  readonly syntax: Syntax;
+  readonly syntax: CsvSyntax;
   /** A new array for each record. It is left empty if the scanner keeps no cells. */
   cells: string[] = [];
   /** Which cells were in quotes. It may be shorter than `cells`. */
@@ -42,41 +42,41 @@ export class CsvScanner {
   readonly #keepsCells: boolean;
   #text = "";
   /** How many characters were dropped from the front of the text. */
-  #dropped = 0;
+  #droppedCharacters = 0;
   #start = 0;
   /** Before the record's line break. */
   #end = 0;
   #position = 0;
   #isFinished = false;
   /** An incomplete record is scanned again only once the text has doubled, which keeps the work linear. */
-  #leastLength = 0;
+  #minLengthToRescan = 0;
   /** Ranges of lines that were not UTF-8, counted from the very start. Those that have been passed are removed. */
   #invalidRanges: { start: number; end: number }[] = [];
   // Where each character next occurs, or the text's length. A search is repeated only when its result is passed.
   #nextDelimiter = -1;
   #nextQuote = -1;
-  #nextFeed = -1;
-  #nextReturn = -1;
+  #nextLineFeed = -1;
+  #nextCarriageReturn = -1;
 
-  constructor(syntax: Syntax, keepsCells = true) {
+  constructor(syntax: CsvSyntax, keepsCells = true) {
     this.syntax = { ...syntax };
     this.#keepsCells = keepsCells;
   }
 
-  append({ text, isSuspect }: TextPiece): void {
-    this.#dropped += this.#position;
+  append({ text, hasInvalidUtf8 }: TextChunk): void {
+    this.#droppedCharacters += this.#position;
     this.#text = this.#text.slice(this.#position) + text;
     this.#position = 0;
-    const end = this.#dropped + this.#text.length;
-    if (isSuspect) this.#invalidRanges.push({ start: end - text.length, end });
-    this.#forgetSearches();
+    const end = this.#droppedCharacters + this.#text.length;
+    if (hasInvalidUtf8) this.#invalidRanges.push({ start: end - text.length, end });
+    this.#resetSearchCache();
   }
 
   /** Says that no more text will come. */
   finish(): void {
     this.#isFinished = true;
-    this.#leastLength = 0;
-    this.#forgetSearches();
+    this.#minLengthToRescan = 0;
+    this.#resetSearchCache();
   }
 
   /** The record as it is written, without its line break. */
@@ -86,7 +86,7 @@ export class CsvScanner {
 
   /** The number of characters before the record. */
   get offset(): number {
-    return this.#dropped + this.#start;
+    return this.#droppedCharacters + this.#start;
   }
 
   get isBlankLine(): boolean {
@@ -103,21 +103,21 @@ export class CsvScanner {
     const ranges = this.#invalidRanges;
     if (ranges.length === 0) return false;
     while (ranges.length > 0 && ranges[0]!.end <= this.offset) ranges.shift();
-    return ranges.length > 0 && !this.isBlankLine && ranges[0]!.start < this.#dropped + this.#end;
+    return ranges.length > 0 && !this.isBlankLine && ranges[0]!.start < this.#droppedCharacters + this.#end;
   }
 
   /** False if the text has no further whole record. */
   next(): boolean {
     const text = this.#text;
     const start = this.#position;
-    if (start >= text.length || text.length - start < this.#leastLength) return false;
-    const lineEnd = this.#lineEndFrom(start);
+    if (start >= text.length || text.length - start < this.#minLengthToRescan) return false;
+    const lineEnd = this.#findLineEnd(start);
     if (this.#nextQuote < start) this.#nextQuote = this.#find('"', start);
     this.hasQuote = this.#nextQuote < lineEnd;
     this.problem = undefined;
     const end =
       this.hasQuote && this.syntax.quotes !== false ? this.#scanWithQuotes(start) : this.#scanPlain(start, lineEnd);
-    this.#leastLength =
+    this.#minLengthToRescan =
       end < 0 ? Math.max(Math.min(2 * (text.length - start), MAX_LINE_BYTES), text.length - start + 1) : 0;
     if (end < 0) return false;
     this.#start = start;
@@ -134,7 +134,7 @@ export class CsvScanner {
     const text = this.#text;
     const cells: string[] = [];
     let at = start;
-    for (let end = this.#delimiterFrom(at); end < lineEnd; end = this.#delimiterFrom(at)) {
+    for (let end = this.#findDelimiter(at); end < lineEnd; end = this.#findDelimiter(at)) {
       cells.push(text.slice(at, end));
       at = this.#afterDelimiter(end);
     }
@@ -156,16 +156,16 @@ export class CsvScanner {
       const isQuoted = text.charCodeAt(at) === QUOTE;
       let end: number;
       if (isQuoted) {
-        const close = this.#closingQuote(at + 1);
+        const close = this.#findClosingQuote(at + 1);
         if (close < 0) return this.#isFinished ? this.#endMalformed(at, text.length) : -1;
         end = close + 1;
         while (delimiter !== SPACE && text.charCodeAt(end) === SPACE) end++;
         const after = text.charCodeAt(end);
         if (after !== delimiter && after !== LINE_FEED && after !== CARRIAGE_RETURN && end < text.length)
           return this.#endMalformed(at, close);
-        if (this.#keepsCells) cells.push(this.#unescaped(text.slice(at + 1, close)));
+        if (this.#keepsCells) cells.push(this.#unescape(text.slice(at + 1, close)));
       } else {
-        end = Math.min(this.#delimiterFrom(at), this.#lineEndFrom(at));
+        end = Math.min(this.#findDelimiter(at), this.#findLineEnd(at));
         if (this.#keepsCells) cells.push(text.slice(at, end));
       }
       if (this.#keepsCells) quoted.push(isQuoted);
@@ -176,13 +176,13 @@ export class CsvScanner {
 
   /** The problem depends only on the cell's first line, since a split may end after that line. */
   #endMalformed(cellStart: number, nextQuote: number): number {
-    const lineEnd = this.#lineEndFrom(cellStart);
+    const lineEnd = this.#findLineEnd(cellStart);
     this.problem = nextQuote < lineEnd ? "stray" : "unclosed";
     return lineEnd;
   }
 
   /** -1 if there is none. */
-  #closingQuote(from: number): number {
+  #findClosingQuote(from: number): number {
     const text = this.#text;
     const hasBackslashes = this.syntax.escape === "\\";
     for (let at = text.indexOf('"', from); at >= 0; at = text.indexOf('"', at + 1)) {
@@ -198,7 +198,7 @@ export class CsvScanner {
     return -1;
   }
 
-  #unescaped(cell: string): string {
+  #unescape(cell: string): string {
     if (this.syntax.escape === "\\") return cell.includes("\\") ? cell.replace(/\\(["\\])/g, "$1") : cell;
     return cell.includes('"') ? cell.replaceAll('""', '"') : cell;
   }
@@ -207,15 +207,15 @@ export class CsvScanner {
     return this.syntax.skipsSpace && this.#text.charCodeAt(at + 1) === SPACE ? at + 2 : at + 1;
   }
 
-  #delimiterFrom(at: number): number {
+  #findDelimiter(at: number): number {
     if (this.#nextDelimiter < at) this.#nextDelimiter = this.#find(this.syntax.delimiter, at);
     return this.#nextDelimiter;
   }
 
-  #lineEndFrom(at: number): number {
-    if (this.#nextFeed < at) this.#nextFeed = this.#find("\n", at);
-    if (this.#nextReturn < at) this.#nextReturn = this.#find("\r", at);
-    return Math.min(this.#nextFeed, this.#nextReturn);
+  #findLineEnd(at: number): number {
+    if (this.#nextLineFeed < at) this.#nextLineFeed = this.#find("\n", at);
+    if (this.#nextCarriageReturn < at) this.#nextCarriageReturn = this.#find("\r", at);
+    return Math.min(this.#nextLineFeed, this.#nextCarriageReturn);
   }
 
   #find(character: string, from: number): number {
@@ -223,16 +223,16 @@ export class CsvScanner {
     return at < 0 ? this.#text.length : at;
   }
 
-  #forgetSearches(): void {
+  #resetSearchCache(): void {
     this.#nextDelimiter = -1;
     this.#nextQuote = -1;
-    this.#nextFeed = -1;
-    this.#nextReturn = -1;
+    this.#nextLineFeed = -1;
+    this.#nextCarriageReturn = -1;
   }
 }
 
 /** The number of cells up to the last that is not blank. */
-export function widthOf(cells: string[]): number {
+export function trimmedWidthOf(cells: string[]): number {
   let width = cells.length;
   while (width > 0 && cells[width - 1]!.trim() === "") width--;
   return width;
@@ -240,5 +240,5 @@ export function widthOf(cells: string[]): number {
 
 /** Spreadsheets add empty cells at the ends of rows, so those are not too many. */
 export function hasWidth(cells: string[], width: number): boolean {
-  return cells.length === width || (cells.length > width && widthOf(cells) <= width);
+  return cells.length === width || (cells.length > width && trimmedWidthOf(cells) <= width);
 }

@@ -3,22 +3,22 @@
 import type { Format } from "../../sdk/formats.ts";
 import { toBase64, toIsoText, toJson } from "../../values/json.ts";
 import { formatNumber, isNumeric } from "../../values/numbers.ts";
-import { checkWellFormed, ValueError, within } from "../../values/value-error.ts";
+import { checkWellFormedText, ValueError, prependErrorPath } from "../../values/value-error.ts";
 import { COUNTER, type Counters } from "../../model/counters.ts";
-import type { DataType, Field } from "../../model/columns/data-type.ts";
-import { hasEmptyValue } from "../cells/cells.ts";
-import { hasTwoReadings } from "../cells/number-text.ts";
-import { ANY_DELIMITER, fitsWithoutQuotes, SEP_LINE, UNSAFE_WITHOUT_QUOTES } from "./quoting.ts";
+import type { DataType, SchemaField } from "../../model/columns/data-type.ts";
+import { allowsEmptyValue } from "../cells/cell-parser.ts";
+import { isAmbiguousNumber } from "../cells/number-text.ts";
+import { ANY_DELIMITER, fitsWithoutQuotes, EXCEL_SEP_LINE, UNSAFE_WITHOUT_QUOTES } from "./quoting.ts";
 
 /** What a spreadsheet would evaluate. */
 const FORMULA = /^\s*[=+@\uff1d\uff0b\uff0d\uff20-]|^[\t\r]/;
 /** Without a letter, a formula names no function, cell or program. Phone numbers and dashes are of this kind. */
-const CALLS_NOTHING = /^ *(?:[+-][\d ().,/%-]*|[=@] *)$/;
-const USE_QUOTES = "Remove `quotes: false` from the format, or change the value.";
+const HARMLESS_FORMULA = /^ *(?:[+-][\d ().,/%-]*|[=@] *)$/;
+const USE_QUOTES_REMEDY = "Remove `quotes: false` from the format, or change the value.";
 
-export interface CsvColumns {
+export interface CsvFormatterOptions {
   /** The declared columns. Values must have their types' forms. */
-  fields?: Field[] | undefined;
+  fields?: SchemaField[] | undefined;
   /** The names of undeclared columns. With neither, a line may have any number of values. */
   names?: string[] | undefined;
   /** Whether people will open the output. The format's `escapeFormulas: false` overrides it. */
@@ -32,11 +32,11 @@ export interface CsvFormatter {
   line(values: unknown[]): string;
 }
 
-export function csvFormatter(format: Format<unknown>, columns: CsvColumns): CsvFormatter {
-  return new Formatter(format, columns);
+export function createCsvFormatter(format: Format<unknown>, columns: CsvFormatterOptions): CsvFormatter {
+  return new CsvLineFormatter(format, columns);
 }
 
-class Formatter implements CsvFormatter {
+class CsvLineFormatter implements CsvFormatter {
   readonly #options: Format<unknown>["options"];
   readonly #delimiter: string;
   readonly #names: string[];
@@ -48,7 +48,7 @@ class Formatter implements CsvFormatter {
   /** The line that a reader would skip as a repeat of the header. */
   readonly #headerLine: string | undefined;
 
-  constructor({ options }: Format<unknown>, { fields, names, escapesFormulas, counters }: CsvColumns) {
+  constructor({ options }: Format<unknown>, { fields, names, escapesFormulas, counters }: CsvFormatterOptions) {
     this.#options = options;
     this.#delimiter = options.delimiter ?? ",";
     this.#names = fields?.map(({ name }) => name) ?? names ?? [];
@@ -61,10 +61,10 @@ class Formatter implements CsvFormatter {
   }
 
   header(): string {
-    const formulas = this.#names.filter((name) => this.#isEscaped(name)).length;
+    const formulas = this.#names.filter((name) => this.#needsFormulaEscape(name)).length;
     if (formulas > 0) this.#counters.add(COUNTER.escapedFormulas, formulas);
     const line = this.#headerCells().join(this.#delimiter);
-    if (SEP_LINE.test(`${line}\n`))
+    if (EXCEL_SEP_LINE.test(`${line}\n`))
       throw new ValueError(line, "is a header that would be read as naming the delimiter", "Rename the column.");
     return line;
   }
@@ -72,47 +72,47 @@ class Formatter implements CsvFormatter {
   line(values: unknown[]): string {
     const cells: string[] = [];
     try {
-      for (const value of values) cells.push(this.#cellOf(value, this.#types[cells.length]));
+      for (const value of values) cells.push(this.#formatCell(value, this.#types[cells.length]));
     } catch (error) {
-      throw this.#inColumn(error, cells.length);
+      throw this.#addColumnToError(error, cells.length);
     }
     const line = cells.join(this.#delimiter);
-    if (line.length < cells.length) return this.#emptyRow(cells);
-    if (line === this.#headerLine) return this.#rowLikeHeader(cells);
+    if (line.length < cells.length) return this.#formatEmptyRow(cells);
+    if (line === this.#headerLine) return this.#formatRowEqualToHeader(cells);
     if (this.#delimiter === "\t" && this.#options.quotes === undefined) this.#checkIsOneRow(line, cells, values);
     return line;
   }
 
-  #inColumn(error: unknown, index: number): unknown {
-    return within(error, this.#names[index] ?? index);
+  #addColumnToError(error: unknown, index: number): unknown {
+    return prependErrorPath(error, this.#names[index] ?? index);
   }
 
   #headerCells(): string[] {
     return this.#names.map((name) => {
       if (this.#types.length > 0 && name.trim() === "")
         throw new ValueError(name, "cannot be the name of a column in a header", "Give the column a name.");
-      checkWellFormed(name);
-      const text = this.#isEscaped(name) ? `'${name}` : name;
-      return text === "" ? this.#quoted(text) : this.#quotedIfNeeded(text, this.#options.delimiter === undefined);
+      checkWellFormedText(name);
+      const text = this.#needsFormulaEscape(name) ? `'${name}` : name;
+      return text === "" ? this.#quote(text) : this.#quoteIfNeeded(text, this.#options.delimiter === undefined);
     });
   }
 
-  #isEscaped(text: string): boolean {
-    return this.#escapesFormulas && FORMULA.test(text) && !CALLS_NOTHING.test(text);
+  #needsFormulaEscape(text: string): boolean {
+    return this.#escapesFormulas && FORMULA.test(text) && !HARMLESS_FORMULA.test(text);
   }
 
-  #cellOf(value: unknown, type: DataType | undefined): string {
+  #formatCell(value: unknown, type: DataType | undefined): string {
     if (value === null || value === undefined) return "";
-    const text = type?.kind === "json" ? toJson(value) : this.#textOf(value, type);
+    const text = type?.kind === "json" ? toJson(value) : this.#formatValue(value, type);
     // Quotes tell an empty value from null.
-    if (text === "" && type?.optional) return this.#quoted(text);
-    return this.#quotedIfNeeded(text, this.#quotesAnyDelimiter);
+    if (text === "" && type?.optional) return this.#quote(text);
+    return this.#quoteIfNeeded(text, this.#quotesAnyDelimiter);
   }
 
-  #textOf(value: unknown, type: DataType | undefined): string {
+  #formatValue(value: unknown, type: DataType | undefined): string {
     if (typeof value === "string") {
-      checkWellFormed(value);
-      if ((type && type.kind !== "string") || !this.#isEscaped(value)) return value;
+      checkWellFormedText(value);
+      if ((type && type.kind !== "string") || !this.#needsFormulaEscape(value)) return value;
       this.#counters.add(COUNTER.escapedFormulas, 1);
       return `'${value}`;
     }
@@ -121,49 +121,50 @@ class Formatter implements CsvFormatter {
       const { decimal } = this.#options;
       if (decimal === ",") return text.replace(".", ",");
       // Among semicolons, 1.234 could be over a thousand, and 1.2340 could not.
-      return type && this.#delimiter === ";" && !decimal && hasTwoReadings(text) ? `${text}0` : text;
+      return type && this.#delimiter === ";" && !decimal && isAmbiguousNumber(text) ? `${text}0` : text;
     }
     if (value instanceof Date) return toIsoText(value);
     return value instanceof Uint8Array ? toBase64(value) : toJson(value);
   }
 
-  #quotedIfNeeded(text: string, quotesAnyDelimiter: boolean): string {
-    if (text.includes(this.#delimiter)) return this.#quoted(text);
+  #quoteIfNeeded(text: string, quotesAnyDelimiter: boolean): string {
+    if (text.includes(this.#delimiter)) return this.#quote(text);
     if (this.#options.quotes === false) {
       const breaksLine = /[\r\n]|^\ufeff|^sep=.?$/i.test(text);
-      return breaksLine || (quotesAnyDelimiter && ANY_DELIMITER.test(text)) ? this.#quoted(text) : text;
+      return breaksLine || (quotesAnyDelimiter && ANY_DELIMITER.test(text)) ? this.#quote(text) : text;
     }
     const isUnsafe = UNSAFE_WITHOUT_QUOTES.test(text) || (quotesAnyDelimiter && ANY_DELIMITER.test(text));
-    return isUnsafe ? this.#quoted(text) : text;
+    return isUnsafe ? this.#quote(text) : text;
   }
 
-  #quoted(text: string): string {
-    if (this.#options.quotes === false) throw new ValueError(text, "cannot be written without quotes", USE_QUOTES);
+  #quote(text: string): string {
+    if (this.#options.quotes === false)
+      throw new ValueError(text, "cannot be written without quotes", USE_QUOTES_REMEDY);
     return `"${this.#options.escape === "\\" ? text.replace(/["\\]/g, "\\$&") : text.replaceAll('"', '""')}"`;
   }
 
   /** A reader skips a row of empty cells, unless one is in quotes or all the columns may be null. */
-  #emptyRow(cells: string[]): string {
+  #formatEmptyRow(cells: string[]): string {
     const types = this.#types;
     const isAllNull = types.length > 0 && types.every(({ optional }) => optional);
     // Other programs skip a blank line, so it is written only where quotes would mean another value.
-    const prefersQuotes = cells.length === 1 && isAllNull && !hasEmptyValue(types[0]!);
+    const prefersQuotes = cells.length === 1 && isAllNull && !allowsEmptyValue(types[0]!);
     if (isAllNull && (!prefersQuotes || this.#options.quotes === false)) return cells.join(this.#delimiter);
     const required = types.findIndex(({ optional }) => !optional);
     const index = Math.max(required, 0);
     try {
-      return cells.with(index, this.#quoted("")).join(this.#delimiter);
+      return cells.with(index, this.#quote("")).join(this.#delimiter);
     } catch (error) {
-      throw this.#inColumn(error, index);
+      throw this.#addColumnToError(error, index);
     }
   }
 
   /** A reader skips a line that is the header's, character for character. */
-  #rowLikeHeader(cells: string[]): string {
+  #formatRowEqualToHeader(cells: string[]): string {
     const index = this.#options.quotes === false ? -1 : cells.findIndex((cell) => !cell.startsWith('"'));
-    if (index >= 0) return cells.with(index, this.#quoted(cells[index]!)).join(this.#delimiter);
+    if (index >= 0) return cells.with(index, this.#quote(cells[index]!)).join(this.#delimiter);
     const problem = "is in a row that would be skipped as a repeat of the header";
-    throw this.#inColumn(new ValueError(this.#names[0], problem, "Write it with `header: false`."), 0);
+    throw this.#addColumnToError(new ValueError(this.#names[0], problem, "Write it with `header: false`."), 0);
   }
 
   /** Tab-separated text is taken to have no quoting if each of its lines is a whole row. */
@@ -172,6 +173,9 @@ class Formatter implements CsvFormatter {
     const index = cells.findIndex((cell) => /[\r\n]/.test(cell));
     if (index < 0 || !fitsWithoutQuotes(line, "\t", cells.length)) return;
     const problem = "has line breaks that could be read as several rows without quoting";
-    throw this.#inColumn(new ValueError(values[index], problem, "Write and read it with `quotes: true`."), index);
+    throw this.#addColumnToError(
+      new ValueError(values[index], problem, "Write and read it with `quotes: true`."),
+      index,
+    );
   }
 }

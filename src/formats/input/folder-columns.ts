@@ -1,14 +1,14 @@
 // The columns that an input's `name=value` folders give its rows.
 
-import { BadRecord } from "../../sdk/calling.ts";
-import { conformerFor } from "../../values/conform.ts";
+import { BadRecord } from "../../sdk/runtime/invoke-job.ts";
+import { createConformer } from "../../values/conform.ts";
 import { isDecimalText } from "../../values/decimal.ts";
 import { formatNumber, parseNumber } from "../../values/numbers.ts";
-import { isPlainObject, setField } from "../../values/objects.ts";
-import { ValueError, within } from "../../values/value-error.ts";
-import type { DataType, Field, ScalarType } from "../../model/columns/data-type.ts";
+import { isPlainObject, setField } from "../../values/plain-objects.ts";
+import { ValueError, prependErrorPath } from "../../values/value-error.ts";
+import type { DataType, SchemaField, ScalarType } from "../../model/columns/data-type.ts";
 import { HowdahError } from "../../model/errors.ts";
-import { folderValuesOf } from "../../sdk/output/hive-folders.ts";
+import { parsePartitionValues } from "../../sdk/output/hive-partitions.ts";
 import type { RecordBatch } from "./record-batch.ts";
 
 /** Tried in this order. Text is the last resort. */
@@ -20,11 +20,11 @@ const INFERRED_TYPES: ScalarType[] = [
 ];
 
 /** Each column's different texts, over all the files of an input. `bases` is as in a `Listing`. */
-export function folderTextsOf(paths: string[], bases: string[]): Map<string, Set<string>> {
+export function collectFolderTexts(paths: string[], bases: string[]): Map<string, Set<string>> {
   const columns = new Map<string, Set<string>>();
   for (const [index, path] of paths.entries()) {
     if (!path.includes("=")) continue;
-    for (const [name, text] of folderValuesOf(path, bases[index])) {
+    for (const [name, text] of parsePartitionValues(path, bases[index])) {
       const texts = columns.get(name) ?? new Set();
       columns.set(name, texts);
       if (text !== null) texts.add(text);
@@ -36,9 +36,9 @@ export function folderTextsOf(paths: string[], bases: string[]): Map<string, Set
 /** A type is chosen only if each text is just how its value would be written, so `007` stays text. */
 export function inferFolderType(texts: Set<string>, recorded: DataType | undefined): DataType {
   const fitsAll = (type: DataType, isExact: (text: string, value: unknown) => boolean) => {
-    const conform = conformerFor(type, "file");
+    const conform = createConformer(type, "file");
     try {
-      return [...texts].every((text) => isExact(text, conform(valueOf(text, type))));
+      return [...texts].every((text) => isExact(text, conform(parseFolderValue(text, type))));
     } catch {
       return false;
     }
@@ -51,7 +51,7 @@ export function inferFolderType(texts: Set<string>, recorded: DataType | undefin
 }
 
 /** As a file with types would give it. Text that is not of the type stays text, for a conformer to refuse. */
-function valueOf(text: string | null, { kind }: DataType): unknown {
+function parseFolderValue(text: string | null, { kind }: DataType): unknown {
   if (text === null) return null;
   if (kind === "boolean" && /^(true|false)$/i.test(text)) return text.toLowerCase() === "true";
   if (kind === "float" && /^(NaN|-?Infinity)$/.test(text)) return Number(text);
@@ -60,14 +60,15 @@ function valueOf(text: string | null, { kind }: DataType): unknown {
 }
 
 /** The value of each column for the rows of one file. With `declared` columns, only theirs, in their forms. */
-export function folderValuesFor(
+export function resolveFolderValues(
   path: string,
-  columns: Field[],
-  declared: Field[] | undefined,
+  columns: SchemaField[],
+  declared: SchemaField[] | undefined,
 ): Map<string, unknown> {
   if (columns.length === 0) return new Map();
-  const texts = folderValuesOf(path);
-  if (!declared) return new Map(columns.map(({ name, type }) => [name, valueOf(texts.get(name) ?? null, type)]));
+  const texts = parsePartitionValues(path);
+  if (!declared)
+    return new Map(columns.map(({ name, type }) => [name, parseFolderValue(texts.get(name) ?? null, type)]));
   const values = new Map<string, unknown>();
   for (const { name, type } of declared) {
     // Hive writes names in lower case.
@@ -76,10 +77,10 @@ export function folderValuesFor(
       columns.find((each) => each.name.toLowerCase() === name.toLowerCase());
     if (!column || !texts.has(column.name)) continue;
     try {
-      values.set(name, conformerFor(type, "file")(valueOf(texts.get(column.name)!, type)));
+      values.set(name, createConformer(type, "file")(parseFolderValue(texts.get(column.name)!, type)));
     } catch (error) {
       if (!(error instanceof ValueError)) throw error;
-      within(error, name);
+      prependErrorPath(error, name);
       throw new HowdahError("INPUT_UNCLEAR", `The input ${path} is in a folder ${error.reason("whose")}.`, {
         remedy: error.remedy ?? "Correct `columns`, or leave that folder out of the input.",
       });

@@ -1,33 +1,34 @@
-import { typesOfInput } from "../../model/stage-types.ts";
-import type { RecordTypes } from "../../model/record-formats.ts";
-import type { InputSpec } from "../../model/spec.ts";
-import type { Split } from "../../model/work.ts";
-import type { RecordSink } from "../../records/streams.ts";
-import type { InputReader } from "./input-reader.ts";
+import { inputWritableTypes } from "../../model/stage-writable-types.ts";
+import type { WritableTypes } from "../../model/record-formats.ts";
+import type { StreamingInputSpec } from "../../model/spec.ts";
+import type { InputSplit } from "../../model/attempts/task-work.ts";
+import type { RecordSink } from "../../records/sources-and-sinks.ts";
+import type { LineInputReader } from "./line-input-reader.ts";
 import type { Wasm } from "../../records/wasm.ts";
 
 /** How one map reads its splits. */
 export interface MapInput {
-  types: RecordTypes;
-  pour: (split: Split, sink: RecordSink) => Promise<void>;
+  types: WritableTypes;
+  readInto: (split: InputSplit, sink: RecordSink) => Promise<void>;
   /** So far. */
-  records: () => number;
+  recordsRead: () => number;
 }
 
 /** `first` is the first split of the map. Its file settles what only a file can. */
 export async function openMapInput(
   wasm: Wasm,
-  spec: InputSpec,
-  reader: InputReader,
-  first: Split,
+  spec: StreamingInputSpec,
+  reader: LineInputReader,
+  firstSplit: InputSplit,
 ): Promise<MapInput> {
-  const other =
-    spec.format && (await import("./streaming-formats.ts")).openFormat(wasm, spec.format, reader, first);
+  const nonLineInput =
+    spec.format &&
+    (await import("./hadoop-input-formats.ts")).openInputFormat(wasm, spec.format, reader, firstSplit);
   return (
-    (await other) ?? {
-      types: typesOfInput({ key: spec.key })!,
-      pour: (split, sink) => reader.pour(split, sink),
-      records: () => reader.lines.lines,
+    (await nonLineInput) ?? {
+      types: inputWritableTypes({ key: spec.key })!,
+      readInto: (split, sink) => reader.readInto(split, sink),
+      recordsRead: () => reader.lines.lines,
     }
   );
 }

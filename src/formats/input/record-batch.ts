@@ -1,11 +1,11 @@
-import { BadRecord } from "../../sdk/calling.ts";
+import { BadRecord } from "../../sdk/runtime/invoke-job.ts";
 
 /** How many skipped lines a map shows. The rest are only counted. */
-export const MAX_SHOWN_SKIPS = 3;
+export const MAX_REPORTED_SKIPS = 3;
 
 /** A record that cannot be data, such as a title. */
-export interface Skipped {
-  place: number;
+export interface SkippedRecord {
+  recordNumber: number;
   /** What it is, as in "a title". */
   reason: string;
   text: string;
@@ -17,30 +17,30 @@ export class RecordBatch {
   hasBad = false;
   /** How many lines gave neither a record nor a header. */
   skippedLines = 0;
-  readonly firstSkipped: Skipped[] = [];
-  readonly #firstPlace: number;
-  readonly #places: number[] = [];
+  readonly firstSkipped: SkippedRecord[] = [];
+  readonly #firstRecordNumber: number;
+  readonly #recordNumbers: number[] = [];
 
   /** Unless records are added with a place, theirs follow one another. */
-  constructor(firstPlace: number) {
-    this.#firstPlace = firstPlace;
+  constructor(firstRecordNumber: number) {
+    this.#firstRecordNumber = firstRecordNumber;
   }
 
-  add(record: unknown, place: number): void {
+  add(record: unknown, recordNumber: number): void {
     this.records.push(record);
-    this.#places.push(place);
+    this.#recordNumbers.push(recordNumber);
     this.hasBad ||= record instanceof BadRecord;
   }
 
-  skip(skipped: Skipped, lines: number): void {
+  skip(skipped: SkippedRecord, lines: number): void {
     this.skippedLines += lines;
-    if (this.firstSkipped.length < MAX_SHOWN_SKIPS) this.firstSkipped.push(skipped);
+    if (this.firstSkipped.length < MAX_REPORTED_SKIPS) this.firstSkipped.push(skipped);
   }
 
-  placeOf(index: number): number {
-    return this.#places[index] ?? this.#firstPlace + index;
+  recordNumberAt(index: number): number {
+    return this.#recordNumbers[index] ?? this.#firstRecordNumber + index;
   }
 }
 
 /** Returns whether it wants more. */
-export type BatchTaker = (batch: RecordBatch) => Promise<boolean>;
+export type BatchConsumer = (batch: RecordBatch) => Promise<boolean>;

@@ -1,35 +1,35 @@
-import { hasCode } from "../../model/errors.ts";
+import { hasErrorCode } from "../../model/errors.ts";
 import { KiB } from "../../model/limits.ts";
 import type { Codec } from "../../model/record-formats.ts";
-import type { Split } from "../../model/work.ts";
+import type { InputSplit } from "../../model/attempts/task-work.ts";
 import { jobStores } from "../../runner/job-stores.ts";
 import type { Wasm } from "../../records/wasm.ts";
-import type { OpenInput, SplitBytes } from "./chunks.ts";
-import { codecOf } from "../codecs/compression.ts";
-import { Decompressor } from "../codecs/decompressor.ts";
-import { refuseWrongSuffix, SIGNATURE_BYTES } from "./signatures.ts";
+import type { OpenInputFile, SplitStream } from "./split-stream.ts";
+import { detectCodecBySuffix } from "../codecs/codec-detection.ts";
+import { SplitDecompressor } from "../codecs/split-decompressor.ts";
+import { rejectWrongSuffix, SIGNATURE_BYTES } from "./magic-numbers.ts";
 
 /** Past its end, a split needs only the rest of one line. */
-const OVERHANG_READ_BYTES = 16 * KiB;
+const PAST_END_READ_BYTES = 16 * KiB;
 
 /** Opens splits, one after another, and fails if a file has changed since it was planned. */
 export class SplitOpener {
   /** The bytes of the splits, as they are stored, that have been read. */
   bytesRead = 0;
-  readonly #decompressor: Decompressor;
+  readonly #decompressor: SplitDecompressor;
   readonly #onRead: () => void;
 
   constructor(wasm: Wasm, onRead: () => void) {
-    this.#decompressor = new Decompressor(wasm);
+    this.#decompressor = new SplitDecompressor(wasm);
     this.#onRead = onRead;
   }
 
   /** As it is stored. */
-  async withFile<T>(split: Split, work: (input: OpenInput) => Promise<T>): Promise<T> {
+  async withFile<T>(split: InputSplit, work: (input: OpenInputFile) => Promise<T>): Promise<T> {
     const { path } = split.file;
     const file = await jobStores.at(path).open(split.file);
     const readBefore = this.bytesRead;
-    const read: OpenInput["read"] = async (into, position) => {
+    const read: OpenInputFile["read"] = async (into, position) => {
       const length = await file.read(into, position);
       this.bytesRead = readBefore + Math.min(Math.max(position + length - split.start, 0), split.length);
       this.#onRead();
@@ -45,14 +45,16 @@ export class SplitOpener {
   }
 
   /** Decompressed. */
-  withBytes<T>(split: Split, work: (bytes: SplitBytes) => Promise<T>): Promise<T> {
+  withStream<T>(split: InputSplit, work: (bytes: SplitStream) => Promise<T>): Promise<T> {
     return this.withFile(split, async (input) => {
-      const codec = codecOf(input.path);
-      const bytes = codec ? await this.#decompressor.open(codec, input, split) : plainBytes(input, split);
+      const codec = detectCodecBySuffix(input.path);
+      const bytes = codec
+        ? await this.#decompressor.open(codec, input, split)
+        : openUncompressedSplit(input, split);
       try {
         return await work(bytes);
       } catch (error) {
-        if (codec && hasCode(error, "INPUT_CORRUPT")) await checkSuffix(input, codec);
+        if (codec && hasErrorCode(error, "INPUT_CORRUPT")) await checkSuffix(input, codec);
         throw error;
       } finally {
         await bytes.close?.();
@@ -61,22 +63,22 @@ export class SplitOpener {
   }
 }
 
-async function checkSuffix(input: OpenInput, codec: Codec): Promise<void> {
+async function checkSuffix(input: OpenInputFile, codec: Codec): Promise<void> {
   const start = Buffer.alloc(SIGNATURE_BYTES);
   const length = await input.read(start, 0);
-  refuseWrongSuffix(input.path, codec, start.subarray(0, length));
+  rejectWrongSuffix(input.path, codec, start.subarray(0, length));
 }
 
-function plainBytes(input: OpenInput, split: Split): SplitBytes {
+function openUncompressedSplit(input: OpenInputFile, split: InputSplit): SplitStream {
   const end = split.start + split.length;
   let position = split.start;
   const bytes = {
-    pastEnd: false,
+    isPastEnd: false,
     async read(into: Uint8Array) {
-      bytes.pastEnd = position >= end;
-      if (bytes.pastEnd && (split.aligned || position >= split.file.size)) return 0;
+      bytes.isPastEnd = position >= end;
+      if (bytes.isPastEnd && (split.aligned || position >= split.file.size)) return 0;
       const length = await input.read(
-        into.subarray(0, bytes.pastEnd ? OVERHANG_READ_BYTES : end - position),
+        into.subarray(0, bytes.isPastEnd ? PAST_END_READ_BYTES : end - position),
         position,
       );
       position += length;

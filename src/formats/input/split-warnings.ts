@@ -2,26 +2,28 @@
 
 import { MiB } from "../../model/limits.ts";
 import { formatSize } from "../../util/units.ts";
-import type { InputSpec, Splitting } from "../../model/spec.ts";
-import { formatCount, plural } from "../../util/text.ts";
-import type { InputFile } from "../../model/work.ts";
-import { chooseSplitBytes, whyUnsplittable } from "./splits.ts";
+import type { StreamingInputSpec, SplitStrategy } from "../../model/spec.ts";
+import { formatCount, formatPlural } from "../../util/text.ts";
+import type { InputFile } from "../../model/attempts/task-work.ts";
+import { chooseSplitBytes, findUnsplittableReason } from "./splits.ts";
 
 /** From this many files below this size, starting their maps takes longer than reading them. */
 const MANY_FILES = 1000;
 const SMALL_FILE_BYTES = MiB;
 
-type ByteSplitting = Extract<Splitting, { kind: "bytes" }>;
+type ByteSplitting = Extract<SplitStrategy, { kind: "bytes" }>;
 
-export function splitWarnings(files: InputFile[], input: InputSpec, maps: number): string[] {
+export function findSplitWarnings(files: InputFile[], input: StreamingInputSpec, maps: number): string[] {
   const { splitting } = input;
   if (splitting.kind !== "bytes" || files.length === 0) return [];
   const warnings: string[] = [];
   const { wantedMaps } = splitting;
   if (wantedMaps !== null && wantedMaps !== maps) {
     const reasons =
-      maps < wantedMaps ? whyFewer(files, input, splitting, wantedMaps) : whyMore(files, splitting, wantedMaps);
-    const mismatch = `The job has ${plural(maps, "map")}, and mapreduce.job.maps asks for ${formatCount(wantedMaps)}.`;
+      maps < wantedMaps
+        ? explainFewerMaps(files, input, splitting, wantedMaps)
+        : explainMoreMaps(files, splitting, wantedMaps);
+    const mismatch = `The job has ${formatPlural(maps, "map")}, and mapreduce.job.maps asks for ${formatCount(wantedMaps)}.`;
     if (reasons.length > 0) warnings.push([mismatch, ...reasons].join(" "));
   }
   const smallFiles = files.filter(({ size }) => size < SMALL_FILE_BYTES).length;
@@ -35,16 +37,21 @@ export function splitWarnings(files: InputFile[], input: InputSpec, maps: number
 
 const totalBytesOf = (files: InputFile[]) => files.reduce((sum, file) => sum + file.size, 0);
 
-function whyFewer(files: InputFile[], input: InputSpec, splitting: ByteSplitting, wantedMaps: number): string[] {
+function explainFewerMaps(
+  files: InputFile[],
+  input: StreamingInputSpec,
+  splitting: ByteSplitting,
+  wantedMaps: number,
+): string[] {
   const totalBytes = totalBytesOf(files);
   const splitBytes = chooseSplitBytes(splitting, totalBytes);
   const examples = new Map<string, string>();
   for (const file of files) {
-    const reason = file.size > splitBytes ? whyUnsplittable(file, input) : null;
+    const reason = file.size > splitBytes ? findUnsplittableReason(file, input) : null;
     if (reason !== null && !examples.has(reason)) examples.set(reason, file.path);
   }
   const reasons = [...examples].map(([reason, path]) => `${reason}, so one map reads all of ${path}.`);
-  if (totalBytes < wantedMaps) reasons.push(`The input has only ${plural(totalBytes, "byte")}.`);
+  if (totalBytes < wantedMaps) reasons.push(`The input has only ${formatPlural(totalBytes, "byte")}.`);
   else if (splitting.minBytes > totalBytes / wantedMaps)
     reasons.push(
       `mapreduce.input.fileinputformat.split.minsize keeps splits at ${formatSize(splitBytes)} or more.`,
@@ -55,7 +62,7 @@ function whyFewer(files: InputFile[], input: InputSpec, splitting: ByteSplitting
 }
 
 /** A few more maps than were wanted come from rounding, and need no explanation. */
-function whyMore(files: InputFile[], splitting: ByteSplitting, wantedMaps: number): string[] {
+function explainMoreMaps(files: InputFile[], splitting: ByteSplitting, wantedMaps: number): string[] {
   const totalBytes = totalBytesOf(files);
   const splitBytes = chooseSplitBytes(splitting, totalBytes);
   const reasons: string[] = [];
@@ -69,7 +76,7 @@ function whyMore(files: InputFile[], splitting: ByteSplitting, wantedMaps: numbe
 }
 
 /** Only plain lines and SequenceFiles have a format that combines files. */
-function adviseCombining({ format, key }: InputSpec): string {
+function adviseCombining({ format, key }: StreamingInputSpec): string {
   const isPlainText = !format && (key.kind === "none" || key.kind === "offset");
   const isSequence = format?.kind === "sequence" && format.as === "stored";
   if (!isPlainText && !isSequence) return "Join the files into larger ones.";

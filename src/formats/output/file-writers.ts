@@ -2,29 +2,29 @@
 
 import type { Format } from "../../sdk/formats.ts";
 import { toJson } from "../../values/json.ts";
-import { getField, type PlainObject } from "../../values/objects.ts";
+import { getField, type PlainObject } from "../../values/plain-objects.ts";
 import type { Counters } from "../../model/counters.ts";
-import type { Field } from "../../model/columns/data-type.ts";
+import type { SchemaField } from "../../model/columns/data-type.ts";
 import { KiB } from "../../model/limits.ts";
 import { CODEC_SUFFIXES } from "../../model/record-formats.ts";
-import { pieceEncoder } from "../codecs/encoders.ts";
+import { createBufferCompressor } from "../codecs/compressors.ts";
 
 const FLUSH_CHARACTERS = { plain: 128 * KiB, compressed: 1024 * KiB };
 
-export interface FileWriter<T> {
+export interface RecordFileWriter<T> {
   write(record: T): void;
   finish(): void;
 }
 
 /** Starts a file, whose bytes go to `give` as they are ready. */
-export type FileOpener<T> = (give: (bytes: Uint8Array) => void) => FileWriter<T>;
+export type RecordFileOpener<T> = (writeBytes: (bytes: Uint8Array) => void) => RecordFileWriter<T>;
 
-export type Row = PlainObject | unknown[];
+export type OutputRow = PlainObject | unknown[];
 
-export interface RowFile {
+export interface RowFileOptions {
   format: Format<unknown>;
   /** The file's columns. Those of a CSV file have only names, unless the job declared them. */
-  fields: Field[];
+  fields: SchemaField[];
   /** For Parquet's footer. */
   metadata: Record<string, string>;
   /** False for a later part on stdout, which has no header. */
@@ -34,24 +34,25 @@ export interface RowFile {
   counters: Counters;
 }
 
-export function suffixOf({ kind, options: { compress } }: Format<unknown>): string {
+export function partSuffixOf({ kind, options: { compress } }: Format<unknown>): string {
   if (kind === "parquet") return ".parquet";
   const own = kind === "lines" ? "" : kind === "jsonLines" ? ".jsonl" : `.${kind}`;
   return compress === "gzip" || compress === "zstd" ? own + CODEC_SUFFIXES[compress] : own;
 }
 
 /** `start` is the text before the first record. `startsFile` is false for a later part on stdout. */
-export async function textFileOpener<T>(
+export async function createTextFileOpener<T>(
   { options: { compress, encoding = "utf-8" } }: Format<unknown>,
-  lineOf: (record: T) => string,
+  formatLine: (record: T) => string,
   startsFile: boolean,
   start = "",
-): Promise<FileOpener<T>> {
+): Promise<RecordFileOpener<T>> {
   const namesOtherEncoding = new TextDecoder(encoding).encoding !== "utf-8";
   // Compressed pieces, one after another, are one file.
-  const encode = compress === "gzip" || compress === "zstd" ? await pieceEncoder(compress, undefined) : undefined;
+  const encode =
+    compress === "gzip" || compress === "zstd" ? await createBufferCompressor(compress, undefined) : undefined;
   const flushCharacters = FLUSH_CHARACTERS[encode ? "compressed" : "plain"];
-  return (give) => {
+  return (writeBytes) => {
     let text = start;
     let isAtStart = startsFile;
     const flush = () => {
@@ -59,12 +60,12 @@ export async function textFileOpener<T>(
       if (isAtStart && text !== "" && (namesOtherEncoding || text.startsWith("\ufeff"))) text = `\ufeff${text}`;
       isAtStart = false;
       const bytes = Buffer.from(text);
-      give(encode ? (encode(bytes) as Buffer) : bytes);
+      writeBytes(encode ? (encode(bytes) as Buffer) : bytes);
       text = "";
     };
     return {
       write(record) {
-        text += `${lineOf(record)}\n`;
+        text += `${formatLine(record)}\n`;
         if (text.length >= flushCharacters) flush();
       },
       finish: flush,
@@ -72,21 +73,22 @@ export async function textFileOpener<T>(
   };
 }
 
-export async function rowFileOpener(file: RowFile): Promise<FileOpener<Row>> {
+export async function createRowFileOpener(file: RowFileOptions): Promise<RecordFileOpener<OutputRow>> {
   const { format, fields, metadata } = file;
-  if (format.kind === "jsonLines") return textFileOpener(format, toJson, file.startsFile);
+  if (format.kind === "jsonLines") return createTextFileOpener(format, toJson, file.startsFile);
   if (format.kind === "parquet") {
-    const { parquetWriter } = await import("../parquet/writer.ts");
+    const { createParquetFileOpener: parquetWriter } = await import("../parquet/writer.ts");
     return parquetWriter(fields, { compress: format.options.compress, metadata });
   }
-  const { csvFormatter } = await import("../csv/writer.ts");
+  const { createCsvFormatter: csvFormatter } = await import("../csv/writer.ts");
   const names = fields.map(({ name }) => name);
   const formatter = csvFormatter(format, {
     ...(format.options.columns ? { fields } : { names }),
     escapesFormulas: file.isFinal,
     counters: file.counters,
   });
-  const lineOf = (row: Row) => formatter.line(Array.isArray(row) ? row : names.map((name) => getField(row, name)));
+  const formatLine = (row: OutputRow) =>
+    formatter.line(Array.isArray(row) ? row : names.map((name) => getField(row, name)));
   const hasHeader = file.startsFile && format.options.header !== false && names.length > 0;
-  return textFileOpener(format, lineOf, file.startsFile, hasHeader ? `${formatter.header()}\n` : "");
+  return createTextFileOpener(format, formatLine, file.startsFile, hasHeader ? `${formatter.header()}\n` : "");
 }

@@ -1,47 +1,51 @@
 // Takes what a task emits, and writes its part. Rows go straight to the file if its columns are declared and it is not
 // partitioned. Otherwise they wait in a spool until the task ends.
 
-import { foldersOf, needsTypeRecorded } from "../../sdk/output/hive-folders.ts";
+import { toPartitionPath, needsTypeRecorded } from "../../sdk/output/hive-partitions.ts";
 import {
   hasColumns,
   infersColumns,
-  rowMakerFor,
+  createRowConverter,
   toJsonLine,
   toLine,
-  type RecordMaker,
-} from "../../sdk/output/records.ts";
+  type RecordConverter,
+} from "../../sdk/output/record-converters.ts";
 import { parseColumns } from "../../sdk/parse-columns.ts";
-import type { PlainObject } from "../../values/objects.ts";
-import type { Field } from "../../model/columns/data-type.ts";
-import { textFileOpener, type FileOpener } from "./file-writers.ts";
-import { InferringWriter } from "./inferring-writer.ts";
+import type { PlainObject } from "../../values/plain-objects.ts";
+import type { SchemaField } from "../../model/columns/data-type.ts";
+import { createTextFileOpener, type RecordFileOpener } from "./file-writers.ts";
+import { SchemaInferringWriter } from "./schema-inferring-writer.ts";
 import {
-  openerFor,
-  partNameOf,
+  createPartOpener,
+  partFileNameOf,
   startsFile,
   writeParts,
-  type OutputTask,
+  type OutputContext,
   type OutputWriter,
-} from "./output-task.ts";
+} from "./output-context.ts";
 import { RowSpool } from "./row-spool.ts";
 
-export async function outputWriter(task: OutputTask): Promise<OutputWriter> {
+export async function createOutputWriter(task: OutputContext): Promise<OutputWriter> {
   const { format } = task;
   if (!hasColumns(format)) {
-    const open = await textFileOpener<string>(format, (line) => line, startsFile(task));
-    return directWriter(task, open, format.kind === "lines" ? toLine : toJsonLine);
+    const open = await createTextFileOpener<string>(format, (line) => line, startsFile(task));
+    return createDirectWriter(task, open, format.kind === "lines" ? toLine : toJsonLine);
   }
-  if (infersColumns(format)) return new InferringWriter(task);
+  if (infersColumns(format)) return new SchemaInferringWriter(task);
   const { columns, partitionBy } = format.options;
   const fields = columns && parseColumns(columns);
-  if (partitionBy) return partitioningWriter(task, partitionBy, fields);
-  return directWriter(task, await openerFor(task, fields ?? []), rowMakerFor(format, fields));
+  if (partitionBy) return createPartitioningWriter(task, partitionBy, fields);
+  return createDirectWriter(task, await createPartOpener(task, fields ?? []), createRowConverter(format, fields));
 }
 
-function directWriter<T>(task: OutputTask, open: FileOpener<T>, recordOf: RecordMaker<T>): OutputWriter {
-  const file = open(task.files.open(partNameOf(task)));
+function createDirectWriter<T>(
+  task: OutputContext,
+  open: RecordFileOpener<T>,
+  makeRecord: RecordConverter<T>,
+): OutputWriter {
+  const file = open(task.files.open(partFileNameOf(task)));
   return {
-    write: (keyOrRecord, value, isPair) => file.write(recordOf(keyOrRecord, value, isPair)),
+    write: (keyOrRecord, value, isPair) => file.write(makeRecord(keyOrRecord, value, isPair)),
     async finish() {
       file.finish();
       await task.files.finishFile();
@@ -51,17 +55,17 @@ function directWriter<T>(task: OutputTask, open: FileOpener<T>, recordOf: Record
 }
 
 /** Only JSON Lines comes here without `fields`. */
-function partitioningWriter(
-  task: OutputTask,
+function createPartitioningWriter(
+  task: OutputContext,
   partitionBy: readonly string[],
-  fields: Field[] | undefined,
+  fields: SchemaField[] | undefined,
 ): OutputWriter {
-  const rowOf = rowMakerFor(task.format, fields);
+  const makeRow = createRowConverter(task.format, fields);
   const spool = new RowSpool(task.spoolPath, (error) => task.files.fail(error));
   return {
     write(keyOrRecord, value, isPair) {
-      const row = rowOf(keyOrRecord, value, isPair) as PlainObject;
-      const folders = foldersOf(row, partitionBy);
+      const row = makeRow(keyOrRecord, value, isPair) as PlainObject;
+      const folders = toPartitionPath(row, partitionBy);
       // Without types, only the row can record that a folder such as zip=10 stands for text.
       for (const name of partitionBy) if (fields || !needsTypeRecorded(row[name])) delete row[name];
       spool.add(folders, row);

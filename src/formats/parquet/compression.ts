@@ -1,15 +1,15 @@
 // The codecs of pages.
 
 import { brotliDecompressSync, gzipSync, unzipSync } from "node:zlib";
-import { messageOf } from "../../model/errors.ts";
+import { errorMessage } from "../../model/errors.ts";
 import { MAX_PARQUET_PAGE_BYTES } from "../../model/limits.ts";
-import { Wasm, type Address } from "../../records/wasm.ts";
-import { Malformed, Unsupported } from "./errors.ts";
-import { CODEC } from "./metadata.ts";
+import { Wasm, type WasmAddress } from "../../records/wasm.ts";
+import { MalformedDataError, UnsupportedFeatureError } from "./errors.ts";
+import { PARQUET_CODEC } from "./metadata.ts";
 
-export type CodecName = "snappy" | "gzip" | "zstd" | "none";
+export type ParquetCodecName = "snappy" | "gzip" | "zstd" | "none";
 /** The result is the caller's to keep. */
-export type Compressor = (bytes: Buffer) => Uint8Array;
+export type PageCompressor = (bytes: Buffer) => Uint8Array;
 
 const ZSTD_LEVEL = 3;
 /** Data that does not compress grows by less than this. */
@@ -19,9 +19,9 @@ const HADOOP_FRAME_HEADER_BYTES = 8;
 /** The Snappy and LZ4 kernels get a memory of their own, since a page may be larger than Hadoop's chunks. */
 interface KernelMemory {
   wasm: Wasm;
-  matchTable: Address;
-  plain: Address;
-  compressed: Address;
+  matchTable: WasmAddress;
+  plain: WasmAddress;
+  compressed: WasmAddress;
 }
 
 let kernelMemory: KernelMemory | undefined;
@@ -38,14 +38,14 @@ function loadKernelMemory(): KernelMemory {
   return kernelMemory;
 }
 
-export async function loadCompressor(name: CodecName): Promise<Compressor> {
+export async function loadPageCompressor(name: ParquetCodecName): Promise<PageCompressor> {
   switch (name) {
     case "none":
       return (bytes) => Buffer.from(bytes);
     case "gzip":
       return (bytes) => gzipSync(bytes);
     case "zstd": {
-      const { loadZstdEncoder } = await import("../codecs/encoders.ts");
+      const { loadZstdCompressor: loadZstdEncoder } = await import("../codecs/compressors.ts");
       const { compress } = await loadZstdEncoder();
       return (bytes) => compress(bytes, ZSTD_LEVEL);
     }
@@ -61,37 +61,40 @@ export async function loadCompressor(name: CodecName): Promise<Compressor> {
   }
 }
 
-export function checkCodec(codec: number): void {
-  if (codec === CODEC.lzo) throw new Unsupported("LZO compression");
-  if (codec < CODEC.none || codec > CODEC.lz4Raw) throw new Unsupported(`Parquet's codec ${codec}`);
+export function checkParquetCodec(codec: number): void {
+  if (codec === PARQUET_CODEC.lzo) throw new UnsupportedFeatureError("LZO compression");
+  if (codec < PARQUET_CODEC.none || codec > PARQUET_CODEC.lz4Raw)
+    throw new UnsupportedFeatureError(`Parquet's codec ${codec}`);
 }
 
 /** Neither `bytes` nor `plainLength` is over the limit of a page. */
-export async function decompress(codec: number, bytes: Buffer, plainLength: number): Promise<Buffer> {
-  if (codec === CODEC.none) return bytes;
+export async function decompressPage(codec: number, bytes: Buffer, plainLength: number): Promise<Buffer> {
+  if (codec === PARQUET_CODEC.none) return bytes;
   // Some writers store nothing at all for no data, which is not valid in every codec.
   if (plainLength === 0) return Buffer.alloc(0);
   const plain = await decompressUpTo(codec, bytes, plainLength);
-  if (plain?.length !== plainLength) throw new Malformed("a page does not decompress to its stated size");
+  if (plain?.length !== plainLength) throw new MalformedDataError("a page does not decompress to its stated size");
   return plain;
 }
 
 async function decompressUpTo(codec: number, bytes: Buffer, maxLength: number): Promise<Buffer | undefined> {
   switch (codec) {
-    case CODEC.snappy:
+    case PARQUET_CODEC.snappy:
       return runKernel("decompressSnappy", bytes, maxLength);
-    case CODEC.lz4Raw:
+    case PARQUET_CODEC.lz4Raw:
       return runKernel("decompressLz4", bytes, maxLength);
-    case CODEC.lz4:
+    case PARQUET_CODEC.lz4:
       // Under this number, Java writes Hadoop's frames, and Arrow once wrote a bare block.
       return decompressHadoopLz4(bytes, maxLength) ?? runKernel("decompressLz4", bytes, maxLength);
-    case CODEC.zstd:
+    case PARQUET_CODEC.zstd:
       return decompressZstd(bytes, maxLength);
     default:
       try {
-        return (codec === CODEC.gzip ? unzipSync : brotliDecompressSync)(bytes, { maxOutputLength: maxLength });
+        return (codec === PARQUET_CODEC.gzip ? unzipSync : brotliDecompressSync)(bytes, {
+          maxOutputLength: maxLength,
+        });
       } catch (error) {
-        throw new Malformed(`a page does not decompress (${messageOf(error)})`);
+        throw new MalformedDataError(`a page does not decompress (${errorMessage(error)})`);
       }
   }
 }
@@ -131,11 +134,11 @@ function decompressHadoopLz4(bytes: Buffer, plainLength: number): Buffer | undef
 }
 
 async function decompressZstd(bytes: Buffer, maxLength: number): Promise<Buffer | undefined> {
-  const { decodeZstd } = await import("../../storage/zstd.ts");
+  const { decodeZstd } = await import("../codecs/zstd-wasm-decoder.ts");
   const chunks = decodeZstd([bytes], (fault, detail) =>
     fault === "window"
-      ? new Unsupported("a zstd window over 128 MiB")
-      : new Malformed(`a page does not decompress (${detail})`),
+      ? new UnsupportedFeatureError("a zstd window over 128 MiB")
+      : new MalformedDataError(`a page does not decompress (${detail})`),
   );
   const plain = Buffer.allocUnsafe(maxLength);
   let length = 0;

@@ -1,24 +1,25 @@
-// Decoders throw `Malformed` and `Unsupported`. Whoever knows the file and the column makes a HowdahError of them.
+// Decoders throw `MalformedDataError` and `Unsupported`. Whoever knows the file and the column makes a HowdahError of them.
 
-import { HowdahError, unsupported } from "../../model/errors.ts";
-import { Malformed } from "../../records/byte-strings.ts";
+import { HowdahError, unsupportedError } from "../../model/errors.ts";
+import { MalformedDataError } from "../../records/byte-strings.ts";
 
-export { CutShort, Malformed } from "../../records/byte-strings.ts";
+export { TruncatedDataError, MalformedDataError } from "../../records/byte-strings.ts";
 
 /** A valid feature that cannot be read. The message names it, as in "LZO compression". */
-export class Unsupported extends Error {}
+export class UnsupportedFeatureError extends Error {}
 
 /** Any other error is returned as it is. */
-export function inputError(error: unknown, path: string, column?: string): unknown {
-  if (error instanceof Malformed) {
+export function toParquetInputError(error: unknown, path: string, column?: string): unknown {
+  if (error instanceof MalformedDataError) {
     const detail = column === undefined ? error.message : `in its column ${column}, ${error.message}`;
     return new HowdahError("INPUT_CORRUPT", `The input ${path} is corrupt, or is not Parquet: ${detail}.`, {
       remedy: "Replace it with a good copy.",
     });
   }
-  if (!(error instanceof Unsupported)) return error;
-  if (column === undefined) return unsupported(`${error.message}, which ${path} has`, "Write the file without it.");
-  return unsupported(
+  if (!(error instanceof UnsupportedFeatureError)) return error;
+  if (column === undefined)
+    return unsupportedError(`${error.message}, which ${path} has`, "Write the file without it.");
+  return unsupportedError(
     `${error.message}, which the column ${column} of ${path} has`,
     "Name the other columns in parquet({ columns }), or write the file without it.",
   );

@@ -12,15 +12,15 @@ import {
   string,
   struct,
   writeOnly,
-  type ValueOf,
-} from "./thrift.ts";
+  type ThriftValue,
+} from "./encodings/thrift.ts";
 
-export const MAGIC = "PAR1";
+export const PARQUET_MAGIC = "PAR1";
 export const ENCRYPTED_MAGIC = "PARE";
 /** In the key-value metadata: the paths of the columns of the type `json`, each as a JSON array on its own line. */
 export const JSON_COLUMNS_KEY = "howdah.json_columns";
 
-export const PHYSICAL = {
+export const PHYSICAL_TYPE = {
   boolean: 0,
   int32: 1,
   int64: 2,
@@ -34,7 +34,7 @@ export const PHYSICAL = {
 export const REPETITION = { required: 0, optional: 1, repeated: 2 } as const;
 
 /** The annotations that came before logical types. `uint8` and `int8` are each followed by 16, 32 and 64 bits. */
-export const CONVERTED = {
+export const CONVERTED_TYPE = {
   utf8: 0,
   map: 1,
   mapKeyValue: 2,
@@ -65,9 +65,18 @@ export const ENCODING = {
   byteStreamSplit: 9,
 } as const;
 
-export const CODEC = { none: 0, snappy: 1, gzip: 2, lzo: 3, brotli: 4, lz4: 5, zstd: 6, lz4Raw: 7 } as const;
+export const PARQUET_CODEC = {
+  none: 0,
+  snappy: 1,
+  gzip: 2,
+  lzo: 3,
+  brotli: 4,
+  lz4: 5,
+  zstd: 6,
+  lz4Raw: 7,
+} as const;
 
-export const PAGE = { data: 0, dictionary: 2, dataV2: 3 } as const;
+export const PAGE_TYPE = { data: 0, dictionary: 2, dataV2: 3 } as const;
 
 const empty = struct({});
 
@@ -147,7 +156,7 @@ const rowGroup = struct({
   compressedBytes: optional(6, i64),
 });
 
-export const fileMetadata = struct({
+export const fileMetadataStruct = struct({
   version: required(1, i32),
   schema: required(2, list(schemaElement)),
   rowCount: required(3, i64),
@@ -157,7 +166,7 @@ export const fileMetadata = struct({
   columnOrders: optional(7, writeOnly(list(struct({ typeDefined: optional(1, empty) })))),
 });
 
-export const pageHeader = struct({
+export const pageHeaderStruct = struct({
   type: required(1, i32),
   uncompressedBytes: required(2, i32),
   compressedBytes: required(3, i32),
@@ -184,12 +193,12 @@ export const pageHeader = struct({
   ),
 });
 
-export type TimeType = ValueOf<typeof timeType>;
-export type LogicalType = ValueOf<typeof logicalType>;
-export type SchemaElement = ValueOf<typeof schemaElement>;
-export type Statistics = ValueOf<typeof statistics>;
-export type ColumnMetadata = ValueOf<typeof columnMetadata>;
-export type ColumnChunk = ValueOf<typeof columnChunk>;
-export type RowGroup = ValueOf<typeof rowGroup>;
-export type FileMetadata = ValueOf<typeof fileMetadata>;
-export type PageHeader = ValueOf<typeof pageHeader>;
+export type TimeType = ThriftValue<typeof timeType>;
+export type LogicalType = ThriftValue<typeof logicalType>;
+export type SchemaElement = ThriftValue<typeof schemaElement>;
+export type ColumnStatistics = ThriftValue<typeof statistics>;
+export type ColumnMetadata = ThriftValue<typeof columnMetadata>;
+export type ColumnChunk = ThriftValue<typeof columnChunk>;
+export type RowGroup = ThriftValue<typeof rowGroup>;
+export type FileMetadata = ThriftValue<typeof fileMetadataStruct>;
+export type PageHeader = ThriftValue<typeof pageHeaderStruct>;

@@ -1,14 +1,14 @@
-import { conformerFor, type Conformer } from "../../values/conform.ts";
-import { requiredTypeName, type DataType, type Field } from "../../model/columns/data-type.ts";
-import { hasCode, HowdahError } from "../../model/errors.ts";
-import type { InputFile, Split } from "../../model/work.ts";
-import type { OpenInput } from "../input/chunks.ts";
-import { RecordBatch, type BatchTaker } from "../input/record-batch.ts";
-import { ParquetFile } from "./parquet-file.ts";
-import { RowGroupReader, type SelectedColumn } from "./row-group-reader.ts";
+import { createConformer, type Conformer } from "../../values/conform.ts";
+import { formatNonNullType, type DataType, type SchemaField } from "../../model/columns/data-type.ts";
+import { hasErrorCode, HowdahError } from "../../model/errors.ts";
+import type { InputFile, InputSplit } from "../../model/attempts/task-work.ts";
+import type { OpenInputFile } from "../input/split-stream.ts";
+import { RecordBatch, type BatchConsumer } from "../input/record-batch.ts";
+import { ParquetFile } from "./read/parquet-file.ts";
+import { RowGroupReader, type SelectedColumn } from "./read/row-group-reader.ts";
 
 export interface ParquetSchema {
-  fields: Field[];
+  fields: SchemaField[];
   /** The names of the columns that cannot be read, which are not among `fields`. */
   unsupported: string[];
   /** The footer's key-value metadata. */
@@ -16,14 +16,14 @@ export interface ParquetSchema {
 }
 
 /** Reads only the footer. */
-export async function readParquetSchema(input: OpenInput, size: number): Promise<ParquetSchema> {
+export async function readParquetSchema(input: OpenInputFile, size: number): Promise<ParquetSchema> {
   const file = await ParquetFile.open(input, size);
   const schema: ParquetSchema = { fields: [], unsupported: [], metadata: file.metadata };
   for (const name of file.columnNames) {
     try {
-      schema.fields.push({ name, type: file.layoutOf(name)!.type });
+      schema.fields.push({ name, type: file.buildLayout(name)!.type });
     } catch (error) {
-      if (!hasCode(error, "UNSUPPORTED")) throw error;
+      if (!hasErrorCode(error, "UNSUPPORTED")) throw error;
       schema.unsupported.push(name);
     }
   }
@@ -31,7 +31,11 @@ export async function readParquetSchema(input: OpenInput, size: number): Promise
 }
 
 /** Splits of about `splitBytes` that each start with a row group, so that none is without rows. */
-export async function cutParquet(input: OpenInput, file: InputFile, splitBytes: number): Promise<Split[]> {
+export async function planParquetSplits(
+  input: OpenInputFile,
+  file: InputFile,
+  splitBytes: number,
+): Promise<InputSplit[]> {
   const { rowGroups } = await ParquetFile.open(input, file.size);
   const starts = [0];
   for (const start of rowGroups
@@ -49,37 +53,37 @@ export async function cutParquet(input: OpenInput, file: InputFile, splitBytes: 
 
 /** A row group belongs to the split in which it starts. A record's place is its row in the whole file. */
 export async function readParquet(
-  input: OpenInput,
-  split: Split,
-  wanted: Field[] | undefined,
-  take: BatchTaker,
+  input: OpenInputFile,
+  split: InputSplit,
+  declared: SchemaField[] | undefined,
+  onBatch: BatchConsumer,
 ): Promise<void> {
   const file = await ParquetFile.open(input, split.file.size);
-  const names = wanted?.map(({ name }) => name) ?? file.columnNames;
-  const columns = wanted
-    ? wanted.flatMap((field) => declaredColumn(file, field) ?? [])
-    : names.map((name) => ({ name, layout: file.layoutOf(name)!, conform: undefined }));
+  const names = declared?.map(({ name }) => name) ?? file.columnNames;
+  const columns = declared
+    ? declared.flatMap((field) => selectDeclaredColumn(file, field) ?? [])
+    : names.map((name) => ({ name, layout: file.buildLayout(name)!, conform: undefined }));
 
   let rowsBefore = 0;
   for (const { group, start } of file.rowGroups) {
-    let place = rowsBefore;
+    let rowNumber = rowsBefore;
     rowsBefore += group.rowCount;
     if (start < split.start || start >= split.start + split.length) continue;
     const reader = new RowGroupReader(file, group, names, columns);
     while (!reader.isAtEnd) {
       const batch = new RecordBatch(0);
       for (const row of await reader.nextRows()) {
-        place++;
-        batch.add(row, place);
+        rowNumber++;
+        batch.add(row, rowNumber);
       }
-      if (!(await take(batch))) return;
+      if (!(await onBatch(batch))) return;
     }
   }
 }
 
 /** Undefined for an optional column that the file does not have. */
-function declaredColumn(file: ParquetFile, { name, type }: Field): SelectedColumn | undefined {
-  const layout = file.layoutOf(name, type);
+function selectDeclaredColumn(file: ParquetFile, { name, type }: SchemaField): SelectedColumn | undefined {
+  const layout = file.buildLayout(name, type);
   if (layout) return { name, layout, conform: conformerBetween(layout.type, type) };
   if (type.optional) return undefined;
   throw new HowdahError("INPUT_UNCLEAR", `The input ${file.input.path} has no column ${name}.`, {
@@ -87,11 +91,11 @@ function declaredColumn(file: ParquetFile, { name, type }: Field): SelectedColum
   });
 }
 
-function conformerBetween(stored: DataType, wanted: DataType): Conformer {
-  const conform = conformerFor(wanted, "file");
+function conformerBetween(stored: DataType, declared: DataType): Conformer {
+  const conform = createConformer(declared, "file");
   // These are read in their declared form, and parsing them again would take longer than reading them did.
   const isTemporal =
     stored.kind === "date" || stored.kind === "time" || (stored.kind === "timestamp" && !stored.int96);
-  if (!isTemporal || requiredTypeName(stored) !== requiredTypeName(wanted)) return conform;
+  if (!isTemporal || formatNonNullType(stored) !== formatNonNullType(declared)) return conform;
   return (value) => value ?? conform(value);
 }

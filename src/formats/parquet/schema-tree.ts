@@ -1,11 +1,11 @@
 // A footer lists its schema depth first. This is the tree of that list, and the list for Howdah's fields.
 
-import type { DataType, Field } from "../../model/columns/data-type.ts";
-import { badJob } from "../../model/errors.ts";
+import type { DataType, SchemaField } from "../../model/columns/data-type.ts";
+import { badJobError } from "../../model/errors.ts";
 import { MAX_VALUE_DEPTH } from "../../model/limits.ts";
-import { Malformed, Unsupported } from "./errors.ts";
-import { CONVERTED, REPETITION, type SchemaElement } from "./metadata.ts";
-import { storageOf } from "./scalar-types.ts";
+import { MalformedDataError, UnsupportedFeatureError } from "./errors.ts";
+import { CONVERTED_TYPE, REPETITION, type SchemaElement } from "./metadata.ts";
+import { toStorageType } from "./scalar-types.ts";
 
 /** A list or a map takes two levels of the tree. */
 const MAX_TREE_DEPTH = 2 * MAX_VALUE_DEPTH + 1;
@@ -31,25 +31,25 @@ export interface SchemaTree {
 export const isRepeated = (node: SchemaNode): boolean => node.element.repetition === REPETITION.repeated;
 
 /** The names from the top-level column down to this node. */
-export function pathOf(node: SchemaNode): string[] {
+export function columnPathOf(node: SchemaNode): string[] {
   const path: string[] = [];
-  for (let step = node; step.parent; step = step.parent) path.push(step.name);
+  for (let current = node; current.parent; current = current.parent) path.push(current.name);
   return path.reverse();
 }
 
-export function schemaTreeOf(elements: SchemaElement[]): SchemaTree {
+export function buildSchemaTree(elements: SchemaElement[]): SchemaTree {
   const leaves: SchemaNode[] = [];
   let next = 0;
 
   function readNode(parent: SchemaNode | undefined, depth: number): SchemaNode {
     const element = elements[next++];
-    if (!element) throw new Malformed("its schema is cut short");
+    if (!element) throw new MalformedDataError("its schema is cut short");
     if (depth > MAX_TREE_DEPTH)
-      throw new Unsupported(`a column nested deeper than the limit of ${MAX_VALUE_DEPTH}`);
+      throw new UnsupportedFeatureError(`a column nested deeper than the limit of ${MAX_VALUE_DEPTH}`);
     // The root's repetition means nothing, and writers differ on it.
     const repetition = parent ? (element.repetition ?? REPETITION.required) : REPETITION.required;
     if (repetition < REPETITION.required || repetition > REPETITION.repeated)
-      throw new Malformed("its schema has an unknown repetition");
+      throw new MalformedDataError("its schema has an unknown repetition");
     const isLeaf = parent !== undefined && !element.childCount && element.type !== undefined;
     const node: SchemaNode = {
       name: element.name.toString(),
@@ -66,12 +66,12 @@ export function schemaTreeOf(elements: SchemaElement[]): SchemaTree {
   }
 
   const root = readNode(undefined, 0);
-  if (next < elements.length) throw new Malformed("its schema has columns that belong nowhere");
+  if (next < elements.length) throw new MalformedDataError("its schema has columns that belong nowhere");
   return { root, leaves };
 }
 
 /** The schema to write, and the elements in it that hold the type `json`. */
-export function schemaElementsOf(fields: Field[]): { elements: SchemaElement[]; json: Set<SchemaElement> } {
+export function toSchemaElements(fields: SchemaField[]): { elements: SchemaElement[]; json: Set<SchemaElement> } {
   const elements: SchemaElement[] = [{ name: Buffer.from("schema"), childCount: fields.length }];
   const json = new Set<SchemaElement>();
 
@@ -79,23 +79,23 @@ export function schemaElementsOf(fields: Field[]): { elements: SchemaElement[]; 
     const isOptional = type.optional || type.kind === "null";
     const common = { name: Buffer.from(name), repetition: isOptional ? REPETITION.optional : REPETITION.required };
     if (!name.isWellFormed())
-      throw badJob(`The name ${JSON.stringify(name)} has half of a surrogate pair.`, "Rename the column.");
+      throw badJobError(`The name ${JSON.stringify(name)} has half of a surrogate pair.`, "Rename the column.");
     if (type.kind === "list") {
-      elements.push({ ...common, childCount: 1, convertedType: CONVERTED.list, logicalType: { list: {} } });
+      elements.push({ ...common, childCount: 1, convertedType: CONVERTED_TYPE.list, logicalType: { list: {} } });
       elements.push({ name: Buffer.from("list"), repetition: REPETITION.repeated, childCount: 1 });
       add("element", type.element);
     } else if (type.kind === "map") {
-      elements.push({ ...common, childCount: 1, convertedType: CONVERTED.map, logicalType: { map: {} } });
+      elements.push({ ...common, childCount: 1, convertedType: CONVERTED_TYPE.map, logicalType: { map: {} } });
       elements.push({ name: Buffer.from("key_value"), repetition: REPETITION.repeated, childCount: 2 });
       add("key", type.key);
       add("value", type.value);
     } else if (type.kind === "struct") {
       if (type.fields.length === 0)
-        throw badJob(`Parquet cannot hold ${name}, a struct with no fields.`, 'Give it the type "json".');
+        throw badJobError(`Parquet cannot hold ${name}, a struct with no fields.`, 'Give it the type "json".');
       elements.push({ ...common, childCount: type.fields.length });
       for (const field of type.fields) add(field.name, field.type);
     } else {
-      const element = { ...common, ...storageOf(type) };
+      const element = { ...common, ...toStorageType(type) };
       elements.push(element);
       if (type.kind === "json") json.add(element);
     }

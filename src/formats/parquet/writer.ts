@@ -1,15 +1,15 @@
 import manifest from "../../../package.json" with { type: "json" };
-import type { PlainObject } from "../../values/objects.ts";
-import type { Field } from "../../model/columns/data-type.ts";
-import { badJob } from "../../model/errors.ts";
+import type { PlainObject } from "../../values/plain-objects.ts";
+import type { SchemaField } from "../../model/columns/data-type.ts";
+import { badJobError } from "../../model/errors.ts";
 import { KiB, MiB } from "../../model/limits.ts";
-import { ColumnWriter, type RowGroupState } from "./column-writer.ts";
-import { loadCompressor, type CodecName, type Compressor } from "./compression.ts";
+import { ColumnWriter, type RowGroupState } from "./write/column-writer.ts";
+import { loadPageCompressor, type ParquetCodecName, type PageCompressor } from "./compression.ts";
 import { encodeFooter } from "./footer.ts";
-import { LayoutBuilder, leavesOf, type Leaf } from "./layout.ts";
-import { CODEC, JSON_COLUMNS_KEY, MAGIC, type FileMetadata, type RowGroup } from "./metadata.ts";
-import { pathOf, schemaElementsOf, schemaTreeOf } from "./schema-tree.ts";
-import { structShredderFor, type Shredder } from "./shredding.ts";
+import { ColumnLayoutBuilder, leavesOf, type LeafLayout } from "./column-layout.ts";
+import { PARQUET_CODEC, JSON_COLUMNS_KEY, PARQUET_MAGIC, type FileMetadata, type RowGroup } from "./metadata.ts";
+import { columnPathOf, toSchemaElements, buildSchemaTree } from "./schema-tree.ts";
+import { structShredderFor, type Shredder } from "./write/shredding.ts";
 
 const PAGE_ROWS = 20_000;
 const ROW_GROUP_ROWS = 10 * PAGE_ROWS;
@@ -20,7 +20,7 @@ const SIZE_CHECK_BYTES = 128 * KiB;
 
 export interface ParquetWriterOptions {
   /** Snappy by default. */
-  compress?: CodecName;
+  compress?: ParquetCodecName;
   /** For the footer's key-value metadata. */
   metadata?: Record<string, string>;
 }
@@ -33,36 +33,39 @@ export interface ParquetFileWriter {
 
 /** What all files of one schema share. */
 interface FileTemplate {
-  leaves: Leaf[];
+  leaves: LeafLayout[];
   shredRow: Shredder;
   codec: number;
-  compress: Compressor;
+  compress: PageCompressor;
   footer: Omit<FileMetadata, "rowCount" | "rowGroups">;
 }
 
 /** Returns a function that opens one file, which costs little. The bytes that `give` gets are never reused. */
-export async function parquetWriter(
-  fields: Field[],
+export async function createParquetFileOpener(
+  fields: SchemaField[],
   { compress = "snappy", metadata = {} }: ParquetWriterOptions = {},
-): Promise<(give: (bytes: Uint8Array) => void) => ParquetFileWriter> {
-  const { elements, json } = schemaElementsOf(fields);
-  const tree = schemaTreeOf(elements);
-  const layouts = new LayoutBuilder((leaf) => json.has(leaf.element));
-  const columns = tree.root.children.map((node) => ({ name: node.name, layout: layouts.field(node, node.name) }));
+): Promise<(writeBytes: (bytes: Uint8Array) => void) => ParquetFileWriter> {
+  const { elements, json } = toSchemaElements(fields);
+  const tree = buildSchemaTree(elements);
+  const layouts = new ColumnLayoutBuilder((leaf) => json.has(leaf.element));
+  const columns = tree.root.children.map((node) => ({
+    name: node.name,
+    layout: layouts.buildField(node, node.name),
+  }));
 
   const keyValues = Object.entries(metadata)
     .filter(([key]) => key !== JSON_COLUMNS_KEY)
     .map(([key, value]) => ({ key, value }));
   const jsonPaths = tree.leaves
     .filter((leaf) => json.has(leaf.element))
-    .map((leaf) => JSON.stringify(pathOf(leaf)));
+    .map((leaf) => JSON.stringify(columnPathOf(leaf)));
   if (jsonPaths.length > 0) keyValues.push({ key: JSON_COLUMNS_KEY, value: jsonPaths.join("\n") });
 
   const template: FileTemplate = {
     leaves: columns.flatMap(({ layout }) => leavesOf(layout)),
     shredRow: structShredderFor(columns),
-    codec: CODEC[compress],
-    compress: await loadCompressor(compress),
+    codec: PARQUET_CODEC[compress],
+    compress: await loadPageCompressor(compress),
     footer: {
       version: 1,
       schema: elements,
@@ -72,7 +75,7 @@ export async function parquetWriter(
       columnOrders: tree.leaves.map(() => ({ typeDefined: {} })),
     },
   };
-  return (give) => new FileWriter(template, give);
+  return (writeBytes) => new BufferedParquetWriter(template, writeBytes);
 }
 
 interface OpenRowGroup extends RowGroupState {
@@ -81,18 +84,18 @@ interface OpenRowGroup extends RowGroupState {
   bytesAtLastCheck: number;
 }
 
-class FileWriter implements ParquetFileWriter {
+class BufferedParquetWriter implements ParquetFileWriter {
   readonly #template: FileTemplate;
-  readonly #give: (bytes: Uint8Array) => void;
+  readonly #writeBytes: (bytes: Uint8Array) => void;
   readonly #rowGroups: RowGroup[] = [];
   #group: OpenRowGroup | undefined;
   /** They are given all at once, so that a small file takes one write. */
-  #pending: Uint8Array[] = [Buffer.from(MAGIC)];
-  #offset = MAGIC.length;
+  #pending: Uint8Array[] = [Buffer.from(PARQUET_MAGIC)];
+  #offset = PARQUET_MAGIC.length;
 
-  constructor(template: FileTemplate, give: (bytes: Uint8Array) => void) {
+  constructor(template: FileTemplate, writeBytes: (bytes: Uint8Array) => void) {
     this.#template = template;
-    this.#give = give;
+    this.#writeBytes = writeBytes;
   }
 
   write(row: PlainObject): void {
@@ -102,7 +105,7 @@ class FileWriter implements ParquetFileWriter {
     group.rowCount++;
     if (group.rowCount === ROW_GROUP_ROWS || group.bytes >= ROW_GROUP_BYTES) {
       this.#finishRowGroup(group);
-      this.#givePending();
+      this.#flushPending();
     } else if (group.rowCount % PAGE_ROWS === 0) {
       for (const writer of group.writers) writer.finishPage();
     } else if (group.bytes - group.bytesAtLastCheck >= SIZE_CHECK_BYTES) {
@@ -116,13 +119,16 @@ class FileWriter implements ParquetFileWriter {
     const rowGroups = this.#rowGroups;
     const rowCount = rowGroups.reduce((sum, group) => sum + group.rowCount, 0);
     this.#pending.push(...encodeFooter({ ...this.#template.footer, rowCount, rowGroups }));
-    this.#givePending();
+    this.#flushPending();
   }
 
   #openRowGroup(): OpenRowGroup {
     const { leaves, codec, compress } = this.#template;
     if (leaves.length === 0)
-      throw badJob("A Parquet file cannot hold a row with no columns.", "Emit rows that have at least one field.");
+      throw badJobError(
+        "A Parquet file cannot hold a row with no columns.",
+        "Emit rows that have at least one field.",
+      );
     const group: OpenRowGroup = { codec, compress, bytes: 0, writers: [], rowCount: 0, bytesAtLastCheck: 0 };
     group.writers = leaves.map((leaf) => new ColumnWriter(leaf, group));
     return group;
@@ -145,9 +151,9 @@ class FileWriter implements ParquetFileWriter {
     this.#group = undefined;
   }
 
-  #givePending(): void {
+  #flushPending(): void {
     const bytes = Buffer.concat(this.#pending);
     this.#pending = [];
-    this.#give(bytes);
+    this.#writeBytes(bytes);
   }
 }

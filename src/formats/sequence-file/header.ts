@@ -5,76 +5,76 @@
 //     sync     i32 -1, the header's sync bytes. It lies between records now and then, and before every block.
 //     block    vint records, then key lengths, keys, value lengths, values: each compressed, after a vint of its size
 
-import { unsupported } from "../../model/errors.ts";
-import { CODEC_CLASSES, CODEC_PACKAGE, type Codec, type RecordTypes } from "../../model/record-formats.ts";
-import { excerpt } from "../../util/text.ts";
+import { unsupportedError } from "../../model/errors.ts";
+import { CODEC_CLASSES, CODEC_PACKAGE, type Codec, type WritableTypes } from "../../model/record-formats.ts";
+import { quoteExcerpt } from "../../util/text.ts";
 import {
   fromUnicode,
   int32,
-  Malformed,
+  MalformedDataError,
   toUnicode,
-  vSized,
-  type Bytes,
-  type Cursor,
+  withVIntLength,
+  type ByteString,
+  type ByteCursor,
 } from "../../records/byte-strings.ts";
-import { countAt } from "../typed-bytes/typed-bytes.ts";
+import { readCount } from "../typed-bytes/typed-bytes.ts";
 
-export const MAGIC = "SEQ";
+export const SEQUENCE_FILE_MAGIC = "SEQ";
 export const SYNC_BYTES = 16;
 export const SYNC_ESCAPE = -1;
 const VERSION = 6;
 
-export interface SequenceHeader {
-  types: RecordTypes;
+export interface SequenceFileHeader {
+  types: WritableTypes;
   codec: Codec | null;
   inBlocks: boolean;
-  sync: Bytes;
+  sync: ByteString;
 }
 
 /** Text that happens to start with the three letters goes on with no control character. */
-export const startsSequenceFile = (start: Bytes): boolean =>
-  start.startsWith(MAGIC) && start.charCodeAt(MAGIC.length) < "\t".charCodeAt(0);
+export const hasSequenceFileMagic = (start: ByteString): boolean =>
+  start.startsWith(SEQUENCE_FILE_MAGIC) && start.charCodeAt(SEQUENCE_FILE_MAGIC.length) < "\t".charCodeAt(0);
 
-export function readHeader(cursor: Cursor, path: string): SequenceHeader {
-  cursor.skip(MAGIC.length);
+export function readSequenceFileHeader(cursor: ByteCursor, path: string): SequenceFileHeader {
+  cursor.skip(SEQUENCE_FILE_MAGIC.length);
   const version = cursor.byte();
   if (version !== VERSION) {
-    throw unsupported(
+    throw unsupportedError(
       `version ${version} of the SequenceFile format, in ${path}`,
       `Have a Hadoop job copy its records, which writes version ${VERSION}.`,
     );
   }
-  const types = { key: readClass(cursor), value: readClass(cursor) };
+  const types = { key: readClassName(cursor), value: readClassName(cursor) };
   const [isCompressed, inBlocks] = [cursor.byte(), cursor.byte()];
-  if (isCompressed > 1 || inBlocks > isCompressed) throw new Malformed("its kind of compression is wrong");
-  const codec = isCompressed ? codecNamed(readClass(cursor), path) : null;
-  for (let left = 2 * countAt(cursor); left > 0; left--) cursor.vSized();
+  if (isCompressed > 1 || inBlocks > isCompressed) throw new MalformedDataError("its kind of compression is wrong");
+  const codec = isCompressed ? findCodecByClassName(readClassName(cursor), path) : null;
+  for (let left = 2 * readCount(cursor); left > 0; left--) cursor.takeWithVIntLength();
   return { types, codec, inBlocks: inBlocks === 1, sync: cursor.take(SYNC_BYTES) };
 }
 
-function readClass(cursor: Cursor): string {
-  const name = toUnicode(cursor.vSized());
-  if (!/^[\p{L}\p{N}_$.[;]+$/u.test(name)) throw new Malformed("the name of a class is wrong");
+function readClassName(cursor: ByteCursor): string {
+  const name = toUnicode(cursor.takeWithVIntLength());
+  if (!/^[\p{L}\p{N}_$.[;]+$/u.test(name)) throw new MalformedDataError("the name of a class is wrong");
   return name;
 }
 
-function codecNamed(className: string, path: string): Codec {
+function findCodecByClassName(className: string, path: string): Codec {
   const named = Object.entries(CODEC_CLASSES).find(([name]) => CODEC_PACKAGE + name === className);
   if (named) return named[1];
-  throw unsupported(
-    `the codec ${excerpt(className)} of ${path}`,
+  throw unsupportedError(
+    `the codec ${quoteExcerpt(className)} of ${path}`,
     `Have the file written with one of ${Object.keys(CODEC_CLASSES).join(", ")}.`,
   );
 }
 
-export function writeHeader({ types, codec, inBlocks, sync }: SequenceHeader): Bytes {
+export function encodeSequenceFileHeader({ types, codec, inBlocks, sync }: SequenceFileHeader): ByteString {
   const codecClass = Object.keys(CODEC_CLASSES).find((name) => CODEC_CLASSES[name] === codec);
   return [
-    MAGIC + String.fromCharCode(VERSION),
-    vSized(fromUnicode(types.key)),
-    vSized(fromUnicode(types.value)),
+    SEQUENCE_FILE_MAGIC + String.fromCharCode(VERSION),
+    withVIntLength(fromUnicode(types.key)),
+    withVIntLength(fromUnicode(types.value)),
     String.fromCharCode(Number(codec !== null), Number(inBlocks)),
-    codecClass ? vSized(CODEC_PACKAGE + codecClass) : "",
+    codecClass ? withVIntLength(CODEC_PACKAGE + codecClass) : "",
     int32(0),
     sync,
   ].join("");

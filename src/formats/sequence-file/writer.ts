@@ -1,8 +1,15 @@
 import { KiB } from "../../model/limits.ts";
 import type { ByteWriter } from "../../storage/store.ts";
-import type { PieceEncoder } from "../codecs/encoders.ts";
-import { int32, sized, toBuffer, vInt, vSized, type Bytes } from "../../records/byte-strings.ts";
-import { SYNC_ESCAPE, writeHeader, type SequenceHeader } from "./header.ts";
+import type { BufferCompressor } from "../codecs/compressors.ts";
+import {
+  int32,
+  withInt32Length,
+  toBuffer,
+  vInt,
+  withVIntLength,
+  type ByteString,
+} from "../../records/byte-strings.ts";
+import { SYNC_ESCAPE, encodeSequenceFileHeader, type SequenceFileHeader } from "./header.ts";
 
 /** As in Hadoop. */
 const SYNC_INTERVAL_BYTES = 100 * KiB;
@@ -10,34 +17,34 @@ const WRITE_BYTES = 256 * KiB;
 
 const emptyBlock = () => ({ records: 0, keyLengths: "", keys: "", valueLengths: "", values: "" });
 
-export interface SequenceSettings extends SequenceHeader {
+export interface SequenceFileWriterOptions extends SequenceFileHeader {
   /** Null if it has no codec. */
-  encode: PieceEncoder | null;
+  encode: BufferCompressor | null;
   blockBytes: number;
 }
 
-export class SequenceWriter {
+export class SequenceFileWriter {
   readonly #file: ByteWriter;
-  readonly #settings: SequenceSettings;
-  #held: Bytes;
-  #written = 0;
-  #lastSync = 0;
+  readonly #options: SequenceFileWriterOptions;
+  #buffered: ByteString;
+  #bytesWritten = 0;
+  #lastSyncPosition = 0;
   #block = emptyBlock();
 
-  constructor(file: ByteWriter, settings: SequenceSettings) {
+  constructor(file: ByteWriter, options: SequenceFileWriterOptions) {
     this.#file = file;
-    this.#settings = settings;
-    this.#held = writeHeader(settings);
+    this.#options = options;
+    this.#buffered = encodeSequenceFileHeader(options);
   }
 
   /** From where a reader would come to the next record. */
   get position(): number {
-    return this.#written + this.#held.length;
+    return this.#bytesWritten + this.#buffered.length;
   }
 
   /** Both are serialized. If it returns a promise, the next call must wait for that. */
-  append(key: Bytes, value: Bytes): Promise<void> | void {
-    const { inBlocks, encode, blockBytes } = this.#settings;
+  append(key: ByteString, value: ByteString): Promise<void> | void {
+    const { inBlocks, encode, blockBytes } = this.#options;
     if (!inBlocks) {
       const stored = encode ? encode(toBuffer(value)) : null;
       if (stored instanceof Promise) return stored.then((bytes) => this.#addRecord(key, bytes.toString("latin1")));
@@ -59,33 +66,33 @@ export class SequenceWriter {
     await this.#file.finish();
   }
 
-  #addRecord(key: Bytes, value: Bytes): Promise<void> | void {
-    if (this.position >= this.#lastSync + SYNC_INTERVAL_BYTES) this.#sync();
-    this.#held += int32(key.length + value.length) + sized(key) + value;
-    if (this.#held.length >= WRITE_BYTES) return this.#flush();
+  #addRecord(key: ByteString, value: ByteString): Promise<void> | void {
+    if (this.position >= this.#lastSyncPosition + SYNC_INTERVAL_BYTES) this.#writeSyncMarker();
+    this.#buffered += int32(key.length + value.length) + withInt32Length(key) + value;
+    if (this.#buffered.length >= WRITE_BYTES) return this.#flush();
   }
 
   async #endBlock(): Promise<void> {
     const { records, keyLengths, keys, valueLengths, values } = this.#block;
     this.#block = emptyBlock();
-    this.#sync();
-    this.#held += vInt(records);
+    this.#writeSyncMarker();
+    this.#buffered += vInt(records);
     for (const piece of [keyLengths, keys, valueLengths, values]) {
-      const stored = await this.#settings.encode!(toBuffer(piece));
-      this.#held += vSized(stored.toString("latin1"));
+      const stored = await this.#options.encode!(toBuffer(piece));
+      this.#buffered += withVIntLength(stored.toString("latin1"));
     }
     await this.#flush();
   }
 
-  #sync(): void {
-    this.#held += int32(SYNC_ESCAPE) + this.#settings.sync;
-    this.#lastSync = this.position;
+  #writeSyncMarker(): void {
+    this.#buffered += int32(SYNC_ESCAPE) + this.#options.sync;
+    this.#lastSyncPosition = this.position;
   }
 
   #flush(): Promise<void> | void {
-    const bytes = toBuffer(this.#held);
-    this.#held = "";
-    this.#written += bytes.length;
+    const bytes = toBuffer(this.#buffered);
+    this.#buffered = "";
+    this.#bytesWritten += bytes.length;
     return this.#file.write(bytes);
   }
 }

@@ -1,85 +1,94 @@
 // Hadoop's classes of keys and values. Inside a job each travels as a payload, chosen so that text costs nothing and
 // the kernels can sort it: text and bytes as they are, integers as decimals, and floats as bits that sort as bytes.
 
-import { unsupported } from "../../model/errors.ts";
-import { shortNameOf, WRITABLE, type Writable } from "../../model/record-formats.ts";
-import { excerpt } from "../../util/text.ts";
+import { unsupportedError } from "../../model/errors.ts";
+import { simpleClassName, WRITABLE, type WritableClass } from "../../model/record-formats.ts";
+import { quoteExcerpt } from "../../util/text.ts";
 import { formatDouble, formatFloat } from "../../runner/executors/streaming/stages/java-numbers.ts";
 import {
-  Cursor,
+  ByteCursor,
   fromUnicode,
   int32,
   int64,
-  Malformed,
+  MalformedDataError,
   readWhole,
   repairUtf8,
-  sized,
+  withInt32Length,
   toBuffer,
   toUnicode,
   vInt,
-  vSized,
-  type Bytes,
+  withVIntLength,
+  type ByteString,
 } from "../../records/byte-strings.ts";
-import { checkDepth, CODE, countAt, joinShown, showTyped, takeTyped, typed, typedString } from "./typed-bytes.ts";
+import {
+  checkNestingDepth,
+  TYPE_CODE,
+  readCount,
+  joinFormatted,
+  formatTypedValue,
+  readTypedValue,
+  withTypeCode,
+  encodeTypedString,
+} from "./typed-bytes.ts";
 
-export type Conversion = (payload: Bytes) => Bytes;
+export type PayloadConversion = (payload: ByteString) => ByteString;
 
-export interface Meaning {
+export interface WritableSerializer {
   /** Takes one that is serialized, and gives its payload. */
-  read: (cursor: Cursor, depth: number) => Bytes;
-  serialize: Conversion;
+  read: (cursor: ByteCursor, depth: number) => ByteString;
+  serialize: PayloadConversion;
   /** Java's `toString`. */
-  show: Conversion;
-  toTyped: Conversion;
+  show: PayloadConversion;
+  toTyped: PayloadConversion;
 }
 
-export const same: Conversion = (payload) => payload;
+export const identityConversion: PayloadConversion = (payload) => payload;
 
-const integerOf = (decimal: Bytes) => (decimal.length < 16 ? Number(decimal) : BigInt(decimal));
+const parseInteger = (decimal: ByteString) => (decimal.length < 16 ? Number(decimal) : BigInt(decimal));
 
-function integer(
-  read: (cursor: Cursor) => number | bigint,
-  serialize: (value: number | bigint) => Bytes,
-  toTyped: Conversion,
-): Meaning {
+function integerSerializer(
+  read: (cursor: ByteCursor) => number | bigint,
+  serialize: (value: number | bigint) => ByteString,
+  toTyped: PayloadConversion,
+): WritableSerializer {
   return {
     read: (cursor) => String(read(cursor)),
-    serialize: (payload) => serialize(integerOf(payload)),
-    show: same,
+    serialize: (payload) => serialize(parseInteger(payload)),
+    show: identityConversion,
     toTyped,
   };
 }
 
 const lowBytes = (count: number) => (value: number | bigint) => int64(value).slice(8 - count);
-const typedInteger = (code: number, count: number) => (payload: Bytes) =>
-  typed(code, lowBytes(count)(integerOf(payload)));
+const typedInteger = (code: number, count: number) => (payload: ByteString) =>
+  withTypeCode(code, lowBytes(count)(parseInteger(payload)));
 
 /** Flips the sign, and all else too if `isNegative`. */
-function flip(bits: Bytes, isNegative: boolean): Bytes {
+function flipSortableBits(bits: ByteString, isNegative: boolean): ByteString {
   let flipped = "";
   for (let at = 0; at < bits.length; at++)
     flipped += String.fromCharCode(bits.charCodeAt(at) ^ (isNegative ? 0xff : at === 0 ? 0x80 : 0));
   return flipped;
 }
 
-function float(bytes: number, code: number, show: (bits: Buffer) => string): Meaning {
-  const serialize = (payload: Bytes) => flip(payload, payload < "\x80");
+function floatSerializer(bytes: number, code: number, show: (bits: Buffer) => string): WritableSerializer {
+  const serialize = (payload: ByteString) => flipSortableBits(payload, payload < "\x80");
   return {
     read(cursor) {
       const bits = cursor.take(bytes);
-      return flip(bits, bits >= "\x80");
+      return flipSortableBits(bits, bits >= "\x80");
     },
     serialize,
     show: (payload) => show(toBuffer(serialize(payload))),
-    toTyped: (payload) => typed(code, serialize(payload)),
+    toTyped: (payload) => withTypeCode(code, serialize(payload)),
   };
 }
 
 /** What has no code of its own in typed bytes goes with its class's name. */
-const typedWritable = (writable: Writable, serialized: Bytes) =>
-  typed(CODE.writable, sized(sized(fromUnicode(writable)) + serialized));
+const encodeTypedWritable = (writable: WritableClass, serialized: ByteString) =>
+  withTypeCode(TYPE_CODE.writable, withInt32Length(withInt32Length(fromUnicode(writable)) + serialized));
 
-function spacedHex(bytes: Bytes): Bytes {
+function toSpacedHex(bytes: ByteString): ByteString {
   const hex = toBuffer(bytes).toString("hex");
   const spaced = Buffer.alloc(Math.max(3 * bytes.length - 1, 0), " ");
   for (let index = 0; index < bytes.length; index++) {
@@ -90,7 +99,7 @@ function spacedHex(bytes: Bytes): Bytes {
 }
 
 /** The classes that a map's entries name by a fixed id. A map lists any others at its start. */
-const CLASS_IDS = new Map<number, Writable>([
+const CLASS_IDS = new Map<number, WritableClass>([
   [-127, "org.apache.hadoop.io.ArrayWritable"],
   [-126, WRITABLE.boolean],
   [-125, WRITABLE.bytes],
@@ -109,109 +118,112 @@ const CLASS_IDS = new Map<number, Writable>([
 ]);
 
 /** Reads the start of a map. `next` then reads a key or a value. */
-function openMap(cursor: Cursor, depth: number) {
-  checkDepth(depth);
-  const listed = new Map<number, Writable>();
+function openMap(cursor: ByteCursor, depth: number) {
+  checkNestingDepth(depth);
+  const listed = new Map<number, WritableClass>();
   for (let left = cursor.int8(); left > 0; left--)
     listed.set(cursor.int8(), toUnicode(cursor.take(cursor.int16())));
   const next = (as: "show" | "toTyped" | null) => {
     const id = cursor.int8();
     const writable = listed.get(id) ?? CLASS_IDS.get(id);
-    if (writable === undefined) throw new Malformed("an entry of a map has no class");
-    const meaning = MEANINGS.get(writable);
-    if (!meaning) throw unknownClass(writable);
-    const payload = meaning.read(cursor, depth + 1);
-    return as ? meaning[as](payload) : "";
+    if (writable === undefined) throw new MalformedDataError("an entry of a map has no class");
+    const serializer = SERIALIZERS.get(writable);
+    if (!serializer) throw unknownClassError(writable);
+    const payload = serializer.read(cursor, depth + 1);
+    return as ? serializer[as](payload) : "";
   };
-  return { entries: countAt(cursor), next };
+  return { entries: readCount(cursor), next };
 }
 
-const MAP: Meaning = {
+const MAP_SERIALIZER: WritableSerializer = {
   read(cursor, depth) {
     const start = cursor.at;
     const { entries, next } = openMap(cursor, depth);
     for (let left = 2 * entries; left > 0; left--) next(null);
-    return cursor.since(start);
+    return cursor.bytesSince(start);
   },
-  serialize: same,
+  serialize: identityConversion,
   show(payload) {
-    const { entries, next } = openMap(new Cursor(payload), 1);
+    const { entries, next } = openMap(new ByteCursor(payload), 1);
     let left = entries;
-    return `{${joinShown(() => (left-- === 0 ? null : `${next("show")}=${next("show")}`))}}`;
+    return `{${joinFormatted(() => (left-- === 0 ? null : `${next("show")}=${next("show")}`))}}`;
   },
   toTyped(payload) {
-    const { entries, next } = openMap(new Cursor(payload), 1);
-    return typed(CODE.map, int32(entries) + Array.from({ length: 2 * entries }, () => next("toTyped")).join(""));
+    const { entries, next } = openMap(new ByteCursor(payload), 1);
+    return withTypeCode(
+      TYPE_CODE.map,
+      int32(entries) + Array.from({ length: 2 * entries }, () => next("toTyped")).join(""),
+    );
   },
 };
 
-const MEANINGS: Map<Writable, Meaning> = new Map(
-  Object.entries<Meaning>({
+const SERIALIZERS: Map<WritableClass, WritableSerializer> = new Map(
+  Object.entries<WritableSerializer>({
     [WRITABLE.text]: {
-      read: (cursor) => cursor.vSized(),
-      serialize: vSized,
+      read: (cursor) => cursor.takeWithVIntLength(),
+      serialize: withVIntLength,
       show: repairUtf8,
-      toTyped: typedString,
+      toTyped: encodeTypedString,
     },
     [WRITABLE.bytes]: {
-      read: (cursor) => cursor.sized(),
-      serialize: sized,
-      show: spacedHex,
-      toTyped: (payload) => typed(CODE.bytes, sized(payload)),
+      read: (cursor) => cursor.takeWithInt32Length(),
+      serialize: withInt32Length,
+      show: toSpacedHex,
+      toTyped: (payload) => withTypeCode(TYPE_CODE.bytes, withInt32Length(payload)),
     },
     [WRITABLE.typed]: {
-      read: (cursor) => readWhole(cursor.sized(), "a value of typed bytes", takeTyped),
-      serialize: sized,
-      show: showTyped,
-      toTyped: same,
+      read: (cursor) => readWhole(cursor.takeWithInt32Length(), "a value of typed bytes", readTypedValue),
+      serialize: withInt32Length,
+      show: formatTypedValue,
+      toTyped: identityConversion,
     },
     [WRITABLE.null]: {
       read: () => "",
       serialize: () => "",
       show: () => "(null)",
-      toTyped: () => typedWritable(WRITABLE.null, ""),
+      toTyped: () => encodeTypedWritable(WRITABLE.null, ""),
     },
     [WRITABLE.boolean]: {
       read: (cursor) => String(cursor.byte() !== 0),
       serialize: (payload) => (payload === "true" ? "\x01" : "\0"),
-      show: same,
-      toTyped: (payload) => typed(CODE.boolean, payload === "true" ? "\x01" : "\0"),
+      show: identityConversion,
+      toTyped: (payload) => withTypeCode(TYPE_CODE.boolean, payload === "true" ? "\x01" : "\0"),
     },
-    [WRITABLE.byte]: integer((cursor) => cursor.int8(), lowBytes(1), typedInteger(CODE.byte, 1)),
-    [WRITABLE.short]: integer(
+    [WRITABLE.byte]: integerSerializer((cursor) => cursor.int8(), lowBytes(1), typedInteger(TYPE_CODE.byte, 1)),
+    [WRITABLE.short]: integerSerializer(
       (cursor) => cursor.int16(),
       lowBytes(2),
-      (payload) => typedWritable(WRITABLE.short, lowBytes(2)(Number(payload))),
+      (payload) => encodeTypedWritable(WRITABLE.short, lowBytes(2)(Number(payload))),
     ),
-    [WRITABLE.int]: integer((cursor) => cursor.int32(), lowBytes(4), typedInteger(CODE.int, 4)),
-    [WRITABLE.long]: integer((cursor) => cursor.int64(), int64, typedInteger(CODE.long, 8)),
-    [WRITABLE.vInt]: integer((cursor) => cursor.vInt(), vInt, typedInteger(CODE.int, 4)),
-    [WRITABLE.vLong]: integer((cursor) => cursor.vLong(), vInt, typedInteger(CODE.long, 8)),
-    [WRITABLE.float]: float(4, CODE.float, (bits) => formatFloat(bits.readFloatBE())),
-    [WRITABLE.double]: float(8, CODE.double, (bits) => formatDouble(bits.readDoubleBE())),
-    [WRITABLE.map]: MAP,
-    [WRITABLE.sortedMap]: MAP,
+    [WRITABLE.int]: integerSerializer((cursor) => cursor.int32(), lowBytes(4), typedInteger(TYPE_CODE.int, 4)),
+    [WRITABLE.long]: integerSerializer((cursor) => cursor.int64(), int64, typedInteger(TYPE_CODE.long, 8)),
+    [WRITABLE.vInt]: integerSerializer((cursor) => cursor.vInt(), vInt, typedInteger(TYPE_CODE.int, 4)),
+    [WRITABLE.vLong]: integerSerializer((cursor) => cursor.vLong(), vInt, typedInteger(TYPE_CODE.long, 8)),
+    [WRITABLE.float]: floatSerializer(4, TYPE_CODE.float, (bits) => formatFloat(bits.readFloatBE())),
+    [WRITABLE.double]: floatSerializer(8, TYPE_CODE.double, (bits) => formatDouble(bits.readDoubleBE())),
+    [WRITABLE.map]: MAP_SERIALIZER,
+    [WRITABLE.sortedMap]: MAP_SERIALIZER,
   }),
 );
 
 /** An object of any other class can be passed on whole, but not looked into. */
-export function meaningOf(writable: Writable): Meaning {
+export function getWritableSerializer(writable: WritableClass): WritableSerializer {
   return (
-    MEANINGS.get(writable) ?? {
+    SERIALIZERS.get(writable) ?? {
       read: (cursor) => cursor.take(cursor.bytes.length - cursor.at),
-      serialize: same,
+      serialize: identityConversion,
       show() {
-        throw unknownClass(writable);
+        throw unknownClassError(writable);
       },
-      toTyped: (payload) => typedWritable(writable, payload),
+      toTyped: (payload) => encodeTypedWritable(writable, payload),
     }
   );
 }
 
-function unknownClass(writable: Writable): Error {
-  return unsupported(
-    `reading the Java class ${excerpt(writable)}`,
+function unknownClassError(writable: WritableClass): Error {
+  return unsupportedError(
+    `reading the Java class ${quoteExcerpt(writable)}`,
     "Use -inputformat SequenceFileAsBinaryInputFormat with -io rawbytes, and decode the bytes in the mapper. " +
-      `Built in are: ${[...MEANINGS.keys()].map(shortNameOf).join(", ")}.`,
+      `Built in are: ${[...SERIALIZERS.keys()].map(simpleClassName).join(", ")}.`,
   );
 }

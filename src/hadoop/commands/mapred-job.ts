@@ -1,50 +1,57 @@
 // `mapred job`, and `hadoop job`.
 
-import { JOB_OPTIONS, NOT_PROVIDED_JOB_OPTIONS } from "../streaming/command-tables.ts";
-import { counterValue, formatCounters } from "../streaming/outcomes.ts";
-import { parsePriority } from "../streaming/terms.ts";
+import { MAPRED_JOB_OPTIONS, UNSUPPORTED_MAPRED_JOB_OPTIONS } from "./command-tables.ts";
+import { findHadoopCounterValue, formatHadoopCounters } from "../streaming/job-outcome.ts";
+import { parseHadoopPriority } from "../streaming/submit-options.ts";
 import { API_ROOT, type JobSummary, type WorkerState } from "../../protocol/api.ts";
-import { hasCode, unsupported } from "../../model/errors.ts";
+import { hasErrorCode, unsupportedError } from "../../model/errors.ts";
 import { isAttemptId, isJobId } from "../../model/ids.ts";
-import { isFinal } from "../../model/status.ts";
-import { diagnosticsOf, epochMsOf, nodeIdOf } from "../../protocol/yarn.ts";
-import { oneLine, type Terminal } from "../../cli/terminal.ts";
-import { matching, wholeNumber } from "../../cli/values.ts";
-import { fail, print, tableOf } from "./printing.ts";
-import { KILL_WAIT_MS, notAnId, Place, UNFINISHED, usageError, withoutGenericOptions } from "./shared.ts";
+import { isFinalState } from "../../model/job-status.ts";
+import { diagnosticsOf, isoToUnixMs, nodeIdOf } from "../../protocol/yarn.ts";
+import { escapeControls, type Terminal } from "../../cli/output/terminal.ts";
+import { checkOptionPattern, parseIntegerOption } from "../../cli/options/value-parsers.ts";
+import { printFailure, printLines, formatHadoopTable } from "./printing.ts";
+import {
+  KILL_WAIT_MS,
+  throwInvalidId,
+  HadoopBackend,
+  ACTIVE_APPLICATION_STATES,
+  hadoopUsageError,
+  withoutGenericOptions,
+} from "./backend-and-options.ts";
 import { printTaskLogs } from "./yarn-logs.ts";
 
-type Option = keyof typeof JOB_OPTIONS;
+type JobOptionName = keyof typeof MAPRED_JOB_OPTIONS;
 /** The words have been counted, and a job's id among them checked. */
-type Action = (place: Place, words: [string, string, string], terminal: Terminal) => Promise<number>;
+type JobAction = (backend: HadoopBackend, words: [string, string, string], terminal: Terminal) => Promise<number>;
 
-const attemptIn = (text: string) => (isAttemptId(text) ? text : notAnId(text, "attempt"));
+const parseAttemptIdArgument = (text: string) => (isAttemptId(text) ? text : throwInvalidId(text, "attempt"));
 
 const stopAttempt =
-  (how: "kill" | "fail"): Action =>
+  (how: "kill" | "fail"): JobAction =>
   async ({ cluster }, [id]) => {
     try {
-      await cluster.jobs[`${how}Attempt`](attemptIn(id));
+      await cluster.jobs[`${how}Attempt`](parseAttemptIdArgument(id));
     } catch (error) {
-      if (hasCode(error, "NOT_FOUND", "CONFLICT")) return fail(`Could not ${how} task ${id}`);
+      if (hasErrorCode(error, "NOT_FOUND", "CONFLICT")) return printFailure(`Could not ${how} task ${id}`);
       throw error;
     }
-    return print(`Killed task ${id}${how === "fail" ? " by failing it" : ""}`);
+    return printLines(`Killed task ${id}${how === "fail" ? " by failing it" : ""}`);
   };
 
 const listWorkers =
-  (...states: WorkerState[]): Action =>
+  (...states: WorkerState[]): JobAction =>
   async ({ cluster }) =>
-    print(
+    printLines(
       ...(await cluster.workers.list())
         .filter(({ state }) => states.includes(state))
         .map((worker) => `tracker_${nodeIdOf(worker)}`),
     );
 
-const ACTIONS: Record<Option, Action> = {
-  async list(place, [scope]) {
-    if (scope && scope !== "all") throw usageError("mapred job", { list: JOB_OPTIONS.list });
-    return print(jobTable(await place.find({ states: scope ? [] : UNFINISHED })));
+const ACTIONS: Record<JobOptionName, JobAction> = {
+  async list(backend, [scope]) {
+    if (scope && scope !== "all") throw hadoopUsageError("mapred job", { list: MAPRED_JOB_OPTIONS.list });
+    return printLines(formatJobTable(await backend.findJobs({ states: scope ? [] : ACTIVE_APPLICATION_STATES })));
   },
 
   async status({ jobs }, [id]) {
@@ -53,7 +60,7 @@ const ACTIONS: Record<Option, Action> = {
       const fraction = job.state === "SUCCEEDED" ? 1 : job[side].tasks > 0 ? job[side].fraction : 0;
       return Number.isInteger(fraction) ? fraction.toFixed(1) : String(Number(fraction.toFixed(6)));
     };
-    return print(
+    return printLines(
       "",
       `Job: ${job.id}`,
       "Job File: ",
@@ -65,32 +72,36 @@ const ACTIONS: Record<Option, Action> = {
       `reduce() completion: ${completion("reduces")}`,
       `Job state: ${job.state}`,
       "retired: false",
-      `reason for failure: ${oneLine(diagnosticsOf(job))}`,
-      formatCounters(job.counters, oneLine).trimEnd(),
+      `reason for failure: ${escapeControls(diagnosticsOf(job))}`,
+      formatHadoopCounters(job.counters, escapeControls).trimEnd(),
     );
   },
 
-  counter: async ({ jobs }, [id, group, name]) => print(counterValue((await jobs.get(id)).counters, group, name)),
+  counter: async ({ jobs }, [id, group, name]) =>
+    printLines(findHadoopCounterValue((await jobs.get(id)).counters, group, name)),
 
   async kill({ jobs }, [id]) {
     const state = await jobs.kill(id, { waitMs: KILL_WAIT_MS });
-    if (state === "KILLED" || !isFinal(state)) return print(`Killed job ${id}`);
-    return fail(`Could not kill the job ${id}, as it has already ${state.toLowerCase()}.`);
+    if (state === "KILLED" || !isFinalState(state)) return printLines(`Killed job ${id}`);
+    return printFailure(`Could not kill the job ${id}, as it has already ${state.toLowerCase()}.`);
   },
 
   async "set-priority"({ cluster }, [id, priority]) {
-    await cluster.jobs.setPriority(id, parsePriority(priority));
-    return print("Changed job priority.");
+    await cluster.jobs.setPriority(id, parseHadoopPriority(priority));
+    return printLines("Changed job priority.");
   },
 
-  async events({ cluster }, [id, start, most]) {
-    const [from, limit] = [wholeNumber("The first event", start, 0), wholeNumber("The number of events", most, 0)];
+  async events({ cluster }, [id, start, maxEvents]) {
+    const [from, limit] = [
+      parseIntegerOption("The first event", start, 0),
+      parseIntegerOption("The number of events", maxEvents, 0),
+    ];
     const lines = [];
     for await (const { status, attempt } of cluster.jobs.events(id, { from })) {
       if (lines.length === limit) break;
       lines.push(`${status} ${attempt.id} ${cluster.url}${API_ROOT}/attempts/${attempt.id}/logs/stderr`);
     }
-    return print(
+    return printLines(
       [`Task completion events for ${id}`, `Number of events (from ${from}) are: ${lines.length}`, ...lines].join(
         "\n",
       ),
@@ -101,58 +112,65 @@ const ACTIONS: Record<Option, Action> = {
   "fail-task": stopAttempt("fail"),
 
   async "list-attempt-ids"({ cluster }, [id, type, state]) {
-    const kind = matching("The task type", type.toLowerCase(), /^(map|reduce)$/, "MAP or REDUCE");
+    const kind = checkOptionPattern("The task type", type.toLowerCase(), /^(map|reduce)$/, "MAP or REDUCE");
     const states = "running, completed, failed, killed or pending";
-    const wanted = matching(
+    const wanted = checkOptionPattern(
       "The task state",
       state.toUpperCase(),
       /^(RUNNING|COMPLETED|FAILED|KILLED|PENDING)$/,
       states,
     );
     for (const attempt of await cluster.jobs.attempts(id))
-      if (attempt.task === kind && attempt.state === wanted.replace("COMPLETED", "SUCCEEDED")) print(attempt.id);
+      if (attempt.task === kind && attempt.state === wanted.replace("COMPLETED", "SUCCEEDED"))
+        printLines(attempt.id);
     return 0;
   },
 
   "list-active-trackers": listWorkers("ACTIVE", "DRAINING"),
   "list-blacklisted-trackers": listWorkers("SET_ASIDE"),
 
-  logs: async (place, [id, attempt], terminal) =>
-    printTaskLogs(place, await place.jobs.get(id), attempt ? { container: attemptIn(attempt) } : {}, terminal),
+  logs: async (backend, [id, attempt], terminal) =>
+    printTaskLogs(
+      backend,
+      await backend.jobs.get(id),
+      attempt ? { container: parseAttemptIdArgument(attempt) } : {},
+      terminal,
+    ),
 };
 
 export async function mapredJob(given: string[], terminal: Terminal): Promise<number> {
   const [option = "", ...words] = withoutGenericOptions(given);
-  const name = option.slice(1) as Option;
-  if (Object.hasOwn(NOT_PROVIDED_JOB_OPTIONS, name))
-    throw unsupported(`\`mapred job ${option}\``, NOT_PROVIDED_JOB_OPTIONS[name]!);
-  if (!option.startsWith("-") || !Object.hasOwn(ACTIONS, name)) throw usageError("mapred job", JOB_OPTIONS);
-  const form = JOB_OPTIONS[name].split(" ").filter(Boolean);
-  if (words.length > form.length || words.length < form.filter((word) => word.startsWith("<")).length)
-    throw usageError("mapred job", { [name]: JOB_OPTIONS[name] });
+  const name = option.slice(1) as JobOptionName;
+  if (Object.hasOwn(UNSUPPORTED_MAPRED_JOB_OPTIONS, name))
+    throw unsupportedError(`\`mapred job ${option}\``, UNSUPPORTED_MAPRED_JOB_OPTIONS[name]!);
+  if (!option.startsWith("-") || !Object.hasOwn(ACTIONS, name))
+    throw hadoopUsageError("mapred job", MAPRED_JOB_OPTIONS);
+  const synopsis = MAPRED_JOB_OPTIONS[name].split(" ").filter(Boolean);
+  if (words.length > synopsis.length || words.length < synopsis.filter((word) => word.startsWith("<")).length)
+    throw hadoopUsageError("mapred job", { [name]: MAPRED_JOB_OPTIONS[name] });
   const [first = "", second = "", third = ""] = words;
-  if (form[0] === "<job-id>" && !isJobId(first)) notAnId(first, "job");
+  if (synopsis[0] === "<job-id>" && !isJobId(first)) throwInvalidId(first, "job");
   try {
-    return await ACTIONS[name](new Place(terminal), [first, second, third], terminal);
+    return await ACTIONS[name](new HadoopBackend(terminal), [first, second, third], terminal);
   } catch (error) {
-    if (hasCode(error, "NOT_FOUND")) return fail(`Could not find job ${first}`);
+    if (hasErrorCode(error, "NOT_FOUND")) return printFailure(`Could not find job ${first}`);
     throw error;
   }
 }
 
-export function jobTable(jobs: JobSummary[]): string {
-  const whileLive = (value: (job: JobSummary) => number) => (job: JobSummary) =>
-    isFinal(job.state) ? "N/A" : value(job);
-  const table = tableOf(jobs, {
+export function formatJobTable(jobs: JobSummary[]): string {
+  const ifRunning = (value: (job: JobSummary) => number) => (job: JobSummary) =>
+    isFinalState(job.state) ? "N/A" : value(job);
+  const table = formatHadoopTable(jobs, {
     JobId: [23, (job) => job.id],
     JobName: [20, (job) => job.name.slice(0, 20)],
     State: [10, (job) => job.state],
-    StartTime: [14, (job) => epochMsOf(job.submittedAt)],
+    StartTime: [14, (job) => isoToUnixMs(job.submittedAt)],
     UserName: [12, (job) => job.user],
     Queue: [12, (job) => job.queue],
     Priority: [10, (job) => job.priority],
-    UsedContainers: [15, whileLive(({ maps, reduces }) => maps.running + reduces.running)],
-    RsvdContainers: [15, whileLive(() => 0)],
+    UsedContainers: [15, ifRunning(({ maps, reduces }) => maps.running + reduces.running)],
+    RsvdContainers: [15, ifRunning(() => 0)],
     UsedMem: [8, () => "N/A"],
     RsvdMem: [8, () => "N/A"],
     NeededMem: [10, () => "N/A"],

@@ -1,17 +1,22 @@
 // `mapred queue`, and `hadoop queue`.
 
-import { QUEUE_OPTIONS } from "../streaming/command-tables.ts";
+import { MAPRED_QUEUE_OPTIONS } from "./command-tables.ts";
 import type { QueueInfo } from "../../protocol/api.ts";
-import { userName } from "../../system/user.ts";
-import { passes } from "../../model/acl.ts";
-import { oneLine, type Terminal } from "../../cli/terminal.ts";
-import { jobTable } from "./mapred-job.ts";
-import { print } from "./printing.ts";
-import { Place, UNFINISHED, usageError, withoutGenericOptions } from "./shared.ts";
+import { currentUserName } from "../../system/user.ts";
+import { isAllowedByAcl } from "../../model/acl.ts";
+import { escapeControls, type Terminal } from "../../cli/output/terminal.ts";
+import { formatJobTable } from "./mapred-job.ts";
+import { printLines } from "./printing.ts";
+import {
+  HadoopBackend,
+  ACTIVE_APPLICATION_STATES,
+  hadoopUsageError,
+  withoutGenericOptions,
+} from "./backend-and-options.ts";
 
-type Queue = Pick<QueueInfo, "name" | "state" | "submit" | "administer"> & { scheduling: string };
+type QueueRow = Pick<QueueInfo, "name" | "state" | "submit" | "administer"> & { scheduling: string };
 
-const LOCAL_QUEUE: Queue = {
+const LOCAL_QUEUE: QueueRow = {
   name: "default",
   state: "RUNNING",
   submit: ["*"],
@@ -22,34 +27,36 @@ const LOCAL_QUEUE: Queue = {
 export async function mapredQueue(given: string[], terminal: Terminal): Promise<number> {
   const words = withoutGenericOptions(given);
   if (!/^(-list|-showacls|-info \S+( -showJobs)?)$/.test(words.join(" ")))
-    throw usageError("mapred queue", QUEUE_OPTIONS);
-  const [[option, name = "", showJobs], place] = [words, new Place(terminal)];
-  const queues = place.isLocal ? [LOCAL_QUEUE] : (await place.cluster.queues.list()).map(withScheduling);
-  if (option === "-list") return print(...queues.flatMap(describe));
+    throw hadoopUsageError("mapred queue", MAPRED_QUEUE_OPTIONS);
+  const [[option, name = "", showJobs], backend] = [words, new HadoopBackend(terminal)];
+  const queues = backend.isLocal ? [LOCAL_QUEUE] : (await backend.cluster.queues.list()).map(toQueueRow);
+  if (option === "-list") return printLines(...queues.flatMap(formatQueue));
 
   if (option === "-info") {
     const queue = queues.find((each) => each.name === name) ?? queues.find((each) => `root.${each.name}` === name);
-    if (!queue) return print(`Queue "${oneLine(name)}" does not exist.`);
-    return print(
-      ...describe(queue),
-      ...(showJobs ? [jobTable(await place.find({ states: UNFINISHED }, queue.name))] : []),
+    if (!queue) return printLines(`Queue "${escapeControls(name)}" does not exist.`);
+    return printLines(
+      ...formatQueue(queue),
+      ...(showJobs
+        ? [formatJobTable(await backend.findJobs({ states: ACTIVE_APPLICATION_STATES }, queue.name))]
+        : []),
     );
   }
 
-  const user = place.isLocal
-    ? { name: userName(), isAdministrator: true, groups: [], osUser: null }
-    : await place.cluster.users.me();
+  const user = backend.isLocal
+    ? { name: currentUserName(), isAdministrator: true, groups: [], osUser: null }
+    : await backend.cluster.users.me();
   const rows = queues.map((queue) => {
     const rights = [
-      passes(user, queue.administer) && "ADMINISTER_QUEUE",
-      passes(user, queue.submit) && "SUBMIT_APPLICATIONS",
+      isAllowedByAcl(user, queue.administer) && "ADMINISTER_QUEUE",
+      isAllowedByAcl(user, queue.submit) && "SUBMIT_APPLICATIONS",
     ];
     return `${queue.name}  ${rights.filter(Boolean).join(",")}`;
   });
-  return print(`Queue acls for user :  ${user.name}`, "", "Queue  Operations", "=".repeat(21), ...rows);
+  return printLines(`Queue acls for user :  ${user.name}`, "", "Queue  Operations", "=".repeat(21), ...rows);
 }
 
-function withScheduling(queue: QueueInfo): Queue {
+function toQueueRow(queue: QueueInfo): QueueRow {
   const { weight, runningJobs, waitingJobs, runningTasks, waitingTasks } = queue;
   const jobs = `RunningJobs: ${runningJobs}, WaitingJobs: ${waitingJobs}`;
   return {
@@ -58,7 +65,7 @@ function withScheduling(queue: QueueInfo): Queue {
   };
 }
 
-function describe({ name, state, scheduling }: Queue): string[] {
+function formatQueue({ name, state, scheduling }: QueueRow): string[] {
   return [
     "=".repeat(22),
     `Queue Name : ${name} `,

@@ -1,23 +1,23 @@
 // What a path without a scheme means to Hadoop's commands.
 
 import { posix } from "node:path";
-import type { Properties } from "./properties.ts";
-import { DEFAULT_ROOT } from "../../model/locations.ts";
-import { userName } from "../../system/user.ts";
+import type { HadoopProperties } from "./properties.ts";
+import { DEFAULT_FS_ROOT } from "../../model/files/locations.ts";
+import { currentUserName } from "../../system/user.ts";
 
 /** A colon alone is no scheme: it is common in the names of files. */
-export const hasScheme = (typed: string): boolean => /^([a-z][a-z\d+.-]*:\/\/|(file|hdfs):\/)/i.test(typed);
+export const hasScheme = (path: string): boolean => /^([a-z][a-z\d+.-]*:\/\/|(file|hdfs):\/)/i.test(path);
 
-export const hadoopUser = (): string => process.env.HADOOP_USER_NAME || userName();
+export const hadoopUser = (): string => process.env.HADOOP_USER_NAME || currentUserName();
 
 /** Where a relative path starts. */
-export const userFolderPath = (): string => `/user/${hadoopUser()}`;
+export const hadoopUserHomePath = (): string => `/user/${hadoopUser()}`;
 
 /** Without one, such a path is a local one like any other. */
-export const hasDefaultFileSystem = (properties: Properties): boolean =>
-  !/^(|local|file:\/*|file:\/\/localhost\/*)$/i.test(properties.text("fs.defaultFS")?.trim() ?? "");
+export const hasDefaultFileSystem = (properties: HadoopProperties): boolean =>
+  !/^(|local|file:\/*|file:\/\/localhost\/*)$/i.test(properties.getString("fs.defaultFS")?.trim() ?? "");
 
 /** An empty path is left for whoever refuses it. */
-export function onDefaultFileSystem(typed: string): string {
-  return typed === "" || hasScheme(typed) ? typed : DEFAULT_ROOT + posix.resolve(userFolderPath(), typed);
+export function qualifyWithDefaultFs(path: string): string {
+  return path === "" || hasScheme(path) ? path : DEFAULT_FS_ROOT + posix.resolve(hadoopUserHomePath(), path);
 }

@@ -1,15 +1,15 @@
 import { homedir, tmpdir, userInfo } from "node:os";
-import { badOption } from "../../model/errors.ts";
+import { badOptionError } from "../../model/errors.ts";
 import { MiB } from "../../model/limits.ts";
-import { excerpt, formatCount } from "../../util/text.ts";
-import { CURRENT_NAMES } from "./renamed-properties.ts";
+import { quoteExcerpt, formatCount } from "../../util/text.ts";
+import { CURRENT_NAME_BY_DEPRECATED } from "./deprecated-properties.ts";
 
 const MAX_EXPANSION_DEPTH = 20;
 const MAX_VALUE_CHARACTERS = MiB;
 const MAX_INT = 2 ** 31 - 1;
 
 /** A job's Hadoop properties, under their current names. */
-export class Properties {
+export class HadoopProperties {
   readonly #values = new Map<string, string>();
   readonly #fromSite = new Set<string>();
   readonly #warn: (text: string) => void;
@@ -31,11 +31,11 @@ export class Properties {
   }
 
   /** Takes `name=value`, as `option` was given it. */
-  assign(assignment: string, option: string): void {
+  setFromAssignment(assignment: string, option: string): void {
     const [, name, value] = /^\s*([^=\s][^=]*)=(.*)$/s.exec(assignment) ?? [];
     if (name === undefined) {
-      throw badOption(
-        `${option} ${excerpt(assignment)} sets nothing.`,
+      throw badOptionError(
+        `${option} ${quoteExcerpt(assignment)} sets nothing.`,
         `Write ${option} name=value, with no space around the =.`,
       );
     }
@@ -43,31 +43,35 @@ export class Properties {
   }
 
   /** An empty value counts as unset. */
-  text(name: string): string | undefined {
+  getString(name: string): string | undefined {
     return this.#expand(name, 0) || undefined;
   }
 
-  integer(name: string, min: number, max = MAX_INT): number | undefined {
-    const text = this.text(name)?.trim();
+  getInteger(name: string, min: number, max = MAX_INT): number | undefined {
+    const text = this.getString(name)?.trim();
     if (!text) return undefined;
     const value = /^([+-]?\d+|0x[\da-f]+)$/i.test(text) ? Number(text) : NaN;
     if (value >= min && value <= max) return value;
     const range = max >= MAX_INT && !(value > max) ? `of ${min} or more` : `from ${min} to ${formatCount(max)}`;
-    throw badOption(`${name} is ${excerpt(text)}.`, `It must be a whole number ${range}, in digits alone.`);
+    throw badOptionError(
+      `${name} is ${quoteExcerpt(text)}.`,
+      `It must be a whole number ${range}, in digits alone.`,
+    );
   }
 
-  fraction(name: string): number | undefined {
-    const text = this.text(name)?.trim();
+  getFraction(name: string): number | undefined {
+    const text = this.getString(name)?.trim();
     const value = Number(text?.replace(/(?<=[\d.])[fd]$/i, ""));
     if (!text || (value >= 0 && value <= 1)) return text ? value : undefined;
-    throw badOption(`${name} is ${excerpt(text)}.`, "It must be a number from 0 to 1.");
+    throw badOptionError(`${name} is ${quoteExcerpt(text)}.`, "It must be a number from 0 to 1.");
   }
 
-  flag(name: string, byDefault: boolean): boolean {
-    const text = this.text(name)?.trim().toLowerCase();
+  getBoolean(name: string, defaultValue: boolean): boolean {
+    const text = this.getString(name)?.trim().toLowerCase();
     if (text === "true" || text === "false") return text === "true";
-    if (text) this.#warn(`${name} is ${excerpt(text)}, not true or false. As in Hadoop, it stays ${byDefault}.`);
-    return byDefault;
+    if (text)
+      this.#warn(`${name} is ${quoteExcerpt(text)}, not true or false. As in Hadoop, it stays ${defaultValue}.`);
+    return defaultValue;
   }
 
   /** A site's value that cannot be filled in is an error only for whoever asks for it by name. */
@@ -76,7 +80,7 @@ export class Properties {
       try {
         return [name, this.#expand(name, 0)!];
       } catch (error) {
-        if (this.isFromSite(name)) return [name, this.written(name)!];
+        if (this.isFromSite(name)) return [name, this.getRaw(name)!];
         throw error;
       }
     });
@@ -87,7 +91,7 @@ export class Properties {
   }
 
   /** Before `${…}` is filled in. */
-  written(name: string): string | undefined {
+  getRaw(name: string): string | undefined {
     return this.#values.get(currentName(name));
   }
 
@@ -100,40 +104,41 @@ export class Properties {
    * Fills in `${name}`, `${env.NAME}` and `${env.NAME:-fallback}`. What is not known stays as it is. Each name is
    * filled in once and kept in `known`, or a few lines that repeat one another would take exponential time.
    */
-  #expand(name: string, depth: number, known = new Map<string, string | undefined>()): string | undefined {
-    if (known.has(name)) return known.get(name);
-    const meaningOf = (inner: string) => {
+  #expand(name: string, depth: number, expandedByName = new Map<string, string | undefined>()): string | undefined {
+    if (expandedByName.has(name)) return expandedByName.get(name);
+    const resolveReference = (inner: string) => {
       if (inner === name) return undefined;
       if (depth === MAX_EXPANSION_DEPTH) {
-        throw badOption(
+        throw badOptionError(
           `The property ${name} is defined in terms of itself, or through over ${MAX_EXPANSION_DEPTH} others.`,
           "Break the circle of ${…} references.",
         );
       }
       const [, variable, colon, fallback] = /^env\.(\w+)(?:(:?)-(.*))?$/.exec(inner) ?? [];
-      if (variable === undefined) return this.#expand(inner, depth + 1, known) ?? javaProperty(inner);
+      if (variable === undefined)
+        return this.#expand(inner, depth + 1, expandedByName) ?? javaSystemProperty(inner);
       return (colon ? process.env[variable] || undefined : process.env[variable]) ?? fallback;
     };
-    const tooLong = () =>
-      badOption(`The property ${name} is over the limit of 1 MiB.`, "Ship large values in a file.");
+    const tooLongError = () =>
+      badOptionError(`The property ${name} is over the limit of 1 MiB.`, "Ship large values in a file.");
     let added = 0;
-    const expanded = this.written(name)?.replace(/\$\{([^}$ ]+)\}/g, (reference, inner: string) => {
-      const text = meaningOf(inner) ?? reference;
-      if ((added += text.length) > MAX_VALUE_CHARACTERS) throw tooLong();
+    const expanded = this.getRaw(name)?.replace(/\$\{([^}$ ]+)\}/g, (reference, inner: string) => {
+      const text = resolveReference(inner) ?? reference;
+      if ((added += text.length) > MAX_VALUE_CHARACTERS) throw tooLongError();
       return text;
     });
-    if ((expanded?.length ?? 0) > MAX_VALUE_CHARACTERS) throw tooLong();
-    known.set(name, expanded);
+    if ((expanded?.length ?? 0) > MAX_VALUE_CHARACTERS) throw tooLongError();
+    expandedByName.set(name, expanded);
     return expanded;
   }
 }
 
 function currentName(name: string): string {
-  return CURRENT_NAMES.get(name.trim()) ?? name.trim();
+  return CURRENT_NAME_BY_DEPRECATED.get(name.trim()) ?? name.trim();
 }
 
 /** The JVM's own, which Hadoop's files refer to. */
-function javaProperty(name: string): string | undefined {
+function javaSystemProperty(name: string): string | undefined {
   try {
     if (name === "user.name") return userInfo().username;
     if (name === "user.home") return homedir();

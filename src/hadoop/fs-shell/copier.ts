@@ -1,174 +1,179 @@
 // Copying files and folders between any two stores. Markers are written last, and a new folder appears whole or not at all.
 
-import { withContent } from "../../storage/content.ts";
-import { CLAIMS_FOLDER } from "../../storage/replaceable.ts";
-import type { Content } from "../../storage/store.ts";
-import { bytesOf, isLinkOrDevice, writeFile } from "./bytes.ts";
-import { change } from "./changing.ts";
-import { throwIfInterrupted } from "./interrupts.ts";
-import { PathError, type Item } from "./item.ts";
+import { withFileContent } from "../../storage/file-content.ts";
+import { CLAIMS_FOLDER } from "../../storage/commit/overwrite-rules.ts";
+import type { FileContent } from "../../storage/store.ts";
+import { readPathChunks, isLinkOrDevice, writeFileAtomically } from "./file-io.ts";
+import { setPathAttributes } from "./commands/create-and-modify.ts";
+import { throwIfInterrupted } from "./deferred-signals.ts";
+import { PathError, type ShellPath } from "./shell-path.ts";
 import {
-  recordedOutputsAmong,
-  tagsOf,
-  unfinishedNotesOf,
-  withoutPendingWork,
-  withoutUnfinishedNotes,
-  writeRecord,
-  type Member,
+  findRecordedOutputs,
+  buildRecordTags,
+  unfinishedMarkerNamesOf,
+  withoutClaimFiles,
+  withoutUnfinishedMarkers,
+  writeCopiedRecord,
+  type CopyEntry,
   type RecordedOutput,
-} from "./records.ts";
-import { asPathError, type Session } from "./session.ts";
-import { isSame, refuseCopyOntoItself, splitMarkers } from "./targets.ts";
+} from "./output-records.ts";
+import { toPathError, type FsShellSession } from "./session.ts";
+import { isSamePath, checkNotCopyOntoItself, splitMarkers } from "./copy-targets.ts";
 
-export interface CopyOptions {
+export interface CopierOptions {
   overwrites: boolean;
   preserves: boolean;
   removesSource: boolean;
   interrupted: AbortSignal;
 }
 
-export function checkFree(target: Item, overwrites: boolean): void {
+export function checkTargetIsFree(target: ShellPath, overwrites: boolean): void {
   if (target.isFolder) throw new PathError(target, "Is a directory");
   if (target.entry && !overwrites) throw new PathError(target, "File exists");
 }
 
 export class Copier {
   /** The targets that were not there before, in the order of their writing. */
-  readonly created: Item[] = [];
-  readonly #session: Session;
-  readonly #options: CopyOptions;
+  readonly created: ShellPath[] = [];
+  readonly #session: FsShellSession;
+  readonly #options: CopierOptions;
 
-  constructor(session: Session, options: CopyOptions) {
+  constructor(session: FsShellSession, options: CopierOptions) {
     this.#session = session;
     this.#options = options;
   }
 
   /** Goes on after a file that fails, as Hadoop does, but then writes no marker. Resolves to whether all was copied. */
-  async copyGroup(sources: Item[], targetOf: (source: Item) => Promise<Item>): Promise<boolean> {
+  async copyGroup(sources: ShellPath[], targetOf: (source: ShellPath) => Promise<ShellPath>): Promise<boolean> {
     const session = this.#session;
     const { data, markers } = splitMarkers(sources);
-    const copy = async (source: Item) => this.#copy(source, await targetOf(source));
-    const unmark = async (marker: Item) => this.#unmark(marker, await targetOf(marker));
-    if (data.length > 0 && !(await session.untilFailure(markers.toReversed(), unmark))) return false;
+    const copy = async (source: ShellPath) => this.#copy(source, await targetOf(source));
+    const removeTargetMarker = async (marker: ShellPath) =>
+      this.#removeTargetMarker(marker, await targetOf(marker));
+    if (data.length > 0 && !(await session.forEachUntilFailure(markers.toReversed(), removeTargetMarker)))
+      return false;
 
-    const errorsBefore = session.complaints;
-    await session.each(data, copy);
-    if (session.complaints === errorsBefore) return session.untilFailure(markers, copy);
-    for (const { shown } of markers)
-      session.complain(`\`${shown}': Was not copied, since files that it marks were not`);
+    const errorsBefore = session.errorCount;
+    await session.forEachPath(data, copy);
+    if (session.errorCount === errorsBefore) return session.forEachUntilFailure(markers, copy);
+    for (const { displayPath } of markers)
+      session.reportError(`\`${displayPath}': Was not copied, since files that it marks were not`);
     return false;
   }
 
   /** A target's own marker would vouch for a mixture of its files and the new ones. */
-  async #unmark(marker: Item, target: Item): Promise<void> {
+  async #removeTargetMarker(marker: ShellPath, target: ShellPath): Promise<void> {
     const isReplaced = this.#options.overwrites && target.entry?.kind === "file";
-    if (!isReplaced) checkFree(target, this.#options.overwrites);
-    else if (!isSame(marker, target)) await target.store.remove(target.location);
+    if (!isReplaced) checkTargetIsFree(target, this.#options.overwrites);
+    else if (!isSamePath(marker, target)) await target.store.remove(target.location);
   }
 
-  async #copy(source: Item, target: Item): Promise<void> {
+  async #copy(source: ShellPath, target: ShellPath): Promise<void> {
     const { overwrites, removesSource } = this.#options;
-    if (!source.isFolder && overwrites && !removesSource && isSame(source, target)) return;
-    await refuseCopyOntoItself(source, target);
+    if (!source.isFolder && overwrites && !removesSource && isSamePath(source, target)) return;
+    await checkNotCopyOntoItself(source, target);
     if (!source.isFolder) {
-      checkFree(target, overwrites);
+      checkTargetIsFree(target, overwrites);
       await this.#copyFile(source, target);
     } else if (!target.entry) {
       await this.#copyNewFolder(source, target);
     } else {
       if (!target.isFolder) throw new PathError(target, "Is not a directory");
       await this.copyGroup(await childrenToCopy(source, target), async ({ name }) =>
-        (await target.child(name)).unlessUnfinished(),
+        (await target.child(name)).hideIfCopyUnfinished(),
       );
-      await this.#preserve(source, target);
+      await this.#preserveAttributes(source, target);
     }
     if (!target.entry) this.created.push(target);
   }
 
-  async #copyNewFolder(source: Item, target: Item): Promise<void> {
-    const found = await this.#membersOf(source, target);
+  async #copyNewFolder(source: ShellPath, target: ShellPath): Promise<void> {
+    const found = await this.#listEntriesToCopy(source, target);
     // A local record is a file like the others, and S3 copies an object's metadata with it.
     const keepsRecords = target.store === source.store && (target.isLocal || target.isOnS3);
-    const outputs = keepsRecords ? [] : await recordedOutputsAmong(found);
-    const members = withoutUnfinishedNotes(found, outputs);
-    if (target.store.copies) {
+    const outputs = keepsRecords ? [] : await findRecordedOutputs(found);
+    const entries = withoutUnfinishedMarkers(found, outputs);
+    if (target.store.objectCopier) {
       // No job would remove an object that stands for the claims' folder.
-      const objects = members.filter(({ name }) => !`/${name}`.endsWith(`/${CLAIMS_FOLDER}/`));
-      const names = [...objects.map(({ name }) => name), ...unfinishedNotesOf(outputs)];
-      return target.store.copies.fillFolder(target.location, names, () => this.#fill(target, objects, outputs));
+      const objects = entries.filter(({ name }) => !`/${name}`.endsWith(`/${CLAIMS_FOLDER}/`));
+      const names = [...objects.map(({ name }) => name), ...unfinishedMarkerNamesOf(outputs)];
+      return target.store.objectCopier.fillFolder(target.location, names, () =>
+        this.#fillFolder(target, objects, outputs),
+      );
     }
-    const draft = target.draftBeside();
+    const temporaryFolder = target.temporarySibling();
     try {
-      await this.#fill(draft, members, outputs);
+      await this.#fillFolder(temporaryFolder, entries, outputs);
       // HDFS would move the draft into a folder that has appeared meanwhile.
       if (await target.store.stat(target.location)) throw new PathError(target, "File exists");
-      await target.store.rename(draft.location, target.location);
+      await target.store.rename(temporaryFolder.location, target.location);
     } catch (error) {
-      await target.store.remove(draft.location).catch(() => {});
+      await target.store.remove(temporaryFolder.location).catch(() => {});
       throw error;
     }
   }
 
   /** Each folder comes before what it holds, and its markers come after all else in it. */
-  async #membersOf(top: Item, target: Item): Promise<Member[]> {
-    const members: Member[] = [];
-    const visit = async (item: Item, name: string) => {
+  async #listEntriesToCopy(top: ShellPath, target: ShellPath): Promise<CopyEntry[]> {
+    const entries: CopyEntry[] = [];
+    const visit = async (item: ShellPath, name: string) => {
       await throwIfInterrupted(this.#options.interrupted);
-      members.push({ name, item });
+      entries.push({ name, item });
       if (!item.isFolder) return;
       const { data, markers } = splitMarkers(await childrenToCopy(item, target));
       for (const child of [...data, ...markers])
         await visit(child, name + child.name + (child.isFolder ? "/" : ""));
     };
     await visit(top, "");
-    return members;
+    return entries;
   }
 
-  async #fill(folder: Item, members: Member[], outputs: RecordedOutput[]): Promise<void> {
-    const tags = tagsOf(outputs);
-    const write = ({ name, item }: Member) => {
-      const target = folder.unseen(name);
+  async #fillFolder(folder: ShellPath, entries: CopyEntry[], outputs: RecordedOutput[]): Promise<void> {
+    const tags = buildRecordTags(outputs);
+    const write = ({ name, item }: CopyEntry) => {
+      const target = folder.newDescendant(name);
       return item.isFolder
         ? target.store.makeFolder(target.location)
         : this.#copyFile(item, target, tags.get(name));
     };
-    for (const member of members) await naming(member.item, () => write(member));
-    for (const output of outputs) await writeRecord(folder, output);
+    for (const copyEntry of entries) await withPathInErrors(copyEntry.item, () => write(copyEntry));
+    for (const output of outputs) await writeCopiedRecord(folder, output);
     // Writing into a folder changes its time, and its mode may forbid that.
-    for (const { name, item } of members.toReversed())
-      if (item.isFolder) await this.#preserve(item, folder.unseen(name));
+    for (const { name, item } of entries.toReversed())
+      if (item.isFolder) await this.#preserveAttributes(item, folder.newDescendant(name));
   }
 
-  async #copyFile(source: Item, target: Item, tag?: string): Promise<void> {
+  async #copyFile(source: ShellPath, target: ShellPath, tag?: string): Promise<void> {
     const { interrupted } = this.#options;
     await throwIfInterrupted(interrupted);
-    if (source.entry?.kind === "other" || isLinkOrDevice(target)) await writeFile(target, bytesOf(source));
-    else if (target.store.copies && source.store === target.store)
-      await target.store.copies.copyFile(source.file.path, target.location, interrupted);
+    if (source.entry?.kind === "other" || isLinkOrDevice(target))
+      await writeFileAtomically(target, readPathChunks(source));
+    else if (target.store.objectCopier && source.store === target.store)
+      await target.store.objectCopier.copyFile(source.file.path, target.location, interrupted);
     else
-      await withContent(source.store, source.file, (content) =>
+      await withFileContent(source.store, source.file, (content) =>
         target.store.put(target.location, interruptible(content, interrupted), tag),
       );
-    await this.#preserve(source, target);
+    await this.#preserveAttributes(source, target);
   }
 
-  async #preserve({ entry }: Item, target: Item): Promise<void> {
+  async #preserveAttributes({ entry }: ShellPath, target: ShellPath): Promise<void> {
     if (!this.#options.preserves) return;
     if (target.isOnS3)
       this.#session.warnOnce("-p cannot keep times on S3, which dates each file when it is written");
-    else await change(target, { modifiedMs: entry!.modifiedMs, mode: entry!.mode });
+    else await setPathAttributes(target, { modifiedMs: entry!.modifiedMs, mode: entry!.mode });
   }
 }
 
 /** The children include broken links, which fail the copy and so keep a move from removing them. */
-async function childrenToCopy(folder: Item, target: Item): Promise<Item[]> {
-  const children = await withoutPendingWork(await folder.allChildren());
+async function childrenToCopy(folder: ShellPath, target: ShellPath): Promise<ShellPath[]> {
+  const children = await withoutClaimFiles(await folder.allChildren());
   // S3 and HDFS would list a checksum.
-  return children.filter(({ isDraft, isChecksum }) => !isDraft && (!isChecksum || target.isLocal));
+  return children.filter(({ isTemporaryCopy, isChecksum }) => !isTemporaryCopy && (!isChecksum || target.isLocal));
 }
 
-function interruptible(content: Content, interrupted: AbortSignal): Content {
-  const read: Content["read"] = async (into, position) => {
+function interruptible(content: FileContent, interrupted: AbortSignal): FileContent {
+  const read: FileContent["read"] = async (into, position) => {
     await throwIfInterrupted(interrupted);
     return content.read(into, position);
   };
@@ -176,10 +181,10 @@ function interruptible(content: Content, interrupted: AbortSignal): Content {
 }
 
 /** An error names the file that failed, and not only the folder that the user named. */
-async function naming(item: Item, work: () => Promise<void>): Promise<void> {
+async function withPathInErrors(item: ShellPath, work: () => Promise<void>): Promise<void> {
   try {
     await work();
   } catch (error) {
-    throw asPathError(item.shown, error) ?? error;
+    throw toPathError(item.displayPath, error) ?? error;
   }
 }

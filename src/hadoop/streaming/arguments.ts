@@ -1,10 +1,10 @@
 // Hadoop Streaming's command line. Unlike Hadoop, it takes the generic options in any place.
 
-import { badOption } from "../../model/errors.ts";
-import { excerpt, nearest } from "../../util/text.ts";
+import { badOptionError } from "../../model/errors.ts";
+import { quoteExcerpt, findClosestMatch } from "../../util/text.ts";
 
 /** How many values each option takes. */
-const OPTIONS = {
+const OPTION_ARITIES = {
   input: "many",
   output: "one",
   mapper: "one",
@@ -57,28 +57,31 @@ const OPTIONS = {
   gpus: "one",
 } as const;
 
-export type OptionName = keyof typeof OPTIONS;
+export type StreamingOptionName = keyof typeof OPTION_ARITIES;
 
-export const HADOOPS_OPTIONS = Object.keys(OPTIONS).slice(0, Object.keys(OPTIONS).indexOf("overwrite"));
+export const HADOOP_STREAMING_OPTIONS = Object.keys(OPTION_ARITIES).slice(
+  0,
+  Object.keys(OPTION_ARITIES).indexOf("overwrite"),
+);
 
-const isOptionName = (name: string): name is OptionName => Object.hasOwn(OPTIONS, name);
+const isOptionName = (name: string): name is StreamingOptionName => Object.hasOwn(OPTION_ARITIES, name);
 
 export class StreamingArguments {
-  readonly #values = new Map<OptionName, string[]>();
+  readonly #values = new Map<StreamingOptionName, string[]>();
 
   constructor(words: string[], warn: (text: string) => void) {
     const rest = words.flatMap(splitAttachedValue);
     for (let word; (word = rest.shift()) !== undefined;) {
-      const name = optionIn(word);
-      if (name === null) throw notAnOption(word);
-      const arity = OPTIONS[name];
+      const name = parseOptionName(word);
+      if (name === null) throw unknownOptionError(word);
+      const arity = OPTION_ARITIES[name];
       const values = this.#values.get(name) ?? [];
       this.#values.set(name, values);
       if (arity === "none") continue;
 
       const value = rest.shift();
-      if (value === undefined || optionIn(value) !== null) {
-        throw badOption(`The option ${word} has no value.`, "Check for a variable that is not set.");
+      if (value === undefined || parseOptionName(value) !== null) {
+        throw badOptionError(`The option ${word} has no value.`, "Check for a variable that is not set.");
       }
       if (arity === "one" && values.length > 0 && values[0] !== value) {
         warn(`${word} is given more than once. As in Hadoop, the first counts.`);
@@ -91,24 +94,24 @@ export class StreamingArguments {
     }
   }
 
-  has(name: OptionName): boolean {
+  has(name: StreamingOptionName): boolean {
     return this.#values.has(name);
   }
 
-  first(name: OptionName): string | undefined {
+  first(name: StreamingOptionName): string | undefined {
     return this.#values.get(name)?.[0];
   }
 
-  rewrite(name: OptionName, change: (value: string) => string): void {
+  rewrite(name: StreamingOptionName, change: (value: string) => string): void {
     if (this.has(name)) this.#values.set(name, this.all(name).map(change));
   }
 
-  all(...names: OptionName[]): string[] {
+  all(...names: StreamingOptionName[]): string[] {
     return names.flatMap((name) => this.#values.get(name) ?? []);
   }
 }
 
-function optionIn(word: string): OptionName | null {
+function parseOptionName(word: string): StreamingOptionName | null {
   const name = word === "-h" ? "help" : /^--?(.*)$/s.exec(word)?.[1];
   return name !== undefined && isOptionName(name) ? name : null;
 }
@@ -116,19 +119,19 @@ function optionIn(word: string): OptionName | null {
 /** `-Dname=value` and `--option=value`. */
 function splitAttachedValue(word: string): string[] {
   const [, option, value] = /^(-D)(.+)$/s.exec(word) ?? /^(--?\w+)=(.*)$/s.exec(word) ?? [];
-  const name = option === undefined ? null : optionIn(option);
-  return name !== null && OPTIONS[name] !== "none" ? [option!, value!] : [word];
+  const name = option === undefined ? null : parseOptionName(option);
+  return name !== null && OPTION_ARITIES[name] !== "none" ? [option!, value!] : [word];
 }
 
-function notAnOption(word: string): Error {
+function unknownOptionError(word: string): Error {
   if (/^[-–—]/.test(word)) {
-    const guess = nearest(word.replace(/^[-–—]+|=.*/gs, ""), Object.keys(OPTIONS));
+    const suggestion = findClosestMatch(word.replace(/^[-–—]+|=.*/gs, ""), Object.keys(OPTION_ARITIES));
     const hint = word.startsWith("-") ? "" : " Its dash is not a plain hyphen, as happens in text that was pasted.";
-    const remedy = guess ? `Did you mean -${guess}?` : "Run `howdah streaming -help` for the options.";
-    return badOption(`${word} is not an option.${hint}`, remedy);
+    const remedy = suggestion ? `Did you mean -${suggestion}?` : "Run `howdah streaming -help` for the options.";
+    return badOptionError(`${word} is not an option.${hint}`, remedy);
   }
   const remedy = word.endsWith(".jar")
     ? "`howdah streaming` takes the place of `hadoop jar` and the jar's path. Leave the jar out."
     : "Put a command of several words in quotes, as in -mapper 'python3 map.py'. A list has commas and no spaces.";
-  return badOption(`${excerpt(word)} belongs to no option.`, remedy);
+  return badOptionError(`${quoteExcerpt(word)} belongs to no option.`, remedy);
 }

@@ -1,13 +1,13 @@
 // What a streaming program finds in its environment.
 
-import type { Properties } from "../conf/properties.ts";
-import { badOption } from "../../model/errors.ts";
-import type { MapReduceSpec, TaskFact } from "../../model/spec.ts";
-import { excerpt } from "../../util/text.ts";
-import { spellingsOf } from "../conf/renamed-properties.ts";
-import type { Translation } from "./translation.ts";
+import type { HadoopProperties } from "../conf/properties.ts";
+import { badOptionError } from "../../model/errors.ts";
+import type { MapReduceSpec, TaskVariableSource } from "../../model/spec.ts";
+import { quoteExcerpt } from "../../util/text.ts";
+import { propertyAliasesOf } from "../conf/deprecated-properties.ts";
+import type { TranslationContext } from "./translation-context.ts";
 
-const TASK_PROPERTIES: Record<string, TaskFact> = {
+const TASK_PROPERTIES: Record<string, TaskVariableSource> = {
   "mapreduce.job.id": "jobId",
   "mapreduce.job.user.name": "user",
   "mapreduce.job.maps": "maps",
@@ -21,45 +21,51 @@ const TASK_PROPERTIES: Record<string, TaskFact> = {
   "mapreduce.map.input.length": "inputLength",
 };
 
-const variablesFor = (property: string) => spellingsOf(property).map((name) => name.replace(/[^A-Za-z\d]/g, "_"));
+const environmentNamesOf = (property: string) =>
+  propertyAliasesOf(property).map((name) => name.replace(/[^A-Za-z\d]/g, "_"));
 
 /** Those that Hadoop's own clients read secrets from. */
-const STORE_SECRET = /^(fs|dfs|hadoop|ssl)\..*(key|secret|token|password|passwd|credential|\.sas\.)/i;
+const STORE_SECRET_PATTERN = /^(fs|dfs|hadoop|ssl)\..*(key|secret|token|password|passwd|credential|\.sas\.)/i;
 /** A site's files hold other services' secrets too. One that a job sets itself is meant for its programs. */
-const SITE_SECRET = /secret|passw(or)?d|credential|(access|account|api|private)\W?key|token$|[.-]auth$/i;
+const SITE_SECRET_PATTERN = /secret|passw(or)?d|credential|(access|account|api|private)\W?key|token$|[.-]auth$/i;
 /** The system refuses to start a program with a variable of over 128 KiB. */
 export const MAX_EXPORTED_CHARACTERS = 20_000;
 
-export function isForTasks(properties: Properties, name: string, value: string): boolean {
-  if (STORE_SECRET.test(name)) return false;
-  return !properties.isFromSite(name) || !(SITE_SECRET.test(name) || value.length > MAX_EXPORTED_CHARACTERS);
+export function isExportedToTasks(properties: HadoopProperties, name: string, value: string): boolean {
+  if (STORE_SECRET_PATTERN.test(name)) return false;
+  return (
+    !properties.isFromSite(name) || !(SITE_SECRET_PATTERN.test(name) || value.length > MAX_EXPORTED_CHARACTERS)
+  );
 }
 
 export function translateEnvironment(
-  translation: Translation,
+  context: TranslationContext,
 ): Pick<MapReduceSpec, "environment" | "taskVariables"> {
-  const { properties } = translation;
-  const limit = properties.integer("stream.jobconf.truncate.limit", -1) ?? -1;
+  const { properties } = context;
+  const limit = properties.getInteger("stream.jobconf.truncate.limit", -1) ?? -1;
   const exported = properties
     .entries()
-    .filter(([name, value]) => !Object.hasOwn(TASK_PROPERTIES, name) && isForTasks(properties, name, value))
+    .filter(([name, value]) => !Object.hasOwn(TASK_PROPERTIES, name) && isExportedToTasks(properties, name, value))
     .flatMap(([name, value]) =>
-      variablesFor(name).map((variable) => [variable, limit < 0 ? value : value.slice(0, limit)]),
+      environmentNamesOf(name).map((variable) => [variable, limit < 0 ? value : value.slice(0, limit)]),
     );
-  const facts = Object.entries(TASK_PROPERTIES).flatMap(([name, fact]) =>
-    variablesFor(name).map((variable) => [variable, fact]),
+  const taskVariableEntries = Object.entries(TASK_PROPERTIES).flatMap(([name, field]) =>
+    environmentNamesOf(name).map((variable) => [variable, field]),
   );
   return {
-    environment: { ...Object.fromEntries(exported), ...commandEnvironment(translation) },
-    taskVariables: Object.fromEntries(facts),
+    environment: { ...Object.fromEntries(exported), ...parseCmdenvOptions(context) },
+    taskVariables: Object.fromEntries(taskVariableEntries),
   };
 }
 
 /** `mapreduce.map.env` and its kin: `A=1,PATH=$PATH:/opt/bin`, or one property for each variable. */
-export function stageEnvironment(translation: Translation, side: "map" | "reduce"): Record<string, string> {
-  const { properties } = translation;
+export function translateStageEnvironment(
+  context: TranslationContext,
+  side: "map" | "reduce",
+): Record<string, string> {
+  const { properties } = context;
   const property = `mapreduce.${side}.env`;
-  const list = properties.text(property) ?? properties.text("mapred.child.env") ?? "";
+  const list = properties.getString(property) ?? properties.getString("mapred.child.env") ?? "";
   const listed = [...list.matchAll(/(?:^|,)\s*(\w+)=((?:"[^"]*"|'[^']*'|[^,])*)/g)].map(
     ([, name, value]) => [name!, value!] as const,
   );
@@ -73,18 +79,19 @@ export function stageEnvironment(translation: Translation, side: "map" | "reduce
     value.replace(/\$(\w+)/g, (_, name: string) => (name === "PWD" ? "." : (process.env[name] ?? "")));
   const environment: Record<string, string> = {
     ...Object.fromEntries(variables.map(([name, value]) => [name, expand(value)])),
-    ...commandEnvironment(translation),
+    ...parseCmdenvOptions(context),
   };
-  const { classPath = [] } = translation;
+  const { classPath = [] } = context;
   if (classPath.length > 0) environment.CLASSPATH = [...classPath, environment.CLASSPATH || "."].join(":");
   return environment;
 }
 
-function commandEnvironment({ args }: Translation): Record<string, string> {
+function parseCmdenvOptions({ args }: TranslationContext): Record<string, string> {
   return Object.fromEntries(
     args.all("cmdenv").map((assignment) => {
       const equals = assignment.indexOf("=");
-      if (equals < 1) throw badOption(`-cmdenv ${excerpt(assignment)} sets nothing.`, "Write -cmdenv NAME=value.");
+      if (equals < 1)
+        throw badOptionError(`-cmdenv ${quoteExcerpt(assignment)} sets nothing.`, "Write -cmdenv NAME=value.");
       return [assignment.slice(0, equals), assignment.slice(equals + 1)];
     }),
   );

@@ -1,72 +1,73 @@
-import { absolutePattern, listItems } from "../../client/locations.ts";
-import { badOption } from "../../model/errors.ts";
+import { resolveLocationPattern, splitLocationList } from "../../client/locations.ts";
+import { badOptionError } from "../../model/errors.ts";
 import { translateJavaPattern } from "../../util/java-pattern.ts";
 import { MAX_LINE_BYTES } from "../../model/limits.ts";
 import type { InputFormat } from "../../model/record-formats.ts";
-import type { InputSpec, KeyRule, MapReduceSpec, Splitting } from "../../model/spec.ts";
-import { excerpt, nearest } from "../../util/text.ts";
-import { chooseClass } from "./classes.ts";
-import type { Translation } from "./translation.ts";
+import type { StreamingInputSpec, LineKeyRule, MapReduceSpec, SplitStrategy } from "../../model/spec.ts";
+import { quoteExcerpt, findClosestMatch } from "../../util/text.ts";
+import { resolveHadoopClass } from "./java-classes.ts";
+import type { TranslationContext } from "./translation-context.ts";
 
-interface Reading {
+interface InputFormatTraits {
   /** What it makes of lines, if it reads any. */
   lines?: "offset" | "keyValue";
-  format?: (translation: Translation) => InputFormat;
+  format?: (context: TranslationContext) => InputFormat;
   splitting?: "lines" | "combined";
 }
 
-const TEXT: Reading = { lines: "offset" };
-const KEY_VALUE: Reading = { lines: "keyValue" };
-const STREAM: Reading = { ...KEY_VALUE };
-const SEQUENCE: Reading = { format: () => ({ kind: "sequence", as: "stored" }) };
+const TEXT_FORMAT: InputFormatTraits = { lines: "offset" };
+const KEY_VALUE_FORMAT: InputFormatTraits = { lines: "keyValue" };
+const STREAM_FORMAT: InputFormatTraits = { ...KEY_VALUE_FORMAT };
+const SEQUENCE_FORMAT: InputFormatTraits = { format: () => ({ kind: "sequence", as: "stored" }) };
 
-export const INPUT_FORMATS: Record<string, Reading> = {
-  TextInputFormat: TEXT,
-  KeyValueTextInputFormat: KEY_VALUE,
-  NLineInputFormat: { ...TEXT, splitting: "lines" },
-  CombineTextInputFormat: { ...TEXT, splitting: "combined" },
-  SequenceFileInputFormat: SEQUENCE,
+export const INPUT_FORMAT_CLASSES: Record<string, InputFormatTraits> = {
+  TextInputFormat: TEXT_FORMAT,
+  KeyValueTextInputFormat: KEY_VALUE_FORMAT,
+  NLineInputFormat: { ...TEXT_FORMAT, splitting: "lines" },
+  CombineTextInputFormat: { ...TEXT_FORMAT, splitting: "combined" },
+  SequenceFileInputFormat: SEQUENCE_FORMAT,
   SequenceFileAsTextInputFormat: { format: () => ({ kind: "sequence", as: "text" }) },
   SequenceFileAsBinaryInputFormat: { format: () => ({ kind: "sequence", as: "bytes" }) },
-  CombineSequenceFileInputFormat: { ...SEQUENCE, splitting: "combined" },
-  AutoInputFormat: { ...TEXT, format: () => ({ kind: "auto" }) },
-  FixedLengthInputFormat: { format: fixedFormat },
-  StreamInputFormat: STREAM,
+  CombineSequenceFileInputFormat: { ...SEQUENCE_FORMAT, splitting: "combined" },
+  AutoInputFormat: { ...TEXT_FORMAT, format: () => ({ kind: "auto" }) },
+  FixedLengthInputFormat: { format: translateFixedLengthFormat },
+  StreamInputFormat: STREAM_FORMAT,
 };
 
-export const RECORD_READERS: Record<string, Reading> = {
-  StreamXmlRecordReader: { format: markedFormat },
-  LineRecordReader: KEY_VALUE,
-  KeyValueLineRecordReader: KEY_VALUE,
+export const RECORD_READER_CLASSES: Record<string, InputFormatTraits> = {
+  StreamXmlRecordReader: { format: translateXmlReader },
+  LineRecordReader: KEY_VALUE_FORMAT,
+  KeyValueLineRecordReader: KEY_VALUE_FORMAT,
 };
 
 const READER_PREFIX = "stream.recordreader.";
 const READER_SETTINGS = ["begin", "end", "slowmatch", "maxrec", "lookahead"];
 
 export interface TranslatedInput {
-  spec: InputSpec;
+  spec: StreamingInputSpec;
   /** Whether its format is TextInputFormat itself. */
   isText: boolean;
 }
 
-export function translateInput(translation: Translation): TranslatedInput {
-  const { args, properties, directory } = translation;
-  const reading = chooseReading(translation);
-  const [separator = "\t"] = properties.text("mapreduce.input.keyvaluelinerecordreader.key.value.separator") ?? "";
-  const key: KeyRule =
-    reading.lines === "keyValue" ? { kind: "fields", separator, count: 1 } : { kind: reading.lines ?? "none" };
-  const maxLength = properties.integer("mapreduce.input.linerecordreader.line.maxlength", 1);
-  const format = reading.format?.(translation);
-  const delimiter = reading.lines === "offset" && properties.text("textinputformat.record.delimiter");
+export function translateInput(context: TranslationContext): TranslatedInput {
+  const { args, properties, directory } = context;
+  const traits = resolveInputFormat(context);
+  const [separator = "\t"] =
+    properties.getString("mapreduce.input.keyvaluelinerecordreader.key.value.separator") ?? "";
+  const key: LineKeyRule =
+    traits.lines === "keyValue" ? { kind: "fields", separator, count: 1 } : { kind: traits.lines ?? "none" };
+  const maxLength = properties.getInteger("mapreduce.input.linerecordreader.line.maxlength", 1);
+  const format = traits.format?.(context);
+  const delimiter = traits.lines === "offset" && properties.getString("textinputformat.record.delimiter");
   return {
-    isText: reading === TEXT,
+    isText: traits === TEXT_FORMAT,
     spec: {
       patterns: args
         .all("input")
-        .flatMap(listItems)
-        .map((location) => absolutePattern(location, directory)),
-      recursive: properties.flag("mapreduce.input.fileinputformat.input.dir.recursive", false),
-      splitting: splittingFor(reading, properties),
+        .flatMap(splitLocationList)
+        .map((location) => resolveLocationPattern(location, directory)),
+      recursive: properties.getBoolean("mapreduce.input.fileinputformat.input.dir.recursive", false),
+      splitting: translateSplitting(traits, properties),
       delimiter: delimiter || null,
       key,
       skipLinesFromBytes: maxLength ?? null,
@@ -76,35 +77,37 @@ export function translateInput(translation: Translation): TranslatedInput {
 }
 
 /** Offsets cost time, and keep a bzip2 file from being split, so they are made only if the mapper is to see them. */
-export function withoutUnseenOffsets(input: InputSpec, mapper: MapReduceSpec["mapper"]): InputSpec {
-  const isUnseen =
+export function dropUnusedOffsets(input: StreamingInputSpec, mapper: MapReduceSpec["mapper"]): StreamingInputSpec {
+  const ignoresKey =
     mapper.kind === "program"
       ? mapper.stdin.parts === "value"
       : mapper.kind === "tokens" ||
         mapper.kind === "matches" ||
         (mapper.kind === "fields" && mapper.source === "value");
-  return isUnseen && input.key.kind === "offset" ? { ...input, key: { kind: "none" } } : input;
+  return ignoresKey && input.key.kind === "offset" ? { ...input, key: { kind: "none" } } : input;
 }
 
 /** As in Hadoop, -inputreader takes the place of only some formats. */
-function chooseReading(translation: Translation): Reading {
-  const { args, properties, warn } = translation;
+function resolveInputFormat(context: TranslationContext): InputFormatTraits {
+  const { args, properties, warn } = context;
   const [formatName, readerOption] = [args.first("inputformat"), args.first("inputreader")];
-  let reading = formatName === undefined ? TEXT : chooseClass(formatName, "input format", INPUT_FORMATS);
+  let traits =
+    formatName === undefined ? TEXT_FORMAT : resolveHadoopClass(formatName, "input format", INPUT_FORMAT_CLASSES);
   if (readerOption !== undefined) {
-    setReaderProperties(translation, readerOption);
-    if (formatName === undefined || reading === KEY_VALUE || reading === SEQUENCE) reading = STREAM;
-    if (reading !== STREAM) warn(`As in Hadoop, -inputreader does nothing with -inputformat ${formatName}.`);
+    setReaderProperties(context, readerOption);
+    if (formatName === undefined || traits === KEY_VALUE_FORMAT || traits === SEQUENCE_FORMAT)
+      traits = STREAM_FORMAT;
+    if (traits !== STREAM_FORMAT) warn(`As in Hadoop, -inputreader does nothing with -inputformat ${formatName}.`);
   }
-  const readerName = reading === STREAM && properties.text("stream.recordreader.class");
-  return readerName ? chooseClass(readerName, "record reader", RECORD_READERS) : reading;
+  const readerName = traits === STREAM_FORMAT && properties.getString("stream.recordreader.class");
+  return readerName ? resolveHadoopClass(readerName, "record reader", RECORD_READER_CLASSES) : traits;
 }
 
 /** From `CLASS,name=value,…`. */
-function setReaderProperties({ properties, warn }: Translation, option: string): void {
+function setReaderProperties({ properties, warn }: TranslationContext, option: string): void {
   const [className = "", ...settings] = option.split(",");
   if (className.trim() === "")
-    throw badOption(
+    throw badOptionError(
       "-inputreader names no class.",
       "Write -inputreader StreamXmlRecordReader,begin=TEXT,end=TEXT.",
     );
@@ -113,23 +116,26 @@ function setReaderProperties({ properties, warn }: Translation, option: string):
     const [, name = "", value = ""] = /^\s*([^=]*)=?(.*)$/s.exec(setting)!;
     properties.set(READER_PREFIX + name, value);
     if (READER_SETTINGS.includes(name)) continue;
-    const guess = nearest(name, READER_SETTINGS);
-    const advice = guess
-      ? `Did you mean ${guess}?`
+    const suggestion = findClosestMatch(name, READER_SETTINGS);
+    const advice = suggestion
+      ? `Did you mean ${suggestion}?`
       : `Give a mark that has a comma as -D ${READER_PREFIX}begin=TEXT.`;
-    warn(`The setting ${excerpt(name)} of -inputreader has no effect. ${advice}`);
+    warn(`The setting ${quoteExcerpt(name)} of -inputreader has no effect. ${advice}`);
   }
 }
 
-function markedFormat({ properties }: Translation): InputFormat {
-  const [begin, end] = [properties.text("stream.recordreader.begin"), properties.text("stream.recordreader.end")];
+function translateXmlReader({ properties }: TranslationContext): InputFormat {
+  const [begin, end] = [
+    properties.getString("stream.recordreader.begin"),
+    properties.getString("stream.recordreader.end"),
+  ];
   if (begin === undefined || end === undefined) {
-    throw badOption(
+    throw badOptionError(
       `StreamXmlRecordReader has no ${begin === undefined ? "begin" : "end"} mark.`,
       "Write -inputreader 'StreamXmlRecordReader,begin=<page>,end=</page>'.",
     );
   }
-  if (!properties.flag("stream.recordreader.slowmatch", false)) return { kind: "marked", begin, end };
+  if (!properties.getBoolean("stream.recordreader.slowmatch", false)) return { kind: "marked", begin, end };
   return {
     kind: "matched",
     begin: translateJavaPattern(begin, "The begin mark", "bytes"),
@@ -137,18 +143,21 @@ function markedFormat({ properties }: Translation): InputFormat {
   };
 }
 
-function fixedFormat({ properties }: Translation): InputFormat {
+function translateFixedLengthFormat({ properties }: TranslationContext): InputFormat {
   const property = "fixedlengthinputformat.record.length";
-  const recordBytes = properties.integer(property, 1, MAX_LINE_BYTES);
+  const recordBytes = properties.getInteger(property, 1, MAX_LINE_BYTES);
   if (recordBytes !== undefined) return { kind: "fixed", recordBytes };
-  throw badOption("FixedLengthInputFormat has no length for its records.", `Add -D ${property}=BYTES.`);
+  throw badOptionError("FixedLengthInputFormat has no length for its records.", `Add -D ${property}=BYTES.`);
 }
 
-function splittingFor({ splitting }: Reading, properties: Translation["properties"]): Splitting {
-  const linesPerMap = properties.integer("mapreduce.input.lineinputformat.linespermap", 1) ?? 1;
-  const wantedMaps = properties.integer("mapreduce.job.maps", 0) ?? null;
-  const minBytes = properties.integer("mapreduce.input.fileinputformat.split.minsize", 0, Infinity) ?? 0;
-  const maxBytes = properties.integer("mapreduce.input.fileinputformat.split.maxsize", 0, Infinity) || null;
+function translateSplitting(
+  { splitting }: InputFormatTraits,
+  properties: TranslationContext["properties"],
+): SplitStrategy {
+  const linesPerMap = properties.getInteger("mapreduce.input.lineinputformat.linespermap", 1) ?? 1;
+  const wantedMaps = properties.getInteger("mapreduce.job.maps", 0) ?? null;
+  const minBytes = properties.getInteger("mapreduce.input.fileinputformat.split.minsize", 0, Infinity) ?? 0;
+  const maxBytes = properties.getInteger("mapreduce.input.fileinputformat.split.maxsize", 0, Infinity) || null;
   if (splitting === "lines") return { kind: "lines", linesPerMap };
   if (splitting === "combined") return { kind: "combined", maxBytes };
   return { kind: "bytes", wantedMaps: wantedMaps === 0 ? 1 : wantedMaps, minBytes, maxBytes };

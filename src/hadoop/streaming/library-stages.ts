@@ -1,81 +1,85 @@
 // Hadoop's own classes, as mappers, combiners and reducers.
 
-import { badOption } from "../../model/errors.ts";
-import { groupsIn, translateJavaPattern } from "../../util/java-pattern.ts";
+import { badOptionError } from "../../model/errors.ts";
+import { countCaptureGroups, translateJavaPattern } from "../../util/java-pattern.ts";
 import { MAX_FIELD_NUMBER } from "../../model/limits.ts";
-import type { FieldRange, FieldsStage, LibraryMapper } from "../../model/record-formats.ts";
+import type { FieldRange, FieldSelectionStage, LibraryMapper } from "../../model/record-formats.ts";
 import type { MapReduceSpec } from "../../model/spec.ts";
-import { excerpt, formatCount, plural } from "../../util/text.ts";
-import type { Translation } from "./translation.ts";
+import { quoteExcerpt, formatCount, formatPlural } from "../../util/text.ts";
+import type { TranslationContext } from "./translation-context.ts";
 
 /** `isText` says whether the input format is TextInputFormat, whose keys mappers may ignore. */
-export type StageMaker<Stage> = (translation: Translation, isText: boolean) => Stage;
+export type StageFactory<Stage> = (context: TranslationContext, isText: boolean) => Stage;
 
-const reduceFields = (translation: Translation) => fieldSelection(translation, "reduce", "keySeparatorAndValue");
+const fieldSelectionReducer = (context: TranslationContext) =>
+  translateFieldSelection(context, "reduce", "keySeparatorAndValue");
 
-export const MAPPERS: Record<string, StageMaker<MapReduceSpec["mapper"]>> = {
+export const MAPPER_CLASSES: Record<string, StageFactory<MapReduceSpec["mapper"]>> = {
   IdentityMapper: () => ({ kind: "identity" }),
   InverseMapper: () => ({ kind: "inverse" }),
   TokenCountMapper: () => ({ kind: "tokens" }),
-  RegexMapper: regexMapper,
-  FieldSelectionMapReduce: (translation, isText) =>
-    fieldSelection(translation, "map", isText ? "value" : "keyAndValue"),
+  RegexMapper: translateRegexMapper,
+  FieldSelectionMapReduce: (context, isText) =>
+    translateFieldSelection(context, "map", isText ? "value" : "keyAndValue"),
 };
 
-export const COMBINERS: Record<string, StageMaker<MapReduceSpec["combiner"]>> = {
+export const COMBINER_CLASSES: Record<string, StageFactory<MapReduceSpec["combiner"]>> = {
   IdentityReducer: () => null,
   LongSumReducer: () => ({ kind: "longSum" }),
-  FieldSelectionMapReduce: reduceFields,
+  FieldSelectionMapReduce: fieldSelectionReducer,
   ValueAggregatorCombiner() {
-    throw badOption("ValueAggregatorCombiner works only before ValueAggregatorReducer.", "Use -reducer aggregate.");
+    throw badOptionError(
+      "ValueAggregatorCombiner works only before ValueAggregatorReducer.",
+      "Use -reducer aggregate.",
+    );
   },
 };
 
-export const REDUCERS: Record<string, StageMaker<MapReduceSpec["reducer"]>> = {
+export const REDUCER_CLASSES: Record<string, StageFactory<MapReduceSpec["reducer"]>> = {
   IdentityReducer: () => ({ kind: "identity" }),
   LongSumReducer: () => ({ kind: "longSum" }),
-  FieldSelectionMapReduce: reduceFields,
+  FieldSelectionMapReduce: fieldSelectionReducer,
   ValueAggregatorReducer: () => ({ kind: "aggregate" }),
 };
 
-function regexMapper({ properties }: Translation): LibraryMapper {
+function translateRegexMapper({ properties }: TranslationContext): LibraryMapper {
   const [property, groupProperty] = ["mapreduce.mapper.regex", "mapreduce.mapper.regexmapper..group"];
-  const text = properties.text(property);
-  if (text === undefined) throw badOption("RegexMapper has no pattern.", `Add -D ${property}=PATTERN.`);
+  const text = properties.getString(property);
+  if (text === undefined) throw badOptionError("RegexMapper has no pattern.", `Add -D ${property}=PATTERN.`);
   const pattern = translateJavaPattern(text, property);
-  const group = properties.integer(groupProperty, 0) ?? 0;
-  if (group <= groupsIn(pattern)) return { kind: "matches", pattern, group };
-  throw badOption(
-    `${groupProperty} is ${group}, and the pattern has ${plural(groupsIn(pattern), "group")}.`,
+  const group = properties.getInteger(groupProperty, 0) ?? 0;
+  if (group <= countCaptureGroups(pattern)) return { kind: "matches", pattern, group };
+  throw badOptionError(
+    `${groupProperty} is ${group}, and the pattern has ${formatPlural(countCaptureGroups(pattern), "group")}.`,
     "Groups count from 1, and 0 is the whole match.",
   );
 }
 
-function fieldSelection(
-  { properties, warn }: Translation,
+function translateFieldSelection(
+  { properties, warn }: TranslationContext,
   side: "map" | "reduce",
-  source: FieldsStage["source"],
-): FieldsStage {
+  source: FieldSelectionStage["source"],
+): FieldSelectionStage {
   const separatorProperty = "mapreduce.fieldsel.data.field.separator";
-  const separator = properties.text(separatorProperty) ?? "\t";
+  const separator = properties.getString(separatorProperty) ?? "\t";
   if (/[.$|()[{^?*+\\]/.test(separator)) {
-    const difference = `${separatorProperty} is ${excerpt(separator)}, which Hadoop takes as a pattern`;
+    const difference = `${separatorProperty} is ${quoteExcerpt(separator)}, which Hadoop takes as a pattern`;
     // A lone mark such as | is no useful pattern, so it can only mean itself.
     if (separator.length === 1) warn(`${difference}. Howdah takes it as that character.`);
     else
-      throw badOption(
+      throw badOptionError(
         `${difference}.`,
         "Give the separator itself, with no escapes, or use a program such as awk.",
       );
   }
 
   const property = `mapreduce.fieldsel.${side}.output.key.value.fields.spec`;
-  const text = properties.text(property)?.trim() ?? "";
+  const text = properties.getString(property)?.trim() ?? "";
   const [keyList = "", valueList = "", ...more] = text.split(":");
   const [key, value] = [keyList, valueList].map(parseFields);
   if (!key || !value || more.length > 0) {
-    throw badOption(
-      `${property} is ${excerpt(text)}.`,
+    throw badOptionError(
+      `${property} is ${quoteExcerpt(text)}.`,
       `Write KEY_FIELDS:VALUE_FIELDS, as in 4,0-2:5,7-. Fields count from 0, up to ${formatCount(MAX_FIELD_NUMBER)}.`,
     );
   }

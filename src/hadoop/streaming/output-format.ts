@@ -1,35 +1,35 @@
-import { absolutePath } from "../../client/locations.ts";
-import { badOption, unsupported } from "../../model/errors.ts";
+import { resolveLocation } from "../../client/locations.ts";
+import { badOptionError, unsupportedError } from "../../model/errors.ts";
 import { MAX_WRITTEN_BLOCK_BYTES } from "../../model/limits.ts";
 import {
   CODEC_CLASSES,
-  describeTypes,
+  describeWritableTypes,
   WRITABLE,
   type Codec,
-  type RecordTypes,
-  type SequenceOutput,
+  type WritableTypes,
+  type SequenceFileOutput,
 } from "../../model/record-formats.ts";
-import type { OutputSpec, StageSpec } from "../../model/spec.ts";
-import { excerpt } from "../../util/text.ts";
-import { chooseClass } from "./classes.ts";
+import type { StreamingOutputSpec, StageSpec } from "../../model/spec.ts";
+import { quoteExcerpt } from "../../util/text.ts";
+import { resolveHadoopClass } from "./java-classes.ts";
 import { declaredClass, declaredOutputTypes } from "./declared-types.ts";
-import type { Translation } from "./translation.ts";
+import type { TranslationContext } from "./translation-context.ts";
 
-interface Writing {
+interface OutputFormatTraits {
   as: "text" | "sequence" | "binary" | "map" | "nothing";
   /** It makes a file when the first record for it comes. */
   isLazy?: boolean;
 }
 
-const LAZY: Writing = { as: "text", isLazy: true };
+const LAZY_OUTPUT_FORMAT: OutputFormatTraits = { as: "text", isLazy: true };
 
-export const OUTPUT_FORMATS: Record<string, Writing> = {
+export const OUTPUT_FORMAT_CLASSES: Record<string, OutputFormatTraits> = {
   TextOutputFormat: { as: "text" },
   SequenceFileOutputFormat: { as: "sequence" },
   SequenceFileAsBinaryOutputFormat: { as: "binary" },
   MapFileOutputFormat: { as: "map" },
   NullOutputFormat: { as: "nothing" },
-  LazyOutputFormat: LAZY,
+  LazyOutputFormat: LAZY_OUTPUT_FORMAT,
   MultipleTextOutputFormat: { as: "text", isLazy: true },
   MultipleSequenceFileOutputFormat: { as: "sequence", isLazy: true },
 };
@@ -41,84 +41,89 @@ const DEFAULT_INDEX_INTERVAL = 128;
 
 /** `lastStage` is the one whose records reach the part files. Their `types` are null where only the input can say. */
 export function translateOutput(
-  translation: Translation,
+  context: TranslationContext,
   lastStage: StageSpec,
-  types: RecordTypes | null,
-): OutputSpec {
-  const { args, properties, directory } = translation;
-  const { as, isLazy = false } = chooseWriting(translation);
+  types: WritableTypes | null,
+): StreamingOutputSpec {
+  const { args, properties, directory } = context;
+  const { as, isLazy = false } = resolveOutputFormat(context);
   const isKeyOnly = lastStage.kind === "program" && lastStage.stdout.kind === "line";
-  const codecName = properties.text("mapreduce.output.fileoutputformat.compress.codec") ?? "DefaultCodec";
-  const isCompressed = properties.flag("mapreduce.output.fileoutputformat.compress", false) && as !== "nothing";
-  const unit = isCompressed && as !== "text" ? compressionUnit(translation) : "records";
-  const compression = isCompressed && unit ? chooseClass(codecName, "output codec", CODEC_CLASSES) : null;
-  const compressionLevel = levelOf(translation, compression);
+  const codecName = properties.getString("mapreduce.output.fileoutputformat.compress.codec") ?? "DefaultCodec";
+  const isCompressed =
+    properties.getBoolean("mapreduce.output.fileoutputformat.compress", false) && as !== "nothing";
+  const unit = isCompressed && as !== "text" ? translateCompressionType(context) : "records";
+  const compression = isCompressed && unit ? resolveHadoopClass(codecName, "output codec", CODEC_CLASSES) : null;
+  const compressionLevel = translateCompressionLevel(context, compression);
 
-  const output: OutputSpec = {
-    path: absolutePath(args.first("output")!, directory),
+  const output: StreamingOutputSpec = {
+    path: resolveLocation(args.first("output")!, directory),
     overwrite: args.has("overwrite"),
     layout: {
       parts: isKeyOnly ? "key" : "both",
-      separator: properties.text("mapreduce.output.textoutputformat.separator") ?? "\t",
+      separator: properties.getString("mapreduce.output.textoutputformat.separator") ?? "\t",
     },
     compression,
     ...(compressionLevel !== undefined && { compressionLevel }),
     lazy: isLazy || args.has("lazyOutput"),
-    successMarker: properties.flag("mapreduce.fileoutputcommitter.marksuccessfuljobs", true),
+    successMarker: properties.getBoolean("mapreduce.fileoutputcommitter.marksuccessfuljobs", true),
   };
   if (as === "text") return output;
   if (as === "nothing") return { ...output, format: { kind: "nothing" } };
-  const format = sequenceFormat(translation, compression, unit ?? "records");
-  if (as === "binary") format.serializedAs = serializedTypes(translation, lastStage, types);
-  if (as === "map") format.indexInterval = properties.integer("io.map.index.interval", 1) ?? DEFAULT_INDEX_INTERVAL;
+  const format = translateSequenceFileFormat(context, compression, unit ?? "records");
+  if (as === "binary") format.serializedAs = translateBinaryOutputTypes(context, lastStage, types);
+  if (as === "map")
+    format.indexInterval = properties.getInteger("io.map.index.interval", 1) ?? DEFAULT_INDEX_INTERVAL;
   return { ...output, format };
 }
 
-function chooseWriting({ args, properties }: Translation): Writing {
+function resolveOutputFormat({ args, properties }: TranslationContext): OutputFormatTraits {
   const className = args.first("outputformat") ?? "TextOutputFormat";
-  const writing = chooseClass(className, "output format", OUTPUT_FORMATS);
+  const traits = resolveHadoopClass(className, "output format", OUTPUT_FORMAT_CLASSES);
   const legsProperty = "mapred.outputformat.numOfTrailingLegs";
-  if (writing === LAZY) {
-    const inner = properties.text("mapreduce.output.lazyoutputformat.outputformat") ?? "TextOutputFormat";
-    return { ...chooseClass(inner, "output format", OUTPUT_FORMATS), isLazy: true };
+  if (traits === LAZY_OUTPUT_FORMAT) {
+    const inner = properties.getString("mapreduce.output.lazyoutputformat.outputformat") ?? "TextOutputFormat";
+    return { ...resolveHadoopClass(inner, "output format", OUTPUT_FORMAT_CLASSES), isLazy: true };
   }
-  if (writing.isLazy && properties.integer(legsProperty, 0)) {
-    throw unsupported(
+  if (traits.isLazy && properties.getInteger(legsProperty, 0)) {
+    throw unsupportedError(
       legsProperty,
       "To name output after its input, have the mapper write in $mapreduce_task_output_dir. Its input is $mapreduce_map_input_file.",
     );
   }
-  return writing;
+  return traits;
 }
 
 /** Null for no compression. */
-function compressionUnit({ properties }: Translation): SequenceOutput["compresses"] | null {
+function translateCompressionType({ properties }: TranslationContext): SequenceFileOutput["compresses"] | null {
   const property = "mapreduce.output.fileoutputformat.compress.type";
-  const type = properties.text(property)?.trim().toUpperCase() ?? "RECORD";
+  const type = properties.getString(property)?.trim().toUpperCase() ?? "RECORD";
   if (type === "NONE") return null;
   if (type === "RECORD" || type === "BLOCK") return type === "RECORD" ? "records" : "blocks";
-  throw badOption(`${property} is ${excerpt(type)}.`, "It must be NONE, RECORD or BLOCK.");
+  throw badOptionError(`${property} is ${quoteExcerpt(type)}.`, "It must be NONE, RECORD or BLOCK.");
 }
 
-function levelOf({ properties }: Translation, codec: Codec | null): number | undefined {
-  if (codec === "zstd") return properties.integer("io.compression.codec.zstd.level", -1000, MAX_ZSTD_LEVEL);
-  const name = properties.text("zlib.compress.level")?.trim().toUpperCase() ?? "DEFAULT_COMPRESSION";
+function translateCompressionLevel({ properties }: TranslationContext, codec: Codec | null): number | undefined {
+  if (codec === "zstd") return properties.getInteger("io.compression.codec.zstd.level", -1000, MAX_ZSTD_LEVEL);
+  const name = properties.getString("zlib.compress.level")?.trim().toUpperCase() ?? "DEFAULT_COMPRESSION";
   if ((codec !== "gzip" && codec !== "deflate") || name === "DEFAULT_COMPRESSION") return undefined;
   if (ZLIB_LEVELS.includes(name)) return ZLIB_LEVELS.indexOf(name);
-  throw badOption(`zlib.compress.level is ${excerpt(name)}.`, `It must be one of ${ZLIB_LEVELS.join(", ")}.`);
+  throw badOptionError(
+    `zlib.compress.level is ${quoteExcerpt(name)}.`,
+    `It must be one of ${ZLIB_LEVELS.join(", ")}.`,
+  );
 }
 
-function sequenceFormat(
-  { properties, warn }: Translation,
+function translateSequenceFileFormat(
+  { properties, warn }: TranslationContext,
   codec: Codec | null,
-  unit: SequenceOutput["compresses"],
-): SequenceOutput {
+  unit: SequenceFileOutput["compresses"],
+): SequenceFileOutput {
   // The system's bzip2 would have to be started for each record.
   if (codec === "bzip2" && unit === "records")
     warn(
       "With BZip2Codec, SequenceFiles are compressed by BLOCK, not by RECORD. Their readers get the same records.",
     );
-  const blockBytes = properties.integer("io.seqfile.compress.blocksize", 1) ?? DEFAULT_BLOCK_BYTES;
+  const blockBytes = properties.getInteger("io.seqfile.compress.blocksize", 1) ?? DEFAULT_BLOCK_BYTES;
   return {
     kind: "sequence",
     compresses: codec === "bzip2" ? "blocks" : unit,
@@ -127,17 +132,21 @@ function sequenceFormat(
   };
 }
 
-function serializedTypes(translation: Translation, lastStage: StageSpec, types: RecordTypes | null): RecordTypes {
+function translateBinaryOutputTypes(
+  context: TranslationContext,
+  lastStage: StageSpec,
+  types: WritableTypes | null,
+): WritableTypes {
   const isBytes = (writable: string) => writable === WRITABLE.bytes || writable === WRITABLE.typed;
   if (!types || !isBytes(types.key) || !isBytes(types.value)) {
-    throw badOption(
-      `SequenceFileAsBinaryOutputFormat takes only bytes, and the job gives ${types ? describeTypes(types) : "what its input holds"}.`,
+    throw badOptionError(
+      `SequenceFileAsBinaryOutputFormat takes only bytes, and the job gives ${types ? describeWritableTypes(types) : "what its input holds"}.`,
       "Use -io rawbytes, or SequenceFileAsBinaryInputFormat, or else SequenceFileOutputFormat.",
     );
   }
-  const byDefault = lastStage.kind === "program" ? types : declaredOutputTypes(translation);
+  const defaultTypes = lastStage.kind === "program" ? types : declaredOutputTypes(context);
   return {
-    key: declaredClass(translation, "mapreduce.output.seqbinaryoutputformat.key.class") ?? byDefault.key,
-    value: declaredClass(translation, "mapreduce.output.seqbinaryoutputformat.value.class") ?? byDefault.value,
+    key: declaredClass(context, "mapreduce.output.seqbinaryoutputformat.key.class") ?? defaultTypes.key,
+    value: declaredClass(context, "mapreduce.output.seqbinaryoutputformat.value.class") ?? defaultTypes.value,
   };
 }

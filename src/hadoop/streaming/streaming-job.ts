@@ -2,19 +2,19 @@
 
 import { resolve } from "node:path";
 import { unescapeGlob } from "../../client/locations.ts";
-import { resolveShipments, type Shipment } from "../../client/shipped-files.ts";
-import { withStores } from "../../client/stores.ts";
-import type { Properties } from "../conf/properties.ts";
-import { badOption, hasCode } from "../../model/errors.ts";
+import { resolveShippedFiles, type ShippedFileList } from "../../client/shipped-files.ts";
+import { attachStoreCredentials } from "../../client/store-credentials.ts";
+import type { HadoopProperties } from "../conf/properties.ts";
+import { badOptionError, hasErrorCode } from "../../model/errors.ts";
 import { MAX_REDUCES } from "../../model/limits.ts";
-import { urlOf } from "../../model/locations.ts";
-import type { MapReduceSpec, RetryPolicy } from "../../model/spec.ts";
+import { locationToUrl } from "../../model/files/locations.ts";
+import type { MapReduceSpec, TaskRetryPolicy } from "../../model/spec.ts";
 import { StreamingArguments } from "./arguments.ts";
 import { translateDataFlow } from "./data-flow.ts";
 import { MAX_EXPORTED_CHARACTERS, translateEnvironment } from "./environment.ts";
-import { checkGivenProperties, loadProperties, placePaths } from "./job-properties.ts";
-import { translateTactics, translateTerms } from "./terms.ts";
-import type { Translation } from "./translation.ts";
+import { checkNonDefaultProperties, loadJobProperties, qualifyJobPaths } from "./job-properties.ts";
+import { translateSchedulingOptions, translateSubmitOptions } from "./submit-options.ts";
+import type { TranslationContext } from "./translation-context.ts";
 
 /** Describes a Hadoop Streaming job, from the words that follow `howdah streaming`. Relative paths start at `directory`. */
 export async function streamingJob(
@@ -24,76 +24,82 @@ export async function streamingJob(
   const args = new StreamingArguments(words, onWarning);
   const misplaced = (["key", "retry-failed", "dry-run"] as const).find((name) => args.has(name));
   if (misplaced)
-    throw badOption(
+    throw badOptionError(
       `--${misplaced} is no part of a job.`,
       "Give a key to `jobs.submit`, and use `jobs.check` for a dry run.",
     );
-  return streamingSpec(args, resolve(directory), onWarning);
+  return buildStreamingSpec(args, resolve(directory), onWarning);
 }
 
-export async function streamingSpec(
+export async function buildStreamingSpec(
   args: StreamingArguments,
   directory: string,
   warn: (text: string) => void,
 ): Promise<MapReduceSpec> {
-  return translateJob({ args, properties: await loadProperties(args, directory, warn), directory, warn }, false);
+  return translateStreamingJob(
+    { args, properties: await loadJobProperties(args, directory, warn), directory, warn },
+    false,
+  );
 }
 
-export async function translateJob(given: Translation, isHadoopCommand: boolean): Promise<MapReduceSpec> {
-  const { args, properties, directory, warn } = given;
-  checkOptions(given);
-  await checkGivenProperties(given);
-  placePaths(given, isHadoopCommand);
+export async function translateStreamingJob(
+  baseContext: TranslationContext,
+  isHadoopCommand: boolean,
+): Promise<MapReduceSpec> {
+  const { args, properties, directory, warn } = baseContext;
+  checkOptions(baseContext);
+  await checkNonDefaultProperties(baseContext);
+  qualifyJobPaths(baseContext, isHadoopCommand);
 
-  const jarLists: Shipment[] = [];
+  const jarLists: ShippedFileList[] = [];
   const classPath: string[] = [];
   for (const list of args.all("libjars")) {
     const shipment = { list, unpacks: false, readsInPlace: false };
     try {
-      classPath.push(...(await resolveShipments([shipment], directory, warn)).map(({ name }) => `./${name}`));
+      classPath.push(...(await resolveShippedFiles([shipment], directory, warn)).map(({ name }) => `./${name}`));
       jarLists.push(shipment);
     } catch (error) {
       // Most jobs name jars only for Hadoop's own sake, and `howdah streaming` has always run without them.
-      if (isHadoopCommand || !hasCode(error, "FILE_MISSING", "UNSUPPORTED")) throw error;
+      if (isHadoopCommand || !hasErrorCode(error, "FILE_MISSING", "UNSUPPORTED")) throw error;
       warn(`-libjars ${list} is left out. ${error.message}`);
     }
   }
-  const translation = { ...given, classPath };
-  const files = await resolveShipments([...shipmentsIn(translation), ...jarLists], directory, warn);
-  const reduces = properties.integer("mapreduce.job.reduces", 0, MAX_REDUCES) ?? 1;
-  const flow = translateDataFlow(translation, files, reduces);
+  const context = { ...baseContext, classPath };
+  const files = await resolveShippedFiles([...collectShippedFileLists(context), ...jarLists], directory, warn);
+  const reduces = properties.getInteger("mapreduce.job.reduces", 0, MAX_REDUCES) ?? 1;
+  const flow = translateDataFlow(context, files, reduces);
   const { input, output } = flow;
-  const inputList = input.patterns.map((pattern) => urlOf(unescapeGlob(pattern))).join(",");
+  const inputList = input.patterns.map((pattern) => locationToUrl(unescapeGlob(pattern))).join(",");
   properties.set("mapreduce.input.fileinputformat.inputdir", inputList.slice(0, MAX_EXPORTED_CHARACTERS));
-  properties.set("mapreduce.output.fileoutputformat.outputdir", urlOf(output.path));
+  properties.set("mapreduce.output.fileoutputformat.outputdir", locationToUrl(output.path));
 
   const spec: MapReduceSpec = {
     kind: "mapreduce",
-    name: properties.text("mapreduce.job.name")!,
-    ...translateTerms(translation),
+    name: properties.getString("mapreduce.job.name")!,
+    ...translateSubmitOptions(context),
     submitDirectory: directory,
     files,
     landmarks: [],
     ...flow,
-    retries: { map: retryPolicy(properties, "map"), reduce: retryPolicy(properties, "reduce") },
-    tactics: translateTactics(translation),
-    silenceTimeoutMs: properties.integer("mapreduce.task.timeout", 0, Infinity) || null,
-    reporterPrefix: properties.text("stream.stderr.reporter.prefix") ?? "reporter:",
-    maxUserCounters: properties.integer("mapreduce.job.counters.max", 0) ?? 120,
+    retries: { map: translateRetryPolicy(properties, "map"), reduce: translateRetryPolicy(properties, "reduce") },
+    tactics: translateSchedulingOptions(context),
+    silenceTimeoutMs: properties.getInteger("mapreduce.task.timeout", 0, Infinity) || null,
+    reporterPrefix: properties.getString("stream.stderr.reporter.prefix") ?? "reporter:",
+    maxUserCounters: properties.getInteger("mapreduce.job.counters.max", 0) ?? 120,
     showStderr: args.has("verbose"),
-    ...translateEnvironment(translation),
+    ...translateEnvironment(context),
   };
-  return withStores(spec, { properties });
+  return attachStoreCredentials(spec, { properties });
 }
 
 /** As in Hadoop, -files and -archives upload a `file:` URL, and -cacheFile and the properties only name it. */
-function shipmentsIn({ args, properties }: Translation): Shipment[] {
+function collectShippedFileLists({ args, properties }: TranslationContext): ShippedFileList[] {
   return (["files", "archives"] as const).flatMap((kind) => {
     const unpacks = kind === "archives";
     const uploaded = unpacks ? args.all("archives") : args.all("file", "files");
     const named = [
       args.all(unpacks ? "cacheArchive" : "cacheFile"),
-      properties.text(`mapreduce.job.cache.${kind}`) ?? [],
+      properties.getString(`mapreduce.job.cache.${kind}`) ?? [],
     ].flat();
     return [
       ...uploaded.map((list) => ({ list, unpacks, readsInPlace: false })),
@@ -102,10 +108,10 @@ function shipmentsIn({ args, properties }: Translation): Shipment[] {
   });
 }
 
-function checkOptions({ args, warn }: Translation): void {
+function checkOptions({ args, warn }: TranslationContext): void {
   for (const required of ["input", "output"] as const) {
     if (args.has(required)) continue;
-    throw badOption(
+    throw badOptionError(
       `The option -${required} is missing.`,
       "The least a job needs is -input PATH -output DIR -mapper COMMAND.",
     );
@@ -115,9 +121,9 @@ function checkOptions({ args, warn }: Translation): void {
   }
 }
 
-function retryPolicy(properties: Properties, side: "map" | "reduce"): RetryPolicy {
+function translateRetryPolicy(properties: HadoopProperties, side: "map" | "reduce"): TaskRetryPolicy {
   return {
-    maxAttempts: properties.integer(`mapreduce.${side}.maxattempts`, 1) ?? 4,
-    toleratedFailurePercent: properties.integer(`mapreduce.${side}.failures.maxpercent`, 0, 100) ?? 0,
+    maxAttempts: properties.getInteger(`mapreduce.${side}.maxattempts`, 1) ?? 4,
+    toleratedFailurePercent: properties.getInteger(`mapreduce.${side}.failures.maxpercent`, 0, 100) ?? 0,
   };
 }

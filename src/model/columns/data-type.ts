@@ -26,11 +26,11 @@ export type ScalarType =
 export type NestedType =
   | { kind: "list"; element: DataType }
   | { kind: "map"; key: DataType; value: DataType }
-  | { kind: "struct"; fields: Field[] };
+  | { kind: "struct"; fields: SchemaField[] };
 
 export type DataType = (ScalarType | NestedType) & { optional: boolean };
 
-export interface Field {
+export interface SchemaField {
   name: string;
   type: DataType;
 }
@@ -39,11 +39,11 @@ export interface Field {
 export const MAX_DECIMAL_PRECISION = 38;
 
 /** A type as messages show it, such as `list<decimal(10,2)?>`. */
-export function typeName(type: DataType): string {
-  return requiredTypeName(type) + (type.optional ? "?" : "");
+export function formatDataType(type: DataType): string {
+  return formatNonNullType(type) + (type.optional ? "?" : "");
 }
 
-export function requiredTypeName(type: DataType): string {
+export function formatNonNullType(type: DataType): string {
   switch (type.kind) {
     case "integer":
       return `${type.signed ? "" : "u"}int${type.bits}`;
@@ -56,11 +56,11 @@ export function requiredTypeName(type: DataType): string {
     case "timestamp":
       return `timestamp${type.zoned ? "tz" : ""}(${type.digits})`;
     case "list":
-      return `list<${typeName(type.element)}>`;
+      return `list<${formatDataType(type.element)}>`;
     case "map":
-      return `map<${typeName(type.key)}, ${typeName(type.value)}>`;
+      return `map<${formatDataType(type.key)}, ${formatDataType(type.value)}>`;
     case "struct":
-      return `struct<${type.fields.map((field) => `${field.name}: ${typeName(field.type)}`).join(", ")}>`;
+      return `struct<${type.fields.map((field) => `${field.name}: ${formatDataType(field.type)}`).join(", ")}>`;
     default:
       return type.kind;
   }

@@ -1,11 +1,11 @@
 // Chooses the narrowest column types that hold all of an output's values exactly. docs/reference/column-types.md has the rules.
 
 import { createHash } from "node:crypto";
-import { MAX_DECIMAL_PRECISION, type DataType, type Field, type ScalarType } from "./data-type.ts";
-import { badJob, type HowdahError } from "../errors.ts";
+import { MAX_DECIMAL_PRECISION, type DataType, type SchemaField, type ScalarType } from "./data-type.ts";
+import { badJobError, type HowdahError } from "../errors.ts";
 import { MAX_INFERRED_COLUMNS } from "../limits.ts";
-import { countColumns, type NumberRange, type Shape, type ValueKind } from "./row-shape.ts";
-import { excerpt, formatCount } from "../../util/text.ts";
+import { countColumns, type NumberRange, type ValueShape, type ValueKind } from "./row-shape.ts";
+import { quoteExcerpt, formatCount } from "../../util/text.ts";
 
 const SCALAR_TYPES: Partial<Record<ValueKind, ScalarType>> = {
   boolean: { kind: "boolean" },
@@ -16,22 +16,22 @@ const SCALAR_TYPES: Partial<Record<ValueKind, ScalarType>> = {
 /** JavaScript lists an object's fields with such names first, whatever their order was. */
 const ARRAY_INDEX = /^(0|[1-9]\d{0,9})$/;
 
-export const isReorderedName = (name: string): boolean => ARRAY_INDEX.test(name);
+export const isArrayIndexName = (name: string): boolean => ARRAY_INDEX.test(name);
 
 /** Throws if no type holds all the values of some column. */
-export function inferColumns(rows: Shape, input: Field[]): Field[] {
-  if (countColumns(rows) > MAX_INFERRED_COLUMNS) throw tooManyColumns();
+export function inferColumns(rows: ValueShape, input: SchemaField[]): SchemaField[] {
+  if (countColumns(rows) > MAX_INFERRED_COLUMNS) throw tooManyColumnsError();
   for (const column of rows.children) {
     if (column.fitsInput) continue;
-    checkKinds(column.name, column.kinds);
+    checkSingleScalarKind(column.name, column.kinds);
     const numbers = column.kinds.length === 1 ? column.numbers : undefined;
-    if (numbers && !numberTypeOf(numbers)) throw noNumberType(column.name, numbers);
+    if (numbers && !inferNumberType(numbers)) throw noNumberTypeError(column.name, numbers);
   }
-  return fieldsOf(rows, input);
+  return inferFields(rows, input);
 }
 
 /** Equal digests mean equal columns, or equal shapes. */
-export const digestOf = (subject: Field[] | Shape): string =>
+export const hashSchema = (subject: SchemaField[] | ValueShape): string =>
   createHash("sha256").update(JSON.stringify(subject, withSortedKeys)).digest("base64url");
 
 /** The order of properties depends on whether an object has passed through the tracker's validation. */
@@ -41,44 +41,44 @@ function withSortedKeys(_name: string, value: unknown): unknown {
 }
 
 /** Numbers and text in one column are nearly always a mistake, so they are not quietly written as JSON. */
-export function checkKinds(column: string, kinds: ValueKind[]): void {
+export function checkSingleScalarKind(column: string, kinds: ValueKind[]): void {
   const scalars = kinds.filter((kind) => kind === "number" || kind in SCALAR_TYPES);
   if (scalars.length < 2) return;
-  throw badJob(
-    `The output's column ${excerpt(column)} has values of different types: ${scalars.join(" and ")}.`,
+  throw badJobError(
+    `The output's column ${quoteExcerpt(column)} has values of different types: ${scalars.join(" and ")}.`,
     'Emit one type there, or give the format `columns` in which it is a "string" or "json".',
   );
 }
 
-export function tooManyColumns(): HowdahError {
-  return badJob(
+export function tooManyColumnsError(): HowdahError {
+  return badJobError(
     `The output's rows have more than the limit of ${formatCount(MAX_INFERRED_COLUMNS)} different fields.`,
     "Where names come from the data, emit a Map, or write jsonLines().",
   );
 }
 
-function noNumberType(column: string, { needsDouble }: NumberRange): HowdahError {
+function noNumberTypeError(column: string, { needsDouble }: NumberRange): HowdahError {
   const problem = needsDouble
     ? "a bigint or a Decimal, and also NaN, Infinity, -0 or a very large number"
     : `numbers that need more than ${MAX_DECIMAL_PRECISION} digits between them`;
-  return badJob(
-    `The output's column ${excerpt(column)} has ${problem}, so no type holds all of its values.`,
+  return badJobError(
+    `The output's column ${quoteExcerpt(column)} has ${problem}, so no type holds all of its values.`,
     'Convert or round them before you emit them, or give the format `columns` in which it is a "string".',
   );
 }
 
-function fieldsOf(struct: Shape, input: Field[]): Field[] {
+function inferFields(struct: ValueShape, input: SchemaField[]): SchemaField[] {
   const positions = new Map(input.map(({ name }, position) => [name, position]));
   const positionOf = ({ name }: { name: string }) => positions.get(name) ?? input.length;
   const fields = struct.children.map((child) => ({
     name: child.name,
-    type: typeOf(child, input[positionOf(child)]?.type),
+    type: inferType(child, input[positionOf(child)]?.type),
   }));
-  const wasReordered = fields.some(({ name }) => isReorderedName(name) && positions.has(name));
+  const wasReordered = fields.some(({ name }) => isArrayIndexName(name) && positions.has(name));
   return wasReordered ? fields.toSorted((a, b) => positionOf(a) - positionOf(b)) : fields;
 }
 
-function typeOf(shape: Shape | undefined, input: DataType | undefined): DataType {
+function inferType(shape: ValueShape | undefined, input: DataType | undefined): DataType {
   if (!shape) return input ?? { kind: "null", optional: true };
   const kept = shape.fitsInput ? input : undefined;
   const optional = shape.hasNull || (kept?.optional ?? true);
@@ -91,16 +91,16 @@ function typeOf(shape: Shape | undefined, input: DataType | undefined): DataType
   const child = (name: string) => shape.children.find((each) => each.name === name);
   switch (kind) {
     case "number":
-      return { ...((shape.numbers && numberTypeOf(shape.numbers)) ?? json), optional };
+      return { ...((shape.numbers && inferNumberType(shape.numbers)) ?? json), optional };
     case "list":
       return {
         kind,
-        element: typeOf(child("element"), input?.kind === kind ? input.element : undefined),
+        element: inferType(child("element"), input?.kind === kind ? input.element : undefined),
         optional,
       };
     case "map": {
-      const key = typeOf(child("key"), input?.kind === kind ? input.key : undefined);
-      const value = typeOf(child("value"), input?.kind === kind ? input.value : undefined);
+      const key = inferType(child("key"), input?.kind === kind ? input.key : undefined);
+      const value = inferType(child("value"), input?.kind === kind ? input.value : undefined);
       if (child("key")?.hasNull || key.kind === "json") return json;
       return {
         kind,
@@ -110,7 +110,7 @@ function typeOf(shape: Shape | undefined, input: DataType | undefined): DataType
       };
     }
     case "struct": {
-      const fields = fieldsOf(shape, input?.kind === kind ? input.fields : []);
+      const fields = inferFields(shape, input?.kind === kind ? input.fields : []);
       // Parquet has no struct without fields.
       return fields.length > 0 ? { kind, fields, optional } : json;
     }
@@ -119,7 +119,7 @@ function typeOf(shape: Shape | undefined, input: DataType | undefined): DataType
   }
 }
 
-function numberTypeOf(range: NumberRange): ScalarType | undefined {
+function inferNumberType(range: NumberRange): ScalarType | undefined {
   const isWhole = range.scale === 0 && !range.hasDecimal && !range.needsDouble;
   if (isWhole && range.bits <= 63) return { kind: "integer", bits: 64, signed: true };
   if (isWhole && range.bits === 64 && !range.hasNegative) return { kind: "integer", bits: 64, signed: false };

@@ -1,7 +1,7 @@
 // What an output's rows have been seen to hold, where the job declares no `columns`. Each task reports a shape, and the
 // tracker merges them. Merging is commutative and idempotent, so the result does not depend on splits or on timing.
 
-import type { Field } from "./data-type.ts";
+import type { SchemaField } from "./data-type.ts";
 import { MAX_INFERRED_STRUCT_FIELDS } from "../limits.ts";
 
 /** `json` stands for a value that is too deep or too wide to have columns of its own. */
@@ -31,7 +31,7 @@ export interface NumberRange {
   scale: number;
 }
 
-export interface Shape {
+export interface ValueShape {
   /** In the order of `VALUE_KINDS`. Empty if there have been only nulls. */
   kinds: ValueKind[];
   /** Whether a value was null or missing. */
@@ -40,10 +40,10 @@ export interface Shape {
   fitsInput: boolean;
   numbers?: NumberRange;
   /** A struct's fields, a list's `element`, or a map's `key` and `value`. Empty if `kinds` has several. */
-  children: NamedShape[];
+  children: FieldShape[];
 }
 
-export interface NamedShape extends Shape {
+export interface FieldShape extends ValueShape {
   name: string;
   /** The first task that has it, and its place among that task's fields. Columns are in this order. */
   firstSeen: [task: number, position: number];
@@ -51,30 +51,30 @@ export interface NamedShape extends Shape {
 
 /** The columns of the job's input. An output column of the same name keeps its type if its values allow. */
 export interface InputSchema {
-  fields: Field[];
+  fields: SchemaField[];
   /** From a Parquet input's footer, for an output whose columns have the same digest. */
   copied?: { digest: string; metadata: Record<string, string> };
 }
 
 /** What a task needs in order to choose its output's columns. */
-export interface Inference {
+export interface SchemaInferenceState {
   input?: InputSchema;
   /** Of the rows of the tasks that have ended. */
-  shape?: Shape;
+  shape?: ValueShape;
 }
 
 /** What a task says of the columns that it chose. */
-export interface InferenceResult {
+export interface SchemaInferenceResult {
   /** Missing if its rows add nothing to the shape that it was given. */
-  shape?: Shape;
+  shape?: ValueShape;
   /** Of the columns of its files. Missing if it had no rows. */
   digest?: string;
   /** A part with no rows, which is published only if no task has any. */
   emptyPart?: string;
 }
 
-export function mergeShapes(a: Shape, b: Shape): Shape {
-  const merged: Shape = {
+export function mergeShapes(a: ValueShape, b: ValueShape): ValueShape {
+  const merged: ValueShape = {
     kinds: VALUE_KINDS.filter((kind) => a.kinds.includes(kind) || b.kinds.includes(kind)),
     hasNull: a.hasNull || b.hasNull,
     fitsInput: a.fitsInput && b.fitsInput,
@@ -85,11 +85,11 @@ export function mergeShapes(a: Shape, b: Shape): Shape {
   return merged;
 }
 
-function mergeChildren(a: Shape, b: Shape): NamedShape[] {
+function mergeChildren(a: ValueShape, b: ValueShape): FieldShape[] {
   const inA = new Map(a.children.map((child) => [child.name, child]));
   const inB = new Map(b.children.map((child) => [child.name, child]));
   const bothAreStructs = a.kinds[0] === "struct" && b.kinds[0] === "struct";
-  const children = [...new Set([...inA.keys(), ...inB.keys()])].map((name): NamedShape => {
+  const children = [...new Set([...inA.keys(), ...inB.keys()])].map((name): FieldShape => {
     const left = inA.get(name);
     const right = inB.get(name);
     if (!left || !right) {
@@ -104,7 +104,7 @@ function mergeChildren(a: Shape, b: Shape): NamedShape[] {
   return children.toSorted(byFirstSeen);
 }
 
-const byFirstSeen = (a: NamedShape, b: NamedShape) =>
+const byFirstSeen = (a: FieldShape, b: FieldShape) =>
   a.firstSeen[0] - b.firstSeen[0] || a.firstSeen[1] - b.firstSeen[1];
 
 function mergeRanges(a: NumberRange, b: NumberRange): NumberRange {
@@ -120,12 +120,12 @@ function mergeRanges(a: NumberRange, b: NumberRange): NumberRange {
 }
 
 /** An object with very many names that the input does not have is keyed by data, so it becomes JSON. */
-export function collapseIfTooWide(shape: Shape): void {
+export function collapseIfTooWide(shape: ValueShape): void {
   if (shape.children.length <= MAX_INFERRED_STRUCT_FIELDS) return;
   if (shape.children.filter((child) => !child.fitsInput).length <= MAX_INFERRED_STRUCT_FIELDS) return;
   shape.kinds = ["struct", "json"];
   shape.children = [];
 }
 
-export const countColumns = (shape: Shape): number =>
+export const countColumns = (shape: ValueShape): number =>
   shape.children.reduce((count, child) => count + 1 + countColumns(child), 0);

@@ -5,17 +5,17 @@ import {
   findSecretsInCommand,
   isCredentialName,
   isSecretName,
-  MASK,
-  REFERENCE_NAME,
-  type Span,
-} from "./recognition.ts";
+  REDACTION_MASK,
+  SECRET_REFERENCE_NAME,
+  type SecretSpan,
+} from "./detection.ts";
 import type { JobSpec } from "../spec.ts";
 
 /** A shorter value is all over any text by chance. It is hidden only where its name stands in front of it. */
 export const MIN_SECRET_LENGTH = 4;
 
 /** Names whose values identify a credential's owner, and are not secret. */
-const OWNER_NAME = /(?:key_id|s3a\.access\.key)$/i;
+const CREDENTIAL_ID_NAME = /(?:key_id|s3a\.access\.key)$/i;
 /** A value with none of these holds no name, option or URL. Most of an environment is passed over by this test. */
 const SEPARATOR = /[\s=@?"']/;
 const HARMLESS_VALUE = /^(?:true|false|null|none|\d{1,5}|\/[\w./-]{1,500}\.[a-z]{2,5})$/i;
@@ -24,27 +24,27 @@ const IDENTIFIER = /^[a-z_.-]{1,15}$/i;
 
 /** By a value's dotted path in a spec. A spec's own `key` is a record's, so that word counts only in names that users chose. */
 export function isSecretPath(path: string): boolean {
-  const chosen = chosenNameIn(path);
+  const chosen = userChosenNameIn(path);
   return chosen === undefined
     ? /\.(authorization|token|secretAccessKey|sessionToken)$/.test(path)
     : isSecretName(chosen);
 }
 
-const chosenNameIn = (path: string) => /(?:^|\.)(?:environment|parameters|properties)\.(.*)/s.exec(path)?.[1];
+const userChosenNameIn = (path: string) => /(?:^|\.)(?:environment|parameters|properties)\.(.*)/s.exec(path)?.[1];
 
 /** `spec` may be a part of one. */
-export function secretsOf(spec: Partial<JobSpec>): string[] {
+export function collectJobSecrets(spec: Partial<JobSpec>): string[] {
   const secrets = new Set<string>();
 
   const add = (value: string, name: string | null) => {
     if (name !== null && isHarmless(name, value)) return;
-    for (const part of partsOf(value)) {
-      if (part.length < MIN_SECRET_LENGTH || HARMLESS_VALUE.test(part) || MASK.includes(part)) continue;
-      for (const spelling of spellingsOf(part)) secrets.add(spelling);
+    for (const part of secretSubstrings(value)) {
+      if (part.length < MIN_SECRET_LENGTH || HARMLESS_VALUE.test(part) || REDACTION_MASK.includes(part)) continue;
+      for (const variant of encodedVariants(part)) secrets.add(variant);
     }
   };
 
-  const addSpans = (text: string, spans: Span[]) => {
+  const addSpans = (text: string, spans: SecretSpan[]) => {
     for (const { start, end, name } of spans) {
       const written = text.slice(start, end);
       const variable = /^"?\$\{?(\w+)\}?"?$/.exec(written)?.[1];
@@ -60,7 +60,7 @@ export function secretsOf(spec: Partial<JobSpec>): string[] {
 
   const visit = (value: unknown, path: string) => {
     if (typeof value === "string") {
-      if (isSecretPath(path)) add(value, chosenNameIn(path) ?? null);
+      if (isSecretPath(path)) add(value, userChosenNameIn(path) ?? null);
       if (SEPARATOR.test(value)) addSpans(value, findSecrets(value, "command"));
     } else if (Array.isArray(value) && path.endsWith(".command")) {
       const words = value as string[];
@@ -77,11 +77,15 @@ export function secretsOf(spec: Partial<JobSpec>): string[] {
 function isHarmless(name: string, value: string): boolean {
   // The shell's PWD is a folder, and ODBC's is a password.
   if (/^(?:OLD)?PWD$/.test(name)) return value.startsWith("/");
-  return REFERENCE_NAME.test(name) || OWNER_NAME.test(name) || (!isCredentialName(name) && IDENTIFIER.test(value));
+  return (
+    SECRET_REFERENCE_NAME.test(name) ||
+    CREDENTIAL_ID_NAME.test(name) ||
+    (!isCredentialName(name) && IDENTIFIER.test(value))
+  );
 }
 
 /** A program may print the password of `USER:PASSWORD` alone, a header's token alone, or one line of a key. */
-function partsOf(value: string): string[] {
+function secretSubstrings(value: string): string[] {
   const password = /^[^\s:]{0,200}:(?!\/\/)(\S+)$/.exec(value)?.[1];
   const token = /^(?:Bearer|Basic|token) (\S+)$/i.exec(value)?.[1];
   const lines = value.includes("\n") ? value.split(/\r?\n/).filter(({ length }) => length >= 16) : [];
@@ -91,7 +95,7 @@ function partsOf(value: string): string[] {
 }
 
 /** As it is, in a JSON string, in a URL, and decoded from one. */
-function spellingsOf(value: string): string[] {
+function encodedVariants(value: string): string[] {
   const inForm = new URLSearchParams({ value }).toString().slice("value=".length);
   const decoded = new URLSearchParams(`value=${value.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("value")!;
   return [value, JSON.stringify(value).slice(1, -1), inForm, inForm.replaceAll("+", "%20"), decoded].filter(

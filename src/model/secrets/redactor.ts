@@ -2,13 +2,13 @@
 
 import { createHash } from "node:crypto";
 import type { Failure } from "../errors.ts";
-import { indexOfTask } from "../indexes.ts";
-import { MIN_SECRET_LENGTH, secretsOf } from "./job-secrets.ts";
-import type { AttemptNews } from "../../protocol/messages.ts";
-import { findConnectionPasswords, type Range } from "./password-forms.ts";
-import { findSecrets, mask, MASK, redactText, type TextKind } from "./recognition.ts";
-import type { Command, JobSpec } from "../spec.ts";
-import type { FailureGroup } from "../status.ts";
+import { arrayIndexOfTask } from "../array-indexes.ts";
+import { MIN_SECRET_LENGTH, collectJobSecrets } from "./job-secrets.ts";
+import type { AttemptEvent } from "../../protocol/messages.ts";
+import { findConnectionPasswords, type TextRange } from "./password-patterns.ts";
+import { findSecrets, maskRanges, REDACTION_MASK, redactText, type RedactionTextKind } from "./detection.ts";
+import type { CommandArgv, JobSpec } from "../spec.ts";
+import type { FailureGroup } from "../job-status.ts";
 
 /** Each text is searched once for each spelling of each secret. Of a job that has more, all text is hidden. */
 export const MAX_KNOWN_SECRETS = 2000;
@@ -40,71 +40,75 @@ export class Redactor {
   forTask(task: number): Redactor {
     const spec = this.#spec;
     if (spec.kind !== "command" || !spec.command || !spec.indexes || !spec.items) return this;
-    const item = spec.items[indexOfTask(spec.indexes, task) - 1]!;
-    const command = spec.command.map((word) => word.replaceAll("{}", () => item)) as Command;
+    const item = spec.items[arrayIndexOfTask(spec.indexes, task) - 1]!;
+    const command = spec.command.map((word) => word.replaceAll("{}", () => item)) as CommandArgv;
     return new Redactor({ command }, this);
   }
 
-  text(text: string, kind: TextKind = "message"): string {
+  redactText(text: string, kind: RedactionTextKind = "message"): string {
     return this.#redact(text, findSecrets(text, kind));
   }
 
-  failure(failure: Failure): Failure {
+  redactFailure(failure: Failure): Failure {
     const { message, remedy, stderr, stack } = failure;
     return {
       ...failure,
-      message: this.text(message),
+      message: this.redactText(message),
       // A remedy may show a form such as USER:PASSWORD@HOST, so only known secrets are hidden in it.
       remedy: this.#redact(remedy, []),
-      ...(stderr !== undefined && { stderr: this.#tail(stderr) }),
-      ...(stack !== undefined && { stack: this.text(stack) }),
+      ...(stderr !== undefined && { stderr: this.#redactTail(stderr) }),
+      ...(stack !== undefined && { stack: this.redactText(stack) }),
     };
   }
 
   /** A program's stderr passes unchanged, since it is the program's own output and may be no text at all. */
-  news(news: AttemptNews): AttemptNews {
-    if (news.kind === "warning") return { ...news, text: this.text(news.text) };
-    if (news.kind === "ended" && news.outcome.kind === "failed")
-      return { ...news, outcome: { ...news.outcome, failure: this.failure(news.outcome.failure) } };
-    if (news.kind !== "progress") return news;
-    const { status, stderrTail, waitsFor } = news.progress;
-    const progress = { ...news.progress, status: this.#status(status), stderrTail: this.#tail(stderrTail) };
+  redactEvent(event: AttemptEvent): AttemptEvent {
+    if (event.kind === "warning") return { ...event, text: this.redactText(event.text) };
+    if (event.kind === "ended" && event.outcome.kind === "failed")
+      return { ...event, outcome: { ...event.outcome, failure: this.redactFailure(event.outcome.failure) } };
+    if (event.kind !== "progress") return event;
+    const { status, stderrTail, waitsFor } = event.progress;
+    const progress = {
+      ...event.progress,
+      status: this.#redactStatus(status),
+      stderrTail: this.#redactTail(stderrTail),
+    };
     return {
-      ...news,
-      progress: waitsFor === undefined ? progress : { ...progress, waitsFor: this.text(waitsFor) },
+      ...event,
+      progress: waitsFor === undefined ? progress : { ...progress, waitsFor: this.redactText(waitsFor) },
     };
   }
 
   /** For what release 0.1 stored, which redacted nothing. */
-  storedJob<Job extends JobTexts>(job: Job): Job {
+  redactStoredJob<Job extends JobTexts>(job: Job): Job {
     const { name, taskStatus, warnings, failures } = job;
     const redactGroup = (group: FailureGroup) => ({
       ...group,
-      failure: this.storedFailure(group.failure),
-      where: this.text(group.where, "output"),
+      failure: this.redactStoredFailure(group.failure),
+      where: this.redactText(group.where, "output"),
     });
     return {
       ...job,
-      ...(name !== undefined && { name: this.text(name, "command") }),
-      ...(taskStatus !== undefined && { taskStatus: this.#status(taskStatus) }),
-      ...(warnings && { warnings: warnings.map((warning) => this.text(warning)) }),
+      ...(name !== undefined && { name: this.redactText(name, "command") }),
+      ...(taskStatus !== undefined && { taskStatus: this.#redactStatus(taskStatus) }),
+      ...(warnings && { warnings: warnings.map((warning) => this.redactText(warning)) }),
       ...(failures && { failures: failures.map(redactGroup) }),
     };
   }
 
   /** Redacts a failure that release 0.1 stored. Its message may quote a command, between backticks. */
-  storedFailure(failure: Failure): Failure {
-    const redacted = this.failure(failure);
+  redactStoredFailure(failure: Failure): Failure {
+    const redacted = this.redactFailure(failure);
     return { ...redacted, message: redacted.message.replace(/`.*`/s, (command) => redactText(command, "command")) };
   }
 
   /** A status line may have lost its end. */
-  #status(text: string): string {
+  #redactStatus(text: string): string {
     return this.#redact(text, findSecrets(text, "output"), (secret) => fragmentBefore(text, text.length, secret));
   }
 
   /** The tail of a stream may have lost its start, and its last line may be unfinished. */
-  #tail(text: string): string {
+  #redactTail(text: string): string {
     return this.#redact(text, findSecrets(text, "output"), (secret) => [
       ...fragmentAtStart(text, secret),
       ...fragmentBefore(text, text.length, secret),
@@ -112,59 +116,66 @@ export class Redactor {
   }
 
   #knownSecrets(): string[] {
-    this.#secrets ??= secretsOf({ ...this.#spec, stores: undefined });
+    this.#secrets ??= collectJobSecrets({ ...this.#spec, stores: undefined });
     // A store's credentials are renewed while the job runs.
-    const credentials = secretsOf({ stores: this.#spec.stores });
+    const credentials = collectJobSecrets({ stores: this.#spec.stores });
     return [...this.#secrets, ...credentials, ...(this.#parent ? this.#parent.#knownSecrets() : [])];
   }
 
   /** Hides the known secrets, and the ranges that were `recognised` by their names or forms. */
-  #redact(text: string, recognised: Range[], findFragments: (secret: string) => Range[] = () => []): string {
+  #redact(
+    text: string,
+    recognised: TextRange[],
+    findFragments: (secret: string) => TextRange[] = () => [],
+  ): string {
     if (text === "") return text;
     const secrets = this.#knownSecrets();
-    if (secrets.length > MAX_KNOWN_SECRETS) return MASK;
-    const cuts = occurrencesOf("…", text).slice(0, 10);
+    if (secrets.length > MAX_KNOWN_SECRETS) return REDACTION_MASK;
+    const cuts = findOccurrences("…", text).slice(0, 10);
     const ranges = secrets.flatMap((secret) => [
-      ...occurrencesOf(secret, text).filter((range) => secret.length >= MIN_EMBEDDED_LENGTH || isWord(text, range)),
+      ...findOccurrences(secret, text).filter(
+        (range) => secret.length >= MIN_EMBEDDED_LENGTH || isWholeWord(text, range),
+      ),
       ...cuts.flatMap(({ start }) => fragmentBefore(text, start, secret)),
       ...findFragments(secret),
     ]);
-    return mask(text, [...ranges, ...recognised]);
+    return maskRanges(text, [...ranges, ...recognised]);
   }
 }
 
 const redactors = new WeakMap<JobSpec, Redactor>();
 
 /** One for each spec, so that a spec is searched once. */
-export function redactorOf(spec: JobSpec): Redactor {
+export function getRedactor(spec: JobSpec): Redactor {
   const redactor = redactors.get(spec) ?? new Redactor(spec);
   redactors.set(spec, redactor);
   return redactor;
 }
 
 /** The name that lists and pages show. A command's default name is its program, which saves searching the spec. */
-export function shownNameOf(spec: JobSpec): string {
+export function redactedJobName(spec: JobSpec): string {
   const isPlainProgram = spec.kind === "command" && spec.name === spec.command[0] && /^[\w./-]*$/.test(spec.name);
-  return isPlainProgram ? spec.name : redactorOf(spec).text(spec.name, "command");
+  return isPlainProgram ? spec.name : getRedactor(spec).redactText(spec.name, "command");
 }
 
 /** An idempotency key as it is stored and shown. If it holds a connection string's password, a digest keeps it distinct without that. */
-export function shownKeyOf(key: string): string {
-  const hidden = mask(key, findConnectionPasswords(key));
+export function redactIdempotencyKey(key: string): string {
+  const hidden = maskRanges(key, findConnectionPasswords(key));
   return hidden === key ? key : `${hidden}#${createHash("sha256").update(key).digest("hex").slice(0, 16)}`;
 }
 
-function occurrencesOf(wanted: string, text: string): Range[] {
+function findOccurrences(wanted: string, text: string): TextRange[] {
   const ranges = [];
   for (let start = text.indexOf(wanted); start >= 0; start = text.indexOf(wanted, start + wanted.length))
     ranges.push({ start, end: start + wanted.length });
   return ranges;
 }
 
-const isWord = (text: string, { start, end }: Range) => !/[a-z\d]/i.test(text.charAt(start - 1) + text.charAt(end));
+const isWholeWord = (text: string, { start, end }: TextRange) =>
+  !/[a-z\d]/i.test(text.charAt(start - 1) + text.charAt(end));
 
 /** The start of a secret, if the text was cut at `end` in the middle of it. */
-function fragmentBefore(text: string, end: number, secret: string): Range[] {
+function fragmentBefore(text: string, end: number, secret: string): TextRange[] {
   const earliest = Math.max(end - Math.min(secret.length, MAX_FRAGMENT_LENGTH), 0);
   const window = text.slice(earliest, end);
   const head = secret.slice(0, MIN_SECRET_LENGTH);
@@ -174,7 +185,7 @@ function fragmentBefore(text: string, end: number, secret: string): Range[] {
 }
 
 /** The end of a secret, if the text starts in the middle of it. */
-function fragmentAtStart(text: string, secret: string): Range[] {
+function fragmentAtStart(text: string, secret: string): TextRange[] {
   if (text.length < MIN_SECRET_LENGTH) return [];
   const head = text.slice(0, MIN_SECRET_LENGTH);
   for (let at = secret.indexOf(head); at >= 0; at = secret.indexOf(head, at + 1))

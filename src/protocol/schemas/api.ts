@@ -1,21 +1,32 @@
 import { z } from "zod";
 import type * as api from "../api.ts";
 import { REASON_CODES, WORKER_STATES } from "../api.ts";
-import { ENTRY_STATES, type CacheEntry, type CacheReport } from "../../model/cache.ts";
-import { JOB_STATES } from "../../model/status.ts";
-import { acl, attemptId, count, counters, failure, jobId, label, name, priority, resources } from "./common.ts";
-import { jobSpec, outputWithLandmarks } from "./spec.ts";
+import { CACHE_ENTRY_STATES, type CacheEntry, type CacheReport } from "../../model/files/cache-stats.ts";
+import { JOB_STATES } from "../../model/job-status.ts";
+import {
+  acl,
+  attemptId,
+  count,
+  counters,
+  failure,
+  jobId,
+  storableText,
+  name,
+  priority,
+  resources,
+} from "./common.ts";
+import { jobSpec, outputWithProbes } from "./spec.ts";
 
 const { object, strictObject, literal } = z;
 const MAX_GROUPS = 200;
 
-export const time = z.string().meta({ format: "date-time" });
+export const timestamp = z.string().meta({ format: "date-time" });
 const taskKind = z.enum(["plan", "map", "reduce", "commit", "abort"]);
 export const jobState = z.enum(JOB_STATES);
 export const queueState = z.enum(["RUNNING", "STOPPED"]);
-export const key = label(256).min(1);
+export const idempotencyKey = storableText(256).min(1);
 
-const phase = object({
+const phaseStatus = object({
   tasks: count,
   waiting: count,
   running: count,
@@ -36,13 +47,13 @@ export const jobSummary = object({
   key: z.string().nullable(),
   submitHost: z.string(),
   submitAddress: z.string(),
-  submittedAt: time,
-  startedAt: time.nullable(),
-  finishedAt: time.nullable(),
+  submittedAt: timestamp,
+  startedAt: timestamp.nullable(),
+  finishedAt: timestamp.nullable(),
   restarts: count,
   trackingUrl: z.string(),
-  maps: phase,
-  reduces: phase,
+  maps: phaseStatus,
+  reduces: phaseStatus,
   failedAttempts: count,
   scratchBytes: z.number(),
   taskStatus: z.string(),
@@ -76,12 +87,12 @@ export const reason = object({ code: z.enum(REASON_CODES), text: z.string() }) s
 
 export const submitRequest = strictObject({
   spec: jobSpec,
-  key: key.optional(),
-  requestId: key.optional(),
+  key: idempotencyKey.optional(),
+  requestId: idempotencyKey.optional(),
   retryFailed: z.boolean().default(false),
   isOutputMissing: z.boolean().optional(),
   dryRun: z.boolean().default(false),
-  host: label(256).default(""),
+  host: storableText(256).default(""),
 }) satisfies z.ZodType<api.SubmitRequest>;
 
 export const submitReply = z.discriminatedUnion("outcome", [
@@ -91,7 +102,7 @@ export const submitReply = z.discriminatedUnion("outcome", [
     job: jobSummary,
     isResent: z.boolean(),
     changedVariables: z.array(z.string()),
-    output: outputWithLandmarks.nullable(),
+    output: outputWithProbes.nullable(),
   }),
   object({ outcome: literal("admissible") }),
   object({ outcome: literal("needsFiles"), missing: z.array(z.string()) }),
@@ -104,8 +115,8 @@ export const attemptInfo = object({
   worker: z.string(),
   state: z.enum(["RUNNING", "SUCCEEDED", "FAILED", "KILLED", "OBSOLETE"]),
   isSpeculative: z.boolean(),
-  startedAt: time,
-  finishedAt: time.nullable(),
+  startedAt: timestamp,
+  finishedAt: timestamp.nullable(),
   stdoutBytes: count,
   stderrBytes: count,
   mayLackStdout: z.boolean().optional(),
@@ -113,7 +124,7 @@ export const attemptInfo = object({
   failure: failure.nullable(),
 }) satisfies z.ZodType<api.AttemptInfo>;
 
-export const eventPage = object({
+export const completionEventPage = object({
   events: z.array(
     object({
       number: count,
@@ -124,7 +135,7 @@ export const eventPage = object({
   running: z.array(attemptInfo),
   revision: z.string(),
   done: z.boolean(),
-}) satisfies z.ZodType<api.EventPage>;
+}) satisfies z.ZodType<api.CompletionEventPage>;
 
 export const queueInfo = object({
   name: z.string(),
@@ -155,14 +166,14 @@ export const workerInfo = object({
 
 export const cacheEntry = object({
   worker: z.string(),
-  state: z.enum(ENTRY_STATES),
+  state: z.enum(CACHE_ENTRY_STATES),
   holders: z.array(z.string()),
   bytes: count,
   reservedBytes: count,
   source: z.string(),
   visibility: z.enum(["public", "private", "job"]),
   user: z.string().nullable(),
-  lastUsedAt: time,
+  lastUsedAt: timestamp,
 }) satisfies z.ZodType<CacheEntry>;
 
 export const cacheReport = object({
@@ -183,15 +194,15 @@ export const userInfo = object({ name: z.string(), ...userSettings.shape }) sati
 export const tokenInfo = object({
   id: z.string(),
   user: z.string().nullable(),
-  createdAt: time,
-  expiresAt: time.nullable(),
+  createdAt: timestamp,
+  expiresAt: timestamp.nullable(),
 }) satisfies z.ZodType<api.TokenInfo>;
 
 export const newToken = tokenInfo.extend({ token: z.string() }) satisfies z.ZodType<api.NewToken>;
 
 export const auditRecord = object({
   id: count,
-  at: time,
+  at: timestamp,
   user: z.string().nullable(),
   address: z.string(),
   action: z.string(),

@@ -3,17 +3,26 @@
 import { z } from "zod";
 import { ERROR_CODES, type Failure } from "../../model/errors.ts";
 import { isAttemptId, isJobId } from "../../model/ids.ts";
-import { ACL_ENTRY, ACL_ENTRY_FORM, NAME, NAME_FORM, RESOURCE, RESOURCE_FORM } from "../../model/names.ts";
+import {
+  ACL_ENTRY_PATTERN,
+  ACL_ENTRY_DESCRIPTION,
+  NAME_PATTERN,
+  NAME_DESCRIPTION,
+  RESOURCE_NAME_PATTERN,
+  RESOURCE_NAME_DESCRIPTION,
+} from "../../model/name-patterns.ts";
 import { PRIORITIES } from "../../model/spec.ts";
 
 const MAX_ACL_ENTRIES = 1000;
 const MAX_RESOURCES = 32;
 
 export const count = z.int().min(0);
-export const name = z.string().regex(NAME, `must be ${NAME_FORM}`);
+export const name = z.string().regex(NAME_PATTERN, `must be ${NAME_DESCRIPTION}`);
 export const sha256 = z.string().regex(/^[\da-f]{64}$/, "must be a SHA-256 hash in lower-case hex");
-export const acl = z.array(z.string().regex(ACL_ENTRY, `must be ${ACL_ENTRY_FORM}`)).max(MAX_ACL_ENTRIES);
-const resourceName = z.string().regex(RESOURCE, `must be ${RESOURCE_FORM}`);
+export const acl = z
+  .array(z.string().regex(ACL_ENTRY_PATTERN, `must be ${ACL_ENTRY_DESCRIPTION}`))
+  .max(MAX_ACL_ENTRIES);
+const resourceName = z.string().regex(RESOURCE_NAME_PATTERN, `must be ${RESOURCE_NAME_DESCRIPTION}`);
 export const resources = z
   .record(resourceName, count)
   .refine(
@@ -29,7 +38,7 @@ export const attemptId = z
   .refine(isAttemptId, "must be an attempt's id");
 
 /** Free text that gets a column of its own. No database keeps a zero byte or half a surrogate pair as it is. */
-export const label = (maxLength: number) =>
+export const storableText = (maxLength: number) =>
   z
     .string()
     .max(maxLength)

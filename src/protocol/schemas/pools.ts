@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { POOL_KINDS, POOL_STAGES, type PoolInfo } from "../../model/pools.ts";
-import { time } from "./api.ts";
+import { POOL_KINDS, POOL_WORKER_STAGES, type PoolInfo } from "../../model/pools.ts";
+import { timestamp } from "./api.ts";
 import { count, resources } from "./common.ts";
 
 export const poolInfo = z.object({
@@ -8,9 +8,9 @@ export const poolInfo = z.object({
   kind: z.enum(POOL_KINDS),
   minWorkers: count,
   maxWorkers: count,
-  workers: z.record(z.enum(POOL_STAGES), count),
+  workers: z.record(z.enum(POOL_WORKER_STAGES), count),
   workerResources: resources,
   waitingFor: z.string().nullable(),
   problem: z.string().nullable(),
-  retryAt: time.nullable(),
+  retryAt: timestamp.nullable(),
 }) satisfies z.ZodType<PoolInfo>;

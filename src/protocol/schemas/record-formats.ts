@@ -4,7 +4,7 @@ import { MAX_FIELD_NUMBER, MAX_LINE_BYTES, MAX_WRITTEN_BLOCK_BYTES } from "../..
 const { strictObject: object, literal, discriminatedUnion: oneOf } = z;
 
 const writable = z.string().min(1).max(1000);
-export const recordTypes = object({ key: writable, value: writable });
+export const writableTypes = object({ key: writable, value: writable });
 export const framing = z.enum(["typed", "raw"]);
 
 function isPattern({ source, flags }: { source: string; flags: string }): boolean {
@@ -19,13 +19,13 @@ const pattern = object({ source: z.string().max(100_000), flags: z.string().rege
   isPattern,
   "must be a regular expression with the flag u",
 );
-const mark = z.string().min(1);
+const recordMarker = z.string().min(1);
 
 export const inputFormat = oneOf("kind", [
   object({ kind: literal("sequence"), as: z.enum(["stored", "text", "bytes"]) }),
   object({ kind: literal("auto") }),
   object({ kind: literal("fixed"), recordBytes: z.int().min(1).max(MAX_LINE_BYTES) }),
-  object({ kind: literal("marked"), begin: mark, end: mark }),
+  object({ kind: literal("marked"), begin: recordMarker, end: recordMarker }),
   object({ kind: literal("matched"), begin: pattern, end: pattern }),
 ]);
 
@@ -34,7 +34,7 @@ export const outputFormat = oneOf("kind", [
     kind: literal("sequence"),
     compresses: z.enum(["records", "blocks"]),
     blockBytes: z.int().min(1).max(MAX_WRITTEN_BLOCK_BYTES),
-    serializedAs: recordTypes.optional(),
+    serializedAs: writableTypes.optional(),
     indexInterval: z.int().min(1).optional(),
   }),
   object({ kind: literal("nothing") }),
@@ -42,7 +42,7 @@ export const outputFormat = oneOf("kind", [
 
 const field = z.int().min(0).max(MAX_FIELD_NUMBER);
 const fieldRanges = z.array(z.tuple([field, field]));
-const fields = object({
+const fieldSelection = object({
   kind: literal("fields"),
   separator: z.string().min(1),
   source: z.enum(["value", "keyAndValue", "keySeparatorAndValue"]),
@@ -55,7 +55,7 @@ export const libraryMappers = [
   object({ kind: literal("inverse") }),
   object({ kind: literal("tokens") }),
   object({ kind: literal("matches"), pattern, group: z.int().min(0) }),
-  fields,
+  fieldSelection,
 ] as const;
 
-export const libraryReducers = [object({ kind: literal("longSum") }), fields] as const;
+export const libraryReducers = [object({ kind: literal("longSum") }), fieldSelection] as const;

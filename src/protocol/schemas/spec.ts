@@ -7,41 +7,41 @@ import {
   MAX_SORT_BUFFER_BYTES,
 } from "../../model/limits.ts";
 import { CODECS } from "../../model/record-formats.ts";
-import { isUrl } from "../../model/sources.ts";
-import { BUNDLE, TASK_FACTS, type JobSpec } from "../../model/spec.ts";
-import { acl, count, jobId, label, name, priority, resources, sha256 } from "./common.ts";
-import { accesses, location } from "./locations.ts";
+import { isUrlSource } from "../../model/files/shipped-files.ts";
+import { JOB_BUNDLE_NAME, TASK_VARIABLE_SOURCES, type JobSpec } from "../../model/spec.ts";
+import { acl, count, jobId, storableText, name, priority, resources, sha256 } from "./common.ts";
+import { storeAccessMap, location } from "./locations.ts";
 import {
   framing,
   inputFormat,
   libraryMappers,
   libraryReducers,
   outputFormat,
-  recordTypes,
+  writableTypes,
 } from "./record-formats.ts";
 
 const MAX_SHIPPED_FILES = 10_000;
 const { strictObject: object, literal, discriminatedUnion: oneOf } = z;
 
-const positive = z.int().min(1);
-const small = z.int32().min(0);
+const positiveInt = z.int().min(1);
+const nonNegativeInt32 = z.int32().min(0);
 const path = z.string().regex(/^\/[^\0]*$/, "must be an absolute path");
 const command = z.tuple([z.string().min(1)], z.string());
 const environment = z.record(z.string(), z.string());
 
 /** As `URL` writes it, so that comparing its start with a prefix means what it seems to. */
-function isPlainUrl(text: string): boolean {
+function isNormalizedUrl(text: string): boolean {
   const url = URL.canParse(text) ? new URL(text) : null;
   const isReadable = url?.protocol === "file:" ? url.host === "" && !/%(2f|00)/i.test(text) : /^https?:/.test(text);
   return url?.href === text && isReadable && url.username + url.password + url.hash === "";
 }
 
-const file = object({
+const shippedFile = object({
   source: z
     .string()
     .max(8192)
     .refine(
-      (text) => location.safeParse(text).success || isPlainUrl(text),
+      (text) => location.safeParse(text).success || isNormalizedUrl(text),
       "must be an absolute path, one on S3 or HDFS, or a file:, http: or https: URL in normal form with no password",
     ),
   name: z
@@ -56,37 +56,39 @@ const file = object({
     .regex(/^[ -~]{1,8192}$/, "must be a header's value")
     .optional(),
   visibility: literal("job").optional(),
-}).refine(({ source, staged }) => isUrl(source) === (staged === undefined), {
+}).refine(({ source, staged }) => isUrlSource(source) === (staged === undefined), {
   path: ["staged"],
   error: "must be given for a path, and not for a URL",
 });
 
-const needs = resources.refine(({ cpus = 0 }) => cpus >= 1, "must have at least 1 of cpus").default({ cpus: 1 });
+const taskResources = resources
+  .refine(({ cpus = 0 }) => cpus >= 1, "must have at least 1 of cpus")
+  .default({ cpus: 1 });
 
-const landmark = object({ path, inode: z.string().nullable(), disk: z.string().optional() });
-const ownedOutput = object({ path: location, jobs: z.array(label(100)), successMarker: z.boolean() });
-export const outputWithLandmarks = ownedOutput.extend({ landmarks: z.array(landmark) });
+const sharedPathProbe = object({ path, inode: z.string().nullable(), disk: z.string().optional() });
+const ownedOutput = object({ path: location, jobs: z.array(storableText(100)), successMarker: z.boolean() });
+export const outputWithProbes = ownedOutput.extend({ landmarks: z.array(sharedPathProbe) });
 
-const common = {
-  name: label(1000).default("job"),
-  user: label(256).nullable().default(null),
-  queue: label(256).default("default"),
+const commonFields = {
+  name: storableText(1000).default("job"),
+  user: storableText(256).nullable().default(null),
+  queue: storableText(256).default("default"),
   priority: priority.default("NORMAL"),
-  resources: object({ map: needs, reduce: needs }).prefault({}),
+  resources: object({ map: taskResources, reduce: taskResources }).prefault({}),
   acls: object({ view: acl.default([]), modify: acl.default([]) }).prefault({}),
   after: z.array(jobId).max(MAX_DEPENDENCIES).default([]),
   submitDirectory: path.default("/"),
   files: z
-    .array(file)
+    .array(shippedFile)
     .max(MAX_SHIPPED_FILES)
     .refine((files) => new Set(files.map((each) => each.name)).size === files.length, "must have different names")
     .default([]),
-  landmarks: z.array(landmark).default([]),
-  stores: accesses.optional(),
+  landmarks: z.array(sharedPathProbe).default([]),
+  stores: storeAccessMap.optional(),
   umask: z.int().min(0).max(0o777).optional(),
   environment: environment.default({}),
   taskVariables: z
-    .record(z.string(), z.enum(TASK_FACTS))
+    .record(z.string(), z.enum(TASK_VARIABLE_SOURCES))
     .default({ HOWDAH_TASK_INDEX: "index", HOWDAH_JOB_ID: "jobId" }),
   silenceTimeoutMs: z.number().min(1).nullable().default(null),
   showStderr: z.boolean().default(false),
@@ -98,7 +100,7 @@ const common = {
   pipelineInputs: z.array(location).optional(),
 };
 
-const indexRange = object({ first: count, last: count, step: positive }).refine(
+const indexRange = object({ first: count, last: count, step: positiveInt }).refine(
   ({ first, last }) => first <= last,
   "must not run backwards",
 );
@@ -107,7 +109,7 @@ const keyRule = oneOf("kind", [
   object({ kind: literal("none") }),
   object({ kind: literal("offset") }),
   object({ kind: literal("line") }),
-  object({ kind: literal("fields"), separator: z.string().min(1), count: small }),
+  object({ kind: literal("fields"), separator: z.string().min(1), count: nonNegativeInt32 }),
 ]);
 const layout = object({ parts: z.enum(["key", "value", "both"]), separator: z.string() });
 
@@ -129,16 +131,16 @@ const keyRanges = {
   separator: z.string().min(1),
   ranges: z.array(
     object({
-      startField: small.min(1),
-      startByte: small.min(1),
-      endField: small,
-      endByte: small,
+      startField: nonNegativeInt32.min(1),
+      startByte: nonNegativeInt32.min(1),
+      endField: nonNegativeInt32,
+      endByte: nonNegativeInt32,
       numeric: z.boolean(),
       reverse: z.boolean(),
     }),
   ),
 };
-const retryPolicy = object({ maxAttempts: positive, toleratedFailurePercent: z.number().min(0).max(100) });
+const retryPolicy = object({ maxAttempts: positiveInt, toleratedFailurePercent: z.number().min(0).max(100) });
 /** Hadoop's users write the largest 64-bit number to mean no limit. */
 const byteBound = z.number().min(0);
 
@@ -155,15 +157,15 @@ const destination = object({
   successMarker: z.boolean().default(true),
 });
 
-const shuffleTerms = {
+const mapReduceSettings = {
   sortBufferBytes: z.int().min(1024).max(MAX_SORT_BUFFER_BYTES),
   mergeFactor: z.int().min(2).max(MAX_MERGE_FACTOR),
   retries: object({ map: retryPolicy, reduce: retryPolicy }),
   tactics: object({
     slowStart: z.number().min(0).max(1),
     speculative: object({ map: z.boolean(), reduce: z.boolean() }),
-    maxRunning: object({ map: positive.nullable(), reduce: positive.nullable() }),
-    maxFailuresPerWorker: positive,
+    maxRunning: object({ map: positiveInt.nullable(), reduce: positiveInt.nullable() }),
+    maxFailuresPerWorker: positiveInt,
     maxReduceInputBytes: byteBound.nullable(),
   }),
   maxUserCounters: count,
@@ -172,15 +174,15 @@ const shuffleTerms = {
 const stepSpec = oneOf("kind", [
   object({
     kind: literal("command"),
-    ...common,
+    ...commonFields,
     command,
     indexes: z.array(indexRange).min(1).nullable().default(null),
     sandbox: z.boolean().default(true),
-    retries: small.default(0),
+    retries: nonNegativeInt32.default(0),
     graceMs: count.max(MAX_GRACE_MS).nullable().default(null),
     items: z.array(z.string()).nullable().default(null),
-    maxRunning: positive.nullable().default(null),
-    timeLimitMs: positive.nullable().default(null),
+    maxRunning: positiveInt.nullable().default(null),
+    timeLimitMs: positiveInt.nullable().default(null),
     output: destination.nullable().default(null),
   }).refine(
     ({ items, indexes }) => !items || indexes?.every(({ first, last }) => first >= 1 && last <= items.length),
@@ -189,7 +191,7 @@ const stepSpec = oneOf("kind", [
   object({
     kind: literal("mapreduce"),
     hadoopHome: object({ tracker: z.string().nullable(), properties: environment }).optional(),
-    ...common,
+    ...commonFields,
     input: object({
       patterns: z.array(location).min(1),
       recursive: z.boolean(),
@@ -197,23 +199,23 @@ const stepSpec = oneOf("kind", [
       splitting: oneOf("kind", [
         object({
           kind: literal("bytes"),
-          wantedMaps: positive.nullable(),
+          wantedMaps: positiveInt.nullable(),
           minBytes: byteBound,
           maxBytes: byteBound.min(1).nullable(),
         }),
-        object({ kind: literal("lines"), linesPerMap: positive }),
+        object({ kind: literal("lines"), linesPerMap: positiveInt }),
         object({ kind: literal("combined"), maxBytes: byteBound.min(1).nullable() }),
       ]),
       delimiter: z.string().min(1).nullable(),
       key: keyRule,
-      skipLinesFromBytes: small.min(1).nullable(),
+      skipLinesFromBytes: nonNegativeInt32.min(1).nullable(),
       format: inputFormat.optional(),
     }),
     mapper: oneOf("kind", [identity, program, ...libraryMappers]),
     combiner: oneOf("kind", [aggregate, program, ...libraryReducers]).nullable(),
     reducer: oneOf("kind", [identity, aggregate, program, ...libraryReducers]),
     reduces: count.max(MAX_REDUCES),
-    shuffleTypes: recordTypes.optional(),
+    shuffleTypes: writableTypes.optional(),
     runCodec: z.enum(["deflate", "lz4"]).optional(),
     partitioning: oneOf("kind", [
       object({ kind: literal("bytes") }),
@@ -224,7 +226,7 @@ const stepSpec = oneOf("kind", [
       object({ kind: literal("ranges"), ...keyRanges }),
     ]),
     ordering: object(keyRanges).nullable(),
-    ...shuffleTerms,
+    ...mapReduceSettings,
     output: destination
       .extend({
         layout,
@@ -241,19 +243,19 @@ const stepSpec = oneOf("kind", [
   }),
   object({
     kind: literal("typescript"),
-    ...common,
-    ...shuffleTerms,
+    ...commonFields,
+    ...mapReduceSettings,
     script: object({ source: path, step: name.nullable(), parameters: z.record(z.string(), z.string()) }),
     inputs: z.record(z.string(), z.array(location).min(1)),
-    limit: positive.nullable(),
-    splitBytes: positive.nullable(),
+    limit: positiveInt.nullable(),
+    splitBytes: positiveInt.nullable(),
     reduces: count.max(MAX_REDUCES).nullable(),
     maxBadRecords: count,
     output: destination.nullable(),
     isIntermediate: z.boolean(),
-  }).refine(({ files }) => files.some((each) => each.name === BUNDLE), {
+  }).refine(({ files }) => files.some((each) => each.name === JOB_BUNDLE_NAME), {
     path: ["files"],
-    error: `must have the job's bundle, as ${BUNDLE}`,
+    error: `must have the job's bundle, as ${JOB_BUNDLE_NAME}`,
   }),
 ]);
 
@@ -265,7 +267,7 @@ const step = object({
   output: ownedOutput.nullable().optional(),
 }).refine(({ spec, job }) => (spec === undefined) !== (job === undefined), "must have either a spec or a job");
 
-function isInOrder(steps: { name: string; needs: string[] }[]): boolean {
+function isTopologicallySorted(steps: { name: string; needs: string[] }[]): boolean {
   const earlier = new Set<string>();
   for (const each of steps) {
     if (earlier.has(each.name) || !each.needs.every((need) => earlier.has(need))) return false;
@@ -278,11 +280,11 @@ export const jobSpec = oneOf("kind", [
   ...stepSpec.options,
   object({
     kind: literal("pipeline"),
-    ...common,
+    ...commonFields,
     steps: z
       .array(step)
       .max(MAX_DEPENDENCIES)
-      .refine(isInOrder, "must have different names, and each must come after those that it needs")
+      .refine(isTopologicallySorted, "must have different names, and each must come after those that it needs")
       .refine(
         (steps) => new Set(steps.flatMap(({ spec }) => spec?.after ?? [])).size <= MAX_DEPENDENCIES,
         `may wait for at most ${MAX_DEPENDENCIES} other jobs between them`,

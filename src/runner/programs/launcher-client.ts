@@ -1,48 +1,48 @@
 import { deferred, type Deferred } from "../../util/deferred.ts";
-import type { Exit, ProgramEvent, ProgramLaunch, ProgramRequest } from "../../protocol/messages.ts";
+import type { ProcessExit, ProgramEvent, ProgramLaunch, ProgramRequest } from "../../protocol/messages.ts";
 
-export interface Launched {
+export interface LaunchedProgram {
   /** Resolves to null once it runs, or to the reason why it could not start. */
-  refusal: Promise<string | null>;
-  exit: Promise<Exit>;
+  startError: Promise<string | null>;
+  exit: Promise<ProcessExit>;
   /** The program's pid, which is also its session's id. Empty once the system may have reused the pid. */
-  roots(): number[];
+  rootPids(): number[];
   /** Kills whatever is left of its process group. */
   release(): void;
 }
 
-interface Answers {
-  refusal: Deferred<string | null>;
-  exit: Deferred<Exit>;
+interface PendingLaunch {
+  startError: Deferred<string | null>;
+  exit: Deferred<ProcessExit>;
   pid?: number;
   exitedAtMs?: number;
 }
 
 /** How long after a program's exit its pid is taken not to have been used again. */
-const PID_TRUSTED_MS = 1000;
+const PID_REUSE_GRACE_MS = 1000;
 
 /** Asks a launcher for programs. A runner with a sort buffer is too large to fork quickly. */
 export class LauncherClient {
   readonly #send: (request: ProgramRequest) => void;
-  readonly #waiting = new Map<string, Answers>();
-  #serial = 0;
+  readonly #pendingLaunches = new Map<string, PendingLaunch>();
+  #nextProgramNumber = 0;
 
   constructor(send: (request: ProgramRequest) => void) {
     this.#send = send;
   }
 
-  launch(launch: ProgramLaunch): Launched {
-    const program = `${process.pid}.${this.#serial++}`;
-    const answers: Answers = { refusal: deferred<string | null>(), exit: deferred<Exit>() };
-    this.#waiting.set(program, answers);
+  launch(launch: ProgramLaunch): LaunchedProgram {
+    const program = `${process.pid}.${this.#nextProgramNumber++}`;
+    const pendingLaunch: PendingLaunch = { startError: deferred<string | null>(), exit: deferred<ProcessExit>() };
+    this.#pendingLaunches.set(program, pendingLaunch);
     this.#send({ kind: "startProgram", program, launch });
     let released = false;
     return {
-      refusal: answers.refusal.promise,
-      exit: answers.exit.promise,
-      roots: () => {
-        const { pid, exitedAtMs = Infinity } = answers;
-        return pid === undefined || performance.now() - exitedAtMs > PID_TRUSTED_MS ? [] : [pid];
+      startError: pendingLaunch.startError.promise,
+      exit: pendingLaunch.exit.promise,
+      rootPids: () => {
+        const { pid, exitedAtMs = Infinity } = pendingLaunch;
+        return pid === undefined || performance.now() - exitedAtMs > PID_REUSE_GRACE_MS ? [] : [pid];
       },
       release: () => {
         if (!released) this.#send({ kind: "releaseProgram", program });
@@ -51,12 +51,12 @@ export class LauncherClient {
     };
   }
 
-  receive(event: ProgramEvent): void {
-    const answers = this.#waiting.get(event.program)!;
-    if (event.kind === "programStarted") answers.pid = event.pid;
-    else answers.exitedAtMs = performance.now();
-    if (event.kind === "programExited") answers.exit.resolve(event.exit);
-    else answers.refusal.resolve(event.kind === "programRefused" ? event.reason : null);
-    if (event.kind !== "programStarted") this.#waiting.delete(event.program);
+  handleEvent(event: ProgramEvent): void {
+    const pendingLaunch = this.#pendingLaunches.get(event.program)!;
+    if (event.kind === "programStarted") pendingLaunch.pid = event.pid;
+    else pendingLaunch.exitedAtMs = performance.now();
+    if (event.kind === "programExited") pendingLaunch.exit.resolve(event.exit);
+    else pendingLaunch.startError.resolve(event.kind === "programRefused" ? event.reason : null);
+    if (event.kind !== "programStarted") this.#pendingLaunches.delete(event.program);
   }
 }

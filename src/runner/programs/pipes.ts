@@ -6,9 +6,9 @@
 import { closeSync, constants, openSync, readSync, writeSync } from "node:fs";
 import { Socket } from "node:net";
 import { deferred, type Deferred } from "../../util/deferred.ts";
-import { systemCode } from "../../model/errors.ts";
+import { systemErrorCode } from "../../model/errors.ts";
 import { KiB } from "../../model/limits.ts";
-import type { ByteSource } from "../../records/streams.ts";
+import type { ByteSource } from "../../records/sources-and-sinks.ts";
 
 const { O_NONBLOCK, O_RDONLY, O_WRONLY } = constants;
 const PIPE_BYTES = 64 * KiB;
@@ -19,7 +19,7 @@ export class PipeWriter {
   readonly #fd: number;
   #socket: Socket | undefined;
   #ended = false;
-  #waker: NodeJS.Timeout | undefined;
+  #reopenTimer: NodeJS.Timeout | undefined;
   /** Called when the pipe is first full. */
   onFull = (): void => {};
 
@@ -55,12 +55,12 @@ export class PipeWriter {
     this.#ended = true;
     if (this.#socket) this.#socket.destroy();
     else closeSync(this.#fd);
-    this.#waker = setInterval(() => this.#hasReader() || clearInterval(this.#waker), POLL_MS);
+    this.#reopenTimer = setInterval(() => this.#hasReader() || clearInterval(this.#reopenTimer), POLL_MS);
   }
 
   close(): void {
     this.end();
-    clearInterval(this.#waker);
+    clearInterval(this.#reopenTimer);
   }
 
   #hasReader(): boolean {
@@ -77,16 +77,16 @@ export class PipeReader implements ByteSource {
   readonly path: string;
   readonly #fd: number;
   readonly #connectAfterMs: number;
-  readonly #hangUp = deferred();
+  readonly #endOfStream = deferred();
   /** Made with the socket. */
-  #arrivals!: Buffer;
+  #socketBuffer!: Buffer;
   #socket: Socket | undefined;
   /** Bytes that arrived while nobody was reading. The socket is paused until they are taken. */
-  #held = 0;
-  #waiting: { into: Uint8Array; result: Deferred<number> } | null = null;
+  #bufferedBytes = 0;
+  #pendingRead: { into: Uint8Array; result: Deferred<number> } | null = null;
   #state: "open" | "cutOff" | "ended" | "closed" = "open";
-  #connector: NodeJS.Timeout | undefined;
-  #poller: NodeJS.Timeout | undefined;
+  #connectTimer: NodeJS.Timeout | undefined;
+  #pollTimer: NodeJS.Timeout | undefined;
 
   /** A program that ends within `connectAfterMs` is read without a socket. One that fills its pipe waits that long, once. */
   constructor(path: string, connectAfterMs: number) {
@@ -96,46 +96,46 @@ export class PipeReader implements ByteSource {
   }
 
   /** Resolves once the stream was read to its end, or closed. */
-  get hungUp(): Promise<void> {
-    return this.#hangUp.promise;
+  get endOfStream(): Promise<void> {
+    return this.#endOfStream.promise;
   }
 
   /** Whether it has passed on all that came, and waits for more. */
-  get starved(): boolean {
-    return this.#waiting !== null;
+  get isWaitingForData(): boolean {
+    return this.#pendingRead !== null;
   }
 
   /** `into` must have room for 64 KiB. */
   async read(into: Uint8Array): Promise<number> {
     if (this.#state === "closed") throw new Error("the pipe was closed");
-    if (this.#held > 0) {
-      const length = this.#arrivals.copy(into, 0, 0, this.#held);
-      this.#held = 0;
+    if (this.#bufferedBytes > 0) {
+      const length = this.#socketBuffer.copy(into, 0, 0, this.#bufferedBytes);
+      this.#bufferedBytes = 0;
       return length;
     }
     if (this.#state === "ended") return 0;
     const result = deferred<number>();
-    this.#waiting = { into, result };
+    this.#pendingRead = { into, result };
     this.#socket?.resume();
-    if (this.#state === "cutOff" || (this.#poller && !this.#socket)) this.#poll();
-    if (this.#waiting && !this.#socket)
-      this.#connector ??= setTimeout(() => this.expectMuch(), this.#connectAfterMs);
+    if (this.#state === "cutOff" || (this.#pollTimer && !this.#socket)) this.#poll();
+    if (this.#pendingRead && !this.#socket)
+      this.#connectTimer ??= setTimeout(() => this.switchToSocket(), this.#connectAfterMs);
     return result.promise;
   }
 
-  expectMuch(): void {
+  switchToSocket(): void {
     if (this.#state === "open") this.#socket ??= this.#connect().resume();
   }
 
   /** macOS sends no event when a named pipe's last writer leaves, so once that is likely, reads also poll. */
-  expectEnd(): void {
+  startPollingForEnd(): void {
     if (this.#state !== "open") return;
-    this.#poller ??= setInterval(() => this.#poll(), POLL_MS);
+    this.#pollTimer ??= setInterval(() => this.#poll(), POLL_MS);
     this.#poll();
   }
 
   /** Ends the stream after the bytes that are in the pipe now, whoever still holds its other end. */
-  cutOff(): void {
+  endAfterBufferedBytes(): void {
     if (this.#state !== "open") return;
     this.#state = "cutOff";
     this.#poll();
@@ -143,43 +143,43 @@ export class PipeReader implements ByteSource {
 
   close(): void {
     this.#state = "closed";
-    this.#hangUp.resolve();
-    clearTimeout(this.#connector);
-    clearInterval(this.#poller);
-    this.#waiting?.result.reject(new Error("the pipe was closed"));
+    this.#endOfStream.resolve();
+    clearTimeout(this.#connectTimer);
+    clearInterval(this.#pollTimer);
+    this.#pendingRead?.result.reject(new Error("the pipe was closed"));
     if (this.#socket) this.#socket.destroy();
     else closeSync(this.#fd);
   }
 
   #connect(): Socket {
-    this.#arrivals = Buffer.allocUnsafeSlow(PIPE_BYTES);
+    this.#socketBuffer = Buffer.allocUnsafeSlow(PIPE_BYTES);
     const callback = (length: number) => {
-      if (this.#waiting) this.#deliver(this.#arrivals.copy(this.#waiting.into, 0, 0, length));
-      else this.#held = length;
-      return this.#held === 0;
+      if (this.#pendingRead) this.#completeRead(this.#socketBuffer.copy(this.#pendingRead.into, 0, 0, length));
+      else this.#bufferedBytes = length;
+      return this.#bufferedBytes === 0;
     };
-    const options = { fd: this.#fd, writable: false, onread: { buffer: this.#arrivals, callback } };
+    const options = { fd: this.#fd, writable: false, onread: { buffer: this.#socketBuffer, callback } };
     return new Socket(options)
-      .on("end", () => this.#deliver(0))
-      .on("error", (error) => this.#waiting?.result.reject(error));
+      .on("end", () => this.#completeRead(0))
+      .on("error", (error) => this.#pendingRead?.result.reject(error));
   }
 
   #poll(): void {
-    if (!this.#waiting || this.#socket?.destroyed) return;
+    if (!this.#pendingRead || this.#socket?.destroyed) return;
     try {
-      this.#deliver(readSync(this.#fd, this.#waiting.into));
+      this.#completeRead(readSync(this.#fd, this.#pendingRead.into));
     } catch (error) {
-      if (systemCode(error) !== "EAGAIN") this.#waiting.result.reject(error);
-      else if (this.#state === "cutOff") this.#deliver(0);
+      if (systemErrorCode(error) !== "EAGAIN") this.#pendingRead.result.reject(error);
+      else if (this.#state === "cutOff") this.#completeRead(0);
     }
   }
 
-  #deliver(length: number): void {
+  #completeRead(length: number): void {
     if (length === 0 && this.#state !== "closed") {
       this.#state = "ended";
-      this.#hangUp.resolve();
+      this.#endOfStream.resolve();
     }
-    this.#waiting?.result.resolve(length);
-    this.#waiting = null;
+    this.#pendingRead?.result.resolve(length);
+    this.#pendingRead = null;
   }
 }

@@ -1,7 +1,7 @@
-import { tooManyCounters, type Counters } from "../../model/counters.ts";
+import { tooManyCountersError, type Counters } from "../../model/counters.ts";
 import { KiB } from "../../model/limits.ts";
-import type { ByteSource } from "../../records/streams.ts";
-import type { Reporter } from "../reporter.ts";
+import type { ByteSource } from "../../records/sources-and-sinks.ts";
+import type { AttemptReporter } from "../attempt-reporter.ts";
 
 const TAIL_BYTES = 4 * KiB;
 const TAIL_LINES = 20;
@@ -10,78 +10,80 @@ const MAX_REPORT_BYTES = 16 * KiB;
 const MAX_STATUS_CHARACTERS = 200;
 
 /** How a program reports counters and status on stderr. */
-export interface ReportProtocol {
+export interface StreamingReporterProtocol {
   prefix: string;
   maxCounters: number;
 }
 
 export interface StderrOptions {
-  protocol: ReportProtocol | null;
+  protocol: StreamingReporterProtocol | null;
   show: boolean;
 }
 
-const spareBuffers: Buffer[] = [];
+const bufferPool: Buffer[] = [];
 
-const decode = (bytes: string) => Buffer.from(bytes, "latin1").toString();
+const decodeUtf8 = (bytes: string) => Buffer.from(bytes, "latin1").toString();
 
 /** Reads a program's stderr, as strings of one character for each byte. It takes the reports and keeps the tail. */
 export class StderrLog {
   readonly #counters = new Map<string, bigint>();
-  readonly #reporter: Reporter;
+  readonly #reporter: AttemptReporter;
   readonly #options: StderrOptions;
   #tail = "";
   #unfinishedLine = "";
 
-  constructor(reporter: Reporter, options: StderrOptions) {
+  constructor(reporter: AttemptReporter, options: StderrOptions) {
     this.#reporter = reporter;
     this.#options = options;
   }
 
   get tail(): string {
-    return decode(this.#tail).trimEnd().split(/\r?\n/).slice(-TAIL_LINES).join("\n");
+    return decodeUtf8(this.#tail).trimEnd().split(/\r?\n/).slice(-TAIL_LINES).join("\n");
   }
 
   async follow(stderr: ByteSource): Promise<void> {
-    const buffer = spareBuffers.pop() ?? Buffer.allocUnsafeSlow(64 * KiB);
+    const buffer = bufferPool.pop() ?? Buffer.allocUnsafeSlow(64 * KiB);
     for (let ended = false; !ended;) {
       const length = await stderr.read(buffer);
       ended = length === 0;
-      const text = this.#withoutReports(buffer.toString("latin1", 0, length), ended);
+      const text = this.#extractReports(buffer.toString("latin1", 0, length), ended);
       this.#tail = (this.#tail + text).slice(-TAIL_BYTES);
       if (text) this.#reporter.stderrTail = () => this.tail;
       if (this.#options.show && text) await this.#reporter.showStderr(text);
-      if (!ended) this.#reporter.touch();
+      if (!ended) this.#reporter.reportProgress();
     }
-    spareBuffers.push(buffer);
+    bufferPool.push(buffer);
   }
 
   addCountersTo(counters: Counters): void {
     for (const [groupAndName, value] of this.#counters) {
-      counters.add(decode(groupAndName).split(",") as [string, string], value);
+      counters.add(decodeUtf8(groupAndName).split(",") as [string, string], value);
     }
   }
 
-  #withoutReports(text: string, ended: boolean): string {
+  #extractReports(text: string, ended: boolean): string {
     const { protocol } = this.#options;
     if (!protocol) return text;
     const lines = (this.#unfinishedLine + text).split(/(?<=[\r\n])/);
     const last = lines.at(-1)!;
     const isUnfinished = !ended && !/[\r\n]$/.test(last) && last.length < MAX_REPORT_BYTES;
     this.#unfinishedLine = isUnfinished ? lines.pop()! : "";
-    return lines.filter((line) => !(line.startsWith(protocol.prefix) && this.#take(line, protocol))).join("");
+    return lines
+      .filter((line) => !(line.startsWith(protocol.prefix) && this.#handleReportLine(line, protocol)))
+      .join("");
   }
 
   /** A malformed report is an ordinary line. */
-  #take(line: string, { prefix, maxCounters }: ReportProtocol): boolean {
+  #handleReportLine(line: string, { prefix, maxCounters }: StreamingReporterProtocol): boolean {
     const report = line.slice(prefix.length);
     if (report.startsWith("status:")) {
-      this.#reporter.status = decode(report.slice("status:".length)).trim().slice(0, MAX_STATUS_CHARACTERS);
+      this.#reporter.status = decodeUtf8(report.slice("status:".length)).trim().slice(0, MAX_STATUS_CHARACTERS);
       return true;
     }
     const [, groupAndName, amount] = /^counter:[ \t]*([^,]*,[^,]*),([+-]?\d{1,19}),*[ \t\r\n]*$/.exec(report) ?? [];
     if (groupAndName === undefined) return false;
     this.#counters.set(groupAndName, (this.#counters.get(groupAndName) ?? 0n) + BigInt(amount!));
-    if (this.#counters.size > maxCounters) throw tooManyCounters(maxCounters);
+    if (this.#counters.size > maxCounters) throw tooManyCountersError(maxCounters);
     return true;
   }
 }

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { HAS_PROC, readProcess } from "../../system/processes/listing.ts";
+import { HAS_PROCFS, readProcess } from "../../system/processes/listing.ts";
 import { RecentProcesses } from "../../system/processes/recent.ts";
-import { endProcessTrees, type Ownership } from "../../system/processes/trees.ts";
+import { killProcessTrees, type ProcessSelector } from "../../system/processes/trees.ts";
 
 /** An orphan that is in the middle of `exec`, or that forks and exits, cannot be identified. The look is then repeated. */
 const RETRY_MS = 2;
 const MAX_RETRIES = 100;
 
-let ancestors: number[] | null | undefined;
+let ancestorPids: number[] | null | undefined;
 
 /** Ends what one attempt's programs or functions leave running. Make it before they start. */
 export class TaskProcesses {
@@ -27,18 +27,18 @@ export class TaskProcesses {
   }
 
   /** Ends a program's session. A mapper and its combiner share a tag, so the rest waits for the last program. */
-  async programEnded(roots: number[]): Promise<void> {
-    await (--this.#runningPrograms > 0 ? this.#end({ roots }) : this.endAll(roots));
+  async programEnded(rootPids: number[]): Promise<void> {
+    await (--this.#runningPrograms > 0 ? this.#kill({ roots: rootPids }) : this.killAll(rootPids));
   }
 
   /** Resolves to whether anything was left. */
-  endAll(roots: number[]): Promise<boolean> {
-    const parents = (ancestors ??= findAncestors()) ?? undefined;
-    return this.#end({ tag: this.#tag, marks: this.#marks, roots, parents });
+  killAll(rootPids: number[]): Promise<boolean> {
+    const parents = (ancestorPids ??= findAncestors()) ?? undefined;
+    return this.#kill({ tag: this.#tag, marks: this.#marks, roots: rootPids, parents });
   }
 
-  async #end(ownership: Ownership): Promise<boolean> {
-    if (!HAS_PROC) return false; // `ps` shows nothing that would prove an orphan to be the task's.
+  async #kill(ownership: ProcessSelector): Promise<boolean> {
+    if (!HAS_PROCFS) return false; // `ps` shows nothing that would prove an orphan to be the task's.
     let hasFoundAny = false;
     for (let retries = 0; ; retries++) {
       let isAnyUnknown = false;
@@ -51,7 +51,7 @@ export class TaskProcesses {
         );
         return processes;
       };
-      if (await endProcessTrees(ownership, list)) hasFoundAny = true;
+      if (await killProcessTrees(ownership, list)) hasFoundAny = true;
       if (!isAnyUnknown || retries === MAX_RETRIES) return hasFoundAny;
       await sleep(RETRY_MS);
     }

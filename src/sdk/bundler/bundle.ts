@@ -6,44 +6,48 @@ import { tmpdir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { BuildFailure, Message, OutputFile } from "esbuild";
-import { badJob, HowdahError, systemCode } from "../../model/errors.ts";
-import { packageFile } from "../../system/package-files.ts";
-import { BUNDLE, type ShippedFile } from "../../model/spec.ts";
-import { userFolder } from "../../system/user.ts";
-import { closureOf, nativePackagesAmong, type Package } from "./packages.ts";
+import { badJobError, HowdahError, systemErrorCode } from "../../model/errors.ts";
+import { packageFilePath } from "../../system/package-files.ts";
+import { JOB_BUNDLE_NAME, type ShippedFile } from "../../model/spec.ts";
+import { xdgFolder } from "../../system/user.ts";
+import { withTransitiveDependencies, findNativePackages, type NpmPackage } from "./native-packages.ts";
 
 /** As long as a local job's record, whose `rerun` and `replay` may need it. */
-const KEEP_MS = 30 * 86_400_000;
+const BUNDLE_RETENTION_MS = 30 * 86_400_000;
 /** For the CommonJS packages in it. */
-const PRELUDE =
+const REQUIRE_BANNER =
   'import { createRequire as howdahRequire } from "node:module"; const require = howdahRequire(import.meta.url);';
 
-export interface Bundle {
+export interface JobBundle {
   /** The module. */
   path: string;
   shipped: ShippedFile;
 }
 
 /** A package with a native addon cannot be bundled, so it is shipped beside the module, with those that it needs. */
-export async function bundle(source: string): Promise<Bundle> {
+export async function bundleJob(source: string): Promise<JobBundle> {
   if (!fs.statSync(source, { throwIfNoEntry: false })?.isFile()) {
     throw new HowdahError("FILE_MISSING", `The job ${source} does not exist.`, {
       remedy: "Check its spelling. `howdah init` writes one to start from.",
     });
   }
-  const native = new Map<string, Package>();
+  const native = new Map<string, NpmPackage>();
   for (;;) {
     const { outputs, inputs, errors } = await build(source, [...native.keys()]);
-    const found = nativePackagesAmong(inputs).filter(({ name }) => !native.has(name));
+    const found = findNativePackages(inputs).filter(({ name }) => !native.has(name));
     for (const each of found) native.set(each.name, each);
     if (found.length > 0) continue;
-    if (errors.length > 0) throw cannotBuild(source, errors);
-    const packages = closureOf([...native.values()]);
-    const folder = store(outputs, packages);
-    const path = join(folder, BUNDLE);
+    if (errors.length > 0) throw buildFailedError(source, errors);
+    const packages = withTransitiveDependencies([...native.values()]);
+    const folder = saveBundle(outputs, packages);
+    const path = join(folder, JOB_BUNDLE_NAME);
     return {
       path,
-      shipped: { source: outputs.length + packages.length > 1 ? folder : path, name: BUNDLE, archive: null },
+      shipped: {
+        source: outputs.length + packages.length > 1 ? folder : path,
+        name: JOB_BUNDLE_NAME,
+        archive: null,
+      },
     };
   }
 }
@@ -66,17 +70,17 @@ async function build(
     ).build({
       entryPoints: [source],
       absWorkingDir: folder,
-      outfile: BUNDLE,
+      outfile: JOB_BUNDLE_NAME,
       write: false,
       bundle: true,
       metafile: true,
       format: "esm",
       platform: "node",
       target: "node20",
-      alias: { howdah: packageFile("lib/job-api.js") },
+      alias: { howdah: packageFilePath("lib/job-api.js") },
       external,
       loader: { ".node": "copy" },
-      banner: { js: PRELUDE },
+      banner: { js: REQUIRE_BANNER },
       define: Object.fromEntries(Object.entries(own).map(([name, value]) => [name, JSON.stringify(value)])),
       sourcemap: "inline",
       sourcesContent: false,
@@ -99,15 +103,15 @@ async function build(
   }
 }
 
-function cannotBuild(source: string, [first, ...others]: Message[]): HowdahError {
+function buildFailedError(source: string, [first, ...others]: Message[]): HowdahError {
   const { text, location } = first!;
   const place = location
     ? `${resolve(dirname(source), location.file)}:${location.line}:${location.column + 1}`
     : source;
-  const lacking = /^No matching export in ".*job-api.js" for import (.*)/.exec(text)?.[1];
-  if (lacking)
-    return badJob(
-      `${place} imports ${lacking} from "howdah", which a job's own code does not have.`,
+  const missingExport = /^No matching export in ".*job-api.js" for import (.*)/.exec(text)?.[1];
+  if (missingExport)
+    return badJobError(
+      `${place} imports ${missingExport} from "howdah", which a job's own code does not have.`,
       "Keep the job in a file of its own, and what submits or tests it in another.",
     );
   const more = others.length > 0 ? ` There are ${others.length} more.` : "";
@@ -121,17 +125,17 @@ function cannotBuild(source: string, [first, ...others]: Message[]): HowdahError
 }
 
 /** In a folder named by its content, so that running a job twice ships it once. */
-function store(outputs: OutputFile[], packages: Package[]): string {
+function saveBundle(outputs: OutputFile[], packages: NpmPackage[]): string {
   const hash = createHash("sha256").update(JSON.stringify(packages));
   for (const { contents } of outputs) hash.update(contents);
-  const root = bundlesFolder();
+  const root = ensureBundlesFolder();
   const folder = join(root, hash.digest("hex").slice(0, 32));
-  if (fs.existsSync(join(folder, BUNDLE))) {
+  if (fs.existsSync(join(folder, JOB_BUNDLE_NAME))) {
     fs.utimesSync(folder, new Date(), new Date());
     return folder;
   }
   for (const path of fs.readdirSync(root).map((name) => join(root, name))) {
-    if ((fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Infinity) < Date.now() - KEEP_MS)
+    if ((fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Infinity) < Date.now() - BUNDLE_RETENTION_MS)
       fs.rmSync(path, { recursive: true, force: true });
   }
   const draft = fs.mkdtempSync(join(root, "draft-"));
@@ -142,13 +146,13 @@ function store(outputs: OutputFile[], packages: Package[]): string {
     fs.renameSync(draft, folder);
   } catch (error) {
     fs.rmSync(draft, { recursive: true });
-    if (systemCode(error) !== "ENOTEMPTY") throw error; // Another run has just made it.
+    if (systemErrorCode(error) !== "ENOTEMPTY") throw error; // Another run has just made it.
   }
   return folder;
 }
 
-function bundlesFolder(): string {
-  const folder = join(userFolder("cache"), "bundles");
+function ensureBundlesFolder(): string {
+  const folder = join(xdgFolder("cache"), "bundles");
   try {
     fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
     fs.accessSync(folder, fs.constants.W_OK);

@@ -1,21 +1,21 @@
 // Builds the shape of one task's rows as it emits them.
 
-import { MAX_DECIMAL_PRECISION, type DataType, type Field } from "../../model/columns/data-type.ts";
-import { checkKinds, tooManyColumns } from "../../model/columns/infer-columns.ts";
+import { MAX_DECIMAL_PRECISION, type DataType, type SchemaField } from "../../model/columns/data-type.ts";
+import { checkSingleScalarKind, tooManyColumnsError } from "../../model/columns/infer-columns.ts";
 import { MAX_COLUMN_NAME_CHARACTERS, MAX_INFERRED_COLUMNS, MAX_INFERRED_DEPTH } from "../../model/limits.ts";
 import {
   collapseIfTooWide,
   VALUE_KINDS,
-  type NamedShape,
+  type FieldShape,
   type NumberRange,
-  type Shape,
+  type ValueShape,
   type ValueKind,
 } from "../../model/columns/row-shape.ts";
-import { conformerFor } from "../../values/conform.ts";
-import { absolute, Decimal } from "../../values/decimal.ts";
+import { createConformer } from "../../values/conform.ts";
+import { absBigInt, Decimal } from "../../values/decimal.ts";
 import type { Numeric } from "../../values/numbers.ts";
-import type { PlainObject } from "../../values/objects.ts";
-import { checkWellFormed, ValueError, within } from "../../values/value-error.ts";
+import type { PlainObject } from "../../values/plain-objects.ts";
+import { checkWellFormedText, ValueError, prependErrorPath } from "../../values/value-error.ts";
 
 /** The kind of value that a job sees for each type. */
 const KINDS_OF_TYPES: Record<DataType["kind"], ValueKind | null> = {
@@ -39,30 +39,30 @@ const KINDS_OF_TYPES: Record<DataType["kind"], ValueKind | null> = {
 const POWERS_OF_TEN = Array.from({ length: 23 }, (_, exponent) => Number(`1e${exponent}`));
 
 /** One column, or one part of a nested one. */
-interface Node {
-  shape: NamedShape;
+interface ColumnNode {
+  shape: FieldShape;
   input: DataType | undefined;
   fits: (value: unknown, kind: ValueKind) => boolean;
-  children: Map<string, Node>;
+  children: Map<string, ColumnNode>;
   /** How many structs it has seen, and the count of its parent's at which it was last present. */
   structs: number;
   lastSeenAt: number;
 }
 
 export class ShapeObserver {
-  readonly #task: number;
-  readonly #root: Node;
+  readonly #taskIndex: number;
+  readonly #root: ColumnNode;
   readonly #hasTypes: boolean;
-  #columns = 0;
+  #columnCount = 0;
 
   /** Without `hasTypes` only the columns' names are noted, which is all that CSV needs. */
-  constructor(task: number, input: Field[], hasTypes: boolean) {
-    this.#task = task;
+  constructor(task: number, input: SchemaField[], hasTypes: boolean) {
+    this.#taskIndex = task;
     this.#hasTypes = hasTypes;
     this.#root = this.#newNode("", { kind: "struct", fields: input, optional: false }, 0);
   }
 
-  get shape(): Shape {
+  get shape(): ValueShape {
     const { kinds, hasNull, fitsInput, children } = this.#root.shape;
     return { kinds, hasNull, fitsInput, children };
   }
@@ -73,7 +73,7 @@ export class ShapeObserver {
     this.#addFields(this.#root, row, 0);
   }
 
-  #addFields(node: Node, fields: PlainObject, depth: number): void {
+  #addFields(node: ColumnNode, fields: PlainObject, depth: number): void {
     node.structs++;
     let present = 0;
     for (const name in fields) {
@@ -83,14 +83,14 @@ export class ShapeObserver {
       try {
         if (this.#hasTypes) this.#addValue(child, fields[name], depth + 1);
       } catch (error) {
-        throw within(error, name);
+        throw prependErrorPath(error, name);
       }
     }
     if (present === node.children.size) return;
     for (const child of node.children.values()) child.shape.hasNull ||= child.lastSeenAt < node.structs;
   }
 
-  #addValue(node: Node, value: unknown, depth: number): void {
+  #addValue(node: ColumnNode, value: unknown, depth: number): void {
     const { shape } = node;
     if (value === null || value === undefined) {
       shape.hasNull = true;
@@ -117,47 +117,51 @@ export class ShapeObserver {
     }
   }
 
-  #addPart(node: Node, name: string, value: unknown, depth: number): void {
+  #addPart(node: ColumnNode, name: string, value: unknown, depth: number): void {
     this.#addValue(node.children.get(name) ?? this.#addChild(node, name), value, depth + 1);
   }
 
-  #addKind(node: Node, kind: ValueKind, depth: number): void {
+  #addKind(node: ColumnNode, kind: ValueKind, depth: number): void {
     const { shape } = node;
     shape.kinds = VALUE_KINDS.filter((each) => each === kind || shape.kinds.includes(each));
-    if (depth === 1 && !shape.fitsInput) checkKinds(shape.name, shape.kinds);
+    if (depth === 1 && !shape.fitsInput) checkSingleScalarKind(shape.name, shape.kinds);
     if (shape.kinds.length > 1) this.#dropChildren(node);
   }
 
-  #addChild(parent: Node, name: string): Node {
+  #addChild(parent: ColumnNode, name: string): ColumnNode {
     if (name.length > MAX_COLUMN_NAME_CHARACTERS)
       throw new ValueError(
         name,
         `is over the limit of ${MAX_COLUMN_NAME_CHARACTERS} characters for a column's name`,
       );
-    checkWellFormed(name);
-    const child = this.#newNode(name, partOf(parent.input, parent.shape.kinds[0]!, name), parent.children.size);
+    checkWellFormedText(name);
+    const child = this.#newNode(
+      name,
+      childTypeOf(parent.input, parent.shape.kinds[0]!, name),
+      parent.children.size,
+    );
     child.shape.hasNull = parent.structs > 1;
     parent.children.set(name, child);
     parent.shape.children.push(child.shape);
     // A struct that is too wide collapses after this value, and gives its columns back.
-    if (++this.#columns > MAX_INFERRED_COLUMNS && parent === this.#root) throw tooManyColumns();
+    if (++this.#columnCount > MAX_INFERRED_COLUMNS && parent === this.#root) throw tooManyColumnsError();
     return child;
   }
 
-  #dropChildren(node: Node): void {
+  #dropChildren(node: ColumnNode): void {
     for (const child of node.children.values()) this.#dropChildren(child);
-    this.#columns -= node.children.size;
+    this.#columnCount -= node.children.size;
     node.children.clear();
     node.shape.children = [];
   }
 
-  #newNode(name: string, input: DataType | undefined, position: number): Node {
-    const firstSeen: NamedShape["firstSeen"] = [this.#task, position];
+  #newNode(name: string, input: DataType | undefined, position: number): ColumnNode {
+    const firstSeen: FieldShape["firstSeen"] = [this.#taskIndex, position];
     const shape = { name, firstSeen, kinds: [], hasNull: false, fitsInput: input !== undefined, children: [] };
     return {
       shape,
       input,
-      fits: input ? fitTestFor(input) : () => false,
+      fits: input ? createTypeMatcher(input) : () => false,
       children: new Map(),
       structs: 0,
       lastSeenAt: 0,
@@ -176,7 +180,7 @@ function kindOf(value: unknown): ValueKind {
   return value instanceof Map ? "map" : "struct";
 }
 
-function partOf(type: DataType | undefined, kind: ValueKind, name: string): DataType | undefined {
+function childTypeOf(type: DataType | undefined, kind: ValueKind, name: string): DataType | undefined {
   if (type?.kind !== kind) return undefined;
   if (type.kind === "list") return type.element;
   if (type.kind === "map") return name === "key" ? type.key : type.value;
@@ -184,12 +188,12 @@ function partOf(type: DataType | undefined, kind: ValueKind, name: string): Data
 }
 
 /** A nested type fits by its kind alone, since each of its parts is tested by itself. */
-function fitTestFor(type: DataType): Node["fits"] {
+function createTypeMatcher(type: DataType): ColumnNode["fits"] {
   if (type.kind === "json") return () => true;
   const expected = KINDS_OF_TYPES[type.kind];
   const isAnyOfItsKind = type.kind === expected && !("length" in type) && !("annotation" in type);
   if (isAnyOfItsKind) return (_value, kind) => kind === expected;
-  const conform = conformerFor(type, "job");
+  const conform = createConformer(type, "job");
   const isJsonText = type.kind === "string" && type.annotation === "JSON";
   return (value, kind) => {
     if (kind !== expected && !(kind === "Date" && type.kind === "timestamp")) return false;
@@ -220,7 +224,7 @@ function addNumber(range: NumberRange, value: Numeric): void {
     if (!(magnitude <= Number.MAX_SAFE_INTEGER) || Object.is(value, -0)) range.needsDouble = true;
     if (range.needsDouble || range.scale > MAX_DECIMAL_PRECISION) return;
     range.hasNegative ||= value < 0;
-    if (isWithin(range, magnitude)) return;
+    if (fitsDigitRange(range, magnitude)) return;
     const text = String(magnitude);
     const point = text.indexOf(".");
     if (point > 0 && !text.includes("e")) {
@@ -233,7 +237,7 @@ function addNumber(range: NumberRange, value: Numeric): void {
   range.hasExact ||= typeof value !== "number";
   range.hasDecimal ||= value instanceof Decimal;
   range.hasNegative ||= unscaled < 0n;
-  range.wholeDigits = Math.max(range.wholeDigits, String(absolute(unscaled)).length - scale);
+  range.wholeDigits = Math.max(range.wholeDigits, String(absBigInt(unscaled)).length - scale);
   range.scale = Math.max(range.scale, scale);
   // In two's complement, -(2 ** 63) has as many digits as 2 ** 63 - 1.
   if (typeof value === "bigint")
@@ -241,7 +245,7 @@ function addNumber(range: NumberRange, value: Numeric): void {
 }
 
 /** Whether the number surely has no more digits than the range. It is much quicker than counting them. */
-function isWithin({ wholeDigits, scale }: NumberRange, magnitude: number): boolean {
+function fitsDigitRange({ wholeDigits, scale }: NumberRange, magnitude: number): boolean {
   if (!(magnitude < POWERS_OF_TEN[Math.min(wholeDigits, 22)]!)) return false;
   if (Number.isInteger(magnitude)) return true;
   const power = POWERS_OF_TEN[Math.min(scale, 22)]!;

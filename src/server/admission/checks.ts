@@ -1,23 +1,23 @@
 // Everything that can stand between a job and its acceptance, in the order in which it is checked.
 
 import { getHeapStatistics } from "node:v8";
-import { passes } from "../../model/acl.ts";
+import { isAllowedByAcl } from "../../model/acl.ts";
 import type { QueueState, UserInfo } from "../../protocol/api.ts";
-import { refusal, type ErrorCode } from "../../model/errors.ts";
-import { countTasks } from "../../model/indexes.ts";
+import { howdahError, type ErrorCode } from "../../model/errors.ts";
+import { countArrayTasks } from "../../model/array-indexes.ts";
 import { MAX_MAPS } from "../../model/limits.ts";
 import { formatSize } from "../../util/units.ts";
-import { Amounts, describeResources } from "../../model/resources.ts";
-import { hasData, type JobSpec, type Resources } from "../../model/spec.ts";
-import { excerpt, formatCount, nearest, plural } from "../../util/text.ts";
-import type { Settings } from "../config/schema.ts";
+import { ResourceVector, describeResources } from "../../model/resources.ts";
+import { isDataJob, type JobSpec, type Resources } from "../../model/spec.ts";
+import { quoteExcerpt, formatCount, findClosestMatch, formatPlural } from "../../util/text.ts";
+import type { TrackerSettings } from "../config/schema.ts";
 
 /** A job, and all that the checks need to know of the cluster. They change nothing, so a refusal leaves nothing. */
-export interface Application {
+export interface AdmissionRequest {
   spec: JobSpec;
   specBytes: number;
   user: UserInfo;
-  settings: Settings;
+  settings: TrackerSettings;
   queueState: QueueState;
   waitingJobs: { inQueue: number; ofUser: number };
   /** What the specs of unfinished jobs take, which is all in the tracker's memory. */
@@ -27,46 +27,46 @@ export interface Application {
 }
 
 const MAX_HELD_SPEC_BYTES = getHeapStatistics().heap_size_limit / 6;
-const MAX_ALTERNATIVES = 3;
+const MAX_SUGGESTED_QUEUES = 3;
 
-interface Check {
+interface AdmissionCheck {
   code: ErrorCode;
   /** What is wrong and what to do, or false. It may rely on the checks before it. */
-  objection(application: Application): [message: string, remedy: string] | false;
+  findViolation(request: AdmissionRequest): [message: string, remedy: string] | false;
 }
 
-const CHECKS: Check[] = [
+const ADMISSION_CHECKS: AdmissionCheck[] = [
   {
     code: "SPEC_TOO_LARGE",
-    objection: ({ specBytes, settings: { limits } }) =>
+    findViolation: ({ specBytes, settings: { limits } }) =>
       specBytes > limits.specSize && [
-        `The job's description takes ${plural(specBytes, "byte")}, and the limit is ${formatSize(limits.specSize)}.`,
+        `The job's description takes ${formatPlural(specBytes, "byte")}, and the limit is ${formatSize(limits.specSize)}.`,
         "Move large settings and variables into a shipped file, or ask an administrator to raise limits.specSize.",
       ],
   },
   {
     code: "USER_MISMATCH",
-    objection: ({ spec, user }) =>
+    findViolation: ({ spec, user }) =>
       spec.user !== null &&
       spec.user !== user.name && [
-        `The job says that it is from ${excerpt(spec.user)}, and the token is that of ${user.name}.`,
+        `The job says that it is from ${quoteExcerpt(spec.user)}, and the token is that of ${user.name}.`,
         "Leave the user's name out of the job, or use that user's token.",
       ],
   },
   {
     code: "QUEUE_UNKNOWN",
-    objection({ spec, settings }) {
+    findViolation({ spec, settings }) {
       if (settings.queues.has(spec.queue)) return false;
-      const guess = nearest(spec.queue, settings.queues.keys());
+      const guess = findClosestMatch(spec.queue, settings.queues.keys());
       return [
-        `There is no queue named ${excerpt(spec.queue)}.`,
+        `There is no queue named ${quoteExcerpt(spec.queue)}.`,
         guess ? `Did you mean ${guess}?` : "`howdah queue list` shows them.",
       ];
     },
   },
   {
     code: "QUEUE_STOPPED",
-    objection: ({ spec, queueState }) =>
+    findViolation: ({ spec, queueState }) =>
       queueState === "STOPPED" && [
         `The queue ${spec.queue} is stopped, so it takes no new jobs.`,
         "Choose another, or ask its administrator to start it.",
@@ -74,34 +74,37 @@ const CHECKS: Check[] = [
   },
   {
     code: "QUEUE_DENIED",
-    objection: (job) =>
-      !passes(job.user, queueOf(job).submit) && [
-        `The user ${job.user.name} may not submit to the queue ${job.spec.queue}.`,
-        `\`howdah queue list\` shows who may submit where.${alternativesFor(job)}`,
+    findViolation: (request) =>
+      !isAllowedByAcl(request.user, queueSettingsOf(request).submit) && [
+        `The user ${request.user.name} may not submit to the queue ${request.spec.queue}.`,
+        `\`howdah queue list\` shows who may submit where.${suggestOtherQueues(request)}`,
       ],
   },
-  { code: "MEMORY_OVER_LIMIT", objection: (job) => memoryObjection(job, "map") || memoryObjection(job, "reduce") },
+  {
+    code: "MEMORY_OVER_LIMIT",
+    findViolation: (request) => checkTaskMemory(request, "map") || checkTaskMemory(request, "reduce"),
+  },
   {
     code: "OVER_QUEUE_MAXIMUM",
-    objection(job) {
-      const { spec } = job;
-      const { maximum } = queueOf(job);
-      const excess = demandOver(spec, maximum);
+    findViolation(request) {
+      const { spec } = request;
+      const { maximum } = queueSettingsOf(request);
+      const excess = findDemandOverMaximum(spec, maximum);
       return (
         excess !== undefined && [
           `One task needs ${describeResources(excess)}, and the whole queue ${spec.queue} may have at most ${describeResources(Object.entries(maximum))}.`,
-          `Ask for less, or choose another queue.${alternativesFor(job)}`,
+          `Ask for less, or choose another queue.${suggestOtherQueues(request)}`,
         ]
       );
     },
   },
   {
     code: "TOO_MANY_TASKS",
-    objection({ spec, settings: { limits } }) {
+    findViolation({ spec, settings: { limits } }) {
       const limit = spec.kind === "command" ? Math.min(limits.tasksPerJob, MAX_MAPS) : limits.tasksPerJob;
       return (
-        declaredTasks(spec) > limit && [
-          `The job asks for ${plural(declaredTasks(spec), "task")}, and the limit is ${formatCount(limit)}.`,
+        countDeclaredTasks(spec) > limit && [
+          `The job asks for ${formatPlural(countDeclaredTasks(spec), "task")}, and the limit is ${formatCount(limit)}.`,
           "Give each task more to do, or ask an administrator to raise limits.tasksPerJob.",
         ]
       );
@@ -109,23 +112,23 @@ const CHECKS: Check[] = [
   },
   {
     code: "QUEUE_FULL",
-    objection: (job) =>
-      job.waitingJobs.inQueue >= queueOf(job).waitingJobs && [
-        `The queue ${job.spec.queue} is at its limit of ${plural(queueOf(job).waitingJobs, "waiting job")}.`,
+    findViolation: (request) =>
+      request.waitingJobs.inQueue >= queueSettingsOf(request).waitingJobs && [
+        `The queue ${request.spec.queue} is at its limit of ${formatPlural(queueSettingsOf(request).waitingJobs, "waiting job")}.`,
         "Submit again once some have started, or choose another queue.",
       ],
   },
   {
     code: "TOO_MANY_WAITING",
-    objection: ({ user, waitingJobs, settings: { limits } }) =>
+    findViolation: ({ user, waitingJobs, settings: { limits } }) =>
       waitingJobs.ofUser >= limits.waitingJobsPerUser && [
-        `The user ${user.name} is at the limit of ${plural(limits.waitingJobsPerUser, "waiting job")}.`,
+        `The user ${user.name} is at the limit of ${formatPlural(limits.waitingJobsPerUser, "waiting job")}.`,
         "Submit again once some have started. One job with --array can take the place of many.",
       ],
   },
   {
     code: "SPECS_QUOTA",
-    objection({ specBytes, heldSpecBytes: { inCluster, ofUser }, user, settings: { limits } }) {
+    findViolation({ specBytes, heldSpecBytes: { inCluster, ofUser }, user, settings: { limits } }) {
       const remedy = "Submit again once some have ended. Smaller environments, or one job with --array, take less.";
       if (ofUser + specBytes > limits.specsPerUser) {
         return [
@@ -140,58 +143,65 @@ const CHECKS: Check[] = [
   },
   {
     code: "STAGING_QUOTA",
-    objection: ({ spec, user, stagedBytes, settings: { limits } }) =>
+    findViolation: ({ spec, user, stagedBytes, settings: { limits } }) =>
       spec.files.length > 0 &&
       stagedBytes > limits.stagedPerUser &&
-      overQuota(user.name, stagedBytes, limits.stagedPerUser),
+      describeStagingQuotaExceeded(user.name, stagedBytes, limits.stagedPerUser),
   },
 ];
 
 /** Throws the first objection. */
-export function admit(application: Application): void {
-  for (const check of CHECKS) {
-    const objection = check.objection(application);
-    if (objection) throw refusal(check.code, ...objection);
+export function checkAdmission(request: AdmissionRequest): void {
+  for (const check of ADMISSION_CHECKS) {
+    const violation = check.findViolation(request);
+    if (violation) throw howdahError(check.code, ...violation);
   }
 }
 
-export function overQuota(user: string, bytes: number, quota: number): [message: string, remedy: string] {
+export function describeStagingQuotaExceeded(
+  user: string,
+  bytes: number,
+  quota: number,
+): [message: string, remedy: string] {
   return [
     `The files of ${user}'s unfinished jobs would take ${formatSize(bytes)} on the tracker, and the quota is ${formatSize(quota)}.`,
     "Wait for some jobs to end, ship less, or ask an administrator to raise limits.stagedPerUser.",
   ];
 }
 
-const queueOf = ({ spec, settings }: Application) => settings.queues.get(spec.queue)!;
+const queueSettingsOf = ({ spec, settings }: AdmissionRequest) => settings.queues.get(spec.queue)!;
 
-function demandOver(spec: JobSpec, maximum: Resources): ReturnType<Amounts["list"]> | undefined {
-  return [spec.resources.map, ...(hasData(spec) && spec.reduces !== 0 ? [spec.resources.reduce] : [])]
-    .map((resources) => Amounts.of(resources).list())
+function findDemandOverMaximum(spec: JobSpec, maximum: Resources): ReturnType<ResourceVector["list"]> | undefined {
+  return [spec.resources.map, ...(isDataJob(spec) && spec.reduces !== 0 ? [spec.resources.reduce] : [])]
+    .map((resources) => ResourceVector.of(resources).list())
     .find((demand) => demand.some(([name, amount]) => amount > (maximum[name] ?? Infinity)));
 }
 
 /** A sentence that names the queues which this user may use and whose maximums the job fits, if there are any. */
-function alternativesFor({ spec, user, settings }: Application): string {
+function suggestOtherQueues({ spec, user, settings }: AdmissionRequest): string {
   const names = [...settings.queues]
-    .filter(([, { submit, maximum }]) => passes(user, submit) && !demandOver(spec, maximum))
+    .filter(([, { submit, maximum }]) => isAllowedByAcl(user, submit) && !findDemandOverMaximum(spec, maximum))
     .map(([name]) => name);
-  return names.length > 0 ? ` Try ${names.slice(0, MAX_ALTERNATIVES).join(" or ")}.` : "";
+  return names.length > 0 ? ` Try ${names.slice(0, MAX_SUGGESTED_QUEUES).join(" or ")}.` : "";
 }
 
-function memoryObjection(job: Application, kind: "map" | "reduce"): ReturnType<Check["objection"]> {
-  const limit = Math.min(queueOf(job).taskMemory ?? Infinity, job.settings.limits.taskMemory);
-  const asked = job.spec.resources[kind].memory ?? 0;
+function checkTaskMemory(
+  request: AdmissionRequest,
+  kind: "map" | "reduce",
+): ReturnType<AdmissionCheck["findViolation"]> {
+  const limit = Math.min(queueSettingsOf(request).taskMemory ?? Infinity, request.settings.limits.taskMemory);
+  const asked = request.spec.resources[kind].memory ?? 0;
   return (
     asked > limit && [
-      `The job asks for ${formatSize(asked)} for each ${job.spec.kind === "command" ? "task" : kind}, and the most that the queue ${job.spec.queue} gives is ${formatSize(limit)}.`,
+      `The job asks for ${formatSize(asked)} for each ${request.spec.kind === "command" ? "task" : kind}, and the most that the queue ${request.spec.queue} gives is ${formatSize(limit)}.`,
       "Ask for less, or choose another queue.",
     ]
   );
 }
 
 /** Only the plan knows how many maps the input makes, and it checks them against the same limit. */
-function declaredTasks(spec: JobSpec): number {
-  if (spec.kind === "command") return countTasks(spec.indexes);
+function countDeclaredTasks(spec: JobSpec): number {
+  if (spec.kind === "command") return countArrayTasks(spec.indexes);
   if (spec.kind !== "mapreduce") return spec.kind === "typescript" ? (spec.reduces ?? 0) : 0;
   const { splitting } = spec.input;
   return spec.reduces + ((splitting.kind === "bytes" && splitting.wantedMaps) || 0);

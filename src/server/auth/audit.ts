@@ -1,5 +1,5 @@
 import type { UserInfo } from "../../protocol/api.ts";
-import type { AuditEntry } from "../db/store.ts";
+import type { AuditEntry } from "../db/tracker-database.ts";
 
 /** Who is behind a request. The tracker itself has no user and no address. */
 export interface Actor {
@@ -11,10 +11,10 @@ export interface Caller extends Actor {
   user: UserInfo;
 }
 
-export const THE_TRACKER: Actor = { user: null, address: "" };
+export const TRACKER_ACTOR: Actor = { user: null, address: "" };
 
 /** Each part has a column of its own, so no text in one can pose as another, or as a second record. */
-export function act(
+export function auditEntry(
   { user, address }: Actor,
   action: string,
   target: string,

@@ -12,23 +12,23 @@ const LEAF_DAYS = 397;
 const CURVES: Record<string, string> = { prime256v1: "P-256", secp384r1: "P-384", secp521r1: "P-521" };
 
 /** Both as PEM. */
-export interface Certified {
+export interface CertificateAndKey {
   certificate: string;
   key: string;
 }
 
-export function newKey(): string {
+export function generatePrivateKey(): string {
   return generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({
     type: "pkcs8",
     format: "pem",
   }) as string;
 }
 
-export async function makeAuthority(): Promise<Certified> {
-  const key = newKey();
+export async function generateCertificateAuthority(): Promise<CertificateAndKey> {
+  const key = generatePrivateKey();
   const name = [{ CN: [`Howdah cluster ${Date.now()}`] }];
   const certificate = await x509.X509CertificateGenerator.create({
-    ...(await signedBy(key, AUTHORITY_DAYS)),
+    ...(await signingParameters(key, AUTHORITY_DAYS)),
     subject: name,
     issuer: name,
     publicKey: spkiOf(key),
@@ -43,14 +43,14 @@ export async function makeAuthority(): Promise<Certified> {
 
 /** For a server. `key` may be its public half. */
 export async function issueCertificate(
-  authority: Certified,
+  authority: CertificateAndKey,
   key: string,
   names: [string, ...string[]],
 ): Promise<string> {
   const issuer = new x509.X509Certificate(authority.certificate);
   const issuerKeyId = issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
   const certificate = await x509.X509CertificateGenerator.create({
-    ...(await signedBy(authority.key, LEAF_DAYS)),
+    ...(await signingParameters(authority.key, LEAF_DAYS)),
     subject: [{ CN: [names[0]] }],
     issuer: issuer.subjectName,
     publicKey: spkiOf(key),
@@ -67,9 +67,9 @@ export async function issueCertificate(
 
 const spkiOf = (key: string) => new x509.PublicKey(createPublicKey(key).export({ type: "spki", format: "pem" }));
 
-async function signedBy(pem: string, days: number) {
+async function signingParameters(pem: string, days: number) {
   const key = createPrivateKey(pem);
-  const signingAlgorithm = algorithmOf(key);
+  const signingAlgorithm = signingAlgorithmOf(key);
   const der = key.export({ type: "pkcs8", format: "der" });
   return {
     signingAlgorithm,
@@ -79,7 +79,7 @@ async function signedBy(pem: string, days: number) {
   };
 }
 
-function algorithmOf({ asymmetricKeyType, asymmetricKeyDetails }: KeyObject) {
+function signingAlgorithmOf({ asymmetricKeyType, asymmetricKeyDetails }: KeyObject) {
   if (asymmetricKeyType === "rsa") return { name: "RSASSA-PKCS1-v1_5", hash: "SHA-256" };
   return { name: "ECDSA", namedCurve: CURVES[asymmetricKeyDetails!.namedCurve!]!, hash: "SHA-256" };
 }

@@ -3,16 +3,16 @@
 import * as fs from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { sql, type Kysely } from "kysely";
-import { badOption, HowdahError, messageOf, refusal, systemCode } from "../../model/errors.ts";
-import { flushToDisk } from "../../storage/local-files.ts";
+import { badOptionError, HowdahError, errorMessage, howdahError, systemErrorCode } from "../../model/errors.ts";
+import { flushToDisk } from "../../storage/local-fs/file-operations.ts";
 import { Vault } from "../auth/vault.ts";
-import { folderOf } from "../staging/shelf.ts";
+import { encodeUserFolder } from "../staging/blob-store.ts";
 import { migrate } from "../db/migrations.ts";
-import { openPostgres, placeOf } from "../db/postgres.ts";
+import { openPostgres, redactDatabaseUrl } from "../db/postgres.ts";
 import { openSqlite } from "../db/sqlite.ts";
 import type { Db, Tables } from "../db/tables.ts";
-import { backupMarkIn, checkLocks } from "../folder.ts";
-import { secretMarkOf } from "../failover/leadership.ts";
+import { backupMarkerPath, checkFolderSupportsLocking } from "../tracker-folder.ts";
+import { secretKeyFingerprint } from "../failover/leader-election.ts";
 
 /** A row may hold a mebibyte of a log or of a staged file. */
 const ROWS_PER_FETCH = 100;
@@ -26,49 +26,49 @@ export interface BackupOptions {
 }
 
 /** The tracker may be running. The target appears whole or not at all. Returns how many jobs the backup holds. */
-export async function backUp(options: BackupOptions): Promise<number> {
+export async function createBackup(options: BackupOptions): Promise<number> {
   const { directory, database } = options;
   const keys = resolve(options.keys ?? join(directory, "keys"));
   const target = resolve(options.target);
   if (database === undefined && !fs.existsSync(join(directory, "state/tracker.db")))
-    throw badOption(
+    throw badOptionError(
       `${directory} has no tracker's database.`,
       "Give the --dir that the tracker was started with, and its --db if it has one.",
     );
-  if (database === undefined) checkLocks(directory);
+  if (database === undefined) checkFolderSupportsLocking(directory);
   if (!fs.existsSync(join(keys, "secret")))
-    throw badOption(
+    throw badOptionError(
       `${keys} has no secret key.`,
       "Give the --dir and the --keys that the tracker was started with.",
     );
   if (fs.existsSync(target) && (!fs.statSync(target).isDirectory() || fs.readdirSync(target).length > 0))
-    throw refusal("CONFLICT", `${target} exists already.`, "Give each backup a new folder.");
+    throw howdahError("CONFLICT", `${target} exists already.`, "Give each backup a new folder.");
 
-  let draft: string | undefined;
+  let partialFolder: string | undefined;
   try {
     fs.mkdirSync(dirname(target), { recursive: true });
-    draft = fs.mkdtempSync(`${target}.partial-`);
-    const jobs = await writeBackup(draft, { ...options, keys });
-    fs.renameSync(draft, target);
+    partialFolder = fs.mkdtempSync(`${target}.partial-`);
+    const jobs = await writeBackup(partialFolder, { ...options, keys });
+    fs.renameSync(partialFolder, target);
     flushToDisk(dirname(target));
     return jobs;
   } catch (error) {
-    if (draft) fs.rmSync(draft, { recursive: true, force: true });
+    if (partialFolder) fs.rmSync(partialFolder, { recursive: true, force: true });
     if (error instanceof HowdahError) throw error;
-    throw refusal(
+    throw howdahError(
       "FOLDER_UNUSABLE",
-      `The backup ${target} could not be made: ${messageOf(error)}`,
+      `The backup ${target} could not be made: ${errorMessage(error)}`,
       "Run it as the tracker's user or as root, and check that the disk has room.",
     );
   }
 }
 
-async function writeBackup(draft: string, { directory, keys, database }: BackupOptions & { keys: string }) {
-  const state = join(draft, "state");
+async function writeBackup(partialFolder: string, { directory, keys, database }: BackupOptions & { keys: string }) {
+  const state = join(partialFolder, "state");
   const file = join(state, "tracker.db");
   fs.mkdirSync(state, { mode: 0o700 });
-  fs.cpSync(keys, join(draft, "keys"), { recursive: true, dereference: true });
-  for (const name of SMALL_FILES) copyIfPresent(join(directory, name), join(draft, name));
+  fs.cpSync(keys, join(partialFolder, "keys"), { recursive: true, dereference: true });
+  for (const name of SMALL_FILES) copyIfPresent(join(directory, name), join(partialFolder, name));
 
   let jobs: number;
   if (database === undefined) {
@@ -79,30 +79,32 @@ async function writeBackup(draft: string, { directory, keys, database }: BackupO
   }
   // If the backup is copied over a tracker's folder, this replaces a log that belongs to another database.
   fs.writeFileSync(`${file}-wal`, "");
-  fs.writeFileSync(backupMarkIn(state), `${new Date().toISOString()}\n`);
-  for (const name of fs.readdirSync(draft, { recursive: true, encoding: "utf8" })) flushToDisk(join(draft, name));
-  flushToDisk(draft);
+  fs.writeFileSync(backupMarkerPath(state), `${new Date().toISOString()}\n`);
+  for (const name of fs.readdirSync(partialFolder, { recursive: true, encoding: "utf8" }))
+    flushToDisk(join(partialFolder, name));
+  flushToDisk(partialFolder);
   return jobs;
 }
 
 async function snapshotSqlite(from: string, to: string): Promise<number> {
-  await using(openSqlite(from), (source) => sql`vacuum into ${to}`.execute(source));
-  return using(openSqlite(to), finish);
+  await withDatabase(openSqlite(from), (source) => sql`vacuum into ${to}`.execute(source));
+  return withDatabase(openSqlite(to), checkpointAndCountJobs);
 }
 
 /** All tables as they were at one instant, in the schema that the database has, so that an older release can open them. */
 function snapshotPostgres(url: string, vault: Vault, state: string): Promise<number> {
   const copyTables = async (source: Db, target: Db) => {
-    await checkKey(source, vault, url);
+    await checkSecretKeyMatches(source, vault, url);
     await migrate(target, (await source.selectFrom("schema_version").selectAll().execute()).length);
     const tables = (await target.introspection.getTables()).map(({ name }) => name as keyof Tables);
     await target.transaction().execute(async (transaction) => {
       for (const table of tables.filter((name) => name !== "schema_version" && name !== "staged"))
-        for await (const rows of rowsOf(source, table)) await transaction.insertInto(table).values(rows).execute();
+        for await (const rows of readRowBatches(source, table))
+          await transaction.insertInto(table).values(rows).execute();
     });
-    for await (const pieces of rowsOf(source, "staged", "order by user_name, hash, piece")) {
+    for await (const pieces of readRowBatches(source, "staged", "order by user_name, hash, piece")) {
       for (const { user_name: user, hash, bytes } of pieces) {
-        const folder = join(state, "staged", folderOf(user));
+        const folder = join(state, "staged", encodeUserFolder(user));
         fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
         fs.appendFileSync(join(folder, hash), bytes, { mode: 0o600 });
       }
@@ -113,35 +115,35 @@ function snapshotPostgres(url: string, vault: Vault, state: string): Promise<num
         .updateTable("cluster")
         .set({ last_port: Number(fs.readFileSync(port, "utf8")) })
         .execute();
-    return finish(target);
+    return checkpointAndCountJobs(target);
   };
-  return using(openPostgres(url), (source) =>
+  return withDatabase(openPostgres(url), (source) =>
     source
       .transaction()
       .setIsolationLevel("repeatable read")
       .execute((snapshot) =>
-        using(openSqlite(join(state, "tracker.db")), (target) => copyTables(snapshot, target)),
+        withDatabase(openSqlite(join(state, "tracker.db")), (target) => copyTables(snapshot, target)),
       ),
   );
 }
 
-async function checkKey(source: Db, vault: Vault, url: string): Promise<void> {
+async function checkSecretKeyMatches(source: Db, vault: Vault, url: string): Promise<void> {
   const found =
     await sql`select where to_regclass('lease') is not null and to_regclass('cluster') is not null`.execute(source);
   if (found.rows.length === 0)
-    throw badOption(
-      `The database ${placeOf(url)} has no tracker's state.`,
+    throw badOptionError(
+      `The database ${redactDatabaseUrl(url)} has no tracker's state.`,
       "Give the --db that the tracker was started with.",
     );
-  const { rows } = await sql`select from lease where secret = ${secretMarkOf(vault)}`.execute(source);
+  const { rows } = await sql`select from lease where secret = ${secretKeyFingerprint(vault)}`.execute(source);
   if (rows.length === 0)
-    throw badOption(
-      `The secret key is not the one that belongs with the database ${placeOf(url)}.`,
+    throw badOptionError(
+      `The secret key is not the one that belongs with the database ${redactDatabaseUrl(url)}.`,
       "Give the --dir and the --keys that the tracker was started with.",
     );
 }
 
-async function* rowsOf<Table extends keyof Tables>(
+async function* readRowBatches<Table extends keyof Tables>(
   source: Db,
   table: Table,
   order = "",
@@ -158,7 +160,7 @@ async function* rowsOf<Table extends keyof Tables>(
 }
 
 /** Moves all that was written into the database's main file, and counts its jobs. */
-async function finish(copy: Db): Promise<number> {
+async function checkpointAndCountJobs(copy: Db): Promise<number> {
   const { jobs } = await copy
     .selectFrom("jobs")
     .select(({ fn }) => fn.countAll<number>().as("jobs"))
@@ -167,7 +169,7 @@ async function finish(copy: Db): Promise<number> {
   return jobs;
 }
 
-async function using<T>(db: Kysely<Tables>, work: (db: Db) => Promise<T>): Promise<T> {
+async function withDatabase<T>(db: Kysely<Tables>, work: (db: Db) => Promise<T>): Promise<T> {
   return work(db).finally(() => db.destroy());
 }
 
@@ -185,6 +187,6 @@ function copyIfPresent(from: string, to: string): void {
   try {
     fs.copyFileSync(from, to, fs.constants.COPYFILE_FICLONE);
   } catch (error) {
-    if (systemCode(error) !== "ENOENT") throw error;
+    if (systemErrorCode(error) !== "ENOENT") throw error;
   }
 }

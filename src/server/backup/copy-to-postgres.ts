@@ -5,26 +5,26 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { sql, type Kysely } from "kysely";
-import { badOption, refusal } from "../../model/errors.ts";
+import { badOptionError, howdahError } from "../../model/errors.ts";
 import { writePrivateFile } from "../../system/private-file.ts";
 import { Vault } from "../auth/vault.ts";
-import { FolderShelf } from "../staging/folder-shelf.ts";
-import { sharedShelf } from "../staging/shared-shelf.ts";
-import type { Shelf } from "../staging/shelf.ts";
-import { Lease } from "../db/lease.ts";
+import { LocalBlobStore } from "../staging/local-blob-store.ts";
+import { openSharedBlobStore } from "../staging/shared-blob-store.ts";
+import type { BlobStore } from "../staging/blob-store.ts";
+import { LeaderLease } from "../db/leader-lease.ts";
 import { migrate } from "../db/migrations.ts";
-import { openPostgres, placeOf } from "../db/postgres.ts";
+import { openPostgres, redactDatabaseUrl } from "../db/postgres.ts";
 import { openSqlite } from "../db/sqlite.ts";
 import type { Tables } from "../db/tables.ts";
-import { backupMarkIn, openTrackerFolder } from "../folder.ts";
-import { secretMarkOf } from "../failover/leadership.ts";
+import { backupMarkerPath, openTrackerFolder } from "../tracker-folder.ts";
+import { secretKeyFingerprint } from "../failover/leader-election.ts";
 
 /** A statement may have 65,535 values, and a plan's result may be megabytes. */
 const ROWS_PER_STATEMENT = 250;
 /** Each may be 1 MiB. */
 const LOG_ROWS_PER_STATEMENT = 32;
 
-export interface CopyOptions {
+export interface CopyToPostgresOptions {
   directory: string;
   keys?: string;
   database: string;
@@ -32,17 +32,28 @@ export interface CopyOptions {
 }
 
 /** The tracker must be stopped, and the database empty. It gets all of the rows or none. Returns how many jobs it has. */
-export async function copyToPostgres({ directory, keys, database, staging }: CopyOptions): Promise<number> {
-  const place = placeOf(database);
+export async function copyToPostgres({
+  directory,
+  keys,
+  database,
+  staging,
+}: CopyToPostgresOptions): Promise<number> {
+  const redactedUrl = redactDatabaseUrl(database);
   if (!existsSync(join(directory, "state/tracker.db")))
-    throw badOption(`${directory} has no tracker's database.`, "Give the --dir that the tracker was started with.");
+    throw badOptionError(
+      `${directory} has no tracker's database.`,
+      "Give the --dir that the tracker was started with.",
+    );
   const folder = openTrackerFolder(directory, { keys, isShared: false });
   const [source, target] = [openSqlite(folder.database), openPostgres(database)];
-  const lease = new Lease(database, { secret: secretMarkOf(new Vault(folder.secret)), authority: "" });
-  const inUse = () =>
-    refusal(
+  const lease = new LeaderLease(database, {
+    secret: secretKeyFingerprint(new Vault(folder.secret)),
+    authority: "",
+  });
+  const databaseInUseError = () =>
+    howdahError(
       "CONFLICT",
-      `The database ${place} has a tracker's state already.`,
+      `The database ${redactedUrl} has a tracker's state already.`,
       "Give an empty one. Nothing was changed.",
     );
   try {
@@ -56,18 +67,18 @@ export async function copyToPostgres({ directory, keys, database, staging }: Cop
         .executeTakeFirst()
         .catch(() => undefined))
     )
-      throw inUse();
-    if ((await lease.take("")) !== null) throw inUse();
+      throw databaseInUseError();
+    if ((await lease.tryAcquire("")) !== null) throw databaseInUseError();
     await migrate(target);
-    await copyFiles(new FolderShelf(folder.staged), sharedShelf(staging, folder, target));
+    await copyStagedBlobs(new LocalBlobStore(folder.staged), openSharedBlobStore(staging, folder, target));
     await target.transaction().execute(async (transaction) => {
       await sql`lock table cluster`.execute(transaction);
-      if (await transaction.selectFrom("cluster").select("id").executeTakeFirst()) throw inUse();
+      if (await transaction.selectFrom("cluster").select("id").executeTakeFirst()) throw databaseInUseError();
       const { rows: tables } = await sql<{
         name: keyof Tables;
       }>`select name from sqlite_master where type = 'table' and name != 'schema_version'`.execute(source);
       for (const { name } of tables) await copyRows(name, source, transaction);
-      const isBackup = existsSync(backupMarkIn(folder.state));
+      const isBackup = existsSync(backupMarkerPath(folder.state));
       await transaction
         .updateTable("cluster")
         .set((row) => ({ origin: null, restored_epoch: row.ref(isBackup ? "epoch" : "restored_epoch") }))
@@ -83,7 +94,7 @@ export async function copyToPostgres({ directory, keys, database, staging }: Cop
         .executeTakeFirstOrThrow()
     ).jobs;
   } finally {
-    await lease.giveUp();
+    await lease.release();
     await Promise.all([lease.close(), source.destroy(), target.destroy()]);
     folder.unlock();
   }
@@ -100,22 +111,22 @@ async function copyRows(table: keyof Tables, source: Kysely<Tables>, target: Kys
     after = rows.at(-1)!.row_number;
     await target
       .insertInto(table)
-      .values(rows.map(({ row_number: _place, ...row }) => withBuffers(row)))
+      .values(rows.map(({ row_number: _place, ...row }) => convertBlobsToBuffers(row)))
       .execute();
   }
 }
 
 /** SQLite's library reads a blob as an ArrayBuffer, which PostgreSQL's would store as JSON. */
-function withBuffers(row: object): object {
+function convertBlobsToBuffers(row: object): object {
   return Object.fromEntries(
     Object.entries(row).map(([name, value]) => [name, value instanceof ArrayBuffer ? Buffer.from(value) : value]),
   );
 }
 
-async function copyFiles(from: Shelf, to: Shelf): Promise<void> {
+async function copyStagedBlobs(from: BlobStore, to: BlobStore): Promise<void> {
   for (const file of await from.list()) {
-    const draft = join(to.transit, file.hash);
-    await pipeline((await from.read(file, 0))!.stream, createWriteStream(draft, { mode: 0o600 }));
-    await to.keep(file, draft).finally(() => rm(draft, { force: true }));
+    const tempPath = join(to.tempFolder, file.hash);
+    await pipeline((await from.read(file, 0))!.stream, createWriteStream(tempPath, { mode: 0o600 }));
+    await to.put(file, tempPath).finally(() => rm(tempPath, { force: true }));
   }
 }

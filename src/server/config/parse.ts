@@ -1,12 +1,12 @@
 import { isMap, isScalar, isSeq, LineCounter, parseDocument, type Document, type Node } from "yaml";
 import type { z } from "zod";
-import { badOption, messageOf, refusal, type HowdahError } from "../../model/errors.ts";
-import { nearest } from "../../util/text.ts";
+import { badOptionError, errorMessage, howdahError, type HowdahError } from "../../model/errors.ts";
+import { findClosestMatch } from "../../util/text.ts";
 import { describeIssue } from "../../protocol/schemas/common.ts";
 import { POOL_KEYS, withPoolOptions, type PoolOptions } from "./pools.ts";
-import { settingsSchema, STARTER_FILE, type Settings } from "./schema.ts";
+import { settingsSchema, DEFAULT_SETTINGS_FILE, type TrackerSettings } from "./schema.ts";
 
-const KNOWN_KEYS = [...STARTER_FILE.match(/\w+(?=:)/g)!, ...POOL_KEYS];
+const KNOWN_KEYS = [...DEFAULT_SETTINGS_FILE.match(/\w+(?=:)/g)!, ...POOL_KEYS];
 
 /** `busyQueues` have jobs, so the file may not drop them. */
 export function parseSettings(
@@ -14,49 +14,49 @@ export function parseSettings(
   path: string,
   busyQueues: string[] = [],
   pool: PoolOptions | null = null,
-): Settings {
+): TrackerSettings {
   const lines = new LineCounter();
   const document = parseDocument(text, { lineCounter: lines, prettyErrors: false, stringKeys: true });
-  const refuse = (offset: number, problem: string, remedy = "Correct the file.") =>
-    badSettings(`${path}, line ${lines.linePos(offset).line || 1}: ${problem.replace(/\.?$/, ".")}`, remedy);
+  const errorAt = (offset: number, problem: string, remedy = "Correct the file.") =>
+    badConfigError(`${path}, line ${lines.linePos(offset).line || 1}: ${problem.replace(/\.?$/, ".")}`, remedy);
 
   const [syntaxError] = document.errors;
   if (syntaxError) {
     const hint = text[syntaxError.pos[0]] === "*" ? 'Put a * in quotes, as in ["*"].' : undefined;
     // A repeated key is placed at the end of the empty value before it.
     const skipped = syntaxError.code === "DUPLICATE_KEY" ? text.slice(syntaxError.pos[0]).search(/\S/) : 0;
-    throw refuse(syntaxError.pos[0] + skipped, `this is not valid YAML. ${syntaxError.message}`, hint);
+    throw errorAt(syntaxError.pos[0] + skipped, `this is not valid YAML. ${syntaxError.message}`, hint);
   }
-  const values = valuesOf(document, (problem) => refuse(Math.max(text.search(/[\s[,]\*\w/) + 1, 0), problem));
+  const values = toPlainValues(document, (problem) => errorAt(Math.max(text.search(/[\s[,]\*\w/) + 1, 0), problem));
   const parsed = settingsSchema.safeParse(withPoolOptions(values, pool));
   if (!parsed.success) {
     // A misspelt key is the cause of the missing one beside it.
     const issue = parsed.error.issues.find(({ code }) => code === "unrecognized_keys") ?? parsed.error.issues[0]!;
     if (pool) checkPoolOption(issue, pool, document);
-    if (issue.code !== "unrecognized_keys") throw refuse(offsetOf(document, issue.path), describeIssue([issue]));
+    if (issue.code !== "unrecognized_keys") throw errorAt(findOffset(document, issue.path), describeIssue([issue]));
     const [key = ""] = issue.keys;
-    const guess = nearest(
+    const guess = findClosestMatch(
       key,
       KNOWN_KEYS.filter((known) => known !== key),
     );
-    const place = [...issue.path, key];
-    throw refuse(
-      offsetOf(document, place),
-      `${place.join(".")} is not a setting`,
+    const keyPath = [...issue.path, key];
+    throw errorAt(
+      findOffset(document, keyPath),
+      `${keyPath.join(".")} is not a setting`,
       guess && `Did you mean ${guess}?`,
     );
   }
   const dropped = busyQueues.find((queue) => !parsed.data.queues.has(queue));
   if (dropped === undefined) return parsed.data;
-  throw refuse(
-    offsetOf(document, ["queues"]),
+  throw errorAt(
+    findOffset(document, ["queues"]),
     `the queue ${dropped} is missing, and it still has jobs`,
     "Stop it, and remove it once they have ended.",
   );
 }
 
-export function badSettings(message: string, remedy: string): HowdahError {
-  return refusal("BAD_CONFIG", message, remedy);
+export function badConfigError(message: string, remedy: string): HowdahError {
+  return howdahError("BAD_CONFIG", message, remedy);
 }
 
 /** Throws if the fault lies with the command line, and not with the file. */
@@ -67,20 +67,20 @@ function checkPoolOption(issue: z.core.$ZodIssue, pool: PoolOptions, document: D
   if (!(key in pool) && document.hasIn([section, name])) return;
   const option = `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
   const remedy = "Run `howdah up --help` for the options.";
-  if (!(key in pool)) throw badOption(`--pool ${name} needs ${option}.`, remedy);
-  throw badOption(`${option} ${isUnknown ? `is not an option of --pool ${name}` : issue.message}.`, remedy);
+  if (!(key in pool)) throw badOptionError(`--pool ${name} needs ${option}.`, remedy);
+  throw badOptionError(`${option} ${isUnknown ? `is not an option of --pool ${name}` : issue.message}.`, remedy);
 }
 
-function valuesOf(document: Document, refuse: (problem: string) => Error): unknown {
+function toPlainValues(document: Document, errorAt: (problem: string) => Error): unknown {
   try {
     return document.toJS();
   } catch (error) {
-    throw refuse(messageOf(error)); // An alias that leads nowhere, or to too much.
+    throw errorAt(errorMessage(error)); // An alias that leads nowhere, or to too much.
   }
 }
 
 /** Of the deepest key or item on the path that the file has. */
-function offsetOf(document: Document, path: PropertyKey[]): number {
+function findOffset(document: Document, path: PropertyKey[]): number {
   let offset = 0;
   let node: unknown = document.contents;
   for (const step of path) {

@@ -1,21 +1,21 @@
 import { isAbsolute } from "node:path";
 import { z } from "zod";
 import { MAX_SLOTS, MiB } from "../../model/limits.ts";
-import { RESOURCE } from "../../model/names.ts";
+import { RESOURCE_NAME_PATTERN } from "../../model/name-patterns.ts";
 import { POOL_KINDS } from "../../model/pools.ts";
-import { DURATION_FORM, parseDuration } from "../../util/units.ts";
-import type { PoolSettings } from "../../autoscale/pool.ts";
-import { parseSlurmTime } from "../../autoscale/slurm/queue.ts";
-import { duration, quantity, size } from "./values.ts";
+import { DURATION_DESCRIPTION, parseDuration } from "../../util/units.ts";
+import type { PoolSettings } from "../../autoscale/provider.ts";
+import { parseSlurmTime } from "../../autoscale/slurm/squeue.ts";
+import { duration, quantitySchema, size } from "./value-schemas.ts";
 
 const MAX_WORKERS = 10_000;
 /** It becomes part of the names of Jobs, which may have 63 characters. */
 const POOL_NAME = /^[a-z]([a-z\d-]{0,28}[a-z\d])?$/;
 const POOL_NAME_FORM = "up to 30 lower-case letters, digits and hyphens, starting with a letter";
 
-const count = (least: number, most: number) =>
-  z.int("must be a whole number").min(least, `must be ${least} or more`).max(most, `must be at most ${most}`);
-const atLeast = (least: number, form: string) => z.number().min(least, `must be at least ${form}`);
+const integerBetween = (min: number, max: number) =>
+  z.int("must be a whole number").min(min, `must be ${min} or more`).max(max, `must be at most ${max}`);
+const atLeast = (min: number, form: string) => z.number().min(min, `must be at least ${form}`);
 const text = z.string("must be text").regex(/^[^\0]+$/, "must not be empty");
 /** Sites number their accounts, and YAML reads those as numbers. */
 const word = z
@@ -23,27 +23,32 @@ const word = z
   .pipe(z.string().regex(/^[^\s\0]+$/, "must be one word"));
 const list = <Item extends z.ZodType>(item: Item) =>
   z.preprocess((value) => (typeof value === "string" ? [value] : value), z.array(item, "must be a list"));
-const objectName = word.pipe(z.string().regex(/^[a-z\d][a-z\d.-]{0,252}$/, "must be a Kubernetes name")).optional();
-const strings = z.record(z.string(), z.string("must be text, so put it in quotes")).default({});
-const fields = z.record(z.string(), z.unknown(), "must hold Kubernetes's own fields, by name").default({});
+const kubernetesName = word
+  .pipe(z.string().regex(/^[a-z\d][a-z\d.-]{0,252}$/, "must be a Kubernetes name"))
+  .optional();
+const stringMap = z.record(z.string(), z.string("must be text, so put it in quotes")).default({});
+const kubernetesFields = z
+  .record(z.string(), z.unknown(), "must hold Kubernetes's own fields, by name")
+  .default({});
 const memory = size.pipe(atLeast(64 * MiB, "64M"));
 /** Slurm's shorter forms are refused, since 4:00 is minutes to it and hours to most people. */
-const slurmDuration = quantity(
+const slurmDuration = quantitySchema(
   (value) => parseDuration(value) ?? (/:.*:/.test(value) ? parseSlurmTime(value) : null),
-  `${DURATION_FORM}, or [DAYS-]HH:MM:SS`,
+  `${DURATION_DESCRIPTION}, or [DAYS-]HH:MM:SS`,
 );
 
-const common = {
-  maxWorkers: count(0, MAX_WORKERS),
-  minWorkers: count(0, MAX_WORKERS).default(0),
+const commonPoolFields = {
+  maxWorkers: integerBetween(0, MAX_WORKERS),
+  minWorkers: integerBetween(0, MAX_WORKERS).default(0),
   idleFor: duration.pipe(atLeast(1000, "1s")).prefault("5m"),
   startTimeout: duration.pipe(atLeast(1000, "1s")).prefault("5m"),
   giveUpAfter: duration.pipe(atLeast(2000, "2s")).prefault("15m"),
-  gpus: count(0, MAX_SLOTS).default(0),
+  gpus: integerBetween(0, MAX_SLOTS).default(0),
   resources: z
-    .record(z.string(), count(0, 10 ** 14), "must be amounts by name, such as { licences: 2 }")
+    .record(z.string(), integerBetween(0, 10 ** 14), "must be amounts by name, such as { licences: 2 }")
     .refine(
-      (given) => Object.keys(given).every((name) => RESOURCE.test(name) && !/^([cg]pus?|memory)$/.test(name)),
+      (given) =>
+        Object.keys(given).every((name) => RESOURCE_NAME_PATTERN.test(name) && !/^([cg]pus?|memory)$/.test(name)),
       "must name resources other than cpus, memory and gpus, in lower case",
     )
     .default({}),
@@ -54,10 +59,10 @@ const common = {
     .optional(),
 };
 
-const slurm = z.strictObject({
+const slurmPoolSchema = z.strictObject({
   kind: z.literal("slurm"),
-  ...common,
-  cpus: count(1, MAX_SLOTS).optional(),
+  ...commonPoolFields,
+  cpus: integerBetween(1, MAX_SLOTS).optional(),
   memory: memory.optional(),
   account: word.optional(),
   partition: word.optional(),
@@ -77,24 +82,28 @@ const slurm = z.strictObject({
   ).default([]),
 });
 
-const kubernetes = z.strictObject({
+const kubernetesPoolSchema = z.strictObject({
   kind: z.literal("kubernetes"),
-  ...common,
-  cpus: count(1, MAX_SLOTS).default(2),
+  ...commonPoolFields,
+  cpus: integerBetween(1, MAX_SLOTS).default(2),
   memory: memory.prefault("4G"),
   image: z.string("must name an image that has Howdah").regex(/^\S+$/, "must be one word"),
-  namespace: objectName,
-  secret: objectName,
-  labels: strings,
-  annotations: strings,
-  pod: fields,
-  container: fields,
+  namespace: kubernetesName,
+  secret: kubernetesName,
+  labels: stringMap,
+  annotations: stringMap,
+  pod: kubernetesFields,
+  container: kubernetesFields,
 });
 
-export const POOL_KEYS = Object.keys({ ...slurm.shape, ...kubernetes.shape });
+export const POOL_KEYS = Object.keys({ ...slurmPoolSchema.shape, ...kubernetesPoolSchema.shape });
 
-const pool: z.ZodType<PoolSettings> = z
-  .discriminatedUnion("kind", [slurm, kubernetes], `must have a kind, which is ${POOL_KINDS.join(" or ")}`)
+const poolSchema: z.ZodType<PoolSettings> = z
+  .discriminatedUnion(
+    "kind",
+    [slurmPoolSchema, kubernetesPoolSchema],
+    `must have a kind, which is ${POOL_KINDS.join(" or ")}`,
+  )
   .refine(({ minWorkers, maxWorkers }) => minWorkers <= maxWorkers, {
     path: ["minWorkers"],
     error: "must not be more than the most workers that the pool may have",
@@ -107,7 +116,7 @@ const pool: z.ZodType<PoolSettings> = z
 export const poolsSchema = z
   .preprocess(
     (value) => value ?? {},
-    z.record(z.string().regex(POOL_NAME), pool, {
+    z.record(z.string().regex(POOL_NAME), poolSchema, {
       error: ({ code }) =>
         code === "invalid_key" ? `a pool's name must be ${POOL_NAME_FORM}` : "must hold the pools, by name",
     }),

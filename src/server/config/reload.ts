@@ -1,7 +1,7 @@
 import { toFailure } from "../../model/errors.ts";
-import { act, THE_TRACKER, type Actor } from "../auth/audit.ts";
+import { auditEntry, TRACKER_ACTOR, type Actor } from "../auth/audit.ts";
 import type { Parts } from "../parts.ts";
-import { policyOf } from "./policy.ts";
+import { toSchedulingPolicy } from "./scheduling-policy.ts";
 
 /** If this rejects, the settings are as they were. */
 export async function reloadSettings(
@@ -10,18 +10,18 @@ export async function reloadSettings(
 ): Promise<void> {
   const { workerTimeout } = settings.current;
   settings.reload(board.busyQueues());
-  core.configure(policyOf(settings.current));
+  core.configure(toSchedulingPolicy(settings.current));
   if (settings.current.workerTimeout !== workerTimeout) workers.restartTimers();
   log.info({ path: settings.path }, "the settings were read again");
-  store.audit(act(actor, "settings.reload", settings.path));
-  await store.settled();
+  store.audit(auditEntry(actor, "settings.reload", settings.path));
+  await store.flushIgnoringErrors();
 }
 
 /** For when there is nobody to tell but the logs. */
-export function reloadUnasked(parts: Parts): void {
-  reloadSettings(THE_TRACKER, parts).catch((error: unknown) => {
+export function reloadSettingsInBackground(parts: Parts): void {
+  reloadSettings(TRACKER_ACTOR, parts).catch((error: unknown) => {
     const { code, message, remedy } = toFailure(error);
     parts.log.error({ reason: message, remedy }, "the settings file was refused, and the old settings stay");
-    parts.store.audit(act(THE_TRACKER, "settings.reload", parts.settings.path, message, code));
+    parts.store.audit(auditEntry(TRACKER_ACTOR, "settings.reload", parts.settings.path, message, code));
   });
 }

@@ -1,15 +1,15 @@
 import { z } from "zod";
 import { MAX_MAPS, MAX_REDUCES, MAX_SPEC_BYTES } from "../../model/limits.ts";
-import { NAME, NAME_FORM, RESOURCE } from "../../model/names.ts";
+import { NAME_PATTERN, NAME_DESCRIPTION, RESOURCE_NAME_PATTERN } from "../../model/name-patterns.ts";
 import { formatSize } from "../../util/units.ts";
 import type { Resources } from "../../model/spec.ts";
 import { credentialSettings } from "../credentials/settings.ts";
 import { acl } from "../../protocol/schemas/common.ts";
 import { poolsSchema } from "./pools.ts";
-import { duration, size, section } from "./values.ts";
+import { duration, size, section } from "./value-schemas.ts";
 
 /** What a tracker writes on its first start. Each value in it is also the default. */
-export const STARTER_FILE = `# The tracker reads this file again whenever it changes.
+export const DEFAULT_SETTINGS_FILE = `# The tracker reads this file again whenever it changes.
 version: 1
 
 queues:
@@ -64,11 +64,11 @@ setAside: { afterJobs: 4, for: 10m }
 hostNames: [] # Other names by which clients call this tracker.
 `;
 
-const number = z.int("must be a whole number").min(1, "must be 1 or more");
+const positiveInteger = z.int("must be a whole number").min(1, "must be 1 or more");
 /** In YAML, a heading with nothing under it is null. */
 
 /** With a slash at its end, so that `https://a.org/pub` covers neither `/public` nor `a.org.example`. */
-const prefix = z
+const urlPrefix = z
   .string()
   .refine(
     (text) => /^(https?:\/\/[^/@?#]+(\/|$)|file:\/\/\/)[^?#]*$/i.test(text) && URL.canParse(text),
@@ -76,27 +76,28 @@ const prefix = z
   )
   .transform((text) => new URL(text).href.replace(/\/?$/, "/"));
 
-const amounts = z
+const resourceAmounts = z
   .object({ memory: size.optional() }, "must be resources by name, such as { cpus: 8, memory: 32G }")
   .catchall(z.int("must be a whole number").min(0))
   .refine(
-    (given) => Object.keys(given).every((name) => RESOURCE.test(name) && name !== "cpu" && name !== "gpu"),
+    (given) =>
+      Object.keys(given).every((name) => RESOURCE_NAME_PATTERN.test(name) && name !== "cpu" && name !== "gpu"),
     "must name cpus, memory, gpus, or a resource that workers declare",
   )
   .transform((given) => given as Resources)
   .default({});
 
-const queue = section({
+const queueSchema = section({
   submit: acl.default(["*"]),
   administer: acl.default([]),
-  waitingJobs: number.default(100_000),
+  waitingJobs: positiveInteger.default(100_000),
   taskMemory: size.optional(),
   defaultTaskMemory: size.optional(),
   weight: z.number("must be a number").min(0.001, "must be 0.001 or more").default(1),
-  minimum: amounts,
-  maximum: amounts,
-  runningJobs: number.optional(),
-  runningJobsPerUser: number.optional(),
+  minimum: resourceAmounts,
+  maximum: resourceAmounts,
+  runningJobs: positiveInteger.optional(),
+  runningJobsPerUser: positiveInteger.optional(),
   preemptAfter: duration.optional(),
 });
 
@@ -104,9 +105,9 @@ export const settingsSchema = z.strictObject(
   {
     version: z.literal(1, "must be 1, which is the version that this release reads"),
     queues: z
-      .record(z.string().regex(NAME), queue, {
+      .record(z.string().regex(NAME_PATTERN), queueSchema, {
         error: ({ code }) =>
-          code === "invalid_key" ? `a queue's name must be ${NAME_FORM}` : "must hold the queues, by name",
+          code === "invalid_key" ? `a queue's name must be ${NAME_DESCRIPTION}` : "must hold the queues, by name",
       })
       .refine((queues) => Object.keys(queues).length > 0, "must hold at least one queue")
       .transform((queues) => new Map(Object.entries(queues))),
@@ -115,15 +116,15 @@ export const settingsSchema = z.strictObject(
       specSize: size
         .pipe(z.number().max(MAX_SPEC_BYTES, `must be at most ${formatSize(MAX_SPEC_BYTES)}`))
         .prefault("5M"),
-      tasksPerJob: number.max(MAX_MAPS + MAX_REDUCES).default(MAX_MAPS + MAX_REDUCES),
+      tasksPerJob: positiveInteger.max(MAX_MAPS + MAX_REDUCES).default(MAX_MAPS + MAX_REDUCES),
       taskMemory: size.prefault("256G"),
-      waitingJobsPerUser: number.default(10_000),
+      waitingJobsPerUser: positiveInteger.default(10_000),
       stagedPerUser: size.prefault("20G"),
       specsPerUser: size.prefault("256M"),
       stdoutPerAttempt: size.prefault("1G"),
       logPerAttempt: size.pipe(z.number().min(1024, "must be at least 1K")).prefault("16M"),
       logsPerUser: size.prefault("20G"),
-      requestsPerSecond: number.default(2000),
+      requestsPerSecond: positiveInteger.default(2000),
     }),
     keep: section({
       history: duration.prefault("30d"),
@@ -131,11 +132,11 @@ export const settingsSchema = z.strictObject(
       logs: duration.prefault("7d"),
       stagedFiles: duration.prefault("1h"),
     }),
-    cache: section({ publicPrefixes: z.array(prefix).default([]) }),
+    cache: section({ publicPrefixes: z.array(urlPrefix).default([]) }),
     workerTimeout: duration.pipe(z.number().min(2000, "must be at least 2s")).prefault("12s"),
     commandWorkerTimeout: duration.prefault("10m"),
     localityDelay: duration.prefault("3s"),
-    setAside: section({ afterJobs: number.default(4), for: duration.prefault("10m") }),
+    setAside: section({ afterJobs: positiveInteger.default(4), for: duration.prefault("10m") }),
     ...credentialSettings,
     hostNames: z.array(z.hostname("must be a host name")).default([]),
   },
@@ -146,5 +147,5 @@ export const settingsSchema = z.strictObject(
 );
 
 /** Sizes are bytes and durations are milliseconds. */
-export type Settings = z.output<typeof settingsSchema>;
-export type QueueSettings = z.output<typeof queue>;
+export type TrackerSettings = z.output<typeof settingsSchema>;
+export type QueueSettings = z.output<typeof queueSchema>;

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { name } from "../../protocol/schemas/common.ts";
-import { duration, section } from "../config/values.ts";
+import { duration, section } from "../config/value-schemas.ts";
 
-const server = z.url({ protocol: /^https?$/, error: "must be an http: or https: address" });
+const httpUrl = z.url({ protocol: /^https?$/, error: "must be an http: or https: address" });
 
 /** The parts of the settings file that say how jobs' credentials are renewed. */
 export const credentialSettings = {
@@ -11,8 +11,8 @@ export const credentialSettings = {
     roleLife: duration
       .pipe(z.number().min(900_000, "must be at least 15m").max(43_200_000, "must be at most 12h"))
       .prefault("1h"),
-    endpoint: server.optional(),
-    stsEndpoint: server.optional(),
+    endpoint: httpUrl.optional(),
+    stsEndpoint: httpUrl.optional(),
     region: z.string().default("us-east-1"),
   }),
   hdfs: section({

@@ -4,7 +4,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { AttemptInfo, CompletionEvent } from "../../protocol/api.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import type { AttemptRecord } from "../../tracker/journal.ts";
-import { attemptIn, attemptInfoIn } from "./rows.ts";
+import { attemptFromRow, attemptInfoFromRow } from "./row-mapping.ts";
 import type { AttemptRow, Db } from "./tables.ts";
 
 const ATTEMPTS_PER_QUERY = 2000;
@@ -42,19 +42,19 @@ const TIMING_COLUMNS = [
   "phases",
 ] as const;
 
-export type TimingRow = Pick<AttemptRow, (typeof TIMING_COLUMNS)[number]>;
+export type AttemptTimingRow = Pick<AttemptRow, (typeof TIMING_COLUMNS)[number]>;
 
-export const allAttempts = (db: Db, job: number): Promise<AttemptRecord[]> => attemptsOfJobs(db, [job]);
+export const loadAttemptsOfJob = (db: Db, job: number): Promise<AttemptRecord[]> => loadAttemptsOfJobs(db, [job]);
 
 /** The jobs' serials must rise. By job, in order of launch. The tracker does other work between two queries. */
-export async function attemptsOfJobs(db: Db, jobs: number[]): Promise<AttemptRecord[]> {
+export async function loadAttemptsOfJobs(db: Db, jobs: number[]): Promise<AttemptRecord[]> {
   const attempts: AttemptRecord[] = [];
   const query = db.selectFrom("attempts").selectAll().orderBy("job").orderBy("number").limit(ATTEMPTS_PER_QUERY);
   for (let remaining = jobs, from = 0; remaining.length > 0;) {
     // A job that one query did not finish is read alone, so that the index finds its place.
     const wanted = from > 0 ? remaining.slice(0, 1) : remaining;
     const rows = await query.where("job", "in", wanted).where("number", ">=", from).execute();
-    for (const row of rows) attempts.push(attemptIn(row));
+    for (const row of rows) attempts.push(attemptFromRow(row));
     const last = rows[ATTEMPTS_PER_QUERY - 1];
     remaining = remaining.slice(last ? remaining.indexOf(last.job) : wanted.length);
     from = last ? last.number + 1 : 0;
@@ -69,21 +69,21 @@ export async function listAttempts(db: Db, job: number, from: number, limit: num
     .select(ATTEMPT_COLUMNS)
     .where("job", "=", job)
     .where("number", ">=", from);
-  return (await query.orderBy("number").limit(limit).execute()).map(attemptInfoIn);
+  return (await query.orderBy("number").limit(limit).execute()).map(attemptInfoFromRow);
 }
 
 export async function findAttempt(db: Db, id: AttemptId): Promise<AttemptInfo | undefined> {
   const row = await db.selectFrom("attempts").select(ATTEMPT_COLUMNS).where("id", "=", id).executeTakeFirst();
-  return row && attemptInfoIn(row);
+  return row && attemptInfoFromRow(row);
 }
 
 export async function findAttempts(db: Db, job: number, ids: AttemptId[]): Promise<AttemptInfo[]> {
   // The job is checked here, so that SQLite searches by id and does not read all of the job's attempts.
   const rows = await db.selectFrom("attempts").select(ATTEMPT_COLUMNS).where("id", "in", ids).execute();
-  return rows.filter((row) => row.job === job).map(attemptInfoIn);
+  return rows.filter((row) => row.job === job).map(attemptInfoFromRow);
 }
 
-export function listTimings(db: Db, job: number, from: number, limit: number): Promise<TimingRow[]> {
+export function listTimings(db: Db, job: number, from: number, limit: number): Promise<AttemptTimingRow[]> {
   return db
     .selectFrom("attempts")
     .select(TIMING_COLUMNS)
@@ -95,11 +95,11 @@ export function listTimings(db: Db, job: number, from: number, limit: number): P
 }
 
 /** Of the attempts before a number, those that had one of a range of events. */
-export function changedTimings(
+export function listChangedTimings(
   db: Db,
   job: number,
   { fromEvent, nextEvent, before }: { fromEvent: number; nextEvent: number; before: number },
-): Promise<TimingRow[]> {
+): Promise<AttemptTimingRow[]> {
   const numbers = db
     .selectFrom("events")
     .select("attempt")
@@ -116,7 +116,7 @@ export function changedTimings(
 }
 
 /** The results of a job's maps and reduces, from the attempt with a number. */
-export function listWins(
+export function listSuccessfulAttempts(
   db: Db,
   job: number,
   from: number,
@@ -157,5 +157,5 @@ export async function listEvents(db: Db, job: number, from: number, limit: numbe
     .orderBy("events.number")
     .limit(limit)
     .execute();
-  return rows.map((row) => ({ number: row.event, status: row.status, attempt: attemptInfoIn(row) }));
+  return rows.map((row) => ({ number: row.event, status: row.status, attempt: attemptInfoFromRow(row) }));
 }

@@ -2,11 +2,11 @@
 
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { AuditFilter, AuditRecord } from "../../protocol/api.ts";
-import type { Write } from "./batch.ts";
-import { isoTime } from "./rows.ts";
+import type { DbWrite } from "./write-batch.ts";
+import { epochMsToIso } from "./row-mapping.ts";
 import type { AuditRow, Db } from "./tables.ts";
 
-const AUDIT_STRETCH = 20_000;
+const IDS_PER_SCAN = 20_000;
 
 /** Newest first. */
 export async function listAudit(db: Db, filter: AuditFilter & { limit: number }): Promise<AuditRecord[]> {
@@ -24,20 +24,22 @@ export async function listAudit(db: Db, filter: AuditFilter & { limit: number })
   for (
     let end = Math.min(before ?? Infinity, (await idAt("desc")) + 1);
     end > first && rows.length < limit;
-    end -= AUDIT_STRETCH
+    end -= IDS_PER_SCAN
   ) {
     rows.push(
       ...(await query
         .where("id", "<", end)
-        .where("id", ">=", end - AUDIT_STRETCH)
+        .where("id", ">=", end - IDS_PER_SCAN)
         .execute()),
     );
     await nextTurn();
   }
-  return rows.slice(0, limit).map(({ at, user_name, ...row }) => ({ ...row, at: isoTime(at), user: user_name }));
+  return rows
+    .slice(0, limit)
+    .map(({ at, user_name, ...row }) => ({ ...row, at: epochMsToIso(at), user: user_name }));
 }
 
-export async function forgetAudit(db: Db, beforeMs: number): Promise<Write | null> {
+export async function nextAuditDeletion(db: Db, beforeMs: number): Promise<DbWrite | null> {
   const old = (reader: Db) => reader.selectFrom("audit").select("id").where("at", "<", beforeMs).limit(2000);
   if (!(await old(db).limit(1).executeTakeFirst())) return null;
   return (transaction) => transaction.deleteFrom("audit").where("id", "in", old(transaction)).execute();

@@ -4,12 +4,12 @@ import { sql, type SqlBool } from "kysely";
 import type { AttemptId } from "../../model/ids.ts";
 import { MiB } from "../../model/limits.ts";
 import type { LogStream } from "../../protocol/messages.ts";
-import type { Write } from "./batch.ts";
+import type { DbWrite } from "./write-batch.ts";
 import { runPrepared } from "./prepared.ts";
 import type { Db, LogRow, LogTotalsRow } from "./tables.ts";
 
 /** Bounds on one removal, so that no transaction is long. */
-const REMOVAL = { jobs: 200, rows: 1000, bytes: 16 * MiB };
+const DELETION_LIMITS = { jobs: 200, rows: 1000, bytes: 16 * MiB };
 
 export type LogKey = Pick<LogRow, "job" | "attempt" | "stream">;
 
@@ -50,17 +50,17 @@ export function markLogsDeleted(db: Db, job: number): Promise<unknown> {
   return db.updateTable("jobs").set({ has_deleted_logs: 1 }).where("serial", "=", job).execute();
 }
 
-export function allLogTotals(db: Db): Promise<LogTotalsRow[]> {
+export function listLogTotals(db: Db): Promise<LogTotalsRow[]> {
   return db.selectFrom("log_totals").selectAll().execute();
 }
 
-function rowsOf(db: Db, { job, attempt, stream }: LogKey) {
+function selectLogRows(db: Db, { job, attempt, stream }: LogKey) {
   return db.selectFrom("logs").where("job", "=", job).where("attempt", "=", attempt).where("stream", "=", stream);
 }
 
 /** The offset after the last stored byte of a log. */
-export async function storedEndOf(db: Db, key: LogKey): Promise<number> {
-  const last = await rowsOf(db, key)
+export async function readStoredLogEnd(db: Db, key: LogKey): Promise<number> {
+  const last = await selectLogRows(db, key)
     .select(["start", "length"])
     .orderBy("start", "desc")
     .limit(1)
@@ -70,7 +70,7 @@ export async function storedEndOf(db: Db, key: LogKey): Promise<number> {
 
 /** The first row that holds bytes at or after an offset. */
 export function findLogRow(db: Db, key: LogKey, offset: number, maxRowBytes: number): Promise<LogRow | undefined> {
-  return rowsOf(db, key)
+  return selectLogRows(db, key)
     .selectAll()
     .where("start", ">", offset - maxRowBytes)
     .where(sql<SqlBool>`start + length > ${offset}`)
@@ -80,7 +80,7 @@ export function findLogRow(db: Db, key: LogKey, offset: number, maxRowBytes: num
 }
 
 /** The row at offset 0 of one stream of each attempt. */
-export function firstLogRows(db: Db, job: number, stream: LogStream, attempts: AttemptId[]): Promise<LogRow[]> {
+export function listFirstLogRows(db: Db, job: number, stream: LogStream, attempts: AttemptId[]): Promise<LogRow[]> {
   return db
     .selectFrom("logs")
     .selectAll()
@@ -92,19 +92,19 @@ export function firstLogRows(db: Db, job: number, stream: LogStream, attempts: A
 }
 
 /** Some of the jobs that have logs, and that ended before a time or have left history. */
-export async function jobsWithExpiredLogs(db: Db, beforeMs: number): Promise<number[]> {
+export async function listJobsWithExpiredLogs(db: Db, beforeMs: number): Promise<number[]> {
   const rows = await db
     .selectFrom("log_totals")
     .leftJoin("jobs", "serial", "job")
     .select("job")
     .where((is) => is.or([is("serial", "is", null), is("finished_at", "<", beforeMs)]))
-    .limit(REMOVAL.jobs)
+    .limit(DELETION_LIMITS.jobs)
     .execute();
   return rows.map(({ job }) => job);
 }
 
 /** Removes some of these jobs' logs. The last removal takes their totals too. */
-export async function nextLogRemoval(db: Db, jobs: number[]): Promise<{ write: Write; isLast: boolean }> {
+export async function nextLogDeletion(db: Db, jobs: number[]): Promise<{ write: DbWrite; isLast: boolean }> {
   const rows = await db
     .selectFrom("logs")
     .select(["job", "attempt", "stream", "start", "length"])
@@ -113,10 +113,11 @@ export async function nextLogRemoval(db: Db, jobs: number[]): Promise<{ write: W
     .orderBy("attempt")
     .orderBy("stream")
     .orderBy("start")
-    .limit(REMOVAL.rows)
+    .limit(DELETION_LIMITS.rows)
     .execute();
   let bytes = 0;
-  const bound = rows.find(({ length }) => (bytes += length) >= REMOVAL.bytes) ?? rows[REMOVAL.rows - 1];
+  const bound =
+    rows.find(({ length }) => (bytes += length) >= DELETION_LIMITS.bytes) ?? rows[DELETION_LIMITS.rows - 1];
   const write = async (transaction: Db) => {
     const removal = transaction.deleteFrom("logs").where("job", "in", jobs);
     if (bound) {

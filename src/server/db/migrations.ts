@@ -1,5 +1,5 @@
 import { sql, type Kysely } from "kysely";
-import { refusal } from "../../model/errors.ts";
+import { howdahError } from "../../model/errors.ts";
 import type { Tables } from "./tables.ts";
 
 /** Each brings the schema to the next version. One that has been released is never changed. */
@@ -81,7 +81,7 @@ export async function migrate(db: Kysely<Tables>, toVersion = MIGRATIONS.length)
     await sql`create table if not exists schema_version (version integer primary key)`.execute(transaction);
     const { length: version } = await transaction.selectFrom("schema_version").selectAll().execute();
     if (Math.max(version, toVersion) > MIGRATIONS.length) {
-      throw refusal(
+      throw howdahError(
         "FOLDER_UNUSABLE",
         `The tracker's database has version ${Math.max(version, toVersion)}, and this release knows only up to ${MIGRATIONS.length}.`,
         "Upgrade Howdah. The database was not changed.",

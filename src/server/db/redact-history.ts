@@ -2,12 +2,12 @@
 
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { sql } from "kysely";
-import { messageOf, type Failure } from "../../model/errors.ts";
+import { errorMessage, type Failure } from "../../model/errors.ts";
 import { Redactor } from "../../model/secrets/redactor.ts";
-import { redactText } from "../../model/secrets/recognition.ts";
+import { redactText } from "../../model/secrets/detection.ts";
 import type { Parts } from "../parts.ts";
-import type { Write } from "./batch.ts";
-import { keyIn, submissionFor } from "./queries.ts";
+import type { DbWrite } from "./write-batch.ts";
+import { idempotencyKeyOf, toSubmissionColumn } from "./job-queries.ts";
 import type { JobRow } from "./tables.ts";
 
 const ROWS_PER_PAGE = 500;
@@ -15,7 +15,7 @@ const ROWS_PER_PAGE = 500;
 type Needs = Pick<Parts, "store" | "views" | "log">;
 
 /** A job whose name holds a secret, by the job's id. */
-type Renames = Map<string, { serial: number; from: string; to: string }>;
+type RedactedNames = Map<string, { serial: number; from: string; to: string }>;
 
 /** Redaction must end before any job is recovered or shown. If it is interrupted, the next start does it again. */
 export async function redactHistory(parts: Needs, database: "sqlite" | "postgres"): Promise<void> {
@@ -25,7 +25,7 @@ export async function redactHistory(parts: Needs, database: "sqlite" | "postgres
   const renames = await redactJobs(parts);
   await redactAudit(parts, renames);
   // The names go last, since they are what finds the secrets in the audit log.
-  await write(
+  await writeOrYield(
     parts,
     [...renames.values()].map(
       ({ serial, to }) =>
@@ -41,15 +41,18 @@ export async function redactHistory(parts: Needs, database: "sqlite" | "postgres
       await sql`pragma wal_checkpoint(truncate)`.execute(store.db);
     }
   } catch (error) {
-    log.warn({ reason: messageOf(error) }, "the database could not be vacuumed, which the next start tries again");
+    log.warn(
+      { reason: errorMessage(error) },
+      "the database could not be vacuumed, which the next start tries again",
+    );
     return;
   }
-  await write(parts, [(db) => db.updateTable("cluster").set({ is_redacted: 1 }).execute()]);
+  await writeOrYield(parts, [(db) => db.updateTable("cluster").set({ is_redacted: 1 }).execute()]);
 }
 
-async function redactJobs(parts: Needs): Promise<Renames> {
+async function redactJobs(parts: Needs): Promise<RedactedNames> {
   const { store, views } = parts;
-  const renames: Renames = new Map();
+  const renames: RedactedNames = new Map();
   for (let after = 0; ;) {
     const rows = await store.db
       .selectFrom("jobs")
@@ -60,35 +63,39 @@ async function redactJobs(parts: Needs): Promise<Renames> {
       .execute();
     if (rows.length === 0) return renames;
     after = rows.at(-1)!.serial;
-    const writes: Write[] = [];
+    const writes: DbWrite[] = [];
     for (const row of rows) {
       // Without its spec, a job's secrets are still found by their names and forms.
-      const redactor = new Redactor(await views.specOf(row).catch(() => ({})));
-      const name = redactor.text(row.name, "command");
+      const redactor = new Redactor(await views.readSpec(row).catch(() => ({})));
+      const name = redactor.redactText(row.name, "command");
       if (name !== row.name) renames.set(views.idOf(row), { serial: row.serial, from: row.name, to: name });
       writes.push(...redactProgress(row, redactor));
       for await (const page of redactFailures(parts, row, redactor)) {
         writes.push(...page);
-        if (writes.length >= ROWS_PER_PAGE) await write(parts, writes.splice(0));
+        if (writes.length >= ROWS_PER_PAGE) await writeOrYield(parts, writes.splice(0));
       }
     }
-    await write(parts, writes);
+    await writeOrYield(parts, writes);
   }
 }
 
-function redactProgress(row: JobRow, redactor: Redactor): Write[] {
-  const redact = (json: string) => JSON.stringify(redactor.storedJob(JSON.parse(json) as object));
+function redactProgress(row: JobRow, redactor: Redactor): DbWrite[] {
+  const redact = (json: string) => JSON.stringify(redactor.redactStoredJob(JSON.parse(json) as object));
   const status = redact(row.status);
   const findings = redact(row.findings);
-  const key = keyIn(row);
-  const submission = key === null ? row.submission : submissionFor(key);
+  const key = idempotencyKeyOf(row);
+  const submission = key === null ? row.submission : toSubmissionColumn(key);
   if (status === row.status && findings === row.findings && submission === row.submission) return [];
   return [
     (db) => db.updateTable("jobs").set({ status, findings, submission }).where("serial", "=", row.serial).execute(),
   ];
 }
 
-async function* redactFailures({ store }: Needs, { serial }: JobRow, redactor: Redactor): AsyncGenerator<Write[]> {
+async function* redactFailures(
+  { store }: Needs,
+  { serial }: JobRow,
+  redactor: Redactor,
+): AsyncGenerator<DbWrite[]> {
   for (let after = -1; ;) {
     const rows = await store.db
       .selectFrom("attempts")
@@ -99,9 +106,9 @@ async function* redactFailures({ store }: Needs, { serial }: JobRow, redactor: R
       .orderBy("number")
       .limit(ROWS_PER_PAGE)
       .execute();
-    yield rows.flatMap(({ number, kind, task, failure: stored }): Write[] => {
+    yield rows.flatMap(({ number, kind, task, failure: stored }): DbWrite[] => {
       const own = kind === "map" ? redactor.forTask(task) : redactor;
-      const failure = JSON.stringify(own.storedFailure(JSON.parse(stored!) as Failure));
+      const failure = JSON.stringify(own.redactStoredFailure(JSON.parse(stored!) as Failure));
       if (failure === stored) return [];
       return [
         (db) =>
@@ -118,7 +125,7 @@ async function* redactFailures({ store }: Needs, { serial }: JobRow, redactor: R
   }
 }
 
-async function redactAudit(parts: Needs, renames: Renames): Promise<void> {
+async function redactAudit(parts: Needs, renames: RedactedNames): Promise<void> {
   for (let after = 0; ;) {
     const rows = await parts.store.db
       .selectFrom("audit")
@@ -129,7 +136,7 @@ async function redactAudit(parts: Needs, renames: Renames): Promise<void> {
       .execute();
     if (rows.length === 0) return;
     after = rows.at(-1)!.id;
-    const writes = rows.flatMap(({ id, target, detail: stored }): Write[] => {
+    const writes = rows.flatMap(({ id, target, detail: stored }): DbWrite[] => {
       const rename = renames.get(target);
       const renamed = rename
         ? stored.replace(JSON.stringify(rename.from), () => JSON.stringify(rename.to))
@@ -138,9 +145,10 @@ async function redactAudit(parts: Needs, renames: Renames): Promise<void> {
       if (detail === stored) return [];
       return [(db) => db.updateTable("audit").set({ detail }).where("id", "=", id).execute()];
     });
-    await write(parts, writes);
+    await writeOrYield(parts, writes);
   }
 }
 
 /** Yields to other work even if there is nothing to write, so that a leader's lease is renewed meanwhile. */
-const write = ({ store }: Needs, writes: Write[]) => (writes.length > 0 ? store.offer({ writes }) : nextTurn());
+const writeOrYield = ({ store }: Needs, writes: DbWrite[]) =>
+  writes.length > 0 ? store.tryWrite({ writes }) : nextTurn();

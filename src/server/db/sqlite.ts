@@ -15,7 +15,7 @@ export function openSqlite(path: string): Kysely<Tables> {
   const statements = new Map<string, SqliteStatement>();
   const prepare = (sql: string): SqliteStatement => {
     const statement =
-      statements.get(sql) ?? forgetting(sqlite.prepare(sql) as SqliteStatement, () => statements.delete(sql));
+      statements.get(sql) ?? evictOnError(sqlite.prepare(sql) as SqliteStatement, () => statements.delete(sql));
     if (statements.size === MAX_CACHED_STATEMENTS) statements.clear();
     statements.set(sql, statement);
     return statement;
@@ -31,14 +31,14 @@ export function openSqlite(path: string): Kysely<Tables> {
 }
 
 /** A statement that has failed is not reset by the library, so it must not be used again. */
-function forgetting(statement: SqliteStatement, forget: () => void): SqliteStatement {
+function evictOnError(statement: SqliteStatement, evict: () => void): SqliteStatement {
   const guarded =
     <T>(run: (parameters: readonly unknown[]) => T) =>
     (parameters: readonly unknown[]) => {
       try {
         return run(parameters);
       } catch (error) {
-        forget();
+        evict();
         throw error;
       }
     };

@@ -6,8 +6,8 @@ import type { CompletionStatus, QueueState } from "../../protocol/api.ts";
 import type { AttemptId, TaskKind } from "../../model/ids.ts";
 import type { LogStream } from "../../protocol/messages.ts";
 import type { JobSpec, Priority } from "../../model/spec.ts";
-import type { FinalState, JobState } from "../../model/status.ts";
-import type { Locality, Standing } from "../../scheduler/protocol.ts";
+import type { FinalJobState, JobState } from "../../model/job-status.ts";
+import type { Locality, ScheduledAttemptState } from "../../scheduler/protocol.ts";
 
 /** One row. */
 export interface ClusterRow {
@@ -70,7 +70,7 @@ export interface WorkerRow {
 export interface JobProgressRow {
   state: JobState;
   priority: Priority;
-  verdict: FinalState | null;
+  verdict: FinalJobState | null;
   started_at: number | null;
   finished_at: number | null;
   last_epoch: number;
@@ -112,7 +112,7 @@ export interface AttemptRow {
   worker: string;
   locality: Locality | null;
   is_speculative: number;
-  standing: Standing;
+  standing: ScheduledAttemptState;
   started_at: number;
   finished_at: number | null;
   stdout_bytes: number;

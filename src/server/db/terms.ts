@@ -1,31 +1,35 @@
 // Each start of a tracker begins a term. The list of terms is what shows that a database has gone back in time.
 
 import { sql, type Expression, type SqlBool } from "kysely";
-import type { Position } from "../../model/position.ts";
-import { takenOver } from "./failures.ts";
+import type { DatabasePosition } from "../../model/database-position.ts";
+import { leadershipLostError } from "./errors.ts";
 import type { ClusterRow, Db } from "./tables.ts";
 
 /** What a tracker knows of its database from outside it. */
-export interface RestoreEvidence {
+export interface RestoreDetector {
   /** Names the folder or table that holds the database. A copy has another name. */
   origin(db: Db): Promise<string>;
   /** Why the database is taken for an older copy, or null. `isCopy` says that its origin has changed. */
-  reasonForRestore(last: Position, isCopy: boolean): string | null;
+  reasonForRestore(last: DatabasePosition, isCopy: boolean): string | null;
   /** Called once the new term is stored. */
-  termBegan(last: Position, first: Position): void;
-  committed(position: Position): void;
+  onTermStarted(last: DatabasePosition, first: DatabasePosition): void;
+  onCommitted(position: DatabasePosition): void;
   close(): void;
 }
 
-export const positionOf = ({ id, term, commits }: ClusterRow): Position => ({ cluster: id, term, commits });
+export const databasePositionOf = ({ id, term, commits }: ClusterRow): DatabasePosition => ({
+  cluster: id,
+  term,
+  commits,
+});
 
 /** Takes a new epoch, after which no earlier tracker can write, and a term that no copy of the database has had. */
 export async function beginTerm(
   db: Db,
   mayLead: Expression<SqlBool>,
-  evidence: RestoreEvidence | undefined,
+  restoreDetector: RestoreDetector | undefined,
 ): Promise<{ cluster: ClusterRow; restoreReason: string | null }> {
-  const earlier = await takeEpoch(db, mayLead);
+  const earlier = await incrementEpoch(db, mayLead);
   const { epoch } = earlier;
   const isFirst = epoch === 1;
   if (!isFirst) {
@@ -35,13 +39,13 @@ export async function beginTerm(
       .onConflict((conflict) => conflict.doNothing())
       .execute();
   }
-  const origin = (await evidence?.origin(db)) ?? null;
+  const origin = (await restoreDetector?.origin(db)) ?? null;
   const isCopy = earlier.origin !== null && earlier.origin !== origin;
-  const restoreReason = evidence?.reasonForRestore(positionOf(earlier), isCopy) ?? null;
+  const restoreReason = restoreDetector?.reasonForRestore(databasePositionOf(earlier), isCopy) ?? null;
   const cluster = await db
     .updateTable("cluster")
     .set({
-      term: isFirst ? earlier.term : await unusedTerm(db),
+      term: isFirst ? earlier.term : await findUnusedTerm(db),
       commits: 0,
       origin,
       restored_epoch: restoreReason === null ? earlier.restored_epoch : epoch - 1,
@@ -49,13 +53,17 @@ export async function beginTerm(
     .where("epoch", "=", epoch)
     .returningAll()
     .executeTakeFirst();
-  if (!cluster) throw takenOver();
-  evidence?.termBegan(positionOf(earlier), positionOf(cluster));
+  if (!cluster) throw leadershipLostError();
+  restoreDetector?.onTermStarted(databasePositionOf(earlier), databasePositionOf(cluster));
   return { cluster, restoreReason };
 }
 
 /** If the database lacks a position that was seen of it: the last epoch that it may share with the lost history. */
-export async function epochRestoredTo(db: Db, cluster: ClusterRow, seen: Position): Promise<number | null> {
+export async function findRestoredEpoch(
+  db: Db,
+  cluster: ClusterRow,
+  seen: DatabasePosition,
+): Promise<number | null> {
   if (seen.cluster !== cluster.id || seen.term === cluster.term) return null;
   const last = await db
     .selectFrom("terms")
@@ -67,7 +75,7 @@ export async function epochRestoredTo(db: Db, cluster: ClusterRow, seen: Positio
   return !last || (last.term === seen.term && last.commits >= seen.commits) ? null : last.epoch;
 }
 
-async function takeEpoch(db: Db, mayLead: Expression<SqlBool>): Promise<ClusterRow> {
+async function incrementEpoch(db: Db, mayLead: Expression<SqlBool>): Promise<ClusterRow> {
   const id = sql.lit(Date.now());
   const first = sql`select ${id}, ${id}, 0, 0, 0 where ${mayLead} and not exists (select 1 from cluster)`;
   await db
@@ -82,12 +90,12 @@ async function takeEpoch(db: Db, mayLead: Expression<SqlBool>): Promise<ClusterR
     .where(mayLead)
     .returningAll()
     .executeTakeFirst();
-  if (!cluster) throw takenOver();
+  if (!cluster) throw leadershipLostError();
   return cluster;
 }
 
 /** A term comes from the clock and not from the database, since two copies of a database would choose the same. */
-async function unusedTerm(db: Db): Promise<number> {
+async function findUnusedTerm(db: Db): Promise<number> {
   let term = Date.now();
   while (await db.selectFrom("terms").select("term").where("term", "=", term).executeTakeFirst()) term++;
   return term;

@@ -1,5 +1,5 @@
 import type { Kysely } from "kysely";
-import type { Write } from "./batch.ts";
+import type { DbWrite } from "./write-batch.ts";
 import type { Tables } from "./tables.ts";
 
 /** Adds a row, or replaces the one that has its key. */
@@ -7,7 +7,7 @@ export function upsert<Table extends keyof Tables>(
   table: Table,
   key: keyof Tables[Table] & string,
   row: Tables[Table],
-): Write {
+): DbWrite {
   // The signature holds the row to its table. Kysely's own types cannot follow a table that is a parameter.
   const values = row as Record<string, unknown>;
   return (db) =>

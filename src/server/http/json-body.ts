@@ -1,17 +1,17 @@
-import { refusal } from "../../model/errors.ts";
+import { howdahError } from "../../model/errors.ts";
 import { formatCount } from "../../util/text.ts";
-import type { Api } from "./api.ts";
+import type { ApiApp } from "./route-helpers.ts";
 
 /** Parsing a body and reporting all of its faults take one step each, whose length depends on its number of values. */
 const MAX_BODY_VALUES = 100_000;
 
 /** Refuses a body that has too many values before it is parsed. */
-export function parseJsonWithinLimit(app: Api): void {
+export function addBoundedJsonParser(app: ApiApp): void {
   const parse = app.getDefaultJsonParser("error", "error");
   app.addContentTypeParser<string>("application/json", { parseAs: "string" }, (request, text, done) => {
     if (!hasTooManyValues(text)) return void parse(request, text, done);
     done(
-      refusal(
+      howdahError(
         "REQUEST_TOO_LARGE",
         `The request has more than the limit of ${formatCount(MAX_BODY_VALUES)} values.`,
         "Ship a folder or an archive in place of many files, and divide a long list of items among several jobs.",

@@ -1,6 +1,6 @@
-import { COUNTER, countIn } from "../../model/counters.ts";
-import type { Partitions } from "../../protocol/insight.ts";
-import type { HotKey, WorkResult } from "../../model/work.ts";
+import { COUNTER, getCounterValue } from "../../model/counters.ts";
+import type { PartitionStats } from "../../protocol/monitoring.ts";
+import type { HotKey, TaskResult } from "../../model/attempts/task-work.ts";
 import type { JobRecord } from "../../tracker/job-record.ts";
 
 const MAX_HOT_KEYS = 10;
@@ -15,44 +15,44 @@ export class PartitionTally {
     this.#fromMaps = Array.from({ length: reduces }, () => 0);
   }
 
-  add(kind: string, index: number, { mapOutput, hotKeys = [], counters = [] }: WorkResult): void {
+  add(kind: string, index: number, { mapOutput, hotKeys = [], counters = [] }: TaskResult): void {
     if (kind === "reduce") {
       this.#fromReduces.set(index, {
-        bytes: countIn(counters, COUNTER.shuffleBytes),
-        records: countIn(counters, COUNTER.reduceInputRecords),
+        bytes: getCounterValue(counters, COUNTER.shuffleBytes),
+        records: getCounterValue(counters, COUNTER.reduceInputRecords),
       });
     }
     for (const [partition, bytes] of mapOutput?.heaviest ?? [])
-      if (this.#has(partition)) this.#fromMaps[partition]! += bytes;
-    for (const hot of hotKeys.filter(({ partition }) => this.#has(partition))) {
+      if (this.#isValidPartition(partition)) this.#fromMaps[partition]! += bytes;
+    for (const hot of hotKeys.filter(({ partition }) => this.#isValidPartition(partition))) {
       const name = `${hot.partition} ${hot.key}`;
       const { records = 0, bytes = 0 } = this.#hotKeys.get(name) ?? {};
       this.#hotKeys.set(name, { ...hot, records: records + hot.records, bytes: bytes + hot.bytes });
     }
   }
 
-  result(): Partitions {
+  result(): PartitionStats {
     const bytes = this.#fromMaps.map((soFar, index) => this.#fromReduces.get(index)?.bytes ?? soFar);
     // A key that was hot in one small map may be nothing to the whole job.
-    const matters = (hot: HotKey) => hot.bytes >= bytes[hot.partition]! / 20;
+    const isSignificant = (hot: HotKey) => hot.bytes >= bytes[hot.partition]! / 20;
     return {
       bytes,
       records: bytes.map((_, index) => this.#fromReduces.get(index)?.records ?? null),
       hotKeys: [...this.#hotKeys.values()]
-        .filter(matters)
+        .filter(isSignificant)
         .toSorted((a, b) => b.bytes - a.bytes)
         .slice(0, MAX_HOT_KEYS),
     };
   }
 
-  #has(partition: number): boolean {
+  #isValidPartition(partition: number): boolean {
     return partition < this.#fromMaps.length;
   }
 }
 
-export function partitionsOf(record: JobRecord): Partitions {
+export function computePartitionStats(record: JobRecord): PartitionStats {
   const tally = new PartitionTally(record.reduces);
-  for (const { kind, index, outcome } of record.reduces > 0 ? record.wins() : [])
+  for (const { kind, index, outcome } of record.reduces > 0 ? record.winningAttempts() : [])
     if (outcome?.kind === "succeeded") tally.add(kind, index, outcome.result);
   return tally.result();
 }

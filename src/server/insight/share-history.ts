@@ -1,30 +1,30 @@
-import type { ShareSample, Shares } from "../../protocol/insight.ts";
+import type { ShareSample, QueueShares } from "../../protocol/monitoring.ts";
 
-const SAMPLE_MS = 2000;
+const SAMPLE_INTERVAL_MS = 2000;
 /** Sampling takes at most this part of the tracker's time, however many jobs wait. */
-const MOST_BUSY = 0.02;
-const KEEP_SAMPLES_MS = 3_600_000;
-const COARSE_MS = 60_000;
-export const KEEP_SHARES_MS = 86_400_000;
+const MAX_SAMPLING_TIME_FRACTION = 0.02;
+const FINE_RETENTION_MS = 3_600_000;
+const COARSE_INTERVAL_MS = 60_000;
+export const SHARE_RETENTION_MS = 86_400_000;
 /** In one answer. */
 const MAX_POINTS = 240;
 
 /** Each queue's shares over the last day. It is in memory, and starts afresh with each tracker. */
 export class ShareHistory {
-  readonly #measure: () => Map<string, Shares>;
+  readonly #measure: () => Map<string, QueueShares>;
   /** Samples of the last hour, and before those a mean for each minute. */
   readonly #queues = new Map<string, { coarse: ShareSample[]; fine: ShareSample[] }>();
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(measure: () => Map<string, Shares>) {
+  constructor(measure: () => Map<string, QueueShares>) {
     this.#measure = measure;
   }
 
   start(): void {
     const startedAtMs = performance.now();
     this.record(Date.now());
-    const pauseMs = Math.max(SAMPLE_MS, (performance.now() - startedAtMs) / MOST_BUSY);
-    this.#timer = setTimeout(() => this.start(), Math.min(pauseMs, COARSE_MS)).unref();
+    const pauseMs = Math.max(SAMPLE_INTERVAL_MS, (performance.now() - startedAtMs) / MAX_SAMPLING_TIME_FRACTION);
+    this.#timer = setTimeout(() => this.start(), Math.min(pauseMs, COARSE_INTERVAL_MS)).unref();
   }
 
   stop(): void {
@@ -38,30 +38,30 @@ export class ShareHistory {
       const { coarse, fine } = this.#queues.get(name) ?? { coarse: [], fine: [] };
       this.#queues.set(name, { coarse, fine });
       fine.push([nowMs, used, fair, demand]);
-      while (nowMs - fine[0]![0] > KEEP_SAMPLES_MS + COARSE_MS) {
+      while (nowMs - fine[0]![0] > FINE_RETENTION_MS + COARSE_INTERVAL_MS) {
         const [[firstMs]] = fine as [ShareSample];
         coarse.push(
           meanOf(
             fine.splice(
               0,
-              fine.findIndex(([atMs]) => atMs >= firstMs + COARSE_MS),
+              fine.findIndex(([atMs]) => atMs >= firstMs + COARSE_INTERVAL_MS),
             ),
           ),
         );
       }
-      while (coarse.length > 0 && nowMs - coarse[0]![0] > KEEP_SHARES_MS) coarse.shift();
+      while (coarse.length > 0 && nowMs - coarse[0]![0] > SHARE_RETENTION_MS) coarse.shift();
     }
   }
 
   /** Means over equal stretches of time, which stay the same from one call to the next. */
-  of(queue: string, spanMs: number, nowMs: number): ShareSample[] {
+  samplesOf(queue: string, spanMs: number, nowMs: number): ShareSample[] {
     const { coarse = [], fine = [] } = this.#queues.get(queue) ?? {};
-    const stretches = new Map<number, ShareSample[]>();
+    const buckets = new Map<number, ShareSample[]>();
     for (const sample of [...coarse, ...fine].filter(([atMs]) => atMs >= nowMs - spanMs)) {
-      const stretch = Math.floor((sample[0] * MAX_POINTS) / spanMs);
-      if (!stretches.get(stretch)?.push(sample)) stretches.set(stretch, [sample]);
+      const bucket = Math.floor((sample[0] * MAX_POINTS) / spanMs);
+      if (!buckets.get(bucket)?.push(sample)) buckets.set(bucket, [sample]);
     }
-    return [...stretches.values()].map(meanOf);
+    return [...buckets.values()].map(meanOf);
   }
 }
 

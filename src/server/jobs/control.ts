@@ -1,8 +1,8 @@
-import { refusal } from "../../model/errors.ts";
+import { howdahError } from "../../model/errors.ts";
 import type { AttemptId, JobId } from "../../model/ids.ts";
 import type { Priority } from "../../model/spec.ts";
-import { isFinal, type JobState } from "../../model/status.ts";
-import { act, type Caller } from "../auth/audit.ts";
+import { isFinalState, type JobState } from "../../model/job-status.ts";
+import { auditEntry, type Caller } from "../auth/audit.ts";
 import type { Parts } from "../parts.ts";
 
 type Needs = Pick<Parts, "store" | "core" | "board" | "views">;
@@ -18,15 +18,15 @@ export class JobControl {
   /** Killing a job that has ended does nothing. Returns its state, after waiting a while for it to end. */
   async kill(caller: Caller, id: JobId, waitMs: number, signal: AbortSignal): Promise<JobState> {
     const { store, core, board, views } = this.#parts;
-    await views.find(caller.user, "modify", id);
-    await store.carryOut(act(caller, "job.kill", id), () => core.kill(id, caller.user.name));
+    await views.findAuthorized(caller.user, "modify", id);
+    await store.applyAndAudit(auditEntry(caller, "job.kill", id), () => core.kill(id, caller.user.name));
     await board.watch(id, waitMs, signal);
-    return views.summaryOf(await views.find(caller.user, "modify", id)).state;
+    return views.summaryOf(await views.findAuthorized(caller.user, "modify", id)).state;
   }
 
-  async killAllOf(user: string, caller: Caller): Promise<void> {
+  async killAllJobsOfUser(user: string, caller: Caller): Promise<void> {
     const { store, core, board } = this.#parts;
-    await store.settled(); // Lets in the jobs that were being stored.
+    await store.flushIgnoringErrors(); // Lets in the jobs that were being stored.
     await board.forEachNewestFirst(({ record: { job } }) => {
       if (job.user === user) core.kill(job.id, caller.user.name);
     });
@@ -34,22 +34,24 @@ export class JobControl {
 
   async setPriority(caller: Caller, id: JobId, priority: Priority): Promise<void> {
     const { store, core, board, views } = this.#parts;
-    await views.find(caller.user, "modify", id);
+    await views.findAuthorized(caller.user, "modify", id);
     const record = board.get(id)?.record;
-    if (!record || isFinal(record.state))
-      throw refusal("CONFLICT", `${id} has ended.`, "Only a job that waits or runs has a priority to change.");
-    await store.carryOut(act(caller, "job.priority", id, priority), () => core.setPriority(record, priority));
+    if (!record || isFinalState(record.state))
+      throw howdahError("CONFLICT", `${id} has ended.`, "Only a job that waits or runs has a priority to change.");
+    await store.applyAndAudit(auditEntry(caller, "job.priority", id, priority), () =>
+      core.setPriority(record, priority),
+    );
   }
 
   /** A killed attempt costs its task nothing, and a failed one uses up one of its tries. */
-  async stopAttempt(caller: Caller, id: AttemptId, how: "kill" | "fail"): Promise<void> {
+  async stopAttempt(caller: Caller, id: AttemptId, verb: "kill" | "fail"): Promise<void> {
     const { store, core, views } = this.#parts;
     await views.attempt(caller.user, "modify", id);
-    const attempt = views.runningAttempt(id);
-    if (!attempt) throw refusal("CONFLICT", `${id} has ended.`, "Only a running attempt can be stopped.");
-    const { failure } = refusal("FAILED_BY_REQUEST", `The attempt was failed by ${caller.user.name}.`, "");
-    await store.carryOut(act(caller, `attempt.${how}`, id), () =>
-      core.stopAttempt(attempt, how === "kill" ? { kind: "killed" } : { kind: "failed", failure }),
+    const attempt = views.findRunningAttempt(id);
+    if (!attempt) throw howdahError("CONFLICT", `${id} has ended.`, "Only a running attempt can be stopped.");
+    const { failure } = howdahError("FAILED_BY_REQUEST", `The attempt was failed by ${caller.user.name}.`, "");
+    await store.applyAndAudit(auditEntry(caller, `attempt.${verb}`, id), () =>
+      core.stopAttempt(attempt, verb === "kill" ? { kind: "killed" } : { kind: "failed", failure }),
     );
   }
 }

@@ -1,46 +1,46 @@
 import assert from "node:assert";
-import { Gate, Turns } from "../../util/deferred.ts";
-import { hasCode, messageOf, refusal, toFailure, type Failure } from "../../model/errors.ts";
-import { jobOf, serialOf, type AttemptId } from "../../model/ids.ts";
+import { Semaphore, KeyedMutex } from "../../util/deferred.ts";
+import { hasErrorCode, errorMessage, howdahError, toFailure, type Failure } from "../../model/errors.ts";
+import { jobIdOfAttempt, jobSerialOf, type AttemptId } from "../../model/ids.ts";
 import { KiB } from "../../model/limits.ts";
-import { LOG_STREAMS, type LogContents } from "../../protocol/log-batch.ts";
+import { LOG_STREAMS, type InlineLogs } from "../../protocol/log-batch.ts";
 import type { LogStream } from "../../protocol/messages.ts";
 import { formatSize } from "../../util/units.ts";
 import { formatBytes } from "../../util/text.ts";
-import type { Outcome } from "../../model/work.ts";
+import type { AttemptOutcome } from "../../model/attempts/task-work.ts";
 import type { Parts } from "../parts.ts";
-import { pause } from "../pause.ts";
+import { sleepUnlessAborted } from "../../util/sleep-unless-aborted.ts";
 import { findAttempt } from "../db/attempt-queries.ts";
 import { reusableSqliteBytes, saveFinalLogSizes } from "../db/log-queries.ts";
-import { findJob } from "../db/queries.ts";
+import { findJob } from "../db/job-queries.ts";
 import type { Db } from "../db/tables.ts";
-import { MAX_PIECE_BYTES, type LogName } from "./store.ts";
+import { MAX_LOG_PIECE_BYTES, type LogId } from "./log-store.ts";
 
 type Needs = Pick<Parts, "log" | "store" | "settings" | "disk" | "core" | "workers" | "board" | "views" | "logs">;
 
 /** For the whole cluster. It bounds the tracker's memory, and the size of a transaction. */
-const PIECES_AT_ONCE = 8;
+const MAX_CONCURRENT_PIECES = 8;
 const RETRY_MS = 500;
 /** How often in a row a worker that is still connected may fail to serve a piece. */
 const MAX_FAILED_READS = 20;
 /** So little is stored even on a disk that is short, as an attempt's failure is, so that accepted jobs can end. */
-const ALWAYS_FITS_BYTES = 4 * KiB;
+const DISK_CHECK_EXEMPT_BYTES = 4 * KiB;
 
 /** The logs that a worker has of an attempt which writes no more. */
-export interface OfferedLogs {
+export interface WorkerHeldLogs {
   id: AttemptId;
   worker: string;
   sizes: Record<LogStream, number>;
 }
 
 /** An attempt whose worker has reported its end, and which the tracker still counts as running. */
-export interface EndedAttempt extends OfferedLogs {
-  outcome: Outcome;
-  logContents: LogContents;
+export interface EndedAttempt extends WorkerHeldLogs {
+  outcome: AttemptOutcome;
+  logContents: InlineLogs;
 }
 
-interface Transfer {
-  log: LogName;
+interface LogTransfer {
+  log: LogId;
   user: string;
   quotaBytes: number;
   worker: string;
@@ -59,11 +59,11 @@ export class LogCollector {
   readonly #parts: Needs;
   /** Whether the database is SQLite, on the disk that `disk` watches. */
   readonly #isOnOwnDisk: boolean;
-  readonly #pieces = new Gate(PIECES_AT_ONCE);
+  readonly #pieceSemaphore = new Semaphore(MAX_CONCURRENT_PIECES);
   /** One piece at a time for each worker, so that a silent one holds up no other. */
-  readonly #workerTurns = new Turns();
+  readonly #workerMutex = new KeyedMutex();
   /** A worker that reconnects reports an end again, while the first transfer may still be stopping. */
-  readonly #attemptTurns = new Turns();
+  readonly #attemptMutex = new KeyedMutex();
 
   constructor(parts: Needs, isOnOwnDisk: boolean) {
     this.#parts = parts;
@@ -81,7 +81,7 @@ export class LogCollector {
     if (!logs.usage.fits(user, sizes, settings.current.limits.logsPerUser)) return false;
     if (!this.#diskHasRoom(sizes.stdout + sizes.stderr)) return false;
     for (const { stream, bytes } of contents)
-      logs.addWithDecisions(user, { attempt: id, stream }, { offset: 0, bytes });
+      logs.enqueuePiece(user, { attempt: id, stream }, { offset: 0, bytes });
     return true;
   }
 
@@ -89,9 +89,9 @@ export class LogCollector {
    * Fetches and stores the logs, and resolves to the outcome that counts: a success whose stdout could not be stored is
    * a failure. Rejects only if the signal fires. A later call goes on where this one stopped.
    */
-  collect(attempt: EndedAttempt, signal: AbortSignal): Promise<Outcome> {
+  collect(attempt: EndedAttempt, signal: AbortSignal): Promise<AttemptOutcome> {
     const user = this.#userOf(attempt.id);
-    return this.#attemptTurns.take(attempt.id, async () => {
+    return this.#attemptMutex.runExclusive(attempt.id, async () => {
       const quotaBytes = this.#parts.settings.current.limits.logsPerUser;
       let { outcome } = attempt;
       for (const stream of LOG_STREAMS) {
@@ -99,7 +99,11 @@ export class LogCollector {
         signal.throwIfAborted();
         if (!failure) continue;
         if (stream === "stdout" && outcome.kind === "succeeded") outcome = { kind: "failed", failure };
-        else this.#parts.core.warn(jobOf(attempt.id), `Some ${stream} was not kept. ${this.#warningOf(failure)}`);
+        else
+          this.#parts.core.warn(
+            jobIdOfAttempt(attempt.id),
+            `Some ${stream} was not kept. ${this.#toWarning(failure)}`,
+          );
       }
       return outcome;
     });
@@ -109,46 +113,46 @@ export class LogCollector {
    * Stores the logs of an attempt that ended without them, and corrects their sizes. Resolves to whether the worker may
    * remove them. Rejects only if the signal fires.
    */
-  collectLate(offered: OfferedLogs, signal: AbortSignal): Promise<boolean> {
+  collectLate(heldLogs: WorkerHeldLogs, signal: AbortSignal): Promise<boolean> {
     const { store, settings, logs } = this.#parts;
-    const { id, worker } = offered;
-    const serial = serialOf(jobOf(id));
-    const readJob = () => this.#untilStoreAnswers(() => findJob(store.db, serial), signal);
-    return this.#attemptTurns.take(id, async () => {
-      await this.#untilStoreAnswers(() => store.stored(), signal); // The attempt's end may not be durable yet.
-      const attempt = await this.#untilStoreAnswers(() => findAttempt(store.db, id), signal);
+    const { id, worker } = heldLogs;
+    const serial = jobSerialOf(jobIdOfAttempt(id));
+    const readJob = () => this.#retryUntilDatabaseResponds(() => findJob(store.db, serial), signal);
+    return this.#attemptMutex.runExclusive(id, async () => {
+      await this.#retryUntilDatabaseResponds(() => store.flush(), signal); // The attempt's end may not be durable yet.
+      const attempt = await this.#retryUntilDatabaseResponds(() => findAttempt(store.db, id), signal);
       const job = await readJob();
       if (!job || attempt?.worker !== worker || attempt.state === "RUNNING") return false;
 
       const recorded = { stdout: attempt.stdoutBytes, stderr: attempt.stderrBytes };
-      const sizes = attempt.state === "SUCCEEDED" ? recorded : largerOf(recorded, offered.sizes);
+      const sizes = attempt.state === "SUCCEEDED" ? recorded : maxSizes(recorded, heldLogs.sizes);
       if (attempt.mayLackStdout || LOG_STREAMS.some((stream) => sizes[stream] > recorded[stream])) {
         const writes = [(db: Db) => saveFinalLogSizes(db, id, sizes)];
-        await this.#untilStoreAnswers(() => store.offer({ writes }), signal);
+        await this.#retryUntilDatabaseResponds(() => store.tryWrite({ writes }), signal);
       }
 
       if (job.has_deleted_logs) return true;
 
       // What an earlier release left of its successes may be far more than a quota, and must leave room for new results.
       const share = attempt.state === "SUCCEEDED" ? 0.5 : 1;
-      const payer = { user: job.user_name, quotaBytes: share * settings.current.limits.logsPerUser };
+      const quotaAccount = { user: job.user_name, quotaBytes: share * settings.current.limits.logsPerUser };
       let isStored = true;
       for (const stream of LOG_STREAMS) {
-        const failure = await this.#transfer({ id, worker, sizes }, stream, payer, signal);
+        const failure = await this.#transfer({ id, worker, sizes }, stream, quotaAccount, signal);
         signal.throwIfAborted();
         if (failure) isStored = false;
       }
       if (!(await readJob())?.has_deleted_logs) return isStored;
-      await this.#untilStoreAnswers(() => logs.remove([serial]), signal); // They were deleted during the transfer.
+      await this.#retryUntilDatabaseResponds(() => logs.remove([serial]), signal); // They were deleted during the transfer.
       return true;
     });
   }
 
   /** Resolves to why the log could not be stored, if it could not. */
   async #transfer(
-    attempt: OfferedLogs,
+    attempt: WorkerHeldLogs,
     stream: LogStream,
-    { user, quotaBytes }: Pick<Transfer, "user" | "quotaBytes">,
+    { user, quotaBytes }: Pick<LogTransfer, "user" | "quotaBytes">,
     signal: AbortSignal,
   ): Promise<Failure | null> {
     const { id, worker, sizes } = attempt;
@@ -163,17 +167,20 @@ export class LogCollector {
       reservedBytes: 0,
     };
     try {
-      transfer.offset = await this.#untilStoreAnswers(() => this.#parts.logs.endOf(transfer.log), signal);
-      if (!this.#reserve(transfer)) return await this.#quotaFailure(transfer, signal);
+      transfer.offset = await this.#retryUntilDatabaseResponds(
+        () => this.#parts.logs.readEndOffset(transfer.log),
+        signal,
+      );
+      if (!this.#reserveQuota(transfer)) return await this.#quotaFailure(transfer, signal);
       let failedReads = 0;
       while (transfer.offset < transfer.size) {
-        const move = () => this.#pieces.pass(() => this.#movePiece(transfer, signal), signal);
+        const move = () => this.#pieceSemaphore.withPermit(() => this.#transferPiece(transfer, signal), signal);
         try {
-          await this.#workerTurns.take(worker, move);
+          await this.#workerMutex.runExclusive(worker, move);
           failedReads = 0;
         } catch (error) {
-          if (!hasCode(error, "UNAVAILABLE") || ++failedReads === MAX_FAILED_READS) throw error;
-          await pause(RETRY_MS, signal);
+          if (!hasErrorCode(error, "UNAVAILABLE") || ++failedReads === MAX_FAILED_READS) throw error;
+          await sleepUnlessAborted(RETRY_MS, signal);
         }
       }
       return null;
@@ -185,7 +192,7 @@ export class LogCollector {
   }
 
   /** False if the rest of the log does not fit in its user's quota. */
-  #reserve(transfer: Transfer): boolean {
+  #reserveQuota(transfer: LogTransfer): boolean {
     const { logs, settings } = this.#parts;
     const { log, user, quotaBytes } = transfer;
     const { logPerAttempt } = settings.current.limits;
@@ -199,54 +206,57 @@ export class LogCollector {
     return true;
   }
 
-  async #quotaFailure({ log, user, quotaBytes, size, offset }: Transfer, signal: AbortSignal): Promise<Failure> {
+  async #quotaFailure({ log, user, quotaBytes, size, offset }: LogTransfer, signal: AbortSignal): Promise<Failure> {
     const { logs, store, views } = this.#parts;
-    const serial = serialOf(jobOf(log.attempt));
+    const serial = jobSerialOf(jobIdOfAttempt(log.attempt));
     const ownBytes = logs.usage.bytesOfJob(serial);
-    const used = logs.usage.of(user);
+    const used = logs.usage.usageOfUser(user);
     const otherBytes = used.stdout + used.stderr - ownBytes;
     const need = `It needs ${formatBytes(size - offset)}, and this job holds ${formatBytes(ownBytes)} already. `;
     // Deleting other jobs' logs is no remedy for a job that would not fit alone.
     const wouldFitAlone = ownBytes + size - offset <= quotaBytes;
     const largest = wouldFitAlone ? logs.usage.largestJobOf(user, serial) : undefined;
-    const row = largest && (await this.#untilStoreAnswers(() => findJob(store.db, largest.job), signal));
+    const row = largest && (await this.#retryUntilDatabaseResponds(() => findJob(store.db, largest.job), signal));
     const freeing = row
       ? `Other jobs hold ${formatBytes(otherBytes)}, and \`howdah job logs --delete ${views.idOf(row)}\` frees ${formatBytes(largest.bytes)}. `
       : "";
     const share = log.stream === "stderr" ? ", of which stderr may take half" : "";
     const quota = formatSize(quotaBytes);
-    return refusal(
+    return howdahError(
       "LOG_QUOTA",
       `A task's ${log.stream} does not fit in the ${quota} of logs that ${user} may keep${share}.`,
       `${need}${freeing}A job that writes to --output needs no quota for it, and an administrator can raise limits.logsPerUser.`,
     ).failure;
   }
 
-  async #movePiece(transfer: Transfer, signal: AbortSignal): Promise<void> {
+  async #transferPiece(transfer: LogTransfer, signal: AbortSignal): Promise<void> {
     const { workers, logs } = this.#parts;
     const { log, user, worker, size, offset } = transfer;
-    await this.#checkRoom(transfer, signal);
+    await this.#checkDiskRoom(transfer, signal);
     const source = { id: log.attempt, worker, state: "RUNNING" } as const;
-    const piece = await workers.readLog(source, log.stream, offset, Math.min(size - offset, MAX_PIECE_BYTES));
+    const piece = await workers.readLog(source, log.stream, offset, Math.min(size - offset, MAX_LOG_PIECE_BYTES));
     if (piece.bytes.length === 0) {
-      throw refusal(
+      throw howdahError(
         "LOG_GONE",
         `The task's ${log.stream} was cut short on the disk of the worker ${worker} before it could be stored.`,
         "Check what else changes that worker's folder, then run the job again.",
       );
     }
     const usedBytes = Math.min(piece.bytes.length, transfer.reservedBytes);
-    await this.#untilStoreAnswers(() => logs.add(user, log, piece), signal);
+    await this.#retryUntilDatabaseResponds(() => logs.add(user, log, piece), signal);
     logs.usage.reserve(user, log.stream, -usedBytes);
     transfer.reservedBytes -= usedBytes;
     transfer.offset = piece.offset + piece.bytes.length;
   }
 
-  async #checkRoom({ log, reservedBytes }: Transfer, signal: AbortSignal): Promise<void> {
+  async #checkDiskRoom({ log, reservedBytes }: LogTransfer, signal: AbortSignal): Promise<void> {
     if (this.#diskHasRoom(reservedBytes)) return;
-    const reusableBytes = await this.#untilStoreAnswers(() => reusableSqliteBytes(this.#parts.store.db), signal);
+    const reusableBytes = await this.#retryUntilDatabaseResponds(
+      () => reusableSqliteBytes(this.#parts.store.db),
+      signal,
+    );
     if (reusableBytes >= reservedBytes || this.#diskHasRoom(reservedBytes - reusableBytes)) return;
-    throw refusal(
+    throw howdahError(
       "TRACKER_DISK_FULL",
       `The tracker's disk has no room for the task's ${log.stream}.`,
       "Have the job write to --output, free some with `howdah job logs --delete JOB`, or ask an administrator for more disk.",
@@ -254,35 +264,35 @@ export class LogCollector {
   }
 
   #diskHasRoom(bytes: number): boolean {
-    return !this.#isOnOwnDisk || bytes <= ALWAYS_FITS_BYTES || this.#parts.disk.hasRoomForLogs(bytes);
+    return !this.#isOnOwnDisk || bytes <= DISK_CHECK_EXEMPT_BYTES || this.#parts.disk.hasRoomForLogs(bytes);
   }
 
   /** No attempt can end while the database is away, so that is no reason to fail this one. */
-  async #untilStoreAnswers<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  async #retryUntilDatabaseResponds<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
     for (;;) {
       signal.throwIfAborted();
       try {
         return await work();
       } catch (error) {
-        this.#parts.log.debug({ reason: messageOf(error) }, "a log cannot be stored yet");
-        await pause(RETRY_MS, signal);
+        this.#parts.log.debug({ reason: errorMessage(error) }, "a log cannot be stored yet");
+        await sleepUnlessAborted(RETRY_MS, signal);
       }
     }
   }
 
   /** The warning names no attempt and no size, since a job shows each distinct warning. */
-  #warningOf({ code, message }: Failure): string {
+  #toWarning({ code, message }: Failure): string {
     if (code === "LOG_QUOTA") return `${message} \`howdah job logs --delete JOB\` frees a job's share.`;
     return code === "TRACKER_DISK_FULL" ? "The tracker's disk is short." : "A worker could not hand it over.";
   }
 
   #userOf(attempt: AttemptId): string {
-    const live = this.#parts.board.get(jobOf(attempt));
+    const live = this.#parts.board.get(jobIdOfAttempt(attempt));
     assert(live, "a running attempt's job has not ended");
     return live.record.job.user;
   }
 }
 
-function largerOf(a: Record<LogStream, number>, b: Record<LogStream, number>): Record<LogStream, number> {
+function maxSizes(a: Record<LogStream, number>, b: Record<LogStream, number>): Record<LogStream, number> {
   return { stdout: Math.max(a.stdout, b.stdout), stderr: Math.max(a.stderr, b.stderr) };
 }

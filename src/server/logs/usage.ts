@@ -1,13 +1,13 @@
 import type { LogStream } from "../../protocol/messages.ts";
 import type { LogTotalsRow } from "../db/tables.ts";
 
-type Sizes = Record<LogStream, number>;
+type StreamSizes = Record<LogStream, number>;
 
 /** How many bytes of logs each job has stored, and how many count against each user's quota. */
 export class LogUsage {
   readonly #jobs = new Map<number, LogTotalsRow>();
   /** Stored bytes, and those that are reserved for transfers under way. */
-  readonly #users = new Map<string, Sizes>();
+  readonly #users = new Map<string, StreamSizes>();
 
   constructor(rows: LogTotalsRow[]) {
     for (const row of rows) {
@@ -16,7 +16,7 @@ export class LogUsage {
     }
   }
 
-  of(user: string): Sizes {
+  usageOfUser(user: string): StreamSizes {
     return this.#users.get(user) ?? { stdout: 0, stderr: 0 };
   }
 
@@ -41,8 +41,8 @@ export class LogUsage {
   }
 
   /** Stderr may take only half of a quota, so that it cannot crowd out results. */
-  fits(user: string, more: Partial<Sizes>, quotaBytes: number): boolean {
-    const used = this.of(user);
+  fits(user: string, more: Partial<StreamSizes>, quotaBytes: number): boolean {
+    const used = this.usageOfUser(user);
     const { stdout = 0, stderr = 0 } = more;
     if (stderr > 0 && used.stderr + stderr > quotaBytes / 2) return false;
     return used.stdout + used.stderr + stdout + stderr <= quotaBytes;
@@ -50,7 +50,7 @@ export class LogUsage {
 
   /** Negative bytes give a reservation back. */
   reserve(user: string, stream: LogStream, bytes: number): void {
-    const used = this.of(user);
+    const used = this.usageOfUser(user);
     used[stream] += bytes;
     if (used.stdout + used.stderr === 0) this.#users.delete(user);
     else this.#users.set(user, used);

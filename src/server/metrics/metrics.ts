@@ -1,7 +1,7 @@
 import { collectDefaultMetrics, Counter, Gauge, Registry } from "prom-client";
 import { WORKER_STATES } from "../../protocol/api.ts";
 import type { ErrorCode } from "../../model/errors.ts";
-import { sharesByQueue } from "../insight/usage.ts";
+import { computeQueueShares } from "../insight/resource-usage.ts";
 import type { Parts } from "../parts.ts";
 import { addPoolMetrics } from "./pool-metrics.ts";
 import { addWorkerMetrics } from "./worker-metrics.ts";
@@ -10,7 +10,7 @@ type Needs = Pick<Parts, "settings" | "store" | "board" | "queues" | "workers" |
 type Labels = Record<string, string>;
 
 /** A figure that is given twice: as `howdah_NAME` for the cluster, and as `howdah_queue_NAME` for each queue. */
-class Paired {
+class ClusterAndQueueMetric {
   readonly #cluster: Counter | Gauge;
   readonly #queues: Counter | Gauge;
 
@@ -42,17 +42,30 @@ class Paired {
 }
 
 /** Counters start from 0 with each tracker. Gauges are worked out afresh for each scrape. */
-export class Metrics {
+export class TrackerMetrics {
   readonly #parts: Needs;
   readonly #registry = new Registry();
-  readonly #submitted = new Paired(Counter, this.#registry, "jobs_submitted_total", "Jobs accepted.");
-  readonly #refused = new Paired(Counter, this.#registry, "jobs_refused_total", "Jobs refused.", ["reason"]);
-  readonly #ended = new Paired(Counter, this.#registry, "jobs_ended_total", "Jobs ended.", ["state"]);
+  readonly #submitted = new ClusterAndQueueMetric(
+    Counter,
+    this.#registry,
+    "jobs_submitted_total",
+    "Jobs accepted.",
+  );
+  readonly #refused = new ClusterAndQueueMetric(Counter, this.#registry, "jobs_refused_total", "Jobs refused.", [
+    "reason",
+  ]);
+  readonly #ended = new ClusterAndQueueMetric(Counter, this.#registry, "jobs_ended_total", "Jobs ended.", [
+    "state",
+  ]);
   readonly #loads = {
-    preparing: new Paired(Gauge, this.#registry, "jobs_preparing", "Jobs in PREP."),
-    running: new Paired(Gauge, this.#registry, "jobs_running", "Jobs in RUNNING."),
-    waitingTasks: new Paired(Gauge, this.#registry, "tasks_waiting", "Tasks that have yet to run.", ["kind"]),
-    runningTasks: new Paired(Gauge, this.#registry, "tasks_running", "Tasks that are running.", ["kind"]),
+    preparing: new ClusterAndQueueMetric(Gauge, this.#registry, "jobs_preparing", "Jobs in PREP."),
+    running: new ClusterAndQueueMetric(Gauge, this.#registry, "jobs_running", "Jobs in RUNNING."),
+    waitingTasks: new ClusterAndQueueMetric(Gauge, this.#registry, "tasks_waiting", "Tasks that have yet to run.", [
+      "kind",
+    ]),
+    runningTasks: new ClusterAndQueueMetric(Gauge, this.#registry, "tasks_running", "Tasks that are running.", [
+      "kind",
+    ]),
   };
   readonly #shares = {
     used: this.#gauge("queue_used_ratio", "The part of the cluster that the queue uses.", ["queue"]),
@@ -78,12 +91,12 @@ export class Metrics {
     return this.#registry.contentType;
   }
 
-  accepted(queue: string): void {
+  countAccepted(queue: string): void {
     this.#submitted.add(queue, 1);
   }
 
   /** A name that a user made up never becomes a label. */
-  refused(queue: string | undefined, reason: ErrorCode): void {
+  countRefused(queue: string | undefined, reason: ErrorCode): void {
     this.#refused.add(queue !== undefined && this.#parts.settings.current.queues.has(queue) ? queue : null, 1, {
       reason,
     });
@@ -104,7 +117,7 @@ export class Metrics {
       }
     }
     for (const gauge of Object.values(this.#shares)) gauge.reset();
-    for (const [queue, { used, fair }] of sharesByQueue(this.#parts)) {
+    for (const [queue, { used, fair }] of computeQueueShares(this.#parts)) {
       this.#shares.used.set({ queue }, used);
       this.#shares.fair.set({ queue }, fair);
     }

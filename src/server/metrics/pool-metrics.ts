@@ -1,26 +1,26 @@
 import type { Registry } from "prom-client";
 import type { PoolInfo } from "../../model/pools.ts";
-import { addScrapedMetric, type Sample } from "./scraped-metric.ts";
-import type { PoolKeeper } from "../../autoscale/pool-controller.ts";
-import type { Pools } from "../../autoscale/pools.ts";
+import { addScrapedMetric, type MetricSample } from "./scraped-metric.ts";
+import type { PoolController } from "../../autoscale/pool-controller.ts";
+import type { Autoscaler } from "../../autoscale/autoscaler.ts";
 
-export function addPoolMetrics(registry: Registry, pools: Pools): void {
+export function addPoolMetrics(registry: Registry, pools: Autoscaler): void {
   const add = (
     name: string,
     help: string,
-    samplesOf: (info: PoolInfo, keeper: PoolKeeper) => Sample[] | number,
+    samplesOf: (info: PoolInfo, controller: PoolController) => MetricSample[] | number,
     labelNames: string[] = [],
   ) =>
     addScrapedMetric(registry, `pool_${name}`, help, ["pool", ...labelNames], () =>
-      pools.keepers.flatMap((keeper): Sample[] => {
-        const [pool, samples] = [keeper.name, samplesOf(keeper.info(performance.now()), keeper)];
+      pools.controllers.flatMap((controller): MetricSample[] => {
+        const [pool, samples] = [controller.name, samplesOf(controller.info(performance.now()), controller)];
         return typeof samples === "number"
           ? [[{ pool }, samples]]
           : samples.map(([labels, value]) => [{ pool, ...labels }, value]);
       }),
     );
   const byStage = ({ workers }: PoolInfo) =>
-    Object.entries(workers).map(([stage, count]): Sample => [{ stage }, count]);
+    Object.entries(workers).map(([stage, count]): MetricSample => [{ stage }, count]);
   add("workers", "Its workers, those on the way in and out included.", byStage, ["stage"]);
   add("max_workers", "The most that it may have.", ({ maxWorkers }) => maxWorkers);
   add("failing", "1 while it has a problem.", ({ problem }) => Number(problem !== null));
@@ -28,6 +28,6 @@ export function addPoolMetrics(registry: Registry, pools: Pools): void {
   add(
     "failures_total",
     "Launches that were refused, and workers that failed.",
-    (_info, { setbacks }) => setbacks.total,
+    (_info, { backoff: setbacks }) => setbacks.failureCount,
   );
 }

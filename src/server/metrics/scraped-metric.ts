@@ -1,6 +1,6 @@
 import { Counter, Gauge, type Registry } from "prom-client";
 
-export type Sample = [labels: object, value: number];
+export type MetricSample = [labels: object, value: number];
 
 /** One whose samples are worked out afresh for each scrape. As in Prometheus, a name that ends in `_total` is a counter's. */
 export function addScrapedMetric(
@@ -8,7 +8,7 @@ export function addScrapedMetric(
   name: string,
   help: string,
   labelNames: string[],
-  samples: () => Sample[],
+  samples: () => MetricSample[],
 ): void {
   const metric: Counter | Gauge = new (name.endsWith("_total") ? Counter : Gauge)({
     name: `howdah_${name}`,

@@ -1,14 +1,14 @@
 import type { Registry } from "prom-client";
-import type { CacheStats } from "../../model/cache.ts";
-import { addScrapedMetric, type Sample } from "./scraped-metric.ts";
+import type { CacheStats } from "../../model/files/cache-stats.ts";
+import { addScrapedMetric, type MetricSample } from "./scraped-metric.ts";
 import type { WorkerRegistry } from "../workers/registry.ts";
 
-type Vitals = ReturnType<WorkerRegistry["vitals"]>[number];
+type WorkerHealthSnapshot = ReturnType<WorkerRegistry["vitals"]>[number];
 
-const GAUGES: Record<string, [help: string, valueOf: (vitals: Vitals) => number]> = {
+const GAUGES: Record<string, [help: string, valueOf: (vitals: WorkerHealthSnapshot) => number]> = {
   worker_heartbeat_late_seconds: [
     "The most by which a heartbeat has been late on this connection.",
-    ({ latestBeatMs }) => latestBeatMs / 1000,
+    ({ maxHeartbeatDelayMs }) => maxHeartbeatDelayMs / 1000,
   ],
   worker_heartbeat_age_seconds: [
     "How long ago its last heartbeat came. One is due each second.",
@@ -33,12 +33,17 @@ const COUNTERS: Record<keyof CacheStats["totals"], [name: string, help: string]>
 
 /** What workers say of themselves in their heartbeats. */
 export function addWorkerMetrics(registry: Registry, workers: WorkerRegistry): void {
-  const add = (name: string, help: string, samplesOf: (vitals: Vitals) => Sample[], labelNames: string[] = []) =>
+  const add = (
+    name: string,
+    help: string,
+    samplesOf: (vitals: WorkerHealthSnapshot) => MetricSample[],
+    labelNames: string[] = [],
+  ) =>
     addScrapedMetric(registry, name, help, ["worker", ...labelNames], () =>
       workers
         .vitals()
         .flatMap((vitals) =>
-          samplesOf(vitals).map(([labels, value]): Sample => [{ worker: vitals.name, ...labels }, value]),
+          samplesOf(vitals).map(([labels, value]): MetricSample => [{ worker: vitals.name, ...labels }, value]),
         ),
     );
   for (const [name, [help, valueOf]] of Object.entries(GAUGES))

@@ -2,61 +2,61 @@ import { setMaxListeners } from "node:events";
 import type { Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import type { WebSocket } from "ws";
-import { hasCode, HowdahError, messageOf, refusal, toFailure } from "../../model/errors.ts";
-import { jobOf, type AttemptId } from "../../model/ids.ts";
+import { hasErrorCode, HowdahError, errorMessage, howdahError, toFailure } from "../../model/errors.ts";
+import { jobIdOfAttempt, type AttemptId } from "../../model/ids.ts";
 import {
   LINK_VERSION,
-  type Hello,
-  type Ready,
+  type HelloMessage,
+  type ReadyMessage,
   type ReportWithLogs,
-  type ToTracker,
-  type TrackerMessage,
-} from "../../protocol/link.ts";
-import type { LogContents } from "../../protocol/log-batch.ts";
-import type { AttemptNews, LogStream, Order, Report } from "../../protocol/messages.ts";
-import { NAME } from "../../model/names.ts";
-import type { Grant, Job, Outcome } from "../../model/work.ts";
+  type WorkerToTrackerMessage,
+  type TrackerMessageBody,
+} from "../../protocol/worker-link.ts";
+import type { InlineLogs } from "../../protocol/log-batch.ts";
+import type { AttemptEvent, LogStream, WorkerCommand, AttemptReport } from "../../protocol/messages.ts";
+import { NAME_PATTERN } from "../../model/name-patterns.ts";
+import type { JobGrant, SubmittedJob, AttemptOutcome } from "../../model/attempts/task-work.ts";
 import { hostOf, isLoopback } from "../../net/addresses.ts";
-import { reasonOf } from "../../net/peer.ts";
-import { hashOfSecret } from "../../net/secrets.ts";
-import { act, type Actor } from "../auth/audit.ts";
-import { FIRST_ADMINISTRATOR } from "../auth/directory.ts";
+import { describeNetworkError } from "../../net/peer-client.ts";
+import { hashSecret } from "../../net/secrets.ts";
+import { auditEntry, type Actor } from "../auth/audit.ts";
+import { FIRST_ADMINISTRATOR } from "../auth/user-store.ts";
 import type { Parts } from "../parts.ts";
 import { describeIssue } from "../../protocol/schemas/common.ts";
-import { attemptNews, toTracker } from "../../protocol/schemas/link.ts";
-import { positionOf } from "../db/terms.ts";
-import { workerLost, type Channel } from "./registry.ts";
+import { attemptEvent, workerToTrackerMessage } from "../../protocol/schemas/worker-link.ts";
+import { databasePositionOf } from "../db/terms.ts";
+import { workerLostFailure, type WorkerChannel } from "./registry.ts";
 
-const JOIN_MS = 30_000;
-const PROBE_MS = 5000;
+const JOIN_TIMEOUT_MS = 30_000;
+const PROBE_TIMEOUT_MS = 5000;
 /** A worker gets a new certificate each time that it connects, so it is made to, long before the old one expires. */
-const MAX_AGE_MS = 30 * 86_400_000;
+const MAX_CONNECTION_AGE_MS = 30 * 86_400_000;
 /** A certificate that was made while the clock was ahead is not valid yet, and is replaced in the same way. */
-const MIN_AGE_MS = -3_600_000;
+const MIN_CONNECTION_AGE_MS = -3_600_000;
 /** How much longer than the tracker a reduce waits for a worker that is silent. */
-const EXTRA_PATIENCE_MS = 5000;
-const SHUT_DOWN = "was shut down";
+const EXTRA_FETCH_TIMEOUT_MS = 5000;
+const SHUTDOWN_REASON = "was shut down";
 
 /** The tracker's end of one worker's connection. `model/link.ts` describes the conversation. */
-export class WorkerConnection implements Channel {
+export class WorkerConnection implements WorkerChannel {
   readonly #socket: WebSocket;
   /** What the socket writes to. */
-  readonly #wire: Writable;
+  readonly #rawSocket: Writable;
   readonly #actor: Actor;
   readonly #token: string;
   readonly #parts: Parts;
   readonly #openedAtMs = Date.now();
-  readonly #joinTimer = setTimeout(() => this.close(), JOIN_MS).unref();
+  readonly #joinTimer = setTimeout(() => this.close(), JOIN_TIMEOUT_MS).unref();
   readonly #closing = new AbortController();
   #stage: "new" | "introduced" | "probed" | "joined" | "closed" = "new";
-  #hello: Hello | undefined;
+  #hello: HelloMessage | undefined;
   #isWorkerStopping = false;
   /** Who it says that it is, even in a hello that cannot be used. */
-  #claimed: { name: string; session: string | null } = { name: "", session: null };
+  #claimedIdentity: { name: string; session: string | null } = { name: "", session: null };
 
-  constructor(socket: WebSocket, wire: Writable, actor: Actor, token: string, parts: Parts) {
+  constructor(socket: WebSocket, rawSocket: Writable, actor: Actor, token: string, parts: Parts) {
     this.#socket = socket;
-    this.#wire = wire;
+    this.#rawSocket = rawSocket;
     this.#actor = actor;
     this.#token = token;
     this.#parts = parts;
@@ -66,15 +66,15 @@ export class WorkerConnection implements Channel {
   serve(): void {
     this.#socket.on(
       "message",
-      (data: Buffer) => void this.#hear(data).catch((error: unknown) => this.#refuse(error)),
+      (data: Buffer) => void this.#handleMessage(data).catch((error: unknown) => this.#refuse(error)),
     );
     this.#socket.on("error", () => this.close()).on("close", () => this.close());
   }
 
-  send(order: Order): void {
-    this.#say({
+  send(command: WorkerCommand): void {
+    this.#sendMessage({
       kind: "order",
-      order: order.kind === "open" ? { ...order, grant: this.#grantFor(order.job) } : order,
+      order: command.kind === "open" ? { ...command, grant: this.#buildGrant(command.job) } : command,
     });
   }
 
@@ -84,88 +84,93 @@ export class WorkerConnection implements Channel {
     this.#closing.abort();
     clearTimeout(this.#joinTimer);
     this.#socket.close();
-    setTimeout(() => this.#socket.terminate(), PROBE_MS).unref();
-    if (this.#hello) this.#parts.workers.disconnected(this.#hello.name, this);
+    setTimeout(() => this.#socket.terminate(), PROBE_TIMEOUT_MS).unref();
+    if (this.#hello) this.#parts.workers.handleDisconnect(this.#hello.name, this);
   }
 
-  async #hear(data: Buffer): Promise<void> {
+  async #handleMessage(data: Buffer): Promise<void> {
     if (this.#stage === "closed") return;
-    const json = jsonIn(data);
-    if (json?.kind === "hello" && this.#stage === "new") this.#claimed = claimsIn(json);
-    const message = parse(json);
+    const json = parseJson(data);
+    if (json?.kind === "hello" && this.#stage === "new") this.#claimedIdentity = claimedIdentityOf(json);
+    const message = validateMessage(json);
     const { workers, directory, settings } = this.#parts;
-    directory.identify(this.#token);
+    directory.authenticate(this.#token);
     if (this.#stage === "joined")
-      workers.heardFrom(this.#hello!.name, message.kind === "heartbeat" ? message : undefined);
+      workers.recordActivity(this.#hello!.name, message.kind === "heartbeat" ? message : undefined);
     if (message.kind === "heartbeat") {
       const ageMs = Date.now() - this.#openedAtMs;
-      if (ageMs > MAX_AGE_MS || ageMs < MIN_AGE_MS) return this.close();
-      return this.#say({ kind: "heartbeat", keepLogsMs: settings.current.keep.logs });
+      if (ageMs > MAX_CONNECTION_AGE_MS || ageMs < MIN_CONNECTION_AGE_MS) return this.close();
+      return this.#sendMessage({ kind: "heartbeat", keepLogsMs: settings.current.keep.logs });
     }
-    if (message.kind === "hello" && this.#stage === "new") return this.#greet(message);
-    if (message.kind === "ready" && this.#stage === "introduced") return this.#admit(this.#hello!, message);
-    if (message.kind === "report" && this.#stage === "joined") return this.#report(message);
+    if (message.kind === "hello" && this.#stage === "new") return this.#handleHello(message);
+    if (message.kind === "ready" && this.#stage === "introduced") return this.#handleReady(this.#hello!, message);
+    if (message.kind === "report" && this.#stage === "joined") return this.#handleReport(message);
     if (message.kind === "cached" && this.#stage === "joined")
-      return this.#parts.core.noteCached(this.#hello!.name, message.hints);
+      return this.#parts.core.updateCacheHints(this.#hello!.name, message.hints);
     if (message.kind === "leftoverLogs" && this.#stage === "joined")
       return this.#collectLate(message.attempt, message.sizes);
     if (message.kind === "stopping" && this.#stage === "joined") {
       this.#isWorkerStopping = true;
-      return workers.noteStopping(this.#hello!.name);
+      return workers.markStopping(this.#hello!.name);
     }
-    if (message.kind === "leave" && this.#stage === "joined") return workers.giveUp(this.#hello!.name, SHUT_DOWN);
-    throw malformed(`${message.kind} is out of turn`);
+    if (message.kind === "leave" && this.#stage === "joined")
+      return workers.markLost(this.#hello!.name, SHUTDOWN_REASON);
+    throw malformedMessageError(`${message.kind} is out of turn`);
   }
 
-  async #greet(hello: Hello): Promise<void> {
+  async #handleHello(hello: HelloMessage): Promise<void> {
     const { workers, authority, endpoint } = this.#parts;
     [this.#hello, this.#stage] = [hello, "introduced"];
     if (hello.url.startsWith("https:") !== endpoint.isSecure)
-      throw malformed("it does not use TLS as the tracker does");
+      throw malformedMessageError("it does not use TLS as the tracker does");
     if (isLoopback(hostOf(hello.url)) && !isLoopback(hostOf(endpoint.url))) {
-      throw refusal(
+      throw howdahError(
         "JOIN_REFUSED",
         `The worker would serve map output at ${hello.url}, which other machines cannot reach.`,
         "Give --advertise an address that they can.",
       );
     }
-    workers.checkName(hello);
+    workers.checkNameAvailable(hello);
     if (hello.seen) await this.#parts.board.checkForRestore(hello.seen, hello.name);
     const certify = () =>
       authority
-        .certifyWorker(hello.name, hello.publicKey)
-        .catch(() => Promise.reject(malformed("its key is not a public key")));
+        .issueWorkerCertificate(hello.name, hello.publicKey)
+        .catch(() => Promise.reject(malformedMessageError("its key is not a public key")));
     const tls = endpoint.isSecure ? { certificate: await certify(), authority: authority.certificate } : null;
-    this.#say({ kind: "credentials", tls, trackerToken: workers.tokenFor(hashOfSecret(hello.session)) });
+    this.#sendMessage({
+      kind: "credentials",
+      tls,
+      trackerToken: workers.trackerTokenFor(hashSecret(hello.session)),
+    });
   }
 
-  async #admit(hello: Hello, ready: Ready): Promise<void> {
+  async #handleReady(hello: HelloMessage, ready: ReadyMessage): Promise<void> {
     const { workers, store, settings, log } = this.#parts;
     this.#stage = "probed";
-    await this.#probe(hello);
+    await this.#probeWorkerAddress(hello);
     if (this.#stage !== "probed") return;
-    workers.checkName(hello);
+    workers.checkNameAvailable(hello);
     this.#stage = "joined";
     clearTimeout(this.#joinTimer);
-    store.audit(act(this.#actor, "worker.join", hello.name, hello.url));
-    store.afterwards(() => this.#say({ kind: "welcome", keepLogsMs: settings.current.keep.logs }));
+    store.audit(auditEntry(this.#actor, "worker.join", hello.name, hello.url));
+    store.whenDurable(() => this.#sendMessage({ kind: "welcome", keepLogsMs: settings.current.keep.logs }));
     workers.join(hello, ready, this);
     log.info({ worker: hello.name, url: hello.url, capacity: hello.capacity }, "a worker joined");
   }
 
   /** An address that leads nowhere would otherwise show only when the first reduce fails. */
-  async #probe(hello: Hello): Promise<void> {
-    const proof = hashOfSecret(hello.session);
-    const peer = this.#parts.workers.peerAt(hello, proof);
+  async #probeWorkerAddress(hello: HelloMessage): Promise<void> {
+    const proof = hashSecret(hello.session);
+    const peer = this.#parts.workers.openPeer(hello, proof);
     try {
-      const response = await peer.send({ path: "/v1/identity", signal: AbortSignal.timeout(PROBE_MS) });
+      const response = await peer.send({ path: "/v1/identity", signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) });
       if ((await text(response)) !== proof) throw new Error("another program answers there");
     } catch (error) {
       const reason =
         error instanceof HowdahError
           ? "another program answers there"
-          : reasonOf(error).replace("ABORT_ERR", "no answer");
-      throw refusal(
+          : describeNetworkError(error).replace("ABORT_ERR", "no answer");
+      throw howdahError(
         "JOIN_REFUSED",
         `The tracker cannot reach the worker ${hello.name} at ${hello.url} (${reason}).`,
         "Set --advertise to an address that other machines can reach, and let --shuffle-port through the firewall.",
@@ -175,27 +180,30 @@ export class WorkerConnection implements Channel {
     }
   }
 
-  #report({ report, logContents = {} }: ReportWithLogs): void {
+  #handleReport({ report, logContents = {} }: ReportWithLogs): void {
     const { core, board } = this.#parts;
-    const news = checkedNews(report.news);
-    if (news.kind === "ended") this.#reportEnd(report, news.outcome, logContents);
-    else if (core.report(this.#hello!.name, { ...report, news })) board.changed(jobOf(report.attempt));
+    const event = validateAttemptEvent(report.news);
+    if (event.kind === "ended") this.#handleAttemptEnded(report, event.outcome, logContents);
+    else if (core.handleReport(this.#hello!.name, { ...report, news: event }))
+      board.notifyChanged(jobIdOfAttempt(report.attempt));
   }
 
   /** The end counts only once the attempt's logs are stored. If the connection closes first, the worker repeats it. */
-  #reportEnd(report: Report, reported: Outcome, logContents: LogContents): void {
+  #handleAttemptEnded(report: AttemptReport, reported: AttemptOutcome, logContents: InlineLogs): void {
     const { core, store, logCollector } = this.#parts;
     const { attempt, logBytes = { stdout: 0, stderr: 0 } } = report;
     const worker = this.#hello!.name;
-    const isRunning = [...(core.loadOf(worker)?.attempts ?? [])].some(({ id }) => id === attempt);
+    const isRunning = [...(core.workerLoad(worker)?.attempts ?? [])].some(({ id }) => id === attempt);
     if (!isRunning) return this.#collectLate(attempt, logBytes);
-    const end = (outcome: Outcome) => {
+    const end = (outcome: AttemptOutcome) => {
       if (this.#stage === "closed") return;
-      core.report(worker, { ...report, news: { kind: "ended", outcome } });
-      store.afterwards(() => this.#say({ kind: "acknowledged", attempt, mayRemoveLogs: true }));
+      core.handleReport(worker, { ...report, news: { kind: "ended", outcome } });
+      store.whenDurable(() => this.#sendMessage({ kind: "acknowledged", attempt, mayRemoveLogs: true }));
     };
     const wasInterrupted = this.#isWorkerStopping && reported.kind !== "succeeded";
-    const outcome = wasInterrupted ? core.outcomeAtShutdown(attempt, workerLost(worker, SHUT_DOWN)) : reported;
+    const outcome = wasInterrupted
+      ? core.outcomeAtShutdown(attempt, workerLostFailure(worker, SHUTDOWN_REASON))
+      : reported;
     const ended = { id: attempt, worker, outcome, sizes: logBytes, logContents };
     if (logCollector.storeInline(ended)) return end(outcome);
     logCollector
@@ -208,19 +216,19 @@ export class WorkerConnection implements Channel {
   #collectLate(attempt: AttemptId, sizes: Record<LogStream, number>): void {
     this.#parts.logCollector
       .collectLate({ id: attempt, worker: this.#hello!.name, sizes }, this.#closing.signal)
-      .then((mayRemoveLogs) => this.#say({ kind: "acknowledged", attempt, mayRemoveLogs }))
+      .then((mayRemoveLogs) => this.#sendMessage({ kind: "acknowledged", attempt, mayRemoveLogs }))
       .catch((error: unknown) => this.#refuse(error));
   }
 
-  #grantFor({ user, nonce }: Job): Grant {
+  #buildGrant({ user, nonce }: SubmittedJob): JobGrant {
     const { directory, vault, settings } = this.#parts;
     const { limits, workerTimeout } = settings.current;
     return {
       osUser: directory.osUserOf(user),
       cacheOwner: directory.cacheOwnerOf(user),
       isFirstAdministrator: user === FIRST_ADMINISTRATOR,
-      shuffleToken: vault.tokenFor("shuffle", nonce),
-      patienceMs: workerTimeout + EXTRA_PATIENCE_MS,
+      shuffleToken: vault.deriveToken("shuffle", nonce),
+      patienceMs: workerTimeout + EXTRA_FETCH_TIMEOUT_MS,
       maxTasks: limits.tasksPerJob,
       maxLogBytes: limits.logPerAttempt,
       maxStdoutBytes: limits.stdoutPerAttempt,
@@ -231,76 +239,77 @@ export class WorkerConnection implements Channel {
   #refuse(error: unknown): void {
     if (this.#stage === "closed") return;
     const { store, workers, log } = this.#parts;
-    const [failure, { name, session }] = [toFailure(error), this.#claimed];
+    const [failure, { name, session }] = [toFailure(error), this.#claimedIdentity];
     // A worker that is told to wait asks again every second, and so does one that had joined before.
-    const isNews = () => session === null || workers.refusals.isNews(session, failure.message);
-    if (!hasCode(error, "UNAVAILABLE") && isNews()) {
-      store.audit(act(this.#actor, "worker.join", name, failure.message, failure.code));
+    const isFirstRefusal = () => session === null || workers.refusals.recordIfNew(session, failure.message);
+    if (!hasErrorCode(error, "UNAVAILABLE") && isFirstRefusal()) {
+      store.audit(auditEntry(this.#actor, "worker.join", name, failure.message, failure.code));
       log[error instanceof HowdahError ? "warn" : "error"](
         { worker: name, reason: failure.message },
         "a worker was refused",
       );
     }
-    if (session !== null) workers.noteRefused(name, session, failure.message);
-    this.#say({ kind: "refused", failure });
-    if (this.#stage === "joined" && hasCode(error, "UNAUTHENTICATED")) workers.giveUp(name, "lost its token");
+    if (session !== null) workers.recordRefusal(name, session, failure.message);
+    this.#sendMessage({ kind: "refused", failure });
+    if (this.#stage === "joined" && hasErrorCode(error, "UNAUTHENTICATED"))
+      workers.markLost(name, "lost its token");
     this.close();
   }
 
-  #say(message: TrackerMessage): void {
+  #sendMessage(message: TrackerMessageBody): void {
     if (this.#stage === "closed") return;
     // All that one commit sets free goes out in one write.
-    this.#wire.cork();
-    queueMicrotask(() => this.#wire.uncork());
+    this.#rawSocket.cork();
+    queueMicrotask(() => this.#rawSocket.uncork());
     const { cluster } = this.#parts.store;
-    this.#socket.send(JSON.stringify({ ...message, epoch: cluster.epoch, position: positionOf(cluster) }));
+    this.#socket.send(JSON.stringify({ ...message, epoch: cluster.epoch, position: databasePositionOf(cluster) }));
   }
 }
 
-function malformed(problem: string): HowdahError {
-  return refusal(
+function malformedMessageError(problem: string): HowdahError {
+  return howdahError(
     "BAD_REQUEST",
     `The worker's message cannot be used: ${problem}.`,
     "Check its options, and that it runs the same release as the tracker.",
   );
 }
 
-type Unchecked = Partial<Record<keyof Hello, unknown>>;
+type UnvalidatedMessage = Partial<Record<keyof HelloMessage, unknown>>;
 
-function jsonIn(data: Buffer): Unchecked | null {
+function parseJson(data: Buffer): UnvalidatedMessage | null {
   try {
-    return JSON.parse(data.toString()) as Unchecked | null;
+    return JSON.parse(data.toString()) as UnvalidatedMessage | null;
   } catch (error) {
-    throw malformed(messageOf(error));
+    throw malformedMessageError(errorMessage(error));
   }
 }
 
-const claimsIn = ({ name, session }: Unchecked) => ({
-  name: typeof name === "string" && NAME.test(name) ? name : "",
+const claimedIdentityOf = ({ name, session }: UnvalidatedMessage) => ({
+  name: typeof name === "string" && NAME_PATTERN.test(name) ? name : "",
   session: typeof session === "string" ? session : null,
 });
 
-function parse(json: Unchecked | null): ToTracker {
+function validateMessage(json: UnvalidatedMessage | null): WorkerToTrackerMessage {
   // Another version's hello may differ in any other way too.
   if (json?.kind === "hello" && json.version !== LINK_VERSION) {
-    throw refusal(
+    throw howdahError(
       "JOIN_REFUSED",
       `The worker speaks ${typeof json.version === "number" ? `version ${json.version}` : "another version"} of the link, and the tracker version ${LINK_VERSION}.`,
       "Run the same release of Howdah on both.",
     );
   }
-  const parsed = toTracker.safeParse(json);
-  if (!parsed.success) throw malformed(describeIssue(parsed.error.issues));
+  const parsed = workerToTrackerMessage.safeParse(json);
+  if (!parsed.success) throw malformedMessageError(describeIssue(parsed.error.issues));
   return parsed.data;
 }
 
-function checkedNews(news: AttemptNews): AttemptNews {
-  const parsed = attemptNews.safeParse(news);
+function validateAttemptEvent(event: AttemptEvent): AttemptEvent {
+  const parsed = attemptEvent.safeParse(event);
   if (parsed.success) return parsed.data;
   const message = `The task's runner sent a report that makes no sense (${describeIssue(parsed.error.issues)}).`;
-  if ((news as AttemptNews | null)?.kind !== "ended") return { kind: "warning", text: message };
+  if ((event as AttemptEvent | null)?.kind !== "ended") return { kind: "warning", text: message };
   return {
     kind: "ended",
-    outcome: { kind: "failed", failure: refusal("INTERNAL", message, "Please report this.").failure },
+    outcome: { kind: "failed", failure: howdahError("INTERNAL", message, "Please report this.").failure },
   };
 }

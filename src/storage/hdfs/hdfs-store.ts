@@ -1,19 +1,28 @@
 import { randomUUID } from "node:crypto";
-import type { HdfsAccess } from "../../model/access.ts";
-import { hasCode, HowdahError } from "../../model/errors.ts";
-import { childOf, parentOf, pathIn } from "../../model/locations.ts";
-import type { InputFile } from "../../model/work.ts";
-import { contentOf, inputChanged } from "../content.ts";
-import type { Inventory } from "../inventory.ts";
-import { claimPlaces } from "../remote/pending-files.ts";
-import { ResumingReader } from "../remote/range-reader.ts";
+import type { HdfsAccess } from "../../model/files/store-access.ts";
+import { hasErrorCode, HowdahError } from "../../model/errors.ts";
+import { joinLocation, parentLocation, pathInStore } from "../../model/files/locations.ts";
+import type { InputFile } from "../../model/attempts/task-work.ts";
+import { contentFromBytes, inputChangedError } from "../file-content.ts";
+import type { OutputInventory } from "../commit/output-inventory.ts";
+import { claimPathsOf } from "../remote/pending-file-store.ts";
+import { ResumableRangeReader } from "../remote/resumable-range-reader.ts";
 import { RemoteClaim } from "../remote/remote-claim.ts";
-import { readInventory } from "../remote/remote-record.ts";
-import { Passing, USUAL_PATIENCE, type Patience } from "../remote/retries.ts";
-import type { Block, Child, Claim, Content, Details, Entry, RangeReader, Store } from "../store.ts";
-import { PendingRenames } from "./pending-renames.ts";
-import { writeTag } from "./tags.ts";
-import { WebHdfs } from "./web-hdfs.ts";
+import { readRemoteInventory } from "../remote/remote-record.ts";
+import { TransientStoreError, DEFAULT_STORE_RETRY_POLICY, type StoreRetryPolicy } from "../remote/retries.ts";
+import type {
+  BlockLocation,
+  ListedChild,
+  OutputClaim,
+  FileContent,
+  FileAttributes,
+  StoreEntry,
+  RangeReader,
+  Store,
+} from "../store.ts";
+import { HdfsPendingFiles } from "./hdfs-pending-files.ts";
+import { writeTagAttribute } from "./tag-attributes.ts";
+import { WebHdfsClient } from "./web-hdfs-client.ts";
 
 interface FileStatus {
   type: "FILE" | "DIRECTORY" | "SYMLINK";
@@ -28,46 +37,54 @@ interface FileStatus {
   blockSize: number;
 }
 
-type Statuses = { FileStatuses: { FileStatus: FileStatus[] } };
-type Listing = { DirectoryListing: { partialListing: Statuses; remainingEntries: number } };
-type Locations = { BlockLocations: { BlockLocation: { offset: number; length: number; hosts: string[] }[] } };
-type OlderLocations = {
+type ListStatusResponse = { FileStatuses: { FileStatus: FileStatus[] } };
+type ListStatusBatchResponse = {
+  DirectoryListing: { partialListing: ListStatusResponse; remainingEntries: number };
+};
+type BlockLocationsResponse = {
+  BlockLocations: { BlockLocation: { offset: number; length: number; hosts: string[] }[] };
+};
+type LocatedBlocksResponse = {
   LocatedBlocks: {
     locatedBlocks: { startOffset: number; block: { numBytes: number }; locations: { hostName: string }[] }[];
   } | null;
 };
 
-const MISSING = /^(FileNotFound|ParentNotDirectory)Exception$/;
+const NOT_FOUND_EXCEPTIONS = /^(FileNotFound|ParentNotDirectory)Exception$/;
 /** How an older NameNode refuses an operation that it does not know. */
-const UNKNOWN_OPERATION = /^(IllegalArgument|UnsupportedOperation|QueryParam)Exception$/;
+const UNKNOWN_OPERATION_EXCEPTIONS = /^(IllegalArgument|UnsupportedOperation|QueryParam)Exception$/;
 
 export class HdfsStore implements Store {
   readonly #root: string;
-  readonly #hdfs: WebHdfs;
+  readonly #hdfs: WebHdfsClient;
 
-  constructor(root: string, access: HdfsAccess, patience: Partial<Patience>) {
+  constructor(root: string, access: HdfsAccess, retryPolicy: Partial<StoreRetryPolicy>) {
     this.#root = root;
-    this.#hdfs = new WebHdfs(access, { ...USUAL_PATIENCE, ...patience });
+    this.#hdfs = new WebHdfsClient(access, { ...DEFAULT_STORE_RETRY_POLICY, ...retryPolicy });
   }
 
-  async stat(path: string): Promise<Entry | null> {
-    const answer = await this.#hdfs
-      .json<{ FileStatus: FileStatus }>(path, { method: "GET", op: "GETFILESTATUS", expected: MISSING })
+  async stat(path: string): Promise<StoreEntry | null> {
+    const response = await this.#hdfs
+      .requestJson<{ FileStatus: FileStatus }>(path, {
+        method: "GET",
+        op: "GETFILESTATUS",
+        expected: NOT_FOUND_EXCEPTIONS,
+      })
       // HDFS takes a path through a file for a matter of permission.
       .catch((error: unknown) =>
-        hasCode(error, "PERMISSION_DENIED") && error.message.includes("is not a directory")
+        hasErrorCode(error, "PERMISSION_DENIED") && error.message.includes("is not a directory")
           ? null
           : Promise.reject(error),
       );
-    return answer && entryOf(path, answer.FileStatus);
+    return response && toStoreEntry(path, response.FileStatus);
   }
 
-  async list(folder: string): Promise<Child[]> {
+  async list(folder: string): Promise<ListedChild[]> {
     const statuses: FileStatus[] = [];
     for (let remaining = 1; remaining > 0;) {
       const parameters = { startAfter: statuses.at(-1)?.pathSuffix };
-      const expected = new RegExp(`${MISSING.source}|${UNKNOWN_OPERATION.source}`);
-      const page = await this.#hdfs.json<Listing>(folder, {
+      const expected = new RegExp(`${NOT_FOUND_EXCEPTIONS.source}|${UNKNOWN_OPERATION_EXCEPTIONS.source}`);
+      const page = await this.#hdfs.requestJson<ListStatusBatchResponse>(folder, {
         method: "GET",
         op: "LISTSTATUS_BATCH",
         parameters,
@@ -75,151 +92,172 @@ export class HdfsStore implements Store {
       });
       const all =
         page?.DirectoryListing.partialListing ??
-        (await this.#hdfs.json<Statuses>(folder, { method: "GET", op: "LISTSTATUS", expected: MISSING }));
+        (await this.#hdfs.requestJson<ListStatusResponse>(folder, {
+          method: "GET",
+          op: "LISTSTATUS",
+          expected: NOT_FOUND_EXCEPTIONS,
+        }));
       if (!page) statuses.length = 0;
       for (const status of all?.FileStatuses.FileStatus ?? []) statuses.push(status);
       remaining = page?.DirectoryListing.remainingEntries ?? 0;
     }
     return statuses.map((status) => ({
       name: status.pathSuffix,
-      entry: entryOf(childOf(folder, status.pathSuffix), status),
+      entry: toStoreEntry(joinLocation(folder, status.pathSuffix), status),
     }));
   }
 
   /** A read cannot name the version that it wants, so whoever reads must check before and after. */
   async open(file: InputFile): Promise<RangeReader> {
-    const avoided = new Set<string>();
-    let hasAsked = false;
+    const excludedDataNodes = new Set<string>();
+    let hasRequested = false;
     const checkUnchanged = async () => {
       const entry = await this.stat(file.path);
-      if (entry?.kind !== "file" || entry.version !== file.version) throw inputChanged(file);
+      if (entry?.kind !== "file" || entry.version !== file.version) throw inputChangedError(file);
     };
     const openRange = async (start: number, length: number) => {
       // Of a file that has shrunk, the answer would only seem cut short, again and again.
-      if (hasAsked) await checkUnchanged();
-      hasAsked = true;
-      const body = await this.#hdfs.read(file.path, start, length, avoided);
+      if (hasRequested) await checkUnchanged();
+      hasRequested = true;
+      const body = await this.#hdfs.read(file.path, start, length, excludedDataNodes);
       if (body) return body;
-      throw new Passing("it is gone", inputChanged(file));
+      throw new TransientStoreError("it is gone", inputChangedError(file));
     };
-    return new ResumingReader(file, { openRange, checkUnchanged }, this.#hdfs.patience);
+    return new ResumableRangeReader(file, { openRange, checkUnchanged }, this.#hdfs.retryPolicy);
   }
 
-  async blocksOf({ path, size }: InputFile): Promise<Block[]> {
+  async getBlockLocations({ path, size }: InputFile): Promise<BlockLocation[]> {
     const request = {
       method: "GET",
       parameters: { offset: 0, length: size },
-      expected: UNKNOWN_OPERATION,
+      expected: UNKNOWN_OPERATION_EXCEPTIONS,
     } as const;
-    const answer = await this.#hdfs.json<Locations>(path, { ...request, op: "GETFILEBLOCKLOCATIONS" });
-    if (answer)
-      return answer.BlockLocations.BlockLocation.map(({ offset, length, hosts }) => ({
+    const response = await this.#hdfs.requestJson<BlockLocationsResponse>(path, {
+      ...request,
+      op: "GETFILEBLOCKLOCATIONS",
+    });
+    if (response)
+      return response.BlockLocations.BlockLocation.map(({ offset, length, hosts }) => ({
         start: offset,
         length,
         hosts,
       }));
-    const older = await this.#hdfs.json<OlderLocations>(path, { ...request, op: "GET_BLOCK_LOCATIONS" });
-    return (older?.LocatedBlocks?.locatedBlocks ?? []).map(({ startOffset, block, locations }) => ({
+    const legacyResponse = await this.#hdfs.requestJson<LocatedBlocksResponse>(path, {
+      ...request,
+      op: "GET_BLOCK_LOCATIONS",
+    });
+    return (legacyResponse?.LocatedBlocks?.locatedBlocks ?? []).map(({ startOffset, block, locations }) => ({
       start: startOffset,
       length: block.numBytes,
       hosts: locations.map(({ hostName }) => hostName),
     }));
   }
 
-  claim(output: string, nonce: string, owner?: string): Claim {
-    const places = claimPlaces(output, nonce, owner);
-    return new RemoteClaim(this, new PendingRenames(this.#hdfs, this, places), places);
+  claim(output: string, nonce: string, owner?: string): OutputClaim {
+    const paths = claimPathsOf(output, nonce, owner);
+    return new RemoteClaim(this, new HdfsPendingFiles(this.#hdfs, this, paths), paths);
   }
 
-  inventory(output: string): Promise<Inventory> {
-    return readInventory(this, new PendingRenames(this.#hdfs, this, claimPlaces(output, "")), output);
+  inventory(output: string): Promise<OutputInventory> {
+    return readRemoteInventory(this, new HdfsPendingFiles(this.#hdfs, this, claimPathsOf(output, "")), output);
   }
 
   /** An upload that breaks off leaves part of a file, so it is made under a name that jobs do not read. */
-  async put(path: string, content: Content, tag?: string): Promise<void> {
-    const draft = childOf(parentOf(path), `.howdah-${randomUUID()}`);
+  async put(path: string, content: FileContent, tag?: string): Promise<void> {
+    const temporaryPath = joinLocation(parentLocation(path), `.howdah-${randomUUID()}`);
     try {
-      await this.#hdfs.write(draft, content, true);
-      if (tag) await writeTag(this.#hdfs, draft, tag);
-      const parameters = { destination: pathIn(path), renameoptions: "OVERWRITE" };
-      const answer = await this.#hdfs.json<{ boolean?: boolean }>(draft, {
+      await this.#hdfs.write(temporaryPath, content, true);
+      if (tag) await writeTagAttribute(this.#hdfs, temporaryPath, tag);
+      const parameters = { destination: pathInStore(path), renameoptions: "OVERWRITE" };
+      const response = await this.#hdfs.requestJson<{ boolean?: boolean }>(temporaryPath, {
         method: "PUT",
         op: "RENAME",
         parameters,
-        expected: MISSING,
+        expected: NOT_FOUND_EXCEPTIONS,
       });
       // HttpFS knows no options, and will not replace a file.
-      if (answer?.boolean === false && (await this.stat(draft)))
-        await this.remove(path).then(() => this.rename(draft, path));
-      if ((await this.stat(path))?.kind !== "file") throw notRenamed(draft, path);
+      if (response?.boolean === false && (await this.stat(temporaryPath)))
+        await this.remove(path).then(() => this.rename(temporaryPath, path));
+      if ((await this.stat(path))?.kind !== "file") throw renameFailedError(temporaryPath, path);
     } catch (error) {
-      if (!hasCode(error, "STORE_UNAVAILABLE")) await this.remove(draft).catch(() => {});
+      if (!hasErrorCode(error, "STORE_UNAVAILABLE")) await this.remove(temporaryPath).catch(() => {});
       throw error;
     }
   }
 
-  async append(path: string, content: Content): Promise<void> {
+  async append(path: string, content: FileContent): Promise<void> {
     if (!(await this.stat(path))) await this.#createEmpty(path);
     await this.#hdfs.append(path, content);
   }
 
   /** A file that another writer has made meanwhile stays, since a plain rename replaces nothing. */
   async #createEmpty(path: string): Promise<void> {
-    const draft = childOf(parentOf(path), `.howdah-${randomUUID()}`);
-    await this.#hdfs.write(draft, contentOf(""), true);
-    if (!(await this.tryToRename(draft, path))) await this.remove(draft);
+    const temporaryPath = joinLocation(parentLocation(path), `.howdah-${randomUUID()}`);
+    await this.#hdfs.write(temporaryPath, contentFromBytes(""), true);
+    if (!(await this.tryToRename(temporaryPath, path))) await this.remove(temporaryPath);
   }
 
-  async trashMinutes(): Promise<number> {
-    const answer = await this.#hdfs.json<{ FsServerDefaults?: { trashInterval?: number } }>(`${this.#root}/`, {
-      method: "GET",
-      op: "GETSERVERDEFAULTS",
-      expected: UNKNOWN_OPERATION,
-    });
-    return answer?.FsServerDefaults?.trashInterval ?? 0;
+  async getTrashIntervalMinutes(): Promise<number> {
+    const response = await this.#hdfs.requestJson<{ FsServerDefaults?: { trashInterval?: number } }>(
+      `${this.#root}/`,
+      {
+        method: "GET",
+        op: "GETSERVERDEFAULTS",
+        expected: UNKNOWN_OPERATION_EXCEPTIONS,
+      },
+    );
+    return response?.FsServerDefaults?.trashInterval ?? 0;
   }
 
   async makeFolder(path: string): Promise<void> {
-    await this.#hdfs.json(path, { method: "PUT", op: "MKDIRS" });
+    await this.#hdfs.requestJson(path, { method: "PUT", op: "MKDIRS" });
   }
 
   async remove(path: string): Promise<void> {
-    await this.#hdfs.json(path, {
+    await this.#hdfs.requestJson(path, {
       method: "DELETE",
       op: "DELETE",
       parameters: { recursive: true },
-      expected: MISSING,
+      expected: NOT_FOUND_EXCEPTIONS,
     });
   }
 
   async removeIfEmpty(folder: string): Promise<void> {
     if ((await this.stat(folder))?.kind !== "folder") return;
     const expected = /^(PathIsNotEmptyDirectory|FileNotFound|IO)Exception$/;
-    await this.#hdfs.json(folder, { method: "DELETE", op: "DELETE", parameters: { recursive: false }, expected });
+    await this.#hdfs.requestJson(folder, {
+      method: "DELETE",
+      op: "DELETE",
+      parameters: { recursive: false },
+      expected,
+    });
   }
 
   async rename(from: string, to: string): Promise<void> {
     if (await this.tryToRename(from, to)) return;
     // A second try, after an answer that was lost, is refused too.
-    if ((await this.stat(from)) || !(await this.stat(to))) throw notRenamed(from, to);
+    if ((await this.stat(from)) || !(await this.stat(to))) throw renameFailedError(from, to);
   }
 
   /** It fails with no exception if `from` is missing, `to` is a file, or the folder of `to` is missing. */
   async tryToRename(from: string, to: string): Promise<boolean> {
-    const parameters = { destination: pathIn(to) };
+    const parameters = { destination: pathInStore(to) };
     return (
       (
-        await this.#hdfs.json<{ boolean: boolean }>(from, {
+        await this.#hdfs.requestJson<{ boolean: boolean }>(from, {
           method: "PUT",
           op: "RENAME",
           parameters,
-          expected: MISSING,
+          expected: NOT_FOUND_EXCEPTIONS,
         })
       )?.boolean ?? false
     );
   }
 
-  async change(path: string, { mode, owner, group, replication, modifiedMs }: Partial<Details>): Promise<void> {
+  async setAttributes(
+    path: string,
+    { mode, owner, group, replication, modifiedMs }: Partial<FileAttributes>,
+  ): Promise<void> {
     const operations = {
       SETPERMISSION: { permission: mode?.toString(8) },
       SETOWNER: { owner, group },
@@ -228,7 +266,7 @@ export class HdfsStore implements Store {
     };
     for (const [op, parameters] of Object.entries(operations))
       if (Object.values(parameters).some((value) => value !== undefined))
-        await this.#hdfs.json(path, { method: "PUT", op, parameters });
+        await this.#hdfs.requestJson(path, { method: "PUT", op, parameters });
   }
 
   close(): void {
@@ -236,9 +274,9 @@ export class HdfsStore implements Store {
   }
 }
 
-function entryOf(path: string, status: FileStatus): Entry {
+function toStoreEntry(path: string, status: FileStatus): StoreEntry {
   const { type, length, modificationTime: modifiedMs, owner, group, replication, blockSize: blockBytes } = status;
-  const details = {
+  const attributes = {
     path,
     modifiedMs,
     mode: Number.parseInt(status.permission, 8),
@@ -247,12 +285,12 @@ function entryOf(path: string, status: FileStatus): Entry {
     replication,
     blockBytes,
   };
-  if (type !== "FILE") return { kind: type === "DIRECTORY" ? "folder" : "other", ...details };
+  if (type !== "FILE") return { kind: type === "DIRECTORY" ? "folder" : "other", ...attributes };
   // A rename keeps all three, and a file that takes another's place has another id.
-  return { kind: "file", ...details, size: length, version: `${length}@${modifiedMs}#${status.fileId ?? ""}` };
+  return { kind: "file", ...attributes, size: length, version: `${length}@${modifiedMs}#${status.fileId ?? ""}` };
 }
 
-function notRenamed(from: string, to: string): HowdahError {
+function renameFailedError(from: string, to: string): HowdahError {
   return new HowdahError("STORE_REFUSED", `HDFS would not rename ${from} to ${to}.`, {
     remedy: "Check that nothing is there, and that its folder exists.",
   });

@@ -1,82 +1,91 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { HowdahError, messageOf, systemCode } from "../../model/errors.ts";
+import { HowdahError, errorMessage, systemErrorCode } from "../../model/errors.ts";
 import { formatDuration } from "../../util/text.ts";
 
-const FIRST_PAUSE_MS = 100;
-const LONGEST_PAUSE_MS = 10_000;
+const INITIAL_BACKOFF_MS = 100;
+const MAX_BACKOFF_MS = 10_000;
 
-export interface Patience {
+export interface StoreRetryPolicy {
   /** How long to keep trying a store that fails. */
   retryMs: number;
   /** How long one request may be silent. */
   stallMs: number;
   /** How long after its check a commit's delete on S3 is valid, in whole seconds. */
-  deleteLifeMs: number;
+  deleteExpiryMs: number;
   onRetry(reason: string): void;
 }
 
 /** Long enough for a NameNode's fail-over. */
-export const USUAL_PATIENCE: Patience = { retryMs: 60_000, stallMs: 60_000, deleteLifeMs: 10_000, onRetry() {} };
+export const DEFAULT_STORE_RETRY_POLICY: StoreRetryPolicy = {
+  retryMs: 60_000,
+  stallMs: 60_000,
+  deleteExpiryMs: 10_000,
+  onRetry() {},
+};
 
 /** A refusal that another try may better, with the error to give if none does. */
-export class Passing extends Error {
-  readonly atLast: HowdahError | undefined;
+export class TransientStoreError extends Error {
+  readonly finalError: HowdahError | undefined;
 
-  constructor(reason: string, atLast?: HowdahError) {
+  constructor(reason: string, finalError?: HowdahError) {
     super(reason);
-    this.atLast = atLast;
+    this.finalError = finalError;
   }
 }
 
 /** Spaces the tries of one request. A `HowdahError` is final, and anything else is the network's doing. */
-export class Backoff {
+export class StoreBackoff {
   readonly #path: string;
-  readonly #patience: Patience;
+  readonly #retryPolicy: StoreRetryPolicy;
   #failures = 0;
-  #firstAtMs = 0;
+  #firstFailureAtMs = 0;
 
-  constructor(path: string, patience: Patience) {
+  constructor(path: string, retryPolicy: StoreRetryPolicy) {
     this.#path = path;
-    this.#patience = patience;
+    this.#retryPolicy = retryPolicy;
   }
 
   /** Only tries that bring nothing count. */
-  madeProgress(): void {
+  reset(): void {
     this.#failures = 0;
   }
 
   /** Rejects if there should be no other try. */
-  async pause(error: unknown): Promise<void> {
+  async waitOrThrow(error: unknown): Promise<void> {
     if (error instanceof HowdahError) throw error;
-    if (this.#failures++ === 0) this.#firstAtMs = performance.now();
-    const { retryMs } = this.#patience;
-    const leftMs = this.#firstAtMs + retryMs - performance.now();
-    const reason = (systemCode(error) ?? messageOf(error)).replace(/\.$/, "");
-    if (leftMs <= 0) {
-      if (error instanceof Passing && error.atLast) throw error.atLast;
+    if (this.#failures++ === 0) this.#firstFailureAtMs = performance.now();
+    const { retryMs } = this.#retryPolicy;
+    const remainingMs = this.#firstFailureAtMs + retryMs - performance.now();
+    const reason = (systemErrorCode(error) ?? errorMessage(error)).replace(/\.$/, "");
+    if (remainingMs <= 0) {
+      if (error instanceof TransientStoreError && error.finalError) throw error.finalError;
       const tried = retryMs > 0 ? ` in ${formatDuration(retryMs)} of trying` : "";
       throw new HowdahError("STORE_UNAVAILABLE", `${this.#path} could not be reached${tried}: ${reason}.`, {
         remedy: "Check the store's address, that it is up, and that this machine and the workers can reach it.",
       });
     }
-    this.#patience.onRetry(reason);
-    const spacedMs = Math.min(FIRST_PAUSE_MS * 2 ** (this.#failures - 1), LONGEST_PAUSE_MS);
-    await sleep(Math.min(spacedMs * (0.5 + Math.random() / 2), leftMs));
+    this.#retryPolicy.onRetry(reason);
+    const backoffMs = Math.min(INITIAL_BACKOFF_MS * 2 ** (this.#failures - 1), MAX_BACKOFF_MS);
+    await sleep(Math.min(backoffMs * (0.5 + Math.random() / 2), remainingMs));
   }
 }
 
-export async function retrying<T>(path: string, patience: Patience, request: () => Promise<T>): Promise<T> {
-  for (const backoff = new Backoff(path, patience); ;) {
+export async function withStoreRetries<T>(
+  path: string,
+  retryPolicy: StoreRetryPolicy,
+  request: () => Promise<T>,
+): Promise<T> {
+  for (const backoff = new StoreBackoff(path, retryPolicy); ;) {
     try {
       return await request();
     } catch (error) {
-      await backoff.pause(error);
+      await backoff.waitOrThrow(error);
     }
   }
 }
 
-export function untrusted(server: string, error: unknown): HowdahError | null {
-  const code = systemCode(error) ?? "";
+export function toTlsError(server: string, error: unknown): HowdahError | null {
+  const code = systemErrorCode(error) ?? "";
   if (!/^(ERR_TLS_CERT|ERR_SSL_WRONG_VERSION|EPROTO$|CERT_|UNABLE_TO_|SELF_SIGNED|DEPTH_ZERO)/.test(code))
     return null;
   return new HowdahError("STORE_REFUSED", `A secure connection to ${server} could not be made (${code}).`, {

@@ -2,66 +2,66 @@
 
 import { Agent as PlainAgent } from "node:http";
 import { Agent as SecureAgent } from "node:https";
-import type { S3Access } from "../../model/access.ts";
+import type { S3Access } from "../../model/files/store-access.ts";
 import { HowdahError } from "../../model/errors.ts";
-import { pathIn } from "../../model/locations.ts";
-import { newClient, type S3Client } from "../../vendor/s3.ts";
-import { Passing, retrying, untrusted, type Patience } from "../remote/retries.ts";
+import { pathInStore } from "../../model/files/locations.ts";
+import { createS3Client, type S3Client } from "../../vendor/s3.ts";
+import { TransientStoreError, withStoreRetries, toTlsError, type StoreRetryPolicy } from "../remote/retries.ts";
 
-const CONNECT_MS = 10_000;
+const CONNECT_TIMEOUT_MS = 10_000;
 /** The server is busy, the bytes were damaged on the way, or the SDK has just learnt that this clock is wrong. */
-const PASSING =
+const TRANSIENT_ERROR_NAMES =
   /^(SlowDown|RequestTimeout|InternalError|OperationAborted|ConditionalRequestConflict|BadDigest|IncompleteBody|XAmzContentChecksumMismatch|RequestTimeTooSkewed)$/;
 
 interface ServiceError extends Error {
   $metadata?: { httpStatusCode?: number };
 }
 
-export type Request<T> = (client: S3Client, at: { Bucket: string; Key: string }) => Promise<T>;
+export type S3Request<T> = (client: S3Client, target: { Bucket: string; Key: string }) => Promise<T>;
 
-export const keyOf = (path: string): string => pathIn(path).slice(1);
+export const objectKeyOf = (path: string): string => pathInStore(path).slice(1);
 
-export class Bucket {
+export class S3Bucket {
   readonly root: string;
   readonly name: string;
   readonly access: S3Access;
-  readonly patience: Patience;
+  readonly retryPolicy: StoreRetryPolicy;
   readonly #agents = {
     httpAgent: new PlainAgent({ keepAlive: true }),
     httpsAgent: new SecureAgent({ keepAlive: true }),
   };
-  #made: { client: S3Client; keys: S3Access["keys"] } | undefined;
+  #cachedClient: { client: S3Client; keys: S3Access["keys"] } | undefined;
 
-  constructor(root: string, access: S3Access, patience: Patience) {
+  constructor(root: string, access: S3Access, retryPolicy: StoreRetryPolicy) {
     this.root = root;
     this.name = root.replace(/^\w+:\/\//, "");
     this.access = access;
-    this.patience = patience;
+    this.retryPolicy = retryPolicy;
   }
 
-  send<T>(path: string, request: Request<T>): Promise<T>;
+  send<T>(path: string, request: S3Request<T>): Promise<T>;
   /** Resolves to null if the answer has one of these statuses. */
-  send<T>(path: string, request: Request<T>, expected: number[]): Promise<T | null>;
-  send<T>(path: string, request: Request<T>, expected: number[] = []): Promise<T | null> {
-    return retrying(path, this.patience, () => this.sendOnce(path, request, expected));
+  send<T>(path: string, request: S3Request<T>, expectedStatuses: number[]): Promise<T | null>;
+  send<T>(path: string, request: S3Request<T>, expectedStatuses: number[] = []): Promise<T | null> {
+    return withStoreRetries(path, this.retryPolicy, () => this.sendOnce(path, request, expectedStatuses));
   }
 
-  async sendOnce<T>(path: string, request: Request<T>, expected: number[]): Promise<T | null> {
+  async sendOnce<T>(path: string, request: S3Request<T>, expectedStatuses: number[]): Promise<T | null> {
     try {
-      return await request(this.#client(), { Bucket: this.name, Key: keyOf(path) });
+      return await request(this.#getClient(), { Bucket: this.name, Key: objectKeyOf(path) });
     } catch (thrown) {
       const error = thrown as ServiceError;
       if (
-        expected.includes(error.$metadata?.httpStatusCode ?? 0) &&
+        expectedStatuses.includes(error.$metadata?.httpStatusCode ?? 0) &&
         error.name !== "NoSuchBucket" &&
-        !isExpiry(error)
+        !isExpiredTokenError(error)
       )
         return null;
-      throw this.#explain(error, path);
+      throw this.#translateError(error, path);
     }
   }
 
-  denied(path: string, reason: string): HowdahError {
+  accessDeniedError(path: string, reason: string): HowdahError {
     const { keys } = this.access;
     return new HowdahError(
       "PERMISSION_DENIED",
@@ -79,11 +79,11 @@ export class Bucket {
   }
 
   /** A new one for each renewal of the keys, on the same connections. */
-  #client(): S3Client {
+  #getClient(): S3Client {
     const { keys, endpoint, region, pathStyle } = this.access;
-    if (this.#made && this.#made.keys === keys) return this.#made.client;
+    if (this.#cachedClient && this.#cachedClient.keys === keys) return this.#cachedClient.client;
 
-    const client = newClient({
+    const client = createS3Client({
       region,
       endpoint: endpoint ?? undefined,
       ignoreConfiguredEndpointUrls: true,
@@ -101,32 +101,35 @@ export class Bucket {
       ...(!keys && { signer: { sign: async (request) => request } }),
       requestHandler: {
         ...this.#agents,
-        connectionTimeout: Math.min(CONNECT_MS, this.patience.stallMs),
-        socketTimeout: this.patience.stallMs,
+        connectionTimeout: Math.min(CONNECT_TIMEOUT_MS, this.retryPolicy.stallMs),
+        socketTimeout: this.retryPolicy.stallMs,
       },
     });
-    this.#made = { client, keys };
+    this.#cachedClient = { client, keys };
     return client;
   }
 
-  #explain(error: ServiceError, path: string): Error {
+  #translateError(error: ServiceError, path: string): Error {
     const status = error.$metadata?.httpStatusCode;
     const server = this.access.endpoint ?? "Amazon S3";
     const reason = /^(Unknown(Error)?|Error|\d+)$/.test(error.name) ? `HTTP status ${status}` : error.name;
-    if (status === undefined) return untrusted(server, error) ?? error;
+    if (status === undefined) return toTlsError(server, error) ?? error;
     const { expiresAt } = this.access.keys ?? {};
     // The answer to a HEAD has no body to name its cause.
-    if (isExpiry(error) || ((status === 400 || status === 403) && Date.parse(expiresAt ?? "") < Date.now())) {
+    if (
+      isExpiredTokenError(error) ||
+      ((status === 400 || status === 403) && Date.parse(expiresAt ?? "") < Date.now())
+    ) {
       const expired = new HowdahError("CREDENTIALS_EXPIRED", `The temporary keys for ${this.root} have expired.`, {
         remedy:
           "Get new ones and submit again. On a cluster, an administrator can map a role to you, by which they are renewed.",
       });
-      return new Passing("the keys have expired", expired); // New ones may be on their way.
+      return new TransientStoreError("the keys have expired", expired); // New ones may be on their way.
     }
-    if (status >= 500 || status === 429 || status < 300 || PASSING.test(error.name)) {
-      if (status !== 501) return new Passing(reason);
+    if (status >= 500 || status === 429 || status < 300 || TRANSIENT_ERROR_NAMES.test(error.name)) {
+      if (status !== 501) return new TransientStoreError(reason);
     }
-    if (status === 401 || status === 403) return this.denied(path, reason);
+    if (status === 401 || status === 403) return this.accessDeniedError(path, reason);
     if (status === 412)
       return new HowdahError("STORE_REFUSED", `${path} was changed while it was being written.`, {
         remedy: "Look at what it holds now, and try again.",
@@ -145,4 +148,4 @@ export class Bucket {
   }
 }
 
-const isExpiry = ({ name }: Error) => /^(ExpiredToken|TokenRefreshRequired)/.test(name);
+const isExpiredTokenError = ({ name }: Error) => /^(ExpiredToken|TokenRefreshRequired)/.test(name);

@@ -3,14 +3,14 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
-import { HowdahError, systemCode } from "../../model/errors.ts";
+import { HowdahError, systemErrorCode } from "../../model/errors.ts";
 import * as s3 from "../../vendor/s3.ts";
-import type { Bucket } from "./bucket.ts";
-import { deleteObject, head, putObject, readText } from "./objects.ts";
-import { encryptionOf } from "./uploads.ts";
+import type { S3Bucket } from "./bucket.ts";
+import { deleteObject, headObject, putObject, getObjectText } from "./objects.ts";
+import { encryptionParamsOf } from "./multipart-uploads.ts";
 
-export const JOURNAL = "_temporary/copy.json";
-const RENEW_MS = 60_000;
+export const COPY_JOURNAL_NAME = "_temporary/copy.json";
+const RENEW_INTERVAL_MS = 60_000;
 /** S3 refuses a client whose clock is 15 minutes off, so no clock that it accepts takes a live journal for this old. */
 const ABANDONED_AFTER_MS = 20 * 60_000;
 
@@ -22,48 +22,48 @@ export interface CopyPlan {
   source: string | null;
 }
 
-interface Entry extends CopyPlan {
+interface JournalEntry extends CopyPlan {
   version: 1;
   id: string;
   host: string;
   pid: number;
 }
 
-export interface FoundJournal {
+export interface ExistingCopyJournal {
   plan: CopyPlan;
   etag: string;
   /** Its process has ended, or has not renewed it for long. */
   isAbandoned: boolean;
 }
 
-export const journalPathOf = (folder: string): string => `${folder}/${JOURNAL}`;
+export const copyJournalPathOf = (folder: string): string => `${folder}/${COPY_JOURNAL_NAME}`;
 
 /** The exclusive right to fill a folder, or to empty it again. */
 export class CopyJournal {
-  readonly #bucket: Bucket;
+  readonly #bucket: S3Bucket;
   readonly #folder: string;
   readonly #text: string;
   #timer: NodeJS.Timeout | undefined;
   #renewal: Promise<unknown> = Promise.resolve();
 
-  constructor(bucket: Bucket, folder: string, plan: CopyPlan) {
-    const entry: Entry = { version: 1, id: randomUUID(), host: hostIdentity(), pid: process.pid, ...plan };
+  constructor(bucket: S3Bucket, folder: string, plan: CopyPlan) {
+    const entry: JournalEntry = { version: 1, id: randomUUID(), host: hostIdentity(), pid: process.pid, ...plan };
     this.#bucket = bucket;
     this.#folder = folder;
     this.#text = JSON.stringify(entry);
   }
 
-  async begin(): Promise<void> {
-    await putObject(this.#bucket, journalPathOf(this.#folder), Buffer.from(this.#text), true);
+  async acquire(): Promise<void> {
+    await putObject(this.#bucket, copyJournalPathOf(this.#folder), Buffer.from(this.#text), true);
     await this.checkHeld();
     const renew = () => {
       this.#renewal = this.#renewal.then(() => this.#renew()).catch(() => {});
     };
-    this.#timer = setInterval(renew, RENEW_MS).unref();
+    this.#timer = setInterval(renew, RENEW_INTERVAL_MS).unref();
   }
 
   /** Replaces an abandoned journal, so that its process can no longer complete the copy, should it still be alive. */
-  async takeOver({ etag }: FoundJournal): Promise<void> {
+  async takeOver({ etag }: ExistingCopyJournal): Promise<void> {
     await this.#replace(etag);
     await this.checkHeld();
   }
@@ -76,13 +76,13 @@ export class CopyJournal {
   }
 
   async isHeld(): Promise<boolean> {
-    return (await readText(this.#bucket, journalPathOf(this.#folder))) === this.#text;
+    return (await getObjectText(this.#bucket, copyJournalPathOf(this.#folder))) === this.#text;
   }
 
   /** The journal must be held. */
   async remove(): Promise<void> {
     await this.stopRenewing();
-    await deleteObject(this.#bucket, journalPathOf(this.#folder));
+    await deleteObject(this.#bucket, copyJournalPathOf(this.#folder));
   }
 
   async stopRenewing(): Promise<void> {
@@ -91,30 +91,30 @@ export class CopyJournal {
   }
 
   async #renew(): Promise<void> {
-    const etag = (await head(this.#bucket, journalPathOf(this.#folder)))?.ETag;
+    const etag = (await headObject(this.#bucket, copyJournalPathOf(this.#folder)))?.ETag;
     if (etag && (await this.isHeld())) await this.#replace(etag);
   }
 
   /** Does nothing if the journal has been removed or replaced since it had this tag. */
   async #replace(etag: string): Promise<void> {
-    const object = { Body: this.#text, IfMatch: etag, ...encryptionOf(this.#bucket) };
+    const object = { Body: this.#text, IfMatch: etag, ...encryptionParamsOf(this.#bucket) };
     await this.#bucket.send(
-      journalPathOf(this.#folder),
-      (client, at) => client.send(new s3.PutObjectCommand({ ...at, ...object })),
+      copyJournalPathOf(this.#folder),
+      (client, target) => client.send(new s3.PutObjectCommand({ ...target, ...object })),
       [404, 412],
     );
   }
 }
 
 /** Null if the folder has no journal. */
-export async function readJournal(bucket: Bucket, folder: string): Promise<FoundJournal | null> {
-  const path = journalPathOf(folder);
+export async function readCopyJournal(bucket: S3Bucket, folder: string): Promise<ExistingCopyJournal | null> {
+  const path = copyJournalPathOf(folder);
   // Without the right to list a whole bucket, a missing object is answered with 403.
-  const object = await head(bucket, path, [403, 404]);
-  const entry = object && parseEntry(await readText(bucket, path));
+  const object = await headObject(bucket, path, [403, 404]);
+  const entry = object && parseEntry(await getObjectText(bucket, path));
   if (!object || !entry) return null;
   const isStale = Date.now() - Number(object.LastModified) > ABANDONED_AFTER_MS;
-  const hasEnded = entry.host === hostIdentity() && !isRunning(entry.pid);
+  const hasEnded = entry.host === hostIdentity() && !isProcessRunning(entry.pid);
   return {
     plan: { names: entry.names, source: entry.source },
     etag: object.ETag!,
@@ -122,9 +122,9 @@ export async function readJournal(bucket: Bucket, folder: string): Promise<Found
   };
 }
 
-function parseEntry(text: string | null): Entry | null {
+function parseEntry(text: string | null): JournalEntry | null {
   try {
-    const entry = JSON.parse(text ?? "") as Entry;
+    const entry = JSON.parse(text ?? "") as JournalEntry;
     return entry.version === 1 && Array.isArray(entry.names) && entry.pid > 0 ? entry : null;
   } catch {
     return null;
@@ -137,10 +137,10 @@ function hostIdentity(): string {
   return existsSync(namespace) ? `${hostname()} ${readlinkSync(namespace)}` : hostname();
 }
 
-function isRunning(pid: number): boolean {
+function isProcessRunning(pid: number): boolean {
   try {
     return process.kill(pid, 0);
   } catch (error) {
-    return systemCode(error) !== "ESRCH";
+    return systemErrorCode(error) !== "ESRCH";
   }
 }

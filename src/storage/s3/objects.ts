@@ -1,27 +1,32 @@
 // Requests about single objects, and listings.
 
 import * as s3 from "../../vendor/s3.ts";
-import { keyOf, type Bucket } from "./bucket.ts";
-import { encryptionOf } from "./uploads.ts";
+import { objectKeyOf, type S3Bucket } from "./bucket.ts";
+import { encryptionParamsOf } from "./multipart-uploads.ts";
 
-export interface Page {
+export interface ObjectListingPage {
   objects: { key: string; size: number; etag: string; modifiedMs: number }[];
   prefixes: string[];
 }
 
 /** The metadata that says which job wrote an object. */
-export const RECORD_TAG = "howdah-record";
+export const RECORD_METADATA_KEY = "howdah-record";
 
-export const prefixOf = (folder: string): string => keyOf(folder) && `${keyOf(folder)}/`;
+export const folderKeyPrefixOf = (folder: string): string => objectKeyOf(folder) && `${objectKeyOf(folder)}/`;
 
 /** Keys are asked for percent-encoded, because XML cannot hold every character that one may have. */
-export async function* pagesOf(
-  bucket: Bucket,
+export async function* listObjectPages(
+  bucket: S3Bucket,
   folder: string,
   options: { Delimiter?: string; MaxKeys?: number } = {},
-): AsyncGenerator<Page> {
+): AsyncGenerator<ObjectListingPage> {
   for (let token: string | undefined; ;) {
-    const query = { Prefix: prefixOf(folder), EncodingType: "url", ContinuationToken: token, ...options } as const;
+    const query = {
+      Prefix: folderKeyPrefixOf(folder),
+      EncodingType: "url",
+      ContinuationToken: token,
+      ...options,
+    } as const;
     const page = await bucket.send(folder, (client, { Bucket }) =>
       client.send(new s3.ListObjectsV2Command({ Bucket, ...query })),
     );
@@ -41,32 +46,36 @@ export async function* pagesOf(
 }
 
 /** The locations of all the objects below a folder, its own marker too. */
-export async function pathsBelow(bucket: Bucket, folder: string): Promise<string[]> {
+export async function listObjectPaths(bucket: S3Bucket, folder: string): Promise<string[]> {
   const paths = [];
-  for await (const { objects } of pagesOf(bucket, folder))
+  for await (const { objects } of listObjectPages(bucket, folder))
     for (const { key } of objects) paths.push(`${bucket.root}/${key}`);
   return paths;
 }
 
-export function head(bucket: Bucket, path: string, expected = [404]) {
-  return bucket.send(path, (client, at) => client.send(new s3.HeadObjectCommand(at)), expected);
+export function headObject(bucket: S3Bucket, path: string, expectedStatuses = [404]) {
+  return bucket.send(path, (client, target) => client.send(new s3.HeadObjectCommand(target)), expectedStatuses);
 }
 
-export function readText(bucket: Bucket, path: string): Promise<string | null> {
+export function getObjectText(bucket: S3Bucket, path: string): Promise<string | null> {
   return bucket.send(
     path,
-    async (client, at) => (await client.send(new s3.GetObjectCommand(at))).Body!.transformToString(),
+    async (client, target) => (await client.send(new s3.GetObjectCommand(target))).Body!.transformToString(),
     [404],
   );
 }
 
 /** With `ifAbsent`, one that is there already stays. */
-export async function putObject(bucket: Bucket, path: string, bytes: Buffer, ifAbsent = false): Promise<void> {
-  const object = { Body: bytes, IfNoneMatch: ifAbsent ? "*" : undefined, ...encryptionOf(bucket) };
-  await bucket.send(path, (client, at) => client.send(new s3.PutObjectCommand({ ...at, ...object })), [412]);
+export async function putObject(bucket: S3Bucket, path: string, bytes: Buffer, ifAbsent = false): Promise<void> {
+  const object = { Body: bytes, IfNoneMatch: ifAbsent ? "*" : undefined, ...encryptionParamsOf(bucket) };
+  await bucket.send(
+    path,
+    (client, target) => client.send(new s3.PutObjectCommand({ ...target, ...object })),
+    [412],
+  );
 }
 
 /** One at a time, since the request for many needs a checksum on which the servers do not agree. */
-export async function deleteObject(bucket: Bucket, path: string): Promise<void> {
-  await bucket.send(path, (client, at) => client.send(new s3.DeleteObjectCommand(at)), [404]);
+export async function deleteObject(bucket: S3Bucket, path: string): Promise<void> {
+  await bucket.send(path, (client, target) => client.send(new s3.DeleteObjectCommand(target)), [404]);
 }

@@ -2,7 +2,7 @@ import { closeSync, existsSync, readdirSync } from "node:fs";
 import { readProcFile } from "./listing.ts";
 
 /** Node marks the descriptors up to this one close-on-exec as it starts, so a parent that is Node passes none on. */
-const LAST_COVERED_BY_NODE = 15;
+const LAST_FD_CLOEXEC_BY_NODE = 15;
 const O_CLOEXEC = 0o2000000;
 
 /**
@@ -12,7 +12,7 @@ const O_CLOEXEC = 0o2000000;
 export function closeInheritedDescriptors(): void {
   if (!existsSync("/proc/self/fd")) return;
   for (const fd of readdirSync("/proc/self/fd").map(Number)) {
-    if (fd <= LAST_COVERED_BY_NODE) continue;
+    if (fd <= LAST_FD_CLOEXEC_BY_NODE) continue;
     const flags = /^flags:\s*(\d+)/m.exec(readProcFile("self", `fdinfo/${fd}`))?.[1];
     if (flags !== undefined && !(Number.parseInt(flags, 8) & O_CLOEXEC)) closeSync(fd);
   }

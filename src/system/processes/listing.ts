@@ -2,13 +2,13 @@
 
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
-import { PROCESS_TAG } from "../../model/ids.ts";
+import { PROCESS_TAG_VARIABLE } from "../../model/ids.ts";
 
 /** A pid namespace may show the /proc of another, whose pids would name the wrong processes. */
-export const HAS_PROC = existsSync("/proc/self/stat") && readlinkSync("/proc/self") === String(process.pid);
+export const HAS_PROCFS = existsSync("/proc/self/stat") && readlinkSync("/proc/self") === String(process.pid);
 const PF_KTHREAD = 0x200000;
 
-export interface LiveProcess {
+export interface ProcessInfo {
   pid: number;
   parent: number;
   /** Each program starts one. 0 where it is not known. */
@@ -22,23 +22,23 @@ export interface LiveProcess {
 }
 
 /** Only what started after this process can be one of its tasks', which spares reading most environments. */
-export function listProcesses(olderToo = false): LiveProcess[] {
-  if (!HAS_PROC) return process.platform === "linux" ? [] : listFromPs(); // On Linux, `ps` reads /proc too.
-  const ownStart = olderToo ? 0 : readProcess(process.pid)!.started;
+export function listProcesses(includeOlder = false): ProcessInfo[] {
+  if (!HAS_PROCFS) return process.platform === "linux" ? [] : listProcessesWithPs(); // On Linux, `ps` reads /proc too.
+  const ownStart = includeOlder ? 0 : readProcess(process.pid)!.started;
   return readProcesses(listPids()).filter(({ started }) => started >= ownStart);
 }
 
 export const listPids = (): number[] => readdirSync("/proc").map(Number).filter(Number.isInteger);
 
-export const readProcesses = (pids: number[]): LiveProcess[] => pids.flatMap((pid) => readProcess(pid) ?? []);
+export const readProcesses = (pids: number[]): ProcessInfo[] => pids.flatMap((pid) => readProcess(pid) ?? []);
 
 /** Null if it has ended, or if the id is a thread's. Its tag and mark are read when they are first used. */
-export function readProcess(pid: number): LiveProcess | null {
+export function readProcess(pid: number): ProcessInfo | null {
   const stat = readStat(pid);
   return stat?.isLiveProcess ? new ProcEntry(pid, stat) : null;
 }
 
-class ProcEntry implements LiveProcess {
+class ProcEntry implements ProcessInfo {
   readonly pid: number;
   readonly parent: number;
   readonly session: number;
@@ -46,7 +46,7 @@ class ProcEntry implements LiveProcess {
   #tag: string | null | undefined;
   #mark: string | null | undefined;
 
-  constructor(pid: number, stat: Stat) {
+  constructor(pid: number, stat: ProcStat) {
     this.pid = pid;
     this.parent = stat.parent;
     this.session = stat.session;
@@ -70,8 +70,8 @@ function readTag(pid: number): string | null {
     const stat = readStat(pid);
     return stat?.isLiveProcess && !stat.mayHaveEnvironment ? "" : null;
   }
-  const variable = environment.split("\0").find((entry) => entry.startsWith(`${PROCESS_TAG}=`));
-  return variable?.slice(PROCESS_TAG.length + 1) ?? "";
+  const variable = environment.split("\0").find((entry) => entry.startsWith(`${PROCESS_TAG_VARIABLE}=`));
+  return variable?.slice(PROCESS_TAG_VARIABLE.length + 1) ?? "";
 }
 
 function readMark(pid: number): string | null {
@@ -80,7 +80,7 @@ function readMark(pid: number): string | null {
   return /^Max file locks +(\d+)/m.exec(limits)?.[1] ?? "";
 }
 
-interface Stat {
+interface ProcStat {
   parent: number;
   session: number;
   started: number;
@@ -89,7 +89,7 @@ interface Stat {
   mayHaveEnvironment: boolean;
 }
 
-function readStat(pid: number): Stat | null {
+function readStat(pid: number): ProcStat | null {
   const text = readProcFile(String(pid), "stat");
   if (!text) return null;
   const fields = text.slice(text.lastIndexOf(")") + 2).split(" "); // The name before them may hold anything.
@@ -117,7 +117,7 @@ export function readProcFile(pid: string, name: string): string {
 }
 
 /** Without /proc there are no tags, so a process that has left both its group and its parent is not found. */
-export function listFromPs(): LiveProcess[] {
+export function listProcessesWithPs(): ProcessInfo[] {
   try {
     const table = execFileSync("ps", ["-A", "-o", "pid=", "-o", "ppid=", "-o", "stat="], { encoding: "utf8" });
     const rows = [...table.matchAll(/^\s*(\d+)\s+(\d+)\s+[^Z\s]/gm)];

@@ -4,13 +4,13 @@
 
 import { existsSync } from "node:fs";
 
-const VARIABLE = "HOWDAH_PROCESS_MARK";
-const LEAST_MARK = 2 ** 52;
+const MARK_VARIABLE = "HOWDAH_PROCESS_MARK";
+const MIN_MARK = 2 ** 52;
 /** Node cannot set a limit. The option is -x in bash and BusyBox, and -w in dash. */
-const SET_LIMIT = `{ ulimit -S -x "$${VARIABLE}" || ulimit -S -w "$${VARIABLE}"; } 2>/dev/null; exec "$@"`;
+const SET_LIMIT_SCRIPT = `{ ulimit -S -x "$${MARK_VARIABLE}" || ulimit -S -w "$${MARK_VARIABLE}"; } 2>/dev/null; exec "$@"`;
 
 /** The mark of this process, or none if it was started without one. */
-export const OWN_MARKS: string[] = process.env[VARIABLE] ? [process.env[VARIABLE]] : [];
+export const OWN_PROCESS_MARKS: string[] = process.env[MARK_VARIABLE] ? [process.env[MARK_VARIABLE]] : [];
 
 export interface MarkedCommand {
   file: string;
@@ -21,14 +21,14 @@ export interface MarkedCommand {
 }
 
 /** How to start Node with a new mark. If the limit cannot be set, no process has that mark. */
-export function markedNode(args: string[], env: Record<string, string>): MarkedCommand {
+export function buildMarkedNodeCommand(args: string[], env: Record<string, string>): MarkedCommand {
   if (process.platform !== "linux" || !existsSync("/bin/sh"))
     return { file: process.execPath, args, env, marks: [] };
-  const mark = String(LEAST_MARK + Math.floor(Math.random() * LEAST_MARK));
+  const mark = String(MIN_MARK + Math.floor(Math.random() * MIN_MARK));
   return {
     file: "/bin/sh",
-    args: ["-c", SET_LIMIT, "sh", process.execPath, ...args],
-    env: { ...env, [VARIABLE]: mark },
+    args: ["-c", SET_LIMIT_SCRIPT, "sh", process.execPath, ...args],
+    env: { ...env, [MARK_VARIABLE]: mark },
     marks: [mark],
   };
 }

@@ -3,9 +3,9 @@ import { existsSync } from "node:fs";
 import { readProcFile } from "./listing.ts";
 
 /** What some processes hold between them. Mapped files are left out, since the system can take those back. */
-export function memoryOf(pids: number[], limitBytes: number): number {
+export function measureMemoryBytes(pids: number[], limitBytes: number): number {
   if (pids.length === 0) return 0;
-  if (!existsSync("/proc/self/status")) return residentByPs(pids);
+  if (!existsSync("/proc/self/status")) return measureRssWithPs(pids);
   const sum = (file: string, fields: RegExp) =>
     pids
       .flatMap((pid) => [...readProcFile(String(pid), file).matchAll(fields)])
@@ -17,7 +17,7 @@ export function memoryOf(pids: number[], limitBytes: number): number {
     : sum("smaps_rollup", /^(?:Pss_Anon|Pss_Shmem|SwapPss):\s*(\d+)/gm) || resident;
 }
 
-function residentByPs(pids: number[]): number {
+function measureRssWithPs(pids: number[]): number {
   try {
     const table = execFileSync("ps", ["-o", "rss=", "-p", pids.join(",")], { encoding: "utf8" });
     return table.split("\n").reduce((bytes, kilobytes) => bytes + 1024 * Number(kilobytes), 0);

@@ -2,7 +2,7 @@
 // rising order and tells which it gave last, so only the pids in between need to be read.
 
 import { existsSync, openSync, readSync } from "node:fs";
-import { listPids, listProcesses, readProcesses, readProcFile, type LiveProcess } from "./listing.ts";
+import { listPids, listProcesses, readProcesses, readProcFile, type ProcessInfo } from "./listing.ts";
 
 /** A bound on how fast a machine starts processes and threads. It tells when pids may have wrapped around. */
 const MAX_PIDS_PER_MS = 100;
@@ -10,23 +10,24 @@ const MAX_PIDS_PER_MS = 100;
 const MAX_PROBED_PIDS = 256;
 const MAX_PASSES = 8;
 
-const digits = Buffer.alloc(16);
-let counter: { fd: number; pidMax: number } | null | undefined;
+const pidBuffer = Buffer.alloc(16);
+let pidCounter: { fd: number; pidMax: number } | null | undefined;
 
 export class RecentProcesses {
-  readonly #pidBefore = lastPid();
+  readonly #pidBefore = readLastPid();
   readonly #sinceMs = performance.now();
 
   /** It may also hold older processes, but none older than this one. */
-  list(): LiveProcess[] {
-    const found: LiveProcess[] = [];
+  list(): ProcessInfo[] {
+    const found: ProcessInfo[] = [];
     let readUpTo = this.#mayHaveWrapped() ? null : this.#pidBefore;
     // A daemon forks and exits, perhaps while the list is read. Its child then has a pid that the next pass reads.
     for (let pass = 0; pass < MAX_PASSES; pass++) {
-      const last = lastPid();
+      const last = readLastPid();
       if (last === null) return listProcesses();
       if (last === readUpTo) break;
-      const more = readUpTo === null || last < readUpTo ? listProcesses() : readProcesses(pidsIn(readUpTo, last));
+      const more =
+        readUpTo === null || last < readUpTo ? listProcesses() : readProcesses(listPidsBetween(readUpTo, last));
       for (const entry of more) found.push(entry);
       readUpTo = last;
     }
@@ -34,11 +35,11 @@ export class RecentProcesses {
   }
 
   #mayHaveWrapped(): boolean {
-    return (performance.now() - this.#sinceMs) * MAX_PIDS_PER_MS > (counter?.pidMax ?? 0);
+    return (performance.now() - this.#sinceMs) * MAX_PIDS_PER_MS > (pidCounter?.pidMax ?? 0);
   }
 }
 
-function pidsIn(after: number, last: number): number[] {
+function listPidsBetween(after: number, last: number): number[] {
   if (last - after > MAX_PROBED_PIDS) return listPids().filter((pid) => pid > after && pid <= last);
   const pids = [];
   for (let pid = after + 1; pid <= last; pid++) if (existsSync(`/proc/${pid}`)) pids.push(pid);
@@ -46,12 +47,15 @@ function pidsIn(after: number, last: number): number[] {
 }
 
 /** Null if the kernel does not tell. */
-function lastPid(): number | null {
-  if (counter === undefined) counter = openCounter();
-  return counter && Number(digits.toString("latin1", 0, readSync(counter.fd, digits, 0, digits.length, 0)));
+function readLastPid(): number | null {
+  if (pidCounter === undefined) pidCounter = openPidCounter();
+  return (
+    pidCounter &&
+    Number(pidBuffer.toString("latin1", 0, readSync(pidCounter.fd, pidBuffer, 0, pidBuffer.length, 0)))
+  );
 }
 
-function openCounter(): { fd: number; pidMax: number } | null {
+function openPidCounter(): { fd: number; pidMax: number } | null {
   const pidMax = Number(readProcFile("sys", "kernel/pid_max"));
   if (!Number(readProcFile("sys", "kernel/ns_last_pid"))) return null;
   return { fd: openSync("/proc/sys/kernel/ns_last_pid", "r"), pidMax };

@@ -1,14 +1,14 @@
 // Finds and ends a task's processes, those too that left its process group, as `setsid` and `timeout` do.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { systemCode } from "../../model/errors.ts";
-import { listProcesses, type LiveProcess } from "./listing.ts";
+import { systemErrorCode } from "../../model/errors.ts";
+import { listProcesses, type ProcessInfo } from "./listing.ts";
 
-const MAX_ROUNDS = 100;
-const ROUND_MS = 5;
+const MAX_KILL_ROUNDS = 100;
+const KILL_ROUND_DELAY_MS = 5;
 
 /** What proves that a process is a task's. Any one part is enough. */
-export interface Ownership {
+export interface ProcessSelector {
   /** What the tag in its environment starts with. */
   tag?: string;
   /** Its mark is one of these. */
@@ -19,20 +19,23 @@ export interface Ownership {
   parents?: number[];
 }
 
-export function killGroup(leader: number): void {
-  kill(-leader);
+export function killProcessGroup(leader: number): void {
+  sendSignal(-leader);
 }
 
 /** The processes that are proven, their descendants, and the sessions that any of them started. Never the caller. */
-export function treeIn(processes: LiveProcess[], { tag, marks = [], roots = [], parents }: Ownership): number[] {
+export function selectProcessTree(
+  processes: ProcessInfo[],
+  { tag, marks = [], roots = [], parents }: ProcessSelector,
+): number[] {
   const others = processes.filter(({ pid }) => pid !== process.pid);
-  const isLabelled = (entry: LiveProcess) =>
+  const hasTagOrMark = (entry: ProcessInfo) =>
     (tag && entry.tag?.startsWith(tag)) || (marks.length > 0 && marks.includes(entry.mark ?? ""));
-  const isProven = (entry: LiveProcess) =>
+  const isSelected = (entry: ProcessInfo) =>
     roots.includes(entry.pid) ||
     roots.includes(entry.session) ||
-    ((parents?.includes(entry.parent) ?? true) && isLabelled(entry));
-  const tree = new Set(others.filter(isProven));
+    ((parents?.includes(entry.parent) ?? true) && hasTagOrMark(entry));
+  const tree = new Set(others.filter(isSelected));
   for (const { pid } of tree) {
     for (const entry of others) if (entry.parent === pid || entry.session === pid) tree.add(entry);
   }
@@ -40,43 +43,43 @@ export function treeIn(processes: LiveProcess[], { tag, marks = [], roots = [], 
 }
 
 /** Kills a tree, and resolves to whether it had any process. The first round is synchronous. */
-export async function endProcessTrees(
-  ownership: Ownership,
-  list: () => LiveProcess[] = listProcesses,
+export async function killProcessTrees(
+  selector: ProcessSelector,
+  list: () => ProcessInfo[] = listProcesses,
 ): Promise<boolean> {
-  let roots = ownership.roots ?? [];
+  let roots = selector.roots ?? [];
   // A process may fork between the listing and the kill, so this goes on until a listing finds none.
-  for (let round = 0; round < MAX_ROUNDS; round++) {
-    const killed = treeIn(list(), { ...ownership, roots }).filter((pid) => kill(pid));
+  for (let round = 0; round < MAX_KILL_ROUNDS; round++) {
+    const killed = selectProcessTree(list(), { ...selector, roots }).filter((pid) => sendSignal(pid));
     if (killed.length === 0) return round > 0;
-    roots = [...(ownership.roots ?? []), ...killed];
-    await sleep(ROUND_MS);
+    roots = [...(selector.roots ?? []), ...killed];
+    await sleep(KILL_ROUND_DELAY_MS);
   }
   return true;
 }
 
 /** Sends SIGTERM to a tree, and resolves once it has gone or the time is up. */
-export async function askToEnd(ownership: Ownership, graceMs: number): Promise<void> {
-  let roots = treeIn(listProcesses(), ownership).filter((pid) => kill(pid, "SIGTERM"));
+export async function terminateProcessTrees(selector: ProcessSelector, graceMs: number): Promise<void> {
+  let roots = selectProcessTree(listProcesses(), selector).filter((pid) => sendSignal(pid, "SIGTERM"));
   for (
-    let [waitedMs, pauseMs] = [0, ROUND_MS];
+    let [waitedMs, pauseMs] = [0, KILL_ROUND_DELAY_MS];
     roots.length > 0 && waitedMs < graceMs;
     pauseMs = Math.min(2 * pauseMs, 200)
   ) {
     await sleep(Math.min(pauseMs, graceMs - waitedMs));
     waitedMs += pauseMs;
-    roots = treeIn(listProcesses(), { ...ownership, roots });
+    roots = selectProcessTree(listProcesses(), { ...selector, roots });
   }
 }
 
 /** Returns false if the process has become another user's. One that has just gone may have left a child, so it counts. */
-function kill(pid: number, signal = "SIGKILL"): boolean {
+function sendSignal(pid: number, signal = "SIGKILL"): boolean {
   const { stackTraceLimit } = Error;
   Error.stackTraceLimit = 0; // Killing a group that is empty already throws, once for every program.
   try {
     return process.kill(pid, signal);
   } catch (error) {
-    return systemCode(error) === "ESRCH";
+    return systemErrorCode(error) === "ESRCH";
   } finally {
     Error.stackTraceLimit = stackTraceLimit;
   }

@@ -6,9 +6,9 @@
 // double with its own digits. The bytes after FF are inverted if it is negative.
 
 import { MAX_NUMBER_DIGITS } from "../../model/limits.ts";
-import { absolute, Decimal, tooManyDigits } from "../decimal.ts";
+import { absBigInt, Decimal, tooManyDigitsError } from "../decimal.ts";
 import type { Numeric } from "../numbers.ts";
-import type { ByteSpace } from "./byte-space.ts";
+import type { EncodeBuffer } from "./encode-buffer.ts";
 
 const DOUBLE_BYTES = 8;
 const MORE_DIGITS = 0xff;
@@ -17,7 +17,7 @@ const EXPONENT_BIAS = 0x8000;
 const scratch = new DataView(new ArrayBuffer(DOUBLE_BYTES));
 
 /** Big-endian, with the sign bit flipped, or every bit if it is negative. NaN sorts last. */
-export function writeDouble({ view }: ByteSpace, double: number, at: number): number {
+export function writeSortableDouble({ view }: EncodeBuffer, double: number, at: number): number {
   // Adding zero turns -0 into 0.
   if (Number.isNaN(double)) scratch.setBigUint64(0, 0x7ff8n << 48n);
   else scratch.setFloat64(0, double + 0);
@@ -27,7 +27,7 @@ export function writeDouble({ view }: ByteSpace, double: number, at: number): nu
   return at + DOUBLE_BYTES;
 }
 
-export function readDouble(bytes: Buffer, at: number): number {
+export function readSortableDouble(bytes: Buffer, at: number): number {
   const high = bytes.readInt32BE(at);
   const flip = ~high >> 31;
   scratch.setInt32(0, high ^ (flip | 0x80000000));
@@ -35,36 +35,36 @@ export function readDouble(bytes: Buffer, at: number): number {
   return scratch.getFloat64(0);
 }
 
-export function writeExactNumber(space: ByteSpace, value: bigint | Decimal, at: number): number {
+export function writeSortableExactNumber(buffer: EncodeBuffer, value: bigint | Decimal, at: number): number {
   const nearest = typeof value === "bigint" ? Number(value) : value.toNumber();
-  if (typeof value === "bigint" && Number.isSafeInteger(nearest)) return writeDouble(space, nearest, at);
+  if (typeof value === "bigint" && Number.isSafeInteger(nearest)) return writeSortableDouble(buffer, nearest, at);
   const decimal = typeof value === "bigint" ? new Decimal(value) : value;
   const order = Number.isFinite(nearest) ? decimal.compare(nearest) : -Math.sign(nearest);
-  if (order === 0) return writeDouble(space, nearest, at);
+  if (order === 0) return writeSortableDouble(buffer, nearest, at);
 
-  const digits = String(absolute(decimal.unscaled));
-  if (digits.length > MAX_NUMBER_DIGITS) throw tooManyDigits(digits);
-  const { bytes, view } = space;
-  const start = writeDouble(space, order > 0 ? nearest : doubleBelow(nearest), at) + 1;
+  const digits = String(absBigInt(decimal.unscaled));
+  if (digits.length > MAX_NUMBER_DIGITS) throw tooManyDigitsError(digits);
+  const { bytes, view } = buffer;
+  const start = writeSortableDouble(buffer, order > 0 ? nearest : doubleBelow(nearest), at) + 1;
   bytes[start - 1] = MORE_DIGITS;
   view.setUint16(start, EXPONENT_BIAS + digits.length - decimal.scale);
   let significant = digits.length;
   while (digits[significant - 1] === "0") significant--;
-  const end = space.writeText(`${digits.slice(0, significant)}\0`, start + 2);
+  const end = buffer.writeText(`${digits.slice(0, significant)}\0`, start + 2);
   if (decimal.unscaled < 0n) invert(bytes.subarray(start, end));
   return end;
 }
 
 /** `end` is that of the whole key. */
-export function endOfNumber(bytes: Buffer, at: number, end: number): number {
+export function findSortableNumberEnd(bytes: Buffer, at: number, end: number): number {
   const after = at + DOUBLE_BYTES;
   if (after === end || bytes[after] !== MORE_DIGITS) return after;
   return bytes.indexOf(isNegative(bytes, at) ? 0xff : 0, after + 3) + 1;
 }
 
 /** A `number` where one was enough, or else a `bigint` if it is whole, or else a `Decimal`. `end` is its own. */
-export function readNumber(bytes: Buffer, at: number, end: number): Numeric {
-  if (end === at + DOUBLE_BYTES) return readDouble(bytes, at);
+export function readSortableNumber(bytes: Buffer, at: number, end: number): Numeric {
+  if (end === at + DOUBLE_BYTES) return readSortableDouble(bytes, at);
   const rest = Buffer.copyBytesFrom(bytes, at + DOUBLE_BYTES + 1, end - at - DOUBLE_BYTES - 2);
   const sign = isNegative(bytes, at) ? "-" : "";
   if (sign) invert(rest);

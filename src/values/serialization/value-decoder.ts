@@ -1,12 +1,12 @@
 import type { Key } from "../../sdk/job.ts";
 import { Decimal } from "../decimal.ts";
-import { objectWithAliases, setField, type PlainObject } from "../objects.ts";
+import { createObjectWithAliases, setField, type PlainObject } from "../plain-objects.ts";
 import * as TAG from "./value-tags.ts";
 
 /** Field names repeat, and finding one again is quicker than making it. */
-const CACHED_NAMES = 4096;
-const MAX_CACHED_BYTES = 24;
-const cachedNames: string[] = Array.from({ length: CACHED_NAMES }, () => "");
+const NAME_CACHE_SLOTS = 4096;
+const MAX_CACHED_NAME_BYTES = 24;
+const cachedNames: string[] = Array.from({ length: NAME_CACHE_SLOTS }, () => "");
 
 export function decodeValue(bytes: Buffer, start: number, end: number): unknown {
   switch (bytes[start]) {
@@ -20,22 +20,22 @@ export function decodeValue(bytes: Buffer, start: number, end: number): unknown 
     case TAG.WHOLE_BYTES:
       return Buffer.copyBytesFrom(bytes, start + 1, end - start - 1);
     case TAG.LOSSY_KEY: {
-      const reader = new ValueReader(bytes, start + 1);
+      const reader = new TaggedValueReader(bytes, start + 1);
       reader.read();
       return decodeValue(bytes, reader.position, end);
     }
     default:
-      return new ValueReader(bytes, start).read();
+      return new TaggedValueReader(bytes, start).read();
   }
 }
 
 /** The key that travels in the value at `start`, if one does. */
-export function lossyKeyIn(bytes: Buffer, start: number): Key | undefined {
-  return bytes[start] === TAG.LOSSY_KEY ? (new ValueReader(bytes, start + 1).read() as Key) : undefined;
+export function readLossyKey(bytes: Buffer, start: number): Key | undefined {
+  return bytes[start] === TAG.LOSSY_KEY ? (new TaggedValueReader(bytes, start + 1).read() as Key) : undefined;
 }
 
 /** Reads values that say where they end, one after another. */
-class ValueReader {
+class TaggedValueReader {
   position: number;
   readonly #bytes: Buffer;
 
@@ -46,20 +46,20 @@ class ValueReader {
 
   read(): unknown {
     const bytes = this.#bytes;
-    const tag = bytes[this.#take(1)];
+    const tag = bytes[this.#advance(1)];
     switch (tag) {
       case TAG.STRING:
         return this.#readText();
       case TAG.UINT8:
-        return bytes[this.#take(1)];
+        return bytes[this.#advance(1)];
       case TAG.INT32:
-        return bytes.readInt32BE(this.#take(4));
+        return bytes.readInt32BE(this.#advance(4));
       case TAG.DOUBLE:
-        return bytes.readDoubleBE(this.#take(8));
+        return bytes.readDoubleBE(this.#advance(8));
       case TAG.OBJECT:
         return this.#readFields({});
       case TAG.ALIASED_OBJECT:
-        return this.#readFields(objectWithAliases(this.#readText()));
+        return this.#readFields(createObjectWithAliases(this.#readText()));
       case TAG.ARRAY:
         return this.#readElements();
       case TAG.NULL:
@@ -76,14 +76,14 @@ class ValueReader {
         return new Decimal(BigInt(unscaled!), Number(scale));
       }
       case TAG.DATE:
-        return new Date(bytes.readDoubleBE(this.#take(8)));
+        return new Date(bytes.readDoubleBE(this.#advance(8)));
       case TAG.BYTES: {
-        const length = bytes.readUInt32BE(this.#take(4));
-        return Buffer.copyBytesFrom(bytes, this.#take(length), length);
+        const length = bytes.readUInt32BE(this.#advance(4));
+        return Buffer.copyBytesFrom(bytes, this.#advance(length), length);
       }
       case TAG.MAP: {
         const map = new Map<unknown, unknown>();
-        while (!this.#takeEnd()) map.set(this.read(), this.read());
+        while (!this.#skipEndTag()) map.set(this.read(), this.read());
         return map;
       }
       case TAG.SET:
@@ -95,52 +95,52 @@ class ValueReader {
 
   #readElements(): unknown[] {
     const elements = [];
-    while (!this.#takeEnd()) elements.push(this.read());
+    while (!this.#skipEndTag()) elements.push(this.read());
     return elements;
   }
 
   #readFields(object: PlainObject): PlainObject {
-    while (!this.#takeEnd()) setField(object, this.#readName(), this.read());
+    while (!this.#skipEndTag()) setField(object, this.#readName(), this.read());
     return object;
   }
 
   #readName(): string {
-    this.#take(1); // Its tag.
+    this.#advance(1); // Its tag.
     const length = this.#readLength();
-    const start = this.#take(length);
-    if (length <= MAX_CACHED_BYTES) return cachedName(this.#bytes, start, length);
+    const start = this.#advance(length);
+    if (length <= MAX_CACHED_NAME_BYTES) return internFieldName(this.#bytes, start, length);
     return this.#bytes.toString(undefined, start, start + length);
   }
 
   #readText(): string {
     const length = this.#readLength();
-    const start = this.#take(length);
+    const start = this.#advance(length);
     return this.#bytes.toString(undefined, start, start + length);
   }
 
   #readLength(): number {
-    const short = this.#bytes[this.#take(1)]!;
-    return short === TAG.LONG_LENGTH ? this.#bytes.readUInt32BE(this.#take(4)) : short;
+    const short = this.#bytes[this.#advance(1)]!;
+    return short === TAG.LONG_LENGTH ? this.#bytes.readUInt32BE(this.#advance(4)) : short;
   }
 
   /** Moves past that many bytes, and returns where they start. */
-  #take(length: number): number {
+  #advance(length: number): number {
     const start = this.position;
     this.position += length;
     return start;
   }
 
-  #takeEnd(): boolean {
+  #skipEndTag(): boolean {
     const isEnd = this.#bytes[this.position] === TAG.END;
     if (isEnd) this.position++;
     return isEnd;
   }
 }
 
-function cachedName(bytes: Buffer, start: number, length: number): string {
+function internFieldName(bytes: Buffer, start: number, length: number): string {
   let hash = length;
   for (let at = 0; at < length; at++) hash = Math.imul(hash, 31) + bytes[start + at]!;
-  const slot = hash & (CACHED_NAMES - 1);
+  const slot = hash & (NAME_CACHE_SLOTS - 1);
   const cached = cachedNames[slot]!;
   let same = 0;
   if (cached.length === length) while (same < length && cached.charCodeAt(same) === bytes[start + same]) same++;

@@ -1,29 +1,29 @@
-import { notCarried } from "../copy.ts";
+import { unserializableValueError } from "../deep-copy.ts";
 import { Decimal } from "../decimal.ts";
-import { aliasesOf, isPlainObject, type PlainObject } from "../objects.ts";
-import { checkDepth, within } from "../value-error.ts";
-import { SHORT_STRING, type ByteSpace } from "./byte-space.ts";
+import { aliasesOf, isPlainObject, type PlainObject } from "../plain-objects.ts";
+import { checkValueDepth, prependErrorPath } from "../value-error.ts";
+import { SHORT_STRING_LENGTH, type EncodeBuffer } from "./encode-buffer.ts";
 import * as TAG from "./value-tags.ts";
 
 /** Each method writes from `at` on, and returns where it stopped. */
 export class ValueEncoder {
-  readonly #space: ByteSpace;
+  readonly #buffer: EncodeBuffer;
 
-  constructor(space: ByteSpace) {
-    this.#space = space;
+  constructor(buffer: EncodeBuffer) {
+    this.#buffer = buffer;
   }
 
   /** `lossyKey` is the value's key, if `KeyEncoder` said that it must travel here. */
   encode(value: unknown, at: number, lossyKey?: unknown): number {
-    const space = this.#space;
-    const { bytes } = space;
+    const buffer = this.#buffer;
+    const { bytes } = buffer;
     if (lossyKey !== undefined) {
       bytes[at] = TAG.LOSSY_KEY;
       at = this.#write(lossyKey, at + 1, 0);
     }
     if (typeof value === "string") {
       bytes[at] = TAG.WHOLE_STRING;
-      return space.writeText(value, at + 1);
+      return buffer.writeText(value, at + 1);
     }
     if (typeof value === "number" && Object.is(value >>> 0, value)) {
       bytes[at++] = TAG.WHOLE_UINT;
@@ -31,14 +31,14 @@ export class ValueEncoder {
       return at;
     }
     if (!(value instanceof Uint8Array)) return this.#write(value, at, 0);
-    space.checkRoom(at + value.length);
+    buffer.checkCapacity(at + value.length);
     bytes[at] = TAG.WHOLE_BYTES;
     bytes.set(value, at + 1);
     return at + 1 + value.length;
   }
 
   #write(value: unknown, at: number, depth: number): number {
-    this.#space.checkRoom(at);
+    this.#buffer.checkCapacity(at);
     switch (typeof value) {
       case "string":
         return this.#writeText(TAG.STRING, value, at);
@@ -56,14 +56,14 @@ export class ValueEncoder {
   }
 
   #writeObject(value: unknown, at: number, depth: number): number {
-    checkDepth(value, depth);
+    checkValueDepth(value, depth);
     if (Array.isArray(value)) return this.#writeElements(TAG.ARRAY, value, at, depth);
     if (isPlainObject(value)) return this.#writeFields(value, at, depth);
     if (value instanceof Decimal) return this.#writeText(TAG.DECIMAL, `${value.unscaled} ${value.scale}`, at);
     if (value instanceof Date) return this.#writeDouble(TAG.DATE, value.getTime(), at);
     if (value instanceof Map) return this.#writeElements(TAG.MAP, [...value].flat(), at, depth);
     if (value instanceof Set) return this.#writeElements(TAG.SET, [...value], at, depth);
-    if (!(value instanceof Uint8Array)) throw notCarried(value);
+    if (!(value instanceof Uint8Array)) throw unserializableValueError(value);
     return this.#writeBytes(value, at);
   }
 
@@ -73,7 +73,7 @@ export class ValueEncoder {
     try {
       for (; index < elements.length; index++) at = this.#write(elements[index], at, depth + 1);
     } catch (error) {
-      throw within(error, tag === TAG.MAP ? index >> 1 : index);
+      throw prependErrorPath(error, tag === TAG.MAP ? index >> 1 : index);
     }
     return this.#writeTag(TAG.END, at);
   }
@@ -85,7 +85,7 @@ export class ValueEncoder {
       try {
         at = this.#write(object[name], this.#writeText(TAG.STRING, name, at), depth + 1);
       } catch (error) {
-        throw within(error, name);
+        throw prependErrorPath(error, name);
       }
     }
     return this.#writeTag(TAG.END, at);
@@ -94,41 +94,41 @@ export class ValueEncoder {
   #writeNumber(value: number, at: number): number {
     if (!Object.is(value | 0, value)) return this.#writeDouble(TAG.DOUBLE, value, at);
     if (value >= 0 && value <= 0xff) {
-      this.#space.bytes[this.#writeTag(TAG.UINT8, at)] = value;
+      this.#buffer.bytes[this.#writeTag(TAG.UINT8, at)] = value;
       return at + 2;
     }
-    this.#space.view.setInt32(this.#writeTag(TAG.INT32, at), value);
+    this.#buffer.view.setInt32(this.#writeTag(TAG.INT32, at), value);
     return at + 5;
   }
 
   #writeDouble(tag: number, value: number, at: number): number {
-    this.#space.view.setFloat64(this.#writeTag(tag, at), value);
+    this.#buffer.view.setFloat64(this.#writeTag(tag, at), value);
     return at + 9;
   }
 
   /** The length comes first, and is known only afterwards. A short string's always fits in one byte. */
   #writeText(tag: number, text: string, at: number): number {
-    const space = this.#space;
-    const isShort = text.length <= SHORT_STRING;
+    const buffer = this.#buffer;
+    const isShort = text.length <= SHORT_STRING_LENGTH;
     const start = this.#writeTag(tag, at) + (isShort ? 1 : 5);
-    const end = space.writeText(text, start);
-    space.bytes[at + 1] = isShort ? end - start : TAG.LONG_LENGTH;
-    if (!isShort) space.view.setUint32(at + 2, end - start);
+    const end = buffer.writeText(text, start);
+    buffer.bytes[at + 1] = isShort ? end - start : TAG.LONG_LENGTH;
+    if (!isShort) buffer.view.setUint32(at + 2, end - start);
     return end;
   }
 
   #writeBytes(value: Uint8Array, at: number): number {
-    const space = this.#space;
+    const buffer = this.#buffer;
     const start = this.#writeTag(TAG.BYTES, at) + 4;
-    space.checkRoom(start + value.length);
-    space.view.setUint32(at + 1, value.length);
-    space.bytes.set(value, start);
+    buffer.checkCapacity(start + value.length);
+    buffer.view.setUint32(at + 1, value.length);
+    buffer.bytes.set(value, start);
     return start + value.length;
   }
 
   #writeTag(tag: number, at: number): number {
-    this.#space.checkRoom(at);
-    this.#space.bytes[at] = tag;
+    this.#buffer.checkCapacity(at);
+    this.#buffer.bytes[at] = tag;
     return at + 1;
   }
 }

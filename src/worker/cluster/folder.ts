@@ -2,18 +2,18 @@
 
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { refusal } from "../../model/errors.ts";
-import { hashOfSecret, newSecret } from "../../net/secrets.ts";
+import { howdahError } from "../../model/errors.ts";
+import { hashSecret, generateSecret } from "../../net/secrets.ts";
 import { isRoot } from "../../system/accounts.ts";
 import { lockFolder } from "../../system/folder-lock.ts";
 import { writePrivateFile } from "../../system/private-file.ts";
-import { makePassage, removeTaskTree } from "../../system/task-files.ts";
+import { makeTraverseOnlyFolder, removeTaskTree } from "../../system/task-files.ts";
 import { listProcesses } from "../../system/processes/listing.ts";
-import { endProcessTrees } from "../../system/processes/trees.ts";
+import { killProcessTrees } from "../../system/processes/trees.ts";
 
-const EMPTIED = ["work", "logs", "cache"];
+const MANAGED_SUBFOLDERS = ["work", "logs", "cache"];
 
-interface WorkerNote {
+interface WorkerIdentityFile {
   version: 1;
   identity: string;
 }
@@ -23,10 +23,10 @@ export interface WorkerFolder {
   work: string;
   logs: string;
   cache: string;
-  position: string;
-  clock: string;
+  positionPath: string;
+  retentionClockPath: string;
   /** Whether another account could swap what is in it. */
-  isExposed: boolean;
+  isWritableByOthers: boolean;
   identity: string;
   /** What the tags of this folder's tasks start with, whichever worker ran them. */
   tag: string;
@@ -34,54 +34,61 @@ export interface WorkerFolder {
 }
 
 /** Clears what an earlier worker was working on, and keeps its logs and its cache. */
-export async function openWorkerFolder(chosen: string): Promise<WorkerFolder> {
-  mkdirSync(chosen, { recursive: true });
-  const root = realpathSync(chosen);
-  const notePath = join(root, "worker.json");
-  const unusable = (problem: string, remedy = "Give each worker an empty --dir of its own.") =>
-    refusal("FOLDER_UNUSABLE", `The folder ${root} ${problem}.`, remedy);
+export async function openWorkerFolder(directory: string): Promise<WorkerFolder> {
+  mkdirSync(directory, { recursive: true });
+  const root = realpathSync(directory);
+  const identityPath = join(root, "worker.json");
+  const unusableFolderError = (problem: string, remedy = "Give each worker an empty --dir of its own.") =>
+    howdahError("FOLDER_UNUSABLE", `The folder ${root} ${problem}.`, remedy);
   // These get emptied, so they must never be somebody's own.
-  const foreign = existsSync(notePath) ? undefined : readdirSync(root).find((name) => EMPTIED.includes(name));
-  if (foreign) throw unusable(`is not a worker's, and already holds ${foreign}`);
+  const foreign = existsSync(identityPath)
+    ? undefined
+    : readdirSync(root).find((name) => MANAGED_SUBFOLDERS.includes(name));
+  if (foreign) throw unusableFolderError(`is not a worker's, and already holds ${foreign}`);
   const unlock = lockFolder(join(root, "worker.lock"));
-  if (!unlock) throw unusable("is in use by another worker");
+  if (!unlock) throw unusableFolderError("is in use by another worker");
 
-  if (!existsSync(notePath))
-    writePrivateFile(notePath, JSON.stringify({ version: 1, identity: newSecret() } satisfies WorkerNote));
-  const note = parseNote(readFileSync(notePath, "utf8"));
-  if (note?.version !== 1)
-    throw unusable(
+  if (!existsSync(identityPath))
+    writePrivateFile(
+      identityPath,
+      JSON.stringify({ version: 1, identity: generateSecret() } satisfies WorkerIdentityFile),
+    );
+  const identityFile = parseIdentityFile(readFileSync(identityPath, "utf8"));
+  if (identityFile?.version !== 1)
+    throw unusableFolderError(
       "has a worker.json that is damaged or from a later release",
       "Upgrade Howdah, or choose another --dir.",
     );
   const work = join(root, "work");
   // An earlier worker's launcher ends its tasks, unless it was killed too.
-  const tag = `${hashOfSecret(`${root} ${note.identity}`).slice(0, 16)}.`;
-  await endProcessTrees({ tag }, () => listProcesses(true));
+  const tag = `${hashSecret(`${root} ${identityFile.identity}`).slice(0, 16)}.`;
+  await killProcessTrees({ tag }, () => listProcesses(true));
   await removeTaskTree(work);
-  makePassage(work);
+  makeTraverseOnlyFolder(work);
   const { mode, uid } = statSync(root);
   // Other accounts must pass through it. One that holds anything else is not the worker's to open up.
-  const isOwn = readdirSync(root).every((name) => EMPTIED.includes(name) || /^(worker\.|lost\+found$)/.test(name));
+  const isOwn = readdirSync(root).every(
+    (name) => MANAGED_SUBFOLDERS.includes(name) || /^(worker\.|lost\+found$)/.test(name),
+  );
   if (isRoot() && isOwn) chmodSync(root, mode | 0o011);
-  const isExposed = uid !== process.getuid!() || (mode & 0o002) !== 0;
+  const isWritableByOthers = uid !== process.getuid!() || (mode & 0o002) !== 0;
   return {
     root,
     work,
     logs: join(root, "logs"),
     cache: join(root, "cache"),
-    position: join(root, "worker.position"),
-    clock: join(root, "worker.clock"),
-    isExposed,
-    identity: note.identity,
+    positionPath: join(root, "worker.position"),
+    retentionClockPath: join(root, "worker.clock"),
+    isWritableByOthers,
+    identity: identityFile.identity,
     tag,
     unlock,
   };
 }
 
-function parseNote(text: string): WorkerNote | null {
+function parseIdentityFile(text: string): WorkerIdentityFile | null {
   try {
-    return JSON.parse(text) as WorkerNote;
+    return JSON.parse(text) as WorkerIdentityFile;
   } catch {
     return null;
   }

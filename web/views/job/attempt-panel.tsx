@@ -1,68 +1,84 @@
 import type { JobDetails } from "../../../src/protocol/api.ts";
-import { isTask } from "../../../src/model/ids.ts";
-import { withParams } from "../../data/address.ts";
-import { durationOf, idOf, nameOf, nounOf, phasesOf, type Attempt } from "../../data/attempts.ts";
-import { duration } from "../../data/format.ts";
-import { useAttempt, useRights } from "../../data/job.ts";
-import { report } from "../../data/report.ts";
-import { callJson } from "../../data/session.ts";
-import { Action } from "../../parts/action.tsx";
-import { Badge, Facts, Link } from "../../parts/basics.tsx";
-import { Copyable, Prose } from "../../parts/text.tsx";
-import { Traces } from "./failures.tsx";
+import { isMapOrReduce } from "../../../src/model/ids.ts";
+import { withQueryParams } from "../../data/router.ts";
+import {
+  attemptDurationMs,
+  timelineAttemptId,
+  formatAttemptName,
+  taskNoun,
+  attemptPhaseDurations,
+  type TimelineAttempt,
+} from "../../data/attempts.ts";
+import { formatElapsedMs } from "../../data/format.ts";
+import { useAttempt, useJobPermissions } from "../../data/job-queries.ts";
+import { embeddedReport } from "../../data/embedded-report.ts";
+import { callApiJson } from "../../data/session.ts";
+import { ConfirmButton } from "../../components/confirm-button.tsx";
+import { StateBadge, DescriptionList, Link } from "../../components/primitives.tsx";
+import { CopyableText, RichText } from "../../components/text.tsx";
+import { StackAndStderr } from "./failures.tsx";
 
-export function describePhases({ kind }: JobDetails, attempt: Attempt, nowMs: number): string {
-  const words = {
+export function describePhases({ kind }: JobDetails, attempt: TimelineAttempt, nowMs: number): string {
+  const phaseLabels = {
     download: "downloading",
     wait: attempt.task === "reduce" ? "waiting for maps" : "waiting",
     shuffle: "shuffle",
-    work: kind === "command" ? "running" : nounOf(kind, attempt.task),
+    work: kind === "command" ? "running" : taskNoun(kind, attempt.task),
   };
-  const phases = phasesOf(attempt, nowMs).filter(([, ms]) => ms > 0);
-  return phases.map(([phase, ms]) => `${words[phase]} ${duration(ms)}`).join(", ");
+  const phases = attemptPhaseDurations(attempt, nowMs).filter(([, ms]) => ms > 0);
+  return phases.map(([phase, ms]) => `${phaseLabels[phase]} ${formatElapsedMs(ms)}`).join(", ");
 }
 
-export function AttemptPanel({ job, attempt, nowMs }: { job: JobDetails; attempt: Attempt; nowMs: number }) {
-  const id = idOf(job.id, attempt);
+export function AttemptPanel({
+  job,
+  attempt,
+  nowMs,
+}: {
+  job: JobDetails;
+  attempt: TimelineAttempt;
+  nowMs: number;
+}) {
+  const id = timelineAttemptId(job.id, attempt);
   const info = useAttempt(job.id, id).data;
-  const mayKill = useRights(job).data?.mayModify && attempt.state === "RUNNING" && isTask(attempt.task);
+  const canKill =
+    useJobPermissions(job).data?.mayModify && attempt.state === "RUNNING" && isMapOrReduce(attempt.task);
   return (
     <div className="panel stack">
       <div className="row">
-        <strong>{nameOf(job.kind, attempt)}</strong>
-        <Badge state={attempt.state} />
+        <strong>{formatAttemptName(job.kind, attempt)}</strong>
+        <StateBadge state={attempt.state} />
         <span className="grow muted">
-          <Copyable look="inline" text={id} what="the attempt’s id" />
+          <CopyableText variant="inline" text={id} what="the attempt’s id" />
         </span>
-        {!report && (
-          <Link className="button" to={withParams(`/jobs/${job.id}`, { tab: "logs", attempt: id })}>
+        {!embeddedReport && (
+          <Link className="button" to={withQueryParams(`/jobs/${job.id}`, { tab: "logs", attempt: id })}>
             Its logs
           </Link>
         )}
-        {mayKill && (
-          <Action
+        {canKill && (
+          <ConfirmButton
             name="Kill attempt"
-            isDrastic
+            isDestructive
             question="Kill this attempt?"
-            act={() => callJson(`/attempts/${id}/kill`, { method: "POST" })}
+            onConfirm={() => callApiJson(`/attempts/${id}/kill`, { method: "POST" })}
           >
             Its task runs again, and loses none of its tries.
-          </Action>
+          </ConfirmButton>
         )}
       </div>
-      <Facts
+      <DescriptionList
         items={{
           Worker: attempt.worker,
-          Started: `${duration(attempt.startMs - Date.parse(job.submittedAt))} into the job`,
-          Took: duration(durationOf(attempt, nowMs)),
+          Started: `${formatElapsedMs(attempt.startMs - Date.parse(job.submittedAt))} into the job`,
+          Took: formatElapsedMs(attemptDurationMs(attempt, nowMs)),
           Phases: describePhases(job, attempt, nowMs),
           Speculative: attempt.isSpeculative && "It raced a slow attempt",
           Obsolete: attempt.state === "OBSOLETE" && "It succeeded, and then its output was lost or outdated",
           Status: info?.status,
-          Failure: info?.failure && <Prose text={info.failure.message} />,
+          Failure: info?.failure && <RichText text={info.failure.message} />,
         }}
       />
-      {info?.failure && <Traces failure={info.failure} logs={null} />}
+      {info?.failure && <StackAndStderr failure={info.failure} logsUrl={null} />}
     </div>
   );
 }

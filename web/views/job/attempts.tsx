@@ -1,24 +1,31 @@
 import { useMemo } from "react";
 import type { JobDetails } from "../../../src/protocol/api.ts";
-import { isTask } from "../../../src/model/ids.ts";
-import { here, useAddress, withParams } from "../../data/address.ts";
-import { durationOf, findAttempt, idOf, nameOf, phasesOf, type Attempt } from "../../data/attempts.ts";
-import { duration } from "../../data/format.ts";
-import { useTimeline, type Timeline } from "../../data/job.ts";
-import { report } from "../../data/report.ts";
-import { Badge, Link } from "../../parts/basics.tsx";
-import { Pick, Search, Switch } from "../../parts/filters.tsx";
-import { Empty, Loaded } from "../../parts/states.tsx";
-import { PagedTable } from "../../parts/table.tsx";
+import { isMapOrReduce } from "../../../src/model/ids.ts";
+import { currentUrlWith, useRoute, withQueryParams } from "../../data/router.ts";
+import {
+  attemptDurationMs,
+  findAttempt,
+  timelineAttemptId,
+  formatAttemptName,
+  attemptPhaseDurations,
+  type TimelineAttempt,
+} from "../../data/attempts.ts";
+import { formatElapsedMs } from "../../data/format.ts";
+import { useTimeline, type JobTimeline } from "../../data/job-queries.ts";
+import { embeddedReport } from "../../data/embedded-report.ts";
+import { StateBadge, Link } from "../../components/primitives.tsx";
+import { SelectFilter, SearchFilter, ToggleFilter } from "../../components/filters.tsx";
+import { EmptyState, QueryContent } from "../../components/placeholders.tsx";
+import { PagedTable } from "../../components/table.tsx";
 import { AttemptPanel, describePhases } from "./attempt-panel.tsx";
 import { workColourOf } from "./timeline-paint.ts";
 
-export function Attempts({ job }: { job: JobDetails }) {
+export function AttemptsTab({ job }: { job: JobDetails }) {
   return (
     <>
       <div className="filters">
-        <Search param="search" label="Search by worker or task number" />
-        <Switch
+        <SearchFilter param="search" label="Search by worker or task number" />
+        <ToggleFilter
           param="show"
           label="State"
           choices={[
@@ -30,7 +37,7 @@ export function Attempts({ job }: { job: JobDetails }) {
           ]}
         />
         {job.reduces.tasks > 0 && (
-          <Pick
+          <SelectFilter
             param="task"
             label="Kind of task"
             choices={[
@@ -40,7 +47,7 @@ export function Attempts({ job }: { job: JobDetails }) {
             ]}
           />
         )}
-        <Pick
+        <SelectFilter
           param="order"
           label="Order"
           choices={[
@@ -50,27 +57,29 @@ export function Attempts({ job }: { job: JobDetails }) {
           ]}
         />
       </div>
-      <Loaded answer={useTimeline(job)}>{(timeline) => <Listed job={job} timeline={timeline} />}</Loaded>
+      <QueryContent query={useTimeline(job)}>
+        {(timeline) => <AttemptTable job={job} timeline={timeline} />}
+      </QueryContent>
     </>
   );
 }
 
-function Listed({ job, timeline: { attempts, nowMs } }: { job: JobDetails; timeline: Timeline }) {
-  const { search = "", show, task, order, attempt: selectedId } = useAddress().params;
+function AttemptTable({ job, timeline: { attempts, nowMs } }: { job: JobDetails; timeline: JobTimeline }) {
+  const { search = "", show, task, order, attempt: selectedId } = useRoute().params;
   const [shown, longestMs] = useMemo(() => {
-    const word = search.trim().toLowerCase();
-    const isFound = (each: Attempt) =>
-      /^\d+$/.test(word)
-        ? isTask(each.task) && (each.arrayIndex ?? each.index) === Number(word)
-        : each.worker.toLowerCase().includes(word);
-    const isInState = (each: Attempt) =>
+    const searchText = search.trim().toLowerCase();
+    const matchesSearch = (each: TimelineAttempt) =>
+      /^\d+$/.test(searchText)
+        ? isMapOrReduce(each.task) && (each.arrayIndex ?? each.index) === Number(searchText)
+        : each.worker.toLowerCase().includes(searchText);
+    const isInState = (each: TimelineAttempt) =>
       show === "speculative" ? each.isSpeculative : each.state === show?.toUpperCase();
     const found = attempts.filter(
-      (each) => (!word || isFound(each)) && (!show || isInState(each)) && (!task || each.task === task),
+      (each) => (!searchText || matchesSearch(each)) && (!show || isInState(each)) && (!task || each.task === task),
     );
-    if (order === "slowest") found.sort((a, b) => durationOf(b, nowMs) - durationOf(a, nowMs));
+    if (order === "slowest") found.sort((a, b) => attemptDurationMs(b, nowMs) - attemptDurationMs(a, nowMs));
     if (order === "latest") found.reverse();
-    return [found, found.reduce((most, each) => Math.max(most, durationOf(each, nowMs)), 1)];
+    return [found, found.reduce((most, each) => Math.max(most, attemptDurationMs(each, nowMs)), 1)];
   }, [attempts, nowMs, search, show, task, order]);
   const selected = findAttempt(job.id, attempts, selectedId);
   return (
@@ -82,7 +91,7 @@ function Listed({ job, timeline: { attempts, nowMs } }: { job: JobDetails; timel
       )}
       <div className="card flush">
         {shown.length === 0 ? (
-          <Empty title={attempts.length === 0 ? "Nothing has run yet" : "No attempt matches"} />
+          <EmptyState title={attempts.length === 0 ? "Nothing has run yet" : "No attempt matches"} />
         ) : (
           <PagedTable
             label="Attempts"
@@ -91,25 +100,27 @@ function Listed({ job, timeline: { attempts, nowMs } }: { job: JobDetails; timel
             columns={[
               {
                 name: "Attempt",
-                look: "wide",
+                variant: "wide",
                 cell: (each) => (
                   <>
-                    <Link to={here({ attempt: idOf(job.id, each) })}>{nameOf(job.kind, each)}</Link>
+                    <Link to={currentUrlWith({ attempt: timelineAttemptId(job.id, each) })}>
+                      {formatAttemptName(job.kind, each)}
+                    </Link>
                     {each.isSpeculative && <small>Speculative</small>}
                   </>
                 ),
               },
-              { name: "State", cell: ({ state }) => <Badge state={state} /> },
+              { name: "State", cell: ({ state }) => <StateBadge state={state} /> },
               { name: "Worker", cell: ({ worker }) => worker },
               {
                 name: "Started after",
-                look: "number",
-                cell: ({ startMs }) => duration(startMs - Date.parse(job.submittedAt)),
+                variant: "number",
+                cell: ({ startMs }) => formatElapsedMs(startMs - Date.parse(job.submittedAt)),
               },
-              { name: "Took", look: "number", cell: (each) => duration(durationOf(each, nowMs)) },
+              { name: "Took", variant: "number", cell: (each) => formatElapsedMs(attemptDurationMs(each, nowMs)) },
               {
                 name: "Phases",
-                look: "main",
+                variant: "main",
                 cell: (each) => (
                   <div
                     className="meter bare"
@@ -117,7 +128,7 @@ function Listed({ job, timeline: { attempts, nowMs } }: { job: JobDetails; timel
                     aria-label={describePhases(job, each, nowMs) || "No time"}
                     title={describePhases(job, each, nowMs)}
                   >
-                    {phasesOf(each, nowMs).map(([phase, ms]) => (
+                    {attemptPhaseDurations(each, nowMs).map(([phase, ms]) => (
                       <span
                         key={phase}
                         className={`fill-${phase === "work" ? workColourOf(each) : phase}`}
@@ -127,12 +138,15 @@ function Listed({ job, timeline: { attempts, nowMs } }: { job: JobDetails; timel
                   </div>
                 ),
               },
-              !report && {
+              !embeddedReport && {
                 name: "Logs",
                 cell: (each) => (
                   <Link
-                    aria-label={`Logs of ${nameOf(job.kind, each)}`}
-                    to={withParams(`/jobs/${job.id}`, { tab: "logs", attempt: idOf(job.id, each) })}
+                    aria-label={`Logs of ${formatAttemptName(job.kind, each)}`}
+                    to={withQueryParams(`/jobs/${job.id}`, {
+                      tab: "logs",
+                      attempt: timelineAttemptId(job.id, each),
+                    })}
                   >
                     Logs
                   </Link>

@@ -1,22 +1,22 @@
 import type { JobDetails } from "../../../src/protocol/api.ts";
 import type { Failure } from "../../../src/model/errors.ts";
-import { isReplayable } from "../../../src/model/rerun.ts";
-import type { FailureGroup } from "../../../src/model/status.ts";
-import { formatCount, plural } from "../../../src/util/text.ts";
-import { withParams } from "../../data/address.ts";
-import { useRights } from "../../data/job.ts";
-import { report } from "../../data/report.ts";
-import { Card, Link } from "../../parts/basics.tsx";
-import { Copyable, Output, Prose } from "../../parts/text.tsx";
+import { isReplayable } from "../../../src/model/resubmission/rerun.ts";
+import type { FailureGroup } from "../../../src/model/job-status.ts";
+import { formatCount, formatPlural } from "../../../src/util/text.ts";
+import { withQueryParams } from "../../data/router.ts";
+import { useJobPermissions } from "../../data/job-queries.ts";
+import { embeddedReport } from "../../data/embedded-report.ts";
+import { Card, Link } from "../../components/primitives.tsx";
+import { CopyableText, ProgramOutput, RichText } from "../../components/text.tsx";
 
-const commandFor = ({ trackingUrl }: JobDetails, verb: string, id: string) =>
+const formatJobCommand = ({ trackingUrl }: JobDetails, verb: string, id: string) =>
   `howdah job ${verb}${trackingUrl ? "" : " --local"} ${id}`;
 
 /** A pipeline fails because a step did, so that step's cause is the one to tell. */
-export function Cause({ job, step }: { job: JobDetails; step: JobDetails | undefined }) {
-  const rights = useRights(job).data;
-  const culprit = step ?? job;
-  const [cause] = culprit.failures;
+export function FailureCauseCard({ job, step }: { job: JobDetails; step: JobDetails | undefined }) {
+  const permissions = useJobPermissions(job).data;
+  const failedJob = step ?? job;
+  const [cause] = failedJob.failures;
   if (!cause) return null;
   const stepName = job.steps.find((each) => each.job === step?.id)?.name;
   return (
@@ -34,27 +34,27 @@ export function Cause({ job, step }: { job: JobDetails; step: JobDetails | undef
       aside={<code className="muted">{cause.failure.code}</code>}
     >
       <p className="lead">
-        <Prose text={cause.failure.message} />
+        <RichText text={cause.failure.message} />
       </p>
-      <Group job={culprit} group={cause} />
-      {culprit.failedIndexes && (
+      <FailureGroupDetails job={failedJob} group={cause} />
+      {failedJob.failedIndexes && (
         <p className="clamped">
-          {formatCount(culprit.maps.failed)} of {plural(culprit.maps.tasks, "task")} failed:{" "}
-          <code>{culprit.failedIndexes}</code>
+          {formatCount(failedJob.maps.failed)} of {formatPlural(failedJob.maps.tasks, "task")} failed:{" "}
+          <code>{failedJob.failedIndexes}</code>
         </p>
       )}
-      {rights?.rerunObstacle && (
+      {permissions?.rerunObstacle && (
         <div>
           <h3>Run the job again</h3>
-          <p className="muted">Only the command can. {rights.rerunObstacle}</p>
-          <Copyable text={commandFor(job, "rerun", job.id)} what="the rerun command" />
+          <p className="muted">Only the command can. {permissions.rerunObstacle}</p>
+          <CopyableText text={formatJobCommand(job, "rerun", job.id)} what="the rerun command" />
         </div>
       )}
     </Card>
   );
 }
 
-export function OtherFailures({ job }: { job: JobDetails }) {
+export function OtherFailuresCard({ job }: { job: JobDetails }) {
   const groups = job.failures.slice(job.state === "FAILED" ? 1 : 0);
   if (groups.length === 0) return null;
   return (
@@ -63,14 +63,14 @@ export function OtherFailures({ job }: { job: JobDetails }) {
         {groups.map((group, index) => (
           <details key={index}>
             <summary>
-              <Prose text={group.failure.message} />{" "}
+              <RichText text={group.failure.message} />{" "}
               <span className="muted">
-                {plural(group.attempts, "attempt")}
-                {group.abandonedTasks > 0 && `, ${plural(group.abandonedTasks, "task")} given up`}
+                {formatPlural(group.attempts, "attempt")}
+                {group.abandonedTasks > 0 && `, ${formatPlural(group.abandonedTasks, "task")} given up`}
               </span>
             </summary>
             <div className="stack">
-              <Group job={job} group={group} />
+              <FailureGroupDetails job={job} group={group} />
             </div>
           </details>
         ))}
@@ -79,28 +79,32 @@ export function OtherFailures({ job }: { job: JobDetails }) {
   );
 }
 
-function Group({ job, group }: { job: JobDetails; group: FailureGroup }) {
+function FailureGroupDetails({ job, group }: { job: JobDetails; group: FailureGroup }) {
   const { failure, where, attempt, attempts } = group;
   const sentences = [
     where && `In ${where}.`,
-    attempts > 1 && `${plural(attempts, "attempt")} failed this way.`,
+    attempts > 1 && `${formatPlural(attempts, "attempt")} failed this way.`,
     failure.remedy,
   ].filter(Boolean);
   return (
     <>
       {sentences.length > 0 && (
         <p>
-          <Prose text={sentences.join(" ")} />
+          <RichText text={sentences.join(" ")} />
         </p>
       )}
-      <Traces
+      <StackAndStderr
         failure={failure}
-        logs={attempt && !report ? withParams(`/jobs/${job.id}`, { tab: "logs", attempt, stream: "stderr" }) : null}
+        logsUrl={
+          attempt && !embeddedReport
+            ? withQueryParams(`/jobs/${job.id}`, { tab: "logs", attempt, stream: "stderr" })
+            : null
+        }
       />
       {attempt && isReplayable(group) && (
         <div>
           <h3>Run that task again on your machine</h3>
-          <Copyable text={commandFor(job, "replay", attempt)} what="the replay command" />
+          <CopyableText text={formatJobCommand(job, "replay", attempt)} what="the replay command" />
         </div>
       )}
     </>
@@ -108,19 +112,25 @@ function Group({ job, group }: { job: JobDetails; group: FailureGroup }) {
 }
 
 /** `logs` is where to read the rest. */
-export function Traces({ failure: { stack, stderr }, logs }: { failure: Failure; logs: string | null }) {
+export function StackAndStderr({
+  failure: { stack, stderr },
+  logsUrl,
+}: {
+  failure: Failure;
+  logsUrl: string | null;
+}) {
   return (
     <>
       {stack && (
         <div>
           <h3>Where it was thrown</h3>
-          <Output label="Stack" text={stack} />
+          <ProgramOutput label="Stack" text={stack} />
         </div>
       )}
       {stderr && (
         <div>
-          <h3>The end of its stderr {logs && <Link to={logs}>Whole log</Link>}</h3>
-          <Output label="The end of its stderr" text={stderr} />
+          <h3>The end of its stderr {logsUrl && <Link to={logsUrl}>Whole log</Link>}</h3>
+          <ProgramOutput label="The end of its stderr" text={stderr} />
         </div>
       )}
     </>

@@ -1,41 +1,41 @@
 import { useQuery } from "@tanstack/react-query";
 import { useEffect, useLayoutEffect, useRef, useState } from "react";
 import type { AttemptInfo, JobDetails } from "../../../src/protocol/api.ts";
-import { isTask, type AttemptId } from "../../../src/model/ids.ts";
+import { isMapOrReduce, type AttemptId } from "../../../src/model/ids.ts";
 import type { LogStream } from "../../../src/protocol/messages.ts";
 import { formatBytes } from "../../../src/util/text.ts";
-import { oneOf, setParams, useAddress } from "../../data/address.ts";
-import { findAttempt, idOf, nameOf, type Attempt } from "../../data/attempts.ts";
-import { useAttempt, useTimeline } from "../../data/job.ts";
-import { polling } from "../../data/live.ts";
+import { matchChoice, setQueryParams, useRoute } from "../../data/router.ts";
+import { findAttempt, timelineAttemptId, formatAttemptName, type TimelineAttempt } from "../../data/attempts.ts";
+import { useAttempt, useTimeline } from "../../data/job-queries.ts";
+import { pollInterval } from "../../data/polling.ts";
 import { queryClient } from "../../data/query-client.ts";
-import { call } from "../../data/session.ts";
-import { Badge } from "../../parts/basics.tsx";
-import { Pick, Search, Switch, type Choices } from "../../parts/filters.tsx";
-import { Empty, Loaded, Loading } from "../../parts/states.tsx";
-import { Copyable, plainText, Prose } from "../../parts/text.tsx";
+import { callApi } from "../../data/session.ts";
+import { StateBadge } from "../../components/primitives.tsx";
+import { SelectFilter, SearchFilter, ToggleFilter, type FilterChoices } from "../../components/filters.tsx";
+import { EmptyState, QueryContent, Loading } from "../../components/placeholders.tsx";
+import { CopyableText, stripTerminalCodes, RichText } from "../../components/text.tsx";
 
-const FOLLOW_MS = 700;
+const FOLLOW_POLL_MS = 700;
 /** Of the end of a log. The command reads all of it. */
-const KEPT_BYTES = 512_000;
+const MAX_TAIL_BYTES = 512_000;
 /** Of each of the failed, the running and the rest. The Attempts tab leads to any other. */
 const MAX_CHOICES = 100;
 const STREAMS = ["stderr", "stdout"] as const;
 
-interface Tail {
+interface LogTail {
   /** Where its bytes start in the log. */
   offset: number;
   bytes: Uint8Array;
-  isWhole: boolean;
+  isComplete: boolean;
 }
 
-export function Logs({ job }: { job: JobDetails }) {
-  const { params } = useAddress();
+export function LogsTab({ job }: { job: JobDetails }) {
+  const { params } = useRoute();
   const timeline = useTimeline(job);
   const attempts = timeline.data?.attempts ?? [];
-  const tasks = attempts.filter(({ task }) => isTask(task));
-  const first = (isWanted: (attempt: Attempt) => boolean) => tasks.filter(isWanted).slice(0, MAX_CHOICES);
-  const likely = [
+  const tasks = attempts.filter(({ task }) => isMapOrReduce(task));
+  const first = (isWanted: (attempt: TimelineAttempt) => boolean) => tasks.filter(isWanted).slice(0, MAX_CHOICES);
+  const candidates = [
     ...attempts.filter(({ state }) => state === "FAILED").slice(0, MAX_CHOICES),
     ...first(({ state }) => state === "RUNNING"),
     ...first(() => true),
@@ -44,123 +44,127 @@ export function Logs({ job }: { job: JobDetails }) {
   const isLoading = !timeline.data || timeline.data.hasMore;
   const chosen =
     given ??
-    (isLoading ? undefined : (findAttempt(job.id, attempts, job.failures[0]?.attempt ?? undefined) ?? likely[0]));
-  const id = chosen && idOf(job.id, chosen);
+    (isLoading
+      ? undefined
+      : (findAttempt(job.id, attempts, job.failures[0]?.attempt ?? undefined) ?? candidates[0]));
+  const id = chosen && timelineAttemptId(job.id, chosen);
   // Once in the address, the choice stays put while other attempts start and end.
-  useEffect(() => (id && !given ? setParams({ attempt: id }) : undefined), [id, given]);
+  useEffect(() => (id && !given ? setQueryParams({ attempt: id }) : undefined), [id, given]);
   if (!chosen || !id)
     return (
       <div className="card">
-        <Loaded answer={timeline}>{() => (isLoading ? <Loading /> : <Empty title="No task has run yet" />)}</Loaded>
+        <QueryContent query={timeline}>
+          {() => (isLoading ? <Loading /> : <EmptyState title="No task has run yet" />)}
+        </QueryContent>
       </div>
     );
-  const choices: Choices = [...new Set([...likely, chosen])].map((each) => [
-    idOf(job.id, each),
-    `${nameOf(job.kind, each)}: ${each.state.toLowerCase()} on ${each.worker}`,
+  const choices: FilterChoices = [...new Set([...candidates, chosen])].map((each) => [
+    timelineAttemptId(job.id, each),
+    `${formatAttemptName(job.kind, each)}: ${each.state.toLowerCase()} on ${each.worker}`,
   ]);
   return <AttemptLogs job={job} id={id} choices={choices} />;
 }
 
-function AttemptLogs({ job, id, choices }: { job: JobDetails; id: AttemptId; choices: Choices }) {
-  const answer = useAttempt(job.id, id);
-  const info = answer.data;
-  const usual = info && info.stderrBytes === 0 && info.stdoutBytes > 0 ? "stdout" : "stderr";
-  const stream = oneOf(useAddress().params.stream, STREAMS) ?? usual;
+function AttemptLogs({ job, id, choices }: { job: JobDetails; id: AttemptId; choices: FilterChoices }) {
+  const query = useAttempt(job.id, id);
+  const info = query.data;
+  const defaultStream = info && info.stderrBytes === 0 && info.stdoutBytes > 0 ? "stdout" : "stderr";
+  const stream = matchChoice(useRoute().params.stream, STREAMS) ?? defaultStream;
   return (
     <>
       <div className="filters">
-        <Pick param="attempt" label="Attempt" choices={choices} />
-        <Switch
+        <SelectFilter param="attempt" label="Attempt" choices={choices} />
+        <ToggleFilter
           param="stream"
           label="Stream"
-          usual={usual}
+          defaultValue={defaultStream}
           choices={STREAMS.map((each) => [each, `${each}, ${formatBytes(info?.[`${each}Bytes`] ?? 0)}`])}
         />
-        <Search param="search" label="Show only lines with…" />
+        <SearchFilter param="search" label="Show only lines with…" />
       </div>
-      <Loaded answer={answer}>
-        {(attempt) => attempt && <Log key={id + stream} attempt={attempt} stream={stream} />}
-      </Loaded>
+      <QueryContent query={query}>
+        {(attempt) => attempt && <LogCard key={id + stream} attempt={attempt} stream={stream} />}
+      </QueryContent>
     </>
   );
 }
 
-function useTail(attempt: AttemptInfo, stream: LogStream) {
+function useLogTail(attempt: AttemptInfo, stream: LogStream) {
   const queryKey = [attempt.id, stream];
   return useQuery({
     queryKey,
     structuralSharing: false,
-    refetchInterval: polling<Tail>(({ isWhole }) => !isWhole && FOLLOW_MS),
-    async queryFn({ signal }): Promise<Tail> {
-      const earlier = queryClient.getQueryData<Tail>(queryKey) ?? { offset: 0, bytes: new Uint8Array() };
+    refetchInterval: pollInterval<LogTail>(({ isComplete }) => !isComplete && FOLLOW_POLL_MS),
+    async queryFn({ signal }): Promise<LogTail> {
+      const earlier = queryClient.getQueryData<LogTail>(queryKey) ?? { offset: 0, bytes: new Uint8Array() };
       const end = earlier.offset + earlier.bytes.length;
-      const params = { offset: Math.max(end, attempt[`${stream}Bytes`] - KEPT_BYTES) };
-      const { headers, bytes: added } = await call(`/attempts/${attempt.id}/logs/${stream}`, { params, signal });
-      if (added.byteLength === 0) return { ...earlier, isWhole: attempt.state !== "RUNNING" };
+      const params = { offset: Math.max(end, attempt[`${stream}Bytes`] - MAX_TAIL_BYTES) };
+      const { headers, bytes: added } = await callApi(`/attempts/${attempt.id}/logs/${stream}`, { params, signal });
+      if (added.byteLength === 0) return { ...earlier, isComplete: attempt.state !== "RUNNING" };
       const offset = Number(headers.get("howdah-offset"));
       const before = offset === end ? earlier.bytes : new Uint8Array();
       const all = new Uint8Array(before.length + added.byteLength);
       all.set(before);
       all.set(new Uint8Array(added), before.length);
-      const bytes = all.slice(-KEPT_BYTES);
-      return { offset: offset + added.byteLength - bytes.length, bytes, isWhole: false };
+      const bytes = all.slice(-MAX_TAIL_BYTES);
+      return { offset: offset + added.byteLength - bytes.length, bytes, isComplete: false };
     },
   });
 }
 
-function Log({ attempt, stream }: { attempt: AttemptInfo; stream: LogStream }) {
-  const answer = useTail(attempt, stream);
+function LogCard({ attempt, stream }: { attempt: AttemptInfo; stream: LogStream }) {
+  const query = useLogTail(attempt, stream);
   const isRunning = attempt.state === "RUNNING";
   return (
     <div className="card">
       <div className="row">
-        <Badge state={attempt.state} />
+        <StateBadge state={attempt.state} />
         <span className="grow muted">
           {attempt.failure ? (
-            <Prose text={attempt.failure.message} />
+            <RichText text={attempt.failure.message} />
           ) : (
             attempt.status || (isRunning && "New lines appear as they are written.")
           )}
         </span>
       </div>
-      <Loaded answer={answer}>
+      <QueryContent query={query}>
         {({ offset, bytes }) => (
           <>
             {bytes.length > 0 ? (
-              <Lines bytes={bytes} label={`The ${stream} of ${attempt.id}`} />
+              <LogLines bytes={bytes} label={`The ${stream} of ${attempt.id}`} />
             ) : (
-              <Empty title={`It ${isRunning ? "has written" : "wrote"} nothing to ${stream}`} />
+              <EmptyState title={`It ${isRunning ? "has written" : "wrote"} nothing to ${stream}`} />
             )}
             {offset > 0 && (
               <div>
                 <h3>The first {formatBytes(offset)} are not shown. To read all that is kept:</h3>
-                <Copyable text={`howdah job logs ${attempt.id}`} what="the command" />
+                <CopyableText text={`howdah job logs ${attempt.id}`} what="the command" />
               </div>
             )}
           </>
         )}
-      </Loaded>
+      </QueryContent>
     </div>
   );
 }
 
 /** It keeps to the end, until the reader scrolls away from there. */
-function Lines({ bytes, label }: { bytes: Uint8Array; label: string }) {
-  const word = useAddress().params.search?.toLowerCase();
+function LogLines({ bytes, label }: { bytes: Uint8Array; label: string }) {
+  const searchText = useRoute().params.search?.toLowerCase();
   const box = useRef<HTMLPreElement>(null);
-  const [follows, setFollows] = useState(true);
-  const [held, setHeld] = useState(bytes);
-  if (follows && held !== bytes) setHeld(bytes);
-  const whole = plainText(new TextDecoder().decode(held));
-  const text = word
+  const [isFollowing, setIsFollowing] = useState(true);
+  const [shownBytes, setShownBytes] = useState(bytes);
+  if (isFollowing && shownBytes !== bytes) setShownBytes(bytes);
+  const whole = stripTerminalCodes(new TextDecoder().decode(shownBytes));
+  const text = searchText
     ? whole
         .split("\n")
-        .filter((line) => line.toLowerCase().includes(word))
+        .filter((line) => line.toLowerCase().includes(searchText))
         .join("\n") || "No line matches."
     : whole;
   useLayoutEffect(() => {
-    if (follows) box.current!.scrollTop = box.current!.scrollHeight;
-  }, [text, follows]);
+    if (isFollowing) box.current!.scrollTop = box.current!.scrollHeight;
+  }, [text, isFollowing]);
   return (
     <div className="chart">
       <pre
@@ -171,14 +175,14 @@ function Lines({ bytes, label }: { bytes: Uint8Array; label: string }) {
         aria-label={label}
         tabIndex={0}
         onScroll={({ currentTarget: { scrollTop, clientHeight, scrollHeight } }) =>
-          setFollows(scrollHeight - scrollTop - clientHeight < 20)
+          setIsFollowing(scrollHeight - scrollTop - clientHeight < 20)
         }
       >
         {text}
       </pre>
-      {!follows && (
-        <button className="primary follow" onClick={() => setFollows(true)}>
-          {held === bytes ? "Go to the end" : "Show new lines"}
+      {!isFollowing && (
+        <button className="primary follow" onClick={() => setIsFollowing(true)}>
+          {shownBytes === bytes ? "Go to the end" : "Show new lines"}
         </button>
       )}
     </div>

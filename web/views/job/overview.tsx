@@ -2,58 +2,60 @@
 
 import { useMemo } from "react";
 import type { JobDetails } from "../../../src/protocol/api.ts";
-import { didNotStart, isFinal, type PhaseStatus } from "../../../src/model/status.ts";
-import { formatBytes, formatCount, plural } from "../../../src/util/text.ts";
+import { hasFailedDependency, isFinalState, type PhaseStatus } from "../../../src/model/job-status.ts";
+import { formatBytes, formatCount, formatPlural } from "../../../src/util/text.ts";
 import {
-  duration,
-  elapsedOf,
-  fractionOf,
-  fullTime,
-  inWords,
-  percent,
-  stateOf,
-  timeLeft,
+  formatElapsedMs,
+  jobElapsedMs,
+  jobProgressOf,
+  formatDateTime,
+  toSentenceCase,
+  formatPercent,
+  displayStateOf,
+  formatTimeLeft,
 } from "../../data/format.ts";
-import { usePartitions, useReasons, useSteps, useTimeline } from "../../data/job.ts";
-import { useNow } from "../../data/live.ts";
-import { Card, Facts, Meter } from "../../parts/basics.tsx";
-import { Problem } from "../../parts/states.tsx";
-import { Prose } from "../../parts/text.tsx";
-import { Cause, OtherFailures } from "./failures.tsx";
-import { findingsOf } from "./findings.ts";
+import { usePartitions, useDelayReasons, useSteps, useTimeline } from "../../data/job-queries.ts";
+import { useNow } from "../../data/polling.ts";
+import { Card, DescriptionList, ProgressBar } from "../../components/primitives.tsx";
+import { ErrorNotice } from "../../components/placeholders.tsx";
+import { RichText } from "../../components/text.tsx";
+import { FailureCauseCard, OtherFailuresCard } from "./failures.tsx";
+import { diagnoseSlowness } from "./slowness-findings.ts";
 import { PartitionCard } from "./partitions.tsx";
 import { PipelineGraph } from "./pipeline.tsx";
 import { TimelineCard } from "./timeline.tsx";
 
-export function Overview({ job }: { job: JobDetails }) {
+export function OverviewTab({ job }: { job: JobDetails }) {
   const steps = useSteps(job);
-  const failedStep = steps.find((step) => step?.state === "FAILED" && !didNotStart(step));
+  const failedStep = steps.find((step) => step?.state === "FAILED" && !hasFailedDependency(step));
   return (
     <>
-      {(job.state === "FAILED" || failedStep) && <Cause job={job} step={failedStep} />}
+      {(job.state === "FAILED" || failedStep) && <FailureCauseCard job={job} step={failedStep} />}
       {job.kind === "pipeline" ? (
         <>
-          <Progress job={job} />
+          <ProgressCard job={job} />
           <PipelineGraph job={job} steps={steps} />
         </>
       ) : (
-        <Tasks job={job} />
+        <TaskOverview job={job} />
       )}
       <Card title="Details">
-        <Facts
+        <DescriptionList
           items={{
-            Submitted: fullTime(Date.parse(job.submittedAt)),
-            Started: job.startedAt && fullTime(Date.parse(job.startedAt)),
-            Ended: job.finishedAt && fullTime(Date.parse(job.finishedAt)),
+            Submitted: formatDateTime(Date.parse(job.submittedAt)),
+            Started: job.startedAt && formatDateTime(Date.parse(job.startedAt)),
+            Ended: job.finishedAt && formatDateTime(Date.parse(job.finishedAt)),
             "Submitted from": [job.submitHost, job.submitAddress].filter(Boolean).join(", "),
-            Priority: inWords(job.priority),
+            Priority: toSentenceCase(job.priority),
             Key: job.key,
             "Scratch space": job.scratchBytes > 0 && formatBytes(job.scratchBytes),
             "Tracker restarts": job.restarts > 0 && job.restarts,
-            "Rerun of": job.rerunOf && <Prose text={job.rerunOf} />,
-            "Rerun as": job.rerunAs && <Prose text={job.rerunAs} />,
+            "Rerun of": job.rerunOf && <RichText text={job.rerunOf} />,
+            "Rerun as": job.rerunAs && <RichText text={job.rerunAs} />,
             "Step data": job.state !== "SUCCEEDED" && job.intermediate,
-            "Runs after": job.kind !== "pipeline" && job.after.length > 0 && <Prose text={job.after.join(", ")} />,
+            "Runs after": job.kind !== "pipeline" && job.after.length > 0 && (
+              <RichText text={job.after.join(", ")} />
+            ),
           }}
         />
       </Card>
@@ -61,67 +63,69 @@ export function Overview({ job }: { job: JobDetails }) {
   );
 }
 
-function Tasks({ job }: { job: JobDetails }) {
+function TaskOverview({ job }: { job: JobDetails }) {
   const { data: timeline, error } = useTimeline(job);
   const partitions = usePartitions(job).data;
-  const reasons = (useReasons(job).data ?? []).filter(({ code }) => code !== "NONE" && !isFinal(job.state));
+  const reasons = (useDelayReasons(job).data ?? []).filter(
+    ({ code }) => code !== "NONE" && !isFinalState(job.state),
+  );
   const findings = useMemo(
-    () => (timeline && !timeline.hasMore ? findingsOf(job, timeline, partitions) : []),
+    () => (timeline && !timeline.hasMore ? diagnoseSlowness(job, timeline, partitions) : []),
     [job, timeline, partitions],
   );
   // A finding names the key, which the tracker's own reason cannot.
-  const told = [
-    ...reasons.filter(({ code }) => code !== "HOT_KEY" || !findings.some(({ isOfSkew }) => isOfSkew)),
+  const explanations = [
+    ...reasons.filter(({ code }) => code !== "HOT_KEY" || !findings.some(({ isSkew }) => isSkew)),
     ...findings,
   ];
-  const isWaiting = stateOf(job) === "WAITING";
-  const why = (isWaiting || told.length > 0) && (
+  const isWaiting = displayStateOf(job) === "WAITING";
+  const explanationCard = (isWaiting || explanations.length > 0) && (
     <Card
-      title={isWaiting ? "Why it waits" : isFinal(job.state) ? "What slowed it down" : "What holds it up"}
+      title={isWaiting ? "Why it waits" : isFinalState(job.state) ? "What slowed it down" : "What holds it up"}
       tone={isWaiting ? "warn" : undefined}
     >
       <ul className="reasons">
-        {told.map(({ text }, index) => (
+        {explanations.map(({ text }, index) => (
           <li key={index}>
-            <Prose text={text} />
+            <RichText text={text} />
           </li>
         ))}
-        {told.length === 0 && <li>It is about to start.</li>}
+        {explanations.length === 0 && <li>It is about to start.</li>}
       </ul>
     </Card>
   );
   return (
     <>
-      {isWaiting && why}
+      {isWaiting && explanationCard}
       <div className="pair">
-        <Progress job={job} told={told.map(({ text }) => text)} />
-        {!isWaiting && why}
+        <ProgressCard job={job} explanations={explanations.map(({ text }) => text)} />
+        {!isWaiting && explanationCard}
       </div>
-      {error && !timeline ? <Problem error={error} /> : <TimelineCard job={job} timeline={timeline} />}
+      {error && !timeline ? <ErrorNotice error={error} /> : <TimelineCard job={job} timeline={timeline} />}
       {partitions && partitions.bytes.length > 1 && <PartitionCard partitions={partitions} />}
-      <OtherFailures job={job} />
+      <OtherFailuresCard job={job} />
     </>
   );
 }
 
 /** A warning that is `told` as a reason is not repeated. */
-function Progress({ job, told = [] }: { job: JobDetails; told?: string[] }) {
+function ProgressCard({ job, explanations = [] }: { job: JobDetails; explanations?: string[] }) {
   const nowMs = useNow();
   const { maps, reduces, kind } = job;
   return (
-    <Card title={<span className="verdict">{verdictOf(job, nowMs)}</span>}>
-      {maps.tasks > 0 && <Phase name={kind === "command" ? "Tasks" : "Map"} colour="map" phase={maps} />}
-      {reduces.tasks > 0 && <Phase name="Reduce" colour="reduce" phase={reduces} />}
+    <Card title={<span className="verdict">{formatStatusHeadline(job, nowMs)}</span>}>
+      {maps.tasks > 0 && <PhaseProgress name={kind === "command" ? "Tasks" : "Map"} colour="map" phase={maps} />}
+      {reduces.tasks > 0 && <PhaseProgress name="Reduce" colour="reduce" phase={reduces} />}
       {job.warnings
-        .filter((warning) => !told.includes(warning))
+        .filter((warning) => !explanations.includes(warning))
         .map((warning) => (
           <p key={warning} className="notice warn">
-            <Prose text={warning} />
+            <RichText text={warning} />
           </p>
         ))}
-      <Facts
+      <DescriptionList
         items={{
-          "Latest status": !isFinal(job.state) && job.taskStatus,
+          "Latest status": !isFinalState(job.state) && job.taskStatus,
           [job.state === "SUCCEEDED" ? "Output" : "Output folder"]: job.output && (
             <span className="path">{job.output}</span>
           ),
@@ -131,18 +135,20 @@ function Progress({ job, told = [] }: { job: JobDetails; told?: string[] }) {
   );
 }
 
-function verdictOf(job: JobDetails, nowMs: number): string {
-  const took = duration(elapsedOf(job, nowMs));
+function formatStatusHeadline(job: JobDetails, nowMs: number): string {
+  const took = formatElapsedMs(jobElapsedMs(job, nowMs));
   if (job.state === "SUCCEEDED") return `Done in ${took}`;
   if (job.state === "FAILED") return `Failed after ${took}`;
   if (job.state === "KILLED") return `Killed${job.killedBy ? ` by ${job.killedBy}` : ""} after ${took}`;
   if (job.killedBy) return `Being killed by ${job.killedBy}`;
-  if (stateOf(job) === "WAITING") return `Waiting for ${took}`;
+  if (displayStateOf(job) === "WAITING") return `Waiting for ${took}`;
   if (job.kind === "pipeline") return `Running for ${took}`;
-  return [`${percent(fractionOf(job))} after ${took}`, timeLeft(job, nowMs)].filter(Boolean).join(", ");
+  return [`${formatPercent(jobProgressOf(job))} after ${took}`, formatTimeLeft(job, nowMs)]
+    .filter(Boolean)
+    .join(", ");
 }
 
-function Phase({ name, colour, phase }: { name: string; colour: string; phase: PhaseStatus }) {
+function PhaseProgress({ name, colour, phase }: { name: string; colour: string; phase: PhaseStatus }) {
   const { tasks, finished, failed, running, waiting, bytes, fraction } = phase;
   const counts = Object.entries({ running, waiting, failed }).flatMap(([word, count]) =>
     count > 0 ? `${formatCount(count)} ${word}` : [],
@@ -152,17 +158,17 @@ function Phase({ name, colour, phase }: { name: string; colour: string; phase: P
   return (
     <div className="phase">
       <strong>{name}</strong>
-      <Meter
+      <ProgressBar
         label={name}
         parts={[
           [colour, done],
           ["bad", failed / tasks],
         ]}
       />
-      <span>{percent(done)}</span>
+      <span>{formatPercent(done)}</span>
       <small>
         {[
-          `${formatCount(finished - failed)} of ${plural(tasks, "task")} done`,
+          `${formatCount(finished - failed)} of ${formatPlural(tasks, "task")} done`,
           ...counts,
           bytes > 0 && `${formatBytes(bytes)} of input`,
         ]

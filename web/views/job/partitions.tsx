@@ -1,19 +1,19 @@
 import { useState } from "react";
-import type { Partitions } from "../../../src/protocol/insight.ts";
-import { formatBytes, formatCount, plural } from "../../../src/util/text.ts";
-import { median, percent, sum } from "../../data/format.ts";
-import { Card, Legend, useWidth } from "../../parts/basics.tsx";
-import { Table } from "../../parts/table.tsx";
+import type { PartitionStats } from "../../../src/protocol/monitoring.ts";
+import { formatBytes, formatCount, formatPlural } from "../../../src/util/text.ts";
+import { median, formatPercent, sum } from "../../data/format.ts";
+import { Card, Legend, useElementWidth } from "../../components/primitives.tsx";
+import { Table } from "../../components/table.tsx";
 
 const [HEIGHT, LEFT, TOP, BOTTOM] = [170, 54, 8, 22];
-const LEAST_BAR_PIXELS = 3;
-const MOST_BAR_PIXELS = 90;
+const MIN_BAR_PIXELS = 3;
+const MAX_BAR_PIXELS = 90;
 
-export function PartitionCard({ partitions }: { partitions: Partitions }) {
+export function PartitionCard({ partitions }: { partitions: PartitionStats }) {
   const { bytes, records, hotKeys } = partitions;
   const all = sum(bytes, Number);
   if (all === 0) return null;
-  const summary = `${plural(bytes.length, "reduce")}. The median gets ${formatBytes(median(bytes))}, and the largest ${formatBytes(Math.max(...bytes))}${records.includes(null) ? ", so far" : ""}.`;
+  const summary = `${formatPlural(bytes.length, "reduce")}. The median gets ${formatBytes(median(bytes))}, and the largest ${formatBytes(Math.max(...bytes))}${records.includes(null) ? ", so far" : ""}.`;
   return (
     <Card
       title="Partitions"
@@ -32,7 +32,7 @@ export function PartitionCard({ partitions }: { partitions: Partitions }) {
       }
     >
       <div className="pair">
-        <Bars partitions={partitions} summary={summary} />
+        <PartitionBarChart partitions={partitions} summary={summary} />
         {hotKeys.length > 0 && (
           <div>
             <Table
@@ -42,12 +42,16 @@ export function PartitionCard({ partitions }: { partitions: Partitions }) {
               columns={[
                 {
                   name: "Hot key",
-                  look: "main",
+                  variant: "main",
                   cell: ({ key }) => <span className="path">{key.trim() ? key : JSON.stringify(key)}</span>,
                 },
-                { name: "Reduce", look: "number", cell: ({ partition }) => partition },
-                { name: "Records", look: "number", cell: (hot) => `≥ ${formatCount(hot.records)}` },
-                { name: "Of all data", look: "number", cell: (hot) => percent(Math.min(hot.bytes / all, 1)) },
+                { name: "Reduce", variant: "number", cell: ({ partition }) => partition },
+                { name: "Records", variant: "number", cell: (hot) => `≥ ${formatCount(hot.records)}` },
+                {
+                  name: "Of all data",
+                  variant: "number",
+                  cell: (hot) => formatPercent(Math.min(hot.bytes / all, 1)),
+                },
               ]}
             />
           </div>
@@ -58,23 +62,29 @@ export function PartitionCard({ partitions }: { partitions: Partitions }) {
 }
 
 /** Where there are more partitions than bars, a bar shows the largest of its neighbours, so that none hides. */
-function Bars({ partitions: { bytes, records, hotKeys }, summary }: { partitions: Partitions; summary: string }) {
-  const [box, width] = useWidth();
-  const [pointed, setPointed] = useState<number | null>(null);
-  const room = Math.max(width - LEFT, LEAST_BAR_PIXELS);
-  const perBar = Math.ceil(bytes.length / Math.floor(room / LEAST_BAR_PIXELS));
+function PartitionBarChart({
+  partitions: { bytes, records, hotKeys },
+  summary,
+}: {
+  partitions: PartitionStats;
+  summary: string;
+}) {
+  const [box, width] = useElementWidth();
+  const [hoveredBar, setHoveredBar] = useState<number | null>(null);
+  const plotWidth = Math.max(width - LEFT, MIN_BAR_PIXELS);
+  const perBar = Math.ceil(bytes.length / Math.floor(plotWidth / MIN_BAR_PIXELS));
   const bars = Array.from({ length: Math.ceil(bytes.length / perBar) }, (_, bar) => {
     const own = bytes.slice(bar * perBar, (bar + 1) * perBar);
     return bar * perBar + own.indexOf(Math.max(...own));
   });
-  const [step, most] = [Math.min(room / bars.length, MOST_BAR_PIXELS), Math.max(...bytes)];
-  const y = (size: number) => TOP + (HEIGHT - TOP - BOTTOM) * (1 - size / most);
+  const [step, maxBytes] = [Math.min(plotWidth / bars.length, MAX_BAR_PIXELS), Math.max(...bytes)];
+  const y = (size: number) => TOP + (HEIGHT - TOP - BOTTOM) * (1 - size / maxBytes);
   const labelEvery = Math.ceil(40 / step);
-  const partition = pointed === null ? undefined : bars[pointed];
+  const partition = hoveredBar === null ? undefined : bars[hoveredBar];
   return (
     <div ref={box} className="chart">
-      <svg width={width} height={HEIGHT} role="img" aria-label={summary} onPointerLeave={() => setPointed(null)}>
-        {[0, most / 2, most].map((size) => (
+      <svg width={width} height={HEIGHT} role="img" aria-label={summary} onPointerLeave={() => setHoveredBar(null)}>
+        {[0, maxBytes / 2, maxBytes].map((size) => (
           <g key={size}>
             <path className="rule" d={`M${LEFT},${y(size)}H${width}`} />
             <text x={LEFT - 6} y={y(size) + 4} textAnchor="end">
@@ -89,7 +99,7 @@ function Bars({ partitions: { bytes, records, hotKeys }, summary }: { partitions
             size,
           );
           return (
-            <g key={bar} onPointerEnter={() => setPointed(bar)}>
+            <g key={bar} onPointerEnter={() => setHoveredBar(bar)}>
               <rect x={LEFT + step * bar} width={step} height={HEIGHT} fill="transparent" />
               <rect className="fill-reduce" x={x} width={barWidth} y={y(size)} height={y(0) - y(size)} />
               {hot > 0 && (
@@ -105,10 +115,10 @@ function Bars({ partitions: { bytes, records, hotKeys }, summary }: { partitions
         })}
       </svg>
       {partition !== undefined && (
-        <div className="tip" style={{ left: Math.min(LEFT + step * (pointed! + 1), width - 180), top: TOP }}>
+        <div className="tip" style={{ left: Math.min(LEFT + step * (hoveredBar! + 1), width - 180), top: TOP }}>
           <strong>Reduce {partition}</strong>
           {formatBytes(bytes[partition]!)}
-          {records[partition] === null ? " so far" : `, ${plural(records[partition]!, "record")}`}
+          {records[partition] === null ? " so far" : `, ${formatPlural(records[partition]!, "record")}`}
         </div>
       )}
     </div>

@@ -1,8 +1,8 @@
 import type { JobDetails } from "../../../src/protocol/api.ts";
-import { didNotStart } from "../../../src/model/status.ts";
-import { duration, elapsedOf, fractionOf, stateOf } from "../../data/format.ts";
-import { useNow } from "../../data/live.ts";
-import { Badge, Card, Link, Meter, toneOf } from "../../parts/basics.tsx";
+import { hasFailedDependency } from "../../../src/model/job-status.ts";
+import { formatElapsedMs, jobElapsedMs, jobProgressOf, displayStateOf } from "../../data/format.ts";
+import { useNow } from "../../data/polling.ts";
+import { StateBadge, Card, Link, ProgressBar, toneOf } from "../../components/primitives.tsx";
 
 const NODE = { width: 200, height: 88 };
 const GAP = { x: 56, y: 20 };
@@ -10,34 +10,34 @@ const GAP = { x: 56, y: 20 };
 type Step = JobDetails["steps"][number];
 
 /** A step stands in the column after the last that it needs. Steps come after those that they need. */
-function placesOf(steps: Step[]): Map<string, { column: number; row: number }> {
-  const places = new Map<string, { column: number; row: number }>();
+function layOutSteps(steps: Step[]): Map<string, { column: number; row: number }> {
+  const positions = new Map<string, { column: number; row: number }>();
   const taken = new Set<string>();
   for (const { name, needs } of steps) {
-    const earlier = needs.flatMap((need) => places.get(need) ?? []);
-    const column = Math.max(-1, ...earlier.map((place) => place.column)) + 1;
+    const earlier = needs.flatMap((need) => positions.get(need) ?? []);
+    const column = Math.max(-1, ...earlier.map((position) => position.column)) + 1;
     let row = 0;
     while (taken.has(`${column} ${row}`)) row++;
     taken.add(`${column} ${row}`);
-    places.set(name, { column, row });
+    positions.set(name, { column, row });
   }
-  return places;
+  return positions;
 }
 
 export function PipelineGraph({ job, steps }: { job: JobDetails; steps: (JobDetails | undefined)[] }) {
   const nowMs = useNow();
-  const places = placesOf(job.steps);
-  const cornerOf = (name: string) => {
-    const { column, row } = places.get(name)!;
+  const positions = layOutSteps(job.steps);
+  const topLeftOf = (name: string) => {
+    const { column, row } = positions.get(name)!;
     return { left: column * (NODE.width + GAP.x), top: row * (NODE.height + GAP.y) };
   };
-  const corners = job.steps.map(({ name }) => cornerOf(name));
+  const corners = job.steps.map(({ name }) => topLeftOf(name));
   const size = {
     width: Math.max(0, ...corners.map(({ left }) => left)) + NODE.width,
     height: Math.max(0, ...corners.map(({ top }) => top)) + NODE.height + GAP.y,
   };
   const edge = (need: string, name: string) => {
-    const [from, to] = [cornerOf(need), cornerOf(name)];
+    const [from, to] = [topLeftOf(need), topLeftOf(name)];
     const [x1, y1, x2, y2] = [
       from.left + NODE.width,
       from.top + NODE.height / 2,
@@ -68,15 +68,15 @@ export function PipelineGraph({ job, steps }: { job: JobDetails; steps: (JobDeta
           <svg {...size} aria-hidden="true">
             {job.steps.flatMap(({ name, needs }) =>
               needs
-                .filter((need) => places.has(need))
+                .filter((need) => positions.has(need))
                 .map((need) => <path key={`${need} ${name}`} d={edge(need, name)} />),
             )}
           </svg>
           <ol>
             {job.steps.map(({ name, needs, job: id }, index) => {
               const step = steps[index];
-              const isSkipped = step !== undefined && didNotStart(step);
-              const state = isSkipped ? "KILLED" : step && stateOf(step);
+              const isSkipped = step !== undefined && hasFailedDependency(step);
+              const state = isSkipped ? "KILLED" : step && displayStateOf(step);
               return (
                 <li key={name} style={{ ...corners[index], ...NODE }}>
                   <Link className="name" to={`/jobs/${id}`} title={name}>
@@ -86,10 +86,10 @@ export function PipelineGraph({ job, steps }: { job: JobDetails; steps: (JobDeta
                   {step && state && (
                     <>
                       <div className="row">
-                        <Badge state={state}>{isSkipped ? "Did not start" : undefined}</Badge>
-                        <small>{step.startedAt && !isSkipped && duration(elapsedOf(step, nowMs))}</small>
+                        <StateBadge state={state}>{isSkipped ? "Did not start" : undefined}</StateBadge>
+                        <small>{step.startedAt && !isSkipped && formatElapsedMs(jobElapsedMs(step, nowMs))}</small>
                       </div>
-                      <Meter label={name} parts={[[toneOf(state), fractionOf(step)]]} />
+                      <ProgressBar label={name} parts={[[toneOf(state), jobProgressOf(step)]]} />
                     </>
                   )}
                 </li>

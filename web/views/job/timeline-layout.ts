@@ -1,30 +1,30 @@
 // Where each attempt lies: a band for each worker, with as many lanes as it had attempts at once.
 
-import type { Attempt } from "../../data/attempts.ts";
+import type { TimelineAttempt } from "../../data/attempts.ts";
 
 export const AXIS_HEIGHT = 26;
 const MAX_HEIGHT = 520;
 const MAX_LANE_HEIGHT = 22;
 const BAND_GAP = 8;
 
-export interface Lane {
+export interface TimelineLane {
   top: number;
   /** In order of time. They do not overlap. */
-  attempts: Attempt[];
+  attempts: TimelineAttempt[];
 }
 
-export interface Layout {
+export interface TimelineLayout {
   bands: { worker: string; top: number; height: number }[];
-  lanes: Lane[];
+  lanes: TimelineLane[];
   laneHeight: number;
   height: number;
 }
 
 /** From one time to another. */
-export type Span = [fromMs: number, toMs: number];
+export type TimeSpan = [fromMs: number, toMs: number];
 
-export function layOut(attempts: Attempt[], onlyWorker: string | undefined): Layout {
-  const byWorker = new Map<string, Attempt[][]>();
+export function layOutTimeline(attempts: TimelineAttempt[], onlyWorker: string | undefined): TimelineLayout {
+  const byWorker = new Map<string, TimelineAttempt[][]>();
   for (const attempt of attempts) {
     if (onlyWorker && attempt.worker !== onlyWorker) continue;
     const lanes = byWorker.get(attempt.worker) ?? [];
@@ -38,7 +38,7 @@ export function layOut(attempts: Attempt[], onlyWorker: string | undefined): Lay
   const gap = Math.min(BAND_GAP, MAX_HEIGHT / 4 / workers.length);
   const laneCount = workers.reduce((count, [, lanes]) => count + lanes.length, 0);
   const laneHeight = Math.min(MAX_LANE_HEIGHT, (MAX_HEIGHT - gap * workers.length) / laneCount);
-  const layout: Layout = { bands: [], lanes: [], laneHeight, height: AXIS_HEIGHT };
+  const layout: TimelineLayout = { bands: [], lanes: [], laneHeight, height: AXIS_HEIGHT };
   for (const [worker, lanes] of workers) {
     const height = lanes.length * laneHeight + gap;
     layout.bands.push({ worker, top: layout.height, height });
@@ -50,7 +50,7 @@ export function layOut(attempts: Attempt[], onlyWorker: string | undefined): Lay
 }
 
 /** The place of the first attempt that has not ended before a time. */
-export function placeAt({ attempts }: Lane, atMs: number): number {
+export function findFirstIndexAt({ attempts }: TimelineLane, atMs: number): number {
   let [low, high] = [0, attempts.length];
   while (low < high) {
     const middle = (low + high) >>> 1;
@@ -61,31 +61,32 @@ export function placeAt({ attempts }: Lane, atMs: number): number {
 }
 
 /** `slackMs` lets a pointer find an attempt that is thinner than itself. */
-export function attemptAt(
-  { lanes, laneHeight }: Layout,
+export function findAttemptAt(
+  { lanes, laneHeight }: TimelineLayout,
   y: number,
   atMs: number,
-  slackMs: number,
-): Attempt | undefined {
+  toleranceMs: number,
+): TimelineAttempt | undefined {
   const lane = lanes.findLast(({ top }) => top <= y);
   if (!lane || y > lane.top + Math.max(laneHeight, 1)) return undefined;
-  const place = placeAt(lane, atMs);
-  return [lane.attempts[place], lane.attempts[place - 1]].find(
-    (attempt) => attempt && attempt.startMs <= atMs + slackMs && (attempt.endMs ?? Infinity) >= atMs - slackMs,
+  const position = findFirstIndexAt(lane, atMs);
+  return [lane.attempts[position], lane.attempts[position - 1]].find(
+    (attempt) =>
+      attempt && attempt.startMs <= atMs + toleranceMs && (attempt.endMs ?? Infinity) >= atMs - toleranceMs,
   );
 }
 
 /** Where an arrow key leads. */
-export function neighbourOf(
-  { lanes }: Layout,
-  attempt: Attempt | undefined,
+export function findAdjacentAttempt(
+  { lanes }: TimelineLayout,
+  attempt: TimelineAttempt | undefined,
   [across, down]: [number, number],
-): Attempt | undefined {
+): TimelineAttempt | undefined {
   const row = attempt ? lanes.findIndex((lane) => lane.attempts.includes(attempt)) : -1;
   if (!attempt || row < 0) return lanes[0]?.attempts[0];
   const lane = lanes[row + down];
   if (!lane) return undefined;
   return down
-    ? (lane.attempts[placeAt(lane, attempt.startMs + 1)] ?? lane.attempts.at(-1))
+    ? (lane.attempts[findFirstIndexAt(lane, attempt.startMs + 1)] ?? lane.attempts.at(-1))
     : lane.attempts[lane.attempts.indexOf(attempt) + across];
 }

@@ -1,16 +1,16 @@
 // Draws the timeline. Of attempts that share a pixel only one is drawn, unless it is marked, so any number is quick.
 
-import { isTask } from "../../../src/model/ids.ts";
-import { durationOf, phasesOf, type Attempt } from "../../data/attempts.ts";
-import { DAY_MS, duration, HOUR_MS, MINUTE_MS } from "../../data/format.ts";
-import { AXIS_HEIGHT, placeAt, type Layout, type Span } from "./timeline-layout.ts";
+import { isMapOrReduce } from "../../../src/model/ids.ts";
+import { attemptDurationMs, attemptPhaseDurations, type TimelineAttempt } from "../../data/attempts.ts";
+import { DAY_MS, formatElapsedMs, HOUR_MS, MINUTE_MS } from "../../data/format.ts";
+import { AXIS_HEIGHT, findFirstIndexAt, type TimelineLayout, type TimeSpan } from "./timeline-layout.ts";
 
 const TICKS_MS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 30_000]
   .concat([1, 2, 5, 10, 30].map((count) => count * MINUTE_MS))
   .concat([1, 2, 6, 12].map((count) => count * HOUR_MS))
   .concat([1, 7, 30].map((count) => count * DAY_MS));
 const TICK_PIXELS = 90;
-const LEAST_LABEL_HEIGHT = 13;
+const MIN_LABEL_HEIGHT = 13;
 const COLOURS = [
   "download",
   "wait",
@@ -29,92 +29,93 @@ const COLOURS = [
 
 type Palette = Record<(typeof COLOURS)[number], string>;
 
-export interface Scene {
-  layout: Layout;
+export interface TimelineScene {
+  layout: TimelineLayout;
   width: number;
-  span: Span;
+  span: TimeSpan;
   /** When the job was submitted, and when its first attempt was launched. */
-  queued: Span;
+  queued: TimeSpan;
   nowMs: number;
-  selected: Attempt | undefined;
+  selected: TimelineAttempt | undefined;
 }
 
 /** The room for workers' names. */
-export const gutterOf = (width: number): number => (width < 600 ? 64 : 110);
+export const gutterWidthOf = (width: number): number => (width < 600 ? 64 : 110);
 
-export function workColourOf({ task, state }: Attempt) {
+export function workColourOf({ task, state }: TimelineAttempt) {
   if (state === "FAILED") return "failed";
   if (state === "KILLED" || state === "OBSOLETE") return "killed";
-  return isTask(task) ? task : "step";
+  return isMapOrReduce(task) ? task : "step";
 }
 
 /** That of its longest phase, for an attempt that is too thin to show more. */
-function mainColourOf(attempt: Attempt, nowMs: number): keyof Palette {
+function mainColourOf(attempt: TimelineAttempt, nowMs: number): keyof Palette {
   const { downloadMs, waitMs, shuffleMs } = attempt;
   const most = Math.max(downloadMs, waitMs, shuffleMs);
-  if (most === 0 || durationOf(attempt, nowMs) - downloadMs - waitMs - shuffleMs >= most)
+  if (most === 0 || attemptDurationMs(attempt, nowMs) - downloadMs - waitMs - shuffleMs >= most)
     return workColourOf(attempt);
   return most === downloadMs ? "download" : most === waitMs ? "wait" : "shuffle";
 }
 
-export function paint(canvas: HTMLCanvasElement, scene: Scene): void {
+export function paintTimeline(canvas: HTMLCanvasElement, scene: TimelineScene): void {
   const { layout, width, span } = scene;
   [canvas.width, canvas.height] = [width * devicePixelRatio, layout.height * devicePixelRatio];
-  const pen = canvas.getContext("2d")!;
+  const context = canvas.getContext("2d")!;
   const style = getComputedStyle(canvas);
   const palette = Object.fromEntries(COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)])) as Palette;
-  const gutter = gutterOf(width);
+  const gutter = gutterWidthOf(width);
   const x = (atMs: number) => gutter + ((width - gutter) * (atMs - span[0])) / (span[1] - span[0]);
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.font = `12px ${style.fontFamily}`;
-  pen.textBaseline = "middle";
-  paintBands(pen, scene, palette);
-  pen.beginPath();
-  pen.rect(gutter, 0, width - gutter, layout.height);
-  pen.clip();
-  paintAxis(pen, scene, palette, x);
-  paintAttempts(pen, scene, palette, x);
+  context.scale(devicePixelRatio, devicePixelRatio);
+  context.font = `12px ${style.fontFamily}`;
+  context.textBaseline = "middle";
+  paintBands(context, scene, palette);
+  context.beginPath();
+  context.rect(gutter, 0, width - gutter, layout.height);
+  context.clip();
+  paintAxis(context, scene, palette, x);
+  paintAttempts(context, scene, palette, x);
 }
 
-function paintBands(pen: CanvasRenderingContext2D, { layout, width }: Scene, palette: Palette): void {
-  const room = gutterOf(width) - 8;
+function paintBands(context: CanvasRenderingContext2D, { layout, width }: TimelineScene, palette: Palette): void {
+  const labelWidth = gutterWidthOf(width) - 8;
   let labelledAt = -Infinity;
   for (const { worker, top, height } of layout.bands) {
-    if (top + height / 2 - labelledAt < LEAST_LABEL_HEIGHT) continue;
+    if (top + height / 2 - labelledAt < MIN_LABEL_HEIGHT) continue;
     labelledAt = top + height / 2;
-    pen.fillStyle = palette.line;
-    pen.fillRect(0, Math.round(top), width, 1);
+    context.fillStyle = palette.line;
+    context.fillRect(0, Math.round(top), width, 1);
     // Names in a cluster tend to differ at their ends.
     let cut = 0;
-    while (pen.measureText((cut ? "…" : "") + worker.slice(cut)).width > room && cut < worker.length) cut++;
-    pen.fillStyle = palette.text;
-    pen.fillText((cut ? "…" : "") + worker.slice(cut), 0, Math.min(labelledAt, layout.height - 6));
+    while (context.measureText((cut ? "…" : "") + worker.slice(cut)).width > labelWidth && cut < worker.length)
+      cut++;
+    context.fillStyle = palette.text;
+    context.fillText((cut ? "…" : "") + worker.slice(cut), 0, Math.min(labelledAt, layout.height - 6));
   }
 }
 
 function paintAxis(
-  pen: CanvasRenderingContext2D,
-  { layout, width, span, queued }: Scene,
+  context: CanvasRenderingContext2D,
+  { layout, width, span, queued }: TimelineScene,
   palette: Palette,
   x: (atMs: number) => number,
 ): void {
   const [originMs, startedMs] = queued;
-  const [left, right] = [Math.max(x(originMs), gutterOf(width)), x(startedMs)];
-  pen.fillStyle = palette.sunken;
-  if (right > left) pen.fillRect(left, AXIS_HEIGHT + 1, right - left, layout.height);
+  const [left, right] = [Math.max(x(originMs), gutterWidthOf(width)), x(startedMs)];
+  context.fillStyle = palette.sunken;
+  if (right > left) context.fillRect(left, AXIS_HEIGHT + 1, right - left, layout.height);
 
   const stepMs = TICKS_MS.find((ms) => x(ms) - x(0) >= TICK_PIXELS) ?? span[1] - span[0];
   for (let ms = Math.ceil((span[0] - originMs) / stepMs) * stepMs; originMs + ms <= span[1]; ms += stepMs) {
     const [at, label] = [Math.round(x(originMs + ms)), tickLabel(ms, stepMs)];
-    pen.fillStyle = palette.line;
-    pen.fillRect(at, 4, 1, layout.height);
-    pen.fillStyle = palette.muted;
-    if (at + 5 + pen.measureText(label).width < width) pen.fillText(label, at + 5, 12);
+    context.fillStyle = palette.line;
+    context.fillRect(at, 4, 1, layout.height);
+    context.fillStyle = palette.muted;
+    if (at + 5 + context.measureText(label).width < width) context.fillText(label, at + 5, 12);
   }
-  const words = `Waiting to start, ${duration(startedMs - originMs)}`;
-  pen.fillStyle = palette.muted;
-  if (Math.min(right, width) - left > pen.measureText(words).width + 16)
-    pen.fillText(words, left + 8, AXIS_HEIGHT + 15);
+  const waitingLabel = `Waiting to start, ${formatElapsedMs(startedMs - originMs)}`;
+  context.fillStyle = palette.muted;
+  if (Math.min(right, width) - left > context.measureText(waitingLabel).width + 16)
+    context.fillText(waitingLabel, left + 8, AXIS_HEIGHT + 15);
 }
 
 /** The time since the job was submitted, as finely as the ticks need. */
@@ -133,50 +134,51 @@ function tickLabel(ms: number, stepMs: number): string {
 }
 
 function paintAttempts(
-  pen: CanvasRenderingContext2D,
-  { layout, span, nowMs, selected }: Scene,
+  context: CanvasRenderingContext2D,
+  { layout, span, nowMs, selected }: TimelineScene,
   palette: Palette,
   x: (atMs: number) => number,
 ): void {
   const { laneHeight } = layout;
   const height = laneHeight > 6 ? laneHeight - 3 : Math.max(laneHeight * 0.85, 0.5);
   // In pixels. Phases and gaps could not be made out in a smaller one.
-  const leastDetailed = laneHeight < 4 ? 12 : 3;
+  const minDetailedWidth = laneHeight < 4 ? 12 : 3;
   const inset = (laneHeight - height) / 2;
-  const marked: [attempt: Attempt, left: number, right: number, top: number][] = [];
+  const marked: [attempt: TimelineAttempt, left: number, right: number, top: number][] = [];
   // Pieces of one colour that touch become one rectangle, since each call to the canvas is what costs.
-  let run = { colour: "map" as keyof Palette, left: 0, right: 0, top: 0 };
+  let pendingRect = { colour: "map" as keyof Palette, left: 0, right: 0, top: 0 };
   const flush = () => {
-    pen.fillStyle = palette[run.colour];
-    pen.fillRect(run.left, run.top, run.right - run.left, height);
+    context.fillStyle = palette[pendingRect.colour];
+    context.fillRect(pendingRect.left, pendingRect.top, pendingRect.right - pendingRect.left, height);
   };
   const fill = (colour: keyof Palette, left: number, right: number, top: number) => {
-    if (colour === run.colour && top === run.top && left <= run.right) return void (run.right = right);
+    if (colour === pendingRect.colour && top === pendingRect.top && left <= pendingRect.right)
+      return void (pendingRect.right = right);
     flush();
-    run = { colour, left, right, top };
+    pendingRect = { colour, left, right, top };
   };
 
   for (const lane of layout.lanes) {
     const top = lane.top + inset;
     let paintedTo = -Infinity;
     for (
-      let place = placeAt(lane, span[0]), attempt;
-      (attempt = lane.attempts[place]) && attempt.startMs <= span[1];
-      place++
+      let position = findFirstIndexAt(lane, span[0]), attempt;
+      (attempt = lane.attempts[position]) && attempt.startMs <= span[1];
+      position++
     ) {
       const left = x(attempt.startMs);
       const right = x(attempt.endMs ?? nowMs);
       if (attempt.state === "FAILED" || attempt.isSpeculative || attempt === selected)
         marked.push([attempt, left, right, top]);
       if (right <= paintedTo) continue;
-      if (right - left < leastDetailed) {
+      if (right - left < minDetailedWidth) {
         fill(mainColourOf(attempt, nowMs), Math.floor(left), (paintedTo = Math.floor(right) + 1), top);
         continue;
       }
       // A gap tells one attempt from the next.
       const end = Math.round(right) - 1;
       let atMs = attempt.startMs;
-      for (const [phase, ms] of phasesOf(attempt, nowMs)) {
+      for (const [phase, ms] of attemptPhaseDurations(attempt, nowMs)) {
         const [from, to] = [Math.round(x(atMs)), Math.min(Math.round(x((atMs += ms))), end)];
         if (to > from) fill(phase === "work" ? workColourOf(attempt) : phase, from, to, top);
       }
@@ -190,35 +192,35 @@ function paintAttempts(
   for (const [attempt, left, right, top] of marked) {
     const [middle, hasRoom] = [top + height / 2, size >= 2 && right - left >= 2 * size + 6];
     if (attempt.state === "FAILED") {
-      pen.fillStyle = palette.failed;
+      context.fillStyle = palette.failed;
       const from = right - (hasRoom ? 2 * size + 6 : 3);
-      pen.fillRect(from, top, right - from - 1, Math.max(height, 2));
-      if (hasRoom) cross(pen, right - size - 4, middle, size - 1, palette.surface);
+      context.fillRect(from, top, right - from - 1, Math.max(height, 2));
+      if (hasRoom) paintCross(context, right - size - 4, middle, size - 1, palette.surface);
     }
     if (attempt.isSpeculative)
-      diamond(pen, left + (hasRoom ? size + 3 : 0), middle, Math.max(size, 2) + 1, palette);
+      paintDiamond(context, left + (hasRoom ? size + 3 : 0), middle, Math.max(size, 2) + 1, palette);
     if (attempt !== selected) continue;
-    [pen.strokeStyle, pen.lineWidth] = [palette.text, 2];
-    pen.strokeRect(left - 1, top - 1, Math.max(right - left, 2) + 1, height + 2);
+    [context.strokeStyle, context.lineWidth] = [palette.text, 2];
+    context.strokeRect(left - 1, top - 1, Math.max(right - left, 2) + 1, height + 2);
   }
 }
 
-function cross(pen: CanvasRenderingContext2D, x: number, y: number, size: number, colour: string): void {
-  [pen.strokeStyle, pen.lineWidth] = [colour, 1.5];
-  pen.stroke(
+function paintCross(context: CanvasRenderingContext2D, x: number, y: number, size: number, colour: string): void {
+  [context.strokeStyle, context.lineWidth] = [colour, 1.5];
+  context.stroke(
     new Path2D(`M${x - size},${y - size}l${2 * size},${2 * size}m0,${-2 * size}l${-2 * size},${2 * size}`),
   );
 }
 
-function diamond(
-  pen: CanvasRenderingContext2D,
+function paintDiamond(
+  context: CanvasRenderingContext2D,
   x: number,
   y: number,
   size: number,
   { text, surface }: Palette,
 ): void {
   const shape = new Path2D(`M${x},${y - size}l${size},${size}l${-size},${size}l${-size},${-size}z`);
-  [pen.fillStyle, pen.strokeStyle, pen.lineWidth] = [text, surface, 1];
-  pen.fill(shape);
-  pen.stroke(shape);
+  [context.fillStyle, context.strokeStyle, context.lineWidth] = [text, surface, 1];
+  context.fill(shape);
+  context.stroke(shape);
 }

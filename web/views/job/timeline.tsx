@@ -9,36 +9,42 @@ import {
   type PointerEvent,
 } from "react";
 import type { JobDetails } from "../../../src/protocol/api.ts";
-import { plural } from "../../../src/util/text.ts";
-import { setParams, useAddress } from "../../data/address.ts";
-import { durationOf, findAttempt, idOf, nameOf, type Attempt } from "../../data/attempts.ts";
-import { duration, inWords } from "../../data/format.ts";
-import type { Timeline } from "../../data/job.ts";
+import { formatPlural } from "../../../src/util/text.ts";
+import { setQueryParams, useRoute } from "../../data/router.ts";
+import {
+  attemptDurationMs,
+  findAttempt,
+  timelineAttemptId,
+  formatAttemptName,
+  type TimelineAttempt,
+} from "../../data/attempts.ts";
+import { formatElapsedMs, toSentenceCase } from "../../data/format.ts";
+import type { JobTimeline } from "../../data/job-queries.ts";
 import { useTheme } from "../../data/theme.ts";
-import { Card, Legend, useWidth } from "../../parts/basics.tsx";
-import { named, Pick } from "../../parts/filters.tsx";
-import { Icon } from "../../parts/icon.tsx";
-import { Empty, Loading } from "../../parts/states.tsx";
+import { Card, Legend, useElementWidth } from "../../components/primitives.tsx";
+import { toFilterChoices, SelectFilter } from "../../components/filters.tsx";
+import { Icon } from "../../components/icon.tsx";
+import { EmptyState, Loading } from "../../components/placeholders.tsx";
 import { AttemptPanel, describePhases } from "./attempt-panel.tsx";
-import { attemptAt, layOut, neighbourOf, type Span } from "./timeline-layout.ts";
-import { gutterOf, paint } from "./timeline-paint.ts";
+import { findAttemptAt, layOutTimeline, findAdjacentAttempt, type TimeSpan } from "./timeline-layout.ts";
+import { gutterWidthOf, paintTimeline } from "./timeline-paint.ts";
 
-const LEAST_SPAN_MS = 10;
-const LEAST_DRAG_PIXELS = 6;
-const SETTLE_MS = 200;
-const ARROWS: Partial<Record<string, [across: number, down: number]>> = {
+const MIN_SPAN_MS = 10;
+const MIN_DRAG_PIXELS = 6;
+const ZOOM_DEBOUNCE_MS = 200;
+const ARROW_KEY_MOVES: Partial<Record<string, [across: number, down: number]>> = {
   ArrowLeft: [-1, 0],
   ArrowRight: [1, 0],
   ArrowUp: [0, -1],
   ArrowDown: [0, 1],
 };
 
-export function TimelineCard({ job, timeline }: { job: JobDetails; timeline: Timeline | undefined }) {
-  if (timeline && timeline.attempts.length > 0) return <Drawn job={job} timeline={timeline} />;
+export function TimelineCard({ job, timeline }: { job: JobDetails; timeline: JobTimeline | undefined }) {
+  if (timeline && timeline.attempts.length > 0) return <TimelineChart job={job} timeline={timeline} />;
   return (
     <Card title="Timeline">
       {timeline ? (
-        <Empty title={job.finishedAt ? "There are no attempts to show" : "Nothing has run yet"} />
+        <EmptyState title={job.finishedAt ? "There are no attempts to show" : "Nothing has run yet"} />
       ) : (
         <Loading />
       )}
@@ -47,26 +53,26 @@ export function TimelineCard({ job, timeline }: { job: JobDetails; timeline: Tim
 }
 
 /** The part that is shown. It reaches the address once it has settled, since browsers limit how often that may change. */
-function useZoom(whole: Span) {
-  const { from, to } = useAddress().params;
-  const [moving, setMoving] = useState<Span | null>(null);
+function useZoom(whole: TimeSpan) {
+  const { from, to } = useRoute().params;
+  const [pendingSpan, setPendingSpan] = useState<TimeSpan | null>(null);
   const [originMs, lengthMs] = [whole[0], whole[1] - whole[0]];
   useEffect(() => {
-    if (!moving) return undefined;
+    if (!pendingSpan) return undefined;
     const timer = setTimeout(() => {
-      setParams({ from: Math.round(moving[0] - originMs), to: Math.round(moving[1] - originMs) });
-      setMoving(null);
-    }, SETTLE_MS);
+      setQueryParams({ from: Math.round(pendingSpan[0] - originMs), to: Math.round(pendingSpan[1] - originMs) });
+      setPendingSpan(null);
+    }, ZOOM_DEBOUNCE_MS);
     return () => clearTimeout(timer);
-  }, [moving, originMs]);
+  }, [pendingSpan, originMs]);
   const isGiven = Number(from) >= 0 && Number(to) > Number(from) && Number(from) < lengthMs;
-  const span: Span =
-    moving ?? (isGiven ? [originMs + Number(from), originMs + Math.min(Number(to), lengthMs)] : whole);
+  const span: TimeSpan =
+    pendingSpan ?? (isGiven ? [originMs + Number(from), originMs + Math.min(Number(to), lengthMs)] : whole);
   const show = (fromMs: number, spanMs: number) => {
-    const shownMs = Math.max(spanMs, LEAST_SPAN_MS);
+    const shownMs = Math.max(spanMs, MIN_SPAN_MS);
     const startMs = Math.max(Math.min(fromMs, whole[1] - shownMs), originMs);
-    setMoving(shownMs < lengthMs ? [startMs, startMs + shownMs] : null);
-    if (shownMs >= lengthMs && isGiven) setParams({ from: null, to: null });
+    setPendingSpan(shownMs < lengthMs ? [startMs, startMs + shownMs] : null);
+    if (shownMs >= lengthMs && isGiven) setQueryParams({ from: null, to: null });
   };
   const spanMs = span[1] - span[0];
   const scale = (factor: number, aroundMs = span[0] + spanMs / 2) =>
@@ -74,23 +80,29 @@ function useZoom(whole: Span) {
   return { span, spanMs, isZoomed: span !== whole, show, scale };
 }
 
-function Drawn({ job, timeline: { attempts, nowMs, hasMore } }: { job: JobDetails; timeline: Timeline }) {
-  const { worker, attempt: selectedId } = useAddress().params;
-  const [box, width] = useWidth();
+function TimelineChart({
+  job,
+  timeline: { attempts, nowMs, hasMore },
+}: {
+  job: JobDetails;
+  timeline: JobTimeline;
+}) {
+  const { worker, attempt: selectedId } = useRoute().params;
+  const [box, width] = useElementWidth();
   const canvas = useRef<HTMLCanvasElement>(null);
   const theme = useTheme();
-  const layout = useMemo(() => layOut(attempts, worker), [attempts, worker]);
+  const layout = useMemo(() => layOutTimeline(attempts, worker), [attempts, worker]);
   const workers = useMemo(() => [...new Set(attempts.map((each) => each.worker))].toSorted(), [attempts]);
   const selected = useMemo(() => findAttempt(job.id, attempts, selectedId), [job.id, attempts, selectedId]);
   const [submittedMs, firstMs] = [Date.parse(job.submittedAt), attempts[0]!.startMs];
-  const endMs = Math.max(job.finishedAt ? Date.parse(job.finishedAt) : nowMs, submittedMs + LEAST_SPAN_MS);
+  const endMs = Math.max(job.finishedAt ? Date.parse(job.finishedAt) : nowMs, submittedMs + MIN_SPAN_MS);
   const { span, spanMs, isZoomed, show, scale } = useZoom([submittedMs, endMs]);
   const [fromMs, toMs] = span;
   const [pointer, setPointer] = useState<{ x: number; y: number; pressedAt?: number } | null>(null);
 
   useLayoutEffect(() => {
     if (width > 0)
-      paint(canvas.current!, {
+      paintTimeline(canvas.current!, {
         layout,
         width,
         span: [fromMs, toMs],
@@ -100,17 +112,18 @@ function Drawn({ job, timeline: { attempts, nowMs, hasMore } }: { job: JobDetail
       });
   }, [layout, width, fromMs, toMs, submittedMs, firstMs, nowMs, selected, theme]);
 
-  const msPerPixel = spanMs / (width - gutterOf(width));
-  const timeAt = (x: number) => fromMs + Math.max(x - gutterOf(width), 0) * msPerPixel;
-  const under = ({ x, y }: { x: number; y: number }) =>
-    x < gutterOf(width) ? undefined : attemptAt(layout, y, timeAt(x), 3 * msPerPixel);
-  const select = (attempt: Attempt | undefined) => setParams({ attempt: attempt && idOf(job.id, attempt) });
-  const placeOf = ({ nativeEvent }: PointerEvent) => ({ x: nativeEvent.offsetX, y: nativeEvent.offsetY });
+  const msPerPixel = spanMs / (width - gutterWidthOf(width));
+  const timeAt = (x: number) => fromMs + Math.max(x - gutterWidthOf(width), 0) * msPerPixel;
+  const attemptUnder = ({ x, y }: { x: number; y: number }) =>
+    x < gutterWidthOf(width) ? undefined : findAttemptAt(layout, y, timeAt(x), 3 * msPerPixel);
+  const select = (attempt: TimelineAttempt | undefined) =>
+    setQueryParams({ attempt: attempt && timelineAttemptId(job.id, attempt) });
+  const pointerPosition = ({ nativeEvent }: PointerEvent) => ({ x: nativeEvent.offsetX, y: nativeEvent.offsetY });
   const drag =
     pointer?.pressedAt !== undefined &&
-    Math.abs(pointer.x - pointer.pressedAt) >= LEAST_DRAG_PIXELS &&
+    Math.abs(pointer.x - pointer.pressedAt) >= MIN_DRAG_PIXELS &&
     ([Math.min(pointer.x, pointer.pressedAt), Math.max(pointer.x, pointer.pressedAt)] as const);
-  const pointed = pointer && !drag ? under(pointer) : undefined;
+  const hovered = pointer && !drag ? attemptUnder(pointer) : undefined;
 
   // React's own listener could not keep the browser from zooming the whole page.
   const onWheel = useEffectEvent((event: WheelEvent) => {
@@ -123,18 +136,18 @@ function Drawn({ job, timeline: { attempts, nowMs, hasMore } }: { job: JobDetail
     event.preventDefault();
   });
   useEffect(() => {
-    const leaving = new AbortController();
+    const unmounted = new AbortController();
     canvas.current!.addEventListener("wheel", (event) => onWheel(event), {
       passive: false,
-      signal: leaving.signal,
+      signal: unmounted.signal,
     });
-    return () => leaving.abort();
+    return () => unmounted.abort();
   }, []);
 
   const onKeyDown = (event: KeyboardEvent) => {
-    const [{ key }, arrow] = [event, ARROWS[event.key]];
+    const [{ key }, arrow] = [event, ARROW_KEY_MOVES[event.key]];
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const next = arrow && neighbourOf(layout, selected, arrow);
+    const next = arrow && findAdjacentAttempt(layout, selected, arrow);
     if (next) select(next);
     if (next && (next.startMs > toMs || (next.endMs ?? nowMs) < fromMs)) show(next.startMs - spanMs / 2, spanMs);
     if (key === "+" || key === "=") scale(0.5, selected?.startMs);
@@ -151,11 +164,15 @@ function Drawn({ job, timeline: { attempts, nowMs, hasMore } }: { job: JobDetail
       aside={
         <>
           <span className="muted grow">
-            {plural(attempts.length, "attempt")} on {plural(workers.length, "worker")}
+            {formatPlural(attempts.length, "attempt")} on {formatPlural(workers.length, "worker")}
             {hasMore && ", and more are loading"}
           </span>
           {workers.length > 1 && (
-            <Pick param="worker" label="Worker" choices={[["", "All workers"], ...named(workers)]} />
+            <SelectFilter
+              param="worker"
+              label="Worker"
+              choices={[["", "All workers"], ...toFilterChoices(workers)]}
+            />
           )}
           <div className="switch" role="group" aria-label="Zoom">
             <button aria-label="Zoom out" disabled={!isZoomed} onClick={() => scale(2)}>
@@ -174,40 +191,40 @@ function Drawn({ job, timeline: { attempts, nowMs, hasMore } }: { job: JobDetail
       <div ref={box} className="chart timeline">
         <canvas
           ref={canvas}
-          style={{ width, height: layout.height, cursor: pointed ? "pointer" : "crosshair" }}
+          style={{ width, height: layout.height, cursor: hovered ? "pointer" : "crosshair" }}
           tabIndex={0}
           role="application"
           aria-label="Attempts on workers over time. Arrow keys choose one, plus and minus zoom, and 0 shows the whole job. The Attempts tab has the same as a table."
           onKeyDown={onKeyDown}
           onPointerDown={(event) => {
             event.currentTarget.setPointerCapture(event.pointerId);
-            setPointer({ ...placeOf(event), pressedAt: placeOf(event).x });
+            setPointer({ ...pointerPosition(event), pressedAt: pointerPosition(event).x });
           }}
-          onPointerMove={(event) => setPointer({ ...pointer, ...placeOf(event) })}
+          onPointerMove={(event) => setPointer({ ...pointer, ...pointerPosition(event) })}
           onPointerUp={(event) => {
             if (drag) show(timeAt(drag[0]), timeAt(drag[1]) - timeAt(drag[0]));
-            else select(under(placeOf(event)));
+            else select(attemptUnder(pointerPosition(event)));
             setPointer(null);
           }}
           onPointerLeave={() => setPointer(null)}
         />
         {drag && <div className="brush" style={{ left: drag[0], width: Math.min(drag[1], width) - drag[0] }} />}
-        {pointer && pointed && (
+        {pointer && hovered && (
           <div
             className="tip"
             style={{ left: Math.max(Math.min(pointer.x + 12, width - 240), 0), top: pointer.y + 16 }}
           >
             <strong>
-              {nameOf(job.kind, pointed)} on {pointed.worker}
+              {formatAttemptName(job.kind, hovered)} on {hovered.worker}
             </strong>
-            {inWords(pointed.state)}
-            {pointed.isSpeculative && ", speculative"}, {duration(durationOf(pointed, nowMs))}
-            <small className="wraps">{describePhases(job, pointed, nowMs)}</small>
+            {toSentenceCase(hovered.state)}
+            {hovered.isSpeculative && ", speculative"}, {formatElapsedMs(attemptDurationMs(hovered, nowMs))}
+            <small className="wraps">{describePhases(job, hovered, nowMs)}</small>
           </div>
         )}
       </div>
       <div className="row">
-        <Legend items={legendOf(job)} />
+        <Legend items={buildLegend(job)} />
         <small className="hint">Drag to zoom. Choose an attempt for its details.</small>
       </div>
       <div aria-live="polite">
@@ -217,7 +234,7 @@ function Drawn({ job, timeline: { attempts, nowMs, hasMore } }: { job: JobDetail
   );
 }
 
-function legendOf({ kind, reduces }: JobDetails): [string, string][] {
+function buildLegend({ kind, reduces }: JobDetails): [string, string][] {
   const ofReduces: [string, string][] =
     reduces.tasks > 0
       ? [

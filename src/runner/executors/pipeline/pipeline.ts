@@ -1,12 +1,12 @@
 // What runners do for a pipeline: they check the outputs that its steps rely on, and remove its intermediate data.
 
-import { hasCode, HowdahError } from "../../../model/errors.ts";
-import { parentOf } from "../../../model/locations.ts";
+import { hasErrorCode, HowdahError } from "../../../model/errors.ts";
+import { parentLocation } from "../../../model/files/locations.ts";
 import { BAD_RECORDS_FOLDER, outputPathOf, type PipelineSpec } from "../../../model/spec.ts";
-import { fixedPartOf, unescapeGlob } from "../../../storage/globs.ts";
-import { listInput } from "../../../storage/list-input.ts";
-import { damageTo } from "../../../storage/output-damage.ts";
-import { removeOutput, stateOfOutput } from "../../../storage/recorded-output.ts";
+import { globBaseOf, unescapeGlob } from "../../../storage/listing/globs.ts";
+import { listInput } from "../../../storage/listing/list-input.ts";
+import { describeOutputDamage } from "../../../storage/commit/output-damage.ts";
+import { removeRecordedOutput, readOutputState } from "../../../storage/commit/recorded-output.ts";
 import { jobStores } from "../../job-stores.ts";
 import type { AttemptContext } from "../../context.ts";
 
@@ -16,10 +16,10 @@ import type { AttemptContext } from "../../context.ts";
  */
 export async function checkNeededOutputs({ spec, reporter }: AttemptContext): Promise<void> {
   for (const output of spec.neededOutputs ?? []) {
-    reporter.touch();
+    reporter.reportProgress();
     const store = jobStores.at(output.path);
-    if (!spec.rerunOf && (await stateOfOutput(store, output.path, output.jobs)) !== "foreign") continue;
-    const damage = await damageTo(output, store, { isInput: true });
+    if (!spec.rerunOf && (await readOutputState(store, output.path, output.jobs)) !== "foreign") continue;
+    const damage = await describeOutputDamage(output, store, { isInput: true });
     if (damage)
       throw new HowdahError("OUTPUT_DAMAGED", `${output.path}, which an earlier step wrote, ${damage}.`, {
         remedy: "Run the pipeline's own command again, so that every step runs.",
@@ -28,22 +28,22 @@ export async function checkNeededOutputs({ spec, reporter }: AttemptContext): Pr
 }
 
 /** What the pipeline's other steps read, which this step's output may not replace. */
-export async function pipelineInputPaths({ spec, reporter }: AttemptContext): Promise<string[]> {
+export async function listPipelineInputPaths({ spec, reporter }: AttemptContext): Promise<string[]> {
   const output = outputPathOf(spec);
   if (!spec.pipelineInputs || output === null || !(await jobStores.at(output).stat(output))) return [];
   const paths: string[][] = [];
   for (const pattern of spec.pipelineInputs) {
     try {
       const options = { rules: "howdah", recursive: true } as const;
-      const { roots, files } = await listInput([pattern], options, () => reporter.touch(), jobStores);
+      const { roots, files } = await listInput([pattern], options, () => reporter.reportProgress(), jobStores);
       paths.push(
         roots,
         files.map(({ path }) => path),
       );
     } catch (error) {
       // A plain path need not be readable here: a shipped file may be on the submitter's machine only.
-      const start = fixedPartOf(pattern);
-      if (start !== unescapeGlob(pattern) && !hasCode(error, "INPUT_MISSING")) throw error;
+      const start = globBaseOf(pattern);
+      if (start !== unescapeGlob(pattern) && !hasErrorCode(error, "INPUT_MISSING")) throw error;
       paths.push([start]);
     }
   }
@@ -51,7 +51,7 @@ export async function pipelineInputPaths({ spec, reporter }: AttemptContext): Pr
 }
 
 /** Removes only what this run's steps wrote. Bad records that they set aside stay. Returns warnings. */
-export async function removeIntermediate({
+export async function removeIntermediateData({
   intermediate,
   intermediateId,
   result,
@@ -63,12 +63,12 @@ export async function removeIntermediate({
   const warnings: string[] = [];
   for (const { output } of steps) {
     if (!output || output.path === result) continue;
-    const kept = await removeOutput(store, output.path, output.jobs, isBadRecord);
+    const kept = await removeRecordedOutput(store, output.path, output.jobs, isBadRecord);
     if (kept.some(isBadRecord))
       warnings.push(`Bad records were set aside in ${output.path}/${BAD_RECORDS_FOLDER}.`);
   }
   await store.removeIfEmpty(intermediate);
-  if (intermediateId) await store.removeIfEmpty(parentOf(intermediate));
+  if (intermediateId) await store.removeIfEmpty(parentLocation(intermediate));
   if (warnings.length === 0 && (await store.stat(intermediate)))
     warnings.push(`${intermediate} was kept, since it holds files that are not known to be this run's.`);
   return warnings;

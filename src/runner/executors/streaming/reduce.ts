@@ -1,55 +1,68 @@
 import { COUNTER, Counters } from "../../../model/counters.ts";
 import type { MapReduceSpec } from "../../../model/spec.ts";
-import { typesAfter, typesShuffled } from "../../../model/stage-types.ts";
-import type { Work, WorkResult } from "../../../model/work.ts";
-import { discardingSink, type RecordSource } from "../../../records/streams.ts";
-import { gatherSegments } from "../../../shuffle/gather.ts";
+import { stageOutputTypes, shuffleWritableTypes } from "../../../model/stage-writable-types.ts";
+import type { TaskWork, TaskResult } from "../../../model/attempts/task-work.ts";
+import { discardingSink, type RecordSource } from "../../../records/sources-and-sinks.ts";
+import { collectSegments } from "../../../shuffle/client/collect-segments.ts";
 import { Merger } from "../../../shuffle/merger.ts";
 import { hasSortKeys } from "../../../shuffle/ordering.ts";
 import type { Segment } from "../../../shuffle/run-file.ts";
-import { createStage } from "./stages/stages.ts";
+import { createStage } from "./stages/create-stage.ts";
 import type { Wasm } from "../../../records/wasm.ts";
 import type { AttemptContext } from "../../context.ts";
-import { runDataTask } from "../../data-task.ts";
-import { writePart } from "./part-file.ts";
+import { runDataTask } from "../../map-reduce-task.ts";
+import { writePartFile } from "./part-file.ts";
 
-const bytesOf = (segments: Segment[]) => segments.reduce((sum, segment) => sum + segment.bytes, 0);
+const totalBytesOf = (segments: Segment[]) => segments.reduce((sum, segment) => sum + segment.bytes, 0);
 
 /** One partition of every map's output ▶ merge ▶ reducer ▶ a part file. */
-export function runReduce(
+export function runStreamingReduce(
   context: AttemptContext<MapReduceSpec>,
   wasm: Wasm,
-  { index, maps }: Work & { kind: "reduce" },
-): Promise<WorkResult> {
+  { index, maps }: TaskWork & { kind: "reduce" },
+): Promise<TaskResult> {
   const { spec, reporter } = context;
   const { counters } = reporter;
 
-  const done = new AbortController();
+  const abortController = new AbortController();
   return runDataTask(context, wasm, { index, maps, isMap: false }, async ({ host, pending, runs }) => {
     runs.codec = spec.runCodec ?? null;
-    const fetched = await gatherSegments(context, wasm, { partition: index, maps, runs, mayStream: true, done });
-    counters.add(COUNTER.shuffleBytes, bytesOf(fetched));
+    const fetched = await collectSegments(context, wasm, {
+      partition: index,
+      maps,
+      runs,
+      mayStream: true,
+      abortController,
+    });
+    counters.add(COUNTER.shuffleBytes, totalBytesOf(fetched));
     const merger = new Merger(wasm, runs, { factor: spec.mergeFactor, wrapped: hasSortKeys(spec) });
-    const segments = await merger.narrow(fetched);
-    const totalBytes = bytesOf(segments);
+    const segments = await merger.mergeToOnePass(fetched);
+    const totalBytes = totalBytesOf(segments);
     const input: RecordSource = async (sink) => {
-      const { records, groups } = await merger.pour(segments, sink, (bytes) => {
+      const { records, groups } = await merger.mergeInto(segments, sink, (bytes) => {
         reporter.fraction += bytes / totalBytes;
-        reporter.touch(); // A job with no output has no other sign of life.
+        reporter.reportProgress(); // A job with no output has no other sign of life.
       });
       counters.add(COUNTER.reduceInputGroups, groups);
       counters.add(COUNTER.reduceInputRecords, records);
     };
 
     // As in Hadoop, a reducer with no input still runs, but what it prints and counts is thrown away.
-    const discarded = segments.length === 0 ? discardingSink(wasm) : null;
-    const types = typesShuffled(spec);
-    const reducer = createStage(wasm, spec.reducer, "reducer", types, host, discarded ? new Counters() : counters);
-    const part = { pending: pending!, index, types: typesAfter(spec.reducer, types) };
+    const discardSink = segments.length === 0 ? discardingSink(wasm) : null;
+    const types = shuffleWritableTypes(spec);
+    const reducer = createStage(
+      wasm,
+      spec.reducer,
+      "reducer",
+      types,
+      host,
+      discardSink ? new Counters() : counters,
+    );
+    const part = { pending: pending!, index, types: stageOutputTypes(spec.reducer, types) };
     counters.add(
       COUNTER.reduceOutputRecords,
-      await writePart(context, wasm, part, (sink) => reducer(input, discarded ?? sink)),
+      await writePartFile(context, wasm, part, (sink) => reducer(input, discardSink ?? sink)),
     );
     return {};
-  }).finally(() => done.abort());
+  }).finally(() => abortController.abort());
 }

@@ -1,7 +1,7 @@
 import { Console } from "node:console";
 import { Writable } from "node:stream";
 import { KiB } from "../../../model/limits.ts";
-import type { Reporter } from "../../reporter.ts";
+import type { AttemptReporter } from "../../attempt-reporter.ts";
 
 const SEND_BYTES = 64 * KiB;
 const TAIL_BYTES = 2 * KiB;
@@ -9,9 +9,9 @@ const LINGER_MS = 50;
 
 /** Makes all that a job prints its attempt's stderr, since stdout is for results. */
 export class CapturedConsole {
-  #reporter: Reporter | null = null;
+  #reporter: AttemptReporter | null = null;
   /** One character for each byte. */
-  #held = "";
+  #buffered = "";
   #tail = "";
   #sentAtMs = 0;
   #sending: Promise<void> | undefined;
@@ -19,7 +19,7 @@ export class CapturedConsole {
 
   constructor() {
     const write = (chunk: Buffer, _encoding: unknown, done: () => void) => {
-      this.#take(chunk);
+      this.#append(chunk);
       done();
     };
     const stream = new Writable({ write });
@@ -27,7 +27,7 @@ export class CapturedConsole {
     Object.assign(console, new Console(stream));
   }
 
-  showTo(reporter: Reporter | null): void {
+  redirectTo(reporter: AttemptReporter | null): void {
     this.#reporter = reporter;
     this.#tail = "";
     if (reporter) reporter.stderrTail = () => Buffer.from(this.#tail, "latin1").toString().trimEnd();
@@ -42,19 +42,23 @@ export class CapturedConsole {
   }
 
   /** A line that comes alone goes at once, since the code may hang next and let no timer fire. */
-  #take(chunk: Buffer): void {
+  #append(chunk: Buffer): void {
     if (!this.#reporter) return;
-    this.#held += chunk.toString("latin1");
-    if (this.#held.length >= SEND_BYTES || performance.now() - this.#sentAtMs > LINGER_MS) this.#send();
+    this.#buffered += chunk.toString("latin1");
+    if (this.#buffered.length >= SEND_BYTES || performance.now() - this.#sentAtMs > LINGER_MS) this.#send();
     else this.#timer ??= setTimeout(() => this.#send(), LINGER_MS);
   }
 
   #send(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    if (this.#held === "") return;
-    this.#tail = (this.#tail + this.#held).slice(-TAIL_BYTES);
-    [this.#sending, this.#held, this.#sentAtMs] = [this.#reporter?.showStderr(this.#held), "", performance.now()];
-    this.#reporter?.touch();
+    if (this.#buffered === "") return;
+    this.#tail = (this.#tail + this.#buffered).slice(-TAIL_BYTES);
+    [this.#sending, this.#buffered, this.#sentAtMs] = [
+      this.#reporter?.showStderr(this.#buffered),
+      "",
+      performance.now(),
+    ];
+    this.#reporter?.reportProgress();
   }
 }

@@ -2,18 +2,18 @@
 
 import type { Format } from "../../../sdk/formats.ts";
 import { parseColumns } from "../../../sdk/parse-columns.ts";
-import type { DataType, Field } from "../../../model/columns/data-type.ts";
-import { digestOf } from "../../../model/columns/infer-columns.ts";
+import type { DataType, SchemaField } from "../../../model/columns/data-type.ts";
+import { hashSchema } from "../../../model/columns/infer-columns.ts";
 import { MAX_INFERRED_COLUMNS, MAX_INFERRED_DEPTH } from "../../../model/limits.ts";
 import type { InputSchema } from "../../../model/columns/row-shape.ts";
-import type { InputFile } from "../../../model/work.ts";
-import { folderTextsOf, inferFolderType } from "../../../formats/input/folder-columns.ts";
-import { FOLDER_COLUMNS_KEY } from "../../../sdk/output/hive-folders.ts";
-import { metadataToCopy } from "../../../formats/parquet/copied-metadata.ts";
+import type { InputFile } from "../../../model/attempts/task-work.ts";
+import { collectFolderTexts, inferFolderType } from "../../../formats/input/folder-columns.ts";
+import { PARTITION_COLUMNS_KEY } from "../../../sdk/output/hive-partitions.ts";
+import { selectMetadataToCopy } from "../../../formats/parquet/write/copied-metadata.ts";
 import type { RecordReader } from "../../../formats/input/record-reader.ts";
 
-const FOOTERS_AT_ONCE = 16;
-const TEXT: DataType = { kind: "string", optional: true };
+const MAX_CONCURRENT_FOOTER_READS = 16;
+const TEXT_TYPE: DataType = { kind: "string", optional: true };
 
 export interface ListedInput {
   format: Format<unknown>;
@@ -21,18 +21,20 @@ export interface ListedInput {
   bases: string[];
 }
 
-export async function folderColumnsOf(
+export async function inferPartitionColumns(
   reader: RecordReader,
   { format, files, bases }: ListedInput,
-): Promise<Field[]> {
+): Promise<SchemaField[]> {
   if (format.kind === "lines" || format.kind === "wholeFiles") return [];
   const paths = files.map(({ path }) => path);
-  const columns = [...folderTextsOf(paths, bases)];
+  const columns = [...collectFolderTexts(paths, bases)];
   const isText = format.kind === "csv" || format.kind === "tsv";
   if (isText || format.options.columns || columns.length === 0)
-    return columns.map(([name]) => ({ name, type: TEXT }));
+    return columns.map(([name]) => ({ name, type: TEXT_TYPE }));
   const recorded =
-    format.kind === "parquet" ? recordedColumnsIn((await reader.schemaOf(files[0]!, format)).metadata) : [];
+    format.kind === "parquet"
+      ? parseRecordedPartitionColumns((await reader.readSchema(files[0]!, format)).metadata)
+      : [];
   return columns.map(([name, texts]) => ({
     name,
     type: inferFolderType(texts, recorded.find((field) => field.name === name)?.type),
@@ -40,9 +42,9 @@ export async function folderColumnsOf(
 }
 
 /** Another program may have copied or changed the entry, so one that makes no sense is ignored. */
-function recordedColumnsIn(metadata: Record<string, string>): Field[] {
+function parseRecordedPartitionColumns(metadata: Record<string, string>): SchemaField[] {
   try {
-    const fields = JSON.parse(metadata[FOLDER_COLUMNS_KEY] ?? "[]") as Field[];
+    const fields = JSON.parse(metadata[PARTITION_COLUMNS_KEY] ?? "[]") as SchemaField[];
     return fields.filter(({ type }) => depthOf(type) === 1);
   } catch {
     return [];
@@ -50,13 +52,13 @@ function recordedColumnsIn(metadata: Record<string, string>): Field[] {
 }
 
 /** `folderColumns` has a list for each input. A CSV output needs only the order of the names. */
-export async function inputSchemaOf(
+export async function readInputSchema(
   reader: RecordReader,
   inputs: ListedInput[],
-  folderColumns: Field[][],
+  folderColumns: SchemaField[][],
   needsTypes: boolean,
 ): Promise<InputSchema | undefined> {
-  let fields: Field[] = [];
+  let fields: SchemaField[] = [];
   let copied: InputSchema["copied"];
   for (const { format, files } of inputs) {
     if (format.options.columns) {
@@ -64,11 +66,11 @@ export async function inputSchemaOf(
       continue;
     }
     const relevant = needsTypes && format.kind === "parquet" ? files : files.slice(0, 1);
-    for (let start = 0; start < relevant.length; start += FOOTERS_AT_ONCE) {
-      const some = relevant.slice(start, start + FOOTERS_AT_ONCE);
-      for (const schema of await Promise.all(some.map((file) => reader.schemaOf(file, format)))) {
-        const metadata = metadataToCopy(schema.metadata);
-        if (Object.keys(metadata).length > 0) copied ??= { digest: digestOf(schema.fields), metadata };
+    for (let start = 0; start < relevant.length; start += MAX_CONCURRENT_FOOTER_READS) {
+      const fileBatch = relevant.slice(start, start + MAX_CONCURRENT_FOOTER_READS);
+      for (const schema of await Promise.all(fileBatch.map((file) => reader.readSchema(file, format)))) {
+        const metadata = selectMetadataToCopy(schema.metadata);
+        if (Object.keys(metadata).length > 0) copied ??= { digest: hashSchema(schema.fields), metadata };
         fields = mergeFields(fields, schema.fields);
       }
     }
@@ -80,26 +82,26 @@ export async function inputSchemaOf(
   );
   fields = fields.filter(({ type }) => depthOf(type) <= MAX_INFERRED_DEPTH).slice(0, MAX_INFERRED_COLUMNS);
   if (fields.length === 0) return undefined;
-  return needsTypes ? { fields, copied } : { fields: fields.map(({ name }) => ({ name, type: TEXT })) };
+  return needsTypes ? { fields, copied } : { fields: fields.map(({ name }) => ({ name, type: TEXT_TYPE })) };
 }
 
-function mergeFields(a: Field[], b: Field[]): Field[] {
+function mergeFields(a: SchemaField[], b: SchemaField[]): SchemaField[] {
   const types = new Map(a.map(({ name, type }) => [name, type]));
   for (const { name, type } of b) {
     const known = types.get(name);
-    types.set(name, known ? widerOf(known, type) : type);
+    types.set(name, known ? widenType(known, type) : type);
   }
   return Array.from(types, ([name, type]) => ({ name, type }));
 }
 
 /** For a column whose type differs between files. If neither holds the other, values that miss the first get a new one. */
-function widerOf(a: DataType, b: DataType): DataType {
+function widenType(a: DataType, b: DataType): DataType {
   const optional = a.optional || b.optional;
-  if (a.kind === "list" && b.kind === "list") return { ...a, element: widerOf(a.element, b.element), optional };
+  if (a.kind === "list" && b.kind === "list") return { ...a, element: widenType(a.element, b.element), optional };
   if (a.kind === "struct" && b.kind === "struct")
     return { ...a, fields: mergeFields(a.fields, b.fields), optional };
   if (a.kind === "map" && b.kind === "map")
-    return { ...a, key: widerOf(a.key, b.key), value: widerOf(a.value, b.value), optional };
+    return { ...a, key: widenType(a.key, b.key), value: widenType(a.value, b.value), optional };
   if (a.kind === "decimal" && b.kind === "decimal") {
     const scale = Math.max(a.scale, b.scale);
     return { ...a, precision: Math.max(a.precision - a.scale, b.precision - b.scale) + scale, scale, optional };

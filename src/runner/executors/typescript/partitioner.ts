@@ -1,35 +1,36 @@
-import { decodeKey, endOfGroup } from "../../../values/serialization/keys.ts";
-import { lossyKeyIn } from "../../../values/serialization/value-decoder.ts";
-import { describe } from "../../../values/objects.ts";
-import type { AnyDefinition } from "../../../sdk/job.ts";
-import type { Layout } from "../../../model/work.ts";
+import { decodeKey, findGroupingPrefixEnd } from "../../../values/serialization/sortable-keys.ts";
+import { readLossyKey } from "../../../values/serialization/value-decoder.ts";
+import { inspectValue } from "../../../values/plain-objects.ts";
+import type { UntypedJobDefinition } from "../../../sdk/job.ts";
+import type { PlanLayout } from "../../../model/attempts/task-work.ts";
 
 /** Returns a function from the length of the key at the start of `bytes`, which its value follows, to its partition. */
-export function partitionerFor(
-  { partition, groupBy }: AnyDefinition,
-  { reduces, boundaries }: Layout,
+export function createPartitioner(
+  { partition, groupBy }: UntypedJobDefinition,
+  { reduces, boundaries }: PlanLayout,
   bytes: Buffer,
 ): (keyBytes: number) => number {
   if (partition) {
     return (keyBytes) => {
-      const key = lossyKeyIn(bytes, keyBytes) ?? decodeKey(bytes, 0, keyBytes);
+      const key = readLossyKey(bytes, keyBytes) ?? decodeKey(bytes, 0, keyBytes);
       const chosen = partition(key, reduces);
       if (Number.isInteger(chosen) && chosen >= 0 && chosen < reduces) return chosen;
       throw new RangeError(
-        `partition gave ${describe(chosen)} for the key ${describe(key)}, and there are reducers 0 to ${reduces - 1}`,
+        `partition gave ${inspectValue(chosen)} for the key ${inspectValue(key)}, and there are reducers 0 to ${reduces - 1}`,
       );
     };
   }
   if (reduces === 1) return () => 0;
-  if (!boundaries) return (keyBytes) => hashOf(bytes, endOfGroup(bytes, 0, keyBytes, groupBy)) % reduces;
+  if (!boundaries)
+    return (keyBytes) => hashKey(bytes, findGroupingPrefixEnd(bytes, 0, keyBytes, groupBy)) % reduces;
 
   // A boundary is the key of a whole group, so it sorts before every key of that group, and never within one.
-  const least = boundaries.map((boundary) => Buffer.from(boundary, "base64"));
+  const boundaryKeys = boundaries.map((boundary) => Buffer.from(boundary, "base64"));
   return (keyBytes) => {
     let low = 0;
-    for (let high = least.length; low < high;) {
+    for (let high = boundaryKeys.length; low < high;) {
       const middle = (low + high) >>> 1;
-      if (isBelow(bytes, keyBytes, least[middle]!)) high = middle;
+      if (isBelow(bytes, keyBytes, boundaryKeys[middle]!)) high = middle;
       else low = middle + 1;
     }
     return low;
@@ -37,7 +38,7 @@ export function partitionerFor(
 }
 
 /** FNV-1a, stirred, since numbers differ only in a few bits. It decides which part a key is in, so it never changes. */
-function hashOf(bytes: Buffer, length: number): number {
+function hashKey(bytes: Buffer, length: number): number {
   let hash = 0x811c9dc5 | 0;
   for (let at = 0; at < length; at++) hash = Math.imul(hash ^ bytes[at]!, 0x01000193);
   hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);

@@ -1,29 +1,33 @@
 import { COUNTER } from "../../../model/counters.ts";
-import { excerpt } from "../../../util/text.ts";
-import { MAX_SHOWN_SKIPS, type RecordBatch } from "../../../formats/input/record-batch.ts";
-import type { Reporter } from "../../reporter.ts";
+import { quoteExcerpt } from "../../../util/text.ts";
+import { MAX_REPORTED_SKIPS, type RecordBatch } from "../../../formats/input/record-batch.ts";
+import type { AttemptReporter } from "../../attempt-reporter.ts";
 
 /** Counts the lines that one map skips, and shows the first few in a warning. */
-export class SkippedLines {
-  readonly #reporter: Reporter;
-  readonly #shown: string[] = [];
+export class SkippedLineReporter {
+  readonly #reporter: AttemptReporter;
+  readonly #examples: string[] = [];
 
-  constructor(reporter: Reporter) {
+  constructor(reporter: AttemptReporter) {
     this.#reporter = reporter;
   }
 
   /** `locate` names a place of the batch, as in "line 3 of a.csv". */
   async add(batch: RecordBatch, locate: (place: number) => Promise<{ text: string }>): Promise<void> {
     this.#reporter.counters.add(COUNTER.skippedCsvLines, batch.skippedLines);
-    for (const { place, reason, text } of batch.firstSkipped.slice(0, MAX_SHOWN_SKIPS - this.#shown.length)) {
+    for (const { recordNumber: place, reason, text } of batch.firstSkipped.slice(
+      0,
+      MAX_REPORTED_SKIPS - this.#examples.length,
+    )) {
       const location = await locate(place);
-      this.#shown.push(`${location.text} (${reason}${text === "" ? "" : `: ${excerpt(text)}`})`);
+      this.#examples.push(`${location.text} (${reason}${text === "" ? "" : `: ${quoteExcerpt(text)}`})`);
     }
   }
 
   warn(): void {
-    if (this.#shown.length === 0) return;
-    const more = this.#reporter.counters.get(COUNTER.skippedCsvLines) > this.#shown.length ? ", among others" : "";
-    this.#reporter.warn(`Skipped ${this.#shown.join(", ")}${more}.`);
+    if (this.#examples.length === 0) return;
+    const more =
+      this.#reporter.counters.get(COUNTER.skippedCsvLines) > this.#examples.length ? ", among others" : "";
+    this.#reporter.warn(`Skipped ${this.#examples.join(", ")}${more}.`);
   }
 }

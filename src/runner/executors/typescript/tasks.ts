@@ -1,49 +1,49 @@
 // The plan, maps and reduces of a TypeScript job.
 
-import { reduceAll } from "../../../sdk/calling.ts";
-import { decodeKey } from "../../../values/serialization/keys.ts";
+import { reduceGroups } from "../../../sdk/runtime/invoke-job.ts";
+import { decodeKey } from "../../../values/serialization/sortable-keys.ts";
 import type { Key } from "../../../sdk/job.ts";
-import { threw } from "../../../sdk/loading.ts";
-import type { Sink } from "../../../sdk/task-calls.ts";
-import { describe } from "../../../values/objects.ts";
+import { wrapJobError } from "../../../sdk/runtime/load-bundle.ts";
+import type { EmitSink } from "../../../sdk/runtime/emit-guard.ts";
+import { inspectValue } from "../../../values/plain-objects.ts";
 import { COUNTER } from "../../../model/counters.ts";
-import { bytesIn, type Work, type WorkResult } from "../../../model/work.ts";
-import { gatherSegments } from "../../../shuffle/gather.ts";
+import { totalSplitBytes, type TaskWork, type TaskResult } from "../../../model/attempts/task-work.ts";
+import { collectSegments } from "../../../shuffle/client/collect-segments.ts";
 import { findHotKeys } from "../../../shuffle/hot-keys.ts";
 import { Merger } from "../../../shuffle/merger.ts";
-import { keepMapOutput, runDataTask, type DataTask } from "../../data-task.ts";
-import { runPlan } from "../../lifecycle/steps.ts";
+import { publishMapOutput, runDataTask, type DataTask } from "../../map-reduce-task.ts";
+import { runPlanTask } from "../../lifecycle/lifecycle-tasks.ts";
 import { withProgramHost } from "../../task-folder.ts";
 import type { Wasm } from "../../../records/wasm.ts";
-import { BadRecords, feed } from "./feeder.ts";
-import { MergedGroups } from "./merged-groups.ts";
-import { writeOutput } from "./output.ts";
-import { PairSorter } from "./pair-sorter.ts";
-import { planJob } from "./plan.ts";
-import { Script, type ScriptContext } from "./script.ts";
-import { SkippedLines } from "./skipped-lines.ts";
+import { BadRecordWriter, mapSplits } from "./map-splits.ts";
+import { MergedGroupCursor } from "./merged-group-cursor.ts";
+import { writeTaskOutput } from "./task-output.ts";
+import { MapOutputCollector } from "./map-output-collector.ts";
+import { planTypeScriptJob } from "./plan.ts";
+import { JobScript, type TypeScriptAttemptContext } from "./job-script.ts";
+import { SkippedLineReporter } from "./skipped-lines.ts";
 
 /** A job's maps write about as much as they read, and a merge holds some of that twice. */
-const ROOM_PER_INPUT_BYTE = 2;
+const SCRATCH_BYTES_PER_INPUT_BYTE = 2;
 
-type MapWork = Work & { kind: "map" };
-type ReduceWork = Work & { kind: "reduce" };
+type MapWork = TaskWork & { kind: "map" };
+type ReduceWork = TaskWork & { kind: "reduce" };
 
-export function perform(
-  context: ScriptContext,
+export function runTypeScriptTask(
+  context: TypeScriptAttemptContext,
   wasm: Wasm,
-  work: Work & { kind: "plan" | "map" | "reduce" },
-): Promise<WorkResult> {
+  work: TaskWork & { kind: "plan" | "map" | "reduce" },
+): Promise<TaskResult> {
   if (work.kind === "plan")
-    return runPlan(context, () =>
+    return runPlanTask(context, () =>
       withProgramHost(context, {}, (host) =>
-        Script.run(context, host, null, (script) => planJob(context, wasm, script)),
+        JobScript.run(context, host, null, (script) => planTypeScriptJob(context, wasm, script)),
       ),
     );
   const { kind, index, maps } = work;
   return runDataTask(context, wasm, { index, maps, isMap: kind === "map" }, async (task) => {
     if (work.kind === "map" && work.debugPort !== undefined) await waitForDebugger(context, work.debugPort);
-    return Script.run(context, task.host, { kind, index }, (script) =>
+    return JobScript.run(context, task.host, { kind, index }, (script) =>
       work.kind === "map"
         ? runMap(context, wasm, script, task, work)
         : runReduce(context, wasm, script, task, work),
@@ -52,112 +52,115 @@ export function perform(
 }
 
 async function runMap(
-  context: ScriptContext,
+  context: TypeScriptAttemptContext,
   wasm: Wasm,
-  script: Script,
+  script: JobScript,
   { pending, runs }: DataTask,
   { index, splits, layout, inference }: MapWork,
-): Promise<WorkResult> {
+): Promise<TaskResult> {
   const [{ spec }, { counters }] = [context, context.reporter];
-  const bad = new BadRecords(context, pending, index);
-  const mapInto = (sink: Sink, betweenBatches = () => {}) =>
-    script.within(async (calls) => {
-      const goesOn = () => {
+  const badRecords = new BadRecordWriter(context, pending, index);
+  const mapInto = (sink: EmitSink, betweenBatches = () => {}) =>
+    script.withSetupAndTeardown(async (calls) => {
+      const shouldContinue = () => {
         betweenBatches();
         return true;
       };
-      const skipped = new SkippedLines(context.reporter);
-      const feeding = {
+      const skipped = new SkippedLineReporter(context.reporter);
+      const mapOptions = {
         splits,
         folderColumns: layout!.folderColumns,
         calls,
         sink,
         limit: spec.limit ?? Infinity,
-        goesOn,
-        onBad: bad.add,
+        shouldContinue,
+        onBadRecord: badRecords.add,
         skipped,
       };
-      const records = await feed(context, wasm, script, feeding).finally(() => skipped.warn());
+      const records = await mapSplits(context, wasm, script, mapOptions).finally(() => skipped.warn());
       counters.add(COUNTER.mapInputRecords, records);
-      counters.add(COUNTER.bytesRead, bytesIn(splits));
+      counters.add(COUNTER.bytesRead, totalSplitBytes(splits));
     });
   try {
     if (layout!.reduces === 0) {
-      const { records, inferred } = await writeOutput(context, script, pending, { index, inference }, mapInto);
+      const { records, inferred } = await writeTaskOutput(context, script, pending, { index, inference }, mapInto);
       counters.add(COUNTER.mapOutputRecords, records);
       return { inferred };
     }
-    runs.compressesBelowBytes = ROOM_PER_INPUT_BYTE * layout!.inputBytes;
-    const sorter = new PairSorter(wasm, spec, script.definition, layout!, runs);
+    runs.compressBelowFreeBytes = SCRATCH_BYTES_PER_INPUT_BYTE * layout!.inputBytes;
+    const sorter = new MapOutputCollector(wasm, spec, script.definition, layout!, runs);
     await mapInto(sorter, () => checkHeap(sorter));
     await script.call("combine or partition", () => sorter.close());
     const run = await sorter.finish(counters);
-    const hotKeys = findHotKeys(run, keyAsText);
-    return { ...keepMapOutput(context, runs, run), hotKeys };
+    const hotKeys = findHotKeys(run, formatKey);
+    return { ...publishMapOutput(context, runs, run), hotKeys };
   } finally {
-    await bad.close();
+    await badRecords.close();
   }
 }
 
-function keyAsText(bytes: Buffer): string {
+function formatKey(bytes: Buffer): string {
   const key = decodeKey(bytes, 0, bytes.length);
-  return typeof key === "string" ? key : partAsText(key);
+  return typeof key === "string" ? key : formatKeyPart(key);
 }
 
-function partAsText(part: Key): string {
-  if (Array.isArray(part)) return `[${part.map(partAsText).join()}]`;
-  return typeof part === "string" ? JSON.stringify(part) : describe(part);
+function formatKeyPart(part: Key): string {
+  if (Array.isArray(part)) return `[${part.map(formatKeyPart).join()}]`;
+  return typeof part === "string" ? JSON.stringify(part) : inspectValue(part);
 }
 
 /** Emptying the combiner's table calls the job's functions. */
-function checkHeap(sorter: PairSorter): void {
+function checkHeap(sorter: MapOutputCollector): void {
   try {
     sorter.checkHeap();
   } catch (error) {
-    throw threw(error, "The job's combine or partition");
+    throw wrapJobError(error, "The job's combine or partition");
   }
 }
 
 async function runReduce(
-  context: ScriptContext,
+  context: TypeScriptAttemptContext,
   wasm: Wasm,
-  script: Script,
+  script: JobScript,
   { pending, runs }: DataTask,
   { index, maps, inference }: ReduceWork,
-): Promise<WorkResult> {
-  const [{ spec, reporter }, { definition }, done] = [context, script, new AbortController()];
-  const fetched = await gatherSegments(context, wasm, {
+): Promise<TaskResult> {
+  const [{ spec, reporter }, { definition }, abortController] = [context, script, new AbortController()];
+  const fetched = await collectSegments(context, wasm, {
     partition: index,
     maps,
     runs,
     mayStream: false,
-    done,
-  }).finally(() => done.abort());
+    abortController,
+  }).finally(() => abortController.abort());
   const totalBytes = fetched.reduce((sum, { bytes }) => sum + bytes, 0);
-  runs.compressesBelowBytes = ROOM_PER_INPUT_BYTE * totalBytes;
-  const segments = await new Merger(wasm, runs, { factor: spec.mergeFactor, wrapped: false }).narrow(fetched);
+  runs.compressBelowFreeBytes = SCRATCH_BYTES_PER_INPUT_BYTE * totalBytes;
+  const segments = await new Merger(wasm, runs, { factor: spec.mergeFactor, wrapped: false }).mergeToOnePass(
+    fetched,
+  );
   let hasRead = false;
-  const groups = new MergedGroups(wasm, definition.groupBy, segments.length, (bytes) => {
+  const groups = new MergedGroupCursor(wasm, definition.groupBy, segments.length, (bytes) => {
     [reporter.fraction, hasRead] = [Math.min(reporter.fraction + bytes / totalBytes, 1), true];
-    reporter.touch();
+    reporter.reportProgress();
   });
   // An async reducer may take long over one block, and must still show that it lives.
-  const isSlow = definition.reduce?.constructor.name === "AsyncFunction";
-  const pause = () => (hasRead || isSlow ? ((hasRead = false), script.breathe()) : undefined);
-  const explain = (error: unknown, key: unknown) =>
-    threw(
+  const isAsyncReducer = definition.reduce?.constructor.name === "AsyncFunction";
+  const betweenGroups = () =>
+    hasRead || isAsyncReducer ? ((hasRead = false), script.reportProgressAndCheckMemory()) : undefined;
+  const wrapError = (error: unknown, key: unknown) =>
+    wrapJobError(
       error,
       `The job's ${definition.reduce ? "reduce" : "combine or output"}`,
-      `It was given the key ${describe(key)}.`,
+      `It was given the key ${inspectValue(key)}.`,
     );
-  const own = script.contextFor("");
+  const jobContext = script.contextFor("");
   try {
     groups.open(segments);
-    const { records, inferred } = await writeOutput(context, script, pending, { index, inference }, (sink) =>
-      script.within(async (calls) => {
-        await reduceAll(definition, groups, { calls, sink, context: own, explain, pause });
+    const { records, inferred } = await writeTaskOutput(context, script, pending, { index, inference }, (sink) =>
+      script.withSetupAndTeardown(async (calls) => {
+        await reduceGroups(definition, groups, { calls, sink, context: jobContext, wrapError, betweenGroups });
         await script.call("flushReduce", () =>
-          calls.run("flushReduce", sink, (emit) => definition.flushReduce?.(emit, own)),
+          calls.run("flushReduce", sink, (emit) => definition.flushReduce?.(emit, jobContext)),
         );
       }),
     );
@@ -171,7 +174,7 @@ async function runReduce(
   }
 }
 
-async function waitForDebugger({ reporter }: ScriptContext, port: number): Promise<void> {
+async function waitForDebugger({ reporter }: TypeScriptAttemptContext, port: number): Promise<void> {
   const inspector = await import("node:inspector");
   inspector.open(port, "127.0.0.1");
   await reporter.showStderr(`Waiting for a debugger at ${inspector.url()}\n`);

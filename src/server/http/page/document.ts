@@ -2,27 +2,27 @@
 
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import type { JobReport } from "../../../protocol/insight.ts";
-import { packageFile } from "../../../system/package-files.ts";
+import type { JobReport } from "../../../protocol/monitoring.ts";
+import { packageFilePath } from "../../../system/package-files.ts";
 
 const ICON = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32"><rect width="32" height="32" rx="7" fill="#4f46c9"/><path d="M16 5c1.5 3.5 9 4 9 9.5H7C7 9 14.5 8.5 16 5zM8.5 16h3v6h-3zm12 0h3v6h-3zM6 23h20v3.5H6z" fill="#fff"/></svg>`;
 
-const hashOf = (text: string) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
+const cspHashOf = (text: string) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
 
 /** `policy` lets only this very script and these styles run. A report may not even call the place that it came from. */
-export async function pageDocument(
+export async function renderPageDocument(
   data: { report: JobReport } | { trackers: string[] },
 ): Promise<{ html: string; policy: string }> {
   const [code, styles] = await Promise.all([
-    readFile(packageFile("web/page.js"), "utf8"),
-    readFile(packageFile("web/page.css"), "utf8"),
+    readFile(packageFilePath("web/page.js"), "utf8"),
+    readFile(packageFilePath("web/page.css"), "utf8"),
   ]);
   // HTML looks for these even inside a script's strings.
   const script = code.replace(/<(?=\/script|!--)/gi, "\\x3C");
   const policy = [
     "default-src 'none'",
-    `script-src ${hashOf(script)}`,
-    `style-src ${hashOf(styles)}`,
+    `script-src ${cspHashOf(script)}`,
+    `style-src ${cspHashOf(styles)}`,
     "img-src data:",
     "base-uri 'none'",
     "form-action 'none'",

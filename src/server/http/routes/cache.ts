@@ -3,41 +3,41 @@ import { MAX_LISTED_CACHE_ENTRIES } from "../../../model/limits.ts";
 import type { Parts } from "../../parts.ts";
 import { cacheEntry, cacheReport } from "../../../protocol/schemas/api.ts";
 import { name } from "../../../protocol/schemas/common.ts";
-import { listCaches, tendCaches } from "../../workers/caches.ts";
-import { answers, callerOf, wholeNumber, type Api } from "../api.ts";
+import { listCaches, runCacheMaintenance } from "../../workers/caches.ts";
+import { responseSchemas, callerOf, wholeNumber, type ApiApp } from "../route-helpers.ts";
 
-const onWorker = z.strictObject({ worker: name.optional() });
+const workerFilter = z.strictObject({ worker: name.optional() });
 
-export function cacheRoutes(api: Api, parts: Parts): void {
+export function cacheRoutes(api: ApiApp, parts: Parts): void {
   api.get(
     "/cache",
     {
       config: { action: "cache.list" },
       schema: {
         summary: "The caller's and the public entries of each worker's cache, or for an administrator all",
-        querystring: onWorker.extend({
+        querystring: workerFilter.extend({
           limit: wholeNumber.min(1).max(MAX_LISTED_CACHE_ENTRIES).default(MAX_LISTED_CACHE_ENTRIES),
           partial: z.stringbool().default(false),
         }),
-        response: answers(z.array(cacheEntry)),
+        response: responseSchemas(z.array(cacheEntry)),
       },
     },
     (request) => listCaches(callerOf(request).user, request.query, parts),
   );
 
-  for (const [chore, summary] of [
+  for (const [operation, summary] of [
     ["check", "Hold each worker's books against its disk"],
     ["prune", "Remove the entries that no task holds"],
   ] as const) {
     api.post(
-      `/cache/${chore}`,
+      `/cache/${operation}`,
       {
-        config: { access: "administrator", action: `cache.${chore}` },
-        schema: { summary, querystring: onWorker, response: answers(z.array(cacheReport)) },
+        config: { access: "administrator", action: `cache.${operation}` },
+        schema: { summary, querystring: workerFilter, response: responseSchemas(z.array(cacheReport)) },
       },
       (request) => {
         request.socket.setTimeout(0); // A large cache takes a while.
-        return tendCaches(callerOf(request), chore, request.query.worker, parts);
+        return runCacheMaintenance(callerOf(request), operation, request.query.worker, parts);
       },
     );
   }

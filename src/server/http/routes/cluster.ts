@@ -3,18 +3,21 @@
 import { z } from "zod";
 import type { Parts } from "../../parts.ts";
 import { auditRecord, queueInfo, workerInfo } from "../../../protocol/schemas/api.ts";
-import { label } from "../../../protocol/schemas/common.ts";
+import { storableText } from "../../../protocol/schemas/common.ts";
 import { poolInfo } from "../../../protocol/schemas/pools.ts";
 import { reloadSettings } from "../../config/reload.ts";
 import { listAudit } from "../../db/audit-queries.ts";
-import { answers, callerOf, named, nothing, pageSize, type Api } from "../api.ts";
+import { responseSchemas, callerOf, nameParams, emptyResponse, pageSize, type ApiApp } from "../route-helpers.ts";
 
-export function clusterRoutes(api: Api, parts: Parts): void {
+export function clusterRoutes(api: ApiApp, parts: Parts): void {
   const { queues, workers, store } = parts;
 
   api.get(
     "/queues",
-    { config: { action: "queue.list" }, schema: { summary: "The queues", response: answers(z.array(queueInfo)) } },
+    {
+      config: { action: "queue.list" },
+      schema: { summary: "The queues", response: responseSchemas(z.array(queueInfo)) },
+    },
     () => queues.list(),
   );
 
@@ -24,7 +27,10 @@ export function clusterRoutes(api: Api, parts: Parts): void {
   ] as const) {
     api.post(
       `/queues/:name/${verb}`,
-      { config: { action: `queue.${verb}` }, schema: { summary, params: named, response: answers(nothing) } },
+      {
+        config: { action: `queue.${verb}` },
+        schema: { summary, params: nameParams, response: responseSchemas(emptyResponse) },
+      },
       (request) => queues.setState(callerOf(request), request.params.name, state).then(() => ({})),
     );
   }
@@ -33,7 +39,7 @@ export function clusterRoutes(api: Api, parts: Parts): void {
     "/workers",
     {
       config: { action: "worker.list" },
-      schema: { summary: "The workers", response: answers(z.array(workerInfo)) },
+      schema: { summary: "The workers", response: responseSchemas(z.array(workerInfo)) },
     },
     () => workers.list(),
   );
@@ -46,7 +52,7 @@ export function clusterRoutes(api: Api, parts: Parts): void {
       `/workers/:name/${verb}`,
       {
         config: { access: "administrator", action: `worker.${verb}` },
-        schema: { summary, params: named, response: answers(workerInfo) },
+        schema: { summary, params: nameParams, response: responseSchemas(workerInfo) },
       },
       (request) => workers.setDraining(callerOf(request), request.params.name, verb === "drain"),
     );
@@ -54,7 +60,10 @@ export function clusterRoutes(api: Api, parts: Parts): void {
 
   api.get(
     "/pools",
-    { config: { action: "pool.list" }, schema: { summary: "The pools", response: answers(z.array(poolInfo)) } },
+    {
+      config: { action: "pool.list" },
+      schema: { summary: "The pools", response: responseSchemas(z.array(poolInfo)) },
+    },
     (request) => parts.pools.list(callerOf(request).user),
   );
 
@@ -62,12 +71,15 @@ export function clusterRoutes(api: Api, parts: Parts): void {
     "/settings/reload",
     {
       config: { access: "administrator", action: "settings.reload" },
-      schema: { summary: "Read the settings file again, or say what is wrong with it", response: answers(nothing) },
+      schema: {
+        summary: "Read the settings file again, or say what is wrong with it",
+        response: responseSchemas(emptyResponse),
+      },
     },
     (request) => reloadSettings(callerOf(request), parts).then(() => ({})),
   );
 
-  const text = label(1000);
+  const text = storableText(1000);
   const filter = z.strictObject({
     user: text,
     action: text,
@@ -83,7 +95,7 @@ export function clusterRoutes(api: Api, parts: Parts): void {
       schema: {
         summary: "Audit records, newest first",
         querystring: filter.partial().extend({ limit: pageSize }),
-        response: answers(z.array(auditRecord)),
+        response: responseSchemas(z.array(auditRecord)),
       },
     },
     (request) => listAudit(store.db, request.query),

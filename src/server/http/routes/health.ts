@@ -1,17 +1,17 @@
 import { z } from "zod";
 import { API_ROOT } from "../../../protocol/api.ts";
 import type { Parts } from "../../parts.ts";
-import { answers, type Api } from "../api.ts";
+import { responseSchemas, type ApiApp } from "../route-helpers.ts";
 
-export function healthRoutes(api: Api, { store, disk, metrics }: Parts): void {
-  const open = (summary: string) => ({
+export function healthRoutes(api: ApiApp, { store, disk, metrics }: Parts): void {
+  const publicRoute = (summary: string) => ({
     config: { access: "anyone", action: "health" } as const,
-    schema: { summary, security: [], response: answers(z.object({ status: z.literal("ok") })) },
+    schema: { summary, security: [], response: responseSchemas(z.object({ status: z.literal("ok") })) },
   });
 
-  api.get("/healthz", open("Whether the tracker is alive"), () => ({ status: "ok" as const }));
+  api.get("/healthz", publicRoute("Whether the tracker is alive"), () => ({ status: "ok" as const }));
 
-  api.get("/readyz", open("Whether the tracker can accept jobs"), () => {
+  api.get("/readyz", publicRoute("Whether the tracker can accept jobs"), () => {
     store.checkWritable();
     disk.checkRoom();
     return { status: "ok" as const };

@@ -1,23 +1,29 @@
 // How jobs, queues and workers are doing.
 
 import { z } from "zod";
-import { MAX_TIMELINE_PAGE, type QueueUsage, type ShareSample } from "../../../protocol/insight.ts";
+import { MAX_TIMELINE_PAGE, type QueueUsage, type ShareSample } from "../../../protocol/monitoring.ts";
 import { JobInsight } from "../../insight/job-insight.ts";
-import { KEEP_SHARES_MS, ShareHistory } from "../../insight/share-history.ts";
-import { sharesByQueue, useByWorker } from "../../insight/usage.ts";
-import type { LiveJob } from "../../jobs/board.ts";
+import { SHARE_RETENTION_MS, ShareHistory } from "../../insight/share-history.ts";
+import { computeQueueShares, computeWorkerUsage } from "../../insight/resource-usage.ts";
+import type { LiveJob } from "../../jobs/live-jobs.ts";
 import type { Parts } from "../../parts.ts";
-import { partitions, queueUsage, setting, timelinePage, workerVitals } from "../../../protocol/schemas/insight.ts";
-import { answers, callerOf, ofJob, wholeNumber, type Api } from "../api.ts";
+import {
+  partitionStats,
+  queueUsage,
+  jobSetting,
+  timelinePage,
+  workerStats,
+} from "../../../protocol/schemas/monitoring.ts";
+import { responseSchemas, callerOf, jobParams, wholeNumber, type ApiApp } from "../route-helpers.ts";
 
-const MAX_LISTED_WAITING = 10;
+const MAX_LISTED_WAITING_JOBS = 10;
 
 const ordinal = wholeNumber.max(2 ** 30);
 
-export function insightRoutes(api: Api, parts: Parts): void {
+export function insightRoutes(api: ApiApp, parts: Parts): void {
   jobInsightRoutes(api, new JobInsight(parts));
   const { board, views, workers, endpoint } = parts;
-  const history = new ShareHistory(() => sharesByQueue(parts));
+  const history = new ShareHistory(() => computeQueueShares(parts));
   history.start();
   endpoint.server.once("close", () => history.stop());
 
@@ -27,23 +33,23 @@ export function insightRoutes(api: Api, parts: Parts): void {
       config: { action: "queue.usage" },
       schema: {
         summary: "Each queue's share and use, now and over the last spanMs, and the jobs that wait in it",
-        querystring: z.strictObject({ spanMs: wholeNumber.min(1000).max(KEEP_SHARES_MS).default(3_600_000) }),
-        response: answers(z.array(queueUsage)),
+        querystring: z.strictObject({ spanMs: wholeNumber.min(1000).max(SHARE_RETENTION_MS).default(3_600_000) }),
+        response: responseSchemas(z.array(queueUsage)),
       },
     },
     (request): QueueUsage[] => {
       const [{ user }, nowMs, allWaiting] = [callerOf(request), Date.now(), board.all().filter(isWaiting)];
-      return [...sharesByQueue(parts)].map(([name, shares]) => {
+      return [...computeQueueShares(parts)].map(([name, shares]) => {
         const waiting = allWaiting.filter(({ row }) => row.queue === name);
         const latest: ShareSample = [nowMs, shares.used, shares.fair, shares.demand];
         return {
           name,
           ...shares,
-          history: [...history.of(name, request.query.spanMs, nowMs), latest],
+          history: [...history.samplesOf(name, request.query.spanMs, nowMs), latest],
           waitingJobs: waiting.length,
           waiting: waiting
-            .filter(({ row }) => views.may(user, "view", row))
-            .slice(0, MAX_LISTED_WAITING)
+            .filter(({ row }) => views.hasRight(user, "view", row))
+            .slice(0, MAX_LISTED_WAITING_JOBS)
             .map(({ row }) => views.summaryOf(row)),
         };
       });
@@ -56,11 +62,11 @@ export function insightRoutes(api: Api, parts: Parts): void {
       config: { action: "worker.vitals" },
       schema: {
         summary: "The load, heartbeat and cache of each connected worker",
-        response: answers(z.array(workerVitals)),
+        response: responseSchemas(z.array(workerStats)),
       },
     },
     () => {
-      const used = useByWorker(parts);
+      const used = computeWorkerUsage(parts);
       return workers.vitals().map(({ name, cache, silentMs }) => ({
         name,
         used: used.get(name) ?? {},
@@ -71,7 +77,7 @@ export function insightRoutes(api: Api, parts: Parts): void {
   );
 }
 
-function jobInsightRoutes(api: Api, insight: JobInsight): void {
+function jobInsightRoutes(api: ApiApp, insight: JobInsight): void {
   api.get(
     "/jobs/:job/timeline",
     {
@@ -79,13 +85,13 @@ function jobInsightRoutes(api: Api, insight: JobInsight): void {
       schema: {
         summary:
           "A job's attempts with their phases, in short. Send an answer's `next` to get what has changed since",
-        params: ofJob,
+        params: jobParams,
         querystring: z.strictObject({
           from: ordinal.default(0),
           fromEvent: ordinal.optional(),
           limit: wholeNumber.min(1).max(MAX_TIMELINE_PAGE).default(MAX_TIMELINE_PAGE),
         }),
-        response: answers(timelinePage),
+        response: responseSchemas(timelinePage),
       },
     },
     (request) => insight.timeline(callerOf(request).user, request.params.job, request.query),
@@ -97,8 +103,8 @@ function jobInsightRoutes(api: Api, insight: JobInsight): void {
       config: { action: "job.partitions" },
       schema: {
         summary: "How much each of a job's reduces gets, and its hot keys",
-        params: ofJob,
-        response: answers(partitions),
+        params: jobParams,
+        response: responseSchemas(partitionStats),
       },
     },
     (request) => insight.partitions(callerOf(request).user, request.params.job),
@@ -110,8 +116,8 @@ function jobInsightRoutes(api: Api, insight: JobInsight): void {
       config: { action: "job.settings" },
       schema: {
         summary: "A job's settings, with secrets hidden",
-        params: ofJob,
-        response: answers(z.array(setting)),
+        params: jobParams,
+        response: responseSchemas(z.array(jobSetting)),
       },
     },
     (request) => insight.settings(callerOf(request).user, request.params.job),
@@ -120,7 +126,7 @@ function jobInsightRoutes(api: Api, insight: JobInsight): void {
 
 /** A pipeline only follows its steps, and a reduce that has to wait for maps does not wait for room. */
 function isWaiting({ record }: LiveJob): boolean {
-  if (record.job.spec.kind === "pipeline" || record.facts.verdict !== null) return false;
+  if (record.job.spec.kind === "pipeline" || record.persisted.stoppingAs !== null) return false;
   const { maps, reduces } = record.status();
   return record.startedAt === null || maps.waiting > 0 || (maps.running === 0 && reduces.waiting > 0);
 }

@@ -1,36 +1,36 @@
 import { z } from "zod";
-import { openStagedFile, readRecipe } from "../../jobs/recipes.ts";
-import { rerun, rightsOf } from "../../jobs/rerun.ts";
+import { openStagedFile, readRerunSpec } from "../../jobs/rerun-specs.ts";
+import { rerunJob, computeJobRights } from "../../jobs/rerun.ts";
 import type { Parts } from "../../parts.ts";
 import {
   attemptInfo,
-  eventPage,
+  completionEventPage,
   jobDetails,
   jobState,
   jobSummary,
-  key,
+  idempotencyKey,
   reason,
 } from "../../../protocol/schemas/api.ts";
-import { attemptId, jobId, label, name, priority, sha256 } from "../../../protocol/schemas/common.ts";
-import { jobRights } from "../../../protocol/schemas/insight.ts";
+import { attemptId, jobId, storableText, name, priority, sha256 } from "../../../protocol/schemas/common.ts";
+import { jobPermissions } from "../../../protocol/schemas/monitoring.ts";
 import {
-  answers,
+  responseSchemas,
   callerOf,
-  departureOf,
-  nothing,
-  ofJob,
+  disconnectSignalOf,
+  emptyResponse,
+  jobParams,
   pageSize,
-  position,
+  pageOffset,
   waitMs,
   wholeNumber,
-  type Api,
-} from "../api.ts";
+  type ApiApp,
+} from "../route-helpers.ts";
 
 const { strictObject: only } = z;
 const MAX_SEARCH_CHARACTERS = 200;
-const ofAttempt = z.object({ attempt: attemptId });
+const attemptParams = z.object({ attempt: attemptId });
 
-export function jobRoutes(api: Api, parts: Parts): void {
+export function jobRoutes(api: ApiApp, parts: Parts): void {
   const { views, control } = parts;
   api.get(
     "/jobs",
@@ -42,16 +42,16 @@ export function jobRoutes(api: Api, parts: Parts): void {
           user: name,
           queue: name,
           state: jobState,
-          key,
+          key: idempotencyKey,
           kind: jobSummary.shape.kind,
           active: z.stringbool(),
-          search: label(MAX_SEARCH_CHARACTERS),
+          search: storableText(MAX_SEARCH_CHARACTERS),
           since: z.iso.datetime({ offset: true }),
           before: jobId,
         })
           .partial()
           .extend({ limit: pageSize }),
-        response: answers(z.array(jobSummary)),
+        response: responseSchemas(z.array(jobSummary)),
       },
     },
     (request) => views.list(callerOf(request).user, request.query),
@@ -63,13 +63,18 @@ export function jobRoutes(api: Api, parts: Parts): void {
       config: { action: "job.show" },
       schema: {
         summary: "A job, after waiting up to waitMs for it to end",
-        params: ofJob,
+        params: jobParams,
         querystring: only({ waitMs }),
-        response: answers(jobDetails),
+        response: responseSchemas(jobDetails),
       },
     },
     (request, reply) =>
-      views.show(callerOf(request).user, request.params.job, request.query.waitMs, departureOf(reply)),
+      views.waitForDetails(
+        callerOf(request).user,
+        request.params.job,
+        request.query.waitMs,
+        disconnectSignalOf(reply),
+      ),
   );
 
   api.get(
@@ -78,12 +83,13 @@ export function jobRoutes(api: Api, parts: Parts): void {
       config: { action: "job.events" },
       schema: {
         summary: "A job's completion events from a position, after waiting up to waitMs for one",
-        params: ofJob,
-        querystring: only({ from: position, limit: pageSize, waitMs, revision: z.string().optional() }),
-        response: answers(eventPage),
+        params: jobParams,
+        querystring: only({ from: pageOffset, limit: pageSize, waitMs, revision: z.string().optional() }),
+        response: responseSchemas(completionEventPage),
       },
     },
-    (request, reply) => views.events(callerOf(request).user, request.params.job, request.query, departureOf(reply)),
+    (request, reply) =>
+      views.events(callerOf(request).user, request.params.job, request.query, disconnectSignalOf(reply)),
   );
 
   api.get(
@@ -92,9 +98,9 @@ export function jobRoutes(api: Api, parts: Parts): void {
       config: { action: "job.attempts" },
       schema: {
         summary: "A job's attempts, in order of launch",
-        params: ofJob,
-        querystring: only({ from: position, limit: pageSize }),
-        response: answers(z.array(attemptInfo)),
+        params: jobParams,
+        querystring: only({ from: pageOffset, limit: pageSize }),
+        response: responseSchemas(z.array(attemptInfo)),
       },
     },
     (request) =>
@@ -107,19 +113,21 @@ export function jobRoutes(api: Api, parts: Parts): void {
       config: { action: "job.recipe" },
       schema: {
         summary: "For its owner: what it takes to run a job again, with the work of one map",
-        params: ofJob,
+        params: jobParams,
         querystring: only({ map: wholeNumber.optional() }),
-        response: answers(z.looseObject({ user: z.string(), state: jobState })),
+        response: responseSchemas(z.looseObject({ user: z.string(), state: jobState })),
       },
     },
-    async (request) => ({ ...(await readRecipe(parts, callerOf(request), request.params.job, request.query.map)) }),
+    async (request) => ({
+      ...(await readRerunSpec(parts, callerOf(request), request.params.job, request.query.map)),
+    }),
   );
 
   api.get(
     "/jobs/:job/files/:sha256",
     {
       config: { action: "file.fetch" },
-      schema: { summary: "For its owner: one of a job's staged files", params: ofJob.extend({ sha256 }) },
+      schema: { summary: "For its owner: one of a job's staged files", params: jobParams.extend({ sha256 }) },
     },
     async (request, reply) => {
       const file = await openStagedFile(parts, callerOf(request), request.params.job, request.params.sha256);
@@ -131,9 +139,13 @@ export function jobRoutes(api: Api, parts: Parts): void {
     "/jobs/:job/why",
     {
       config: { action: "job.why" },
-      schema: { summary: "Why a job waits or is slow", params: ofJob, response: answers(z.array(reason)) },
+      schema: {
+        summary: "Why a job waits or is slow",
+        params: jobParams,
+        response: responseSchemas(z.array(reason)),
+      },
     },
-    (request) => views.why(callerOf(request).user, request.params.job),
+    (request) => views.explainWaiting(callerOf(request).user, request.params.job),
   );
 
   api.post(
@@ -142,13 +154,18 @@ export function jobRoutes(api: Api, parts: Parts): void {
       config: { action: "job.kill" },
       schema: {
         summary: "Kill a job, and wait up to waitMs for it to end",
-        params: ofJob,
+        params: jobParams,
         querystring: only({ waitMs }),
-        response: answers(z.object({ state: jobState })),
+        response: responseSchemas(z.object({ state: jobState })),
       },
     },
     async (request, reply) => ({
-      state: await control.kill(callerOf(request), request.params.job, request.query.waitMs, departureOf(reply)),
+      state: await control.kill(
+        callerOf(request),
+        request.params.job,
+        request.query.waitMs,
+        disconnectSignalOf(reply),
+      ),
     }),
   );
 
@@ -158,9 +175,9 @@ export function jobRoutes(api: Api, parts: Parts): void {
       config: { action: "job.priority" },
       schema: {
         summary: "Change a job's priority",
-        params: ofJob,
+        params: jobParams,
         body: only({ priority }),
-        response: answers(nothing),
+        response: responseSchemas(emptyResponse),
       },
     },
     (request) => control.setPriority(callerOf(request), request.params.job, request.body.priority).then(() => ({})),
@@ -170,9 +187,13 @@ export function jobRoutes(api: Api, parts: Parts): void {
     "/jobs/:job/rights",
     {
       config: { action: "job.rights" },
-      schema: { summary: "What the caller may do to a job", params: ofJob, response: answers(jobRights) },
+      schema: {
+        summary: "What the caller may do to a job",
+        params: jobParams,
+        response: responseSchemas(jobPermissions),
+      },
     },
-    (request) => rightsOf(parts, callerOf(request).user, request.params.job),
+    (request) => computeJobRights(parts, callerOf(request).user, request.params.job),
   );
 
   api.post(
@@ -181,32 +202,36 @@ export function jobRoutes(api: Api, parts: Parts): void {
       config: { action: "job.rerun" },
       schema: {
         summary: "For its owner: submit what did not succeed of a job, with the files that it had",
-        params: ofJob,
-        querystring: only({ requestId: label(100).min(1).optional() }),
-        response: answers(jobSummary),
+        params: jobParams,
+        querystring: only({ requestId: storableText(100).min(1).optional() }),
+        response: responseSchemas(jobSummary),
       },
     },
-    (request) => rerun(parts, callerOf(request), request.params.job, request.query.requestId),
+    (request) => rerunJob(parts, callerOf(request), request.params.job, request.query.requestId),
   );
 
   api.get(
     "/attempts/:attempt",
     {
       config: { action: "attempt.show" },
-      schema: { summary: "An attempt", params: ofAttempt, response: answers(attemptInfo) },
+      schema: { summary: "An attempt", params: attemptParams, response: responseSchemas(attemptInfo) },
     },
     (request) => views.attempt(callerOf(request).user, "view", request.params.attempt),
   );
 
-  for (const how of ["kill", "fail"] as const) {
-    const cost = how === "kill" ? "which costs its task nothing" : "which uses up one of its task's tries";
+  for (const verb of ["kill", "fail"] as const) {
+    const cost = verb === "kill" ? "which costs its task nothing" : "which uses up one of its task's tries";
     api.post(
-      `/attempts/:attempt/${how}`,
+      `/attempts/:attempt/${verb}`,
       {
-        config: { action: `attempt.${how}` },
-        schema: { summary: `Stop an attempt, ${cost}`, params: ofAttempt, response: answers(nothing) },
+        config: { action: `attempt.${verb}` },
+        schema: {
+          summary: `Stop an attempt, ${cost}`,
+          params: attemptParams,
+          response: responseSchemas(emptyResponse),
+        },
       },
-      (request) => control.stopAttempt(callerOf(request), request.params.attempt, how).then(() => ({})),
+      (request) => control.stopAttempt(callerOf(request), request.params.attempt, verb).then(() => ({})),
     );
   }
 }

@@ -2,10 +2,10 @@ import { z } from "zod";
 import { KiB, MAX_LOG_READ_BYTES, MAX_PAGE_ITEMS } from "../../../model/limits.ts";
 import { encodeLogBatch, LOG_STREAMS } from "../../../protocol/log-batch.ts";
 import { formatSize } from "../../../util/units.ts";
-import { JobLogs } from "../../logs/job-logs.ts";
+import { JobLogService } from "../../logs/log-service.ts";
 import type { Parts } from "../../parts.ts";
 import { attemptId, count } from "../../../protocol/schemas/common.ts";
-import { answers, callerOf, ofJob, position, type Api } from "../api.ts";
+import { responseSchemas, callerOf, jobParams, pageOffset, type ApiApp } from "../route-helpers.ts";
 
 const { strictObject: only } = z;
 /** Room for the most ranges, with the longest ids and offsets. */
@@ -22,9 +22,9 @@ const ranges = z
   );
 const indexRange = z.object({ first: count, last: count, step: count });
 
-export function logRoutes(api: Api, parts: Parts): void {
+export function logRoutes(api: ApiApp, parts: Parts): void {
   const { views } = parts;
-  const logs = new JobLogs(parts);
+  const logs = new JobLogService(parts);
 
   api.get(
     "/attempts/:attempt/logs/:stream",
@@ -33,7 +33,7 @@ export function logRoutes(api: Api, parts: Parts): void {
       schema: {
         summary: "A piece of an attempt's log. The header howdah-offset says where it starts",
         params: z.object({ attempt: attemptId, stream }),
-        querystring: only({ offset: position }),
+        querystring: only({ offset: pageOffset }),
       },
     },
     async (request, reply) => {
@@ -52,7 +52,7 @@ export function logRoutes(api: Api, parts: Parts): void {
         summary: "Ranges of many attempts' logs",
         description:
           "The answer's first line is a JSON array with { offset, length } or { failure } for the first range and for as many of the next as were read. The bytes of those ranges follow it.",
-        params: ofJob,
+        params: jobParams,
         body: only({ ranges }),
       },
     },
@@ -68,8 +68,8 @@ export function logRoutes(api: Api, parts: Parts): void {
       config: { action: "job.logs.delete" },
       schema: {
         summary: "Delete the stored logs of a job that has ended, which frees its owner's quota",
-        params: ofJob,
-        response: answers(z.object({ freedBytes: count })),
+        params: jobParams,
+        response: responseSchemas(z.object({ freedBytes: count })),
       },
     },
     async (request) => ({ freedBytes: await logs.delete(callerOf(request), request.params.job) }),
@@ -81,12 +81,14 @@ export function logRoutes(api: Api, parts: Parts): void {
       config: { action: "job.show" },
       schema: {
         summary: "An array's indexes, in the order of its tasks. Null for any other job",
-        params: ofJob,
-        response: answers(z.object({ indexes: z.array(indexRange).nullable() })),
+        params: jobParams,
+        response: responseSchemas(z.object({ indexes: z.array(indexRange).nullable() })),
       },
     },
     async (request) => {
-      const spec = await views.specOf(await views.find(callerOf(request).user, "view", request.params.job));
+      const spec = await views.readSpec(
+        await views.findAuthorized(callerOf(request).user, "view", request.params.job),
+      );
       return { indexes: spec.kind === "command" ? spec.indexes : null };
     },
   );

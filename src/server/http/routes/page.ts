@@ -1,23 +1,23 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
-import { peerOrigins, ServedPage, viewInPlaceOf, VIEWS } from "../page/serving.ts";
+import { peerOrigins, WebPageHandler, findPageRedirect, PAGE_ROUTES } from "../page/handler.ts";
 import type { Parts } from "../../parts.ts";
-import type { Api } from "../api.ts";
+import type { ApiApp } from "../route-helpers.ts";
 
-const PEERS_MAY = {
+const PEER_CORS_HEADERS = {
   "access-control-allow-headers": "authorization, content-type",
   "access-control-allow-methods": "GET, POST, PUT, DELETE",
   "access-control-expose-headers": "date, howdah-offset",
   "access-control-max-age": "600",
 };
 
-export function pageRoutes(api: Api, { endpoint }: Parts): void {
-  const page = new ServedPage(endpoint);
-  for (const path of VIEWS) {
+export function pageRoutes(api: ApiApp, { endpoint }: Parts): void {
+  const page = new WebPageHandler(endpoint);
+  for (const path of PAGE_ROUTES) {
     api.get(
       path,
       { config: { access: "anyone", action: "page" }, schema: { hide: true } },
       async (request, reply) => {
-        const { status, headers, body } = await page.answer(request.headers);
+        const { status, headers, body } = await page.respond(request.headers);
         return reply.code(status).headers(headers).send(body);
       },
     );
@@ -25,14 +25,14 @@ export function pageRoutes(api: Api, { endpoint }: Parts): void {
 }
 
 /** Answers what a browser asks before it can show a token. Undefined if the request is to go on to the gate. */
-export function greetBrowser(
+export function handleRedirectOrPreflight(
   { raw, method, headers: { origin } }: FastifyRequest,
   reply: FastifyReply,
   { endpoint }: Parts,
 ): FastifyReply | undefined {
-  const view = viewInPlaceOf(raw);
+  const view = findPageRedirect(raw);
   if (view) return reply.redirect(view);
   if (origin === undefined || !peerOrigins(endpoint).includes(origin)) return undefined;
-  reply.headers({ ...PEERS_MAY, "access-control-allow-origin": origin });
+  reply.headers({ ...PEER_CORS_HEADERS, "access-control-allow-origin": origin });
   return method === "OPTIONS" ? reply.code(204).send() : undefined;
 }

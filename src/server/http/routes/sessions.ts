@@ -1,22 +1,26 @@
-import type { SignInLink } from "../../../protocol/insight.ts";
-import { bearerIn } from "../../../net/secrets.ts";
-import type { Sessions } from "../../auth/sessions.ts";
+import type { SignInLink } from "../../../protocol/monitoring.ts";
+import { parseBearerToken } from "../../../net/secrets.ts";
+import type { BrowserSessionStore } from "../../auth/browser-sessions.ts";
 import type { Parts } from "../../parts.ts";
-import { session, signInLink } from "../../../protocol/schemas/insight.ts";
-import { answers, callerOf, nothing, type Api } from "../api.ts";
+import { browserSession, signInLink } from "../../../protocol/schemas/monitoring.ts";
+import { responseSchemas, callerOf, emptyResponse, type ApiApp } from "../route-helpers.ts";
 
-export function sessionRoutes(api: Api, { endpoint }: Parts, sessions: Sessions): void {
+export function sessionRoutes(api: ApiApp, { endpoint }: Parts, sessions: BrowserSessionStore): void {
   api.post(
     "/sessions/links",
     {
       config: { action: "session.link" },
       schema: {
         summary: "Make a link that signs one browser in to the web page, as the caller",
-        response: answers(signInLink),
+        response: responseSchemas(signInLink),
       },
     },
     async (request): Promise<SignInLink> => {
-      const { token, expiresAt } = await sessions.begin(callerOf(request), bearerIn(request.headers), "link");
+      const { token, expiresAt } = await sessions.begin(
+        callerOf(request),
+        parseBearerToken(request.headers),
+        "link",
+      );
       // A browser sends what follows the # to nobody, so no proxy logs it.
       return { url: `${endpoint.url}/#${token}`, expiresAt };
     },
@@ -28,18 +32,18 @@ export function sessionRoutes(api: Api, { endpoint }: Parts, sessions: Sessions)
       config: { action: "session.begin" },
       schema: {
         summary: "Get a browser's session, for a token or for what follows the # of a link",
-        response: answers(session),
+        response: responseSchemas(browserSession),
       },
     },
-    (request) => sessions.begin(callerOf(request), bearerIn(request.headers), "session"),
+    (request) => sessions.begin(callerOf(request), parseBearerToken(request.headers), "session"),
   );
 
   api.delete(
     "/sessions/current",
     {
       config: { action: "session.end" },
-      schema: { summary: "End the caller's session", response: answers(nothing) },
+      schema: { summary: "End the caller's session", response: responseSchemas(emptyResponse) },
     },
-    (request) => sessions.end(callerOf(request), bearerIn(request.headers)).then(() => ({})),
+    (request) => sessions.end(callerOf(request), parseBearerToken(request.headers)).then(() => ({})),
   );
 }

@@ -1,30 +1,34 @@
 import { z } from "zod";
 import { MAX_SPEC_BYTES } from "../../../model/limits.ts";
-import { actionOf, describe } from "../../admission/submissions.ts";
+import { submissionAuditAction, describeSubmission } from "../../admission/submission-service.ts";
 import type { Parts } from "../../parts.ts";
 import { submitReply, submitRequest } from "../../../protocol/schemas/api.ts";
 import { sha256 } from "../../../protocol/schemas/common.ts";
-import { answers, callerOf, nothing, type Api } from "../api.ts";
-import { badRequest } from "../refusals.ts";
+import { responseSchemas, callerOf, emptyResponse, type ApiApp } from "../route-helpers.ts";
+import { badRequestError } from "../error-handler.ts";
 
-export function submissionRoutes(api: Api, { submissions, staging, directory }: Parts): void {
+export function submissionRoutes(api: ApiApp, { submissions, staging, directory }: Parts): void {
   api.post(
     "/jobs",
     {
       bodyLimit: MAX_SPEC_BYTES,
-      config: { action: "job.submit", tooLarge: "SPEC_TOO_LARGE" },
+      config: { action: "job.submit", tooLargeCode: "SPEC_TOO_LARGE" },
       schema: {
         summary: "Submit a job, or a pipeline with all of its steps",
         body: submitRequest,
-        response: answers(submitReply),
+        response: responseSchemas(submitReply),
       },
     },
     async (request) => {
       const { body } = request;
       const { user, address } = callerOf(request);
-      request.subject = { action: actionOf(body), detail: describe(body), queue: body.spec.queue };
+      request.subject = {
+        action: submissionAuditAction(body),
+        detail: describeSubmission(body),
+        queue: body.spec.queue,
+      };
       // The user may have been changed or removed while the body arrived.
-      return submissions.submit({ user: directory.user(user.name), address }, body);
+      return submissions.submit({ user: directory.getUser(user.name), address }, body);
     },
   );
 
@@ -37,13 +41,13 @@ export function submissionRoutes(api: Api, { submissions, staging, directory }: 
       schema: {
         summary: "Stage a file for the caller's jobs. The body is its bytes, as application/octet-stream",
         params: z.object({ sha256 }),
-        response: answers(nothing),
+        response: responseSchemas(emptyResponse),
       },
     },
     async (request) => {
       const { "content-length": length, "content-type": type } = request.headers;
       if (length === undefined || type !== "application/octet-stream") {
-        throw badRequest("a file needs a Content-Length, and the type application/octet-stream");
+        throw badRequestError("a file needs a Content-Length, and the type application/octet-stream");
       }
       await staging.receive(callerOf(request).user.name, request.params.sha256, Number(length), request.raw);
       request.raw.resume(); // The tracker may have had the file already.

@@ -1,25 +1,25 @@
 import { z } from "zod";
 import type { UserInfo } from "../../../protocol/api.ts";
-import { refusal } from "../../../model/errors.ts";
-import { denied } from "../../auth/acls.ts";
-import { releaseName } from "../../auth/name-reuse.ts";
+import { howdahError } from "../../../model/errors.ts";
+import { accessDeniedError } from "../../auth/acls.ts";
+import { releaseUserName } from "../../auth/user-name-reuse.ts";
 import type { Parts } from "../../parts.ts";
 import { newToken, tokenInfo, userInfo, userSettings } from "../../../protocol/schemas/api.ts";
 import { name } from "../../../protocol/schemas/common.ts";
-import { answers, callerOf, named, nothing, type Api } from "../api.ts";
+import { responseSchemas, callerOf, nameParams, emptyResponse, type ApiApp } from "../route-helpers.ts";
 
-const MAX_LIFE_MS = 100 * 365 * 86_400_000;
-const NEW_USER = { isAdministrator: false, groups: [], osUser: null };
+const MAX_TOKEN_LIFETIME_MS = 100 * 365 * 86_400_000;
+const NEW_USER_DEFAULTS = { isAdministrator: false, groups: [], osUser: null };
 
-const lifeMs = z.int().min(1).max(MAX_LIFE_MS).nullable().default(null);
+const lifeMs = z.int().min(1).max(MAX_TOKEN_LIFETIME_MS).nullable().default(null);
 const forAdministrators = (action: string) => ({ access: "administrator", action }) as const;
-const mayManage = (user: UserInfo, owner: string | null) => user.isAdministrator || user.name === owner;
+const canManageToken = (user: UserInfo, owner: string | null) => user.isAdministrator || user.name === owner;
 
-export function userRoutes(api: Api, parts: Parts): void {
+export function userRoutes(api: ApiApp, parts: Parts): void {
   const { directory, control } = parts;
   api.get(
     "/me",
-    { config: { action: "user.show" }, schema: { summary: "The caller", response: answers(userInfo) } },
+    { config: { action: "user.show" }, schema: { summary: "The caller", response: responseSchemas(userInfo) } },
     (request) => callerOf(request).user,
   );
 
@@ -27,9 +27,9 @@ export function userRoutes(api: Api, parts: Parts): void {
     "/users",
     {
       config: forAdministrators("user.list"),
-      schema: { summary: "The users", response: answers(z.array(userInfo)) },
+      schema: { summary: "The users", response: responseSchemas(z.array(userInfo)) },
     },
-    () => directory.users(),
+    () => directory.listUsers(),
   );
 
   api.post(
@@ -39,14 +39,14 @@ export function userRoutes(api: Api, parts: Parts): void {
       schema: {
         summary: "Add a user, with a first token",
         body: userSettings.partial().extend({ name, lifeMs }),
-        response: answers(newToken),
+        response: responseSchemas(newToken),
       },
     },
     (request) => {
-      const { lifeMs: life, ...user } = request.body;
+      const { lifeMs: lifetimeMs, ...user } = request.body;
       request.subject = { target: user.name };
-      return directory.addUser(callerOf(request), { ...NEW_USER, ...user }, life, (formerName) =>
-        releaseName(parts, user.name, formerName),
+      return directory.addUser(callerOf(request), { ...NEW_USER_DEFAULTS, ...user }, lifetimeMs, (formerName) =>
+        releaseUserName(parts, user.name, formerName),
       );
     },
   );
@@ -57,9 +57,9 @@ export function userRoutes(api: Api, parts: Parts): void {
       config: forAdministrators("user.set"),
       schema: {
         summary: "Change a user",
-        params: named,
+        params: nameParams,
         body: userSettings.partial(),
-        response: answers(userInfo),
+        response: responseSchemas(userInfo),
       },
     },
     (request) => directory.changeUser(callerOf(request), request.params.name, request.body),
@@ -71,13 +71,13 @@ export function userRoutes(api: Api, parts: Parts): void {
       config: forAdministrators("user.remove"),
       schema: {
         summary: "Remove a user, revoke their tokens and kill their jobs",
-        params: named,
-        response: answers(nothing),
+        params: nameParams,
+        response: responseSchemas(emptyResponse),
       },
     },
     async (request) => {
       await directory.removeUser(callerOf(request), request.params.name);
-      await control.killAllOf(request.params.name, callerOf(request));
+      await control.killAllJobsOfUser(request.params.name, callerOf(request));
       return {};
     },
   );
@@ -88,10 +88,10 @@ export function userRoutes(api: Api, parts: Parts): void {
       config: { action: "token.list" },
       schema: {
         summary: "The caller's tokens, or for an administrator all",
-        response: answers(z.array(tokenInfo)),
+        response: responseSchemas(z.array(tokenInfo)),
       },
     },
-    (request) => directory.tokens().filter((token) => mayManage(callerOf(request).user, token.user)),
+    (request) => directory.listTokens().filter((token) => canManageToken(callerOf(request).user, token.user)),
   );
 
   api.post(
@@ -102,7 +102,7 @@ export function userRoutes(api: Api, parts: Parts): void {
       schema: {
         summary: "Issue a token for a user, or with null for workers",
         body: z.strictObject({ user: name.nullable(), lifeMs }),
-        response: answers(newToken),
+        response: responseSchemas(newToken),
       },
     },
     (request) => directory.issueToken(callerOf(request), request.body.user, request.body.lifeMs),
@@ -112,15 +112,19 @@ export function userRoutes(api: Api, parts: Parts): void {
     "/tokens/:id",
     {
       config: { action: "token.revoke" },
-      schema: { summary: "Revoke a token", params: z.object({ id: z.string() }), response: answers(nothing) },
+      schema: {
+        summary: "Revoke a token",
+        params: z.object({ id: z.string() }),
+        response: responseSchemas(emptyResponse),
+      },
     },
     async (request) => {
       const caller = callerOf(request);
-      const token = directory.tokens().find(({ id }) => id === request.params.id);
+      const token = directory.listTokens().find(({ id }) => id === request.params.id);
       // What was sent may be a whole token by mistake, so it is neither repeated nor audited.
       request.subject = { target: token?.id ?? "" };
-      if (!token) throw refusal("NOT_FOUND", "No token has that id.", "`howdah token list` shows them.");
-      if (!mayManage(caller.user, token.user)) throw denied(caller.user, "revoke another's token");
+      if (!token) throw howdahError("NOT_FOUND", "No token has that id.", "`howdah token list` shows them.");
+      if (!canManageToken(caller.user, token.user)) throw accessDeniedError(caller.user, "revoke another's token");
       await directory.revokeToken(caller, token);
       return {};
     },

@@ -9,7 +9,7 @@ const EXCEPTIONS: Record<number, string> = {
   404: "org.apache.hadoop.yarn.webapp.NotFoundException",
 };
 
-export function remoteException(status: number, { message, remedy }: Failure) {
+export function toRemoteException(status: number, { message, remedy }: Failure) {
   const javaClassName = EXCEPTIONS[status] ?? "javax.ws.rs.WebApplicationException";
   return {
     RemoteException: { exception: javaClassName.split(".").at(-1), message: `${message} ${remedy}`, javaClassName },
@@ -26,15 +26,15 @@ export function wantsXml(accept = ""): boolean {
 }
 
 /** An answer has one field, which is the root. Only a state comes without a wrapper. */
-export function toXml(answer: Record<string, unknown>): string {
-  return `<?xml version="1.0" encoding="UTF-8" standalone="yes"?>${contentOf("state" in answer ? { appstate: answer } : answer)}`;
+export function toXml(response: Record<string, unknown>): string {
+  return `<?xml version="1.0" encoding="UTF-8" standalone="yes"?>${toXmlContent("state" in response ? { appstate: response } : response)}`;
 }
 
-function contentOf(value: unknown): string {
+function toXmlContent(value: unknown): string {
   if (value === null) return "";
   if (typeof value === "object") {
     return Object.entries(value)
-      .flatMap(([tag, inner]) => [inner].flat().map((each) => `<${tag}>${contentOf(each)}</${tag}>`))
+      .flatMap(([tag, inner]) => [inner].flat().map((each) => `<${tag}>${toXmlContent(each)}</${tag}>`))
       .join("");
   }
   // XML 1.0 has no way to write most control characters.

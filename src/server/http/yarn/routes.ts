@@ -3,17 +3,17 @@
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { JobSummary } from "../../../protocol/api.ts";
-import { refusal, type Failure } from "../../../model/errors.ts";
-import { excerpt } from "../../../util/text.ts";
+import { howdahError, type Failure } from "../../../model/errors.ts";
+import { quoteExcerpt } from "../../../util/text.ts";
 import * as yarn from "../../../protocol/yarn.ts";
-import { callerOf, type Api } from "../api.ts";
+import { callerOf, type ApiApp } from "../route-helpers.ts";
 import type { Parts } from "../../parts.ts";
-import { label } from "../../../protocol/schemas/common.ts";
-import { remoteException, toXml, wantsXml } from "./replies.ts";
-import { YarnViews } from "./views.ts";
+import { storableText } from "../../../protocol/schemas/common.ts";
+import { toRemoteException, toXml, wantsXml } from "./replies.ts";
+import { YarnClusterView } from "./cluster-view.ts";
 
 /** A comma list, or the parameter given several times. Case does not matter. */
-const list = z
+const commaList = z
   .union([z.string(), z.array(z.string())])
   .default([])
   .transform((given) =>
@@ -23,64 +23,64 @@ const list = z
       .map((item) => item.trim())
       .filter(Boolean),
   );
-const listOf = (names: readonly string[]) =>
-  list.refine((items) => items.every((item) => names.includes(item)), `must be among ${names.join(", ")}`);
+const commaListOf = (names: readonly string[]) =>
+  commaList.refine((items) => items.every((item) => names.includes(item)), `must be among ${names.join(", ")}`);
 /** As in YARN, an empty parameter is not set. */
 const optional = <Schema extends z.ZodType>(schema: Schema) =>
   z.preprocess((value) => value || undefined, schema.optional());
 const time = optional(z.coerce.number().int().min(0));
 
 const applicationFilter = z.object({
-  states: listOf(yarn.APPLICATION_STATES),
-  state: listOf(yarn.APPLICATION_STATES),
-  finalStatus: listOf(yarn.FINAL_STATUSES),
-  user: optional(label(1000)),
-  queue: optional(label(1000)),
-  name: optional(label(1000)),
+  states: commaListOf(yarn.APPLICATION_STATES),
+  state: commaListOf(yarn.APPLICATION_STATES),
+  finalStatus: commaListOf(yarn.FINAL_STATUSES),
+  user: optional(storableText(1000)),
+  queue: optional(storableText(1000)),
+  name: optional(storableText(1000)),
   limit: optional(z.coerce.number().int().min(1)),
   startedTimeBegin: time,
   startedTimeEnd: time,
   finishedTimeBegin: time,
   finishedTimeEnd: time,
-  applicationTypes: list,
-  applicationTags: list,
+  applicationTypes: commaList,
+  applicationTags: commaList,
 });
 
-export async function resourceManagerRoutes(app: Api, parts: Parts): Promise<void> {
-  await app.register(async (api: Api) => addRoutes(api, parts), { prefix: "/ws/v1/cluster" });
+export async function resourceManagerRoutes(app: ApiApp, parts: Parts): Promise<void> {
+  await app.register(async (api: ApiApp) => addRoutes(api, parts), { prefix: "/ws/v1/cluster" });
 }
 
-function addRoutes(api: Api, parts: Parts): void {
-  const [{ views }, cluster] = [parts, new YarnViews(parts)];
+function addRoutes(api: ApiApp, parts: Parts): void {
+  const [{ views }, cluster] = [parts, new YarnClusterView(parts)];
   // The OpenAPI document describes Howdah's own API. Hadoop's manual describes this one.
   const route = <Schema extends object>(action: string, schema: Schema) => ({
     config: { action },
     schema: { ...schema, hide: true },
   });
-  const ofOne = { params: z.object({ id: z.string() }) };
+  const idParams = { params: z.object({ id: z.string() }) };
 
   api.addHook("onSend", async ({ headers }, reply, payload) => {
     const isXml = wantsXml(headers.accept);
     if (typeof payload !== "string" || (!isXml && reply.statusCode < 400)) return payload;
     const given = JSON.parse(payload) as { error?: Failure };
-    const answer = given.error ? remoteException(reply.statusCode, given.error) : given;
+    const response = given.error ? toRemoteException(reply.statusCode, given.error) : given;
     if (isXml) reply.type("application/xml; charset=utf-8");
-    return isXml ? toXml(answer) : JSON.stringify(answer);
+    return isXml ? toXml(response) : JSON.stringify(response);
   });
   api.setNotFoundHandler(({ method, url }) => {
     const remedy =
       method === "GET"
         ? "There are info, metrics, apps and nodes."
         : "These routes only read. Use `yarn application -kill`, or /api/v1.";
-    throw refusal("NOT_FOUND", `There is no route ${method} ${excerpt(url.split("?")[0]!)}.`, remedy);
+    throw howdahError("NOT_FOUND", `There is no route ${method} ${quoteExcerpt(url.split("?")[0]!)}.`, remedy);
   });
 
-  async function jobOf(request: FastifyRequest, id: string): Promise<JobSummary> {
-    const job = yarn.jobOfApplication(id);
-    if (job) return views.summaryOf(await views.find(callerOf(request).user, "view", job));
-    throw refusal(
+  async function findJobOfApplication(request: FastifyRequest, id: string): Promise<JobSummary> {
+    const job = yarn.applicationIdToJobId(id);
+    if (job) return views.summaryOf(await views.findAuthorized(callerOf(request).user, "view", job));
+    throw howdahError(
       "BAD_REQUEST",
-      `${excerpt(id)} is not an application's id.`,
+      `${quoteExcerpt(id)} is not an application's id.`,
       "One looks like application_1700000000000_0001.",
     );
   }
@@ -99,7 +99,7 @@ function addRoutes(api: Api, parts: Parts): void {
         : query.queue?.replace(/^root\./, "");
       const jobs = await yarn.findApplications((page) => views.list(user, { ...page, user: query.user, queue }), {
         states: [...query.states, ...query.state],
-        matches: matcherFor(query),
+        matches: createApplicationMatcher(query),
         limit: Math.min(query.limit ?? Infinity, yarn.MAX_APPLICATIONS),
       });
       const app = [];
@@ -108,18 +108,18 @@ function addRoutes(api: Api, parts: Parts): void {
     });
   }
 
-  api.get("/apps/:id", route("job.show", ofOne), async (request) => ({
-    app: await cluster.application(callerOf(request).user, await jobOf(request, request.params.id)),
+  api.get("/apps/:id", route("job.show", idParams), async (request) => ({
+    app: await cluster.application(callerOf(request).user, await findJobOfApplication(request, request.params.id)),
   }));
 
-  api.get("/apps/:id/state", route("job.show", ofOne), async (request) => ({
-    state: yarn.applicationStateOf(await jobOf(request, request.params.id)),
+  api.get("/apps/:id/state", route("job.show", idParams), async (request) => ({
+    state: yarn.applicationStateOf(await findJobOfApplication(request, request.params.id)),
   }));
 
   for (const path of ["/nodes", "/nodes/"]) {
     api.get(
       path,
-      route("worker.list", { querystring: z.object({ states: listOf(yarn.NODE_STATES) }) }),
+      route("worker.list", { querystring: z.object({ states: commaListOf(yarn.NODE_STATES) }) }),
       async ({ query }) => {
         const node = cluster
           .nodes()
@@ -129,19 +129,23 @@ function addRoutes(api: Api, parts: Parts): void {
     );
   }
 
-  api.get("/nodes/:id", route("worker.list", ofOne), async ({ params }) => {
+  api.get("/nodes/:id", route("worker.list", idParams), async ({ params }) => {
     const node = cluster.nodes().find(({ id }) => id === params.id);
     if (node) return { node };
-    throw refusal("NOT_FOUND", `There is no node ${excerpt(params.id)}.`, "/ws/v1/cluster/nodes lists them.");
+    throw howdahError(
+      "NOT_FOUND",
+      `There is no node ${quoteExcerpt(params.id)}.`,
+      "/ws/v1/cluster/nodes lists them.",
+    );
   });
 }
 
-function matcherFor(query: z.output<typeof applicationFilter>): (job: JobSummary) => boolean {
+function createApplicationMatcher(query: z.output<typeof applicationFilter>): (job: JobSummary) => boolean {
   const among = (wanted: string[], value: string) => wanted.length === 0 || wanted.includes(value);
   const within = (event: "started" | "finished") => {
     const [begin = 0, end = Infinity] = [query[`${event}TimeBegin`], query[`${event}TimeEnd`]];
-    if (begin > end) throw refusal("BAD_REQUEST", `${event}TimeEnd is before ${event}TimeBegin.`, "Swap them.");
-    return (iso: string | null) => yarn.epochMsOf(iso) >= begin && yarn.epochMsOf(iso) <= end;
+    if (begin > end) throw howdahError("BAD_REQUEST", `${event}TimeEnd is before ${event}TimeBegin.`, "Swap them.");
+    return (iso: string | null) => yarn.isoToUnixMs(iso) >= begin && yarn.isoToUnixMs(iso) <= end;
   };
   const [started, finished] = [within("started"), within("finished")];
   return (job) =>

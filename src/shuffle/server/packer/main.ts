@@ -3,14 +3,14 @@
 
 import { parentPort } from "node:worker_threads";
 import { pack } from "./pack.ts";
-import type { FromPacker, Packing } from "./protocol.ts";
+import type { PackerReply, PackRequest } from "./protocol.ts";
 
-const answer = (message: FromPacker) => parentPort!.postMessage(message);
+const reply = (message: PackerReply) => parentPort!.postMessage(message);
 
-parentPort!.on("message", (packing: Packing) => {
+parentPort!.on("message", (request: PackRequest) => {
   try {
-    answer({ packed: pack(packing) });
+    reply({ packed: pack(request) });
   } catch (error) {
-    answer({ error });
+    reply({ error });
   }
 });

@@ -8,7 +8,7 @@ export interface PartitionRequest {
 }
 
 /** Asks for the next piece of an answer. */
-export interface Packing extends PartitionRequest {
+export interface PackRequest extends PartitionRequest {
   folder: string;
   /** How much of the first map's entry and segment has been packed already. */
   skipBytes: number;
@@ -16,7 +16,7 @@ export interface Packing extends PartitionRequest {
   into: Uint8Array;
 }
 
-export interface Packed {
+export interface PackResult {
   bytes: number;
   /** Where the next piece starts. */
   mapsDone: number;
@@ -25,4 +25,4 @@ export interface Packed {
   isCutShort: boolean;
 }
 
-export type FromPacker = { packed: Packed } | { error: unknown };
+export type PackerReply = { packed: PackResult } | { error: unknown };

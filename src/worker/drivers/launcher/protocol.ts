@@ -1,6 +1,6 @@
 import type { ProgramEvent, ProgramRequest } from "../../../protocol/messages.ts";
 
-export type ToLauncher =
+export type WorkerToLauncherMessage =
   | ProgramRequest
   /** A process group of the worker's, to be killed if the worker dies. */
   | { kind: "guard" | "unguard"; pid: number }
@@ -9,4 +9,4 @@ export type ToLauncher =
   /** Kills every process whose tag starts like this or that has one of the marks, and their descendants. */
   | { kind: "endTagged"; tag: string; marks: string[] };
 
-export type FromLauncher = ProgramEvent | { kind: "taggedEnded"; tag: string };
+export type LauncherToWorkerMessage = ProgramEvent | { kind: "taggedEnded"; tag: string };

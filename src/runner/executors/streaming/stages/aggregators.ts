@@ -5,7 +5,7 @@ import { formatDouble, parseDouble, parseLong } from "./java-numbers.ts";
 const TAB = 9;
 
 /** A combiner writes partial results, in a form that the same aggregator reads again. */
-export type Mode = "partial" | "final";
+export type AggregationMode = "partial" | "final";
 
 /** Sums up the values of one key. */
 export interface Aggregator {
@@ -17,9 +17,9 @@ export interface Aggregator {
   finish(): void;
 }
 
-type Factory = (emit: (value: string) => void, mode: Mode) => Aggregator;
+type AggregatorFactory = (emit: (value: string) => void, mode: AggregationMode) => Aggregator;
 
-const longSum: Factory = (emit) => {
+const longSum: AggregatorFactory = (emit) => {
   let small = 0;
   let large = 0n;
   return {
@@ -34,7 +34,7 @@ const longSum: Factory = (emit) => {
   };
 };
 
-function longExtreme(sign: 1 | -1): Factory {
+function longExtreme(sign: 1 | -1): AggregatorFactory {
   return (emit) => {
     let best: number | bigint = -sign * Infinity;
     return {
@@ -48,7 +48,7 @@ function longExtreme(sign: 1 | -1): Factory {
   };
 }
 
-const doubleSum: Factory = (emit) => {
+const doubleSum: AggregatorFactory = (emit) => {
   let sum = 0;
   return {
     add(bytes, start, end) {
@@ -71,7 +71,7 @@ function compareAsJava(bytes: Buffer, start: number, end: number, other: string)
   return end - start - other.length;
 }
 
-function stringExtreme(sign: 1 | -1): Factory {
+function stringExtreme(sign: 1 | -1): AggregatorFactory {
   return (emit) => {
     let best: string | null = null;
     return {
@@ -85,7 +85,7 @@ function stringExtreme(sign: 1 | -1): Factory {
   };
 }
 
-const uniqueCount: Factory = (emit, mode) => {
+const uniqueCount: AggregatorFactory = (emit, mode) => {
   let distinct = 0;
   return {
     add(bytes, start, end, repeated) {
@@ -101,7 +101,7 @@ const uniqueCount: Factory = (emit, mode) => {
 };
 
 /** A value is a name, and after its last tab how many times to count it. */
-const histogram: Factory = (emit, mode) => {
+const histogram: AggregatorFactory = (emit, mode) => {
   /** How many names have each count. N values can make only about the square root of 2N different counts. */
   const names = new Map<number, number>();
   let name: string | null = null;
@@ -126,13 +126,13 @@ const histogram: Factory = (emit, mode) => {
     },
     finish() {
       closeName();
-      if (mode === "final") emit(summarise([...names].toSorted(([a], [b]) => a - b)));
+      if (mode === "final") emit(formatHistogramSummary([...names].toSorted(([a], [b]) => a - b)));
     },
   };
 };
 
 /** Distinct names, then the minimum, median, maximum, mean and deviation of their counts. */
-function summarise(counts: [count: number, names: number][]): string {
+function formatHistogramSummary(counts: [count: number, names: number][]): string {
   const distinct = counts.reduce((sum, [, names]) => sum + names, 0);
   const mean = counts.reduce((sum, [count, names]) => sum + count * names, 0) / distinct;
   let median = 0;
@@ -149,7 +149,7 @@ function summarise(counts: [count: number, names: number][]): string {
   );
 }
 
-export const AGGREGATORS = new Map<string, Factory>([
+export const AGGREGATORS = new Map<string, AggregatorFactory>([
   ["LongValueSum", longSum],
   ["LongValueMax", longExtreme(1)],
   ["LongValueMin", longExtreme(-1)],

@@ -9,7 +9,7 @@ const EXACT_DIGITS = 15;
 const POWERS_OF_TEN = Array.from({ length: EXACT_DIGITS + 1 }, (_, exponent) => Number(`1e${exponent}`));
 
 /** Reads short plain decimals without making a string. Anything else gives NaN. */
-function parseShort(bytes: Buffer, start: number, end: number, allowsPoint: boolean): number {
+function parseShortDecimal(bytes: Buffer, start: number, end: number, allowsPoint: boolean): number {
   const negative = bytes[start] === MINUS;
   let digits = 0;
   let value = 0;
@@ -27,7 +27,7 @@ function parseShort(bytes: Buffer, start: number, end: number, allowsPoint: bool
 
 /** A bigint only when a number could not hold it. */
 export function parseLong(bytes: Buffer, start: number, end: number): number | bigint | null {
-  const short = parseShort(bytes, start, end, false);
+  const short = parseShortDecimal(bytes, start, end, false);
   if (!Number.isNaN(short)) return short;
   const [, sign, digits] = /^([+-]?)0*(\d{1,19})$/.exec(bytes.toString("latin1", start, end)) ?? [];
   if (digits === undefined) return null;
@@ -36,7 +36,7 @@ export function parseLong(bytes: Buffer, start: number, end: number): number | b
 }
 
 export function parseDouble(bytes: Buffer, start: number, end: number): number | null {
-  const short = parseShort(bytes, start, end, true);
+  const short = parseShortDecimal(bytes, start, end, true);
   if (!Number.isNaN(short)) return short;
   const text = bytes.toString("latin1", start, end).trim();
   if (/^[+-]?(NaN|Infinity)$/.test(text)) return Number(text);

@@ -1,0 +1,19 @@
+// Which headers of an HTTP answer prove its version. RFC 9110, section 8.8, has the rules.
+
+import type { IncomingHttpHeaders } from "node:http";
+
+/**
+ * Last-Modified counts whole seconds, and may come from another clock than Date does. So a file that was modified this
+ * recently may change again and keep that time.
+ */
+const SETTLED_AFTER_MS = 60_000;
+
+/** What differs between any two versions of a URL, or null if the answer has no such thing. */
+export function findStrongValidator(headers: IncomingHttpHeaders, bytes: number | null): string | null {
+  const { etag, date = "", "last-modified": modified = "" } = headers;
+  const isSettled = Date.parse(date) - Date.parse(modified) >= SETTLED_AFTER_MS;
+  // nginx makes its tag from the same second and the size, so that tag proves no more than they do.
+  const isDerivedFromTime = etag?.startsWith(`"${(Date.parse(modified) / 1000).toString(16)}-`);
+  if (etag && !etag.startsWith("W/") && (isSettled || !isDerivedFromTime)) return etag;
+  return isSettled ? `${modified} ${bytes}` : null;
+}

@@ -1,0 +1,13 @@
+import { formatCommandError } from "./output/failures.ts";
+import { Terminal } from "./output/terminal.ts";
+
+/** Runs a command, says what it threw if it did, and sets and returns the exit code. */
+export async function runAndSetExitCode(command: (terminal: Terminal) => Promise<number>): Promise<number> {
+  const terminal = new Terminal();
+  const code = await command(terminal).catch((error: unknown) => {
+    terminal.print(formatCommandError(error, terminal));
+    return 1;
+  });
+  process.exitCode = code;
+  return code;
+}

@@ -1,0 +1,11 @@
+import { quoteExcerpt } from "../../util/text.ts";
+
+/** Whoever writes `logs/**.gz` expects every depth, and would silently get one. */
+export function findGlobWarnings(patterns: string[] = []): string[] {
+  return patterns
+    .filter((pattern) => /[^/={,*\\]\*\*|\*\*[^/},*]/.test(pattern))
+    .map(
+      (pattern) =>
+        `In ${quoteExcerpt(pattern)}, ** is part of a name, and so matches as * does. For any depth, put it between slashes, as in logs/**/*.gz.`,
+    );
+}

@@ -1,0 +1,57 @@
+// What a worker must be able to see, to show that a job's paths mean to it what they mean to the submitter.
+
+import { existsSync, statfsSync, statSync } from "node:fs";
+import { hostname } from "node:os";
+import { dirname } from "node:path";
+import { isRemoteLocation } from "../../model/files/locations.ts";
+import type { JobSpec, SharedPathProbe } from "../../model/spec.ts";
+import { globBaseOf } from "../../storage/listing/globs.ts";
+import { identifyLocalDisk } from "../../system/disks.ts";
+
+const MAX_INPUT_PROBES = 20;
+/** FUSE, CIFS, SMB 2 and 9P may number one file differently on each machine. */
+const UNSTABLE_INODE_FILE_SYSTEMS = [0x65735546, 0xff534d42, 0xfe534d42, 0x01021997];
+
+export function buildSharedPathProbes(spec: JobSpec): SharedPathProbe[] {
+  if (spec.kind === "pipeline") return [];
+  const output = spec.output && !isRemoteLocation(spec.output.path) ? buildOutputProbes(spec.output.path) : [];
+  if (spec.kind === "command")
+    return spec.sandbox ? output : [{ path: spec.submitDirectory, inode: null }, ...output];
+  const patterns = spec.kind === "mapreduce" ? spec.input.patterns : Object.values(spec.inputs).flat();
+  const inputs = [
+    ...new Set(
+      patterns
+        .filter((pattern) => !isRemoteLocation(pattern))
+        .slice(0, MAX_INPUT_PROBES)
+        .map(globBaseOf),
+    ),
+  ];
+  // A machine that cannot see the input is submitting from outside, and the paths are the workers' own.
+  if (!inputs.every((path) => existsSync(path))) return [];
+  return [...inputs.map((path) => ({ path, inode: null })), ...output];
+}
+
+/** Whether a job's output path means here what it meant to the workers. A submitter from outside gave no landmarks. */
+export function isOutputVisibleHere(
+  { path, landmarks }: { path: string; landmarks: SharedPathProbe[] },
+  submitHost: string,
+): boolean {
+  if (isRemoteLocation(path)) return true;
+  if (landmarks.length === 0) return false;
+  return submitHost === hostname() || landmarks.every((probe) => !probe.disk && existsSync(probe.path));
+}
+
+/** A worker's own /tmp or /data would take the output just as well, and nobody would find it. */
+function buildOutputProbes(output: string): SharedPathProbe[] {
+  const path = dirname(output);
+  if (path === "/") return [];
+  if (!existsSync(path)) return buildOutputProbes(path);
+  const isComparable = process.platform === "linux" && !UNSTABLE_INODE_FILE_SYSTEMS.includes(statfsSync(path).type);
+  return [
+    {
+      path,
+      inode: isComparable ? String(statSync(path, { bigint: true }).ino) : null,
+      disk: identifyLocalDisk(path) ?? undefined,
+    },
+  ];
+}

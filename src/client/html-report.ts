@@ -1,0 +1,86 @@
+// A job's page as one HTML file, which needs no tracker and no network.
+
+import { access, constants, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import type { JobDetails } from "../protocol/api.ts";
+import { badOptionError, withErrorPath } from "../model/errors.ts";
+import { MAX_REPORTED_FAILURES, type JobSnapshot } from "../protocol/monitoring.ts";
+import type { TrackerAccess } from "../system/env-file.ts";
+import { computePartitionStats } from "../server/insight/partitions.ts";
+import { listJobSettings } from "../server/insight/job-settings.ts";
+import { arrayIndexesOf, toTimelineRow } from "../server/insight/timeline.ts";
+import type { JobRecord } from "../tracker/job-record.ts";
+import { attemptStateOf } from "../tracker/journal.ts";
+import { renderPageDocument } from "../server/http/page/document.ts";
+import { toAttemptInfo } from "../server/db/row-mapping.ts";
+import type { RunJobResult } from "./run-job/context.ts";
+
+/** So that nobody learns only after a long job that its report has nowhere to go. */
+export async function checkReportPath(path: string): Promise<void> {
+  if (path === "") throw badOptionError("The report has no file name.", "Check for a variable that is not set.");
+  const existing = await stat(path).catch(() => null);
+  if (existing?.isDirectory() || path.endsWith("/"))
+    throw badOptionError(
+      `The report cannot be written to ${path}, which is a folder.`,
+      "Name a file, such as report.html.",
+    );
+  const folder = dirname(path);
+  if (!(await stat(folder).catch(() => null))?.isDirectory())
+    throw badOptionError(
+      `The report cannot be written to ${path}: there is no folder ${folder}.`,
+      "Make that folder, or choose another place.",
+    );
+  await access(existing ? path : folder, constants.W_OK).catch(() => {
+    throw badOptionError(`The report cannot be written to ${path}: permission is denied.`, "Choose another place.");
+  });
+}
+
+export async function writeClusterJobReport(path: string, tracker: TrackerAccess, job: string): Promise<void> {
+  await writeReportFile(path, await (await import("./cluster/web-ui.ts")).fetchJobSnapshots(tracker, job));
+}
+
+export function writeLocalJobReport(path: string, { job, steps, records = [] }: RunJobResult): Promise<void> {
+  return writeReportFile(
+    path,
+    [job, ...steps].map((details) =>
+      buildLocalSnapshot(
+        details,
+        records.find((record) => record.job.id === details.id),
+      ),
+    ),
+  );
+}
+
+/** A job that its key found had run in another process, which kept no attempts. */
+function buildLocalSnapshot(details: JobDetails, record: JobRecord | undefined): JobSnapshot {
+  const attempts = record?.allAttempts ?? [];
+  return {
+    details,
+    timeline: attempts.map(toTimelineRow),
+    indexes: record && arrayIndexesOf(record.job.spec),
+    partitions: record ? computePartitionStats(record) : { bytes: [], records: [], hotKeys: [] },
+    settings: record ? listJobSettings(record.job.spec, true) : [],
+    failedAttempts: attempts
+      .filter((attempt) => attemptStateOf(attempt) === "FAILED")
+      .slice(0, MAX_REPORTED_FAILURES)
+      .map(toAttemptInfo),
+  };
+}
+
+async function writeReportFile(path: string, snapshots: JobSnapshot[]): Promise<void> {
+  const { html } = await renderPageDocument({
+    report: { version: 1, writtenAtMs: Date.now(), job: snapshots[0]!.details.id, snapshots },
+  });
+  const existing = await stat(path).catch(() => null);
+  // A pipe or a device is written to, and not replaced. An earlier report is kept until the new one is whole.
+  if (existing && !existing.isFile()) return writeFile(path, html);
+  const target = existing ? await realpath(path) : path;
+  const temporaryPath = `${target}.${process.pid}.new`;
+  try {
+    await writeFile(temporaryPath, html, { flag: "wx", mode: existing?.mode });
+    await rename(temporaryPath, target);
+  } catch (error) {
+    await rm(temporaryPath, { force: true });
+    throw withErrorPath(error, path);
+  }
+}

@@ -1,0 +1,110 @@
+// How Hadoop frames Snappy and LZ4, which is not how their own tools do. Numbers are big-endian, and nothing is
+// checksummed:
+//
+//     block   i32 plain length, then chunks until they have given that much
+//     chunk   i32 length, one Snappy or LZ4 block
+
+import { unsupportedError } from "../../model/errors.ts";
+import { KiB, MAX_CODEC_CHUNK_BYTES, MiB } from "../../model/limits.ts";
+import { formatCount } from "../../util/text.ts";
+import {
+  TruncatedDataError,
+  int32,
+  MalformedDataError,
+  toBuffer,
+  type ByteCursor,
+} from "../../records/byte-strings.ts";
+import { parseStream, STREAM_READ_BYTES } from "../input/stream-parser.ts";
+import { readFileChunks, streamFromChunks, type OpenInputFile } from "../input/split-stream.ts";
+import { corruptInputError, truncatedInputError, trailingBytesError } from "./codec-detection.ts";
+import { compressChunk, decompressChunk, MAX_COMPRESSED_CHUNK_BYTES, type ChunkCodec } from "./snappy-lz4.ts";
+
+/** Hadoop reads no chunk that is larger than its buffer, of 256 KiB by default, in either form. */
+const BLOCK_BYTES = 128 * KiB;
+/** How the files of the codecs' own tools start. */
+const NATIVE_FRAMING_MAGICS = {
+  snappy: ["\xff\x06\0\0sNaPpY", "\x82SNAPPY\0"],
+  lz4: ["\x04\x22\x4d\x18", "\x02\x21\x4c\x18"],
+};
+
+export function encodeHadoopBlocks(codec: ChunkCodec, bytes: Uint8Array): Buffer {
+  const blocks = bytes.length === 0 ? [toBuffer(int32(0))] : [];
+  for (let start = 0; start < bytes.length; start += BLOCK_BYTES) {
+    const plain = bytes.subarray(start, start + BLOCK_BYTES);
+    const chunk = compressChunk(codec, plain);
+    blocks.push(toBuffer(int32(plain.length) + int32(chunk.length)), Buffer.from(chunk));
+  }
+  return Buffer.concat(blocks);
+}
+
+export class HadoopBlockDecoder {
+  readonly #codec: ChunkCodec;
+  #bytesLeftInBlock = 0;
+
+  constructor(codec: ChunkCodec) {
+    this.#codec = codec;
+  }
+
+  get isBetweenBlocks(): boolean {
+    return this.#bytesLeftInBlock === 0;
+  }
+
+  /** Takes a block's length, which gives null, or a chunk. Its bytes are borrowed from `decompressChunk`. */
+  next(cursor: ByteCursor): Buffer | null {
+    if (this.isBetweenBlocks) {
+      this.#bytesLeftInBlock = cursor.int32();
+      if (this.#bytesLeftInBlock < 0) throw new MalformedDataError("a length is negative");
+      return null;
+    }
+    const plain = decompressChunk(this.#codec, toBuffer(cursor.takeWithInt32Length()), this.#bytesLeftInBlock);
+    if (!plain) {
+      const orLarge =
+        this.#bytesLeftInBlock > MAX_CODEC_CHUNK_BYTES
+          ? `, or over the limit of ${MAX_CODEC_CHUNK_BYTES / MiB} MiB`
+          : "";
+      throw new MalformedDataError(`a chunk is wrong${orLarge}`);
+    }
+    this.#bytesLeftInBlock -= plain.length;
+    return plain;
+  }
+}
+
+export async function* decodeHadoopBlocks(input: OpenInputFile, codec: ChunkCodec): AsyncGenerator<Uint8Array> {
+  const decoder = new HadoopBlockDecoder(codec);
+  // The framing has no end mark. Appended text shows as a block that is longer than any chunk, and has no good chunk.
+  let mayBeAppended = false;
+  const chunks = parseStream<Buffer>(
+    streamFromChunks(readFileChunks(input, 0, STREAM_READ_BYTES)),
+    Buffer.allocUnsafe(STREAM_READ_BYTES),
+    {
+      what: "a chunk",
+      maxBytes: MAX_COMPRESSED_CHUNK_BYTES,
+      parse(window, found) {
+        if (window.position === 0 && NATIVE_FRAMING_MAGICS[codec].some((start) => window.bytes.startsWith(start)))
+          throw nativeFramingError(input.path, codec);
+        if (decoder.isBetweenBlocks && window.position > 0)
+          mayBeAppended = window.bytes.charCodeAt(window.at) * 2 ** 24 > MAX_CODEC_CHUNK_BYTES;
+        const plain = decoder.next(window);
+        if (!plain) return;
+        mayBeAppended = false;
+        found.push(Buffer.from(plain));
+      },
+    },
+  );
+  try {
+    for await (const found of chunks) yield* found;
+  } catch (error) {
+    if (error instanceof MalformedDataError && mayBeAppended) throw trailingBytesError(input.path, codec);
+    if (error instanceof TruncatedDataError) throw truncatedInputError(input.path, codec);
+    if (!(error instanceof MalformedDataError)) throw error;
+    throw corruptInputError(input.path, codec, `at byte ${formatCount(error.position!)}, ${error.message}`);
+  }
+  if (!decoder.isBetweenBlocks) throw (mayBeAppended ? trailingBytesError : truncatedInputError)(input.path, codec);
+}
+
+function nativeFramingError(path: string, codec: ChunkCodec): Error {
+  return unsupportedError(
+    `the framing of ${path}, which is that of ${codec}'s own tools and not Hadoop's`,
+    "Hadoop cannot read it either. Decompress it with the tool that made it, or recompress it with zstd.",
+  );
+}

@@ -1,0 +1,82 @@
+// A split is cut at any byte. Both of its ends move to the next record boundary, by a rule that looks only forward,
+// so two neighbours agree on the boundary between them and every record is read exactly once.
+
+import type { ByteSource } from "../../records/sources-and-sinks.ts";
+import type { SplitStream } from "./split-stream.ts";
+
+const LINE_FEED = 10;
+const CARRIAGE_RETURN = 13;
+
+/** Is shown a stream piece by piece. Returns the index just past the first boundary, or -1. */
+type BoundaryFinder = (chunk: Buffer) => number;
+
+function createLineBreakFinder(): BoundaryFinder {
+  let afterReturn = false;
+  return (chunk) => {
+    if (afterReturn) return chunk[0] === LINE_FEED ? 1 : 0;
+    const feed = chunk.indexOf(LINE_FEED);
+    const carriageReturn = chunk.subarray(0, feed < 0 ? chunk.length : feed).indexOf(CARRIAGE_RETURN);
+    if (carriageReturn < 0 || carriageReturn === feed - 1) return feed < 0 ? -1 : feed + 1;
+    afterReturn = carriageReturn === chunk.length - 1;
+    return afterReturn ? -1 : carriageReturn + 1;
+  };
+}
+
+/**
+ * In "a%%%b", only one of the two "%%" is a delimiter, and it takes all that came before to say which.
+ * So this waits for a match that no other overlaps from the left, counting on an unseen one just before the start.
+ */
+function createDelimiterFinder(delimiter: Buffer): BoundaryFinder {
+  let tail: Buffer = Buffer.alloc(0);
+  let lastMatch = -1;
+  return (chunk) => {
+    const text = Buffer.concat([tail, chunk]);
+    for (let at = text.indexOf(delimiter); at >= 0; at = text.indexOf(delimiter, at + 1)) {
+      if (at - lastMatch >= delimiter.length) return at + delimiter.length - tail.length;
+      lastMatch = at;
+    }
+    tail = text.subarray(Math.max(0, text.length - (delimiter.length - 1)));
+    lastMatch -= text.length - tail.length;
+    return -1;
+  };
+}
+
+export class RecordAlignedSource implements ByteSource {
+  /** What the split before this one reads for it. Known once the first read has returned. */
+  skippedBytes = 0;
+  readonly #stream: SplitStream;
+  readonly #findEnd: BoundaryFinder;
+  #findStart: BoundaryFinder | null;
+  #hasEnded = false;
+
+  constructor(bytes: SplitStream, delimiter: string | null, startsFile: boolean) {
+    const finder = () =>
+      delimiter === null ? createLineBreakFinder() : createDelimiterFinder(Buffer.from(delimiter));
+    this.#stream = bytes;
+    this.#findStart = startsFile ? null : finder();
+    this.#findEnd = finder();
+  }
+
+  async read(into: Uint8Array): Promise<number> {
+    while (!this.#hasEnded) {
+      const chunk = Buffer.from(into.buffer, into.byteOffset, await this.#stream.read(into));
+      if (chunk.length === 0) break;
+
+      const boundary = this.#stream.isPastEnd ? this.#findEnd(chunk) : -1;
+      this.#hasEnded = boundary >= 0;
+      const end = this.#hasEnded ? boundary : chunk.length;
+      let start = 0;
+      if (this.#findStart) {
+        start = this.#findStart(chunk);
+        if (start < 0) start = end;
+        else this.#findStart = null;
+        this.skippedBytes += start;
+      }
+      if (start < end) {
+        if (start > 0) into.copyWithin(0, start, end);
+        return end - start;
+      }
+    }
+    return 0;
+  }
+}

@@ -1,0 +1,81 @@
+// The commands of a Hadoop home. Their help, their refusals and docs/reference/hadoop-compatibility.md are made from this.
+
+const COMMON_COMMANDS = {
+  version: "The release of Hadoop that Howdah stands in for, and Howdah's own",
+  classpath: "The configuration's folder and the placeholder jar",
+};
+const JAR_DESCRIPTION = "Run a streaming job, for any jar with `streaming` in its name";
+const JOB_DESCRIPTION = "List, show and kill jobs";
+const QUEUE_DESCRIPTION = "List queues, and who may use them";
+
+export const COMMANDS_BY_TOOL = {
+  hadoop: {
+    fs: "The file shell",
+    dfs: "The same",
+    jar: JAR_DESCRIPTION,
+    job: JOB_DESCRIPTION,
+    queue: QUEUE_DESCRIPTION,
+    ...COMMON_COMMANDS,
+  },
+  hdfs: { dfs: "The file shell", getconf: "A property's value, with `-confKey NAME`", ...COMMON_COMMANDS },
+  mapred: { streaming: "Run a streaming job", job: JOB_DESCRIPTION, queue: QUEUE_DESCRIPTION, ...COMMON_COMMANDS },
+  yarn: {
+    application: "List, show and kill jobs, as applications",
+    app: "The same",
+    logs: "What a job's tasks wrote",
+    node: "List workers, with `-list`",
+    jar: JAR_DESCRIPTION,
+    ...COMMON_COMMANDS,
+  },
+};
+
+export type HadoopTool = keyof typeof COMMANDS_BY_TOOL;
+
+/** What to do in their place. */
+export const UNSUPPORTED_COMMANDS: Record<string, string> = {
+  "hadoop distcp, mapred distcp": "`hadoop fs -cp` copies between any two stores.",
+  "hadoop archive, mapred archive": "Pack the files with tar, or read many at once with CombineTextInputFormat.",
+  "hadoop credential, hadoop key": "Give keys in the AWS variables or files, or in core-site.xml.",
+  "hadoop pipes, mapred pipes": "Have the program read and print lines, and run it with `mapred streaming`.",
+  "hdfs dfsadmin, hdfs fsck, hdfs balancer, hdfs haadmin, hdfs namenode, hdfs datanode":
+    "Howdah has no file system of its own. For a real HDFS, use that cluster's own `hdfs`.",
+  "yarn resourcemanager, yarn nodemanager, mapred historyserver":
+    "Use `howdah tracker start` and `howdah worker start`.",
+  "yarn rmadmin": "Use `howdah tracker reload` and `howdah worker drain`.",
+  "yarn queue": "Use `mapred queue -info NAME`.",
+  "yarn applicationattempt, yarn container, yarn top": "Use `howdah job attempts` and `howdah job list`.",
+};
+
+export const MAPRED_JOB_OPTIONS = {
+  list: "[all]",
+  status: "<job-id>",
+  counter: "<job-id> <group-name> <counter-name>",
+  kill: "<job-id>",
+  "set-priority": "<job-id> <priority>",
+  events: "<job-id> <from-event-#> <#-of-events>",
+  "kill-task": "<task-attempt-id>",
+  "fail-task": "<task-attempt-id>",
+  "list-attempt-ids": "<job-id> <task-type> <task-state>",
+  "list-active-trackers": "",
+  "list-blacklisted-trackers": "",
+  logs: "<job-id> [task-attempt-id]",
+};
+
+export const UNSUPPORTED_MAPRED_JOB_OPTIONS: Record<string, string> = {
+  submit: "Use `mapred streaming -conf FILE`.",
+  history: "Use `howdah job show` and `howdah job attempts`.",
+  config: "Use `howdah job show`. A job's properties are not kept as a file.",
+};
+
+export const MAPRED_QUEUE_OPTIONS = { list: "", info: "<job-queue-name> [-showJobs]", showacls: "" };
+
+export const YARN_APPLICATION_OPTIONS = {
+  list: "[-appStates <states>] [-appTypes <types>] [-appTags <tags>]",
+  status: "<application-id>",
+  kill: "<application-id> ...",
+  updatePriority: "<priority> -appId <application-id>",
+};
+
+export const YARN_LOGS_OPTIONS = {
+  applicationId: "<application-id> [-containerId <id>] [-log_files stderr,stdout] [-size <bytes>]",
+};

@@ -1,0 +1,96 @@
+// No property is silently misread: each is honoured, known to have no effect, or the user's own.
+
+import type { HadoopProperties } from "../conf/properties.ts";
+import { CURRENT_NAME_BY_DEPRECATED } from "../conf/deprecated-properties.ts";
+import { unsupportedError } from "../../model/errors.ts";
+import { findClosestMatch } from "../../util/text.ts";
+import { expandBraces } from "../../storage/listing/globs.ts";
+import {
+  SUPPORTED_PROPERTIES,
+  UNSUPPORTED_PROPERTIES,
+  REJECTED_PROPERTIES,
+  IGNORED_PROPERTIES,
+  type PropertyTable,
+} from "./property-catalogue.ts";
+
+type PropertySupport = "honoured" | "refused" | "notProvided" | "withoutEffect";
+
+interface PropertyRule {
+  pattern: string;
+  support: PropertySupport;
+  note: string;
+}
+
+/** Short names are near each other by chance. */
+const MIN_LENGTH_FOR_SUGGESTION = 12;
+const HADOOP_PROPERTY_PREFIX = /^(mapreduce|mapred|stream)\./;
+/** What a property that is not provided may be set to without asking for anything. */
+const DISABLED_VALUE = /^(|false|0|-1)$/i;
+
+const toRules = (support: PropertySupport, table: PropertyTable): PropertyRule[] =>
+  Object.entries(table).flatMap(([names, note]) =>
+    expandBraces(names).map((pattern) => ({
+      pattern: CURRENT_NAME_BY_DEPRECATED.get(pattern) ?? pattern,
+      support,
+      note,
+    })),
+  );
+
+const RULES = [
+  ...Object.values(SUPPORTED_PROPERTIES).flatMap((table) => toRules("honoured", table)),
+  ...toRules("refused", REJECTED_PROPERTIES),
+  ...toRules("notProvided", UNSUPPORTED_PROPERTIES),
+  ...toRules("withoutEffect", IGNORED_PROPERTIES),
+];
+
+/** A name that is listed in full wins over a pattern. */
+export function findPropertyRule(name: string): PropertyRule | undefined {
+  return (
+    RULES.find(({ pattern }) => pattern === name) ??
+    RULES.find(({ pattern }) => pattern.includes("*") && wildcardToRegExp(pattern).test(name))
+  );
+}
+
+const wildcardToRegExp = (pattern: string) =>
+  new RegExp(`^${pattern.replaceAll(".", "\\.").replaceAll("*", ".*")}$`, "s");
+
+export function checkProperties(properties: HadoopProperties, warn: (text: string) => void): void {
+  for (const name of properties.names()) {
+    const [rule, isSite] = [findPropertyRule(name), properties.isFromSite(name)];
+    const isEnabled = !DISABLED_VALUE.test(properties.getRaw(name)!.trim());
+    if (rule?.support === "refused" && isEnabled)
+      throw unsupportedError(`${name}, which names a Java class`, rule.note);
+    if (rule?.support === "notProvided" && isEnabled && !isSite)
+      warn(`The property ${name} has no effect on Howdah. ${rule.note}`);
+    // A slip may fall under a pattern such as fs.*, which says nothing about it.
+    if (rule && (rule.pattern === name || rule.support !== "withoutEffect")) continue;
+    const suggestion = suggestPropertyName(name, isSite || rule !== undefined);
+    if (suggestion) warn(`The property ${name} has no effect on Howdah. Did you mean ${suggestion}?`);
+    else if (!rule && !isSite && HADOOP_PROPERTY_PREFIX.test(name))
+      warn(`Howdah does not know the property ${name}. It is only passed to the programs.`);
+  }
+}
+
+/** Hadoop has a thousand names, some much alike. So where the name may well be one of them, only one slip counts. */
+function suggestPropertyName(name: string, mayBeHadoopProperty: boolean): string | undefined {
+  const known = RULES.filter(
+    ({ pattern, support }) => !pattern.includes("*") && (!mayBeHadoopProperty || support === "honoured"),
+  );
+  const names = [...known.map(({ pattern }) => pattern), ...CURRENT_NAME_BY_DEPRECATED.keys()];
+  if (mayBeHadoopProperty) return names.find((other) => isOneEditFrom(name.toLowerCase(), other.toLowerCase()));
+  if (name.length < MIN_LENGTH_FOR_SUGGESTION) return undefined;
+  // Half of an old name and half of a new one, as in mapreduce.reduce.tasks.
+  const swappedPrefixName = name.replace(/^mapred(uce)?\./, (_, isNew) => (isNew ? "mapred." : "mapreduce."));
+  return names.includes(swappedPrefixName) ? swappedPrefixName : findClosestMatch(name, names);
+}
+
+/** A letter that is missing, extra, wrong, or swapped with the next. */
+function isOneEditFrom(a: string, b: string): boolean {
+  let commonPrefixLength = 0;
+  while (commonPrefixLength < a.length && a[commonPrefixLength] === b[commonPrefixLength]) commonPrefixLength++;
+  const [restA, restB] = [a.slice(commonPrefixLength), b.slice(commonPrefixLength)];
+  const swapped = restA.charAt(1) + restA.charAt(0) + restA.slice(2);
+  return (
+    restA.slice(1) === restB.slice(1) || restA.slice(1) === restB || restA === restB.slice(1) || swapped === restB
+  );
+}

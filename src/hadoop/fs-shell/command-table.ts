@@ -1,0 +1,96 @@
+// The file shell's commands. Their options are read from this, and so are the help and docs/reference/hadoop-compatibility.md.
+
+const COPY_FLAGS = "[-f] [-p] [-d] [-t <threads>] [-q <size>]";
+
+/** Each has its form, and what it does. */
+export const FS_SHELL_COMMANDS = {
+  appendToFile: ["[-n] <localsrc> ... <dst>", "Adds local files, or `-` for stdin. On S3 it writes the file again"],
+  cat: ["[-ignoreCrc] <src> ...", "Prints files as they are"],
+  chgrp: ["[-R] <group> <path> ...", "Changes the group. No effect on S3"],
+  chmod: ["[-R] <mode> <path> ...", "Takes `755` or `u+x,go-w`. No effect on S3"],
+  chown: ["[-R] <owner:group> <path> ...", "Changes either or both. No effect on S3"],
+  copyFromLocal: [`${COPY_FLAGS} [-l] <localsrc> ... [<dst>]`, "As `-put`"],
+  copyToLocal: [`${COPY_FLAGS} [-crc] [-ignoreCrc] <src> ... [<localdst>]`, "As `-get`"],
+  count: ["[-q] [-h] [-v] [-u] [-x] [<path> ...]", "Counts folders, files and bytes. Quotas show as none"],
+  cp: [`${COPY_FLAGS} <src> ... <dst>`, "Copies within a store, or between any two"],
+  df: ["[-h] [<path> ...]", "The size and free space of a local or mounted disk"],
+  du: ["[-s] [-h] [-v] [-x] [<path> ...]", "The bytes in each entry of a folder, or with `-s` in all of it"],
+  dus: ["[-h] [<path> ...]", "As `-du -s`"],
+  expunge: [
+    "[-immediate]",
+    "Removes what has been in the trash for `fs.trash.interval` since an earlier `-expunge`",
+  ],
+  find: ["[<path> ...] [<expression> ...]", "With `-name`, `-iname`, `-a`, `-print` and `-print0`"],
+  get: [`${COPY_FLAGS} [-crc] [-ignoreCrc] <src> ... [<localdst>]`, "Copies to local files"],
+  getmerge: ["[-nl] [-skip-empty-file] <src> ... <localdst>", "Joins a folder's files in order of name"],
+  head: ["<file>", "The first 1024 bytes"],
+  help: ["[<command> ...]", "These lines"],
+  ls: ["[-C] [-d] [-h] [-q] [-R] [-t] [-S] [-r] [<path> ...]", "Lists files and folders"],
+  lsr: ["[-C] [-d] [-h] [<path> ...]", "As `-ls -R`"],
+  mkdir: ["[-p] <path> ...", "Makes folders"],
+  moveFromLocal: ["[-f] [-p] [-l] [-d] <localsrc> ... [<dst>]", "As `-put`, and removes what it copied"],
+  mv: ["<src> ... <dst>", "Moves within a store. On S3 it copies"],
+  put: [`${COPY_FLAGS} [-l] <localsrc> ... [<dst>]`, "Copies local files, or `-` for stdin"],
+  rm: [
+    "[-f] [-r] [-R] [-skipTrash] [-safely] <src> ...",
+    "Removes files, and with `-r` folders. `-safely` asks first if they are many",
+  ],
+  rmdir: ["[--ignore-fail-on-non-empty] <dir> ...", "Removes empty folders"],
+  rmr: ["[-f] [-skipTrash] <src> ...", "As `-rm -r`"],
+  setrep: ["[-R] [-w] <rep> <path> ...", "Sets the replication on HDFS, without waiting. No effect elsewhere"],
+  stat: ["[<format>] <path> ...", "With `%a %A %b %F %g %n %o %r %u %y %Y`"],
+  tail: ["[-f] [-s <milliseconds>] <file>", "The last 1024 bytes"],
+  test: ["[-d] [-e] [-f] [-s] [-w] [-r] [-z] <path>", "Exits with 0 or 1"],
+  text: ["[-ignoreCrc] <src> ...", "Prints compressed files and SequenceFiles as text"],
+  touch: ["[-a] [-m] [-t <yyyyMMdd:HHmmss>] [-c] <path> ...", "Makes empty files, or sets their time except on S3"],
+  touchz: ["<path> ...", "Makes empty files"],
+  usage: ["[<command> ...]", "The forms alone"],
+} as const satisfies Record<string, readonly [form: string, meaning: string]>;
+
+export type FsShellCommandName = keyof typeof FS_SHELL_COMMANDS;
+
+export const UNSUPPORTED_FS_SHELL_COMMANDS: Record<string, string> = {
+  checksum: "Pipe `-cat` into `sha256sum`.",
+  "concat, truncate": "Pipe `-cat` into `-put -f -`.",
+  "createSnapshot, deleteSnapshot, renameSnapshot, getfacl, setfacl, getfattr, setfattr":
+    "Use the store's own tools.",
+  moveToLocal: "Use `-get`, then `-rm`.",
+};
+
+/** Ends the command with its usage, and the exit code 255. */
+export class FsShellUsageError extends Error {}
+
+export interface CommandArguments {
+  /** An option that takes no value has an empty one. */
+  options: Map<string, string>;
+  operands: string[];
+}
+
+/** As in Hadoop, the options end at the first word that is none. */
+export function parseCommandArguments(name: FsShellCommandName, words: string[]): CommandArguments {
+  const [synopsis] = FS_SHELL_COMMANDS[name];
+  const known = new Map(
+    [...synopsis.matchAll(/\[-([\w-]+)( <)?/g)].map(([, option, value]) => [option!, value !== undefined]),
+  );
+  const [options, operands] = [new Map<string, string>(), [...words]];
+  // A mode such as -w is no option.
+  while (
+    /^-./.test(operands[0] ?? "") &&
+    !(name === "chmod" && /^-[rwxXt]+(,|$)/.test(operands[0]!)) &&
+    name !== "find"
+  ) {
+    const word = operands.shift()!;
+    if (word === "--") break;
+    const option = name === "cp" && /^-p[topax]+$/.test(word) ? "p" : word.slice(1);
+    if (!known.has(option)) throw new FsShellUsageError(`Illegal option ${word}`);
+    options.set(option, known.get(option) ? (operands.shift() ?? "") : "");
+  }
+  const rest = synopsis.replace(/\[-[^\]]*\]/g, "");
+  const minOperands = rest.replace(/\[[^\]]*\]/g, "").split("<").length - 1;
+  const maxOperands = rest.includes("...") ? Infinity : minOperands;
+  if (operands.length < minOperands)
+    throw new FsShellUsageError(`Not enough arguments: expected ${minOperands} but got ${operands.length}`);
+  if (operands.length > maxOperands)
+    throw new FsShellUsageError(`Too many arguments: expected ${maxOperands} but got ${operands.length}`);
+  return { options, operands };
+}

@@ -1,0 +1,92 @@
+// -mv.
+
+import { systemErrorCode } from "../../../model/errors.ts";
+import { storeRootOf } from "../../../model/files/locations.ts";
+import { withDeferredSignals, throwIfInterrupted } from "../deferred-signals.ts";
+import { PathError, type ShellPath } from "../shell-path.ts";
+import { isSymlink, type FsShellSession } from "../session.ts";
+import {
+  selectChecksumFiles,
+  groupAtomicSources,
+  createTargetResolver,
+  checkNotCopyOntoItself,
+  splitMarkers,
+} from "../copy-targets.ts";
+import type { CommandArguments } from "../command-table.ts";
+
+type Rename = [from: ShellPath, to: ShellPath];
+
+export async function mv(session: FsShellSession, { operands }: CommandArguments): Promise<void> {
+  const destinationOperand = operands.pop()!;
+  const destination = await session.expandOnePath(destinationOperand);
+  const checksums: ShellPath[] = [];
+  const named = await session.expandOperands(operands, { onChecksum: (item) => checksums.push(item) });
+  const targetOf = await createTargetResolver(destination, destinationOperand, named.length, false);
+  const sources = [...named, ...(await selectChecksumFiles(destination, checksums, false))];
+
+  async function resolveCheckedTarget(source: ShellPath): Promise<ShellPath> {
+    const target = await targetOf(source);
+    if (storeRootOf(source.location) !== storeRootOf(target.location))
+      throw new PathError(source, "Does not match target filesystem");
+    if (!isSymlink(source)) await checkNotCopyOntoItself(source, target);
+    if (target.entry) throw new PathError(target, "File exists");
+    return target;
+  }
+
+  await withDeferredSignals(async (interrupted) => {
+    const completedRenames: Rename[] = [];
+    const renameAndRecord = async (from: ShellPath, to: ShellPath) => {
+      await throwIfInterrupted(interrupted);
+      await renamePath(from, to, interrupted);
+      completedRenames.push([from, to]);
+    };
+
+    /** Markers wait under hidden names while the data moves, so that neither folder is marked with a part missing. */
+    async function moveGroup(group: ShellPath[]): Promise<boolean> {
+      const { data, markers } = splitMarkers(group);
+      const move = async (source: ShellPath) => renameAndRecord(source, await resolveCheckedTarget(source));
+      if (data.length === 0) return session.forEachUntilFailure(markers, move);
+
+      const hiddenMarkers = new Map<ShellPath, Rename>();
+      const hide = async (marker: ShellPath) => {
+        const temporary = marker.temporarySibling();
+        const target = await resolveCheckedTarget(marker);
+        if ([...hiddenMarkers.values()].some(([, other]) => other.location === target.location))
+          throw new PathError(target, "File exists");
+        hiddenMarkers.set(marker, [temporary, target]);
+        await renameAndRecord(marker, temporary);
+      };
+      return (
+        (await session.forEachUntilFailure(markers.toReversed(), hide)) &&
+        (await session.forEachUntilFailure(data, move)) &&
+        session.forEachUntilFailure(markers, (marker) => renameAndRecord(...hiddenMarkers.get(marker)!))
+      );
+    }
+
+    try {
+      for (const group of groupAtomicSources(sources)) {
+        const earlier = completedRenames.length;
+        if (!(await moveGroup(group))) await undoRenames(session, completedRenames.splice(earlier));
+      }
+    } catch (error) {
+      await undoRenames(session, completedRenames);
+      throw error;
+    }
+  });
+}
+
+/** Undoing stops at the first failure, so that no marker returns to a folder that still lacks a file. */
+async function undoRenames(session: FsShellSession, renames: Rename[]): Promise<void> {
+  for (const [from, to] of renames.toReversed())
+    if (!(await session.runReportingErrors(to.displayPath, () => renamePath(to, from)))) return;
+}
+
+/** On S3, one that fails or is interrupted is undone. Elsewhere it is one step. */
+export async function renamePath(from: ShellPath, to: ShellPath, interrupted?: AbortSignal): Promise<void> {
+  try {
+    await (from.store.objectCopier?.move(from.location, to.location, interrupted) ??
+      from.store.rename(from.location, to.location));
+  } catch (error) {
+    throw systemErrorCode(error) === "EXDEV" ? new PathError(from, "Is on another disk. Use -cp, then -rm") : error;
+  }
+}

@@ -1,0 +1,122 @@
+// An output's record has another form on each store. A copy gets it in its own store's form, so that jobs treat the copy
+// as they would treat the original.
+
+import { lstatSync } from "node:fs";
+import { join } from "node:path";
+import { joinLocation } from "../../model/files/locations.ts";
+import { generateJobNonce } from "../../model/job-nonce.ts";
+import { contentFromBytes } from "../../storage/file-content.ts";
+import type { OutputRecord } from "../../storage/local-fs/output-record.ts";
+import {
+  checksumFile,
+  flushToDisk,
+  pathExists,
+  makeParentFolders,
+  writeTextFile,
+} from "../../storage/local-fs/file-operations.ts";
+import { formatRecordTag, UNFINISHED_MARKER, type UnfinishedMarker } from "../../storage/remote/remote-record.ts";
+import {
+  CLAIMS_FOLDER,
+  RECORD_FILE,
+  SUCCESS_MARKER,
+  WITHHELD_FOLDER,
+} from "../../storage/commit/overwrite-rules.ts";
+import { isHowdahClaimName } from "../../storage/listing/unfinished-output-guard.ts";
+import type { ShellPath } from "./shell-path.ts";
+
+/** A file or a folder, and its name from the top of the folder that is being copied. A folder's name ends in a slash. */
+export interface CopyEntry {
+  name: string;
+  item: ShellPath;
+}
+
+/** An output among the members. */
+export interface RecordedOutput {
+  /** The member's name. */
+  folder: string;
+  owner: string;
+  /** False for what an array with failed indexes left. */
+  isWhole: boolean;
+  /** The unchanged files that its job wrote, less the marker, by their names in the output. */
+  files: { name: string; size: number }[];
+}
+
+/** A complete output's children, less the claims and the withheld files of the jobs that are to replace it. */
+export async function withoutClaimFiles(children: ShellPath[]): Promise<ShellPath[]> {
+  if (!children.some(({ name }) => name === SUCCESS_MARKER)) return children;
+  const claims = children.find(({ name, isFolder }) => name === CLAIMS_FOLDER && isFolder);
+  const isHowdahClaim = claims && (await claims.allChildren()).every(({ name }) => isHowdahClaimName(name));
+  return children.filter((child) => child.name !== WITHHELD_FOLDER && !(child === claims && isHowdahClaim));
+}
+
+export async function findRecordedOutputs(entries: CopyEntry[]): Promise<RecordedOutput[]> {
+  const items = new Map(entries.map(({ name, item }) => [name, item]));
+  const mayHaveRecord = ({ name, item }: CopyEntry) =>
+    item.isLocal
+      ? pathExists(join(item.location, RECORD_FILE))
+      : items.has(name + SUCCESS_MARKER) || items.has(name + UNFINISHED_MARKER);
+  const outputs: RecordedOutput[] = [];
+  for (const { name: folder, item } of entries.filter(
+    (copyEntry) => copyEntry.item.isFolder && mayHaveRecord(copyEntry),
+  )) {
+    const { owner, isComplete, unfinished, files } = await item.store.inventory(item.location);
+    if (owner === null) continue;
+    const recorded = files.filter(
+      ({ name, isRecorded }) => isRecorded && name !== SUCCESS_MARKER && items.has(folder + name),
+    );
+    outputs.push({
+      folder,
+      // The new record omits lost files, so no rerun or key may take it for its own job's.
+      owner: isComplete ? owner : generateJobNonce(),
+      isWhole: unfinished?.isWithheld !== false,
+      files: recorded.map(({ name }) => ({ name, size: items.get(folder + name)!.size })),
+    });
+  }
+  return outputs;
+}
+
+/** The names of the notes that stand in place of a marker on S3 and HDFS. */
+export function unfinishedMarkerNamesOf(outputs: RecordedOutput[]): string[] {
+  return outputs.filter(({ isWhole }) => !isWhole).map(({ folder }) => folder + UNFINISHED_MARKER);
+}
+
+/** The source's notes are left out, with the folders that hold nothing else, since `writeRecord` replaces them. */
+export function withoutUnfinishedMarkers(entries: CopyEntry[], outputs: RecordedOutput[]): CopyEntry[] {
+  const markerNames = new Set(unfinishedMarkerNamesOf(outputs));
+  const others = entries.filter(({ name }) => !markerNames.has(name));
+  const claimFolders = new Set([...markerNames].map((marker) => marker.slice(0, marker.lastIndexOf("/") + 1)));
+  return others.filter(({ name }, index) => !claimFolders.has(name) || others[index + 1]?.name.startsWith(name));
+}
+
+/** For S3 and HDFS, by the members' names. */
+export function buildRecordTags(outputs: RecordedOutput[]): Map<string, string> {
+  const tags = new Map<string, string>();
+  for (const { folder, owner, files } of outputs) {
+    for (const file of files) tags.set(folder + file.name, formatRecordTag(owner, owner, file));
+    tags.set(folder + SUCCESS_MARKER, formatRecordTag(owner, owner, { name: SUCCESS_MARKER, size: 0 }, files));
+  }
+  return tags;
+}
+
+/** Writes the part of a record that is not in tags, once the files have been copied to `top`. */
+export async function writeCopiedRecord(top: ShellPath, output: RecordedOutput): Promise<void> {
+  const { folder, owner, isWhole, files } = output;
+  if (top.isLocal) return writeRecordFile(join(top.location, folder), output);
+  if (isWhole) return;
+  const marker: UnfinishedMarker = { version: 1, jobs: [owner], isWithheld: false, files };
+  await top.store.put(
+    joinLocation(top.location, folder + UNFINISHED_MARKER),
+    contentFromBytes(JSON.stringify(marker)),
+  );
+}
+
+function writeRecordFile(folder: string, { owner, isWhole, files }: RecordedOutput): void {
+  const recorded = files.map(({ name, size }) => {
+    const path = join(folder, name);
+    return { name, size, checksum: checksumFile(path), modifiedMs: lstatSync(path).mtimeMs };
+  });
+  const record: OutputRecord = { version: 1, jobs: [owner], isWhole, files: recorded };
+  makeParentFolders(RECORD_FILE, folder);
+  writeTextFile(join(folder, RECORD_FILE), JSON.stringify(record));
+  flushToDisk(join(folder, RECORD_FILE));
+}

@@ -1,0 +1,35 @@
+// The Java classes that a streaming job may name, and what each means here.
+
+import { unsupportedError } from "../../model/errors.ts";
+import { findClosestMatch } from "../../util/text.ts";
+
+const RUN_AS_PROGRAM_ADVICE =
+  "Run the code as a program that reads and prints lines, as in -libjars app.jar -mapper 'java com.example.Main'. ";
+
+/** What to do in place of a class of one's own, by its role. */
+const ADVICE_BY_ROLE: Record<string, string> = {
+  mapper: RUN_AS_PROGRAM_ADVICE,
+  combiner: RUN_AS_PROGRAM_ADVICE,
+  reducer: RUN_AS_PROGRAM_ADVICE,
+  partitioner: "Have the mapper print what to partition by as the key's first field, and hash that with -k1,1. ",
+  comparator: "Have the mapper print a key that sorts as it should by its bytes or its fields. ",
+  "input format": "List the files in a text file, read that with NLineInputFormat, and have the mapper open each. ",
+  "output format": "Have the last program write its files in $mapreduce_task_output_dir. ",
+};
+
+/**
+ * Picks by a class's own name, whichever of Hadoop's packages it is given in. `what` names its role.
+ * A class of the user's own is never taken for Hadoop's, even if it has the same name.
+ */
+export function resolveHadoopClass<T>(className: string, role: string, builtInClasses: Record<string, T>): T {
+  const [, name] = /^(?:org\.apache\.hadoop\.(?:[a-z]\w*\.)*)?([\w$]+)$/.exec(className.trim()) ?? [];
+  if (name !== undefined && Object.hasOwn(builtInClasses, name)) return builtInClasses[name]!;
+  const known = Object.keys(builtInClasses);
+  const suggestion = name && findClosestMatch(name, known);
+  const advice = suggestion ? `Did you mean ${suggestion}? ` : `It runs no Java. ${ADVICE_BY_ROLE[role] ?? ""}`;
+  throw unsupportedError(`the ${role} ${className}`, `${advice}It has built in: ${known.join(", ")}.`);
+}
+
+export function looksLikeJavaClass(word: string): boolean {
+  return /^([a-z_]\w*\.){2,}[A-Z][\w$]+$/.test(word);
+}

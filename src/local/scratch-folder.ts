@@ -1,0 +1,180 @@
+// Each local run has a scratch folder of its own, and holds a lock on it. docs/internals/stored-data.md has the layout.
+
+import * as fs from "node:fs";
+import { hostname, tmpdir } from "node:os";
+import { basename, join } from "node:path";
+import { crc32 } from "node:zlib";
+import { withoutStoreCredentials, type StoreAccessMap } from "../model/files/store-access.ts";
+import { HowdahError, systemErrorCode } from "../model/errors.ts";
+import { isRemoteLocation, storeRootOf } from "../model/files/locations.ts";
+import { fileStore } from "../storage/local-fs/file-store.ts";
+import { removeTree } from "../storage/local-fs/file-operations.ts";
+import { StoreRegistry } from "../storage/store-registry.ts";
+import { acquirePipeLock, probePipeLock } from "../system/folder-lock.ts";
+
+const TMPFS_MAGIC = 0x01021994;
+/** A folder with no lock is still being set up, unless it is older than this. */
+const SETUP_GRACE_MS = 60_000;
+/** How long a dead run's note waits for a run that can reach the store of its claim. */
+const CLAIM_RETENTION_MS = 30 * 86_400_000;
+
+interface ClaimManifest {
+  version: 1;
+  /** A claim on S3 or HDFS says where its store is, and keeps no secret. */
+  claims: { output: string; nonce: string; stores?: StoreAccessMap }[];
+}
+
+/** A pipe locks only on its own machine, so the name says whose folder it is. */
+const namePrefix = () => `howdah-${process.getuid!()}-${crc32(hostname()).toString(36)}-`;
+
+/** Spills belong on a disk, and on many systems /tmp is memory. */
+function defaultRoot(): string {
+  const root = tmpdir();
+  const isMemory = root === "/tmp" && !process.env.TMPDIR && fs.statfsSync(root).type === TMPFS_MAGIC;
+  return isMemory && fs.existsSync("/var/tmp") ? "/var/tmp" : root;
+}
+
+export class ScratchFolder {
+  /** For the worker. */
+  readonly workDirectory: string;
+  readonly #folder: string;
+  readonly #lockFd: number;
+  readonly #discoveryLink: string | null;
+  readonly #manifest: ClaimManifest = { version: 1, claims: [] };
+
+  /** Also clears what dead runs left. */
+  static async create(chosenRoot: string | undefined, stores: StoreAccessMap = {}): Promise<ScratchFolder> {
+    const root = chosenRoot ?? defaultRoot();
+    for (const place of new Set([root, defaultRoot()])) await removeOrphanedFolders(place, stores);
+    try {
+      fs.mkdirSync(root, { recursive: true });
+      return new ScratchFolder(fs.mkdtempSync(join(fs.realpathSync(root), namePrefix())));
+    } catch (error) {
+      if (error instanceof HowdahError || systemErrorCode(error) === "ENOSPC") throw error;
+      throw unusableScratchError(root, systemErrorCode(error) ?? "an error");
+    }
+  }
+
+  private constructor(folder: string) {
+    this.#folder = folder;
+    this.workDirectory = join(folder, "work");
+    try {
+      fs.mkdirSync(this.workDirectory);
+      this.#lockFd = acquirePipeLock(this.lockPath);
+    } catch (error) {
+      removeTree(folder);
+      throw error;
+    }
+    this.#discoveryLink = createDiscoveryLink(folder);
+  }
+
+  /** It is held for as long as the run lives. */
+  get lockPath(): string {
+    return join(this.#folder, "lock");
+  }
+
+  /** So that the next run can release the claim, if this one is killed. */
+  recordClaim(claim: ClaimManifest["claims"][number]): void {
+    this.#manifest.claims.push(withoutStoreCredentials(claim));
+    fs.writeFileSync(join(this.#folder, "run.new"), JSON.stringify(this.#manifest));
+    fs.renameSync(join(this.#folder, "run.new"), join(this.#folder, "run.json"));
+  }
+
+  remove(): void {
+    try {
+      removeScratchFolder(this.#folder);
+      if (this.#discoveryLink) fs.rmSync(this.#discoveryLink, { force: true });
+    } finally {
+      fs.closeSync(this.#lockFd);
+    }
+  }
+}
+
+/** A link from the default place lets any later run find a folder that was put elsewhere. */
+function createDiscoveryLink(folder: string): string | null {
+  const link = join(defaultRoot(), basename(folder));
+  try {
+    fs.symlinkSync(folder, link);
+    return link;
+  } catch {
+    return null; // The folder is in the default place itself, or that place cannot be written.
+  }
+}
+
+/** Best effort: what cannot be cleared now is tried again by the next run, and never stops this one. */
+async function removeOrphanedFolders(root: string, stores: StoreAccessMap): Promise<void> {
+  const prefix = namePrefix();
+  const names = ignoreErrors(() => fs.readdirSync(root));
+  for (const name of names?.filter((entry) => entry.startsWith(prefix)) ?? []) {
+    await removeIfOrphaned(join(root, name), stores).catch(() => {});
+  }
+}
+
+async function removeIfOrphaned(path: string, stores: StoreAccessMap): Promise<void> {
+  const stats = fs.lstatSync(path, { throwIfNoEntry: false });
+  if (stats?.uid !== process.getuid!()) return;
+  if (stats.isSymbolicLink()) {
+    const folder = fs.readlinkSync(path);
+    if (basename(folder) === basename(path) && fs.lstatSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
+      await removeIfOrphaned(folder, stores);
+    }
+    if (!fs.existsSync(folder)) fs.unlinkSync(path);
+    return;
+  }
+  if (!stats.isDirectory() || isInUse(path, stats)) return;
+  const manifest = ignoreErrors(() => JSON.parse(fs.readFileSync(join(path, "run.json"), "utf8")) as ClaimManifest);
+  if (manifest && manifest.version !== 1) return; // A later release's, which knows how to clear it.
+  removeTree(join(path, "work"));
+  for (const claim of manifest?.claims ?? []) {
+    if (!isRemoteLocation(claim.output)) await fileStore.claim(claim.output, claim.nonce).discard();
+    else if (
+      !(await discardRemoteClaim(claim, stores)) &&
+      Date.now() - fs.lstatSync(join(path, "run.json")).mtimeMs < CLAIM_RETENTION_MS
+    )
+      return;
+  }
+  removeScratchFolder(path);
+}
+
+/** Only a run that has credentials for the same store can do it. */
+async function discardRemoteClaim(
+  { output, nonce, stores: recordedStores }: ClaimManifest["claims"][number],
+  currentStores: StoreAccessMap,
+): Promise<boolean> {
+  const root = storeRootOf(output);
+  const storeAddressOf = (stores: StoreAccessMap = {}) =>
+    JSON.stringify(withoutStoreCredentials({ stores }).stores[root]);
+  if (storeAddressOf(recordedStores) !== storeAddressOf(currentStores)) return false;
+  const stores = await new StoreRegistry().add({ [root]: currentStores[root]! }, { retryMs: 2000 });
+  await stores
+    .at(output)
+    .claim(output, nonce)
+    .discard()
+    .finally(() => stores.close());
+  return true;
+}
+
+function isInUse(folder: string, stats: fs.Stats): boolean {
+  const state = probePipeLock(join(folder, "lock"));
+  return state === "absent" ? Date.now() - stats.mtimeMs < SETUP_GRACE_MS : state === "held";
+}
+
+/** The bulk goes first, so that the lock still speaks for a folder whose removal is cut short. */
+function removeScratchFolder(folder: string): void {
+  removeTree(join(folder, "work"));
+  removeTree(folder);
+}
+
+function ignoreErrors<T>(action: () => T): T | undefined {
+  try {
+    return action();
+  } catch {
+    return undefined;
+  }
+}
+
+function unusableScratchError(root: string, reason: string): HowdahError {
+  return new HowdahError("SYSTEM", `${root} cannot be used for scratch files (${reason}).`, {
+    remedy: "Choose a writable folder on a local disk with --scratch DIR.",
+  });
+}

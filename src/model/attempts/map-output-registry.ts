@@ -1,0 +1,63 @@
+// Where a job's map outputs are. The tracker tells each worker that runs a reduce, and the worker tells its runners.
+
+import { deferred } from "../../util/deferred.ts";
+import { taskIndexOf, type AttemptId } from "../ids.ts";
+
+/** A map has an output, was given up and will have none, or has lost its output and must run again. */
+export type MapCompletionEvent = { index: number } & (
+  { state: "done"; attempt: AttemptId; worker: string } | { state: "abandoned" | "lost" }
+);
+
+export interface MapOutputUpdate {
+  /** All that was said before no longer holds. */
+  isWhole: boolean;
+  news: MapCompletionEvent[];
+  /** Of the workers that it names. */
+  urls: [worker: string, url: string][];
+}
+
+export type MapOutputLocation = MapCompletionEvent & { state: "done" };
+
+export class MapOutputRegistry {
+  readonly urls = new Map<string, string>();
+  readonly #endedMaps = new Map<number, MapCompletionEvent>();
+  #sortedOutputs: MapOutputLocation[] | undefined;
+  #nextChange = deferred();
+
+  /** How many maps will not run again, as far as is known. */
+  get endedCount(): number {
+    return this.#endedMaps.size;
+  }
+
+  apply({ isWhole, news: events, urls }: MapOutputUpdate): void {
+    this.#sortedOutputs = undefined;
+    if (isWhole) this.#endedMaps.clear();
+    for (const [worker, url] of urls) this.urls.set(worker, url);
+    for (const event of events) {
+      if (event.state === "lost") this.#endedMaps.delete(event.index);
+      else this.#endedMaps.set(event.index, event);
+    }
+    this.#nextChange.resolve();
+    this.#nextChange = deferred();
+  }
+
+  snapshot(): MapOutputUpdate {
+    return { isWhole: true, news: [...this.#endedMaps.values()], urls: [...this.urls] };
+  }
+
+  /** In the order of the maps. */
+  outputs(): readonly MapOutputLocation[] {
+    return (this.#sortedOutputs ??= [...this.#endedMaps.values()]
+      .filter((event) => event.state === "done")
+      .toSorted((a, b) => a.index - b.index));
+  }
+
+  has(map: AttemptId): boolean {
+    const event = this.#endedMaps.get(taskIndexOf(map));
+    return event?.state === "done" && event.attempt === map;
+  }
+
+  nextChange(): Promise<void> {
+    return this.#nextChange.promise;
+  }
+}

@@ -1,0 +1,11 @@
+// A job's nonce marks its files in an output. It is a version 7 UUID, which starts with the time of the submission.
+
+import { randomUUID } from "node:crypto";
+import type { JobSpec } from "./spec.ts";
+
+/** A rerun's nonce has the time of its first run, so that several reruns keep the order of their jobs. */
+export function generateJobNonce(spec?: JobSpec): string {
+  const firstSubmittedMs = spec?.kind === "pipeline" ? undefined : spec?.output?.firstSubmittedMs;
+  const time = (firstSubmittedMs ?? Date.now()).toString(16).padStart(12, "0");
+  return `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
+}

@@ -1,0 +1,33 @@
+import type { Counters } from "../../../../model/counters.ts";
+import type { WritableTypes } from "../../../../model/record-formats.ts";
+import type { StageSpec } from "../../../../model/spec.ts";
+import { transformStage } from "../../../../records/pairs.ts";
+import type { ProgramHost } from "../../../programs/run-program.ts";
+import type { ProgramRole } from "../../../programs/resolve-command.ts";
+import type { Stage } from "../../../../records/sources-and-sinks.ts";
+import type { Wasm } from "../../../../records/wasm.ts";
+import { aggregateStage } from "./aggregate-stage.ts";
+import { createBuiltInTransform } from "./built-in-transforms.ts";
+import { programStage } from "./program-stage.ts";
+
+/** `types` are those of its input. `counters` receives those that a program reports. */
+export function createStage(
+  wasm: Wasm,
+  spec: StageSpec,
+  role: ProgramRole,
+  types: WritableTypes,
+  host: ProgramHost,
+  counters: Counters,
+): Stage {
+  const onProgress = () => host.reporter.reportProgress();
+  switch (spec.kind) {
+    case "identity":
+      return (input, output) => input(output);
+    case "aggregate":
+      return aggregateStage(wasm, role === "combiner" ? "partial" : "final", onProgress);
+    case "program":
+      return programStage(wasm, spec, role, types, host, counters);
+    default:
+      return transformStage(wasm, createBuiltInTransform(spec, types), `the ${role}'s output`, onProgress);
+  }
+}

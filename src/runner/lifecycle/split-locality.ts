@@ -1,0 +1,20 @@
+import { mapConcurrently } from "../../util/deferred.ts";
+import type { InputSplit } from "../../model/attempts/task-work.ts";
+import type { BlockLocation } from "../../storage/store.ts";
+import { jobStores } from "../job-stores.ts";
+
+const MAX_CONCURRENT_LOOKUPS = 16;
+
+/** Gives each split the hosts of the block that its middle is in. That only helps placement, so it cannot fail a job. */
+export async function locateSplits(splits: InputSplit[], onProgress: () => void): Promise<void> {
+  const blocks = new Map<string, BlockLocation[] | undefined>();
+  const files = new Map(splits.map(({ file }) => [file.path, file]));
+  await mapConcurrently(files.values(), MAX_CONCURRENT_LOOKUPS, async (file) => {
+    blocks.set(file.path, await jobStores.at(file.path).getBlockLocations?.(file));
+    onProgress();
+  }).catch(() => {});
+  for (const split of splits) {
+    const middle = split.start + split.length / 2;
+    split.hosts = blocks.get(split.file.path)?.findLast(({ start }) => start <= middle)?.hosts;
+  }
+}

@@ -1,0 +1,16 @@
+/** A set of the whole numbers below a size. It is small enough to stay in the processor's cache. */
+export class BitSet {
+  readonly #words: Int32Array;
+
+  constructor(size: number) {
+    this.#words = new Int32Array(Math.ceil(size / 32));
+  }
+
+  has(number: number): boolean {
+    return ((this.#words[number >> 5] ?? 0) & (1 << number)) !== 0;
+  }
+
+  add(number: number): void {
+    this.#words[number >> 5]! |= 1 << number;
+  }
+}

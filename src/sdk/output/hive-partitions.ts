@@ -1,0 +1,98 @@
+// Hive's `name=value` folders, as Hive, Spark, DuckDB and pyarrow spell them.
+
+import { Decimal, isDecimalText } from "../../values/decimal.ts";
+import { toIsoText } from "../../values/json.ts";
+import { formatNumber, isNumeric } from "../../values/numbers.ts";
+import { getField, type PlainObject } from "../../values/plain-objects.ts";
+import { checkWellFormedText, ValueError, prependErrorPath } from "../../values/value-error.ts";
+import { pathInStore } from "../../model/files/locations.ts";
+
+/** In the footer of a Parquet file that Howdah partitioned: the types of the columns that are in its folders' names. */
+export const PARTITION_COLUMNS_KEY = "howdah.partitionColumns";
+
+const NULL_VALUE = "__HIVE_DEFAULT_PARTITION__";
+/** Text that some reader takes for null. Its first letter is escaped, so that it stays text. */
+const LOOKS_NULL = new RegExp(`^(?=(${NULL_VALUE}|null)$).`, "i");
+/** Readers skip a folder whose name starts like this. */
+const LOOKS_HIDDEN = /^[_.]/;
+// oxlint-disable-next-line no-control-regex -- Control characters are among those that Hive escapes.
+const RESERVED_CHARACTERS = /[\x00-\x1f\x7f"#%'*/:=?\\{[\]^]/g;
+/** On most file systems. */
+const MAX_NAME_BYTES = 255;
+
+const percentEncoded = (character: string) =>
+  `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`;
+const escape = (text: string) => text.replace(RESERVED_CHARACTERS, percentEncoded);
+
+/** A `%` that starts no escape of UTF-8 is part of the text. */
+function unescape(text: string): string {
+  return text.replace(/(%[0-9a-f]{2})+/gi, (escapes) => {
+    try {
+      return decodeURIComponent(escapes);
+    } catch {
+      return escapes;
+    }
+  });
+}
+
+/** The folders of a row, each followed by a slash. */
+export function toPartitionPath(row: PlainObject, columns: readonly string[]): string {
+  let path = "";
+  for (const name of columns) {
+    try {
+      path += `${toPartitionFolder(name, getField(row, name))}/`;
+    } catch (error) {
+      throw prependErrorPath(error, name);
+    }
+  }
+  return path;
+}
+
+/** Whether a reader that infers a folder's type could give this value back as another. */
+export function needsTypeRecorded(value: unknown): boolean {
+  if (typeof value === "string") return isDecimalText(value) || /^(true|false|NaN|-?Infinity)$/.test(value);
+  return value instanceof Decimal || typeof value === "bigint";
+}
+
+function toPartitionFolder(name: string, value: unknown): string {
+  if (value === undefined)
+    throw new ValueError(value, "is missing, and the output is partitioned by it", "Give it a value, or null.");
+  const text =
+    value === null ? NULL_VALUE : escape(formatPartitionValue(value)).replace(LOOKS_NULL, percentEncoded);
+  const folder = `${escape(name).replace(LOOKS_HIDDEN, percentEncoded)}=${text}`;
+  if (Buffer.byteLength(folder) <= MAX_NAME_BYTES) return folder;
+  throw new ValueError(
+    value,
+    `makes a folder's name of more than ${MAX_NAME_BYTES} bytes`,
+    "Partition by something shorter.",
+  );
+}
+
+function formatPartitionValue(value: unknown): string {
+  if (isNumeric(value)) return formatNumber(value);
+  if (typeof value === "boolean") return String(value);
+  if (value instanceof Date) return toIsoText(value);
+  if (typeof value !== "string")
+    throw new ValueError(value, "cannot name a folder", "Partition by text, a number, a boolean, a date or null.");
+  checkWellFormedText(value);
+  return value;
+}
+
+/**
+ * The columns that a file's folders give it, outermost first. `base` is what the user named. Every `name=value` folder
+ * below it counts, and so do those directly above it, so that one partition can be read by itself.
+ */
+export function parsePartitionValues(file: string, base = "/"): Map<string, string | null> {
+  const folders = pathInStore(file).split("/").filter(Boolean).slice(0, -1);
+  const isPartition = (folder: string) => folder.indexOf("=") > 0;
+  let first = Math.min(pathInStore(base).split("/").filter(Boolean).length, folders.length);
+  while (first > 0 && isPartition(folders[first - 1]!)) first--;
+  const entries = folders
+    .slice(first)
+    .filter(isPartition)
+    .map((folder) => {
+      const text = folder.slice(folder.indexOf("=") + 1);
+      return [unescape(folder.slice(0, folder.indexOf("="))), text === NULL_VALUE ? null : unescape(text)] as const;
+    });
+  return new Map(entries);
+}

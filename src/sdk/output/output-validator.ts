@@ -1,0 +1,27 @@
+import { inferColumns } from "../../model/columns/infer-columns.ts";
+import type { Format } from "../formats.ts";
+import { parseColumns } from "../parse-columns.ts";
+import type { EmitSink } from "../runtime/emit-guard.ts";
+import { copyForShuffle } from "../../values/deep-copy.ts";
+import { toJson } from "../../values/json.ts";
+import { toPartitionPath } from "./hive-partitions.ts";
+import { hasColumns, infersColumns, createRowConverter, toJsonLine, toLine } from "./record-converters.ts";
+import { ShapeObserver } from "./shape-observer.ts";
+
+/** For `testJob`: throws for the values that a real run could not write in this format, and writes nothing. */
+export function createOutputValidator(format: Format<unknown>): Pick<EmitSink, "write"> & { finish(): void } {
+  if (!hasColumns(format)) return { write: format.kind === "lines" ? toLine : toJsonLine, finish() {} };
+  const rowOf = createRowConverter(format, format.options.columns && parseColumns(format.options.columns));
+  const observer = new ShapeObserver(0, [], format.kind === "parquet");
+  return {
+    write(keyOrRecord, value, isPair) {
+      // A spooled row is encoded as a shuffled value is.
+      const row = copyForShuffle(rowOf(keyOrRecord, value, isPair)) as ReturnType<typeof rowOf>;
+      if (Array.isArray(row)) return;
+      toPartitionPath(row, format.options.partitionBy ?? []);
+      if (infersColumns(format)) observer.add(row);
+      if (format.kind === "jsonLines") toJson(row);
+    },
+    finish: () => void inferColumns(observer.shape, []),
+  };
+}

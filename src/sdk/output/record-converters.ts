@@ -1,0 +1,98 @@
+// What a job emits, as the lines and rows that formats write. A task and `testJob` both check their output here.
+
+import type { SchemaField } from "../../model/columns/data-type.ts";
+import type { Format } from "../formats.ts";
+import { createRowConformer } from "../../values/conform.ts";
+import { copyForOutput } from "../../values/deep-copy.ts";
+import { Decimal } from "../../values/decimal.ts";
+import { toBase64, toIsoText, toJson } from "../../values/json.ts";
+import { isPlainObject, setField, type PlainObject } from "../../values/plain-objects.ts";
+import { checkWellFormedText, ValueError } from "../../values/value-error.ts";
+
+export type RecordConverter<T> = (keyOrRecord: unknown, value: unknown, isPair: boolean) => T;
+
+const BREAK_IN_KEY = /[\t\n\r]/;
+const BREAK_IN_VALUE = /[\n\r]/;
+
+/** Whether the format's records are rows with columns, and not lines or any JSON value. */
+export const hasColumns = ({ kind, options }: Format<unknown>): boolean =>
+  kind !== "lines" && (kind !== "jsonLines" || options.columns !== undefined || options.partitionBy !== undefined);
+
+/** Whether the columns of the format's files are chosen from the rows. */
+export const infersColumns = ({ kind, options }: Format<unknown>): boolean =>
+  (kind === "csv" || kind === "tsv" || kind === "parquet") && options.columns === undefined;
+
+export const toLine: RecordConverter<string> = (key, value) => {
+  const keyText = Array.isArray(key)
+    ? key.map((part) => formatLineField(part, BREAK_IN_KEY)).join("\t")
+    : formatLineField(key, value === undefined ? BREAK_IN_VALUE : BREAK_IN_KEY);
+  return value === undefined ? keyText : `${keyText}\t${formatLineField(value, BREAK_IN_VALUE)}`;
+};
+
+function formatLineField(value: unknown, breaks: RegExp): string {
+  if (typeof value !== "string") return formatNonString(value);
+  if (breaks.test(value)) {
+    const problem = /[\n\r]/.test(value)
+      ? "a line break, which would end its line"
+      : "a tab, which would end its field";
+    throw new ValueError(
+      value,
+      `has ${problem} in lines()`,
+      "Write jsonLines() or csv(), which keep any text, or replace the character. For several fields, emit a tuple.",
+    );
+  }
+  checkWellFormedText(value);
+  return value;
+}
+
+function formatNonString(value: unknown): string {
+  if (typeof value === "number" || typeof value === "bigint" || value instanceof Decimal) return String(value);
+  if (value === null || value === undefined) return "";
+  if (value instanceof Date) return toIsoText(value);
+  return value instanceof Uint8Array ? toBase64(value) : toJson(value);
+}
+
+export const toJsonLine: RecordConverter<string> = (key, value, isPair) =>
+  toJson(isPair ? { key, value: value ?? null } : key);
+
+/**
+ * A row shares nothing with what was emitted. With `fields` it has just those, in their types' forms. It is a list of
+ * cells where the job emits one to a CSV file that has no header.
+ */
+export function createRowConverter(
+  format: Format<unknown>,
+  fields: SchemaField[] | undefined,
+): RecordConverter<PlainObject | unknown[]> {
+  const conform = fields && createRowConformer(fields, "job");
+  const takesLists = format.options.header === false && !format.options.partitionBy;
+  return (keyOrRecord, value, isPair) => {
+    if (isPair) {
+      const row = pairToRow(copyForOutput(keyOrRecord), copyForOutput(value), format.kind !== "jsonLines");
+      return conform ? conform(row) : row;
+    }
+    if (takesLists && Array.isArray(keyOrRecord))
+      return fields && conform
+        ? conform(cellsToRow(keyOrRecord, fields))
+        : (copyForOutput(keyOrRecord) as unknown[]);
+    const row = conform && isPlainObject(keyOrRecord) ? keyOrRecord : copyForOutput(keyOrRecord);
+    if (!isPlainObject(row)) throw new ValueError(row, "is no row", "Emit an object, or a key and a value.");
+    return conform ? conform(row) : row;
+  };
+}
+
+/** In a table, a tuple becomes `key_1` and so on, and a value with fields gives those in place of `value`. */
+function pairToRow(key: unknown, value: unknown, isFlat: boolean): PlainObject {
+  if (!isFlat) return { key, value: value ?? null };
+  const keys = Array.isArray(key)
+    ? Object.fromEntries(key.map((part, index) => [`key_${index + 1}`, part]))
+    : { key };
+  const isSpread = isPlainObject(value) && !Object.keys(keys).some((name) => Object.hasOwn(value, name));
+  return isSpread ? { ...keys, ...value } : { ...keys, value };
+}
+
+function cellsToRow(cells: unknown[], fields: SchemaField[]): PlainObject {
+  if (cells.length > fields.length) throw new ValueError(cells, `has more cells than the ${fields.length} columns`);
+  const row: PlainObject = {};
+  for (const [position, { name }] of fields.entries()) setField(row, name, cells[position]);
+  return row;
+}

@@ -1,0 +1,66 @@
+import { readFileSync, statSync } from "node:fs";
+import { errorMessage, systemErrorCode } from "../../model/errors.ts";
+import { MiB } from "../../model/limits.ts";
+import { badConfigError, parseSettings } from "./parse.ts";
+import type { PoolOptions } from "./pools.ts";
+import type { TrackerSettings } from "./schema.ts";
+
+const POLL_MS = 250;
+
+/** The settings in force, and the file that they came from. */
+export class SettingsFile {
+  readonly path: string;
+  current: TrackerSettings;
+  readonly #poolOptions: PoolOptions | null;
+  #fileStamp: string;
+
+  constructor(path: string, pool: PoolOptions | null = null) {
+    this.#poolOptions = pool;
+    this.path = path;
+    this.#fileStamp = readFileStamp(path);
+    this.current = parseSettings(readSettingsText(path), path, [], pool);
+  }
+
+  /** If this throws, the settings are as they were. */
+  reload(busyQueues: string[]): void {
+    this.#fileStamp = readFileStamp(this.path);
+    this.current = parseSettings(readSettingsText(this.path), this.path, busyQueues, this.#poolOptions);
+  }
+
+  /**
+   * Polls, which also follows the links that Kubernetes swaps. The first half of a file may be valid, so a change
+   * counts once the file has rested. Returns a function that stops watching.
+   */
+  watch(onChange: () => void): () => void {
+    let seen = this.#fileStamp;
+    const timer = setInterval(() => {
+      const [before, now] = [seen, (seen = readFileStamp(this.path))];
+      if (now === before && now !== this.#fileStamp) onChange();
+    }, POLL_MS);
+    return () => clearInterval(timer);
+  }
+}
+
+function readFileStamp(path: string): string {
+  try {
+    const { ino, size, ctimeNs } = statSync(path, { bigint: true });
+    return `${ino} ${size} ${ctimeNs}`;
+  } catch {
+    return "missing";
+  }
+}
+
+function readSettingsText(path: string): string {
+  try {
+    const stats = statSync(path);
+    if (!stats.isFile() || stats.size > MiB) throw new Error("it is not a file of at most 1 MiB");
+    const bytes = readFileSync(path);
+    if (bytes.includes(0)) throw new Error("it is not UTF-8 text");
+    return new TextDecoder().decode(bytes);
+  } catch (error) {
+    throw badConfigError(
+      `${path} cannot be read: ${systemErrorCode(error) ?? errorMessage(error)}.`,
+      "Give --config a YAML file, saved as UTF-8.",
+    );
+  }
+}

@@ -1,0 +1,44 @@
+// Temporary S3 keys, made anew from a role that the tracker itself may assume.
+
+import type { S3Access, S3Keys } from "../../model/files/store-access.ts";
+import type { SubmittedJob } from "../../model/attempts/task-work.ts";
+import type { TrackerSettings } from "../config/schema.ts";
+
+const STS_TIMEOUT_MS = 15_000;
+
+/** A role's keys are good only where it was made, and are not to be sent anywhere else. */
+export function findS3Role(user: string, { endpoint }: S3Access, { s3 }: TrackerSettings): string | undefined {
+  const providerOf = (url: string | null | undefined) =>
+    !url || /\.amazonaws\.com(\.cn)?$/.test(new URL(url).hostname) ? "aws" : new URL(url).origin;
+  return providerOf(endpoint) === providerOf(s3.endpoint) && Object.hasOwn(s3.roles, user)
+    ? s3.roles[user]
+    : undefined;
+}
+
+/** The tracker's own keys are found as any program's are, and go only to the address in its settings. */
+export async function assumeRole(
+  role: string,
+  { id, user }: SubmittedJob,
+  { s3 }: TrackerSettings,
+): Promise<S3Keys> {
+  const { AssumeRoleCommand, STSClient } = await import("../../vendor/aws-credentials.ts");
+  const sts = new STSClient({ region: s3.region, endpoint: s3.stsEndpoint ?? s3.endpoint, maxAttempts: 1 });
+  try {
+    const request = {
+      RoleArn: role,
+      RoleSessionName: `${id}-${user}`.slice(0, 64),
+      DurationSeconds: Math.floor(s3.roleLife / 1000),
+    };
+    const { Credentials: keys } = await sts.send(new AssumeRoleCommand(request), {
+      abortSignal: AbortSignal.timeout(STS_TIMEOUT_MS),
+    });
+    return {
+      accessKeyId: keys!.AccessKeyId!,
+      secretAccessKey: keys!.SecretAccessKey!,
+      sessionToken: keys!.SessionToken!,
+      expiresAt: keys!.Expiration!.toISOString(),
+    };
+  } finally {
+    sts.destroy();
+  }
+}

@@ -1,0 +1,35 @@
+// In Kubernetes, a Service reaches the leading tracker by a label. If readiness chose it, a standby would never be
+// ready, and so no rollout would ever end.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { errorMessage } from "../../model/errors.ts";
+import { KubernetesApi } from "../../autoscale/kubernetes/api.ts";
+import type { Log } from "../../system/log.ts";
+
+const LEADER_LABEL = "howdah/leader";
+/** It is set again and again, in case a former leader's last request arrives late. */
+const REPEAT_MS = 5000;
+
+/** Keeps the label on the first Pod, and off the others, until the signal fires. */
+export async function maintainLeaderLabel(
+  [own, ...others]: string[],
+  log: Log,
+  signal: AbortSignal,
+): Promise<void> {
+  const api = new KubernetesApi(undefined, signal);
+  const label = (pod: string, value: string | null) =>
+    api.patch("pods", pod, { metadata: { labels: { [LEADER_LABEL]: value } } });
+  let lastReason = "";
+  while (!signal.aborted) {
+    try {
+      if (!(await label(own!, "true"))) throw new Error(`There is no Pod named ${own}.`);
+      for (const pod of others) if (pod !== own) await label(pod, null);
+      lastReason = "";
+    } catch (error) {
+      const reason = errorMessage(error);
+      if (reason !== lastReason && !signal.aborted) log.warn({ reason }, "the leader's Pod could not be labelled");
+      lastReason = reason;
+    }
+    await sleep(REPEAT_MS, undefined, { signal }).catch(() => {});
+  }
+}

@@ -1,0 +1,86 @@
+// The one place where a refusal is counted, audited and put into words.
+
+import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
+import { hasErrorCode, HowdahError, httpStatusOf, howdahError } from "../../model/errors.ts";
+import { formatSize } from "../../util/units.ts";
+import { auditEntry } from "../auth/audit.ts";
+import type { Parts } from "../parts.ts";
+import { RepeatedRateLimitError, type RequestGuard } from "./request-guard.ts";
+
+export async function sendErrorResponse(
+  thrown: unknown,
+  request: FastifyRequest,
+  reply: FastifyReply,
+  parts: Parts,
+  guard: RequestGuard,
+): Promise<FastifyReply> {
+  const { store, metrics, log } = parts;
+  const error = thrown instanceof HowdahError ? thrown : translateFastifyError(thrown as FastifyError, request);
+  const { action = request.routeOptions.config.action ?? "request", target, detail, queue } = request.subject ?? {};
+  if (error.code === "INTERNAL") log.error({ err: thrown, action }, "a request failed");
+  if (action === "job.submit") metrics.countRefused(queue, error.code);
+
+  // A reading that found nothing, or came at a bad moment, refuses nobody anything.
+  const isMiss =
+    request.method === "GET" && hasErrorCode(error, "NOT_FOUND", "LOG_GONE", "UNAVAILABLE", "TRACKER_DISK_FULL");
+  if (
+    !isMiss &&
+    !(error instanceof RepeatedRateLimitError) &&
+    (request.actor?.user || guard.canAuditUnauthenticated())
+  ) {
+    const [firstParameter = ""] = request.is404
+      ? []
+      : Object.values((request.params ?? {}) as Record<string, string>);
+    const actor = request.actor ?? { user: null, address: request.socket.remoteAddress ?? "" };
+    store.audit(
+      auditEntry(
+        actor,
+        action,
+        target ?? firstParameter,
+        [error.message, detail].filter(Boolean).join(" "),
+        error.code,
+      ),
+    );
+    await store.flushIgnoringErrors();
+  }
+
+  if (error.code === "RATE_LIMITED") reply.header("retry-after", "1");
+  if (error.code === "UNAUTHENTICATED") reply.header("www-authenticate", "Bearer");
+  // Closing on a user who is still sending could cost them the answer. A stranger's body is not worth waiting for.
+  if (request.actor?.user) reply.removeHeader("connection");
+  else reply.header("connection", "close");
+  request.raw.resume();
+  return reply
+    .code(httpStatusOf(error.code))
+    .type("application/json")
+    .send(JSON.stringify({ error: error.failure }));
+}
+
+function translateFastifyError(
+  { statusCode = 500, message, cause }: FastifyError,
+  { routeOptions }: FastifyRequest,
+): HowdahError {
+  if (cause instanceof HowdahError) return cause;
+  if (statusCode === 413) {
+    const problem = `The request is larger than the limit of ${formatSize(routeOptions.bodyLimit)}.`;
+    return howdahError(
+      routeOptions.config.tooLargeCode ?? "REQUEST_TOO_LARGE",
+      problem,
+      "Send less. Large data belongs in a shipped file.",
+    );
+  }
+  if (statusCode < 500) return badRequestError(message.slice(0, 300));
+  return howdahError(
+    "INTERNAL",
+    "The tracker failed to answer this request.",
+    "This is a bug. Please report it, with the tracker's log.",
+  );
+}
+
+export function badRequestError(problem: string): HowdahError {
+  return howdahError(
+    "BAD_REQUEST",
+    `The request cannot be used: ${problem.replace(/\.$/, "")}.`,
+    "The API is described at /api/v1/openapi.json.",
+  );
+}

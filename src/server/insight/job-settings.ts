@@ -1,0 +1,113 @@
+// A spec as a list that people may read.
+
+import { withoutStoreCredentials } from "../../model/files/store-access.ts";
+import { countArrayTasks } from "../../model/array-indexes.ts";
+import type { JobSetting } from "../../protocol/monitoring.ts";
+import { isSecretPath } from "../../model/secrets/job-secrets.ts";
+import { getRedactor } from "../../model/secrets/redactor.ts";
+import { isSecretName, REDACTION_MASK, redactCommand } from "../../model/secrets/detection.ts";
+import type { JobSpec } from "../../model/spec.ts";
+import { formatPlural, shellQuote } from "../../util/text.ts";
+
+const MAX_VALUE_CHARACTERS = 2000;
+const MAX_LISTED_ENTRIES = 200;
+const MAX_SCANNED_CHARACTERS = 1_000_000;
+
+/** By a spec's fields. Those that are not named here are about the shuffle and the like. */
+const FIELD_GROUPS: Record<string, RegExp> = {
+  Program: /^(kind|command|script|mapper|combiner|reducer|indexes|items|submitDirectory|sandbox)$/,
+  "Input and output": /^(inputs?|limit|output|result|intermediate|stores)$/,
+  Files: /^files$/,
+  Scheduling: /^(queue|priority|resources|acls|after|retries|tactics|maxRunning|\w+Ms)$/,
+  Tuning: /./,
+};
+/** They are shown elsewhere, or mean nothing to people. */
+const OMITTED_FIELDS =
+  /^(name|user|steps|landmarks|umask|taskVariables|showStderr|environment|isIntermediate|intermediateId|rerunOf|replaces|partialOutputOf|namedAfter|neededOutputs|pipelineInputs)$/;
+/** A command gets its submitter's whole environment, of which nobody chose to show anything. */
+const VISIBLE_VARIABLES =
+  /^(PATH|HOME|USER|SHELL|LANG|LC_\w+|TZ|TMPDIR|PYTHONPATH|VIRTUAL_ENV|CONDA_PREFIX|\w+_NUM_THREADS)$/;
+
+type Redact = (text: string) => string;
+type NameValuePair = [name: string, value: string | null];
+
+/** A job's environment is its owner's alone. */
+export function listJobSettings(specWithSecrets: JobSpec, isForOwner: boolean): JobSetting[] {
+  const spec = withoutStoreCredentials(specWithSecrets);
+  const redactor = getRedactor(specWithSecrets);
+  let budget = MAX_SCANNED_CHARACTERS;
+  // Each text is searched once for each secret. What there is no time to search is hidden.
+  const redact = (text: string) => {
+    const start = text.slice(0, 10 * MAX_VALUE_CHARACTERS);
+    budget -= start.length + 100;
+    return budget < 0 ? REDACTION_MASK : redactor.redactText(start, "command");
+  };
+  const inGroup =
+    (group: string) =>
+    ([name, value]: NameValuePair): JobSetting => ({
+      group,
+      name,
+      value: value === null ? null : truncateValue(redact(value)),
+    });
+  const groupOf = (field: string) => Object.keys(FIELD_GROUPS).find((group) => FIELD_GROUPS[group]!.test(field));
+  const fields = Object.entries({ ...spec, ...summarizeArrayFields(spec) }).filter(
+    ([field]) => !OMITTED_FIELDS.test(field),
+  );
+  const variables = Object.entries(isForOwner ? spec.environment : {})
+    .toSorted(([a], [b]) => a.localeCompare(b))
+    .map(([name, value]): NameValuePair => [
+      name,
+      isSecretName(name) || (spec.kind === "command" && !VISIBLE_VARIABLES.test(name)) ? null : value,
+    ]);
+  return [
+    ...Object.keys(FIELD_GROUPS).flatMap((group) =>
+      fields
+        .filter(([field]) => groupOf(field) === group)
+        .flatMap(([field, value]) => flatten(field, value, isForOwner, redact))
+        .map(inGroup(group)),
+    ),
+    ...variables.map(inGroup("Environment")),
+  ];
+}
+
+function summarizeArrayFields(spec: JobSpec): object {
+  if (spec.kind !== "command") return {};
+  return {
+    indexes: spec.indexes && formatPlural(countArrayTasks(spec.indexes), "task"),
+    items: spec.items && formatPlural(spec.items.length, "item"),
+  };
+}
+
+function flatten(path: string, value: unknown, isForOwner: boolean, redact: Redact): NameValuePair[] {
+  if (value === null || value === undefined || (path.endsWith(".environment") && !isForOwner)) return [];
+  if (isSecretPath(path)) return [[path, null]];
+  if (typeof value !== "object")
+    return [[path, typeof value === "string" ? quoteIfBlank(value) : JSON.stringify(value)]];
+  if (Array.isArray(value) && value.length > 0 && value.every((item) => typeof item === "string"))
+    return [
+      [
+        path,
+        path.endsWith("command")
+          ? redactCommand(value.slice(0, MAX_VALUE_CHARACTERS))
+              .map((word) => quoteIfNeeded(redact(word)))
+              .join(" ")
+          : value.join("\n"),
+      ],
+    ];
+  const entries = Object.entries(value);
+  const more: NameValuePair[] =
+    entries.length > MAX_LISTED_ENTRIES ? [[path, `and ${entries.length - MAX_LISTED_ENTRIES} more`]] : [];
+  return [
+    ...entries
+      .slice(0, MAX_LISTED_ENTRIES)
+      .flatMap(([name, inner]) => flatten(`${path}.${name}`, inner, isForOwner, redact)),
+    ...more,
+  ];
+}
+
+const quoteIfNeeded = (word: string) =>
+  /^[\w./:=@%+,-]*$/.test(word.replaceAll(REDACTION_MASK, "")) && word !== "" ? word : shellQuote(word);
+/** A separator such as a tab would not be seen. */
+const quoteIfBlank = (text: string) => (text.trim() === "" ? JSON.stringify(text) : text);
+const truncateValue = (text: string) =>
+  text.length > MAX_VALUE_CHARACTERS ? `${text.slice(0, MAX_VALUE_CHARACTERS)}…` : text;

@@ -1,0 +1,187 @@
+import type { AttemptInfo, LogReadResult, LogSlice, LogRange, UserInfo } from "../../protocol/api.ts";
+import { mapConcurrently } from "../../util/deferred.ts";
+import { hasErrorCode, howdahError, toFailure, type HowdahError } from "../../model/errors.ts";
+import { jobIdOfAttempt, jobSerialOf, type AttemptId, type JobId } from "../../model/ids.ts";
+import { MAX_LOG_READ_BYTES } from "../../model/limits.ts";
+import { LOG_STREAMS } from "../../protocol/log-batch.ts";
+import type { LogStream } from "../../protocol/messages.ts";
+import { auditEntry, type Caller } from "../auth/audit.ts";
+import type { Parts } from "../parts.ts";
+import { findAttempts } from "../db/attempt-queries.ts";
+import { markLogsDeleted } from "../db/log-queries.ts";
+import { findJob } from "../db/job-queries.ts";
+import { MAX_LOG_PIECE_BYTES } from "./log-store.ts";
+
+type Needs = Pick<Parts, "store" | "views" | "workers" | "logs" | "settings">;
+
+const MAX_CONCURRENT_WORKER_READS = 32;
+/** Each range may cost a whole stored piece, however short it is. One request reads no more than this in all. */
+const MAX_LOADED_BYTES = 4 * MAX_LOG_READ_BYTES;
+
+interface LogReadRequest extends LogRange {
+  info: AttemptInfo;
+}
+
+const logSizeOf = ({ info, stream }: LogReadRequest) => info[`${stream}Bytes`];
+
+/**
+ * Logs as users read and delete them. A finished attempt's are in the log store. A running attempt's are on its worker,
+ * as are those that a worker has yet to hand over after it was lost or upgraded.
+ */
+export class JobLogService {
+  readonly #parts: Needs;
+
+  constructor(parts: Needs) {
+    this.#parts = parts;
+  }
+
+  async readOne(user: UserInfo, attempt: AttemptId, stream: LogStream, offset: number): Promise<LogSlice> {
+    const info = await this.#parts.views.attempt(user, "view", attempt);
+    const request = { attempt, stream, offset, length: MAX_LOG_READ_BYTES, info };
+    return (await this.#readStored(request))?.piece ?? this.#readFromWorker(request);
+  }
+
+  /** Answers the first of the ranges, and as many of the others as it can, in order. */
+  async readMany(user: UserInfo, job: JobId, ranges: LogRange[]): Promise<LogReadResult[]> {
+    const all = await this.#withAttempts(user, job, ranges);
+    const smallLogs = await this.#readSmallLogs(job, all);
+    const stored = new Map<LogReadRequest, LogSlice | undefined>();
+    let loadedBytes = 0;
+    for (const request of all) {
+      if (loadedBytes >= MAX_LOADED_BYTES) break;
+      const small = smallLogs.get(request);
+      const found = small ? { piece: small, loadedBytes: 0 } : await this.#readStored(request);
+      loadedBytes += found?.loadedBytes ?? 0;
+      stored.set(request, found?.piece);
+    }
+    return mapConcurrently(stored, MAX_CONCURRENT_WORKER_READS, async ([request, piece]) => {
+      try {
+        return piece ?? (await this.#readFromWorker(request));
+      } catch (error) {
+        // A running attempt's log can be asked for again later, so its silent worker need not hold up the others.
+        const mayBeLeftOut = request.info.state === "RUNNING" && hasErrorCode(error, "UNAVAILABLE");
+        if (mayBeLeftOut || hasErrorCode(error, "LOG_GONE")) return { failure: toFailure(error) };
+        throw error;
+      }
+    });
+  }
+
+  /** Returns how many bytes that frees of the quota of the job's owner. */
+  async delete(caller: Caller, job: JobId): Promise<number> {
+    const { store, views, logs } = this.#parts;
+    const { serial, finished_at } = await views.findAuthorized(caller.user, "modify", job);
+    if (finished_at === null)
+      throw howdahError("CONFLICT", `${job} has not ended.`, "Wait for it, or kill it, and then delete its logs.");
+    await store.tryWrite({
+      writes: [(db) => markLogsDeleted(db, serial)],
+      audit: auditEntry(caller, "job.logs.delete", job),
+    });
+    return logs.remove([serial]);
+  }
+
+  async #withAttempts(user: UserInfo, job: JobId, ranges: LogRange[]): Promise<LogReadRequest[]> {
+    const { views, store } = this.#parts;
+    const { serial } = await views.findAuthorized(user, "view", job);
+    const ids = ranges.map(({ attempt }) => attempt);
+    const found = await findAttempts(store.db, serial, ids);
+    const attempts = new Map(found.map((info) => [info.id, this.#withLatestSizes(info)]));
+    return ranges.map((range) => {
+      const info = attempts.get(range.attempt);
+      if (info) return { ...range, info };
+      throw howdahError(
+        "NOT_FOUND",
+        `${job} has no ${range.attempt}.`,
+        `\`howdah job attempts ${job}\` shows them.`,
+      );
+    });
+  }
+
+  #withLatestSizes(info: AttemptInfo): AttemptInfo {
+    const running = info.state === "RUNNING" && this.#parts.views.findRunningAttempt(info.id);
+    return running ? { ...info, stdoutBytes: running.logBytes.stdout, stderrBytes: running.logBytes.stderr } : info;
+  }
+
+  /** Logs that are wanted whole and are one piece each take one query for each stream. */
+  async #readSmallLogs(job: JobId, all: LogReadRequest[]): Promise<Map<LogReadRequest, LogSlice>> {
+    const isSmall = (request: LogReadRequest) =>
+      request.info.state !== "RUNNING" &&
+      request.offset === 0 &&
+      logSizeOf(request) <= Math.min(request.length, MAX_LOG_PIECE_BYTES);
+    const found = new Map<LogReadRequest, LogSlice>();
+    for (const stream of LOG_STREAMS) {
+      const small = all.filter((request) => request.stream === stream && isSmall(request));
+      const attempts = small.map(({ attempt }) => attempt);
+      const pieces = await this.#parts.logs.firstPieces(job, stream, attempts);
+      for (const request of small) {
+        const piece = pieces.get(request.attempt);
+        if (piece) found.set(request, piece);
+      }
+    }
+    return found;
+  }
+
+  async #readStored(request: LogReadRequest): Promise<{ piece: LogSlice; loadedBytes: number } | undefined> {
+    const { logs } = this.#parts;
+    const first = await logs.pieceAt(request, request.offset);
+    if (!first) return undefined;
+    const offset = Math.max(request.offset, first.offset);
+    const stop = Math.min(offset + request.length, logSizeOf(request));
+    const buffers = [first.bytes];
+    let end = first.offset + first.bytes.length;
+    while (end < stop) {
+      const next = await logs.pieceAt(request, end);
+      if (next?.offset !== end) break;
+      buffers.push(next.bytes);
+      end += next.bytes.length;
+    }
+    const skipped = offset - first.offset;
+    const bytes = Buffer.concat(buffers).subarray(skipped, skipped + request.length);
+    return { piece: { offset, bytes }, loadedBytes: end - first.offset };
+  }
+
+  async #readFromWorker(request: LogReadRequest): Promise<LogSlice> {
+    const { info, stream, offset, length } = request;
+    const emptyPiece = { offset, bytes: Buffer.alloc(0) };
+    const isAtEnd = offset >= logSizeOf(request);
+    // Until its end is stored, the size may be behind what a reader was told.
+    if (isAtEnd && info.state !== "RUNNING") return emptyPiece;
+    // A worker removes a log once it is stored, which may happen during this read. So the store is asked again.
+    try {
+      const piece = await this.#parts.workers.readLog(info, stream, offset, length);
+      return piece.offset === offset ? piece : ((await this.#readStored(request))?.piece ?? piece);
+    } catch (error) {
+      if (!hasErrorCode(error, "LOG_GONE", "UNAVAILABLE")) throw error;
+      const piece = (await this.#readStored(request))?.piece ?? stderrTailFromFailure(request);
+      if (piece) return piece;
+      if (isAtEnd && error.code === "LOG_GONE") return emptyPiece;
+      throw (await this.#explainMissingLog(request)) ?? error;
+    }
+  }
+
+  /** Why the store lacks a log, if that is not for want of its worker. */
+  async #explainMissingLog({ info, stream }: LogReadRequest): Promise<HowdahError | undefined> {
+    if (info.state === "RUNNING") return undefined;
+    const { store, settings } = this.#parts;
+    const job = await findJob(store.db, jobSerialOf(jobIdOfAttempt(info.id)));
+    const logGoneError = (why: string) =>
+      howdahError("LOG_GONE", `The ${stream} of ${info.id} ${why}.`, "Run the job again if you need it.");
+    if (job?.has_deleted_logs) return logGoneError("was deleted with `howdah job logs --delete`");
+    if ((job?.finished_at ?? Infinity) < store.clock.cutoffMs(settings.current.keep.logs))
+      return logGoneError("is gone: it was removed after the time that keep.logs sets");
+    if (stream !== "stdout") return undefined;
+    if (info.failure?.code === "LOG_QUOTA")
+      return logGoneError("was not kept: it did not fit in its owner's quota");
+    if (info.failure?.code === "TRACKER_DISK_FULL")
+      return logGoneError("was not kept: the tracker's disk had no room");
+    return undefined;
+  }
+}
+
+/** The end of a failed attempt's stderr is also part of its failure. */
+function stderrTailFromFailure(request: LogReadRequest): LogSlice | undefined {
+  const { info, stream, offset } = request;
+  if (stream !== "stderr" || !info.failure?.stderr) return undefined;
+  const tail = Buffer.from(`${info.failure.stderr}\n`);
+  const start = Math.max(logSizeOf(request) - tail.length, 0);
+  return { offset: Math.max(start, offset), bytes: tail.subarray(Math.max(offset - start, 0)) };
+}

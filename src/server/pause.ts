@@ -1,5 +1,0 @@
-import { setTimeout as sleep } from "node:timers/promises";
-
-/** Resolves to false if the signal fires first. */
-export const pause = (ms: number, signal: AbortSignal): Promise<boolean> =>
-  sleep(ms, true, { signal }).catch(() => false);

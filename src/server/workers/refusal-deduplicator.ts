@@ -1,0 +1,22 @@
+import { hashSecret } from "../../net/secrets.ts";
+
+const DEDUPLICATION_WINDOW_MS = 3_600_000;
+const MAX_ENTRIES = 20_000;
+
+/** Keeps workers that an upgrade has left behind from filling the audit log, at a record a second each. */
+export class RefusalDeduplicator {
+  readonly #seen = new Set<string>();
+  #sinceMs = performance.now();
+
+  /** True about once an hour for the same worker's process and the same reason. */
+  recordIfNew(session: string, reason: string): boolean {
+    if (performance.now() - this.#sinceMs > DEDUPLICATION_WINDOW_MS || this.#seen.size >= MAX_ENTRIES) {
+      this.#seen.clear();
+      this.#sinceMs = performance.now();
+    }
+    const key = hashSecret(`${session} ${reason}`);
+    if (this.#seen.has(key)) return false;
+    this.#seen.add(key);
+    return true;
+  }
+}

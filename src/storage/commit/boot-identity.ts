@@ -1,0 +1,31 @@
+// Tells whether the process that took a claim has ended with its machine's restart, as after a power cut.
+
+import { createHash } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { hostname } from "node:os";
+
+/** One run of one machine, from its start to its shutdown. */
+export interface BootIdentity {
+  machine: string;
+  id: string;
+}
+
+/** Undefined where the system does not say. */
+export function readBootIdentity(): BootIdentity | undefined {
+  const id = readOrEmpty("/proc/sys/kernel/random/boot_id");
+  const machine = createHash("sha256").update(`${hostname()} ${readOrEmpty("/etc/machine-id")}`);
+  return id === "" ? undefined : { machine: machine.digest("hex"), id };
+}
+
+export function hasRebootedSince(boot: BootIdentity | undefined): boolean {
+  const current = boot && readBootIdentity();
+  return current !== undefined && boot?.machine === current.machine && boot.id !== current.id;
+}
+
+function readOrEmpty(path: string): string {
+  try {
+    return readFileSync(path, "utf8").trim();
+  } catch {
+    return "";
+  }
+}

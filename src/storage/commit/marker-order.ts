@@ -1,0 +1,27 @@
+// Markers are the files whose presence tells a reader that the rest of their folder is there.
+
+import { locationBasename } from "../../model/files/locations.ts";
+
+/** `_SUCCESS` and its like, Parquet's summaries, and Databricks' commit files. */
+const MARKER_NAME = /^(_[A-Z]+(\.\w+)?|_(common_)?metadata|_committed_\w+)$/;
+
+export const isMarkerPath = (path: string): boolean => MARKER_NAME.test(locationBasename(path));
+
+/**
+ * Groups files in the order in which they must appear, and the reverse of that in which they must go. The data comes
+ * first. Markers follow, those of inner folders before those of outer ones, and `_SUCCESS` last in its folder.
+ */
+export function groupInWriteOrder<T>(files: T[], pathOf: (file: T) => string): T[][] {
+  const stages = new Map<number, T[]>();
+  for (const file of files) {
+    const rank = writeRankOf(pathOf(file));
+    if (!stages.has(rank)) stages.set(rank, []);
+    stages.get(rank)!.push(file);
+  }
+  return [...stages].toSorted(([a], [b]) => a - b).map(([, stage]) => stage);
+}
+
+function writeRankOf(path: string): number {
+  if (!isMarkerPath(path)) return Number.MIN_SAFE_INTEGER;
+  return -2 * path.split("/").length + Number(locationBasename(path) === "_SUCCESS");
+}

@@ -1,0 +1,58 @@
+// Checks and removes the output of known jobs. `jobs` holds the nonces of a job and of its reruns.
+
+import { mapConcurrently } from "../../util/deferred.ts";
+import { joinLocation } from "../../model/files/locations.ts";
+import { isHiddenName } from "../listing/globs.ts";
+import { parentFoldersOf } from "./output-inventory.ts";
+import { MAX_CONCURRENT_STORE_REQUESTS } from "../remote/pending-file-store.ts";
+import { SUCCESS_MARKER, findUserFiles } from "./overwrite-rules.ts";
+import type { Store } from "../store.ts";
+
+export type OutputState =
+  /** Complete, unchanged, and with no other file that a job would read. */
+  | "intact"
+  | "missing"
+  /** It has files and no record, as the outputs of Hadoop and of the first release do. */
+  | "unrecorded"
+  /** The record names another job. */
+  | "foreign"
+  /** It is these jobs', but it is unfinished, or a file was removed, edited or added. */
+  | "changed";
+
+export async function readOutputState(store: Store, output: string, jobs: string[]): Promise<OutputState> {
+  if ((await store.stat(output))?.kind !== "folder") return "missing";
+  const inventory = await store.inventory(output);
+  if (inventory.owner === null) return inventory.files.length === 0 ? "missing" : "unrecorded";
+  if (!jobs.includes(inventory.owner)) return "foreign";
+  const hasOtherInput = findUserFiles(inventory).some((name) => !name.split("/").some(isHiddenName));
+  return inventory.isComplete && !hasOtherInput ? "intact" : "changed";
+}
+
+/**
+ * Removes the unchanged files of these jobs but those that it `spares`, and the folders that this empties. It can be
+ * run again. Resolves to the names of the files that stay.
+ */
+export async function removeRecordedOutput(
+  store: Store,
+  output: string,
+  jobs: string[],
+  shouldKeep: (name: string) => boolean = () => false,
+): Promise<string[]> {
+  if ((await store.stat(output))?.kind !== "folder") return [];
+  const inventory = await store.inventory(output);
+  const names = inventory.files.map(({ name }) => name);
+  if (inventory.owner === null || !jobs.includes(inventory.owner)) return names;
+  const userFiles = new Set(findUserFiles(inventory));
+  const isKept = (name: string) => userFiles.has(name) || shouldKeep(name);
+  const remove = (name: string) => store.remove(joinLocation(output, name));
+  const removed = names.filter((name) => !isKept(name));
+  if (removed.includes(SUCCESS_MARKER)) await remove(SUCCESS_MARKER);
+  await mapConcurrently(removed, MAX_CONCURRENT_STORE_REQUESTS, remove);
+  const needed = new Set(names.filter(isKept).flatMap(parentFoldersOf));
+  for (const folder of inventory.folders.toReversed())
+    if (!needed.has(folder)) await store.removeIfEmpty(joinLocation(output, folder));
+  // The record is what protects a user's file that has a part's name.
+  if (inventory.recordFile !== null && userFiles.size === 0) await remove(inventory.recordFile);
+  await store.removeIfEmpty(output);
+  return names.filter(isKept);
+}

@@ -1,0 +1,162 @@
+// On HDFS a pending file is in the claim, and its ticket is its name there and its version.
+// Every rename of a commit starts or ends among the pending files, so removing their folder disarms a stale step.
+
+import { createHash, randomUUID } from "node:crypto";
+import { text as textOf } from "node:stream/consumers";
+import { mapConcurrently } from "../../util/deferred.ts";
+import { joinLocation, parentLocation } from "../../model/files/locations.ts";
+import { claimRemovedError, fileDamagedError } from "../commit/claim-errors.ts";
+import { contentFromBytes } from "../file-content.ts";
+import {
+  MAX_CONCURRENT_STORE_REQUESTS,
+  type ClaimPaths,
+  type PendingFileStore,
+  type RemotePendingFile,
+  type ReplacedFile,
+} from "../remote/pending-file-store.ts";
+import { withStoreRetries } from "../remote/retries.ts";
+import type { FileContent } from "../store.ts";
+import type { HdfsStore } from "./hdfs-store.ts";
+import { readTagAttribute, writeTagAttribute } from "./tag-attributes.ts";
+import type { WebHdfsClient } from "./web-hdfs-client.ts";
+
+/** Starts the name of a withheld file, which is in the claims' folder itself. */
+const WITHHELD_PREFIX = "withheld.";
+
+export class HdfsPendingFiles implements PendingFileStore {
+  readonly #hdfs: WebHdfsClient;
+  readonly #store: HdfsStore;
+  readonly #paths: ClaimPaths;
+
+  constructor(hdfs: WebHdfsClient, store: HdfsStore, paths: ClaimPaths) {
+    this.#hdfs = hdfs;
+    this.#store = store;
+    this.#paths = paths;
+  }
+
+  async readControlFile(path: string): Promise<string | null> {
+    if (!(await this.#store.stat(path))) return null;
+    return withStoreRetries(path, this.#hdfs.retryPolicy, async () => {
+      const body = await this.#hdfs.read(path, 0, undefined);
+      return body && textOf(body);
+    });
+  }
+
+  async writeControlFile(path: string, text: string, isFirst = false): Promise<void> {
+    if (!(await this.#hdfs.write(path, contentFromBytes(text), isFirst)))
+      throw claimRemovedError(this.#paths.output);
+  }
+
+  /** A file is there from the start of its upload, so the lock is written elsewhere first. */
+  async writeIfAbsent(path: string, text: string): Promise<void> {
+    const temporaryPath = joinLocation(this.#paths.pendingFolder, `draft.${randomUUID()}`);
+    await this.writeControlFile(temporaryPath, text);
+    await this.#store.tryToRename(temporaryPath, path);
+  }
+
+  readTag(path: string): Promise<string | null> {
+    return readTagAttribute(this.#hdfs, path);
+  }
+
+  async upload(label: string, _name: string, content: FileContent, tag: string): Promise<string> {
+    const { output, claimsFolder, jobFolder, pendingFolder, permit } = this.#paths;
+    const path = joinLocation(pendingFolder, label);
+    const entry = (await this.#hdfs.write(path, content, false)) ? await this.#store.stat(path) : null;
+    if (entry) await writeTagAttribute(this.#hdfs, path, tag);
+    if (entry?.kind === "file" && (await this.#store.stat(permit))) return `${label} ${entry.version}`;
+    // Some servers make a file's folders even when they are told not to.
+    await this.#store.remove(path);
+    for (const folder of entry ? [pendingFolder, jobFolder, claimsFolder] : [])
+      await this.#store.removeIfEmpty(folder);
+    throw claimRemovedError(output);
+  }
+
+  isIntact(file: RemotePendingFile): Promise<boolean> {
+    return this.#matchesFileAt(this.#pendingPathOf(file), file);
+  }
+
+  /** A rename onto a file fails, and one onto a folder moves the source into it. So what is there goes first. */
+  async publish(file: RemotePendingFile): Promise<boolean> {
+    const [source, target] = [this.#pendingPathOf(file), joinLocation(this.#paths.output, file.name)];
+    if (await this.#store.stat(target)) {
+      if (!(await this.isIntact(file))) return false;
+      await this.#moveReplacedIntoClaim(file.name);
+    } else if (file.name.includes("/") && (await this.isIntact(file)))
+      await this.#store.makeFolder(parentLocation(target));
+    return this.#store.tryToRename(source, target);
+  }
+
+  isPublished(file: RemotePendingFile): Promise<boolean> {
+    return this.#matchesFileAt(joinLocation(this.#paths.output, file.name), file);
+  }
+
+  async unpublish(files: RemotePendingFile[]): Promise<void> {
+    const { output, jobFolder } = this.#paths;
+    // Moved into the claim and not deleted, so that a stale abort, whose claim is gone, can remove nothing.
+    await mapConcurrently(files, MAX_CONCURRENT_STORE_REQUESTS, async (file) => {
+      if (await this.isPublished(file))
+        await this.#store.tryToRename(
+          joinLocation(output, file.name),
+          joinLocation(jobFolder, `withdrawn.${hashName(file.name)}`),
+        );
+    });
+  }
+
+  async removeReplaced(files: ReplacedFile[]): Promise<void> {
+    await mapConcurrently(files, MAX_CONCURRENT_STORE_REQUESTS, async ({ name, version }) => {
+      const entry = await this.#store.stat(joinLocation(this.#paths.output, name));
+      if (entry?.kind === "file" && entry.version === (version ?? entry.version))
+        await this.#moveReplacedIntoClaim(name);
+    });
+  }
+
+  /** A stale step's renames fail once the claim's folders are gone, so there is nothing to wait for. */
+  async awaitStaleRemovals(): Promise<void> {}
+
+  async withhold(file: RemotePendingFile): Promise<void> {
+    const withheld = this.asWithheld(file);
+    await this.#store.tryToRename(this.#pendingPathOf(file), this.#pendingPathOf(withheld));
+    if (!(await this.isIntact(withheld)))
+      throw fileDamagedError(joinLocation(this.#paths.output, file.name), file.size);
+  }
+
+  asWithheld(file: RemotePendingFile): RemotePendingFile {
+    return { ...file, ticket: `${WITHHELD_PREFIX}${this.#paths.nonce}.${file.ticket}` };
+  }
+
+  removeWithheld(file: RemotePendingFile): Promise<void> {
+    return this.#store.remove(this.#pendingPathOf(file));
+  }
+
+  revokeAndRemovePending(): Promise<void> {
+    return this.#store.remove(this.#paths.pendingFolder);
+  }
+
+  /** Each name has one place to go, so a stale step cannot set the new file aside after the old one. */
+  async #moveReplacedIntoClaim(name: string): Promise<void> {
+    const { output, pendingFolder } = this.#paths;
+    await this.#store.tryToRename(
+      joinLocation(output, name),
+      joinLocation(pendingFolder, `replaced.${hashName(name)}`),
+    );
+  }
+
+  async #matchesFileAt(path: string, { size, ticket }: RemotePendingFile): Promise<boolean> {
+    const entry = await this.#store.stat(path);
+    return (
+      entry?.kind === "file" &&
+      entry.size === size &&
+      (ticket === undefined || ticket.endsWith(` ${entry.version}`))
+    );
+  }
+
+  #pendingPathOf({ ticket }: RemotePendingFile): string {
+    const name = ticket!.split(" ", 1)[0]!;
+    return joinLocation(
+      name.startsWith(WITHHELD_PREFIX) ? this.#paths.claimsFolder : this.#paths.pendingFolder,
+      name,
+    );
+  }
+}
+
+const hashName = (name: string) => createHash("sha256").update(name).digest("hex");

@@ -1,0 +1,225 @@
+// The WebHDFS protocol: finding the active NameNode, following it to a DataNode, and reading its refusals.
+
+import { once } from "node:events";
+import * as http from "node:http";
+import * as https from "node:https";
+import { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
+import type { HdfsAccess } from "../../model/files/store-access.ts";
+import { HowdahError, errorMessage, systemErrorCode } from "../../model/errors.ts";
+import { MiB } from "../../model/limits.ts";
+import { pathInStore } from "../../model/files/locations.ts";
+import { formatDuration } from "../../util/text.ts";
+import { readContentChunks } from "../file-content.ts";
+import { TransientStoreError, withStoreRetries, toTlsError, type StoreRetryPolicy } from "../remote/retries.ts";
+import type { FileContent } from "../store.ts";
+import { parseRemoteException, translateRemoteException, type RemoteException } from "./remote-exceptions.ts";
+
+export interface WebHdfsOperation {
+  method: "GET" | "PUT" | "POST" | "DELETE";
+  op: string;
+  parameters?: Record<string, string | number | boolean | undefined>;
+  /** The exceptions that are an answer, and no failure. It is tried on their names and on their messages. */
+  expected?: RegExp;
+  /** A token cannot vouch for a request about itself. */
+  isTokenOperation?: boolean;
+}
+
+export class WebHdfsClient {
+  readonly retryPolicy: StoreRetryPolicy;
+  readonly #access: HdfsAccess;
+  readonly #agents = {
+    "http:": new http.Agent({ keepAlive: true }),
+    "https:": new https.Agent({ keepAlive: true }),
+  };
+  #activeNameNodeIndex = 0;
+
+  constructor(access: HdfsAccess, retryPolicy: StoreRetryPolicy) {
+    this.#access = access;
+    this.retryPolicy = retryPolicy;
+  }
+
+  /** Null for an exception that was expected. */
+  requestJson<T>(path: string, operation: WebHdfsOperation): Promise<T | null> {
+    return withStoreRetries(path, this.retryPolicy, async () => {
+      const response = await this.#requestNameNode(path, operation);
+      const body = response && (await text(response));
+      try {
+        return body === null ? null : (JSON.parse(body || "{}") as T);
+      } catch {
+        throw translateRemoteException(
+          { exception: "", message: "", status: response!.statusCode! },
+          path,
+          this.#access,
+        );
+      }
+    });
+  }
+
+  /** One try. Null if there is no such file. DataNodes that fail are added to `avoided`. */
+  async read(
+    path: string,
+    offset: number,
+    length: number | undefined,
+    excludedDataNodes = new Set<string>(),
+  ): Promise<Readable | null> {
+    const parameters = { offset, length, excludedatanodes: [...excludedDataNodes].join() || undefined };
+    const operation: WebHdfsOperation = {
+      method: "GET",
+      op: "OPEN",
+      parameters,
+      expected: /^FileNotFoundException$/,
+    };
+    const first = await this.#requestNameNode(path, operation).catch((error: unknown) => {
+      if (excludedDataNodes.size === 0) throw error;
+      excludedDataNodes.clear();
+      throw new TransientStoreError("no DataNode that has it answers");
+    });
+    // HttpFS, and a NameNode with an empty file, answer themselves.
+    if (first?.statusCode !== 307) return first;
+    const dataNode = this.#parseRedirect(first, path);
+    const response = await this.#send(dataNode, "GET").catch((error: unknown) => {
+      excludedDataNodes.add(dataNode.hostname);
+      throw error;
+    });
+    return this.#checkResponse(response, path, operation);
+  }
+
+  /** Replaces what is there, so a try that broke off can be repeated. Resolves to false if its folder is missing. */
+  write(path: string, content: FileContent, createsParents: boolean): Promise<boolean> {
+    const parameters = { overwrite: true, createparent: createsParents };
+    const operation: WebHdfsOperation = {
+      method: "PUT",
+      op: "CREATE",
+      parameters,
+      expected: /^FileNotFoundException$/,
+    };
+    return withStoreRetries(path, this.retryPolicy, async () => {
+      const first = await this.#requestNameNode(path, operation);
+      const second =
+        first &&
+        (await this.#checkResponse(
+          await this.#send(this.#parseRedirect(first, path), "PUT", content),
+          path,
+          operation,
+        ));
+      second?.resume();
+      return second !== null;
+    });
+  }
+
+  /** Once a DataNode may have taken some of the bytes, it is not tried again, since that would add them twice. */
+  append(path: string, content: FileContent): Promise<void> {
+    const operation: WebHdfsOperation = { method: "POST", op: "APPEND" };
+    return withStoreRetries(path, this.retryPolicy, async () => {
+      const dataNode = this.#parseRedirect((await this.#requestNameNode(path, operation))!, path);
+      try {
+        const response = await this.#checkResponse(await this.#send(dataNode, "POST", content), path, operation);
+        response?.resume();
+      } catch (error) {
+        const isInUse = /^(AlreadyBeingCreated|RecoveryInProgress)Exception/.test(errorMessage(error));
+        if (isInUse || error instanceof HowdahError) throw error;
+        throw new HowdahError("STORE_UNAVAILABLE", `Adding to ${path} broke off: ${errorMessage(error)}.`, {
+          remedy: "Look at the end of the file before you try again.",
+        });
+      }
+    });
+  }
+
+  /** As the active NameNode would be asked. It may hold a token. */
+  urlFor(
+    path: string,
+    { op, parameters, isTokenOperation }: WebHdfsOperation,
+    nameNode = this.#access.nameNodes[this.#activeNameNodeIndex]!,
+  ): URL {
+    const { user, token } = this.#access;
+    const identity = token && !isTokenOperation ? { delegation: token } : { "user.name": user };
+    // A plus in a path is a space to some releases, and a space in a query is a plus to URLSearchParams.
+    const query = Object.entries({ op, ...identity, ...parameters }).flatMap(([name, value]) =>
+      value === undefined ? [] : `${name}=${encodeURIComponent(value)}`,
+    );
+    const segments = pathInStore(path).split("/").map(encodeURIComponent);
+    return new URL(`${nameNode.replace(/\/+$/, "")}/webhdfs/v1${segments.join("/")}?${query.join("&")}`);
+  }
+
+  close(): void {
+    for (const agent of Object.values(this.#agents)) agent.destroy();
+  }
+
+  /** Asks each in turn, from the one that answered last. */
+  async #requestNameNode(path: string, operation: WebHdfsOperation): Promise<http.IncomingMessage | null> {
+    const [{ nameNodes }, first] = [this.#access, this.#activeNameNodeIndex];
+    for (let tryNumber = 1; ; tryNumber++) {
+      const index = (first + tryNumber - 1) % nameNodes.length;
+      try {
+        const response = await this.#send(this.urlFor(path, operation, nameNodes[index]), operation.method);
+        const checkedResponse = await this.#checkResponse(response, path, operation);
+        this.#activeNameNodeIndex = index;
+        return checkedResponse;
+      } catch (error) {
+        if (error instanceof HowdahError || tryNumber === nameNodes.length) throw error;
+      }
+    }
+  }
+
+  async #checkResponse(
+    response: http.IncomingMessage,
+    path: string,
+    { expected }: WebHdfsOperation,
+  ): Promise<http.IncomingMessage | null> {
+    if (response.statusCode! < 300 || response.statusCode === 307) return response;
+    const remoteException: RemoteException = parseRemoteException(response.statusCode!, await text(response));
+    if (expected?.test(remoteException.exception) || expected?.test(remoteException.message)) return null;
+    throw translateRemoteException(remoteException, path, this.#access);
+  }
+
+  #parseRedirect(response: http.IncomingMessage, path: string): URL {
+    response.resume();
+    const { location = "" } = response.headers;
+    const url = URL.canParse(location) ? new URL(location) : null;
+    const isSecure = this.#access.nameNodes[this.#activeNameNodeIndex]!.startsWith("https:");
+    if (url?.protocol === "https:" || (url?.protocol === "http:" && !isSecure)) return url;
+    throw new HowdahError(
+      "STORE_REFUSED",
+      `The NameNode did not send the request for ${path} on to a DataNode${isSecure ? " with TLS" : ""}.`,
+      {
+        remedy: "Check the address, and the cluster's dfs.http.policy.",
+      },
+    );
+  }
+
+  async #send(url: URL, method: string, content?: FileContent): Promise<http.IncomingMessage> {
+    const { stallMs } = this.retryPolicy;
+    const headers = {
+      "x-xsrf-header": "howdah",
+      "content-length": content?.size ?? 0,
+      ...(content && { "content-type": "application/octet-stream" }),
+    };
+    const agent = this.#agents[url.protocol as "http:" | "https:"];
+    const request = (url.protocol === "https:" ? https : http).request(url, {
+      method,
+      headers,
+      agent,
+      timeout: stallMs,
+    });
+    request.on("timeout", () =>
+      request.destroy(new TransientStoreError(`nothing came for ${formatDuration(stallMs)}`)),
+    );
+    const body = Readable.from(content ? readContentChunks(content, MiB) : [], { highWaterMark: 1 });
+    body.on("error", (error) => request.destroy(error)).pipe(request);
+    try {
+      const [response] = (await once(request, "response")) as [http.IncomingMessage];
+      request.on("error", () => {}); // From here on, the response reports it.
+      // A DataNode may refuse before it has had the whole body.
+      if (!request.writableEnded) response.on("close", () => request.writableEnded || request.destroy());
+      return response;
+    } catch (error) {
+      if (systemErrorCode(error)?.startsWith("HPE_"))
+        throw new HowdahError("STORE_REFUSED", `${url.host} does not speak HTTP.`, {
+          remedy:
+            "WebHDFS is on the NameNode's web port, which is usually 9870, and not on the port of hdfs:// addresses.",
+        });
+      throw toTlsError(url.origin, error) ?? error;
+    }
+  }
+}

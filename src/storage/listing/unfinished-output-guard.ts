@@ -1,0 +1,98 @@
+// Recognises an output that a job has yet to complete. Its pending files are hidden, so it would read as empty or as a part.
+
+import { hasErrorCode, HowdahError } from "../../model/errors.ts";
+import { joinLocation, isRemoteLocation, parentLocation } from "../../model/files/locations.ts";
+import { tryReadOutputRecord } from "../local-fs/output-record.ts";
+import { CLAIMS_FOLDER, RECORD_FOLDER, SUCCESS_MARKER } from "../commit/overwrite-rules.ts";
+import type { StoreLister, Store } from "../store.ts";
+
+/** What Howdah keeps in a claims folder: a job's own folder, and on S3 and HDFS its notes or the file shell's. */
+const HOWDAH_CLAIM_NAME = /^([\da-f]{8}-[\da-f-]{27}(\.aborted)?|(claim|unfinished|copy)\.json|withheld\..+)$/;
+/** Hadoop and Spark number their folders there. */
+const HADOOP_ATTEMPT_FOLDER_NAME = /^\d+$/;
+
+export const isHowdahClaimName = (name: string): boolean => HOWDAH_CLAIM_NAME.test(name);
+
+const isOutputStateName = (name: string) => [SUCCESS_MARKER, CLAIMS_FOLDER, RECORD_FOLDER].includes(name);
+
+/** Checks the folders around the paths of one listing, each once. */
+export class UnfinishedOutputGuard {
+  readonly #ownOutput: string | undefined;
+  readonly #checked = new Set<string>();
+  readonly #checkedAncestors = new Set<string>();
+
+  /** `ownOutput` is the output of the job that reads. Its claim may be there already, from an earlier try of its plan. */
+  constructor(ownOutput: string | undefined) {
+    this.#ownOutput = ownOutput;
+  }
+
+  /** Checks wherever `search` looks, since a glob passes silently over an output in which it finds nothing yet. */
+  async searchAndCheck<T>(store: Store, search: (recordingStore: StoreLister) => Promise<T>): Promise<T> {
+    const listings = new Map<string, string[]>();
+    const missing: string[] = [];
+    const result = await search({
+      async list(folder) {
+        const children = await store.list(folder);
+        listings.set(folder, children.map(({ name }) => name).filter(isOutputStateName));
+        return children;
+      },
+      async stat(path) {
+        const entry = await store.stat(path);
+        if (!entry) missing.push(path);
+        return entry;
+      },
+    });
+    for (const [folder, names] of listings) await this.checkFolder(store, folder, names);
+    for (const path of missing) await this.checkAncestors(store, path);
+    return result;
+  }
+
+  /** For a folder whose files are read or matched. `names` is its listing, which saves requests. */
+  async checkFolder(store: Store, folder: string, names: string[]): Promise<void> {
+    if (this.#checked.has(folder)) return;
+    this.#checked.add(folder);
+    await this.#refuseIfUnfinished(store, folder, names);
+  }
+
+  /** For the folders that a path lies in. Far above the data, what a Hadoop job once left says nothing about it. */
+  async checkAncestors(store: Store, path: string): Promise<void> {
+    const checks: Promise<void>[] = [];
+    for (let folder = parentLocation(path); !this.#checkedAncestors.has(folder); folder = parentLocation(folder)) {
+      this.#checkedAncestors.add(folder);
+      if (!this.#checked.has(folder)) checks.push(this.#refuseIfUnfinished(store, folder, null));
+    }
+    await Promise.all(checks);
+  }
+
+  async #refuseIfUnfinished(store: Store, folder: string, names: string[] | null): Promise<void> {
+    if (folder === this.#ownOutput || names?.includes(SUCCESS_MARKER)) return;
+    const mayContain = (name: string) => names?.includes(name) ?? true;
+    const claimNames = mayContain(CLAIMS_FOLDER)
+      ? await listNamesOrEmpty(store, joinLocation(folder, CLAIMS_FOLDER))
+      : [];
+    const isUnfinished =
+      claimNames.some(
+        (name) => HOWDAH_CLAIM_NAME.test(name) || (names !== null && HADOOP_ATTEMPT_FOLDER_NAME.test(name)),
+      ) ||
+      (!isRemoteLocation(folder) && mayContain(RECORD_FOLDER) && tryReadOutputRecord(folder)?.isWhole === false);
+    if (isUnfinished && (names || !(await store.stat(joinLocation(folder, SUCCESS_MARKER)))))
+      throw unfinishedInputError(folder);
+  }
+}
+
+async function listNamesOrEmpty(store: Store, folder: string): Promise<string[]> {
+  try {
+    return (await store.list(folder)).map(({ name }) => name);
+  } catch (error) {
+    // Usually there is no such folder. A job's rights may also end at its input, below this folder.
+    if (hasErrorCode(error, "STORE_UNAVAILABLE")) throw error;
+    return [];
+  }
+}
+
+function unfinishedInputError(folder: string): HowdahError {
+  const message = `The input reads from ${folder}, which is the unfinished output of a job that is running or has failed.`;
+  return new HowdahError("INPUT_UNFINISHED", message, {
+    remedy: `Wait for that job, as --after JOB does, or finish it with \`howdah job rerun\`. To read the folder as it is, put an empty file named ${SUCCESS_MARKER} in it.`,
+  });
+}

@@ -1,0 +1,154 @@
+// Small operations on this machine's disks.
+
+import {
+  chmodSync,
+  closeSync,
+  fsync,
+  fsyncSync,
+  lstatSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readlinkSync,
+  readSync,
+  rmdirSync,
+  rmSync,
+  writeFileSync,
+  writeSync,
+} from "node:fs";
+import { rm } from "node:fs/promises";
+import { join, sep } from "node:path";
+import { crc32 } from "node:zlib";
+import { systemErrorCode, withErrorPath } from "../../model/errors.ts";
+import { MiB } from "../../model/limits.ts";
+
+/** Whether anything has this name, even a broken link. */
+export function pathExists(path: string): boolean {
+  return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+}
+
+/** Whether `path` is `folder` or lies below it. Both must have their links resolved. */
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+}
+
+/** Removes a file or a tree if it is there, read-only folders too. It follows no link. */
+export function removeTree(path: string): void {
+  const remove = () => rmSync(path, { recursive: true, force: true, maxRetries: 3, retryDelay: 20 });
+  try {
+    remove();
+  } catch {
+    makeFoldersWritable(path);
+    remove();
+  }
+}
+
+/** The same, off the event loop. */
+export function removeTreeInBackground(path: string): Promise<void> {
+  return rm(path, { recursive: true, force: true }).catch(() => removeTree(path));
+}
+
+export function removeIfEmpty(folder: string): boolean {
+  try {
+    rmdirSync(folder);
+    return true;
+  } catch (error) {
+    if (["ENOTEMPTY", "EEXIST", "ENOENT"].includes(systemErrorCode(error) ?? "")) return false;
+    throw error;
+  }
+}
+
+function makeFoldersWritable(path: string): void {
+  if (!lstatSync(path, { throwIfNoEntry: false })?.isDirectory()) return;
+  chmodSync(path, 0o700);
+  for (const name of readdirSync(path)) makeFoldersWritable(join(path, name));
+}
+
+/** Makes a file's bytes, or a folder's names, survive a power cut. */
+export function flushToDisk(path: string): void {
+  const fd = openSync(path, "r");
+  try {
+    fsyncSync(fd);
+  } catch (error) {
+    if (systemErrorCode(error) !== "EINVAL") throw withErrorPath(error, path); // Some file systems cannot flush folders.
+  } finally {
+    closeSync(fd);
+  }
+}
+
+export function writeTextFile(path: string, text: string): void {
+  try {
+    writeFileSync(path, text);
+  } catch (error) {
+    throw withErrorPath(error, path);
+  }
+}
+
+/** For a file whose loss in a power cut is an inconvenience, and not worth a wait. */
+export function flushInBackground(path: string): void {
+  const fd = openSync(path, "r");
+  fsync(fd, () => closeSync(fd));
+}
+
+/** The CRC-32 of a file's bytes, or of the path that a link holds. */
+export function checksumFile(path: string): number {
+  const stats = lstatSync(path);
+  if (stats.isSymbolicLink()) return crc32(readlinkSync(path, "buffer"));
+  if (!stats.isFile() || stats.size === 0) return 0;
+  const buffer = Buffer.allocUnsafe(Math.min(stats.size, MiB));
+  const fd = openSync(path, "r");
+  try {
+    let checksum = 0;
+    for (let length = readSync(fd, buffer); length > 0; length = readSync(fd, buffer))
+      checksum = crc32(buffer.subarray(0, length), checksum);
+    return checksum;
+  } finally {
+    closeSync(fd);
+  }
+}
+
+export interface OpenFile {
+  fd: number;
+  path: string;
+}
+
+export function createFile(path: string): OpenFile {
+  return { fd: openSync(path, "wx"), path };
+}
+
+/** Writes all of `bytes`: at `position`, or after the last write. */
+export function writeFully({ fd, path }: OpenFile, bytes: Uint8Array, position?: number): void {
+  try {
+    for (let writtenBytes = 0; writtenBytes < bytes.length;) {
+      writtenBytes += writeSync(
+        fd,
+        bytes,
+        writtenBytes,
+        bytes.length - writtenBytes,
+        position === undefined ? null : position + writtenBytes,
+      );
+    }
+  } catch (error) {
+    throw withErrorPath(error, path);
+  }
+}
+
+/** Makes one folder, never its parents. Returns false if the name was taken. */
+export function tryMakeFolder(folder: string): boolean {
+  try {
+    mkdirSync(folder);
+    return true;
+  } catch (error) {
+    if (systemErrorCode(error) === "EEXIST") return false;
+    throw error;
+  }
+}
+
+/** Makes the folders in a relative file name. It fails if `root` has gone, where a recursive `mkdir` would bring it back. */
+export function makeParentFolders(name: string, root: string): void {
+  let folder = root;
+  for (const part of name.split(sep).slice(0, -1)) {
+    folder = join(folder, part);
+    tryMakeFolder(folder);
+  }
+}

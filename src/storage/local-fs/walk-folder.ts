@@ -1,0 +1,70 @@
+// A folder that a job ships, as it is to arrive.
+
+import type { Stats } from "node:fs";
+import { lstat, open, readdir, readlink, realpath, stat } from "node:fs/promises";
+import { posix } from "node:path";
+
+export type WalkedEntry = { name: string; stats: Stats } & (
+  { kind: "folder" } | { kind: "file"; path: string } | { kind: "link" | "hardLink"; target: string }
+);
+
+export const inodeKeyOf = ({ dev, ino }: Stats): string => `${dev}:${ino}`;
+
+/**
+ * In a fixed order, parents first. Links stay links, except a relative one that leads out of the folder and so would
+ * break on the way: what it leads to takes its place. Folders with an identity in `avoid` are left out.
+ */
+export async function* walkFolder(root: string, excludedInodeKeys: string[] = []): AsyncGenerator<WalkedEntry> {
+  const firstNameByInode = new Map<string, string>();
+  // `depth` is how far below the root, or below the last link that was followed, the folder is.
+  async function* walk(folder: string, depth: number, ancestorKeys: string[]): AsyncGenerator<WalkedEntry> {
+    for (const child of (await readdir(posix.join(root, folder))).toSorted()) {
+      const name = posix.join(folder, child);
+      const path = posix.join(root, name);
+      const linkStats = await lstat(path);
+      const target = linkStats.isSymbolicLink() ? await readlink(path) : null;
+      if (target !== null && !escapesFolder(target, depth)) {
+        yield { kind: "link", name, stats: linkStats, target };
+        continue;
+      }
+      const stats = target === null ? linkStats : await stat(path);
+      const inodeKey = inodeKeyOf(stats);
+      if (stats.isDirectory() && !ancestorKeys.includes(inodeKey)) {
+        yield { kind: "folder", name, stats };
+        yield* walk(name, target === null ? depth + 1 : 0, [...ancestorKeys, inodeKey]);
+      } else if (stats.isFile()) {
+        const first = firstNameByInode.get(inodeKey);
+        if (stats.nlink > 1 && !first) firstNameByInode.set(inodeKey, name);
+        yield first ? { kind: "hardLink", name, stats, target: first } : { kind: "file", name, stats, path };
+      }
+    }
+  }
+  yield* walk(".", 0, [...excludedInodeKeys, ...(await ancestorInodeKeys(await realpath(root)))]);
+}
+
+/** A link to a folder above the root leads back into it, by way of all that lies beside it. */
+async function ancestorInodeKeys(folder: string): Promise<string[]> {
+  const ancestors = folder === "/" ? [] : await ancestorInodeKeys(posix.dirname(folder));
+  return [...ancestors, inodeKeyOf(await stat(folder))];
+}
+
+function escapesFolder(target: string, depth: number): boolean {
+  return (
+    !target.startsWith("/") &&
+    posix
+      .normalize(target)
+      .split("/")
+      .filter((part) => part === "..").length > depth
+  );
+}
+
+/** A script counts even without its exec bit, which Windows and many ways of copying lose. */
+export async function isRunnable({ path, stats }: { path: string; stats: Stats }): Promise<boolean> {
+  if (stats.mode & 0o111) return true;
+  const file = await open(path);
+  try {
+    return (await file.read(Buffer.alloc(2), 0, 2, 0)).buffer.toString() === "#!";
+  } finally {
+    await file.close();
+  }
+}

@@ -1,0 +1,11 @@
+/** What a store of objects has in place of a rename. It writes markers last, and undoes what fails or is interrupted. */
+export interface ObjectCopier {
+  /** Within the store, with the object's metadata. */
+  copyFile(from: string, to: string, signal?: AbortSignal): Promise<void>;
+  /** A file or a folder. Nothing may be at `to`. */
+  move(from: string, to: string, signal?: AbortSignal): Promise<void>;
+  /** `fill` writes `names` below a new folder, and they are removed if it rejects. A folder's name ends in a slash. */
+  fillFolder(folder: string, names: string[], fill: () => Promise<void>): Promise<void>;
+  /** Says whether a copy or a move is still filling this folder, and undoes one whose process was killed. */
+  recoverFolder(folder: string): Promise<"finished" | "unfinished" | "undone">;
+}

@@ -1,0 +1,179 @@
+// The commit of an output on S3 or HDFS. It first writes down all that it will do, so that any later step can finish it.
+
+import { randomUUID } from "node:crypto";
+import { mapConcurrently } from "../../util/deferred.ts";
+import { joinLocation } from "../../model/files/locations.ts";
+import type { WinningAttempt } from "../../model/attempts/task-work.ts";
+import { claimRemovedError, fileDamagedError, nameTakenError } from "../commit/claim-errors.ts";
+import { foldersToRemove, planCommit, type OverwriteOptions } from "../commit/commit-plan.ts";
+import { contentFromBytes } from "../file-content.ts";
+import { parentFoldersOf } from "../commit/output-inventory.ts";
+import { SUCCESS_MARKER } from "../commit/overwrite-rules.ts";
+import type { CommitOptions, Store } from "../store.ts";
+import {
+  pendingLabelOf,
+  MAX_CONCURRENT_STORE_REQUESTS,
+  type ClaimPaths,
+  type PendingFileStore,
+  type RemotePendingFile,
+} from "./pending-file-store.ts";
+import {
+  formatRecordTag,
+  UNFINISHED_MARKER,
+  type RemoteInventory,
+  type UnfinishedMarker,
+} from "./remote-record.ts";
+
+/** Written once the files are checked, and before the output is touched. The first release wrote no optional field. */
+export interface CommitManifest {
+  version: 1;
+  files: RemotePendingFile[];
+  /** Published last: `_SUCCESS`, or the note of an unfinished output. */
+  marker: RemotePendingFile | null;
+  /** An earlier output, with the version that each file had when it was checked. */
+  replaced: { files: string[]; versions?: string[]; folders: string[] };
+  /** This job's files that are to wait for a rerun. */
+  withheld?: RemotePendingFile[];
+  /** The withheld files of an array that can no longer be completed. */
+  dropped?: RemotePendingFile[];
+}
+
+/** Whether a commit only adds its own files, so that removing them restores what was there. */
+export const canBeUndone = ({ replaced, withheld }: CommitManifest): boolean =>
+  replaced.files.length === 0 && withheld === undefined;
+
+export class RemoteCommitter {
+  readonly #store: Store;
+  readonly #pendingFiles: PendingFileStore;
+  readonly #paths: ClaimPaths;
+
+  constructor(store: Store, files: PendingFileStore, paths: ClaimPaths) {
+    this.#store = store;
+    this.#pendingFiles = files;
+    this.#paths = paths;
+  }
+
+  /** Checks the files and the output, and changes nothing that can be seen. */
+  async prepare(
+    inventory: RemoteInventory,
+    claimOptions: OverwriteOptions,
+    winners: WinningAttempt[],
+    { successMarker, isWhole = true }: CommitOptions,
+  ): Promise<CommitManifest> {
+    const { output, nonce } = this.#paths;
+    const plan = planCommit(output, inventory, claimOptions, winners, isWhole);
+    const ownFiles = plan.files.map(({ attempt, number, ...file }) => ({
+      ...file,
+      label: pendingLabelOf(attempt, number),
+      job: nonce,
+    }));
+    await mapConcurrently(ownFiles, MAX_CONCURRENT_STORE_REQUESTS, async (file) => {
+      if (!(await this.#pendingFiles.isIntact(file)))
+        throw fileDamagedError(joinLocation(output, file.name), file.size);
+    });
+    const isWithheld = plan.action === "withhold";
+    const toPublish = plan.areEarlierFilesWithheld ? [...plan.earlierFiles, ...ownFiles] : ownFiles;
+    const outputFiles = [
+      ...plan.earlierFiles,
+      ...(isWithheld ? ownFiles.map((file) => this.#pendingFiles.asWithheld(file)) : ownFiles),
+    ];
+    const jobs = [...(claimOptions.earlierJobs ?? []), nonce];
+    const unfinished: UnfinishedMarker = { version: 1, jobs, isWithheld, files: outputFiles };
+    let marker = null;
+    if (!isWhole) marker = await this.#uploadMarker(UNFINISHED_MARKER, JSON.stringify(unfinished));
+    else if (successMarker) marker = await this.#uploadMarker(SUCCESS_MARKER, "", outputFiles);
+    return {
+      version: 1,
+      files: isWithheld ? [] : toPublish,
+      marker,
+      replaced: await this.#listReplaced(plan.action === "replace" ? toPublish : null, inventory),
+      withheld: isWithheld ? ownFiles : undefined,
+      dropped: inventory.unfinished?.isWithheld && !claimOptions.completes ? inventory.unfinished.files : undefined,
+    };
+  }
+
+  /** With `isResumed`, time has passed since the note was written, and a user may have changed the output. */
+  async execute(manifest: CommitManifest, isResumed: boolean): Promise<void> {
+    const { files, marker, replaced, withheld = [], dropped = [] } = manifest;
+    const { output } = this.#paths;
+    if (marker && (await this.#pendingFiles.isPublished(marker))) return;
+    const versions = new Map(replaced.files.map((name, index) => [name, replaced.versions?.[index]]));
+    if (isResumed)
+      await mapConcurrently(files, MAX_CONCURRENT_STORE_REQUESTS, (file) => this.#checkNameIsFree(file, versions));
+    // A new file takes the place of the one with its name, but the earlier marker must go before anything changes.
+    const overwrittenNames = new Set([...files.map(({ name }) => name), marker?.name, SUCCESS_MARKER]);
+    const namesToRemove = replaced.files.filter((name) => !overwrittenNames.has(name));
+    if (versions.has(SUCCESS_MARKER))
+      await this.#pendingFiles.removeReplaced([{ name: SUCCESS_MARKER, version: versions.get(SUCCESS_MARKER) }]);
+    await this.#pendingFiles.removeReplaced(namesToRemove.map((name) => ({ name, version: versions.get(name) })));
+    if (replaced.files.length > 0) await this.#pendingFiles.awaitStaleRemovals();
+    for (const name of replaced.folders.toReversed()) await this.#store.removeIfEmpty(joinLocation(output, name));
+    await mapConcurrently(dropped, MAX_CONCURRENT_STORE_REQUESTS, (file) =>
+      this.#pendingFiles.removeWithheld(file),
+    );
+    await mapConcurrently(withheld, MAX_CONCURRENT_STORE_REQUESTS, (file) => this.#pendingFiles.withhold(file));
+    await mapConcurrently(files, MAX_CONCURRENT_STORE_REQUESTS, (file) => this.#publish(file));
+    if (!marker) return;
+    await this.#publish(marker);
+    if (!(await this.#pendingFiles.isPublished(marker)))
+      throw fileDamagedError(joinLocation(output, marker.name), marker.size);
+  }
+
+  async undo({ files }: CommitManifest): Promise<void> {
+    await this.#pendingFiles.unpublish(files);
+    await this.#pendingFiles.awaitStaleRemovals();
+    const folders = new Set(files.flatMap(({ name }) => parentFoldersOf(name)));
+    for (const name of [...folders].toReversed())
+      await this.#store.removeIfEmpty(joinLocation(this.#paths.output, name));
+  }
+
+  /** `newFiles` is null if the files in the output stay. The note of an unfinished output never does. */
+  async #listReplaced(
+    newFiles: RemotePendingFile[] | null,
+    inventory: RemoteInventory,
+  ): Promise<CommitManifest["replaced"]> {
+    const files: { name: string; version: string }[] = newFiles ? [...inventory.files] : [];
+    const unfinishedMarker =
+      inventory.unfinished && (await this.#store.stat(joinLocation(this.#paths.output, UNFINISHED_MARKER)));
+    if (unfinishedMarker?.kind === "file")
+      files.push({ name: UNFINISHED_MARKER, version: unfinishedMarker.version });
+    const folders = newFiles
+      ? foldersToRemove(
+          inventory,
+          newFiles.map(({ name }) => name),
+        )
+      : [];
+    return {
+      files: files.map(({ name }) => name),
+      versions: files.map(({ version }) => version),
+      folders: folders.toReversed(),
+    };
+  }
+
+  async #uploadMarker(name: string, text: string, outputFiles?: RemotePendingFile[]): Promise<RemotePendingFile> {
+    const content = contentFromBytes(text);
+    const file = { name, size: content.size };
+    const tag = formatRecordTag(this.#paths.owner, this.#paths.nonce, file, outputFiles);
+    return { ...file, tag, ticket: await this.#pendingFiles.upload(`marker.${randomUUID()}`, name, content, tag) };
+  }
+
+  async #checkNameIsFree(
+    file: RemotePendingFile,
+    replacedVersions: Map<string, string | undefined>,
+  ): Promise<void> {
+    const entry = await this.#store.stat(joinLocation(this.#paths.output, file.name));
+    if (entry?.kind !== "file") return;
+    const isReplaced =
+      replacedVersions.has(file.name) && (replacedVersions.get(file.name) ?? entry.version) === entry.version;
+    if (!isReplaced && !(await this.#pendingFiles.isPublished(file)))
+      throw nameTakenError(this.#paths.output, file.name);
+  }
+
+  async #publish(file: RemotePendingFile): Promise<void> {
+    if ((await this.#pendingFiles.publish(file)) || (await this.#pendingFiles.isPublished(file))) return;
+    const { output, permit } = this.#paths;
+    throw (await this.#store.stat(permit))
+      ? fileDamagedError(joinLocation(output, file.name), file.size)
+      : claimRemovedError(output);
+  }
+}

@@ -1,0 +1,54 @@
+// A retention clock that lives in a file, for records that no one process looks after all the time.
+
+import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { hostname, uptime } from "node:os";
+import { RetentionClock, initialRetentionState, type RetentionClockState } from "../model/retention-clock.ts";
+
+/** Another machine's uptime says nothing, so a change of machine counts for at most this. */
+const MAX_UNMEASURED_MS = 86_400_000;
+
+interface SavedClock extends RetentionClockState {
+  version: 1;
+  host: string;
+  uptimeMs: number;
+  dateMs: number;
+}
+
+/**
+ * Reads the file, adds the time that has passed since it was written, and writes it again if the disk has room.
+ * Without a file, the clock starts from `lastUsedAtMs`.
+ */
+export function advanceRetentionClock(path: string, lastUsedAtMs: number): RetentionClock {
+  const now = { host: hostname(), uptimeMs: Math.floor(1000 * uptime()), dateMs: Date.now() };
+  const saved = readSavedClock(path);
+  const clock = new RetentionClock(
+    saved
+      ? { offsets: saved.offsets, elapsedMs: saved.elapsedMs + elapsedMsBetween(saved, now) }
+      : initialRetentionState(lastUsedAtMs),
+  );
+  const tempPath = `${path}.${process.pid}.new`;
+  try {
+    writeFileSync(tempPath, JSON.stringify({ version: 1, ...now, ...clock.state() } satisfies SavedClock), {
+      mode: 0o600,
+    });
+    renameSync(tempPath, path);
+  } catch {
+    // A full disk is when the caller most needs to delete something.
+  }
+  return clock;
+}
+
+function elapsedMsBetween(then: SavedClock, now: Pick<SavedClock, "host" | "uptimeMs" | "dateMs">): number {
+  if (then.host !== now.host) return Math.min(Math.max(now.dateMs - then.dateMs, 0), MAX_UNMEASURED_MS);
+  const hasRebooted = now.uptimeMs < then.uptimeMs;
+  return hasRebooted ? now.uptimeMs : now.uptimeMs - then.uptimeMs;
+}
+
+function readSavedClock(path: string): SavedClock | null {
+  try {
+    const saved = JSON.parse(readFileSync(path, "utf8")) as SavedClock;
+    return saved.version === 1 ? saved : null;
+  } catch {
+    return null;
+  }
+}

@@ -1,0 +1,105 @@
+// Specs and outcomes, in the few words that the scheduler knows.
+
+import { isWorkerSetupFailure, isRetryableFailure } from "../model/errors.ts";
+import { countArrayTasks } from "../model/array-indexes.ts";
+import { computeCacheHintKey } from "../model/files/shipped-files.ts";
+import { isDataJob, type Resources } from "../model/spec.ts";
+import { totalSplitBytes, type SubmittedJob, type AttemptOutcome } from "../model/attempts/task-work.ts";
+import type {
+  ScheduledAttemptResult,
+  ScheduledAttemptOutcome,
+  JobRequirements,
+  TaskSide,
+} from "../scheduler/protocol.ts";
+
+const COMMAND_FAILURES_PER_WORKER = 3;
+
+/** What the place where a job runs adds to its spec. */
+export interface ClusterDefaults {
+  publicPrefixes: string[];
+  /** From what a task asks for to what it gets. */
+  withDefaultResources: (requested: Resources) => Resources;
+  /** On one worker there is nothing to fetch, so a reduce gains nothing by starting early. */
+  isLocal: boolean;
+}
+
+export function toJobRequirements(
+  { user, spec }: SubmittedJob,
+  { publicPrefixes, withDefaultResources, isLocal }: ClusterDefaults,
+): JobRequirements {
+  const common = {
+    user,
+    queue: spec.queue,
+    files: spec.files.map((file) => computeCacheHintKey(file, user, publicPrefixes)),
+  };
+  if (isDataJob(spec)) {
+    const { retries, tactics, resources } = spec;
+    const side = (name: TaskSide) => ({
+      ...retries[name],
+      resources: withDefaultResources(resources[name]),
+      isSpeculative: tactics.speculative[name],
+      maxRunning: tactics.maxRunning[name] ?? Infinity,
+    });
+    const { maxFailuresPerWorker, slowStart } = tactics;
+    return {
+      ...common,
+      hasLifecycleTasks: true,
+      maps: null,
+      reduces: spec.reduces ?? 1,
+      tasks: { map: side("map"), reduce: side("reduce") },
+      slowStart: isLocal ? 1 : slowStart,
+      maxFailuresPerWorker,
+      finishAfterFailure: false,
+      isPreemptible: true,
+    };
+  }
+  const command = spec.kind === "command" ? spec : null;
+  const retries = command?.retries ?? 0;
+  // A command may have side effects, so it is never run twice unasked.
+  const task = {
+    maxAttempts: 1 + retries,
+    toleratedFailurePercent: 0,
+    resources: withDefaultResources(spec.resources.map),
+    isSpeculative: false,
+    maxRunning: command?.maxRunning ?? Infinity,
+  };
+  return {
+    ...common,
+    hasLifecycleTasks:
+      (spec.kind === "command" ? spec.output : spec.intermediate) !== null || !!spec.neededOutputs?.length,
+    maps: command ? countArrayTasks(command.indexes) : 0,
+    reduces: 0,
+    tasks: { map: task, reduce: task },
+    slowStart: 1,
+    maxFailuresPerWorker: COMMAND_FAILURES_PER_WORKER,
+    finishAfterFailure: true,
+    isPreemptible: retries > 0,
+  };
+}
+
+/** A NameNode gives whole names, and a machine often knows only the first part of its own. */
+export const shortHostName = (host: string): string =>
+  /^[\d.]+$/.test(host) ? host : host.split(".", 1)[0]!.toLowerCase();
+
+export function toScheduledResult(outcome: AttemptOutcome | null): ScheduledAttemptResult {
+  if (outcome?.kind !== "succeeded") return {};
+  const { plan, layout, mapOutput, wasPublished } = outcome.result;
+  return {
+    plan: plan?.map((splits) => ({
+      bytes: totalSplitBytes(splits),
+      hosts: splits[0]!.hosts?.map(shortHostName) ?? [],
+    })),
+    reduces: layout?.reduces,
+    digest: mapOutput?.digest,
+    wasPublished,
+  };
+}
+
+export function toScheduledOutcome(outcome: AttemptOutcome, stale: number[]): ScheduledAttemptOutcome {
+  if (outcome.kind === "killed") return outcome;
+  if (outcome.kind === "succeeded") return { kind: "succeeded", stale, ...toScheduledResult(outcome) };
+  const { failure } = outcome;
+  if (failure.damagedMap) return { kind: "damagedInput", map: failure.damagedMap };
+  if (isWorkerSetupFailure(failure)) return { kind: "unfit" };
+  return { kind: "failed", retry: isRetryableFailure(failure), fatal: failure.code === "TOO_MANY_COUNTERS" };
+}

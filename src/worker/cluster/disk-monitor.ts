@@ -1,0 +1,61 @@
+import { statfs } from "node:fs/promises";
+import { MiB } from "../../model/limits.ts";
+import { formatSize } from "../../util/units.ts";
+
+const POLL_INTERVAL_MS = 500;
+const DEFAULT_MIN_FREE_BYTES = 256 * MiB;
+/** It resumes only with this much more than its minimum, so that it does not flap. */
+const RESUME_MARGIN = 1.1;
+
+export interface DiskMonitorListener {
+  /** Should start to free about this much, of what is only kept in case it is wanted again. */
+  reclaimSpace(bytes: number): void;
+  onProblemChanged(problem: string | null): void;
+}
+
+/** Notices when a worker's disk is short, and when it no longer is. */
+export class DiskMonitor {
+  problem: string | null = null;
+  /** As of the last look. */
+  minFreeBytes = 0;
+  readonly #folder: string;
+  readonly #configuredMinFreeBytes: number | null;
+  readonly #listener: DiskMonitorListener;
+  #timer: NodeJS.Timeout | undefined;
+  #isStopped = false;
+
+  /** With no `leastBytes`, it is 256 MiB, or a tenth of a small disk. */
+  constructor(folder: string, configuredMinFreeBytes: number | null, listener: DiskMonitorListener) {
+    this.#folder = folder;
+    this.#configuredMinFreeBytes = configuredMinFreeBytes;
+    this.#listener = listener;
+  }
+
+  /** Resolves after the first look. */
+  async poll(): Promise<void> {
+    const problem = await this.#checkDisk().catch((error: Error) => `its folder cannot be used: ${error.message}`);
+    if (this.#isStopped) return;
+    const hasChanged = (problem === null) !== (this.problem === null);
+    this.problem = problem;
+    if (hasChanged) this.#listener.onProblemChanged(problem);
+    this.#timer = setTimeout(() => void this.poll(), POLL_INTERVAL_MS);
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+    clearTimeout(this.#timer);
+  }
+
+  async #checkDisk(): Promise<string | null> {
+    const { bavail, blocks, bsize, files, ffree } = await statfs(this.#folder);
+    const minFreeBytes = this.#configuredMinFreeBytes ?? Math.min(DEFAULT_MIN_FREE_BYTES, (blocks * bsize) / 10);
+    this.minFreeBytes = minFreeBytes;
+    const [free, wanted] = [bavail * bsize, this.problem === null ? minFreeBytes : minFreeBytes * RESUME_MARGIN];
+    const lacksInodes = files > 0 && ffree < Math.min(1000, files / 10);
+    if (free >= wanted && !lacksInodes) return null;
+    this.#listener.reclaimSpace(lacksInodes ? minFreeBytes : minFreeBytes * RESUME_MARGIN - free);
+    return lacksInodes
+      ? "its disk has no room for more files"
+      : `its disk has ${formatSize(free)} free, and it needs ${formatSize(minFreeBytes)}`;
+  }
+}

@@ -1,0 +1,42 @@
+import { listProcesses, readProcess, type ProcessInfo } from "../../../system/processes/listing.ts";
+import { killProcessTrees } from "../../../system/processes/trees.ts";
+
+const SWEEP_INTERVAL_MS = 500;
+
+/**
+ * Ends the processes that have the launcher's mark and nothing that names their task, so that their runner could not
+ * find them. One that is older than every program which still runs can only be left from a task that has ended.
+ */
+export class OrphanReaper {
+  readonly #marks: string[];
+  /** When each program that has not been released started. */
+  readonly #startTimes = new Map<string, number>();
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(marks: string[]) {
+    this.#marks = marks;
+  }
+
+  /** A program that has ended already may have left processes, so it protects all until it is released. */
+  programStarted(program: string, pid: number): void {
+    if (this.#marks.length > 0) this.#startTimes.set(program, readProcess(pid)?.started ?? 0);
+  }
+
+  programReleased(program: string): void {
+    if (this.#startTimes.delete(program))
+      this.#timer ??= setTimeout(() => void this.sweep(), SWEEP_INTERVAL_MS).unref();
+  }
+
+  /** A sweep does nothing unless a program was released since the last sweep. */
+  async sweep(): Promise<void> {
+    if (!this.#timer) return;
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    await killProcessTrees({ marks: this.#marks }, () => this.olderThanPrograms(listProcesses()));
+  }
+
+  olderThanPrograms(processes: ProcessInfo[]): ProcessInfo[] {
+    const oldest = Math.min(...this.#startTimes.values());
+    return processes.filter(({ started }) => started < oldest);
+  }
+}

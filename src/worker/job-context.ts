@@ -1,0 +1,121 @@
+import { randomUUID } from "node:crypto";
+import { dirname, join } from "node:path";
+import type { CacheJobContext } from "../cache/file-resolver.ts";
+import { applyRenewedCredentials, type StoreAccessMap } from "../model/files/store-access.ts";
+import { attemptProcessTag, type AttemptId } from "../model/ids.ts";
+import type { RunnerClusterInfo, RunnerFolders } from "../protocol/messages.ts";
+import type { SubmittedJob } from "../model/attempts/task-work.ts";
+import { removeTreeInBackground } from "../storage/local-fs/file-operations.ts";
+import { makeAccountFolder, makeTraverseOnlyFolder, removeTaskTree } from "../system/task-files.ts";
+import { inheritedTaskEnvironment } from "./environment.ts";
+import type { LauncherProcess } from "./drivers/launcher-process.ts";
+import type { RunnerProcess } from "./runner-process.ts";
+import { SourceVersionPin } from "./source-version-pin.ts";
+
+export interface JobRunner {
+  jobContext: WorkerJobContext;
+  process: RunnerProcess;
+  folders: RunnerFolders;
+  hasFolders: boolean;
+}
+
+/** On what terms a job stays on a worker. */
+export interface JobTenancy extends Omit<CacheJobContext, "job"> {
+  cluster: RunnerClusterInfo | null;
+  /** Where commands' stdout goes. It outlasts the job. */
+  commandOutputs: string;
+}
+
+export const mapOutputFolderIn = (jobDirectory: string): string => join(jobDirectory, "maps");
+
+/** All that one job has on a worker: a folder, and runners that serve no other job. */
+export class WorkerJobContext {
+  readonly job: SubmittedJob;
+  readonly tenancy: JobTenancy;
+  readonly tenant: CacheJobContext;
+  readonly versionPin: SourceVersionPin;
+  readonly #directory: string;
+  readonly #launcher: LauncherProcess;
+  readonly #pendingDisposals = new Set<Promise<void>>();
+  readonly #runners = new Set<RunnerProcess>();
+  readonly #tag: string;
+  #runnersStarted = 0;
+
+  /** The launcher must be that of the tenancy's account. */
+  constructor(
+    job: SubmittedJob,
+    tenancy: JobTenancy,
+    directory: string,
+    launcher: LauncherProcess,
+    workerTag: string,
+  ) {
+    this.#tag = `${workerTag}${randomUUID()}/`;
+    this.job = job;
+    this.tenancy = tenancy;
+    this.tenant = { ...tenancy, job };
+    this.versionPin = new SourceVersionPin(job.spec.files);
+    this.#directory = directory;
+    this.#launcher = launcher;
+  }
+
+  assignRunner(process: RunnerProcess): JobRunner {
+    const { account, cluster, commandOutputs } = this.tenancy;
+    const own = join(this.#directory, `runner-${this.#runnersStarted++}`);
+    const folders = { own, mapOutputs: mapOutputFolderIn(this.#directory), commandOutputs };
+    const environment = { ...inheritedTaskEnvironment(account), TMPDIR: join(own, "tmp") };
+    process.assign(
+      { kind: "job", job: this.job, tag: this.#tag, folders, environment, account, cluster },
+      this.#launcher,
+    );
+    this.#runners.add(process);
+    return { jobContext: this, process, folders, hasFolders: false };
+  }
+
+  renewCredentials(stores: StoreAccessMap): void {
+    applyRenewedCredentials(this.job.spec.stores, stores);
+    for (const runner of this.#runners) runner.send({ kind: "renewed", stores });
+  }
+
+  /** Only tasks need them. An abort must be able to run on a disk that is full. */
+  makeFolders(runner: JobRunner): void {
+    if (runner.hasFolders) return;
+    const { own, mapOutputs, commandOutputs } = runner.folders;
+    const { spec } = this.job;
+    const printsResult = spec.kind === "command" || (spec.kind === "typescript" && !spec.output);
+    const results = [...(printsResult ? [commandOutputs] : []), ...(spec.kind === "command" ? [] : [mapOutputs])];
+    for (const parentFolder of new Set([this.#directory, ...results.map(dirname)]))
+      makeTraverseOnlyFolder(parentFolder);
+    // The inner folder comes first, while nobody else can reach it.
+    for (const folder of [join(own, "tmp"), own, ...results]) makeAccountFolder(this.tenancy.account, folder);
+    runner.hasFolders = true;
+  }
+
+  /** Ends a runner, and the processes of the attempt that it did not finish, if there is one. */
+  disposeRunner(runner: JobRunner, attempt?: AttemptId): Promise<void> {
+    this.#runners.delete(runner.process);
+    const killPrograms = async () =>
+      attempt && this.#launcher.killTagged(attemptProcessTag(this.#tag, attempt), runner.process.marks);
+    // A command's runner may still start one. Any other's are best listed before they see their pipes close.
+    const killing = runner.process.kill();
+    const disposal = Promise.all([
+      killing,
+      this.job.spec.kind === "command" ? killing.then(killPrograms) : killPrograms(),
+    ])
+      .then(() => this.#remove(runner.folders.own))
+      .catch(() => {}) // What is left goes with the job's folder.
+      .finally(() => this.#pendingDisposals.delete(disposal));
+    this.#pendingDisposals.add(disposal);
+    return disposal;
+  }
+
+  /** No attempt may be running. */
+  async dispose(idle: JobRunner[]): Promise<void> {
+    const runners = idle.map((runner) => runner.process.kill());
+    await Promise.all([this.#launcher.killTagged(this.#tag), ...this.#pendingDisposals]);
+    await Promise.all([...runners, this.#remove(this.#directory)]);
+  }
+
+  #remove(path: string): Promise<void> {
+    return this.tenancy.account ? removeTaskTree(path) : removeTreeInBackground(path);
+  }
+}

@@ -1,0 +1,69 @@
+// What stands in for content that is not there.
+
+import { Component, type ReactNode } from "react";
+import type { ApiError } from "../data/http.ts";
+import type { ApiQuery } from "../data/polling.ts";
+import { useDocumentTitle } from "./primitives.tsx";
+import { RichText } from "./text.tsx";
+
+export function Loading({ what = "Loading" }: { what?: string }) {
+  return (
+    <div className="loading" role="status">
+      <span className="spinner" />
+      {what}…
+    </div>
+  );
+}
+
+/** With a level of 1, it is the whole view. */
+export function EmptyState({ title, level, children }: { title: string; level?: 1; children?: ReactNode }) {
+  return (
+    <div className="empty">
+      {level ? <ViewTitle title={title} /> : <strong>{title}</strong>}
+      {children && <div>{children}</div>}
+    </div>
+  );
+}
+
+function ViewTitle({ title }: { title: string }) {
+  useDocumentTitle(title);
+  return <h1>{title}</h1>;
+}
+
+export function ErrorNotice({ error }: { error: Pick<ApiError, "message" | "remedy"> }) {
+  return (
+    <p className="notice bad" role="alert">
+      <strong>{error.message}</strong> <RichText text={error.remedy} />
+    </p>
+  );
+}
+
+/** While the tracker is away, what it last said stays. Once it refuses, that goes. */
+export function QueryContent<T>({
+  query: { data, error },
+  children,
+}: {
+  query: ApiQuery<T>;
+  children: (data: T) => ReactNode;
+}) {
+  if (error && (data === undefined || !error.isTransient)) return <ErrorNotice error={error} />;
+  return data === undefined ? <Loading /> : children(data);
+}
+
+/** A fault in one view leaves the rest of the page working. */
+export class ErrorBoundary extends Component<{ children: ReactNode }, { message?: string }> {
+  override state: { message?: string } = {};
+
+  static getDerivedStateFromError(error: Error) {
+    return { message: `This view could not be drawn: ${error.message}.` };
+  }
+
+  override render() {
+    const { message } = this.state;
+    return message ? (
+      <ErrorNotice error={{ message, remedy: "Reload the page. If it happens again, please report it." }} />
+    ) : (
+      this.props.children
+    );
+  }
+}

@@ -1,0 +1,44 @@
+// Answers that keep themselves fresh. A tab that is out of sight asks for nothing.
+
+import { keepPreviousData, useQuery, type UseQueryResult } from "@tanstack/react-query";
+import { useEffect, useState } from "react";
+import type { QueryParams } from "./router.ts";
+import { trackerNowMs, type ApiError } from "./http.ts";
+import { embeddedReport } from "./embedded-report.ts";
+import { callApiJson } from "./session.ts";
+
+const RETRY_MS = 2000;
+
+export type ApiQuery<T> = UseQueryResult<T>;
+
+/** For `refetchInterval`. With false, the answer will not change any more. */
+export function pollInterval<T>(pauseMs: (data: T) => number | false) {
+  return ({
+    state: { data, error },
+  }: {
+    state: { data: T | undefined; error: ApiError | null };
+  }): number | false => {
+    if (error) return error.isTransient && RETRY_MS;
+    return !embeddedReport && data !== undefined && pauseMs(data);
+  };
+}
+
+/** While the parameters change, the answer for the earlier ones stays on the screen. */
+export function usePolledApi<T>(path: string, params: QueryParams, intervalMs: number | false): ApiQuery<T> {
+  return useQuery({
+    queryKey: [path, params],
+    queryFn: ({ signal }) => callApiJson<T>(path, { params, signal }),
+    refetchInterval: pollInterval<T>(() => intervalMs),
+    placeholderData: keepPreviousData,
+  });
+}
+
+/** In a report, time stands still. */
+export function useNow(): number {
+  const [nowMs, setNow] = useState(trackerNowMs);
+  useEffect(() => {
+    const timer = embeddedReport ? undefined : setInterval(() => setNow(trackerNowMs()), 1000);
+    return () => clearInterval(timer);
+  }, []);
+  return embeddedReport?.writtenAtMs ?? nowMs;
+}
