@@ -201,7 +201,7 @@ async function runWorkerCommand(flags: WorkerFlags): Promise<void> {
     minFreeBytes: flags.minFreeDisk ?? null,
     log: createLog("worker"),
     onJoined: () => process.connected && process.send!("joined"),
-    onHeard: () => silence?.reset(),
+    onTrackerHeartbeat: () => silence?.reset(),
   };
   await runClusterWorker(options, AbortSignal.any([stop, trackerTimeout.signal])).finally(() => silence?.stop());
   if (!trackerTimeout.signal.aborted) return;
