@@ -35,7 +35,7 @@ function propertyTable(heading, properties) {
 
 const insteadTable = (entries, prefix = "") =>
   table(
-    ["Not provided", "Instead"],
+    ["Not provided", "What to do instead"],
     Object.entries(entries).map(([names, instead]) => [
       codes(names.split(", ").map((name) => prefix + name)),
       instead,
@@ -50,13 +50,16 @@ const forms = (options) =>
 
 export function compatibilityPage() {
   const parts = [
-    "# Compatibility with Hadoop",
-    `What Howdah takes of Hadoop ${HADOOP_VERSION}. This page is made from the tables that the code uses, by \`npx vitest run -u compatibility\`.
-[Hadoop's commands](../guides/hadoop-commands.md) and [Streaming](../guides/streaming-jobs.md) explain their use.`,
+    "# Hadoop compatibility",
+    `<!-- Generated from the tables in src/hadoop. To update it, run: npx vitest run compatibility -u -->`,
+    `This page lists the commands, classes and properties of Hadoop ${HADOOP_VERSION} that Howdah supports, and then
+[each deliberate difference](#deliberate-differences). The guides to [Hadoop's commands](../guides/hadoop-commands.md) and
+[streaming jobs](../guides/streaming-jobs.md) explain how to use them.`,
 
     "## Commands",
+    "These are the commands of a Hadoop home. The second table has their options, and the third has the commands that Howdah lacks.",
     table(
-      ["Command", "Does"],
+      ["Command", "What it does"],
       Object.entries(commands.COMMANDS_BY_TOOL).flatMap(([tool, own]) =>
         Object.entries(own).map(([name, meaning]) => [code(`${tool} ${name}`), sentence(meaning)]),
       ),
@@ -82,8 +85,9 @@ export function compatibilityPage() {
     }),
 
     "## The file shell",
+    "These are the subcommands of `hadoop fs`, `hdfs dfs` and `howdah fs`.",
     table(
-      ["Command", "Does"],
+      ["Command", "What it does"],
       Object.entries(FS_SHELL_COMMANDS).map(([name, [form, meaning]]) => [
         code(`-${name} ${form}`),
         sentence(meaning),
@@ -92,28 +96,32 @@ export function compatibilityPage() {
     insteadTable(UNSUPPORTED_FS_SHELL_COMMANDS, "-"),
 
     "## Classes",
-    "Each may be given with any of Hadoop's packages. Any other class is refused.",
+    "These classes are built in, and may be named with any of the packages that Hadoop has them in. Any other class is refused.",
     table(
       ["Role", "Classes"],
       Object.entries(SUPPORTED_CLASSES).map(([role, names]) => [role, codes(names)]),
     ),
 
     "## Properties",
-    `\`{a,b}\` stands for each of its words, and \`*\` for any text. A property that is not listed is the user's own, and is passed to the programs.
-It gets a warning if it is a near miss of a listed name, or if a job sets it and it starts with \`mapreduce.\`, \`mapred.\` or \`stream.\`.`,
+    `In a name, \`{a,b}\` stands for each of the alternatives, and \`*\` stands for any text.
+
+A property that is not listed here is treated as your own, and is passed to the job's programs. Howdah warns about such a
+property if its name is close to a listed name, or if the job sets it and its name starts with \`mapreduce.\`, \`mapred.\` or \`stream.\`.`,
     ...Object.entries(SUPPORTED_PROPERTIES).flatMap(([heading, properties]) => [
       `### ${heading}`,
       propertyTable("Meaning", properties),
     ]),
-    "### Without effect",
-    propertyTable("Why", IGNORED_PROPERTIES),
-    "### Without effect, and warned of",
-    "There is no warning if it is off, or comes from the site's files.",
-    propertyTable("Instead", UNSUPPORTED_PROPERTIES),
+    "### Ignored",
+    "A job's result does not depend on these properties, so Howdah ignores them without a warning.",
+    propertyTable("Why it has no effect", IGNORED_PROPERTIES),
+    "### Ignored with a warning",
+    "These properties turn on features that Howdah lacks. There is no warning if the property is turned off, or if it comes from the site files.",
+    propertyTable("What to do instead", UNSUPPORTED_PROPERTIES),
     "### Refused",
-    propertyTable("Instead", REJECTED_PROPERTIES),
+    "These properties name Java code that would change the result, so a job that sets one is refused.",
+    propertyTable("What to do instead", REJECTED_PROPERTIES),
     "### Old names",
-    "Either name sets the same value, and programs see both.",
+    "The old and the current name of a property set the same value, and programs see the value under both names.",
     table(
       ["Old", "Current"],
       [...CURRENT_NAME_BY_DEPRECATED].toSorted(([a], [b]) => (a < b ? -1 : 1)).map((names) => names.map(code)),

@@ -10,7 +10,7 @@ test("the compatibility page is current", async () => {
 });
 
 test("every property that the code looks up is listed as honoured", () => {
-  const lookUp = /properties\.(?:text|integer|flag|fraction)\(\s*["`]([a-z][^"`]*)["`]/g;
+  const lookUp = /properties\.get(?:String|Integer|Boolean|Fraction)\(\s*["`]([a-z][^"`]*)["`]/g;
   const names = ["src/hadoop", "src/client", "src/local"]
     .flatMap((folder) =>
       readdirSync(join(PROJECT, folder), { recursive: true }).map((name) => join(PROJECT, folder, name)),

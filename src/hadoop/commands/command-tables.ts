@@ -1,29 +1,33 @@
 // The commands of a Hadoop home. Their help, their refusals and docs/reference/hadoop-compatibility.md are made from this.
 
 const COMMON_COMMANDS = {
-  version: "The release of Hadoop that Howdah stands in for, and Howdah's own",
-  classpath: "The configuration's folder and the placeholder jar",
+  version: "Prints the Hadoop release that Howdah follows, and Howdah's own version",
+  classpath: "Prints the paths of the configuration folder and the placeholder jar",
 };
-const JAR_DESCRIPTION = "Run a streaming job, for any jar with `streaming` in its name";
-const JOB_DESCRIPTION = "List, show and kill jobs";
-const QUEUE_DESCRIPTION = "List queues, and who may use them";
+const JAR_DESCRIPTION = "Runs a streaming job, given any jar with `streaming` in its name";
+const JOB_DESCRIPTION = "Lists, shows and kills jobs";
+const QUEUE_DESCRIPTION = "Lists the queues, and who may use them";
 
 export const COMMANDS_BY_TOOL = {
   hadoop: {
-    fs: "The file shell",
-    dfs: "The same",
+    fs: "Runs the file shell",
+    dfs: "Runs the file shell",
     jar: JAR_DESCRIPTION,
     job: JOB_DESCRIPTION,
     queue: QUEUE_DESCRIPTION,
     ...COMMON_COMMANDS,
   },
-  hdfs: { dfs: "The file shell", getconf: "A property's value, with `-confKey NAME`", ...COMMON_COMMANDS },
-  mapred: { streaming: "Run a streaming job", job: JOB_DESCRIPTION, queue: QUEUE_DESCRIPTION, ...COMMON_COMMANDS },
+  hdfs: {
+    dfs: "Runs the file shell",
+    getconf: "Prints a property's value, with `-confKey NAME`",
+    ...COMMON_COMMANDS,
+  },
+  mapred: { streaming: "Runs a streaming job", job: JOB_DESCRIPTION, queue: QUEUE_DESCRIPTION, ...COMMON_COMMANDS },
   yarn: {
-    application: "List, show and kill jobs, as applications",
-    app: "The same",
-    logs: "What a job's tasks wrote",
-    node: "List workers, with `-list`",
+    application: "Lists, shows and kills jobs, as YARN applications",
+    app: "Does the same as `yarn application`",
+    logs: "Prints the stdout and stderr of a job's tasks",
+    node: "Lists the workers, with `-list`",
     jar: JAR_DESCRIPTION,
     ...COMMON_COMMANDS,
   },
@@ -35,7 +39,7 @@ export type HadoopTool = keyof typeof COMMANDS_BY_TOOL;
 export const UNSUPPORTED_COMMANDS: Record<string, string> = {
   "hadoop distcp, mapred distcp": "`hadoop fs -cp` copies between any two stores.",
   "hadoop archive, mapred archive": "Pack the files with tar, or read many at once with CombineTextInputFormat.",
-  "hadoop credential, hadoop key": "Give keys in the AWS variables or files, or in core-site.xml.",
+  "hadoop credential, hadoop key": "Put S3 keys in the AWS environment variables or files, or in core-site.xml.",
   "hadoop pipes, mapred pipes": "Have the program read and print lines, and run it with `mapred streaming`.",
   "hdfs dfsadmin, hdfs fsck, hdfs balancer, hdfs haadmin, hdfs namenode, hdfs datanode":
     "Howdah has no file system of its own. For a real HDFS, use that cluster's own `hdfs`.",

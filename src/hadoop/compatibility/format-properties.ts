@@ -3,70 +3,87 @@
 /** Meanings are Markdown. Braces in a name stand for each of their words. */
 export const FORMAT_PROPERTIES: Record<string, string> = {
   "mapreduce.job.maps": "The number of splits to aim for.",
-  "mapreduce.input.fileinputformat.split.{minsize,maxsize}": "Bounds on a split, in bytes.",
-  "mapreduce.input.fileinputformat.input.dir.recursive": "Without it, a folder inside an input folder is an error.",
-  "mapreduce.input.lineinputformat.linespermap": "For `NLineInputFormat`. 1 by default.",
+  "mapreduce.input.fileinputformat.split.{minsize,maxsize}":
+    "The smallest and the largest size of a split, in bytes.",
+  "mapreduce.input.fileinputformat.input.dir.recursive":
+    "Whether input folders are read recursively. If not, a folder inside an input folder is an error.",
+  "mapreduce.input.lineinputformat.linespermap":
+    "The number of lines that `NLineInputFormat` gives each map task. The default is 1.",
   "mapreduce.input.keyvaluelinerecordreader.key.value.separator":
-    "For `KeyValueTextInputFormat`. Its first character counts. A tab by default.",
-  "mapreduce.input.linerecordreader.line.maxlength": "Skips and counts input lines of this many bytes or more.",
-  "textinputformat.record.delimiter": "Ends records, in place of line breaks.",
-  "fixedlengthinputformat.record.length": "For `FixedLengthInputFormat`, in bytes.",
-  "stream.recordreader.{class,begin,end,slowmatch}": "What `-inputreader` sets.",
+    "The separator between key and value for `KeyValueTextInputFormat`. Only its first character is used. The default is a tab.",
+  "mapreduce.input.linerecordreader.line.maxlength":
+    "Input lines of this many bytes or more are skipped and counted.",
+  "textinputformat.record.delimiter": "The text that ends an input record, instead of a line break.",
+  "fixedlengthinputformat.record.length": "The length of a record for `FixedLengthInputFormat`, in bytes.",
+  "stream.recordreader.{class,begin,end,slowmatch}":
+    "The record reader and its options, which `-inputreader` also sets.",
 
-  "mapred.{mapper,combiner,reducer,partitioner}.class": "As the options, when those are not given.",
+  "mapred.{mapper,combiner,reducer,partitioner}.class":
+    "Used when `-mapper`, `-combiner`, `-reducer` or `-partitioner` is not given.",
   "stream.map.input.ignoreKey":
-    "Gives a mapper that reads lines only the values. True by default for `TextInputFormat`.",
+    "If true, a mapper that reads lines receives only the values. The default is true for `TextInputFormat`.",
   "stream.{map,reduce}.{input,output}":
-    "`text` (the default), `keyonlytext`, `typedbytes` or `rawbytes`. `-io` sets all four.",
+    "How a program reads or writes records: `text` (the default), `keyonlytext`, `typedbytes` or `rawbytes`. `-io` sets all four properties.",
   "stream.{map,reduce}.{input,output}.field.separator":
-    "Between key and value, to and from the programs. A tab by default.",
-  "stream.num.{map,reduce}.output.key.fields": "The fields of a printed line that are its key. 1 by default.",
+    "The separator between key and value in a program's input or output. The default is a tab.",
+  "stream.num.{map,reduce}.output.key.fields":
+    "How many fields at the start of a printed line form its key. The default is 1.",
   "stream.io.identifier.resolver.class": "Only Hadoop's own `IdentifierResolver` is accepted.",
-  "stream.non.zero.exit.is.failure": "True by default.",
+  "stream.non.zero.exit.is.failure":
+    "Whether a program's non-zero exit code fails the attempt. The default is true.",
   "stream.minRecWrittenToEnableSkip_": "After this many records, a program may stop reading.",
-  "mapreduce.mapper.regex": "The pattern of `RegexMapper`.",
-  "mapreduce.mapper.regexmapper..group": "The group that `RegexMapper` gives. 0, the whole match, by default.",
-  "mapreduce.fieldsel.data.field.separator": "For `FieldSelectionMapReduce`. A tab by default.",
-  "mapreduce.fieldsel.{map,reduce}.output.key.value.fields.spec": "What it selects, as in `4,0-2:5,7-`.",
+  "mapreduce.mapper.regex": "The regular expression of `RegexMapper`.",
+  "mapreduce.mapper.regexmapper..group":
+    "The group of the match that `RegexMapper` emits. The default is 0, which is the whole match.",
+  "mapreduce.fieldsel.data.field.separator":
+    "The field separator of `FieldSelectionMapReduce`. The default is a tab.",
+  "mapreduce.fieldsel.{map,reduce}.output.key.value.fields.spec":
+    "The fields that `FieldSelectionMapReduce` selects, as in `4,0-2:5,7-`.",
   "mapreduce.{map,job}.output.{key,value}.class":
-    "The classes in SequenceFiles whose records are sorted with no program or library class to say. Otherwise they are known.",
+    "The classes of the keys and values. They are needed only when a SequenceFile's records are sorted and no program or library class determines them.",
 
   "mapreduce.job.output.key.comparator.class":
-    "One of the comparators. Without one, keys have their class's order.",
-  "mapreduce.partition.keycomparator.options": "`-kF[.C][nr][,F[.C][nr]]`, `-n`, `-r`, `-nr`.",
-  "mapreduce.partition.keypartitioner.options": "What `KeyFieldBasedPartitioner` hashes.",
-  "num.key.fields.for.partition": "Or, how many of the first fields it hashes.",
-  "mapreduce.map.output.key.field.separator": "Between the fields that those two classes see. A tab by default.",
+    "One of the built-in comparators. Without one, keys sort in the natural order of their class.",
+  "mapreduce.partition.keycomparator.options":
+    "The sort order of `KeyFieldBasedComparator`: `-kF[.C][nr][,F[.C][nr]]`, `-n`, `-r` or `-nr`.",
+  "mapreduce.partition.keypartitioner.options": "The parts of the key that `KeyFieldBasedPartitioner` hashes.",
+  "num.key.fields.for.partition":
+    "The number of fields at the start of the key that `KeyFieldBasedPartitioner` hashes, as an alternative to its options.",
+  "mapreduce.map.output.key.field.separator":
+    "The separator between a key's fields, for the `KeyFieldBased` comparator and partitioner. The default is a tab.",
   "mapreduce.partition.binarypartitioner.{left,right}.offset":
     "The first and last byte that `BinaryPartitioner` hashes.",
-  "mapreduce.task.io.sort.mb": "Each map's sort buffer. 128 by default.",
-  "mapreduce.task.io.sort.factor": "The most runs in one merge, beside small ones in memory. 200 by default.",
-  "mapreduce.map.output.compress": "Compresses spills, and what maps give reduces.",
+  "mapreduce.task.io.sort.mb": "The size of each map task's sort buffer, in MiB. The default is 128.",
+  "mapreduce.task.io.sort.factor":
+    "The most sorted runs that one merge reads, not counting small ones in memory. The default is 200.",
+  "mapreduce.map.output.compress": "Whether spills and map output are compressed.",
   "mapreduce.map.output.compress.codec":
-    "The zlib, bzip2 and Zstandard codecs choose deflate for that. Any other, or none, chooses LZ4.",
+    "Map output is compressed with deflate if this names a zlib, bzip2 or Zstandard codec, and otherwise with LZ4.",
 
-  "mapreduce.output.textoutputformat.separator": "Between key and value in part files. A tab by default.",
-  "mapreduce.output.fileoutputformat.compress": "Compresses part files.",
-  "mapreduce.output.fileoutputformat.compress.codec": "One of the codecs. `DefaultCodec` by default.",
+  "mapreduce.output.textoutputformat.separator":
+    "The separator between key and value in part files. The default is a tab.",
+  "mapreduce.output.fileoutputformat.compress": "Whether part files are compressed.",
+  "mapreduce.output.fileoutputformat.compress.codec": "The codec for part files. The default is `DefaultCodec`.",
   "mapreduce.output.fileoutputformat.compress.type":
-    "For SequenceFiles: `NONE`, `RECORD` (the default) or `BLOCK`.",
-  "zlib.compress.level": "For gzip and deflate output: `BEST_SPEED`, `TWO` and so on, `BEST_COMPRESSION`.",
-  "io.compression.codec.zstd.level": "For Zstandard output. 3 by default.",
+    "How SequenceFiles are compressed: `NONE`, `RECORD` (the default) or `BLOCK`.",
+  "zlib.compress.level":
+    "The level of gzip and deflate output, from `BEST_SPEED` through `TWO` and so on to `BEST_COMPRESSION`.",
+  "io.compression.codec.zstd.level": "The level of Zstandard output. The default is 3.",
   "io.seqfile.compress.blocksize":
-    "The bytes in a block of a SequenceFile: 1,000,000 by default, and at most 16 MiB.",
-  "io.map.index.interval": "A MapFile's index has one key in this many. 128 by default.",
+    "The size of a SequenceFile's block, in bytes. The default is 1,000,000, and the maximum is 16 MiB.",
+  "io.map.index.interval": "A MapFile's index has one entry for every this many keys. The default is 128.",
   "mapreduce.output.seqbinaryoutputformat.{key,value}.class":
-    "What `SequenceFileAsBinaryOutputFormat` says that its bytes are.",
-  "mapreduce.output.lazyoutputformat.outputformat": "The format behind `LazyOutputFormat`.",
-  "mapred.outputformat.numOfTrailingLegs": "Refused, unless it is 0.",
-  "mapreduce.fileoutputcommitter.marksuccessfuljobs": "Writes `_SUCCESS`. True by default.",
+    "The classes that `SequenceFileAsBinaryOutputFormat` declares for its keys and values.",
+  "mapreduce.output.lazyoutputformat.outputformat": "The output format that `LazyOutputFormat` wraps.",
+  "mapred.outputformat.numOfTrailingLegs": "Any value other than 0 is refused.",
+  "mapreduce.fileoutputcommitter.marksuccessfuljobs": "Whether the job writes `_SUCCESS`. The default is true.",
 };
 
 export const IGNORED_FORMAT_PROPERTIES: Record<string, string> = {
-  "stream.recordreader.{maxrec,lookahead}": "A record may have up to 64 MiB, whatever they say.",
-  "io.compression.codecs": "The built-in codecs are always there.",
+  "stream.recordreader.{maxrec,lookahead}": "A record may be up to 64 MiB, whatever these properties say.",
+  "io.compression.codecs": "The built-in codecs are always available.",
   "io.compression.codec.{snappy,lz4,zstd}.buffersize":
-    "Any size is read, and what is written fits Hadoop's default.",
-  "io.compression.codec.lz4.use.lz4hc": "There is one LZ4 compressor.",
+    "Howdah reads data of any buffer size, and writes data that fits Hadoop's default buffer.",
+  "io.compression.codec.lz4.use.lz4hc": "Howdah has only one LZ4 compressor.",
   "io.seqfile.compression.type": "As in Hadoop, a job's output follows `compress.type`.",
 };

@@ -9,16 +9,18 @@ import { findDelegationToken } from "./delegation-tokens.ts";
 
 /** Those that are honoured, with what each means. */
 export const STORE_PROPERTIES: Record<string, string> = {
-  "fs.s3a.{access.key,secret.key,session.token}": "[Keys for S3](../guides/s3-and-hdfs.md#s3)",
+  "fs.s3a.{access.key,secret.key,session.token}": "The [access keys for S3](../guides/s3-and-hdfs.md#s3)",
   "fs.s3a.aws.credentials.provider": "Only `AnonymousAWSCredentialsProvider` has an effect",
-  "fs.s3a.{endpoint,endpoint.region,path.style.access,connection.ssl.enabled}": "Where S3 is",
+  "fs.s3a.{endpoint,endpoint.region,path.style.access,connection.ssl.enabled}":
+    "The address of the S3 service, and how to connect to it",
   "fs.s3a.{encryption.algorithm,encryption.key,server-side-encryption-algorithm,server-side-encryption.key}":
-    "`AES256` or `SSE-KMS`",
-  "fs.s3a.bucket.*": "The same, for one bucket",
+    "Server-side encryption, which may be `AES256` or `SSE-KMS`, and its key",
+  "fs.s3a.bucket.*": "Any of the `fs.s3a` properties above, for one bucket",
   "dfs.{nameservices,ha.namenodes.*,namenode.rpc-address*,namenode.http-address*,namenode.https-address*,http.policy}":
-    "[Where the NameNodes are](../guides/s3-and-hdfs.md#hdfs)",
+    "The [addresses of the NameNodes](../guides/s3-and-hdfs.md#hdfs)",
   "mapreduce.job.credentials.binary": "A file of delegation tokens",
-  "mapreduce.job.complete.cancel.delegation.tokens": "With `false`, a token outlasts its jobs",
+  "mapreduce.job.complete.cancel.delegation.tokens":
+    "With `false`, a delegation token is not cancelled when its jobs end",
 };
 
 const NAMENODE_WEB_PORTS = { http: 9870, https: 9871 };
