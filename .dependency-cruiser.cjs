@@ -1,58 +1,129 @@
-// The layering rules of docs/internals/architecture.md. Every part may use `model` and `vendor`.
+// The layering rules of docs/internals/architecture.md. `npm run layers` checks them.
 
-const MAY_USE = {
-  model: [],
+/** Every folder may import these. */
+const SHARED = ["util", "model", "vendor"];
+
+/** What each folder of `src` may import besides SHARED. An entry can name a sub-folder. */
+const MAY_IMPORT = {
   vendor: [],
-  scheduler: [],
-  storage: [],
-  functions: [],
-  system: ["storage"],
-  net: [],
-  conf: [],
-  pools: [],
-  tracker: ["scheduler", "pools", "conf", "storage", "system", "net"],
-  cache: ["storage", "system", "net"],
-  engine: ["functions", "storage", "system", "net"],
-  worker: ["cache", "storage", "system", "net"],
-  // The client embeds a tracker and a worker to run local jobs.
-  client: ["conf", "storage", "system", "net", "cache", "tracker", "worker"],
-  hadoop: ["client", "conf", "storage", "system"],
-  scripts: ["client", "functions", "hadoop", "storage", "system"],
-  // The command also starts trackers and workers.
-  cli: ["client", "hadoop", "scripts", "system", "net", "tracker", "worker"],
+  util: [],
+  model: [],
+  protocol: [],
+  scheduler: ["protocol"],
+  tracker: ["protocol", "scheduler"],
+  net: ["protocol"],
+  storage: ["net"],
+  system: ["protocol", "storage"],
+  values: [],
+  sdk: ["values", "system"],
+  records: ["system"],
+  formats: ["records", "values", "storage"],
+  shuffle: ["protocol", "records", "formats/codecs", "storage", "system", "net"],
+  runner: ["protocol", "records", "formats", "shuffle", "values", "sdk", "storage", "system"],
+  cache: ["protocol", "formats/codecs", "storage", "system", "net"],
+  worker: ["protocol", "cache", "shuffle", "storage", "system", "net"],
+  autoscale: ["protocol", "system", "net"],
+  server: [
+    "protocol",
+    "scheduler",
+    "tracker",
+    "autoscale",
+    "hadoop/conf",
+    "hadoop/yarn-rest",
+    "storage",
+    "system",
+    "net",
+  ],
+  client: ["protocol", "sdk", "hadoop/conf", "storage", "system", "net"],
+  local: ["protocol", "client", "tracker", "worker", "cache", "storage", "system", "net"],
+  hadoop: ["protocol", "client", "local", "formats", "storage", "system"],
+  cli: ["protocol", "client", "local", "hadoop", "server", "worker", "system", "net"],
 };
 
-/** `hadoop fs -text` reads files as a task would. */
-const MAY_USE_FILES = { hadoop: ["engine/input/stored-text\\.ts$"] };
+/**
+ * The order inside each folder that has sub-folders, lowest first. A sub-folder or file may import only those that
+ * come before it. A file that is not listed is lowest of all, so it imports no sub-folder.
+ */
+const INNER_ORDER = {
+  autoscale: [],
+
+  cache: [],
+
+  cli: [],
+
+  client: [],
+
+  formats: [],
+
+  hadoop: [],
+
+  model: [],
+
+  protocol: [],
+
+  runner: [],
+
+  sdk: [],
+
+  server: [],
+
+  shuffle: [],
+
+  storage: [],
+
+  system: [],
+
+  values: [],
+
+  worker: [],
+};
 
 const rule = (name, from, to) => ({ name, severity: "error", from, to });
+/** A pattern for the named files, and for everything inside the named folders. */
+const within = (parent, names) => `^${parent}/(${names.join("|").replaceAll(".", "\\.")})(/|$)`;
+
+function outerRule([folder, others]) {
+  const shared = folder === "util" ? [] : SHARED;
+  const allowed = within("src", [folder, ...shared, ...others]);
+  return rule(`${folder}-layer`, { path: `^src/${folder}/` }, { path: "^src/", pathNot: allowed });
+}
+
+function innerRules([folder, order]) {
+  const parent = `src/${folder}`;
+  const unlisted = { path: `^${parent}/`, pathNot: within(parent, order) };
+  const upward = order.slice(0, -1).map((name, index) => {
+    const higher = within(parent, order.slice(index + 1));
+    return rule(`${folder}-order`, { path: within(parent, [name]) }, { path: higher });
+  });
+  return [...upward, rule(`${folder}-order`, unlisted, { path: within(parent, order) })];
+}
+
+/** Refuses a folder or sub-folder that the tables above leave out, because no rule would cover it. */
+function completenessRules() {
+  const listedFolders = within("src", [...Object.keys(MAY_IMPORT), "kernels", "index.ts"]);
+  const subFolders = Object.keys(MAY_IMPORT).map((folder) => {
+    const listed = within(`src/${folder}`, INNER_ORDER[folder] ?? []);
+    return rule("unlisted-sub-folder", {}, { path: `^src/${folder}/[^/]+/`, pathNot: listed });
+  });
+  return [rule("unlisted-folder", {}, { path: "^src/", pathNot: listedFolders }), ...subFolders];
+}
 
 module.exports = {
   forbidden: [
-    ...Object.entries(MAY_USE).map(([part, others]) =>
-      rule(
-        `${part}-layer`,
-        { path: `^src/${part}/` },
-        {
-          path: "^src/",
-          pathNot: [
-            `^src/(${["model", "vendor", part, ...others].join("|")})/`,
-            ...(MAY_USE_FILES[part] ?? []).map((file) => `^src/${file}`),
-          ],
-        },
-      ),
-    ),
-    rule("unlisted-part", { path: "^src/", pathNot: `^src/((${Object.keys(MAY_USE).join("|")})/|index\\.ts)` }, {}),
-    rule("page-on-the-api-alone", { path: "^web/" }, { path: "^src/", pathNot: "^src/model/" }),
-    rule("page-only-as-built", { path: "^src/" }, { path: "^web/" }),
-    rule("pure-scheduler", { path: "^src/scheduler/" }, { pathNot: "^src/(model|scheduler)/" }),
+    ...Object.entries(MAY_IMPORT).map(outerRule),
+    ...Object.entries(INNER_ORDER).flatMap(innerRules),
+    ...completenessRules(),
+    rule("web-uses-only-the-api", { path: "^web/" }, { path: "^src/", pathNot: "^src/(util|model|protocol)/" }),
+    rule("web-only-as-built", { path: "^src/" }, { path: "^web/" }),
+    rule("pure-scheduler", { path: "^src/scheduler/" }, { pathNot: "^src/(util|model|protocol|scheduler)/" }),
     rule("kernels-stand-alone", { path: "^src/kernels/" }, { pathNot: "^src/kernels/" }),
     rule("kernels-only-as-wasm", { pathNot: "^src/kernels/" }, { path: "^src/kernels/" }),
-    rule("no-cycles", {}, { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } }),
+    rule("no-cycles", {}, { circular: true }),
     rule("no-missing-modules", {}, { couldNotResolve: true }),
   ],
   options: {
     doNotFollow: { path: "node_modules" },
+    // Type-only imports count, for the layers and for cycles.
     tsPreCompilationDeps: true,
     enhancedResolveOptions: { exportsFields: ["exports"], conditionNames: ["import", "node", "default"] },
   },
