@@ -73,6 +73,8 @@ const INNER_ORDER = {
 
   system: [],
 
+  tracker: ["insight"],
+
   values: [],
 
   worker: [],

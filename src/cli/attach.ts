@@ -49,15 +49,20 @@ async function prepareReport(path: string, { detach }: RunJobFlags, terminal: Te
       "--report needs the job's end, which --detach does not wait for.",
       "Write it later, with `howdah job report JOB FILE`.",
     );
-  const {
-    checkReportPath,
-    writeClusterJobReport: reportOnCluster,
-    writeLocalJobReport: reportOnLocalRun,
-  } = await import("../client/html-report.ts");
+  const { checkReportPath, writeClusterJobReport, writeReportFile } = await import("../client/html-report.ts");
   await checkReportPath(path);
   return async (jobResult: RunJobResult, tracker: TrackerAccess | null): Promise<number> => {
     try {
-      await (tracker ? reportOnCluster(path, tracker, jobResult.job.id) : reportOnLocalRun(path, jobResult));
+      if (tracker) await writeClusterJobReport(path, tracker, jobResult.job.id);
+      else {
+        const { buildLocalSnapshot } = await import("../local/job-snapshot.ts");
+        const { job, steps, records = [] } = jobResult;
+        const recordOf = (id: string) => records.find((record) => record.job.id === id);
+        await writeReportFile(
+          path,
+          [job, ...steps].map((details) => buildLocalSnapshot(details, recordOf(details.id))),
+        );
+      }
       terminal.print(`Report: ${escapeControls(resolve(path))}\n`);
       return 0;
     } catch (error) {

@@ -2,18 +2,12 @@
 
 import { access, constants, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import type { JobDetails } from "../protocol/api.ts";
+
 import { badOptionError, withErrorPath } from "../model/errors.ts";
-import { MAX_REPORTED_FAILURES, type JobSnapshot } from "../protocol/monitoring.ts";
+import { type JobSnapshot } from "../protocol/monitoring.ts";
 import type { TrackerAccess } from "../system/env-file.ts";
-import { computePartitionStats } from "../server/insight/partitions.ts";
-import { listJobSettings } from "../server/insight/job-settings.ts";
-import { arrayIndexesOf, toTimelineRow } from "../server/insight/timeline.ts";
-import type { JobRecord } from "../tracker/job-record.ts";
-import { attemptStateOf } from "../tracker/journal.ts";
-import { renderPageDocument } from "../server/http/page/document.ts";
-import { toAttemptInfo } from "../server/db/row-mapping.ts";
-import type { RunJobResult } from "./run-job/context.ts";
+
+import { renderPageDocument } from "../system/page-document.ts";
 
 /** So that nobody learns only after a long job that its report has nowhere to go. */
 export async function checkReportPath(path: string): Promise<void> {
@@ -39,35 +33,7 @@ export async function writeClusterJobReport(path: string, tracker: TrackerAccess
   await writeReportFile(path, await (await import("./cluster/web-ui.ts")).fetchJobSnapshots(tracker, job));
 }
 
-export function writeLocalJobReport(path: string, { job, steps, records = [] }: RunJobResult): Promise<void> {
-  return writeReportFile(
-    path,
-    [job, ...steps].map((details) =>
-      buildLocalSnapshot(
-        details,
-        records.find((record) => record.job.id === details.id),
-      ),
-    ),
-  );
-}
-
-/** A job that its key found had run in another process, which kept no attempts. */
-function buildLocalSnapshot(details: JobDetails, record: JobRecord | undefined): JobSnapshot {
-  const attempts = record?.allAttempts ?? [];
-  return {
-    details,
-    timeline: attempts.map(toTimelineRow),
-    indexes: record && arrayIndexesOf(record.job.spec),
-    partitions: record ? computePartitionStats(record) : { bytes: [], records: [], hotKeys: [] },
-    settings: record ? listJobSettings(record.job.spec, true) : [],
-    failedAttempts: attempts
-      .filter((attempt) => attemptStateOf(attempt) === "FAILED")
-      .slice(0, MAX_REPORTED_FAILURES)
-      .map(toAttemptInfo),
-  };
-}
-
-async function writeReportFile(path: string, snapshots: JobSnapshot[]): Promise<void> {
+export async function writeReportFile(path: string, snapshots: JobSnapshot[]): Promise<void> {
   const { html } = await renderPageDocument({
     report: { version: 1, writtenAtMs: Date.now(), job: snapshots[0]!.details.id, snapshots },
   });

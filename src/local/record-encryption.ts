@@ -6,7 +6,7 @@ import { howdahError, systemErrorCode, type HowdahError } from "../model/errors.
 import { generateSecret } from "../net/secrets.ts";
 import { flushToDisk } from "../storage/local-fs/file-operations.ts";
 import { xdgFolder } from "../system/user.ts";
-import { Vault } from "../server/auth/vault.ts";
+import { Vault } from "../system/vault.ts";
 
 /**
  * The key is kept apart from the records, so that a copy of either folder alone gives nothing away. The second place

@@ -1,7 +1,7 @@
 import type { Log } from "../system/log.ts";
 import type { CertificateAuthority } from "./auth/certificate-authority.ts";
 import type { UserStore } from "./auth/user-store.ts";
-import type { Vault } from "./auth/vault.ts";
+import type { Vault } from "../system/vault.ts";
 import type { DiskSpaceGuard } from "./admission/disk-space-guard.ts";
 import type { SubmissionService } from "./admission/submission-service.ts";
 import type { CredentialManager } from "./credentials/credential-manager.ts";

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { HowdahError, errorMessage, howdahError } from "../model/errors.ts";
 import type { Log } from "../system/log.ts";
 import { CertificateAuthority, type CertificateAuthorityFiles } from "./auth/certificate-authority.ts";
-import { Vault } from "./auth/vault.ts";
+import { Vault } from "../system/vault.ts";
 import { SettingsFile } from "./config/settings-file.ts";
 import type { PoolOptions } from "./config/pools.ts";
 import { reloadSettingsInBackground } from "./config/reload.ts";

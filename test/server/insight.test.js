@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { Redactor } from "../../src/model/secrets/redactor.ts";
 import { isSecretName } from "../../src/model/secrets/detection.ts";
 import { computeFairShares } from "../../src/server/insight/fair-shares.ts";
-import { listJobSettings } from "../../src/server/insight/job-settings.ts";
+import { listJobSettings } from "../../src/tracker/insight/job-settings.ts";
 import { ShareHistory } from "../../src/server/insight/share-history.ts";
 
 test.each([

@@ -5,7 +5,7 @@ import { get } from "node:https";
 import { createServer } from "node:net";
 import { connect } from "howdah";
 import { expect, test } from "vitest";
-import { Vault } from "../../src/server/auth/vault.ts";
+import { Vault } from "../../src/system/vault.ts";
 import { codeOf, gated, startCluster, stop, TestCluster } from "../support/cluster.js";
 import { IN_OUT, sandbox } from "../support/sandbox.js";
 

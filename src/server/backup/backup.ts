@@ -5,7 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { sql, type Kysely } from "kysely";
 import { badOptionError, HowdahError, errorMessage, howdahError, systemErrorCode } from "../../model/errors.ts";
 import { flushToDisk } from "../../storage/local-fs/file-operations.ts";
-import { Vault } from "../auth/vault.ts";
+import { Vault } from "../../system/vault.ts";
 import { encodeUserFolder } from "../staging/blob-store.ts";
 import { migrate } from "../db/migrations.ts";
 import { openPostgres, redactDatabaseUrl } from "../db/postgres.ts";

@@ -7,7 +7,7 @@ import { pipeline } from "node:stream/promises";
 import { sql, type Kysely } from "kysely";
 import { badOptionError, howdahError } from "../../model/errors.ts";
 import { writePrivateFile } from "../../system/private-file.ts";
-import { Vault } from "../auth/vault.ts";
+import { Vault } from "../../system/vault.ts";
 import { LocalBlobStore } from "../staging/local-blob-store.ts";
 import { openSharedBlobStore } from "../staging/shared-blob-store.ts";
 import type { BlobStore } from "../staging/blob-store.ts";

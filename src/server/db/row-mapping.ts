@@ -84,8 +84,6 @@ export function attemptFromRow(row: AttemptRow): AttemptRecord {
   };
 }
 
-export const toAttemptInfo = (attempt: AttemptRecord): AttemptInfo => attemptInfoFromRow(toAttemptRow(attempt));
-
 export function attemptInfoFromRow(row: Omit<AttemptRow, "result" | "phases">): AttemptInfo {
   return {
     id: row.id,

@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { unlessAborted } from "../../util/deferred.ts";
 import { hasErrorCode, errorMessage, type HowdahError } from "../../model/errors.ts";
-import type { Vault } from "../auth/vault.ts";
+import type { Vault } from "../../system/vault.ts";
 import { openSharedBlobStore } from "../staging/shared-blob-store.ts";
 import { leadershipLostError } from "../db/errors.ts";
 import { LeaderLease, LEASE_DURATION_MS } from "../db/leader-lease.ts";

@@ -15,9 +15,9 @@ import {
   listSuccessfulAttempts,
   type AttemptTimingRow,
 } from "../db/attempt-queries.ts";
-import { computePartitionStats, PartitionTally } from "./partitions.ts";
-import { listJobSettings } from "./job-settings.ts";
-import { arrayIndexesOf, toRunningTimelineRow, toTimelineRow } from "./timeline.ts";
+import { computePartitionStats, PartitionTally } from "../../tracker/insight/partitions.ts";
+import { listJobSettings } from "../../tracker/insight/job-settings.ts";
+import { arrayIndexesOf, toRunningTimelineRow, toTimelineRow } from "../../tracker/insight/timeline.ts";
 
 type Needs = Pick<Parts, "store" | "board" | "views">;
 

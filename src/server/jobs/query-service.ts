@@ -28,7 +28,8 @@ import {
   listJobs,
   readEncryptedSpec,
 } from "../db/job-queries.ts";
-import { toAttemptInfo, epochMsToIso, toJobProgressRow, type StoredJobDiagnostics } from "../db/row-mapping.ts";
+import { toAttemptInfo } from "../../tracker/insight/attempt-info.ts";
+import { epochMsToIso, toJobProgressRow, type StoredJobDiagnostics } from "../db/row-mapping.ts";
 import type { JobRow } from "../db/tables.ts";
 
 type Needs = Pick<Parts, "store" | "settings" | "endpoint" | "core" | "workers" | "pools" | "board" | "vault">;

@@ -2,7 +2,7 @@ import type { LogSlice } from "../../protocol/api.ts";
 import { jobIdOfAttempt, jobSerialOf, type AttemptId, type JobId } from "../../model/ids.ts";
 import { MiB } from "../../model/limits.ts";
 import type { LogStream } from "../../protocol/messages.ts";
-import type { Vault } from "../auth/vault.ts";
+import type { Vault } from "../../system/vault.ts";
 import type { DbWrite } from "../db/write-batch.ts";
 import {
   listLogTotals,

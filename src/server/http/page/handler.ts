@@ -6,7 +6,7 @@ import { gzipSync } from "node:zlib";
 import { API_ROOT } from "../../../protocol/api.ts";
 import { isJobId } from "../../../model/ids.ts";
 import type { TrackerEndpoint } from "../../endpoint.ts";
-import { renderPageDocument } from "./document.ts";
+import { renderPageDocument } from "../../../system/page-document.ts";
 
 export const PAGE_ROUTES = ["/", "/jobs", "/jobs/:job", "/queues", "/workers", "/cache", "/audit"];
 

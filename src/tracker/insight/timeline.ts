@@ -2,7 +2,7 @@ import type { TimelineRow } from "../../protocol/monitoring.ts";
 import { SETUP_PHASES, type PhaseTimes } from "../../model/attempts/phases.ts";
 import type { IndexRange, JobSpec } from "../../model/spec.ts";
 import type { AttemptProgress } from "../../model/attempts/task-work.ts";
-import { attemptStateOf, type AttemptRecord } from "../../tracker/journal.ts";
+import { attemptStateOf, type AttemptRecord } from "../journal.ts";
 
 export type AttemptTiming = Pick<
   AttemptRecord,

@@ -1,7 +1,7 @@
 import { COUNTER, getCounterValue } from "../../model/counters.ts";
 import type { PartitionStats } from "../../protocol/monitoring.ts";
 import type { HotKey, TaskResult } from "../../model/attempts/task-work.ts";
-import type { JobRecord } from "../../tracker/job-record.ts";
+import type { JobRecord } from "../job-record.ts";
 
 const MAX_HOT_KEYS = 10;
 

@@ -1,5 +1,5 @@
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from "node:crypto";
-import { howdahError } from "../../model/errors.ts";
+import { howdahError } from "../model/errors.ts";
 
 const VERSION_PREFIX = "v1.";
 const NONCE_BYTES = 12;
