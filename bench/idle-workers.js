@@ -30,7 +30,7 @@ export class IdleWorkers {
     };
     const tracker = { url: env.HOWDAH_TRACKER, token: env.HOWDAH_TOKEN };
     return new IdleWorkers(
-      (owner) => new TrackerLink(tracker, { ...owner, health: () => ({ trouble: null, cache }) }, SILENT),
+      (owner) => new TrackerLink(tracker, { ...owner, health: () => ({ unhealthyReason: null, cache }) }, SILENT),
     );
   }
 

@@ -109,9 +109,9 @@ export class LocalCluster {
     job: SubmittedJob,
     attempt: AttemptId,
     work: TaskWork,
-    onAttemptEvent: (news: AttemptEvent) => void,
+    onAttemptEvent: (event: AttemptEvent) => void,
   ): () => void {
-    this.#handleReport = ({ news }) => onAttemptEvent(news);
+    this.#handleReport = ({ event }) => onAttemptEvent(event);
     this.#worker.handleCommand({ kind: "open", job });
     this.#worker.handleCommand({
       kind: "launch",

@@ -20,10 +20,10 @@ export type WorkerCommand =
   | { kind: "open"; job: SubmittedJob; grant?: JobGrant }
   | { kind: "launch"; job: JobId; attempt: AttemptId; work: TaskWork; resources: Resources }
   /** Comes before the launch of a reduce, and again as maps end. */
-  | { kind: "maps"; job: JobId; update: MapOutputUpdate }
-  | { kind: "renewed"; job: JobId; stores: StoreAccessMap }
+  | { kind: "updateMapOutputs"; job: JobId; update: MapOutputUpdate }
+  | { kind: "renewCredentials"; job: JobId; stores: StoreAccessMap }
   /** The versions of its URLs that all of a job's attempts must use. It answers a worker's `sources`. */
-  | { kind: "pinned"; job: JobId; versions: SourceVersions }
+  | { kind: "pinSources"; job: JobId; versions: SourceVersions }
   | { kind: "kill"; attempt: AttemptId }
   | { kind: "release"; job: JobId };
 
@@ -31,7 +31,7 @@ export type WorkerCommand =
 export type AttemptEvent =
   | { kind: "progress"; progress: AttemptProgress }
   | { kind: "warning"; text: string }
-  /** From the worker: the versions of the job's URLs that it has fetched. The attempt waits for `pinned`. */
+  /** From the worker: the versions of the job's URLs that it has fetched. The attempt waits for `pinSources`. */
   | { kind: "sources"; versions: SourceVersions }
   /** One character for each byte. */
   | { kind: "stderr"; bytes: string }
@@ -40,7 +40,7 @@ export type AttemptEvent =
 /** From a worker to the tracker. */
 export interface AttemptReport {
   attempt: AttemptId;
-  news: AttemptEvent;
+  event: AttemptEvent;
   freeScratchBytes: number;
   /** How much the attempt has written to its logs, where logs are kept. */
   logBytes?: Record<LogStream, number>;
@@ -71,7 +71,7 @@ export interface RunnerClusterInfo {
 /** A runner's places on its worker's disk. */
 export interface RunnerFolders {
   /** For this runner alone, and removed with it. */
-  own: string;
+  scratch: string;
   mapOutputs: string;
   commandOutputs: string;
 }
@@ -103,9 +103,9 @@ export type WorkerToRunnerMessage =
       account: OsAccount | null;
       cluster: RunnerClusterInfo | null;
     }
-  | { kind: "run"; attempt: AttemptId; work: TaskWork; files: LocalizedFile[]; allowance: AttemptAllocation }
-  | { kind: "maps"; update: MapOutputUpdate }
-  | { kind: "renewed"; stores: StoreAccessMap }
+  | { kind: "run"; attempt: AttemptId; work: TaskWork; files: LocalizedFile[]; allocation: AttemptAllocation }
+  | { kind: "updateMapOutputs"; update: MapOutputUpdate }
+  | { kind: "renewCredentials"; stores: StoreAccessMap }
   | ProgramEvent;
 
 export type RunnerToWorkerMessage =
@@ -144,5 +144,5 @@ export interface ProcessExit {
 
 export type ProgramEvent =
   | { kind: "programStarted"; program: string; pid: number }
-  | { kind: "programRefused"; program: string; reason: string }
+  | { kind: "programFailedToStart"; program: string; reason: string }
   | { kind: "programExited"; program: string; exit: ProcessExit };

@@ -36,7 +36,7 @@ export interface HelloMessage {
   rack: string | null;
   publicKey: string;
   /** The latest position that a tracker has told this worker's folder of. */
-  seen?: DatabasePosition;
+  lastSeenPosition?: DatabasePosition;
 }
 
 export interface WorkerInventory {
@@ -47,7 +47,7 @@ export interface WorkerInventory {
 
 export interface WorkerHealth {
   /** Why it can take no work, if it cannot. */
-  trouble: string | null;
+  unhealthyReason: string | null;
   cache: CacheStats;
 }
 
@@ -69,9 +69,9 @@ export type WorkerToTrackerMessage =
   | ({ kind: "report" } & ReportWithLogs)
   | ({ kind: "heartbeat" } & WorkerHealth)
   /** Large files that its cache has gained, or with 0 bytes lost. */
-  | { kind: "cached"; hints: CacheHint[] }
+  | { kind: "cacheHints"; hints: CacheHint[] }
   /** Logs that an earlier process left in its folder. The tracker acknowledges them as it does an attempt's end. */
-  | { kind: "leftoverLogs"; attempt: AttemptId; sizes: Record<LogStream, number> }
+  | { kind: "orphanedLogs"; attempt: AttemptId; sizes: Record<LogStream, number> }
   /** It is shutting down, and kills its attempts. It still reports their ends and serves their logs. */
   | { kind: "stopping" }
   /** It has shut down, so there is no point in waiting for it. */
@@ -89,7 +89,7 @@ export type TrackerMessageBody =
   | CredentialsMessage
   | { kind: "welcome" | "heartbeat"; keepLogsMs: number }
   | { kind: "refused"; failure: Failure }
-  | { kind: "order"; order: WorkerCommand }
+  | { kind: "command"; command: WorkerCommand }
   /** The attempt's end is stored. Logs that may not be removed stay on the worker, where the tracker can read them. */
   | { kind: "acknowledged"; attempt: AttemptId; mayRemoveLogs: boolean };
 

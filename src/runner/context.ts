@@ -29,6 +29,6 @@ export interface AttemptContext<Spec extends JobSpec = JobSpec> extends RunnerCo
   spec: Spec;
   attempt: AttemptId;
   files: LocalizedFile[];
-  allowance: AttemptAllocation;
+  allocation: AttemptAllocation;
   reporter: AttemptReporter;
 }

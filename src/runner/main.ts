@@ -45,9 +45,9 @@ process.on("message", (message: WorkerToRunnerMessage) => {
     runnerContext.catch(() => {}); // Its attempts report it.
   } else if (message.kind === "run") {
     void runAttempt(message);
-  } else if (message.kind === "maps") {
+  } else if (message.kind === "updateMapOutputs") {
     mapLocations.apply(message.update);
-  } else if (message.kind === "renewed") {
+  } else if (message.kind === "renewCredentials") {
     runnerContext.then(
       ({ job }) => applyRenewedCredentials(job.spec.stores, message.stores),
       () => {},
@@ -90,7 +90,7 @@ async function initializeJob({
     // Nothing here is hot enough to repay the optimising compiler, which took a tenth of all the CPU of short tasks.
     void import("node:v8").then((v8) => v8.setFlagsFromString("--max-optimized-bytecode-size=0"));
   }
-  const pipes = new NamedPipePool(launcher, folders.own);
+  const pipes = new NamedPipePool(launcher, folders.scratch);
   return {
     job,
     tag,
@@ -101,7 +101,7 @@ async function initializeJob({
     pipes,
     mapLocations,
     retire: () => void send({ kind: "retire" }),
-    repairedScripts: new RepairedScriptCache(folders.own),
+    repairedScripts: new RepairedScriptCache(folders.scratch),
   };
 }
 
@@ -109,7 +109,7 @@ async function runAttempt({
   attempt,
   work,
   files,
-  allowance,
+  allocation,
 }: WorkerToRunnerMessage & { kind: "run" }): Promise<void> {
   const reporter = new AttemptReporter(send);
   let outcome: AttemptOutcome;
@@ -117,7 +117,7 @@ async function runAttempt({
     const context = await runnerContext;
     process.umask(context.job.spec.umask ?? inheritedUmask); // For each attempt, since a job's code can change it.
     const result = await dispatchWork(
-      { ...context, spec: context.job.spec, attempt, files, allowance, reporter },
+      { ...context, spec: context.job.spec, attempt, files, allocation, reporter },
       work,
     );
     outcome = { kind: "succeeded", result };

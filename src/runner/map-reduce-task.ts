@@ -35,7 +35,7 @@ export async function withPendingOutput(
   if (!claim) return work(null);
   checkClaimVisible(context);
   const pending = await claim.begin(attempt, {
-    directory: join(folders.own, `${attempt}.output`),
+    directory: join(folders.scratch, `${attempt}.output`),
     onProgress: () => reporter.reportProgress(),
   });
   try {
@@ -55,7 +55,7 @@ export function runDataTask(
 ): Promise<TaskResult> {
   const { attempt, reporter } = context;
   return withPendingOutput(context, async (pending) => {
-    const runs = new RunFolder(wasm, join(context.folders.own, attempt), reporter);
+    const runs = new RunFolder(wasm, join(context.folders.scratch, attempt), reporter);
     try {
       const result = await withProgramHost(
         context,

@@ -29,14 +29,15 @@ export async function withProgramHost<T>(
   work: (host: ProgramHost) => Promise<T>,
 ): Promise<T> {
   const { spec, launcher, pipes, repairedScripts, reporter } = context;
-  const workFolder = spec.kind === "command" && !spec.sandbox ? null : join(context.folders.own, context.attempt);
+  const workFolder =
+    spec.kind === "command" && !spec.sandbox ? null : join(context.folders.scratch, context.attempt);
   const protocol =
     spec.kind === "mapreduce" ? { prefix: spec.reporterPrefix, maxCounters: spec.maxUserCounters } : null;
   const directory = workFolder ?? spec.submitDirectory;
   // The temporary folder has a short name, because the paths of sockets in it are limited to about 100 bytes.
   const temporaryDirectory = Object.hasOwn(spec.environment, "TMPDIR")
     ? null
-    : join(context.folders.own, `t${attemptCount++}`);
+    : join(context.folders.scratch, `t${attemptCount++}`);
   // A streaming job's programs descend from the launcher, and its runner's own children are compressors.
   const marks = spec.kind === "mapreduce" ? [] : OWN_PROCESS_MARKS;
   try {
@@ -53,8 +54,8 @@ export async function withProgramHost<T>(
       temporaryDirectory,
       processes: new TaskProcesses(attemptProcessTag(context.tag, context.attempt), marks),
       submitDirectory: spec.submitDirectory,
-      environment: withHadoopCommands(spec, context.folders.own, environment),
-      memoryBytes: context.allowance.memoryBytes,
+      environment: withHadoopCommands(spec, context.folders.scratch, environment),
+      memoryBytes: context.allocation.memoryBytes,
       umask: spec.umask,
       stderr: { protocol, show: spec.showStderr || context.cluster !== null },
       launcher,
@@ -108,7 +109,7 @@ function buildTaskEnvironment(
     if (allValues[fact] !== undefined && !Object.hasOwn(spec.environment, name))
       variables[name] = String(allValues[fact]);
   }
-  Object.assign(variables, toStoreEnvironment(spec.stores), context.allowance.variables);
+  Object.assign(variables, toStoreEnvironment(spec.stores), context.allocation.variables);
   variables.PWD = directory;
   variables[PROCESS_TAG_VARIABLE] = attemptProcessTag(context.tag, attempt);
   if (!spec.stores) return variables;

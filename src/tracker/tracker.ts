@@ -210,7 +210,7 @@ export class Tracker {
     workers: Iterable<WorkerEntry> = this.#workers.values(),
   ): void {
     for (const { descriptor, jobs } of workers)
-      if (stores && jobs.has(id)) this.#send(descriptor.name, { kind: "renewed", job: id, stores });
+      if (stores && jobs.has(id)) this.#send(descriptor.name, { kind: "renewCredentials", job: id, stores });
   }
 
   /** Ends one attempt from outside. Whatever it then reports, it counts as `outcome`. */
@@ -316,10 +316,7 @@ export class Tracker {
   }
 
   /** Returns whether the attempt's logs have grown. */
-  handleReport(
-    name: string,
-    { attempt: id, news: event, freeScratchBytes, logBytes, phases }: AttemptReport,
-  ): boolean {
+  handleReport(name: string, { attempt: id, event, freeScratchBytes, logBytes, phases }: AttemptReport): boolean {
     const attempt = this.#running.get(id);
     if (attempt?.worker !== name) return false; // A repeated report, or one from a worker that was given up.
     const record = this.#recordOf(attempt);
@@ -348,7 +345,7 @@ export class Tracker {
       record.persisted.sourceVersions = versions;
       this.#journal.jobChanged(record);
     }
-    this.#send(worker, { kind: "pinned", job: record.job.id, versions: record.persisted.sourceVersions });
+    this.#send(worker, { kind: "pinSources", job: record.job.id, versions: record.persisted.sourceVersions });
   }
 
   #attemptEnded(attempt: AttemptRecord, reported: AttemptOutcome): void {
@@ -503,9 +500,9 @@ export class Tracker {
     ]);
     jobs.set(job.id, mapOutputEvents.length);
     this.#send(descriptor.name, {
-      kind: "maps",
+      kind: "updateMapOutputs",
       job: job.id,
-      update: { isWhole: sentCount === 0, news: events, urls },
+      update: { isSnapshot: sentCount === 0, events, urls },
     });
   }
 

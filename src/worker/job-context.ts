@@ -60,9 +60,9 @@ export class WorkerJobContext {
 
   assignRunner(process: RunnerProcess): JobRunner {
     const { account, cluster, commandOutputs } = this.tenancy;
-    const own = join(this.#directory, `runner-${this.#runnersStarted++}`);
-    const folders = { own, mapOutputs: mapOutputFolderIn(this.#directory), commandOutputs };
-    const environment = { ...inheritedTaskEnvironment(account), TMPDIR: join(own, "tmp") };
+    const scratch = join(this.#directory, `runner-${this.#runnersStarted++}`);
+    const folders = { scratch, mapOutputs: mapOutputFolderIn(this.#directory), commandOutputs };
+    const environment = { ...inheritedTaskEnvironment(account), TMPDIR: join(scratch, "tmp") };
     process.assign(
       { kind: "job", job: this.job, tag: this.#tag, folders, environment, account, cluster },
       this.#launcher,
@@ -73,20 +73,21 @@ export class WorkerJobContext {
 
   renewCredentials(stores: StoreAccessMap): void {
     applyRenewedCredentials(this.job.spec.stores, stores);
-    for (const runner of this.#runners) runner.send({ kind: "renewed", stores });
+    for (const runner of this.#runners) runner.send({ kind: "renewCredentials", stores });
   }
 
   /** Only tasks need them. An abort must be able to run on a disk that is full. */
   makeFolders(runner: JobRunner): void {
     if (runner.hasFolders) return;
-    const { own, mapOutputs, commandOutputs } = runner.folders;
+    const { scratch, mapOutputs, commandOutputs } = runner.folders;
     const { spec } = this.job;
     const printsResult = spec.kind === "command" || (spec.kind === "typescript" && !spec.output);
     const results = [...(printsResult ? [commandOutputs] : []), ...(spec.kind === "command" ? [] : [mapOutputs])];
     for (const parentFolder of new Set([this.#directory, ...results.map(dirname)]))
       makeTraverseOnlyFolder(parentFolder);
     // The inner folder comes first, while nobody else can reach it.
-    for (const folder of [join(own, "tmp"), own, ...results]) makeAccountFolder(this.tenancy.account, folder);
+    for (const folder of [join(scratch, "tmp"), scratch, ...results])
+      makeAccountFolder(this.tenancy.account, folder);
     runner.hasFolders = true;
   }
 
@@ -101,7 +102,7 @@ export class WorkerJobContext {
       killing,
       this.job.spec.kind === "command" ? killing.then(killPrograms) : killPrograms(),
     ])
-      .then(() => this.#remove(runner.folders.own))
+      .then(() => this.#remove(runner.folders.scratch))
       .catch(() => {}) // What is left goes with the job's folder.
       .finally(() => this.#pendingDisposals.delete(disposal));
     this.#pendingDisposals.add(disposal);

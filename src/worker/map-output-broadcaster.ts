@@ -7,14 +7,14 @@ export class MapOutputBroadcaster {
   readonly #runners = new Set<RunnerProcess>();
 
   subscribe(runner: RunnerProcess): void {
-    if (!this.#runners.has(runner)) runner.send({ kind: "maps", update: this.#registry.snapshot() });
+    if (!this.#runners.has(runner)) runner.send({ kind: "updateMapOutputs", update: this.#registry.snapshot() });
     this.#runners.add(runner);
   }
 
   apply(update: MapOutputUpdate): void {
     this.#registry.apply(update);
     for (const runner of this.#runners) {
-      if (runner.isAlive) runner.send({ kind: "maps", update });
+      if (runner.isAlive) runner.send({ kind: "updateMapOutputs", update });
       else this.#runners.delete(runner);
     }
   }

@@ -77,14 +77,14 @@ export class Worker {
         this.#attempts.set(attempt.id, { ...attempt, ended: this.#runAttempt(command, attempt) });
         return;
       }
-      case "maps":
+      case "updateMapOutputs":
         return this.#broadcasters.get(command.job)?.apply(command.update);
-      case "renewed":
+      case "renewCredentials":
         return void this.#jobs.get(command.job)?.then(
           (jobContext) => jobContext.renewCredentials(command.stores),
           () => {},
         );
-      case "pinned":
+      case "pinSources":
         return void this.#jobs.get(command.job)?.then(
           (jobContext) => jobContext.versionPin.pin(command.versions),
           () => {},
@@ -149,7 +149,7 @@ export class Worker {
     const emit = (event: AttemptEvent) =>
       context.report({
         attempt: id,
-        news: redactor.redactEvent(event),
+        event: redactor.redactEvent(event),
         phases: phaseTimer.read(),
         freeScratchBytes: freeBytesAt(context.directory),
       });
@@ -182,10 +182,10 @@ export class Worker {
         name: jobContext.job.spec.files[index]!.name,
         path,
       }));
-      const allowance = { memoryBytes: launch.resources.memory || null, variables };
+      const attemptAllocation = { memoryBytes: launch.resources.memory || null, variables };
       outcome = await this.#runInRunner(
         jobContext,
-        { kind: "run", attempt: launch.attempt, work: launch.work, files, allowance },
+        { kind: "run", attempt: launch.attempt, work: launch.work, files, allocation: attemptAllocation },
         attempt,
       );
     } catch (error) {

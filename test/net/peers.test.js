@@ -139,7 +139,7 @@ test("no message from a tracker ends a worker's link for good, or lets an older 
     const socket = await Promise.race([greetings.next().then(({ value }) => value[0]), running]);
     socket.send(JSON.stringify({ kind: "welcome", epoch: 7 }));
     socket.send(text);
-    socket.send(JSON.stringify({ kind: "order", order: "stale", epoch: 6 }));
+    socket.send(JSON.stringify({ kind: "command", command: "stale", epoch: 6 }));
     socket.close();
     await once(socket, "close");
     expect(obeyed).toEqual([]);

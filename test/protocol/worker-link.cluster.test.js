@@ -16,7 +16,7 @@ import { IN_OUT } from "../support/sandbox.js";
 const SECRET = "s".repeat(32);
 const zeros = (names) => Object.fromEntries(names.map((name) => [name, 0]));
 const HEALTH = {
-  trouble: null,
+  unhealthyReason: null,
   cache: {
     ...zeros(["budgetBytes", "reservedBytes", "longestStallMs"]),
     entries: zeros(CACHE_ENTRY_STATES),
@@ -32,9 +32,9 @@ const READY = {
   ...HEALTH,
 };
 
-const reportOf = (attempt, news) => ({
+const reportOf = (attempt, event) => ({
   kind: "report",
-  report: { attempt, news, freeScratchBytes: 1e9, logBytes: { stdout: 0, stderr: 0 }, phases: [0, 0, 0] },
+  report: { attempt, event, freeScratchBytes: 1e9, logBytes: { stdout: 0, stderr: 0 }, phases: [0, 0, 0] },
 });
 
 async function start() {
@@ -94,7 +94,7 @@ test("an odd message at any point of joining is taken, or is refused with a reme
     hello,
     READY,
     HEARTBEAT,
-    { kind: "cached", hints: [["a", 1]] },
+    { kind: "cacheHints", hints: [["a", 1]] },
     reportOf(READY.attempts[0], { kind: "warning", text: "" }),
   ];
   const cases = fc.oneof(
@@ -172,13 +172,13 @@ test("odd news of an attempt costs at most that attempt, and never the link or t
   const property = fc.asyncProperty(cases, async ([oddKind, odd]) => {
     const { id } = await cluster.jobs.submit(spec);
     for (let isOddYet = false; ;) {
-      const { order, failure: refusal } = await link.hear("order");
+      const { command, failure: refusal } = await link.hear("command");
       expect(refusal).toBeUndefined();
-      if (order.kind === "release") break;
-      if (order.kind !== "launch") continue;
-      if (order.work.kind === oddKind && !isOddYet) link.say(reportOf(order.attempt, odd));
-      isOddYet ||= order.work.kind === oddKind;
-      link.say(reportOf(order.attempt, ending(results[order.work.kind] ?? {})));
+      if (command.kind === "release") break;
+      if (command.kind !== "launch") continue;
+      if (command.work.kind === oddKind && !isOddYet) link.say(reportOf(command.attempt, odd));
+      isOddYet ||= command.work.kind === oddKind;
+      link.say(reportOf(command.attempt, ending(results[command.work.kind] ?? {})));
     }
     expect((await cluster.jobs.wait(id)).state).toBe("SUCCEEDED");
     for (const view of ["timeline", "partitions", "attempts"])

@@ -68,7 +68,7 @@ export class SimulatedTracker {
   }
 
   handleEvent(worker, link, attempt, event) {
-    this.core.handleReport(worker.name, { attempt, news: event, freeScratchBytes: Infinity });
+    this.core.handleReport(worker.name, { attempt, event, freeScratchBytes: Infinity });
     if (event.kind === "ended")
       this.#journal.whenDurable(() => link.send("down", () => worker.acknowledge(attempt)));
   }

@@ -57,7 +57,7 @@ export class SimulatedWorker {
         mapLocations: new MapOutputRegistry(),
         outputs: new Map(),
       });
-    } else if (command.kind === "maps") this.jobs.get(command.job)?.mapLocations.apply(command.update);
+    } else if (command.kind === "updateMapOutputs") this.jobs.get(command.job)?.mapLocations.apply(command.update);
     else if (command.kind === "launch") this.#launch(command);
     else if (command.kind === "kill") this.#kill(command.attempt);
     else if (command.kind === "release") {

@@ -35,7 +35,7 @@ test("a job whose workers never last until its reduce ends is failed, and not be
       if (result)
         tracker.handleReport(name, {
           attempt,
-          news: { kind: "ended", outcome: { kind: "succeeded", result } },
+          event: { kind: "ended", outcome: { kind: "succeeded", result } },
           freeScratchBytes: 1e9,
         });
     };

@@ -10,8 +10,8 @@ export type MapCompletionEvent = { index: number } & (
 
 export interface MapOutputUpdate {
   /** All that was said before no longer holds. */
-  isWhole: boolean;
-  news: MapCompletionEvent[];
+  isSnapshot: boolean;
+  events: MapCompletionEvent[];
   /** Of the workers that it names. */
   urls: [worker: string, url: string][];
 }
@@ -29,9 +29,9 @@ export class MapOutputRegistry {
     return this.#endedMaps.size;
   }
 
-  apply({ isWhole, news: events, urls }: MapOutputUpdate): void {
+  apply({ isSnapshot, events, urls }: MapOutputUpdate): void {
     this.#sortedOutputs = undefined;
-    if (isWhole) this.#endedMaps.clear();
+    if (isSnapshot) this.#endedMaps.clear();
     for (const [worker, url] of urls) this.urls.set(worker, url);
     for (const event of events) {
       if (event.state === "lost") this.#endedMaps.delete(event.index);
@@ -42,7 +42,7 @@ export class MapOutputRegistry {
   }
 
   snapshot(): MapOutputUpdate {
-    return { isWhole: true, news: [...this.#endedMaps.values()], urls: [...this.urls] };
+    return { isSnapshot: true, events: [...this.#endedMaps.values()], urls: [...this.urls] };
   }
 
   /** In the order of the maps. */

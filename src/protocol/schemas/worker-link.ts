@@ -97,7 +97,7 @@ export const cacheStats = object({
   longestStallMs: count,
   totals: z.record(z.enum(["hits", "misses", "evictions", "failures", "cancellations", "downloadedBytes"]), count),
 });
-const health = { trouble: z.string().max(1000).nullable(), cache: cacheStats };
+const health = { unhealthyReason: z.string().max(1000).nullable(), cache: cacheStats };
 
 export const workerToTrackerMessage = oneOf("kind", [
   object({
@@ -111,15 +111,15 @@ export const workerToTrackerMessage = oneOf("kind", [
     capacity: resources.refine(({ cpus = 0 }) => cpus >= 1 && cpus <= MAX_SLOTS, "must have some cpus"),
     rack: z.string().regex(RACK_PATTERN).nullable(),
     publicKey: z.string().max(2000),
-    seen: object({ cluster: count, term: count, commits: count }).optional(),
+    lastSeenPosition: object({ cluster: count, term: count, commits: count }).optional(),
   }),
   object({ kind: literal("ready"), attempts: z.array(attemptId), jobs: z.array(jobId), hints, ...health }),
-  object({ kind: literal("cached"), hints }),
+  object({ kind: literal("cacheHints"), hints }),
   object({
     kind: literal("report"),
     report: object({
       attempt: attemptId,
-      news: z.custom<AttemptEvent>(),
+      event: z.custom<AttemptEvent>(),
       freeScratchBytes: z.number(),
       logBytes: logSizes,
       phases: z.tuple([count, count, count]).optional(),
@@ -127,7 +127,7 @@ export const workerToTrackerMessage = oneOf("kind", [
     logContents: object({ stdout: inlineLog, stderr: inlineLog }).optional(),
   }),
   object({ kind: literal("heartbeat"), ...health }),
-  object({ kind: literal("leftoverLogs"), attempt: attemptId, sizes: logSizes }),
+  object({ kind: literal("orphanedLogs"), attempt: attemptId, sizes: logSizes }),
   object({ kind: literal("stopping") }),
   object({ kind: literal("leave") }),
 ]) satisfies z.ZodType<WorkerToTrackerMessage>;

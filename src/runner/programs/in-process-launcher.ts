@@ -54,7 +54,7 @@ export class InProcessLauncher {
   #start(program: string, launch: ProgramLaunch): void {
     const tag = launch.environment[PROCESS_TAG_VARIABLE] ?? "";
     if (this.#stoppedTag !== undefined && tag.startsWith(this.#stoppedTag))
-      return this.#emit({ kind: "programRefused", program, reason: "it was stopped" });
+      return this.#emit({ kind: "programFailedToStart", program, reason: "it was stopped" });
     this.#tag = tag;
     this.#programs.start(program, launch);
   }

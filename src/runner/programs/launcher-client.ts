@@ -56,7 +56,7 @@ export class LauncherClient {
     if (event.kind === "programStarted") pendingLaunch.pid = event.pid;
     else pendingLaunch.exitedAtMs = performance.now();
     if (event.kind === "programExited") pendingLaunch.exit.resolve(event.exit);
-    else pendingLaunch.startError.resolve(event.kind === "programRefused" ? event.reason : null);
+    else pendingLaunch.startError.resolve(event.kind === "programFailedToStart" ? event.reason : null);
     if (event.kind !== "programStarted") this.#pendingLaunches.delete(event.program);
   }
 }

@@ -73,8 +73,8 @@ export class WorkerConnection implements WorkerChannel {
 
   send(command: WorkerCommand): void {
     this.#sendMessage({
-      kind: "order",
-      order: command.kind === "open" ? { ...command, grant: this.#buildGrant(command.job) } : command,
+      kind: "command",
+      command: command.kind === "open" ? { ...command, grant: this.#buildGrant(command.job) } : command,
     });
   }
 
@@ -105,9 +105,9 @@ export class WorkerConnection implements WorkerChannel {
     if (message.kind === "hello" && this.#stage === "new") return this.#handleHello(message);
     if (message.kind === "ready" && this.#stage === "introduced") return this.#handleReady(this.#hello!, message);
     if (message.kind === "report" && this.#stage === "joined") return this.#handleReport(message);
-    if (message.kind === "cached" && this.#stage === "joined")
+    if (message.kind === "cacheHints" && this.#stage === "joined")
       return this.#parts.core.updateCacheHints(this.#hello!.name, message.hints);
-    if (message.kind === "leftoverLogs" && this.#stage === "joined")
+    if (message.kind === "orphanedLogs" && this.#stage === "joined")
       return this.#collectLate(message.attempt, message.sizes);
     if (message.kind === "stopping" && this.#stage === "joined") {
       this.#isWorkerStopping = true;
@@ -131,7 +131,7 @@ export class WorkerConnection implements WorkerChannel {
       );
     }
     workers.checkNameAvailable(hello);
-    if (hello.seen) await this.#parts.board.checkForRestore(hello.seen, hello.name);
+    if (hello.lastSeenPosition) await this.#parts.board.checkForRestore(hello.lastSeenPosition, hello.name);
     const certify = () =>
       authority
         .issueWorkerCertificate(hello.name, hello.publicKey)
@@ -182,9 +182,9 @@ export class WorkerConnection implements WorkerChannel {
 
   #handleReport({ report, logContents = {} }: ReportWithLogs): void {
     const { core, board } = this.#parts;
-    const event = validateAttemptEvent(report.news);
+    const event = validateAttemptEvent(report.event);
     if (event.kind === "ended") this.#handleAttemptEnded(report, event.outcome, logContents);
-    else if (core.handleReport(this.#hello!.name, { ...report, news: event }))
+    else if (core.handleReport(this.#hello!.name, { ...report, event }))
       board.notifyChanged(jobIdOfAttempt(report.attempt));
   }
 
@@ -197,7 +197,7 @@ export class WorkerConnection implements WorkerChannel {
     if (!isRunning) return this.#collectLate(attempt, logBytes);
     const end = (outcome: AttemptOutcome) => {
       if (this.#stage === "closed") return;
-      core.handleReport(worker, { ...report, news: { kind: "ended", outcome } });
+      core.handleReport(worker, { ...report, event: { kind: "ended", outcome } });
       store.whenDurable(() => this.#sendMessage({ kind: "acknowledged", attempt, mayRemoveLogs: true }));
     };
     const wasInterrupted = this.#isWorkerStopping && reported.kind !== "succeeded";

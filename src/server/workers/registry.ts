@@ -94,7 +94,7 @@ export class WorkerRegistry {
   }
 
   diskTroubleOf(name: string): string | null {
-    return this.#workers.get(name)?.health?.trouble ?? null;
+    return this.#workers.get(name)?.health?.unhealthyReason ?? null;
   }
 
   /** Throws if the name is another's. */
@@ -128,7 +128,7 @@ export class WorkerRegistry {
     const registered = {
       row: { name, ...hashes, url, host, capacity: JSON.stringify(hello.capacity), rack, draining, lost_at: null },
       channel,
-      health: { trouble: ready.trouble, cache: ready.cache },
+      health: { unhealthyReason: ready.unhealthyReason, cache: ready.cache },
     };
     this.#workers.set(name, registered);
     this.#save(registered);
@@ -142,13 +142,13 @@ export class WorkerRegistry {
     const registered = this.#workers.get(name)!;
     registered.silenceTimer?.reset();
     if (!heartbeat) return void (registered.usedAtMs = performance.now());
-    const [now, wasHealthy] = [performance.now(), !registered.health?.trouble];
+    const [now, wasHealthy] = [performance.now(), !registered.health?.unhealthyReason];
     registered.maxHeartbeatDelayMs = Math.max(
       registered.maxHeartbeatDelayMs ?? 0,
       now - (registered.lastHeartbeatAtMs ?? now) - HEARTBEAT_INTERVAL_MS,
     );
     Object.assign(registered, { health: heartbeat, lastHeartbeatAtMs: now });
-    if (wasHealthy !== !heartbeat.trouble) this.#publishToScheduler(registered);
+    if (wasHealthy !== !heartbeat.unhealthyReason) this.#publishToScheduler(registered);
   }
 
   /** Of those that are connected. */
@@ -364,7 +364,8 @@ export class WorkerRegistry {
   #publishToScheduler({ row, health, isStopping }: RegisteredWorker): void {
     const { name, host, rack, url } = row;
     const isDraining = row.draining === 1 || isStopping || this.#isStopping;
-    const status = row.lost_at !== null ? "lost" : isDraining ? "draining" : health?.trouble ? "lowDisk" : "open";
+    const status =
+      row.lost_at !== null ? "lost" : isDraining ? "draining" : health?.unhealthyReason ? "lowDisk" : "open";
     this.#parts.core.updateWorker({
       name,
       host,
@@ -394,7 +395,7 @@ export class WorkerRegistry {
       memoryBytes: resources.memory ?? 0,
       resources,
       runningTasks,
-      trouble: registered.health?.trouble ?? null,
+      trouble: registered.health?.unhealthyReason ?? null,
     };
   }
 }
@@ -409,7 +410,7 @@ export function workerLostFailure(name: string, reason: string): Failure {
 function workerStateOf({ row, channel, health }: RegisteredWorker, jobs: number, isSetAside: boolean): WorkerState {
   if (row.lost_at !== null) return "LOST";
   if (!channel) return "DISCONNECTED";
-  if (!row.draining) return health?.trouble ? "LOW_DISK" : isSetAside ? "SET_ASIDE" : "ACTIVE";
+  if (!row.draining) return health?.unhealthyReason ? "LOW_DISK" : isSetAside ? "SET_ASIDE" : "ACTIVE";
   return jobs > 0 ? "DRAINING" : "DRAINED";
 }
 

@@ -36,7 +36,7 @@ export class ProgramManager {
   start(program: string, launch: ProgramLaunch): void {
     const { file, argv, directory, environment, pipes, memoryBytes, umask } = launch;
     const emitStartFailure = (error: unknown) =>
-      this.#emit({ kind: "programRefused", program, reason: systemErrorCode(error) ?? errorMessage(error) });
+      this.#emit({ kind: "programFailedToStart", program, reason: systemErrorCode(error) ?? errorMessage(error) });
     const stdio: (number | "ignore")[] = [];
     const ownUmask = umask === undefined ? undefined : process.umask(umask);
     try {

@@ -176,7 +176,7 @@ class ClusterWorker implements TrackerLinkHandler {
       capacity: this.#capacity,
       rack,
       publicKey: this.#keys.publicKey,
-      seen: this.#positionFile.read() ?? undefined,
+      lastSeenPosition: this.#positionFile.read() ?? undefined,
       ...secrets,
     };
   }
@@ -192,7 +192,7 @@ class ClusterWorker implements TrackerLinkHandler {
   }
 
   health(): WorkerHealth {
-    return { trouble: this.#diskMonitor.problem, cache: this.#cache.inspector.stats() };
+    return { unhealthyReason: this.#diskMonitor.problem, cache: this.#cache.inspector.stats() };
   }
 
   handleCommand(command: WorkerCommand): void {
@@ -308,7 +308,7 @@ class ClusterWorker implements TrackerLinkHandler {
   }
 
   #report(report: AttemptReport): void {
-    const { attempt, news: event } = report;
+    const { attempt, event } = report;
     if (event.kind === "stderr") {
       const maxBytes = this.#grants.get(jobIdOfAttempt(attempt))?.maxLogBytes;
       if (maxBytes !== undefined) this.#logs.appendStderr(attempt, Buffer.from(event.bytes, "latin1"), maxBytes);

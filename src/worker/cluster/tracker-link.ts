@@ -60,7 +60,7 @@ export class TrackerLink {
   readonly #unacknowledgedReports = new Map<AttemptId, ReportWithLogs>();
   /** Kept until the tracker has answered it. */
   #orphanedLogsOffer:
-    { offer: WorkerToTrackerMessage & { kind: "leftoverLogs" }; answered: Deferred<void> } | undefined;
+    { offer: WorkerToTrackerMessage & { kind: "orphanedLogs" }; answered: Deferred<void> } | undefined;
   /** Set once the worker is stopping. It resolves when no attempt's end is still to be acknowledged. */
   #allAcknowledged: Deferred<void> | undefined;
   #socket: WebSocket | undefined;
@@ -105,18 +105,18 @@ export class TrackerLink {
 
   /** A hint that is lost only costs a download. */
   sendCacheHint(hint: CacheHint): void {
-    if (this.#hasJoined) this.#send({ kind: "cached", hints: [hint] });
+    if (this.#hasJoined) this.#send({ kind: "cacheHints", hints: [hint] });
   }
 
   report(original: AttemptReport, logContents?: InlineLogs): void {
-    const report = original.news.kind === "ended" ? enforceReportSizeLimit(original) : original;
-    if (report.news.kind === "ended") this.#unacknowledgedReports.set(report.attempt, { report, logContents });
+    const report = original.event.kind === "ended" ? enforceReportSizeLimit(original) : original;
+    if (report.event.kind === "ended") this.#unacknowledgedReports.set(report.attempt, { report, logContents });
     if (this.#hasJoined) this.#send({ kind: "report", report, logContents });
   }
 
   /** Resolves once the tracker has answered. Only one offer may be open at a time. */
   offerOrphanedLogs(attempt: AttemptId, sizes: Record<LogStream, number>): Promise<void> {
-    this.#orphanedLogsOffer = { offer: { kind: "leftoverLogs", attempt, sizes }, answered: deferred() };
+    this.#orphanedLogsOffer = { offer: { kind: "orphanedLogs", attempt, sizes }, answered: deferred() };
     if (this.#hasJoined) this.#send(this.#orphanedLogsOffer.offer);
     return this.#orphanedLogsOffer.answered.promise;
   }
@@ -230,10 +230,10 @@ export class TrackerLink {
         return this.#handler.onTrackerHeartbeat({ keepLogsMs: message.keepLogsMs, hasJoined: true });
       case "heartbeat":
         return this.#handler.onTrackerHeartbeat({ keepLogsMs: message.keepLogsMs, hasJoined: false });
-      case "order":
+      case "command":
         // The tracker gives up a launch that crossed `stopping` when the worker leaves.
-        if (this.#allAcknowledged && message.order.kind === "launch") return;
-        return this.#handler.handleCommand(message.order);
+        if (this.#allAcknowledged && message.command.kind === "launch") return;
+        return this.#handler.handleCommand(message.command);
       case "acknowledged":
         return this.#handleAcknowledgement(message.attempt, message.mayRemoveLogs);
       case "refused":
@@ -264,7 +264,7 @@ function enforceReportSizeLimit(report: AttemptReport): AttemptReport {
     "The attempt's result is too large to report.",
     "Have the job make fewer files, splits or counters.",
   );
-  return { ...report, news: { kind: "ended", outcome: { kind: "failed", failure } } };
+  return { ...report, event: { kind: "ended", outcome: { kind: "failed", failure } } };
 }
 
 function tlsMismatchError(url: string, error: unknown): HowdahError {

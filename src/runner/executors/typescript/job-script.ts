@@ -129,8 +129,11 @@ async function loadDefinition({ spec, files, folders }: TypeScriptAttemptContext
   const { path } = files.find(({ name }) => name === JOB_BUNDLE_NAME)!;
   const isFolder = statSync(path).isDirectory();
   // Node goes by a module's suffix, and the cache's copy has none.
-  if (!isFolder) copyFileSync(path, join(folders.own, JOB_BUNDLE_NAME));
-  const exported = await loadBundle(join(isFolder ? path : folders.own, JOB_BUNDLE_NAME), spec.script.parameters);
+  if (!isFolder) copyFileSync(path, join(folders.scratch, JOB_BUNDLE_NAME));
+  const exported = await loadBundle(
+    join(isFolder ? path : folders.scratch, JOB_BUNDLE_NAME),
+    spec.script.parameters,
+  );
   if (spec.script.step === null) return validateJobDefinition(exported as Job);
   const step =
     exported.kind === "pipeline"

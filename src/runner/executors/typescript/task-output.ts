@@ -28,7 +28,7 @@ export async function writeTaskOutput(
     isStream: pending === null,
     isFinal: !spec.isIntermediate,
     inference,
-    spoolPath: join(folders.own, `${attempt}.rows`),
+    spoolPath: join(folders.scratch, `${attempt}.rows`),
     counters: reporter.counters,
   });
   let records = 0;
