@@ -1,22 +1,20 @@
-// What a worker serves: map output to whoever has that job's token, and its logs and its cache's books to its tracker.
+// A worker's HTTP server. Holders of a job's shuffle token get its map output, and the tracker gets logs and cache state.
 
 import * as http from "node:http";
 import * as https from "node:https";
-import { json } from "node:stream/consumers";
+
 import type { CacheInspector } from "../../cache/inspector.ts";
 import { HowdahError, httpStatusOf, howdahError } from "../../model/errors.ts";
-import { isAttemptId, type AttemptId, type JobId } from "../../model/ids.ts";
-import { MiB } from "../../model/limits.ts";
+import { isAttemptId, type JobId } from "../../model/ids.ts";
 import type { LogStream } from "../../protocol/messages.ts";
 import { listen } from "../../net/listen.ts";
 import { parseBearerToken, isSameSecret } from "../../net/secrets.ts";
+import { ShuffleHandler, shuffleJobOf } from "../../shuffle/server/shuffle-handler.ts";
 import type { WorkerLogStore } from "./log-store.ts";
-import { sendPartition, sendRange } from "../../shuffle/server/send-map-output.ts";
-import { SegmentPacker } from "../../shuffle/server/packer/packer.ts";
 
-/** Room for the name of every map of the largest job. */
-const MAX_BODY_BYTES = 16 * MiB;
 const STALL_TIMEOUT_MS = 60_000;
+const CACHE_ACTION_ROUTE = /^POST \/v1\/cache\/(check|prune)$/;
+const LOG_ROUTE = /^GET \/v1\/logs\/(\w+)\/(stdout|stderr)\?offset=(\d{1,15})&length=(\d{1,15})$/;
 
 export interface WorkerServerContext {
   /** Shows the tracker that an address leads to the worker that is joining. */
@@ -24,15 +22,16 @@ export interface WorkerServerContext {
   logs: WorkerLogStore;
   cache(): CacheInspector;
   trackerToken(): string | undefined;
+  /** A job's shuffle token and its folder of map outputs. Undefined unless the job is open on this worker. */
   findShuffleSource(job: JobId): { token: string; folder: string } | undefined;
 }
 
 export class WorkerServer {
   readonly #server: http.Server | https.Server;
   readonly #context: WorkerServerContext;
-  readonly #packer = new SegmentPacker();
+  readonly #shuffle = new ShuffleHandler();
 
-  /** With TLS, nobody can connect until it has been given a certificate. */
+  /** With TLS, nobody can connect until `setCertificate` has been called. */
   constructor(isSecure: boolean, context: WorkerServerContext) {
     this.#context = context;
     this.#server = isSecure ? https.createServer() : http.createServer();
@@ -56,88 +55,71 @@ export class WorkerServer {
   close(): void {
     this.#server.close();
     this.#server.closeAllConnections();
-    this.#packer.close();
+    this.#shuffle.close();
   }
 
   async #handleRequest(request: http.IncomingMessage, response: http.ServerResponse): Promise<void> {
     const route = `${request.method} ${request.url}`;
     if (route === "GET /healthz") return;
 
-    const [, job] = /^\w+ \/v1\/jobs\/(job_\d+_\d+)\//.exec(route) ?? [];
-    if (job !== undefined) {
-      const shuffle = this.#context.findShuffleSource(job as JobId);
-      requireToken(request, shuffle?.token, "that job's own token, and a job that this worker holds");
-      return sendMapOutput(this.#packer, shuffle!.folder, route.replace(`/v1/jobs/${job}`, ""), request, response);
-    }
+    const job = shuffleJobOf(request);
+    if (job !== undefined) return this.#serveMapOutput(job, request, response);
 
-    requireToken(request, this.#context.trackerToken(), "the tracker's token");
-    if (route === "GET /v1/identity") return void response.write(this.#context.proofOfIdentity);
-    const cache = this.#context.cache();
-    const writeJson = (value: unknown) => void response.write(JSON.stringify(value));
-    const [, action] = /^POST \/v1\/cache\/(check|prune)$/.exec(route) ?? [];
-    if (action !== undefined) request.socket.setTimeout(0);
-    if (action !== undefined) return writeJson(await (action === "check" ? cache.check() : cache.prune()));
-    if (route.startsWith("GET /v1/cache?")) {
+    if (!hasToken(request, this.#context.trackerToken())) throw unauthenticatedError("the tracker's token");
+    const [, cacheAction] = CACHE_ACTION_ROUTE.exec(route) ?? [];
+    if (route === "GET /v1/identity") {
+      response.write(this.#context.proofOfIdentity);
+    } else if (cacheAction !== undefined) {
+      request.socket.setTimeout(0); // Checking or pruning a large cache can take longer than the stall timeout.
+      const cache = this.#context.cache();
+      const result = cacheAction === "check" ? await cache.check() : await cache.prune();
+      response.write(JSON.stringify(result));
+    } else if (route.startsWith("GET /v1/cache?")) {
       const query = new URLSearchParams(route.split("?")[1]);
-      return writeJson(cache.list(query.get("user"), Number(query.get("limit"))));
+      const entries = this.#context.cache().list(query.get("user"), Number(query.get("limit")));
+      response.write(JSON.stringify(entries));
+    } else {
+      await this.#serveLog(route, response);
     }
-    const [, attempt = "", stream, offset, length] =
-      /^GET \/v1\/logs\/(\w+)\/(stdout|stderr)\?offset=(\d{1,15})&length=(\d{1,15})$/.exec(route) ?? [];
-    const piece =
-      isAttemptId(attempt) &&
-      (await this.#context.logs.read(attempt, stream as LogStream, Number(offset), Number(length)));
-    if (!piece) throw notFoundError();
-    response
-      .writeHead(200, { "howdah-offset": piece.offset, "content-length": piece.bytes.length })
-      .write(piece.bytes);
   }
-}
 
-async function sendMapOutput(
-  packer: SegmentPacker,
-  folder: string,
-  route: string,
-  request: http.IncomingMessage,
-  response: http.ServerResponse,
-): Promise<void> {
-  const [, partition, upTo = Infinity] = /^POST \/partitions\/(\d{1,5})(?:\?upTo=(\d{1,15}))?$/.exec(route) ?? [];
-  if (partition !== undefined) {
-    return sendPartition(
-      packer,
-      folder,
-      { maps: await readMapIds(request), partition: Number(partition), upToBytes: Number(upTo) },
-      response,
-    );
+  async #serveMapOutput(job: JobId, request: http.IncomingMessage, response: http.ServerResponse): Promise<void> {
+    const source = this.#context.findShuffleSource(job);
+    if (!source || !hasToken(request, source.token))
+      throw unauthenticatedError("that job's own token, and a job that this worker holds");
+    const wasHandled = await this.#shuffle.handle(source.folder, request, response);
+    if (!wasHandled) throw notFoundError();
   }
-  const [, map = "", offset, length] = /^GET \/maps\/(\w+)\?offset=(\d{1,15})&length=(\d{1,15})$/.exec(route) ?? [];
-  if (!isAttemptId(map)) throw notFoundError();
-  return sendRange(folder, map, Number(offset), Number(length), response);
+
+  async #serveLog(route: string, response: http.ServerResponse): Promise<void> {
+    const [, attempt = "", stream, offset, length] = LOG_ROUTE.exec(route) ?? [];
+    if (!isAttemptId(attempt)) throw notFoundError();
+    const slice = await this.#context.logs.read(attempt, stream as LogStream, Number(offset), Number(length));
+    if (!slice) throw notFoundError();
+    response.writeHead(200, { "howdah-offset": slice.offset, "content-length": slice.bytes.length });
+    response.write(slice.bytes);
+  }
 }
 
 const notFoundError = () => howdahError("NOT_FOUND", "This worker has no such thing.", "Check the address.");
 
-function requireToken(request: http.IncomingMessage, expected: string | undefined, what: string): void {
-  if (expected !== undefined && isSameSecret(parseBearerToken(request.headers), expected)) return;
-  throw howdahError(
+function hasToken(request: http.IncomingMessage, expected: string | undefined): boolean {
+  return expected !== undefined && isSameSecret(parseBearerToken(request.headers), expected);
+}
+
+function unauthenticatedError(requirement: string): HowdahError {
+  return howdahError(
     "UNAUTHENTICATED",
-    `This needs ${what}.`,
+    `This needs ${requirement}.`,
     "Workers are for their tracker and for one another to call.",
   );
 }
 
-async function readMapIds(request: http.IncomingMessage): Promise<AttemptId[]> {
-  const fits = Number(request.headers["content-length"] ?? Infinity) <= MAX_BODY_BYTES;
-  const maps = fits && (await json(request).catch(() => null));
-  if (Array.isArray(maps) && maps.every((map) => typeof map === "string" && isAttemptId(map))) return maps;
-  throw howdahError(
-    "BAD_REQUEST",
-    "The body is not a list of attempts, with its length stated.",
-    "Send a JSON array of ids.",
-  );
-}
-
 function sendError(response: http.ServerResponse, error: unknown): void {
-  if (response.headersSent || !(error instanceof HowdahError)) return void response.destroy();
+  if (response.headersSent || !(error instanceof HowdahError)) {
+    response.destroy();
+    return;
+  }
   response.writeHead(httpStatusOf(error.code), { "content-type": "application/json", connection: "close" });
   response.end(JSON.stringify({ error: error.failure }));
 }
