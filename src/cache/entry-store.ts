@@ -2,7 +2,8 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CacheStats } from "../model/files/cache-stats.ts";
-import { deferred, Semaphore, type Deferred } from "../util/deferred.ts";
+import { Semaphore } from "../util/concurrency.ts";
+import { deferred, type Deferred } from "../util/deferred.ts";
 import { errorFromFailure, HowdahError, errorMessage, toFailure, type Failure } from "../model/errors.ts";
 import { MiB } from "../model/limits.ts";
 import { formatSize } from "../util/units.ts";

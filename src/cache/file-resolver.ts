@@ -3,7 +3,8 @@
 import { createHash } from "node:crypto";
 import { pathToFileURL } from "node:url";
 import type { CacheVisibility } from "../model/files/cache-stats.ts";
-import { Semaphore, unlessAborted } from "../util/deferred.ts";
+import { Semaphore } from "../util/concurrency.ts";
+import { unlessAborted } from "../util/deferred.ts";
 import { KiB } from "../model/limits.ts";
 import { isRemoteLocation, storeRootOf } from "../model/files/locations.ts";
 import type { OsAccount } from "../protocol/messages.ts";

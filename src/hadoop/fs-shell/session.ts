@@ -4,7 +4,7 @@ import { createInterface, type Interface } from "node:readline";
 import { resolveLocation, resolveLocationPattern } from "../../client/locations.ts";
 import { openUserStores, resolveDefaultFs } from "../../client/store-credentials.ts";
 import type { HadoopProperties } from "../conf/properties.ts";
-import { mapConcurrently } from "../../util/deferred.ts";
+import { mapConcurrently } from "../../util/concurrency.ts";
 import { HowdahError, systemErrorCode } from "../../model/errors.ts";
 import { DEFAULT_FS_ROOT, isRemoteLocation, pathInStore, storeRootOf } from "../../model/files/locations.ts";
 import { redactText } from "../../model/secrets/detection.ts";

@@ -1,4 +1,4 @@
-import { mapConcurrently } from "../../util/deferred.ts";
+import { mapConcurrently } from "../../util/concurrency.ts";
 import type { InputSplit } from "../../model/attempts/task-work.ts";
 import type { BlockLocation } from "../../storage/store.ts";
 import { jobStores } from "../job-stores.ts";

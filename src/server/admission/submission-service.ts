@@ -1,5 +1,5 @@
 import type { SubmitReply, SubmitRequest, UserInfo } from "../../protocol/api.ts";
-import { KeyedMutex } from "../../util/deferred.ts";
+import { KeyedMutex } from "../../util/concurrency.ts";
 import { howdahError } from "../../model/errors.ts";
 import { isFailedOrKilled } from "../../model/resubmission/fingerprint.ts";
 import { formatJobId, jobSerialOf, jobTermOf, type JobId } from "../../model/ids.ts";

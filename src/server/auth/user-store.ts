@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { NewToken, TokenInfo, UserInfo, UserSettings } from "../../protocol/api.ts";
-import { Semaphore } from "../../util/deferred.ts";
+import { Semaphore } from "../../util/concurrency.ts";
 import { howdahError } from "../../model/errors.ts";
 import { hashSecret, generateSecret } from "../../net/secrets.ts";
 import { parsePinnedToken, formatPinnedToken } from "../../net/tls-trust.ts";

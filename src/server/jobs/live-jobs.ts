@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { Semaphore } from "../../util/deferred.ts";
+import { Semaphore } from "../../util/concurrency.ts";
 import { errorMessage } from "../../model/errors.ts";
 import { isMapOrReduce, jobSerialOf, type JobId } from "../../model/ids.ts";
 import type { DatabasePosition } from "../../model/database-position.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert";
-import { Semaphore, KeyedMutex } from "../../util/deferred.ts";
+import { Semaphore, KeyedMutex } from "../../util/concurrency.ts";
 import { hasErrorCode, errorMessage, howdahError, toFailure, type Failure } from "../../model/errors.ts";
 import { jobIdOfAttempt, jobSerialOf, type AttemptId } from "../../model/ids.ts";
 import { KiB } from "../../model/limits.ts";

@@ -1,5 +1,5 @@
 import type { AttemptInfo, LogReadResult, LogSlice, LogRange, UserInfo } from "../../protocol/api.ts";
-import { mapConcurrently } from "../../util/deferred.ts";
+import { mapConcurrently } from "../../util/concurrency.ts";
 import { hasErrorCode, howdahError, toFailure, type HowdahError } from "../../model/errors.ts";
 import { jobIdOfAttempt, jobSerialOf, type AttemptId, type JobId } from "../../model/ids.ts";
 import { MAX_LOG_READ_BYTES } from "../../model/limits.ts";

@@ -1,7 +1,7 @@
 import { open } from "node:fs/promises";
 import { Readable } from "node:stream";
 import { sql, type Kysely } from "kysely";
-import { Semaphore } from "../../util/deferred.ts";
+import { Semaphore } from "../../util/concurrency.ts";
 import { MiB } from "../../model/limits.ts";
 import type { Tables } from "../db/tables.ts";
 import type { BlobStore, BlobKey } from "./blob-store.ts";

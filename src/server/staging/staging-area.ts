@@ -4,7 +4,7 @@ import { createHash, randomUUID } from "node:crypto";
 import { open, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
-import { KeyedMutex } from "../../util/deferred.ts";
+import { KeyedMutex } from "../../util/concurrency.ts";
 import { errorMessage, howdahError, systemErrorCode } from "../../model/errors.ts";
 import { KiB } from "../../model/limits.ts";
 import type { ShippedFile } from "../../model/spec.ts";

@@ -3,7 +3,7 @@
 import { json } from "node:stream/consumers";
 import type { UserInfo } from "../../protocol/api.ts";
 import type { CacheEntry, CacheReport } from "../../model/files/cache-stats.ts";
-import { mapConcurrently } from "../../util/deferred.ts";
+import { mapConcurrently } from "../../util/concurrency.ts";
 import { howdahError } from "../../model/errors.ts";
 import { isAttemptId, jobIdOfAttempt } from "../../model/ids.ts";
 import { describeNetworkError, type PeerRequest } from "../../net/peer-client.ts";

@@ -1,6 +1,6 @@
 // Checks and removes the output of known jobs. `jobs` holds the nonces of a job and of its reruns.
 
-import { mapConcurrently } from "../../util/deferred.ts";
+import { mapConcurrently } from "../../util/concurrency.ts";
 import { joinLocation } from "../../model/files/locations.ts";
 import { isHiddenName } from "../listing/globs.ts";
 import { parentFoldersOf } from "./output-inventory.ts";

@@ -3,7 +3,7 @@
 
 import { createHash, randomUUID } from "node:crypto";
 import { text as textOf } from "node:stream/consumers";
-import { mapConcurrently } from "../../util/deferred.ts";
+import { mapConcurrently } from "../../util/concurrency.ts";
 import { joinLocation, parentLocation } from "../../model/files/locations.ts";
 import { claimRemovedError, fileDamagedError } from "../commit/claim-errors.ts";
 import { contentFromBytes } from "../file-content.ts";

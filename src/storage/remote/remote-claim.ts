@@ -3,7 +3,7 @@
 // Whatever a commit publishes is a pending file first, the marker too. An abort withdraws the permit and then all that
 // is pending, and whoever adds a pending file looks for the permit afterwards. So a stale step has nothing to publish.
 
-import { mapConcurrently } from "../../util/deferred.ts";
+import { mapConcurrently } from "../../util/concurrency.ts";
 import { hasErrorCode } from "../../model/errors.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import { joinLocation, pathInStore, canonicalStoreRoot } from "../../model/files/locations.ts";

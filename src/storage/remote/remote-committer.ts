@@ -1,7 +1,7 @@
 // The commit of an output on S3 or HDFS. It first writes down all that it will do, so that any later step can finish it.
 
 import { randomUUID } from "node:crypto";
-import { mapConcurrently } from "../../util/deferred.ts";
+import { mapConcurrently } from "../../util/concurrency.ts";
 import { joinLocation } from "../../model/files/locations.ts";
 import type { WinningAttempt } from "../../model/attempts/task-work.ts";
 import { claimRemovedError, fileDamagedError, nameTakenError } from "../commit/claim-errors.ts";

@@ -2,7 +2,7 @@
 // job's files carries a tag: metadata on S3, and an extended attribute on HDFS. docs/internals/stored-data.md has the format.
 
 import { createHash } from "node:crypto";
-import { mapConcurrently } from "../../util/deferred.ts";
+import { mapConcurrently } from "../../util/concurrency.ts";
 import { joinLocation, parentLocation, pathInStore } from "../../model/files/locations.ts";
 import type { UncommittedFile } from "../../model/attempts/task-work.ts";
 import type { OutputInventory, UnfinishedOutput } from "../commit/output-inventory.ts";

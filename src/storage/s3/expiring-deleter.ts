@@ -5,7 +5,7 @@
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { mapConcurrently } from "../../util/deferred.ts";
+import { mapConcurrently } from "../../util/concurrency.ts";
 import { joinLocation } from "../../model/files/locations.ts";
 import * as s3 from "../../vendor/s3.ts";
 import { MAX_CONCURRENT_STORE_REQUESTS } from "../remote/pending-file-store.ts";

@@ -1,7 +1,7 @@
 // Multipart uploads, which are the only files in S3 that can be whole and yet not be seen.
 
 import { crc32 } from "node:zlib";
-import { Semaphore, mapConcurrently } from "../../util/deferred.ts";
+import { Semaphore, mapConcurrently } from "../../util/concurrency.ts";
 import { HowdahError } from "../../model/errors.ts";
 import { MiB } from "../../model/limits.ts";
 import * as s3 from "../../vendor/s3.ts";

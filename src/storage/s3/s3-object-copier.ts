@@ -1,6 +1,6 @@
 // Copying, moving and removing on S3, in an order that never marks a folder complete while it is not.
 
-import { mapConcurrently } from "../../util/deferred.ts";
+import { mapConcurrently } from "../../util/concurrency.ts";
 import { HowdahError, errorMessage } from "../../model/errors.ts";
 import { groupInWriteOrder } from "../commit/marker-order.ts";
 import { MAX_CONCURRENT_STORE_REQUESTS } from "../remote/pending-file-store.ts";

@@ -2,7 +2,7 @@
 // Not every server can list uploads by prefix, so each has a record in the claim from before its first part.
 
 import { randomUUID } from "node:crypto";
-import { mapConcurrently } from "../../util/deferred.ts";
+import { mapConcurrently } from "../../util/concurrency.ts";
 import { joinLocation, locationBasename } from "../../model/files/locations.ts";
 import { claimRemovedError, fileDamagedError } from "../commit/claim-errors.ts";
 import { contentFromBytes } from "../file-content.ts";
