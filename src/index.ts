@@ -14,9 +14,10 @@ export type { LogChunk } from "./client/cluster/job-logs.ts";
 export type { SubmitOptions } from "./client/cluster/submit.ts";
 export type { CommandJobOptions } from "./client/specs/command-job.ts";
 export type { RunJobOptions } from "./client/run-job/run-job.ts";
-export type { Columns, ColumnType } from "./sdk/columns.ts";
-export type { Format, RowOf, WholeFile } from "./sdk/formats.ts";
-export type { Context, Emit, Job, JobDefinition, Key, Write } from "./sdk/job.ts";
+export type { Columns, ColumnType } from "./formats/descriptor/columns.ts";
+export type { Format, RowOf, WholeFile } from "./formats/descriptor/format.ts";
+export type { Context, Emit, Job, JobDefinition, Write } from "./sdk/job.ts";
+export type { Key } from "./values/key.ts";
 export type { Pipeline, PipelineBuilder, Step } from "./sdk/pipeline.ts";
 export type {
   AttemptInfo,

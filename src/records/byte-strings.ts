@@ -1,6 +1,8 @@
 // Binary records are handled as strings with one byte in each character: V8 cuts and joins those far faster than
 // Buffers, and they need no owner.
 
+import { MiB } from "../model/limits.ts";
+
 export type ByteString = string;
 
 export const toBuffer = (bytes: ByteString): Buffer => Buffer.from(bytes, "latin1");
@@ -57,6 +59,13 @@ export class TruncatedDataError extends MalformedDataError {
   constructor(neededBytes: number) {
     super("it ends in the middle of a value");
     this.neededBytes = neededBytes;
+  }
+}
+
+/** A record or block is larger than its limit. A corrupt length usually shows up as this error. */
+export class OversizedItemError extends MalformedDataError {
+  constructor(what: string, maxBytes: number) {
+    super(`${what} is over the limit of ${maxBytes / MiB} MiB`);
   }
 }
 

@@ -4,8 +4,7 @@ import { HowdahError } from "../model/errors.ts";
 import { KiB, MiB } from "../model/limits.ts";
 import { frameSink, type RecordSink, type Stage } from "./sources-and-sinks.ts";
 import { FRAMING, STOP_REASON, type Wasm } from "./wasm.ts";
-import { int32At, type ByteString } from "./byte-strings.ts";
-import { OversizedItemError } from "../formats/input/stream-parser.ts";
+import { int32At, type ByteString, OversizedItemError } from "./byte-strings.ts";
 
 const BATCH_BYTES = 64 * KiB;
 /** Up to here, a loop copies faster than a call into Node. */

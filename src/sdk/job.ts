@@ -1,11 +1,6 @@
-import type { Format, FormatVariant } from "./formats.ts";
+import type { Format, FormatVariant } from "../formats/descriptor/format.ts";
 import type { JobFormats, FormattedRecords, WritesPairs } from "./step-types.ts";
-import type { Decimal } from "../values/decimal.ts";
-
-export type ScalarKey = string | number | bigint | Decimal | boolean | null | Date | Uint8Array;
-
-/** A scalar, or a tuple of keys to any depth. Strings sort by code point, and tuples part by part. */
-export type Key = ScalarKey | readonly (ScalarKey | readonly Key[])[];
+import type { Key } from "../values/key.ts";
 
 /** A value is whatever a key may be, or undefined, or an array, a plain object, a `Map` or a `Set` of values. */
 export type Emit<K, V> = (key: K, value: V) => void;

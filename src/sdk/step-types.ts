@@ -1,7 +1,7 @@
 // What the compiler knows about the files that a job reads and writes, and whether one job can read another's.
 // Only a certain mismatch is an error: whatever is not known fits. There is no code here that runs.
 
-import type { FormatKind, FormatVariant, WholeFile } from "./formats.ts";
+import type { FormatKind, FormatVariant, WholeFile } from "../formats/descriptor/format.ts";
 import type { Decimal } from "../values/decimal.ts";
 
 /** Lines of a key, a tab and a value. Other lines may be anything, JSON and CSV included. */

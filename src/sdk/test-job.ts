@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { badOptionError } from "../model/errors.ts";
-import { BadRecord, MapRunner, reduceGroups, rejectRecord, runWithSetupAndTeardown } from "./runtime/invoke-job.ts";
+import { MapRunner, reduceGroups, rejectRecord, runWithSetupAndTeardown } from "./runtime/invoke-job.ts";
+import { BadRecord } from "../values/bad-record.ts";
 import { validateJobDefinition, checkParameters, needsReducers, inputSourcesOf } from "./validate-job.ts";
 import { lines } from "./formats.ts";
 import type { Context, Job } from "./job.ts";

@@ -4,9 +4,10 @@ import { badJobError, badOptionError } from "../model/errors.ts";
 import { isArrayIndexName } from "../model/columns/infer-columns.ts";
 import { MAX_CONCURRENCY, MAX_REDUCES } from "../model/limits.ts";
 import { quoteExcerpt, formatCount, findClosestMatch } from "../util/text.ts";
-import { lines, type Format } from "./formats.ts";
+import { lines } from "./formats.ts";
+import type { Format } from "../formats/descriptor/format.ts";
 import type { UntypedJobDefinition, UntypedInputSource, Job } from "./job.ts";
-import { parseColumns } from "./parse-columns.ts";
+import { parseColumns } from "../formats/descriptor/parse-columns.ts";
 import { convertParameter, parameterRegistry } from "./parameters.ts";
 
 type ValidationRule = [form: string, holds: (value: unknown) => boolean];

@@ -5,7 +5,7 @@ import { int32, withInt32Length, toBuffer, withVIntLength } from "../../src/reco
 import { createXmlRecordParser } from "../../src/formats/text/xml-records.ts";
 import { encodeSequenceFileHeader } from "../../src/formats/sequence-file/header.ts";
 import { SequenceFileWriter } from "../../src/formats/sequence-file/writer.ts";
-import { parseStream } from "../../src/formats/input/stream-parser.ts";
+import { parseStream } from "../../src/formats/streams/stream-parser.ts";
 import { createBufferCompressor } from "../../src/formats/codecs/compressors.ts";
 import { planSplits } from "../../src/formats/input/splits.ts";
 import { Wasm } from "../../src/records/wasm.ts";

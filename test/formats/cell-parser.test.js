@@ -3,7 +3,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { createCellParser } from "../../src/formats/cells/cell-parser.ts";
-import { parseColumns } from "../../src/sdk/parse-columns.ts";
+import { parseColumns } from "../../src/formats/descriptor/parse-columns.ts";
 import { Decimal } from "../../src/values/decimal.ts";
 import { ValueError } from "../../src/values/value-error.ts";
 import { seeded } from "../support/arbitraries.js";

@@ -2,8 +2,8 @@
 
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ShapeObserver } from "../../src/sdk/output/shape-observer.ts";
-import { parseColumns } from "../../src/sdk/parse-columns.ts";
+import { ShapeObserver } from "../../src/formats/rows/shape-observer.ts";
+import { parseColumns } from "../../src/formats/descriptor/parse-columns.ts";
 import { createRowConformer } from "../../src/values/conform.ts";
 import { Decimal } from "../../src/values/decimal.ts";
 import { formatDataType } from "../../src/model/columns/data-type.ts";

@@ -3,7 +3,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { readCsvColumnNames, readCsv as readSplit } from "../../src/formats/csv/reader.ts";
-import { wholeFileSplit } from "../../src/formats/text/reader.ts";
+import { wholeFileSplit } from "../../src/formats/streams/split-stream.ts";
 import { csv, tsv } from "../../src/sdk/formats.ts";
 import { seeded } from "../support/arbitraries.js";
 import { fileWith, readCsv, reader, rowsIn } from "../support/csv.js";

@@ -3,9 +3,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { RecordReader } from "../../src/formats/input/record-reader.ts";
-import { wholeFileSplit } from "../../src/formats/text/reader.ts";
+import { wholeFileSplit } from "../../src/formats/streams/split-stream.ts";
 import { Wasm } from "../../src/records/wasm.ts";
-import { BadRecord } from "../../src/sdk/runtime/invoke-job.ts";
+import { BadRecord } from "../../src/values/bad-record.ts";
 import { csv, jsonLines } from "../../src/sdk/formats.ts";
 import { MiB } from "../../src/model/limits.ts";
 import { fileStore } from "../../src/storage/local-fs/file-store.ts";
@@ -13,8 +13,9 @@ import { seeded } from "../support/arbitraries.js";
 import { damages, outcomeOf } from "../support/damage.js";
 import { textsOf } from "../support/fuzz.js";
 import { sandbox } from "../support/sandbox.js";
+import { readContext } from "../support/read-context.js";
 
-const reader = new RecordReader(new Wasm(MiB, MiB), () => {});
+const reader = new RecordReader(readContext(new Wasm(MiB, MiB)));
 
 async function read(box, content, format) {
   box.write({ data: content });

@@ -7,6 +7,7 @@ import { seeded } from "../support/arbitraries.js";
 import { readSplits } from "../support/engine.js";
 import { splitRecords } from "../support/naive.js";
 import { sandbox } from "../support/sandbox.js";
+import { readContext } from "../support/read-context.js";
 
 const LIMIT = 300_000;
 const wasm = new Wasm(MiB, LIMIT);
@@ -82,7 +83,7 @@ async function plannedLengths(sizes, splitting) {
     key: { kind: "none" },
     splitting: { kind: "bytes", wantedMaps: null, minBytes: 0, maxBytes: null, ...splitting },
   };
-  return (await planSplits(files, input, wasm, () => {})).map((splits) => splits.map(({ length }) => length));
+  return (await planSplits(files, input, readContext(wasm))).map((splits) => splits.map(({ length }) => length));
 }
 
 test("a job that asks for a number of maps gets Hadoop's splits", async () => {

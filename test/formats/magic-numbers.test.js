@@ -3,7 +3,7 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
 import { RecordReader } from "../../src/formats/input/record-reader.ts";
-import { rejectBinaryFormat } from "../../src/formats/input/magic-numbers.ts";
+import { rejectBinaryFormat } from "../../src/formats/splits/magic-numbers.ts";
 import { Wasm } from "../../src/records/wasm.ts";
 import { csv, jsonLines, lines, wholeFiles } from "../../src/sdk/formats.ts";
 import { MiB } from "../../src/model/limits.ts";
@@ -11,6 +11,7 @@ import { fileStore } from "../../src/storage/local-fs/file-store.ts";
 import { seeded } from "../support/arbitraries.js";
 import { readSplits } from "../support/engine.js";
 import { python, sandbox } from "../support/sandbox.js";
+import { readContext } from "../support/read-context.js";
 
 const wasm = new Wasm(MiB);
 const TEXT = "a,b\n1,2\n";
@@ -50,7 +51,7 @@ async function readAs(path, format) {
   const records = [];
   const split = { file, start: 0, length: file.size, aligned: true };
   await wasm.withAllocationScope(() =>
-    new RecordReader(wasm, () => {}).read(split, format, (batch) => records.push(...batch.records) >= 0),
+    new RecordReader(readContext(wasm)).read(split, format, (batch) => records.push(...batch.records) >= 0),
   );
   return records;
 }

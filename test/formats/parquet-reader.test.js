@@ -11,7 +11,7 @@ import {
   PHYSICAL_TYPE,
 } from "../../src/formats/parquet/metadata.ts";
 import { readParquet } from "../../src/formats/parquet/reader.ts";
-import { BadRecord } from "../../src/sdk/runtime/invoke-job.ts";
+import { BadRecord } from "../../src/values/bad-record.ts";
 import { Decimal } from "../../src/values/decimal.ts";
 import { formatDataType } from "../../src/model/columns/data-type.ts";
 import { outcomeOf } from "../support/damage.js";

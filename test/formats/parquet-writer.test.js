@@ -3,7 +3,7 @@
 import { expect, test } from "vitest";
 import { fromFloat16, toFloat16 } from "../../src/formats/parquet/encodings/float16.ts";
 import { createParquetFileOpener } from "../../src/formats/parquet/writer.ts";
-import { parseColumns } from "../../src/sdk/parse-columns.ts";
+import { parseColumns } from "../../src/formats/descriptor/parse-columns.ts";
 import { createRowConformer } from "../../src/values/conform.ts";
 import { Decimal } from "../../src/values/decimal.ts";
 import { footerOf } from "../support/parquet-parts.js";

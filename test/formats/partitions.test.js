@@ -5,9 +5,9 @@ import {
   resolveFolderValues,
   inferFolderType,
 } from "../../src/formats/input/folder-columns.ts";
-import { toPartitionPath, parsePartitionValues } from "../../src/sdk/output/hive-partitions.ts";
+import { toPartitionPath, parsePartitionValues } from "../../src/formats/rows/hive-partitions.ts";
 import { RowSpool } from "../../src/formats/output/row-spool.ts";
-import { parseColumns } from "../../src/sdk/parse-columns.ts";
+import { parseColumns } from "../../src/formats/descriptor/parse-columns.ts";
 import { formatDataType } from "../../src/model/columns/data-type.ts";
 import { seeded } from "../support/arbitraries.js";
 import { textsOf } from "../support/fuzz.js";

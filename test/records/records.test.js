@@ -3,24 +3,25 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { RecordReader } from "../../src/formats/input/record-reader.ts";
-import { wholeFileSplit } from "../../src/formats/text/reader.ts";
+import { wholeFileSplit } from "../../src/formats/streams/split-stream.ts";
 import { isSplittableText } from "../../src/formats/text/encoding.ts";
 import { splitFileBySize } from "../../src/formats/input/splits.ts";
 import { Wasm } from "../../src/records/wasm.ts";
-import { BadRecord } from "../../src/sdk/runtime/invoke-job.ts";
+import { BadRecord } from "../../src/values/bad-record.ts";
 import { jsonLines, lines, parquet, wholeFiles } from "../../src/sdk/formats.ts";
 import { MiB } from "../../src/model/limits.ts";
 import { fileStore } from "../../src/storage/local-fs/file-store.ts";
 import { seeded } from "../support/arbitraries.js";
 import { textsOf } from "../support/fuzz.js";
 import { python, sandbox } from "../support/sandbox.js";
+import { readContext } from "../support/read-context.js";
 
 const wasm = new Wasm(MiB, MiB);
 
 /** A bad record comes as the text `LINE: REASON REMEDY`. */
 async function read(content, format, splitBytes, box = sandbox()) {
   box.write({ data: content });
-  const [file, reader, records] = [await fileStore.stat(box.path("data")), new RecordReader(wasm, () => {}), []];
+  const [file, reader, records] = [await fileStore.stat(box.path("data")), new RecordReader(readContext(wasm)), []];
   const splits = splitBytes ? splitFileBySize(file, splitBytes) : [wholeFileSplit(file)];
   for (const split of splits) {
     await reader.read(split, format, async (batch) => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { formatDouble, parseDouble, parseLong } from "../../src/runner/executors/streaming/stages/java-numbers.ts";
+import { formatDouble, parseDouble, parseLong } from "../../src/util/java-numbers.ts";
 
 const parse = (parser, text) => parser(Buffer.from(`-${text}9`), 1, text.length + 1);
 

@@ -11,7 +11,7 @@ import { encodeSequenceFileHeader } from "../../src/formats/sequence-file/header
 import { openSequenceFile, SequenceFileReader } from "../../src/formats/sequence-file/reader.ts";
 import { decodeHadoopBlocks } from "../../src/formats/codecs/hadoop-block-framing.ts";
 import { RecordReader } from "../../src/formats/input/record-reader.ts";
-import { wholeFileSplit } from "../../src/formats/text/reader.ts";
+import { wholeFileSplit } from "../../src/formats/streams/split-stream.ts";
 import { decodeZstdInput } from "../../src/formats/codecs/zstd.ts";
 import { Wasm } from "../../src/records/wasm.ts";
 import { EncodeBuffer } from "../../src/values/serialization/encode-buffer.ts";
@@ -27,6 +27,7 @@ import { sourceOf } from "../support/damage.js";
 import { testLimits, times } from "../support/limits.js";
 import { collectPairs } from "../support/pairs.js";
 import { defines, IN_OUT, sandbox } from "../support/sandbox.js";
+import { readContext } from "../support/read-context.js";
 
 const wasm = new Wasm(0);
 const fileOf = (content) => sandbox({ file: content }).path("file");
@@ -38,7 +39,7 @@ function inputOf(text) {
 
 async function readRecords(path, format) {
   const split = wholeFileSplit(await fileStore.stat(path));
-  return wasm.withAllocationScope(() => new RecordReader(wasm, () => {}).read(split, format, () => true));
+  return wasm.withAllocationScope(() => new RecordReader(readContext(wasm)).read(split, format, () => true));
 }
 
 function readFramed(framing, text) {

@@ -1,6 +1,6 @@
 // What runners do, as generators: each yields the time that it takes next, and returns its outcome.
 
-import { ShapeObserver } from "../../src/sdk/output/shape-observer.ts";
+import { ShapeObserver } from "../../src/formats/rows/shape-observer.ts";
 import { taskIndexOf } from "../../src/model/ids.ts";
 import { hashSchema, inferColumns } from "../../src/model/columns/infer-columns.ts";
 import { mergeShapes } from "../../src/model/columns/row-shape.ts";

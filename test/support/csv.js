@@ -3,16 +3,17 @@
 import { RecordReader } from "../../src/formats/input/record-reader.ts";
 import { planCsvSplits } from "../../src/formats/csv/splits.ts";
 import { createCsvFormatter } from "../../src/formats/csv/writer.ts";
-import { wholeFileSplit } from "../../src/formats/text/reader.ts";
+import { wholeFileSplit } from "../../src/formats/streams/split-stream.ts";
 import { Wasm } from "../../src/records/wasm.ts";
-import { BadRecord } from "../../src/sdk/runtime/invoke-job.ts";
-import { parseColumns } from "../../src/sdk/parse-columns.ts";
+import { BadRecord } from "../../src/values/bad-record.ts";
+import { parseColumns } from "../../src/formats/descriptor/parse-columns.ts";
 import { Counters } from "../../src/model/counters.ts";
 import { MiB } from "../../src/model/limits.ts";
 import { fileStore } from "../../src/storage/local-fs/file-store.ts";
 import { sandbox } from "./sandbox.js";
+import { readContext } from "./read-context.js";
 
-export const reader = new RecordReader(new Wasm(MiB, MiB), () => {});
+export const reader = new RecordReader(readContext(new Wasm(MiB, MiB)));
 
 export const fieldsOf = ({ options }) => options.columns && parseColumns(options.columns);
 

@@ -11,6 +11,7 @@ import { RunFolder } from "../../src/shuffle/run-folder.ts";
 import { MapOutputSorter } from "../../src/shuffle/map-output-sorter.ts";
 import { STOP_REASON } from "../../src/records/wasm.ts";
 import { fileStore } from "../../src/storage/local-fs/file-store.ts";
+import { readContext } from "./read-context.js";
 
 const BETWEEN = "\x03";
 
@@ -44,7 +45,7 @@ export async function readSplits(
     statSync(path).size,
   ];
   return wasm.withAllocationScope(() => {
-    const reader = new LineInputReader(wasm, { key, delimiter, skipLinesFromBytes }, () => {});
+    const reader = new LineInputReader(readContext(wasm), { key, delimiter, skipLinesFromBytes });
     return collect(wasm, async (sink) => {
       for (const [index, end] of bounds.slice(1).entries()) {
         await reader.readInto({ file, start: bounds[index], length: end - bounds[index], aligned: false }, sink);

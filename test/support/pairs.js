@@ -2,6 +2,7 @@ import { pairSink } from "../../src/records/pairs.ts";
 import { LineInputReader } from "../../src/formats/input/line-input-reader.ts";
 import { openMapInput } from "../../src/formats/input/map-input.ts";
 import { fileStore } from "../../src/storage/local-fs/file-store.ts";
+import { readContext } from "./read-context.js";
 
 /** The `[key, value]` payloads that `source` pours, whatever bytes they hold. */
 export async function collectPairs(wasm, source) {
@@ -22,7 +23,7 @@ export async function readPairs(wasm, path, format, cuts = []) {
     const { readInto: readInto } = await openMapInput(
       wasm,
       spec,
-      new LineInputReader(wasm, spec, () => {}),
+      new LineInputReader(readContext(wasm), spec),
       splits[0],
     );
     return collectPairs(wasm, async (sink) => {

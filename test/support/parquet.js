@@ -4,7 +4,7 @@ import { inspect } from "node:util";
 import { selectMetadataToCopy } from "../../src/formats/parquet/write/copied-metadata.ts";
 import { readParquet, readParquetSchema } from "../../src/formats/parquet/reader.ts";
 import { createParquetFileOpener } from "../../src/formats/parquet/writer.ts";
-import { parseColumns } from "../../src/sdk/parse-columns.ts";
+import { parseColumns } from "../../src/formats/descriptor/parse-columns.ts";
 import { createRowConformer } from "../../src/values/conform.ts";
 
 const fieldsOf = (columns) => (Array.isArray(columns) ? columns : parseColumns(columns));

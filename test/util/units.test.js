@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { toJobOptions, JOB_OPTIONS, parseOptions } from "../../src/cli/options/job-options.ts";
 import { commandJob } from "../../src/client/specs/command-job.ts";
 import { StderrLog } from "../../src/runner/programs/stderr-log.ts";
-import { parseDouble, parseLong } from "../../src/runner/executors/streaming/stages/java-numbers.ts";
+import { parseDouble, parseLong } from "../../src/util/java-numbers.ts";
 import { splitStreamingCommand } from "../../src/hadoop/streaming/split-command.ts";
 import { parseKeyOptions } from "../../src/hadoop/streaming/key-options.ts";
 import { Counters } from "../../src/model/counters.ts";

@@ -2,7 +2,7 @@
 
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseColumns } from "../../src/sdk/parse-columns.ts";
+import { parseColumns } from "../../src/formats/descriptor/parse-columns.ts";
 import { createRowConformer } from "../../src/values/conform.ts";
 import { Decimal } from "../../src/values/decimal.ts";
 import { parseJson, toJson } from "../../src/values/json.ts";

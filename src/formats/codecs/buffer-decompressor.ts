@@ -8,8 +8,8 @@ import {
   MalformedDataError,
   toBuffer,
   type ByteString,
+  OversizedItemError,
 } from "../../records/byte-strings.ts";
-import { OversizedItemError } from "../input/stream-parser.ts";
 import { SplitDecompressor } from "./split-decompressor.ts";
 import type { Wasm } from "../../records/wasm.ts";
 import { HadoopBlockDecoder } from "./hadoop-block-framing.ts";

@@ -4,7 +4,7 @@
 import { MiB } from "../../model/limits.ts";
 import type { InputSplit } from "../../model/attempts/task-work.ts";
 import type { WasmAddress, Wasm } from "../../records/wasm.ts";
-import type { OpenInputFile, SplitStream } from "../input/split-stream.ts";
+import type { OpenInputFile, SplitStream } from "../streams/split-stream.ts";
 import { corruptInputError, truncatedInputError, trailingBytesError } from "./codec-detection.ts";
 
 const BLOCK_MAGIC = 0x314159265359;

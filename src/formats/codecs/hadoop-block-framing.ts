@@ -14,8 +14,8 @@ import {
   toBuffer,
   type ByteCursor,
 } from "../../records/byte-strings.ts";
-import { parseStream, STREAM_READ_BYTES } from "../input/stream-parser.ts";
-import { readFileChunks, streamFromChunks, type OpenInputFile } from "../input/split-stream.ts";
+import { parseStream, STREAM_READ_BYTES } from "../streams/stream-parser.ts";
+import { readFileChunks, streamFromChunks, type OpenInputFile } from "../streams/split-stream.ts";
 import { corruptInputError, truncatedInputError, trailingBytesError } from "./codec-detection.ts";
 import { compressChunk, decompressChunk, MAX_COMPRESSED_CHUNK_BYTES, type ChunkCodec } from "./snappy-lz4.ts";
 

@@ -2,7 +2,7 @@ import { Readable } from "node:stream";
 import { createGunzip, createInflate } from "node:zlib";
 import { errorMessage, systemErrorCode } from "../../model/errors.ts";
 import { KiB } from "../../model/limits.ts";
-import { readFileChunks, type OpenInputFile } from "../input/split-stream.ts";
+import { readFileChunks, type OpenInputFile } from "../streams/split-stream.ts";
 import { corruptInputError, truncatedInputError, trailingBytesError } from "./codec-detection.ts";
 
 const CHUNK_BYTES = 128 * KiB;

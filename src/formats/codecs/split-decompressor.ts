@@ -2,7 +2,7 @@ import type { Codec } from "../../model/record-formats.ts";
 import type { InputSplit } from "../../model/attempts/task-work.ts";
 import type { Wasm } from "../../records/wasm.ts";
 import { allocateBzip2Memory, Bzip2SplitStream, type Bzip2Memory } from "./bzip2-split-stream.ts";
-import { streamFromChunks, type OpenInputFile, type SplitStream } from "../input/split-stream.ts";
+import { streamFromChunks, type OpenInputFile, type SplitStream } from "../streams/split-stream.ts";
 
 /** Opens compressed splits, one after another. Only bzip2 can start anywhere but at the start of its file. */
 export class SplitDecompressor {

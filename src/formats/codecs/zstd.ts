@@ -1,7 +1,7 @@
 import { unsupportedError } from "../../model/errors.ts";
 import { KiB } from "../../model/limits.ts";
 import { decodeZstd as decode, type ZstdErrorKind } from "./zstd-wasm-decoder.ts";
-import { readFileChunks, type OpenInputFile } from "../input/split-stream.ts";
+import { readFileChunks, type OpenInputFile } from "../streams/split-stream.ts";
 import { corruptInputError, truncatedInputError, trailingBytesError } from "./codec-detection.ts";
 
 export function decodeZstdInput(input: OpenInputFile): AsyncGenerator<Uint8Array> {

@@ -1,8 +1,8 @@
 // All that must be known about a CSV file before any split of it is read.
 
-import { BadRecord } from "../../sdk/runtime/invoke-job.ts";
+import { BadRecord } from "../../values/bad-record.ts";
 import { quoteExcerpt } from "../../util/text.ts";
-import type { SplitOpener } from "../input/split-opener.ts";
+import type { SplitOpener } from "../splits/split-opener.ts";
 import { recordTooLongError, type ChunkConsumer, type TextChunk } from "../text/reader.ts";
 import { unclearInputError } from "./errors.ts";
 import { detectCsvLayout, type CsvSource, type CsvLayout } from "./layout-detection.ts";

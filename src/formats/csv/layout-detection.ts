@@ -1,6 +1,6 @@
 // Works out from a CSV file's first rows what divides its cells, and which row is its header.
 
-import type { FormatOptions } from "../../sdk/formats.ts";
+import type { FormatOptions } from "../descriptor/format.ts";
 import type { SchemaField } from "../../model/columns/data-type.ts";
 import { HowdahError } from "../../model/errors.ts";
 import { quoteExcerpt } from "../../util/text.ts";

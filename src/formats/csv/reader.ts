@@ -1,12 +1,12 @@
 // Reads a split of a CSV file. Each line becomes part of a row, or a bad record, or is counted as skipped.
 
-import { BadRecord } from "../../sdk/runtime/invoke-job.ts";
-import type { Format, FormatOptions } from "../../sdk/formats.ts";
+import { BadRecord } from "../../values/bad-record.ts";
+import type { Format, FormatOptions } from "../descriptor/format.ts";
 import type { SchemaField } from "../../model/columns/data-type.ts";
 import { quoteExcerpt, formatPlural } from "../../util/text.ts";
 import type { InputFile, InputSplit } from "../../model/attempts/task-work.ts";
-import type { SplitOpener } from "../input/split-opener.ts";
-import { RecordBatch, type BatchConsumer } from "../input/record-batch.ts";
+import type { SplitOpener } from "../splits/split-opener.ts";
+import { RecordBatch, type BatchConsumer } from "../rows/record-batch.ts";
 import { invalidUtf8Record, readTextChunks, type ChunkConsumer, type TextChunk } from "../text/reader.ts";
 import { CHECK_QUOTES_REMEDY, detectDialect, scanTextChunks, type CsvDialect } from "./dialect.ts";
 import { deriveFieldNames, findColumnPositions } from "./column-names.ts";

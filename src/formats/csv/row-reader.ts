@@ -1,6 +1,6 @@
 // Turns a record's cells into the row that a job asked for.
 
-import { BadRecord } from "../../sdk/runtime/invoke-job.ts";
+import { BadRecord } from "../../values/bad-record.ts";
 import { createObjectWithAliases, setField, type PlainObject } from "../../values/plain-objects.ts";
 import { ValueError, prependErrorPath } from "../../values/value-error.ts";
 import type { SchemaField } from "../../model/columns/data-type.ts";

@@ -1,10 +1,11 @@
 // The start of a CSV file, from which its dialect is worked out. Each split reads the same sample.
 
-import type { FormatOptions } from "../../sdk/formats.ts";
+import type { FormatOptions } from "../descriptor/format.ts";
 import { KiB, MAX_LINE_BYTES } from "../../model/limits.ts";
 import type { InputFile } from "../../model/attempts/task-work.ts";
-import type { SplitOpener } from "../input/split-opener.ts";
-import { readTextChunks, wholeFileSplit, type TextChunk } from "../text/reader.ts";
+import type { SplitOpener } from "../splits/split-opener.ts";
+import { readTextChunks, type TextChunk } from "../text/reader.ts";
+import { wholeFileSplit } from "../streams/split-stream.ts";
 import { CsvScanner, trimmedWidthOf, type CsvSyntax } from "./scanner.ts";
 
 const SAMPLE_CHARACTERS = 64 * KiB;

@@ -1,10 +1,11 @@
-import type { FormatOptions } from "../../sdk/formats.ts";
+import type { FormatOptions } from "../descriptor/format.ts";
 import type { SchemaField } from "../../model/columns/data-type.ts";
 import { detectBomEncoding, MAX_BOM_BYTES } from "../../util/encoding.ts";
 import type { InputFile, InputSplit } from "../../model/attempts/task-work.ts";
 import { UTF8_BOM_BYTES } from "../text/encoding.ts";
-import type { SplitOpener } from "../input/split-opener.ts";
-import { readWholeLineBuffers, wholeFileSplit } from "../text/reader.ts";
+import type { SplitOpener } from "../splits/split-opener.ts";
+import { readWholeLineBuffers } from "../text/reader.ts";
+import { wholeFileSplit } from "../streams/split-stream.ts";
 import { detectDialect, scanTextChunks } from "./dialect.ts";
 import { CsvScanner } from "./scanner.ts";
 

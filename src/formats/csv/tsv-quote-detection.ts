@@ -2,8 +2,9 @@
 // Hive write it. The answer holds for the whole file, and comes from its first record that only one kind could have.
 
 import { quoteExcerpt } from "../../util/text.ts";
-import type { SplitOpener } from "../input/split-opener.ts";
-import { readTextChunks, wholeFileSplit } from "../text/reader.ts";
+import type { SplitOpener } from "../splits/split-opener.ts";
+import { readTextChunks } from "../text/reader.ts";
+import { wholeFileSplit } from "../streams/split-stream.ts";
 import { unclearInputError } from "./errors.ts";
 import type { CsvSource, CsvLayout } from "./layout-detection.ts";
 import { fitsWithoutQuotes, mayNeedQuotes } from "./quoting.ts";

@@ -1,6 +1,6 @@
 // Formats rows as lines of CSV that the same format reads back unchanged.
 
-import type { Format } from "../../sdk/formats.ts";
+import type { Format } from "../descriptor/format.ts";
 import { toBase64, toIsoText, toJson } from "../../values/json.ts";
 import { formatNumber, isNumeric } from "../../values/numbers.ts";
 import { checkWellFormedText, ValueError, prependErrorPath } from "../../values/value-error.ts";

@@ -7,7 +7,7 @@ import type { Store } from "../../storage/store.ts";
 import { toBuffer } from "../../records/byte-strings.ts";
 import { openSequenceFile, SequenceFileReader } from "../sequence-file/reader.ts";
 import { Wasm } from "../../records/wasm.ts";
-import { readFileChunks, streamFromChunks, type OpenInputFile } from "./split-stream.ts";
+import { readFileChunks, streamFromChunks, type OpenInputFile } from "../streams/split-stream.ts";
 import { detectCodecBySuffix } from "../codecs/codec-detection.ts";
 import { SplitDecompressor } from "../codecs/split-decompressor.ts";
 

@@ -1,6 +1,6 @@
 // The columns that an input's `name=value` folders give its rows.
 
-import { BadRecord } from "../../sdk/runtime/invoke-job.ts";
+import { BadRecord } from "../../values/bad-record.ts";
 import { createConformer } from "../../values/conform.ts";
 import { isDecimalText } from "../../values/decimal.ts";
 import { formatNumber, parseNumber } from "../../values/numbers.ts";
@@ -8,8 +8,8 @@ import { isPlainObject, setField } from "../../values/plain-objects.ts";
 import { ValueError, prependErrorPath } from "../../values/value-error.ts";
 import type { DataType, SchemaField, ScalarType } from "../../model/columns/data-type.ts";
 import { HowdahError } from "../../model/errors.ts";
-import { parsePartitionValues } from "../../sdk/output/hive-partitions.ts";
-import type { RecordBatch } from "./record-batch.ts";
+import { parsePartitionValues } from "../rows/hive-partitions.ts";
+import type { RecordBatch } from "../rows/record-batch.ts";
 
 /** Tried in this order. Text is the last resort. */
 const INFERRED_TYPES: ScalarType[] = [

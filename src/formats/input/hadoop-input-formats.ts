@@ -9,7 +9,7 @@ import type { InputSplit } from "../../model/attempts/task-work.ts";
 import { detectCodecBySuffix } from "../codecs/codec-detection.ts";
 import type { LineInputReader } from "./line-input-reader.ts";
 import type { MapInput } from "./map-input.ts";
-import type { SplitOpener } from "./split-opener.ts";
+import type { SplitOpener } from "../splits/split-opener.ts";
 import type { Wasm } from "../../records/wasm.ts";
 import { TruncatedDataError, MalformedDataError } from "../../records/byte-strings.ts";
 import { createXmlRecordParser } from "../text/xml-records.ts";
@@ -20,7 +20,7 @@ import {
   type SequenceFileReadMode,
   type SequenceFile,
 } from "../sequence-file/reader.ts";
-import { parseStream, STREAM_READ_BYTES, type StreamItemParser } from "./stream-parser.ts";
+import { parseStream, STREAM_READ_BYTES, type StreamItemParser } from "../streams/stream-parser.ts";
 
 type PairConsumer = (batches: AsyncIterable<Pair[]>) => Promise<void>;
 type PairSplitReader = (split: InputSplit, consume: PairConsumer) => Promise<void>;

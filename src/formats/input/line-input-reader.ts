@@ -6,9 +6,10 @@ import { LineReader } from "../../records/line-reader.ts";
 import type { ByteSource, RecordSink } from "../../records/sources-and-sinks.ts";
 import type { WasmAddress, Wasm } from "../../records/wasm.ts";
 import { checkByteOrderMark } from "../text/encoding.ts";
-import { rejectBinaryFormat, SIGNATURE_BYTES } from "./magic-numbers.ts";
-import { SplitOpener } from "./split-opener.ts";
-import { RecordAlignedSource } from "./record-aligned-source.ts";
+import { rejectBinaryFormat, SIGNATURE_BYTES } from "../splits/magic-numbers.ts";
+import type { ReadContext } from "../splits/read-context.ts";
+import { SplitOpener } from "../splits/split-opener.ts";
+import { RecordAlignedSource } from "../streams/record-aligned-source.ts";
 
 /** The first reads may have a long line to skip, which the split before this one owns. */
 const FIRST_READ_BYTES = 16 * KiB;
@@ -24,12 +25,13 @@ export class LineInputReader {
 
   readonly #firstReadAddress: WasmAddress;
 
-  constructor(wasm: Wasm, inputSpec: LineInputSpec, onRead: () => void) {
+  constructor(context: ReadContext, inputSpec: LineInputSpec) {
+    const { wasm } = context;
     this.lines = new LineReader(wasm, inputSpec);
     this.#wasm = wasm;
     // After an end mark, wherever that is, no record is open.
     this.#delimiter = inputSpec.format?.kind === "marked" ? inputSpec.format.end : inputSpec.delimiter;
-    this.opener = new SplitOpener(wasm, onRead);
+    this.opener = new SplitOpener(context);
     this.#firstReadAddress = wasm.kernels.allocate(FIRST_READ_BYTES);
   }
 

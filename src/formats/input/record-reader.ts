@@ -1,22 +1,22 @@
-import type { Format, WholeFile } from "../../sdk/formats.ts";
-import { parseColumns } from "../../sdk/parse-columns.ts";
+import type { Format, WholeFile } from "../descriptor/format.ts";
+import { parseColumns } from "../descriptor/parse-columns.ts";
 import type { SchemaField } from "../../model/columns/data-type.ts";
 import { MAX_LINE_BYTES, MiB } from "../../model/limits.ts";
 import type { InputFile, InputSplit } from "../../model/attempts/task-work.ts";
-import { SplitOpener } from "./split-opener.ts";
-import type { Wasm } from "../../records/wasm.ts";
+import { SplitOpener } from "../splits/split-opener.ts";
+import type { ReadContext } from "../splits/read-context.ts";
 import { addFolderValues, resolveFolderValues } from "./folder-columns.ts";
 import { conformJsonLines, JsonLinesParser } from "../json-lines/reader.ts";
-import { RecordBatch, type BatchConsumer } from "./record-batch.ts";
+import { RecordBatch, type BatchConsumer } from "../rows/record-batch.ts";
 import {
   countLines,
   invalidUtf8Record,
   readLineChunks,
   recordTooLongError,
   decodeWholeFile,
-  wholeFileSplit,
   type TextChunk,
 } from "../text/reader.ts";
+import { wholeFileSplit } from "../streams/split-stream.ts";
 
 /** Reads splits as the records of a format. */
 export class RecordReader {
@@ -26,10 +26,10 @@ export class RecordReader {
   readonly #jsonLinesParser: JsonLinesParser;
   readonly #linesBefore = new WeakMap<InputSplit, Promise<number>>();
 
-  constructor(wasm: Wasm, onRead: () => void) {
-    this.opener = new SplitOpener(wasm, onRead);
-    this.#metadataOpener = new SplitOpener(wasm, onRead);
-    this.#jsonLinesParser = new JsonLinesParser(wasm);
+  constructor(context: ReadContext) {
+    this.opener = new SplitOpener(context);
+    this.#metadataOpener = new SplitOpener(context);
+    this.#jsonLinesParser = new JsonLinesParser(context.wasm);
   }
 
   /** `folderColumns` are those that the plan found in the `name=value` folders of the split's input. */

@@ -6,7 +6,7 @@ import type { StreamingInputSpec, SplitStrategy } from "../../model/spec.ts";
 import { formatCount } from "../../util/text.ts";
 import type { InputFile, InputSplit } from "../../model/attempts/task-work.ts";
 import { textSink } from "../../records/sources-and-sinks.ts";
-import type { Wasm } from "../../records/wasm.ts";
+import type { ReadContext } from "../splits/read-context.ts";
 import { detectCodecBySuffix } from "../codecs/codec-detection.ts";
 import { LineInputReader } from "./line-input-reader.ts";
 
@@ -22,11 +22,10 @@ const SPLIT_SLOP = 1.1;
 export async function planSplits(
   files: InputFile[],
   input: StreamingInputSpec,
-  wasm: Wasm,
-  onRead: () => void,
+  context: ReadContext,
 ): Promise<InputSplit[][]> {
   const { splitting } = input;
-  if (splitting.kind === "lines") return splitByLines(files, splitting.linesPerMap, input, wasm, onRead);
+  if (splitting.kind === "lines") return splitByLines(files, splitting.linesPerMap, input, context);
   const totalBytes = files.reduce((sum, file) => sum + file.size, 0);
   const splitBytes = chooseSplitBytes(splitting, totalBytes);
   const maps: InputSplit[][] = [];
@@ -93,19 +92,14 @@ async function splitByLines(
   files: InputFile[],
   linesPerMap: number,
   { delimiter }: StreamingInputSpec,
-  wasm: Wasm,
-  onRead: () => void,
+  context: ReadContext,
 ): Promise<InputSplit[][]> {
   const maps: InputSplit[][] = [];
-  const reader = new LineInputReader(
-    wasm,
-    { key: { kind: "offset" }, delimiter, skipLinesFromBytes: null },
-    onRead,
-  );
+  const reader = new LineInputReader(context, { key: { kind: "offset" }, delimiter, skipLinesFromBytes: null });
   let file: InputFile;
   let lines = 0;
   // Each line of this text is the offset of one line of the file.
-  const offsets = textSink(wasm, { parts: "key", separator: "" }, 64 * KiB, (text) => {
+  const offsets = textSink(context.wasm, { parts: "key", separator: "" }, 64 * KiB, (text) => {
     for (let at = 0, end; at < text.length; at = end + 1) {
       end = text.indexOf(10, at);
       if (lines++ % linesPerMap !== 0) continue;

@@ -1,4 +1,4 @@
-import { BadRecord } from "../../sdk/runtime/invoke-job.ts";
+import { BadRecord } from "../../values/bad-record.ts";
 import { createRowConformer } from "../../values/conform.ts";
 import { parseJson, toJson } from "../../values/json.ts";
 import { ValueError } from "../../values/value-error.ts";
@@ -6,7 +6,7 @@ import type { SchemaField } from "../../model/columns/data-type.ts";
 import { errorMessage } from "../../model/errors.ts";
 import { KiB } from "../../model/limits.ts";
 import type { WasmAddress, Wasm } from "../../records/wasm.ts";
-import { RecordBatch } from "../input/record-batch.ts";
+import { RecordBatch } from "../rows/record-batch.ts";
 import { invalidUtf8Record, type TextChunk } from "../text/reader.ts";
 
 /** A longer piece, which has a very long line, is examined line by line. */

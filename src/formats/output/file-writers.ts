@@ -1,6 +1,6 @@
 // Writes one file of each format. No write waits, since `emit` cannot.
 
-import type { Format } from "../../sdk/formats.ts";
+import type { Format } from "../descriptor/format.ts";
 import { toJson } from "../../values/json.ts";
 import { getField, type PlainObject } from "../../values/plain-objects.ts";
 import type { Counters } from "../../model/counters.ts";

@@ -1,6 +1,6 @@
-import type { Format } from "../../sdk/formats.ts";
-import { PARTITION_COLUMNS_KEY } from "../../sdk/output/hive-partitions.ts";
-import type { EmitSink } from "../../sdk/runtime/emit-guard.ts";
+import type { Format } from "../descriptor/format.ts";
+import { PARTITION_COLUMNS_KEY } from "../rows/hive-partitions.ts";
+import type { RecordConverter } from "../rows/record-converters.ts";
 import type { Counters } from "../../model/counters.ts";
 import type { SchemaField } from "../../model/columns/data-type.ts";
 import { hashSchema } from "../../model/columns/infer-columns.ts";
@@ -21,7 +21,8 @@ export interface OutputContext {
   counters: Counters;
 }
 
-export interface OutputWriter extends Pick<EmitSink, "write"> {
+export interface OutputWriter {
+  write: RecordConverter<void>;
   finish(): Promise<SchemaInferenceResult | undefined>;
   close?(): void;
 }

@@ -1,7 +1,7 @@
 // Takes what a task emits, and writes its part. Rows go straight to the file if its columns are declared and it is not
 // partitioned. Otherwise they wait in a spool until the task ends.
 
-import { toPartitionPath, needsTypeRecorded } from "../../sdk/output/hive-partitions.ts";
+import { toPartitionPath, needsTypeRecorded } from "../rows/hive-partitions.ts";
 import {
   hasColumns,
   infersColumns,
@@ -9,8 +9,8 @@ import {
   toJsonLine,
   toLine,
   type RecordConverter,
-} from "../../sdk/output/record-converters.ts";
-import { parseColumns } from "../../sdk/parse-columns.ts";
+} from "../rows/record-converters.ts";
+import { parseColumns } from "../descriptor/parse-columns.ts";
 import type { PlainObject } from "../../values/plain-objects.ts";
 import type { SchemaField } from "../../model/columns/data-type.ts";
 import { createTextFileOpener, type RecordFileOpener } from "./file-writers.ts";

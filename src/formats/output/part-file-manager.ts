@@ -1,18 +1,17 @@
-import { COUNTER } from "../../model/counters.ts";
 import { errorFromFailure, toFailure } from "../../model/errors.ts";
 import type { ByteWriter } from "../../storage/store.ts";
-import type { AttemptReporter } from "../../runner/attempt-reporter.ts";
+import { reportBytesWritten, type OutputReporter } from "./byte-counter.ts";
 
 /** The files that one task writes, one at a time. */
 export class PartFileManager {
   readonly #create: (name: string) => ByteWriter;
-  readonly #reporter: AttemptReporter;
+  readonly #reporter: OutputReporter;
   #file: ByteWriter | undefined;
   #pendingWrite: Promise<void> | void = undefined;
   /** An error passes through the job's code, which must neither be blamed for it nor get away with catching it. */
   #failure: Error | undefined;
 
-  constructor(create: (name: string) => ByteWriter, reporter: AttemptReporter) {
+  constructor(create: (name: string) => ByteWriter, reporter: OutputReporter) {
     this.#create = create;
     this.#reporter = reporter;
   }
@@ -20,8 +19,7 @@ export class PartFileManager {
   /** Returns what takes the file's bytes. The file is made by the first of them. */
   open(name: string): (bytes: Uint8Array) => void {
     return (bytes) => {
-      this.#reporter.counters.add(COUNTER.bytesWritten, bytes.length);
-      this.#reporter.reportProgress();
+      reportBytesWritten(this.#reporter, bytes.length);
       try {
         this.#file ??= this.#create(name);
         const file = this.#file;

@@ -1,6 +1,6 @@
-import { toPartitionPath } from "../../sdk/output/hive-partitions.ts";
-import { createRowConverter } from "../../sdk/output/record-converters.ts";
-import { ShapeObserver } from "../../sdk/output/shape-observer.ts";
+import { toPartitionPath } from "../rows/hive-partitions.ts";
+import { createRowConverter } from "../rows/record-converters.ts";
+import { ShapeObserver } from "../rows/shape-observer.ts";
 import { createConformer } from "../../values/conform.ts";
 import { copyForShuffle } from "../../values/deep-copy.ts";
 import { setField, type PlainObject } from "../../values/plain-objects.ts";

@@ -2,7 +2,7 @@
 
 import { MAX_PARQUET_FOOTER_BYTES, MiB } from "../../model/limits.ts";
 import { formatCount, formatPlural } from "../../util/text.ts";
-import type { OpenInputFile } from "../input/split-stream.ts";
+import type { OpenInputFile } from "../streams/split-stream.ts";
 import { ByteReader } from "./encodings/bytes.ts";
 import { MalformedDataError, UnsupportedFeatureError } from "./errors.ts";
 import { ENCRYPTED_MAGIC, fileMetadataStruct, PARQUET_MAGIC, type FileMetadata } from "./metadata.ts";

@@ -2,8 +2,8 @@ import { createConformer, type Conformer } from "../../values/conform.ts";
 import { formatNonNullType, type DataType, type SchemaField } from "../../model/columns/data-type.ts";
 import { hasErrorCode, HowdahError } from "../../model/errors.ts";
 import type { InputFile, InputSplit } from "../../model/attempts/task-work.ts";
-import type { OpenInputFile } from "../input/split-stream.ts";
-import { RecordBatch, type BatchConsumer } from "../input/record-batch.ts";
+import type { OpenInputFile } from "../streams/split-stream.ts";
+import { RecordBatch, type BatchConsumer } from "../rows/record-batch.ts";
 import { ParquetFile } from "./read/parquet-file.ts";
 import { RowGroupReader, type SelectedColumn } from "./read/row-group-reader.ts";
 

@@ -12,7 +12,7 @@ import {
 import { formatCount } from "../../util/text.ts";
 import type { InputSplit } from "../../model/attempts/task-work.ts";
 import { BufferDecompressor } from "../codecs/buffer-decompressor.ts";
-import type { OpenInputFile } from "../input/split-stream.ts";
+import type { OpenInputFile } from "../streams/split-stream.ts";
 import type { ByteSource } from "../../records/sources-and-sinks.ts";
 import type { Wasm } from "../../records/wasm.ts";
 import {
@@ -36,7 +36,7 @@ import {
   STREAM_READ_BYTES,
   type StreamItemParser,
   type StreamWindow,
-} from "../input/stream-parser.ts";
+} from "../streams/stream-parser.ts";
 import { getWritableSerializer, identityConversion, type PayloadConversion } from "../typed-bytes/writables.ts";
 
 const MAX_HEADER_BYTES = 16 * MiB;

@@ -1,15 +1,15 @@
 // A split as text, in pieces that end where a line does.
 
 import { isAscii, isUtf8 } from "node:buffer";
-import { BadRecord } from "../../sdk/runtime/invoke-job.ts";
+import { BadRecord } from "../../values/bad-record.ts";
 import { decodeText, detectBomEncoding } from "../../util/encoding.ts";
 import { HowdahError } from "../../model/errors.ts";
 import { KiB, MAX_LINE_BYTES, MiB } from "../../model/limits.ts";
-import type { InputFile, InputSplit } from "../../model/attempts/task-work.ts";
+import type { InputSplit } from "../../model/attempts/task-work.ts";
 import { resolveEncoding, UTF8_BOM_BYTES } from "./encoding.ts";
-import { rejectBinaryFormat, SIGNATURE_BYTES } from "../input/magic-numbers.ts";
-import type { SplitOpener } from "../input/split-opener.ts";
-import { RecordAlignedSource } from "../input/record-aligned-source.ts";
+import { rejectBinaryFormat, SIGNATURE_BYTES } from "../splits/magic-numbers.ts";
+import type { SplitOpener } from "../splits/split-opener.ts";
+import { RecordAlignedSource } from "../streams/record-aligned-source.ts";
 import type { ByteSource } from "../../records/sources-and-sinks.ts";
 
 /** Strings of this size still die young, which makes them nearly free to collect. */
@@ -28,13 +28,6 @@ export interface TextChunk {
 
 /** Returns whether it wants more. */
 export type ChunkConsumer<Chunk> = (chunk: Chunk) => Promise<boolean> | boolean;
-
-export const wholeFileSplit = (file: InputFile): InputSplit => ({
-  file,
-  start: 0,
-  length: file.size,
-  aligned: true,
-});
 
 export const invalidUtf8Record = (text: string): BadRecord =>
   new BadRecord("it is not UTF-8", text, ENCODING_REMEDY);

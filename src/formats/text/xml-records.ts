@@ -4,7 +4,7 @@ import { KiB } from "../../model/limits.ts";
 import type { InputFormat, RegexSpec } from "../../model/record-formats.ts";
 import { TruncatedDataError, fromUnicode } from "../../records/byte-strings.ts";
 import type { Pair } from "../../records/pairs.ts";
-import type { StreamItemParser, StreamWindow } from "../input/stream-parser.ts";
+import type { StreamItemParser, StreamWindow } from "../streams/stream-parser.ts";
 
 /** A pattern's match is taken only with this much in sight, since more bytes might have given another. */
 const LOOKAHEAD_BYTES = 16 * KiB;

@@ -5,7 +5,7 @@ import type { ByteSource, RecordSink } from "../../records/sources-and-sinks.ts"
 import type { Wasm } from "../../records/wasm.ts";
 import { TruncatedDataError, MalformedDataError, type ByteCursor } from "../../records/byte-strings.ts";
 import { PairWriter, type Pair } from "../../records/pairs.ts";
-import { parseStream, STREAM_READ_BYTES, type StreamItemParser } from "../input/stream-parser.ts";
+import { parseStream, STREAM_READ_BYTES, type StreamItemParser } from "../streams/stream-parser.ts";
 import { readTypedValue } from "./typed-bytes.ts";
 
 /** Turns a program's typed or raw bytes into records. */

@@ -1,7 +1,7 @@
 // Typed bytes: a code, then what that code calls for. Numbers and lengths are big-endian.
 
 import { MAX_LINE_BYTES } from "../../model/limits.ts";
-import { formatDouble, formatFloat } from "../../runner/executors/streaming/stages/java-numbers.ts";
+import { formatDouble, formatFloat } from "../../util/java-numbers.ts";
 import {
   ByteCursor,
   MalformedDataError,
@@ -10,8 +10,8 @@ import {
   toBuffer,
   toUnicode,
   type ByteString,
+  OversizedItemError,
 } from "../../records/byte-strings.ts";
-import { OversizedItemError } from "../input/stream-parser.ts";
 
 export const TYPE_CODE = {
   bytes: 0,

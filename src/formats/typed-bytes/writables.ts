@@ -4,7 +4,7 @@
 import { unsupportedError } from "../../model/errors.ts";
 import { simpleClassName, WRITABLE, type WritableClass } from "../../model/record-formats.ts";
 import { quoteExcerpt } from "../../util/text.ts";
-import { formatDouble, formatFloat } from "../../runner/executors/streaming/stages/java-numbers.ts";
+import { formatDouble, formatFloat } from "../../util/java-numbers.ts";
 import {
   ByteCursor,
   fromUnicode,

@@ -74,7 +74,7 @@ export async function planStreamingJob(
     onProgress,
     jobStores,
   );
-  const plan = await planSplits(files, spec.input, wasm, onProgress);
+  const plan = await planSplits(files, spec.input, { wasm, stores: jobStores, onRead: onProgress });
   for (const warning of findSplitWarnings(files, spec.input, plan.length)) reporter.warn(warning);
   return {
     result: { plan },

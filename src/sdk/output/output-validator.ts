@@ -1,12 +1,18 @@
 import { inferColumns } from "../../model/columns/infer-columns.ts";
-import type { Format } from "../formats.ts";
-import { parseColumns } from "../parse-columns.ts";
+import type { Format } from "../../formats/descriptor/format.ts";
+import { parseColumns } from "../../formats/descriptor/parse-columns.ts";
 import type { EmitSink } from "../runtime/emit-guard.ts";
 import { copyForShuffle } from "../../values/deep-copy.ts";
 import { toJson } from "../../values/json.ts";
-import { toPartitionPath } from "./hive-partitions.ts";
-import { hasColumns, infersColumns, createRowConverter, toJsonLine, toLine } from "./record-converters.ts";
-import { ShapeObserver } from "./shape-observer.ts";
+import { toPartitionPath } from "../../formats/rows/hive-partitions.ts";
+import {
+  hasColumns,
+  infersColumns,
+  createRowConverter,
+  toJsonLine,
+  toLine,
+} from "../../formats/rows/record-converters.ts";
+import { ShapeObserver } from "../../formats/rows/shape-observer.ts";
 
 /** For `testJob`: throws for the values that a real run could not write in this format, and writes nothing. */
 export function createOutputValidator(format: Format<unknown>): Pick<EmitSink, "write"> & { finish(): void } {

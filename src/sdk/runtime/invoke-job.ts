@@ -1,24 +1,13 @@
 // Calls a job's functions, in a task and in a unit test alike. Those that are not async cost no promise.
 
+import { BadRecord } from "../../values/bad-record.ts";
 import { OrderedCallWindow } from "./ordered-call-window.ts";
-import type { UntypedJobDefinition, UntypedInputSource, Context, Key } from "../job.ts";
+import type { UntypedJobDefinition, UntypedInputSource, Context } from "../job.ts";
+import type { Key } from "../../values/key.ts";
 import { isThenable, type EmitScope, type EmitSink, type EmitGuard } from "./emit-guard.ts";
 
 /** A group with more values than this is not held in memory, and so shares its time with no other. */
 const MAX_BUFFERED_VALUES = 1000;
-
-/** A record that could not be read, or that `map` rejected. */
-export class BadRecord extends Error {
-  /** As it stands in its file, where that is known. */
-  readonly text: string | undefined;
-  readonly remedy: string | undefined;
-
-  constructor(reason: string, text?: string, remedy?: string) {
-    super(reason);
-    this.text = text;
-    this.remedy = remedy;
-  }
-}
 
 export function rejectRecord(reason: string): never {
   throw new BadRecord(String(reason));

@@ -1,6 +1,6 @@
 // Keys as bytes that sort as the keys do, so that the engine's one sort serves. docs/internals/stored-data.md has the layout.
 
-import type { Key } from "../../sdk/job.ts";
+import type { Key } from "../key.ts";
 import { Decimal } from "../decimal.ts";
 import { checkValueDepth, ValueError } from "../value-error.ts";
 import type { EncodeBuffer } from "./encode-buffer.ts";

@@ -1,4 +1,4 @@
-import type { Key } from "../../sdk/job.ts";
+import type { Key } from "../key.ts";
 import { Decimal } from "../decimal.ts";
 import { createObjectWithAliases, setField, type PlainObject } from "../plain-objects.ts";
 import * as TAG from "./value-tags.ts";

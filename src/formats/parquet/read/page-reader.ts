@@ -2,7 +2,7 @@
 
 import { crc32 } from "node:zlib";
 import { KiB, MAX_PARQUET_PAGE_BYTES } from "../../../model/limits.ts";
-import type { OpenInputFile } from "../../input/split-stream.ts";
+import type { OpenInputFile } from "../../streams/split-stream.ts";
 import { ByteReader } from "../encodings/bytes.ts";
 import { decompressPage } from "../compression.ts";
 import { TruncatedDataError, MalformedDataError, UnsupportedFeatureError } from "../errors.ts";

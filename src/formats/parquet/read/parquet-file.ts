@@ -2,7 +2,7 @@
 
 import type { DataType } from "../../../model/columns/data-type.ts";
 import { formatPlural } from "../../../util/text.ts";
-import type { OpenInputFile } from "../../input/split-stream.ts";
+import type { OpenInputFile } from "../../streams/split-stream.ts";
 import { checkParquetCodec } from "../compression.ts";
 import { toParquetInputError, MalformedDataError, UnsupportedFeatureError } from "../errors.ts";
 import { keyValueMetadataOf, readFooter } from "../footer.ts";

@@ -1,6 +1,6 @@
 // The rows of one row group, a batch at a time. Each column holds one page, its dictionary and what it read ahead.
 
-import { BadRecord } from "../../../sdk/runtime/invoke-job.ts";
+import { BadRecord } from "../../../values/bad-record.ts";
 import type { Conformer } from "../../../values/conform.ts";
 import type { PlainObject } from "../../../values/plain-objects.ts";
 import { ValueError, prependErrorPath } from "../../../values/value-error.ts";

@@ -14,8 +14,9 @@ import { MapOutputSorter } from "../../../shuffle/map-output-sorter.ts";
 import { createStage } from "./stages/create-stage.ts";
 import type { Wasm } from "../../../records/wasm.ts";
 import type { AttemptContext } from "../../context.ts";
+import { jobStores } from "../../job-stores.ts";
 import { publishMapOutput, runDataTask } from "../../map-reduce-task.ts";
-import { writePartFile } from "./part-file.ts";
+import { writePartFile } from "../../../formats/output/streaming-part.ts";
 
 /** Input ▶ mapper ▶ one sorted run for the reduces, or a part file if there are none. */
 export function runStreamingMap(
@@ -37,10 +38,11 @@ export function runStreamingMap(
 
   return runDataTask(context, wasm, variableValues, async ({ host, pending, runs }) => {
     const inputBytes = totalSplitBytes(splits);
-    const reader = new LineInputReader(wasm, spec.input, () => {
+    const onRead = () => {
       reporter.fraction = reader.opener.bytesRead / (inputBytes + 1);
       reporter.reportProgress();
-    });
+    };
+    const reader: LineInputReader = new LineInputReader({ wasm, stores: jobStores, onRead }, spec.input);
     const {
       types,
       readInto: pour,
@@ -56,11 +58,15 @@ export function runStreamingMap(
     const mapOutputTypes = stageOutputTypes(spec.mapper, types);
 
     if (spec.reduces === 0) {
-      const part = { pending: pending!, index, types: mapOutputTypes };
-      counters.add(
-        COUNTER.mapOutputRecords,
-        await writePartFile(context, wasm, part, (sink) => mapper(input, sink)),
-      );
+      const part = {
+        output: spec.output,
+        jobNonce: context.job.nonce,
+        reporter,
+        pending: pending!,
+        index,
+        types: mapOutputTypes,
+      };
+      counters.add(COUNTER.mapOutputRecords, await writePartFile(wasm, part, (sink) => mapper(input, sink)));
       return {};
     }
 

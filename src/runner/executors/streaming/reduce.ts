@@ -11,7 +11,7 @@ import { createStage } from "./stages/create-stage.ts";
 import type { Wasm } from "../../../records/wasm.ts";
 import type { AttemptContext } from "../../context.ts";
 import { runDataTask } from "../../map-reduce-task.ts";
-import { writePartFile } from "./part-file.ts";
+import { writePartFile } from "../../../formats/output/streaming-part.ts";
 
 const totalBytesOf = (segments: Segment[]) => segments.reduce((sum, segment) => sum + segment.bytes, 0);
 
@@ -58,10 +58,17 @@ export function runStreamingReduce(
       host,
       discardSink ? new Counters() : counters,
     );
-    const part = { pending: pending!, index, types: stageOutputTypes(spec.reducer, types) };
+    const part = {
+      output: spec.output,
+      jobNonce: context.job.nonce,
+      reporter,
+      pending: pending!,
+      index,
+      types: stageOutputTypes(spec.reducer, types),
+    };
     counters.add(
       COUNTER.reduceOutputRecords,
-      await writePartFile(context, wasm, part, (sink) => reducer(input, discardSink ?? sink)),
+      await writePartFile(wasm, part, (sink) => reducer(input, discardSink ?? sink)),
     );
     return {};
   }).finally(() => abortController.abort());

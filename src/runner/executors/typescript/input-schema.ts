@@ -1,14 +1,14 @@
 // What the plan learns of its inputs' columns: those that folders give, and those whose types an output may keep.
 
-import type { Format } from "../../../sdk/formats.ts";
-import { parseColumns } from "../../../sdk/parse-columns.ts";
+import type { Format } from "../../../formats/descriptor/format.ts";
+import { parseColumns } from "../../../formats/descriptor/parse-columns.ts";
 import type { DataType, SchemaField } from "../../../model/columns/data-type.ts";
 import { hashSchema } from "../../../model/columns/infer-columns.ts";
 import { MAX_INFERRED_COLUMNS, MAX_INFERRED_DEPTH } from "../../../model/limits.ts";
 import type { InputSchema } from "../../../model/columns/row-shape.ts";
 import type { InputFile } from "../../../model/attempts/task-work.ts";
 import { collectFolderTexts, inferFolderType } from "../../../formats/input/folder-columns.ts";
-import { PARTITION_COLUMNS_KEY } from "../../../sdk/output/hive-partitions.ts";
+import { PARTITION_COLUMNS_KEY } from "../../../formats/rows/hive-partitions.ts";
 import { selectMetadataToCopy } from "../../../formats/parquet/write/copied-metadata.ts";
 import type { RecordReader } from "../../../formats/input/record-reader.ts";
 

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { inspect } from "node:util";
-import { BadRecord, MapRunner } from "../../../sdk/runtime/invoke-job.ts";
+import { MapRunner } from "../../../sdk/runtime/invoke-job.ts";
+import { BadRecord } from "../../../values/bad-record.ts";
 import { inputSourcesOf } from "../../../sdk/validate-job.ts";
 import { wrapJobError } from "../../../sdk/runtime/load-bundle.ts";
 import type { EmitSink, EmitGuard } from "../../../sdk/runtime/emit-guard.ts";
@@ -14,8 +15,9 @@ import { quoteExcerpt } from "../../../util/text.ts";
 import { totalSplitBytes, type InputSplit } from "../../../model/attempts/task-work.ts";
 import type { ByteWriter, PendingOutput } from "../../../storage/store.ts";
 import { RecordReader } from "../../../formats/input/record-reader.ts";
-import type { RecordBatch } from "../../../formats/input/record-batch.ts";
+import type { RecordBatch } from "../../../formats/rows/record-batch.ts";
 import type { Wasm } from "../../../records/wasm.ts";
+import { jobStores } from "../../job-stores.ts";
 import type { JobScript, TypeScriptAttemptContext } from "./job-script.ts";
 import type { SkippedLineReporter } from "./skipped-lines.ts";
 
@@ -43,10 +45,11 @@ export async function mapSplits(
 ): Promise<number> {
   const { definition } = script;
   const inputBytes = totalSplitBytes(splits);
-  const reader: RecordReader = new RecordReader(wasm, () => {
+  const onRead = () => {
     reporter.fraction = reader.opener.bytesRead / (inputBytes + 1);
     reporter.reportProgress();
-  });
+  };
+  const reader: RecordReader = new RecordReader({ wasm, stores: jobStores, onRead });
   const sources = inputSourcesOf(definition).map(([, source]) => ({ ...source, records: 0 }));
   const mapRunner = new MapRunner(definition, calls, sink);
   for (const split of splits) {

@@ -1,7 +1,7 @@
 import type { GroupCursor } from "../../../sdk/runtime/invoke-job.ts";
 import { decodeKey, findGroupingPrefixEnd } from "../../../values/serialization/sortable-keys.ts";
 import { decodeValue, readLossyKey } from "../../../values/serialization/value-decoder.ts";
-import type { Key } from "../../../sdk/job.ts";
+import type { Key } from "../../../values/key.ts";
 import { MergeInputs } from "../../../shuffle/merge-inputs.ts";
 import { BLOCK_BYTES, type Segment } from "../../../shuffle/run-file.ts";
 

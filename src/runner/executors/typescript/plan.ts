@@ -1,18 +1,18 @@
 // Decides what each map reads, and how many reducers there are. Only the input and the job count, never the machine.
 
 import { inputSourcesOf } from "../../../sdk/validate-job.ts";
-import type { Format } from "../../../sdk/formats.ts";
-import { infersColumns } from "../../../sdk/output/record-converters.ts";
+import type { Format } from "../../../formats/descriptor/format.ts";
+import { infersColumns } from "../../../formats/rows/record-converters.ts";
 import type { SchemaField } from "../../../model/columns/data-type.ts";
 import { KiB, MiB } from "../../../model/limits.ts";
 import { formatCount, formatPlural } from "../../../util/text.ts";
 import type { InputFile, InputSplit } from "../../../model/attempts/task-work.ts";
 import { listInput } from "../../../storage/listing/list-input.ts";
 import { RecordReader } from "../../../formats/input/record-reader.ts";
-import { wholeFileSplit } from "../../../formats/text/reader.ts";
+import { wholeFileSplit } from "../../../formats/streams/split-stream.ts";
 import { detectCodecBySuffix } from "../../../formats/codecs/codec-detection.ts";
 import { isSplittableText } from "../../../formats/text/encoding.ts";
-import { rejectBinaryFormat, SIGNATURE_BYTES } from "../../../formats/input/magic-numbers.ts";
+import { rejectBinaryFormat, SIGNATURE_BYTES } from "../../../formats/splits/magic-numbers.ts";
 import { addMapForSplit, splitFileBySize } from "../../../formats/input/splits.ts";
 import { jobStores } from "../../job-stores.ts";
 import type { PlannedInput } from "../../lifecycle/lifecycle-tasks.ts";
@@ -79,7 +79,7 @@ export async function planTypeScriptJob(
     : (spec.splitBytes ?? Math.ceil(Math.min(Math.max(targetSplitBytes, SPLIT_BYTES.least), SPLIT_BYTES.most)));
 
   const plan: InputSplit[][] = [];
-  const reader = new RecordReader(wasm, onProgress);
+  const reader = new RecordReader({ wasm, stores: jobStores, onRead: onProgress });
   const folderColumns = [];
   for (const input of inputs) folderColumns.push(await inferPartitionColumns(reader, input));
   let lastMapBytes = Infinity;

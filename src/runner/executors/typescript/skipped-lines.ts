@@ -1,6 +1,6 @@
 import { COUNTER } from "../../../model/counters.ts";
 import { quoteExcerpt } from "../../../util/text.ts";
-import { MAX_REPORTED_SKIPS, type RecordBatch } from "../../../formats/input/record-batch.ts";
+import { MAX_REPORTED_SKIPS, type RecordBatch } from "../../../formats/rows/record-batch.ts";
 import type { AttemptReporter } from "../../attempt-reporter.ts";
 
 /** Counts the lines that one map skips, and shows the first few in a warning. */

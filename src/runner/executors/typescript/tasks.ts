@@ -2,7 +2,7 @@
 
 import { reduceGroups } from "../../../sdk/runtime/invoke-job.ts";
 import { decodeKey } from "../../../values/serialization/sortable-keys.ts";
-import type { Key } from "../../../sdk/job.ts";
+import type { Key } from "../../../values/key.ts";
 import { wrapJobError } from "../../../sdk/runtime/load-bundle.ts";
 import type { EmitSink } from "../../../sdk/runtime/emit-guard.ts";
 import { inspectValue } from "../../../values/plain-objects.ts";

@@ -1,6 +1,6 @@
 // Hadoop's value aggregators. Text here has one character for each byte. None holds more than one value at a time.
 
-import { formatDouble, parseDouble, parseLong } from "./java-numbers.ts";
+import { formatDouble, parseDouble, parseLong } from "../../../../util/java-numbers.ts";
 
 const TAB = 9;
 

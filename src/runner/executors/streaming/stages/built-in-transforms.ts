@@ -10,11 +10,16 @@ import type {
   WritableTypes,
 } from "../../../../model/record-formats.ts";
 import { quoteExcerpt } from "../../../../util/text.ts";
-import { fromUnicode, toBuffer, toUnicode, type ByteString } from "../../../../records/byte-strings.ts";
+import {
+  fromUnicode,
+  toBuffer,
+  toUnicode,
+  type ByteString,
+  OversizedItemError,
+} from "../../../../records/byte-strings.ts";
 import type { Pair, PairTransform } from "../../../../records/pairs.ts";
-import { OversizedItemError } from "../../../../formats/input/stream-parser.ts";
 import { getWritableSerializer, type PayloadConversion } from "../../../../formats/typed-bytes/writables.ts";
-import { parseLong } from "./java-numbers.ts";
+import { parseLong } from "../../../../util/java-numbers.ts";
 
 /** What Java's StringTokenizer takes for a word. */
 const TOKEN = /[^ \t\n\r\f]+/g;

@@ -1,4 +1,4 @@
-import { BadRecord } from "../../sdk/runtime/invoke-job.ts";
+import { BadRecord } from "../../values/bad-record.ts";
 
 /** How many skipped lines a map shows. The rest are only counted. */
 export const MAX_REPORTED_SKIPS = 3;

@@ -1,43 +1,30 @@
-import { COUNTER } from "../../../model/counters.ts";
-import { KiB } from "../../../model/limits.ts";
-import { CODEC_SUFFIXES, WRITABLE, type WritableTypes } from "../../../model/record-formats.ts";
-import type { MapReduceSpec, StreamingOutputSpec } from "../../../model/spec.ts";
-import type { ByteWriter, PendingOutput } from "../../../storage/store.ts";
-import { createRecordConverter } from "../../../formats/typed-bytes/payload-conversion.ts";
-import {
-  discardingSink,
-  textSink,
-  type RecordSink,
-  type RecordSource,
-} from "../../../records/sources-and-sinks.ts";
-import type { AttemptReporter } from "../../attempt-reporter.ts";
-import type { Wasm } from "../../../records/wasm.ts";
-import type { AttemptContext } from "../../context.ts";
+import { COUNTER } from "../../model/counters.ts";
+import { KiB } from "../../model/limits.ts";
+import { CODEC_SUFFIXES, WRITABLE, type WritableTypes } from "../../model/record-formats.ts";
+import type { StreamingOutputSpec } from "../../model/spec.ts";
+import type { ByteWriter, PendingOutput } from "../../storage/store.ts";
+import { createRecordConverter } from "../typed-bytes/payload-conversion.ts";
+import { discardingSink, textSink, type RecordSource } from "../../records/sources-and-sinks.ts";
+import type { PartFileContext, PartFileWriter } from "../streams/part-writer.ts";
+import type { Wasm } from "../../records/wasm.ts";
+import { withByteCounter, type OutputReporter } from "./byte-counter.ts";
 
 const WRITE_BYTES = 512 * KiB;
 
-/** What a format of part files works from. */
-export interface PartFileContext {
+export interface StreamingPartOptions {
   output: StreamingOutputSpec;
+  pending: PendingOutput;
+  /** The task's index, which names the part. */
+  index: number;
   types: WritableTypes;
-  /** The same for all attempts of a task, and for no other task of any job. */
-  identity: string;
-  /** `suffix` follows the part's name. What it returns is closed when the part ends, however that is. */
-  create(suffix: string, wrap?: (file: ByteWriter) => ByteWriter): ByteWriter;
+  jobNonce: string;
+  reporter: OutputReporter;
 }
 
-export interface PartFileWriter {
-  /** Takes the records of a source that has passed through `recode`. */
-  sink: RecordSink;
-  recode?: (source: RecordSource) => RecordSource;
-  finish?: () => Promise<void>;
-}
-
-/** Writes what `fill` pours as a task's part file. Returns the number of records. */
+/** Writes the records of `source` as a streaming task's part file. Returns the number of records. */
 export async function writePartFile(
-  { spec: { output }, job, reporter }: AttemptContext<MapReduceSpec>,
   wasm: Wasm,
-  { pending, index, types }: { pending: PendingOutput; index: number; types: WritableTypes },
+  { output, pending, index, types, jobNonce, reporter }: StreamingPartOptions,
   source: RecordSource,
 ): Promise<number> {
   const name = `part-${String(index).padStart(5, "0")}`;
@@ -51,7 +38,7 @@ export async function writePartFile(
   const { sink, recode, finish } = await createPartFileWriter(wasm, {
     output,
     types: writtenTypes,
-    identity: job.nonce + name,
+    identity: jobNonce + name,
     create,
   });
   try {
@@ -69,7 +56,7 @@ async function createPartFileWriter(wasm: Wasm, part: PartFileContext): Promise<
   const { format } = part.output;
   if (!format) return createTextPartWriter(wasm, part);
   if (format.kind === "nothing") return { sink: discardingSink(wasm) };
-  return (await import("./sequence-part-writer.ts")).createSequencePartWriter(wasm, part, format);
+  return (await import("../sequence-file/part-writer.ts")).createSequencePartWriter(wasm, part, format);
 }
 
 /** As in Hadoop, a key or a value that is null is left out with its separator, and a record of two is no line. */
@@ -83,9 +70,7 @@ async function createTextPartWriter(wasm: Wasm, part: PartFileContext): Promise<
   const parts = hasKey && hasValue ? "both" : hasKey ? "key" : "value";
   const encode =
     compression &&
-    (await (
-      await import("../../../formats/codecs/compressors.ts")
-    ).createFileCompressor(compression, compressionLevel));
+    (await (await import("../codecs/compressors.ts")).createFileCompressor(compression, compressionLevel));
   let file: ByteWriter | undefined;
   const open = () => (file ??= encode ? part.create(CODEC_SUFFIXES[compression], encode) : part.create(""));
   return {
@@ -94,17 +79,5 @@ async function createTextPartWriter(wasm: Wasm, part: PartFileContext): Promise<
     ),
     recode: createRecordConverter(wasm, types, "printed", parts, "the output"),
     finish: async () => (lazy ? file : open())?.finish(),
-  };
-}
-
-function withByteCounter(file: ByteWriter, reporter: AttemptReporter): ByteWriter {
-  return {
-    write(bytes) {
-      reporter.counters.add(COUNTER.bytesWritten, bytes.length);
-      reporter.reportProgress();
-      return file.write(bytes);
-    },
-    finish: () => file.finish(),
-    close: () => file.close(),
   };
 }

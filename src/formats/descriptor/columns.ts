@@ -1,6 +1,6 @@
 // The `columns` of a format, as a job declares them, and the TypeScript types that they give its rows.
 
-import type { Decimal } from "../values/decimal.ts";
+import type { Decimal } from "../../values/decimal.ts";
 
 type Digits = "" | "(3)" | "(6)" | "(9)";
 

@@ -1,3 +1,4 @@
+import type { InputFile, InputSplit } from "../../model/attempts/task-work.ts";
 import type { RangeReader } from "../../storage/store.ts";
 import type { ByteSource } from "../../records/sources-and-sinks.ts";
 
@@ -12,6 +13,13 @@ export interface SplitStream extends ByteSource {
   readonly isPastEnd: boolean;
   close?(): Promise<unknown>;
 }
+
+export const wholeFileSplit = (file: InputFile): InputSplit => ({
+  file,
+  start: 0,
+  length: file.size,
+  aligned: true,
+});
 
 /** Reads whatever a generator yields. A chunk may be reused once the generator is resumed. */
 export function streamFromChunks(chunks: AsyncGenerator<Uint8Array>): SplitStream {

@@ -2,9 +2,8 @@ import { hasErrorCode } from "../../model/errors.ts";
 import { KiB } from "../../model/limits.ts";
 import type { Codec } from "../../model/record-formats.ts";
 import type { InputSplit } from "../../model/attempts/task-work.ts";
-import { jobStores } from "../../runner/job-stores.ts";
-import type { Wasm } from "../../records/wasm.ts";
-import type { OpenInputFile, SplitStream } from "./split-stream.ts";
+import type { ReadContext } from "./read-context.ts";
+import type { OpenInputFile, SplitStream } from "../streams/split-stream.ts";
 import { detectCodecBySuffix } from "../codecs/codec-detection.ts";
 import { SplitDecompressor } from "../codecs/split-decompressor.ts";
 import { rejectWrongSuffix, SIGNATURE_BYTES } from "./magic-numbers.ts";
@@ -17,22 +16,22 @@ export class SplitOpener {
   /** The bytes of the splits, as they are stored, that have been read. */
   bytesRead = 0;
   readonly #decompressor: SplitDecompressor;
-  readonly #onRead: () => void;
+  readonly #context: ReadContext;
 
-  constructor(wasm: Wasm, onRead: () => void) {
-    this.#decompressor = new SplitDecompressor(wasm);
-    this.#onRead = onRead;
+  constructor(context: ReadContext) {
+    this.#decompressor = new SplitDecompressor(context.wasm);
+    this.#context = context;
   }
 
   /** As it is stored. */
   async withFile<T>(split: InputSplit, work: (input: OpenInputFile) => Promise<T>): Promise<T> {
     const { path } = split.file;
-    const file = await jobStores.at(path).open(split.file);
+    const file = await this.#context.stores.at(path).open(split.file);
     const readBefore = this.bytesRead;
     const read: OpenInputFile["read"] = async (into, position) => {
       const length = await file.read(into, position);
       this.bytesRead = readBefore + Math.min(Math.max(position + length - split.start, 0), split.length);
-      this.#onRead();
+      this.#context.onRead();
       return length;
     };
     try {

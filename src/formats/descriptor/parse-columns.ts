@@ -4,10 +4,10 @@ import {
   type SchemaField,
   type ScalarType,
   type TimeDigits,
-} from "../model/columns/data-type.ts";
-import { badJobError } from "../model/errors.ts";
-import { findClosestMatch } from "../util/text.ts";
-import { inspectValue, isPlainObject } from "../values/plain-objects.ts";
+} from "../../model/columns/data-type.ts";
+import { badJobError } from "../../model/errors.ts";
+import { findClosestMatch } from "../../util/text.ts";
+import { inspectValue, isPlainObject } from "../../values/plain-objects.ts";
 
 /** Microseconds, as in SQL, Spark and DuckDB. */
 const DEFAULT_TIME_DIGITS = 6;

@@ -1,17 +1,16 @@
-import { KiB, MiB } from "../../model/limits.ts";
+import { KiB } from "../../model/limits.ts";
 import type { ByteSource } from "../../records/sources-and-sinks.ts";
-import { ByteCursor, TruncatedDataError, MalformedDataError, type ByteString } from "../../records/byte-strings.ts";
+import {
+  ByteCursor,
+  OversizedItemError,
+  TruncatedDataError,
+  MalformedDataError,
+  type ByteString,
+} from "../../records/byte-strings.ts";
 
 export const STREAM_READ_BYTES = 128 * KiB;
 /** For the lengths and marks around an item, which its limit does not count. */
 const FRAMING_BYTES = 4 * KiB;
-
-/** An item would be larger than any that is allowed. A wrong length usually looks like this. */
-export class OversizedItemError extends MalformedDataError {
-  constructor(what: string, maxBytes: number) {
-    super(`${what} is over the limit of ${maxBytes / MiB} MiB`);
-  }
-}
 
 /** The part of a stream that is at hand. */
 export class StreamWindow extends ByteCursor {

@@ -1,21 +1,21 @@
 import { createHash } from "node:crypto";
-import { HowdahError } from "../../../model/errors.ts";
+import { HowdahError } from "../../model/errors.ts";
 import {
   isIntegerWritable,
   WRITABLE,
   type Codec,
   type WritableTypes,
   type SequenceFileOutput,
-} from "../../../model/record-formats.ts";
-import { quoteExcerpt } from "../../../util/text.ts";
-import { int64, toUnicode, type ByteString } from "../../../records/byte-strings.ts";
-import { pairSink, type Pair } from "../../../records/pairs.ts";
-import { SYNC_BYTES } from "../../../formats/sequence-file/header.ts";
-import { SequenceFileWriter } from "../../../formats/sequence-file/writer.ts";
-import { getWritableSerializer, identityConversion } from "../../../formats/typed-bytes/writables.ts";
-import { createBufferCompressor } from "../../../formats/codecs/compressors.ts";
-import type { Wasm } from "../../../records/wasm.ts";
-import type { PartFileContext, PartFileWriter } from "./part-file.ts";
+} from "../../model/record-formats.ts";
+import { quoteExcerpt } from "../../util/text.ts";
+import { int64, toUnicode, type ByteString } from "../../records/byte-strings.ts";
+import { pairSink, type Pair } from "../../records/pairs.ts";
+import { SYNC_BYTES } from "./header.ts";
+import { SequenceFileWriter } from "./writer.ts";
+import { getWritableSerializer, identityConversion } from "../typed-bytes/writables.ts";
+import { createBufferCompressor } from "../codecs/compressors.ts";
+import type { Wasm } from "../../records/wasm.ts";
+import type { PartFileContext, PartFileWriter } from "../streams/part-writer.ts";
 
 /** A part that is a SequenceFile, or a MapFile: a folder of two. */
 export async function createSequencePartWriter(

@@ -1,7 +1,7 @@
 // What a job emits, as the lines and rows that formats write. A task and `testJob` both check their output here.
 
 import type { SchemaField } from "../../model/columns/data-type.ts";
-import type { Format } from "../formats.ts";
+import type { Format } from "../descriptor/format.ts";
 import { createRowConformer } from "../../values/conform.ts";
 import { copyForOutput } from "../../values/deep-copy.ts";
 import { Decimal } from "../../values/decimal.ts";
