@@ -15,7 +15,7 @@ const MAY_IMPORT = {
   storage: ["net"],
   system: ["protocol", "storage"],
   values: [],
-  sdk: ["values", "system"],
+  sdk: ["values", "formats/descriptor", "formats/rows", "system"],
   records: ["system"],
   formats: ["records", "values", "storage"],
   shuffle: ["protocol", "records", "formats/codecs", "storage", "system", "net"],
@@ -53,7 +53,22 @@ const INNER_ORDER = {
 
   client: [],
 
-  formats: [],
+  formats: [
+    "descriptor",
+    "rows",
+    "streams",
+    "codecs",
+    "splits",
+    "text",
+    "cells",
+    "csv",
+    "json-lines",
+    "parquet",
+    "typed-bytes",
+    "sequence-file",
+    "input",
+    "output",
+  ],
 
   hadoop: [],
 
@@ -75,7 +90,7 @@ const INNER_ORDER = {
 
   tracker: ["insight"],
 
-  values: [],
+  values: ["serialization"],
 
   worker: [],
 };
