@@ -3,12 +3,12 @@
 import type { ClusterDemand, PoolWorkerStage, TaskDemand } from "../model/pools.ts";
 import type { ResourceVector } from "../model/resources.ts";
 import type { PoolAllocation, CommonPoolSettings } from "./provider.ts";
+import { backoffDelayMs, type BackoffPolicy } from "../util/backoff.ts";
 
 /** Of the time limit, where the settings name no time that fits in it. */
 const DRAIN_SHARE = 0.2;
 const MAX_DRAIN_MS = 3_600_000;
-const INITIAL_BACKOFF_MS = 5000;
-const MAX_BACKOFF_MS = 10 * 60_000;
+const LAUNCH_BACKOFF: BackoffPolicy = { initialMs: 5000, maxMs: 10 * 60_000 };
 
 export interface PoolSupply {
   /** What each of its workers has for tasks. */
@@ -113,5 +113,4 @@ export function timeUntilDrainMs(
 }
 
 /** After this many failures in a row. */
-export const launchBackoffMs = (failures: number): number =>
-  Math.min(INITIAL_BACKOFF_MS * 2 ** (failures - 1), MAX_BACKOFF_MS);
+export const launchBackoffMs = (failures: number): number => backoffDelayMs(LAUNCH_BACKOFF, failures);

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { HowdahError, errorMessage, systemErrorCode } from "../../model/errors.ts";
+import { backoffDelayMs, type BackoffPolicy } from "../../util/backoff.ts";
 import type { FetcherCallbacks } from "./protocol.ts";
 
 const MAX_TRIES = 5;
-const INITIAL_BACKOFF_MS = 500;
 export const MAX_FETCH_BACKOFF_MS = 20_000;
-/** For a source that is waited for without end. */
-const UNLIMITED_RETRY_BACKOFF_MS = 1000;
+const BACKOFF: BackoffPolicy = { initialMs: 500, maxMs: MAX_FETCH_BACKOFF_MS, jitter: [0.75, 1.25] };
+/** The backoff for a source that is retried forever. */
+const ENDLESS_BACKOFF: BackoffPolicy = { ...BACKOFF, maxMs: 1000 };
 
 /** A server's answer that another try may better. */
 export class TransientFetchError extends Error {
@@ -57,19 +58,8 @@ export class FetchRetrier {
       );
     }
     this.#callbacks.onRetry(reason);
-    const backoffMs =
-      Math.min(
-        INITIAL_BACKOFF_MS * 2 ** (this.#failures - 1),
-        shouldRetryForever ? UNLIMITED_RETRY_BACKOFF_MS : Infinity,
-      ) *
-      (0.75 + Math.random() / 2);
-    await sleep(
-      Math.min(
-        Math.max(backoffMs, error instanceof TransientFetchError ? error.retryAfterMs : 0),
-        MAX_FETCH_BACKOFF_MS,
-      ),
-      undefined,
-      { signal },
-    );
+    const backoffMs = backoffDelayMs(shouldRetryForever ? ENDLESS_BACKOFF : BACKOFF, this.#failures);
+    const retryAfterMs = error instanceof TransientFetchError ? error.retryAfterMs : 0;
+    await sleep(Math.min(Math.max(backoffMs, retryAfterMs), MAX_FETCH_BACKOFF_MS), undefined, { signal });
   }
 }

@@ -6,11 +6,11 @@ import { hasErrorCode, HowdahError, howdahError, systemErrorCode } from "../../m
 import { LeaderFinder } from "../../net/leader-finder.ts";
 import { isTlsMismatch, PeerClient, describeNetworkError, type PeerRequest } from "../../net/peer-client.ts";
 import type { TrackerAccess } from "../../system/env-file.ts";
+import { backoffDelayMs, type BackoffPolicy } from "../../util/backoff.ts";
 
 const DEFAULT_RETRY_TIMEOUT_MS = 30_000;
 const IN_DOUBT_RETRY_TIMEOUT_MS = 10 * 60_000;
-const INITIAL_BACKOFF_MS = 50;
-const MAX_BACKOFF_MS = 1000;
+const RETRY_BACKOFF: BackoffPolicy = { initialMs: 50, maxMs: 1000, jitter: [0.5, 1.5] };
 /** Beyond what the request itself asks the tracker to wait. */
 const RESPONSE_TIMEOUT_MS = 15_000;
 /** While a call waits, it looks this often whether another tracker has taken over. */
@@ -72,7 +72,7 @@ export class TrackerConnection {
     const { patienceMs = DEFAULT_RETRY_TIMEOUT_MS, onDelay } = this.#options;
     const stallMs = call.stallMs ?? RESPONSE_TIMEOUT_MS + (call.query?.waitMs ?? 0);
     let [failedAtMs, hasReportedDelay, mayHaveArrived] = [Infinity, false, false];
-    for (let delayMs = INITIAL_BACKOFF_MS; ; delayMs = Math.min(2 * delayMs, MAX_BACKOFF_MS)) {
+    for (let tries = 1; ; tries++) {
       let peer: PeerClient | undefined;
       const leaderCheckTimer =
         this.#trackers.urls.length > 1
@@ -109,7 +109,7 @@ export class TrackerConnection {
         if (triedMs >= 1000 && !hasReportedDelay) onDelay?.(problem.message);
         hasReportedDelay ||= triedMs >= 1000;
         const stop = call.signal ?? retrySignal;
-        await sleep(delayMs * (0.5 + Math.random()), undefined, { signal: stop }).catch(() =>
+        await sleep(backoffDelayMs(RETRY_BACKOFF, tries), undefined, { signal: stop }).catch(() =>
           Promise.reject(mayHaveArrived ? submissionInDoubtError(problem) : stop!.reason),
         );
       } finally {

@@ -6,6 +6,7 @@ import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promi
 import { HowdahError } from "../../model/errors.ts";
 import { MAX_UNAWAITED_WORK_MS } from "../../model/limits.ts";
 import { jobStackFramesOf } from "./load-bundle.ts";
+import { backoffDelayMs, type BackoffPolicy } from "../../util/backoff.ts";
 
 export type EmitFunction = (keyOrRecord: unknown, value?: unknown) => void;
 
@@ -23,8 +24,7 @@ export interface EmitScope {
   isOpen: boolean;
 }
 
-const INITIAL_BACKOFF_MS = 20;
-const MAX_BACKOFF_MS = 500;
+const CHECK_BACKOFF: BackoffPolicy = { initialMs: 20, maxMs: 500 };
 const AWAIT_REMEDY =
   "Await all that the function starts. forEach(async …) waits for nothing: use for…of with await, or Promise.all.";
 
@@ -114,7 +114,7 @@ export class EmitGuard {
     const deadline = performance.now() + MAX_UNAWAITED_WORK_MS;
     let wasIdle = false;
     await nextTurn();
-    for (let waitMs = INITIAL_BACKOFF_MS; !this.#lateEmitError; waitMs = Math.min(2 * waitMs, MAX_BACKOFF_MS)) {
+    for (let checks = 1; !this.#lateEmitError; checks++) {
       collectGarbage();
       if (!shared.deref()) return;
       // A job may keep an `emit` in a variable. That is harmless once nothing is left that could call it.
@@ -122,7 +122,7 @@ export class EmitGuard {
       if (isIdle && wasIdle) return;
       wasIdle = isIdle;
       if (performance.now() > deadline) throw unawaitedWorkError();
-      await sleep(waitMs);
+      await sleep(backoffDelayMs(CHECK_BACKOFF, checks));
     }
   }
 }

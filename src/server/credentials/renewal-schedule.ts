@@ -1,7 +1,8 @@
+import { backoffDelayMs, type BackoffPolicy } from "../../util/backoff.ts";
+
 const MIN_INTERVAL_MS = 250;
 const MAX_INTERVAL_MS = 6 * 3_600_000;
-const INITIAL_BACKOFF_MS = 1000;
-const MAX_BACKOFF_MS = 60_000;
+const RETRY_BACKOFF: BackoffPolicy = { initialMs: 1000, maxMs: 60_000 };
 
 /** When something that expires is next seen to: after half the time that it has left, or after a failure in a while. */
 export class RenewalSchedule {
@@ -26,7 +27,8 @@ export class RenewalSchedule {
       .then(
         () => (this.#failures = 0),
         (error: unknown) => {
-          this.#dueAtMs = Date.now() + Math.min(INITIAL_BACKOFF_MS * 2 ** this.#failures++, MAX_BACKOFF_MS);
+          this.#failures++;
+          this.#dueAtMs = Date.now() + backoffDelayMs(RETRY_BACKOFF, this.#failures);
           onFailure(error);
         },
       )

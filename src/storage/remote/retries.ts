@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { HowdahError, errorMessage, systemErrorCode } from "../../model/errors.ts";
+import { backoffDelayMs, type BackoffPolicy } from "../../util/backoff.ts";
 import { formatDuration } from "../../util/text.ts";
 
-const INITIAL_BACKOFF_MS = 100;
-const MAX_BACKOFF_MS = 10_000;
+const BACKOFF: BackoffPolicy = { initialMs: 100, maxMs: 10_000, jitter: [0.5, 1] };
 
 export interface StoreRetryPolicy {
   /** How long to keep trying a store that fails. */
@@ -65,8 +65,7 @@ export class StoreBackoff {
       });
     }
     this.#retryPolicy.onRetry(reason);
-    const backoffMs = Math.min(INITIAL_BACKOFF_MS * 2 ** (this.#failures - 1), MAX_BACKOFF_MS);
-    await sleep(Math.min(backoffMs * (0.5 + Math.random() / 2), remainingMs));
+    await sleep(Math.min(backoffDelayMs(BACKOFF, this.#failures), remainingMs));
   }
 }
 

@@ -3,9 +3,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { systemErrorCode } from "../../model/errors.ts";
 import { listProcesses, type ProcessInfo } from "./listing.ts";
+import { backoffDelayMs, type BackoffPolicy } from "../../util/backoff.ts";
 
 const MAX_KILL_ROUNDS = 100;
 const KILL_ROUND_DELAY_MS = 5;
+const EXIT_POLL_BACKOFF: BackoffPolicy = { initialMs: KILL_ROUND_DELAY_MS, maxMs: 200 };
 
 /** What proves that a process is a task's. Any one part is enough. */
 export interface ProcessSelector {
@@ -61,11 +63,9 @@ export async function killProcessTrees(
 /** Sends SIGTERM to a tree, and resolves once it has gone or the time is up. */
 export async function terminateProcessTrees(selector: ProcessSelector, graceMs: number): Promise<void> {
   let roots = selectProcessTree(listProcesses(), selector).filter((pid) => sendSignal(pid, "SIGTERM"));
-  for (
-    let [waitedMs, pauseMs] = [0, KILL_ROUND_DELAY_MS];
-    roots.length > 0 && waitedMs < graceMs;
-    pauseMs = Math.min(2 * pauseMs, 200)
-  ) {
+  let waitedMs = 0;
+  for (let polls = 1; roots.length > 0 && waitedMs < graceMs; polls++) {
+    const pauseMs = backoffDelayMs(EXIT_POLL_BACKOFF, polls);
     await sleep(Math.min(pauseMs, graceMs - waitedMs));
     waitedMs += pauseMs;
     roots = selectProcessTree(listProcesses(), { ...selector, roots });

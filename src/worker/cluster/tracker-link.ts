@@ -2,6 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket, type ClientOptions } from "ws";
 import { API_ROOT } from "../../protocol/api.ts";
+import { backoffDelayMs, type BackoffPolicy } from "../../util/backoff.ts";
 import { deferred, type Deferred } from "../../util/deferred.ts";
 import { errorFromFailure, hasErrorCode, HowdahError, howdahError } from "../../model/errors.ts";
 import type { AttemptId } from "../../model/ids.ts";
@@ -28,8 +29,7 @@ import { isTlsMismatch, describeNetworkError, readErrorResponse } from "../../ne
 import type { TlsOptions } from "../../net/tls-trust.ts";
 import type { Log } from "../../system/log.ts";
 
-const FIRST_RETRY_MS = 50;
-const MAX_RETRY_MS = 1000;
+const RECONNECT_BACKOFF: BackoffPolicy = { initialMs: 50, maxMs: 1000, jitter: [0.5, 1.5] };
 /** A connection that is silent for this long is dropped and made anew, in time to beat the tracker's own time-out. */
 const IDLE_TIMEOUT_MS = 8000;
 
@@ -78,10 +78,16 @@ export class TrackerLink {
   /** Resolves after `leave`, and rejects if the tracker will not have this worker. */
   async run(): Promise<void> {
     const { signal } = this.#leaving;
-    let [delayMs, lastReason, hasEverJoined] = [FIRST_RETRY_MS, "", false];
+    let failures = 0;
+    let lastReason = "";
+    let hasEverJoined = false;
     while (!signal.aborted) {
       const problem = await this.#connect().catch((error: unknown) => error);
-      if (this.#hasJoined) [delayMs, lastReason, hasEverJoined] = [FIRST_RETRY_MS, "", true];
+      if (this.#hasJoined) {
+        failures = 0;
+        lastReason = "";
+        hasEverJoined = true;
+      }
       this.#hasJoined = false;
       if (signal.aborted || this.#allAcknowledged) return;
       if (isTlsMismatch(problem) && !hasEverJoined) throw tlsMismatchError(this.url, problem);
@@ -94,8 +100,8 @@ export class TrackerLink {
       if (reason !== lastReason)
         this.#log.warn({ tracker: this.url, reason }, "no connection to the tracker; trying again");
       lastReason = reason;
-      await sleep(delayMs * (0.5 + Math.random()), undefined, { signal }).catch(() => {});
-      delayMs = Math.min(2 * delayMs, MAX_RETRY_MS);
+      failures++;
+      await sleep(backoffDelayMs(RECONNECT_BACKOFF, failures), undefined, { signal }).catch(() => {});
     }
   }
 
