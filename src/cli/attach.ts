@@ -7,6 +7,8 @@ import { chooseTracker, runOnBackend } from "../client/run-job/run-job.ts";
 import { badOptionError, systemErrorCode, toFailure, withErrorPath } from "../model/errors.ts";
 import { MAX_SLOTS } from "../model/limits.ts";
 import type { JobSpec } from "../model/spec.ts";
+import { traitsOf } from "../model/job-kinds.ts";
+import { arrayIndexesOf } from "../model/spec-queries.ts";
 import type { TrackerAccess } from "../system/env-file.ts";
 import { showProgress, showStartupStatus } from "./output/progress.ts";
 import { printJobSummary } from "./output/job-summary.ts";
@@ -39,7 +41,7 @@ export async function runAttached(
   const reportCode = result && report ? await report(result, tracker) : 0;
   if (result === undefined) terminal.print("Killed.\n");
   const code = result ? printJobSummary(spec, result, terminal, Boolean(flags.local)) || reportCode : 0;
-  return code === 0 && result && spec.kind !== "command" ? 0 : (signalExitCode ?? code);
+  return code === 0 && result && !traitsOf(spec).clientMirrorsProgram ? 0 : (signalExitCode ?? code);
 }
 
 /** Returns a function that writes it, and gives an exit code. How the job ended is told either way. */
@@ -116,9 +118,9 @@ export async function withTerminalAttached<T>(
         });
       }),
     showProgress(spec, status) {
-      if (spec.kind !== "command") return showProgress(terminal, "map", status);
+      if (!traitsOf(spec).clientMirrorsProgram) return showProgress(terminal, "map", status);
       // A live line would be drawn over output that goes to the same terminal.
-      return spec.indexes && terminal.isInteractive && !process.stdout.isTTY
+      return arrayIndexesOf(spec) && terminal.isInteractive && !process.stdout.isTTY
         ? showProgress(terminal, "tasks", status)
         : showStartupStatus(terminal, status);
     },

@@ -130,12 +130,15 @@ function mapLocations<Spec extends JobSpec>(spec: Spec, mapper: LocationMapper):
     output: spec.output && { ...spec.output, path: mapper(spec.output.path, "output") },
   };
   if (spec.pipelineInputs) common.pipelineInputs = patterns(spec.pipelineInputs);
-  if (spec.kind === "mapreduce")
-    return { ...common, input: { ...spec.input, patterns: patterns(spec.input.patterns) } };
-  if (spec.kind === "typescript")
-    return {
-      ...common,
-      inputs: Object.fromEntries(Object.entries(spec.inputs).map(([name, list]) => [name, patterns(list)])),
-    };
-  return common;
+  switch (spec.kind) {
+    case "mapreduce":
+      return { ...common, input: { ...spec.input, patterns: patterns(spec.input.patterns) } };
+    case "typescript":
+      return {
+        ...common,
+        inputs: Object.fromEntries(Object.entries(spec.inputs).map(([name, list]) => [name, patterns(list)])),
+      };
+    case "command":
+      return common;
+  }
 }

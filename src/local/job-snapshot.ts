@@ -3,9 +3,10 @@ import { MAX_REPORTED_FAILURES, type JobSnapshot } from "../protocol/monitoring.
 import { toAttemptInfo } from "../tracker/insight/attempt-info.ts";
 import { listJobSettings } from "../tracker/insight/job-settings.ts";
 import { computePartitionStats } from "../tracker/insight/partitions.ts";
-import { arrayIndexesOf, toTimelineRow } from "../tracker/insight/timeline.ts";
+import { toTimelineRow } from "../tracker/insight/timeline.ts";
 import type { JobRecord } from "../tracker/job-record.ts";
 import { attemptStateOf } from "../tracker/journal.ts";
+import { arrayIndexesOf } from "../model/spec-queries.ts";
 
 /** Gathers what an HTML report shows of a local job. A job that ran in another process has no `record`. */
 export function buildLocalSnapshot(details: JobDetails, record: JobRecord | undefined): JobSnapshot {
@@ -13,7 +14,7 @@ export function buildLocalSnapshot(details: JobDetails, record: JobRecord | unde
   return {
     details,
     timeline: attempts.map(toTimelineRow),
-    indexes: record && arrayIndexesOf(record.job.spec),
+    indexes: record && (arrayIndexesOf(record.job.spec) ?? undefined),
     partitions: record ? computePartitionStats(record) : { bytes: [], records: [], hotKeys: [] },
     settings: record ? listJobSettings(record.job.spec, true) : [],
     failedAttempts: attempts

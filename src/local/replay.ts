@@ -15,6 +15,8 @@ import { redactedJobName } from "../model/secrets/redactor.ts";
 import { isUrlSource } from "../model/files/shipped-files.ts";
 import type { CommandArgv, CommandSpec, DataJobSpec, ShippedFile } from "../model/spec.ts";
 import type { AttemptOutcome, TaskWork } from "../model/attempts/task-work.ts";
+import { traitsOf } from "../model/job-kinds.ts";
+import { mapsRunProgram } from "../model/spec-queries.ts";
 import { fileStore } from "../storage/local-fs/file-store.ts";
 import type { Jobs } from "../client/cluster/jobs.ts";
 import { LocalCluster } from "./cluster.ts";
@@ -94,14 +96,13 @@ function findReplayWork(attempt: AttemptId, { spec, works }: RerunSpec, options:
       `${attempt} cannot be replayed.`,
       "Only a map or a command can, and of a local job only one that its failure named. A reduce's input is gone with its job.",
     );
-  const isProgram = spec.kind === "command" || (spec.kind === "mapreduce" && spec.mapper.kind === "program");
-  if (options.debugger && !isProgram)
+  if (options.debugger && !mapsRunProgram(spec))
     throw howdahError(
       "BAD_OPTION",
       "--debug is for programs, and this task runs none.",
       "A TypeScript map takes --inspect.",
     );
-  if (options.inspectPort !== undefined && spec.kind !== "typescript")
+  if (options.inspectPort !== undefined && !traitsOf(spec).supportsInspector)
     throw howdahError("BAD_OPTION", "--inspect is for TypeScript maps.", "A program takes --debug.");
   return work.kind === "map" ? { ...work, debugPort: options.inspectPort } : work;
 }
@@ -147,19 +148,24 @@ function toReplaySpec(spec: ReplayableSpec, folder: string, options: ReplayOptio
   };
   const wrapWithDebugStub = (command: CommandArgv): CommandArgv =>
     options.debugger ? ["sh", "-c", DEBUG_STUB_SCRIPT, folder, ...command] : command;
-  if (spec.kind === "command")
-    return {
-      ...spec,
-      ...common,
-      command: wrapWithDebugStub(spec.command),
-      graceMs: 0,
-      timeLimitMs: options.debugger ? null : spec.timeLimitMs,
-    };
-  const mapper = spec.kind === "mapreduce" &&
-    spec.mapper.kind === "program" && {
-      mapper: { ...spec.mapper, command: wrapWithDebugStub(spec.mapper.command) },
-    };
-  return { ...spec, ...common, ...mapper } as ReplayableSpec;
+  switch (spec.kind) {
+    case "command":
+      return {
+        ...spec,
+        ...common,
+        command: wrapWithDebugStub(spec.command),
+        graceMs: 0,
+        timeLimitMs: options.debugger ? null : spec.timeLimitMs,
+      };
+    case "mapreduce": {
+      const mapper = spec.mapper.kind === "program" && {
+        mapper: { ...spec.mapper, command: wrapWithDebugStub(spec.mapper.command) },
+      };
+      return { ...spec, ...common, ...mapper } as ReplayableSpec;
+    }
+    case "typescript":
+      return { ...spec, ...common };
+  }
 }
 
 /** The debugger gets the terminal, so the task's input is in a file. */

@@ -13,6 +13,7 @@ import {
   listRunnableSpecs,
   withNewIntermediateId,
 } from "../model/pipeline-steps.ts";
+import { stdoutTimingOf } from "../model/spec-queries.ts";
 import { formatPlural } from "../util/text.ts";
 import { JobRecord } from "../tracker/job-record.ts";
 import type { FileUpload } from "../client/cluster/uploads.ts";
@@ -21,13 +22,7 @@ import { LocalHistory, type SaveRecordOptions } from "./history.ts";
 import type { LocalIdempotencyKey } from "./idempotency-keys.ts";
 import type { LocalJobRecord } from "./local-job-record.ts";
 import { attachStoreCredentials } from "../client/store-credentials.ts";
-import {
-  reportStepEnded,
-  stdoutTimingOf,
-  whenAborted,
-  type RunJobContext,
-  type RunJobResult,
-} from "../client/run-job/context.ts";
+import { reportStepEnded, whenAborted, type RunJobContext, type RunJobResult } from "../client/run-job/context.ts";
 import { resolveIdempotencyKey } from "./key-decision.ts";
 import { OrderedStdoutForwarder } from "./ordered-stdout.ts";
 

@@ -1,6 +1,7 @@
 // How the kinds of job differ. Code elsewhere asks for a trait instead of testing `spec.kind`, so a new member of
 // `JobSpec` fails to compile until it has a row here. Answers that depend on a spec's fields are in spec-queries.ts.
 
+import type { TaskKind } from "./ids.ts";
 import type { JobSpec } from "./spec.ts";
 
 export type JobKind = JobSpec["kind"];
@@ -107,6 +108,10 @@ export const JOB_KINDS = Object.keys(TRAITS) as JobKind[];
 
 /** Looks up the traits of a spec, a job summary or a stored row. */
 export const traitsOf = ({ kind }: { kind: JobKind }): JobKindTraits => TRAITS[kind];
+
+/** What messages call a task of the job. The tasks of a command job are maps only to the scheduler. */
+export const taskNounOf = (job: { kind: JobKind }, task: TaskKind): string =>
+  task === "map" ? traitsOf(job).mapTaskNoun : task;
 
 type DataJobKind = {
   [Kind in JobKind]: (typeof TRAITS)[Kind]["hasMapReducePhases"] extends true ? Kind : never;

@@ -5,6 +5,7 @@ import { isJobId, jobSerialOf, type JobId } from "../model/ids.ts";
 import { MAX_PAGE_ITEMS } from "../model/limits.ts";
 import { PRIORITIES, type Priority } from "../model/spec.ts";
 import { isFinalState, JOB_STATES, type JobState } from "../model/job-status.ts";
+import { traitsOf } from "../model/job-kinds.ts";
 
 export const APPLICATION_STATES = [
   "NEW",
@@ -68,8 +69,7 @@ export function applicationStateOf({ state, startedAt }: JobSummary): Applicatio
 
 export const finalStatusOf = ({ state }: JobSummary): string => (isFinalState(state) ? state : "UNDEFINED");
 
-export const applicationTypeOf = ({ kind }: JobSummary): string =>
-  kind === "mapreduce" || kind === "typescript" ? "MAPREDUCE" : kind.toUpperCase();
+export const applicationTypeOf = (job: JobSummary): string => traitsOf(job).yarnApplicationType;
 
 /** From 1 for VERY_LOW to 5. */
 export const priorityNumberOf = (priority: Priority): number => PRIORITIES.length - PRIORITIES.indexOf(priority);

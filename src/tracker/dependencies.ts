@@ -1,6 +1,7 @@
 import { howdahError, type Failure } from "../model/errors.ts";
 import type { JobId } from "../model/ids.ts";
 import type { FinalJobState } from "../model/job-status.ts";
+import { traitsOf } from "../model/job-kinds.ts";
 import type { JobRecord } from "./job-record.ts";
 
 /** What a job that waited is to do now. */
@@ -45,7 +46,7 @@ export class JobDependencies {
         persisted.cause = dependencyFailure(record, job, state);
         onCause(record);
       }
-      if (awaited.size > 0 && (record.job.spec.kind === "pipeline" || state === "SUCCEEDED")) {
+      if (awaited.size > 0 && (!traitsOf(record.job.spec).hasOwnTasks || state === "SUCCEEDED")) {
         yield null;
         continue;
       }

@@ -2,7 +2,7 @@ import type { JobDetails, JobSummary } from "../protocol/api.ts";
 import { COUNTER, Counters } from "../model/counters.ts";
 import type { Failure } from "../model/errors.ts";
 import { taskIndexOf, isMapOrReduce } from "../model/ids.ts";
-import { countArrayTasks, formatIndexes, arrayIndexOfTask } from "../model/array-indexes.ts";
+import { formatIndexes, arrayIndexOfTask } from "../model/array-indexes.ts";
 import type { MapCompletionEvent } from "../model/attempts/map-output-registry.ts";
 import { getRedactor } from "../model/secrets/redactor.ts";
 import { predecessorJobOf } from "../model/resubmission/rerun.ts";
@@ -27,6 +27,8 @@ import {
   type TaskWork,
   type TaskResult,
 } from "../model/attempts/task-work.ts";
+import { traitsOf } from "../model/job-kinds.ts";
+import { countDeclaredTasks, arrayIndexesOf } from "../model/spec-queries.ts";
 import type { ScheduledAttempt, ScheduledAttemptState } from "../scheduler/protocol.ts";
 import { FailureGroups } from "./failure-groups.ts";
 import { JobGuards } from "./job-guards.ts";
@@ -99,7 +101,9 @@ export class JobRecord {
       warnings: [],
       completionEvents: 0,
     };
-    if (job.spec.kind === "command") this.#setTaskCounts(countArrayTasks(job.spec.indexes), 0, 0);
+    // A job with maps and reduces learns the number of its tasks from its plan.
+    if (traitsOf(job.spec).hasOwnTasks && !isDataJob(job.spec))
+      this.#setTaskCounts(countDeclaredTasks(job.spec), 0, 0);
   }
 
   get reduces(): number {
@@ -122,15 +126,15 @@ export class JobRecord {
 
   buildWork({ kind, index }: Pick<ScheduledAttempt, "kind" | "index">): TaskWork {
     const maps = this.plan.length;
-    const isWhole = this.job.spec.kind !== "command" || this.#abandonedMaps.length === 0;
+    const isWhole = !traitsOf(this.job.spec).publishesPartialOutput || this.#abandonedMaps.length === 0;
     const inference = kind === this.#outputTaskKind ? this.#outputSchema.inference : undefined;
     switch (kind) {
       case "plan":
         return { kind };
       case "map":
-        return this.job.spec.kind === "command"
-          ? { kind: "command", index }
-          : { kind, index, maps, splits: this.plan[index]!, layout: this.#layout, inference };
+        return isDataJob(this.job.spec)
+          ? { kind, index, maps, splits: this.plan[index]!, layout: this.#layout, inference }
+          : { kind: "command", index };
       case "reduce":
         return { kind, index, maps, inference };
       case "commit":
@@ -266,7 +270,7 @@ export class JobRecord {
   /** So far, if the job has not ended. */
   resultSoFar(): Omit<JobResult, "id" | "state"> {
     const [{ cause }, { spec }] = [this.persisted, this.job];
-    const indexes = spec.kind === "command" ? spec.indexes : null;
+    const indexes = arrayIndexesOf(spec);
     return {
       counters: this.#counters.toSortedList(),
       failures: [

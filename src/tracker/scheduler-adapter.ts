@@ -1,10 +1,11 @@
 // Specs and outcomes, in the few words that the scheduler knows.
 
 import { isWorkerSetupFailure, isRetryableFailure } from "../model/errors.ts";
-import { countArrayTasks } from "../model/array-indexes.ts";
 import { computeCacheHintKey } from "../model/files/shipped-files.ts";
-import { isDataJob, type Resources } from "../model/spec.ts";
+import { isDataJob, type JobSpec, type Resources } from "../model/spec.ts";
 import { totalSplitBytes, type SubmittedJob, type AttemptOutcome } from "../model/attempts/task-work.ts";
+import type { DataJobSpec } from "../model/job-kinds.ts";
+import { countDeclaredTasks, maxRunningTasksOf } from "../model/spec-queries.ts";
 import type {
   ScheduledAttemptResult,
   ScheduledAttemptOutcome,
@@ -38,7 +39,7 @@ export function toJobRequirements(
       ...retries[name],
       resources: withDefaultResources(resources[name]),
       isSpeculative: tactics.speculative[name],
-      maxRunning: tactics.maxRunning[name] ?? Infinity,
+      maxRunning: maxRunningTasksOf(spec, name),
     });
     const { maxFailuresPerWorker, slowStart } = tactics;
     return {
@@ -53,21 +54,19 @@ export function toJobRequirements(
       isPreemptible: true,
     };
   }
-  const command = spec.kind === "command" ? spec : null;
-  const retries = command?.retries ?? 0;
+  const { retries, hasFolderToManage } = unplannedJobSettingsOf(spec);
   // A command may have side effects, so it is never run twice unasked.
   const task = {
     maxAttempts: 1 + retries,
     toleratedFailurePercent: 0,
     resources: withDefaultResources(spec.resources.map),
     isSpeculative: false,
-    maxRunning: command?.maxRunning ?? Infinity,
+    maxRunning: maxRunningTasksOf(spec, "map"),
   };
   return {
     ...common,
-    hasLifecycleTasks:
-      (spec.kind === "command" ? spec.output : spec.intermediate) !== null || !!spec.neededOutputs?.length,
-    maps: command ? countArrayTasks(command.indexes) : 0,
+    hasLifecycleTasks: hasFolderToManage || !!spec.neededOutputs?.length,
+    maps: countDeclaredTasks(spec),
     reduces: 0,
     tasks: { map: task, reduce: task },
     slowStart: 1,
@@ -75,6 +74,19 @@ export function toJobRequirements(
     finishAfterFailure: true,
     isPreemptible: retries > 0,
   };
+}
+
+/** The settings of a job whose tasks are known from its spec, with no plan to find them. */
+function unplannedJobSettingsOf(spec: Exclude<JobSpec, DataJobSpec>): {
+  retries: number;
+  hasFolderToManage: boolean;
+} {
+  switch (spec.kind) {
+    case "command":
+      return { retries: spec.retries, hasFolderToManage: spec.output !== null };
+    case "pipeline":
+      return { retries: 0, hasFolderToManage: spec.intermediate !== null };
+  }
 }
 
 /** A NameNode gives whole names, and a machine often knows only the first part of its own. */

@@ -8,6 +8,7 @@ import type { SourceVersions } from "../model/files/source-versions.ts";
 import type { Priority } from "../model/spec.ts";
 import type { FinalJobState, JobEvent } from "../model/job-status.ts";
 import type { SubmittedJob, AttemptOutcome } from "../model/attempts/task-work.ts";
+import { traitsOf } from "../model/job-kinds.ts";
 import type {
   ScheduledAttempt,
   SchedulerEffect,
@@ -152,7 +153,7 @@ export class Tracker {
       if (!record || record.persisted.stoppingAs !== null || seen.has(id)) continue;
       seen.add(id);
       record.persisted.killedBy = user;
-      const steps = record.job.spec.kind === "pipeline" ? this.#dependencies.awaitedBy(record) : [];
+      const steps = traitsOf(record.job.spec).hasOwnTasks ? [] : this.#dependencies.awaitedBy(record);
       const own = steps.filter((step) => this.#jobs.get(step)?.record.job.user === record.job.user);
       if (own.length === 0 || own.length < steps.length)
         this.#dispatch({ kind: "stopRequested", job: id, state: "KILLED" });
@@ -172,7 +173,7 @@ export class Tracker {
     const { record } = entry;
     const attempts = [...record.attempts];
     const mayFinish =
-      record.job.spec.kind === "command" &&
+      traitsOf(record.job.spec).tasksHaveSideEffects &&
       record.status().maps.waiting === 0 &&
       attempts.length > 0 &&
       attempts.every(({ kind, standing, outcome }) => kind === "map" && standing === "running" && outcome === null);
@@ -292,7 +293,7 @@ export class Tracker {
   }
 
   #isCommandAttempt(attempt: AttemptRecord): boolean {
-    return attempt.kind === "map" && this.#recordOf(attempt).job.spec.kind === "command";
+    return attempt.kind === "map" && traitsOf(this.#recordOf(attempt).job.spec).tasksHaveSideEffects;
   }
 
   #isLiveCommandAttempt(attempt: AttemptRecord): boolean {

@@ -5,6 +5,8 @@ import { applyRenewedCredentials, type StoreAccessMap } from "../model/files/sto
 import { attemptProcessTag, type AttemptId } from "../model/ids.ts";
 import type { RunnerClusterInfo, RunnerFolders } from "../protocol/messages.ts";
 import type { SubmittedJob } from "../model/attempts/task-work.ts";
+import { traitsOf, isDataJob } from "../model/job-kinds.ts";
+import { stdoutTimingOf } from "../model/spec-queries.ts";
 import { removeTreeInBackground } from "../storage/local-fs/file-operations.ts";
 import { makeAccountFolder, makeTraverseOnlyFolder, removeTaskTree } from "../system/task-files.ts";
 import { inheritedTaskEnvironment } from "./environment.ts";
@@ -81,8 +83,8 @@ export class WorkerJobContext {
     if (runner.hasFolders) return;
     const { scratch, mapOutputs, commandOutputs } = runner.folders;
     const { spec } = this.job;
-    const printsResult = spec.kind === "command" || (spec.kind === "typescript" && !spec.output);
-    const results = [...(printsResult ? [commandOutputs] : []), ...(spec.kind === "command" ? [] : [mapOutputs])];
+    const printsResult = stdoutTimingOf(spec) !== null;
+    const results = [...(printsResult ? [commandOutputs] : []), ...(isDataJob(spec) ? [mapOutputs] : [])];
     for (const parentFolder of new Set([this.#directory, ...results.map(dirname)]))
       makeTraverseOnlyFolder(parentFolder);
     // The inner folder comes first, while nobody else can reach it.
@@ -100,7 +102,7 @@ export class WorkerJobContext {
     const killing = runner.process.kill();
     const disposal = Promise.all([
       killing,
-      this.job.spec.kind === "command" ? killing.then(killPrograms) : killPrograms(),
+      traitsOf(this.job.spec).runnerStartsPrograms ? killing.then(killPrograms) : killPrograms(),
     ])
       .then(() => this.#remove(runner.folders.scratch))
       .catch(() => {}) // What is left goes with the job's folder.

@@ -10,6 +10,7 @@ import type {
 } from "../protocol/messages.ts";
 import { WatchdogTimer } from "../util/watchdog-timer.ts";
 import type { AttemptOutcome } from "../model/attempts/task-work.ts";
+import { traitsOf } from "../model/job-kinds.ts";
 import type { LauncherProcess, ProgramOwner } from "./drivers/launcher-process.ts";
 import { startRunner } from "./runner-start.ts";
 import { killProcessGroup } from "../system/processes/trees.ts";
@@ -73,7 +74,7 @@ export class RunnerProcess implements ProgramOwner {
   /** Gives it its one job, and the launcher for that job's programs. */
   assign(job: WorkerToRunnerMessage & { kind: "job" }, launcher: LauncherProcess): void {
     this.#launcher = launcher;
-    this.#startsPrograms = job.job.spec.kind === "command";
+    this.#startsPrograms = traitsOf(job.job.spec).runnerStartsPrograms;
     // It must outlive its worker for a moment, to end them.
     if (this.#startsPrograms) this.#workerLauncher.unguard(this.#child.pid!);
     launcher.watchRunner(job.tag, this.marks);

@@ -10,6 +10,7 @@ import { PhaseTimer } from "../model/attempts/phases.ts";
 import { Redactor, getRedactor } from "../model/secrets/redactor.ts";
 import type { Resources } from "../model/spec.ts";
 import type { JobGrant, SubmittedJob, AttemptOutcome, TaskWork } from "../model/attempts/task-work.ts";
+import { traitsOf } from "../model/job-kinds.ts";
 import { waitForSpawnTurn } from "../system/processes/spawn-queue.ts";
 import { WorkerJobContext, mapOutputFolderIn, type JobTenancy } from "./job-context.ts";
 import { LauncherPool } from "./drivers/launcher-pool.ts";
@@ -293,7 +294,7 @@ function checkSourceVersions(
 }
 
 const runsUserCode = ({ job }: WorkerJobContext, work: TaskWork) =>
-  isUserTask(work) || (work.kind === "plan" && job.spec.kind === "typescript");
+  isUserTask(work) || (work.kind === "plan" && traitsOf(job.spec).planRunsUserCode);
 
 /** Nothing of the attempt has run, so another worker may take it, and this one should get no more of the job. */
 function throwAsWorkerFault(error: unknown): never {

@@ -8,6 +8,7 @@ import {
 } from "../../src/model/ids.ts";
 import type { TimelineRow } from "../../src/protocol/monitoring.ts";
 import type { AttemptPhase } from "../../src/model/attempts/phases.ts";
+import { taskNounOf } from "../../src/model/job-kinds.ts";
 
 export interface TimelineAttempt {
   number: number;
@@ -79,15 +80,11 @@ export function attemptPhaseDurations(attempt: TimelineAttempt, nowMs: number): 
   ];
 }
 
-/** The tasks of a command job are maps only to the tracker. */
-export const taskNoun = (kind: JobSummary["kind"], task: TaskKind): string =>
-  kind === "command" && task === "map" ? "task" : task;
-
 export function formatAttemptName(
   kind: JobSummary["kind"],
   { task, index, arrayIndex, serial }: TimelineAttempt,
 ): string {
-  const noun = (arrayIndex === undefined ? taskNoun(kind, task) : "index").replace(/^./, (first) =>
+  const noun = (arrayIndex === undefined ? taskNounOf({ kind }, task) : "index").replace(/^./, (first) =>
     first.toUpperCase(),
   );
   return `${noun}${isMapOrReduce(task) ? ` ${arrayIndex ?? index}` : ""}${serial > 0 ? `, attempt ${serial + 1}` : ""}`;

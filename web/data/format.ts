@@ -1,17 +1,11 @@
 import type { JobSummary } from "../../src/protocol/api.ts";
 import { isFinalState } from "../../src/model/job-status.ts";
+import { traitsOf } from "../../src/model/job-kinds.ts";
 import { formatDuration } from "../../src/util/text.ts";
 
 export const MINUTE_MS = 60_000;
 export const HOUR_MS = 60 * MINUTE_MS;
 export const DAY_MS = 24 * HOUR_MS;
-
-export const JOB_KIND_LABELS = {
-  mapreduce: "Streaming",
-  typescript: "TypeScript",
-  command: "Command",
-  pipeline: "Pipeline",
-} as const;
 
 export const formatElapsedMs = (ms: number): string =>
   ms < 1000 ? `${Math.max(Math.round(ms), 0)} ms` : formatDuration(ms);
@@ -44,7 +38,7 @@ export const formatJobNumber = (job: string): string => `#${Number(job.split("_"
 
 /** To people, a job runs once one of its tasks does. A pipeline's steps are its tasks. */
 export const displayStateOf = ({ state, startedAt, kind }: JobSummary): string =>
-  isFinalState(state) ? state : startedAt === null && kind !== "pipeline" ? "WAITING" : "RUNNING";
+  isFinalState(state) ? state : startedAt === null && traitsOf({ kind }).hasOwnTasks ? "WAITING" : "RUNNING";
 
 /** The usual part of a job's time that its maps take. */
 const MAP_PROGRESS_WEIGHT = 2 / 3;

@@ -1,6 +1,7 @@
 import { useMemo } from "react";
 import type { JobSummary, QueueInfo, UserInfo, WorkerInfo } from "../../src/protocol/api.ts";
 import { isFinalState, JOB_STATES } from "../../src/model/job-status.ts";
+import { JOB_KINDS, traitsOf } from "../../src/model/job-kinds.ts";
 import { formatCount, formatPlural } from "../../src/util/text.ts";
 import { matchChoice, useRoute } from "../data/router.ts";
 import {
@@ -10,7 +11,6 @@ import {
   jobProgressOf,
   HOUR_MS,
   toSentenceCase,
-  JOB_KIND_LABELS,
   formatJobNumber,
   formatPercent,
   displayStateOf,
@@ -89,7 +89,14 @@ export function JobListView({ me }: { me: UserInfo }) {
           label="Queue"
           choices={[["", "Any queue"], ...toFilterChoices((queues ?? []).map(({ name }) => name))]}
         />
-        <SelectFilter param="kind" label="Kind" choices={[["", "Any kind"], ...Object.entries(JOB_KIND_LABELS)]} />
+        <SelectFilter
+          param="kind"
+          label="Kind"
+          choices={[
+            ["", "Any kind"],
+            ...JOB_KINDS.map((kind): [string, string] => [kind, traitsOf({ kind }).label]),
+          ]}
+        />
         <SelectFilter
           param="age"
           label="Submitted"
@@ -176,7 +183,7 @@ function JobTable({ label, jobs }: { label: string; jobs: JobSummary[] }) {
                 {job.name.trim() || job.id}
               </Link>
               <small>
-                {formatJobNumber(job.id)} · {JOB_KIND_LABELS[job.kind]}
+                {formatJobNumber(job.id)} · {traitsOf(job).label}
                 {job.priority !== "NORMAL" && ` · ${toSentenceCase(job.priority)} priority`}
               </small>
             </>
@@ -195,7 +202,7 @@ function JobTable({ label, jobs }: { label: string; jobs: JobSummary[] }) {
 
 function ProgressCell({ job, nowMs }: { job: JobSummary; nowMs: number }) {
   const [state, fraction, tasks] = [displayStateOf(job), jobProgressOf(job), job.maps.tasks + job.reduces.tasks];
-  if (job.kind === "pipeline") return <small>{isFinalState(job.state) ? "" : "Follows its steps"}</small>;
+  if (!traitsOf(job).hasOwnTasks) return <small>{isFinalState(job.state) ? "" : "Follows its steps"}</small>;
   const failures = job.failedAttempts > 0 && formatPlural(job.failedAttempts, "failed attempt");
   const notes =
     state === "RUNNING"

@@ -8,6 +8,7 @@ import type { JobFilter } from "../../protocol/api.ts";
 import { badOptionError, howdahError } from "../../model/errors.ts";
 import { isAttemptId, jobIdOfAttempt } from "../../model/ids.ts";
 import { JOB_STATES, type JobStatus } from "../../model/job-status.ts";
+import { traitsOf } from "../../model/job-kinds.ts";
 import { quoteExcerpt } from "../../util/text.ts";
 import { printFailures } from "../output/failures.ts";
 import { showProgress } from "../output/progress.ts";
@@ -70,11 +71,15 @@ export function addJobCommands(job: Command, terminal: Terminal): void {
         .wait(parseJobIdArgument(id), {
           onProgress(now) {
             latest = now;
-            stopProgress ??= showProgress(terminal, now.kind === "command" ? "tasks" : "map", () => latest);
+            stopProgress ??= showProgress(
+              terminal,
+              traitsOf(now).mapTaskNoun === "task" ? "tasks" : "map",
+              () => latest,
+            );
           },
         })
         .finally(() => stopProgress?.());
-      printFailures(details, terminal, { hints: details.kind === "mapreduce" ? PROPERTY_HINTS : {} });
+      printFailures(details, terminal, { hints: traitsOf(details).followsHadoopConventions ? PROPERTY_HINTS : {} });
       if (flags.json) printJson(details);
       else terminal.print(`${details.id} ${details.state}\n`);
       process.exitCode = Number(details.state !== "SUCCEEDED");

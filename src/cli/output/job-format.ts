@@ -3,6 +3,7 @@
 import { formatHadoopCounters } from "../../hadoop/streaming/job-outcome.ts";
 import type { AttemptInfo, CompletionEvent, JobDetails, JobSummary } from "../../protocol/api.ts";
 import type { PhaseStatus } from "../../model/job-status.ts";
+import { traitsOf } from "../../model/job-kinds.ts";
 import { formatCount, formatDuration, formatPlural } from "../../util/text.ts";
 import { escapeControls } from "./terminal.ts";
 import { formatIsoAsLocalTime } from "../command-helpers.ts";
@@ -61,10 +62,10 @@ export function formatJobDetails(job: JobDetails): string {
       job.finishedAt &&
       formatIsoAsLocalTime(job.finishedAt) + (job.startedAt ? `, after ${formatElapsed(job)}` : ""),
     Restarts: job.restarts > 0 ? String(job.restarts) : null,
-    [job.kind === "command" ? "Tasks" : "Maps"]: formatPhase(job.maps),
+    [traitsOf(job).mapTaskNoun === "task" ? "Tasks" : "Maps"]: formatPhase(job.maps),
     Reduces: formatPhase(job.reduces),
     Failed: job.failedIndexes,
-    After: job.kind === "pipeline" ? null : job.after.join(", "),
+    After: traitsOf(job).hasOwnTasks ? job.after.join(", ") : null,
     Steps: job.steps.map((step) => `${step.name} (${step.job})`).join(", "),
     "Rerun of": job.rerunOf,
     "Rerun as": job.rerunAs,

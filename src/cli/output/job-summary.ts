@@ -6,6 +6,7 @@ import type { JobDetails } from "../../protocol/api.ts";
 import { COUNTER, Counters, getCounterValue, USER_COUNTER_GROUP } from "../../model/counters.ts";
 import { BAD_RECORDS_FOLDER, type JobSpec } from "../../model/spec.ts";
 import { hasFailedDependency } from "../../model/job-status.ts";
+import { traitsOf } from "../../model/job-kinds.ts";
 import { formatCount, formatDuration, formatPlural } from "../../util/text.ts";
 import { printFailures } from "./failures.ts";
 import { escapeControls, type Terminal } from "./terminal.ts";
@@ -22,28 +23,29 @@ export function printJobSummary(
   const localFlag = isForcedLocal ? " --local" : "";
   for (const each of [...steps.filter((step) => !hasFailedDependency(step)), job]) {
     printFailures(each, terminal, {
-      hints: each.kind === "mapreduce" ? PROPERTY_HINTS : {},
-      stderrWasShown: each.kind !== "mapreduce",
+      hints: traitsOf(each).followsHadoopConventions ? PROPERTY_HINTS : {},
+      stderrWasShown: traitsOf(each).clientShowsStderr,
       localFlag,
     });
     if (each.state === "SUCCEEDED") warnOfAlteredRecords(each, terminal);
     if (each.failedIndexes) printFailedIndexes(each, terminal, each === job && !job.rerunAs ? localFlag : null);
   }
   if (job.rerunAs) terminal.print(`${job.id} has been run again: howdah job show${localFlag} ${job.rerunAs}\n`);
-  if (spec.kind === "command") {
+  const traits = traitsOf(spec);
+  if (traits.clientMirrorsProgram) {
     if (job.state === "KILLED") terminal.print("Killed.\n");
     return job.state === "SUCCEEDED" ? Number(isStdoutIncomplete) : job.failures[0]?.failure.exitCode || 1;
   }
   const elapsed = formatDuration(performance.now());
   if (job.state !== "SUCCEEDED") {
     terminal.print(`${terminal.colorize("red", job.state === "KILLED" ? "Killed" : "Failed")} after ${elapsed}.\n`);
-    return spec.kind === "mapreduce" ? streamingExitCodeFor(job.failures[0]?.failure.code) : 1;
+    return traits.followsHadoopConventions ? streamingExitCodeFor(job.failures[0]?.failure.code) : 1;
   }
   // Below a result on stdout, only the job's own counters are worth the room.
   const counters = new Counters();
   for (const each of [...steps, job])
     counters.addAll(
-      job.output === null || spec.kind === "pipeline"
+      job.output === null || !traits.hasOwnTasks
         ? each.counters.filter(([group]) => group === USER_COUNTER_GROUP)
         : each.counters,
     );

@@ -5,6 +5,7 @@ import { hostname } from "node:os";
 import { dirname } from "node:path";
 import { isRemoteLocation } from "../../model/files/locations.ts";
 import type { JobSpec, SharedPathProbe } from "../../model/spec.ts";
+import { inputPatternsOf, runsInSubmitDirectory } from "../../model/spec-queries.ts";
 import { globBaseOf } from "../../storage/listing/globs.ts";
 import { identifyLocalDisk } from "../../system/disks.ts";
 
@@ -15,12 +16,10 @@ const UNSTABLE_INODE_FILE_SYSTEMS = [0x65735546, 0xff534d42, 0xfe534d42, 0x01021
 export function buildSharedPathProbes(spec: JobSpec): SharedPathProbe[] {
   if (spec.kind === "pipeline") return [];
   const output = spec.output && !isRemoteLocation(spec.output.path) ? buildOutputProbes(spec.output.path) : [];
-  if (spec.kind === "command")
-    return spec.sandbox ? output : [{ path: spec.submitDirectory, inode: null }, ...output];
-  const patterns = spec.kind === "mapreduce" ? spec.input.patterns : Object.values(spec.inputs).flat();
+  if (runsInSubmitDirectory(spec)) return [{ path: spec.submitDirectory, inode: null }, ...output];
   const inputs = [
     ...new Set(
-      patterns
+      inputPatternsOf(spec)
         .filter((pattern) => !isRemoteLocation(pattern))
         .slice(0, MAX_INPUT_PROBES)
         .map(globBaseOf),

@@ -50,12 +50,6 @@ export interface RunJobResult {
   records?: JobRecord[];
 }
 
-/** When a job's stdout can be passed on: as it is written, as each task ends, or once no task can be run again. */
-export function stdoutTimingOf(spec: JobSpec): "live" | "taskEnd" | "jobEnd" | null {
-  if (spec.kind === "command") return spec.retries > 0 ? "taskEnd" : "live";
-  return spec.kind === "typescript" && !spec.output ? "jobEnd" : null;
-}
-
 export function reportStepEnded(
   watcher: JobWatcher,
   name: string | null,

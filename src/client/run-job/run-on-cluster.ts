@@ -8,11 +8,12 @@ import { KiB } from "../../model/limits.ts";
 import type { JobSpec } from "../../model/spec.ts";
 import type { JobStatus } from "../../model/job-status.ts";
 import { listRunnableSpecs } from "../../model/pipeline-steps.ts";
+import { stdoutTimingOf, arrayIndexesOf } from "../../model/spec-queries.ts";
 import type { TrackerAccess } from "../../system/env-file.ts";
 import { connect } from "../cluster/cluster.ts";
 import type { LogChunk } from "../cluster/job-logs.ts";
 import type { Jobs } from "../cluster/jobs.ts";
-import { reportStepEnded, stdoutTimingOf, whenAborted, type RunJobContext, type RunJobResult } from "./context.ts";
+import { reportStepEnded, whenAborted, type RunJobContext, type RunJobResult } from "./context.ts";
 import { mergeEarlierStdout } from "./rerun-stdout.ts";
 
 /** How long a job may wait before it is worth asking why. */
@@ -115,7 +116,7 @@ async function followJob(
     lastAttemptsOnly: timing === "taskEnd",
     reportsLostWorkers: false, // The job's failure says so, or else the task has run again.
   });
-  const indexes = spec.kind === "command" ? spec.indexes : null;
+  const indexes = arrayIndexesOf(spec);
   if (indexes && first.maps.tasks < countArrayTasks(indexes))
     logs = mergeEarlierStdout(jobs, id, indexes, logs, signal);
   const [job, isStdoutIncomplete] = await Promise.all([

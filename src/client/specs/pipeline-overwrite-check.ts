@@ -3,6 +3,7 @@
 import { DEFAULT_FS_ROOT, isLocationInside, storeRootOf, canonicalStoreRoot } from "../../model/files/locations.ts";
 import { locationOfSource } from "../../model/files/shipped-files.ts";
 import type { PipelineStep, StepSpec } from "../../model/spec.ts";
+import { inputPatternsOf } from "../../model/spec-queries.ts";
 import { escapeGlob, globBaseOf } from "../../storage/listing/globs.ts";
 import { notReplaceableError } from "../../storage/commit/overwrite-rules.ts";
 
@@ -35,11 +36,6 @@ export function protectInputsFromOverwrite(
   return steps.map((step) =>
     step.name === result ? { ...step, spec: { ...step.spec!, pipelineInputs: [...otherStepPatterns] } } : step,
   );
-}
-
-function inputPatternsOf(spec: StepSpec): string[] {
-  if (spec.kind === "mapreduce") return spec.input.patterns;
-  return spec.kind === "typescript" ? Object.values(spec.inputs).flat() : [];
 }
 
 const shippedPatternsOf = ({ files }: StepSpec) =>

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import type { JobId } from "../../model/ids.ts";
 import { buildRemainingSpec, type JobHistoryReader } from "../../model/resubmission/rerun.ts";
 import { JOB_BUNDLE_NAME, type JobSpec } from "../../model/spec.ts";
+import { traitsOf } from "../../model/job-kinds.ts";
 import { bundleJob } from "../../sdk/bundler/bundle.ts";
 
 /** What is left to do of a job that has ended, with its code and files as they are now. */
@@ -26,7 +27,7 @@ async function hideKeyedRerun(key: string, id: JobId, history: JobHistoryReader)
   for (let job = await history.get(id); job.rerunAs;) {
     job = await history.get(job.rerunAs);
     if (job.key !== key) continue;
-    for (const own of [job.id, ...(job.kind === "pipeline" ? job.after : [])]) hidden.add(own);
+    for (const own of [job.id, ...(traitsOf(job).hasOwnTasks ? [] : job.after)]) hidden.add(own);
     break;
   }
   return {

@@ -8,6 +8,8 @@ import type { JobSpec, PipelineSpec } from "../spec.ts";
 import type { JobState } from "../job-status.ts";
 import { listRunnableSpecs, withoutIntermediateId } from "../pipeline-steps.ts";
 import { quoteExcerpt } from "../../util/text.ts";
+import { traitsOf } from "../job-kinds.ts";
+import { runsInSubmitDirectory } from "../spec-queries.ts";
 
 /** A digest of each part of a job. */
 export type JobFingerprint = Record<string, string>;
@@ -42,14 +44,14 @@ export function fingerprintJob(spec: JobSpec): JobFingerprint {
     files,
     ...rest
   } = spec;
-  const runsInPlace = spec.kind === "command" && !spec.sandbox;
+
   const parts = {
     ...rest,
     after: namedAfter ?? spec.after,
     // The listing rules follow from its being a pipeline's step, and the steps that release 0.1 stored have none.
     ...(spec.kind === "mapreduce" && { input: { ...spec.input, listingRules: undefined } }),
-    folder: runsInPlace ? submitDirectory : null,
-    environment: spec.kind === "command" ? null : environment,
+    folder: runsInSubmitDirectory(spec) ? submitDirectory : null,
+    environment: traitsOf(spec).inheritsEnvironment ? null : environment,
     files: files.map((file) => ({
       name: file.name,
       archive: file.archive,
@@ -98,7 +100,7 @@ export function checkFingerprintsMatch(
 export function collectInheritedEnvironment(spec: JobSpec): Record<string, string> {
   const variables: Record<string, string> = {};
   for (const part of listRunnableSpecs(spec))
-    if (part.spec.kind === "command") Object.assign(variables, part.spec.environment);
+    if (traitsOf(part.spec).inheritsEnvironment) Object.assign(variables, part.spec.environment);
   return variables;
 }
 

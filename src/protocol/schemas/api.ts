@@ -3,6 +3,7 @@ import type * as api from "../api.ts";
 import { REASON_CODES, WORKER_STATES } from "../api.ts";
 import { CACHE_ENTRY_STATES, type CacheEntry, type CacheReport } from "../../model/files/cache-stats.ts";
 import { JOB_STATES } from "../../model/job-status.ts";
+import { JOB_KINDS } from "../../model/job-kinds.ts";
 import {
   acl,
   attemptId,
@@ -40,7 +41,7 @@ export const jobSummary = object({
   id: jobId,
   state: jobState,
   name: z.string(),
-  kind: z.enum(["mapreduce", "typescript", "command", "pipeline"]),
+  kind: z.enum(JOB_KINDS),
   user: z.string(),
   queue: z.string(),
   priority,

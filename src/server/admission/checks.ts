@@ -4,11 +4,12 @@ import { getHeapStatistics } from "node:v8";
 import { isAllowedByAcl } from "../../model/acl.ts";
 import type { QueueState, UserInfo } from "../../protocol/api.ts";
 import { howdahError, type ErrorCode } from "../../model/errors.ts";
-import { countArrayTasks } from "../../model/array-indexes.ts";
 import { MAX_MAPS } from "../../model/limits.ts";
 import { formatSize } from "../../util/units.ts";
 import { ResourceVector, describeResources } from "../../model/resources.ts";
 import { isDataJob, type JobSpec, type Resources } from "../../model/spec.ts";
+import { taskNounOf } from "../../model/job-kinds.ts";
+import { countDeclaredTasks } from "../../model/spec-queries.ts";
 import { quoteExcerpt, formatCount, findClosestMatch, formatPlural } from "../../util/text.ts";
 import type { TrackerSettings } from "../config/schema.ts";
 
@@ -101,7 +102,8 @@ const ADMISSION_CHECKS: AdmissionCheck[] = [
   {
     code: "TOO_MANY_TASKS",
     findViolation({ spec, settings: { limits } }) {
-      const limit = spec.kind === "command" ? Math.min(limits.tasksPerJob, MAX_MAPS) : limits.tasksPerJob;
+      // A job with a plan has its maps checked against both limits there.
+      const limit = isDataJob(spec) ? limits.tasksPerJob : Math.min(limits.tasksPerJob, MAX_MAPS);
       return (
         countDeclaredTasks(spec) > limit && [
           `The job asks for ${formatPlural(countDeclaredTasks(spec), "task")}, and the limit is ${formatCount(limit)}.`,
@@ -193,16 +195,8 @@ function checkTaskMemory(
   const asked = request.spec.resources[kind].memory ?? 0;
   return (
     asked > limit && [
-      `The job asks for ${formatSize(asked)} for each ${request.spec.kind === "command" ? "task" : kind}, and the most that the queue ${request.spec.queue} gives is ${formatSize(limit)}.`,
+      `The job asks for ${formatSize(asked)} for each ${taskNounOf(request.spec, kind)}, and the most that the queue ${request.spec.queue} gives is ${formatSize(limit)}.`,
       "Ask for less, or choose another queue.",
     ]
   );
-}
-
-/** Only the plan knows how many maps the input makes, and it checks them against the same limit. */
-function countDeclaredTasks(spec: JobSpec): number {
-  if (spec.kind === "command") return countArrayTasks(spec.indexes);
-  if (spec.kind !== "mapreduce") return spec.kind === "typescript" ? (spec.reduces ?? 0) : 0;
-  const { splitting } = spec.input;
-  return spec.reduces + ((splitting.kind === "bytes" && splitting.wantedMaps) || 0);
 }

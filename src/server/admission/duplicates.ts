@@ -16,6 +16,7 @@ import { hasFailureCode, buildRemainingSpec, type JobHistoryReader } from "../..
 import { toReplacementSpec } from "../../model/resubmission/retry-failed.ts";
 import type { JobSpec, PipelineSpec, PipelineStep, StepSpec } from "../../model/spec.ts";
 import { mapJobAndSteps, ownedOutputOf, listRunnableSpecs } from "../../model/pipeline-steps.ts";
+import { traitsOf } from "../../model/job-kinds.ts";
 import type { Caller } from "../auth/audit.ts";
 import { jobHistoryFor } from "../jobs/history.ts";
 import type { Parts } from "../parts.ts";
@@ -127,8 +128,14 @@ async function buildResumedPipeline(
 
   const revise = (part: JobSpec, step: string | null): JobSpec => {
     const { stores, environment, landmarks, files } = given.get(step) ?? spec;
-    // Other kinds of job have the same environment as before, but for the name of the intermediate folder.
-    const revised = { ...part, stores, landmarks, files, ...(part.kind === "command" && { environment }) };
+    // An environment that is not inherited is the same as before, but for the name of the intermediate folder.
+    const revised = {
+      ...part,
+      stores,
+      landmarks,
+      files,
+      ...(traitsOf(part).inheritsEnvironment && { environment }),
+    };
     if (revised.kind === "pipeline" || !revised.output) return revised;
     // The user has given the whole command again, so it may replace what other jobs have written since.
     return { ...revised, output: { ...revised.output, firstSubmittedMs: undefined } } as StepSpec;
@@ -153,7 +160,7 @@ async function hasLostOutput(pipeline: JobDetails, history: JobHistoryReader): P
 /** A step whose job has left history has no spec, and its environment is then not known. */
 function findChangedVariables(later: JobSpec, earlier: JobSpec): string[] {
   const [before, now] = [earlier, later].map((spec) =>
-    listRunnableSpecs(spec).some((part) => part.spec.kind === "command"),
+    listRunnableSpecs(spec).some((part) => traitsOf(part.spec).inheritsEnvironment),
   );
   return before && now
     ? diffEnvironments(collectInheritedEnvironment(earlier), collectInheritedEnvironment(later))

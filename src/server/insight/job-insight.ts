@@ -6,6 +6,8 @@ import { isMapOrReduce, type JobId } from "../../model/ids.ts";
 import type { PartitionStats, JobSetting, TimelinePage, TimelineQuery } from "../../protocol/monitoring.ts";
 import type { PhaseTimes } from "../../model/attempts/phases.ts";
 import type { TaskResult } from "../../model/attempts/task-work.ts";
+import { traitsOf } from "../../model/job-kinds.ts";
+import { arrayIndexesOf } from "../../model/spec-queries.ts";
 import type { JobRecord } from "../../tracker/job-record.ts";
 import type { Parts } from "../parts.ts";
 import {
@@ -17,7 +19,7 @@ import {
 } from "../db/attempt-queries.ts";
 import { computePartitionStats, PartitionTally } from "../../tracker/insight/partitions.ts";
 import { listJobSettings } from "../../tracker/insight/job-settings.ts";
-import { arrayIndexesOf, toRunningTimelineRow, toTimelineRow } from "../../tracker/insight/timeline.ts";
+import { toRunningTimelineRow, toTimelineRow } from "../../tracker/insight/timeline.ts";
 
 type Needs = Pick<Parts, "store" | "board" | "views">;
 
@@ -40,8 +42,9 @@ export class JobInsight {
     const { store, board, views } = this.#parts;
     const job = await views.findAuthorized(user, "view", id);
     const { serial } = job;
-    const indexes =
-      fromEvent === undefined && job.kind === "command" ? arrayIndexesOf(await views.readSpec(job)) : undefined;
+    // The spec is costly to load, so it is read only for a kind of job that can be an array.
+    const mayBeArray = fromEvent === undefined && traitsOf(job).mapTaskNoun === "task";
+    const indexes = mayBeArray ? (arrayIndexesOf(await views.readSpec(job)) ?? undefined) : undefined;
     // Counted before the attempts are read, so that an end in between is told again and never missed.
     const events = await countEvents(store.db, serial);
     const nextEvent = fromEvent === undefined ? events : Math.min(events, fromEvent + limit);

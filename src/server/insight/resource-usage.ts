@@ -3,7 +3,8 @@
 import { isMapOrReduce } from "../../model/ids.ts";
 import type { QueueShares } from "../../protocol/monitoring.ts";
 import { ResourceVector } from "../../model/resources.ts";
-import { isDataJob, type JobSpec, type Resources } from "../../model/spec.ts";
+import type { JobSpec, Resources } from "../../model/spec.ts";
+import { maxRunningTasksOf } from "../../model/spec-queries.ts";
 import type { JobRecord } from "../../tracker/job-record.ts";
 import type { Parts } from "../parts.ts";
 import { toClusterDefaults } from "../config/scheduling-policy.ts";
@@ -98,9 +99,7 @@ function countRunningAndReady(record: JobRecord): [MapOrReduce, { running: numbe
   const waiting = { map: maps.waiting, reduce: maps.waiting === 0 && maps.running === 0 ? reduces.waiting : 0 };
   return (["map", "reduce"] as const).map((taskKind) => {
     const running = [...record.attempts].filter(({ kind }) => kind === taskKind).length;
-    const most =
-      (isDataJob(spec) ? spec.tactics.maxRunning[taskKind] : spec.kind === "command" ? spec.maxRunning : null) ??
-      Infinity;
+    const most = maxRunningTasksOf(spec, taskKind);
     return [
       taskKind,
       {

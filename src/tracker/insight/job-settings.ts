@@ -7,6 +7,7 @@ import { isSecretPath } from "../../model/secrets/job-secrets.ts";
 import { getRedactor } from "../../model/secrets/redactor.ts";
 import { isSecretName, REDACTION_MASK, redactCommand } from "../../model/secrets/detection.ts";
 import type { JobSpec } from "../../model/spec.ts";
+import { traitsOf } from "../../model/job-kinds.ts";
 import { formatPlural, shellQuote } from "../../util/text.ts";
 
 const MAX_VALUE_CHARACTERS = 2000;
@@ -57,7 +58,7 @@ export function listJobSettings(specWithSecrets: JobSpec, isForOwner: boolean): 
     .toSorted(([a], [b]) => a.localeCompare(b))
     .map(([name, value]): NameValuePair => [
       name,
-      isSecretName(name) || (spec.kind === "command" && !VISIBLE_VARIABLES.test(name)) ? null : value,
+      isSecretName(name) || (traitsOf(spec).inheritsEnvironment && !VISIBLE_VARIABLES.test(name)) ? null : value,
     ]);
   return [
     ...Object.keys(FIELD_GROUPS).flatMap((group) =>

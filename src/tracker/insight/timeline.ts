@@ -1,6 +1,5 @@
 import type { TimelineRow } from "../../protocol/monitoring.ts";
 import { SETUP_PHASES, type PhaseTimes } from "../../model/attempts/phases.ts";
-import type { IndexRange, JobSpec } from "../../model/spec.ts";
 import type { AttemptProgress } from "../../model/attempts/task-work.ts";
 import { attemptStateOf, type AttemptRecord } from "../journal.ts";
 
@@ -17,9 +16,6 @@ export type AttemptTiming = Pick<
   | "finishedAt"
   | "phases"
 >;
-
-export const arrayIndexesOf = (spec: JobSpec): IndexRange[] | undefined =>
-  (spec.kind === "command" && spec.indexes) || undefined;
 
 export function toTimelineRow(attempt: AttemptTiming): TimelineRow {
   const { number, id, kind, index, worker, isSpeculative, startedAt, finishedAt, phases = [0, 0, 0] } = attempt;

@@ -3,6 +3,7 @@ import { useState } from "react";
 import type { JobDetails, JobSummary } from "../../../src/protocol/api.ts";
 import { PRIORITIES } from "../../../src/model/spec.ts";
 import { isFinalState } from "../../../src/model/job-status.ts";
+import { traitsOf } from "../../../src/model/job-kinds.ts";
 import { navigate } from "../../data/router.ts";
 import { toSentenceCase } from "../../data/format.ts";
 import { useJobPermissions } from "../../data/job-queries.ts";
@@ -26,7 +27,7 @@ export function JobActions({ job }: { job: JobDetails }) {
     <div className="buttons">
       {permissions?.mayModify && !isFinalState(job.state) && (
         <>
-          {job.kind !== "pipeline" && <PriorityPicker job={job} />}
+          {traitsOf(job).hasOwnTasks && <PriorityPicker job={job} />}
           <ConfirmButton
             name="Kill"
             isDestructive

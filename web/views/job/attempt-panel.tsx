@@ -1,11 +1,11 @@
 import type { JobDetails } from "../../../src/protocol/api.ts";
 import { isMapOrReduce } from "../../../src/model/ids.ts";
+import { traitsOf } from "../../../src/model/job-kinds.ts";
 import { withQueryParams } from "../../data/router.ts";
 import {
   attemptDurationMs,
   timelineAttemptId,
   formatAttemptName,
-  taskNoun,
   attemptPhaseDurations,
   type TimelineAttempt,
 } from "../../data/attempts.ts";
@@ -18,12 +18,12 @@ import { StateBadge, DescriptionList, Link } from "../../components/primitives.t
 import { CopyableText, RichText } from "../../components/text.tsx";
 import { StackAndStderr } from "./failures.tsx";
 
-export function describePhases({ kind }: JobDetails, attempt: TimelineAttempt, nowMs: number): string {
+export function describePhases(job: JobDetails, attempt: TimelineAttempt, nowMs: number): string {
   const phaseLabels = {
     download: "downloading",
     wait: attempt.task === "reduce" ? "waiting for maps" : "waiting",
     shuffle: "shuffle",
-    work: kind === "command" ? "running" : taskNoun(kind, attempt.task),
+    work: traitsOf(job).hasMapReducePhases ? attempt.task : "running",
   };
   const phases = attemptPhaseDurations(attempt, nowMs).filter(([, ms]) => ms > 0);
   return phases.map(([phase, ms]) => `${phaseLabels[phase]} ${formatElapsedMs(ms)}`).join(", ");

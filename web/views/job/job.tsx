@@ -1,7 +1,8 @@
 import type { JobDetails } from "../../../src/protocol/api.ts";
 import type { JobId } from "../../../src/model/ids.ts";
+import { traitsOf } from "../../../src/model/job-kinds.ts";
 import { matchChoice, useRoute, withQueryParams } from "../../data/router.ts";
-import { toSentenceCase, JOB_KIND_LABELS, displayStateOf } from "../../data/format.ts";
+import { toSentenceCase, displayStateOf } from "../../data/format.ts";
 import { useJob } from "../../data/job-queries.ts";
 import { embeddedReport } from "../../data/embedded-report.ts";
 import { StateBadge, Link, useDocumentTitle } from "../../components/primitives.tsx";
@@ -41,7 +42,7 @@ function JobTabs({ job }: { job: JobDetails }) {
   const { params } = useRoute();
   // Logs stay on the workers, so a report has only the end of a failed attempt's. A pipeline's steps have their own.
   const tabs = (Object.keys(TABS) as Tab[]).filter((tab) =>
-    job.kind === "pipeline" ? tab === "overview" || tab === "settings" : tab !== "logs" || !embeddedReport,
+    traitsOf(job).hasOwnTasks ? tab !== "logs" || !embeddedReport : tab === "overview" || tab === "settings",
   );
   const current = matchChoice(params.tab, tabs) ?? "overview";
   const View = TABS[current];
@@ -59,7 +60,7 @@ function JobTabs({ job }: { job: JobDetails }) {
           <div className="byline">
             <CopyableText variant="inline" text={job.id} what="the job’s id" />
             <span>
-              {JOB_KIND_LABELS[job.kind]} job of {job.user},{" "}
+              {traitsOf(job).label} job of {job.user},{" "}
               {job.trackingUrl ? `in the queue ${job.queue}` : `run on ${job.submitHost}`}
             </span>
           </div>

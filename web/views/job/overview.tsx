@@ -3,6 +3,7 @@
 import { useMemo } from "react";
 import type { JobDetails } from "../../../src/protocol/api.ts";
 import { hasFailedDependency, isFinalState, type PhaseStatus } from "../../../src/model/job-status.ts";
+import { traitsOf } from "../../../src/model/job-kinds.ts";
 import { formatBytes, formatCount, formatPlural } from "../../../src/util/text.ts";
 import {
   formatElapsedMs,
@@ -31,7 +32,7 @@ export function OverviewTab({ job }: { job: JobDetails }) {
   return (
     <>
       {(job.state === "FAILED" || failedStep) && <FailureCauseCard job={job} step={failedStep} />}
-      {job.kind === "pipeline" ? (
+      {!traitsOf(job).hasOwnTasks ? (
         <>
           <ProgressCard job={job} />
           <PipelineGraph job={job} steps={steps} />
@@ -53,7 +54,7 @@ export function OverviewTab({ job }: { job: JobDetails }) {
             "Rerun of": job.rerunOf && <RichText text={job.rerunOf} />,
             "Rerun as": job.rerunAs && <RichText text={job.rerunAs} />,
             "Step data": job.state !== "SUCCEEDED" && job.intermediate,
-            "Runs after": job.kind !== "pipeline" && job.after.length > 0 && (
+            "Runs after": traitsOf(job).hasOwnTasks && job.after.length > 0 && (
               <RichText text={job.after.join(", ")} />
             ),
           }}
@@ -111,10 +112,11 @@ function TaskOverview({ job }: { job: JobDetails }) {
 /** A warning that is `told` as a reason is not repeated. */
 function ProgressCard({ job, explanations = [] }: { job: JobDetails; explanations?: string[] }) {
   const nowMs = useNow();
-  const { maps, reduces, kind } = job;
+  const { maps, reduces } = job;
+  const mapPhaseName = traitsOf(job).mapTaskNoun === "task" ? "Tasks" : "Map";
   return (
     <Card title={<span className="verdict">{formatStatusHeadline(job, nowMs)}</span>}>
-      {maps.tasks > 0 && <PhaseProgress name={kind === "command" ? "Tasks" : "Map"} colour="map" phase={maps} />}
+      {maps.tasks > 0 && <PhaseProgress name={mapPhaseName} colour="map" phase={maps} />}
       {reduces.tasks > 0 && <PhaseProgress name="Reduce" colour="reduce" phase={reduces} />}
       {job.warnings
         .filter((warning) => !explanations.includes(warning))
@@ -142,7 +144,7 @@ function formatStatusHeadline(job: JobDetails, nowMs: number): string {
   if (job.state === "KILLED") return `Killed${job.killedBy ? ` by ${job.killedBy}` : ""} after ${took}`;
   if (job.killedBy) return `Being killed by ${job.killedBy}`;
   if (displayStateOf(job) === "WAITING") return `Waiting for ${took}`;
-  if (job.kind === "pipeline") return `Running for ${took}`;
+  if (!traitsOf(job).hasOwnTasks) return `Running for ${took}`;
   return [`${formatPercent(jobProgressOf(job))} after ${took}`, formatTimeLeft(job, nowMs)]
     .filter(Boolean)
     .join(", ");

@@ -2,9 +2,10 @@
 
 import type { JobDetails } from "../../../src/protocol/api.ts";
 import { isMapOrReduce } from "../../../src/model/ids.ts";
+import { taskNounOf } from "../../../src/model/job-kinds.ts";
 import type { PartitionStats } from "../../../src/protocol/monitoring.ts";
 import { quoteExcerpt, formatBytes, formatPlural } from "../../../src/util/text.ts";
-import { attemptDurationMs, formatAttemptName, taskNoun, type TimelineAttempt } from "../../data/attempts.ts";
+import { attemptDurationMs, formatAttemptName, type TimelineAttempt } from "../../data/attempts.ts";
 import { formatElapsedMs, median, formatPercent, sum } from "../../data/format.ts";
 import type { JobTimeline } from "../../data/job-queries.ts";
 
@@ -49,7 +50,7 @@ export function diagnoseSlowness(
     if (workMsOf(slowest) > OUTLIER_FACTOR * medianMs && isSignificant(workMsOf(slowest) - medianMs, wallMs)) {
       const took = `${slowest.state === "RUNNING" ? "has taken" : "took"} ${formatElapsedMs(workMsOf(slowest))}`;
       texts.push(
-        `${formatAttemptName(job.kind, slowest)} ${took} on ${slowest.worker}. The usual ${taskNoun(job.kind, taskKind)} took ${formatElapsedMs(medianMs)}.`,
+        `${formatAttemptName(job.kind, slowest)} ${took} on ${slowest.worker}. The usual ${taskNounOf(job, taskKind)} took ${formatElapsedMs(medianMs)}.`,
       );
     }
   }

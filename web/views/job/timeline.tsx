@@ -28,6 +28,7 @@ import { EmptyState, Loading } from "../../components/placeholders.tsx";
 import { AttemptPanel, describePhases } from "./attempt-panel.tsx";
 import { findAttemptAt, layOutTimeline, findAdjacentAttempt, type TimeSpan } from "./timeline-layout.ts";
 import { gutterWidthOf, paintTimeline } from "./timeline-paint.ts";
+import { traitsOf } from "../../../src/model/job-kinds.ts";
 
 const MIN_SPAN_MS = 10;
 const MIN_DRAG_PIXELS = 6;
@@ -245,7 +246,7 @@ function buildLegend({ kind, reduces }: JobDetails): [string, string][] {
   return [
     ["wait", "Waiting"],
     ["download", "Downloading"],
-    ["map", kind === "command" ? "Command" : "Map"],
+    ["map", traitsOf({ kind }).mapTaskNoun === "task" ? "Command" : "Map"],
     ...ofReduces,
     ["step", "Plan, commit"],
     ["failed", "Failed"],

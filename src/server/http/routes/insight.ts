@@ -15,6 +15,7 @@ import {
   workerStats,
 } from "../../../protocol/schemas/monitoring.ts";
 import { responseSchemas, callerOf, jobParams, wholeNumber, type ApiApp } from "../route-helpers.ts";
+import { traitsOf } from "../../../model/job-kinds.ts";
 
 const MAX_LISTED_WAITING_JOBS = 10;
 
@@ -126,7 +127,7 @@ function jobInsightRoutes(api: ApiApp, insight: JobInsight): void {
 
 /** A pipeline only follows its steps, and a reduce that has to wait for maps does not wait for room. */
 function isWaiting({ record }: LiveJob): boolean {
-  if (record.job.spec.kind === "pipeline" || record.persisted.stoppingAs !== null) return false;
+  if (!traitsOf(record.job.spec).hasOwnTasks || record.persisted.stoppingAs !== null) return false;
   const { maps, reduces } = record.status();
   return record.startedAt === null || maps.waiting > 0 || (maps.running === 0 && reduces.waiting > 0);
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { KiB, MAX_LOG_READ_BYTES, MAX_PAGE_ITEMS } from "../../../model/limits.ts";
+import { arrayIndexesOf } from "../../../model/spec-queries.ts";
 import { encodeLogBatch, LOG_STREAMS } from "../../../protocol/log-batch.ts";
 import { formatSize } from "../../../util/units.ts";
 import { JobLogService } from "../../logs/log-service.ts";
@@ -89,7 +90,7 @@ export function logRoutes(api: ApiApp, parts: Parts): void {
       const spec = await views.readSpec(
         await views.findAuthorized(callerOf(request).user, "view", request.params.job),
       );
-      return { indexes: spec.kind === "command" ? spec.indexes : null };
+      return { indexes: arrayIndexesOf(spec) };
     },
   );
 }
