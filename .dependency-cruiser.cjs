@@ -76,13 +76,13 @@ const INNER_ORDER = {
 
   protocol: [],
 
-  runner: [],
+  runner: ["programs", "attempt", "lifecycle", "executors", "main.ts"],
 
   sdk: [],
 
   server: [],
 
-  shuffle: [],
+  shuffle: ["client", "server"],
 
   storage: [],
 

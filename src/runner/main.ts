@@ -5,8 +5,7 @@ import { toFailure } from "../model/errors.ts";
 import { attemptProcessTag } from "../model/ids.ts";
 import { MapOutputRegistry } from "../model/attempts/map-output-registry.ts";
 import type { RunnerToWorkerMessage, WorkerToRunnerMessage } from "../protocol/messages.ts";
-import { isDataJob } from "../model/spec.ts";
-import type { AttemptOutcome, TaskWork, TaskResult } from "../model/attempts/task-work.ts";
+import type { AttemptOutcome } from "../model/attempts/task-work.ts";
 import { switchToAccount } from "../system/accounts.ts";
 import { closeInheritedDescriptors } from "../system/processes/descriptors.ts";
 import { jobStores } from "./job-stores.ts";
@@ -15,12 +14,9 @@ import { InProcessLauncher } from "./programs/in-process-launcher.ts";
 import { NamedPipePool } from "./programs/named-pipe-pool.ts";
 import { RepairedScriptCache } from "./programs/script-repair.ts";
 import { AttemptReporter } from "./attempt-reporter.ts";
-import { runCommandTask } from "./executors/command/command.ts";
-import type { AttemptContext, RunnerContext } from "./context.ts";
-import { runStreamingMap } from "./executors/streaming/map.ts";
-import { runStreamingReduce } from "./executors/streaming/reduce.ts";
-import { planStreamingJob, runAbortTask, runCommitTask, runPlanTask } from "./lifecycle/lifecycle-tasks.ts";
-import { loadKernels, Wasm } from "../records/wasm.ts";
+import type { RunnerContext } from "./attempt/context.ts";
+import { executeTask, executorFor } from "./executors/registry.ts";
+import { loadKernels } from "../records/wasm.ts";
 
 closeInheritedDescriptors();
 const sendToWorker = process.send!.bind(process);
@@ -36,7 +32,6 @@ const mapLocations = new MapOutputRegistry();
 let runnerContext: Promise<RunnerContext>;
 let inProcessLauncher: InProcessLauncher | undefined;
 let jobTag = "";
-let sharedWasm: Wasm | undefined;
 
 process.on("disconnect", shutDown);
 process.on("message", (message: WorkerToRunnerMessage) => {
@@ -72,16 +67,16 @@ async function initializeJob({
   account,
   cluster,
 }: WorkerToRunnerMessage & { kind: "job" }): Promise<RunnerContext> {
+  const executor = executorFor(job.spec);
   if (job.spec.stores) await jobStores.add(job.spec.stores);
   if (account) {
-    loadKernels(); // The account may not be able to read Howdah's own files.
-    // A TypeScript job's formats are known only once its own code has run.
-    if (job.spec.kind === "typescript" || (job.spec.kind === "mapreduce" && job.spec.output.compression === "zstd"))
-      await (await import("../formats/codecs/compressors.ts")).loadZstdCompressor();
+    // The account may not be able to read Howdah's own files.
+    loadKernels();
+    await executor.preload?.(job.spec);
     switchToAccount(account);
   }
   jobTag = tag;
-  if (job.spec.kind === "command") {
+  if (executor.launchesInProcess) {
     inProcessLauncher = new InProcessLauncher(
       (event) => launcher.handleEvent(event),
       (request) => void send(request),
@@ -116,7 +111,7 @@ async function runAttempt({
   try {
     const context = await runnerContext;
     process.umask(context.job.spec.umask ?? inheritedUmask); // For each attempt, since a job's code can change it.
-    const result = await dispatchWork(
+    const result = await executeTask(
       { ...context, spec: context.job.spec, attempt, files, allocation, reporter },
       work,
     );
@@ -126,25 +121,4 @@ async function runAttempt({
   }
   reporter.close();
   await send({ kind: "ended", outcome });
-}
-
-async function dispatchWork(context: AttemptContext, work: TaskWork): Promise<TaskResult> {
-  const { spec } = context;
-  if (work.kind === "commit") return runCommitTask(context, work);
-  if (work.kind === "abort") return runAbortTask(context, work);
-  if (work.kind === "command") {
-    if (spec.kind !== "command") throw new Error("only a command job has commands");
-    return runCommandTask({ ...context, spec }, work.index);
-  }
-  if (!isDataJob(spec)) return runPlanTask(context);
-  const wasm = (sharedWasm ??= new Wasm(spec.sortBufferBytes));
-  return wasm.withAllocationScope(async () => {
-    if (spec.kind === "typescript")
-      return (await import("./executors/typescript/tasks.ts")).runTypeScriptTask({ ...context, spec }, wasm, work);
-    const streamingContext = { ...context, spec };
-    if (work.kind === "plan") return runPlanTask(streamingContext, () => planStreamingJob(streamingContext, wasm));
-    return work.kind === "map"
-      ? runStreamingMap(streamingContext, wasm, work)
-      : runStreamingReduce(streamingContext, wasm, work);
-  });
 }

@@ -1,10 +1,7 @@
 // Which keys make a map's output lopsided. It costs a second reading of the heavy partitions, and nothing without one.
 
-import { WRITABLE, type WritableClass } from "../model/record-formats.ts";
 import { MAX_HOT_KEY_CHARACTERS, type HotKey } from "../model/attempts/task-work.ts";
-import { toUnicode } from "../records/byte-strings.ts";
-import { getWritableSerializer } from "../formats/typed-bytes/writables.ts";
-import { BLOCK_BYTES, findSegment, type Segment } from "./run-file.ts";
+import { findSegment, type Segment } from "./run-file.ts";
 import { largestPartitions, type SortedRun } from "./run-folder.ts";
 import { SegmentReader } from "./segment-reader.ts";
 
@@ -18,13 +15,6 @@ const MIN_HOT_KEY_SHARE = 0.1;
 export type KeyFormatter = (key: Buffer, value: Buffer) => string;
 
 export const formatPlainKey: KeyFormatter = (key) => key.toString(undefined, 0, 4 * MAX_HOT_KEY_CHARACTERS);
-
-/** A binary key is shown as a part file of text would have it, unless it is too long to be worth that. */
-export function keyFormatterFor(writable: WritableClass): KeyFormatter {
-  if (writable === WRITABLE.text) return formatPlainKey;
-  return (key) =>
-    key.length > BLOCK_BYTES ? "…" : toUnicode(getWritableSerializer(writable).show(key.toString("latin1")));
-}
 
 /** Behind a sort key, a value is `u32 key length, key, value`. */
 export const formatWrappedKey: KeyFormatter = (_sortKey, value) =>

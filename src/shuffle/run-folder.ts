@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { COUNTER } from "../model/counters.ts";
 import type { RunCodec } from "../model/spec.ts";
 import { blockSink, type RecordSink, type RecordSource } from "../records/sources-and-sinks.ts";
-import type { AttemptReporter } from "../runner/attempt-reporter.ts";
+import type { ShuffleReporter } from "./reporter.ts";
 import { STOP_REASON, type WasmAddress, type Wasm } from "../records/wasm.ts";
 import { BLOCK_BYTES, type RunFile } from "./run-file.ts";
 import { RunWriter } from "./run-writer.ts";
@@ -33,13 +33,13 @@ export class RunFolder {
   compressBelowFreeBytes = 0;
   readonly #wasm: Wasm;
   readonly #pathPrefix: string;
-  readonly #reporter: AttemptReporter;
+  readonly #reporter: ShuffleReporter;
   readonly #blockSink: RecordSink;
   readonly #fileSizes = new Map<string, number>();
   #writer: RunWriter | undefined;
   #nextFileNumber = 0;
 
-  constructor(wasm: Wasm, pathPrefix: string, reporter: AttemptReporter) {
+  constructor(wasm: Wasm, pathPrefix: string, reporter: ShuffleReporter) {
     this.#wasm = wasm;
     this.#pathPrefix = pathPrefix;
     this.#reporter = reporter;

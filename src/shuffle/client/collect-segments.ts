@@ -1,20 +1,34 @@
-// A reduce's segment of every map's output. While maps still run, it copies what other workers already have.
+// Gathers one partition's segment of every map's output for a reduce. While maps still run, the reduce already copies
+// the segments of those that have ended on other workers.
 //
-// What is abortController for each map is in methods. V8 drops a closure's optimised code at each full collection, and compiling
-// it again took a fifth of the time of a reduce with thousands of maps.
+// The work for each map is done in methods, not closures. V8 drops a closure's optimised code at each full collection,
+// and compiling it again took a fifth of the time of a reduce with thousands of maps.
 
-import type { AttemptId } from "../../model/ids.ts";
-import type { MapOutputLocation } from "../../model/attempts/map-output-registry.ts";
-import type { DataJobSpec } from "../../model/spec.ts";
+import type { MapOutputLocation, MapOutputRegistry } from "../../model/attempts/map-output-registry.ts";
 import type { RemoteMapOutputs } from "../../model/attempts/task-work.ts";
-import type { AttemptContext } from "../../runner/context.ts";
+import type { AttemptId, JobId } from "../../model/ids.ts";
+import type { RunnerClusterInfo } from "../../protocol/messages.ts";
 import type { Wasm } from "../../records/wasm.ts";
+import { assertDefined } from "../../util/assert.ts";
+import type { ShuffleReporter } from "../reporter.ts";
 import { findSegment, SegmentArena, type Segment } from "../run-file.ts";
 import type { RunFolder } from "../run-folder.ts";
 
 const MIN_PROGRESS_INTERVAL_MS = 100;
 /** Early copies come in this many rounds, so that the last map's end is not long unnoticed. */
 const EARLY_FETCH_ROUNDS = 32;
+
+/** What the shuffle needs to know about a reduce's attempt. */
+export interface ShuffleContext {
+  job: { id: JobId };
+  spec: { sortBufferBytes: number; mergeFactor: number; silenceTimeoutMs: number | null };
+  /** `mapOutputs` holds the output of the job's maps that ran on this worker. */
+  folders: { mapOutputs: string };
+  /** Null in a local job, whose map outputs are all on this machine. */
+  cluster: RunnerClusterInfo | null;
+  mapLocations: MapOutputRegistry;
+  reporter: ShuffleReporter;
+}
 
 export interface ShuffleOptions {
   partition: number;
@@ -27,7 +41,7 @@ export interface ShuffleOptions {
 }
 
 export async function collectSegments(
-  context: AttemptContext<DataJobSpec>,
+  context: ShuffleContext,
   wasm: Wasm,
   options: ShuffleOptions,
 ): Promise<Segment[]> {
@@ -67,13 +81,13 @@ export async function collectSegments(
 }
 
 class SegmentCollector {
-  readonly #context: AttemptContext;
+  readonly #context: ShuffleContext;
   readonly #options: ShuffleOptions;
   readonly #arena: SegmentArena;
   /** If a map runs again after it was copied and gives other bytes, the tracker stops this attempt. */
   readonly #fetchedSegments: (Segment | undefined)[];
 
-  constructor(context: AttemptContext, options: ShuffleOptions, arena: SegmentArena) {
+  constructor(context: ShuffleContext, options: ShuffleOptions, arena: SegmentArena) {
     this.#context = context;
     this.#options = options;
     this.#arena = arena;
@@ -97,7 +111,7 @@ class SegmentCollector {
     const segments = await fetchSegments(this.#groupByWorker(outputs), {
       job: job.id,
       partition,
-      cluster: cluster!,
+      cluster: assertDefined(cluster, "only a cluster's job has remote map outputs"),
       runs,
       reporter,
       arena: this.#arena,

@@ -8,7 +8,7 @@ import { KiB, MiB } from "../../model/limits.ts";
 import type { RemoteMapOutputs } from "../../model/attempts/task-work.ts";
 import { createFile, writeFully, type OpenFile } from "../../storage/local-fs/file-operations.ts";
 import { INDEX_ENTRY_BYTES, readIndexEntry, type RunIndexEntry } from "../run-index.ts";
-import type { AttemptReporter } from "../../runner/attempt-reporter.ts";
+import type { ShuffleReporter } from "../reporter.ts";
 import {
   corruptRunError,
   openRunFile,
@@ -29,7 +29,7 @@ export type FetchResponse = { inMemory: Buffer } | { path: string };
 /** A small one stays in memory, while the holder has room. */
 export async function receiveFetchResponse(
   response: IncomingMessage,
-  { runs, reporter, arena }: { runs: RunFolder; reporter: AttemptReporter; arena: SegmentArena },
+  { runs, reporter, arena }: { runs: RunFolder; reporter: ShuffleReporter; arena: SegmentArena },
 ): Promise<FetchResponse> {
   let file = undefined as OpenFile | undefined;
   let [pieces, length] = [[] as Buffer[], 0];

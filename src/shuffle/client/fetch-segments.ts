@@ -9,7 +9,7 @@ import type { AttemptId, JobId } from "../../model/ids.ts";
 import { MiB } from "../../model/limits.ts";
 import type { RunnerClusterInfo } from "../../protocol/messages.ts";
 import type { RemoteMapOutputs } from "../../model/attempts/task-work.ts";
-import type { AttemptReporter } from "../../runner/attempt-reporter.ts";
+import type { ShuffleReporter } from "../reporter.ts";
 import { receiveFetchResponse, parseFetchedSegments } from "./fetch-response.ts";
 import { ShuffleClient } from "./shuffle-client.ts";
 import { RemoteSegmentStream } from "./remote-segment-stream.ts";
@@ -26,7 +26,7 @@ export interface FetchContext {
   partition: number;
   cluster: RunnerClusterInfo;
   runs: RunFolder;
-  reporter: AttemptReporter;
+  reporter: ShuffleReporter;
   arena: SegmentArena;
   fitsOneMerge: boolean;
   /** False once the tracker has given that output up. */

@@ -7,7 +7,7 @@ import type { RemoteMapOutputs } from "../../model/attempts/task-work.ts";
 import { PeerClient, describeNetworkError, type PeerRequest } from "../../net/peer-client.ts";
 import { RangeClient } from "../../net/range-client.ts";
 import { tlsOptionsForCa, workerTlsName } from "../../net/tls-trust.ts";
-import type { AttemptReporter } from "../../runner/attempt-reporter.ts";
+import type { ShuffleReporter } from "../reporter.ts";
 
 const RETRY_DELAY_MS = 500;
 const MAX_POOLED_PEERS = 16;
@@ -16,7 +16,7 @@ const MAX_POOLED_PEERS = 16;
 const peerPool = new Map<string, PeerClient>();
 
 interface ShuffleClientOptions {
-  reporter: AttemptReporter;
+  reporter: ShuffleReporter;
   /** Ends every call. */
   signal: AbortSignal;
   isCurrent: (map: AttemptId) => boolean;
@@ -29,7 +29,7 @@ export class ShuffleClient {
   readonly #isPeerPooled: boolean;
   readonly #rangeClient: RangeClient;
   readonly #retryTimeoutMs: number;
-  readonly #reporter: AttemptReporter;
+  readonly #reporter: ShuffleReporter;
   readonly #signal: AbortSignal;
   readonly #isCurrent: ShuffleClientOptions["isCurrent"];
 

@@ -1,21 +1,31 @@
 import { COUNTER } from "../../../model/counters.ts";
 import { badOptionError } from "../../../model/errors.ts";
 import { locationToUrl } from "../../../model/files/locations.ts";
-import { areSameWritableTypes, describeWritableTypes, type WritableTypes } from "../../../model/record-formats.ts";
+import {
+  areSameWritableTypes,
+  describeWritableTypes,
+  WRITABLE,
+  type WritableClass,
+  type WritableTypes,
+} from "../../../model/record-formats.ts";
 import type { MapReduceSpec } from "../../../model/spec.ts";
 import { stageOutputTypes, inputWritableTypes, shuffleWritableTypes } from "../../../model/stage-writable-types.ts";
 import { totalSplitBytes, type TaskWork, type TaskResult } from "../../../model/attempts/task-work.ts";
 import { LineInputReader } from "../../../formats/input/line-input-reader.ts";
 import { openMapInput } from "../../../formats/input/map-input.ts";
 import type { RecordSource } from "../../../records/sources-and-sinks.ts";
-import { findHotKeys, keyFormatterFor, formatWrappedKey } from "../../../shuffle/hot-keys.ts";
+import { findHotKeys, formatPlainKey, formatWrappedKey, type KeyFormatter } from "../../../shuffle/hot-keys.ts";
+import { BLOCK_BYTES } from "../../../shuffle/run-file.ts";
+import { getWritableSerializer } from "../../../formats/typed-bytes/writables.ts";
+import { toUnicode } from "../../../records/byte-strings.ts";
+import { streamingHostOptions } from "./host-options.ts";
 import { hasSortKeys } from "../../../shuffle/ordering.ts";
 import { MapOutputSorter } from "../../../shuffle/map-output-sorter.ts";
 import { createStage } from "./stages/create-stage.ts";
 import type { Wasm } from "../../../records/wasm.ts";
-import type { AttemptContext } from "../../context.ts";
+import type { AttemptContext } from "../../attempt/context.ts";
 import { jobStores } from "../../job-stores.ts";
-import { publishMapOutput, runDataTask } from "../../map-reduce-task.ts";
+import { publishMapOutput, runDataTask } from "../../attempt/data-task.ts";
 import { writePartFile } from "../../../formats/output/streaming-part.ts";
 
 /** Input ▶ mapper ▶ one sorted run for the reduces, or a part file if there are none. */
@@ -36,7 +46,7 @@ export function runStreamingMap(
     inputLength: length,
   };
 
-  return runDataTask(context, wasm, variableValues, async ({ host, pending, runs }) => {
+  return runDataTask(context, wasm, streamingHostOptions(spec), variableValues, async ({ host, pending, runs }) => {
     const inputBytes = totalSplitBytes(splits);
     const onRead = () => {
       reporter.fraction = reader.opener.bytesRead / (inputBytes + 1);
@@ -83,6 +93,13 @@ export function runStreamingMap(
     const hotKeys = findHotKeys(run, hasSortKeys(spec) ? formatWrappedKey : keyFormatterFor(mapOutputTypes.key));
     return { ...publishMapOutput(context, runs, run), hotKeys };
   });
+}
+
+/** A binary key is shown as it would be in a text part file, unless it is too long to be worth converting. */
+function keyFormatterFor(writable: WritableClass): KeyFormatter {
+  if (writable === WRITABLE.text) return formatPlainKey;
+  return (key) =>
+    key.length > BLOCK_BYTES ? "…" : toUnicode(getWritableSerializer(writable).show(key.toString("latin1")));
 }
 
 /** Reduces know only what the spec declares, where a map has seen its file. */

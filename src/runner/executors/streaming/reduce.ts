@@ -7,10 +7,11 @@ import { collectSegments } from "../../../shuffle/client/collect-segments.ts";
 import { Merger } from "../../../shuffle/merger.ts";
 import { hasSortKeys } from "../../../shuffle/ordering.ts";
 import type { Segment } from "../../../shuffle/run-file.ts";
+import { streamingHostOptions } from "./host-options.ts";
 import { createStage } from "./stages/create-stage.ts";
 import type { Wasm } from "../../../records/wasm.ts";
-import type { AttemptContext } from "../../context.ts";
-import { runDataTask } from "../../map-reduce-task.ts";
+import type { AttemptContext } from "../../attempt/context.ts";
+import { runDataTask } from "../../attempt/data-task.ts";
 import { writePartFile } from "../../../formats/output/streaming-part.ts";
 
 const totalBytesOf = (segments: Segment[]) => segments.reduce((sum, segment) => sum + segment.bytes, 0);
@@ -25,7 +26,8 @@ export function runStreamingReduce(
   const { counters } = reporter;
 
   const abortController = new AbortController();
-  return runDataTask(context, wasm, { index, maps, isMap: false }, async ({ host, pending, runs }) => {
+  const variableValues = { index, maps, isMap: false };
+  return runDataTask(context, wasm, streamingHostOptions(spec), variableValues, async ({ host, pending, runs }) => {
     runs.codec = spec.runCodec ?? null;
     const fetched = await collectSegments(context, wasm, {
       partition: index,

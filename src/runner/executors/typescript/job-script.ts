@@ -14,7 +14,7 @@ import { formatSize } from "../../../util/units.ts";
 import { JOB_BUNDLE_NAME, type TypeScriptSpec } from "../../../model/spec.ts";
 import { quoteExcerpt } from "../../../util/text.ts";
 import type { ProgramHost } from "../../programs/run-program.ts";
-import type { AttemptContext } from "../../context.ts";
+import type { AttemptContext } from "../../attempt/context.ts";
 import { CapturedConsole } from "./captured-console.ts";
 import { withLeakCleanup } from "./leak-cleanup.ts";
 

@@ -15,7 +15,7 @@ import { isSplittableText } from "../../../formats/text/encoding.ts";
 import { rejectBinaryFormat, SIGNATURE_BYTES } from "../../../formats/splits/magic-numbers.ts";
 import { addMapForSplit, splitFileBySize } from "../../../formats/input/splits.ts";
 import { jobStores } from "../../job-stores.ts";
-import type { PlannedInput } from "../../lifecycle/lifecycle-tasks.ts";
+import type { PlannedInput } from "../../lifecycle/plan.ts";
 import type { Wasm } from "../../../records/wasm.ts";
 import { inferPartitionColumns, readInputSchema } from "./input-schema.ts";
 import { samplePartitionBoundaries } from "./sample-boundaries.ts";
@@ -111,7 +111,8 @@ export async function planTypeScriptJob(
       : null;
   return {
     result: { plan, layout: { ...layout, boundaries }, inputSchema },
-    paths: inputs.flatMap(({ roots, files }) => [...roots, ...files.map(({ path }) => path)]),
+    reduces,
+    inputPaths: inputs.flatMap(({ roots, files }) => [...roots, ...files.map(({ path }) => path)]),
   };
 }
 

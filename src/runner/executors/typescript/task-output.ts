@@ -8,7 +8,7 @@ import type { SchemaInferenceState, SchemaInferenceResult } from "../../../model
 import type { PendingOutput } from "../../../storage/store.ts";
 import { createOutputWriter } from "../../../formats/output/output-writers.ts";
 import { PartFileManager } from "../../../formats/output/part-file-manager.ts";
-import { StdoutFile } from "../../stdout-file.ts";
+import { StdoutFile } from "../../attempt/stdout-file.ts";
 import type { JobScript, TypeScriptAttemptContext } from "./job-script.ts";
 
 /** Writes what `fill` emits as a task's part, or as its stdout. */

@@ -7,13 +7,15 @@ import { wrapJobError } from "../../../sdk/runtime/load-bundle.ts";
 import type { EmitSink } from "../../../sdk/runtime/emit-guard.ts";
 import { inspectValue } from "../../../values/plain-objects.ts";
 import { COUNTER } from "../../../model/counters.ts";
-import { totalSplitBytes, type TaskWork, type TaskResult } from "../../../model/attempts/task-work.ts";
+import { totalSplitBytes, type TaskResult } from "../../../model/attempts/task-work.ts";
 import { collectSegments } from "../../../shuffle/client/collect-segments.ts";
 import { findHotKeys } from "../../../shuffle/hot-keys.ts";
 import { Merger } from "../../../shuffle/merger.ts";
-import { publishMapOutput, runDataTask, type DataTask } from "../../map-reduce-task.ts";
-import { runPlanTask } from "../../lifecycle/lifecycle-tasks.ts";
-import { withProgramHost } from "../../task-folder.ts";
+import { publishMapOutput, runDataTask, type DataTask } from "../../attempt/data-task.ts";
+import { runPlanTask } from "../../lifecycle/plan.ts";
+import type { WorkOf } from "../../attempt/context.ts";
+import { OWN_PROCESS_MARKS } from "../../../system/processes/marks.ts";
+import { withProgramHost, type ProgramHostOptions } from "../../attempt/task-folder.ts";
 import type { Wasm } from "../../../records/wasm.ts";
 import { BadRecordWriter, mapSplits } from "./map-splits.ts";
 import { MergedGroupCursor } from "./merged-group-cursor.ts";
@@ -26,29 +28,39 @@ import { SkippedLineReporter } from "./skipped-lines.ts";
 /** A job's maps write about as much as they read, and a merge holds some of that twice. */
 const SCRATCH_BYTES_PER_INPUT_BYTE = 2;
 
-type MapWork = TaskWork & { kind: "map" };
-type ReduceWork = TaskWork & { kind: "reduce" };
+const HOST_OPTIONS: ProgramHostOptions = { hasOwnFolder: true, reporterProtocol: null, marks: OWN_PROCESS_MARKS };
 
-export function runTypeScriptTask(
+export function runTypeScriptPlan(context: TypeScriptAttemptContext, wasm: Wasm): Promise<TaskResult> {
+  return runPlanTask(context, () =>
+    withProgramHost(context, HOST_OPTIONS, {}, (host) =>
+      JobScript.run(context, host, null, (script) => planTypeScriptJob(context, wasm, script)),
+    ),
+  );
+}
+
+export function runTypeScriptMap(
   context: TypeScriptAttemptContext,
   wasm: Wasm,
-  work: TaskWork & { kind: "plan" | "map" | "reduce" },
+  work: WorkOf<"map">,
 ): Promise<TaskResult> {
-  if (work.kind === "plan")
-    return runPlanTask(context, () =>
-      withProgramHost(context, {}, (host) =>
-        JobScript.run(context, host, null, (script) => planTypeScriptJob(context, wasm, script)),
-      ),
-    );
-  const { kind, index, maps } = work;
-  return runDataTask(context, wasm, { index, maps, isMap: kind === "map" }, async (task) => {
-    if (work.kind === "map" && work.debugPort !== undefined) await waitForDebugger(context, work.debugPort);
+  const { kind, index, maps, debugPort } = work;
+  return runDataTask(context, wasm, HOST_OPTIONS, { index, maps, isMap: true }, async (task) => {
+    if (debugPort !== undefined) await waitForDebugger(context, debugPort);
     return JobScript.run(context, task.host, { kind, index }, (script) =>
-      work.kind === "map"
-        ? runMap(context, wasm, script, task, work)
-        : runReduce(context, wasm, script, task, work),
+      runMap(context, wasm, script, task, work),
     );
   });
+}
+
+export function runTypeScriptReduce(
+  context: TypeScriptAttemptContext,
+  wasm: Wasm,
+  work: WorkOf<"reduce">,
+): Promise<TaskResult> {
+  const { kind, index, maps } = work;
+  return runDataTask(context, wasm, HOST_OPTIONS, { index, maps, isMap: false }, (task) =>
+    JobScript.run(context, task.host, { kind, index }, (script) => runReduce(context, wasm, script, task, work)),
+  );
 }
 
 async function runMap(
@@ -56,7 +68,7 @@ async function runMap(
   wasm: Wasm,
   script: JobScript,
   { pending, runs }: DataTask,
-  { index, splits, layout, inference }: MapWork,
+  { index, splits, layout, inference }: WorkOf<"map">,
 ): Promise<TaskResult> {
   const [{ spec }, { counters }] = [context, context.reporter];
   const badRecords = new BadRecordWriter(context, pending, index);
@@ -123,7 +135,7 @@ async function runReduce(
   wasm: Wasm,
   script: JobScript,
   { pending, runs }: DataTask,
-  { index, maps, inference }: ReduceWork,
+  { index, maps, inference }: WorkOf<"reduce">,
 ): Promise<TaskResult> {
   const [{ spec, reporter }, { definition }, abortController] = [context, script, new AbortController()];
   const fetched = await collectSegments(context, wasm, {

@@ -1,14 +1,13 @@
 // What runners do for a pipeline: they check the outputs that its steps rely on, and remove its intermediate data.
 
-import { hasErrorCode, HowdahError } from "../../../model/errors.ts";
-import { parentLocation } from "../../../model/files/locations.ts";
-import { BAD_RECORDS_FOLDER, outputPathOf, type PipelineSpec } from "../../../model/spec.ts";
-import { globBaseOf, unescapeGlob } from "../../../storage/listing/globs.ts";
-import { listInput } from "../../../storage/listing/list-input.ts";
-import { describeOutputDamage } from "../../../storage/commit/output-damage.ts";
-import { removeRecordedOutput, readOutputState } from "../../../storage/commit/recorded-output.ts";
-import { jobStores } from "../../job-stores.ts";
-import type { AttemptContext } from "../../context.ts";
+import { hasErrorCode, HowdahError } from "../../model/errors.ts";
+import { outputPathOf } from "../../model/spec.ts";
+import { globBaseOf, unescapeGlob } from "../../storage/listing/globs.ts";
+import { listInput } from "../../storage/listing/list-input.ts";
+import { describeOutputDamage } from "../../storage/commit/output-damage.ts";
+import { readOutputState } from "../../storage/commit/recorded-output.ts";
+import { jobStores } from "../job-stores.ts";
+import type { AttemptContext } from "../attempt/context.ts";
 
 /**
  * Within one run, a step may change what an earlier one wrote, so only another job's output is refused. A rerun may
@@ -48,28 +47,4 @@ export async function listPipelineInputPaths({ spec, reporter }: AttemptContext)
     }
   }
   return paths.flat();
-}
-
-/** Removes only what this run's steps wrote. Bad records that they set aside stay. Returns warnings. */
-export async function removeIntermediateData({
-  intermediate,
-  intermediateId,
-  result,
-  steps,
-}: PipelineSpec): Promise<string[]> {
-  if (intermediate === null) return [];
-  const store = jobStores.at(intermediate);
-  const isBadRecord = (name: string) => name.startsWith(`${BAD_RECORDS_FOLDER}/`);
-  const warnings: string[] = [];
-  for (const { output } of steps) {
-    if (!output || output.path === result) continue;
-    const kept = await removeRecordedOutput(store, output.path, output.jobs, isBadRecord);
-    if (kept.some(isBadRecord))
-      warnings.push(`Bad records were set aside in ${output.path}/${BAD_RECORDS_FOLDER}.`);
-  }
-  await store.removeIfEmpty(intermediate);
-  if (intermediateId) await store.removeIfEmpty(parentLocation(intermediate));
-  if (warnings.length === 0 && (await store.stat(intermediate)))
-    warnings.push(`${intermediate} was kept, since it holds files that are not known to be this run's.`);
-  return warnings;
 }

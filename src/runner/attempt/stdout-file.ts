@@ -1,12 +1,12 @@
 import { closeSync, statfsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { HowdahError } from "../model/errors.ts";
-import { KiB } from "../model/limits.ts";
-import type { RunnerClusterInfo } from "../protocol/messages.ts";
-import { formatSize } from "../util/units.ts";
-import { STDOUT_SEGMENT_BYTES, stdoutSegmentPath } from "../model/attempts/stdout-segments.ts";
-import { formatBytes } from "../util/text.ts";
-import { createFile, writeFully, type OpenFile } from "../storage/local-fs/file-operations.ts";
+import { HowdahError } from "../../model/errors.ts";
+import { KiB } from "../../model/limits.ts";
+import type { RunnerClusterInfo } from "../../protocol/messages.ts";
+import { formatSize } from "../../util/units.ts";
+import { STDOUT_SEGMENT_BYTES, stdoutSegmentPath } from "../../model/attempts/stdout-segments.ts";
+import { formatBytes } from "../../util/text.ts";
+import { createFile, writeFully, type OpenFile } from "../../storage/local-fs/file-operations.ts";
 import type { AttemptContext } from "./context.ts";
 
 const DISK_CHECK_INTERVAL_BYTES = 256 * KiB;

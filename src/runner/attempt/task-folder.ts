@@ -2,17 +2,18 @@
 
 import { copyFileSync, mkdirSync, rmdirSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { toStoreEnvironment } from "../model/files/store-access.ts";
-import { attemptProcessTag, PROCESS_TAG_VARIABLE, taskIdOfAttempt } from "../model/ids.ts";
-import { KiB } from "../model/limits.ts";
-import type { LocalizedFile } from "../protocol/messages.ts";
-import { JOB_BUNDLE_NAME, type TaskVariableSource } from "../model/spec.ts";
-import { removeTree } from "../storage/local-fs/file-operations.ts";
-import { withHadoopCommands } from "../system/hadoop-home.ts";
-import { OWN_PROCESS_MARKS } from "../system/processes/marks.ts";
-import type { ProgramHost } from "./programs/run-program.ts";
-import { hasCrlfOrBom, readScriptHead, type RepairedScriptCache } from "./programs/script-repair.ts";
-import { TaskProcesses } from "./programs/task-processes.ts";
+import { toStoreEnvironment } from "../../model/files/store-access.ts";
+import { attemptProcessTag, PROCESS_TAG_VARIABLE, taskIdOfAttempt } from "../../model/ids.ts";
+import { KiB } from "../../model/limits.ts";
+import type { LocalizedFile } from "../../protocol/messages.ts";
+import { JOB_BUNDLE_NAME, type TaskVariableSource } from "../../model/spec.ts";
+import { removeTree } from "../../storage/local-fs/file-operations.ts";
+import { withHadoopCommands } from "../../system/hadoop-home.ts";
+
+import type { ProgramHost } from "../programs/run-program.ts";
+import { hasCrlfOrBom, readScriptHead, type RepairedScriptCache } from "../programs/script-repair.ts";
+import type { StderrOptions } from "../programs/stderr-log.ts";
+import { TaskProcesses } from "../programs/task-processes.ts";
 import type { AttemptContext } from "./context.ts";
 
 const MAX_COPIED_BYTES = 64 * KiB;
@@ -23,23 +24,30 @@ let jobEnvironment: Record<string, string> | undefined;
 
 export type TaskVariableValues = Partial<Record<TaskVariableSource, string | number | boolean>>;
 
+/** How a kind of job wants its programs to be run. */
+export interface ProgramHostOptions {
+  /** Whether the attempt gets a scratch folder with the shipped files. Otherwise it runs where the job was submitted. */
+  hasOwnFolder: boolean;
+  /** How programs report counters and their status on stderr, or null if they cannot. */
+  reporterProtocol: StderrOptions["protocol"];
+  /** Processes with one of these marks belong to the attempt, and are killed with it. */
+  marks: string[];
+}
+
+/** Makes an attempt's folders and environment, runs `work` with them, and removes the folders. */
 export async function withProgramHost<T>(
   context: AttemptContext,
+  { hasOwnFolder, reporterProtocol, marks }: ProgramHostOptions,
   variableValues: TaskVariableValues,
   work: (host: ProgramHost) => Promise<T>,
 ): Promise<T> {
   const { spec, launcher, pipes, repairedScripts, reporter } = context;
-  const workFolder =
-    spec.kind === "command" && !spec.sandbox ? null : join(context.folders.scratch, context.attempt);
-  const protocol =
-    spec.kind === "mapreduce" ? { prefix: spec.reporterPrefix, maxCounters: spec.maxUserCounters } : null;
+  const workFolder = hasOwnFolder ? join(context.folders.scratch, context.attempt) : null;
   const directory = workFolder ?? spec.submitDirectory;
   // The temporary folder has a short name, because the paths of sockets in it are limited to about 100 bytes.
   const temporaryDirectory = Object.hasOwn(spec.environment, "TMPDIR")
     ? null
     : join(context.folders.scratch, `t${attemptCount++}`);
-  // A streaming job's programs descend from the launcher, and its runner's own children are compressors.
-  const marks = spec.kind === "mapreduce" ? [] : OWN_PROCESS_MARKS;
   try {
     if (temporaryDirectory) mkdirSync(temporaryDirectory, 0o700);
     if (workFolder) {
@@ -57,7 +65,7 @@ export async function withProgramHost<T>(
       environment: withHadoopCommands(spec, context.folders.scratch, environment),
       memoryBytes: context.allocation.memoryBytes,
       umask: spec.umask,
-      stderr: { protocol, show: spec.showStderr || context.cluster !== null },
+      stderr: { protocol: reporterProtocol, show: spec.showStderr || context.cluster !== null },
       launcher,
       pipes,
       repairedScripts,

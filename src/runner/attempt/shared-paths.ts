@@ -4,10 +4,10 @@ import { existsSync, opendirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { HowdahError, systemErrorCode } from "../../model/errors.ts";
 import { isRemoteLocation } from "../../model/files/locations.ts";
-import { outputPathOf, type SharedPathProbe } from "../../model/spec.ts";
+import type { SharedPathProbe } from "../../model/spec.ts";
 import { CLAIMS_FOLDER } from "../../storage/commit/overwrite-rules.ts";
 import { identifyLocalDisk } from "../../system/disks.ts";
-import type { AttemptContext } from "../context.ts";
+import type { AttemptContext } from "./context.ts";
 
 const SHARED_PATH_REMEDY =
   "Keep a job's data on a file system that the workers mount at the same path, such as NFS, or on S3 or HDFS.";
@@ -19,9 +19,8 @@ export function checkSharedPaths({ spec, cluster }: AttemptContext): void {
   throw new HowdahError("PATH_NOT_SHARED", message, { remedy: SHARED_PATH_REMEDY });
 }
 
-/** For an attempt that must write under the job's claim. It has written nothing if this fails. */
-export function checkClaimVisible({ job, spec, cluster }: AttemptContext): void {
-  const output = outputPathOf(spec)!;
+/** Throws unless this worker can see the job's claim on the folder `output`, under which attempts write. */
+export function checkClaimVisible({ job, cluster }: AttemptContext, output: string): void {
   const claim = join(output, CLAIMS_FOLDER, job.nonce);
   if (!cluster || isRemoteLocation(output) || isPathVisible({ path: claim, inode: null })) return;
   const message = `The worker ${cluster.worker} does not share the path ${output}: it cannot see the job's claim there.`;

@@ -1,0 +1,43 @@
+import type { AttemptId } from "../../model/ids.ts";
+import type { MapOutputRegistry } from "../../model/attempts/map-output-registry.ts";
+import type {
+  AttemptAllocation,
+  RunnerClusterInfo,
+  LocalizedFile,
+  RunnerFolders,
+} from "../../protocol/messages.ts";
+import type { JobSpec } from "../../model/spec.ts";
+import type { SubmittedJob, TaskWork } from "../../model/attempts/task-work.ts";
+import type { LauncherClient } from "../programs/launcher-client.ts";
+import type { NamedPipePool } from "../programs/named-pipe-pool.ts";
+import type { RepairedScriptCache } from "../programs/script-repair.ts";
+import type { AttemptReporter } from "../attempt-reporter.ts";
+
+/** What a runner keeps from one attempt to the next. */
+export interface RunnerContext {
+  job: SubmittedJob;
+  tag: string;
+  folders: RunnerFolders;
+  /** What tasks get of their worker's environment. */
+  environment: Record<string, string>;
+  /** Null in a local job. */
+  cluster: RunnerClusterInfo | null;
+  launcher: LauncherClient;
+  pipes: NamedPipePool;
+  repairedScripts: RepairedScriptCache;
+  mapLocations: MapOutputRegistry;
+  /** Has the worker end this runner after the current attempt. */
+  retire: () => void;
+}
+
+/** The work of one kind of task. */
+export type WorkOf<Kind extends TaskWork["kind"]> = Extract<TaskWork, { kind: Kind }>;
+
+/** What an executor is given for one attempt. */
+export interface AttemptContext<Spec extends JobSpec = JobSpec> extends RunnerContext {
+  spec: Spec;
+  attempt: AttemptId;
+  files: LocalizedFile[];
+  allocation: AttemptAllocation;
+  reporter: AttemptReporter;
+}
