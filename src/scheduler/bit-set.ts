@@ -1,4 +1,4 @@
-/** A set of the whole numbers below a size. It is small enough to stay in the processor's cache. */
+/** A set of the whole numbers below a size. One bit for each keeps a million tasks in the processor's cache. */
 export class BitSet {
   readonly #words: Int32Array;
 

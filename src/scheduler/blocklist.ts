@@ -1,20 +1,20 @@
 import type { ResourceVector } from "../model/resources.ts";
 import type { Fleet } from "./fleet.ts";
 
-/** What one job holds against workers. */
+/** The workers that one job avoids, because they cannot run the job or its tasks keep failing there. */
 export class WorkerBlocklist {
   #isEmpty = true;
-  /** Those that cannot run it at all. */
+  /** The workers that cannot run the job at all. */
   readonly #unfit = new Set<string>();
   readonly #failureCounts = new Map<string, number>();
-  /** Those on which it has failed too often. */
+  /** The workers on which the job has failed too often. */
   readonly #overFailureLimit = new Set<string>();
   readonly #succeededAfterFailure = new Set<string>();
   readonly #maxFailuresPerWorker: number;
   readonly #fleet: Fleet;
 
-  constructor(limit: number, fleet: Fleet) {
-    this.#maxFailuresPerWorker = limit;
+  constructor(maxFailuresPerWorker: number, fleet: Fleet) {
+    this.#maxFailuresPerWorker = maxFailuresPerWorker;
     this.#fleet = fleet;
   }
 
@@ -29,15 +29,19 @@ export class WorkerBlocklist {
 
   recordFailure(worker: string): void {
     this.#isEmpty = false;
-    this.#failureCounts.set(worker, (this.#failureCounts.get(worker) ?? 0) + 1);
-    if (this.#failureCounts.get(worker)! >= this.#maxFailuresPerWorker) this.#overFailureLimit.add(worker);
+    const failures = (this.#failureCounts.get(worker) ?? 0) + 1;
+    this.#failureCounts.set(worker, failures);
+    if (failures >= this.#maxFailuresPerWorker) this.#overFailureLimit.add(worker);
   }
 
   recordSuccess(worker: string): void {
     if (!this.#isEmpty && this.#failureCounts.has(worker)) this.#succeededAfterFailure.add(worker);
   }
 
-  /** No grudge leaves a job with nowhere to run. And once it has failed on most workers, the fault is its own. */
+  /**
+   * Whether the job avoids the worker. The blocklist never leaves a job with nowhere to run. It also ignores failures
+   * once they cover more than half of the workers, since the job itself is then the likely cause.
+   */
   blocks(worker: string, demand: ResourceVector): boolean {
     if (this.#isEmpty) return false;
     if (this.#unfit.has(worker)) return this.hasFitWorker(demand);
@@ -52,7 +56,7 @@ export class WorkerBlocklist {
     return this.#fleet.hasUsableWorker(demand, (name) => name !== except && !this.#unfit.has(name));
   }
 
-  /** For a job that has succeeded: those that never got anything right after failing, or failed too often. */
+  /** The workers that look faulty, given that the job succeeded: they failed too often, or never succeeded again. */
   workersToBlame(): string[] {
     return [...this.#failureCounts.keys()].filter(
       (worker) => !this.#succeededAfterFailure.has(worker) || this.#overFailureLimit.has(worker),

@@ -1,40 +1,47 @@
+// Delay scheduling, as in Hadoop's fair scheduler: a job skips workers for a short time, to get one near its input.
+
 import type { Fleet, FleetWorker } from "./fleet.ts";
 import type { SplitLocations } from "./split-locations.ts";
 import type { Locality } from "./protocol.ts";
 import type { TaskSet } from "./task-set.ts";
 
 const LOCALITY_LEVELS = ["host", "rack", "elsewhere"] as const;
-/** Only the time in which a job is offered workers counts as waiting. A longer gap was its wait for its turn. */
+/** A job counts as delayed only while it is being offered workers. A longer gap is its wait for its fair share. */
 const MAX_OFFER_GAP_MS = 1000;
 /** A job that has left workers idle for this many delays has its input on too few hosts, and stops waiting for them. */
 const MAX_IDLE_DELAYS = 5;
 
 /**
- * The maps that have never run, by the places that have their input. Placement asks many jobs about one place, and
- * most have nothing there, so all is in one array, which starts with what answers that:
+ * Indexes the maps by the locations (hosts or racks) that have their input, as one linked list for each location.
+ * Placement asks many jobs about one location, and most have nothing there. So the index is one array whose first
+ * few words answer that question:
  *
- *     a bit for each place │ for each place, where its list starts │ for each replica, its map and where the list goes on
+ *     a bit for each location │ the head of each location's list │ for each replica, its map and the next entry
  */
 function indexMapsByLocation(
   { starts, hosts }: SplitLocations,
   locationCount: number,
   locationOf: (host: number) => number,
 ): Int32Array {
-  const heads = Math.ceil(locationCount / 32);
-  const index = new Int32Array(heads + locationCount + 2 * hosts.length);
-  for (let replica = hosts.length - 1, map = starts.length - 2; replica >= 0; replica--) {
+  const headsStart = Math.ceil(locationCount / 32);
+  const entriesStart = headsStart + locationCount;
+  const index = new Int32Array(entriesStart + 2 * hosts.length);
+  // Entries are prepended, so going backwards leaves each list in the order of the maps.
+  let map = starts.length - 2;
+  for (let replica = hosts.length - 1; replica >= 0; replica--) {
     while (starts[map]! > replica) map--;
-    const [location, at] = [locationOf(hosts[replica]!), heads + locationCount + 2 * replica];
+    const location = locationOf(hosts[replica]!);
     if (location < 0 || location >= locationCount) continue;
-    index[at] = map;
-    index[at + 1] = index[heads + location]!;
-    index[heads + location] = at;
+    const entry = entriesStart + 2 * replica;
+    index[entry] = map;
+    index[entry + 1] = index[headsStart + location]!;
+    index[headsStart + location] = entry;
     index[location >> 5]! |= 1 << location;
   }
   return index;
 }
 
-/** Those that were launched meanwhile are dropped as they are met. */
+/** Finds a map at the location that has never been launched, and unlinks the launched maps that it passes. */
 function firstPendingMapAt(
   location: number,
   index: Int32Array,
@@ -44,30 +51,34 @@ function firstPendingMapAt(
   if (location < 0 || location >= locationCount || (index[location >> 5]! & (1 << location)) === 0)
     return undefined;
   const head = Math.ceil(locationCount / 32) + location;
-  for (let at = index[head]!; at !== 0; at = index[head] = index[at + 1]!)
-    if (!maps.hasRun(index[at]!)) return index[at];
+  for (let entry = index[head]!; entry !== 0; entry = index[head]!) {
+    if (!maps.hasRun(index[entry]!)) return index[entry];
+    index[head] = index[entry + 1]!;
+  }
   index[location >> 5]! &= ~(1 << location);
   return undefined;
 }
 
-/** Host, then rack, then anywhere. A job passes a worker up for a while, in the hope of a better one. */
+/** Picks one job's maps for workers. It prefers the input's host, after a delay its rack, and after another any worker. */
 export class DelayScheduling {
   readonly #plan: SplitLocations;
   readonly #maps: TaskSet;
   readonly #fleet: Fleet;
-  /** How many there were when the job was planned. */
+  /** The numbers of hosts and racks when the job was planned, which size the indexes. */
   readonly #hostCount: number;
   readonly #rackCount: number;
   #byHost: Int32Array | undefined;
   #byRack: Int32Array | undefined;
-  /** How far the last launch went, and for how long the job has passed workers up since. */
+  /** The locality of the last launch, as an index into LOCALITY_LEVELS. */
   #localityLevel = 0;
+  /** How long the job has skipped workers since its last launch. */
   #waitedMs = 0;
   #skippedAt = -1;
+  /** How long the workers that the job skipped have stayed idle without a break. */
   #idleMs = 0;
   #leftIdleAt = -Infinity;
 
-  /** Null if no worker is near any of the input, so that waiting could bring nothing. */
+  /** Returns null if no worker's host has any of the input, since waiting would then gain nothing. */
   static of(plan: SplitLocations, maps: TaskSet, fleet: Fleet): DelayScheduling | null {
     return plan.hosts.some((host) => fleet.workersOnHost(host)) ? new DelayScheduling(plan, maps, fleet) : null;
   }
@@ -80,9 +91,11 @@ export class DelayScheduling {
     this.#rackCount = fleet.rackCount;
   }
 
-  /** The vacant workers that have the input of a map which is still to run, found from whichever are fewer. */
+  /** Yields the available workers that have the input of a waiting map. Scans the workers or the maps, whichever are fewer. */
   *dataLocalWorkers(): Generator<FleetWorker> {
-    const [fleet, maps, { starts, hosts }] = [this.#fleet, this.#maps, this.#plan];
+    const fleet = this.#fleet;
+    const maps = this.#maps;
+    const { starts, hosts } = this.#plan;
     if (fleet.available.size < maps.waiting)
       return yield* [...fleet.available].filter((worker) => this.hostLocalMap(worker) !== undefined);
     for (let index = maps.firstUnlaunched() ?? maps.size; index < maps.size; index++) {
@@ -117,7 +130,7 @@ export class DelayScheduling {
     this.#skippedAt = now;
   }
 
-  /** No other job took the workers that it passed up, either. */
+  /** Records a skip of workers that no other job wants either. */
   recordIdleSkip(now: number): void {
     this.#idleMs = now - this.#leftIdleAt > MAX_OFFER_GAP_MS ? 0 : this.#idleMs + now - this.#leftIdleAt;
     this.#leftIdleAt = now;

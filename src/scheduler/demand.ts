@@ -1,4 +1,4 @@
-// What more workers would be good for, and which ones cannot be done without.
+// What the autoscaler needs to know: the tasks that more workers could run, and the workers that must not be stopped.
 
 import type { ClusterDemand, TaskDemand } from "../model/pools.ts";
 import { ZERO_RESOURCES, type ResourceVector } from "../model/resources.ts";
@@ -6,16 +6,18 @@ import type { Fleet } from "./fleet.ts";
 import type { SchedulableJob, QueueShare, UserShare } from "./fair-share.ts";
 import { criticalSide } from "./task-selection.ts";
 
-/** Every waiting job is looked at each second, so what its tasks need is spelt out only once. */
+/** Each vector's text form is cached, because demand is computed for every waiting job each second. */
 const resourceKeys = new WeakMap<ResourceVector, string>();
 
 function resourceKeyOf(needs: ResourceVector): string {
-  let key = resourceKeys.get(needs);
-  if (key === undefined) resourceKeys.set(needs, (key = String(needs.list())));
+  const cached = resourceKeys.get(needs);
+  if (cached !== undefined) return cached;
+  const key = String(needs.list());
+  resourceKeys.set(needs, key);
   return key;
 }
 
-/** Early reduces and second attempts only use room that is there anyway, so they ask for none. */
+/** Counts the waiting tasks by size. Early reduces and speculative attempts only use spare room, so they are left out. */
 export function computeDemand(schedulables: Iterable<SchedulableJob>, fleet: Fleet): ClusterDemand {
   const wants = new Map<string, TaskDemand>();
   const limits = new ProjectedQueueUsage();
@@ -25,8 +27,10 @@ export function computeDemand(schedulables: Iterable<SchedulableJob>, fleet: Fle
     hasWaitingLifecycleTask ||= job.waitingLifecycleTask !== null;
     const side = criticalSide(job);
     if (side === null) continue;
-    const [needs, { waiting, running }] = [job.demands[side], job.tasks[side]];
-    const count = limits.admit(schedulable, needs, Math.min(waiting, job.shape.tasks[side].maxRunning - running));
+    const needs = job.demands[side];
+    const { waiting, running } = job.tasks[side];
+    const launchable = Math.min(waiting, job.requirements.tasks[side].maxRunning - running);
+    const count = limits.admit(schedulable, needs, launchable);
     if (count === 0) continue;
     const want = wants.get(resourceKeyOf(needs));
     if (want) want.count += count;
@@ -42,10 +46,10 @@ export function computeDemand(schedulables: Iterable<SchedulableJob>, fleet: Fle
   };
 }
 
-/** What the job's next attempt needs, if only room keeps it from starting. */
+/** The resources that the job's next attempt needs. Null unless a lack of room is all that keeps it from starting. */
 export function nextAttemptResources(schedulable: SchedulableJob, fleet: Fleet): ResourceVector | null {
-  const { tasks, needsLifecycleWorker: lacksWorker } = computeDemand([schedulable], fleet);
-  return tasks[0]?.needs ?? (lacksWorker ? ZERO_RESOURCES : null);
+  const { tasks, needsLifecycleWorker } = computeDemand([schedulable], fleet);
+  return tasks[0]?.needs ?? (needsLifecycleWorker ? ZERO_RESOURCES : null);
 }
 
 /** The workers that hold map output which a job's reduces still need. */
@@ -57,12 +61,12 @@ export function findMapOutputHolders(schedulables: Iterable<SchedulableJob>): Se
   return holders;
 }
 
-/** The queues' limits, as they would stand if all that was admitted so far had started. */
+/** The usage that each queue would have if every task admitted so far had started. */
 class ProjectedQueueUsage {
   readonly #used = new Map<QueueShare, ResourceVector>();
   readonly #newJobs = new Map<QueueShare | UserShare, number>();
 
-  /** Returns how many of the tasks could start. */
+  /** Returns how many of the tasks the queue's limits would allow, and adds those to the projected usage. */
   admit({ queue, user, hasStarted }: SchedulableJob, needs: ResourceVector, count: number): number {
     const countRunningJobs = (share: QueueShare | UserShare) => share.runningJobs + (this.#newJobs.get(share) ?? 0);
     const { runningJobs, runningJobsPerUser } = queue.policy;
@@ -75,7 +79,8 @@ class ProjectedQueueUsage {
       if (needs.get(name) > 0)
         admitted = Math.min(admitted, Math.floor((maximum - used.get(name)) / needs.get(name)));
     if (admitted <= 0) return 0;
-    this.#used.set(queue, used.add(needs, admitted));
+    used.add(needs, admitted);
+    this.#used.set(queue, used);
     if (!hasStarted)
       for (const share of [queue, user]) this.#newJobs.set(share, (this.#newJobs.get(share) ?? 0) + 1);
     return admitted;

@@ -1,4 +1,4 @@
-// Why a job waits or is slow, from the checks that placement itself uses.
+// Explains why a job waits or is slow, for `howdah job why`. It runs placement's own checks, so the two cannot disagree.
 
 import type { Reason } from "../protocol/api.ts";
 import { describeResources, ZERO_RESOURCES } from "../model/resources.ts";
@@ -9,19 +9,19 @@ import type { TaskSide, WorkerStatus } from "./protocol.ts";
 import type { SchedulableJob } from "./fair-share.ts";
 import type { LifecyclePlacement } from "./lifecycle-placement.ts";
 
-/** What a worker last said is wrong with its disk. */
+/** Returns the disk problem that a worker last reported. */
 export type DiskProblemLookup = (worker: string) => string | null;
 
 /** Placement has one obstacle for every worker that is not open. An explanation says why it is not. */
 type WaitCause =
   Exclude<PlacementObstacle, "closed"> | Exclude<WorkerStatus, "open" | "lost"> | "lifecycleSlotsFull";
 
-/** Each completes "3 workers are …". */
+/** Each description completes the sentence "3 workers are ...". */
 const CAUSE_DESCRIPTIONS: Record<WaitCause, string> = {
   away: "disconnected",
   draining: "draining",
   lowDisk: "short of disk",
-  lifecycleSlotsFull: "running the most steps that a worker may",
+  lifecycleSlotsFull: "running the most lifecycle tasks that a worker may",
   setAside: "set aside for failing other jobs",
   tooSmall: "too small",
   avoided: "avoided, since the job failed there",
@@ -43,17 +43,19 @@ const CAUSES_THAT_NAME_WORKERS = new Set<WaitCause>([
   "slowHere",
 ]);
 const MAX_NAMED_WORKERS = 3;
+const MAX_NAMED_STRAGGLERS = 3;
 
 const formatPercent = (share: number) => `${Math.round(100 * share)}%`;
 
-/** Why a job's tasks of one kind can never start as the cluster is, if they cannot. */
+/** Says why a job's tasks of one kind are too large for their queue or for every worker. Null if they are not. */
 export function findUnschedulableReason(
   { job, queue }: SchedulableJob,
   side: TaskSide,
   { fleet }: PlacementContext,
 ): Reason | null {
   const demand = job.demands[side];
-  const needs = () => `Each ${job.shape.maps === null ? side : "task"} needs ${describeResources(demand.list())}`;
+  const needs = () =>
+    `Each ${job.requirements.maps === null ? side : "task"} needs ${describeResources(demand.list())}`;
   if (queue.maximum.length > 0 && queue.exceededResource(demand, ZERO_RESOURCES) !== undefined) {
     return {
       code: "NEVER_FITS",
@@ -75,41 +77,44 @@ export function explainJob(
   getDiskProblem: DiskProblemLookup,
 ): Reason[] {
   const { job } = schedulable;
-  const { phase, tasks, shape, waitingLifecycleTask } = job;
+  const { phase, tasks, runningAttempts } = job;
   if (phase === "held") return [];
-  if (job.runningAttempts.length === 0 && cluster.fleet.size === 0)
+  if (runningAttempts.length === 0 && cluster.fleet.size === 0)
     return [{ code: "NO_WORKERS", text: "The cluster has no workers." }];
-  if (phase === "stopping")
-    return [
-      {
-        code: "STEP",
-        text: `It is being stopped, and waits for ${formatPlural(job.runningAttempts.length, "attempt")} to end.`,
-      },
-    ];
-  if (phase !== "tasks") {
-    const cause = lifecyclePlacement.isUserAtLimit(shape.user)
-      ? `${shape.user}'s other jobs have all the room that one user may`
-      : describeWorkers(cluster, (worker) => findLifecycleObstacle(worker, schedulable), getDiskProblem) ||
-        "no worker has room for one";
-    return [
-      {
-        code: "STEP",
-        text: waitingLifecycleTask ? `Its ${phase} step is waiting: ${cause}.` : `Its ${phase} step is running.`,
-      },
-    ];
+  if (phase === "stopping") {
+    const attempts = formatPlural(runningAttempts.length, "attempt");
+    return [{ code: "STEP", text: `It is being stopped, and waits for ${attempts} to end.` }];
   }
+  if (phase !== "tasks") return [explainLifecycleTask(schedulable, cluster, lifecyclePlacement, getDiskProblem)];
   const side = tasks.map.isFinished ? "reduce" : "map";
   const reasons =
     tasks[side].waiting > 0 ? explainWaitingTasks(schedulable, side, cluster, placement, getDiskProblem) : [];
-  for (const { attempt, leftMs, usualMs } of job.speculation[side]
-    .stragglers(job.runningAttemptsOf(side), cluster.now)
-    .slice(0, 3)) {
-    const speculationNote =
-      tasks[side].at(attempt.index).runningAttempts.length > 1 ? " A second attempt is racing it." : "";
-    const text = `${attempt.id} is slow on the worker ${attempt.worker}: it may need ${formatDuration(leftMs)} more, and others took ${formatDuration(usualMs)} in all.`;
-    reasons.push({ code: "SLOW_WORKER", text: text + speculationNote });
-  }
-  return reasons;
+  return [...reasons, ...explainStragglers(schedulable, side, cluster.now)];
+}
+
+function explainLifecycleTask(
+  schedulable: SchedulableJob,
+  cluster: PlacementContext,
+  lifecyclePlacement: LifecyclePlacement,
+  getDiskProblem: DiskProblemLookup,
+): Reason {
+  const { phase, requirements, waitingLifecycleTask } = schedulable.job;
+  if (!waitingLifecycleTask) return { code: "STEP", text: `Its ${phase} task is running.` };
+  const waitingFor = (cause: string): Reason => ({ code: "STEP", text: `Its ${phase} task is waiting: ${cause}.` });
+  if (lifecyclePlacement.isUserAtLimit(requirements.user))
+    return waitingFor(`${requirements.user}'s other jobs have all the room that one user may`);
+  const workers = describeWorkers(cluster, (worker) => findLifecycleObstacle(worker, schedulable), getDiskProblem);
+  return waitingFor(workers || "no worker has room for one");
+}
+
+function explainStragglers({ job }: SchedulableJob, side: TaskSide, now: number): Reason[] {
+  const stragglers = job.speculation[side].stragglers(job.runningAttemptsOf(side), now);
+  return stragglers.slice(0, MAX_NAMED_STRAGGLERS).map(({ attempt, leftMs, usualMs }) => {
+    const times = `it may need ${formatDuration(leftMs)} more, and others took ${formatDuration(usualMs)} in all`;
+    const hasSecondAttempt = job.tasks[side].at(attempt.index).runningAttempts.length > 1;
+    const note = hasSecondAttempt ? " A second attempt is racing it." : "";
+    return { code: "SLOW_WORKER", text: `${attempt.id} is slow on the worker ${attempt.worker}: ${times}.${note}` };
+  });
 }
 
 function explainWaitingTasks(
@@ -124,13 +129,13 @@ function explainWaitingTasks(
   const unschedulable = findUnschedulableReason(schedulable, side, cluster);
   if (unschedulable) return [unschedulable];
   if (!hasStarted && !queue.canStartJobOf(user)) {
-    const [who, most] =
-      queue.runningJobs >= queue.policy.runningJobs
-        ? ["The queue", queue.policy.runningJobs]
-        : [`In its queue, ${job.shape.user}`, queue.policy.runningJobsPerUser];
-    return limit(`${who} is at the limit of ${formatPlural(most, "running job")}.`);
+    const { runningJobs, runningJobsPerUser } = queue.policy;
+    const isQueueLimit = queue.runningJobs >= runningJobs;
+    const who = isQueueLimit ? "The queue" : `In its queue, ${job.requirements.user}`;
+    const maxJobs = isQueueLimit ? runningJobs : runningJobsPerUser;
+    return limit(`${who} is at the limit of ${formatPlural(maxJobs, "running job")}.`);
   }
-  if (job.tasks[side].running >= job.shape.tasks[side].maxRunning)
+  if (job.tasks[side].running >= job.requirements.tasks[side].maxRunning)
     return limit(`The job is at its own limit of ${formatPlural(job.tasks[side].running, `running ${side}`)}.`);
   if (queue.exceededResource(job.demands[side]) !== undefined)
     return limit(`The queue ${queue.name} is at its maximum of ${describeResources(queue.maximum)}.`);
@@ -140,18 +145,18 @@ function explainWaitingTasks(
     return typeof choice === "string" ? choice : null;
   };
   const workers = describeWorkers(cluster, obstacleOn, getDiskProblem);
-  const room = `${formatPlural(job.tasks[side].waiting, "task")} cannot start, each needing ${describeResources(job.demands[side].list())}: ${workers || "a larger task in its queue comes first"}.`;
+  const waiting = formatPlural(job.tasks[side].waiting, "task");
+  const needs = describeResources(job.demands[side].list());
+  const cause = workers || "a larger task in its queue comes first";
+  const note = schedulable.reservation ? " Room is being held for one as it comes free." : "";
   const reasons: Reason[] = [
-    {
-      code: "NO_ROOM",
-      text: room + (schedulable.reservation ? " Room is being held for one as it comes free." : ""),
-    },
+    { code: "NO_ROOM", text: `${waiting} cannot start, each needing ${needs}: ${cause}.${note}` },
   ];
   const isAnyFull = [...cluster.fleet.workers.values()].some((worker) => obstacleOn(worker) === "busy");
   return isAnyFull ? [...reasons, describeShare(schedulable, cluster)] : reasons;
 }
 
-/** For a step that is waiting. A worker that is short of disk may still commit or abort a job. */
+/** Says why a worker cannot take the job's lifecycle task. A worker that is short of disk may still commit or abort. */
 function findLifecycleObstacle(
   worker: FleetWorker,
   { job }: SchedulableJob,
@@ -162,7 +167,7 @@ function findLifecycleObstacle(
   return worker.lifecycleAttempts >= LIFECYCLE_SLOTS ? "lifecycleSlotsFull" : null;
 }
 
-/** Such as "11 workers are full; 1 worker is draining (ada)". */
+/** Groups the workers by obstacle, as in "11 workers are full; 1 worker is draining (ada)". */
 function describeWorkers(
   { fleet }: PlacementContext,
   obstacleOn: (worker: FleetWorker) => PlacementObstacle | "lifecycleSlotsFull" | null,
@@ -193,7 +198,7 @@ function describeCause(cause: WaitCause, names: string[], getDiskProblem: DiskPr
 
 function describeShare(schedulable: SchedulableJob, { shares }: PlacementContext): Reason {
   const { job, queue, user } = schedulable;
-  shares.queuesInFairOrder();
+  shares.refresh();
   const active = [...shares.queues.values()].filter(
     (each) => each.dominantShare > 0 || each.waitingUsers.length > 0,
   );
@@ -201,11 +206,9 @@ function describeShare(schedulable: SchedulableJob, { shares }: PlacementContext
   const users = [...queue.users.values()].filter((each) => each.dominantShare > 0 || each.waitingJobs.at(0)).length;
   let ahead = 0;
   while (user.waitingJobs.at(ahead) && user.waitingJobs.at(ahead) !== schedulable) ahead++;
-  const text =
-    `The queue ${queue.name} has ${formatPercent(queue.dominantShare)} of the cluster, and its weight entitles it to ${formatPercent(entitledShare)}. ` +
-    `${job.shape.user} has ${formatPercent(user.dominantShare)}${users > 1 ? `, and shares the queue evenly with ${formatPlural(users - 1, "other user")}` : ""}.`;
-  return {
-    code: "SHARE",
-    text: ahead > 0 ? `${text} Ahead of this job are ${formatPlural(ahead, "other")} of the same user's.` : text,
-  };
+  const queuePart = `The queue ${queue.name} has ${formatPercent(queue.dominantShare)} of the cluster, and its weight entitles it to ${formatPercent(entitledShare)}.`;
+  const sharing = users > 1 ? `, and shares the queue evenly with ${formatPlural(users - 1, "other user")}` : "";
+  const userPart = `${job.requirements.user} has ${formatPercent(user.dominantShare)}${sharing}.`;
+  const jobPart = ahead > 0 ? ` Ahead of this job are ${formatPlural(ahead, "other")} of the same user's.` : "";
+  return { code: "SHARE", text: `${queuePart} ${userPart}${jobPart}` };
 }

@@ -1,6 +1,8 @@
-// Whose turn it is: queues by weight, a queue's users evenly, and a user's jobs by priority and then by age.
+// The order in which jobs are served, by dominant resource fairness: queues share the cluster by weight, a queue's
+// users share it evenly, and a user's jobs go by priority and then by age.
 
 import { ResourceVector } from "../model/resources.ts";
+import { assert } from "../util/assert.ts";
 import type { FleetWorker } from "./fleet.ts";
 import type { DelayScheduling } from "./delay-scheduling.ts";
 import { RankedJobList } from "./ranked-job-list.ts";
@@ -16,27 +18,27 @@ export const UNLIMITED_QUEUE_POLICY: QueuePolicy = {
   preemptAfterMs: Infinity,
 };
 
-/** A job, as one that wants room. */
+/** A job with its place in the fair order, and what placement remembers about it. */
 export interface SchedulableJob {
   readonly job: ScheduledJob;
   readonly queue: QueueShare;
   readonly user: UserShare;
   rank: number;
-  /** It has had a task launched, and so counts as a running job. */
+  /** The job has launched a map or reduce, and so counts towards the limits on running jobs. */
   hasStarted: boolean;
-  /** What it may launch now. It is in its user's line only while there is something. */
+  /** The kinds of task that the job may launch now. The job is in its user's waiting list only while there are any. */
   launchableSides: readonly TaskSide[];
-  /** Set while all of its waiting maps may hold out for a host that has their input. */
+  /** The job's delay scheduling, while all of its waiting maps can afford to wait for locality. */
   activeDelay: DelayScheduling | null;
-  /** The workers that hold room for it, since when, and for what. */
+  /** The workers on which the job has reserved room, since when, and for which kind of task. */
   reservation: { workers: Set<FleetWorker>; since: number; side: TaskSide } | null;
 }
 
 class ShareUsage {
   readonly used = new ResourceVector();
-  /** Of the resource that it has most of, as a part of the cluster's. */
+  /** The largest fraction of any one of the cluster's resources that is in `used`. */
   dominantShare = 0;
-  /** Of two with equal shares, the one that has waited longer for a launch goes first. */
+  /** Breaks ties between equal shares, in favour of whoever has waited longer for a launch. */
   lastLaunchNumber = 0;
   jobs = 0;
   runningJobs = 0;
@@ -44,7 +46,7 @@ class ShareUsage {
 
 export class UserShare extends ShareUsage {
   readonly waitingJobs = new RankedJobList<SchedulableJob>();
-  /** Apart, so that a long line of jobs that a limit holds back costs nothing. */
+  /** The waiting jobs that have started. When a limit holds back new jobs, placement scans only this list. */
   readonly waitingStartedJobs = new RankedJobList<SchedulableJob>();
 }
 
@@ -56,13 +58,13 @@ const compareUsers = (a: UserShare, b: UserShare) =>
 export class QueueShare extends ShareUsage {
   readonly name: string;
   readonly users = new Map<string, UserShare>();
-  /** Those who want something, in the order of their turns. */
+  /** The users who have a waiting job, in fair order. */
   readonly waitingUsers: UserShare[] = [];
   policy = UNLIMITED_QUEUE_POLICY;
-  /** Null for none. */
+  /** Null if the queue has no minimum. */
   minimum: ResourceVector | null = null;
   maximum: [name: string, most: number][] = [];
-  /** Since when it has been kept below its minimum. */
+  /** When the queue began to wait for room while below its minimum. */
   starvedSince: number | null = null;
 
   constructor(name: string) {
@@ -78,12 +80,12 @@ export class QueueShare extends ShareUsage {
     this.maximum = Object.entries(policy.maximum);
   }
 
-  /** How much of its minimum it has, by the resource that it has most of. At most 1. */
+  /** How much of its minimum the queue uses, by the dominant resource, from 0 to 1. */
   fractionOfMinimum(used = this.used): number {
     return this.minimum ? Math.min(used.dominantShareOf(this.minimum), 1) : 1;
   }
 
-  /** The resource of which it would have too much. */
+  /** The name of a resource in which one more such task would exceed the queue's maximum. */
   exceededResource(demand: ResourceVector, used = this.used): string | undefined {
     for (const [name, most] of this.maximum)
       if (demand.get(name) > 0 && used.get(name) + demand.get(name) > most) return name;
@@ -98,17 +100,20 @@ export class QueueShare extends ShareUsage {
     return this.runningJobs < this.policy.runningJobs && user.runningJobs < this.policy.runningJobsPerUser;
   }
 
-  /** In order, until `visit` returns true. It must return true if it launches anything. */
+  /** Visits jobs in fair order until `visit` returns true. It must do so after a launch, which changes the order. */
   visitWaitingJobs(visit: (schedulable: SchedulableJob) => boolean): boolean {
     for (const user of this.waitingUsers) {
       const jobs = this.canStartJobOf(user) ? user.waitingJobs : user.waitingStartedJobs;
-      for (let position = 0, schedulable; (schedulable = jobs.at(position)); position++)
+      for (let position = 0; ; position++) {
+        const schedulable = jobs.at(position);
+        if (!schedulable) break;
         if (visit(schedulable)) return true;
+      }
     }
     return false;
   }
 
-  /** After any change to a user's share or line. */
+  /** Moves a user to the right place in `waitingUsers`, after a change to that user's share or waiting jobs. */
   reorder(user: UserShare): void {
     const { waitingUsers } = this;
     const from = waitingUsers.indexOf(user);
@@ -116,14 +121,20 @@ export class QueueShare extends ShareUsage {
       if (from >= 0) waitingUsers.splice(from, 1);
       return;
     }
-    let at = from >= 0 ? from : waitingUsers.push(user) - 1;
+    if (from < 0) waitingUsers.push(user);
+    let at = from < 0 ? waitingUsers.length - 1 : from;
+    // A binary search among the other users, skipping this user's present place.
     let to = 0;
-    for (let high = waitingUsers.length - 1; to < high;) {
+    let high = waitingUsers.length - 1;
+    while (to < high) {
       const middle = (to + high) >>> 1;
-      if (compareUsers(waitingUsers[middle < at ? middle : middle + 1]!, user) < 0) to = middle + 1;
+      const other = waitingUsers[middle < at ? middle : middle + 1]!;
+      if (compareUsers(other, user) < 0) to = middle + 1;
       else high = middle;
     }
-    for (const step = Math.sign(to - at); at !== to; at += step) waitingUsers[at] = waitingUsers[at + step]!;
+    // The users in between shift by one place. This runs for every launch, and two splices would allocate.
+    const direction = Math.sign(to - at);
+    for (; at !== to; at += direction) waitingUsers[at] = waitingUsers[at + direction]!;
     waitingUsers[to] = user;
   }
 }
@@ -151,19 +162,20 @@ export class FairShareTree {
     for (const queue of this.queues.values()) queue.configure(policies.get(queue.name) ?? UNLIMITED_QUEUE_POLICY);
   }
 
-  /** The cluster has grown or shrunk. */
+  /** Call when the cluster's capacity changes, since every share is a fraction of that. */
   invalidate(): void {
     this.#isStale = true;
   }
 
   addJob(job: ScheduledJob, rank: number): SchedulableJob {
-    const { queue: name, user: userName } = job.shape;
+    const { queue: name, user: userName } = job.requirements;
     const queue = this.queues.get(name) ?? new QueueShare(name);
     const user = queue.users.get(userName) ?? new UserShare();
-    if (queue.jobs++ === 0) {
+    if (queue.jobs === 0) {
       queue.configure(this.#policies.get(name) ?? UNLIMITED_QUEUE_POLICY);
       this.#order.push(queue);
     }
+    queue.jobs++;
     user.jobs++;
     this.queues.set(name, queue);
     queue.users.set(userName, user);
@@ -171,20 +183,25 @@ export class FairShareTree {
   }
 
   removeJob({ job, queue, user, hasStarted }: SchedulableJob): void {
-    for (const share of [queue, user]) share.runningJobs -= Number(hasStarted);
-    if (--user.jobs === 0) queue.users.delete(job.shape.user);
-    if (--queue.jobs > 0) return;
+    for (const share of [queue, user]) {
+      share.jobs--;
+      if (hasStarted) share.runningJobs--;
+      assert(share.runningJobs >= 0 && share.runningJobs <= share.jobs, "running jobs are counted once");
+    }
+    if (user.jobs === 0) queue.users.delete(job.requirements.user);
+    if (queue.jobs > 0) return;
     this.queues.delete(queue.name);
     this.#order.splice(this.#order.indexOf(queue), 1);
   }
 
   setLaunchableSides(schedulable: SchedulableJob, launchableSides: readonly TaskSide[]): void {
     const { queue, user } = schedulable;
-    const hasChanged = launchableSides.length > 0 !== schedulable.launchableSides.length > 0;
+    const wasWaiting = schedulable.launchableSides.length > 0;
+    const isWaiting = launchableSides.length > 0;
     schedulable.launchableSides = launchableSides;
-    if (!hasChanged) return;
-    user.waitingJobs.setMembership(schedulable, launchableSides.length > 0);
-    user.waitingStartedJobs.setMembership(schedulable, launchableSides.length > 0 && schedulable.hasStarted);
+    if (isWaiting === wasWaiting) return;
+    user.waitingJobs.setMembership(schedulable, isWaiting);
+    user.waitingStartedJobs.setMembership(schedulable, isWaiting && schedulable.hasStarted);
     queue.reorder(user);
   }
 
@@ -195,16 +212,22 @@ export class FairShareTree {
   }
 
   adjustUsage({ queue, user }: SchedulableJob, demand: ResourceVector, sign: 1 | -1): void {
-    queue.dominantShare = queue.used.add(demand, sign).dominantShareOf(this.#totalCapacity);
-    user.dominantShare = user.used.add(demand, sign).dominantShareOf(this.#totalCapacity);
-    if (sign === 1) queue.lastLaunchNumber = user.lastLaunchNumber = ++this.#launches;
+    queue.used.add(demand, sign);
+    user.used.add(demand, sign);
+    queue.dominantShare = queue.used.dominantShareOf(this.#totalCapacity);
+    user.dominantShare = user.used.dominantShareOf(this.#totalCapacity);
+    if (sign === 1) {
+      this.#launches++;
+      queue.lastLaunchNumber = this.#launches;
+      user.lastLaunchNumber = this.#launches;
+    }
     queue.reorder(user);
   }
 
-  /** First any that are below their minimum, then by share for each unit of weight. */
+  /** Queues below their minimum come first. The rest go by their share for each unit of weight. */
   queuesInFairOrder(): readonly QueueShare[] {
-    if (this.#isStale) this.#recomputeShares();
-    // By insertion, since at most two are out of place.
+    this.refresh();
+    // An insertion sort is quickest here, since at most two queues are usually out of place.
     const order = this.#order;
     for (let next = 1; next < order.length; next++) {
       const queue = order[next]!;
@@ -215,7 +238,9 @@ export class FairShareTree {
     return order;
   }
 
-  #recomputeShares(): void {
+  /** Recomputes every share if the cluster's capacity has changed. */
+  refresh(): void {
+    if (!this.#isStale) return;
     this.#isStale = false;
     for (const queue of this.queues.values()) {
       for (const share of [queue, ...queue.users.values()])

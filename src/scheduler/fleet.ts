@@ -1,44 +1,49 @@
 import { ResourceVector, ZERO_RESOURCES } from "../model/resources.ts";
+import { assert } from "../util/assert.ts";
 import type { SchedulerPolicy, SchedulerWorkerInfo, WorkerStatus } from "./protocol.ts";
 
-/** Plan, commit and abort have room of their own, so that a full worker can still start and end jobs. */
+/** Lifecycle tasks have slots of their own on each worker, so that a full worker can still start and end jobs. */
 export const LIFECYCLE_SLOTS = 3;
+/** How long a failed job counts towards setting its worker aside. */
 const STRIKE_WINDOW_MS = 3 * 3_600_000;
 
 export interface FleetWorker {
   readonly name: string;
   hostNumber: number;
-  /** -1 for none. */
+  /** The number of the worker's rack, or -1 if it has no rack. */
   rackNumber: number;
   status: WorkerStatus;
   capacity: ResourceVector;
-  /** Below zero if it came back smaller than its attempts. */
+  /** The unused capacity. It is negative if the worker reconnected with less capacity than its attempts use. */
   readonly free: ResourceVector;
   attempts: number;
   lifecycleAttempts: number;
   readonly cachedFileBytes: Map<string, number>;
-  /** When it failed jobs that succeeded elsewhere. */
+  /** The times at which the worker was blamed for failures in jobs that then succeeded elsewhere. */
   strikes: number[];
+  /** The worker is on the cluster-wide blocklist. */
   isSetAside: boolean;
 }
 
 /** The workers, indexed in each of the ways that placement looks for one. */
 export class Fleet {
   readonly workers = new Map<string, FleetWorker>();
-  /** Those that may take a task, or a step. Each goes to the back when it is given one, which spreads the work out. */
+  /** The workers with room for a map or reduce. A launch moves its worker to the back, which spreads the work out. */
   readonly available = new Set<FleetWorker>();
+  /** The workers with room for a lifecycle task, in the same round-robin order. */
   readonly availableForLifecycle = new Set<FleetWorker>();
-  /** Of those that are not lost. */
+  /** The capacity of all workers that are not lost. */
   readonly totalCapacity = new ResourceVector();
-  /** Each that was ever named has a number, so that a job can find its input by place in an array. */
+  /** Hosts and racks are interned as numbers, so that a job can index its splits by location in a typed array. */
   readonly #hostNumbers = new Map<string, number>();
   readonly #rackNumbers = new Map<string, number>();
   readonly #rackOfHost: number[] = [];
   readonly #workersByHost = new Map<number, Set<FleetWorker>>();
   readonly #workersByCachedFile = new Map<string, Set<FleetWorker>>();
-  /** How many have each capacity. A cluster has few kinds of machine. */
+  /** How many workers have each distinct capacity. A cluster has few kinds of machine, so this is quick to scan. */
   readonly #capacityClasses = new Map<string, { capacity: ResourceVector; count: number }>();
   readonly #setAsideUntil = new Map<FleetWorker, number>();
+  /** The number of workers that are not lost. */
   size = 0;
 
   get hostCount(): number {
@@ -49,26 +54,27 @@ export class Fleet {
     return this.#rackNumbers.size;
   }
 
-  /** Returns the worker, and whether the kinds of worker that there are have changed. */
+  /** Adds or changes a worker. If the set of distinct capacities changed, so may the set of tasks that can ever fit. */
   updateWorker({ name, host, rack, capacity, status }: SchedulerWorkerInfo): {
     worker: FleetWorker;
-    kindsChanged: boolean;
+    haveCapacitiesChanged: boolean;
   } {
-    const kinds = () => [...this.#capacityClasses.keys()].toSorted().join();
-    const kindsBefore = kinds();
+    const listCapacities = () => [...this.#capacityClasses.keys()].toSorted().join();
+    const capacitiesBefore = listCapacities();
     const worker = this.workers.get(name) ?? this.addLostWorker(name);
     this.#adjustCapacity(worker, -1);
-    Object.assign(worker, { status, capacity: ResourceVector.of(capacity) });
+    worker.status = status;
+    worker.capacity = ResourceVector.of(capacity);
     worker.hostNumber = this.hostNumberOf(host);
     worker.rackNumber = rack === null ? -1 : internName(this.#rackNumbers, rack);
     this.#rackOfHost[worker.hostNumber] = worker.rackNumber;
     this.#adjustCapacity(worker, 1);
     if (status === "lost") for (const file of worker.cachedFileBytes.keys()) this.updateCachedFile(worker, file, 0);
     this.#updateAvailability(worker);
-    return { worker, kindsChanged: kinds() !== kindsBefore };
+    return { worker, haveCapacitiesChanged: listCapacities() !== capacitiesBefore };
   }
 
-  /** As one that is lost. */
+  /** Adds a worker in the state "lost", which has no capacity. */
   addLostWorker(name: string): FleetWorker {
     const worker: FleetWorker = {
       name,
@@ -87,14 +93,14 @@ export class Fleet {
     return worker;
   }
 
-  /** With no demand, it is a step. */
+  /** Charges an attempt to a worker (1) or releases it (-1). A lifecycle task has a null demand. */
   adjustUsage(worker: FleetWorker, demand: ResourceVector | null, sign: 1 | -1): void {
     worker.attempts += sign;
+    assert(worker.attempts >= 0, "a worker releases only attempts that it was charged");
     if (demand) worker.free.add(demand, sign === 1 ? -1 : 1);
     else worker.lifecycleAttempts += sign;
-    const [availableSet, hasRoom] = demand
-      ? [this.available, worker.free.cpus > 0]
-      : [this.availableForLifecycle, worker.lifecycleAttempts < LIFECYCLE_SLOTS];
+    const availableSet = demand ? this.available : this.availableForLifecycle;
+    const hasRoom = demand ? worker.free.cpus > 0 : worker.lifecycleAttempts < LIFECYCLE_SLOTS;
     if (sign === 1) availableSet.delete(worker);
     if (hasRoom && acceptsWork(worker)) availableSet.add(worker);
     if (worker.status === "lost") this.#updateAvailability(worker);
@@ -120,7 +126,7 @@ export class Fleet {
     return this.#rackOfHost[host]!;
   }
 
-  /** The vacant workers that have any of these, with most first. */
+  /** The available workers that have cached any of the files, ordered by cached bytes from most to least. */
   workersWithCachedFiles(files: string[]): FleetWorker[] {
     const cachedBytesOf = ({ cachedFileBytes }: FleetWorker) =>
       files.reduce((bytes, file) => bytes + (cachedFileBytes.get(file) ?? 0), 0);
@@ -135,7 +141,7 @@ export class Fleet {
     return false;
   }
 
-  /** Whether any worker that takes work, or is expected back, could run this and is acceptable. */
+  /** Whether an acceptable worker that is open, or is expected back, is large enough for the demand. */
   hasUsableWorker(demand: ResourceVector, isAcceptable: (name: string) => boolean): boolean {
     for (const { name, status, capacity, isSetAside } of this.workers.values()) {
       if ((status === "open" || status === "away") && !isSetAside && capacity.canFit(demand) && isAcceptable(name))
@@ -144,18 +150,19 @@ export class Fleet {
     return false;
   }
 
-  /** At most half are ever set aside. If more fail, the fault is not theirs. */
+  /** Counts a failed job against a worker. At most half of the workers are set aside: more would point to the jobs. */
   recordStrike(name: string, now: number, { afterJobs, forMs }: SchedulerPolicy["setAside"]): void {
     const worker = this.workers.get(name);
     if (!worker || worker.isSetAside) return;
     worker.strikes = [...worker.strikes.filter((at) => at > now - STRIKE_WINDOW_MS), now];
     if (worker.strikes.length < afterJobs || 2 * (this.#setAsideUntil.size + 1) > this.size) return;
-    Object.assign(worker, { strikes: [], isSetAside: true });
+    worker.strikes = [];
+    worker.isSetAside = true;
     this.#setAsideUntil.set(worker, now + forMs);
     this.#updateAvailability(worker);
   }
 
-  /** Also if the others have gone meanwhile. */
+  /** Takes workers off the blocklist when their time is up, or early if they have become more than half of the fleet. */
   reinstateWorkers(now: number): void {
     for (const [worker, until] of this.#setAsideUntil) {
       if (until > now && 2 * this.#setAsideUntil.size <= this.size) continue;
@@ -173,17 +180,16 @@ export class Fleet {
     this.totalCapacity.add(capacity, sign);
     updateIndex(this.#workersByHost, worker.hostNumber, worker, sign === 1);
     const key = String(capacity.list());
-    const kind = this.#capacityClasses.get(key) ?? { capacity, count: 0 };
-    if ((kind.count += sign) > 0) this.#capacityClasses.set(key, kind);
+    const capacityClass = this.#capacityClasses.get(key) ?? { capacity, count: 0 };
+    capacityClass.count += sign;
+    if (capacityClass.count > 0) this.#capacityClasses.set(key, capacityClass);
     else this.#capacityClasses.delete(key);
   }
 
   #updateAvailability(worker: FleetWorker): void {
     const isAccepting = acceptsWork(worker);
-    this.available[isAccepting && worker.free.cpus > 0 ? "add" : "delete"](worker);
-    this.availableForLifecycle[isAccepting && worker.lifecycleAttempts < LIFECYCLE_SLOTS ? "add" : "delete"](
-      worker,
-    );
+    setMembership(this.available, worker, isAccepting && worker.free.cpus > 0);
+    setMembership(this.availableForLifecycle, worker, isAccepting && worker.lifecycleAttempts < LIFECYCLE_SLOTS);
     if (worker.status === "lost" && worker.attempts === 0 && this.workers.get(worker.name) === worker)
       this.workers.delete(worker.name);
   }
@@ -193,9 +199,16 @@ export const acceptsWork = ({ status, isSetAside }: FleetWorker) =>
   (status === "open" || status === "lowDisk") && !isSetAside;
 
 function internName(numbers: Map<string, number>, name: string): number {
-  let number = numbers.get(name);
-  if (number === undefined) numbers.set(name, (number = numbers.size));
+  const known = numbers.get(name);
+  if (known !== undefined) return known;
+  const number = numbers.size;
+  numbers.set(name, number);
   return number;
+}
+
+function setMembership(workers: Set<FleetWorker>, worker: FleetWorker, isMember: boolean): void {
+  if (isMember) workers.add(worker);
+  else workers.delete(worker);
 }
 
 function updateIndex<Key>(
@@ -205,6 +218,7 @@ function updateIndex<Key>(
   isMember: boolean,
 ): void {
   const set = workers.get(key) ?? new Set();
-  if (isMember) workers.set(key, set.add(worker));
-  else if (set.delete(worker) && set.size === 0) workers.delete(key);
+  setMembership(set, worker, isMember);
+  if (set.size > 0) workers.set(key, set);
+  else workers.delete(key);
 }

@@ -4,10 +4,10 @@ import { RankedJobList } from "./ranked-job-list.ts";
 import type { ScheduledJob } from "./scheduled-job.ts";
 import type { SchedulableJob } from "./fair-share.ts";
 
-/** Of all the room for steps. So one user's plans, stuck on a dead mount, leave room for everyone else's. */
+/** The fraction of all lifecycle slots that one user may take, so that plans stuck on a dead mount block nobody else. */
 const MAX_USER_SHARE = 2 / 3;
 
-/** Places plans, commits and aborts, in order of priority. They are outside queues' shares and limits. */
+/** Places lifecycle tasks (plan, commit and abort) in order of priority. Queues' shares and limits do not count them. */
 export class LifecyclePlacement {
   readonly #fleet: Fleet;
   readonly #waitingByUser = new Map<string, RankedJobList<SchedulableJob>>();
@@ -18,7 +18,7 @@ export class LifecyclePlacement {
   }
 
   setWaiting(schedulable: SchedulableJob, isWaiting: boolean): void {
-    const { user } = schedulable.job.shape;
+    const { user } = schedulable.job.requirements;
     if (!isWaiting && (this.#waitingByUser.size === 0 || !this.#waitingByUser.has(user))) return;
     const waiting = this.#waitingByUser.get(user) ?? new RankedJobList();
     waiting.setMembership(schedulable, isWaiting);
@@ -36,16 +36,15 @@ export class LifecyclePlacement {
     return (this.#runningByUser.get(user) ?? 0) >= MAX_USER_SHARE * LIFECYCLE_SLOTS * this.#fleet.size;
   }
 
+  /** The next job whose lifecycle task can be launched, and the worker for that task. */
   next(): { schedulable: SchedulableJob; worker: FleetWorker } | undefined {
     if (this.#waitingByUser.size === 0 || this.#fleet.availableForLifecycle.size === 0) return undefined;
     let best: ReturnType<LifecyclePlacement["next"]>;
     for (const [user, waiting] of this.#waitingByUser) {
-      for (
-        let position = 0, schedulable;
-        !this.isUserAtLimit(user) && (schedulable = waiting.at(position));
-        position++
-      ) {
-        if (best && best.schedulable.rank < schedulable.rank) break;
+      if (this.isUserAtLimit(user)) continue;
+      for (let position = 0; ; position++) {
+        const schedulable = waiting.at(position);
+        if (!schedulable || (best && best.schedulable.rank < schedulable.rank)) break;
         const worker = this.#findWorker(schedulable.job);
         if (worker) best = { schedulable, worker };
       }
@@ -53,10 +52,10 @@ export class LifecyclePlacement {
     return best;
   }
 
-  /** An abort that cannot see the claim finds nothing to remove, so it goes where the claim was made if it can. */
+  /** An abort prefers the worker that made the claim, because a worker that cannot see the claim would remove nothing. */
   #findWorker({ phase, claimWorker, blocklist }: ScheduledJob): FleetWorker | undefined {
     const { workers, availableForLifecycle } = this.#fleet;
-    const preferred = phase === "abort" ? workers.get(claimWorker!) : undefined;
+    const preferred = phase === "abort" && claimWorker !== null ? workers.get(claimWorker) : undefined;
     if (preferred?.status === "open" && !preferred.isSetAside && !blocklist.isUnfit(preferred.name))
       return availableForLifecycle.has(preferred) ? preferred : undefined;
     for (const worker of availableForLifecycle) {

@@ -1,13 +1,16 @@
-// Puts tasks on workers. Between events no task that may start fits any worker, so only what has changed is looked at:
-// a worker that has gained room is offered to the jobs in turn, and a job that has gained tasks looks for a worker.
+// Places maps and reduces on workers. Between events, no task that may start fits any worker. So placement looks only
+// at what is dirty: a worker that gained room is offered to the jobs in fair order, and a job that gained tasks searches
+// for workers. A task that is too large for the free room reserves a worker, so that small tasks cannot starve it.
 
 import type { ResourceVector } from "../model/resources.ts";
+import { assertDefined } from "../util/assert.ts";
 import { acceptsWork, type Fleet, type FleetWorker } from "./fleet.ts";
+import type { DelayScheduling } from "./delay-scheduling.ts";
 import type { TaskSide } from "./protocol.ts";
 import type { SchedulableJob, QueueShare, FairShareTree } from "./fair-share.ts";
 import { areReducesStarvingMaps, criticalSide, pickTask } from "./task-selection.ts";
 
-/** A job whose room is slow to come free gets a reservation on one more worker each time that this has passed. */
+/** A job that is still waiting may reserve one more worker after each such interval. */
 const RESERVATION_GROWTH_MS = 10_000;
 
 interface PlacementCheck {
@@ -20,9 +23,9 @@ interface PlacementCheck {
   ): boolean;
 }
 
-/** What stands between a task and a worker. `howdah job why` reads the same list. */
+/** The checks that a worker must pass to get a task. `howdah job why` reports from the same list. */
 const PLACEMENT_CHECKS = [
-  // A worker that is short of disk goes on with the jobs that fill it, or it might never have room again.
+  // A worker that is short of disk still runs the jobs whose map output it holds, since only their end frees space.
   {
     obstacle: "closed",
     passes: ({ status, name }, _demand, { job }) =>
@@ -35,7 +38,7 @@ const PLACEMENT_CHECKS = [
   { obstacle: "busy", passes: (worker, demand) => worker.free.canFit(demand) },
   {
     obstacle: "reserved",
-    passes: (worker, demand, _applicant, reservedResources) =>
+    passes: (worker, demand, _schedulable, reservedResources) =>
       !reservedResources || worker.free.canFit(demand, reservedResources),
   },
 ] as const satisfies readonly PlacementCheck[];
@@ -66,74 +69,69 @@ export class Placement {
     this.#dirtyWorkers.push(worker);
   }
 
-  /** With no job, something has changed for all of them. */
-  markJobDirty(schedulable?: SchedulableJob): void {
-    if (schedulable) this.#dirtyJobs.add(schedulable);
-    else this.#areAllJobsDirty = true;
+  markJobDirty(schedulable: SchedulableJob): void {
+    this.#dirtyJobs.add(schedulable);
   }
 
-  /** After any change to a job. What was held for a task that is no longer waiting is given back. */
+  markAllJobsDirty(): void {
+    this.#areAllJobsDirty = true;
+  }
+
+  /** Call after any change to a job. Releases a reservation whose task is no longer waiting. */
   refreshJob(schedulable: SchedulableJob): void {
-    const { job } = schedulable;
+    const { job, reservation, launchableSides } = schedulable;
     const canDelay = job.tasks.map.waiting > 0 && job.tasks.map.toRetry.size === 0 && !areReducesStarvingMaps(job);
     schedulable.activeDelay = canDelay ? job.delayScheduling : null;
-    if (
-      schedulable.reservation &&
-      (schedulable.launchableSides.length === 0 || schedulable.reservation.side !== criticalSide(schedulable.job))
-    )
+    if (reservation && (launchableSides.length === 0 || reservation.side !== criticalSide(job)))
       this.#unreserve(schedulable);
   }
 
+  /** Launches tasks until nothing is dirty. A launch can release a reservation, which makes more workers dirty. */
   run(): void {
     for (;;) {
-      for (const worker of this.#dirtyWorkers) while (this.#offerWorker(worker));
+      for (const worker of this.#dirtyWorkers) this.#fillWorker(worker);
       this.#dirtyWorkers.length = 0;
       if (this.#dirtyJobs.size === 0 && !this.#areAllJobsDirty) return;
       this.#placeDirtyJobs();
     }
   }
 
-  /** The task that the worker would get, or why it would get none. */
+  /** Returns the index of the task that the worker would get, or why it would get none. */
   evaluate(schedulable: SchedulableJob, side: TaskSide, worker: FleetWorker): number | PlacementObstacle {
-    const { job } = schedulable;
+    const { job, queue } = schedulable;
     const { fleet, now } = this.#context;
     const reserver = this.#reservations.get(worker);
-    const reservedResources =
-      reserver && reserver !== schedulable ? reserver.job.demands[reserver.reservation!.side] : undefined;
+    const reservedResources = reserver && reserver !== schedulable ? reservedResourcesOf(reserver) : undefined;
     for (const check of PLACEMENT_CHECKS)
       if (!(check as PlacementCheck).passes(worker, job.demands[side], schedulable, reservedResources))
         return check.obstacle;
-    return pickTask(
-      job,
-      side,
-      worker,
-      fleet,
-      now,
-      reserver === schedulable || areReducesStarvingMaps(job) ? 0 : this.#localityDelayMsFor(schedulable.queue),
-    );
+    const ignoresLocality = reserver === schedulable || areReducesStarvingMaps(job);
+    return pickTask(job, side, worker, fleet, now, ignoresLocality ? 0 : this.#localityDelayMsFor(queue));
   }
 
-  /** Returns whether it launched anything. */
+  #fillWorker(worker: FleetWorker): void {
+    let hasLaunched = true;
+    while (hasLaunched) hasLaunched = this.#offerWorker(worker);
+  }
+
+  /** Offers a worker to the job that reserved it, and then to all jobs. Returns whether a task was launched. */
   #offerWorker(worker: FleetWorker): boolean {
     const reserver = this.#reservations.get(worker);
     if (reserver) {
       const { queue, user, job, hasStarted } = reserver;
-      const { side } = reserver.reservation!;
+      const { side } = reservationOf(reserver);
       const isHeldBack =
         queue.exceededResource(job.demands[side]) !== undefined || !(hasStarted || queue.canStartJobOf(user));
-      const outcome = isHeldBack ? "closed" : this.#tryLaunch(reserver, side, worker);
-      if (outcome === null) return true;
-      if (outcome !== "busy") this.#unreserve(reserver);
+      const obstacle = isHeldBack ? "closed" : this.#tryLaunch(reserver, side, worker);
+      if (obstacle === null) return true;
+      if (obstacle !== "busy") this.#unreserve(reserver);
     }
     if (!this.#hasRoom(worker)) return false;
     let hasLaunched = false;
     this.#visitInFairOrder((schedulable, side) => {
-      if (
-        side === "map" &&
-        this.#requiresHostLocal(schedulable) &&
-        schedulable.activeDelay!.hostLocalMap(worker) === undefined
-      ) {
-        schedulable.activeDelay!.recordSkip(this.#context.now);
+      const delay = this.#hostLocalDelay(schedulable, side);
+      if (delay && delay.hostLocalMap(worker) === undefined) {
+        delay.recordSkip(this.#context.now);
         return false;
       }
       const obstacle = this.#tryLaunch(schedulable, side, worker);
@@ -144,11 +142,13 @@ export class Placement {
     return hasLaunched;
   }
 
-  /** After each launch the turn may be another's. Each job keeps its place among the workers meanwhile. */
+  /** Launches one task at a time, because each launch may change the fair order. Each job resumes its own search. */
   #placeDirtyJobs(): void {
-    const { available: vacant } = this.#context.fleet;
-    const [dirtyJobs, areAllDirty] = [this.#dirtyJobs, this.#areAllJobsDirty];
-    [this.#dirtyJobs, this.#areAllJobsDirty] = [new Set(), false];
+    const { available } = this.#context.fleet;
+    const dirtyJobs = this.#dirtyJobs;
+    const areAllDirty = this.#areAllJobsDirty;
+    this.#dirtyJobs = new Set();
+    this.#areAllJobsDirty = false;
     const searches = {
       map: new Map<SchedulableJob, Iterator<FleetWorker>>(),
       reduce: new Map<SchedulableJob, Iterator<FleetWorker>>(),
@@ -157,69 +157,56 @@ export class Placement {
       if (!areAllDirty && !dirtyJobs.has(schedulable)) return false;
       const search = searches[side].get(schedulable) ?? this.#candidateWorkers(schedulable, side);
       searches[side].set(schedulable, search);
-      for (let next; !(next = search.next()).done;)
+      // A for-of loop would close the iterator on return.
+      for (let next = search.next(); !next.done; next = search.next())
         if (this.#tryLaunch(schedulable, side, next.value) === null) return true;
       return false;
     };
-    while (vacant.size > 0 && this.#visitInFairOrder(launchOne));
+    let hasLaunched = true;
+    while (hasLaunched && available.size > 0) hasLaunched = this.#visitInFairOrder(launchOne);
   }
 
-  /** Those near its input, then those that have its files, then any. A worker that takes a task comes up again. */
+  /**
+   * Yields the workers that have the job's input, or else those that have cached its files, for as long as they take
+   * tasks. Then yields all other available workers.
+   */
   *#candidateWorkers(schedulable: SchedulableJob, side: TaskSide): Generator<FleetWorker> {
-    const [{ job }, { fleet, now }] = [schedulable, this.#context];
+    const { job } = schedulable;
+    const { fleet, now } = this.#context;
     const delayScheduling = side === "map" ? job.delayScheduling : null;
-    for (let before = -1; before !== job.runningAttempts.length;) {
-      before = job.runningAttempts.length;
+    let runningBefore;
+    do {
+      runningBefore = job.runningAttempts.length;
       if (delayScheduling) yield* delayScheduling.dataLocalWorkers();
-      else if (job.shape.files.length > 0) yield* fleet.workersWithCachedFiles(job.shape.files);
-    }
-    const requiresHostLocal = () => side === "map" && this.#requiresHostLocal(schedulable);
-    if (fleet.available.size > 0 && requiresHostLocal()) delayScheduling!.recordIdleSkip(now);
-    if (!requiresHostLocal()) yield* fleet.available;
+      else if (job.requirements.files.length > 0) yield* fleet.workersWithCachedFiles(job.requirements.files);
+    } while (job.runningAttempts.length !== runningBefore);
+    if (fleet.available.size > 0) this.#hostLocalDelay(schedulable, side)?.recordIdleSkip(now);
+    // The skip may have used up the delay.
+    if (!this.#hostLocalDelay(schedulable, side)) yield* fleet.available;
   }
 
-  /** Whether a worker without any of its input is sure to be passed up. That is quicker to tell than all that `consider` does. */
-  #requiresHostLocal({ activeDelay, queue }: SchedulableJob): boolean {
-    return activeDelay !== null && activeDelay.requiresHostLocal(this.#localityDelayMsFor(queue));
+  /** Returns the job's delay scheduling if only a host with its input will do. This is a short cut past `evaluate`. */
+  #hostLocalDelay({ activeDelay, queue }: SchedulableJob, side: TaskSide): DelayScheduling | null {
+    return side === "map" && activeDelay?.requiresHostLocal(this.#localityDelayMsFor(queue)) ? activeDelay : null;
   }
 
+  /** A queue that is preempting others does not wait for locality, or the room that it frees would stay idle. */
   #localityDelayMsFor({ starvedSince, policy }: QueueShare): number {
     const { now, localityDelayMs } = this.#context;
     return starvedSince !== null && now - starvedSince >= policy.preemptAfterMs ? 0 : localityDelayMs;
   }
 
-  /** Visits what each job may launch, in the order of their turns, until `visit` returns true. */
+  /** Visits each job's launchable kinds of task in fair order, until `visit` returns true. Returns whether it did. */
   #visitInFairOrder(visit: (schedulable: SchedulableJob, side: TaskSide) => boolean): boolean {
-    let isDone = false;
-    const visitQueue = (queue: QueueShare) => {
-      // What a task lacks under its queue's maximum goes to nobody behind it, or small tasks would starve it.
-      let exhaustedResource: string | undefined;
-      return queue.visitWaitingJobs((schedulable) => {
-        for (const side of schedulable.launchableSides) {
-          if (queue.maximum.length === 0) {
-            if ((isDone = visit(schedulable, side))) return true;
-            continue;
-          }
-          const demand = schedulable.job.demands[side];
-          const excess = queue.exceededResource(demand);
-          if (excess !== undefined && side === criticalSide(schedulable.job)) exhaustedResource ??= excess;
-          else if (
-            excess === undefined &&
-            (exhaustedResource === undefined || demand.get(exhaustedResource) === 0) &&
-            (isDone = visit(schedulable, side))
-          )
-            return true;
-        }
-        return exhaustedResource === "cpus";
-      });
-    };
-    for (const queue of this.#context.shares.queuesInFairOrder()) if (visitQueue(queue) && isDone) break;
-    return isDone;
+    for (const queue of this.#context.shares.queuesInFairOrder()) if (visitQueue(queue, visit)) return true;
+    return false;
   }
+
+  /** Launches a task on the worker and returns null, or returns why the worker gets none. */
 
   #tryLaunch(schedulable: SchedulableJob, side: TaskSide, worker: FleetWorker): PlacementObstacle | null {
     const choice = this.evaluate(schedulable, side, worker);
-    if (choice === "locality") schedulable.job.delayScheduling!.recordSkip(this.#context.now);
+    if (choice === "locality") schedulable.job.delayScheduling?.recordSkip(this.#context.now);
     if (typeof choice === "string") return choice;
     if (schedulable.reservation) this.#unreserve(schedulable);
     this.#context.launch(schedulable, side, choice, worker);
@@ -228,30 +215,53 @@ export class Placement {
 
   #hasRoom(worker: FleetWorker): boolean {
     const reserver = this.#reservations.get(worker);
-    const reservedResources = reserver ? reserver.job.demands[reserver.reservation!.side].cpus : 0;
-    return worker.free.cpus > reservedResources && acceptsWork(worker);
+    const reservedCpus = reserver ? reservedResourcesOf(reserver).cpus : 0;
+    return worker.free.cpus > reservedCpus && acceptsWork(worker);
   }
 
-  /** Only what the task needs is held, so one that waits for a GPU leaves the worker's other CPUs to others. */
+  /** Reserves only what one task needs, so a task that waits for a GPU leaves the worker's other CPUs to other jobs. */
   #reserve(schedulable: SchedulableJob, side: TaskSide, worker: FleetWorker): void {
+    if (this.#reservations.has(worker) || side !== criticalSide(schedulable.job)) return;
     const { now } = this.#context;
-    const reserved = schedulable.reservation ?? { workers: new Set(), since: now, side };
-    if (
-      this.#reservations.has(worker) ||
-      side !== criticalSide(schedulable.job) ||
-      reserved.workers.size > (now - reserved.since) / RESERVATION_GROWTH_MS
-    )
-      return;
-    reserved.workers.add(worker);
-    schedulable.reservation = reserved;
+    const reservation = schedulable.reservation ?? { workers: new Set(), since: now, side };
+    if (reservation.workers.size > (now - reservation.since) / RESERVATION_GROWTH_MS) return;
+    reservation.workers.add(worker);
+    schedulable.reservation = reservation;
     this.#reservations.set(worker, schedulable);
   }
 
   #unreserve(schedulable: SchedulableJob): void {
-    for (const worker of schedulable.reservation!.workers) {
+    for (const worker of reservationOf(schedulable).workers) {
       this.#reservations.delete(worker);
       this.#dirtyWorkers.push(worker);
     }
     schedulable.reservation = null;
   }
+}
+
+const reservationOf = ({ reservation }: SchedulableJob) =>
+  assertDefined(reservation, "a job that has reserved a worker has a reservation");
+
+const reservedResourcesOf = (reserver: SchedulableJob) => reserver.job.demands[reservationOf(reserver).side];
+
+/** Visits the tasks that the queue's maximum allows, until `visit` returns true. Returns whether it did. */
+function visitQueue(queue: QueueShare, visit: (schedulable: SchedulableJob, side: TaskSide) => boolean): boolean {
+  let isDone = false;
+  // Once the maximum denies a task some resource, no later job gets any of it, or small tasks would starve that task.
+  let exhaustedResource: string | undefined;
+  queue.visitWaitingJobs((schedulable) => {
+    for (const side of schedulable.launchableSides) {
+      if (queue.maximum.length > 0) {
+        const demand = schedulable.job.demands[side];
+        const exceeded = queue.exceededResource(demand);
+        if (exceeded !== undefined && side === criticalSide(schedulable.job)) exhaustedResource ??= exceeded;
+        if (exceeded !== undefined) continue;
+        if (exhaustedResource !== undefined && demand.get(exhaustedResource) !== 0) continue;
+      }
+      isDone = visit(schedulable, side);
+      if (isDone) return true;
+    }
+    return exhaustedResource === "cpus"; // Every task needs CPU, so no later job could start.
+  });
+  return isDone;
 }

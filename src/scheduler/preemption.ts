@@ -1,5 +1,8 @@
+// Chooses the attempts to kill so that a queue gets its minimum.
+
 import { isMapOrReduce } from "../model/ids.ts";
 import type { ResourceVector } from "../model/resources.ts";
+import { assertDefined } from "../util/assert.ts";
 import type { FleetWorker } from "./fleet.ts";
 import type { RunningAttempt } from "./running-attempt.ts";
 import type { SchedulableJob, QueueShare } from "./fair-share.ts";
@@ -10,71 +13,68 @@ interface PreemptionCandidate {
   schedulable: SchedulableJob;
 }
 
-/** The job whose turn it is in a queue that is below its minimum, if it has a task that could start. */
+/** The first job, in a queue that is below its minimum, that has a task which only lacks room. */
 export function findStarvedJob(queue: QueueShare): SchedulableJob | undefined {
-  let found: SchedulableJob | undefined;
-  const isStarved = (schedulable: SchedulableJob) => {
+  if (queue.fractionOfMinimum() >= 1) return undefined;
+  let starved: SchedulableJob | undefined;
+  queue.visitWaitingJobs((schedulable) => {
     const side = criticalSide(schedulable.job);
-    return side !== null && queue.exceededResource(schedulable.job.demands[side]) === undefined;
-  };
-  if (queue.fractionOfMinimum() < 1)
-    queue.visitWaitingJobs((schedulable) => isStarved(schedulable) && Boolean((found = schedulable)));
-  return found;
+    if (side !== null && queue.exceededResource(schedulable.job.demands[side]) === undefined) starved = schedulable;
+    return starved !== undefined;
+  });
+  return starved;
+}
+
+/** The running attempts of other queues, newest first, since those have the least work to lose. */
+function listCandidates(queue: QueueShare, started: Iterable<SchedulableJob>): PreemptionCandidate[] {
+  return [...started]
+    .filter((schedulable) => schedulable.queue !== queue)
+    .flatMap((schedulable) =>
+      schedulable.job.runningAttempts.map((runningAttempt) => ({ runningAttempt, schedulable })),
+    )
+    .sort((a, b) => b.runningAttempt.startedAt - a.runningAttempt.startedAt);
 }
 
 /**
- * The attempts to kill so that a job can bring its queue up to the minimum. The newest lose least. None is taken
- * unless that makes room for a whole task, or if it would leave its own queue below a minimum.
+ * Returns the attempts to kill so that a starved job can bring its queue up to the minimum. Attempts are chosen only if
+ * together they make room for a whole task, and never if that would put their own queue below its minimum.
  */
 export function selectVictims(
   { job, queue }: SchedulableJob,
   started: Iterable<SchedulableJob>,
 ): PreemptionCandidate[] {
-  const newestFirst = [...started]
-    .flatMap((schedulable) =>
-      schedulable.queue === queue
-        ? []
-        : schedulable.job.runningAttempts.map((runningAttempt) => ({ runningAttempt, schedulable })),
-    )
-    .sort((a, b) => b.runningAttempt.startedAt - a.runningAttempt.startedAt);
-  const side = criticalSide(job)!;
+  const side = assertDefined(criticalSide(job), "a starved job has a waiting task");
   const demand = job.demands[side];
   const projectedUsage = queue.used.copy();
   const usageAfterPreemption = new Map<QueueShare, ResourceVector>();
-  const cleared = new Map<FleetWorker, { free: ResourceVector; occupants: PreemptionCandidate[] }>();
+  /** What each worker would have free without its candidates so far. */
+  const roomByWorker = new Map<FleetWorker, { free: ResourceVector; candidates: PreemptionCandidate[] }>();
   const victims = [];
-  let tasks = Math.min(job.tasks[side].waiting, job.shape.tasks[side].maxRunning - job.tasks[side].running);
-  for (const candidate of newestFirst) {
-    const {
-      runningAttempt: { attempt, worker, isKillRequested: isBeingKilled },
-      schedulable: other,
-    } = candidate;
-    if (
-      tasks === 0 ||
-      queue.fractionOfMinimum(projectedUsage) >= 1 ||
-      queue.exceededResource(demand, projectedUsage) !== undefined
-    )
-      break;
+  const { waiting, running } = job.tasks[side];
+  let tasksToPlace = Math.min(waiting, job.requirements.tasks[side].maxRunning - running);
+  for (const candidate of listCandidates(queue, started)) {
+    const isSatisfied = tasksToPlace === 0 || queue.fractionOfMinimum(projectedUsage) >= 1;
+    if (isSatisfied || queue.exceededResource(demand, projectedUsage) !== undefined) break;
+
+    const { attempt, worker, isKillRequested } = candidate.runningAttempt;
+    const owner = candidate.schedulable;
     if (!isMapOrReduce(attempt.kind)) continue;
+    // An attempt that is already being killed counts as room, so that a later tick does not kill another for it.
+    if (!isKillRequested && !owner.job.requirements.isPreemptible) continue;
+    if (worker.status !== "open" || worker.isSetAside || job.blocklist.blocks(worker.name, demand)) continue;
 
-    if (
-      !(isBeingKilled || other.job.shape.isPreemptible) ||
-      worker.status !== "open" ||
-      worker.isSetAside ||
-      job.blocklist.blocks(worker.name, demand)
-    )
-      continue;
+    const freed = owner.job.demands[attempt.kind];
+    const ownerUsage = (usageAfterPreemption.get(owner.queue) ?? owner.queue.used).copy().add(freed, -1);
+    if (!isKillRequested && owner.queue.fractionOfMinimum(ownerUsage) < 1) continue;
+    usageAfterPreemption.set(owner.queue, ownerUsage);
 
-    const held = other.job.demands[attempt.kind];
-    const rest = (usageAfterPreemption.get(other.queue) ?? other.queue.used).copy().add(held, -1);
-    if (!isBeingKilled && other.queue.fractionOfMinimum(rest) < 1) continue;
-    usageAfterPreemption.set(other.queue, rest);
-    const room = cleared.get(worker) ?? { free: worker.free.copy(), occupants: [] };
-    cleared.set(worker, room);
-    room.free.add(held, 1);
-    room.occupants.push(candidate);
-    for (; tasks > 0 && room.free.canFit(demand); tasks--) {
-      victims.push(...room.occupants.splice(0));
+    const room = roomByWorker.get(worker) ?? { free: worker.free.copy(), candidates: [] };
+    roomByWorker.set(worker, room);
+    room.free.add(freed, 1);
+    room.candidates.push(candidate);
+    for (; tasksToPlace > 0 && room.free.canFit(demand); tasksToPlace--) {
+      victims.push(...room.candidates);
+      room.candidates = [];
       room.free.add(demand, -1);
       projectedUsage.add(demand, 1);
     }

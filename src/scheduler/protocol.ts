@@ -1,57 +1,61 @@
-// The scheduler's whole interface: events in, effects out. It sees no specs or paths, and is told the time.
+// The scheduler's whole interface: events in, effects out. The scheduler sees no specs or paths, and is told the time.
 
 import type { AttemptId, JobId, TaskKind } from "../model/ids.ts";
 import type { Priority, Resources, TaskRetryPolicy } from "../model/spec.ts";
 import type { FinalJobState } from "../model/job-status.ts";
 
+/** The kinds of task that use a worker's resources. The tasks of a command job count as maps. */
 export type TaskSide = "map" | "reduce";
 
 export interface TaskRequirements extends TaskRetryPolicy {
   resources: Resources;
+  /** Whether a slow task may get a speculative attempt. */
   isSpeculative: boolean;
   maxRunning: number;
 }
 
+/** What the scheduler needs to know of a job, whatever the job's kind. */
 export interface JobRequirements {
   user: string;
   queue: string;
-  /** Whether it starts with a plan step, and so ends with a commit or an abort. */
+  /** Whether the job starts with a plan task, and so ends with a commit or an abort. */
   hasLifecycleTasks: boolean;
-  /** Null when the plan must count them. It may also change the number of reduces. */
+  /** Null when the plan task counts the maps. The plan may then change the number of reduces too. */
   maps: number | null;
   reduces: number;
   tasks: Record<TaskSide, TaskRequirements>;
-  /** The share of its maps that must have ended before a reduce starts. */
+  /** The fraction of the maps that must have ended before a reduce starts. */
   slowStart: number;
   maxFailuresPerWorker: number;
   /** Whether the other tasks still run once the job is sure to fail. */
   finishAfterFailure: boolean;
   /** Whether a task may be killed to make room, and run again later. */
   isPreemptible: boolean;
-  /** What its tasks need in a worker's cache. */
+  /** The cache keys of the job's shipped files. Workers that already have those files are preferred. */
   files: string[];
 }
 
 export interface QueuePolicy {
   weight: number;
-  /** Below this, it is served before any queue that is not. */
+  /** A queue below its minimum is served before any queue that is not. */
   minimum: Resources;
   maximum: Resources;
   runningJobs: number;
   runningJobsPerUser: number;
-  /** How long it may be kept below its minimum before it takes room from others. */
+  /** How long the queue may stay below its minimum before it preempts other queues' tasks. */
   preemptAfterMs: number;
 }
 
 export interface SchedulerPolicy {
-  /** One that is not here has a weight of 1 and no limits. */
+  /** A queue that is not listed has a weight of 1 and no limits. */
   queues: Map<string, QueuePolicy>;
-  /** How long a job waits for its input's host before it takes the rack, and as long again before it takes any worker. */
+  /** How long a job waits for a host that has its input. It waits as long again for a worker in the same rack. */
   localityDelayMs: number;
-  /** A worker that fails this many jobs which succeed elsewhere gets no work for a while. */
+  /** The cluster-wide blocklist: a worker that fails `afterJobs` jobs which succeed elsewhere is idle for `forMs`. */
   setAside: { afterJobs: number; forMs: number };
 }
 
+/** How close a map runs to its input. */
 export type Locality = "host" | "rack" | "elsewhere";
 
 export interface ScheduledAttempt {
@@ -60,53 +64,57 @@ export interface ScheduledAttempt {
   kind: TaskKind;
   index: number;
   worker: string;
-  /** Null unless its input has hosts. */
+  /** Null unless the attempt is a map whose input has known hosts. */
   locality: Locality | null;
   isSpeculative: boolean;
 }
 
 export type AttemptRef = Pick<ScheduledAttempt, "id" | "job" | "kind" | "index">;
 
-/** What an attempt means for its task. */
+/** What an attempt means for its task. The attempt is still on its worker in the first two states. */
 export type ScheduledAttemptState =
-  /** Launched. */
+  /** The attempt has been launched and has not ended. */
   | "running"
-  /** Told to stop. Whatever it reports no longer counts. */
+  /** A kill has been requested. Whatever the attempt reports no longer counts. */
   | "doomed"
+  /** The attempt succeeded, and its result is the task's. */
   | "won"
-  /** It had won, and its task must run again through no fault of its own. */
+  /** The attempt succeeded, but its result was lost or outdated. The task runs again and is not charged. */
   | "obsolete"
-  /** It used up one of its task's attempts. */
+  /** The attempt failed, which used up one of the task's attempts. */
   | "failed"
-  /** It used up the last. */
+  /** The attempt failed, and the task may not be tried again. */
   | "abandoned"
-  /** It cost its task nothing. */
+  /** The attempt was killed. The task is not charged. */
   | "killed"
-  /** Nor did this, and its worker gets no more of the job. */
+  /** The worker cannot run this job, and gets no more of its tasks. The task is not charged. */
   | "unfit";
 
 export interface PlannedMap {
   bytes: number;
-  /** Those that have its input on their own disks. */
+  /** The hosts that have the map's input on their own disks. */
   hosts: readonly string[];
 }
 
 export interface ScheduledAttemptResult {
+  /** From a plan task: the job's maps. */
   plan?: readonly PlannedMap[];
+  /** From a plan task: the number of reduces. */
   reduces?: number;
-  /** Of a map's output. */
+  /** From a map: a checksum of its output. */
   digest?: number;
-  /** From an abort that found the commit complete. */
+  /** From an abort: the commit turned out to be complete. */
   wasPublished?: boolean;
 }
 
 export type ScheduledAttemptOutcome =
-  /** `stale` lists the tasks of its kind, itself perhaps among them, whose results it shows to be out of date. */
+  /** `stale` lists the tasks of the same kind, perhaps including this one, whose results are now out of date. */
   | ({ kind: "succeeded"; stale?: readonly number[] } & ScheduledAttemptResult)
-  /** A fatal failure ends the job, whatever share of failures it tolerates. */
+  /** A fatal failure ends the job, whatever share of failures the job tolerates. */
   | { kind: "failed"; retry: boolean; fatal?: boolean }
   /** A reduce could not read this map's output. The map is charged with the failure. */
   | { kind: "damagedInput"; map: AttemptId }
+  /** The worker cannot run this job at all. */
   | { kind: "unfit" }
   | { kind: "killed" };
 
@@ -116,13 +124,14 @@ export type RecoveredAttempt = ScheduledAttemptResult & {
   ranMs: number;
 };
 
-/** All that earlier effects said about a job, which is enough to go on from. Attempts are in order of launch. */
+/** What an earlier scheduler's effects said about a job, which is enough to resume the job after a restart. */
 export interface RecoveredJob {
+  /** In order of launch. */
   attempts: RecoveredAttempt[];
   stoppingAs: FinalJobState | null;
 }
 
-/** In all but the first, a worker keeps its attempts and gets no new job. */
+/** Only an open worker gets new jobs. A worker that is `away` is disconnected, but is expected back. */
 export type WorkerStatus = "open" | "away" | "draining" | "lowDisk" | "lost";
 
 export interface SchedulerWorkerInfo {
@@ -130,22 +139,22 @@ export interface SchedulerWorkerInfo {
   host: string;
   rack: string | null;
   capacity: Resources;
-  /** Once it is lost its map outputs are gone, and it is forgotten when its last attempt has been ended. */
+  /** A lost worker's map outputs are gone. The scheduler forgets the worker once its last attempt has ended. */
   status: WorkerStatus;
 }
 
 export type SchedulerEvent =
   | { kind: "configured"; policy: SchedulerPolicy }
-  /** About once a second, for what depends on time alone. */
+  /** Sent about once a second, for the decisions that depend on time alone. */
   | { kind: "tick" }
   | { kind: "workerChanged"; worker: SchedulerWorkerInfo }
-  /** With 0 bytes, the worker no longer has it. */
+  /** A size of 0 bytes means that the worker no longer has the file. */
   | { kind: "fileCached"; worker: string; file: string; bytes: number }
-  /** One that is held does nothing until it is released. */
+  /** A held job launches nothing until a `jobReleased` event. */
   | {
       kind: "jobSubmitted";
       job: JobId;
-      shape: JobRequirements;
+      requirements: JobRequirements;
       priority: Priority;
       recovered?: RecoveredJob;
       isHeld?: boolean;
@@ -154,11 +163,11 @@ export type SchedulerEvent =
   | { kind: "priorityChanged"; job: JobId; priority: Priority }
   | { kind: "progressed"; attempt: AttemptRef; fraction: number }
   | { kind: "attemptEnded"; attempt: AttemptRef; outcome: ScheduledAttemptOutcome }
-  /** Ends a job from outside. If its commit turns out to be complete, it succeeds all the same. */
+  /** Kills or fails a job. If its commit turns out to be complete, the job succeeds all the same. */
   | { kind: "stopRequested"; job: JobId; state: "FAILED" | "KILLED" };
 
 export type SchedulerEffect =
-  /** To be running is to be launched, and to be doomed is to be killed. */
+  /** An attempt changed state. For "running" the caller must launch it, and for "doomed" the caller must kill it. */
   | { kind: "attempt"; attempt: ScheduledAttempt; standing: ScheduledAttemptState }
   | { kind: "warning"; job: JobId; text: string }
   | { kind: "jobStopping" | "jobEnded"; job: JobId; state: FinalJobState };

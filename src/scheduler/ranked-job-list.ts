@@ -1,20 +1,21 @@
 export interface Ranked {
-  /** Lower goes first. It must not change while the job is in a line. */
+  /** A lower rank goes first. The rank is unique, and must not change while the job is in a list. */
   rank: number;
 }
 
-/** Jobs in the order of service. Most join at the back and leave from the front. */
+/** Jobs sorted by rank. An array is enough, because most jobs join at the back and leave from the front. */
 export class RankedJobList<Job extends Ranked> {
-  /** Kept apart, since most walks along a line end here. */
+  /** The first job and the size are cached, because most iterations stop at the first job. */
   #first: Job | undefined;
   #size = 0;
   readonly #jobs: Job[] = [];
 
   at(position: number): Job | undefined {
-    return position === 0 ? this.#first : position < this.#size ? this.#jobs[position] : undefined;
+    if (position === 0) return this.#first;
+    return position < this.#size ? this.#jobs[position] : undefined;
   }
 
-  /** Puts the job in the line or takes it out. */
+  /** Adds the job to the list or removes it. Either is idempotent. */
   setMembership(job: Job, isMember: boolean): void {
     const position = this.#positionFor(job.rank);
     if (isMember === (this.#jobs[position] === job)) return;
@@ -24,9 +25,11 @@ export class RankedJobList<Job extends Ranked> {
     this.#size = this.#jobs.length;
   }
 
+  /** A binary search for the first job whose rank is not lower. */
   #positionFor(rank: number): number {
     let low = 0;
-    for (let high = this.#jobs.length; low < high;) {
+    let high = this.#jobs.length;
+    while (low < high) {
       const middle = (low + high) >>> 1;
       if (this.#jobs[middle]!.rank < rank) low = middle + 1;
       else high = middle;

@@ -2,6 +2,7 @@ import { taskIndexOf, isMapOrReduce, type AttemptId, type JobId, type TaskKind }
 import { ResourceVector, ZERO_RESOURCES } from "../model/resources.ts";
 import type { TaskRetryPolicy } from "../model/spec.ts";
 import type { FinalJobState } from "../model/job-status.ts";
+import { assert, assertDefined } from "../util/assert.ts";
 import type { Fleet, FleetWorker } from "./fleet.ts";
 import type { RunningAttempt } from "./running-attempt.ts";
 import { WorkerBlocklist } from "./blocklist.ts";
@@ -13,6 +14,7 @@ import type {
   SchedulerEffect,
   ScheduledAttemptOutcome,
   JobRequirements,
+  RecoveredAttempt,
   RecoveredJob,
   PlannedMap,
   TaskSide,
@@ -22,60 +24,65 @@ import { Speculator } from "./speculation.ts";
 import { TaskSet } from "./task-set.ts";
 
 const LIFECYCLE_RETRY_POLICY: TaskRetryPolicy = { maxAttempts: 3, toleratedFailurePercent: 0 };
+/** The digest of a map that was abandoned. Reduces go on without its output. */
+const ABANDONED_DIGEST = -1;
 
 /**
+ * The phases of a job. A job without lifecycle tasks skips plan, commit and abort.
+ *
  *     held ──▶ plan ──▶ tasks ──▶ commit ──▶ ended
  *       └───────┴────────┴─────────┴──▶ stopping ──▶ abort ──▶ ended
  */
 export type SchedulingPhase = "held" | "plan" | "tasks" | "commit" | "stopping" | "abort" | "ended";
 
-/** What a job has of the scheduler. */
+/** The parts of the scheduler that a job uses. */
 export interface ScheduledJobContext {
   readonly fleet: Fleet;
   readonly now: number;
   emit(effect: SchedulerEffect): void;
-  /** With 1 as an attempt goes out, and with -1 as it comes back. */
+  /** Charges an attempt's resources to its worker and queue (1), or releases them (-1). */
   adjustUsage(runningAttempt: RunningAttempt, sign: 1 | -1): void;
 }
 
-/** One job's way from submission to its end. Which of its tasks goes where is `task-choice`'s business. */
+/** The state machine of one job, from submission to its end. `task-selection.ts` picks which task starts next. */
 export class ScheduledJob {
   readonly id: JobId;
-  readonly shape: JobRequirements;
+  readonly requirements: JobRequirements;
   readonly demands: Record<TaskSide, ResourceVector>;
   readonly tasks: Record<TaskKind, TaskSet>;
-  /** In no order. */
+  /** The attempts that have been launched and have not ended, in no order. */
   readonly runningAttempts: RunningAttempt[] = [];
   readonly blocklist: WorkerBlocklist;
   readonly speculation: Record<TaskSide, Speculator>;
   phase: SchedulingPhase = "held";
+  /** The state in which the job will end, unless something else happens. */
   finalState: FinalJobState = "SUCCEEDED";
   delayScheduling: DelayScheduling | null = null;
-  /** Where the last plan ran that may have claimed the output. */
+  /** The worker of the last plan attempt that may have claimed the output. Null if there is no claim to release. */
   claimWorker: string | null = null;
   readonly #context: ScheduledJobContext;
-  /** By index. NaN for one that has had no output yet, and -1 for one that was given up. */
+  /** The checksum of each map's output, by index. It is NaN until the map has had an output. */
   #mapDigests = new Float64Array();
   #splitLocations: SplitLocations | undefined;
 
-  constructor(id: JobId, shape: JobRequirements, context: ScheduledJobContext) {
+  constructor(id: JobId, requirements: JobRequirements, context: ScheduledJobContext) {
     this.id = id;
-    this.shape = shape;
+    this.requirements = requirements;
     this.#context = context;
 
     this.demands = {
-      map: ResourceVector.of(shape.tasks.map.resources),
-      reduce: ResourceVector.of(shape.tasks.reduce.resources),
+      map: ResourceVector.of(requirements.tasks.map.resources),
+      reduce: ResourceVector.of(requirements.tasks.reduce.resources),
     };
-    this.blocklist = new WorkerBlocklist(shape.maxFailuresPerWorker, context.fleet);
+    this.blocklist = new WorkerBlocklist(requirements.maxFailuresPerWorker, context.fleet);
     this.speculation = {
       map: new Speculator((index) => 1 + (this.#splitLocations?.bytes[index] ?? 0)),
       reduce: new Speculator(() => 1),
     };
     this.tasks = {
       plan: new TaskSet(id, "plan", 1, LIFECYCLE_RETRY_POLICY),
-      map: new TaskSet(id, "map", shape.maps ?? 0, shape.tasks.map),
-      reduce: new TaskSet(id, "reduce", shape.reduces, shape.tasks.reduce),
+      map: new TaskSet(id, "map", requirements.maps ?? 0, requirements.tasks.map),
+      reduce: new TaskSet(id, "reduce", requirements.reduces, requirements.tasks.reduce),
       commit: new TaskSet(id, "commit", 1, LIFECYCLE_RETRY_POLICY),
       abort: new TaskSet(id, "abort", 1, LIFECYCLE_RETRY_POLICY),
     };
@@ -95,30 +102,11 @@ export class ScheduledJob {
       : runningAttempts.filter(({ attempt }) => attempt.kind === kind);
   }
 
-  /** Goes on from where an earlier scheduler was. */
+  /** Rebuilds the job's state from the attempts of an earlier scheduler. A new job has none. */
   recover({ attempts, stoppingAs }: RecoveredJob, isHeld: boolean): void {
-    const { fleet, now } = this.#context;
-    for (const { attempt, standing, ranMs, plan, reduces, digest } of attempts) {
-      const { kind, index, worker } = attempt;
-      if (standing === "running" || standing === "doomed") {
-        // A command may be on a worker that is lost, and still be waited for.
-        this.#startAttempt(
-          attempt,
-          fleet.workers.get(worker) ?? fleet.addLostWorker(worker),
-          now - ranMs,
-        ).isKillRequested = standing === "doomed";
-        continue;
-      }
-      this.tasks[kind].recoverAttempt(attempt, standing, now);
-      if (standing === "unfit") this.blocklist.recordUnfit(worker);
-      else if (kind === "plan") this.claimWorker = worker;
-      if (kind === "plan" && standing === "won") this.#applyPlan(plan, reduces);
-      if (isMapOrReduce(kind) && standing === "won") this.#recordSuccess(attempt, kind, ranMs);
-      if (isMapOrReduce(kind) && (standing === "failed" || standing === "abandoned"))
-        this.blocklist.recordFailure(worker);
-      if (kind !== "map" || standing === "killed") continue;
-      if (standing !== "won" && this.tasks.map.at(index).isAbandoned) this.#mapDigests[index] = -1;
-      else if (digest !== undefined) this.#mapDigests[index] = digest;
+    for (const recovered of attempts) {
+      if (recovered.standing === "running" || recovered.standing === "doomed") this.#recoverRunning(recovered);
+      else this.#recoverEnded(recovered);
     }
     if (this.tasks.map.isOverFailureLimit) this.finalState = "FAILED";
     if (stoppingAs !== null) {
@@ -129,19 +117,18 @@ export class ScheduledJob {
     this.#advance();
   }
 
+  /** Lets a held job start. */
   release(): void {
-    if (this.phase === "held") this.phase = this.shape.hasLifecycleTasks ? "plan" : "tasks";
+    if (this.phase === "held") this.phase = this.requirements.hasLifecycleTasks ? "plan" : "tasks";
     this.#advance();
   }
 
   launch(kind: TaskKind, index: number, worker: FleetWorker): void {
+    assert(this.phase === (isMapOrReduce(kind) ? "tasks" : kind), "a task is launched only in its own phase");
     const { now } = this.#context;
     const isFirstAttempt = !this.tasks[kind].hasRun(index);
-    const attempt = this.tasks[kind].nextAttempt(
-      index,
-      worker.name,
-      kind === "map" ? (this.#splitLocations?.localityOf(index, worker) ?? null) : null,
-    );
+    const locality = kind === "map" ? (this.#splitLocations?.localityOf(index, worker) ?? null) : null;
+    const attempt = this.tasks[kind].nextAttempt(index, worker.name, locality);
     if (kind === "map" && isFirstAttempt) this.delayScheduling?.recordLaunch(attempt.locality);
     if (isMapOrReduce(kind)) this.speculation[kind].removeCandidate(index);
     this.#startAttempt(attempt, worker, now);
@@ -152,7 +139,7 @@ export class ScheduledJob {
     const { attempt, isKillRequested, startedAt } = runningAttempt;
     this.#finishAttempt(runningAttempt);
     if (attempt.kind === "plan" && (isKillRequested || outcome.kind !== "unfit")) this.claimWorker = attempt.worker;
-    // What a commit has published cannot be taken back, whatever was decided meanwhile.
+    // Published output cannot be taken back, so it counts even if the job was being stopped.
     const isPublished =
       outcome.kind === "succeeded" && (attempt.kind === "commit" || outcome.wasPublished === true);
     if (isPublished) {
@@ -178,7 +165,7 @@ export class ScheduledJob {
     this.#advance();
   }
 
-  /** Only reduces read what maps leave on a worker. */
+  /** Reruns the maps whose output was on the worker. A job without reduces keeps no output there. */
   workerLost(worker: string): void {
     if (this.phase !== "tasks" || this.tasks.reduce.size === 0) return;
     for (const index of this.tasks.map.winners(worker)) this.#invalidateResult("map", index);
@@ -190,13 +177,37 @@ export class ScheduledJob {
     this.#advance();
   }
 
-  /** It costs its task nothing. */
+  /** Asks for an attempt to be killed. Its task is not charged with a failure. */
   requestKill(runningAttempt: RunningAttempt): void {
     const { attempt } = runningAttempt;
     if (runningAttempt.isKillRequested) return;
     runningAttempt.isKillRequested = true;
     if (isMapOrReduce(attempt.kind)) this.speculation[attempt.kind].removeCandidate(attempt.index);
     this.#emitAttemptState(attempt, "doomed");
+  }
+
+  #recoverRunning({ attempt, standing, ranMs }: RecoveredAttempt): void {
+    const { fleet, now } = this.#context;
+    // A command is still waited for after its worker is lost, so the worker may be unknown.
+    const worker = fleet.workers.get(attempt.worker) ?? fleet.addLostWorker(attempt.worker);
+    const runningAttempt = this.#startAttempt(attempt, worker, now - ranMs);
+    runningAttempt.isKillRequested = standing === "doomed";
+  }
+
+  #recoverEnded({ attempt, standing, ranMs, plan, reduces, digest }: RecoveredAttempt): void {
+    const { kind, index, worker } = attempt;
+    this.tasks[kind].recoverAttempt(attempt, standing, this.#context.now);
+    if (standing === "unfit") this.blocklist.recordUnfit(worker);
+    else if (kind === "plan") this.claimWorker = worker;
+    if (kind === "plan" && standing === "won") this.#applyPlan(plan, reduces);
+    if (!isMapOrReduce(kind)) return;
+
+    if (standing === "won") this.#recordSuccess(attempt, kind, ranMs);
+    if (standing === "failed" || standing === "abandoned") this.blocklist.recordFailure(worker);
+    if (kind !== "map" || standing === "killed") return;
+
+    if (standing !== "won" && this.tasks.map.at(index).isAbandoned) this.#mapDigests[index] = ABANDONED_DIGEST;
+    else if (digest !== undefined) this.#mapDigests[index] = digest;
   }
 
   #startAttempt(attempt: ScheduledAttempt, worker: FleetWorker, startedAt: number): RunningAttempt {
@@ -216,8 +227,14 @@ export class ScheduledJob {
   }
 
   #finishAttempt(runningAttempt: RunningAttempt): void {
-    const [{ attempt, position }, last] = [runningAttempt, this.runningAttempts.pop()!];
-    if (last !== runningAttempt) (this.runningAttempts[position] = last).position = position;
+    const { attempt, position } = runningAttempt;
+    assert(this.runningAttempts[position] === runningAttempt, "a running attempt knows its position");
+    // The last attempt moves into the gap.
+    const last = this.runningAttempts.pop()!;
+    if (last !== runningAttempt) {
+      this.runningAttempts[position] = last;
+      last.position = position;
+    }
     this.tasks[attempt.kind].removeRunning(runningAttempt);
     if (isMapOrReduce(attempt.kind)) this.speculation[attempt.kind].removeCandidate(attempt.index);
     this.#context.adjustUsage(runningAttempt, -1);
@@ -231,17 +248,18 @@ export class ScheduledJob {
     this.#context.emit({ kind: "attempt", attempt, standing });
   }
 
-  #applyPlan(plan: readonly PlannedMap[] = [], reduces = this.shape.reduces): void {
-    if (this.shape.maps !== null) return;
-    this.tasks.reduce = new TaskSet(this.id, "reduce", reduces, this.shape.tasks.reduce);
+  #applyPlan(plan: readonly PlannedMap[] = [], reduces = this.requirements.reduces): void {
+    if (this.requirements.maps !== null) return;
+    this.tasks.reduce = new TaskSet(this.id, "reduce", reduces, this.requirements.tasks.reduce);
     this.#splitLocations = new SplitLocations(plan, this.#context.fleet);
     this.#mapDigests = new Float64Array(reduces > 0 ? plan.length : 0).fill(NaN);
-    this.tasks.map = new TaskSet(this.id, "map", plan.length, this.shape.tasks.map);
+    this.tasks.map = new TaskSet(this.id, "map", plan.length, this.requirements.tasks.map);
     this.delayScheduling = DelayScheduling.of(this.#splitLocations, this.tasks.map, this.#context.fleet);
   }
 
+  /** Makes a task that had succeeded run again, without charging it. */
   #invalidateResult(side: TaskSide, index: number): void {
-    const winner = this.tasks[side].at(index).winner!;
+    const winner = assertDefined(this.tasks[side].at(index).winner, "only a task that succeeded is invalidated");
     this.tasks[side].retract(winner);
     this.tasks[side].updateTask(index);
     this.#emitAttemptState(winner, "obsolete");
@@ -260,9 +278,12 @@ export class ScheduledJob {
     if (kind === "plan") this.#applyPlan(plan, reduces);
     else if (kind === "map") this.#recordMapOutput(attempt, digest);
     if (kind !== "map" || !this.tasks.map.isFinished) return;
-    // A reduce was not slow for waiting until now.
-    for (const runningAttempt of this.runningAttemptsOf("reduce"))
-      if (runningAttempt.fraction === 0) runningAttempt.startedAt = runningAttempt.progressedAt = this.#context.now;
+    // The time that a reduce spent waiting for the last map must not make it look like a straggler.
+    for (const reduce of this.runningAttemptsOf("reduce")) {
+      if (reduce.fraction !== 0) continue;
+      reduce.startedAt = this.#context.now;
+      reduce.progressedAt = this.#context.now;
+    }
   }
 
   #recordSuccess({ worker, index }: ScheduledAttempt, side: TaskSide, ranMs: number): void {
@@ -277,14 +298,14 @@ export class ScheduledJob {
     if (isMapOrReduce(attempt.kind)) this.blocklist.recordFailure(attempt.worker);
     if (standing === "failed" || attempt.kind === "abort") return;
     this.#killOtherAttempts(attempt);
-    if (attempt.kind === "map") this.#recordMapOutput(attempt, -1);
-    // The rest of an array may go on after a task that failed, but nothing can after a step.
-    const shouldContinue = isMapOrReduce(attempt.kind) && this.shape.finishAfterFailure;
+    if (attempt.kind === "map") this.#recordMapOutput(attempt, ABANDONED_DIGEST);
+    // The rest of an array may go on after one of its tasks has failed, but not after a lifecycle task has.
+    const shouldContinue = isMapOrReduce(attempt.kind) && this.requirements.finishAfterFailure;
     if (fatal || (tasks.isOverFailureLimit && !shouldContinue)) this.#stop("FAILED");
     else if (tasks.isOverFailureLimit) this.finalState = "FAILED";
   }
 
-  /** The last worker is never given up, so that the job fails with the reason instead of waiting for ever. */
+  /** Blocks a worker that cannot run the job. If no other worker can, the job fails instead of waiting for ever. */
   #blockUnfitWorker(attempt: ScheduledAttempt): void {
     const { kind, worker } = attempt;
     if (!this.blocklist.hasFitWorker(isMapOrReduce(kind) ? this.demands[kind] : ZERO_RESOURCES, worker))
@@ -294,14 +315,18 @@ export class ScheduledJob {
   }
 
   #failDamagedMap(id: AttemptId): void {
-    const map = this.tasks.map.hasRun(taskIndexOf(id)) ? this.tasks.map.at(taskIndexOf(id)).winner : null;
-    if (map?.id !== id) return; // Another reduce said so first, or its worker was lost.
+    const index = taskIndexOf(id);
+    const map = this.tasks.map.hasRun(index) ? this.tasks.map.at(index).winner : null;
+    if (map?.id !== id) return; // Another reduce reported the damage first, or the map's worker was lost.
     this.tasks.map.retract(map);
     this.#fail(map, { retry: true });
     this.tasks.map.updateTask(map.index);
   }
 
-  /** Reduces that read different outputs of one map could lose or double records between them. */
+  /**
+   * Reruns every reduce if a map that ran again wrote different output. Reduces that read different outputs of one
+   * map could lose or duplicate records between them.
+   */
   #recordMapOutput(map: ScheduledAttempt, digest: number): void {
     if (this.tasks.reduce.size === 0) return;
     const earlier = this.#mapDigests[map.index]!;
@@ -325,13 +350,12 @@ export class ScheduledJob {
   #enterPhase(phase: SchedulingPhase): void {
     this.phase = phase;
     if (phase !== "ended") return;
-    // The losers of races hold nothing up. Their workers stop them when the job is released.
-    for (
-      let runningAttempt;
-      (runningAttempt = this.runningAttempts[0]);
-      this.#emitAttemptState(runningAttempt.attempt, "killed")
-    )
+    // The job does not wait for the attempts that speculation made redundant. Their workers kill them on its release.
+    while (this.runningAttempts.length > 0) {
+      const runningAttempt = this.runningAttempts[0]!;
       this.#finishAttempt(runningAttempt);
+      this.#emitAttemptState(runningAttempt.attempt, "killed");
+    }
     this.#context.emit({ kind: "jobEnded", job: this.id, state: this.finalState });
   }
 
@@ -343,7 +367,7 @@ export class ScheduledJob {
       case "tasks":
         if (!map.isFinished || !reduce.isFinished) return null;
         if (this.claimWorker === null) return "ended";
-        // An array that partly failed keeps what the rest wrote.
+        // An array in which only some tasks failed still commits what the others wrote.
         return this.finalState === "FAILED" && map.won === 0 ? "abort" : "commit";
       case "stopping":
         if (this.runningAttempts.length > 0) return null;

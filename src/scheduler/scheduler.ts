@@ -1,5 +1,6 @@
 import type { Reason } from "../protocol/api.ts";
 import { isMapOrReduce, type JobId } from "../model/ids.ts";
+import { assert, assertDefined } from "../util/assert.ts";
 import type { ClusterDemand } from "../model/pools.ts";
 import type { ResourceVector } from "../model/resources.ts";
 import { PRIORITIES, type Priority } from "../model/spec.ts";
@@ -10,6 +11,8 @@ import type { RunningAttempt } from "./running-attempt.ts";
 import { Placement, type PlacementContext } from "./placement.ts";
 import { findStarvedJob, selectVictims } from "./preemption.ts";
 import type {
+  AttemptRef,
+  ScheduledAttemptOutcome,
   SchedulerEffect,
   SchedulerEvent,
   SchedulerPolicy,
@@ -17,11 +20,11 @@ import type {
   SchedulerWorkerInfo,
 } from "./protocol.ts";
 import { ScheduledJob, type ScheduledJobContext } from "./scheduled-job.ts";
-import { FairShareTree, type SchedulableJob } from "./fair-share.ts";
+import { FairShareTree, type QueueShare, type SchedulableJob } from "./fair-share.ts";
 import { LifecyclePlacement } from "./lifecycle-placement.ts";
 import { isBlockedByReduces, findReduceToPreempt, findLaunchableSides } from "./task-selection.ts";
 
-/** A job's rank is its priority's place times this, plus its place in the order of submission. */
+/** A job's rank is one number that sorts by priority and then by age. Each priority has a range of this size. */
 const RANKS_PER_PRIORITY = 2 ** 48;
 const DEFAULT_POLICY: SchedulerPolicy = {
   queues: new Map(),
@@ -32,10 +35,10 @@ const DEFAULT_POLICY: SchedulerPolicy = {
 const rankOf = (priority: Priority, submissionNumber: number) =>
   PRIORITIES.indexOf(priority) * RANKS_PER_PRIORITY + submissionNumber;
 
-/** What pools ask of the scheduler. None of it changes anything. */
+/** The read-only part of the scheduler that the autoscaler uses. */
 export type DemandView = Pick<Scheduler, "demand" | "nextAttemptResources" | "mapOutputHolders">;
 
-/** Decides what runs where. It has no I/O, clock or randomness: the same events always give the same effects. */
+/** Decides what runs where. The scheduler has no I/O, clock or randomness, so the same events give the same effects. */
 export class Scheduler {
   readonly #fleet = new Fleet();
   readonly #shares = new FairShareTree(this.#fleet.totalCapacity);
@@ -53,9 +56,9 @@ export class Scheduler {
   readonly #placement = new Placement(this.#context);
   readonly #jobs = new Map<JobId, SchedulableJob>();
 
-  /** The jobs that have had a task launched, which are all that time alone, or a worker's loss, can change. */
+  /** The jobs that have launched a map or reduce. A tick or a lost worker affects no other job. */
   readonly #started = new Set<SchedulableJob>();
-  /** Those whose reduces may be in the way of their maps. */
+  /** The jobs whose running reduces may be taking the room that their maps need. */
   readonly #jobsBlockedByReduces: SchedulableJob[] = [];
   readonly #warnedUnschedulable = new WeakSet<SchedulableJob>();
   #effects: SchedulerEffect[] = [];
@@ -65,21 +68,15 @@ export class Scheduler {
   handle(event: SchedulerEvent, nowMs: number): SchedulerEffect[] {
     this.#context.now = nowMs;
     this.#apply(event);
-    for (let lifecycleLaunch; (lifecycleLaunch = this.#lifecyclePlacement.next());) {
-      const { schedulable, worker } = lifecycleLaunch;
-      this.#updateJob(schedulable, (job) => job.launch(job.waitingLifecycleTask!, 0, worker));
-    }
+    this.#placeLifecycleTasks();
     this.#placement.run();
-    // Only now is it known that their maps found no room.
-    for (let schedulable; (schedulable = this.#jobsBlockedByReduces.pop());) {
-      const reduce = findReduceToPreempt(schedulable.job);
-      if (reduce) schedulable.job.requestKill(reduce);
-    }
+    this.#preemptBlockingReduces();
     const effects = this.#effects;
     this.#effects = [];
     return effects;
   }
 
+  /** Says why a job is waiting or slow. */
   explain(job: JobId, getDiskProblem: DiskProblemLookup = () => null): Reason[] {
     const schedulable = this.#jobs.get(job);
     return schedulable
@@ -117,105 +114,142 @@ export class Scheduler {
         return this.#updateWorker(event.worker);
       case "fileCached": {
         const worker = this.#fleet.workers.get(event.worker);
-        return worker && this.#fleet.updateCachedFile(worker, event.file, event.bytes);
-      }
-      case "jobSubmitted": {
-        const schedulable = this.#shares.addJob(
-          new ScheduledJob(event.job, event.shape, this.#context),
-          rankOf(event.priority, this.#submissionCount++),
-        );
-        const recovered = event.recovered ?? { attempts: [], stoppingAs: null };
-        this.#jobs.set(event.job, schedulable);
-        if (recovered.attempts.some(({ attempt }) => isMapOrReduce(attempt.kind))) this.#markStarted(schedulable);
-        return this.#updateJob(schedulable, (job) => job.recover(recovered, event.isHeld ?? false));
-      }
-      case "jobReleased": {
-        const schedulable = this.#jobs.get(event.job);
-        return schedulable && this.#updateJob(schedulable, (job) => job.release());
-      }
-      case "priorityChanged": {
-        const schedulable = this.#jobs.get(event.job);
-        if (!schedulable) return;
-        this.#shares.setLaunchableSides(schedulable, []);
-        this.#lifecyclePlacement.setWaiting(schedulable, false);
-        schedulable.rank = rankOf(event.priority, schedulable.rank % RANKS_PER_PRIORITY);
-        return this.#updateJob(schedulable, () => {});
-      }
-      case "stopRequested": {
-        const schedulable = this.#jobs.get(event.job);
-        return schedulable && this.#updateJob(schedulable, (job) => job.requestStop(event.state));
-      }
-      case "progressed": {
-        const runningAttempt = this.#jobs
-          .get(event.attempt.job)
-          ?.job.tasks[event.attempt.kind].findRunningAttempt(event.attempt);
-        if (!runningAttempt || event.fraction <= runningAttempt.fraction) return;
-        runningAttempt.fraction = Math.min(event.fraction, 1);
-        runningAttempt.progressedAt = this.#context.now;
+        if (worker) this.#fleet.updateCachedFile(worker, event.file, event.bytes);
         return;
       }
-      case "attemptEnded": {
-        const schedulable = this.#jobs.get(event.attempt.job);
-        const runningAttempt = schedulable?.job.tasks[event.attempt.kind].findRunningAttempt(event.attempt); // A repeated report finds none.
-        const hasSucceeded = event.outcome.kind === "succeeded";
-        return (
-          runningAttempt &&
-          this.#updateJob(schedulable!, (job) => job.attemptEnded(runningAttempt, event.outcome), !hasSucceeded)
-        );
-      }
+      case "jobSubmitted":
+        return this.#addJob(event);
+      case "jobReleased":
+        return this.#updateJobIfLive(event.job, (job) => job.release());
+      case "priorityChanged":
+        return this.#setPriority(event.job, event.priority);
+      case "stopRequested":
+        return this.#updateJobIfLive(event.job, (job) => job.requestStop(event.state));
+      case "progressed":
+        return this.#recordProgress(event.attempt, event.fraction);
+      case "attemptEnded":
+        return this.#endAttempt(event.attempt, event.outcome);
       default:
         event satisfies never;
     }
   }
 
-  #updateWorker(shape: SchedulerWorkerInfo): void {
-    const wasRegistered = (this.#fleet.workers.get(shape.name)?.status ?? "lost") !== "lost";
-    const { worker, kindsChanged } = this.#fleet.updateWorker(shape);
+  #addJob({ job: id, requirements, priority, ...event }: SchedulerEvent & { kind: "jobSubmitted" }): void {
+    assert(!this.#jobs.has(id), "a job is submitted to the scheduler once");
+    const rank = rankOf(priority, this.#submissionCount);
+    this.#submissionCount++;
+    const schedulable = this.#shares.addJob(new ScheduledJob(id, requirements, this.#context), rank);
+    const recovered = event.recovered ?? { attempts: [], stoppingAs: null };
+    this.#jobs.set(id, schedulable);
+    if (recovered.attempts.some(({ attempt }) => isMapOrReduce(attempt.kind))) this.#markStarted(schedulable);
+    this.#updateJob(schedulable, (job) => job.recover(recovered, event.isHeld ?? false));
+  }
+
+  #setPriority(id: JobId, priority: Priority): void {
+    const schedulable = this.#jobs.get(id);
+    if (!schedulable) return;
+    // The waiting lists are sorted by rank, so the job leaves them while its rank changes.
+    this.#shares.setLaunchableSides(schedulable, []);
+    this.#lifecyclePlacement.setWaiting(schedulable, false);
+    schedulable.rank = rankOf(priority, schedulable.rank % RANKS_PER_PRIORITY);
+    this.#updateJob(schedulable, () => {});
+  }
+
+  #recordProgress(attempt: AttemptRef, fraction: number): void {
+    const runningAttempt = this.#jobs.get(attempt.job)?.job.tasks[attempt.kind].findRunningAttempt(attempt);
+    if (!runningAttempt || fraction <= runningAttempt.fraction) return;
+    runningAttempt.fraction = Math.min(fraction, 1);
+    runningAttempt.progressedAt = this.#context.now;
+  }
+
+  #endAttempt(attempt: AttemptRef, outcome: ScheduledAttemptOutcome): void {
+    const schedulable = this.#jobs.get(attempt.job);
+    const runningAttempt = schedulable?.job.tasks[attempt.kind].findRunningAttempt(attempt);
+    if (!schedulable || !runningAttempt) return; // Late and repeated reports are normal.
+    const mayNeedPlacement = outcome.kind !== "succeeded";
+    this.#updateJob(schedulable, (job) => job.attemptEnded(runningAttempt, outcome), mayNeedPlacement);
+  }
+
+  #updateWorker(info: SchedulerWorkerInfo): void {
+    const wasRegistered = (this.#fleet.workers.get(info.name)?.status ?? "lost") !== "lost";
+    const { worker, haveCapacitiesChanged } = this.#fleet.updateWorker(info);
     this.#shares.invalidate();
     this.#placement.markWorkerDirty(worker);
-    if (shape.status === "lost" && wasRegistered)
-      for (const schedulable of this.#started) this.#updateJob(schedulable, (job) => job.workerLost(shape.name));
-    if (kindsChanged) this.#refreshAllJobs();
-    // Tasks that were keeping away from other workers may have nowhere else now.
-    if (shape.status !== "open") this.#placement.markJobDirty();
+    if (info.status === "lost" && wasRegistered)
+      for (const schedulable of this.#started) this.#updateJob(schedulable, (job) => job.workerLost(info.name));
+    if (haveCapacitiesChanged) this.#refreshAllJobs();
+    // A task that avoided other workers in favour of this one may now have to take them.
+    if (info.status !== "open") this.#placement.markAllJobsDirty();
   }
 
   #tick(): void {
+    this.#fleet.reinstateWorkers(this.#context.now);
+    for (const schedulable of this.#started) this.#reviewStragglers(schedulable);
+    for (const queue of this.#shares.queues.values()) this.#preemptIfStarved(queue);
+    this.#placement.markAllJobsDirty(); // Any job's locality delay may have run out.
+  }
+
+  /** Picks the job's slow tasks for speculative attempts, once it has no task left to start. */
+  #reviewStragglers(schedulable: SchedulableJob): void {
     const { now } = this.#context;
-    this.#fleet.reinstateWorkers(now);
-    for (const schedulable of this.#started) {
-      const { job } = schedulable;
-      const side: TaskSide = job.tasks.map.isFinished ? "reduce" : "map";
-      if (
-        job.phase === "tasks" &&
-        job.shape.tasks[side].isSpeculative &&
-        job.tasks[side].waiting === 0 &&
-        job.speculation[side].isReviewDue(now) &&
-        this.#fleet.size > 1
-      ) {
-        this.#updateJob(schedulable, () =>
-          job.speculation[side].selectCandidates(job.runningAttemptsOf(side), job.tasks[side], now),
-        );
-      }
+    const { job } = schedulable;
+    const side: TaskSide = job.tasks.map.isFinished ? "reduce" : "map";
+    const speculator = job.speculation[side];
+    const maySpeculate =
+      job.phase === "tasks" && job.requirements.tasks[side].isSpeculative && this.#fleet.size > 1;
+    if (!maySpeculate || job.tasks[side].waiting > 0 || !speculator.isReviewDue(now)) return;
+    this.#updateJob(schedulable, () =>
+      speculator.selectCandidates(job.runningAttemptsOf(side), job.tasks[side], now),
+    );
+  }
+
+  /** Kills other queues' attempts for a queue that has been below its minimum for too long. */
+  #preemptIfStarved(queue: QueueShare): void {
+    const { now } = this.#context;
+    const starved = findStarvedJob(queue);
+    if (!starved) {
+      queue.starvedSince = null;
+      return;
     }
-    for (const queue of this.#shares.queues.values()) {
-      const starved = findStarvedJob(queue);
-      queue.starvedSince = starved ? (queue.starvedSince ?? now) : null;
-      if (!starved || now - queue.starvedSince! < queue.policy.preemptAfterMs) continue;
-      for (const { runningAttempt, schedulable } of selectVictims(starved, this.#started))
-        this.#updateJob(schedulable, (job) => job.requestKill(runningAttempt));
+    queue.starvedSince ??= now;
+    if (now - queue.starvedSince < queue.policy.preemptAfterMs) return;
+    for (const { runningAttempt, schedulable } of selectVictims(starved, this.#started))
+      this.#updateJob(schedulable, (job) => job.requestKill(runningAttempt));
+  }
+
+  #placeLifecycleTasks(): void {
+    for (let next = this.#lifecyclePlacement.next(); next; next = this.#lifecyclePlacement.next()) {
+      const { schedulable, worker } = next;
+      const kind = assertDefined(schedulable.job.waitingLifecycleTask, "a listed job has a waiting lifecycle task");
+      this.#updateJob(schedulable, (job) => job.launch(kind, 0, worker));
     }
-    this.#placement.markJobDirty(); // Delays run out.
+  }
+
+  /** Runs after placement, because only then is it known that these jobs' maps found no room. */
+  #preemptBlockingReduces(): void {
+    const blocked = this.#jobsBlockedByReduces;
+    for (let schedulable = blocked.pop(); schedulable; schedulable = blocked.pop()) {
+      const reduce = findReduceToPreempt(schedulable.job);
+      if (reduce) schedulable.job.requestKill(reduce);
+    }
   }
 
   #refreshAllJobs(): void {
     for (const schedulable of this.#jobs.values()) this.#updateJob(schedulable, () => {}, false);
-    this.#placement.markJobDirty();
+    this.#placement.markAllJobsDirty();
   }
 
-  /** Every change to a job goes through here, which keeps the lines true. `mayWantMore` has it look for workers anew. */
+  #updateJobIfLive(id: JobId, change: (job: ScheduledJob) => void): void {
+    const schedulable = this.#jobs.get(id);
+    if (schedulable) this.#updateJob(schedulable, change);
+  }
+
+  /**
+   * Applies a change to a job, and then brings the waiting lists up to date. With `mayNeedPlacement`, the job searches
+   * for workers again even if it has gained no task.
+   */
   #updateJob(schedulable: SchedulableJob, change: (job: ScheduledJob) => void, mayNeedPlacement = true): void {
-    const { job, queue } = schedulable;
+    const { job } = schedulable;
     const sidesBefore = schedulable.launchableSides;
     const waitingBefore = job.tasks.reduce.waiting;
     change(job);
@@ -229,18 +263,23 @@ export class Scheduler {
       sides.some((side) => !sidesBefore.includes(side));
     if (hasNewWork && sides.length > 0) this.#placement.markJobDirty(schedulable);
     if (isBlockedByReduces(job)) this.#jobsBlockedByReduces.push(schedulable);
-    if (job.phase !== "ended") return;
+    if (job.phase === "ended") this.#removeJob(schedulable);
+  }
 
+  #removeJob(schedulable: SchedulableJob): void {
+    const { job, queue } = schedulable;
+    assert(job.runningAttempts.length === 0, "a job that has ended has no running attempt");
     this.#jobs.delete(job.id);
     this.#started.delete(schedulable);
     this.#shares.removeJob(schedulable);
-    if (Math.min(queue.policy.runningJobs, queue.policy.runningJobsPerUser) < Infinity)
-      this.#placement.markJobDirty();
-    for (const worker of job.finalState === "SUCCEEDED" ? job.blocklist.workersToBlame() : [])
+    const limitsRunningJobs = Math.min(queue.policy.runningJobs, queue.policy.runningJobsPerUser) < Infinity;
+    if (limitsRunningJobs) this.#placement.markAllJobsDirty();
+    if (job.finalState !== "SUCCEEDED") return;
+    for (const worker of job.blocklist.workersToBlame())
       this.#fleet.recordStrike(worker, this.#context.now, this.#policy.setAside);
   }
 
-  /** A task that could never start is kept out of the lines, where it would only be in the way. */
+  /** Leaves out the kinds of task that no worker could ever fit, which would only hold up the jobs behind them. */
   #schedulableSides(schedulable: SchedulableJob, sides: readonly TaskSide[]): readonly TaskSide[] {
     for (const side of sides) {
       const reason = findUnschedulableReason(schedulable, side, this.#context);
@@ -257,15 +296,16 @@ export class Scheduler {
   }
 
   #adjustUsage({ attempt: { job, kind }, worker }: RunningAttempt, sign: 1 | -1): void {
-    const schedulable = this.#jobs.get(job)!;
+    const schedulable = assertDefined(this.#jobs.get(job), "a running attempt belongs to a live job");
     const demand = isMapOrReduce(kind) ? schedulable.job.demands[kind] : null;
     this.#fleet.adjustUsage(worker, demand, sign);
-    if (!demand) return this.#lifecyclePlacement.adjustRunning(schedulable.job.shape.user, sign);
+    if (!demand) return this.#lifecyclePlacement.adjustRunning(schedulable.job.requirements.user, sign);
     if (!schedulable.hasStarted) this.#markStarted(schedulable);
     this.#shares.adjustUsage(schedulable, demand, sign);
     if (sign === 1) return;
     this.#placement.markWorkerDirty(worker);
-    if (schedulable.queue.maximum.length > 0) this.#placement.markJobDirty();
+    // A job that its queue's maximum held back may now start on any worker.
+    if (schedulable.queue.maximum.length > 0) this.#placement.markAllJobsDirty();
   }
 
   #markStarted(schedulable: SchedulableJob): void {

@@ -2,29 +2,33 @@ import type { RunningAttempt } from "./running-attempt.ts";
 import type { ScheduledAttempt } from "./protocol.ts";
 import type { TaskSet } from "./task-set.ts";
 
-/** Starting an attempt takes a while too, and early estimates are poor. */
+/** Younger attempts are never stragglers, because early estimates are poor. */
 const MIN_AGE_MS = 5000;
+/** A speculative attempt must be expected to save this much, since starting one takes time too. */
 const MIN_GAIN_MS = 2000;
 const MAX_REVIEW_INTERVAL_MS = 10_000;
+/** The fraction of the tasks that must have succeeded before their times are trusted. */
 const MIN_FINISHED_SHARE = 0.05;
 
 export interface Straggler {
   attempt: ScheduledAttempt;
+  /** The estimated time until this attempt ends. */
   leftMs: number;
-  /** What another attempt would take. */
+  /** The estimated time that a new attempt would take. */
   usualMs: number;
 }
 
-/** Finds the tasks of one kind that a second attempt would finish sooner. */
+/** Speculative execution for one kind of task: finds the tasks that a second attempt would finish sooner. */
 export class Speculator {
-  /** Those that are to get one, the slowest first. */
+  /** The indexes of the tasks that are to get a speculative attempt, the slowest first. */
   candidates: number[] = [];
-  /** Where attempts were slow. No second attempt goes there. */
+  /** The workers that run stragglers. No speculative attempt goes there. */
   readonly slowWorkers = new Set<string>();
   readonly #finished = { count: 0, ms: 0, weight: 0 };
   readonly #weightOf: (index: number) => number;
   #reviewedAt = 0;
 
+  /** `weightOf` gives a task's relative size, by which its expected time is scaled. */
   constructor(weightOf: (index: number) => number) {
     this.#weightOf = weightOf;
   }
@@ -41,23 +45,23 @@ export class Speculator {
     const found = [];
     for (const { attempt, isKillRequested, startedAt, fraction, progressedAt } of runningAttempts) {
       const ageMs = now - startedAt;
-      // A program that has read all of its input may still hang, so standing still counts too.
+      // A program that has read all of its input may still hang, so time without progress counts too.
       const leftMs = Math.max(fraction > 0 ? (ageMs * (1 - fraction)) / fraction : 0, now - progressedAt);
       if (isKillRequested || ageMs < MIN_AGE_MS || leftMs <= ms / count + MIN_GAIN_MS) continue;
-      // A large task is not slow for taking long. A small one still has its fixed costs.
+      // A large task is expected to take longer than the mean. A small one is not expected to beat it, as costs are fixed.
       const usualMs = Math.max(ms / count, (ms / weight) * this.#weightOf(attempt.index));
       if (leftMs > usualMs + MIN_GAIN_MS) found.push({ attempt, leftMs, usualMs });
     }
     return found.sort((a, b) => b.leftMs - b.usualMs - (a.leftMs - a.usualMs));
   }
 
-  /** Long tasks need not be looked at often, and a large job has many to look at. */
+  /** Reviews come every twentieth of the mean task time, because each one scans all running attempts. */
   isReviewDue(now: number): boolean {
     const { count, ms } = this.#finished;
     return count > 0 && now >= this.#reviewedAt + Math.min(ms / count / 20, MAX_REVIEW_INTERVAL_MS);
   }
 
-  /** At most a tenth of the running attempts, a hundredth of the tasks, or four, are ever speculative. */
+  /** Speculative attempts are limited to the largest of: 4, 1% of the tasks, and 10% of the running attempts. */
   selectCandidates(runningAttempts: readonly RunningAttempt[], tasks: TaskSet, now: number): void {
     this.#reviewedAt = now;
     this.candidates = [];
@@ -75,7 +79,7 @@ export class Speculator {
     this.candidates = withOneAttempt.slice(0, Math.max(freeSpeculativeSlots, 0));
   }
 
-  /** It has had its second attempt, or no longer needs one. */
+  /** Call when a task gets its speculative attempt, or no longer needs one. */
   removeCandidate(index: number): void {
     if (this.candidates.length > 0) this.candidates = this.candidates.filter((other) => other !== index);
   }

@@ -5,11 +5,12 @@ import type { RunningAttempt } from "./running-attempt.ts";
 import type { TaskSide } from "./protocol.ts";
 import type { ScheduledJob } from "./scheduled-job.ts";
 
-/** The most of a job's room that reduces take while maps still wait for some. */
+/** The largest fraction of a job's running attempts that may be reduces while maps are still waiting. */
 const MAX_EARLY_REDUCE_SHARE = 0.25;
-/** After this long, a task goes back to where it failed rather than wait for a busier worker. */
+/** How long a failed task waits for another worker before it may run again where it failed. */
 const AVOID_FAILED_WORKER_MS = 60_000;
 
+/** Shared constants, so that a launch allocates no array. */
 const SIDES = {
   none: [],
   map: ["map"],
@@ -19,33 +20,36 @@ const SIDES = {
 } as const;
 
 /** The kind of task without which the job cannot go on, if one is waiting. Room is reserved for no other. */
-export function criticalSide({ phase, tasks, shape }: ScheduledJob): TaskSide | null {
+export function criticalSide({ phase, tasks, requirements }: ScheduledJob): TaskSide | null {
   const side = tasks.map.isFinished ? "reduce" : "map";
-  return phase === "tasks" && tasks[side].waiting > 0 && tasks[side].running < shape.tasks[side].maxRunning
+  return phase === "tasks" && tasks[side].waiting > 0 && tasks[side].running < requirements.tasks[side].maxRunning
     ? side
     : null;
 }
 
-const canLaunch = ({ tasks, speculation, shape }: ScheduledJob, side: TaskSide) =>
+const canLaunch = ({ tasks, speculation, requirements }: ScheduledJob, side: TaskSide) =>
   (tasks[side].waiting > 0 || speculation[side].candidates.length > 0) &&
-  tasks[side].running < shape.tasks[side].maxRunning;
+  tasks[side].running < requirements.tasks[side].maxRunning;
 
-/** In the order in which to try them. */
+/** Whether the job's maps have come far enough for one more reduce to start. */
+function mayStartReduce({ tasks: { map, reduce }, requirements }: ScheduledJob): boolean {
+  if (map.ended < requirements.slowStart * map.size) return false;
+  if (map.waiting === 0) return true;
+  const allowedShare = Math.min(map.ended / map.size, MAX_EARLY_REDUCE_SHARE);
+  return reduce.running + 1 <= (map.running + reduce.running + 1) * allowedShare;
+}
+
+/** The kinds of task that the job may launch now, in the order in which to try them. */
 export function findLaunchableSides(job: ScheduledJob): readonly TaskSide[] {
   if (job.phase !== "tasks") return SIDES.none;
-  const { map, reduce } = job.tasks;
-  const canLaunchReduce =
-    map.ended >= job.shape.slowStart * map.size &&
-    (map.waiting === 0 ||
-      reduce.running + 1 <=
-        (map.running + reduce.running + 1) * Math.min(map.ended / map.size, MAX_EARLY_REDUCE_SHARE)) &&
-    canLaunch(job, "reduce");
+  const { map } = job.tasks;
+  const canLaunchReduce = mayStartReduce(job) && canLaunch(job, "reduce");
   if (!canLaunch(job, "map")) return canLaunchReduce ? SIDES.reduce : SIDES.none;
   if (!canLaunchReduce) return SIDES.map;
   return map.waiting === 0 || map.toRetry.size > 0 ? SIDES.mapFirst : SIDES.reduceFirst;
 }
 
-/** Failed tasks come first, then those that never ran, then second attempts at slow ones. */
+/** Returns a task's index, or why the worker gets none. Retries go first, then new tasks, then speculative attempts. */
 export function pickTask(
   job: ScheduledJob,
   side: TaskSide,
@@ -85,7 +89,7 @@ function pickSpeculativeTask(
     : candidates.find((index) => !tasks[side].at(index).failedOn.includes(name));
 }
 
-/** Whether reduces wait for maps of which none is running. They hold room meanwhile, so those maps must not be choosy. */
+/** Whether reduces occupy workers while every map that they need is waiting. Those maps must not wait for locality. */
 export function areReducesStarvingMaps({ phase, tasks: { map, reduce } }: ScheduledJob): boolean {
   return phase === "tasks" && map.waiting > 0 && map.running === 0 && reduce.running > 0;
 }
@@ -98,11 +102,11 @@ export const isBlockedByReduces = (job: ScheduledJob): boolean =>
     job.phase === "tasks" &&
     canLaunch(job, "map"));
 
-/** The reduce that must give up its room, if any must. One that has begun to merge needs no map, and ends by itself. */
+/** The newest reduce that should be killed to make room for a map. A reduce that is merging will end by itself. */
 export function findReduceToPreempt(job: ScheduledJob): RunningAttempt | undefined {
   const reduces = isBlockedByReduces(job) ? job.runningAttemptsOf("reduce") : [];
   if (reduces.some(({ isKillRequested }) => isKillRequested)) return undefined;
-  // The job could end without a second attempt, so a reduce gives way to one only if that is sure to help.
+  // A speculative map is optional, so a reduce is killed for one only if that map would then get the worker.
   const helps = ({ worker }: RunningAttempt) =>
     areReducesStarvingMaps(job) ||
     (worker.status === "open" &&

@@ -1,5 +1,6 @@
 import { createAttemptIdFormatter, type JobId, type TaskKind } from "../model/ids.ts";
 import type { TaskRetryPolicy } from "../model/spec.ts";
+import { assert, assertDefined } from "../util/assert.ts";
 import { BitSet } from "./bit-set.ts";
 import type { RunningAttempt } from "./running-attempt.ts";
 import type { ScheduledAttempt, AttemptRef, Locality, ScheduledAttemptState } from "./protocol.ts";
@@ -7,10 +8,13 @@ import type { ScheduledAttempt, AttemptRef, Locality, ScheduledAttemptState } fr
 export interface TaskState {
   launches: number;
   failures: number;
-  /** At most two, of which one is speculative. */
+  /** The task has at most two running attempts, and then one of them is speculative. */
   runningAttempts: readonly RunningAttempt[];
+  /** The successful attempt whose result is the task's. */
   winner: ScheduledAttempt | null;
+  /** The task has failed and may not be tried again. */
   isAbandoned: boolean;
+  /** The workers on which the task has failed. */
   failedOn: readonly string[];
   failedAt: number;
 }
@@ -26,20 +30,25 @@ const newTask = (): TaskState => ({
   failedAt: 0,
 });
 
-/** A job's tasks of one kind. A task is waiting, running, won or abandoned. They cost little until the first one runs. */
+const finalWorkerOf = (task: TaskState) => (task.isAbandoned ? task.failedOn.at(-1) : task.winner?.worker);
+
+/**
+ * A job's tasks of one kind. Each task is waiting, running, won (it has a winner) or abandoned. A set takes one bit
+ * for each task until the first launch, so that many large jobs can wait at once.
+ */
 export class TaskSet {
   readonly size: number;
-  /** Those that have run and wait to run again. They go first, so that a job which is bound to fail does so early. */
+  /** The tasks that wait to run again. Retries go first, so that a job which is bound to fail does so early. */
   readonly toRetry = new Set<number>();
   waiting: number;
-  /** Attempts that are out. */
+  /** The number of attempts that have been launched and have not ended. */
   running = 0;
   won = 0;
   readonly #job: JobId;
   readonly #kind: TaskKind;
   readonly #policy: TaskRetryPolicy;
   readonly #idOf: ReturnType<typeof createAttemptIdFormatter>;
-  /** Most tasks win at their first attempt. Only its worker's name is then kept, until more is asked for. */
+  /** By index. To save memory, a task whose first attempt won is stored as just the name of that attempt's worker. */
   #tasks: (TaskState | string | undefined)[] = [];
   readonly #launched: BitSet;
   #firstUnlaunched = 0;
@@ -48,7 +57,8 @@ export class TaskSet {
   constructor(job: JobId, kind: TaskKind, size: number, policy: TaskRetryPolicy) {
     this.#job = job;
     this.#kind = kind;
-    this.size = this.waiting = size;
+    this.size = size;
+    this.waiting = size;
     this.#policy = policy;
     this.#idOf = createAttemptIdFormatter(job, kind);
     this.#launched = new BitSet(size);
@@ -66,28 +76,26 @@ export class TaskSet {
     return this.#abandoned * 100 > this.#policy.toleratedFailurePercent * this.size;
   }
 
-  /** It must have run. */
+  /** The state of a task that has been launched at least once. */
   at(index: number): TaskState {
-    const task = this.#tasks[index]!;
-    if (typeof task !== "string") return task;
-    return (this.#tasks[index] = {
-      ...newTask(),
-      launches: 1,
-      winner: this.#createAttempt(index, 0, task, null, false),
-    });
+    const stored = assertDefined(this.#tasks[index], "a task has state once it has been launched");
+    if (typeof stored !== "string") return stored;
+    const task = { ...newTask(), launches: 1, winner: this.#createAttempt(index, 0, stored, null, false) };
+    this.#tasks[index] = task;
+    return task;
   }
 
   hasRun(index: number): boolean {
     return this.#launched.has(index);
   }
 
-  /** The first that has never run. */
+  /** The index of the first task that has never been launched. */
   firstUnlaunched(): number | undefined {
     while (this.hasRun(this.#firstUnlaunched)) this.#firstUnlaunched++;
     return this.#firstUnlaunched < this.size ? this.#firstUnlaunched : undefined;
   }
 
-  /** The indexes of those that have won, on one worker or on any. */
+  /** The indexes of the tasks that have a winner, on the given worker or on any. */
   winners(worker?: string): number[] {
     const found: number[] = [];
     this.#tasks.forEach((task, index) => {
@@ -97,31 +105,28 @@ export class TaskSet {
     return found;
   }
 
-  /** Those on which a task has won, or has failed for good. */
+  /** Adds the workers on which a task won or was abandoned. */
   collectOutputWorkers(workers: Set<string>): void {
     for (const task of this.#tasks) {
-      const worker =
-        typeof task === "string" ? task : task?.isAbandoned ? task.failedOn.at(-1) : task?.winner?.worker;
+      const worker = typeof task === "object" ? finalWorkerOf(task) : task;
       if (worker !== undefined) workers.add(worker);
     }
   }
 
-  /** Undefined unless it is out. */
+  /** Returns undefined for an attempt that has already ended. */
   findRunningAttempt({ id, index }: AttemptRef): RunningAttempt | undefined {
     const task = this.#tasks[index];
     return typeof task === "object" ? task.runningAttempts.find(({ attempt }) => attempt.id === id) : undefined;
   }
 
-  /** It must then be sent out. */
+  /** Describes a task's next attempt. The caller must pass that attempt to `addRunning`. */
   nextAttempt(index: number, worker: string, locality: Locality | null): ScheduledAttempt {
-    const task = this.hasRun(index) ? this.at(index) : undefined;
-    return this.#createAttempt(
-      index,
-      task?.launches ?? 0,
-      worker,
-      locality,
-      task !== undefined && task.runningAttempts.length > 0,
-    );
+    assert(index < this.size, "a launched task exists");
+    if (!this.hasRun(index)) return this.#createAttempt(index, 0, worker, locality, false);
+    const { launches, runningAttempts, winner, isAbandoned } = this.at(index);
+    assert(!winner && !isAbandoned, "a task that has ended is not launched");
+    assert(runningAttempts.length < 2, "a task has at most two running attempts");
+    return this.#createAttempt(index, launches, worker, locality, runningAttempts.length > 0);
   }
 
   addRunning(runningAttempt: RunningAttempt): void {
@@ -131,7 +136,7 @@ export class TaskSet {
     this.running++;
   }
 
-  /** Takes in an attempt that ended under an earlier scheduler. */
+  /** Records an attempt that ended under an earlier scheduler. */
   recoverAttempt(attempt: ScheduledAttempt, standing: ScheduledAttemptState, now: number): void {
     const task = this.#countLaunch(attempt.index);
     if (standing === "won") this.accept(attempt);
@@ -140,7 +145,7 @@ export class TaskSet {
     this.updateTask(attempt.index);
   }
 
-  /** This and the three after it must be followed by `review`. */
+  /** Call `updateTask` afterwards, once the attempt's outcome has been applied. */
   removeRunning(runningAttempt: RunningAttempt): void {
     const task = this.at(runningAttempt.attempt.index);
     task.runningAttempts =
@@ -149,21 +154,29 @@ export class TaskSet {
   }
 
   accept(attempt: ScheduledAttempt): void {
-    this.at(attempt.index).winner = attempt;
+    const task = this.at(attempt.index);
+    assert(task.winner === null, "a task cannot have two winners");
+    task.winner = attempt;
     this.won++;
   }
 
-  retract({ index }: ScheduledAttempt): void {
-    this.at(index).winner = null;
+  /** Takes a task's winner away. Call `updateTask` afterwards. */
+  retract({ id, index }: ScheduledAttempt): void {
+    const task = this.at(index);
+    assert(task.winner?.id === id, "only a task's winner is retracted");
+    task.winner = null;
     this.won--;
   }
 
+  /** Charges a task with a failure, and returns the attempt's new state. Call `updateTask` afterwards. */
   fail(attempt: ScheduledAttempt, retry: boolean, now: number): "failed" | "abandoned" {
     const task = this.at(attempt.index);
-    this.#recordFailure(task, attempt, !retry || task.failures + 1 >= this.#policy.maxAttempts, now);
+    const isLast = !retry || task.failures + 1 >= this.#policy.maxAttempts;
+    this.#recordFailure(task, attempt, isLast, now);
     return task.isAbandoned ? "abandoned" : "failed";
   }
 
+  /** Queues a task for a retry if it has neither ended nor an attempt running. */
   updateTask(index: number): void {
     const { runningAttempts, winner, isAbandoned, launches } = this.at(index);
     if (winner && launches === 1) this.#tasks[index] = winner.worker;
@@ -193,8 +206,11 @@ export class TaskSet {
   #countLaunch(index: number): TaskState {
     if (this.#tasks.length === 0) this.#tasks = Array.from({ length: this.size });
     const isFirstAttempt = !this.hasRun(index);
-    const task = isFirstAttempt ? (this.#tasks[index] = newTask()) : this.at(index);
-    if (isFirstAttempt || this.toRetry.delete(index)) this.waiting--;
+    if (isFirstAttempt) this.#tasks[index] = newTask();
+    const task = this.at(index);
+    const wasWaiting = isFirstAttempt || this.toRetry.has(index);
+    if (wasWaiting) this.waiting--;
+    this.toRetry.delete(index);
     this.#launched.add(index);
     task.launches++;
     return task;

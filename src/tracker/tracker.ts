@@ -124,7 +124,7 @@ export class Tracker {
     this.#dispatch({
       kind: "jobSubmitted",
       job: record.job.id,
-      shape,
+      requirements: shape,
       priority,
       recovered: { attempts: recoveredAttempts, stoppingAs },
       isHeld,

@@ -37,7 +37,7 @@ test("a plan asks for a worker, which a draining one is not, and a held job asks
   cluster.handle({
     kind: "jobSubmitted",
     job: formatJobId(1, 99),
-    shape: jobRequirements(),
+    requirements: jobRequirements(),
     priority: "NORMAL",
     isHeld: true,
   });

@@ -33,7 +33,7 @@ function story({ workers = { ada: 2 }, ...shape } = {}) {
       kind: "jobSubmitted",
       job: JOB,
       priority: "NORMAL",
-      shape: jobRequirements({ reduces: 1, ...shape }),
+      requirements: jobRequirements({ reduces: 1, ...shape }),
     }),
     changeWorker,
     end,

@@ -75,7 +75,7 @@ export class SimulatedSchedulerCluster {
       startedAt: null,
     });
     this.#jobs.set(job.id, job);
-    this.handle({ kind: "jobSubmitted", job: job.id, shape: jobRequirements(shape), priority });
+    this.handle({ kind: "jobSubmitted", job: job.id, requirements: jobRequirements(shape), priority });
     return job;
   }
 
