@@ -17,6 +17,7 @@ import type {
   ToFetcher,
 } from "./fetcher/protocol.ts";
 import { MAX_FETCH_BACKOFF_MS } from "./fetcher/retries.ts";
+import { proxyEnvironment } from "../net/proxy.ts";
 
 /** One that is stuck on a dead mount cannot be waited for. It has been killed, so it will write nothing more. */
 const EXIT_WAIT_MS = 5000;
@@ -57,7 +58,7 @@ async function runInChildProcess(
   callbacks.signal.throwIfAborted();
   const child = spawn(process.execPath, [packageFilePath("bin/fetcher.js")], {
     cwd: folder,
-    env: environment,
+    env: { ...environment, ...proxyEnvironment() },
     stdio: ["ignore", "ignore", "ignore", "ipc"],
     detached: true,
   });

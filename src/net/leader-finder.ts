@@ -54,10 +54,7 @@ export class LeaderFinder {
   async #probeLeader(url: string, signal: AbortSignal): Promise<LeaderEndpoint> {
     const leader = await this.#resolveEndpoint(url, signal);
     const peer = new PeerClient(url, this.#token, leader.tls);
-    const { headers } = await peer
-      .send({ path: "/healthz", signal })
-      .then((answer) => answer.on("error", () => {}))
-      .finally(() => peer.close());
+    const { headers } = await peer.send({ path: "/healthz", signal }).finally(() => peer.close());
     if (headers[STANDBY_HEADER]) throw standbyError();
     return leader;
   }

@@ -1,5 +1,4 @@
-import * as http from "node:http";
-import * as https from "node:https";
+import type { OutgoingHttpHeaders } from "node:http";
 import type { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
 import type { LogSlice } from "../protocol/api.ts";
@@ -11,6 +10,7 @@ import {
   type Failure,
   type HowdahError,
 } from "../model/errors.ts";
+import { HttpClient, readResponseBody, type HttpResponse } from "./http-client.ts";
 import type { TlsOptions } from "./tls-trust.ts";
 
 const DEFAULT_STALL_MS = 15_000;
@@ -26,71 +26,62 @@ export interface PeerRequest {
   stallMs?: number;
 }
 
-/** A tracker or a worker, as seen by whoever calls it. */
+/** A client for the HTTP API of one tracker or worker. */
 export class PeerClient {
   readonly #url: string;
   readonly #token: string;
-  readonly #transport: typeof http | typeof https;
-  readonly #agent: http.Agent;
+  readonly #http: HttpClient;
 
   constructor(url: string, token: string, tls: TlsOptions) {
     this.#url = url;
     this.#token = token;
-    this.#transport = url.startsWith("https:") ? https : http;
-    this.#agent = new this.#transport.Agent({ keepAlive: true, ...tls });
+    this.#http = new HttpClient(tls);
   }
 
   /** Rejects with a `HowdahError` if the peer refuses, and with the system's error if it cannot be reached. */
-  async send({
-    method = "GET",
-    path,
-    query = {},
-    json: body,
-    upload,
-    signal,
-    stallMs,
-  }: PeerRequest): Promise<http.IncomingMessage> {
-    const url = new URL(this.#url + path);
+  async send(request: PeerRequest): Promise<HttpResponse> {
+    const { method = "GET", query = {}, upload, signal, stallMs = DEFAULT_STALL_MS } = request;
+    const url = new URL(this.#url + request.path);
     for (const [name, value] of Object.entries(query))
       if (value !== undefined) url.searchParams.set(name, String(value));
-    const headers: http.OutgoingHttpHeaders = { authorization: `Bearer ${this.#token}` };
-    if (body !== undefined) headers["content-type"] = "application/json";
-    if (upload)
-      Object.assign(headers, { "content-type": "application/octet-stream", "content-length": upload.bytes });
 
-    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      const options = { method, headers, signal, agent: this.#agent, timeout: stallMs ?? DEFAULT_STALL_MS };
-      const request = this.#transport.request(url, options, resolve).on("error", reject);
-      request.on("timeout", () => request.destroy(new Error("it did not answer")));
-      if (!upload) return void request.end(body === undefined ? undefined : JSON.stringify(body));
-      request.on("close", () => upload.stream.destroy());
-      upload.stream.on("error", (error) => request.destroy(error)).pipe(request);
-    });
-    if (response.statusCode! < 300) return response;
+    const headers: OutgoingHttpHeaders = { authorization: `Bearer ${this.#token}` };
+    let body: string | Readable | undefined;
+    if (upload) {
+      headers["content-type"] = "application/octet-stream";
+      headers["content-length"] = upload.bytes;
+      body = upload.stream;
+    } else if (request.json !== undefined) {
+      headers["content-type"] = "application/json";
+      body = JSON.stringify(request.json);
+    }
+
+    const idleTimeout = { ms: stallMs, createError: () => new Error("it did not answer") };
+    const response = await this.#http.send(url, { method, headers, body, signal, idleTimeout });
+    if (response.statusCode < 300) return response;
     const responseError = await readErrorResponse(response, this.#url);
     upload?.stream.destroy(responseError);
     throw responseError;
   }
 
   close(): void {
-    this.#agent.destroy();
+    this.#http.close();
   }
 }
 
-export async function readLogSlice(response: http.IncomingMessage): Promise<LogSlice> {
+export async function readLogSlice(response: HttpResponse): Promise<LogSlice> {
   return { offset: Number(response.headers["howdah-offset"]), bytes: await readResponseBody(response) };
 }
 
-/** The `buffer` of node:stream/consumers goes through a Blob, and copies each byte several times. */
-export async function readResponseBody(response: http.IncomingMessage): Promise<Buffer> {
-  return Buffer.concat((await response.toArray()) as Buffer[]);
-}
-
-export async function readErrorResponse(response: http.IncomingMessage, url: string): Promise<HowdahError> {
+/** Turns a peer's refusal into the error that it describes. */
+export async function readErrorResponse(
+  response: Readable & { statusCode?: number | undefined },
+  url: string,
+): Promise<HowdahError> {
   const body = (await json(response).catch(() => null)) as { error?: Partial<Failure> } | null;
   if (typeof body?.error?.code === "string") return errorFromFailure(body.error as Failure);
-  // A proxy answers like this while what is behind it restarts.
-  const code = response.statusCode! >= 502 && response.statusCode! <= 504 ? "UNAVAILABLE" : "BAD_REQUEST";
+  // A reverse proxy answers with these statuses while the server behind it restarts.
+  const code = [502, 503, 504].includes(response.statusCode ?? 0) ? "UNAVAILABLE" : "BAD_REQUEST";
   return howdahError(
     code,
     `${url} answered with HTTP status ${response.statusCode}, and not as Howdah does.`,
@@ -103,7 +94,7 @@ export function describeNetworkError(error: unknown): string {
   return systemErrorCode(error) ?? errorMessage(error);
 }
 
-/** Trying again cannot cure these. */
+/** Whether TLS failed because of a certificate or the protocol, which a retry cannot cure. */
 export function isTlsMismatch(error: unknown): boolean {
   return /^(ERR_TLS_|ERR_SSL_WRONG_VERSION|EPROTO$|CERT_|UNABLE_TO_|SELF_SIGNED|DEPTH_ZERO)/.test(
     systemErrorCode(error) ?? "",

@@ -1,7 +1,8 @@
-// GETs whose length is known beforehand, read into the caller's buffer.
+// The shuffle's own HTTP client, for GETs of a known length, which it reads straight into the caller's buffer.
 //
-// Node's HTTP client allocates a buffer and runs a stream's machinery for every 16 KiB, which costs a reduce more than
-// its merge does. This one understands only what a worker's server answers: a head, then Content-Length bytes.
+// A general client allocates a buffer and runs a stream for every 16 KiB of TLS, which costs a reduce more CPU time than
+// its merge does. That holds for undici as for node:http. This client understands only what a worker's server sends: a
+// head, and then Content-Length bytes.
 
 import { connect as connectPlain, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";

@@ -1,8 +1,7 @@
-import { once } from "node:events";
-import * as http from "node:http";
-import * as https from "node:https";
+import type { RequestOptions } from "node:https";
 import { text } from "node:stream/consumers";
 import { errorMessage } from "../../model/errors.ts";
+import { sendHttpRequest, type HttpResponse } from "../../net/http-client.ts";
 import { quoteExcerpt } from "../../util/text.ts";
 import { KubeConfig } from "../../vendor/kubernetes.ts";
 
@@ -60,24 +59,25 @@ export class KubernetesApi {
       .join("/");
     const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
     const timeout = AbortSignal.timeout(TIMEOUT_MS);
-    const options = {
+    const request = {
       method,
       headers: { "content-type": type },
+      body: body && JSON.stringify(body),
       signal: AbortSignal.any([timeout, ...this.#abortSignals]),
     };
-    let response: http.IncomingMessage, responseText: string;
+    let response: HttpResponse;
+    let responseText: string;
     try {
-      await config.applyToHTTPSOptions(options);
-      const url = `${server}/${path}?${new URLSearchParams(query).toString()}`;
-      const request = (server.startsWith("http:") ? http : https).request(url, options);
-      request.on("error", () => {}).end(body && JSON.stringify(body));
-      [response] = (await once(request, "response")) as [http.IncomingMessage];
+      const connection: RequestOptions = {};
+      await config.applyToHTTPSOptions(connection);
+      const url = new URL(`${server}/${path}?${new URLSearchParams(query).toString()}`);
+      response = await sendHttpRequest(url, request, connection);
       responseText = await text(response);
     } catch (error) {
       const why = timeout.aborted ? `no answer in ${TIMEOUT_MS / 1000} s` : errorMessage(error);
       throw new Error(`Kubernetes at ${server} cannot be reached: ${why}.`, { cause: error });
     }
-    const status = response.statusCode!;
+    const status = response.statusCode;
     if (status < 300) return JSON.parse(responseText);
     // The configuration may have been given new credentials since it was read.
     if (status === 401) this.#config = undefined;

@@ -1,10 +1,10 @@
-import { once } from "node:events";
-import { request as plainRequest, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
-import { request as secureRequest } from "node:https";
+import type { OutgoingHttpHeaders } from "node:http";
 import { HowdahError } from "../../model/errors.ts";
 import { sourceLabel } from "../../model/files/shipped-files.ts";
 import { formatDuration } from "../../util/text.ts";
 import { isTlsMismatch, describeNetworkError, readErrorResponse } from "../../net/peer-client.ts";
+import { sendHttpRequest, type HttpResponse } from "../../net/http-client.ts";
+import { findProxy, sendThroughProxy } from "../../net/proxy.ts";
 import { TRACKER_TLS_NAME, tlsOptionsForCa } from "../../net/tls-trust.ts";
 import type { SourceRoute } from "./protocol.ts";
 import { TransientFetchError } from "./retries.ts";
@@ -21,7 +21,7 @@ export interface SourceRequestOptions {
 
 /** The caller must read it to its end, or destroy it. Each has a connection of its own, which goes with it. */
 export interface SourceResponse {
-  response: IncomingMessage;
+  response: HttpResponse;
   /** After any redirects. */
   url: URL;
 }
@@ -49,7 +49,7 @@ export async function requestFollowingRedirects(
       },
     );
     const { location = "" } = response.headers;
-    if (!REDIRECT_STATUSES.includes(response.statusCode!) || !URL.canParse(location, url.href))
+    if (!REDIRECT_STATUSES.includes(response.statusCode) || !URL.canParse(location, url.href))
       return { response, url };
     response.destroy();
     const next = new URL(location, url);
@@ -65,33 +65,28 @@ async function requestOnce(
   url: URL,
   route: SourceRoute | null,
   { method, headers, stallMs, signal }: SourceRequestOptions,
-): Promise<IncomingMessage> {
-  const authority = route?.tracker?.authority;
-  const request = (url.protocol === "https:" ? secureRequest : plainRequest)(url, {
+): Promise<HttpResponse> {
+  const request = {
     method,
     signal,
-    agent: false,
     headers: {
       "user-agent": "howdah",
       "accept-encoding": "identity",
       ...headers,
       ...(route?.authorization && { authorization: route.authorization }),
     },
-    ...(authority && tlsOptionsForCa(authority, TRACKER_TLS_NAME)),
-  });
-  const timer = setTimeout(() => request.destroy(stallError(stallMs)), stallMs);
-  try {
-    const [response] = (await once(request.end(), "response")) as [IncomingMessage];
-    request.on("error", () => {}); // From here on, the response reports it.
-    return response.on("error", () => {});
-  } finally {
-    clearTimeout(timer);
-  }
+    headersTimeout: { ms: stallMs, createError: () => stallError(stallMs) },
+  };
+  const proxy = route?.tracker ? null : findProxy(url);
+  if (proxy) return sendThroughProxy(proxy, url, request);
+  const authority = route?.tracker?.authority;
+  const tls = authority ? tlsOptionsForCa(authority, TRACKER_TLS_NAME) : {};
+  return sendHttpRequest(url, request, { agent: false, ...tls });
 }
 
 /** For an answer that is not the file. */
 export async function toResponseError({ response }: SourceResponse, route: SourceRoute): Promise<Error> {
-  const status = response.statusCode!;
+  const status = response.statusCode;
   const statusText = `HTTP status ${status}`;
   const isTransient = status >= 500 || status === 408 || status === 429;
   if (route.tracker && status === 404) return readErrorResponse(response, route.url);

@@ -1,4 +1,3 @@
-import type { IncomingMessage } from "node:http";
 import { hasErrorCode } from "../../model/errors.ts";
 import { WatchdogTimer } from "../../util/watchdog-timer.ts";
 import { sourceLabel } from "../../model/files/shipped-files.ts";
@@ -6,6 +5,7 @@ import { requestFollowingRedirects, toResponseError, stallError, type SourceResp
 import type { FetcherCallbacks, FetchRequest, SourceProbe, SourceRoute } from "./protocol.ts";
 import { FetchRetrier, TransientFetchError, sourceChangedError, RestartDownloadError } from "./retries.ts";
 import { findStrongValidator } from "./http-validators.ts";
+import type { HttpResponse } from "../../net/http-client.ts";
 
 /** Many servers, and every signed URL, answer only GET. */
 const HEAD_UNSUPPORTED_STATUSES = [400, 403, 405, 501];
@@ -20,7 +20,7 @@ export async function probeUrl(
     const result = await requestFollowingRedirects(route, { method, stallMs, signal: callbacks.signal });
     result.response.destroy();
     if (result.response.statusCode === 200) return result;
-    if (method === "HEAD" && HEAD_UNSUPPORTED_STATUSES.includes(result.response.statusCode!))
+    if (method === "HEAD" && HEAD_UNSUPPORTED_STATUSES.includes(result.response.statusCode))
       return requestHeaders("GET");
     throw await toResponseError(result, route);
   };
@@ -98,7 +98,7 @@ async function openAt(
 }
 
 /** Time in which the reader is busy, or waits for room, is no stall. */
-async function* readWithStallTimeout(response: IncomingMessage, stallMs: number): AsyncGenerator<Buffer> {
+async function* readWithStallTimeout(response: HttpResponse, stallMs: number): AsyncGenerator<Buffer> {
   let isWaiting = true;
   const silence: WatchdogTimer = new WatchdogTimer(stallMs, () =>
     isWaiting ? response.destroy(stallError(stallMs)) : silence.reset(),
@@ -122,7 +122,7 @@ function versionOf({ response, url }: SourceResponse): string | null {
   return validator && `${url.pathname} ${validator}`;
 }
 
-function sizeOf({ statusCode, headers }: IncomingMessage): number | null {
+function sizeOf({ statusCode, headers }: HttpResponse): number | null {
   const text =
     statusCode === 206 ? /\/(\d+)$/.exec(headers["content-range"] ?? "")?.[1] : headers["content-length"];
   return text === undefined ? null : Number(text);

@@ -3,6 +3,7 @@
 import { deferred, type Deferred } from "../../util/deferred.ts";
 import { toFailure } from "../../model/errors.ts";
 import { isRemoteLocation } from "../../model/files/locations.ts";
+import { preloadProxySupport } from "../../net/proxy.ts";
 import { switchToAccount } from "../../system/accounts.ts";
 import { closeInheritedDescriptors } from "../../system/processes/descriptors.ts";
 import { executeFetcherRequest } from "./execute.ts";
@@ -48,6 +49,7 @@ async function handleRequest({ order: request, account }: Extract<ToFetcher, { o
   const sources = request.kind === "probe" ? request.routes.map(({ url }) => url) : [request.label];
   for (const source of sources.filter(isRemoteLocation))
     await (await import("../../storage/store-registry.ts")).loadStoreFactory(source);
+  if (account && sources.some((source) => /^https?:/i.test(source))) await preloadProxySupport();
   if (account) switchToAccount(account);
   process.umask(0o022);
   const result = await executeFetcherRequest(request, ".", callbacks);

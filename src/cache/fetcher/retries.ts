@@ -4,6 +4,8 @@ import { backoffDelayMs, type BackoffPolicy } from "../../util/backoff.ts";
 import type { FetcherCallbacks } from "./protocol.ts";
 
 const MAX_TRIES = 5;
+/** The codes of node:http, and of undici behind a proxy. */
+const CUT_CONNECTION_CODES = ["ECONNRESET", "UND_ERR_SOCKET", "UND_ERR_RES_CONTENT_LENGTH_MISMATCH"];
 export const MAX_FETCH_BACKOFF_MS = 20_000;
 const BACKOFF: BackoffPolicy = { initialMs: 500, maxMs: MAX_FETCH_BACKOFF_MS, jitter: [0.75, 1.25] };
 /** The backoff for a source that is retried forever. */
@@ -44,10 +46,10 @@ export class FetchRetrier {
     const { signal } = this.#callbacks;
     signal.throwIfAborted();
     if (error instanceof HowdahError) throw error;
-    const reason =
-      systemErrorCode(error) === "ECONNRESET"
-        ? "the connection was cut"
-        : (systemErrorCode(error) ?? errorMessage(error));
+    const code = systemErrorCode(error);
+    const reason = CUT_CONNECTION_CODES.includes(code ?? "")
+      ? "the connection was cut"
+      : (code ?? errorMessage(error));
     if (++this.#failures >= MAX_TRIES && !shouldRetryForever) {
       throw new HowdahError(
         "DOWNLOAD_FAILED",

@@ -1,4 +1,3 @@
-import type { IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { API_ROOT } from "../../protocol/api.ts";
@@ -7,6 +6,7 @@ import { LeaderFinder } from "../../net/leader-finder.ts";
 import { isTlsMismatch, PeerClient, describeNetworkError, type PeerRequest } from "../../net/peer-client.ts";
 import type { TrackerAccess } from "../../system/env-file.ts";
 import { backoffDelayMs, type BackoffPolicy } from "../../util/backoff.ts";
+import type { HttpResponse } from "../../net/http-client.ts";
 
 const DEFAULT_RETRY_TIMEOUT_MS = 30_000;
 const IN_DOUBT_RETRY_TIMEOUT_MS = 10 * 60_000;
@@ -67,7 +67,7 @@ export class TrackerConnection {
 
   async call<T>(
     { upload, retry, retrySignal, ...call }: TrackerRequest,
-    read: (response: IncomingMessage) => Promise<T>,
+    read: (response: HttpResponse) => Promise<T>,
   ): Promise<T> {
     const { patienceMs = DEFAULT_RETRY_TIMEOUT_MS, onDelay } = this.#options;
     const stallMs = call.stallMs ?? RESPONSE_TIMEOUT_MS + (call.query?.waitMs ?? 0);

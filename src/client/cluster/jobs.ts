@@ -18,7 +18,7 @@ import type { LogStream } from "../../protocol/messages.ts";
 import type { IndexRange, JobSpec, OwnedOutput, Priority } from "../../model/spec.ts";
 import { isFinalState, type JobState } from "../../model/job-status.ts";
 import { ownedOutputOf } from "../../model/pipeline-steps.ts";
-import { readResponseBody } from "../../net/peer-client.ts";
+import { readResponseBody } from "../../net/http-client.ts";
 import { encodePathSegment, type TrackerConnection } from "./connection.ts";
 import { streamJobLogs, readLogsToEnd, type LogChunk, type LogRangeReader } from "./job-logs.ts";
 import { fetchPaginated } from "./pagination.ts";

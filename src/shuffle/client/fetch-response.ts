@@ -1,7 +1,6 @@
 // What a worker sends a reduce: for each map, its index entry and then its segment. It is kept as it came.
 
 import { closeSync } from "node:fs";
-import type { IncomingMessage } from "node:http";
 import { finished } from "node:stream/promises";
 import type { AttemptId } from "../../model/ids.ts";
 import { KiB, MiB } from "../../model/limits.ts";
@@ -19,6 +18,7 @@ import {
   type SegmentStream,
 } from "../run-file.ts";
 import type { RunFolder } from "../run-folder.ts";
+import type { HttpResponse } from "../../net/http-client.ts";
 
 const MAX_IN_MEMORY_BYTES = 4 * MiB;
 /** TLS hands over 16 KiB at a time, and a write or a promise for each of those would cost more than decrypting it. */
@@ -28,7 +28,7 @@ export type FetchResponse = { inMemory: Buffer } | { path: string };
 
 /** A small one stays in memory, while the holder has room. */
 export async function receiveFetchResponse(
-  response: IncomingMessage,
+  response: HttpResponse,
   { runs, reporter, arena }: { runs: RunFolder; reporter: ShuffleReporter; arena: SegmentArena },
 ): Promise<FetchResponse> {
   let file = undefined as OpenFile | undefined;

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { IncomingMessage } from "node:http";
 import { HowdahError, systemErrorCode } from "../../model/errors.ts";
 import type { AttemptId, JobId } from "../../model/ids.ts";
 import type { RunnerClusterInfo } from "../../protocol/messages.ts";
@@ -8,6 +7,7 @@ import { PeerClient, describeNetworkError, type PeerRequest } from "../../net/pe
 import { RangeClient } from "../../net/range-client.ts";
 import { tlsOptionsForCa, workerTlsName } from "../../net/tls-trust.ts";
 import type { ShuffleReporter } from "../reporter.ts";
+import type { HttpResponse } from "../../net/http-client.ts";
 
 const RETRY_DELAY_MS = 500;
 const MAX_POOLED_PEERS = 16;
@@ -58,7 +58,7 @@ export class ShuffleClient {
     this.#rangeClient.close();
   };
 
-  request<T>(call: PeerRequest, read: (response: IncomingMessage) => Promise<T>): Promise<T> {
+  request<T>(call: PeerRequest, read: (response: HttpResponse) => Promise<T>): Promise<T> {
     return this.#withRetries(this.#source.maps[0]!, async () =>
       read(await this.#peer.send({ ...call, signal: this.#signal })),
     );

@@ -1,14 +1,12 @@
 // The WebHDFS protocol: finding the active NameNode, following it to a DataNode, and reading its refusals.
 
-import { once } from "node:events";
-import * as http from "node:http";
-import * as https from "node:https";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import type { HdfsAccess } from "../../model/files/store-access.ts";
 import { HowdahError, errorMessage, systemErrorCode } from "../../model/errors.ts";
 import { MiB } from "../../model/limits.ts";
 import { pathInStore } from "../../model/files/locations.ts";
+import { HttpClient, type HttpResponse } from "../../net/http-client.ts";
 import { formatDuration } from "../../util/text.ts";
 import { readContentChunks } from "../file-content.ts";
 import { TransientStoreError, withStoreRetries, toTlsError, type StoreRetryPolicy } from "../remote/retries.ts";
@@ -28,10 +26,7 @@ export interface WebHdfsOperation {
 export class WebHdfsClient {
   readonly retryPolicy: StoreRetryPolicy;
   readonly #access: HdfsAccess;
-  readonly #agents = {
-    "http:": new http.Agent({ keepAlive: true }),
-    "https:": new https.Agent({ keepAlive: true }),
-  };
+  readonly #http = new HttpClient();
   #activeNameNodeIndex = 0;
 
   constructor(access: HdfsAccess, retryPolicy: StoreRetryPolicy) {
@@ -48,7 +43,7 @@ export class WebHdfsClient {
         return body === null ? null : (JSON.parse(body || "{}") as T);
       } catch {
         throw translateRemoteException(
-          { exception: "", message: "", status: response!.statusCode! },
+          { exception: "", message: "", status: response!.statusCode },
           path,
           this.#access,
         );
@@ -143,11 +138,11 @@ export class WebHdfsClient {
   }
 
   close(): void {
-    for (const agent of Object.values(this.#agents)) agent.destroy();
+    this.#http.close();
   }
 
   /** Asks each in turn, from the one that answered last. */
-  async #requestNameNode(path: string, operation: WebHdfsOperation): Promise<http.IncomingMessage | null> {
+  async #requestNameNode(path: string, operation: WebHdfsOperation): Promise<HttpResponse | null> {
     const [{ nameNodes }, first] = [this.#access, this.#activeNameNodeIndex];
     for (let tryNumber = 1; ; tryNumber++) {
       const index = (first + tryNumber - 1) % nameNodes.length;
@@ -163,17 +158,17 @@ export class WebHdfsClient {
   }
 
   async #checkResponse(
-    response: http.IncomingMessage,
+    response: HttpResponse,
     path: string,
     { expected }: WebHdfsOperation,
-  ): Promise<http.IncomingMessage | null> {
-    if (response.statusCode! < 300 || response.statusCode === 307) return response;
-    const remoteException: RemoteException = parseRemoteException(response.statusCode!, await text(response));
+  ): Promise<HttpResponse | null> {
+    if (response.statusCode < 300 || response.statusCode === 307) return response;
+    const remoteException: RemoteException = parseRemoteException(response.statusCode, await text(response));
     if (expected?.test(remoteException.exception) || expected?.test(remoteException.message)) return null;
     throw translateRemoteException(remoteException, path, this.#access);
   }
 
-  #parseRedirect(response: http.IncomingMessage, path: string): URL {
+  #parseRedirect(response: HttpResponse, path: string): URL {
     response.resume();
     const { location = "" } = response.headers;
     const url = URL.canParse(location) ? new URL(location) : null;
@@ -188,31 +183,17 @@ export class WebHdfsClient {
     );
   }
 
-  async #send(url: URL, method: string, content?: FileContent): Promise<http.IncomingMessage> {
+  async #send(url: URL, method: string, content?: FileContent): Promise<HttpResponse> {
     const { stallMs } = this.retryPolicy;
     const headers = {
       "x-xsrf-header": "howdah",
       "content-length": content?.size ?? 0,
       ...(content && { "content-type": "application/octet-stream" }),
     };
-    const agent = this.#agents[url.protocol as "http:" | "https:"];
-    const request = (url.protocol === "https:" ? https : http).request(url, {
-      method,
-      headers,
-      agent,
-      timeout: stallMs,
-    });
-    request.on("timeout", () =>
-      request.destroy(new TransientStoreError(`nothing came for ${formatDuration(stallMs)}`)),
-    );
-    const body = Readable.from(content ? readContentChunks(content, MiB) : [], { highWaterMark: 1 });
-    body.on("error", (error) => request.destroy(error)).pipe(request);
+    const body = content && Readable.from(readContentChunks(content, MiB), { highWaterMark: 1 });
+    const createError = () => new TransientStoreError(`nothing came for ${formatDuration(stallMs)}`);
     try {
-      const [response] = (await once(request, "response")) as [http.IncomingMessage];
-      request.on("error", () => {}); // From here on, the response reports it.
-      // A DataNode may refuse before it has had the whole body.
-      if (!request.writableEnded) response.on("close", () => request.writableEnded || request.destroy());
-      return response;
+      return await this.#http.send(url, { method, headers, body, idleTimeout: { ms: stallMs, createError } });
     } catch (error) {
       if (systemErrorCode(error)?.startsWith("HPE_"))
         throw new HowdahError("STORE_REFUSED", `${url.host} does not speak HTTP.`, {
