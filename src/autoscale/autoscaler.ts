@@ -4,12 +4,9 @@ import type { JobId } from "../model/ids.ts";
 import type { PoolInfo } from "../model/pools.ts";
 import type { JoinVariables, PoolSettings } from "./provider.ts";
 import { mayFit, computeWantedWorkers } from "./sizing.ts";
-import type { Parts } from "../server/parts.ts";
-import { upsert } from "../server/db/upsert.ts";
+import type { AutoscalerDependencies } from "./dependencies.ts";
 import { describePoolProgress, describePoolTooSmall } from "./explain.ts";
-import { PoolController, type PoolControllerDependencies } from "./pool-controller.ts";
-
-type AutoscalerDependencies = PoolControllerDependencies & Pick<Parts, "settings" | "core" | "vault">;
+import { PoolController } from "./pool-controller.ts";
 
 const RECONCILE_INTERVAL_MS = 500;
 /** For how long a tracker tries to find the workers of an earlier tracker's pool. */
@@ -25,16 +22,9 @@ function redactFor(user: UserInfo, pool: PoolInfo): PoolInfo {
 const poolKeyOf = (name: string, settings: PoolSettings) =>
   [name, settings.kind, settings.kind === "kubernetes" ? settings.namespace : ""].join(" ");
 
-const encryptionContextOf = (place: string) => `the pool ${place}`;
-
-interface StoredPool {
-  name: string;
-  settings: PoolSettings;
-}
-
 /** Shares the waiting work out among the pools of the settings. The cluster manager knows their workers. */
 export class Autoscaler {
-  readonly #parts: AutoscalerDependencies;
+  readonly #deps: AutoscalerDependencies;
   /** By place, in the order of the settings. One that they have dropped is kept until its workers have gone. */
   #controllers = new Map<string, PoolController>();
   #timer: NodeJS.Timeout | undefined;
@@ -42,21 +32,20 @@ export class Autoscaler {
   /** The settings of the pools that have workers, as they are stored. The next tracker's settings may lack those pools. */
   readonly #stored = new Map<string, PoolSettings>();
 
-  static async load(parts: AutoscalerDependencies): Promise<Autoscaler> {
-    const pools = new Autoscaler(parts);
-    for (const { place, sealed } of await parts.store.db.selectFrom("pools").selectAll().execute()) {
-      const { name, settings } = JSON.parse(parts.vault.decrypt(sealed, encryptionContextOf(place))) as StoredPool;
-      const controller = new PoolController(name, settings, parts);
+  static async load(deps: AutoscalerDependencies): Promise<Autoscaler> {
+    const pools = new Autoscaler(deps);
+    for (const [key, { name, settings }] of await deps.poolStore.load()) {
+      const controller = new PoolController(name, settings, deps);
       controller.assumeWorkersUntil = performance.now() + INHERITED_POOL_SEARCH_MS;
-      pools.#controllers.set(place, controller);
-      pools.#stored.set(place, settings);
+      pools.#controllers.set(key, controller);
+      pools.#stored.set(key, settings);
     }
     pools.#configure();
     return pools;
   }
 
-  private constructor(parts: AutoscalerDependencies) {
-    this.#parts = parts;
+  private constructor(deps: AutoscalerDependencies) {
+    this.#deps = deps;
   }
 
   /** Once the tracker listens. Returns a function that stops the steering, and leaves the workers to the next tracker. */
@@ -73,7 +62,7 @@ export class Autoscaler {
   async stopAllWorkers(): Promise<void> {
     clearInterval(this.#timer);
     const warn = (pool: string) => (error: unknown) =>
-      this.#parts.log.warn({ pool, reason: errorMessage(error) }, "a pool's workers could not be stopped");
+      this.#deps.log.warn({ pool, reason: errorMessage(error) }, "a pool's workers could not be stopped");
     await Promise.all(this.controllers.map((controller) => controller.stopAll().catch(warn(controller.name))));
   }
 
@@ -89,7 +78,7 @@ export class Autoscaler {
   /** What the pools are doing for a job that waits for room. */
   explain(job: JobId, user: UserInfo): Reason[] {
     const [controllers, now] = [this.controllers, performance.now()];
-    const needs = controllers.length > 0 ? this.#parts.core.demandView.nextAttemptResources(job) : null;
+    const needs = controllers.length > 0 ? this.#deps.scheduler.nextAttemptResources(job) : null;
     if (!needs) return [];
     const able = controllers.filter((controller) => mayFit(controller.supply(now), needs));
     const texts =
@@ -101,9 +90,9 @@ export class Autoscaler {
 
   #configure(): void {
     const controllers = new Map<string, PoolController>();
-    for (const [name, settings] of this.#parts.settings.current.pools) {
+    for (const [name, settings] of this.#deps.configuredPools()) {
       const controller =
-        this.#controllers.get(poolKeyOf(name, settings)) ?? new PoolController(name, settings, this.#parts);
+        this.#controllers.get(poolKeyOf(name, settings)) ?? new PoolController(name, settings, this.#deps);
       controller.configure(settings);
       controllers.set(poolKeyOf(name, settings), controller);
     }
@@ -116,35 +105,31 @@ export class Autoscaler {
   }
 
   #storePoolsWithWorkers(): void {
-    const { store, vault } = this.#parts;
-    for (const [place, { name, settings, workerNames, isEmpty }] of this.#controllers) {
-      if (isEmpty && this.#stored.delete(place))
-        store.enqueueWrite((db) => db.deleteFrom("pools").where("place", "=", place).execute());
-      if (workerNames.length === 0 || this.#stored.get(place) === settings) continue;
-      this.#stored.set(place, settings);
-      const sealed = vault.encrypt(
-        JSON.stringify({ name, settings } satisfies StoredPool),
-        encryptionContextOf(place),
-      );
-      store.enqueueWrite(upsert("pools", "place", { place, sealed }));
+    const { poolStore } = this.#deps;
+    for (const [key, { name, settings, workerNames, isEmpty }] of this.#controllers) {
+      if (isEmpty && this.#stored.delete(key)) poolStore.delete(key);
+      if (workerNames.length === 0 || this.#stored.get(key) === settings) continue;
+      this.#stored.set(key, settings);
+      poolStore.save(key, { name, settings });
     }
   }
 
   #reconcile(variables: JoinVariables): void {
     this.#storePoolsWithWorkers();
     this.#configure();
-    const [controllers, now, { demandView }] = [this.controllers, performance.now(), this.#parts.core];
+    const { controllers } = this;
+    const now = performance.now();
     if (controllers.length === 0) return;
     let mapOutputHolders: Set<string> | undefined;
     for (const controller of controllers)
-      controller.observe(now, () => (mapOutputHolders ??= demandView.mapOutputHolders()));
+      controller.observe(now, () => (mapOutputHolders ??= this.#deps.scheduler.mapOutputHolders()));
     // Until each has looked, any of them may have workers on the way for the same tasks.
     const wanted = controllers.every(({ hasListed }) => hasListed) ? this.#distributeDemand(now) : [];
     controllers.forEach((controller, index) => controller.reconcile(wanted[index] ?? 0, variables, now));
   }
 
   #distributeDemand(now: number): number[] {
-    const demand = this.#parts.core.demandView.demand();
+    const demand = this.#deps.scheduler.demand();
     const supplies = this.controllers.map((controller) => controller.supply(now));
     const wanted = computeWantedWorkers(demand, supplies);
     const isStalled =

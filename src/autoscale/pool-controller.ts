@@ -11,13 +11,10 @@ import {
   type PoolSettings,
 } from "./provider.ts";
 import { selectSurplusWorkers, timeUntilDrainMs, type PoolSupply } from "./sizing.ts";
-import { auditEntry, TRACKER_ACTOR } from "../server/auth/audit.ts";
-import type { Parts } from "../server/parts.ts";
+import type { PoolControllerDependencies } from "./dependencies.ts";
 import { TrackedAllocation } from "./tracked-allocation.ts";
 import { createPoolProvider } from "./create-provider.ts";
 import { LaunchBackoff } from "./launch-backoff.ts";
-
-export type PoolControllerDependencies = Pick<Parts, "log" | "store" | "workers">;
 
 /** A busy site's controller must not be asked every second, so the gap grows while nothing happens. */
 const LIST_INTERVAL_MS = { least: 1000, most: 30_000, growth: 1.3 };
@@ -37,7 +34,7 @@ export class PoolController {
   hasListed = false;
   /** Until then, a pool that cannot be listed is taken to have an earlier tracker's workers. */
   assumeWorkersUntil = 0;
-  readonly #parts: PoolControllerDependencies;
+  readonly #deps: PoolControllerDependencies;
   readonly #allocations = new Map<string, TrackedAllocation>();
   /** Why the cluster manager cannot be asked, if it cannot. */
   #providerError: string | null = null;
@@ -50,10 +47,10 @@ export class PoolController {
   #earlyEvictions = 0;
   #isClosed = false;
 
-  constructor(name: string, settings: PoolSettings, parts: PoolControllerDependencies) {
+  constructor(name: string, settings: PoolSettings, deps: PoolControllerDependencies) {
     this.name = name;
     this.settings = settings;
-    this.#parts = parts;
+    this.#deps = deps;
   }
 
   get isEmpty(): boolean {
@@ -114,7 +111,7 @@ export class PoolController {
 
   /** Catches up with what its workers have done, and drains those that are near their time limit. */
   observe(now: number, mapOutputHolders: () => ReadonlySet<string>): void {
-    const { workers } = this.#parts;
+    const { workers } = this.#deps;
     for (const tracked of this.#allocations.values()) {
       const { state, time } = tracked.allocation;
       const worker = workers.usageOf(tracked.worker);
@@ -141,13 +138,13 @@ export class PoolController {
    */
   releaseDrainingWorkers(): void {
     const trackedAllocations = [...this.#allocations.values()];
-    if (trackedAllocations.some(({ worker }) => this.#parts.workers.usageOf(worker)?.attempts)) return;
+    if (trackedAllocations.some(({ worker }) => this.#deps.workers.usageOf(worker)?.attempts)) return;
     for (const tracked of trackedAllocations) if (tracked.stage === "leaving") tracked.expiry = "released";
   }
 
   /** `wanted` is how many workers that have not joined there is work for. */
   reconcile(wanted: number, variables: JoinVariables, now: number): void {
-    const { workers } = this.#parts;
+    const { workers } = this.#deps;
     const trackedAllocations = [...this.#allocations.values()];
     this.#wanted = wanted;
     // The oldest have the best places in the queue.
@@ -191,9 +188,9 @@ export class PoolController {
     if (ids.length === 0) return;
     await this.#audit("pool.stop", "the cluster is shutting down");
     const names = ids.map((id) => workerNameOf(this.name, id));
-    for (const name of names) this.#parts.workers.retire(name, "the cluster is shutting down");
+    for (const name of names) this.#deps.workers.retire(name, "the cluster is shutting down");
     await provider.stop(ids);
-    for (const name of names) this.#parts.workers.handleAllocationEnded(name, true);
+    for (const name of names) this.#deps.workers.handleAllocationEnded(name, true);
   }
 
   get #workerSize(): Resources {
@@ -222,7 +219,7 @@ export class PoolController {
 
   #cancel(tracked: TrackedAllocation, why: string): void {
     tracked.stopReason = why;
-    this.#parts.workers.retire(tracked.worker, why);
+    this.#deps.workers.retire(tracked.worker, why);
   }
 
   #resetListInterval(): void {
@@ -230,7 +227,7 @@ export class PoolController {
   }
 
   #getProvider(): ReturnType<typeof createPoolProvider> {
-    const identity = { name: this.name, cluster: this.#parts.store.cluster.id.toString(36) };
+    const identity = { name: this.name, cluster: this.#deps.clusterId.toString(36) };
     return (this.#provider ??= createPoolProvider(identity, this.settings));
   }
 
@@ -245,7 +242,7 @@ export class PoolController {
     } catch (error) {
       const reason = errorMessage(error);
       if (reason !== this.#providerError)
-        this.#parts.log.warn({ pool: this.name, reason }, "a pool cannot be managed");
+        this.#deps.log.warn({ pool: this.name, reason }, "a pool cannot be managed");
       this.#providerError = reason;
     } finally {
       this.hasListed = true;
@@ -272,7 +269,7 @@ export class PoolController {
       }
       if (!isOver) continue;
       this.#allocations.delete(id);
-      this.#parts.workers.handleAllocationEnded(tracked.worker, tracked.stopReason !== null);
+      this.#deps.workers.handleAllocationEnded(tracked.worker, tracked.stopReason !== null);
     }
   }
 
@@ -282,7 +279,7 @@ export class PoolController {
     now: number,
   ): string | null {
     if (allocation?.failureKind === "failed") return allocation.reason;
-    if (this.#parts.workers.usageOf(tracked.worker)) return null;
+    if (this.#deps.workers.usageOf(tracked.worker)) return null;
     if (allocation?.failureKind === "evicted") {
       if (tracked.hasJoined || tracked.wasEvicted) return null;
       tracked.wasEvicted = true;
@@ -332,7 +329,7 @@ export class PoolController {
 
   /** Only the leader can write, so a tracker that has been replaced gets no further than this. */
   #audit(action: string, detail = ""): Promise<void> {
-    return this.#parts.store.tryWrite({ audit: auditEntry(TRACKER_ACTOR, action, this.name, detail) });
+    return this.#deps.audit(action, this.name, detail);
   }
 
   #track(allocation: PoolAllocation): TrackedAllocation {
@@ -342,7 +339,7 @@ export class PoolController {
   }
 
   #recordLaunchFailure(reason: string): void {
-    if (reason !== this.backoff.reason) this.#parts.log.warn({ pool: this.name, reason }, "a pool's worker failed");
+    if (reason !== this.backoff.reason) this.#deps.log.warn({ pool: this.name, reason }, "a pool's worker failed");
     this.backoff.recordFailure(reason, performance.now());
   }
 }

@@ -2,6 +2,8 @@
 
 import { unlessAborted } from "../util/deferred.ts";
 import { isLoopback } from "../net/addresses.ts";
+import { auditEntry, TRACKER_ACTOR } from "./auth/audit.ts";
+import { EncryptedPoolStore } from "./workers/pool-store.ts";
 import { UserStore } from "./auth/user-store.ts";
 import { DiskSpaceGuard } from "./admission/disk-space-guard.ts";
 import { SubmissionService } from "./admission/submission-service.ts";
@@ -121,7 +123,15 @@ async function createComponents(
   const credentials = new CredentialManager(base);
   const workers = await WorkerRegistry.load(base);
   disposers.push(() => workers.close());
-  const pools = await Autoscaler.load({ ...base, workers });
+  const pools = await Autoscaler.load({
+    log: base.log,
+    clusterId: store.cluster.id,
+    workers,
+    audit: (action, pool, detail) => store.tryWrite({ audit: auditEntry(TRACKER_ACTOR, action, pool, detail) }),
+    configuredPools: () => settings.current.pools,
+    scheduler: core.demandView,
+    poolStore: new EncryptedPoolStore(store, base.vault),
+  });
   const board = new LiveJobRegistry({ ...base, directory, staging, credentials });
   const views = new JobQueryService({ ...base, workers, pools, board });
   const logs = await LogStore.load(store, base.vault);

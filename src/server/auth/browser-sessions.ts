@@ -2,9 +2,8 @@ import { howdahError } from "../../model/errors.ts";
 import type { BrowserSession } from "../../protocol/monitoring.ts";
 import { hashSecret, generateSecret } from "../../net/secrets.ts";
 import type { Parts } from "../parts.ts";
-import type { DbWrite } from "../db/write-batch.ts";
+import type { DbWrite, SessionRow } from "../db/tables.ts";
 import { epochMsToIso } from "../db/row-mapping.ts";
-import type { SessionRow } from "../db/tables.ts";
 import { auditEntry, type Caller } from "./audit.ts";
 import type { AuthenticatedIdentity } from "./user-store.ts";
 

@@ -4,10 +4,9 @@ import { Semaphore } from "../../util/concurrency.ts";
 import { howdahError } from "../../model/errors.ts";
 import { hashSecret, generateSecret } from "../../net/secrets.ts";
 import { parsePinnedToken, formatPinnedToken } from "../../net/tls-trust.ts";
-import type { DbWrite } from "../db/write-batch.ts";
+import type { DbWrite, TokenRow, UserRow } from "../db/tables.ts";
 import { epochMsToIso } from "../db/row-mapping.ts";
 import type { TrackerDatabase } from "../db/tracker-database.ts";
-import type { TokenRow, UserRow } from "../db/tables.ts";
 import { upsert } from "../db/upsert.ts";
 import { auditEntry, type Actor } from "./audit.ts";
 

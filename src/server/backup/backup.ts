@@ -2,20 +2,26 @@
 
 import * as fs from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { sql, type Kysely } from "kysely";
 import { badOptionError, HowdahError, errorMessage, howdahError, systemErrorCode } from "../../model/errors.ts";
 import { flushToDisk } from "../../storage/local-fs/file-operations.ts";
 import { Vault } from "../../system/vault.ts";
 import { encodeUserFolder } from "../staging/blob-store.ts";
-import { migrate } from "../db/migrations.ts";
+import { saveLastPort } from "../db/cluster-queries.ts";
+import { secretKeyFingerprint } from "../db/leader-lease.ts";
 import { openPostgres, redactDatabaseUrl } from "../db/postgres.ts";
 import { openSqlite } from "../db/sqlite.ts";
-import type { Db, Tables } from "../db/tables.ts";
+import type { Db } from "../db/tables.ts";
+import {
+  checkpointSqlite,
+  copyPostgresToSqlite,
+  copySqliteToFile,
+  countJobs,
+  matchesSecretFingerprint,
+  readAllStagedPieces,
+  withPostgresSnapshot,
+} from "../db/transfer.ts";
 import { backupMarkerPath, checkFolderSupportsLocking } from "../tracker-folder.ts";
-import { secretKeyFingerprint } from "../failover/leader-election.ts";
 
-/** A row may hold a mebibyte of a log or of a staged file. */
-const ROWS_PER_FETCH = 100;
 const SMALL_FILES = ["config.yaml", "admin.env", "worker.env", "state/port"];
 
 export interface BackupOptions {
@@ -25,7 +31,7 @@ export interface BackupOptions {
   target: string;
 }
 
-/** The tracker may be running. The target appears whole or not at all. Returns how many jobs the backup holds. */
+/** Backs up a tracker, which may be running. The target appears whole or not at all. Returns the number of jobs. */
 export async function createBackup(options: BackupOptions): Promise<number> {
   const { directory, database } = options;
   const keys = resolve(options.keys ?? join(directory, "keys"));
@@ -75,9 +81,10 @@ async function writeBackup(partialFolder: string, { directory, keys, database }:
     jobs = await snapshotSqlite(join(directory, "state/tracker.db"), file);
     copyStagedFiles(join(directory, "state/staged"), join(state, "staged"));
   } else {
-    jobs = await snapshotPostgres(database, new Vault(fs.readFileSync(join(keys, "secret"), "utf8").trim()), state);
+    const vault = new Vault(fs.readFileSync(join(keys, "secret"), "utf8").trim());
+    jobs = await snapshotPostgres(database, vault, state);
   }
-  // If the backup is copied over a tracker's folder, this replaces a log that belongs to another database.
+  // If the backup is copied over a tracker's folder, this empty file replaces the write-ahead log of the old database.
   fs.writeFileSync(`${file}-wal`, "");
   fs.writeFileSync(backupMarkerPath(state), `${new Date().toISOString()}\n`);
   for (const name of fs.readdirSync(partialFolder, { recursive: true, encoding: "utf8" }))
@@ -87,89 +94,53 @@ async function writeBackup(partialFolder: string, { directory, keys, database }:
 }
 
 async function snapshotSqlite(from: string, to: string): Promise<number> {
-  await withDatabase(openSqlite(from), (source) => sql`vacuum into ${to}`.execute(source));
+  await withDatabase(openSqlite(from), (source) => copySqliteToFile(source, to));
   return withDatabase(openSqlite(to), checkpointAndCountJobs);
 }
 
-/** All tables as they were at one instant, in the schema that the database has, so that an older release can open them. */
+/** Writes the tables into an SQLite database, and the staged files into the folder in which such a tracker keeps them. */
 function snapshotPostgres(url: string, vault: Vault, state: string): Promise<number> {
-  const copyTables = async (source: Db, target: Db) => {
-    await checkSecretKeyMatches(source, vault, url);
-    await migrate(target, (await source.selectFrom("schema_version").selectAll().execute()).length);
-    const tables = (await target.introspection.getTables()).map(({ name }) => name as keyof Tables);
-    await target.transaction().execute(async (transaction) => {
-      for (const table of tables.filter((name) => name !== "schema_version" && name !== "staged"))
-        for await (const rows of readRowBatches(source, table))
-          await transaction.insertInto(table).values(rows).execute();
-    });
-    for await (const pieces of readRowBatches(source, "staged", "order by user_name, hash, piece")) {
-      for (const { user_name: user, hash, bytes } of pieces) {
-        const folder = join(state, "staged", encodeUserFolder(user));
-        fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
-        fs.appendFileSync(join(folder, hash), bytes, { mode: 0o600 });
-      }
+  const copy = async (snapshot: Db, target: Db) => {
+    await checkSecretKeyMatches(snapshot, vault, url);
+    await copyPostgresToSqlite(snapshot, target);
+    for await (const { user_name: user, hash, bytes } of readAllStagedPieces(snapshot)) {
+      const folder = join(state, "staged", encodeUserFolder(user));
+      fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+      fs.appendFileSync(join(folder, hash), bytes, { mode: 0o600 });
     }
-    const port = join(state, "port");
-    if (fs.existsSync(port))
-      await target
-        .updateTable("cluster")
-        .set({ last_port: Number(fs.readFileSync(port, "utf8")) })
-        .execute();
+    const portFile = join(state, "port");
+    if (fs.existsSync(portFile)) {
+      const writePort = saveLastPort(Number(fs.readFileSync(portFile, "utf8")));
+      await writePort(target);
+    }
     return checkpointAndCountJobs(target);
   };
-  return withDatabase(openPostgres(url), (source) =>
-    source
-      .transaction()
-      .setIsolationLevel("repeatable read")
-      .execute((snapshot) =>
-        withDatabase(openSqlite(join(state, "tracker.db")), (target) => copyTables(snapshot, target)),
-      ),
-  );
+  const copyToNewFile = (snapshot: Db) =>
+    withDatabase(openSqlite(join(state, "tracker.db")), (target) => copy(snapshot, target));
+  return withDatabase(openPostgres(url), (source) => withPostgresSnapshot(source, copyToNewFile));
 }
 
 async function checkSecretKeyMatches(source: Db, vault: Vault, url: string): Promise<void> {
-  const found =
-    await sql`select where to_regclass('lease') is not null and to_regclass('cluster') is not null`.execute(source);
-  if (found.rows.length === 0)
+  const matches = await matchesSecretFingerprint(source, secretKeyFingerprint(vault));
+  if (matches === null)
     throw badOptionError(
       `The database ${redactDatabaseUrl(url)} has no tracker's state.`,
       "Give the --db that the tracker was started with.",
     );
-  const { rows } = await sql`select from lease where secret = ${secretKeyFingerprint(vault)}`.execute(source);
-  if (rows.length === 0)
+  if (!matches)
     throw badOptionError(
       `The secret key is not the one that belongs with the database ${redactDatabaseUrl(url)}.`,
       "Give the --dir and the --keys that the tracker was started with.",
     );
 }
 
-async function* readRowBatches<Table extends keyof Tables>(
-  source: Db,
-  table: Table,
-  order = "",
-): AsyncGenerator<Tables[Table][]> {
-  await sql`declare backup no scroll cursor for select * from ${sql.table(table)} ${sql.raw(order)}`.execute(
-    source,
-  );
-  for (;;) {
-    const { rows } = await sql<Tables[Table]>`fetch ${sql.lit(ROWS_PER_FETCH)} from backup`.execute(source);
-    if (rows.length === 0) break;
-    yield rows;
-  }
-  await sql`close backup`.execute(source);
-}
-
-/** Moves all that was written into the database's main file, and counts its jobs. */
 async function checkpointAndCountJobs(copy: Db): Promise<number> {
-  const { jobs } = await copy
-    .selectFrom("jobs")
-    .select(({ fn }) => fn.countAll<number>().as("jobs"))
-    .executeTakeFirstOrThrow();
-  await sql`pragma journal_mode = delete`.execute(copy);
+  const jobs = await countJobs(copy);
+  await checkpointSqlite(copy);
   return jobs;
 }
 
-async function withDatabase<T>(db: Kysely<Tables>, work: (db: Db) => Promise<T>): Promise<T> {
+async function withDatabase<T>(db: Db, work: (db: Db) => Promise<T>): Promise<T> {
   return work(db).finally(() => db.destroy());
 }
 
@@ -182,7 +153,7 @@ function copyStagedFiles(from: string, to: string): void {
   }
 }
 
-/** A running tracker removes the staged files that no job needs. */
+/** A file may vanish during the backup, because a running tracker removes the staged files that no job needs. */
 function copyIfPresent(from: string, to: string): void {
   try {
     fs.copyFileSync(from, to, fs.constants.COPYFILE_FICLONE);

@@ -1,23 +1,22 @@
-// How a tracker that starts tells a restore from a restart. Its workers may prove a restore later, as they join.
+// How a starting tracker tells a restore from a restart. Workers may also prove a restore later, when they join.
 
 import { existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { sql } from "kysely";
 import type { DatabasePosition } from "../../model/database-position.ts";
 import { DatabasePositionFile } from "../../system/database-position-file.ts";
 import { xdgFolder } from "../../system/user.ts";
 import type { Db } from "../db/tables.ts";
-import type { RestoreDetector } from "../db/terms.ts";
+import { readPostgresOrigin, type RestoreDetector } from "../db/terms.ts";
 import { backupMarkerPath, type TrackerFolder } from "../tracker-folder.ts";
 
-/** A copy of an older term's database is known for one by its origin, or by the workers. */
+/** The number of terms that are remembered. A copy from an older term is detected by its origin, or by the workers. */
 const MAX_POSITION_FILES = 200;
 
 export class LocalRestoreDetector implements RestoreDetector {
   readonly #folder: TrackerFolder;
   readonly #isShared: boolean;
   readonly #wasMoved: boolean;
-  /** Outside the tracker's folder, so that a restore leaves it as it is. It has a file for each term. */
+  /** A folder with one file for each term. The folder is outside the tracker's own, so a restore does not change it. */
   readonly #positionsFolder = join(xdgFolder("state"), "positions");
   #currentPositionFile: DatabasePositionFile | undefined;
 
@@ -28,11 +27,8 @@ export class LocalRestoreDetector implements RestoreDetector {
   }
 
   async origin(db: Db): Promise<string> {
-    if (this.#isShared) {
-      // Replication and pg_upgrade keep a table's number, and pg_restore gives it a new one.
-      const { rows } = await sql<{ oid: string }>`select 'cluster'::regclass::oid::text as oid`.execute(db);
-      return `table ${rows[0]!.oid}`;
-    }
+    if (this.#isShared) return readPostgresOrigin(db);
+    // Copying a file gives it a new birth time and inode.
     const path = join(this.#folder.state, "origin");
     if (!existsSync(path)) writeFileSync(path, "", { flush: true });
     const { birthtimeNs, ino } = statSync(path, { bigint: true });

@@ -8,7 +8,7 @@ import { settingsSchema, DEFAULT_SETTINGS_FILE, type TrackerSettings } from "./s
 
 const KNOWN_KEYS = [...DEFAULT_SETTINGS_FILE.match(/\w+(?=:)/g)!, ...POOL_KEYS];
 
-/** `busyQueues` have jobs, so the file may not drop them. */
+/** Parses the settings file, and gives a line number in each error. The file may not drop `busyQueues`, which have jobs. */
 export function parseSettings(
   text: string,
   path: string,
@@ -27,10 +27,11 @@ export function parseSettings(
     const skipped = syntaxError.code === "DUPLICATE_KEY" ? text.slice(syntaxError.pos[0]).search(/\S/) : 0;
     throw errorAt(syntaxError.pos[0] + skipped, `this is not valid YAML. ${syntaxError.message}`, hint);
   }
-  const values = toPlainValues(document, (problem) => errorAt(Math.max(text.search(/[\s[,]\*\w/) + 1, 0), problem));
+  const firstAliasOffset = text.search(/[\s[,]\*\w/) + 1;
+  const values = toPlainValues(document, (problem) => errorAt(firstAliasOffset, problem));
   const parsed = settingsSchema.safeParse(withPoolOptions(values, pool));
   if (!parsed.success) {
-    // A misspelt key is the cause of the missing one beside it.
+    // A misspelt key is reported first, because it also explains why the right key is missing.
     const issue = parsed.error.issues.find(({ code }) => code === "unrecognized_keys") ?? parsed.error.issues[0]!;
     if (pool) checkPoolOption(issue, pool, document);
     if (issue.code !== "unrecognized_keys") throw errorAt(findOffset(document, issue.path), describeIssue([issue]));
@@ -75,19 +76,19 @@ function toPlainValues(document: Document, errorAt: (problem: string) => Error):
   try {
     return document.toJS();
   } catch (error) {
-    throw errorAt(errorMessage(error)); // An alias that leads nowhere, or to too much.
+    throw errorAt(errorMessage(error)); // A YAML alias is undefined, or expands to too much.
   }
 }
 
-/** Of the deepest key or item on the path that the file has. */
+/** Finds the offset in the text of the deepest key or item on the path that the file has. */
 function findOffset(document: Document, path: PropertyKey[]): number {
   let offset = 0;
   let node: unknown = document.contents;
-  for (const step of path) {
+  for (const segment of path) {
     const pair = isMap(node)
-      ? node.items.find(({ key }) => isScalar(key) && String(key.value) === step)
+      ? node.items.find(({ key }) => isScalar(key) && String(key.value) === segment)
       : undefined;
-    node = isSeq(node) ? node.items[step as number] : pair?.value;
+    node = isSeq(node) ? node.items[segment as number] : pair?.value;
     offset = ((pair?.key ?? node) as Node | undefined)?.range?.[0] ?? offset;
   }
   return offset;

@@ -9,7 +9,7 @@ import { parseSlurmTime } from "../../autoscale/slurm/squeue.ts";
 import { duration, quantitySchema, size } from "./value-schemas.ts";
 
 const MAX_WORKERS = 10_000;
-/** It becomes part of the names of Jobs, which may have 63 characters. */
+/** A pool's name becomes part of the names of Kubernetes Jobs, which may have 63 characters. */
 const POOL_NAME = /^[a-z]([a-z\d-]{0,28}[a-z\d])?$/;
 const POOL_NAME_FORM = "up to 30 lower-case letters, digits and hyphens, starting with a letter";
 
@@ -17,7 +17,7 @@ const integerBetween = (min: number, max: number) =>
   z.int("must be a whole number").min(min, `must be ${min} or more`).max(max, `must be at most ${max}`);
 const atLeast = (min: number, form: string) => z.number().min(min, `must be at least ${form}`);
 const text = z.string("must be text").regex(/^[^\0]+$/, "must not be empty");
-/** Sites number their accounts, and YAML reads those as numbers. */
+/** A name without spaces. Numbers are accepted, because some sites number their Slurm accounts. */
 const word = z
   .union([z.string(), z.int().transform(String)], "must be a name")
   .pipe(z.string().regex(/^[^\s\0]+$/, "must be one word"));
@@ -31,7 +31,7 @@ const kubernetesFields = z
   .record(z.string(), z.unknown(), "must hold Kubernetes's own fields, by name")
   .default({});
 const memory = size.pipe(atLeast(64 * MiB, "64M"));
-/** Slurm's shorter forms are refused, since 4:00 is minutes to it and hours to most people. */
+/** Slurm's shorter forms are refused, since 4:00 means minutes to Slurm and hours to most people. */
 const slurmDuration = quantitySchema(
   (value) => parseDuration(value) ?? (/:.*:/.test(value) ? parseSlurmTime(value) : null),
   `${DURATION_DESCRIPTION}, or [DAYS-]HH:MM:SS`,
@@ -123,10 +123,10 @@ export const poolsSchema = z
   )
   .transform((pools) => new Map(Object.entries(pools)));
 
-/** A pool from the command line, as the file would have it. It is named after its kind. */
+/** A pool from the command line, in the form that the settings file uses. The pool's name is its kind. */
 export type PoolOptions = { kind: string } & Record<string, unknown>;
 
-/** The options win over what the file says of the same pool. */
+/** Adds the command line's pool to the file's values. The options override what the file says about the same pool. */
 export function withPoolOptions(values: unknown, options: PoolOptions | null): unknown {
   const isMapping = (value: unknown): value is Record<string, object | undefined> =>
     typeof value === "object" && value !== null && !Array.isArray(value);

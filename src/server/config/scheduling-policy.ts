@@ -1,4 +1,4 @@
-// The settings, in the scheduler's terms.
+// Translates the settings into the forms that the scheduler and the tracker's core take.
 
 import type { SchedulerPolicy } from "../../scheduler/protocol.ts";
 import type { ClusterDefaults } from "../../tracker/scheduler-adapter.ts";

@@ -3,12 +3,12 @@ import { MAX_MAPS, MAX_REDUCES, MAX_SPEC_BYTES } from "../../model/limits.ts";
 import { NAME_PATTERN, NAME_DESCRIPTION, RESOURCE_NAME_PATTERN } from "../../model/name-patterns.ts";
 import { formatSize } from "../../util/units.ts";
 import type { Resources } from "../../model/spec.ts";
-import { credentialSettings } from "../credentials/settings.ts";
+import { credentialSettings } from "./credentials.ts";
 import { acl } from "../../protocol/schemas/common.ts";
 import { poolsSchema } from "./pools.ts";
 import { duration, size, section } from "./value-schemas.ts";
 
-/** What a tracker writes on its first start. Each value in it is also the default. */
+/** The settings file that a tracker writes on its first start. Each value in it is also the default. */
 export const DEFAULT_SETTINGS_FILE = `# The tracker reads this file again whenever it changes.
 version: 1
 
@@ -65,9 +65,8 @@ hostNames: [] # Other names by which clients call this tracker.
 `;
 
 const positiveInteger = z.int("must be a whole number").min(1, "must be 1 or more");
-/** In YAML, a heading with nothing under it is null. */
 
-/** With a slash at its end, so that `https://a.org/pub` covers neither `/public` nor `a.org.example`. */
+/** A prefix gets a final slash, so that `https://a.org/pub` does not cover `https://a.org/public`. */
 const urlPrefix = z
   .string()
   .refine(

@@ -28,14 +28,16 @@ export class SettingsFile {
   }
 
   /**
-   * Polls, which also follows the links that Kubernetes swaps. The first half of a file may be valid, so a change
-   * counts once the file has rested. Returns a function that stops watching.
+   * Polls the file, which also follows the symbolic links that Kubernetes swaps. Half of a file may be valid YAML, so a
+   * change counts only once two polls in a row agree. Returns a function that stops watching.
    */
   watch(onChange: () => void): () => void {
-    let seen = this.#fileStamp;
+    let previousStamp = this.#fileStamp;
     const timer = setInterval(() => {
-      const [before, now] = [seen, (seen = readFileStamp(this.path))];
-      if (now === before && now !== this.#fileStamp) onChange();
+      const stamp = readFileStamp(this.path);
+      const isStable = stamp === previousStamp;
+      previousStamp = stamp;
+      if (isStable && stamp !== this.#fileStamp) onChange();
     }, POLL_MS);
     return () => clearInterval(timer);
   }

@@ -11,5 +11,6 @@ export const size = quantitySchema(parseSize, SIZE_DESCRIPTION).pipe(
 );
 export const duration = quantitySchema(parseDuration, DURATION_DESCRIPTION);
 
+/** A group of settings that may be left out or empty. In YAML, a heading with nothing under it is null. */
 export const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
   z.preprocess((value) => value ?? {}, z.strictObject(shape));

@@ -10,7 +10,7 @@ import { errorMessage, howdahError } from "../../model/errors.ts";
 import { jobSerialOf, jobTermOf, type JobId } from "../../model/ids.ts";
 import type { SubmittedJob } from "../../model/attempts/task-work.ts";
 import type { Parts } from "../parts.ts";
-import type { DbWrite } from "../db/write-batch.ts";
+import type { DbWrite } from "../db/tables.ts";
 import { upsert } from "../db/upsert.ts";
 import { RenewalSchedule } from "./renewal-schedule.ts";
 import { assumeRole, findS3Role } from "./s3-roles.ts";

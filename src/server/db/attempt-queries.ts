@@ -1,4 +1,4 @@
-// What the tracker reads back of a job's attempts and events.
+// Reads of the tables `attempts` and `events`. write-batch.ts writes them.
 
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { AttemptInfo, CompletionEvent } from "../../protocol/api.ts";
@@ -9,7 +9,7 @@ import type { AttemptRow, Db } from "./tables.ts";
 
 const ATTEMPTS_PER_QUERY = 2000;
 
-/** All but its result, which for a plan may be megabytes. */
+/** The columns of an `AttemptInfo`. The result is left out, because a plan's may be megabytes long. */
 const ATTEMPT_COLUMNS = [
   "attempts.job",
   "attempts.number",
@@ -46,11 +46,13 @@ export type AttemptTimingRow = Pick<AttemptRow, (typeof TIMING_COLUMNS)[number]>
 
 export const loadAttemptsOfJob = (db: Db, job: number): Promise<AttemptRecord[]> => loadAttemptsOfJobs(db, [job]);
 
-/** The jobs' serials must rise. By job, in order of launch. The tracker does other work between two queries. */
+/** Loads attempts by job and then in order of launch, and yields between queries. `jobs` must be in ascending order. */
 export async function loadAttemptsOfJobs(db: Db, jobs: number[]): Promise<AttemptRecord[]> {
   const attempts: AttemptRecord[] = [];
   const query = db.selectFrom("attempts").selectAll().orderBy("job").orderBy("number").limit(ATTEMPTS_PER_QUERY);
-  for (let remaining = jobs, from = 0; remaining.length > 0;) {
+  let remaining = jobs;
+  let from = 0;
+  while (remaining.length > 0) {
     // A job that one query did not finish is read alone, so that the index finds its place.
     const wanted = from > 0 ? remaining.slice(0, 1) : remaining;
     const rows = await query.where("job", "in", wanted).where("number", ">=", from).execute();
@@ -94,7 +96,7 @@ export function listTimings(db: Db, job: number, from: number, limit: number): P
     .execute();
 }
 
-/** Of the attempts before a number, those that had one of a range of events. */
+/** Lists the attempts numbered below `before` that have a completion event from `fromEvent` up to `nextEvent`. */
 export function listChangedTimings(
   db: Db,
   job: number,
@@ -115,7 +117,7 @@ export function listChangedTimings(
     .execute();
 }
 
-/** The results of a job's maps and reduces, from the attempt with a number. */
+/** Lists the results of a job's successful maps and reduces, starting at the attempt numbered `from`. */
 export function listSuccessfulAttempts(
   db: Db,
   job: number,

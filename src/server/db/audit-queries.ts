@@ -1,14 +1,14 @@
-// Searching the audit log, and forgetting its oldest records.
+// Searching the audit log, and deleting its oldest records.
 
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { AuditFilter, AuditRecord } from "../../protocol/api.ts";
-import type { DbWrite } from "./write-batch.ts";
+import type { DbWrite, AuditRow, Db } from "./tables.ts";
 import { epochMsToIso } from "./row-mapping.ts";
-import type { AuditRow, Db } from "./tables.ts";
 
 const IDS_PER_SCAN = 20_000;
+const ROWS_PER_DELETION = 2000;
 
-/** Newest first. */
+/** Lists the matching records, newest first. */
 export async function listAudit(db: Db, filter: AuditFilter & { limit: number }): Promise<AuditRecord[]> {
   const { user, action, target, result, since, before, limit } = filter;
   let query = db.selectFrom("audit").selectAll().orderBy("id", "desc").limit(limit);
@@ -19,19 +19,15 @@ export async function listAudit(db: Db, filter: AuditFilter & { limit: number })
   if (since !== undefined) query = query.where("at", ">=", Date.parse(since));
   const idAt = async (end: "asc" | "desc") =>
     (await db.selectFrom("audit").select("id").orderBy("id", end).limit(1).executeTakeFirst())?.id ?? 0;
-  const [first, rows] = [await idAt("asc"), [] as AuditRow[]];
-  // No index helps a filter, so the tracker does other work between stretches.
-  for (
-    let end = Math.min(before ?? Infinity, (await idAt("desc")) + 1);
-    end > first && rows.length < limit;
-    end -= IDS_PER_SCAN
-  ) {
-    rows.push(
-      ...(await query
-        .where("id", "<", end)
-        .where("id", ">=", end - IDS_PER_SCAN)
-        .execute()),
-    );
+  const firstId = await idAt("asc");
+  let end = Math.min(before ?? Infinity, (await idAt("desc")) + 1);
+  const rows: AuditRow[] = [];
+  // No index helps a filter, so the table is scanned one range of ids at a time, with other work in between.
+  while (end > firstId && rows.length < limit) {
+    const start = end - IDS_PER_SCAN;
+    const found = await query.where("id", "<", end).where("id", ">=", start).execute();
+    rows.push(...found);
+    end = start;
     await nextTurn();
   }
   return rows
@@ -39,8 +35,10 @@ export async function listAudit(db: Db, filter: AuditFilter & { limit: number })
     .map(({ at, user_name, ...row }) => ({ ...row, at: epochMsToIso(at), user: user_name }));
 }
 
+/** Returns a write that deletes some of the records from before a time, or null if there are none. */
 export async function nextAuditDeletion(db: Db, beforeMs: number): Promise<DbWrite | null> {
-  const old = (reader: Db) => reader.selectFrom("audit").select("id").where("at", "<", beforeMs).limit(2000);
+  const old = (reader: Db) =>
+    reader.selectFrom("audit").select("id").where("at", "<", beforeMs).limit(ROWS_PER_DELETION);
   if (!(await old(db).limit(1).executeTakeFirst())) return null;
   return (transaction) => transaction.deleteFrom("audit").where("id", "in", old(transaction)).execute();
 }

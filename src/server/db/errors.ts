@@ -1,4 +1,4 @@
-// Why the tracker cannot write.
+// The errors that say why the tracker cannot write its state.
 
 import { HowdahError, errorMessage, howdahError, systemErrorCode } from "../../model/errors.ts";
 

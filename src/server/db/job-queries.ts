@@ -1,18 +1,21 @@
-// What the tracker reads back of jobs, and how it forgets them.
+// The tables `jobs` and `specs`. write-batch.ts inserts jobs and stores their progress.
 
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { sql, type Expression, type ExpressionBuilder, type SqlBool } from "kysely";
 import type { JobFilter } from "../../protocol/api.ts";
 import { jobSerialOf } from "../../model/ids.ts";
 import { redactIdempotencyKey } from "../../model/secrets/redactor.ts";
+import type { JobState } from "../../model/job-status.ts";
+import type { Acl } from "../../model/spec.ts";
+import { assertDefined } from "../../util/assert.ts";
 import type { AttemptRecord } from "../../tracker/journal.ts";
 import { loadAttemptsOfJobs } from "./attempt-queries.ts";
-import type { DbWrite } from "./write-batch.ts";
-import type { Db, JobRow, Tables } from "./tables.ts";
+import type { DbWrite, Db, JobRow, Tables } from "./tables.ts";
 
 const JOBS_PER_QUERY = 200;
 const ROWS_PER_DELETION = 5000;
 
+/** The value that the column `submission` has for an idempotency key. */
 export const toSubmissionColumn = (key: string): string => `key:${redactIdempotencyKey(key)}`;
 
 export const idempotencyKeyOf = ({ submission }: JobRow): string | null =>
@@ -22,6 +25,7 @@ export function findJob(db: Db, serial: number): Promise<JobRow | undefined> {
   return db.selectFrom("jobs").selectAll().where("serial", "=", serial).executeTakeFirst();
 }
 
+/** Finds the job that is the rerun of this one. */
 export function findRerun(db: Db, serial: number): Promise<JobRow | undefined> {
   return db.selectFrom("jobs").selectAll().where("rerun_of", "=", serial).executeTakeFirst();
 }
@@ -39,14 +43,31 @@ export async function readEncryptedSpec(db: Db, serial: number): Promise<string>
   return (await db.selectFrom("specs").select("sealed").where("job", "=", serial).executeTakeFirstOrThrow()).sealed;
 }
 
-/** Of the oldest job in history. */
-export async function findOldestSerial(db: Db): Promise<number> {
-  return (
-    (await db.selectFrom("jobs").select("serial").orderBy("serial").limit(1).executeTakeFirst())?.serial ?? Infinity
-  );
+/** Takes an idempotency key from the job that has it, so that a retry of the job can have it. */
+export function releaseIdempotencyKey(serial: number): DbWrite {
+  return (db) => db.updateTable("jobs").set({ submission: null }).where("serial", "=", serial).execute();
 }
 
-/** Newest first, between two serials. With `reader`, it leaves out most of the jobs that this user may not see, but not all. */
+/** Resolves to the serial of the oldest job in history, or to Infinity if there is none. */
+export async function findOldestSerial(db: Db): Promise<number> {
+  const oldest = await db.selectFrom("jobs").select("serial").orderBy("serial").limit(1).executeTakeFirst();
+  return oldest?.serial ?? Infinity;
+}
+
+/** Counts all the jobs in each state, and separately the ones that had started. */
+export async function countJobsByState(db: Db): Promise<Map<JobState, { all: number; started: number }>> {
+  const rows = await db
+    .selectFrom("jobs")
+    .select(({ fn }) => ["state", fn.countAll().as("all"), fn.count("started_at").as("started")])
+    .groupBy("state")
+    .execute();
+  return new Map(rows.map(({ state, all, started }) => [state, { all: Number(all), started: Number(started) }]));
+}
+
+/**
+ * Lists the matching jobs in a range of serials, newest first. With a `viewer`, the query leaves out most of the jobs
+ * that this user may not see. The caller must still check each job's ACL.
+ */
 export function listJobs(
   db: Db,
   filter: JobFilter & { from: number; below: number; limit: number },
@@ -85,16 +106,11 @@ function matchesSearchWord(is: ExpressionBuilder<Tables, "jobs">, word: string):
   const [, serial] = /^(?:(?:job|task|attempt)_\d+_|#)?(\d{1,9})(?:_[a-z]_[\d_]+)?$/.exec(word) ?? [];
   const part = `%${word.replace(/[!%_]/g, "!$&")}%`;
   // PostgreSQL's LIKE tells capitals apart, and SQLite's does not. SQLite's lower() knows only those of ASCII.
-  const like = (column: string, pattern: string) =>
-    is.or(
-      [
-        ...new Set(
-          [pattern, pattern.toLowerCase(), pattern.toUpperCase()].filter(
-            (form) => form === pattern || /\P{ASCII}/u.test(form),
-          ),
-        ),
-      ].map((form) => sql<SqlBool>`lower(${sql.ref(column)}) like lower(${form}) escape '!'`),
-    );
+  const like = (column: string, pattern: string) => {
+    const otherCases = [pattern.toLowerCase(), pattern.toUpperCase()].filter((form) => /\P{ASCII}/u.test(form));
+    const forms = [...new Set([pattern, ...otherCases])];
+    return is.or(forms.map((form) => sql<SqlBool>`lower(${sql.ref(column)}) like lower(${form}) escape '!'`));
+  };
   return is.or([
     like("name", part),
     like("user_name", part),
@@ -111,7 +127,7 @@ export interface UnfinishedJob {
   completionEvents: number;
 }
 
-/** In order of submission, with other work between two queries. It costs nothing for the jobs in history. */
+/** Reads unfinished jobs in order of submission, and yields between queries. An index skips the jobs that have ended. */
 export async function* readUnfinishedJobs(db: Db, onlySerial?: number): AsyncGenerator<UnfinishedJob> {
   const all = db.selectFrom("jobs").select("serial").where("finished_at", "is", null);
   const rows = await (onlySerial === undefined ? all : all.where("serial", "=", onlySerial)).execute();
@@ -134,18 +150,64 @@ async function readJobsWithAttempts(db: Db, serials: number[]): Promise<Unfinish
   const jobs = new Map<number, UnfinishedJob>(
     rows.map(({ sealed, ...row }) => [row.serial, { row, sealedSpec: sealed, attempts: [], completionEvents: 0 }]),
   );
+  const jobWith = (serial: number) => assertDefined(jobs.get(serial), "an unfinished job has a row and a spec");
   for (const attempt of await loadAttemptsOfJobs(db, serials))
-    jobs.get(jobSerialOf(attempt.job))!.attempts.push(attempt);
+    jobWith(jobSerialOf(attempt.job)).attempts.push(attempt);
   const lastEvents = db
     .selectFrom("events")
     .select(({ fn }) => ["job", fn.max("number").as("last")])
     .where("job", "in", serials)
     .groupBy("job");
-  for (const { job, last } of await lastEvents.execute()) jobs.get(job)!.completionEvents = last + 1;
+  for (const { job, last } of await lastEvents.execute()) jobWith(job).completionEvents = last + 1;
   return [...jobs.values()];
 }
 
-/** Removes some rows of the jobs that ended before a time, so that no transaction is long. Null if there are none. */
+type AclColumns = Pick<JobRow, "view_acl" | "modify_acl">;
+
+export function withoutUserInAcls(row: AclColumns, name: string): AclColumns {
+  const without = (text: string) => JSON.stringify((JSON.parse(text) as Acl).filter((entry) => entry !== name));
+  return { view_acl: without(row.view_acl), modify_acl: without(row.modify_acl) };
+}
+
+/** In a range of serials, gives a user's jobs and logs to `newName`, and takes the user off every job's ACLs. */
+export function renameUserInJobs(
+  { from, below }: { from: number; below: number },
+  name: string,
+  newName: string,
+): DbWrite {
+  return async (db) => {
+    await db
+      .updateTable("jobs")
+      .set({ user_name: newName })
+      .where("serial", ">=", from)
+      .where("serial", "<", below)
+      // The expression keeps the database from walking all of the user's jobs for each range.
+      .where(sql`user_name || ''`, "=", name)
+      .execute();
+    await db
+      .updateTable("log_totals")
+      .set({ user_name: newName })
+      .where("job", ">=", from)
+      .where("job", "<", below)
+      .where("user_name", "=", name)
+      .execute();
+    const pattern = `%"${name}"%`;
+    const shared = await db
+      .selectFrom("jobs")
+      .select(["serial", "view_acl", "modify_acl"])
+      .where("serial", ">=", from)
+      .where("serial", "<", below)
+      .where((is) => is.or([is("view_acl", "like", pattern), is("modify_acl", "like", pattern)]))
+      .execute();
+    for (const row of shared)
+      await db.updateTable("jobs").set(withoutUserInAcls(row, name)).where("serial", "=", row.serial).execute();
+  };
+}
+
+/**
+ * Returns a write that deletes some rows of the jobs that ended before a time, or null if there are none. Each write is
+ * bounded, so that no transaction is long.
+ */
 export async function nextJobDeletion(db: Db, beforeMs: number): Promise<DbWrite | null> {
   const rows = await db
     .selectFrom("jobs")

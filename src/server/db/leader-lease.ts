@@ -1,10 +1,12 @@
-// Which of the trackers that share a database leads. Only the database's clock counts.
+// The lease that elects a leader among the trackers that share a PostgreSQL database. Only the database's clock counts.
 //
-// The lease says who should lead. What stops a former leader is the epoch, which every write checks.
+// The lease says which tracker should lead. A former leader is fenced off by the epoch, which every write checks.
 
 import { randomUUID } from "node:crypto";
 import { sql, type Expression, type Kysely, type SqlBool } from "kysely";
 import { howdahError } from "../../model/errors.ts";
+import type { Vault } from "../../system/vault.ts";
+import { assertDefined } from "../../util/assert.ts";
 import { openPostgres } from "./postgres.ts";
 import type { Tables } from "./tables.ts";
 
@@ -14,12 +16,14 @@ const QUERY_TIMEOUT_MS = 2500;
 /** Digests, by which trackers know that they have the same secret key and the same certificate authority. */
 interface KeyFingerprints {
   secret: string;
-  /** Empty for any. */
+  /** The empty string matches any authority. */
   authority: string;
 }
 
+export const secretKeyFingerprint = (vault: Vault): string => vault.deriveToken("mark", "");
+
 export class LeaderLease {
-  /** What this tracker's connections are called. */
+  /** Identifies this tracker in the lease, and is the `application_name` of its connections. */
   readonly holder = `howdah ${randomUUID()}`;
   readonly #db: Kysely<Tables>;
   readonly #fingerprints: KeyFingerprints;
@@ -30,12 +34,12 @@ export class LeaderLease {
     this.#fingerprints = fingerprints;
   }
 
-  /** For a statement that only the holder may make. */
+  /** An SQL condition that is true while this tracker holds the lease. */
   get isHeldCondition(): Expression<SqlBool> {
     return sql`exists (select from lease where holder = ${this.holder})`;
   }
 
-  /** Resolves to null if this tracker has it now, and otherwise to the leader's address. */
+  /** Resolves to null if this tracker now holds the lease, and otherwise to the leader's address. */
   async tryAcquire(url: string): Promise<string | null> {
     const { secret, authority } = this.#fingerprints;
     if (!this.#hasTable) await this.#ensureTable();
@@ -44,18 +48,19 @@ export class LeaderLease {
       where secret = ${secret} and authority in ('', ${authority})
         and (holder = ${this.holder} or expires_at <= clock_timestamp())`.execute(this.#db);
     if (taken.numAffectedRows === 1n) return null;
-    const [other] = (
-      await sql<KeyFingerprints & { url: string }>`select url, secret, authority from lease`.execute(this.#db)
-    ).rows;
-    if (other!.secret === secret && ["", authority].includes(other!.authority)) return other!.url;
+    const { rows } = await sql<KeyFingerprints & { url: string }>`select url, secret, authority from lease`.execute(
+      this.#db,
+    );
+    const other = assertDefined(rows[0], "the table `lease` has one row");
+    if (other.secret === secret && ["", authority].includes(other.authority)) return other.url;
     throw howdahError(
       "FOLDER_UNUSABLE",
-      `This tracker's ${other!.secret === secret ? "certificate authority" : "secret key"} is not the one that belongs with this database.`,
+      `This tracker's ${other.secret === secret ? "certificate authority" : "secret key"} is not the one that belongs with this database.`,
       "Every tracker of a cluster needs the same keys. Copy the first one's keys folder here, or name it with --keys.",
     );
   }
 
-  /** Resolves to false if another tracker has it. One that has run out, and that nobody took, is still good. */
+  /** Resolves to false if another tracker holds the lease. An expired lease that nobody has taken can be renewed. */
   async renew(): Promise<boolean> {
     const { numAffectedRows } =
       await sql`update lease set expires_at = ${this.#newExpiry} where holder = ${this.holder}`.execute(this.#db);
@@ -72,7 +77,7 @@ export class LeaderLease {
         and ${this.isHeldCondition}`.execute(this.#db);
   }
 
-  /** So that another need not wait for it to run out. */
+  /** Ends the lease at once, so that a standby need not wait for it to expire. */
   async release(): Promise<void> {
     await sql`update lease set expires_at = clock_timestamp() where holder = ${this.holder}`
       .execute(this.#db)
@@ -87,7 +92,7 @@ export class LeaderLease {
     return sql`clock_timestamp() + ${LEASE_DURATION_MS} * interval '1 millisecond'`;
   }
 
-  /** This table is no migration's, since a tracker that stands by must leave the schema as the leader knows it. */
+  /** No migration creates the table, because a standby needs it and must not change the leader's schema. */
   async #ensureTable(): Promise<void> {
     const { secret, authority } = this.#fingerprints;
     // One statement, so that a tracker which is paused here holds no lock.

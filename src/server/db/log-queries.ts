@@ -4,17 +4,24 @@ import { sql, type SqlBool } from "kysely";
 import type { AttemptId } from "../../model/ids.ts";
 import { MiB } from "../../model/limits.ts";
 import type { LogStream } from "../../protocol/messages.ts";
-import type { DbWrite } from "./write-batch.ts";
+import type { DbWrite, Db, LogRow, LogTotalsRow } from "./tables.ts";
 import { runPrepared } from "./prepared.ts";
-import type { Db, LogRow, LogTotalsRow } from "./tables.ts";
 
-/** Bounds on one removal, so that no transaction is long. */
+/** Bounds on one deletion, so that no transaction is long. */
 const DELETION_LIMITS = { jobs: 200, rows: 1000, bytes: 16 * MiB };
 
 export type LogKey = Pick<LogRow, "job" | "attempt" | "stream">;
 
-/** A commit that reported an error may have happened all the same, so a second try must do no harm. */
-export function insertLogRow(db: Db, row: LogRow): Promise<unknown> {
+/** Stores a piece of a log, with its job's totals as they are when the write runs. */
+export function insertLogPiece(row: LogRow, totals: LogTotalsRow): DbWrite {
+  return async (db) => {
+    await insertLogRow(db, row);
+    await saveLogTotals(db, totals);
+  };
+}
+
+/** The insert is idempotent, because a commit that reported an error may have happened all the same. */
+function insertLogRow(db: Db, row: LogRow): Promise<unknown> {
   const build = () =>
     db
       .insertInto("logs")
@@ -23,7 +30,7 @@ export function insertLogRow(db: Db, row: LogRow): Promise<unknown> {
   return runPrepared(db, `logs ${Object.keys(row).join()}`, Object.values(row), build);
 }
 
-export function saveLogTotals(db: Db, row: LogTotalsRow): Promise<unknown> {
+function saveLogTotals(db: Db, row: LogTotalsRow): Promise<unknown> {
   const build = () =>
     db
       .insertInto("log_totals")
@@ -37,17 +44,18 @@ export function saveLogTotals(db: Db, row: LogTotalsRow): Promise<unknown> {
   return runPrepared(db, `log_totals ${Object.keys(row).join()}`, Object.values(row), build);
 }
 
-/** For an attempt that had ended before its worker said how much it wrote. */
-export function saveFinalLogSizes(db: Db, attempt: AttemptId, sizes: Record<LogStream, number>): Promise<unknown> {
-  return db
-    .updateTable("attempts")
-    .set({ stdout_bytes: sizes.stdout, stderr_bytes: sizes.stderr, may_lack_stdout: 0 })
-    .where("id", "=", attempt)
-    .execute();
+/** Corrects the sizes of an attempt that ended before its worker said how much it had written. */
+export function saveFinalLogSizes(attempt: AttemptId, sizes: Record<LogStream, number>): DbWrite {
+  return (db) =>
+    db
+      .updateTable("attempts")
+      .set({ stdout_bytes: sizes.stdout, stderr_bytes: sizes.stderr, may_lack_stdout: 0 })
+      .where("id", "=", attempt)
+      .execute();
 }
 
-export function markLogsDeleted(db: Db, job: number): Promise<unknown> {
-  return db.updateTable("jobs").set({ has_deleted_logs: 1 }).where("serial", "=", job).execute();
+export function markLogsDeleted(job: number): DbWrite {
+  return (db) => db.updateTable("jobs").set({ has_deleted_logs: 1 }).where("serial", "=", job).execute();
 }
 
 export function listLogTotals(db: Db): Promise<LogTotalsRow[]> {
@@ -103,7 +111,7 @@ export async function listJobsWithExpiredLogs(db: Db, beforeMs: number): Promise
   return rows.map(({ job }) => job);
 }
 
-/** Removes some of these jobs' logs. The last removal takes their totals too. */
+/** Returns a write that deletes some of these jobs' logs. The last write also deletes their totals. */
 export async function nextLogDeletion(db: Db, jobs: number[]): Promise<{ write: DbWrite; isLast: boolean }> {
   const rows = await db
     .selectFrom("logs")
@@ -115,9 +123,7 @@ export async function nextLogDeletion(db: Db, jobs: number[]): Promise<{ write: 
     .orderBy("start")
     .limit(DELETION_LIMITS.rows)
     .execute();
-  let bytes = 0;
-  const bound =
-    rows.find(({ length }) => (bytes += length) >= DELETION_LIMITS.bytes) ?? rows[DELETION_LIMITS.rows - 1];
+  const bound = findLastRowToDelete(rows);
   const write = async (transaction: Db) => {
     const removal = transaction.deleteFrom("logs").where("job", "in", jobs);
     if (bound) {
@@ -132,7 +138,17 @@ export async function nextLogDeletion(db: Db, jobs: number[]): Promise<{ write: 
   return { write, isLast: !bound };
 }
 
-/** SQLite's file never shrinks. It uses the pages of removed rows again. */
+/** Finds the row at which one deletion reaches a limit. Returns undefined if all the rows fit within the limits. */
+function findLastRowToDelete<Row extends { length: number }>(rows: Row[]): Row | undefined {
+  let bytes = 0;
+  for (const row of rows) {
+    bytes += row.length;
+    if (bytes >= DELETION_LIMITS.bytes) return row;
+  }
+  return rows[DELETION_LIMITS.rows - 1];
+}
+
+/** The size of SQLite's free pages. Its file never shrinks, but new rows reuse the pages of deleted ones. */
 export async function reusableSqliteBytes(db: Db): Promise<number> {
   const query = sql<{ bytes: number }>`
     select freelist_count * page_size as bytes from pragma_freelist_count(), pragma_page_size()`;

@@ -6,22 +6,22 @@ import type { Tables } from "./tables.ts";
 /** The classes of SQLSTATE that say nothing against the statement: connection, resources, shutdown and read-only standby. */
 const OUTAGE_SQLSTATES = /^(08|53|57|58|25006|25P03|40)/;
 const MISCONFIGURATION_SQLSTATES = /^(28|3D|3F|42501)/;
-/** So that a connection which was cut without a word does not keep its locks. */
+/** Keeps a connection that was silently cut from holding its locks, and makes every commit durable. */
 const SESSION_SETUP_SQL = `set idle_in_transaction_session_timeout = '10s';
   select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'`;
 
 export interface PostgresOptions {
-  /** By which the server's lists of sessions show it. */
+  /** The `application_name`, which `pg_stat_activity` shows. */
   name?: string;
   connections?: number;
-  /** For connecting, and for each statement. */
+  /** The time limit for connecting, and for each statement. */
   timeoutMs?: number;
 }
 
-/** For messages. It may have had a password. */
+/** Removes the parts of a database's address that may hold a password, so that a message can show it. */
 export const redactDatabaseUrl = (url: string): string => url.replace(/\/\/.*@/s, "//").replace(/\?.*/s, "");
 
-/** Nothing is sent until the first query. Any outage is the error UNAVAILABLE, and destroying it waits for nothing. */
+/** Connects only at the first query. Any outage becomes the error UNAVAILABLE, and `destroy` waits for no query. */
 export function openPostgres(
   url: string,
   { name = "howdah", connections = 8, timeoutMs = 120_000 }: PostgresOptions = {},
@@ -41,8 +41,8 @@ export function openPostgres(
   const clients = new Set<pg.PoolClient>();
   const destroyConnection = (client: pg.PoolClient) =>
     (client as pg.PoolClient & { connection: pg.Connection }).connection.stream.destroy();
-  // Whoever uses the connection next hears of it.
-  pool.on("error", () => {}).on("remove", (client) => clients.delete(client));
+  pool.on("error", () => {}); // The next query on the connection reports the error.
+  pool.on("remove", (client) => clients.delete(client));
 
   async function connect(): Promise<PostgresPoolClient> {
     const client = await pool
@@ -53,7 +53,10 @@ export function openPostgres(
       if (connectionError) throw connectionError;
       return client.query(text, values).catch((error: unknown) => {
         const translated = translatePostgresError(error, redactedUrl);
-        if (translated instanceof HowdahError) (connectionError = translated).failure.isInDoubt = text === "commit";
+        if (translated instanceof HowdahError) {
+          translated.failure.isInDoubt = text === "commit";
+          connectionError = translated;
+        }
         throw translated;
       });
     };
@@ -62,8 +65,14 @@ export function openPostgres(
       client.release(connectionError);
     };
     if (!clients.has(client)) {
-      clients.add(client.on("error", () => {}));
-      await query(SESSION_SETUP_SQL, []).catch((error: unknown) => (release(), Promise.reject(error)));
+      client.on("error", () => {});
+      clients.add(client);
+      try {
+        await query(SESSION_SETUP_SQL, []);
+      } catch (error) {
+        release();
+        throw error;
+      }
     }
     return { query, release } as unknown as PostgresPoolClient;
   }
@@ -79,10 +88,8 @@ export function openPostgres(
 
 function translatePostgresError(error: unknown, redactedUrl: string): unknown {
   const state = error instanceof pg.DatabaseError ? (error.code ?? "") : null;
-  const reason = (state === null ? (systemErrorCode(error) ?? errorMessage(error)) : errorMessage(error)).replace(
-    /\.$/,
-    "",
-  );
+  const systemCode = state === null ? systemErrorCode(error) : undefined;
+  const reason = (systemCode ?? errorMessage(error)).replace(/\.$/, "");
   if (
     MISCONFIGURATION_SQLSTATES.test(state ?? "") ||
     /^(SASL|Invalid URL|ERR_INVALID_URL|The server does not support SSL)/.test(reason)

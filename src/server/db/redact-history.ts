@@ -6,9 +6,8 @@ import { errorMessage, type Failure } from "../../model/errors.ts";
 import { Redactor } from "../../model/secrets/redactor.ts";
 import { redactText } from "../../model/secrets/detection.ts";
 import type { Parts } from "../parts.ts";
-import type { DbWrite } from "./write-batch.ts";
+import type { DbWrite, JobRow } from "./tables.ts";
 import { idempotencyKeyOf, toSubmissionColumn } from "./job-queries.ts";
-import type { JobRow } from "./tables.ts";
 
 const ROWS_PER_PAGE = 500;
 

@@ -4,14 +4,14 @@ import type { Tables } from "./tables.ts";
 
 const MAX_CACHED_STATEMENTS = 500;
 
-/** A commit returns only once it is on the disk. */
+/** Opens a database whose commits return only once they are on the disk. */
 export function openSqlite(path: string): Kysely<Tables> {
   const sqlite = new Database(path);
   sqlite.exec(
     "pragma busy_timeout = 2000; pragma journal_mode = wal; pragma synchronous = full; pragma fullfsync = on",
   );
 
-  // Preparing costs more than most statements take to run, and the library frees one only when it is collected.
+  // Preparing costs more than most statements take to run, and the driver frees a statement only on garbage collection.
   const statements = new Map<string, SqliteStatement>();
   const prepare = (sql: string): SqliteStatement => {
     const statement =
@@ -22,7 +22,9 @@ export function openSqlite(path: string): Kysely<Tables> {
   };
   const database = {
     prepare,
-    close: () => void sqlite.close(),
+    close() {
+      sqlite.close();
+    },
     get inTransaction() {
       return sqlite.inTransaction;
     },
@@ -30,7 +32,7 @@ export function openSqlite(path: string): Kysely<Tables> {
   return new Kysely<Tables>({ dialect: new SqliteDialect({ database }) });
 }
 
-/** A statement that has failed is not reset by the library, so it must not be used again. */
+/** The driver does not reset a statement that has failed, so that statement must not be used again. */
 function evictOnError(statement: SqliteStatement, evict: () => void): SqliteStatement {
   const guarded =
     <T>(run: (parameters: readonly unknown[]) => T) =>

@@ -1,5 +1,7 @@
-// The tracker's state. Only types that SQLite and PostgreSQL share are used: times are milliseconds, flags are 0 or 1,
-// and anything nested is JSON text. docs/internals/stored-data.md says what each table is for.
+// The rows of the tracker's database. Column names are stored data, so they never change. A `sealed` column is encrypted.
+//
+// Only types that SQLite and PostgreSQL share are used: times are milliseconds, flags are 0 or 1, and anything nested
+// is JSON text. docs/internals/stored-data.md says what each table is for.
 
 import type { Kysely } from "kysely";
 import type { CompletionStatus, QueueState } from "../../protocol/api.ts";
@@ -9,16 +11,16 @@ import type { JobSpec, Priority } from "../../model/spec.ts";
 import type { FinalJobState, JobState } from "../../model/job-status.ts";
 import type { Locality, ScheduledAttemptState } from "../../scheduler/protocol.ts";
 
-/** One row. */
+/** The only row of the table `cluster`. */
 export interface ClusterRow {
   id: number;
   epoch: number;
   last_job: number;
   last_port: number;
-  /** With `commits`, the database's position. */
+  /** `term` and `commits` together are the database's position, by which a restored copy is detected. */
   term: number;
   commits: number;
-  /** Where the database was when a tracker last opened it. */
+  /** Identifies the folder or table that held the database when a tracker last opened it. */
   origin: string | null;
   /** A job that was accepted in this epoch or earlier comes from a restored copy, and may have run since. */
   restored_epoch: number;
@@ -46,7 +48,7 @@ export interface TokenRow {
   expires_at: number | null;
 }
 
-/** A browser that is signed in, or a link with which one may. */
+/** A signed-in browser, or a one-time sign-in link. */
 export interface SessionRow {
   hash: string;
   token_id: string;
@@ -70,17 +72,20 @@ export interface WorkerRow {
 export interface JobProgressRow {
   state: JobState;
   priority: Priority;
+  /** The state in which a job that is being stopped will end. */
   verdict: FinalJobState | null;
   started_at: number | null;
   finished_at: number | null;
   last_epoch: number;
+  /** A `JobStatus`, as JSON. */
   status: string;
+  /** A `StoredJobDiagnostics`, as JSON. */
   findings: string;
 }
 
 export interface JobRow extends JobProgressRow {
   serial: number;
-  /** The middle of its id. Null stands for the cluster's id. */
+  /** The middle part of the job's id. Null stands for the cluster's id, which release 0.1 used there. */
   term: number | null;
   nonce: string;
   name: string;
@@ -92,7 +97,7 @@ export interface JobRow extends JobProgressRow {
   request_id: string | null;
   /** The serial of the job that this one runs again. */
   rerun_of: number | null;
-  /** 1 once a user has deleted its logs. */
+  /** 1 once a user has deleted the job's logs. */
   has_deleted_logs?: number | null;
   submit_host: string;
   submit_address: string;
@@ -137,15 +142,15 @@ export interface LogRow {
   job: number;
   attempt: AttemptId;
   stream: LogStream;
-  /** The offset in the stream of its first byte. */
+  /** The offset of the piece's first byte in the stream. */
   start: number;
-  /** Before it was sealed. */
+  /** The piece's length before encryption. */
   length: number;
-  /** SQLite's library reads it as an ArrayBuffer. */
+  /** The SQLite driver reads a blob as an ArrayBuffer. */
   sealed: Buffer | ArrayBuffer;
 }
 
-/** How much a job has in `logs`. */
+/** The number of bytes that a job has in the table `logs`. */
 export interface LogTotalsRow {
   job: number;
   user_name: string;
@@ -164,12 +169,32 @@ export interface AuditRow {
   detail: string;
 }
 
+export interface PoolRow {
+  /** The autoscaler's key for the pool. */
+  place: string;
+  sealed: string;
+}
+
+export interface CredentialsRow {
+  job: number;
+  /** The middle part of the job's id, as in `JobRow`. */
+  term: number | null;
+  sealed: string;
+}
+
+export interface StagedPieceRow {
+  user_name: string;
+  hash: string;
+  piece: number;
+  bytes: Buffer;
+}
+
 export interface Tables {
   schema_version: { version: number };
   cluster: ClusterRow;
   /** The terms that have ended. */
   terms: { term: number; epoch: number; commits: number };
-  pools: { place: string; sealed: string };
+  pools: PoolRow;
   users: UserRow;
   tokens: TokenRow;
   sessions: SessionRow;
@@ -177,10 +202,11 @@ export interface Tables {
   workers: WorkerRow;
   jobs: JobRow;
   specs: { job: number; sealed: string };
-  credentials: { job: number; term: number | null; sealed: string };
-  /** These two are only for a database that trackers share. */
+  credentials: CredentialsRow;
+  /** The bootstrap tokens of trackers that share the database. */
   secrets: { name: string; sealed: string };
-  staged: { user_name: string; hash: string; piece: number; bytes: Buffer };
+  /** The staged files of trackers that share the database. */
+  staged: StagedPieceRow;
   attempts: AttemptRow;
   events: EventRow;
   logs: LogRow;
@@ -188,4 +214,8 @@ export interface Tables {
   audit: AuditRow;
 }
 
+/** A connection or a transaction. Code outside this folder only passes one to the query functions here. */
 export type Db = Kysely<Tables>;
+
+/** A change to the database, which `TrackerDatabase` runs inside one of its transactions. */
+export type DbWrite = (db: Db) => Promise<unknown>;

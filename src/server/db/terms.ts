@@ -1,15 +1,15 @@
-// Each start of a tracker begins a term. The list of terms is what shows that a database has gone back in time.
+// Each start of a tracker begins a term. The list of terms shows when a database was restored from a backup.
 
 import { sql, type Expression, type SqlBool } from "kysely";
 import type { DatabasePosition } from "../../model/database-position.ts";
 import { leadershipLostError } from "./errors.ts";
 import type { ClusterRow, Db } from "./tables.ts";
 
-/** What a tracker knows of its database from outside it. */
+/** Detects a restore by what the tracker's machine has recorded about the database, outside the database. */
 export interface RestoreDetector {
   /** Names the folder or table that holds the database. A copy has another name. */
   origin(db: Db): Promise<string>;
-  /** Why the database is taken for an older copy, or null. `isCopy` says that its origin has changed. */
+  /** Says why the database is taken for an older copy, or returns null. `isCopy` means that its origin has changed. */
   reasonForRestore(last: DatabasePosition, isCopy: boolean): string | null;
   /** Called once the new term is stored. */
   onTermStarted(last: DatabasePosition, first: DatabasePosition): void;
@@ -58,7 +58,16 @@ export async function beginTerm(
   return { cluster, restoreReason };
 }
 
-/** If the database lacks a position that was seen of it: the last epoch that it may share with the lost history. */
+/** Replication and pg_upgrade keep a table's object id, and pg_restore gives the table a new one. */
+export async function readPostgresOrigin(db: Db): Promise<string> {
+  const { rows } = await sql<{ oid: string }>`select 'cluster'::regclass::oid::text as oid`.execute(db);
+  return `table ${rows[0]!.oid}`;
+}
+
+/**
+ * Compares the database with a position that a worker has seen. If the database lacks that position, it was restored,
+ * and the result is the last epoch that it may share with the lost history. Otherwise the result is null.
+ */
 export async function findRestoredEpoch(
   db: Db,
   cluster: ClusterRow,
@@ -72,7 +81,9 @@ export async function findRestoredEpoch(
     .orderBy("term", "desc")
     .limit(1)
     .executeTakeFirst();
-  return !last || (last.term === seen.term && last.commits >= seen.commits) ? null : last.epoch;
+  if (!last) return null;
+  const hasPosition = last.term === seen.term && last.commits >= seen.commits;
+  return hasPosition ? null : last.epoch;
 }
 
 async function incrementEpoch(db: Db, mayLead: Expression<SqlBool>): Promise<ClusterRow> {

@@ -9,40 +9,42 @@ import { redactText } from "../../model/secrets/detection.ts";
 import type { Log } from "../../system/log.ts";
 import type { JobRecord } from "../../tracker/job-record.ts";
 import type { AttemptRecord, Journal } from "../../tracker/journal.ts";
-import { WriteBatch, type DbWrite } from "./write-batch.ts";
+import { assertDefined } from "../../util/assert.ts";
+import { WriteBatch } from "./write-batch.ts";
 import { toStorageError, leadershipLostError } from "./errors.ts";
 import { migrate } from "./migrations.ts";
 import { runPrepared } from "./prepared.ts";
-import type { AuditRow, ClusterRow, JobRow, Tables } from "./tables.ts";
+import type { AuditRow, ClusterRow, DbWrite, JobRow, Tables } from "./tables.ts";
 import { beginTerm, findRestoredEpoch, databasePositionOf, type RestoreDetector } from "./terms.ts";
 
 const RETRY_MS = 500;
-/** While nothing can be written. Later records reach only the log. */
+/** The most audit records that wait while the database cannot be written. Later records reach only the tracker's log. */
 const MAX_WAITING_AUDIT_RECORDS = 10_000;
 const MAX_AUDIT_CHARACTERS = 1000;
 
 export type AuditEntry = Omit<AuditRow, "id" | "at">;
 
-/** A change that may be refused. */
+/** A change that has had no effect yet, and so can be refused if it cannot be stored. */
 export type RefusableChange = Partial<Pick<WriteBatch, "writes" | "newJobs">> & { audit?: AuditEntry };
 
 class StaleEpochError extends Error {}
 
 /**
- * Writes the tracker's changes in groups, one transaction and one flush for each.
+ * Stores the tracker's changes with group commit: all the changes that are waiting share one transaction.
  *
- * A *decision* about a job that was accepted must be stored, so it is tried until it is, and what follows from it
- * waits. An *offer*, such as a new job, has had no effect yet, so if it cannot be stored it is refused.
+ * A *required* change, such as the launch of an attempt, has already happened in memory. The write is retried until it
+ * succeeds, and whatever follows from the change waits in `whenDurable`. A *refusable* change, such as a new job, has
+ * had no effect yet, so `tryWrite` rejects if it cannot be stored.
  */
 export class TrackerDatabase implements Journal<JobRecord> {
-  /** For reading. It holds only what is durable. */
+  /** The handle to pass to the functions that read. Reads see only what is durable. */
   readonly db: Kysely<Tables>;
   readonly cluster: ClusterRow;
-  /** Dates records, and says which have expired. Its state is stored with each transaction. */
+  /** The clock that dates records and says which have expired. Its state is stored with each transaction. */
   readonly clock: RetentionClock;
   /** Rejects if another tracker has taken the database over. */
   readonly leadershipLost = deferred<never>();
-  onCommitted: (jobs: Set<JobId>) => void = () => {};
+  readonly #commitListeners: ((changedJobs: Set<JobId>) => void)[] = [];
   readonly #log: Log;
   readonly #restoreDetector: RestoreDetector | undefined;
   #requiredBatch = new WriteBatch();
@@ -50,7 +52,7 @@ export class TrackerDatabase implements Journal<JobRecord> {
   #afterCommitActions: (() => void)[] = [];
   #nextCommit: Deferred<void> | null = null;
   #currentCommit: Deferred<void> | null = null;
-  /** Why decisions are waiting, if they are. */
+  /** Why required changes cannot be stored, or null if they can. */
   #writeError: HowdahError | null = null;
   #lastAuditId: number;
   #isClosed = false;
@@ -94,11 +96,16 @@ export class TrackerDatabase implements Journal<JobRecord> {
     this.#restoreDetector = restoreDetector;
   }
 
+  /** Calls the listener after each commit, with the jobs whose progress or attempts it stored. */
+  onCommit(listener: (changedJobs: Set<JobId>) => void): void {
+    this.#commitListeners.push(listener);
+  }
+
   jobIdOf({ term, serial }: Pick<JobRow, "term" | "serial">): JobId {
     return formatJobId(term ?? this.cluster.id, serial);
   }
 
-  /** Returns whether a position that a worker has seen shows more jobs to be from a restored copy than were known to be. */
+  /** Returns true if a position that a worker has seen proves that more jobs come from a restored copy than was known. */
   async detectRestoreFromWorker(seen: DatabasePosition, worker: string): Promise<boolean> {
     const epoch = await findRestoredEpoch(this.db, this.cluster, seen);
     if (epoch === null || epoch <= this.cluster.restored_epoch) return false;
@@ -120,7 +127,7 @@ export class TrackerDatabase implements Journal<JobRecord> {
     });
   }
 
-  /** Throws while decisions cannot be stored. */
+  /** Throws while required changes cannot be stored. */
   checkWritable(): void {
     if (this.#writeError) throw this.#writeError;
   }
@@ -134,12 +141,12 @@ export class TrackerDatabase implements Journal<JobRecord> {
     return this.flush();
   }
 
-  /** Resolves only if this is still the tracker of the database. For what is done outside it, and cannot be undone. */
+  /** Resolves only if this tracker still leads. Call it before an action outside the database that cannot be undone. */
   confirmLeadership(): Promise<void> {
     return this.tryWrite({ writes: [async () => {}] });
   }
 
-  /** For what a person asks that takes effect in memory first. If it cannot be stored at once, it will be later. */
+  /** Makes a user's change in memory, and resolves once the change and its audit record are durable, however late. */
   async applyAndAudit(audit: AuditEntry, change: () => void): Promise<void> {
     this.checkWritable();
     change();
@@ -147,6 +154,7 @@ export class TrackerDatabase implements Journal<JobRecord> {
     await new Promise<void>((resolve) => this.whenDurable(resolve));
   }
 
+  /** Adds a required change to the next transaction. */
   enqueueWrite(write: DbWrite): void {
     this.#scheduleCommit().writes.push(write);
   }
@@ -174,14 +182,14 @@ export class TrackerDatabase implements Journal<JobRecord> {
     this.#afterCommitActions.push(action);
   }
 
-  /** Resolves once all that was written so far is durable, and rejects if that has to wait. */
+  /** Resolves once all that was written so far is durable, and rejects if the commit fails. */
   async flush(): Promise<void> {
     this.checkWritable();
     this.#scheduleCommit();
-    return this.#nextCommit!.promise;
+    return assertDefined(this.#nextCommit, "a commit is scheduled").promise;
   }
 
-  /** The same, for a caller that goes on either way. */
+  /** Waits like `flush`, for a caller that carries on whether or not the commit succeeds. */
   async flushIgnoringErrors(): Promise<void> {
     await this.flush().catch(() => {});
   }
@@ -193,7 +201,7 @@ export class TrackerDatabase implements Journal<JobRecord> {
     await this.db.destroy();
   }
 
-  /** Requests that arrive during one flush are read together after it, and so share the next. */
+  /** Returns the batch of required changes. The commit waits for one turn, so that requests which arrive together share it. */
   #scheduleCommit(): WriteBatch {
     if (!this.#nextCommit) {
       this.#nextCommit = deferred();
@@ -205,18 +213,14 @@ export class TrackerDatabase implements Journal<JobRecord> {
 
   async #commitPending(): Promise<void> {
     if (this.#isClosed) return;
-    const [required, refusable, actions, outcome] = [
-      this.#requiredBatch,
-      this.#refusableBatch,
-      this.#afterCommitActions,
-      this.#nextCommit!,
-    ];
-    [this.#requiredBatch, this.#refusableBatch, this.#afterCommitActions, this.#nextCommit] = [
-      new WriteBatch(),
-      new WriteBatch(),
-      [],
-      null,
-    ];
+    const required = this.#requiredBatch;
+    const refusable = this.#refusableBatch;
+    const actions = this.#afterCommitActions;
+    const outcome = assertDefined(this.#nextCommit, "a commit is scheduled");
+    this.#requiredBatch = new WriteBatch();
+    this.#refusableBatch = new WriteBatch();
+    this.#afterCommitActions = [];
+    this.#nextCommit = null;
     this.#currentCommit = outcome;
     try {
       if (!required.isEmpty || !refusable.isEmpty) await this.#commit(refusable, required);
@@ -224,22 +228,26 @@ export class TrackerDatabase implements Journal<JobRecord> {
       if (error instanceof StaleEpochError) this.stepDown(leadershipLostError());
       if (this.#isClosed) return;
       outcome.reject(this.#requeueAfterFailure(required, actions, error));
-      return void setTimeout(() => this.#startNextCommit(), this.#writeError ? RETRY_MS : 0);
+      setTimeout(() => this.#startNextCommit(), this.#writeError ? RETRY_MS : 0);
+      return;
     }
     if (this.#isClosed) return;
     if (this.#writeError) this.#log.info("the database can be written again");
     this.#writeError = null;
     for (const action of actions) action();
-    this.onCommitted(required.changedJobs());
+    const changedJobs = required.changedJobs();
+    for (const listener of this.#commitListeners) listener(changedJobs);
     outcome.resolve();
     this.#startNextCommit();
   }
 
-  /** Nothing is written or said after this. */
+  /** Ends this tracker's leadership. Afterwards nothing is written, and no `whenDurable` action runs. */
   stepDown(reason: HowdahError): void {
-    [this.#writeError, this.#isClosed] = [reason, true];
+    this.#writeError = reason;
+    this.#isClosed = true;
     this.#currentCommit?.reject(errorFromFailure({ ...reason.failure, isInDoubt: true }));
-    for (const waiting of [this.#nextCommit, this.leadershipLost]) waiting?.reject(reason);
+    this.#nextCommit?.reject(reason);
+    this.leadershipLost.reject(reason);
   }
 
   #startNextCommit(): void {
@@ -253,12 +261,14 @@ export class TrackerDatabase implements Journal<JobRecord> {
     const clock = JSON.stringify(this.clock.state());
     const writes = batches.map((batch) => batch.snapshot(epoch));
     await this.db.transaction().execute(async (db) => {
+      // The epoch is a fencing token: once another tracker has taken a newer one, this update matches no row.
       const fence = () => db.updateTable("cluster").set({ last_job, commits, clock }).where("epoch", "=", epoch);
-      if ((await runPrepared(db, "fence", [last_job, commits, clock, epoch], fence)).numAffectedRows === 0n)
-        throw new StaleEpochError();
+      const { numAffectedRows } = await runPrepared(db, "fence", [last_job, commits, clock, epoch], fence);
+      if (numAffectedRows === 0n) throw new StaleEpochError();
       for (const write of writes) await write(db);
     });
-    Object.assign(this.cluster, { commits, clock });
+    this.cluster.commits = commits;
+    this.cluster.clock = clock;
     this.#restoreDetector?.onCommitted(databasePositionOf(this.cluster));
   }
 
@@ -273,16 +283,21 @@ export class TrackerDatabase implements Journal<JobRecord> {
   }
 
   #toAuditRow({ target, detail, ...entry }: AuditEntry): AuditRow {
-    const sanitize = (text: string) =>
-      redactText(text.slice(0, 10 * MAX_AUDIT_CHARACTERS).replace(/\b(hwd_[\da-f]{12}_)[\w.-]+/g, "$1…"))
-        .slice(0, MAX_AUDIT_CHARACTERS)
-        .replace(/[\0\p{Cs}]/gu, "\ufffd");
+    this.#lastAuditId++;
     return {
-      id: ++this.#lastAuditId,
+      id: this.#lastAuditId,
       at: this.clock.now(),
       ...entry,
-      target: sanitize(target),
-      detail: sanitize(detail),
+      target: sanitizeAuditText(target),
+      detail: sanitizeAuditText(detail),
     };
   }
+}
+
+/** Removes secrets, bounds the length, and replaces the characters that PostgreSQL cannot store. */
+function sanitizeAuditText(text: string): string {
+  const withoutTokens = text.slice(0, 10 * MAX_AUDIT_CHARACTERS).replace(/\b(hwd_[\da-f]{12}_)[\w.-]+/g, "$1…");
+  return redactText(withoutTokens)
+    .slice(0, MAX_AUDIT_CHARACTERS)
+    .replace(/[\0\p{Cs}]/gu, "\ufffd");
 }

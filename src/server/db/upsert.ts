@@ -1,6 +1,5 @@
 import type { Kysely } from "kysely";
-import type { DbWrite } from "./write-batch.ts";
-import type { Tables } from "./tables.ts";
+import type { DbWrite, Tables } from "./tables.ts";
 
 /** Adds a row, or replaces the one that has its key. */
 export function upsert<Table extends keyof Tables>(

@@ -5,9 +5,7 @@ import type { JobRecord } from "../../tracker/job-record.ts";
 import type { AttemptRecord } from "../../tracker/journal.ts";
 import { runPrepared } from "./prepared.ts";
 import { toAttemptRow, toJobProgressRow } from "./row-mapping.ts";
-import type { AuditRow, EventRow, JobRow, Tables } from "./tables.ts";
-
-export type DbWrite = (db: Kysely<Tables>) => Promise<unknown>;
+import type { AuditRow, DbWrite, EventRow, JobRow, Tables } from "./tables.ts";
 
 const ROWS_PER_STATEMENT = 64;
 /** SQLite's calls block, so a large transaction lets heartbeats through after this many rows. */
@@ -26,7 +24,7 @@ const MUTABLE_ATTEMPT_COLUMNS = [
 
 /** Changes that wait for a transaction. A job or an attempt that changes twice meanwhile is written once. */
 export class WriteBatch {
-  /** These come first, in order. */
+  /** Arbitrary writes, which run in order before the rows below are written. */
   writes: DbWrite[] = [];
   newJobs: { row: JobRow; sealedSpec: string }[] = [];
   events: EventRow[] = [];
@@ -40,7 +38,10 @@ export class WriteBatch {
   }
 
   changedJobs(): Set<JobId> {
-    return new Set([...[...this.jobs].map(({ job }) => job.id), ...[...this.attempts].map(({ job }) => job)]);
+    const changed = new Set<JobId>();
+    for (const record of this.jobs) changed.add(record.job.id);
+    for (const attempt of this.attempts) changed.add(attempt.job);
+    return changed;
   }
 
   merge(later: WriteBatch): this {
@@ -53,7 +54,7 @@ export class WriteBatch {
     return this;
   }
 
-  /** Takes the rows as they are now, all at one instant, and returns what writes them. */
+  /** Converts the records to rows at one instant, and returns the write that stores those rows. */
   snapshot(epoch: number): DbWrite {
     const jobs = [...this.jobs].map((record) => ({
       serial: jobSerialOf(record.job.id),
@@ -82,7 +83,7 @@ export class WriteBatch {
             Object.fromEntries(MUTABLE_ATTEMPT_COLUMNS.map((column) => [column, build.ref(`excluded.${column}`)])),
           ),
       );
-      // A commit that reported an error may have happened all the same, so a second try must do no harm.
+      // The inserts are idempotent, because a commit that reported an error may have happened all the same.
       await insertAll(db, "events", this.events, (conflict) => conflict.doNothing());
       await insertAll(db, "audit", this.audit, (conflict) => conflict.doNothing());
     };

@@ -3,10 +3,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { unlessAborted } from "../../util/deferred.ts";
 import { hasErrorCode, errorMessage, type HowdahError } from "../../model/errors.ts";
-import type { Vault } from "../../system/vault.ts";
 import { openSharedBlobStore } from "../staging/shared-blob-store.ts";
 import { leadershipLostError } from "../db/errors.ts";
-import { LeaderLease, LEASE_DURATION_MS } from "../db/leader-lease.ts";
+import { LeaderLease, LEASE_DURATION_MS, secretKeyFingerprint } from "../db/leader-lease.ts";
 import { openPostgres } from "../db/postgres.ts";
 import { TrackerDatabase } from "../db/tracker-database.ts";
 import { TrackerEndpoint } from "../endpoint.ts";
@@ -16,8 +15,6 @@ import { LEASE_POLL_INTERVAL_MS, StandbyServer } from "./standby.ts";
 import { serveAsLeader, type TrackerContext, type LeaderTerm } from "../leader-term.ts";
 
 const LEASE_RENEW_INTERVAL_MS = 1000;
-
-export const secretKeyFingerprint = (vault: Vault): string => vault.deriveToken("mark", "");
 
 /** Until the signal fires. It rejects if something is wrong that waiting cannot cure. */
 export async function serveWithLeaderElection(

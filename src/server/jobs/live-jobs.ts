@@ -50,7 +50,7 @@ export class LiveJobRegistry {
 
   constructor(parts: Needs) {
     this.#parts = parts;
-    parts.store.onCommitted = (jobs) => jobs.forEach((job) => this.notifyChanged(job));
+    parts.store.onCommit((jobs) => jobs.forEach((job) => this.notifyChanged(job)));
   }
 
   /** Takes up the jobs of an earlier tracker, or one job. Their workers must be known by now. */

@@ -13,7 +13,6 @@ import { sleepUnlessAborted } from "../../util/sleep-unless-aborted.ts";
 import { findAttempt } from "../db/attempt-queries.ts";
 import { reusableSqliteBytes, saveFinalLogSizes } from "../db/log-queries.ts";
 import { findJob } from "../db/job-queries.ts";
-import type { Db } from "../db/tables.ts";
 import { MAX_LOG_PIECE_BYTES, type LogId } from "./log-store.ts";
 
 type Needs = Pick<Parts, "log" | "store" | "settings" | "disk" | "core" | "workers" | "board" | "views" | "logs">;
@@ -127,7 +126,7 @@ export class LogCollector {
       const recorded = { stdout: attempt.stdoutBytes, stderr: attempt.stderrBytes };
       const sizes = attempt.state === "SUCCEEDED" ? recorded : maxSizes(recorded, heldLogs.sizes);
       if (attempt.mayLackStdout || LOG_STREAMS.some((stream) => sizes[stream] > recorded[stream])) {
-        const writes = [(db: Db) => saveFinalLogSizes(db, id, sizes)];
+        const writes = [saveFinalLogSizes(id, sizes)];
         await this.#retryUntilDatabaseResponds(() => store.tryWrite({ writes }), signal);
       }
 

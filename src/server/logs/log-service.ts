@@ -73,7 +73,7 @@ export class JobLogService {
     if (finished_at === null)
       throw howdahError("CONFLICT", `${job} has not ended.`, "Wait for it, or kill it, and then delete its logs.");
     await store.tryWrite({
-      writes: [(db) => markLogsDeleted(db, serial)],
+      writes: [markLogsDeleted(serial)],
       audit: auditEntry(caller, "job.logs.delete", job),
     });
     return logs.remove([serial]);

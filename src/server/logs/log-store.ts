@@ -3,20 +3,18 @@ import { jobIdOfAttempt, jobSerialOf, type AttemptId, type JobId } from "../../m
 import { MiB } from "../../model/limits.ts";
 import type { LogStream } from "../../protocol/messages.ts";
 import type { Vault } from "../../system/vault.ts";
-import type { DbWrite } from "../db/write-batch.ts";
+import type { DbWrite, LogRow } from "../db/tables.ts";
 import {
   listLogTotals,
   findLogRow,
   listFirstLogRows,
-  insertLogRow,
+  insertLogPiece,
   listJobsWithExpiredLogs,
   nextLogDeletion,
-  saveLogTotals,
   readStoredLogEnd,
   type LogKey,
 } from "../db/log-queries.ts";
 import type { TrackerDatabase } from "../db/tracker-database.ts";
-import type { LogRow } from "../db/tables.ts";
 import { LogUsage } from "./usage.ts";
 
 /** The most bytes of a log in one row. Reads rely on it, so it is part of the stored format. */
@@ -35,7 +33,7 @@ const keyOf = ({ attempt, stream }: LogId): LogKey => ({
 });
 const associatedDataOf = ({ attempt, stream }: LogId, start: number) => `the ${stream} of ${attempt} at ${start}`;
 
-/** Finished attempts' stdout and stderr, encrypted, in the tracker's database. */
+/** Keeps the stdout and stderr of finished attempts in the tracker's database, in encrypted pieces. */
 export class LogStore {
   readonly usage: LogUsage;
   readonly #database: TrackerDatabase;
@@ -51,7 +49,7 @@ export class LogStore {
     this.usage = usage;
   }
 
-  /** Stores a piece in the same transaction as the decisions that are made now, such as its attempt's end. */
+  /** Stores a piece in the same transaction as the other changes that are made now, such as its attempt's end. */
   enqueuePiece(user: string, log: LogId, piece: LogSlice): void {
     this.#database.enqueueWrite(this.#chargeAndBuildWrite(user, log, piece));
   }
@@ -66,7 +64,7 @@ export class LogStore {
     }
   }
 
-  /** Where a transfer that was interrupted goes on. */
+  /** The offset after the last stored byte, where an interrupted transfer resumes. */
   readEndOffset(log: LogId): Promise<number> {
     return readStoredLogEnd(this.#database.db, keyOf(log));
   }
@@ -77,19 +75,22 @@ export class LogStore {
     return row && this.#decryptPiece(row);
   }
 
-  /** In one query, the piece at offset 0 of each of a job's attempts that has one. */
+  /** Reads, in one query, the piece at offset 0 of each attempt that has one. */
   async firstPieces(job: JobId, stream: LogStream, attempts: AttemptId[]): Promise<Map<AttemptId, LogSlice>> {
     const rows =
       attempts.length === 0 ? [] : await listFirstLogRows(this.#database.db, jobSerialOf(job), stream, attempts);
     return new Map(rows.map((row) => [row.attempt, this.#decryptPiece(row)]));
   }
 
-  /** The jobs must have ended. Returns how many bytes they had. */
+  /** Deletes the logs of jobs that have ended, and returns how many bytes the logs had. */
   async remove(serials: number[], signal?: AbortSignal): Promise<number> {
     while (!signal?.aborted) {
       const { write, isLast } = await nextLogDeletion(this.#database.db, serials);
       await this.#database.tryWrite({ writes: [write] });
-      if (isLast) return serials.reduce((bytes, serial) => bytes + this.usage.remove(serial), 0);
+      if (!isLast) continue;
+      let freedBytes = 0;
+      for (const serial of serials) freedBytes += this.usage.remove(serial);
+      return freedBytes;
     }
     return 0;
   }
@@ -107,10 +108,7 @@ export class LogStore {
     const key = keyOf(log);
     const sealed = this.#vault.encryptBytes(bytes, associatedDataOf(log, offset));
     const totals = this.usage.add(key.job, user, log.stream, bytes.length);
-    return async (db) => {
-      await insertLogRow(db, { ...key, start: offset, length: bytes.length, sealed });
-      await saveLogTotals(db, totals);
-    };
+    return insertLogPiece({ ...key, start: offset, length: bytes.length, sealed }, totals);
   }
 
   #decryptPiece(row: LogRow): LogSlice {

@@ -1,4 +1,4 @@
-// Where staged files are kept. The shelf is the whole truth: the books are rebuilt from it at each start.
+// Where staged files are kept. The blob store is the source of truth: `StagingArea` lists it at each start.
 
 import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
@@ -13,18 +13,18 @@ export interface BlobStore {
   /** A folder for uploads under way. */
   tempFolder: string;
   list(): Promise<(BlobKey & { bytes: number })[]>;
-  /** The file is durable when this resolves. The draft, which is in `transit`, may be gone. */
+  /** The file is durable when this resolves. The file at `tempPath`, in `tempFolder`, may be moved away. */
   put(name: BlobKey, tempPath: string): Promise<void>;
-  /** Null if it is not there. The stream starts at `start`. */
+  /** Resolves to null if there is no such file. The stream begins at the offset `start`, and `bytes` is the whole size. */
   read(name: BlobKey, start: number): Promise<{ bytes: number; stream: Readable } | null>;
   remove(name: BlobKey): Promise<void>;
   close?(): void;
 }
 
-/** In hex, because some disks take two names that differ in case for one. */
+/** A user's folder is named in hex, because some file systems ignore the case of names. */
 export const encodeUserFolder = (user: string): string => Buffer.from(user).toString("hex");
 
-/** Null for a folder that is no user's. */
+/** Returns null for a folder that is not a user's. */
 export const decodeUserFolder = (folder: string): string | null =>
   /^([\da-f]{2})+$/.test(folder) ? Buffer.from(folder, "hex").toString() : null;
 

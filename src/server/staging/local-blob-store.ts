@@ -14,6 +14,7 @@ import {
   type BlobKey,
 } from "./blob-store.ts";
 
+/** Keeps staged files in a folder, with one sub-folder for each user. */
 export class LocalBlobStore implements BlobStore {
   readonly tempFolder: string;
   readonly #folder: string;
@@ -34,24 +35,23 @@ export class LocalBlobStore implements BlobStore {
   }
 
   async put(name: BlobKey, tempPath: string): Promise<void> {
-    const [path, file] = [this.#pathOf(name), await open(tempPath)];
+    const path = this.#pathOf(name);
+    const file = await open(tempPath);
     await file.sync().finally(() => file.close());
-    if (mkdirSync(dirname(path), { recursive: true, mode: 0o700 })) flushToDisk(this.#folder);
+    const isNewFolder = mkdirSync(dirname(path), { recursive: true, mode: 0o700 }) !== undefined;
+    if (isNewFolder) flushToDisk(this.#folder);
     renameSync(tempPath, path);
     flushToDisk(dirname(path));
   }
 
   async read(name: BlobKey, start: number): ReturnType<BlobStore["read"]> {
     const file = await open(this.#pathOf(name)).catch(() => null);
-    return (
-      file && {
-        bytes: (await file.stat()).size,
-        stream: file.createReadStream({ start, highWaterMark: 512 * KiB }),
-      }
-    );
+    if (!file) return null;
+    const { size } = await file.stat();
+    return { bytes: size, stream: file.createReadStream({ start, highWaterMark: 512 * KiB }) };
   }
 
-  /** The name is free at once. Freeing a large file's blocks takes a while, so that is left to another thread. */
+  /** Renames the file at once and deletes it in the background, because freeing a large file's blocks takes a while. */
   async remove(name: BlobKey): Promise<void> {
     const trashPath = join(this.tempFolder, randomUUID());
     try {

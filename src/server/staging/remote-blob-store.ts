@@ -17,7 +17,7 @@ import { encodeUserFolder, isSha256Hex, decodeUserFolder, type BlobStore, type B
 const CREDENTIAL_REFRESH_MS = 60_000;
 const RETRY_MS = 5000;
 
-/** On S3 or HDFS, with the tracker's own rights. Workers get the files from the tracker, and need none. */
+/** Keeps staged files on S3 or HDFS, with the tracker's credentials. Workers download the files from the tracker. */
 export class RemoteBlobStore implements BlobStore {
   readonly tempFolder: string;
   readonly #folder: string;
@@ -54,10 +54,9 @@ export class RemoteBlobStore implements BlobStore {
       if (entry?.kind !== "file") return null;
       const reader = await store.open(entry);
       const chunks = readContentChunks({ size: entry.size, read: (...range) => reader.read(...range) }, MiB, start);
-      return {
-        bytes: entry.size,
-        stream: Readable.from(chunks, { objectMode: false }).on("close", () => void reader.close()),
-      };
+      const stream = Readable.from(chunks, { objectMode: false });
+      stream.on("close", () => void reader.close());
+      return { bytes: entry.size, stream };
     });
   }
 

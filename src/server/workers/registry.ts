@@ -1,4 +1,5 @@
 import type { AttemptInfo, LogSlice, WorkerInfo, WorkerState } from "../../protocol/api.ts";
+import type { WorkerUsage } from "../../autoscale/dependencies.ts";
 import type { CacheStats } from "../../model/files/cache-stats.ts";
 import { hasErrorCode, howdahError, type Failure } from "../../model/errors.ts";
 import { isMapOrReduce } from "../../model/ids.ts";
@@ -48,15 +49,6 @@ interface RegisteredWorker {
   isStopping?: boolean;
   /** Why it was refused when it last tried to rejoin. */
   refusalReason?: string;
-}
-
-export interface WorkerUsage {
-  isLost: boolean;
-  isDraining: boolean;
-  resources: Resources;
-  attempts: number;
-  /** By `performance.now`. */
-  usedAtMs: number;
 }
 
 /** Who the workers are, and whether they are alive. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { name } from "../../protocol/schemas/common.ts";
-import { duration, section } from "../config/value-schemas.ts";
+import { duration, section } from "./value-schemas.ts";
 
 const httpUrl = z.url({ protocol: /^https?$/, error: "must be an http: or https: address" });
 
