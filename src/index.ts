@@ -23,8 +23,6 @@ export type {
   AttemptInfo,
   AuditRecord,
   CompletionEvent,
-  JobDetails,
-  JobSummary,
   QueueInfo,
   Reason,
   TokenInfo,
@@ -34,5 +32,5 @@ export type {
 export type { CacheEntry, CacheReport } from "./model/files/cache-stats.ts";
 export type { ErrorCode } from "./model/errors.ts";
 export type { JobSpec, Priority } from "./model/spec.ts";
-export type { JobState } from "./model/job-status.ts";
+export type { JobState, JobDetails, JobSummary } from "./model/job-status.ts";
 export type { TypeScriptJobOptions } from "./client/specs/typescript-options.ts";

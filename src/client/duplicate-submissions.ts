@@ -1,6 +1,6 @@
 // What a client says when a key's earlier job stands in for the one that was submitted.
 
-import type { StoreAccessMap } from "../model/files/store-access.ts";
+import type { StoreAccessMap } from "../model/store-access.ts";
 import { hasErrorCode, HowdahError } from "../model/errors.ts";
 import type { JobId } from "../model/ids.ts";
 import type { OwnedOutput } from "../model/spec.ts";

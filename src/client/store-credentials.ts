@@ -2,7 +2,7 @@
 
 import { pathToFileURL } from "node:url";
 import type { HadoopProperties } from "../hadoop/conf/properties.ts";
-import { isMissingCredentials, type StoreAccessMap } from "../model/files/store-access.ts";
+import { isMissingCredentials, type StoreAccessMap } from "../model/store-access.ts";
 import { badOptionError } from "../model/errors.ts";
 import {
   joinLocation,

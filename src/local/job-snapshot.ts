@@ -1,4 +1,4 @@
-import type { JobDetails } from "../protocol/api.ts";
+import type { JobDetails } from "../model/job-status.ts";
 import { MAX_REPORTED_FAILURES, type JobSnapshot } from "../protocol/monitoring.ts";
 import { toAttemptInfo } from "../tracker/insight/attempt-info.ts";
 import { listJobSettings } from "../tracker/insight/job-settings.ts";

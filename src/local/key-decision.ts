@@ -1,6 +1,6 @@
 // What an idempotency key makes of a local run: a duplicate, a replacement or a new job.
 
-import type { JobDetails } from "../protocol/api.ts";
+import type { JobDetails } from "../model/job-status.ts";
 import { checkFingerprintsMatch, diffFingerprints } from "../model/resubmission/fingerprint.ts";
 import { findLatestRerun } from "../model/resubmission/rerun.ts";
 import { toReplacementSpec, canRetryFailedJob } from "../model/resubmission/retry-failed.ts";

@@ -2,11 +2,11 @@
 
 import * as fs from "node:fs";
 import { hostname } from "node:os";
-import type { JobDetails, RerunSpec } from "../protocol/api.ts";
+import type { RerunSpec } from "../model/resubmission/rerun.ts";
 import type { JobFingerprint, EnvironmentDigests } from "../model/resubmission/fingerprint.ts";
 import { Redactor, redactIdempotencyKey, redactedJobName } from "../model/secrets/redactor.ts";
 import { outputPathOf, type OwnedOutput } from "../model/spec.ts";
-import { isFinalState } from "../model/job-status.ts";
+import { isFinalState, type JobDetails } from "../model/job-status.ts";
 import { probePipeLock } from "../system/folder-lock.ts";
 import type { JobRecord } from "../tracker/job-record.ts";
 import { decryptRecord, encryptRecord } from "./record-encryption.ts";

@@ -1,7 +1,7 @@
 // A job on this machine, from its first line to its clean-up.
 
-import { formatKeyExpiryWarning, findTemporaryS3Keys } from "../model/files/store-access.ts";
-import type { JobDetails } from "../protocol/api.ts";
+import { formatKeyExpiryWarning, findTemporaryS3Keys } from "../model/store-access.ts";
+import type { JobDetails } from "../model/job-status.ts";
 import { howdahError } from "../model/errors.ts";
 import { diffEnvironments, fingerprintJob, hashInheritedEnvironment } from "../model/resubmission/fingerprint.ts";
 import type { AttemptId } from "../model/ids.ts";

@@ -4,7 +4,7 @@ import * as fs from "node:fs";
 import { hostname, tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { crc32 } from "node:zlib";
-import { withoutStoreCredentials, type StoreAccessMap } from "../model/files/store-access.ts";
+import { withoutStoreCredentials, type StoreAccessMap } from "../model/store-access.ts";
 import { HowdahError, systemErrorCode } from "../model/errors.ts";
 import { isRemoteLocation, storeRootOf } from "../model/files/locations.ts";
 import { fileStore } from "../storage/local-fs/file-store.ts";

@@ -1,8 +1,14 @@
-import type { UserInfo } from "../protocol/api.ts";
 import type { Acl } from "./spec.ts";
 
-/** Administrators pass every list. */
-export function isAllowedByAcl(user: UserInfo, acl: Acl): boolean {
+/** The facts about a user that an ACL is checked against. */
+interface AclSubject {
+  name: string;
+  groups: string[];
+  isAdministrator: boolean;
+}
+
+/** Administrators pass every ACL. */
+export function isAllowedByAcl(user: AclSubject, acl: Acl): boolean {
   const matchesUser = (entry: string) =>
     entry === "*" ||
     entry === user.name ||

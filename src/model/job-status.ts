@@ -3,6 +3,7 @@
 import type { CounterList } from "./counters.ts";
 import type { Failure } from "./errors.ts";
 import type { AttemptId, JobId, TaskKind } from "./ids.ts";
+import type { JobSpec, Priority, ResolvedSubmitOptions } from "./spec.ts";
 
 export type FinalJobState = "SUCCEEDED" | "FAILED" | "KILLED";
 export type JobState = "PREP" | "RUNNING" | FinalJobState;
@@ -51,6 +52,49 @@ export interface FailureGroup {
 /** A job that it waited for did not succeed, so the cause is that job's. */
 export const hasFailedDependency = ({ failures }: { failures: FailureGroup[] }): boolean =>
   failures[0]?.failure.code === "DEPENDENCY_FAILED";
+
+/** A job as lists show it. Times are ISO 8601, in UTC. */
+export interface JobSummary extends JobStatus {
+  name: string;
+  kind: JobSpec["kind"];
+  user: string;
+  queue: string;
+  priority: Priority;
+  /** The idempotency key that the job was submitted with. */
+  key: string | null;
+  /** The name that the submitting machine gave for itself. */
+  submitHost: string;
+  /** The address from which the tracker received the job. */
+  submitAddress: string;
+  submittedAt: string;
+  /** When the job's first task was launched. */
+  startedAt: string | null;
+  finishedAt: string | null;
+  /** The number of times that the tracker restarted while the job was unfinished. */
+  restarts: number;
+  trackingUrl: string;
+}
+
+export interface JobDetails extends JobSummary {
+  output: string | null;
+  acls: ResolvedSubmitOptions["acls"];
+  counters: CounterList;
+  /** For a job that failed, the cause comes first. */
+  failures: FailureGroup[];
+  /** The failed indexes of an array, in the form that `--array` takes. */
+  failedIndexes: string;
+  /** The jobs that this job waits for. A pipeline's steps are among them. */
+  after: JobId[];
+  steps: { name: string; job: JobId; needs: string[] }[];
+  /** The folder in which a pipeline's steps leave data for one another. */
+  intermediate: string | null;
+  /** The job that this one runs again. */
+  rerunOf: JobId | null;
+  /** The job that runs this one again. */
+  rerunAs: JobId | null;
+  warnings: string[];
+  killedBy: string | null;
+}
 
 export interface JobResult {
   id: JobId;

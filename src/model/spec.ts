@@ -1,6 +1,6 @@
 // What a job is, whoever wrote it. A spec is plain JSON, and every location in it is absolute.
 
-import type { StoreAccessMap } from "./files/store-access.ts";
+import type { StoreAccessMap } from "./store-access.ts";
 import type { JobId } from "./ids.ts";
 import type {
   Codec,

@@ -1,77 +1,15 @@
 // What the tracker's HTTP API takes and gives. Times are ISO 8601, in UTC.
 
-import type { CounterList } from "../model/counters.ts";
 import type { Failure } from "../model/errors.ts";
 import type { AttemptId, JobId, TaskKind } from "../model/ids.ts";
 import type { LogStream } from "./messages.ts";
-import type {
-  Acl,
-  IndexRange,
-  JobSpec,
-  SharedPathProbe,
-  OwnedOutput,
-  Priority,
-  Resources,
-  ResolvedSubmitOptions,
-} from "../model/spec.ts";
-import type { FailureGroup, JobState, JobStatus } from "../model/job-status.ts";
-import type { TaskWork } from "../model/attempts/task-work.ts";
+import type { Acl, JobSpec, SharedPathProbe, OwnedOutput, Resources } from "../model/spec.ts";
+import type { JobState, JobSummary } from "../model/job-status.ts";
 
 export const API_ROOT = "/api/v1";
 
-export interface JobSummary extends JobStatus {
-  name: string;
-  kind: JobSpec["kind"];
-  user: string;
-  queue: string;
-  priority: Priority;
-  key: string | null;
-  /** The name that the submitting machine gave, and the address that the tracker saw. */
-  submitHost: string;
-  submitAddress: string;
-  submittedAt: string;
-  /** When its first task was launched. */
-  startedAt: string | null;
-  finishedAt: string | null;
-  /** How many restarts of the tracker it has lived through. */
-  restarts: number;
-  trackingUrl: string;
-}
-
-export interface JobDetails extends JobSummary {
-  output: string | null;
-  acls: ResolvedSubmitOptions["acls"];
-  counters: CounterList;
-  /** For a job that failed, the cause comes first. */
-  failures: FailureGroup[];
-  /** Of an array, as `--array` takes them. */
-  failedIndexes: string;
-  /** The jobs that it waits for, and for a pipeline its steps. */
-  after: JobId[];
-  steps: { name: string; job: JobId; needs: string[] }[];
-  /** The folder in which a pipeline's steps leave data for one another. */
-  intermediate: string | null;
-  /** The job that this one runs again, and the job that runs this one again. */
-  rerunOf: JobId | null;
-  rerunAs: JobId | null;
-  warnings: string[];
-  killedBy: string | null;
-}
-
-/** What it takes to run a job, or one of its tasks, again. It holds the job's environment, so only its owner gets it. */
-export interface RerunSpec {
-  spec: JobSpec;
-  /** What marks the job's files in its output. A local job that the first release ran has none. */
-  nonce?: string;
-  /** Whether its output's record names it. It is missing until the job has committed, and if the first release ran the job. */
-  isRecorded?: boolean;
-  user: string;
-  state: JobState;
-  /** Of an array that has kept what the others did: the indexes that did not succeed. */
-  unfinished: IndexRange[] | null;
-  /** By the number of a map or a command. */
-  works: Record<number, TaskWork>;
-}
+export type { JobSummary, JobDetails } from "../model/job-status.ts";
+export type { RerunSpec } from "../model/resubmission/rerun.ts";
 
 /** Why a job waits or is slow. Later releases may add codes. */
 export interface Reason {

@@ -1,6 +1,7 @@
 // What the API tells of how a job or a cluster is doing, beyond its state. The web page is drawn from these.
 
-import type { AttemptInfo, AttemptState, JobDetails, JobSummary } from "./api.ts";
+import type { AttemptInfo, AttemptState } from "./api.ts";
+import type { JobDetails, JobSummary } from "../model/job-status.ts";
 import type { CacheStats } from "../model/files/cache-stats.ts";
 import type { JobId, TaskKind } from "../model/ids.ts";
 import type { PhaseTimes } from "../model/attempts/phases.ts";

@@ -1,10 +1,10 @@
 // Jobs and workers in YARN's words, for its command and its REST routes.
 
-import type { JobDetails, JobSummary, WorkerInfo, WorkerState } from "./api.ts";
+import type { WorkerInfo, WorkerState } from "./api.ts";
 import { isJobId, jobSerialOf, type JobId } from "../model/ids.ts";
 import { MAX_PAGE_ITEMS } from "../model/limits.ts";
 import { PRIORITIES, type Priority } from "../model/spec.ts";
-import { isFinalState, JOB_STATES, type JobState } from "../model/job-status.ts";
+import { isFinalState, JOB_STATES, type JobState, type JobDetails, type JobSummary } from "../model/job-status.ts";
 import { traitsOf } from "../model/job-kinds.ts";
 
 export const APPLICATION_STATES = [

@@ -1,4 +1,4 @@
-import type { StoreAccessMap, StoreAccess } from "../model/files/store-access.ts";
+import type { StoreAccessMap, StoreAccess } from "../model/store-access.ts";
 import { badOptionError } from "../model/errors.ts";
 import { storeRootOf } from "../model/files/locations.ts";
 import { fileStore } from "./local-fs/file-store.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { streamingJob } from "../../src/hadoop/streaming/streaming-job.ts";
-import { translateJavaPattern } from "../../src/util/java-pattern.ts";
+import { translateJavaPattern } from "../../src/hadoop/streaming/java-pattern.ts";
 import { jobSpec } from "../../src/protocol/schemas/spec.ts";
 import { seeded } from "../support/arbitraries.js";
 import { outcomeOf } from "../support/damage.js";

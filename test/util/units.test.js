@@ -10,7 +10,7 @@ import { splitStreamingCommand } from "../../src/hadoop/streaming/split-command.
 import { parseKeyOptions } from "../../src/hadoop/streaming/key-options.ts";
 import { Counters } from "../../src/model/counters.ts";
 import { expandIndexRanges, formatIndexes } from "../../src/model/array-indexes.ts";
-import { translateJavaPattern } from "../../src/util/java-pattern.ts";
+import { translateJavaPattern } from "../../src/hadoop/streaming/java-pattern.ts";
 import { parseDuration, parseSize } from "../../src/util/units.ts";
 import { parseHostPort, formatBaseUrl } from "../../src/net/addresses.ts";
 import { parseSqueueOutput } from "../../src/autoscale/slurm/squeue.ts";

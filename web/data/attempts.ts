@@ -1,4 +1,5 @@
-import type { AttemptState, JobSummary } from "../../src/protocol/api.ts";
+import type { AttemptState } from "../../src/protocol/api.ts";
+import type { JobSummary } from "../../src/model/job-status.ts";
 import {
   createAttemptIdFormatter,
   isMapOrReduce,

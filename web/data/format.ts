@@ -1,5 +1,4 @@
-import type { JobSummary } from "../../src/protocol/api.ts";
-import { isFinalState } from "../../src/model/job-status.ts";
+import { isFinalState, type JobSummary } from "../../src/model/job-status.ts";
 import { traitsOf } from "../../src/model/job-kinds.ts";
 import { formatDuration } from "../../src/util/text.ts";
 

@@ -1,11 +1,11 @@
 // One job, from the tracker or from the report that this page is part of.
 
 import { keepPreviousData, queryOptions, useQueries, useQuery } from "@tanstack/react-query";
-import type { AttemptInfo, JobDetails } from "../../src/protocol/api.ts";
+import type { AttemptInfo } from "../../src/protocol/api.ts";
 import type { JobId } from "../../src/model/ids.ts";
 import { expandIndexRanges } from "../../src/model/array-indexes.ts";
 import type { JobPermissions, PartitionStats, JobSetting, TimelinePage } from "../../src/protocol/monitoring.ts";
-import { isFinalState } from "../../src/model/job-status.ts";
+import { isFinalState, type JobDetails } from "../../src/model/job-status.ts";
 import { toTimelineAttempt, type TimelineAttempt } from "./attempts.ts";
 import { pollInterval, type ApiQuery } from "./polling.ts";
 import { queryClient } from "./query-client.ts";

@@ -1,6 +1,6 @@
 import { useMemo } from "react";
-import type { JobSummary, QueueInfo, UserInfo, WorkerInfo } from "../../src/protocol/api.ts";
-import { isFinalState, JOB_STATES } from "../../src/model/job-status.ts";
+import type { QueueInfo, UserInfo, WorkerInfo } from "../../src/protocol/api.ts";
+import { isFinalState, JOB_STATES, type JobSummary } from "../../src/model/job-status.ts";
 import { JOB_KINDS, traitsOf } from "../../src/model/job-kinds.ts";
 import { formatCount, formatPlural } from "../../src/util/text.ts";
 import { matchChoice, useRoute } from "../data/router.ts";

@@ -1,6 +1,6 @@
 // What the cache asks of a fetcher, which is usually a process under the account of the job's user.
 
-import type { StoreAccess } from "../../model/files/store-access.ts";
+import type { StoreAccess } from "../../model/store-access.ts";
 import type { Failure } from "../../model/errors.ts";
 import type { OsAccount } from "../../protocol/messages.ts";
 import type { FolderScan } from "../folder-scan.ts";

@@ -1,7 +1,7 @@
 import type { Jobs } from "../../client/cluster/jobs.ts";
 import type { LogChunk } from "../../client/cluster/job-logs.ts";
 import { LocalHistory } from "../../local/history.ts";
-import type { JobDetails } from "../../protocol/api.ts";
+import type { JobDetails } from "../../model/job-status.ts";
 import { badOptionError } from "../../model/errors.ts";
 import { isJobId, type JobId } from "../../model/ids.ts";
 import { arrayIndexOfTask } from "../../model/array-indexes.ts";

@@ -1,6 +1,6 @@
 // What went wrong, where, and what to do next.
 
-import type { JobDetails } from "../../protocol/api.ts";
+import type { JobDetails } from "../../model/job-status.ts";
 import { toFailure, type ErrorCode, type Failure } from "../../model/errors.ts";
 import { Redactor } from "../../model/secrets/redactor.ts";
 import { isReplayable } from "../../model/resubmission/rerun.ts";

@@ -1,8 +1,8 @@
 // Jobs, attempts and events as text.
 
 import { formatHadoopCounters } from "../../hadoop/streaming/job-outcome.ts";
-import type { AttemptInfo, CompletionEvent, JobDetails, JobSummary } from "../../protocol/api.ts";
-import type { PhaseStatus } from "../../model/job-status.ts";
+import type { AttemptInfo, CompletionEvent } from "../../protocol/api.ts";
+import type { PhaseStatus, JobDetails, JobSummary } from "../../model/job-status.ts";
 import { traitsOf } from "../../model/job-kinds.ts";
 import { formatCount, formatDuration, formatPlural } from "../../util/text.ts";
 import { escapeControls } from "./terminal.ts";

@@ -2,10 +2,9 @@
 
 import type { RunJobResult } from "../../client/run-job/context.ts";
 import { streamingExitCodeFor, formatHadoopCounters, PROPERTY_HINTS } from "../../hadoop/streaming/job-outcome.ts";
-import type { JobDetails } from "../../protocol/api.ts";
 import { COUNTER, Counters, getCounterValue, USER_COUNTER_GROUP } from "../../model/counters.ts";
 import { BAD_RECORDS_FOLDER, type JobSpec } from "../../model/spec.ts";
-import { hasFailedDependency } from "../../model/job-status.ts";
+import { hasFailedDependency, type JobDetails } from "../../model/job-status.ts";
 import { traitsOf } from "../../model/job-kinds.ts";
 import { formatCount, formatDuration, formatPlural } from "../../util/text.ts";
 import { printFailures } from "./failures.ts";

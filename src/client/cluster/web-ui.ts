@@ -1,6 +1,7 @@
 // What the command needs of a tracker for the web page: links that sign in, and what goes into a report.
 
-import type { AttemptInfo, JobDetails } from "../../protocol/api.ts";
+import type { AttemptInfo } from "../../protocol/api.ts";
+import type { JobDetails } from "../../model/job-status.ts";
 import { createAttemptIdFormatter } from "../../model/ids.ts";
 import type {
   JobSnapshot,

@@ -1,8 +1,7 @@
-import type { JobDetails } from "../../protocol/api.ts";
 import type { Failure } from "../../model/errors.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import type { JobSpec } from "../../model/spec.ts";
-import { hasFailedDependency, type JobStatus } from "../../model/job-status.ts";
+import { hasFailedDependency, type JobStatus, type JobDetails } from "../../model/job-status.ts";
 import type { JobRecord } from "../../tracker/job-record.ts";
 
 export interface RunOptions {

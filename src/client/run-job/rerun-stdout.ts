@@ -1,6 +1,6 @@
 // The whole stdout of an array whose newest run has only the indexes that its earlier runs left undone.
 
-import type { JobDetails } from "../../protocol/api.ts";
+import type { JobDetails } from "../../model/job-status.ts";
 import { hasErrorCode, howdahError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import { expandIndexRanges } from "../../model/array-indexes.ts";

@@ -1,4 +1,4 @@
-import type { JobDetails } from "../../protocol/api.ts";
+import type { JobDetails } from "../../model/job-status.ts";
 import { badOptionError, howdahError, unsupportedError } from "../../model/errors.ts";
 import type { JobSpec } from "../../model/spec.ts";
 import { listRunnableSpecs } from "../../model/pipeline-steps.ts";

@@ -1,12 +1,12 @@
 // A job on a cluster, from its submission to its end.
 
-import type { CompletionEvent, JobDetails, JobSummary } from "../../protocol/api.ts";
+import type { CompletionEvent } from "../../protocol/api.ts";
 import { toFailure } from "../../model/errors.ts";
 import { jobIdOfAttempt } from "../../model/ids.ts";
 import { countArrayTasks } from "../../model/array-indexes.ts";
 import { KiB } from "../../model/limits.ts";
 import type { JobSpec } from "../../model/spec.ts";
-import type { JobStatus } from "../../model/job-status.ts";
+import type { JobStatus, JobDetails, JobSummary } from "../../model/job-status.ts";
 import { listRunnableSpecs } from "../../model/pipeline-steps.ts";
 import { stdoutTimingOf, arrayIndexesOf } from "../../model/spec-queries.ts";
 import type { TrackerAccess } from "../../system/env-file.ts";

@@ -1,7 +1,7 @@
 // What an array runs over: the lines of a file, or the files of a glob.
 
 import { relative } from "node:path";
-import type { StoreAccessMap } from "../../model/files/store-access.ts";
+import type { StoreAccessMap } from "../../model/store-access.ts";
 import { badOptionError, HowdahError, systemErrorCode } from "../../model/errors.ts";
 import { MAX_SPEC_BYTES } from "../../model/limits.ts";
 import { isRemoteLocation } from "../../model/files/locations.ts";

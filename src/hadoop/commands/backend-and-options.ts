@@ -4,7 +4,7 @@ import { connect, type Cluster } from "../../client/cluster/cluster.ts";
 import type { Jobs } from "../../client/cluster/jobs.ts";
 import { LocalHistory } from "../../local/history.ts";
 import { findHomeTracker } from "./hadoop-home.ts";
-import type { JobDetails, JobSummary } from "../../protocol/api.ts";
+import type { JobDetails, JobSummary } from "../../model/job-status.ts";
 import { badOptionError, hasErrorCode, type HowdahError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import { quoteExcerpt } from "../../util/text.ts";

@@ -3,10 +3,10 @@
 import { MAPRED_JOB_OPTIONS, UNSUPPORTED_MAPRED_JOB_OPTIONS } from "./command-tables.ts";
 import { findHadoopCounterValue, formatHadoopCounters } from "../streaming/job-outcome.ts";
 import { parseHadoopPriority } from "../streaming/submit-options.ts";
-import { API_ROOT, type JobSummary, type WorkerState } from "../../protocol/api.ts";
+import { API_ROOT, type WorkerState } from "../../protocol/api.ts";
 import { hasErrorCode, unsupportedError } from "../../model/errors.ts";
 import { isAttemptId, isJobId } from "../../model/ids.ts";
-import { isFinalState } from "../../model/job-status.ts";
+import { isFinalState, type JobSummary } from "../../model/job-status.ts";
 import { diagnosticsOf, isoToUnixMs, nodeIdOf } from "../../protocol/yarn.ts";
 import { escapeControls, type Terminal } from "../../cli/output/terminal.ts";
 import { checkOptionPattern, parseIntegerOption } from "../../cli/options/value-parsers.ts";

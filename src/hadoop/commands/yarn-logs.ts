@@ -2,7 +2,7 @@
 
 import type { LogChunk } from "../../client/cluster/job-logs.ts";
 import { YARN_LOGS_OPTIONS } from "./command-tables.ts";
-import type { JobDetails } from "../../protocol/api.ts";
+import type { JobDetails } from "../../model/job-status.ts";
 import { badOptionError } from "../../model/errors.ts";
 import { isMapOrReduce } from "../../model/ids.ts";
 import type { LogStream } from "../../protocol/messages.ts";

@@ -2,10 +2,9 @@
 
 import { YARN_APPLICATION_OPTIONS } from "./command-tables.ts";
 import { parseHadoopPriority } from "../streaming/submit-options.ts";
-import type { JobDetails, JobSummary } from "../../protocol/api.ts";
 import { badOptionError, hasErrorCode } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
-import { isFinalState } from "../../model/job-status.ts";
+import { isFinalState, type JobDetails, type JobSummary } from "../../model/job-status.ts";
 import { quoteExcerpt } from "../../util/text.ts";
 import * as yarn from "../../protocol/yarn.ts";
 import { escapeControls, type Terminal } from "../../cli/output/terminal.ts";

@@ -1,7 +1,7 @@
 // Where a store is and how to sign in to it, from Hadoop's properties and AWS's own variables and files.
 
 import { lookup } from "node:dns/promises";
-import type { HdfsAccess, S3Access, S3Keys, StoreAccess } from "../../model/files/store-access.ts";
+import type { HdfsAccess, S3Access, S3Keys, StoreAccess } from "../../model/store-access.ts";
 import { badOptionError, errorMessage, unsupportedError } from "../../model/errors.ts";
 import { quoteExcerpt } from "../../util/text.ts";
 import type { HadoopProperties } from "./properties.ts";

@@ -1,6 +1,6 @@
 import { resolveLocationPattern, splitLocationList } from "../../client/locations.ts";
 import { badOptionError } from "../../model/errors.ts";
-import { translateJavaPattern } from "../../util/java-pattern.ts";
+import { translateJavaPattern } from "./java-pattern.ts";
 import { MAX_LINE_BYTES } from "../../model/limits.ts";
 import type { InputFormat } from "../../model/record-formats.ts";
 import type { StreamingInputSpec, LineKeyRule, MapReduceSpec, SplitStrategy } from "../../model/spec.ts";

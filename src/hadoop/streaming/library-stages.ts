@@ -1,7 +1,7 @@
 // Hadoop's own classes, as mappers, combiners and reducers.
 
 import { badOptionError } from "../../model/errors.ts";
-import { countCaptureGroups, translateJavaPattern } from "../../util/java-pattern.ts";
+import { countCaptureGroups, translateJavaPattern } from "./java-pattern.ts";
 import { MAX_FIELD_NUMBER } from "../../model/limits.ts";
 import type { FieldRange, FieldSelectionStage, LibraryMapper } from "../../model/record-formats.ts";
 import type { MapReduceSpec } from "../../model/spec.ts";

@@ -2,16 +2,48 @@
 //
 // A job has at most one rerun, so a job and its reruns form a chain. What is left to do is decided by the chain's last job.
 
-import type { JobDetails, RerunSpec } from "../../protocol/api.ts";
+import type { TaskWork } from "../attempts/task-work.ts";
 import { hasErrorCode, howdahError, type ErrorCode } from "../errors.ts";
 import { nonceTimestampMs, type JobId } from "../ids.ts";
 import { countArrayTasks } from "../array-indexes.ts";
 import { MAX_SPEC_BYTES } from "../limits.ts";
 import { formatSize } from "../../util/units.ts";
-import type { OutputDestination, JobSpec, OwnedOutput, PipelineSpec, PipelineStep, StepSpec } from "../spec.ts";
-import { hasFailedDependency, isFinalState, type FailureGroup } from "../job-status.ts";
+import type {
+  IndexRange,
+  OutputDestination,
+  JobSpec,
+  OwnedOutput,
+  PipelineSpec,
+  PipelineStep,
+  StepSpec,
+} from "../spec.ts";
+import {
+  hasFailedDependency,
+  isFinalState,
+  type FailureGroup,
+  type JobDetails,
+  type JobState,
+} from "../job-status.ts";
 
-/** Those that the task's own code or data may be the cause of. */
+/**
+ * Everything that is needed to run a job, or one of its tasks, again. It includes the job's environment, so only the
+ * job's owner may see it.
+ */
+export interface RerunSpec {
+  spec: JobSpec;
+  /** The nonce that marks the job's files in its output. A local job that release 0.1 ran has none. */
+  nonce?: string;
+  /** Whether the output record names the job. Missing until the job has committed, and for a job of release 0.1. */
+  isRecorded?: boolean;
+  user: string;
+  state: JobState;
+  /** The indexes that did not succeed, for an array that has kept the results of the others. */
+  unfinished: IndexRange[] | null;
+  /** The work of some of the job's maps or commands, by task number. */
+  works: Record<number, TaskWork>;
+}
+
+/** The failures that a task's own code or data may have caused. */
 const REPLAYABLE_ERROR_CODES: ErrorCode[] = [
   "PROGRAM_FAILED",
   "FUNCTION_FAILED",

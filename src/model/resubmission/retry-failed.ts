@@ -1,6 +1,6 @@
 // What `--retry-failed` does with the job that an idempotency key stands for.
 
-import type { JobDetails } from "../../protocol/api.ts";
+import type { JobDetails } from "../job-status.ts";
 import { hasErrorCode } from "../errors.ts";
 import { isFailedOrKilled } from "./fingerprint.ts";
 import type { JobId } from "../ids.ts";

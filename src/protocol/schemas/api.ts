@@ -2,7 +2,7 @@ import { z } from "zod";
 import type * as api from "../api.ts";
 import { REASON_CODES, WORKER_STATES } from "../api.ts";
 import { CACHE_ENTRY_STATES, type CacheEntry, type CacheReport } from "../../model/files/cache-stats.ts";
-import { JOB_STATES } from "../../model/job-status.ts";
+import { JOB_STATES, type JobDetails, type JobSummary } from "../../model/job-status.ts";
 import { JOB_KINDS } from "../../model/job-kinds.ts";
 import {
   acl,
@@ -58,7 +58,7 @@ export const jobSummary = object({
   failedAttempts: count,
   scratchBytes: z.number(),
   taskStatus: z.string(),
-}) satisfies z.ZodType<api.JobSummary>;
+}) satisfies z.ZodType<JobSummary>;
 
 export const jobDetails = jobSummary.extend({
   output: z.string().nullable(),
@@ -82,7 +82,7 @@ export const jobDetails = jobSummary.extend({
   rerunAs: jobId.nullable(),
   warnings: z.array(z.string()),
   killedBy: z.string().nullable(),
-}) satisfies z.ZodType<api.JobDetails>;
+}) satisfies z.ZodType<JobDetails>;
 
 export const reason = object({ code: z.enum(REASON_CODES), text: z.string() }) satisfies z.ZodType<api.Reason>;
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { StoreAccessMap } from "../../model/files/store-access.ts";
+import type { StoreAccessMap } from "../../model/store-access.ts";
 import { storeRootOf } from "../../model/files/locations.ts";
 
 const MAX_STORES = 100;

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import type { TaskResult } from "../../model/attempts/task-work.ts";
 import { COUNTER } from "../../model/counters.ts";
-import type { DataJobSpec } from "../../model/spec.ts";
+import type { DataJobSpec } from "../../model/job-kinds.ts";
 import { Wasm } from "../../records/wasm.ts";
 import { largestPartitions, RunFolder, type SortedRun } from "../../shuffle/run-folder.ts";
 import type { PendingOutput } from "../../storage/store.ts";

@@ -1,6 +1,6 @@
 // Admission of the jobs that one request makes: a single job, or a pipeline and its steps.
 
-import { withoutStoreCredentials } from "../../model/files/store-access.ts";
+import { withoutStoreCredentials } from "../../model/store-access.ts";
 import type { UserInfo } from "../../protocol/api.ts";
 import { errorFromFailure, HowdahError } from "../../model/errors.ts";
 import type { ShippedFile } from "../../model/spec.ts";

@@ -1,7 +1,8 @@
 // A submission whose key or request id belongs to an earlier job.
 
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { DuplicateReply, JobDetails, SubmitRequest } from "../../protocol/api.ts";
+import type { DuplicateReply, SubmitRequest } from "../../protocol/api.ts";
+import type { JobDetails } from "../../model/job-status.ts";
 import { hasErrorCode } from "../../model/errors.ts";
 import {
   diffEnvironments,

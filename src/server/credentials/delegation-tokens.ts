@@ -1,4 +1,4 @@
-import type { StoreAccessMap, HdfsAccess } from "../../model/files/store-access.ts";
+import type { StoreAccessMap, HdfsAccess } from "../../model/store-access.ts";
 import { hasErrorCode, errorMessage, howdahError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import type { Parts } from "../parts.ts";

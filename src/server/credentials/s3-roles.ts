@@ -1,6 +1,6 @@
 // Temporary S3 keys, made anew from a role that the tracker itself may assume.
 
-import type { S3Access, S3Keys } from "../../model/files/store-access.ts";
+import type { S3Access, S3Keys } from "../../model/store-access.ts";
 import type { SubmittedJob } from "../../model/attempts/task-work.ts";
 import type { TrackerSettings } from "../config/schema.ts";
 

@@ -3,9 +3,7 @@ import type {
   AttemptInfo,
   CompletionEventPage,
   CompletionEventQuery,
-  JobDetails,
   JobFilter,
-  JobSummary,
   Reason,
   UserInfo,
 } from "../../protocol/api.ts";
@@ -14,7 +12,7 @@ import { howdahError } from "../../model/errors.ts";
 import { isFailedOrKilled } from "../../model/resubmission/fingerprint.ts";
 import { isMapOrReduce, jobIdOfAttempt, jobSerialOf, type AttemptId, type JobId } from "../../model/ids.ts";
 import type { Acl, JobSpec, ResolvedSubmitOptions } from "../../model/spec.ts";
-import { isFinalState, type JobStatus } from "../../model/job-status.ts";
+import { isFinalState, type JobStatus, type JobDetails, type JobSummary } from "../../model/job-status.ts";
 import { formatPlural } from "../../util/text.ts";
 import { isQueueAdministrator, accessDeniedError, hasJobRight } from "../auth/acls.ts";
 import type { AttemptRecord } from "../../tracker/journal.ts";

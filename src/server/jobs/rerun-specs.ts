@@ -1,5 +1,5 @@
 import type { Readable } from "node:stream";
-import type { RerunSpec } from "../../protocol/api.ts";
+import type { RerunSpec } from "../../model/resubmission/rerun.ts";
 import { howdahError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import type { SubmittedJob } from "../../model/attempts/task-work.ts";

@@ -1,7 +1,8 @@
 // Running a job again from what the tracker has kept of it.
 
 import { randomUUID } from "node:crypto";
-import type { JobSummary, UserInfo } from "../../protocol/api.ts";
+import type { UserInfo } from "../../protocol/api.ts";
+import type { JobSummary } from "../../model/job-status.ts";
 import { howdahError } from "../../model/errors.ts";
 import { isFailedOrKilled } from "../../model/resubmission/fingerprint.ts";
 import type { JobId } from "../../model/ids.ts";

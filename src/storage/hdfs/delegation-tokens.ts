@@ -1,7 +1,7 @@
 // Renewing and cancelling delegation tokens. A secure NameNode takes these requests only from a Kerberos principal.
 
 import { execFile } from "node:child_process";
-import type { HdfsAccess } from "../../model/files/store-access.ts";
+import type { HdfsAccess } from "../../model/store-access.ts";
 import { HowdahError } from "../../model/errors.ts";
 import {
   TransientStoreError,

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { HdfsAccess } from "../../model/files/store-access.ts";
+import type { HdfsAccess } from "../../model/store-access.ts";
 import { hasErrorCode, HowdahError } from "../../model/errors.ts";
 import { joinLocation, parentLocation, pathInStore } from "../../model/files/locations.ts";
 import type { InputFile } from "../../model/attempts/task-work.ts";

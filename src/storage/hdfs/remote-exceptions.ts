@@ -1,6 +1,6 @@
 // Nearly every refusal has the status 403, so it is the exception's name that says what to do.
 
-import type { HdfsAccess } from "../../model/files/store-access.ts";
+import type { HdfsAccess } from "../../model/store-access.ts";
 import { HowdahError } from "../../model/errors.ts";
 import { storeRootOf } from "../../model/files/locations.ts";
 import { TransientStoreError } from "../remote/retries.ts";

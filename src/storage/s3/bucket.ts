@@ -2,7 +2,7 @@
 
 import { Agent as PlainAgent } from "node:http";
 import { Agent as SecureAgent } from "node:https";
-import type { S3Access } from "../../model/files/store-access.ts";
+import type { S3Access } from "../../model/store-access.ts";
 import { HowdahError } from "../../model/errors.ts";
 import { pathInStore } from "../../model/files/locations.ts";
 import { createS3Client, type S3Client } from "../../vendor/s3.ts";

@@ -1,7 +1,7 @@
 // A folder is the keys that start with its name and a slash. An empty one is an object whose key ends in that slash.
 
 import type { IncomingMessage } from "node:http";
-import type { S3Access } from "../../model/files/store-access.ts";
+import type { S3Access } from "../../model/store-access.ts";
 import { HowdahError } from "../../model/errors.ts";
 import { GiB } from "../../model/limits.ts";
 import { joinLocation } from "../../model/files/locations.ts";

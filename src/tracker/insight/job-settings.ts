@@ -1,6 +1,6 @@
 // A spec as a list that people may read.
 
-import { withoutStoreCredentials } from "../../model/files/store-access.ts";
+import { withoutStoreCredentials } from "../../model/store-access.ts";
 import { countArrayTasks } from "../../model/array-indexes.ts";
 import type { JobSetting } from "../../protocol/monitoring.ts";
 import { isSecretPath } from "../../model/secrets/job-secrets.ts";

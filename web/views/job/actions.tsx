@@ -1,8 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import type { JobDetails, JobSummary } from "../../../src/protocol/api.ts";
 import { PRIORITIES } from "../../../src/model/spec.ts";
-import { isFinalState } from "../../../src/model/job-status.ts";
+import { isFinalState, type JobDetails, type JobSummary } from "../../../src/model/job-status.ts";
 import { traitsOf } from "../../../src/model/job-kinds.ts";
 import { navigate } from "../../data/router.ts";
 import { toSentenceCase } from "../../data/format.ts";

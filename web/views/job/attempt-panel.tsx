@@ -1,4 +1,4 @@
-import type { JobDetails } from "../../../src/protocol/api.ts";
+import type { JobDetails } from "../../../src/model/job-status.ts";
 import { isMapOrReduce } from "../../../src/model/ids.ts";
 import { traitsOf } from "../../../src/model/job-kinds.ts";
 import { withQueryParams } from "../../data/router.ts";

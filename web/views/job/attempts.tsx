@@ -1,5 +1,5 @@
 import { useMemo } from "react";
-import type { JobDetails } from "../../../src/protocol/api.ts";
+import type { JobDetails } from "../../../src/model/job-status.ts";
 import { isMapOrReduce } from "../../../src/model/ids.ts";
 import { currentUrlWith, useRoute, withQueryParams } from "../../data/router.ts";
 import {

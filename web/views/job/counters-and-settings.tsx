@@ -1,7 +1,7 @@
 // A job's counters and its settings: both are named values in groups.
 
 import type { ReactNode } from "react";
-import type { JobDetails } from "../../../src/protocol/api.ts";
+import type { JobDetails } from "../../../src/model/job-status.ts";
 import { COUNTER } from "../../../src/model/counters.ts";
 import { formatBytes } from "../../../src/util/text.ts";
 import { useRoute } from "../../data/router.ts";

@@ -1,7 +1,6 @@
-import type { JobDetails } from "../../../src/protocol/api.ts";
 import type { Failure } from "../../../src/model/errors.ts";
 import { isReplayable } from "../../../src/model/resubmission/rerun.ts";
-import type { FailureGroup } from "../../../src/model/job-status.ts";
+import type { FailureGroup, JobDetails } from "../../../src/model/job-status.ts";
 import { formatCount, formatPlural } from "../../../src/util/text.ts";
 import { withQueryParams } from "../../data/router.ts";
 import { useJobPermissions } from "../../data/job-queries.ts";

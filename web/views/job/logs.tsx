@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { useEffect, useLayoutEffect, useRef, useState } from "react";
-import type { AttemptInfo, JobDetails } from "../../../src/protocol/api.ts";
+import type { AttemptInfo } from "../../../src/protocol/api.ts";
+import type { JobDetails } from "../../../src/model/job-status.ts";
 import { isMapOrReduce, type AttemptId } from "../../../src/model/ids.ts";
 import type { LogStream } from "../../../src/protocol/messages.ts";
 import { formatBytes } from "../../../src/util/text.ts";

@@ -1,8 +1,12 @@
 // Is it done? Why did it fail? Why is it slow? In that order, with a failure's cause first of all.
 
 import { useMemo } from "react";
-import type { JobDetails } from "../../../src/protocol/api.ts";
-import { hasFailedDependency, isFinalState, type PhaseStatus } from "../../../src/model/job-status.ts";
+import {
+  hasFailedDependency,
+  isFinalState,
+  type PhaseStatus,
+  type JobDetails,
+} from "../../../src/model/job-status.ts";
 import { traitsOf } from "../../../src/model/job-kinds.ts";
 import { formatBytes, formatCount, formatPlural } from "../../../src/util/text.ts";
 import {

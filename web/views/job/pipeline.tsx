@@ -1,5 +1,4 @@
-import type { JobDetails } from "../../../src/protocol/api.ts";
-import { hasFailedDependency } from "../../../src/model/job-status.ts";
+import { hasFailedDependency, type JobDetails } from "../../../src/model/job-status.ts";
 import { formatElapsedMs, jobElapsedMs, jobProgressOf, displayStateOf } from "../../data/format.ts";
 import { useNow } from "../../data/polling.ts";
 import { StateBadge, Card, Link, ProgressBar, toneOf } from "../../components/primitives.tsx";

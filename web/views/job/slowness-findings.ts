@@ -1,6 +1,6 @@
 // What a job's own attempts say of why it is slow. Unlike the tracker's reasons, these outlast the job.
 
-import type { JobDetails } from "../../../src/protocol/api.ts";
+import type { JobDetails } from "../../../src/model/job-status.ts";
 import { isMapOrReduce } from "../../../src/model/ids.ts";
 import { taskNounOf } from "../../../src/model/job-kinds.ts";
 import type { PartitionStats } from "../../../src/protocol/monitoring.ts";

@@ -8,7 +8,7 @@ import {
   type KeyboardEvent,
   type PointerEvent,
 } from "react";
-import type { JobDetails } from "../../../src/protocol/api.ts";
+import type { JobDetails } from "../../../src/model/job-status.ts";
 import { formatPlural } from "../../../src/util/text.ts";
 import { setQueryParams, useRoute } from "../../data/router.ts";
 import {

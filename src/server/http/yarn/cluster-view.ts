@@ -1,11 +1,11 @@
 // The cluster as YARN's ResourceManager would describe it.
 
 import manifest from "../../../../package.json" with { type: "json" };
-import type { JobSummary, UserInfo, WorkerInfo } from "../../../protocol/api.ts";
+import type { UserInfo, WorkerInfo } from "../../../protocol/api.ts";
 import { HADOOP_VERSION } from "../../../model/hadoop-home.ts";
 import { isMapOrReduce } from "../../../model/ids.ts";
 import { MiB } from "../../../model/limits.ts";
-import { isFinalState } from "../../../model/job-status.ts";
+import { isFinalState, type JobSummary } from "../../../model/job-status.ts";
 import * as yarn from "../../../protocol/yarn.ts";
 import type { LiveJob } from "../../jobs/live-jobs.ts";
 import type { Parts } from "../../parts.ts";

@@ -2,7 +2,7 @@
 
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
-import type { JobSummary } from "../../../protocol/api.ts";
+import type { JobSummary } from "../../../model/job-status.ts";
 import { howdahError, type Failure } from "../../../model/errors.ts";
 import { quoteExcerpt } from "../../../util/text.ts";
 import * as yarn from "../../../protocol/yarn.ts";

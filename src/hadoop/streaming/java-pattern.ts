@@ -1,8 +1,8 @@
 // Java's regular expressions are nearly JavaScript's. This rewrites what differs, and refuses what it cannot.
 
-import { badOptionError, errorMessage } from "../model/errors.ts";
-import type { RegexSpec } from "../model/record-formats.ts";
-import { quoteExcerpt } from "./text.ts";
+import { badOptionError, errorMessage } from "../../model/errors.ts";
+import type { RegexSpec } from "../../model/record-formats.ts";
+import { quoteExcerpt } from "../../util/text.ts";
 
 const TOKENS = /\\Q.*?(?:\\E|$)|\\[pP]\{\w+\}|\\.|\{\d+(?:,\d*)?\}|\[\^?\]?|&&|./gsu;
 const SPACE = " \\t-\\r";
