@@ -1,4 +1,4 @@
-// The records in one block of intermediate data (docs/internals/stored-data.md):
+// Writes and reads the records in one block of a run file (docs/internals/stored-data.md):
 //
 //     varint(2 * value length)      varint(key length)  key  value
 //     varint(2 * value length + 1)                           value     repeats the key before it
@@ -9,8 +9,10 @@ import { copy } from "./bytes";
 import { allocate, create, maxRecordBytes } from "./memory";
 import { KernelSink, SinkKind } from "./sink";
 
+/** Two varints of up to five bytes each. */
 const MAX_HEADER_BYTES: u32 = 10;
 
+/** Writes an unsigned LEB128 number, and returns its end. */
 // @inline
 export function writeVarint(at: usize, value: u32): usize {
   for (; value >= 0x80; value >>= 7) store<u8>(at++, value | 0x80);
@@ -18,8 +20,10 @@ export function writeVarint(at: usize, value: u32): usize {
   return at + 1;
 }
 
+/** Collects sorted records as one block. The host adds the block's header when it empties the sink. */
 @unmanaged
 export class BlockSink extends KernelSink {
+  /** Returns false if the sink is full. */
   @inline put(key: usize, keyLength: u32, value: usize, valueLength: u32, repeated: bool): bool {
     if (!this.hasRoomFor(MAX_HEADER_BYTES + keyLength + valueLength)) return false;
     let at = this.cursor;
@@ -39,14 +43,16 @@ export class BlockSink extends KernelSink {
 export function newBlockSink(capacity: u32): BlockSink {
   const sink = create<BlockSink>();
   sink.kind = SinkKind.Blocks;
-  sink.start = sink.cursor = allocate(capacity + maxRecordBytes());
+  sink.cursor = allocate(capacity + maxRecordBytes());
+  sink.start = sink.cursor;
   sink.limit = sink.start + capacity;
   return sink;
 }
 
-/** Steps through a block. The key and the value point into it. */
+/** Iterates over the records of a block. `key` and `value` point into the block, which the host owns. */
 @unmanaged
 export class BlockCursor {
+  /** The unread records are in [next, end). */
   next: usize;
   end: usize;
   key: usize;
@@ -54,7 +60,7 @@ export class BlockCursor {
   value: usize;
   valueLength: u32;
 
-  /** Moves to the next record, and says whether it repeats the last key. */
+  /** Moves to the next record, and returns whether that record repeats the previous key. */
   @inline advance(): bool {
     const header = this.readVarint();
     const repeated = (header & 1) == 1;

@@ -1,8 +1,9 @@
-// Byte strings, sixteen bytes at a time. All of these may read, and `copy` may write, up to 31 bytes too far.
+// Operations on strings of bytes, with 16-byte SIMD vectors. These functions may read, and `copy` may write, up to 31
+// bytes past the end of a string. The padding after each allocation allows for that.
 
 import { ByteSlice } from "./memory";
 
-/** Returns the end of the copy. */
+/** Copies forwards, and returns the end of the copy. */
 // @inline
 export function copy(to: usize, from: usize, length: u32): usize {
   v128.store(to, v128.load(from));
@@ -13,7 +14,7 @@ export function copy(to: usize, from: usize, length: u32): usize {
   return to + length;
 }
 
-/** How many leading bytes are the same, up to `length`. */
+/** Returns how many leading bytes of `a` and `b` are the same, up to `length`. */
 // @inline
 export function commonPrefixLength(a: usize, b: usize, length: u32): u32 {
   for (let i: u32 = 0; i < length; i += 16) {
@@ -28,7 +29,7 @@ export function equal(a: usize, aLength: u32, b: usize, bLength: u32): bool {
   return aLength == bLength && commonPrefixLength(a, b, aLength) == aLength;
 }
 
-/** Unsigned byte order. */
+/** Compares in unsigned byte order, like `memcmp`. A string sorts before a longer one that starts with it. */
 // @inline
 export function compare(a: usize, aLength: u32, b: usize, bLength: u32): i32 {
   const shorter = min(aLength, bLength);
@@ -36,7 +37,7 @@ export function compare(a: usize, aLength: u32, b: usize, bLength: u32): i32 {
   return same == shorter ? <i32>(aLength - bLength) : <i32>load<u8>(a + same) - <i32>load<u8>(b + same);
 }
 
-/** The first `needle` that lies wholly in [from, end), or `end`. */
+/** Returns the address of the first `needle` that lies wholly in [from, end), or `end`. */
 // @inline
 export function find(needle: ByteSlice, from: usize, end: usize): usize {
   const first = v128.load8_splat(needle.start);
@@ -51,7 +52,7 @@ export function find(needle: ByteSlice, from: usize, end: usize): usize {
   return end;
 }
 
-/** The `nth` separator in [from, end), counting from 1, or `end`. */
+/** Returns the address of the `nth` separator in [from, end), counting from 1, or `end`. */
 // @inline
 export function findNth(separator: ByteSlice, nth: u32, from: usize, end: usize): usize {
   let at = find(separator, from, end);
@@ -62,8 +63,8 @@ export function findNth(separator: ByteSlice, nth: u32, from: usize, end: usize)
 export const PREFIX_BYTES: u32 = 7;
 
 /**
- * A number that orders keys as their first seven bytes do. Its low byte is the key's length, capped at 8,
- * so equal prefixes mean equal keys unless `continues` says that there is more to compare.
+ * Packs a key's first seven bytes into a number that sorts as they do, so that most comparisons need not read the key.
+ * The low byte is the key's length, capped at 8. Equal prefixes thus mean equal keys, unless `isPrefixTruncated`.
  */
 // @inline
 export function keyPrefixOf(key: usize, length: u32): u64 {
@@ -72,6 +73,7 @@ export function keyPrefixOf(key: usize, length: u32): u64 {
   return ((<u64>i64x2.extract_lane(bytes, 0)) & kept) | min(length, PREFIX_BYTES + 1);
 }
 
+/** Whether the key has more bytes than its prefix holds. */
 // @inline
 export function isPrefixTruncated(prefix: u64): bool {
   return <u8>prefix == PREFIX_BYTES + 1;

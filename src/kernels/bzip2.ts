@@ -1,5 +1,7 @@
-// Decodes one bzip2 block, undoing its stages in turn: Huffman codes, move-to-front with run lengths, the
-// Burrows-Wheeler transform, and run lengths again. The host finds the blocks, which start at any bit.
+// Decodes one bzip2 block by undoing the encoder's stages: Huffman coding, move-to-front with runs of zeros, the
+// Burrows-Wheeler transform, and run-length encoding. `readBzip2Block` does all but the last stage, into tables that
+// the decoder owns. `writeBzip2Block` then produces the bytes in pieces. The host owns the input and the output, and
+// finds the blocks, which can start at any bit.
 
 import { RANDOMISED_GAPS } from "./bzip2-gaps";
 import { allocate, create } from "./memory";
@@ -14,40 +16,51 @@ const SYMBOLS_PER_SELECTOR: u32 = 50;
 const LOOKUP_BITS: u32 = 10;
 const CORRUPT = -1;
 
-/** A canonical Huffman code. */
+/** A canonical Huffman code. A symbol's rank is its position when the symbols are ordered by their codes. */
 @unmanaged
 class HuffmanTable {
-  /** u16 for each string of LOOKUP_BITS bits: `symbol * 32 + length`, or 0 when the code is longer. */
+  /** A u16 for each string of LOOKUP_BITS bits: `symbol * 32 + length`, or 0 when the code is longer. */
   lookup: usize;
-  /** u32 for each length: the first code past those of that length, and what turns a code into its rank. */
+  /** A u32 for each code length: the first code past the codes of that length. */
   codeEnds: usize;
+  /** A u32 for each code length: the number to add to a code of that length to get its rank. */
   rankOffsets: usize;
-  /** u16 for each rank. */
+  /** A u16 for each rank: the symbol. */
   symbols: usize;
 }
 
 @unmanaged
 export class Bzip2Decoder {
   input: usize;
+  /** The next bit to read and the end of the input, both counted in bits from `input`. */
   bit: u32;
   bitEnd: u32;
 
+  /** An array of pointers to `HuffmanTable`. */
   tables: usize;
+  /** A u8 for each group of 50 symbols: the index of the group's Huffman table. */
   selectors: usize;
+  /** A u8 for each symbol of the table that is being read. */
   codeLengths: usize;
+  /** The move-to-front list of byte values. */
   recentBytes: usize;
+  /** A u32 for each byte value, for the counting sort in `invertBurrowsWheeler`. */
   byteCounts: usize;
+  /** The lookup table of bzip2's big-endian CRC-32. */
   checksumTable: usize;
-  /** u32 for each byte of the block: the byte, and above it the index of the one that follows it. */
-  chain: usize;
+  /** A u32 for each byte of the block. The low 8 bits are the byte, and the rest is the index of the byte after it. */
+  nextBytes: usize;
 
-  link: u32;
-  linksLeft: u32;
+  /** The index in `nextBytes` at which `writeBzip2Block` continues. */
+  nextIndex: u32;
+  bytesLeft: u32;
+  /** The state of the run-length decoding: a byte, how often it has occurred in a row, and the copies still to write. */
   lastByte: i32;
   runLength: u32;
   copiesLeft: u32;
-  /** In a randomised block, the bytes until the next flipped one. Otherwise more than a block holds. */
-  untilFlip: u32;
+  /** In a randomised block, the bytes until the next flipped byte. In other blocks, more than a block holds. */
+  bytesUntilFlip: u32;
+  /** The position in `RANDOMISED_GAPS`. */
   gapIndex: u32;
   checksum: u32;
 
@@ -81,7 +94,7 @@ export function newBzip2Decoder(): Bzip2Decoder {
   decoder.codeLengths = allocate(MAX_SYMBOLS);
   decoder.recentBytes = allocate(256);
   decoder.byteCounts = allocate(4 * 256);
-  decoder.chain = allocate(4 * MAX_BLOCK_BYTES);
+  decoder.nextBytes = allocate(4 * MAX_BLOCK_BYTES);
   decoder.checksumTable = allocate(4 * 256);
   for (let byte: u32 = 0; byte < 256; byte++) {
     let remainder = byte << 24;
@@ -92,7 +105,7 @@ export function newBzip2Decoder(): Bzip2Decoder {
 }
 
 /**
- * Reads the block whose body, past its mark and checksum, starts `bit` bits into `input`. Returns the bit after it,
+ * Reads the block whose body, past its magic number and checksum, starts `bit` bits into `input`. Returns the bit after it,
  * or -1 if it is corrupt. A result past `bitEnd` means that the input ran out.
  */
 export function readBzip2Block(decoder: Bzip2Decoder, input: usize, bit: u32, bitEnd: u32): i32 {
@@ -102,6 +115,7 @@ export function readBzip2Block(decoder: Bzip2Decoder, input: usize, bit: u32, bi
   return readBlock(decoder) || decoder.bit > bitEnd ? decoder.bit : CORRUPT;
 }
 
+/** Returns false if the block is corrupt. */
 function readBlock(decoder: Bzip2Decoder): bool {
   const randomised = decoder.read(1) == 1;
   const origin = decoder.read(24);
@@ -116,17 +130,20 @@ function readBlock(decoder: Bzip2Decoder): bool {
   }
   const length = readSymbols(decoder, selectors, symbols - 1);
   if (length <= <i32>origin) return false;
-  linkChain(decoder, length);
+  invertBurrowsWheeler(decoder, length);
 
-  decoder.link = load<u32>(decoder.chain + 4 * origin) >> 8;
-  decoder.linksLeft = length;
+  decoder.nextIndex = load<u32>(decoder.nextBytes + 4 * origin) >> 8;
+  decoder.bytesLeft = length;
   decoder.lastByte = -1;
-  decoder.runLength = decoder.copiesLeft = decoder.gapIndex = 0;
-  decoder.untilFlip = randomised ? load<u16>(RANDOMISED_GAPS) - 1 : u32.MAX_VALUE;
+  decoder.gapIndex = 0;
+  decoder.copiesLeft = 0;
+  decoder.runLength = 0;
+  decoder.bytesUntilFlip = randomised ? load<u16>(RANDOMISED_GAPS) - 1 : u32.MAX_VALUE;
   decoder.checksum = u32.MAX_VALUE;
   return true;
 }
 
+/** Reads the 16 by 16 bitmap of the byte values in the block into `recentBytes`, and returns their number. */
 function readUsedBytes(decoder: Bzip2Decoder): u32 {
   const usedRows = decoder.read(16);
   let count: u32 = 0;
@@ -139,18 +156,23 @@ function readUsedBytes(decoder: Bzip2Decoder): u32 {
   return count;
 }
 
+/** Reads the selectors, which are move-to-front ranks written in unary. */
 function readSelectors(decoder: Bzip2Decoder, selectors: u32, tables: u32): bool {
-  const recentTables = decoder.codeLengths; // Not in use yet.
+  const recentTables = decoder.codeLengths; // This buffer is free until the code lengths are read.
   for (let table: u32 = 0; table < tables; table++) store<u8>(recentTables + table, table);
   for (let index: u32 = 0; index < selectors; index++) {
     let rank: u32 = 0;
-    while (decoder.read(1) == 1) if (++rank == tables) return false;
+    while (decoder.read(1) == 1) {
+      rank++;
+      if (rank == tables) return false;
+    }
     if (decoder.bit > decoder.bitEnd) return false;
     store<u8>(decoder.selectors + index, moveToFront(recentTables, rank));
   }
   return true;
 }
 
+/** Moves the item at index `rank` of a list of bytes to the front, and returns the item. */
 // @inline
 function moveToFront(list: usize, rank: u32): u32 {
   const item = load<u8>(list + rank);
@@ -161,6 +183,7 @@ function moveToFront(list: usize, rank: u32): u32 {
   return item;
 }
 
+/** Reads one table's code lengths, each of which is written as steps up or down from the previous length. */
 function readCodeLengths(decoder: Bzip2Decoder, symbols: u32): bool {
   let length = decoder.read(5);
   for (let symbol: u32 = 0; symbol < symbols; symbol++) {
@@ -174,11 +197,12 @@ function readCodeLengths(decoder: Bzip2Decoder, symbols: u32): bool {
   return true;
 }
 
+/** Assigns canonical codes to the symbols. Returns false if the lengths ask for more codes than there are. */
 function buildTable(table: HuffmanTable, codeLengths: usize, symbols: u32): bool {
   memory.fill(table.lookup, 0, 2 << LOOKUP_BITS);
   let code: u32 = 0;
   let rank: u32 = 0;
-  for (let length: u32 = 1; length <= MAX_CODE_BITS; length++, code <<= 1) {
+  for (let length: u32 = 1; length <= MAX_CODE_BITS; length++) {
     store<u32>(table.rankOffsets + 4 * length, rank - code);
     for (let symbol: u32 = 0; symbol < symbols; symbol++) {
       if (load<u8>(codeLengths + symbol) != length) continue;
@@ -192,6 +216,7 @@ function buildTable(table: HuffmanTable, codeLengths: usize, symbols: u32): bool
       code++;
     }
     store<u32>(table.codeEnds + 4 * length, code);
+    code <<= 1;
   }
   return true;
 }
@@ -214,9 +239,12 @@ function readSymbol(decoder: Bzip2Decoder, table: HuffmanTable): i32 {
   return CORRUPT;
 }
 
-/** Fills the chain with the transformed bytes and returns their number. Symbols 0 and 1 spell a run in base two. */
+/**
+ * Undoes the Huffman coding and the move-to-front into `nextBytes`, and returns the number of bytes. Symbols 0 and 1
+ * (RUNA and RUNB) are the digits, in bijective base two, of how often to repeat the byte at the front of the list.
+ */
 function readSymbols(decoder: Bzip2Decoder, selectors: u32, endOfBlock: i32): i32 {
-  const chain = decoder.chain;
+  const nextBytes = decoder.nextBytes;
   let length: u32 = 0;
   let runDigit: u32 = 1;
   for (let index: u32 = 0; index < selectors; index++) {
@@ -229,7 +257,7 @@ function readSymbols(decoder: Bzip2Decoder, selectors: u32, endOfBlock: i32): i3
       const end = length + (inRun ? runDigit << symbol : 1);
       if (end > MAX_BLOCK_BYTES) return CORRUPT;
       const byte = moveToFront(decoder.recentBytes, inRun ? 0 : symbol - 1);
-      for (; length < end; length += 4) v128.store(chain + 4 * length, i32x4.splat(byte));
+      for (; length < end; length += 4) v128.store(nextBytes + 4 * length, i32x4.splat(byte));
       length = end;
       runDigit = inRun ? 2 * runDigit : 1;
     }
@@ -237,18 +265,21 @@ function readSymbols(decoder: Bzip2Decoder, selectors: u32, endOfBlock: i32): i3
   return CORRUPT;
 }
 
-/** The nth occurrence of a byte in the transformed block is its nth occurrence in the sorted one. */
-function linkChain(decoder: Bzip2Decoder, length: u32): void {
-  const chain = decoder.chain;
+/**
+ * Links each byte in `nextBytes` to the byte that follows it in the original order. This is a counting sort, because the
+ * nth occurrence of a byte value in the transformed block is also its nth occurrence in the sorted block.
+ */
+function invertBurrowsWheeler(decoder: Bzip2Decoder, length: u32): void {
+  const nextBytes = decoder.nextBytes;
   const counts = decoder.byteCounts;
   memory.fill(counts, 0, 4 * 256);
   for (let index: u32 = 0; index < length; index++) {
-    const count = counts + 4 * load<u32>(chain + 4 * index);
+    const count = counts + 4 * load<u32>(nextBytes + 4 * index);
     store<u32>(count, load<u32>(count) + 4);
   }
-  sizesToAddresses(counts, counts + 4 * 256, chain);
+  sizesToAddresses(counts, counts + 4 * 256, nextBytes);
   for (let index: u32 = 0; index < length; index++) {
-    const slot = counts + 4 * <u32>load<u8>(chain + 4 * index);
+    const slot = counts + 4 * <u32>load<u8>(nextBytes + 4 * index);
     const sorted = load<usize>(slot);
     store<u32>(sorted, load<u32>(sorted) | (index << 8));
     store<usize>(slot, sorted + 4);
@@ -258,20 +289,22 @@ function linkChain(decoder: Bzip2Decoder, length: u32): void {
 /** Writes more of the block that was read last. Returns the number of bytes, and 0 at its end. */
 export function writeBzip2Block(decoder: Bzip2Decoder, output: usize, capacity: u32): u32 {
   let checksum = decoder.checksum;
-  let link = decoder.link;
+  let nextIndex = decoder.nextIndex;
   let written: u32 = 0;
   while (written < capacity) {
     if (decoder.copiesLeft > 0) {
       decoder.copiesLeft--;
     } else {
-      if (decoder.linksLeft == 0) break;
-      decoder.linksLeft--;
-      const entry = load<u32>(decoder.chain + 4 * link);
-      link = entry >> 8;
+      if (decoder.bytesLeft == 0) break;
+      decoder.bytesLeft--;
+      const entry = load<u32>(decoder.nextBytes + 4 * nextIndex);
+      nextIndex = entry >> 8;
       let byte = <i32>(entry & 0xff);
-      if (--decoder.untilFlip == 0) {
+      decoder.bytesUntilFlip--;
+      if (decoder.bytesUntilFlip == 0) {
         byte ^= 1;
-        decoder.untilFlip = load<u16>(RANDOMISED_GAPS + 2 * (++decoder.gapIndex & 511));
+        decoder.gapIndex++;
+        decoder.bytesUntilFlip = load<u16>(RANDOMISED_GAPS + 2 * (decoder.gapIndex & 511));
       }
       // Four equal bytes are followed by the number of further copies.
       if (decoder.runLength == 4) {
@@ -286,7 +319,7 @@ export function writeBzip2Block(decoder: Bzip2Decoder, output: usize, capacity: 
     checksum = (checksum << 8) ^ load<u32>(decoder.checksumTable + 4 * ((checksum >> 24) ^ decoder.lastByte));
   }
   decoder.checksum = checksum;
-  decoder.link = link;
+  decoder.nextIndex = nextIndex;
   return written;
 }
 

@@ -1,4 +1,4 @@
-// What the sort moves about. Records stay where they were written:
+// The two structures in a sort buffer. The sort moves only the fixed-size entries, and records stay where they are:
 //
 //     record   u32 key length, u32 value length, key, value
 //     entry    u64 prefix of the key, u32 address of the record, u32 partition
@@ -18,6 +18,7 @@ export class StoredRecord {
 
 @unmanaged
 export class SortEntry {
+  /** See `keyPrefixOf`. The radix sort replaces it with later bytes of the key as it goes deeper. */
   prefix: u64;
   record: StoredRecord;
   partition: u32;

@@ -1,5 +1,8 @@
-// The hot loops, in AssemblyScript. `../records/wasm.ts` declares these exports for the rest of the engine.
-// `// @inline` stands for the decorator, which TypeScript tools reject on a function. The build puts it back.
+// The engine's hot loops, in AssemblyScript, which the build compiles to WebAssembly. The "host" is the TypeScript code
+// that calls them, and src/records/wasm.ts declares these exports for it. Start reading at memory.ts and sink.ts.
+//
+// There is no garbage collector. An `@unmanaged` class is a C struct, a `usize` is an address, and `changetype` is a
+// cast. `// @inline` stands for the decorator, which TypeScript tools reject on a function. The build puts it back.
 
 export { newBlockSink } from "./blocks";
 export { bzip2BlockChecksum, newBzip2Decoder, readBzip2Block, writeBzip2Block } from "./bzip2";

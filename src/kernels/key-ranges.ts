@@ -1,7 +1,10 @@
 import { findNth } from "./bytes";
 import { ByteSlice, create } from "./memory";
 
-/** One `-kF.C,F.C` option, in a linked list. Counting starts at 1, and an end of 0 means "all the way". */
+/**
+ * One `-kF.C,F.C` option of Hadoop's key field comparator or partitioner, as a node of a linked list. Fields and bytes
+ * count from 1. An `endField` of 0 means the end of the key, and an `endByte` of 0 the end of the field.
+ */
 @unmanaged
 export class KeyRangeNode {
   next: KeyRangeNode | null;
@@ -13,12 +16,12 @@ export class KeyRangeNode {
   numeric: bool;
   reverse: bool;
 
-  /** Where the range begins in a key, or `keyEnd` when the key is too short to have it. */
+  /** Returns where the range begins in a key, or `keyEnd` when the key is too short to have it. */
   @inline startIn(key: usize, keyEnd: usize): usize {
     return skip(this.fieldStart(this.startField, key, keyEnd), this.startByte - 1, keyEnd);
   }
 
-  /** As in Hadoop, a byte offset may reach past its own field. */
+  /** Returns where the range ends in a key. As in Hadoop, a byte offset may reach past its own field. */
   @inline endIn(key: usize, keyEnd: usize): usize {
     if (this.endField == 0) return keyEnd;
     if (this.endByte == 0) return findNth(this.separator, this.endField, key, keyEnd);

@@ -1,3 +1,9 @@
+// Cuts a stream of bytes into lines, and lines into keys and values. The parser owns its buffer. For each read, the host
+// calls `prepareParserRead`, reads into the address that it gets, calls `commitParserRead`, and then `parseLines`.
+//
+//     | parsed | unfinished line, already searched | not searched yet | room for the next read |
+//     buffer   cursor                              searched           end
+
 import { find, findNth } from "./bytes";
 import { allocate, ByteSlice, create, maxLineBytes } from "./memory";
 import { StopReason, KernelSink } from "./sink";
@@ -7,19 +13,18 @@ const LINE_FEED: u8 = 10;
 const CARRIAGE_RETURN: u8 = 13;
 const MAX_OFFSET_DIGITS: usize = 20;
 
-/** What a line's key is. */
+/** Which part of a line is its key. `KEY_MODE` in src/records/wasm.ts has the same numbers. */
 const enum KeyMode {
-  /** Nothing: the line is the value. */
+  /** The key is empty, and the line is the value. */
   None,
-  /** Its position in the stream, in decimal. */
+  /** The key is the line's position in the stream, in decimal. */
   Offset,
-  /** All of it. */
+  /** The whole line is the key. */
   Line,
-  /** What precedes its nth separator. */
+  /** The key is the line's first `keyFields` fields. */
   Fields,
 }
 
-/** Cuts a stream of bytes into lines, and lines into keys and values. It holds the unparsed [cursor, end). */
 @unmanaged
 export class LineParser {
   buffer: usize;
@@ -27,20 +32,22 @@ export class LineParser {
   end: usize;
   /** No line ends in [cursor, searched), so a long line is searched once, however many reads it takes. */
   searched: usize;
-  /** The position in the stream of `buffer`. */
+  /** The position in the stream of the first byte of `buffer`. */
   position: u64;
   /** Bytes that the host dropped from the start of the first line. Later offsets still count them. */
-  dropped: u32;
+  droppedBytes: u32;
 
-  /** Empty for LF, CR or CRLF. */
+  /** The bytes that end a line. Empty for LF, CR or CRLF. */
   delimiter: ByteSlice;
   keyMode: KeyMode;
   separator: ByteSlice;
   keyFields: u32;
+  /** A buffer for the key in `KeyMode.Offset`. */
   offsetDigits: usize;
 
   /** Lines of this many bytes or more, with their ending, are left out. */
-  skipFrom: u32;
+  skipFromBytes: u32;
+  /** Whether the start of the current line has been discarded, because the line is to be left out. */
   skipping: bool;
   skipped: u64;
   lines: u64;
@@ -52,7 +59,7 @@ export function newLineParser(
   keyMode: KeyMode,
   separator: ByteSlice,
   keyFields: u32,
-  skipFrom: u32,
+  skipFromBytes: u32,
 ): LineParser {
   const parser = create<LineParser>();
   parser.offsetDigits = allocate(MAX_OFFSET_DIGITS);
@@ -61,19 +68,21 @@ export function newLineParser(
   parser.keyMode = keyMode;
   parser.separator = separator;
   parser.keyFields = keyFields;
-  parser.skipFrom = skipFrom;
+  parser.skipFromBytes = skipFromBytes;
   return parser;
 }
 
 /** Starts a new stream. */
 export function resetParser(parser: LineParser): void {
-  parser.cursor = parser.end = parser.searched = parser.buffer;
+  parser.searched = parser.buffer;
+  parser.end = parser.buffer;
+  parser.cursor = parser.buffer;
   parser.skipping = false;
 }
 
-export function setParserPosition(parser: LineParser, position: f64, dropped: u32): void {
+export function setParserPosition(parser: LineParser, position: f64, droppedBytes: u32): void {
   parser.position = <u64>position;
-  parser.dropped = dropped;
+  parser.droppedBytes = droppedBytes;
 }
 
 /** Moves the unfinished line to the front, and returns the address for the next read. */
@@ -101,11 +110,11 @@ export function skippedLines(parser: LineParser): f64 {
   return <f64>parser.skipped;
 }
 
-/** Passes on every whole line, and at the end of the stream the unfinished one too. */
+/** Writes every whole line to a sink, and at the end of the stream the unfinished one too. */
 export function parseLines(parser: LineParser, sink: KernelSink, streamEnded: bool): StopReason {
   const end = parser.end;
   const delimiter = parser.delimiter;
-  store<u8>(end, LINE_FEED); // Stops the search for a line break, which then needs no bound.
+  store<u8>(end, LINE_FEED); // A sentinel, so that `findLineBreak` needs no bound.
 
   while (parser.cursor < end) {
     const line = parser.cursor;
@@ -117,7 +126,7 @@ export function parseLines(parser: LineParser, sink: KernelSink, streamEnded: bo
       next = lineEnd + 1;
       finished = lineEnd < end;
       if (load<u8>(lineEnd) == CARRIAGE_RETURN) {
-        finished = next < end; // The next read may bring its LF.
+        finished = next < end; // A CR at the very end may be the first half of a CRLF.
         if (load<u8>(next) == LINE_FEED) next++;
       }
     } else {
@@ -130,7 +139,7 @@ export function parseLines(parser: LineParser, sink: KernelSink, streamEnded: bo
       next = end;
     }
 
-    if (parser.skipping || <u32>(next - line) >= parser.skipFrom) {
+    if (parser.skipping || <u32>(next - line) >= parser.skipFromBytes) {
       parser.skipping = false;
       parser.skipped++;
     } else {
@@ -139,10 +148,11 @@ export function parseLines(parser: LineParser, sink: KernelSink, streamEnded: bo
       if (stopReason != StopReason.Done) return stopReason;
       parser.lines++;
     }
-    parser.cursor = parser.searched = next;
-    if (parser.dropped != 0) {
-      parser.position += parser.dropped;
-      parser.dropped = 0;
+    parser.searched = next;
+    parser.cursor = next;
+    if (parser.droppedBytes != 0) {
+      parser.position += parser.droppedBytes;
+      parser.droppedBytes = 0;
     }
   }
   return StopReason.Done;
@@ -159,11 +169,13 @@ function findLineBreak(from: usize): usize {
   }
 }
 
+/** Keeps a line that has no ending yet for the next read, or discards its bytes if it is long enough to be skipped. */
 function holdUnfinishedLine(parser: LineParser): StopReason {
   const held = <u32>(parser.end - parser.cursor);
-  const undecided = min(held, max(parser.delimiter.length, 1)); // These may be the start of the line's ending.
+  // The last bytes may be the start of the line's ending, so they are searched again.
+  const undecided = min(held, max(parser.delimiter.length, 1));
   parser.searched = parser.end - undecided;
-  if (parser.skipping || held >= parser.skipFrom) {
+  if (parser.skipping || held >= parser.skipFromBytes) {
     parser.skipping = true;
     parser.cursor = parser.searched;
     return StopReason.Done;
@@ -180,7 +192,8 @@ function putLine(parser: LineParser, sink: KernelSink, line: usize, lineEnd: usi
     keyEnd = findNth(parser.separator, parser.keyFields, line, lineEnd);
     value = min(keyEnd + parser.separator.length, lineEnd);
   } else if (parser.keyMode == KeyMode.Line) {
-    keyEnd = value = lineEnd;
+    value = lineEnd;
+    keyEnd = lineEnd;
   } else if (parser.keyMode == KeyMode.Offset) {
     keyEnd = parser.offsetDigits + MAX_OFFSET_DIGITS;
     key = writeDecimalBefore(keyEnd, parser.position + (line - parser.buffer));
@@ -188,6 +201,7 @@ function putLine(parser: LineParser, sink: KernelSink, line: usize, lineEnd: usi
   return putRecord(sink, key, <u32>(keyEnd - key), value, <u32>(lineEnd - value));
 }
 
+/** Writes a number's digits so that they end at `at`, and returns where they start. */
 function writeDecimalBefore(at: usize, value: u64): usize {
   do {
     store<u8>(--at, 0x30 + <u32>(value % 10));

@@ -1,8 +1,9 @@
-// A regular expression takes a seventh of the time of parsing JSON to find a long exponent, and this takes next to none.
+// A SIMD scan of JSON text for numbers that a double cannot hold exactly. With a regular expression, the same check
+// takes a seventh of the time of parsing the JSON. This scan takes almost none.
 
 /**
  * Whether the text may have 16 digits and points in a row, or an exponent of three digits. Only a number with one of
- * those can lose digits as a double. It may also say so of other text. The text must be followed by 48 zeros.
+ * those can lose digits as a double. False positives are possible. The text must be followed by 48 zero bytes.
  */
 export function mayHaveLongNumber(start: usize, length: u32): bool {
   // Each mask has one bit for each of the last 64 bytes, the earliest lowest.
@@ -18,6 +19,7 @@ export function mayHaveLongNumber(start: usize, length: u32): bool {
       (exponentLetterMask(first) << 16) |
       (exponentLetterMask(second) << 32) |
       (exponentLetterMask(third) << 48);
+    // Each step doubles the length of the run of digits that a set bit stands for: 2, 4, 8 and 16.
     const pairs = digits & (digits >> 1);
     let runs = pairs & (pairs >> 2);
     runs &= runs >> 4;
@@ -29,7 +31,7 @@ export function mayHaveLongNumber(start: usize, length: u32): bool {
   return false;
 }
 
-/** One comparison finds the range from the point to the nine, which also has the slash. */
+/** Returns a bit for each byte from "." to "9". That range includes "/", but takes only one comparison. */
 // @inline
 function digitMask(bytes: v128): u64 {
   return <u64>(
@@ -37,6 +39,7 @@ function digitMask(bytes: v128): u64 {
   );
 }
 
+/** Returns a bit for each "e" or "E". */
 // @inline
 function exponentLetterMask(bytes: v128): u64 {
   return <u64>i8x16.bitmask(i8x16.eq(v128.or(bytes, i8x16.splat(0x20)), i8x16.splat(0x65)));

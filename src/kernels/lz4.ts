@@ -1,8 +1,9 @@
-// An LZ4 block is sequences, of which the last stops after its literals:
+// The LZ4 block format. The host owns all buffers. A block is a series of sequences, each of which is some literal bytes
+// and then a match (matches.ts). The last sequence has no match.
 //
 //     token (4 bits of literal length, 4 of match length - 4)  more length  literals  u16 distance  more length
 //
-// A length of 15 goes on in further bytes, which are added up to the first that is not 255.
+// A length of 15 continues in further bytes, which are added to it, up to and including the first that is not 255.
 
 import { copy } from "./bytes";
 import { copyMatch, findMatch, matchDistance, matchLength, MIN_MATCH_BYTES } from "./matches";
@@ -16,7 +17,7 @@ function writeExtendedLength(at: usize, length: u32): usize {
   return at + 1;
 }
 
-/** Returns the length of the block. */
+/** Returns the length of the compressed block. `table` is the hash table for `findMatch`. */
 export function compressLz4(table: usize, input: usize, length: u32, output: usize): u32 {
   const end = input + length;
   let from = input;
@@ -34,7 +35,7 @@ export function compressLz4(table: usize, input: usize, length: u32, output: usi
   }
 }
 
-/** Returns the length of the output, or -1 if the block is wrong or gives more than `capacity`. */
+/** Returns the length of the output, or -1 if the block is corrupt or holds more than `capacity`. */
 export function decompressLz4(input: usize, length: u32, output: usize, capacity: u32): i32 {
   const end = input + length;
   const limit = output + capacity;

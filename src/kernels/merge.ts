@@ -1,5 +1,8 @@
-// Merges sorted runs with a tree of losers: each inner node holds the run that lost the match there, and the prefix
-// of that run's key, so most matches touch no record. Ties go to the earlier run, which keeps values in input order.
+// A k-way merge of sorted runs with a loser tree (a tournament tree). Each inner node holds the run that lost the match
+// there and the prefix of that run's key, so most matches read no record. Ties go to the earlier run, so the merge is
+// stable.
+//
+// The host owns each run's current block (blocks.ts), and must leave it in place until the merge asks for the next.
 
 import { BlockCursor } from "./blocks";
 import { compare, isPrefixTruncated, copy, equal, PREFIX_BYTES, keyPrefixOf } from "./bytes";
@@ -7,9 +10,10 @@ import { allocate, create, maxSortKeyBytes } from "./memory";
 import { StopReason, KernelSink } from "./sink";
 import { putSorted } from "./sorted-output";
 
-/** Above every real prefix, whose low byte is at most 8. */
+/** The prefix of a run that has ended. It is above every real prefix, whose low byte is at most 8. */
 const EXHAUSTED = u64.MAX_VALUE;
-const VACANT = u32.MAX_VALUE;
+/** The placeholder in a node that no run has reached yet. */
+const NO_RUN = u32.MAX_VALUE;
 const NODE_BYTES: u32 = 16;
 const CURSOR_BYTES: u32 = 32;
 
@@ -22,15 +26,19 @@ class LoserTreeNode {
 @unmanaged
 export class Merge {
   runs: u32;
+  /** Whether the records carry sort keys. See `putSorted`. */
   wrapped: bool;
+  /** An array with a `BlockCursor` for each run. */
   cursors: usize;
-  /** Node 0 holds the winner. Run r plays its first match at node (runs + r) / 2. */
+  /** An array of `LoserTreeNode`. Node 0 holds the winner. Run r plays its first match at node (runs + r) / 2. */
   nodes: usize;
 
-  /** The key that was poured last, and where it is kept while its block is being replaced. */
+  /** The key that was written last. It points into a run's block, or at `savedKey`. */
   lastKey: usize;
   lastKeyLength: u32;
+  /** A buffer that keeps a copy of the last key while the host replaces that key's block. */
   savedKey: usize;
+  /** How many distinct keys have been written. */
   groups: u64;
   records: u64;
 
@@ -42,7 +50,7 @@ export class Merge {
     return changetype<LoserTreeNode>(this.nodes + index * NODE_BYTES);
   }
 
-  /** Carries a run's new record from its leaf to the root. */
+  /** Replays the matches from a run's leaf to the root, after the run has moved to a new record. */
   @inline replay(run: u32, prefix: u64): void {
     for (let index = (this.runs + run) >> 1; index > 0; index >>= 1) {
       const node = this.node(index);
@@ -50,7 +58,7 @@ export class Merge {
       const otherRun = node.run;
       let otherWins = otherPrefix < prefix;
       if (otherPrefix == prefix) otherWins = this.winsTie(otherRun, run, prefix);
-      // Either outcome is as likely, so a branch here would be mispredicted half the time.
+      // Both outcomes are equally likely, so a branch here would be mispredicted half the time.
       node.prefix = select(prefix, otherPrefix, otherWins);
       node.run = select(run, otherRun, otherWins);
       prefix = select(otherPrefix, prefix, otherWins);
@@ -60,8 +68,9 @@ export class Merge {
     this.node(0).run = run;
   }
 
+  /** Whether `run` comes before `otherRun`, when both of their keys have this prefix. */
   private winsTie(run: u32, otherRun: u32, prefix: u64): bool {
-    if (run == VACANT || otherRun == VACANT) return run == VACANT;
+    if (run == NO_RUN || otherRun == NO_RUN) return run == NO_RUN;
     if (!isPrefixTruncated(prefix)) return run < otherRun;
     const a = this.cursor(run);
     const b = this.cursor(otherRun);
@@ -75,7 +84,7 @@ export class Merge {
   }
 }
 
-/** Supply the first block of every run, in order, before pouring. */
+/** The host must call `supplyBlock` for every run, in order, before it calls `writeMerged`. */
 export function newMerge(runs: u32, wrapped: bool): Merge {
   const merge = create<Merge>();
   merge.runs = runs;
@@ -84,10 +93,10 @@ export function newMerge(runs: u32, wrapped: bool): Merge {
   merge.nodes = allocate(runs * NODE_BYTES);
   merge.savedKey = allocate(maxSortKeyBytes());
   merge.lastKeyLength = u32.MAX_VALUE;
-  // Vacancies win every match, so each run that enters pushes one out at the root.
+  // A placeholder wins every match, so each run that enters pushes one out at the root.
   for (let index: u32 = 0; index < runs; index++) {
     merge.node(index).prefix = 0;
-    merge.node(index).run = VACANT;
+    merge.node(index).run = NO_RUN;
   }
   return merge;
 }
@@ -105,7 +114,7 @@ export function supplyBlock(merge: Merge, run: u32, block: usize, length: u32): 
   merge.replay(run, prefix);
 }
 
-/** Returns a `Pause`, or the number of a run that needs its next block. */
+/** Writes merged records to a sink. Returns a `StopReason`, or the index of a run that needs its next block. */
 export function writeMerged(merge: Merge, sink: KernelSink): i32 {
   const winner = merge.node(0);
   while (winner.prefix != EXHAUSTED) {

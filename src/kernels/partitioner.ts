@@ -6,12 +6,19 @@ import { isAscii, javaStringHash, repairUtf8 } from "./utf8";
 
 const MINUS: u8 = 0x2d;
 
+/** How a key is hashed. `HASH_MODE` in src/records/wasm.ts has the same numbers. */
 const enum HashMode {
+  /** HashPartitioner, for Text and BytesWritable keys. */
   Bytes,
+  /** KeyFieldBasedPartitioner, with `-k` options. */
   Ranges,
+  /** Java's `String.hashCode` of the key. */
   JavaString,
+  /** The low 32 bits of an integer key, which is stored as decimal text. */
   Integer,
+  /** The low 32 bits of a floating-point key, which is stored as bits that sort as bytes. */
   Float,
+  /** BinaryPartitioner, which hashes the key's bytes from `firstByte` to `lastByte`. */
   Slice,
 }
 
@@ -20,6 +27,7 @@ export class Partitioner {
   partitions: u32;
   hashMode: HashMode;
   ranges: KeyRangeNode | null;
+  /** A buffer for a copy of the key with its malformed UTF-8 replaced. Only `HashMode.Ranges` has one. */
   repairedKey: usize;
   firstByte: i32;
   lastByte: i32;
@@ -39,7 +47,7 @@ export class Partitioner {
       for (key += <usize>isNegative; key < keyEnd; key++) hash = 10 * hash + load<u8>(key) - 0x30;
       return isNegative ? 0 - hash : hash;
     }
-    // The low 32 bits, which in a negative number were inverted to make it sort.
+    // A negative number's bits were inverted to make it sort, so they are inverted back.
     if (this.hashMode == HashMode.Float)
       return bswap(load<u32>(keyEnd - 4)) ^ (load<u8>(key) < 0x80 ? u32.MAX_VALUE : 0);
     if (this.hashMode == HashMode.Slice) {
@@ -70,7 +78,7 @@ export function newPartitioner(partitions: u32, hashMode: HashMode, ranges: KeyR
   return partitioner;
 }
 
-/** Both ends are hashed. Negative ones count from the key's end. */
+/** Sets the range for `HashMode.Slice`. Both ends are included, and a negative index counts from the key's end. */
 export function setHashedSlice(partitioner: Partitioner, firstByte: i32, lastByte: i32): void {
   partitioner.firstByte = firstByte;
   partitioner.lastByte = lastByte;
@@ -85,8 +93,9 @@ const POWERS_OF_31 = memory.data(17 * 4, 4);
 for (let exponent = 0; exponent <= 16; exponent++) store<u32>(POWERS_OF_31 + 4 * exponent, 31 ** exponent);
 
 /**
- * `hash = 31 * hash + byte` over signed bytes. That is a polynomial, so sixteen of its terms can be summed at once.
- * Leading zeros add nothing to it, so the odd bytes go first, moved to the end of an empty vector.
+ * Hadoop's `hashBytes`: `hash = 31 * hash + byte` over signed bytes. The hash is a polynomial, so SIMD can sum sixteen
+ * of its terms at once. Leading zeros add nothing to it, so the first `length % 16` bytes are padded with zeros in
+ * front to make a whole vector.
  */
 // @inline
 function hashBytes(hash: u32, from: usize, length: u32): u32 {
@@ -108,7 +117,7 @@ function hashBytes(hash: u32, from: usize, length: u32): u32 {
   );
 }
 
-/** Four numbers whose sum is the hash of sixteen bytes. */
+/** Returns four numbers whose sum is the hash of sixteen bytes. */
 // @inline
 function hashTerms(bytes: v128): v128 {
   const pair = i16x8(31, 1, 31, 1, 31, 1, 31, 1);

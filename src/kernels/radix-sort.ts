@@ -1,8 +1,8 @@
-// A stable most-significant-digit radix sort of entries.
+// A stable most-significant-digit (MSD) radix sort of entries (entries.ts), with insertion sort for small ranges.
 //
-// A range is split on the highest bits in which its prefixes differ, so bits that all keys share cost nothing.
-// When a range's prefixes are all equal, they are reloaded from past the longest prefix that its keys share.
-// That is what keeps URLs and heavy duplicates fast. Ranges wait on an explicit stack: keys can nest arbitrarily deep.
+// A range is split on the highest bits in which its prefixes differ, so bits that all keys share cost nothing. When a
+// range's prefixes are all equal, they are reloaded from the first byte at which its keys differ, which keeps URLs and
+// heavy duplicates fast. Ranges wait on an explicit stack, because recursion could go as deep as the keys are long.
 
 import { commonPrefixLength, compare, isPrefixTruncated, PREFIX_BYTES, keyPrefixOf } from "./bytes";
 import { ENTRY_BYTES, entryAt, StoredRecord } from "./entries";
@@ -10,6 +10,7 @@ import { allocate, allocationMark, releaseTo } from "./memory";
 
 const SMALL_RANGE_BYTES: usize = 24 * ENTRY_BYTES;
 const MAX_DIGIT_BITS: u32 = 11;
+/** A static table with a u32 for each value of a digit: first the bucket's size, and then its next free address. */
 const BUCKETS = memory.data((1 << MAX_DIGIT_BITS) * 4, 16);
 
 /** Entries whose keys agree in their first `depth` bytes, and whose prefixes start there. */
@@ -22,10 +23,10 @@ class EntryRange {
 
 let stackTop: usize = 0;
 
-/** Sorts [start, end), with as many bytes at `spare` to work in. */
+/** Sorts the entries in [start, end). `scratch` is the address of as many bytes, which the sort overwrites. */
 export function sortEntries(start: usize, end: usize, scratch: usize): void {
   const mark = allocationMark();
-  // Waiting ranges never overlap and none is small.
+  // Ranges on the stack never overlap and are never small, which bounds their number.
   const stack = allocate(((end - start) / SMALL_RANGE_BYTES + 1) * offsetof<EntryRange>());
   stackTop = stack;
   sortOrPushRange(start, end, 0);
@@ -57,7 +58,7 @@ function sortRange(start: usize, end: usize, depth: u32, scratch: usize): void {
   else if (isPrefixTruncated(first)) reloadPrefixes(start, end, depth + PREFIX_BYTES);
 }
 
-/** Splits a range by a digit that ends at the highest differing bit. */
+/** One pass of counting sort, on the digit whose top bit is the highest bit in which the prefixes differ. */
 function distribute(start: usize, end: usize, depth: u32, scratch: usize, differingBits: u32): void {
   const count = <u32>((end - start) / ENTRY_BYTES);
   const digitBits = min(min(32 - clz(count), MAX_DIGIT_BITS), differingBits);
@@ -92,6 +93,7 @@ export function sizesToAddresses(table: usize, tableEnd: usize, address: usize):
   }
 }
 
+/** Appends an entry to a bucket. `bucket` is the table slot that holds the bucket's next free address. */
 // @inline
 export function moveToBucket(entry: usize, bucket: usize): void {
   const to = load<usize>(bucket);
@@ -99,7 +101,7 @@ export function moveToBucket(entry: usize, bucket: usize): void {
   store<usize>(bucket, to + ENTRY_BYTES);
 }
 
-/** Gives a range of equal prefixes new ones, from the first byte at which its keys differ. */
+/** Replaces the equal prefixes of a range with new ones, taken from the first byte at which the keys differ. */
 function reloadPrefixes(start: usize, end: usize, depth: u32): void {
   const first = entryAt(start).record;
   let shared = first.keyLength - depth;

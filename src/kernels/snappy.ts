@@ -1,9 +1,10 @@
-// A Snappy block is its plain length as a varint, then elements. The low two bits of an element's tag give its kind:
+// The Snappy block format. The host owns all buffers. A block is its uncompressed length as a varint, and then elements.
+// Each element starts with a tag byte, whose low two bits give its kind:
 //
 //     0  literals: length - 1 in the tag's other six bits, or from 60 to 63 there, in the next one to four bytes
 //     1  copy: 3 bits of length - 4, then 3 high bits of the distance, whose low byte follows
 //     2  copy: 6 bits of length - 1, and a u16 distance follows
-//     3  the same, with a u32
+//     3  copy: 6 bits of length - 1, and a u32 distance follows
 
 import { writeVarint } from "./blocks";
 import { copy } from "./bytes";
@@ -32,7 +33,7 @@ function writeCopies(to: usize, distance: u32, length: u32): usize {
   return to;
 }
 
-/** Returns the length of the block. */
+/** Returns the length of the compressed block. `table` is the hash table for `findMatch`. */
 export function compressSnappy(table: usize, input: usize, length: u32, output: usize): u32 {
   const end = input + length;
   let from = input;
@@ -46,13 +47,13 @@ export function compressSnappy(table: usize, input: usize, length: u32, output: 
   }
 }
 
-/** A little-endian number of one to four bytes. */
+/** Reads a little-endian number of one to four bytes. */
 // @inline
 function readLittleEndian(from: usize, bytes: u32): u32 {
   return load<u32>(from) & (u32.MAX_VALUE >> (32 - 8 * bytes));
 }
 
-/** Returns the length of the output, or -1 if the block is wrong or gives more than `capacity`. */
+/** Returns the length of the output, or -1 if the block is corrupt or holds more than `capacity`. */
 export function decompressSnappy(input: usize, length: u32, output: usize, capacity: u32): i32 {
   const end = input + length;
   let from = input;

@@ -1,4 +1,7 @@
-// Collects records, sorts them by partition and key, and pours them out again. One region holds it all:
+// A map's sort buffer, like Hadoop's MapOutputBuffer. It collects records, sorts them by partition (a counting sort)
+// and then by key (radix-sort.ts), and writes them out one partition at a time. Both sorts are stable.
+//
+// The buffer owns one region. Each record has an entry (entries.ts), and room is kept for a sorted copy of the entries:
 //
 //     | records, growing up →      free      | sorted entries | ← entries, growing down |
 //     start                 cursor                            entries               limit
@@ -12,26 +15,31 @@ import { StopReason, KernelSink, SinkKind } from "./sink";
 import { SortKeyEncoder } from "./sort-key";
 import { putSorted } from "./sorted-output";
 
-/** An entry, its sorted copy, and room for `copy` to run past the end of the record. */
+/** Room for a record's entry, for the entry's sorted copy, and for `copy` to run past the end of the record. */
 const SPACE_AFTER_RECORD: usize = 2 * ENTRY_BYTES + 32;
-const READ_AHEAD_BYTES: usize = 32 * ENTRY_BYTES;
+const PREFETCH_BYTES: usize = 32 * ENTRY_BYTES;
 
 @unmanaged
 export class SortBuffer extends KernelSink {
   capacity: u32;
+  /** The address of the newest entry. */
   entries: usize;
   partitioner: Partitioner;
   /** Overrides the partitioner when not negative. */
   fixedPartition: i32;
+  /** Null if records are sorted by their own keys. */
   sortKeys: SortKeyEncoder | null;
+  /** The total size of all the keys and values that the buffer has ever accepted. */
   payloadBytes: u64;
 
-  /** After sorting: the address at which each partition's entries start, then the end of the last. */
-  bounds: usize;
+  /** A table that sorting fills: the address of each partition's first sorted entry, then the end of the last. */
+  partitionBounds: usize;
+  /** The selected partition's entries are [writeStart, writeEnd), and those before `writeNext` have been written. */
   writeStart: usize;
   writeNext: usize;
   writeEnd: usize;
-  readAhead: u32;
+  /** Never read. Storing the sum keeps the compiler from removing the loads in `prefetchRecords`. */
+  prefetchSum: u32;
 
   @inline put(key: usize, keyLength: u32, value: usize, valueLength: u32): StopReason {
     const sortKeys = this.sortKeys;
@@ -48,7 +56,9 @@ export class SortBuffer extends KernelSink {
     const recordEnd = this.cursor + RECORD_HEADER_BYTES + sortKeyLength + storedValueLength;
     if (recordEnd + SPACE_AFTER_RECORD + (this.limit - this.entries) > this.entries) {
       if (this.cursor != this.start) return StopReason.SinkFull;
-      this.entries = this.limit = recordEnd + SPACE_AFTER_RECORD; // Larger than the buffer: it goes in alone.
+      // The record is larger than the whole buffer, so the buffer grows to hold this record alone.
+      this.limit = recordEnd + SPACE_AFTER_RECORD;
+      this.entries = this.limit;
     }
 
     const record = changetype<StoredRecord>(this.cursor);
@@ -61,7 +71,8 @@ export class SortBuffer extends KernelSink {
     }
     this.cursor = copy(at, value, valueLength);
 
-    const entry = entryAt((this.entries -= ENTRY_BYTES));
+    this.entries -= ENTRY_BYTES;
+    const entry = entryAt(this.entries);
     entry.prefix = keyPrefixOf(sortKey, sortKeyLength);
     entry.record = record;
     entry.partition = this.fixedPartition < 0 ? this.partitioner.partitionOf(key, keyLength) : this.fixedPartition;
@@ -82,7 +93,7 @@ export function newSortBuffer(
   buffer.partitioner = partitioner;
   buffer.fixedPartition = -1;
   buffer.sortKeys = sortKeys;
-  buffer.bounds = allocate(4 * (partitioner.partitions + 1));
+  buffer.partitionBounds = allocate(4 * (partitioner.partitions + 1));
   buffer.start = allocate(max(capacity, maxRecordBytes()));
   clearSortBuffer(buffer);
   return buffer;
@@ -90,7 +101,8 @@ export function newSortBuffer(
 
 export function clearSortBuffer(buffer: SortBuffer): void {
   buffer.cursor = buffer.start;
-  buffer.entries = buffer.limit = buffer.start + buffer.capacity;
+  buffer.limit = buffer.start + buffer.capacity;
+  buffer.entries = buffer.limit;
 }
 
 export function setFixedPartition(buffer: SortBuffer, partition: i32): void {
@@ -105,41 +117,45 @@ export function payloadBytes(buffer: SortBuffer): f64 {
   return <f64>buffer.payloadBytes;
 }
 
+/** Sorts the buffered records. No record may be added until `clearSortBuffer` has been called. */
 export function sortRecords(buffer: SortBuffer): void {
   const entries = buffer.entries;
   const sorted = entries - (buffer.limit - entries);
   // Filling a bucket moves its address to its end, which is where the next partition starts.
-  const buckets = buffer.bounds + 4;
+  const buckets = buffer.partitionBounds + 4;
   const bucketsEnd = buckets + 4 * buffer.partitioner.partitions;
-  store<usize>(buffer.bounds, sorted);
+  store<usize>(buffer.partitionBounds, sorted);
   memory.fill(buckets, 0, bucketsEnd - buckets);
   for (let at = entries; at < buffer.limit; at += ENTRY_BYTES) {
     const bucket = buckets + 4 * entryAt(at).partition;
     store<usize>(bucket, load<usize>(bucket) + ENTRY_BYTES);
   }
   sizesToAddresses(buckets, bucketsEnd, sorted);
-  // From the top down, which is the order of arrival.
+  // Entries grow downwards, so going from the top down keeps the order of arrival.
   for (let at = buffer.limit - ENTRY_BYTES; at >= entries; at -= ENTRY_BYTES) {
     moveToBucket(at, buckets + 4 * entryAt(at).partition);
   }
-  for (let bound = buffer.bounds; bound < bucketsEnd - 4; bound += 4) {
+  // The unsorted entries are not needed any more, so their space is the radix sort's scratch space.
+  for (let bound = buffer.partitionBounds; bound < bucketsEnd - 4; bound += 4) {
     sortEntries(load<usize>(bound), load<usize>(bound, 4), entries);
   }
 }
 
-/** Chooses what `writeSorted` pours, and returns the number of records in it. */
+/** Chooses the partition that `writeSorted` writes, and returns its number of records. */
 export function selectPartition(buffer: SortBuffer, partition: u32): u32 {
-  buffer.writeStart = buffer.writeNext = load<usize>(buffer.bounds + 4 * partition);
-  buffer.writeEnd = load<usize>(buffer.bounds + 4 * partition, 4);
+  buffer.writeNext = load<usize>(buffer.partitionBounds + 4 * partition);
+  buffer.writeStart = buffer.writeNext;
+  buffer.writeEnd = load<usize>(buffer.partitionBounds + 4 * partition, 4);
   return <u32>((buffer.writeEnd - buffer.writeStart) / ENTRY_BYTES);
 }
 
+/** Writes the selected partition to a sink. After `SinkFull`, the next call continues where this one stopped. */
 export function writeSorted(buffer: SortBuffer, sink: KernelSink): StopReason {
   const start = buffer.writeStart;
   const end = buffer.writeEnd;
   const wrapped = buffer.sortKeys != null;
   for (let at = buffer.writeNext; at < end; at += ENTRY_BYTES) {
-    if (at % READ_AHEAD_BYTES == 0) buffer.readAhead = prefetchRecords(at, min(at + READ_AHEAD_BYTES, end));
+    if (at % PREFETCH_BYTES == 0) buffer.prefetchSum = prefetchRecords(at, min(at + PREFETCH_BYTES, end));
     const record = entryAt(at).record;
     const key = record.key;
     const keyLength = record.keyLength;
@@ -156,7 +172,10 @@ export function writeSorted(buffer: SortBuffer, sink: KernelSink): StopReason {
   return StopReason.Done;
 }
 
-/** WebAssembly has no prefetch. Loads that depend on nothing overlap their cache misses just as well. */
+/**
+ * Pulls the first cache lines of some entries' records into the CPU's cache. WebAssembly has no prefetch instruction,
+ * but independent loads overlap their cache misses just as well.
+ */
 function prefetchRecords(start: usize, end: usize): u32 {
   let sum: u32 = 0;
   for (let at = start; at < end; at += ENTRY_BYTES) {

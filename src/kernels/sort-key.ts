@@ -1,6 +1,6 @@
-// Every order is turned into plain byte order, once for each record, so that sorting and merging know only one.
-// A sort key is the encodings of the key's ranges, one after another. None is a prefix of another, which is what
-// lets them be joined, and be reversed by inverting their bits:
+// Sort keys, also known as normalized keys. A job's comparator is turned into plain byte order once for each record, so
+// that the sort and the merge only compare bytes. A sort key is the encodings of the key's ranges, one after another.
+// No encoding is a prefix of another, so encodings can be concatenated, and inverting one's bits reverses its order:
 //
 //     missing     00
 //     text        01  its bytes, with 00 as 01 01 and 01 as 01 02  00
@@ -16,13 +16,15 @@ const TAB: u32 = 0x09;
 const MINUS: u32 = 0x2d;
 const POINT: u32 = 0x2e;
 const ZERO: u32 = 0x30;
+/** The most bytes that an encoding adds around its content. */
 const MAX_FRAMING_BYTES: usize = 8;
 
 @unmanaged
 export class SortKeyEncoder {
   ranges: KeyRangeNode;
-  /** Whether the aggregators that count distinct values get those values in order. */
+  /** Whether to append the value for aggregators that count distinct values. See `distinctValueLength`. */
   ordersDistinctValues: bool;
+  /** Holds the latest sort key, until the next call of `encode`. */
   buffer: usize;
 
   /** Writes a record's sort key into `buffer`. Returns its length, or -1 when it would be too long. */
@@ -49,13 +51,14 @@ export class SortKeyEncoder {
 }
 
 export function newSortKeyEncoder(ranges: KeyRangeNode, ordersDistinctValues: bool): SortKeyEncoder {
-  const keys = create<SortKeyEncoder>();
-  keys.ranges = ranges;
-  keys.ordersDistinctValues = ordersDistinctValues;
-  keys.buffer = allocate(maxSortKeyBytes());
-  return keys;
+  const encoder = create<SortKeyEncoder>();
+  encoder.ranges = ranges;
+  encoder.ordersDistinctValues = ordersDistinctValues;
+  encoder.buffer = allocate(maxSortKeyBytes());
+  return encoder;
 }
 
+/** Writes the encoding of the text in [from, end) at `at`, and returns the encoding's end. */
 // @inline
 function encodeText(at: usize, from: usize, end: usize): usize {
   store<u8>(at++, 1);
@@ -63,6 +66,7 @@ function encodeText(at: usize, from: usize, end: usize): usize {
     const bytes = v128.load(from);
     v128.store(at, bytes);
     const left = end - from;
+    // `plain` counts the leading bytes that need no escape.
     const plain = min(<usize>ctz(i8x16.bitmask(i8x16.lt_u(bytes, i8x16.splat(2))) | 0x10000), left);
     at += plain;
     from += plain;
@@ -75,6 +79,7 @@ function encodeText(at: usize, from: usize, end: usize): usize {
   return at + 1;
 }
 
+/** Writes the encoding of the decimal number at the start of [start, end) at `at`, and returns the encoding's end. */
 function encodeNumber(at: usize, start: usize, end: usize): usize {
   const first = <u32>load<u8>(start);
   let whole = first == MINUS && start < end ? start + 1 : start;
@@ -93,6 +98,7 @@ function encodeNumber(at: usize, start: usize, end: usize): usize {
   store<u8>(at++, first == MINUS ? 1 : 3);
   const magnitude = at;
   const digits = <u32>(wholeEnd - whole);
+  // The count of digits is one byte, or ff followed by a big-endian u32.
   store<u8>(at++, min(digits, 0xff));
   if (digits >= 0xff) {
     store<u32>(at, bswap(digits));
@@ -119,8 +125,9 @@ const HISTOGRAM_PREFIX = memory.data<u8>([86, 97, 108, 117, 101, 72, 105, 115, 1
 const AGGREGATOR_NAME_BYTES: u32 = 15;
 
 /**
- * How much of a value ends its sort key. With equal values side by side, counting the distinct ones takes no memory.
- * A histogram's value may end in a tab and a count, which is no part of what is counted.
+ * Returns how many of a value's bytes to append to the sort key, which is 0 unless the key names an aggregator that
+ * counts distinct values. Sorting then puts equal values side by side, so that counting them takes no memory.
+ * A histogram's value may end in a tab and a count, which are left out.
  */
 export function distinctValueLength(key: usize, keyLength: u32, value: usize, valueLength: u32): u32 {
   if (keyLength < AGGREGATOR_NAME_BYTES) return 0;

@@ -4,8 +4,11 @@ import { KernelSink, SinkKind } from "./sink";
 import { TextSink } from "./text-sink";
 
 /**
- * Hands a record that was sorted to a text, frame or block sink. A job with an order of its own stores its records
- * `wrapped`: the key is a sort key, and the value is `u32 key length, key, value`. Only blocks stay wrapped.
+ * Writes a sorted record to a text, frame or block sink, and returns false if the sink is full. `repeated` says that
+ * the key equals the previous record's.
+ *
+ * A job with an order of its own stores its records `wrapped`: the stored key is a sort key (see sort-key.ts), and the
+ * stored value is `u32 key length, key, value`. A block sink keeps that form. Other sinks get the original record.
  */
 // @inline
 export function putSorted(

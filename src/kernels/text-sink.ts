@@ -11,6 +11,7 @@ export class TextSink extends KernelSink {
   withKey: bool;
   withValue: bool;
 
+  /** Returns false if the sink is full. */
   @inline put(key: usize, keyLength: u32, value: usize, valueLength: u32): bool {
     const separator = this.separator;
     if (!this.hasRoomFor(keyLength + separator.length + valueLength + 1)) return false;
@@ -30,7 +31,8 @@ export class TextSink extends KernelSink {
 export function newTextSink(capacity: u32, separator: ByteSlice, withKey: bool, withValue: bool): TextSink {
   const sink = create<TextSink>();
   sink.kind = SinkKind.Text;
-  sink.start = sink.cursor = allocate(capacity + maxLineBytes + separator.length + 4096);
+  sink.cursor = allocate(capacity + maxLineBytes + separator.length + 4096);
+  sink.start = sink.cursor;
   sink.limit = sink.start + capacity;
   sink.separator = separator;
   sink.withKey = withKey;

@@ -1,9 +1,11 @@
+// Passes records that have not been sorted yet to a sink, whichever kind it is.
+
 import { FrameSink, LENGTH_BYTES } from "./frames";
 import { StopReason, KernelSink, SinkKind } from "./sink";
 import { SortBuffer } from "./sort-buffer";
 import { TextSink } from "./text-sink";
 
-/** Hands a new record to a text sink, a frame sink or a sort buffer. Anything but `Done` means that it was not taken. */
+/** Writes a record to a text sink, a frame sink or a sort buffer. Any result but `Done` means that it was not written. */
 // @inline
 export function putRecord(
   sink: KernelSink,
@@ -22,7 +24,10 @@ export function putRecord(
     : StopReason.SinkFull;
 }
 
-/** Hands on the frames that the host has put in [start + done, start + length). Returns how far it got, or `TooLong`. */
+/**
+ * Writes the records that the host has framed (see frames.ts) in [start + done, start + length) to a sink. Returns the
+ * new value of `done`, which is less than `length` if the sink is full, or else `StopReason.TooLong`.
+ */
 export function writeFrames(start: usize, done: u32, length: u32, sink: KernelSink): i32 {
   while (done < length) {
     const keyLength = bswap(load<u32>(start + done));

@@ -1,6 +1,9 @@
-// Hadoop's field partitioner hashes a key after a trip through a Java string, so it takes Java's decoder to agree.
+// UTF-8 as Java decodes it. Hadoop's field partitioner hashes a key after converting it to a Java string, so malformed
+// bytes must be replaced exactly as Java replaces them, or the key would go to another partition.
 
 const REPLACEMENT: u32 = 0xfffd;
+/** The three UTF-8 bytes of U+FFFD, as a little-endian number. */
+const REPLACEMENT_UTF8: u32 = 0xbdbfef;
 
 export function isAscii(from: usize, end: usize): bool {
   for (; from < end; from += 16) {
@@ -16,8 +19,13 @@ function decodeCodePoint(at: usize, end: usize): u32 {
   if (lead < 0x80) return (lead << 3) | 1;
   if (lead < 0xc2 || lead > 0xf4) return (REPLACEMENT << 3) | 1;
 
-  const length: u32 = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  let lowest: u32 = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+  let length: u32 = 4;
+  if (lead < 0xe0) length = 2;
+  else if (lead < 0xf0) length = 3;
+  // The second byte's range rules out overlong forms, and code points above U+10FFFF.
+  let lowest: u32 = 0x80;
+  if (lead == 0xe0) lowest = 0xa0;
+  else if (lead == 0xf0) lowest = 0x90;
   let highest: u32 = lead == 0xf4 ? 0x8f : 0xbf;
   let point = lead & (0x7f >> length);
   for (let used: u32 = 1; used < length; used++) {
@@ -31,19 +39,19 @@ function decodeCodePoint(at: usize, end: usize): u32 {
   return ((isSurrogate ? REPLACEMENT : point) << 3) | length;
 }
 
-/** Copies text with each malformed sequence replaced, which can triple it. Returns the end of the copy. */
+/** Copies text with each malformed sequence replaced, which can triple its size. Returns the end of the copy. */
 export function repairUtf8(to: usize, from: usize, end: usize): usize {
   while (from < end) {
     const decoded = decodeCodePoint(from, end);
     const replaced = decoded >> 3 == REPLACEMENT;
-    store<u32>(to, replaced ? 0xbdbfef : load<u32>(from));
+    store<u32>(to, replaced ? REPLACEMENT_UTF8 : load<u32>(from));
     to += replaced ? 3 : decoded & 7;
     from += decoded & 7;
   }
   return to;
 }
 
-/** `String.hashCode`, which runs over UTF-16 units. */
+/** Java's `String.hashCode` of UTF-8 text. It runs over UTF-16 units, so a large code point counts as two surrogates. */
 export function javaStringHash(from: usize, end: usize): u32 {
   let hash: u32 = 0;
   while (from < end) {
