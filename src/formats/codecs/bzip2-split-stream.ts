@@ -1,7 +1,7 @@
 // A bzip2 file is streams, each "BZh" and a digit, then blocks, then an end mark with the checksum of them all.
 // Blocks start at any bit, with a 48-bit mark, and decode alone. A split owns those whose mark starts inside it.
 
-import { MiB } from "../../model/limits.ts";
+import { KiB, MiB } from "../../model/limits.ts";
 import type { InputSplit } from "../../model/attempts/task-work.ts";
 import type { WasmAddress, Wasm } from "../../records/wasm.ts";
 import type { OpenInputFile, SplitStream } from "../streams/split-stream.ts";
@@ -13,16 +13,25 @@ const MAGIC_BITS = 48;
 /** 900,000 symbols of up to 20 bits, and their tables. */
 const MAX_BLOCK_BYTES = 2.5 * MiB;
 const WINDOW_BYTES = 6 * MiB;
+const OUTPUT_BYTES = 128 * KiB;
 
 /** The decoder's memory, which one map reuses for all of its files. */
 export interface Bzip2Memory {
   wasm: Wasm;
   decoder: WasmAddress;
   window: WasmAddress;
+  /** Where bytes are decoded for a caller whose buffer is outside the kernels' memory. */
+  output: WasmAddress;
 }
 
 export function allocateBzip2Memory(wasm: Wasm): Bzip2Memory {
-  return { wasm, decoder: wasm.kernels.newBzip2Decoder(), window: wasm.kernels.allocate(WINDOW_BYTES) };
+  const { kernels } = wasm;
+  return {
+    wasm,
+    decoder: kernels.newBzip2Decoder(),
+    window: kernels.allocate(WINDOW_BYTES),
+    output: kernels.allocate(OUTPUT_BYTES),
+  };
 }
 
 export class Bzip2SplitStream implements SplitStream {
@@ -50,12 +59,11 @@ export class Bzip2SplitStream implements SplitStream {
     this.#state = split.start === 0 ? "stream" : "firstMark";
   }
 
-  /** `into` must lie in the kernels' memory. */
   async read(into: Uint8Array): Promise<number> {
     const { wasm, decoder } = this.#memory;
     while (this.#state !== "nothing") {
       if (this.#state === "output") {
-        const length = wasm.kernels.writeBzip2Block(decoder, into.byteOffset, into.length);
+        const length = this.#writeOutput(into);
         if (length > 0) return length;
         if (wasm.kernels.bzip2BlockChecksum(decoder) >>> 0 !== this.#blockChecksum)
           throw this.#corruptError("a checksum");
@@ -67,6 +75,16 @@ export class Bzip2SplitStream implements SplitStream {
       else this.#readBlockOrStreamEnd();
     }
     return 0;
+  }
+
+  /** Decodes the next bytes of the current block. The kernel can write only to its own memory. */
+  #writeOutput(into: Uint8Array): number {
+    const { wasm, decoder, output } = this.#memory;
+    if (into.buffer === wasm.memory.buffer)
+      return wasm.kernels.writeBzip2Block(decoder, into.byteOffset, into.length);
+    const length = wasm.kernels.writeBzip2Block(decoder, output, Math.min(into.length, OUTPUT_BYTES));
+    into.set(wasm.view(output, length));
+    return length;
   }
 
   /** The mark can occur inside a block by chance, about once in 10^8 splits. That reads as corruption, never as data. */
