@@ -106,7 +106,7 @@ export type WorkerToRunnerMessage =
   | { kind: "run"; attempt: AttemptId; work: TaskWork; files: LocalizedFile[]; allocation: AttemptAllocation }
   | { kind: "updateMapOutputs"; update: MapOutputUpdate }
   | { kind: "renewCredentials"; stores: StoreAccessMap }
-  | ProgramEvent;
+  | ProgramReport;
 
 export type RunnerToWorkerMessage =
   | AttemptEvent
@@ -122,27 +122,37 @@ export interface ProgramLaunch {
   environment: Record<string, string>;
   /** The named pipes for stdin, stdout and stderr. */
   pipes: [string | null, string | null, string | null];
-  /** For all of its attempt's processes together. */
-  memoryBytes?: number | null;
-  /** Without one, it gets the worker's. */
+  /** The attempt's process tag, which `environment` must hold too. Empty for a helper that belongs to no attempt. */
+  tag: string;
+  /** The limit for all the processes with this tag together. */
+  memoryLimitBytes: number | null;
+  /** By default, the worker's umask. */
   umask?: number;
 }
 
 /** From a runner, through its worker, to the launcher. Every program that starts must be released. */
 export type ProgramRequest =
   | { kind: "startProgram"; program: string; launch: ProgramLaunch }
-  /** The runner has started it, and the launcher is to end it if the runner cannot. */
+  /** The runner has started the program, and the launcher is to end it if the runner cannot. */
   | { kind: "adoptProgram"; program: string; pid: number; tag: string }
-  | { kind: "releaseProgram"; program: string };
+  | { kind: "releaseProgram"; program: string }
+  | { kind: "terminateTask"; tag: string; marks: string[]; graceMs: number };
 
 export interface ProcessExit {
   code: number | null;
   signal: string | null;
-  /** Set if it was killed for passing its limit. */
+  /** Set if the program was killed because its task passed its memory limit. */
   peakBytes?: number;
 }
 
 export type ProgramEvent =
-  | { kind: "programStarted"; program: string; pid: number }
-  | { kind: "programFailedToStart"; program: string; reason: string }
-  | { kind: "programExited"; program: string; exit: ProcessExit };
+  | { kind: "started"; pid: number }
+  | { kind: "failedToStart"; reason: string }
+  | { kind: "exited"; exit: ProcessExit };
+
+/** From the launcher, through the worker, to the runner that asked for the program. */
+export interface ProgramReport {
+  kind: "programEvent";
+  program: string;
+  event: ProgramEvent;
+}

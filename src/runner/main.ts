@@ -2,16 +2,15 @@
 
 import { applyRenewedCredentials } from "../model/files/store-access.ts";
 import { toFailure } from "../model/errors.ts";
-import { attemptProcessTag } from "../model/ids.ts";
+import { traitsOf } from "../model/job-kinds.ts";
 import { MapOutputRegistry } from "../model/attempts/map-output-registry.ts";
 import type { RunnerToWorkerMessage, WorkerToRunnerMessage } from "../protocol/messages.ts";
 import type { AttemptOutcome } from "../model/attempts/task-work.ts";
 import { switchToAccount } from "../system/accounts.ts";
 import { closeInheritedDescriptors } from "../system/processes/descriptors.ts";
 import { jobStores } from "./job-stores.ts";
-import { LauncherClient } from "./programs/launcher-client.ts";
-import { InProcessLauncher } from "./programs/in-process-launcher.ts";
 import { NamedPipePool } from "./programs/named-pipe-pool.ts";
+import { ProgramSupervisor } from "./programs/program-supervisor.ts";
 import { RepairedScriptCache } from "./programs/script-repair.ts";
 import { AttemptReporter } from "./attempt-reporter.ts";
 import type { RunnerContext } from "./attempt/context.ts";
@@ -24,14 +23,10 @@ const sendToWorker = process.send!.bind(process);
 delete process.send;
 const send = (message: RunnerToWorkerMessage) =>
   new Promise<void>((resolve) => sendToWorker(message, () => resolve()));
-const launcher = new LauncherClient((request) =>
-  inProcessLauncher ? inProcessLauncher.handle(request) : void send(request),
-);
 const inheritedUmask = process.umask();
 const mapLocations = new MapOutputRegistry();
 let runnerContext: Promise<RunnerContext>;
-let inProcessLauncher: InProcessLauncher | undefined;
-let jobTag = "";
+let supervisor: ProgramSupervisor | undefined;
 
 process.on("disconnect", shutDown);
 process.on("message", (message: WorkerToRunnerMessage) => {
@@ -48,14 +43,14 @@ process.on("message", (message: WorkerToRunnerMessage) => {
       () => {},
     );
   } else if (message.kind === "terminate") {
-    inProcessLauncher?.terminate(attemptProcessTag(jobTag, message.attempt), message.graceMs);
+    supervisor?.terminate(message.attempt, message.graceMs);
   } else {
-    launcher.handleEvent(message);
+    supervisor?.handleReport(message);
   }
 });
 
 function shutDown(): void {
-  if (inProcessLauncher) void inProcessLauncher.close().finally(() => process.exit(1));
+  if (supervisor) void supervisor.close().finally(() => process.exit(1));
   else process.exit(1);
 }
 
@@ -68,6 +63,8 @@ async function initializeJob({
   cluster,
 }: WorkerToRunnerMessage & { kind: "job" }): Promise<RunnerContext> {
   const executor = executorFor(job.spec);
+  const { runnerStartsPrograms } = traitsOf(job.spec);
+  supervisor = new ProgramSupervisor(tag, runnerStartsPrograms, (request) => void send(request));
   if (job.spec.stores) await jobStores.add(job.spec.stores);
   if (account) {
     // The account may not be able to read Howdah's own files.
@@ -75,24 +72,19 @@ async function initializeJob({
     await executor.preload?.(job.spec);
     switchToAccount(account);
   }
-  jobTag = tag;
-  if (executor.launchesInProcess) {
-    inProcessLauncher = new InProcessLauncher(
-      (event) => launcher.handleEvent(event),
-      (request) => void send(request),
-    );
+  if (runnerStartsPrograms) {
     process.on("SIGTERM", shutDown);
     // Nothing here is hot enough to repay the optimising compiler, which took a tenth of all the CPU of short tasks.
     void import("node:v8").then((v8) => v8.setFlagsFromString("--max-optimized-bytecode-size=0"));
   }
-  const pipes = new NamedPipePool(launcher, folders.scratch);
+  const pipes = new NamedPipePool(supervisor, folders.scratch);
   return {
     job,
     tag,
     folders,
     environment,
     cluster,
-    launcher,
+    supervisor,
     pipes,
     mapLocations,
     retire: () => void send({ kind: "retire" }),

@@ -97,7 +97,7 @@ export class WorkerJobContext {
   disposeRunner(runner: JobRunner, attempt?: AttemptId): Promise<void> {
     this.#runners.delete(runner.process);
     const killPrograms = async () =>
-      attempt && this.#launcher.killTagged(attemptProcessTag(this.#tag, attempt), runner.process.marks);
+      attempt && this.#launcher.killTasks(attemptProcessTag(this.#tag, attempt), runner.process.marks);
     // A command's runner may still start one. Any other's are best listed before they see their pipes close.
     const killing = runner.process.kill();
     const disposal = Promise.all([
@@ -114,7 +114,7 @@ export class WorkerJobContext {
   /** No attempt may be running. */
   async dispose(idle: JobRunner[]): Promise<void> {
     const runners = idle.map((runner) => runner.process.kill());
-    await Promise.all([this.#launcher.killTagged(this.#tag), ...this.#pendingDisposals]);
+    await Promise.all([this.#launcher.killTasks(this.#tag), ...this.#pendingDisposals]);
     await Promise.all([...runners, this.#remove(this.#directory)]);
   }
 

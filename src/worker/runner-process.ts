@@ -5,7 +5,7 @@ import { describeExit } from "../model/attempts/process-exit.ts";
 import type {
   AttemptEvent,
   RunnerToWorkerMessage,
-  ProgramEvent,
+  ProgramReport,
   WorkerToRunnerMessage,
 } from "../protocol/messages.ts";
 import { WatchdogTimer } from "../util/watchdog-timer.ts";
@@ -44,7 +44,7 @@ export class RunnerProcess implements ProgramOwner {
       (text: Buffer) => (this.#stderrTail = (this.#stderrTail + text.toString()).slice(-STDERR_TAIL_CHARACTERS)),
     );
     child.on("message", (message: RunnerToWorkerMessage) => {
-      if (message.kind === "adoptProgram" || message.kind === "releaseProgram")
+      if (message.kind === "adoptProgram" || message.kind === "releaseProgram" || message.kind === "terminateTask")
         this.#launcher?.forward(message, this);
       else if (this.#deathError)
         return; // Its programs are being ended, and it must not start another.
@@ -120,8 +120,8 @@ export class RunnerProcess implements ProgramOwner {
     graceTimer?.stop();
   }
 
-  handleProgramEvent(event: ProgramEvent): void {
-    this.send(event);
+  handleProgramReport(report: ProgramReport): void {
+    this.send(report);
   }
 
   handleLauncherDeath(): void {

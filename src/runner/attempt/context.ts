@@ -8,8 +8,8 @@ import type {
 } from "../../protocol/messages.ts";
 import type { JobSpec } from "../../model/spec.ts";
 import type { SubmittedJob, TaskWork } from "../../model/attempts/task-work.ts";
-import type { LauncherClient } from "../programs/launcher-client.ts";
 import type { NamedPipePool } from "../programs/named-pipe-pool.ts";
+import type { ProgramSupervisor } from "../programs/program-supervisor.ts";
 import type { RepairedScriptCache } from "../programs/script-repair.ts";
 import type { AttemptReporter } from "../attempt-reporter.ts";
 
@@ -22,7 +22,7 @@ export interface RunnerContext {
   environment: Record<string, string>;
   /** Null in a local job. */
   cluster: RunnerClusterInfo | null;
-  launcher: LauncherClient;
+  supervisor: ProgramSupervisor;
   pipes: NamedPipePool;
   repairedScripts: RepairedScriptCache;
   mapLocations: MapOutputRegistry;

@@ -41,7 +41,8 @@ export async function withProgramHost<T>(
   variableValues: TaskVariableValues,
   work: (host: ProgramHost) => Promise<T>,
 ): Promise<T> {
-  const { spec, launcher, pipes, repairedScripts, reporter } = context;
+  const { spec, supervisor, pipes, repairedScripts, reporter } = context;
+  const tag = attemptProcessTag(context.tag, context.attempt);
   const workFolder = hasOwnFolder ? join(context.folders.scratch, context.attempt) : null;
   const directory = workFolder ?? spec.submitDirectory;
   // The temporary folder has a short name, because the paths of sockets in it are limited to about 100 bytes.
@@ -60,13 +61,11 @@ export async function withProgramHost<T>(
     return await work({
       directory,
       temporaryDirectory,
-      processes: new TaskProcesses(attemptProcessTag(context.tag, context.attempt), marks),
+      processes: new TaskProcesses(supervisor, { tag, marks }, context.allocation.memoryBytes),
       submitDirectory: spec.submitDirectory,
       environment: withHadoopCommands(spec, context.folders.scratch, environment),
-      memoryBytes: context.allocation.memoryBytes,
       umask: spec.umask,
       stderr: { protocol: reporterProtocol, show: spec.showStderr || context.cluster !== null },
-      launcher,
       pipes,
       repairedScripts,
       reporter,

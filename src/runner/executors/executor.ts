@@ -13,11 +13,6 @@ export type TaskHandler<Spec extends JobSpec, Kind extends TaskWork["kind"]> = (
  * Every runner loads every executor, so an executor imports large modules only when it needs them.
  */
 export interface Executor<Spec extends JobSpec> {
-  /**
-   * Whether the runner starts the job's programs itself, instead of asking the worker's launcher. That suits only a
-   * runner that stays small enough to fork quickly, and that runs none of the job's code.
-   */
-  launchesInProcess: boolean;
   /** Reads the files of Howdah's that tasks will need, before the runner switches to an account that may not. */
   preload?: (spec: Spec) => Promise<void>;
 

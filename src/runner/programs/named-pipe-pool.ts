@@ -1,7 +1,8 @@
 import { unlinkSync } from "node:fs";
 import { join } from "node:path";
 import { HowdahError } from "../../model/errors.ts";
-import type { LauncherClient } from "./launcher-client.ts";
+import { assertDefined } from "../../util/assert.ts";
+import type { ProgramSupervisor } from "./program-supervisor.ts";
 
 /** Enough for a mapper and its combiner. Each later batch is as large as all before it, so `mkfifo` runs seldom. */
 const MIN_BATCH_PIPES = 6;
@@ -12,19 +13,19 @@ const MAX_BATCH_PIPES = 192;
  * the sockets that Node would use, they let a script write to /dev/stderr. Node cannot make one, so `mkfifo` does.
  */
 export class NamedPipePool {
-  readonly #launcher: LauncherClient;
+  readonly #supervisor: ProgramSupervisor;
   readonly #folder: string;
   readonly #freePipes: string[] = [];
   #createdCount = 0;
 
-  constructor(launcher: LauncherClient, folder: string) {
-    this.#launcher = launcher;
+  constructor(supervisor: ProgramSupervisor, folder: string) {
+    this.#supervisor = supervisor;
     this.#folder = folder;
   }
 
   async acquire(): Promise<string> {
     if (this.#freePipes.length === 0) await this.#createBatch();
-    return this.#freePipes.pop()!;
+    return assertDefined(this.#freePipes.pop(), "a batch of pipes is never empty");
   }
 
   /** A pipe serves one program only. */
@@ -39,13 +40,16 @@ export class NamedPipePool {
 
   async #createBatch(): Promise<void> {
     const length = Math.min(Math.max(this.#createdCount, MIN_BATCH_PIPES), MAX_BATCH_PIPES);
-    const names = Array.from({ length }, () => `pipe-${this.#createdCount++}`);
-    const mkfifo = this.#launcher.launch({
+    const names = Array.from({ length }, (_, index) => `pipe-${this.#createdCount + index}`);
+    this.#createdCount += length;
+    const mkfifo = this.#supervisor.launch({
       file: "mkfifo",
       argv: ["mkfifo", ...names],
       directory: this.#folder,
       environment: { PATH: `/usr/bin:/bin:${process.env.PATH}` },
       pipes: [null, null, null],
+      tag: "",
+      memoryLimitBytes: null,
       umask: 0o077,
     });
     const problem = (await mkfifo.startError) ?? ((await mkfifo.exit).code === 0 ? null : "it failed");

@@ -1,12 +1,12 @@
 import { HowdahError, type Failure } from "../../model/errors.ts";
 import { describeExit } from "../../model/attempts/process-exit.ts";
 import type { ProcessExit } from "../../protocol/messages.ts";
+import { assertDefined } from "../../util/assert.ts";
 import { formatSize } from "../../util/units.ts";
 import { redactCommand } from "../../model/secrets/detection.ts";
 import type { CommandArgv } from "../../model/spec.ts";
 import type { ByteSource } from "../../records/sources-and-sinks.ts";
 import type { AttemptReporter } from "../attempt-reporter.ts";
-import type { LaunchedProgram, LauncherClient } from "./launcher-client.ts";
 import type { NamedPipePool } from "./named-pipe-pool.ts";
 import { PipeReader, PipeWriter } from "./pipes.ts";
 import {
@@ -19,7 +19,7 @@ import {
   type ProgramContext,
 } from "./resolve-command.ts";
 import { StderrLog, type StderrOptions } from "./stderr-log.ts";
-import type { TaskProcesses } from "./task-processes.ts";
+import { OUT_OF_MEMORY_REMEDY, type TaskProcesses, type TaskProgram } from "./task-processes.ts";
 
 const CONNECT_AFTER_MS = { stdout: 5, stderr: 25 };
 /** How long a helper such as `tee` has, after the program's exit, to pass its last bytes on. */
@@ -29,14 +29,12 @@ const STDOUT_OPEN_WARNING_MS = 2000;
 
 /** All that an attempt's programs share. */
 export interface ProgramHost extends ProgramContext {
-  launcher: LauncherClient;
   pipes: NamedPipePool;
   processes: TaskProcesses;
   /** Null if the job sets TMPDIR itself. */
   temporaryDirectory: string | null;
   reporter: AttemptReporter;
   stderr: StderrOptions;
-  memoryBytes: number | null;
   umask: number | undefined;
 }
 
@@ -65,28 +63,24 @@ export async function runProgram(
   const executable = resolveCommand(command, role, host);
   const log = new StderrLog(host.reporter, host.stderr);
   const opened: (PipeReader | PipeWriter)[] = [];
-  const trackPipe = <T extends PipeReader | PipeWriter>(pipe: T) => (opened.push(pipe), pipe);
-  let launched: LaunchedProgram | undefined;
-  let ending: Promise<void> | undefined;
-  // The processes are listed first, while those of the program's group still link their children to it.
-  const endProcesses = (program: LaunchedProgram) =>
-    (ending ??= host.processes.programEnded(program.rootPids()).finally(() => program.release()));
+  const trackPipe = <T extends PipeReader | PipeWriter>(pipe: T) => {
+    opened.push(pipe);
+    return pipe;
+  };
+  let launched: TaskProgram | undefined;
   let ioTasks: Promise<void>[] = [];
   try {
     const stdin = stdio.writeStdin && trackPipe(new PipeWriter(await host.pipes.acquire()));
     const stdout = trackPipe(new PipeReader(await host.pipes.acquire(), CONNECT_AFTER_MS.stdout));
     const stderr = trackPipe(new PipeReader(await host.pipes.acquire(), CONNECT_AFTER_MS.stderr));
     if (stdin) stdin.onFull = () => stdout.switchToSocket();
-    const pipes = [stdin?.path ?? null, stdout.path, stderr.path] as const;
-    launched = host.launcher.launch({
+    launched = host.processes.launch({
       ...executable,
       directory,
       environment,
-      pipes: [...pipes],
-      memoryBytes: host.memoryBytes,
+      pipes: [stdin?.path ?? null, stdout.path, stderr.path],
       umask: host.umask,
     });
-    host.processes.programStarted();
     const startError = await launched.startError;
     if (startError !== null) {
       const cause = startError === "ENOENT" ? explainMissingDependency(command[0], host) : null;
@@ -96,13 +90,13 @@ export async function runProgram(
     const writingStdin = stdin ? stdio.writeStdin!(stdin).then(() => stdin.end()) : Promise.resolve();
     const readingStdout = stdio.readStdout(stdout);
     const readingStderr = log.follow(stderr);
-    const closePipesAfterExit = async (program: LaunchedProgram) => {
+    const closePipesAfterExit = async (program: TaskProgram) => {
       const exitedCleanly = (await program.exit).code === 0;
       stdout.startPollingForEnd();
       stderr.startPollingForEnd();
       if (exitedCleanly && stdio.waitsForStdout) await waitForStdout(stdout, role, host.reporter);
       await settlesWithin(Promise.all([stdout.endOfStream, stderr.endOfStream]), OUTPUT_DRAIN_GRACE_MS);
-      await endProcesses(program);
+      await program.end();
       stdin?.end();
       stdout.endAfterBufferedBytes();
       stderr.endAfterBufferedBytes();
@@ -110,11 +104,13 @@ export async function runProgram(
     ioTasks = [writingStdin, readingStdout, readingStderr, closePipesAfterExit(launched)];
     await Promise.all(ioTasks);
     const exit = await launched.exit;
-    if (exit.peakBytes !== undefined)
-      throw outOfMemoryError(describeProgram(role, command), exit.peakBytes, host.memoryBytes!, log);
+    if (exit.peakBytes !== undefined) {
+      const limitBytes = assertDefined(host.processes.memoryLimitBytes, "only a task with a limit passes it");
+      throw outOfMemoryError(describeProgram(role, command), exit.peakBytes, limitBytes, log);
+    }
     return { exit, log };
   } finally {
-    await Promise.allSettled([launched && endProcesses(launched)]);
+    await Promise.allSettled([launched?.end()]);
     for (const pipe of opened) host.pipes.discard(pipe);
     await Promise.allSettled(ioTasks);
   }
@@ -162,7 +158,7 @@ function outOfMemoryError(program: string, peakBytes: number, limitBytes: number
     "OUT_OF_MEMORY",
     `${program} was killed: its processes reached ${formatSize(peakBytes)} of memory, and the task's limit is ${formatSize(limitBytes)}.`,
     {
-      remedy: "Ask for more memory, or have it use less.",
+      remedy: OUT_OF_MEMORY_REMEDY,
       stderr: log.tail,
     },
   );

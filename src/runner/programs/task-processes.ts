@@ -1,71 +1,70 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { HAS_PROCFS, readProcess } from "../../system/processes/listing.ts";
-import { RecentProcesses } from "../../system/processes/recent.ts";
-import { killProcessTrees, type ProcessSelector } from "../../system/processes/trees.ts";
+import { HowdahError } from "../../model/errors.ts";
+import type { ProgramLaunch } from "../../protocol/messages.ts";
+import type { LeftoverWatcher, TaskSelector } from "../../system/drivers/task-driver.ts";
+import { formatSize } from "../../util/units.ts";
+import type { LaunchedProgram, ProgramSupervisor } from "./program-supervisor.ts";
 
-/** An orphan that is in the middle of `exec`, or that forks and exits, cannot be identified. The look is then repeated. */
-const RETRY_MS = 2;
-const MAX_RETRIES = 100;
+const RUNNER_MEMORY_CHECK_INTERVAL_MS = 100;
+export const OUT_OF_MEMORY_REMEDY = "Ask for more memory, or have it use less.";
 
-let ancestorPids: number[] | null | undefined;
-
-/** Ends what one attempt's programs or functions leave running. Make it before they start. */
-export class TaskProcesses {
-  readonly #recent = new RecentProcesses();
-  readonly #tag: string;
-  readonly #marks: string[];
-  #runningPrograms = 0;
-
-  /** `marks` are the runner's own, if the task's processes descend from the runner. */
-  constructor(tag: string, marks: string[]) {
-    this.#tag = tag;
-    this.#marks = marks;
-  }
-
-  programStarted(): void {
-    this.#runningPrograms++;
-  }
-
-  /** Ends a program's session. A mapper and its combiner share a tag, so the rest waits for the last program. */
-  async programEnded(rootPids: number[]): Promise<void> {
-    await (--this.#runningPrograms > 0 ? this.#kill({ roots: rootPids }) : this.killAll(rootPids));
-  }
-
-  /** Resolves to whether anything was left. */
-  killAll(rootPids: number[]): Promise<boolean> {
-    const parents = (ancestorPids ??= findAncestors()) ?? undefined;
-    return this.#kill({ tag: this.#tag, marks: this.#marks, roots: rootPids, parents });
-  }
-
-  async #kill(ownership: ProcessSelector): Promise<boolean> {
-    if (!HAS_PROCFS) return false; // `ps` shows nothing that would prove an orphan to be the task's.
-    let hasFoundAny = false;
-    for (let retries = 0; ; retries++) {
-      let isAnyUnknown = false;
-      const list = () => {
-        const processes = this.#recent.list();
-        const { tag, parents } = ownership;
-        const orphans = tag ? processes.filter(({ parent }) => parents?.includes(parent) ?? true) : [];
-        isAnyUnknown = orphans.some(
-          (entry) => entry.tag === null || (this.#marks.length > 0 && entry.mark === null),
-        );
-        return processes;
-      };
-      if (await killProcessTrees(ownership, list)) hasFoundAny = true;
-      if (!isAnyUnknown || retries === MAX_RETRIES) return hasFoundAny;
-      await sleep(RETRY_MS);
-    }
-  }
+export interface TaskProgram extends Pick<LaunchedProgram, "startError" | "exit"> {
+  /** Kills the program and what it has left running. Every program must be ended, and this is idempotent. */
+  end(): Promise<void>;
 }
 
-/** This process and all above it, one of which adopts each orphan of its tasks. Null if /proc hides some of them. */
-function findAncestors(): number[] | null {
-  const pids = [1];
-  for (let pid = process.pid; pid > 1;) {
-    const entry = readProcess(pid);
-    if (!entry) return null;
-    pids.push(pid);
-    pid = entry.parent;
+/** The processes of one attempt. Create this before the attempt's programs or functions start. */
+export class TaskProcesses {
+  readonly memoryLimitBytes: number | null;
+  readonly #supervisor: ProgramSupervisor;
+  readonly #tag: string;
+  readonly #leftovers: LeftoverWatcher;
+  #runningPrograms = 0;
+  #memoryCheckedAtMs = 0;
+
+  /** `task.marks` are the runner's own, if the task's processes descend from the runner. */
+  constructor(supervisor: ProgramSupervisor, task: TaskSelector, memoryLimitBytes: number | null) {
+    this.memoryLimitBytes = memoryLimitBytes;
+    this.#supervisor = supervisor;
+    this.#tag = task.tag;
+    this.#leftovers = supervisor.driver.watchLeftovers(task);
   }
-  return pids;
+
+  launch(launch: Omit<ProgramLaunch, "tag" | "memoryLimitBytes">): TaskProgram {
+    const program = this.#supervisor.launch({ ...launch, tag: this.#tag, memoryLimitBytes: this.memoryLimitBytes });
+    this.#runningPrograms++;
+    let ending: Promise<void> | undefined;
+    const end = () => {
+      ending ??= this.#end(program);
+      return ending;
+    };
+    return { startError: program.startError, exit: program.exit, end };
+  }
+
+  /** Kills the processes that code running inside the runner has left, and resolves to whether there were any. */
+  killRunnerLeftovers(): Promise<boolean> {
+    return this.#leftovers.killAll([process.pid]);
+  }
+
+  /** Throws if the runner has passed the task's limit. Code that runs inside the runner calls this between records. */
+  checkRunnerMemory(): void {
+    const limitBytes = this.memoryLimitBytes;
+    if (limitBytes === null || performance.now() - this.#memoryCheckedAtMs <= RUNNER_MEMORY_CHECK_INTERVAL_MS)
+      return;
+    this.#memoryCheckedAtMs = performance.now();
+    const usedBytes = this.#supervisor.driver.measureCallerMemoryBytes();
+    if (usedBytes <= limitBytes) return;
+    const message = `The task reached ${formatSize(usedBytes)} of memory, and its limit is ${formatSize(limitBytes)}.`;
+    throw new HowdahError("OUT_OF_MEMORY", message, { remedy: OUT_OF_MEMORY_REMEDY });
+  }
+
+  async #end(program: LaunchedProgram): Promise<void> {
+    this.#runningPrograms--;
+    try {
+      // A mapper and its combiner share a tag, so processes that only the tag identifies wait for the last program.
+      if (this.#runningPrograms > 0) await this.#leftovers.killDescendants(program.rootPids());
+      else await this.#leftovers.killAll(program.rootPids());
+    } finally {
+      program.release(); // This comes last, because the members of the program's group link their children to it.
+    }
+  }
 }

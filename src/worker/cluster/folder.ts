@@ -8,8 +8,7 @@ import { isRoot } from "../../system/accounts.ts";
 import { lockFolder } from "../../system/folder-lock.ts";
 import { writePrivateFile } from "../../system/private-file.ts";
 import { makeTraverseOnlyFolder, removeTaskTree } from "../../system/task-files.ts";
-import { listProcesses } from "../../system/processes/listing.ts";
-import { killProcessTrees } from "../../system/processes/trees.ts";
+import { createTaskDriver } from "../../system/drivers/create-driver.ts";
 
 const MANAGED_SUBFOLDERS = ["work", "logs", "cache"];
 
@@ -62,7 +61,7 @@ export async function openWorkerFolder(directory: string): Promise<WorkerFolder>
   const work = join(root, "work");
   // An earlier worker's launcher ends its tasks, unless it was killed too.
   const tag = `${hashSecret(`${root} ${identityFile.identity}`).slice(0, 16)}.`;
-  await killProcessTrees({ tag }, () => listProcesses(true));
+  await createTaskDriver().kill({ tag, marks: [], mayPredateCaller: true });
   await removeTaskTree(work);
   makeTraverseOnlyFolder(work);
   const { mode, uid } = statSync(root);

@@ -8,7 +8,6 @@ import { runCommandTask } from "./command-task.ts";
 
 /** Runs an ordinary command, once or for each index of an array. */
 export const commandExecutor: Executor<CommandSpec> = {
-  launchesInProcess: true,
   plan: (context) => runPlanTask(context, async () => planItems(context.spec)),
   map: null,
   reduce: null,

@@ -8,7 +8,6 @@ import type { Executor } from "../executor.ts";
 
 /** A pipeline's steps are jobs of their own, so the pipeline itself has only lifecycle tasks, and claims no output. */
 export const pipelineExecutor: Executor<PipelineSpec> = {
-  launchesInProcess: false,
   async plan(context) {
     checkSharedPaths(context);
     await checkNeededOutputs(context);

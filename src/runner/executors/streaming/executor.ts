@@ -9,7 +9,6 @@ import { runStreamingReduce } from "./reduce.ts";
 
 /** Runs Hadoop Streaming jobs. */
 export const streamingExecutor: Executor<MapReduceSpec> = {
-  launchesInProcess: false,
   async preload({ output }) {
     if (output.compression !== "zstd") return;
     const { loadZstdCompressor } = await import("../../../formats/codecs/compressors.ts");

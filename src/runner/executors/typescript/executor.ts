@@ -8,7 +8,6 @@ const loadTasks = () => import("./tasks.ts");
 
 /** Runs jobs that are written with the TypeScript SDK. The job's code runs in the runner's own process. */
 export const typeScriptExecutor: Executor<TypeScriptSpec> = {
-  launchesInProcess: false,
   // Whether the job writes zstd is known only once its own code has run.
   async preload() {
     const { loadZstdCompressor } = await import("../../../formats/codecs/compressors.ts");

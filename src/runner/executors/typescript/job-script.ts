@@ -10,15 +10,12 @@ import { buildPipelineSteps } from "../../../sdk/pipeline-steps.ts";
 import { EmitGuard } from "../../../sdk/runtime/emit-guard.ts";
 import { USER_COUNTER_GROUP, tooManyCountersError } from "../../../model/counters.ts";
 import { badJobError, HowdahError } from "../../../model/errors.ts";
-import { formatSize } from "../../../util/units.ts";
 import { JOB_BUNDLE_NAME, type TypeScriptSpec } from "../../../model/spec.ts";
 import { quoteExcerpt } from "../../../util/text.ts";
 import type { ProgramHost } from "../../programs/run-program.ts";
 import type { AttemptContext } from "../../attempt/context.ts";
 import { CapturedConsole } from "./captured-console.ts";
 import { withLeakCleanup } from "./leak-cleanup.ts";
-
-const MEMORY_CHECK_INTERVAL_MS = 100;
 
 export type TypeScriptAttemptContext = AttemptContext<TypeScriptSpec>;
 
@@ -31,7 +28,6 @@ export class JobScript {
   readonly #host: ProgramHost;
   readonly #task: Context["task"];
   readonly #userCounters = new Map<string, { value: number }>();
-  #memoryCheckedAtMs = 0;
 
   /** With no task it only plans, and what the job prints is not shown. */
   static async run<T>(
@@ -112,15 +108,8 @@ export class JobScript {
 
   /** Between records. The job's code runs in this process, so it is here that its memory is watched. */
   reportProgressAndCheckMemory(): Promise<void> | undefined {
-    const { memoryBytes, reporter } = this.#host;
-    reporter.reportProgress();
-    if (memoryBytes !== null && performance.now() - this.#memoryCheckedAtMs > MEMORY_CHECK_INTERVAL_MS) {
-      this.#memoryCheckedAtMs = performance.now();
-      const bytes = process.memoryUsage.rss();
-      const message = `The task reached ${formatSize(bytes)} of memory, and its limit is ${formatSize(memoryBytes)}.`;
-      if (bytes > memoryBytes)
-        throw new HowdahError("OUT_OF_MEMORY", message, { remedy: "Ask for more memory, or have it use less." });
-    }
+    this.#host.reporter.reportProgress();
+    this.#host.processes.checkRunnerMemory();
     return capturedConsole!.flush();
   }
 }

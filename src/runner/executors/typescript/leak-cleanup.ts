@@ -21,7 +21,7 @@ export async function withLeakCleanup<T>(
     // The task's result is settled, so a callback that throws at its child's death must not end the runner.
     const ignore = () => {};
     process.on("uncaughtException", ignore);
-    const hasLeakedProcesses = await processes.killAll([process.pid]);
+    const hasLeakedProcesses = await processes.killRunnerLeftovers();
     if (hasLeakedState || hasLeakedProcesses) retire();
     else process.off("uncaughtException", ignore);
   }
