@@ -1,18 +1,20 @@
-// Binary records are handled as strings with one byte in each character: V8 cuts and joins those far faster than
-// Buffers, and they need no owner.
+// Binary records are handled as strings with one byte in each character. V8 slices and joins strings far faster than
+// Buffers, and a string is immutable, so nobody has to track who owns it. Integers are big-endian, as in Java.
 
 import { MiB } from "../model/limits.ts";
 
+/** Bytes as a Latin-1 string, which has one character for each byte. */
 export type ByteString = string;
 
 export const toBuffer = (bytes: ByteString): Buffer => Buffer.from(bytes, "latin1");
 
 const isAscii = (text: string) => !/[\x80-\uffff]/.test(text);
 
+/** Encodes text as UTF-8. */
 export const fromUnicode = (text: string): ByteString =>
   isAscii(text) ? text : Buffer.from(text).toString("latin1");
 
-/** As in Java, what is not UTF-8 becomes U+FFFD. */
+/** Decodes UTF-8. As in Java, a malformed sequence becomes U+FFFD. */
 export const toUnicode = (bytes: ByteString): string => (isAscii(bytes) ? bytes : toBuffer(bytes).toString());
 
 export const repairUtf8 = (bytes: ByteString): ByteString =>
@@ -34,10 +36,16 @@ export const int32At = (bytes: ByteString, at: number): number =>
 
 export const withInt32Length = (bytes: ByteString): ByteString => int32(bytes.length) + bytes;
 
-/** Hadoop's variable-length integer: one byte from -112 to 127, or else one that gives the sign and the length. */
+/** Returns `-1 - value`, which is how a vInt stores a negative number. */
+const onesComplement = (value: number | bigint) => (typeof value === "number" ? -1 - value : ~value);
+
+/**
+ * Encodes Hadoop's variable-length integer. A value from -112 to 127 is one byte. Any other is a byte that gives the
+ * sign and the length, and then the magnitude without its leading zero bytes.
+ */
 export function vInt(value: number | bigint): ByteString {
   if (value >= -112 && value <= 127) return String.fromCharCode(Number(value) & 0xff);
-  const whole = int64(value >= 0 ? value : typeof value === "number" ? -1 - value : ~value);
+  const whole = int64(value >= 0 ? value : onesComplement(value));
   let zeros = 0;
   while (whole.charCodeAt(zeros) === 0) zeros++;
   return String.fromCharCode((value < 0 ? 0x80 : 0x88) + zeros) + whole.slice(zeros);
@@ -45,15 +53,15 @@ export function vInt(value: number | bigint): ByteString {
 
 export const withVIntLength = (bytes: ByteString): ByteString => vInt(bytes.length) + bytes;
 
-/** Bytes that do not fit their format. Whoever knows where they came from makes a HowdahError of it. */
+/** Bytes do not fit their format. The caller that knows where they came from turns this into a `HowdahError`. */
 export class MalformedDataError extends Error {
-  /** Of the record, in its stream. */
+  /** The byte offset of the bad record in its stream. */
   position: number | undefined;
 }
 
 /** The bytes end too soon. */
 export class TruncatedDataError extends MalformedDataError {
-  /** How many there would have to be, at least. */
+  /** The least number of bytes with which the read could succeed. */
   readonly neededBytes: number;
 
   constructor(neededBytes: number) {
@@ -69,6 +77,7 @@ export class OversizedItemError extends MalformedDataError {
   }
 }
 
+/** Reads a `ByteString` from the front, like Java's DataInput. Throws `TruncatedDataError` at its end. */
 export class ByteCursor {
   readonly bytes: ByteString;
   at = 0;
@@ -81,18 +90,21 @@ export class ByteCursor {
     return this.at === this.bytes.length;
   }
 
-  /** Returns where it was. */
+  /** Moves past `length` bytes, and returns the offset of the first of them. */
   skip(length: number): number {
     if (length < 0) throw new MalformedDataError("a length is negative");
     if (this.at + length > this.bytes.length) throw new TruncatedDataError(this.at + length);
-    return (this.at += length) - length;
+    const start = this.at;
+    this.at += length;
+    return start;
   }
 
   take(length: number): ByteString {
-    return this.bytes.slice(this.skip(length), this.at);
+    const start = this.skip(length);
+    return this.bytes.slice(start, this.at);
   }
 
-  /** From where it once was to where it is. */
+  /** Returns the bytes from the earlier offset `start` up to the cursor. */
   bytesSince(start: number): ByteString {
     return this.bytes.slice(start, this.at);
   }
@@ -113,17 +125,20 @@ export class ByteCursor {
     return int32At(this.bytes, this.skip(4));
   }
 
-  /** A bigint only when a number could not hold it. */
+  /** Returns a bigint only for a value that is too large to be safe as a number. */
   int64(): number | bigint {
-    const [high, low] = [this.int32(), this.int32() >>> 0];
+    const high = this.int32();
+    const low = this.int32() >>> 0;
     return Math.abs(high) < 2 ** 20 ? high * 2 ** 32 + low : (BigInt(high) << 32n) + BigInt(low);
   }
 
+  /** Reads what the function `vInt` writes. */
   vLong(): number | bigint {
     const first = this.int8();
     if (first >= -112) return first;
-    const size = new ByteCursor(this.take(8 - (first & 7)).padStart(8, "\0")).int64();
-    return first >= -120 ? size : typeof size === "number" ? -1 - size : ~size;
+    const magnitudeBytes = this.take(8 - (first & 7));
+    const magnitude = new ByteCursor(magnitudeBytes.padStart(8, "\0")).int64();
+    return first >= -120 ? magnitude : onesComplement(magnitude);
   }
 
   vInt(): number {
@@ -141,7 +156,7 @@ export class ByteCursor {
   }
 }
 
-/** For bytes that must hold just what `read` takes. `what` names them. */
+/** Calls `read`, and throws unless it consumes exactly `bytes`. `what` names the bytes in that error. */
 export function readWhole<T>(bytes: ByteString, what: string, read: (cursor: ByteCursor) => T): T {
   const cursor = new ByteCursor(bytes);
   try {

@@ -1,4 +1,5 @@
-// Records on their way between the kernels and code that needs to look inside them.
+// Moves records between the kernels and JavaScript code that works on their keys and values. Records cross the boundary
+// in batches of frames (src/kernels/frames.ts), and JavaScript sees them as pairs of strings.
 
 import { HowdahError } from "../model/errors.ts";
 import { KiB, MiB } from "../model/limits.ts";
@@ -7,18 +8,19 @@ import { FRAMING, STOP_REASON, type Wasm } from "./wasm.ts";
 import { int32At, type ByteString, OversizedItemError } from "./byte-strings.ts";
 
 const BATCH_BYTES = 64 * KiB;
-/** Up to here, a loop copies faster than a call into Node. */
+/** Up to this length, a loop copies bytes faster than a call into Node does. */
 const MAX_LOOP_COPY_BYTES = 32;
 
-/** Of sorted records, `repeats` says that the key sorts as equal to the one before. */
+/** One record. Among sorted records, `repeats` says that the key sorts as equal to the previous key. */
 export type Pair = [key: ByteString, value: ByteString, repeats?: boolean];
 
-/** A sink that hands what it is given to `take`, a batch at a time. */
+/** Creates a sink that passes its records to `consume` as pairs, a batch at a time. */
 export function pairSink(wasm: Wasm, consume: (pairs: Pair[]) => Promise<void> | void): RecordSink {
   return frameSink(wasm, FRAMING.lengthsAndRepeats, BATCH_BYTES, (buffer) => {
     const frames = buffer.toString("latin1");
     const pairs: Pair[] = [];
     for (let at = 0; at < frames.length;) {
+      // The top bit of the key's length is the `repeats` flag.
       const header = int32At(frames, at);
       const keyEnd = at + 4 + (header & 0x7fffffff);
       const end = keyEnd + 4 + int32At(frames, keyEnd);
@@ -29,7 +31,7 @@ export function pairSink(wasm: Wasm, consume: (pairs: Pair[]) => Promise<void> |
   });
 }
 
-/** Puts pairs into sinks. */
+/** Writes pairs to sinks, through a buffer of frames that it owns in the kernels' memory. */
 export class PairWriter {
   pairsWritten = 0;
   readonly #wasm: Wasm;
@@ -41,13 +43,14 @@ export class PairWriter {
     this.#frameBuffer = wasm.view(wasm.kernels.allocate(bytes), bytes);
   }
 
-  /** `origin` names where they come from, in errors. */
+  /** `origin` names the source of the pairs in errors. */
   async write(pairs: Iterable<Pair>, sink: RecordSink, origin: string): Promise<void> {
     let length = 0;
     try {
       for (const [key, value] of pairs) {
         if (key.length + value.length > this.#wasm.maxLineBytes) throw this.#tooLargeError(origin);
-        length = this.#appendFrame(value, this.#appendFrame(key, length));
+        length = this.#appendWithLength(key, length);
+        length = this.#appendWithLength(value, length);
         this.pairsWritten++;
         if (length < BATCH_BYTES) continue;
         await this.#flush(length, sink, origin);
@@ -59,21 +62,26 @@ export class PairWriter {
     await this.#flush(length, sink, origin);
   }
 
-  /** Returns where it ends. */
-  #appendFrame(bytes: ByteString, at: number): number {
-    const space = this.#frameBuffer;
-    const start = space.writeInt32BE(bytes.length, at);
-    if (bytes.length > MAX_LOOP_COPY_BYTES) space.write(bytes, start, "latin1");
-    else for (let index = 0; index < bytes.length; index++) space[start + index] = bytes.charCodeAt(index);
+  /** Writes a key or a value at the offset `at`, after its length. Returns the offset of its end. */
+  #appendWithLength(bytes: ByteString, at: number): number {
+    const buffer = this.#frameBuffer;
+    const start = buffer.writeInt32BE(bytes.length, at);
+    if (bytes.length > MAX_LOOP_COPY_BYTES) buffer.write(bytes, start, "latin1");
+    else for (let index = 0; index < bytes.length; index++) buffer[start + index] = bytes.charCodeAt(index);
     return start + bytes.length;
   }
 
   async #flush(length: number, sink: RecordSink, origin: string): Promise<void> {
-    let done = 0;
-    while (
-      (done = this.#wasm.kernels.writeFrames(this.#frameBuffer.byteOffset, done, length, sink.address)) < length
-    ) {
-      if (done === STOP_REASON.tooLong) throw this.#tooLargeError(origin);
+    let writtenBytes = 0;
+    for (;;) {
+      writtenBytes = this.#wasm.kernels.writeFrames(
+        this.#frameBuffer.byteOffset,
+        writtenBytes,
+        length,
+        sink.address,
+      );
+      if (writtenBytes >= length) return;
+      if (writtenBytes === STOP_REASON.tooLong) throw this.#tooLargeError(origin);
       await sink.drain();
     }
   }
@@ -86,17 +94,22 @@ export class PairWriter {
   }
 }
 
-/** Makes pairs of pairs. */
+/** A mapper, combiner or reducer that is written in JavaScript. */
 export interface PairTransform {
+  /** Returns the output for one batch of input. */
   each(pairs: Pair[]): Iterable<Pair>;
-  /** What it still holds when its input ends. It may be given more input afterwards. */
+  /** Returns any output that is still held back when the input ends. The transform may get new input afterwards. */
   end?(): Iterable<Pair>;
 }
 
+/** Runs a transform as a stage. `origin` names the transform's output in errors. */
 export function transformStage(wasm: Wasm, transform: PairTransform, origin: string, onBatch: () => void): Stage {
   const pairWriter = new PairWriter(wasm);
   let output: RecordSink;
-  const batches = pairSink(wasm, (pairs) => (onBatch(), pairWriter.write(transform.each(pairs), output, origin)));
+  const batches = pairSink(wasm, (pairs) => {
+    onBatch();
+    return pairWriter.write(transform.each(pairs), output, origin);
+  });
   return async (input, sink) => {
     output = sink;
     await input(batches);

@@ -1,4 +1,5 @@
-// How the parts of a task fit together. Records stay in the kernels' memory, and these only pace their flow.
+// The interfaces that connect the parts of a task: a source writes records to a sink, and a stage sits between the two.
+// Records stay in the kernels' memory. This code only empties a sink when it is full, which gives backpressure.
 
 import { HowdahError } from "../model/errors.ts";
 import { MiB } from "../model/limits.ts";
@@ -10,21 +11,24 @@ export interface ByteSource {
   read(into: Uint8Array): Promise<number>;
 }
 
+/** A bounded buffer of records in the kernels, and the way to empty it. */
 export interface RecordSink {
+  /** The address of a `KernelSink` (src/kernels/sink.ts). */
   readonly address: WasmAddress;
-  /** Makes room. Sources call it when the sink is full, and the sink's owner once more at the end. */
+  /** Empties the sink. A source calls this when the sink is full, and the sink's owner calls it once more at the end. */
   drain(): Promise<void> | void;
 }
 
-/** Pours all of its records into a sink. */
+/** A function that writes all of some input's records to a sink. */
 export type RecordSource = (sink: RecordSink) => Promise<void>;
 
-/** A mapper, a combiner or a reducer. It allocates when it is made, so that it can run many times. */
+/** A mapper, a combiner or a reducer. A stage allocates its buffers when it is created, so it can run many times. */
 export type Stage = (input: RecordSource, output: RecordSink) => Promise<void>;
 
-/** The bytes are borrowed until this settles. */
+/** Receives the contents of a sink. The bytes are valid only until the function returns or its promise settles. */
 export type ByteConsumer = (bytes: Buffer) => Promise<void> | void;
 
+/** Creates a sink that formats records as lines. */
 export function textSink(wasm: Wasm, layout: LineLayout, capacity: number, consume: ByteConsumer): RecordSink {
   const { parts, separator } = layout;
   const address = wasm.kernels.newTextSink(
@@ -40,12 +44,12 @@ export function discardingSink(wasm: Wasm): RecordSink {
   return textSink(wasm, { parts: "key", separator: "" }, 4096, () => {});
 }
 
-/** `framing` is one of `FRAMING`. */
+/** Creates a sink that formats records as frames (src/kernels/frames.ts). `framing` is a value of `FRAMING`. */
 export function frameSink(wasm: Wasm, framing: number, capacity: number, consume: ByteConsumer): RecordSink {
   return wrapKernelSink(wasm, wasm.kernels.newFrameSink(capacity, framing), consume);
 }
 
-/** Takes only records that were sorted. */
+/** Creates a sink that formats records as a run file's blocks. Only a sort buffer or a merge may write to it. */
 export function blockSink(wasm: Wasm, capacity: number, consume: ByteConsumer): RecordSink {
   return wrapKernelSink(wasm, wasm.kernels.newBlockSink(capacity), consume);
 }
@@ -61,14 +65,16 @@ function wrapKernelSink(wasm: Wasm, address: WasmAddress, consume: ByteConsumer)
   };
 }
 
-/** Repeats a kernel's `step` for as long as it stops for a full sink, and returns why it stopped then. */
+/** Calls `runKernel`, draining the sink whenever it is full, until the kernel stops for another reason. Returns that reason. */
 export async function runAndDrain(runKernel: () => number, sink: RecordSink): Promise<number> {
-  let stopReason;
-  while ((stopReason = runKernel()) === STOP_REASON.sinkFull) await sink.drain();
-  return stopReason;
+  for (;;) {
+    const stopReason = runKernel();
+    if (stopReason !== STOP_REASON.sinkFull) return stopReason;
+    await sink.drain();
+  }
 }
 
-export function lineTooLong(wasm: Wasm, origin: string): HowdahError {
+export function lineTooLongError(wasm: Wasm, origin: string): HowdahError {
   return new HowdahError(
     "LINE_TOO_LONG",
     `A line of ${origin} is over the limit of ${wasm.maxLineBytes / MiB} MiB.`,

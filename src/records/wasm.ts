@@ -1,19 +1,21 @@
-// Loads the kernels in `./kernels`, and declares what they export.
+// Loads the WebAssembly that is built from src/kernels, and declares its exports. The constants here repeat the numbers
+// of the kernels' enums.
 
 import { readFileSync } from "node:fs";
 import { MAX_LINE_BYTES, MiB } from "../model/limits.ts";
 import { packageFilePath } from "../system/package-files.ts";
 
-/** A place in the kernels' memory. It comes back negative above 2 GiB, so read through `view`. */
+/** An address in the kernels' memory. Addresses above 2 GiB reach JavaScript as negative numbers, so use `Wasm.view`. */
 export type WasmAddress = number;
 
-/** Why a source of records returned. */
+/** Why a kernel that writes records to a sink has returned. */
 export const STOP_REASON = { done: -1, sinkFull: -2, tooLong: -3 } as const;
 export const KEY_MODE = { none: 0, offset: 1, line: 2, fields: 3 } as const;
 export const HASH_MODE = { bytes: 0, ranges: 1, javaString: 2, integer: 3, float: 4, slice: 5 } as const;
 export const FRAMING = { none: 0, lengths: 1, lengthsAndRepeats: 2 } as const;
 export const NULL_ADDRESS: WasmAddress = 0;
 
+/** The functions that src/kernels/index.ts exports. Each is documented where it is defined. */
 export interface Kernels {
   setMaxLineBytes(bytes: number): void;
   allocate(bytes: number): WasmAddress;
@@ -42,10 +44,10 @@ export interface Kernels {
     keyMode: number,
     separator: WasmAddress,
     keyFields: number,
-    skipFrom: number,
+    skipFromBytes: number,
   ): WasmAddress;
   resetParser(parser: WasmAddress): void;
-  setParserPosition(parser: WasmAddress, position: number, dropped: number): void;
+  setParserPosition(parser: WasmAddress, position: number, droppedBytes: number): void;
   prepareParserRead(parser: WasmAddress): WasmAddress;
   commitParserRead(parser: WasmAddress, length: number): void;
   parseLines(parser: WasmAddress, sink: WasmAddress, streamEnded: boolean): number;
@@ -97,13 +99,15 @@ export interface Kernels {
 }
 
 const PAGE_BYTES = 64 * 1024;
-/** A map with a combiner has the most buffers that must each be able to take the longest line. */
+/** How many times the longest line must fit in memory. A map with a combiner needs the most. */
 const LINE_SIZED_BUFFERS = 36;
 
 let compiledModule: WebAssembly.Module | undefined;
 
+/** Reads and compiles the kernels, the first time that it is called. */
 export function loadKernels(): WebAssembly.Module {
-  return (compiledModule ??= new WebAssembly.Module(readFileSync(packageFilePath("kernels.wasm"))));
+  compiledModule ??= new WebAssembly.Module(readFileSync(packageFilePath("kernels.wasm")));
+  return compiledModule;
 }
 
 /** One instance of the kernels, with its memory. Only address space is reserved: RAM is used as pages are touched. */
@@ -113,7 +117,9 @@ export class Wasm {
   readonly maxLineBytes: number;
 
   constructor(sortBufferBytes: number, maxLineBytes = MAX_LINE_BYTES) {
-    const pages = Math.ceil((1.25 * sortBufferBytes + LINE_SIZED_BUFFERS * maxLineBytes + 256 * MiB) / PAGE_BYTES);
+    // A combiner has a second sort buffer, a quarter of the size of the first.
+    const bytes = 1.25 * sortBufferBytes + LINE_SIZED_BUFFERS * maxLineBytes + 256 * MiB;
+    const pages = Math.ceil(bytes / PAGE_BYTES);
     const memory = new WebAssembly.Memory({ initial: pages, maximum: pages });
     this.kernels = new WebAssembly.Instance(loadKernels(), { env: { memory } }).exports as Kernels;
     this.kernels.setMaxLineBytes(maxLineBytes);
@@ -121,11 +127,12 @@ export class Wasm {
     this.maxLineBytes = maxLineBytes;
   }
 
+  /** Returns a Buffer over part of the memory, without copying. The memory never grows, so the Buffer stays attached. */
   view(address: WasmAddress, length: number): Buffer {
     return this.memory.subarray(address >>> 0, (address >>> 0) + length);
   }
 
-  /** Places text in memory, as the kernels' `Bytes`. */
+  /** Copies text into the memory as UTF-8, and returns the address of a `ByteSlice` for it. */
   allocateText(text: string): WasmAddress {
     const length = Buffer.byteLength(text);
     const start = this.kernels.allocate(length);
@@ -133,7 +140,7 @@ export class Wasm {
     return this.kernels.newByteSlice(start, length);
   }
 
-  /** Frees all that is allocated while `work` runs, by anyone. So nothing else may allocate in that time. */
+  /** Runs `work`, and then frees everything that was allocated meanwhile. No unrelated code may allocate in that time. */
   async withAllocationScope<T>(work: () => Promise<T>): Promise<T> {
     const mark = this.kernels.allocationMark();
     try {

@@ -1,4 +1,4 @@
-// The part of the global that the engine uses. TypeScript declares it only beside the DOM.
+// The part of the `WebAssembly` global that Howdah uses. TypeScript declares that global only in its DOM library.
 
 declare namespace WebAssembly {
   class Memory {

@@ -7,7 +7,7 @@ import type { SortedRun, RunFolder } from "./run-folder.ts";
 
 type SpillHandler = (buffer: SortBuffer) => Promise<void> | void;
 
-/** A bounded buffer of records, which is sorted and handed to `spill` whenever it fills. */
+/** A sort buffer in the kernels (src/kernels/sort-buffer.ts), which is sorted and passed to `spill` whenever it is full. */
 class SortBuffer implements RecordSink {
   readonly address: WasmAddress;
   readonly #wasm: Wasm;
@@ -19,7 +19,7 @@ class SortBuffer implements RecordSink {
     this.#spill = spill;
   }
 
-  /** All that it ever took. */
+  /** How many records the buffer has ever accepted. */
   get records(): number {
     return this.#wasm.kernels.sinkRecords(this.address);
   }
@@ -32,7 +32,7 @@ class SortBuffer implements RecordSink {
     kernels.clearSortBuffer(this.address);
   }
 
-  /** During a spill: one partition's records. */
+  /** Returns a source of one partition's sorted records, which is valid only during a spill. */
   sorted(partition: number): RecordSource {
     const { kernels } = this.#wasm;
     return async (sink) => {
@@ -42,7 +42,11 @@ class SortBuffer implements RecordSink {
   }
 }
 
-/** Takes a map's records, and makes one sorted, partitioned run file of them. */
+/**
+ * Turns a streaming map's records into one sorted, partitioned run file, with an external merge sort:
+ *
+ *     mapper → sort buffer → [combiner → second sort buffer →] spills → merge
+ */
 export class MapOutputSorter {
   readonly #wasm: Wasm;
   readonly #spec: ShuffleSpec;
@@ -59,18 +63,23 @@ export class MapOutputSorter {
     const partitioner = newPartitioner(wasm, spec);
     const sortKeys = newSortKeyEncoder(wasm, spec);
     const allocate = (bytes: number) => wasm.kernels.newSortBuffer(bytes, partitioner, sortKeys);
-    let spill: SpillHandler = (buffer) => void this.#runs.push(folder.spill(buffer.address, spec.reduces));
+    const writeSpill: SpillHandler = (buffer) => {
+      this.#runs.push(folder.spill(buffer.address, spec.reduces));
+    };
+    let onMapBufferFull = writeSpill;
     if (combiner) {
-      const combined = (this.#combinerBuffer = new SortBuffer(wasm, allocate(spec.sortBufferBytes / 4), spill));
-      spill = (buffer) => this.#combine(combiner, buffer, combined);
+      const combinerBuffer = new SortBuffer(wasm, allocate(spec.sortBufferBytes / 4), writeSpill);
+      this.#combinerBuffer = combinerBuffer;
+      onMapBufferFull = (buffer) => this.#combine(combiner, buffer, combinerBuffer);
     }
-    this.#mapBuffer = new SortBuffer(wasm, allocate(spec.sortBufferBytes), spill);
+    this.#mapBuffer = new SortBuffer(wasm, allocate(spec.sortBufferBytes), onMapBufferFull);
   }
 
   get sink(): RecordSink {
     return this.#mapBuffer;
   }
 
+  /** Spills what is still buffered, and merges the spills into the map's output. */
   async finish(counters: Counters): Promise<SortedRun> {
     await this.#mapBuffer.drain();
     await this.#combinerBuffer?.drain();

@@ -3,12 +3,24 @@ import { NULL_ADDRESS, type WasmAddress, type Wasm } from "../records/wasm.ts";
 import { BLOCK_HEADER_BYTES, type Segment } from "./run-file.ts";
 import { SegmentReader } from "./segment-reader.ts";
 
-/** A merge in the kernels, and the segments that it takes its blocks from. */
+/** A segment that is read one block at a time, into a buffer in the kernels' memory. */
+interface BufferedInput {
+  reader: SegmentReader;
+  buffer: WasmAddress;
+}
+
+/**
+ * Feeds segments, block by block, to a merge in the kernels (src/kernels/merge.ts). The merge calls each input a run,
+ * and numbers the runs in the order in which they were added. The caller's allocation scope owns the buffers.
+ */
 export class MergeInputs {
   readonly merge: WasmAddress;
   readonly #wasm: Wasm;
-  /** A segment that is one block in the kernels' memory is merged where it lies, and is then null. */
-  readonly #runs: ({ reader: SegmentReader; buffer: WasmAddress } | Buffer | null)[] = [];
+  /**
+   * The input of each run. A segment that is a single block in the kernels' memory is merged in place: its entry is that
+   * block's records, and null once they have been supplied.
+   */
+  readonly #runs: (BufferedInput | Buffer | null)[] = [];
 
   constructor(wasm: Wasm, runs: number, wrapped: boolean) {
     this.#wasm = wasm;
@@ -17,22 +29,27 @@ export class MergeInputs {
 
   add(segment: Segment): void {
     const block = this.#findSingleBlock(segment);
-    if (block) return void this.#runs.push(block);
+    if (block) {
+      this.#runs.push(block);
+      return;
+    }
     const buffer = this.#wasm.kernels.allocate(segment.bufferBytes);
     this.#runs.push({ buffer, reader: new SegmentReader(segment, this.#wasm.view(buffer, segment.bufferBytes)) });
   }
 
-  /** If this returns a promise, `supply` must wait for it. */
+  /** Returns a promise if the run's next block has yet to arrive. `supplyNextBlock` must then wait for that promise. */
   prepare(run: number): Promise<void> | undefined {
     return this.#readerOf(run)?.prepare();
   }
 
-  /** Gives a run its next block. Returns how many bytes that took, as they are stored. */
+  /** Gives the merge a run's next block, or tells it that the run has ended. Returns the stored size of what was read. */
   supplyNextBlock(run: number): number {
-    const [input, { kernels }] = [this.#runs[run], this.#wasm];
+    const { kernels } = this.#wasm;
+    const input = this.#runs[run];
     if (input && "reader" in input) {
       const readBefore = input.reader.bytesRead;
-      kernels.supplyBlock(this.merge, run, input.buffer, input.reader.nextBlock());
+      const length = input.reader.nextBlock();
+      kernels.supplyBlock(this.merge, run, input.buffer, length);
       return input.reader.bytesRead - readBefore;
     }
     this.#runs[run] = null;
@@ -49,7 +66,7 @@ export class MergeInputs {
     return input && "reader" in input ? input.reader : undefined;
   }
 
-  /** One that is compressed or damaged is left to a reader. */
+  /** Returns a segment's records if they can be merged in place. A compressed or damaged segment needs a reader. */
   #findSingleBlock({ inMemory, checksum }: Segment): Buffer | null {
     if (inMemory?.buffer !== this.#wasm.memory.buffer || inMemory.length <= BLOCK_HEADER_BYTES) return null;
     const records = inMemory.subarray(BLOCK_HEADER_BYTES);

@@ -5,11 +5,11 @@ import { MergeInputs } from "./merge-inputs.ts";
 import { findSegment, type RunFile, type Segment } from "./run-file.ts";
 import type { SortedRun, RunFolder } from "./run-folder.ts";
 
-/** What the buffers of one merge may take. It binds only when records are megabytes long. */
+/** The limit on the read buffers of one merge. It is reached only when records are megabytes long. */
 const MERGE_MEMORY_BYTES = 64 * MiB;
 
 export interface MergeOptions {
-  /** The most segments to read at a time, beside those that are inMemory in memory. */
+  /** The merge factor: the most files that one merge reads. Segments that are in memory do not count. */
   factor: number;
   /** Whether the records carry sort keys. */
   wrapped: boolean;
@@ -17,16 +17,19 @@ export interface MergeOptions {
 
 export interface MergeTotals {
   records: number;
-  /** Runs of equal keys. */
+  /** The number of distinct keys. */
   groups: number;
 }
 
-/** What it takes to read a run in a merge. */
+/** What one input costs a merge: a read buffer and, unless the input is in memory, an open file. */
 type MergeCost = Pick<Segment, "bufferBytes"> & { inMemory?: Buffer | undefined };
 
 type OnRead = ((bytes: number) => void) | undefined;
 
-/** Merges sorted segments. Equal keys keep the order of their segments, so only neighbours are ever merged. */
+/**
+ * The merge phase of an external sort, in several passes if there are more inputs than the merge factor. The merge is
+ * stable: equal keys keep the order of their segments, which is why only adjacent segments are ever merged.
+ */
 export class Merger {
   readonly #wasm: Wasm;
   readonly #runFolder: RunFolder;
@@ -38,7 +41,7 @@ export class Merger {
     this.#options = options;
   }
 
-  /** Merges runs of several partitions into one, and removes them. */
+  /** Merges run files, such as a map's spills, into one run file, partition by partition. Removes the inputs. */
   async mergeRuns(runs: RunFile[], partitions: number): Promise<SortedRun> {
     const withCost = <T extends RunFile>(run: T) => {
       let bufferBytes = 0;
@@ -48,18 +51,17 @@ export class Merger {
     };
     const merge = async (group: RunFile[]) => {
       const merged = await this.#runFolder.write(partitions, (partition) => async (sink) => {
-        await this.mergeInto(
-          group.map((run) => findSegment(run, partition)),
-          sink,
-        );
+        const segments = group.map((run) => findSegment(run, partition));
+        await this.mergeInto(segments, sink);
       });
       for (const run of group) this.#runFolder.remove(run);
       return merged;
     };
-    return merge(await this.#mergeToOnePass(runs.map(withCost), async (group) => withCost(await merge(group))));
+    const lastGroup = await this.#mergeToOnePass(runs.map(withCost), async (group) => withCost(await merge(group)));
+    return merge(lastGroup);
   }
 
-  /** Merges some segments ahead, until the rest can be poured in one pass. */
+  /** Merges segments into intermediate files until one pass can merge all that are left, and returns those. */
   mergeToOnePass(segments: Segment[]): Promise<Segment[]> {
     const merge = async (group: Segment[]) => {
       const merged = await this.#runFolder.write(1, () => async (sink) => {
@@ -71,7 +73,7 @@ export class Merger {
     return this.#mergeToOnePass(segments.filter(hasBytes), merge);
   }
 
-  /** One pass. `onRead` hears of the bytes that it reads. */
+  /** Merges segments into a sink in one pass. `onRead` gets the stored size of each block that is read. */
   async mergeInto(segments: Segment[], sink: RecordSink, onRead?: OnRead): Promise<MergeTotals> {
     if (segments.length === 0) return { records: 0, groups: 0 };
     return this.#wasm.withAllocationScope(() => this.#mergeInto(segments, sink, onRead));
@@ -86,9 +88,11 @@ export class Merger {
         const waiting = supplyWhenReady(inputs, run, onRead);
         if (waiting) await waiting;
       }
-      for (let stopReason; (stopReason = kernels.writeMerged(inputs.merge, sink.address)) !== STOP_REASON.done;) {
-        const waiting =
-          stopReason === STOP_REASON.sinkFull ? sink.drain() : supplyWhenReady(inputs, stopReason, onRead);
+      for (;;) {
+        // Any result but a stop reason is the index of a run that needs its next block.
+        const result = kernels.writeMerged(inputs.merge, sink.address);
+        if (result === STOP_REASON.done) break;
+        const waiting = result === STOP_REASON.sinkFull ? sink.drain() : supplyWhenReady(inputs, result, onRead);
         if (waiting) await waiting;
       }
       return { records: kernels.mergedRecords(inputs.merge), groups: kernels.mergedGroups(inputs.merge) };
@@ -97,14 +101,15 @@ export class Merger {
     }
   }
 
-  /** Sweeps from left to right, merging no more than it must: 300 runs at a factor of 256 cost a merge of 45. */
+  /** Merges groups of neighbours from left to right, and no more than needed: 300 runs at a factor of 256 cost one merge of 45. */
   async #mergeToOnePass<T extends MergeCost>(queue: T[], merge: (group: T[]) => Promise<T>): Promise<T[]> {
     const { factor } = this.#options;
     for (let start = 0; maxMergeWidth(queue, 0, factor) < queue.length; start++) {
       if (start >= queue.length - 1) start = 0;
       const excess = queue.filter(({ inMemory }) => !inMemory).length - factor;
       const width = maxMergeWidth(queue, start, excess > 0 ? Math.min(excess + 1, factor) : factor);
-      queue.splice(start, width, await merge(queue.slice(start, start + width)));
+      const merged = await merge(queue.slice(start, start + width));
+      queue.splice(start, width, merged);
     }
     return queue;
   }
@@ -112,17 +117,21 @@ export class Merger {
 
 const hasBytes = ({ bytes }: Segment) => bytes > 0;
 
-/** How many runs from `start` on one merge can take. */
+/** Returns how many runs, starting at index `start`, one merge can take within the limits on files and memory. */
 function maxMergeWidth(runs: MergeCost[], start: number, maxFiles: number): number {
   let width = 0;
-  for (let [bytes, files] = [0, 0]; start + width < runs.length; width++) {
+  let bytes = 0;
+  let files = 0;
+  for (; start + width < runs.length; width++) {
     const { bufferBytes, inMemory } = runs[start + width]!;
     bytes += bufferBytes;
-    if ((!inMemory && ++files > maxFiles) || (bytes > MERGE_MEMORY_BYTES && width >= 2)) break;
+    if (!inMemory) files++;
+    if (files > maxFiles || (bytes > MERGE_MEMORY_BYTES && width >= 2)) break;
   }
   return width;
 }
 
+/** Supplies a run's next block. Returns a promise only if that block has yet to arrive, since most are there at once. */
 function supplyWhenReady(inputs: MergeInputs, run: number, onRead: OnRead): Promise<void> | undefined {
   const arrival = inputs.prepare(run);
   if (arrival) return arrival.then(() => supplyWhenReady(inputs, run, onRead));

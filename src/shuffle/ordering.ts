@@ -1,4 +1,4 @@
-// Sets a job's order and partitioning up in the kernels.
+// Creates the kernels' partitioner and sort key encoder from a streaming job's spec.
 
 import { WHOLE_KEY_RANGE, type KeyFieldSelection, type MapReduceSpec } from "../model/spec.ts";
 import { HASH_MODE, NULL_ADDRESS, type WasmAddress, type Wasm } from "../records/wasm.ts";
@@ -8,7 +8,7 @@ export type ShuffleSpec = Pick<
   "reduces" | "partitioning" | "ordering" | "reducer" | "sortBufferBytes" | "mergeFactor"
 >;
 
-/** Whether records are stored behind a sort key, instead of being sorted by their own. */
+/** Whether records are sorted by an encoded sort key (src/kernels/sort-key.ts), instead of by the bytes of their keys. */
 export function hasSortKeys(spec: ShuffleSpec): boolean {
   return spec.ordering !== null || spec.reducer.kind === "aggregate";
 }
@@ -27,11 +27,12 @@ export function newPartitioner(wasm: Wasm, { partitioning, reduces }: ShuffleSpe
   return partitioner;
 }
 
+/** Builds the kernels' linked list of key ranges from its tail, and returns its head. */
 function newKeyRanges(wasm: Wasm, { separator, ranges }: KeyFieldSelection): WasmAddress {
-  const bytes = wasm.allocateText(separator);
+  const separatorSlice = wasm.allocateText(separator);
   return ranges.reduceRight(
     (next, { startField, startByte, endField, endByte, numeric, reverse }) =>
-      wasm.kernels.newKeyRange(next, bytes, startField, startByte, endField, endByte, numeric, reverse),
+      wasm.kernels.newKeyRange(next, separatorSlice, startField, startByte, endField, endByte, numeric, reverse),
     NULL_ADDRESS,
   );
 }

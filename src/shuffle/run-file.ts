@@ -5,8 +5,8 @@
 //     index     for each partition: u64 offset, u64 bytes, u32 largest block, u32 last checksum, u32 CRC of those
 //     segments  blocks, each: u32 length, u32 CRC of the segment's blocks so far, records
 //
-// With the top bit of its length set, a block is deflated, and with the next, LZ4.
-// Checksums are always of the records themselves.
+// The top bit of a block's length marks it as deflated, and the next bit as compressed with LZ4. Checksums are always
+// of the uncompressed records.
 
 import { closeSync, openSync, readSync } from "node:fs";
 import { HowdahError, systemErrorCode } from "../model/errors.ts";
@@ -23,36 +23,40 @@ import {
 
 export const BLOCK_BYTES = 64 * KiB;
 export const BLOCK_HEADER_BYTES = 8;
+/** The bit that each codec sets in a block's length. */
 export const CODEC_BITS: Record<RunCodec, number> = { deflate: 2 ** 31, lz4: 2 ** 30 };
 
 export interface RunFile {
   path: string;
-  /** The map that made it, if it is a map's output. */
+  /** For a map's output: the attempt that wrote it, which must run again if the file is damaged. */
   map?: AttemptId;
 }
 
+/** One partition's records in a run file, and where to read them. */
 export interface Segment {
   file: RunFile;
   offset: number;
   bytes: number;
-  /** What a reader's buffer must hold. */
+  /** The size of buffer that a reader needs: the largest block, and the header of the next. */
   bufferBytes: number;
+  /** The CRC-32 of all of the segment's records. */
   checksum: number;
-  /** For one that was read ahead, whole. */
+  /** The segment's bytes, if all of them have been read into a `SegmentArena`. */
   inMemory: Buffer | undefined;
-  /** For one that is not in its file, but on another worker. */
+  /** Set if the segment is still on another worker, and is to be read from there. */
   openRemote?: () => SegmentStream;
 }
 
-/** A segment's bytes, in order. */
+/** Reads a segment's stored bytes in order. */
 export interface SegmentStream {
   /** Returns a promise only if the next `length` bytes cannot be read yet. */
   prepare(length: number): Promise<void> | undefined;
+  /** Fills all of `into`. */
   read(into: Buffer): void;
   close(): void;
 }
 
-/** Room in memory for segments, which then cost no open file and no merge ahead. */
+/** A bump allocator for small segments. A segment in memory needs no open file, and so causes no extra merge pass. */
 export class SegmentArena {
   readonly #memory: Buffer;
   #usedBytes = 0;
@@ -61,15 +65,19 @@ export class SegmentArena {
     this.#memory = memory;
   }
 
+  /** Returns undefined if there is not enough room left. */
   take(bytes: number): Buffer | undefined {
-    return this.#usedBytes + bytes > this.#memory.length
-      ? undefined
-      : this.#memory.subarray(this.#usedBytes, (this.#usedBytes += bytes));
+    const start = this.#usedBytes;
+    if (start + bytes > this.#memory.length) return undefined;
+    this.#usedBytes += bytes;
+    return this.#memory.subarray(start, this.#usedBytes);
   }
 }
 
-const [header, entryBytes] = [Buffer.alloc(RUN_FILE_HEADER.length), Buffer.alloc(INDEX_ENTRY_BYTES)];
+const header = Buffer.alloc(RUN_FILE_HEADER.length);
+const entryBytes = Buffer.alloc(INDEX_ENTRY_BYTES);
 
+/** Looks up a partition in a run file's index. A small segment is also read into `arena`, if that has room. */
 export function findSegment(file: RunFile, partition: number, arena?: SegmentArena): Segment {
   const fd = openRunFile(file);
   try {
@@ -98,9 +106,10 @@ export function openRunFile(file: RunFile): number {
 }
 
 export function readExactly(file: RunFile, fd: number, into: Buffer, position: number): Buffer {
-  for (let done = 0, length; done < into.length; done += length) {
-    length = readSync(fd, into, done, into.length - done, position + done);
+  for (let done = 0; done < into.length;) {
+    const length = readSync(fd, into, done, into.length - done, position + done);
     if (length === 0) throw corruptRunError(file, "it is cut short");
+    done += length;
   }
   return into;
 }

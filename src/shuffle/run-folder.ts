@@ -5,37 +5,50 @@ import type { RunCodec } from "../model/spec.ts";
 import { blockSink, type RecordSink, type RecordSource } from "../records/sources-and-sinks.ts";
 import type { ShuffleReporter } from "./reporter.ts";
 import { STOP_REASON, type WasmAddress, type Wasm } from "../records/wasm.ts";
+import { assertDefined } from "../util/assert.ts";
 import { BLOCK_BYTES, type RunFile } from "./run-file.ts";
 import { RunWriter } from "./run-writer.ts";
 
 const MAX_REPORTED_PARTITIONS = 16;
 
+/** A run file that has been written completely. */
 export interface SortedRun extends RunFile {
   bytes: number;
+  /** Equal for run files with equal records. */
   digest: number;
+  /** The stored size of each partition. */
   segmentBytes: number[];
 }
 
-/** The few partitions of a run that have most in them. */
+interface OpenRun {
+  path: string;
+  writer: RunWriter;
+  /** The block sink's count of records when the file was opened. */
+  recordsBefore: number;
+}
+
+/** Returns the few largest partitions of a run, the largest first. */
 export function largestPartitions({ segmentBytes }: SortedRun): [partition: number, bytes: number][] {
-  const least = Float64Array.from(segmentBytes).sort().at(-MAX_REPORTED_PARTITIONS) ?? 0;
-  const partitions = [...segmentBytes.keys()].filter((partition) => segmentBytes[partition]! >= least);
+  // A typed array sorts quickly, so it finds the threshold, and only the partitions above that need a comparator.
+  const minBytes = Float64Array.from(segmentBytes).sort().at(-MAX_REPORTED_PARTITIONS) ?? 0;
+  const partitions = [...segmentBytes.keys()].filter((partition) => segmentBytes[partition]! >= minBytes);
   return partitions
     .sort((a, b) => segmentBytes[b]! - segmentBytes[a]!)
     .slice(0, MAX_REPORTED_PARTITIONS)
     .map((partition) => [partition, segmentBytes[partition]!]);
 }
 
-/** Writes an attempt's run files, and keeps the books on them. */
+/** Writes an attempt's run files, one at a time. Tracks their sizes, and removes them when the attempt ends. */
 export class RunFolder {
   codec: RunCodec | null = null;
-  /** With less room than this on the disk, runs are compressed even with no codec. */
+  /** When the disk has less free space than this, run files are deflated even if `codec` is null. */
   compressBelowFreeBytes = 0;
   readonly #wasm: Wasm;
   readonly #pathPrefix: string;
   readonly #reporter: ShuffleReporter;
   readonly #blockSink: RecordSink;
   readonly #fileSizes = new Map<string, number>();
+  /** The writer to which `#blockSink` passes its blocks. */
   #writer: RunWriter | undefined;
   #nextFileNumber = 0;
 
@@ -44,42 +57,42 @@ export class RunFolder {
     this.#pathPrefix = pathPrefix;
     this.#reporter = reporter;
     this.#blockSink = blockSink(wasm, BLOCK_BYTES, (block) => {
-      this.#writer!.writeBlock(block);
+      assertDefined(this.#writer, "blocks come only while a run file is open").writeBlock(block);
       reporter.reportProgress();
     });
   }
 
-  /** `recordsOf` gives each partition's records, in order. */
+  /** Writes a run file. `recordsOf` returns the source of a partition's sorted records. */
   async write(partitions: number, recordsOf: (partition: number) => RecordSource): Promise<SortedRun> {
-    const run = this.#begin(partitions);
+    const run = this.#open(partitions);
     try {
       for (let partition = 0; partition < partitions; partition++) {
         await recordsOf(partition)(this.#blockSink);
-        this.#endSegment();
+        this.#endSegment(run);
       }
       return this.#finish(run);
     } finally {
-      this.#writer!.close();
+      run.writer.close();
     }
   }
 
-  /** Writes a sort buffer that has been sorted. It never waits, so it can be done in the middle of a job's `emit`. */
+  /** Writes a sorted sort buffer as a run file. This is synchronous, so it can happen inside a job's call of `emit`. */
   spill(buffer: WasmAddress, partitions: number): SortedRun {
-    const [run, { kernels }] = [this.#begin(partitions), this.#wasm];
+    const { kernels } = this.#wasm;
+    const run = this.#open(partitions);
     try {
       for (let partition = 0; partition < partitions; partition++) {
         kernels.selectPartition(buffer, partition);
-        while (kernels.writeSorted(buffer, this.#blockSink.address) === STOP_REASON.sinkFull)
-          void this.#blockSink.drain();
-        this.#endSegment();
+        while (kernels.writeSorted(buffer, this.#blockSink.address) === STOP_REASON.sinkFull) this.#writeBlock();
+        this.#endSegment(run);
       }
       return this.#finish(run);
     } finally {
-      this.#writer!.close();
+      run.writer.close();
     }
   }
 
-  /** A name for a new file, which goes when the attempt ends. */
+  /** Returns the path for a new file, which `removeAll` will remove. */
   reservePath(): string {
     const path = `${this.#pathPrefix}.${this.#nextFileNumber++}.run`;
     this.#fileSizes.set(path, 0);
@@ -87,11 +100,15 @@ export class RunFolder {
   }
 
   addFileBytes(path: string, bytes: number): void {
-    this.#fileSizes.set(path, this.#fileSizes.get(path)! + bytes);
+    const bytesBefore = assertDefined(
+      this.#fileSizes.get(path),
+      "a file that is being written has a reserved path",
+    );
+    this.#fileSizes.set(path, bytesBefore + bytes);
     this.#reporter.scratchBytes += bytes;
   }
 
-  /** Does nothing to a map's output, since the file that holds it may hold others' too. */
+  /** Removes one of this folder's files. A fetched map output stays, because its file may hold other maps' segments too. */
   remove({ path, map }: RunFile): void {
     const bytes = this.#fileSizes.get(path);
     if (bytes === undefined || map !== undefined) return;
@@ -100,7 +117,7 @@ export class RunFolder {
     this.#reporter.scratchBytes -= bytes;
   }
 
-  /** Moves a run to where it outlasts the attempt. */
+  /** Moves a run file to `destination`, where it outlasts the attempt. */
   moveOut({ path }: SortedRun, destination: string): void {
     renameSync(path, destination);
     this.#fileSizes.delete(path);
@@ -110,30 +127,41 @@ export class RunFolder {
     for (const path of this.#fileSizes.keys()) this.remove({ path });
   }
 
-  #begin(partitions: number): { path: string; recordsBefore: number } {
+  #open(partitions: number): OpenRun {
     const path = this.reservePath();
-    this.#writer = new RunWriter(path, partitions, this.codec ?? (this.#isLowOnDisk() ? "deflate" : null));
-    return { path, recordsBefore: this.#wasm.kernels.sinkRecords(this.#blockSink.address) };
+    const writer = new RunWriter(path, partitions, this.#chooseCodec());
+    this.#writer = writer;
+    return { path, writer, recordsBefore: this.#wasm.kernels.sinkRecords(this.#blockSink.address) };
   }
 
-  #endSegment(): void {
+  #writeBlock(): void {
+    // This sink's consumer is synchronous, so there is no promise to wait for.
     void this.#blockSink.drain();
-    this.#writer!.endSegment();
   }
 
-  #finish({ path, recordsBefore }: { path: string; recordsBefore: number }): SortedRun {
-    const digest = this.#writer!.finish();
-    const { bytes, segmentBytes } = this.#writer!;
+  #endSegment({ writer }: OpenRun): void {
+    this.#writeBlock();
+    writer.endSegment();
+  }
+
+  #finish({ path, writer, recordsBefore }: OpenRun): SortedRun {
+    const digest = writer.finish();
+    const { bytes, segmentBytes } = writer;
     const records = this.#wasm.kernels.sinkRecords(this.#blockSink.address) - recordsBefore;
     this.#reporter.counters.add(COUNTER.spilledRecords, records);
     this.addFileBytes(path, bytes);
     return { path, bytes, digest, segmentBytes };
   }
 
+  #chooseCodec(): RunCodec | null {
+    if (this.codec || !this.#isLowOnDisk()) return this.codec;
+    this.#reporter.counters.add(COUNTER.compressedSpills, 1);
+    return "deflate";
+  }
+
   #isLowOnDisk(): boolean {
-    const disk = this.compressBelowFreeBytes > 0 ? statfsSync(dirname(this.#pathPrefix)) : null;
-    const isShort = disk !== null && disk.bavail * disk.bsize < this.compressBelowFreeBytes;
-    if (isShort) this.#reporter.counters.add(COUNTER.compressedSpills, 1);
-    return isShort;
+    if (this.compressBelowFreeBytes === 0) return false;
+    const { bavail, bsize } = statfsSync(dirname(this.#pathPrefix));
+    return bavail * bsize < this.compressBelowFreeBytes;
   }
 }

@@ -7,11 +7,15 @@ import { indexEntryPosition, RUN_FILE_HEADER, writeIndexEntry } from "./run-inde
 import { compressChunk } from "../formats/codecs/snappy-lz4.ts";
 import { BLOCK_HEADER_BYTES, CODEC_BITS } from "./run-file.ts";
 
-/** Blocks are gathered into large writes, which the page cache takes much faster. One file is written at a time. */
+/**
+ * Blocks are gathered here into large writes, which the page cache takes much faster. All writers share this buffer, so
+ * a process may write only one run file at a time.
+ */
 const writeBuffer = Buffer.allocUnsafeSlow(1024 * KiB);
 
+/** Writes one run file (run-file.ts): the segments in the order of their partitions, and then the index in front of them. */
 export class RunWriter {
-  /** Of each segment that has ended. */
+  /** The stored size of each segment that has ended. */
   readonly segmentBytes: number[] = [];
   readonly #file: OpenFile;
   readonly #index: Buffer;
@@ -33,6 +37,7 @@ export class RunWriter {
     return this.#writtenBytes + this.#bufferedBytes;
   }
 
+  /** Appends a block to the current segment. The block is stored uncompressed if compression does not shrink it. */
   writeBlock(records: Buffer): void {
     const segment = this.#segment;
     segment.checksum = crc32(records, segment.checksum);
@@ -40,11 +45,10 @@ export class RunWriter {
     const compressed = this.#compress(records);
     const stored = compressed.length < records.length ? compressed : records;
     if (this.#bufferedBytes + BLOCK_HEADER_BYTES + stored.length > writeBuffer.length) this.#flush();
-    const length = stored.length + (stored === records ? 0 : CODEC_BITS[this.#codec!]);
-    this.#bufferedBytes = writeBuffer.writeUInt32LE(
-      segment.checksum,
-      writeBuffer.writeUInt32LE(length, this.#bufferedBytes),
-    );
+    const codecBit = this.#codec && stored !== records ? CODEC_BITS[this.#codec] : 0;
+    writeBuffer.writeUInt32LE(stored.length + codecBit, this.#bufferedBytes);
+    writeBuffer.writeUInt32LE(segment.checksum, this.#bufferedBytes + 4);
+    this.#bufferedBytes += BLOCK_HEADER_BYTES;
     if (this.#bufferedBytes + stored.length <= writeBuffer.length) {
       this.#bufferedBytes += stored.copy(writeBuffer, this.#bufferedBytes);
     } else {
@@ -57,17 +61,13 @@ export class RunWriter {
     const { offset, largestBlock, checksum } = this.#segment;
     const bytes = this.bytes - offset;
     this.#digestInput += `${checksum} ${largestBlock},`;
-    writeIndexEntry(this.#index.subarray(indexEntryPosition(this.segmentBytes.length)), {
-      offset,
-      bytes,
-      largestBlock,
-      checksum,
-    });
+    const entryPosition = indexEntryPosition(this.segmentBytes.length);
+    writeIndexEntry(this.#index.subarray(entryPosition), { offset, bytes, largestBlock, checksum });
     this.segmentBytes.push(bytes);
     this.#segment = { offset: this.bytes, largestBlock: 0, checksum: 0 };
   }
 
-  /** Returns a digest of the records, which is the same whether they were compressed or not. */
+  /** Writes the index. Returns a digest of the records, which is the same whether they were compressed or not. */
   finish(): number {
     this.#flush();
     writeFully(this.#file, this.#index, 0);

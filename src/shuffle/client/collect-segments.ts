@@ -15,7 +15,7 @@ import { findSegment, SegmentArena, type Segment } from "../run-file.ts";
 import type { RunFolder } from "../run-folder.ts";
 
 const MIN_PROGRESS_INTERVAL_MS = 100;
-/** Early copies come in this many rounds, so that the last map's end is not long unnoticed. */
+/** While maps still run, fetches take at most 1/32 of the maps at a time, so that the last map's end is soon noticed. */
 const EARLY_FETCH_ROUNDS = 32;
 
 /** What the shuffle needs to know about a reduce's attempt. */
@@ -34,39 +34,39 @@ export interface ShuffleOptions {
   partition: number;
   maps: number;
   runs: RunFolder;
-  /** Whether a segment may be read from the network as the merge needs it, which then has to wait. */
+  /** Whether large segments may be read from the network during the merge. The merge must then be able to wait. */
   mayStream: boolean;
-  /** Must fire when the segments are no longer needed. */
+  /** The caller must abort this once it no longer needs the segments, which closes their connections. */
   abortController: AbortController;
 }
 
+/** Waits until every map has ended, and returns the partition's segments in the order of the maps. */
 export async function collectSegments(
   context: ShuffleContext,
   wasm: Wasm,
   options: ShuffleOptions,
 ): Promise<Segment[]> {
-  const [{ spec, mapLocations, reporter }, { maps, mayStream }] = [context, options];
-  // A reduce has no sort buffer, so small segments wait in its place.
-  const memoryBytes = Math.floor(spec.sortBufferBytes / 4);
-  const collector = new SegmentCollector(
-    context,
-    options,
-    new SegmentArena(wasm.view(wasm.kernels.allocate(memoryBytes), memoryBytes)),
-  );
+  const { spec, mapLocations, reporter } = context;
+  const { maps, mayStream } = options;
+  // A reduce has no sort buffer, so small segments can use a part of that memory.
+  const arenaBytes = Math.floor(spec.sortBufferBytes / 4);
+  const arena = new SegmentArena(wasm.view(wasm.kernels.allocate(arenaBytes), arenaBytes));
+  const collector = new SegmentCollector(context, options, arena);
 
   if (mapLocations.endedCount < maps) reporter.enterPhase("wait");
-  // Waiting for maps is no silence of the reduce's own.
+  // A reduce that only waits for maps must not reach its silence timeout.
   const progressTimer = setInterval(
     () => reporter.reportProgress(),
     Math.max(MIN_PROGRESS_INTERVAL_MS, (spec.silenceTimeoutMs ?? 0) / 10),
   );
   try {
-    for (let batch: MapOutputLocation[] = []; mapLocations.endedCount < maps;) {
-      if (batch.length === 0) batch = collector.unfetched(mapLocations.outputs());
-      const round = batch
-        .splice(0, Math.ceil(maps / EARLY_FETCH_ROUNDS))
-        .filter(({ attempt }) => mapLocations.has(attempt));
-      await (round.length > 0 ? collector.fetch(round, false) : batch.length === 0 && mapLocations.nextChange());
+    let backlog: MapOutputLocation[] = [];
+    while (mapLocations.endedCount < maps) {
+      if (backlog.length === 0) backlog = collector.unfetched(mapLocations.outputs());
+      const next = backlog.splice(0, Math.ceil(maps / EARLY_FETCH_ROUNDS));
+      const round = next.filter(({ attempt }) => mapLocations.has(attempt));
+      if (round.length > 0) await collector.fetch(round, false);
+      else if (backlog.length === 0) await mapLocations.nextChange();
     }
   } finally {
     clearInterval(progressTimer);
@@ -84,7 +84,7 @@ class SegmentCollector {
   readonly #context: ShuffleContext;
   readonly #options: ShuffleOptions;
   readonly #arena: SegmentArena;
-  /** If a map runs again after it was copied and gives other bytes, the tracker stops this attempt. */
+  /** By map index. If a map runs again after it was fetched and its output differs, the tracker kills this attempt. */
   readonly #fetchedSegments: (Segment | undefined)[];
 
   constructor(context: ShuffleContext, options: ShuffleOptions, arena: SegmentArena) {
@@ -94,8 +94,10 @@ class SegmentCollector {
     this.#fetchedSegments = Array.from({ length: options.maps });
   }
 
+  /** Returns the outputs that are on other workers and have not been fetched. */
   unfetched(outputs: readonly MapOutputLocation[]): MapOutputLocation[] {
-    const [{ cluster }, found] = [this.#context, [] as MapOutputLocation[]];
+    const { cluster } = this.#context;
+    const found: MapOutputLocation[] = [];
     for (const output of outputs)
       if (cluster && output.worker !== cluster.worker && !this.#fetchedSegments[output.index]) found.push(output);
     return found;
@@ -103,10 +105,9 @@ class SegmentCollector {
 
   async fetch(outputs: MapOutputLocation[], fitsOneMerge: boolean): Promise<void> {
     if (outputs.length === 0) return;
-    const [{ job, cluster, mapLocations, reporter }, { partition, runs, abortController }] = [
-      this.#context,
-      this.#options,
-    ];
+    const { job, cluster, mapLocations, reporter } = this.#context;
+    const { partition, runs, abortController } = this.#options;
+    // A local job never gets here, and so never loads the HTTP clients.
     const { fetchSegments } = await import("./fetch-segments.ts");
     const segments = await fetchSegments(this.#groupByWorker(outputs), {
       job: job.id,
@@ -122,8 +123,10 @@ class SegmentCollector {
     this.#recordFetched(outputs, segments);
   }
 
+  /** Returns the segment of each output: the fetched one, or else the one in this worker's own file. */
   findSegments(outputs: readonly MapOutputLocation[]): Segment[] {
-    const [{ reporter, folders }, segments] = [this.#context, [] as Segment[]];
+    const { reporter, folders } = this.#context;
+    const segments: Segment[] = [];
     for (const { index, attempt } of outputs) {
       reporter.reportProgress();
       const file = { path: `${folders.mapOutputs}/${attempt}`, map: attempt };
@@ -135,9 +138,12 @@ class SegmentCollector {
   #groupByWorker(outputs: MapOutputLocation[]): RemoteMapOutputs[] {
     const sources = new Map<string, RemoteMapOutputs>();
     for (const { worker, attempt } of outputs) {
-      if (!sources.has(worker))
-        sources.set(worker, { worker, url: this.#context.mapLocations.urls.get(worker)!, maps: [] });
-      sources.get(worker)!.maps.push(attempt);
+      let source = sources.get(worker);
+      if (!source) {
+        source = { worker, url: this.#context.mapLocations.urls.get(worker)!, maps: [] };
+        sources.set(worker, source);
+      }
+      source.maps.push(attempt);
     }
     return [...sources.values()];
   }

@@ -1,4 +1,5 @@
-// What a worker sends a reduce: for each map, its index entry and then its segment. It is kept as it came.
+// Receives and parses a worker's response to a request for a partition. For each map that was asked for, the body has
+// the partition's index entry (run-index.ts) and then its segment. The body is stored unchanged, in memory or in a file.
 
 import { closeSync } from "node:fs";
 import { finished } from "node:stream/promises";
@@ -21,38 +22,43 @@ import type { RunFolder } from "../run-folder.ts";
 import type { HttpResponse } from "../../net/http-client.ts";
 
 const MAX_IN_MEMORY_BYTES = 4 * MiB;
-/** TLS hands over 16 KiB at a time, and a write or a promise for each of those would cost more than decrypting it. */
+/** The size of writes to disk. TLS delivers 16 KiB at a time, and a write for each piece would cost more than decrypting it. */
 const WRITE_BYTES = 512 * KiB;
 
 export type FetchResponse = { inMemory: Buffer } | { path: string };
 
-/** A small one stays in memory, while the holder has room. */
+/** Stores a response's body: in the arena if the body is small and there is room, and otherwise in a scratch file. */
 export async function receiveFetchResponse(
   response: HttpResponse,
   { runs, reporter, arena }: { runs: RunFolder; reporter: ShuffleReporter; arena: SegmentArena },
 ): Promise<FetchResponse> {
   let file = undefined as OpenFile | undefined;
-  let [pieces, length] = [[] as Buffer[], 0];
-  const write = () => {
-    writeFully((file ??= createFile(runs.reservePath())), Buffer.concat(pieces, length));
-    runs.addFileBytes(file.path, length);
-    [pieces, length] = [[], 0];
+  let pieces: Buffer[] = [];
+  let bufferedBytes = 0;
+  const flushToFile = () => {
+    file ??= createFile(runs.reservePath());
+    writeFully(file, Buffer.concat(pieces, bufferedBytes));
+    runs.addFileBytes(file.path, bufferedBytes);
+    pieces = [];
+    bufferedBytes = 0;
     return { path: file.path };
   };
   response.on("data", (piece: Buffer) => {
     pieces.push(piece);
+    bufferedBytes += piece.length;
     reporter.reportProgress();
     try {
-      if ((length += piece.length) >= (file ? WRITE_BYTES : MAX_IN_MEMORY_BYTES)) write();
+      if (bufferedBytes >= (file ? WRITE_BYTES : MAX_IN_MEMORY_BYTES)) flushToFile();
     } catch (error) {
       response.destroy(error as Error);
     }
   });
   try {
     await finished(response);
-    const inMemory = !file && arena.take(length);
-    if (!inMemory) return write();
-    pieces.reduce((at, piece) => at + piece.copy(inMemory, at), 0);
+    const inMemory = file ? undefined : arena.take(bufferedBytes);
+    if (!inMemory) return flushToFile();
+    let offset = 0;
+    for (const piece of pieces) offset += piece.copy(inMemory, offset);
     return { inMemory };
   } catch (error) {
     if (file) runs.remove(file);
@@ -62,15 +68,20 @@ export async function receiveFetchResponse(
   }
 }
 
-/** Of a segment that is larger than `upToBytes`, the answer has only the entry. */
+/**
+ * Finds each map's segment in a stored response. For a segment that is larger than `upToBytes`, the response has only the
+ * index entry, and the segment will be read through `openRemote`.
+ */
 export function parseFetchedSegments(
   fetched: FetchResponse,
   { worker, maps }: RemoteMapOutputs,
   upToBytes: number,
   openRemote: (map: AttemptId, entry: RunIndexEntry) => SegmentStream,
 ): Segment[] {
-  const [inMemory, path] = "inMemory" in fetched ? [fetched.inMemory, null] : [null, fetched.path];
-  const [fd, segments] = [path === null ? null : openRunFile({ path }), [] as Segment[]];
+  const inMemory = "inMemory" in fetched ? fetched.inMemory : null;
+  const path = "path" in fetched ? fetched.path : null;
+  const fd = path === null ? null : openRunFile({ path });
+  const segments: Segment[] = [];
   let position = 0;
   try {
     for (const map of maps) {

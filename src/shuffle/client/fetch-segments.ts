@@ -1,10 +1,10 @@
-// A reduce's share of the map outputs that other workers hold.
+// Fetches one partition's segments from the other workers that hold map outputs.
 //
-// Each worker sends all of its maps in one answer. If one merge can take every map, large segments are left out of
-// that, and go from the network straight into the merge. That spares writing and reading them once more.
+// Each worker sends the segments of all its maps in one response. If a single merge can take every map, large segments
+// are left out of the response and are streamed straight into the merge, which saves writing them to disk and reading
+// them back.
 
 import { setMaxListeners } from "node:events";
-
 import type { AttemptId, JobId } from "../../model/ids.ts";
 import { MiB } from "../../model/limits.ts";
 import type { RunnerClusterInfo } from "../../protocol/messages.ts";
@@ -17,7 +17,7 @@ import type { SegmentArena, Segment } from "../run-file.ts";
 import type { RunFolder } from "../run-folder.ts";
 
 const PARALLEL_FETCHES = 4;
-/** Shared among the segments that are read from the network, each of which holds two ranges. */
+/** Divided among the streamed segments to give the size of a range. Each such segment buffers two ranges. */
 const READ_AHEAD_BYTES = 16 * MiB;
 const MAX_RANGE_BYTES = MiB;
 
@@ -28,10 +28,11 @@ export interface FetchContext {
   runs: RunFolder;
   reporter: ShuffleReporter;
   arena: SegmentArena;
+  /** Whether one merge pass can take every segment, so that large ones may be streamed. */
   fitsOneMerge: boolean;
-  /** False once the tracker has given that output up. */
+  /** Returns false once the tracker has declared that map's output lost. */
   isCurrent(map: AttemptId): boolean;
-  /** Must fire when the segments are no longer needed. */
+  /** The caller must abort this once it no longer needs the segments. A failed fetch aborts it too. */
   abortController: AbortController;
 }
 
@@ -45,12 +46,15 @@ export async function fetchSegments(
     ? Math.min(Math.ceil(READ_AHEAD_BYTES / maps), MAX_RANGE_BYTES)
     : undefined;
   const segments = new Map<AttemptId, Segment>();
-  // Each reduce starts at another worker, so that they do not all queue at one.
+  // Each reduce starts at a different worker, so that they do not all queue at one.
   const first = partition % sources.length;
   const queue = [...sources.slice(first), ...sources.slice(0, first)];
   const runFetchLoop = async () => {
-    for (let source; !abortController.signal.aborted && (source = queue.shift());)
+    while (!abortController.signal.aborted) {
+      const source = queue.shift();
+      if (!source) return;
       addAll(await fetchFromWorker(source, rangeBytes, context), segments);
+    }
   };
   setMaxListeners(0, abortController.signal);
   await Promise.all(
@@ -64,7 +68,7 @@ function addAll(segments: Segment[], to: Map<AttemptId, Segment>): void {
   for (const segment of segments) to.set(segment.file.map!, segment);
 }
 
-/** With `rangeBytes`, a segment that is larger than that stays where it is, and is read in ranges of that size. */
+/** With `rangeBytes`, a segment that is larger than that stays on the worker, and is read in ranges of that size. */
 async function fetchFromWorker(
   source: RemoteMapOutputs,
   rangeBytes: number | undefined,

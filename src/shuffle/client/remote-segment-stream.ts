@@ -3,14 +3,16 @@ import type { SegmentStream } from "../run-file.ts";
 /** Fills `into` with the segment's bytes from `offset` on. */
 export type FetchRange = (offset: number, into: Buffer) => Promise<void>;
 
-/** A segment on another worker, fetched one range ahead of its reader, into buffers that take turns. */
+/** Reads a segment from another worker with double buffering: the next range is fetched while the current one is read. */
 export class RemoteSegmentStream implements SegmentStream {
   readonly #fetch: FetchRange;
   readonly #size: number;
   readonly #rangeBytes: number;
+  /** The ranges that have arrived and have not been read to their end, oldest first. */
   readonly #ranges: Buffer[] = [];
+  /** The buffer of a range that has been read, for the next fetch to reuse. */
   #spareBuffer: Buffer | undefined;
-  /** What was read of the first range. */
+  /** How much of the first range has been read. */
   #readOffset = 0;
   #bufferedBytes = 0;
   #requestedBytes = 0;
@@ -29,9 +31,10 @@ export class RemoteSegmentStream implements SegmentStream {
   }
 
   read(into: Buffer): void {
-    for (let filled = 0, copied; filled < into.length; filled += copied) {
+    for (let filled = 0; filled < into.length;) {
       const range = this.#ranges[0]!;
-      copied = range.copy(into, filled, this.#readOffset);
+      const copied = range.copy(into, filled, this.#readOffset);
+      filled += copied;
       this.#readOffset += copied;
       if (this.#readOffset < range.length) continue;
       this.#spareBuffer = this.#ranges.shift();
@@ -47,14 +50,13 @@ export class RemoteSegmentStream implements SegmentStream {
 
   #prefetch(): void {
     const isWanted = !this.#pendingFetch && this.#ranges.length <= 1 && this.#requestedBytes < this.#size;
-    if (isWanted) this.#fetchRange().catch(() => {}); // `prepare` reports it.
+    // A failed fetch stays in `#pendingFetch`, so the next `prepare` that needs its bytes rejects.
+    if (isWanted) this.#fetchRange().catch(() => {});
   }
 
   #fetchRange(): Promise<void> {
-    const range = (this.#spareBuffer ?? Buffer.allocUnsafeSlow(this.#rangeBytes)).subarray(
-      0,
-      this.#size - this.#requestedBytes,
-    );
+    const buffer = this.#spareBuffer ?? Buffer.allocUnsafeSlow(this.#rangeBytes);
+    const range = buffer.subarray(0, this.#size - this.#requestedBytes);
     this.#spareBuffer = undefined;
     this.#pendingFetch = this.#fetch(this.#requestedBytes, range).then(() => {
       this.#ranges.push(range);

@@ -12,17 +12,18 @@ import type { HttpResponse } from "../../net/http-client.ts";
 const RETRY_DELAY_MS = 500;
 const MAX_POOLED_PEERS = 16;
 
-/** Connections wait here for the runner's next reduce, since a handshake costs more than a small partition. */
+/** Connections are kept for the runner's next reduce, since a TLS handshake costs more than a small partition does. */
 const peerPool = new Map<string, PeerClient>();
 
 interface ShuffleClientOptions {
   reporter: ShuffleReporter;
-  /** Ends every call. */
+  /** Cancels every request, and closes the client. */
   signal: AbortSignal;
+  /** Returns false once the tracker has declared that map's output lost. */
   isCurrent: (map: AttemptId) => boolean;
 }
 
-/** Another worker, which holds map output that a reduce needs. */
+/** Requests map output from one other worker, with retries. */
 export class ShuffleClient {
   readonly #source: RemoteMapOutputs;
   readonly #peer: PeerClient;
@@ -70,19 +71,24 @@ export class ShuffleClient {
     );
   }
 
-  /** One that is down is waited for until the tracker has given it up, so that `map` is not charged for it. */
+  /**
+   * Retries network errors until the tracker has had time to declare the worker lost. Failing sooner would count a worker
+   * that is down as a failure of `map`.
+   */
   async #withRetries<T>(map: AttemptId, call: () => Promise<T>): Promise<T> {
     const signal = this.#signal;
-    for (let deadline: number | undefined; ; await sleep(RETRY_DELAY_MS, undefined, { signal })) {
+    let deadlineMs: number | undefined;
+    for (;;) {
       try {
         return await call();
       } catch (error) {
         if (signal.aborted || isLocalDiskError(error)) throw error;
-        deadline ??= performance.now() + this.#retryTimeoutMs;
-        if (error instanceof HowdahError || performance.now() > deadline || !this.#isCurrent(map))
+        deadlineMs ??= performance.now() + this.#retryTimeoutMs;
+        if (error instanceof HowdahError || performance.now() > deadlineMs || !this.#isCurrent(map))
           throw this.#fetchFailedError(map, error);
       }
       this.#reporter.reportProgress();
+      await sleep(RETRY_DELAY_MS, undefined, { signal });
     }
   }
 

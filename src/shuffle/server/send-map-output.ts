@@ -9,7 +9,7 @@ import type { PartitionRequest } from "./packer/protocol.ts";
 
 const CHUNK_BYTES = MiB;
 const MAX_POOLED_BUFFERS = 16;
-/** So that one reduce does not keep the others waiting. */
+/** Bounds one request to the packer thread, so that one reduce does not keep the others waiting. */
 const MAX_MAPS_PER_PACK = 512;
 
 /** Buffers are reused, since a new one costs a page fault for every 4 KiB. */
@@ -17,11 +17,12 @@ const bufferPool: Buffer[] = [];
 
 async function withBuffer(work: (buffer: Buffer) => Promise<void>): Promise<void> {
   const buffer = bufferPool.pop() ?? Buffer.from(new SharedArrayBuffer(CHUNK_BYTES));
-  await work(buffer); // After a failure, a socket may still be holding it.
+  // After a failure the buffer is not reused, because a socket may still hold it.
+  await work(buffer);
   if (bufferPool.length < MAX_POOLED_BUFFERS) bufferPool.push(buffer);
 }
 
-/** For each map, its index entry for the partition and then that segment. */
+/** Sends, for each map in the request, the partition's index entry and then its segment. */
 export function sendPartition(
   packer: SegmentPacker,
   folder: string,
@@ -29,16 +30,20 @@ export function sendPartition(
   to: Writable,
 ): Promise<void> {
   return withBuffer(async (into) => {
-    for (let [next, skipBytes] = [0, 0]; next < request.maps.length;) {
-      const maps = request.maps.slice(next, next + MAX_MAPS_PER_PACK);
+    let mapsDone = 0;
+    let skipBytes = 0;
+    while (mapsDone < request.maps.length) {
+      const maps = request.maps.slice(mapsDone, mapsDone + MAX_MAPS_PER_PACK);
       const packed = await packer.pack({ ...request, folder, maps, skipBytes, into });
       await write(to, into.subarray(0, packed.bytes));
       if (packed.isCutShort) return;
-      [next, skipBytes] = [next + packed.mapsDone, packed.skipBytes];
+      mapsDone += packed.mapsDone;
+      skipBytes = packed.skipBytes;
     }
   });
 }
 
+/** Sends a range of bytes from one map's output file. */
 export async function sendRange(
   folder: string,
   map: AttemptId,
@@ -68,7 +73,8 @@ export async function sendRange(
 function write(to: Writable, bytes: Buffer): Promise<void> {
   return new Promise((resolve, reject) => {
     const fail = (error?: Error) => reject(error ?? new Error("the reader left"));
-    to.once("close", fail).write(bytes, (error) => {
+    to.once("close", fail);
+    to.write(bytes, (error) => {
       to.off("close", fail);
       if (error) fail(error);
       else resolve();

@@ -1,13 +1,15 @@
-// The thread that reads map output for other workers. A small segment takes five system calls, which cost far
-// less when they may block, and the worker's own thread never may.
+// The packer thread, which reads map output for other workers. A small segment takes five system calls. Blocking calls
+// are far cheaper than asynchronous ones, and the worker's main thread must never block.
 
 import { parentPort } from "node:worker_threads";
+import { assertDefined } from "../../../util/assert.ts";
 import { pack } from "./pack.ts";
 import type { PackerReply, PackRequest } from "./protocol.ts";
 
-const reply = (message: PackerReply) => parentPort!.postMessage(message);
+const port = assertDefined(parentPort, "the packer runs as a thread");
+const reply = (message: PackerReply) => port.postMessage(message);
 
-parentPort!.on("message", (request: PackRequest) => {
+port.on("message", (request: PackRequest) => {
   try {
     reply({ packed: pack(request) });
   } catch (error) {

@@ -5,25 +5,34 @@ import type { PackResult, PackRequest } from "./protocol.ts";
 
 const entryBytes = Buffer.alloc(INDEX_ENTRY_BYTES);
 
-/** For each map, its index entry for the partition and then that segment, for as long as there is room. */
+/** Copies each map's index entry for the partition, and then its segment, to `into` until that buffer is full. */
 export function pack({ folder, maps, partition, upToBytes, skipBytes, into }: PackRequest): PackResult {
   const open = createTaskFileOpener(folder);
   const packed = { bytes: 0, mapsDone: 0, skipBytes, isCutShort: false };
 
-  /** Returns whether the map's output is there. */
+  /** Packs as much of the current map as fits. Returns false if the map's output is damaged. */
   const packFrom = ({ fd, size }: { fd: number; size: number }): boolean => {
     const isRead =
       readSync(fd, entryBytes, 0, INDEX_ENTRY_BYTES, indexEntryPosition(partition)) === INDEX_ENTRY_BYTES;
     const entry = isRead && readIndexEntry(entryBytes);
     if (!entry || entry.offset + entry.bytes > size) return false;
-    if (packed.skipBytes === 0) packed.bytes += packed.skipBytes = entryBytes.copy(into, packed.bytes);
-    const sent = packed.skipBytes - INDEX_ENTRY_BYTES;
-    const left = entry.bytes > upToBytes ? 0 : entry.bytes - sent;
-    const length = Math.min(left, into.length - packed.bytes);
-    if (readSync(fd, into, packed.bytes, length, entry.offset + sent) < length) throw fileShrankError();
+    if (packed.skipBytes === 0) {
+      entryBytes.copy(into, packed.bytes);
+      packed.bytes += INDEX_ENTRY_BYTES;
+      packed.skipBytes = INDEX_ENTRY_BYTES;
+    }
+    const sentBytes = packed.skipBytes - INDEX_ENTRY_BYTES;
+    const bytesLeft = entry.bytes > upToBytes ? 0 : entry.bytes - sentBytes;
+    const length = Math.min(bytesLeft, into.length - packed.bytes);
+    const bytesRead = readSync(fd, into, packed.bytes, length, entry.offset + sentBytes);
+    if (bytesRead < length) throw fileShrankError();
     packed.bytes += length;
-    packed.skipBytes = length < left ? packed.skipBytes + length : 0;
-    if (length === left) packed.mapsDone++;
+    if (length < bytesLeft) {
+      packed.skipBytes += length;
+    } else {
+      packed.skipBytes = 0;
+      packed.mapsDone++;
+    }
     return true;
   };
 
@@ -35,8 +44,9 @@ export function pack({ folder, maps, partition, upToBytes, skipBytes, into }: Pa
       if (file) closeSync(file.fd);
     }
     if (packed.skipBytes > 0) throw fileShrankError();
-    // An entry that fails its checksum tells the reduce that this map must run again.
-    into.fill(0, packed.bytes, (packed.bytes += INDEX_ENTRY_BYTES));
+    // An entry of zeros fails its checksum, which tells the reduce that this map must run again.
+    into.fill(0, packed.bytes, packed.bytes + INDEX_ENTRY_BYTES);
+    packed.bytes += INDEX_ENTRY_BYTES;
     return { ...packed, isCutShort: true };
   }
   return packed;

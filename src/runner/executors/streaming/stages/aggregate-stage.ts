@@ -4,7 +4,7 @@ import { HowdahError } from "../../../../model/errors.ts";
 import { quoteExcerpt, findClosestMatch } from "../../../../util/text.ts";
 import {
   blockSink,
-  lineTooLong,
+  lineTooLongError,
   runAndDrain,
   type RecordSink,
   type Stage,
@@ -75,7 +75,7 @@ export function aggregateStage(wasm: Wasm, mode: AggregationMode, onBlock: () =>
       const put = () =>
         kernels.putRecord(output.address, resultAddress, key.length, resultAddress + key.length, value.length);
       if (put() !== STOP_REASON.done && (await runAndDrain(put, output)) === STOP_REASON.tooLong)
-        throw lineTooLong(wasm, "the aggregates");
+        throw lineTooLongError(wasm, "the aggregates");
     }
   }
 
