@@ -7,6 +7,7 @@ import type { JobFingerprint, EnvironmentDigests } from "../model/resubmission/f
 import { Redactor, redactIdempotencyKey, redactedJobName } from "../model/secrets/redactor.ts";
 import { outputPathOf, type OwnedOutput } from "../model/spec.ts";
 import { isFinalState, type JobDetails } from "../model/job-status.ts";
+import { toStoredSpec, isFromLaterRelease, upgradeStoredSpec, type StoredSpec } from "../model/stored-spec.ts";
 import { probePipeLock } from "../system/folder-lock.ts";
 import type { JobRecord } from "../tracker/job-record.ts";
 import { decryptRecord, encryptRecord } from "./record-encryption.ts";
@@ -31,7 +32,11 @@ export interface LocalJobRecord {
 }
 
 type PlainFields = Pick<LocalJobRecord, "job" | "lock" | "pid">;
-type StoredJobRecord = ({ version: 1 } & LocalJobRecord) | ({ version: 2; encrypted: string } & PlainFields);
+type StoredPrivateFields = Omit<LocalJobRecord, keyof PlainFields | "recipe"> & {
+  recipe: (Omit<RerunSpec, "spec"> & { spec: StoredSpec }) | null;
+};
+type StoredJobRecord =
+  ({ version: 1 } & PlainFields & StoredPrivateFields) | ({ version: 2; encrypted: string } & PlainFields);
 
 /** A local job's cluster number is the time at which it was submitted. */
 export const submittedMsOf = (id: string): number => Number(id.split("_")[1]);
@@ -39,7 +44,12 @@ export const submittedMsOf = (id: string): number => Number(id.split("_")[1]);
 /** Replaces the record whole. */
 export function writeLocalRecord(path: string, localRecord: LocalJobRecord, { flush }: { flush: boolean }): void {
   const { job, lock, pid, ...privateFields } = localRecord;
-  const encrypted = encryptRecord(JSON.stringify(privateFields), job.id);
+  const { recipe } = privateFields;
+  const storedFields: StoredPrivateFields = {
+    ...privateFields,
+    recipe: recipe && { ...recipe, spec: toStoredSpec(recipe.spec) },
+  };
+  const encrypted = encryptRecord(JSON.stringify(storedFields), job.id);
   const stored: StoredJobRecord = { version: 2, job, lock, pid, encrypted };
   const temporaryPath = `${path}.${process.pid}.new`;
   fs.writeFileSync(temporaryPath, JSON.stringify(stored), { mode: 0o600, flush });
@@ -80,15 +90,21 @@ function decodeRecord(path: string): LocalJobRecord | null {
   const stored = readRecordFile(path);
   if (stored?.version === 1) {
     const { version: _version, job, ...rest } = stored;
-    const redacted = new Redactor(stored.recipe?.spec ?? {}).redactStoredJob(job);
-    return { ...rest, job: { ...redacted, key: job.key && redactIdempotencyKey(job.key) } };
+    const recipe = upgradeRerunSpec(stored.recipe);
+    const redacted = new Redactor(recipe?.spec ?? {}).redactStoredJob(job);
+    return { ...rest, recipe, job: { ...redacted, key: job.key && redactIdempotencyKey(job.key) } };
   }
   if (stored?.version !== 2) return null;
   const { job, lock, pid, encrypted } = stored;
   const text = decryptRecord(encrypted, job.id);
   if (text === null) return { job, lock, pid, essence: null, recipe: null, isKeyLost: true };
-  return { ...(JSON.parse(text) as Omit<LocalJobRecord, keyof PlainFields>), job, lock, pid };
+  const fields = JSON.parse(text) as StoredPrivateFields;
+  if (fields.recipe && isFromLaterRelease(fields.recipe.spec)) return null;
+  return { ...fields, recipe: upgradeRerunSpec(fields.recipe), job, lock, pid };
 }
+
+const upgradeRerunSpec = (stored: StoredPrivateFields["recipe"]): RerunSpec | null =>
+  stored && { ...stored, spec: upgradeStoredSpec(stored.spec) };
 
 function readRecordFile(path: string): StoredJobRecord | null {
   try {

@@ -101,32 +101,52 @@ export function httpStatusOf(code: ErrorCode): number {
   return (HTTP_STATUS_BY_CODE as Partial<Record<ErrorCode, number>>)[code] ?? 500;
 }
 
-/** An error as it travels between processes. Scripts match the code, and people read the rest. */
+/** An error as plain JSON, in the form that users see. Scripts match the code, and people read the rest. */
 export interface Failure {
   code: ErrorCode;
   message: string;
+  /** What to do about the failure. */
   remedy: string;
   /** The end of what the program wrote to stderr. */
   stderr?: string;
-  /** Where in the job's own code it was thrown. */
+  /** Where in the job's own code the error was thrown. */
   stack?: string;
   exitCode?: number;
-  /** The map whose output could not be read. It is that map which must run again. */
+  /** @internal */
   damagedMap?: AttemptId;
-  /** The worker could not set the attempt up, so nothing of it has run. */
+}
+
+/**
+ * A failure with the hints by which Howdah's own processes decide what to retry. `toPublicFailure` removes them.
+ * @internal
+ */
+export interface InternalFailure extends Failure {
+  /** The map whose output could not be read. That map must run again, and the reader is not to blame. */
+  damagedMap?: AttemptId;
+  /** The worker could not set the attempt up, so none of the attempt has run. */
   isWorkersFault?: boolean;
-  /** The tracker does not lead, and did nothing with the request. */
+  /** The tracker is not the leader, and did nothing with the request. */
   isStandby?: boolean;
   /** The database went away during a commit, so the request may have been carried out. */
   isInDoubt?: boolean;
 }
 
-/** What Howdah throws for anything that it can name. */
+/** @internal */
+export function toPublicFailure(failure: InternalFailure): Failure {
+  const { damagedMap: _map, isWorkersFault: _fault, isStandby: _standby, isInDoubt: _doubt, ...shown } = failure;
+  return shown;
+}
+
+/** The error that Howdah throws for every problem that has an error code. */
 export class HowdahError extends Error {
   override readonly name = "HowdahError";
   readonly failure: Failure;
 
-  constructor(code: ErrorCode, message: string, details: Omit<Failure, "code" | "message">) {
+  constructor(code: ErrorCode, message: string, details: Omit<Failure, "code" | "message">);
+  /** @internal */
+  // oxlint-disable-next-line typescript/unified-signatures -- Only the first signature is published.
+  constructor(code: ErrorCode, message: string, details: Omit<InternalFailure, "code" | "message">);
+  constructor(code: ErrorCode, message: string, details: Omit<InternalFailure, "code" | "message">) {
     super(message);
     this.failure = { code, message, ...details };
   }
@@ -138,13 +158,22 @@ export class HowdahError extends Error {
   get remedy(): string {
     return this.failure.remedy;
   }
+
+  /**
+   * The same object as `failure`, with its hints.
+   * @internal
+   */
+  get internalFailure(): InternalFailure {
+    return this.failure;
+  }
 }
 
 export function howdahError(code: ErrorCode, message: string, remedy: string): HowdahError {
   return new HowdahError(code, message, { remedy });
 }
 
-export function errorFromFailure(failure: Failure): HowdahError {
+/** @internal */
+export function errorFromFailure(failure: InternalFailure): HowdahError {
   return new HowdahError(failure.code, failure.message, failure);
 }
 
@@ -169,8 +198,11 @@ export function isRetryableFailure({ code }: Failure): boolean {
   return (IS_RETRYABLE_BY_CODE as Partial<Record<ErrorCode, boolean>>)[code] ?? true;
 }
 
-/** The worker cannot run this job at all, although another might. */
-export function isWorkerSetupFailure({ code, isWorkersFault = false }: Failure): boolean {
+/**
+ * Whether the worker cannot run this job at all, although another worker might.
+ * @internal
+ */
+export function isWorkerSetupFailure({ code, isWorkersFault = false }: InternalFailure): boolean {
   return isWorkersFault || code === "PATH_NOT_SHARED" || code === "NO_ACCOUNT" || code === "CACHE_TOO_SMALL";
 }
 

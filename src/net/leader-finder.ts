@@ -41,7 +41,7 @@ export class LeaderFinder {
       return await Promise.any(this.urls.map((url) => this.#probeLeader(url, probing.signal)));
     } catch (all) {
       const errors = (all as AggregateError).errors as unknown[];
-      const isStandby = (error: unknown) => error instanceof HowdahError && error.failure.isStandby;
+      const isStandby = (error: unknown) => error instanceof HowdahError && error.internalFailure.isStandby;
       const mostSpecific =
         errors.find(isStandby) ?? errors.find((error) => error instanceof HowdahError || isTlsMismatch(error));
       throw mostSpecific ?? (probing.signal.aborted ? probing.signal.reason : errors[0]);

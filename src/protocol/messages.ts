@@ -1,6 +1,6 @@
 // Everything that passes between tracker, worker, runner and launcher. All of it is plain JSON.
 
-import type { StoreAccessMap } from "../model/files/store-access.ts";
+import type { StoreAccessMap } from "../model/store-access.ts";
 import type { AttemptId, JobId } from "../model/ids.ts";
 import type { MapOutputUpdate } from "../model/attempts/map-output-registry.ts";
 import type { PhaseTimes } from "../model/attempts/phases.ts";

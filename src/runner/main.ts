@@ -1,6 +1,6 @@
 // The runner process. It serves the attempts of one job, one at a time, until its worker kills it.
 
-import { applyRenewedCredentials } from "../model/files/store-access.ts";
+import { applyRenewedCredentials } from "../model/store-access.ts";
 import { toFailure } from "../model/errors.ts";
 import { traitsOf } from "../model/job-kinds.ts";
 import { MapOutputRegistry } from "../model/attempts/map-output-registry.ts";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { dirname, join } from "node:path";
 import type { CacheJobContext } from "../cache/file-resolver.ts";
-import { applyRenewedCredentials, type StoreAccessMap } from "../model/files/store-access.ts";
+import { applyRenewedCredentials, type StoreAccessMap } from "../model/store-access.ts";
 import { attemptProcessTag, type AttemptId } from "../model/ids.ts";
 import type { RunnerClusterInfo, RunnerFolders } from "../protocol/messages.ts";
 import type { SubmittedJob } from "../model/attempts/task-work.ts";

@@ -92,14 +92,14 @@ export class TrackerConnection {
         const triedMs = performance.now() - failedAtMs;
         const isUnsent =
           !peer ||
-          problem.failure.isStandby ||
+          problem.internalFailure.isStandby ||
           hasErrorCode(error, "RATE_LIMITED") ||
           NEVER_SENT_ERROR_CODES.includes(systemErrorCode(error) ?? "");
         const isSafeToRetry = retry !== "ifNeverSent" || isUnsent;
         mayHaveArrived ||=
           retry === "untilOutcomeKnown" &&
           !isUnsent &&
-          (!(error instanceof HowdahError) || error.failure.isInDoubt === true);
+          (!(error instanceof HowdahError) || error.internalFailure.isInDoubt === true);
         const isWithinRetryTimeout =
           triedMs < (mayHaveArrived ? Math.max(patienceMs, IN_DOUBT_RETRY_TIMEOUT_MS) : patienceMs) ||
           (retry === "forever" && this.#hasEverConnected);

@@ -1,22 +1,14 @@
 import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import type {
-  AttemptInfo,
-  CompletionEvent,
-  CompletionEventPage,
-  JobDetails,
-  JobFilter,
-  JobSummary,
-  Reason,
-  RerunSpec,
-} from "../../protocol/api.ts";
+import type { AttemptInfo, CompletionEvent, CompletionEventPage, JobFilter, Reason } from "../../protocol/api.ts";
+import type { RerunSpec } from "../../model/resubmission/rerun.ts";
 import { jobIdOfAttempt } from "../../model/ids.ts";
 import { MAX_PAGE_ITEMS, MAX_LONG_POLL_MS } from "../../model/limits.ts";
 import { decodeLogBatch } from "../../protocol/log-batch.ts";
 import type { LogStream } from "../../protocol/messages.ts";
 import type { IndexRange, JobSpec, OwnedOutput, Priority } from "../../model/spec.ts";
-import { isFinalState, type JobState } from "../../model/job-status.ts";
+import { isFinalState, type JobState, type JobDetails, type JobSummary } from "../../model/job-status.ts";
 import { ownedOutputOf } from "../../model/pipeline-steps.ts";
 import { readResponseBody } from "../../net/http-client.ts";
 import { encodePathSegment, type TrackerConnection } from "./connection.ts";

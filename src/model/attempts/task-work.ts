@@ -2,7 +2,7 @@
 
 import type { CounterList } from "../counters.ts";
 import type { SchemaField } from "../columns/data-type.ts";
-import type { Failure } from "../errors.ts";
+import type { InternalFailure } from "../errors.ts";
 import type { AttemptId, JobId } from "../ids.ts";
 import type { SetupPhase } from "./phases.ts";
 import type { SchemaInferenceState, SchemaInferenceResult, InputSchema } from "../columns/row-shape.ts";
@@ -138,7 +138,7 @@ export interface TaskResult {
 }
 
 export type AttemptOutcome =
-  { kind: "succeeded"; result: TaskResult } | { kind: "failed"; failure: Failure } | { kind: "killed" };
+  { kind: "succeeded"; result: TaskResult } | { kind: "failed"; failure: InternalFailure } | { kind: "killed" };
 
 export interface AttemptProgress {
   /** From 0 to 1. */

@@ -1,7 +1,7 @@
 // The schemas of this folder check all that reaches the tracker, and describe its API. The types are in `model`.
 
 import { z } from "zod";
-import { ERROR_CODES, type Failure } from "../../model/errors.ts";
+import { ERROR_CODES, type Failure, type InternalFailure } from "../../model/errors.ts";
 import { isAttemptId, isJobId } from "../../model/ids.ts";
 import {
   ACL_ENTRY_PATTERN,
@@ -15,6 +15,13 @@ import { PRIORITIES } from "../../model/spec.ts";
 
 const MAX_ACL_ENTRIES = 1000;
 const MAX_RESOURCES = 32;
+
+/** The key of the JSON Schema annotation that keeps a field out of the OpenAPI document. */
+export const INTERNAL_FIELD_MARK = "x-internal";
+
+/** Marks a field that only Howdah's own client sends or reads. Such a field may change in any release. */
+export const internal = <Schema extends z.ZodType>(schema: Schema): Schema =>
+  schema.meta({ [INTERNAL_FIELD_MARK]: true });
 
 export const count = z.int().min(0);
 export const name = z.string().regex(NAME_PATTERN, `must be ${NAME_DESCRIPTION}`);
@@ -51,11 +58,13 @@ export const failure = z.object({
   stderr: z.string().optional(),
   stack: z.string().optional(),
   exitCode: z.int().optional(),
+}) satisfies z.ZodType<Failure>;
+
+/** An attempt's failure as its worker reports it. */
+export const attemptFailure = failure.extend({
   damagedMap: attemptId.optional(),
   isWorkersFault: z.boolean().optional(),
-  isStandby: z.boolean().optional(),
-  isInDoubt: z.boolean().optional(),
-}) satisfies z.ZodType<Failure>;
+}) satisfies z.ZodType<InternalFailure>;
 
 export const counters = z.array(z.tuple([z.string(), z.string(), z.string().regex(/^-?\d{1,40}$/)]));
 

@@ -9,7 +9,7 @@ import {
 import { CODECS } from "../../model/record-formats.ts";
 import { isUrlSource } from "../../model/files/shipped-files.ts";
 import { JOB_BUNDLE_NAME, TASK_VARIABLE_SOURCES, type JobSpec } from "../../model/spec.ts";
-import { acl, count, jobId, storableText, name, priority, resources, sha256 } from "./common.ts";
+import { acl, count, internal, jobId, storableText, name, priority, resources, sha256 } from "./common.ts";
 import { storeAccessMap, location } from "./locations.ts";
 import {
   framing,
@@ -83,7 +83,7 @@ const commonFields = {
     .max(MAX_SHIPPED_FILES)
     .refine((files) => new Set(files.map((each) => each.name)).size === files.length, "must have different names")
     .default([]),
-  landmarks: z.array(sharedPathProbe).default([]),
+  landmarks: internal(z.array(sharedPathProbe).default([])),
   stores: storeAccessMap.optional(),
   umask: z.int().min(0).max(0o777).optional(),
   environment: environment.default({}),
@@ -92,12 +92,12 @@ const commonFields = {
     .default({ HOWDAH_TASK_INDEX: "index", HOWDAH_JOB_ID: "jobId" }),
   silenceTimeoutMs: z.number().min(1).nullable().default(null),
   showStderr: z.boolean().default(false),
-  rerunOf: jobId.optional(),
-  replaces: jobId.optional(),
-  partialOutputOf: jobId.optional(),
-  namedAfter: z.array(jobId).max(MAX_DEPENDENCIES).optional(),
-  neededOutputs: z.array(ownedOutput).max(MAX_DEPENDENCIES).optional(),
-  pipelineInputs: z.array(location).optional(),
+  rerunOf: internal(jobId.optional()),
+  replaces: internal(jobId.optional()),
+  partialOutputOf: internal(jobId.optional()),
+  namedAfter: internal(z.array(jobId).max(MAX_DEPENDENCIES).optional()),
+  neededOutputs: internal(z.array(ownedOutput).max(MAX_DEPENDENCIES).optional()),
+  pipelineInputs: internal(z.array(location).optional()),
 };
 
 const indexRange = object({ first: count, last: count, step: positiveInt }).refine(
@@ -144,16 +144,15 @@ const retryPolicy = object({ maxAttempts: positiveInt, toleratedFailurePercent: 
 /** Hadoop's users write the largest 64-bit number to mean no limit. */
 const byteBound = z.number().min(0);
 
+/** A nonce has 48 bits for its time. */
+const nonceTimeMs = count.lt(2 ** 48);
+
 const destination = object({
   path: location,
   overwrite: z.boolean().default(false),
-  completes: z.boolean().optional(),
-  earlierJobs: z.array(z.uuid()).optional(),
-  firstSubmittedMs: z
-    .int()
-    .min(0)
-    .lt(2 ** 48)
-    .optional(),
+  completes: internal(z.boolean().optional()),
+  earlierJobs: internal(z.array(z.uuid()).optional()),
+  firstSubmittedMs: internal(nonceTimeMs.optional()),
   successMarker: z.boolean().default(true),
 });
 
@@ -190,12 +189,12 @@ const stepSpec = oneOf("kind", [
   ),
   object({
     kind: literal("mapreduce"),
-    hadoopHome: object({ tracker: z.string().nullable(), properties: environment }).optional(),
+    hadoopHome: internal(object({ tracker: z.string().nullable(), properties: environment }).optional()),
     ...commonFields,
     input: object({
       patterns: z.array(location).min(1),
       recursive: z.boolean(),
-      listingRules: literal("howdah").optional(),
+      listingRules: internal(literal("howdah").optional()),
       splitting: oneOf("kind", [
         object({
           kind: literal("bytes"),
@@ -264,7 +263,7 @@ const step = object({
   needs: z.array(name).max(MAX_DEPENDENCIES),
   spec: stepSpec.optional(),
   job: jobId.optional(),
-  output: ownedOutput.nullable().optional(),
+  output: internal(ownedOutput.nullable().optional()),
 }).refine(({ spec, job }) => (spec === undefined) !== (job === undefined), "must have either a spec or a job");
 
 function isTopologicallySorted(steps: { name: string; needs: string[] }[]): boolean {
@@ -275,6 +274,8 @@ function isTopologicallySorted(steps: { name: string; needs: string[] }[]): bool
   }
   return true;
 }
+
+const intermediateId = z.string().regex(/^\d{8}T\d{6}Z-[\da-f]{12}$/);
 
 export const jobSpec = oneOf("kind", [
   ...stepSpec.options,
@@ -290,10 +291,10 @@ export const jobSpec = oneOf("kind", [
         `may wait for at most ${MAX_DEPENDENCIES} other jobs between them`,
       ),
     intermediate: location.nullable(),
-    intermediateId: z
-      .string()
-      .regex(/^\d{8}T\d{6}Z-[\da-f]{12}$/)
-      .optional(),
+    intermediateId: internal(intermediateId.optional()),
     result: location.nullable(),
   }),
 ]) satisfies z.ZodType<JobSpec>;
+
+// `satisfies` alone would accept a schema that leaves out a whole kind of job.
+true satisfies JobSpec["kind"] extends z.infer<typeof jobSpec>["kind"] ? true : "a kind of job has no schema";

@@ -6,7 +6,7 @@ import type { AttemptEvent } from "../messages.ts";
 import { RACK_PATTERN } from "../../model/name-patterns.ts";
 import { SETUP_PHASES } from "../../model/attempts/phases.ts";
 import { MAX_HOT_KEY_CHARACTERS } from "../../model/attempts/task-work.ts";
-import { attemptId, count, counters, failure, jobId, storableText, name, resources } from "./common.ts";
+import { attemptFailure, attemptId, count, counters, jobId, storableText, name, resources } from "./common.ts";
 import { schemaFields, inferenceResult, inputSchema } from "./inference.ts";
 
 const { object, literal, discriminatedUnion: oneOf } = z;
@@ -67,7 +67,7 @@ const outcome = oneOf("kind", [
       counters: counters.optional(),
     }),
   }),
-  object({ kind: literal("failed"), failure }),
+  object({ kind: literal("failed"), failure: attemptFailure }),
   object({ kind: literal("killed") }),
 ]);
 

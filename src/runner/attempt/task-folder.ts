@@ -2,7 +2,7 @@
 
 import { copyFileSync, mkdirSync, rmdirSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { toStoreEnvironment } from "../../model/files/store-access.ts";
+import { toStoreEnvironment } from "../../model/store-access.ts";
 import { attemptProcessTag, PROCESS_TAG_VARIABLE, taskIdOfAttempt } from "../../model/ids.ts";
 import { KiB } from "../../model/limits.ts";
 import type { LocalizedFile } from "../../protocol/messages.ts";

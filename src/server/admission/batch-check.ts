@@ -6,6 +6,7 @@ import { errorFromFailure, HowdahError } from "../../model/errors.ts";
 import type { ShippedFile } from "../../model/spec.ts";
 import { formatCount } from "../../util/text.ts";
 import type { SubmittedJob } from "../../model/attempts/task-work.ts";
+import { serializeSpec } from "../../model/stored-spec.ts";
 import type { Parts } from "../parts.ts";
 import { checkAdmission } from "./checks.ts";
 
@@ -32,7 +33,7 @@ export function checkAdmissionOfAll(
   for (const [addedJobs, { step, job }] of jobs.entries()) {
     const { spec } = job;
     // One at a time, so that the quota also bounds the memory that a refused pipeline takes.
-    const specText = JSON.stringify(withoutStoreCredentials(spec));
+    const specText = serializeSpec(withoutStoreCredentials(spec));
     const specBytes = Buffer.byteLength(specText);
     const waiting = board.waitingJobs(spec.queue, user.name);
     const inQueue = addedToQueue.get(spec.queue) ?? 0;

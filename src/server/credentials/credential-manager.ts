@@ -5,7 +5,7 @@ import {
   applyRenewedCredentials,
   findTemporaryS3Keys,
   type StoreAccessMap,
-} from "../../model/files/store-access.ts";
+} from "../../model/store-access.ts";
 import { errorMessage, howdahError } from "../../model/errors.ts";
 import { jobSerialOf, jobTermOf, type JobId } from "../../model/ids.ts";
 import type { SubmittedJob } from "../../model/attempts/task-work.ts";

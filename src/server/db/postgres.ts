@@ -54,7 +54,7 @@ export function openPostgres(
       return client.query(text, values).catch((error: unknown) => {
         const translated = translatePostgresError(error, redactedUrl);
         if (translated instanceof HowdahError) {
-          translated.failure.isInDoubt = text === "commit";
+          translated.internalFailure.isInDoubt = text === "commit";
           connectionError = translated;
         }
         throw translated;

@@ -1,7 +1,7 @@
 // Jobs and attempts as rows, and back.
 
 import type { AttemptInfo } from "../../protocol/api.ts";
-import type { Failure } from "../../model/errors.ts";
+import { toPublicFailure, type InternalFailure } from "../../model/errors.ts";
 import { jobIdOfAttempt, jobSerialOf } from "../../model/ids.ts";
 import type { PhaseTimes } from "../../model/attempts/phases.ts";
 import type { AttemptOutcome, TaskResult } from "../../model/attempts/task-work.ts";
@@ -98,12 +98,12 @@ export function attemptInfoFromRow(row: Omit<AttemptRow, "result" | "phases">): 
     stderrBytes: row.stderr_bytes,
     ...(row.may_lack_stdout === 1 && { mayLackStdout: true }),
     status: "",
-    failure: row.failure === null ? null : (JSON.parse(row.failure) as Failure),
+    failure: row.failure === null ? null : toPublicFailure(JSON.parse(row.failure) as InternalFailure),
   };
 }
 
 function outcomeFromRow({ outcome: kind, failure, result }: AttemptRow): AttemptOutcome | null {
   if (kind === "succeeded") return { kind, result: JSON.parse(result!) as TaskResult };
-  if (kind === "failed") return { kind, failure: JSON.parse(failure!) as Failure };
+  if (kind === "failed") return { kind, failure: JSON.parse(failure!) as InternalFailure };
   return kind && { kind };
 }

@@ -1,7 +1,7 @@
 import swagger from "@fastify/swagger";
 import websocket from "@fastify/websocket";
 import { fastify, type FastifyReply, type FastifyRequest } from "fastify";
-import { jsonSchemaTransform } from "fastify-type-provider-zod";
+
 import type { ZodType } from "zod";
 import { API_ROOT } from "../../protocol/api.ts";
 import { howdahError, type HowdahError } from "../../model/errors.ts";
@@ -14,6 +14,7 @@ import { describeIssue } from "../../protocol/schemas/common.ts";
 import { resourceManagerRoutes } from "./yarn/routes.ts";
 import type { ApiApp } from "./route-helpers.ts";
 import { RequestGuard } from "./request-guard.ts";
+import { describeRoute } from "./openapi.ts";
 import { addBoundedJsonParser } from "./json-body.ts";
 import { badRequestError, sendErrorResponse } from "./error-handler.ts";
 import { cacheRoutes } from "./routes/cache.ts";
@@ -85,7 +86,7 @@ export async function serveApi(parts: Parts): Promise<void> {
       components: { securitySchemes: { token: { type: "http", scheme: "bearer" } } },
       security: [{ token: [] }],
     },
-    transform: jsonSchemaTransform,
+    transform: describeRoute,
   });
   app.addHook("onRequest", async (request, reply) => {
     reply.headers(SECURITY_HEADERS);

@@ -3,9 +3,9 @@ import { Semaphore } from "../../util/concurrency.ts";
 import { errorMessage } from "../../model/errors.ts";
 import { isMapOrReduce, jobSerialOf, type JobId } from "../../model/ids.ts";
 import type { DatabasePosition } from "../../model/database-position.ts";
-import type { JobSpec } from "../../model/spec.ts";
 import { isFinalState, type FinalJobState } from "../../model/job-status.ts";
 import type { SubmittedJob } from "../../model/attempts/task-work.ts";
+import { parseStoredSpec } from "../../model/stored-spec.ts";
 import { FIRST_ADMINISTRATOR } from "../auth/user-store.ts";
 import { JobRecord } from "../../tracker/job-record.ts";
 import type { AttemptRecord } from "../../tracker/journal.ts";
@@ -60,7 +60,7 @@ export class LiveJobRegistry {
     for await (const { row, sealedSpec, attempts, completionEvents } of readUnfinishedJobs(store.db, onlySerial)) {
       const id = store.jobIdOf(row);
       const text = vault.decrypt(sealedSpec, id);
-      const job = { id, nonce: row.nonce, user: row.user_name, spec: JSON.parse(text) as JobSpec };
+      const job = { id, nonce: row.nonce, user: row.user_name, spec: parseStoredSpec(text) };
       if (job.spec.stores) job.spec.stores = secrets.get(id);
       secrets.delete(id);
       const reservation = this.reserve(job, text.length);

@@ -13,6 +13,7 @@ import { isFailedOrKilled } from "../../model/resubmission/fingerprint.ts";
 import { isMapOrReduce, jobIdOfAttempt, jobSerialOf, type AttemptId, type JobId } from "../../model/ids.ts";
 import type { Acl, JobSpec, ResolvedSubmitOptions } from "../../model/spec.ts";
 import { isFinalState, type JobStatus, type JobDetails, type JobSummary } from "../../model/job-status.ts";
+import { parseStoredSpec } from "../../model/stored-spec.ts";
 import { formatPlural } from "../../util/text.ts";
 import { isQueueAdministrator, accessDeniedError, hasJobRight } from "../auth/acls.ts";
 import type { AttemptRecord } from "../../tracker/journal.ts";
@@ -122,7 +123,7 @@ export class JobQueryService {
   /** It holds the job's environment, so the caller must show it only to the owner, or hide that. */
   async readSpec(row: JobRow): Promise<JobSpec> {
     const { store, vault } = this.#parts;
-    return JSON.parse(vault.decrypt(await readEncryptedSpec(store.db, row.serial), this.idOf(row))) as JobSpec;
+    return parseStoredSpec(vault.decrypt(await readEncryptedSpec(store.db, row.serial), this.idOf(row)));
   }
 
   summaryOf(row: JobRow): JobSummary {

@@ -2,7 +2,7 @@ import { open } from "node:fs/promises";
 import { Readable } from "node:stream";
 import { readSiteProperties } from "../../hadoop/conf/site-files.ts";
 import { findStoreAccess } from "../../hadoop/conf/store-access.ts";
-import { applyRenewedCredentials, type StoreAccessMap } from "../../model/files/store-access.ts";
+import { applyRenewedCredentials, type StoreAccessMap } from "../../model/store-access.ts";
 import { HowdahError, howdahError } from "../../model/errors.ts";
 import { MiB } from "../../model/limits.ts";
 import { joinLocation, storeRootOf } from "../../model/files/locations.ts";

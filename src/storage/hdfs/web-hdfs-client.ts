@@ -2,7 +2,7 @@
 
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import type { HdfsAccess } from "../../model/files/store-access.ts";
+import type { HdfsAccess } from "../../model/store-access.ts";
 import { HowdahError, errorMessage, systemErrorCode } from "../../model/errors.ts";
 import { MiB } from "../../model/limits.ts";
 import { pathInStore } from "../../model/files/locations.ts";

@@ -1,3 +1,4 @@
+import { toPublicFailure } from "../../model/errors.ts";
 import type { AttemptInfo } from "../../protocol/api.ts";
 import { attemptStateOf, type AttemptRecord } from "../journal.ts";
 
@@ -17,6 +18,6 @@ export function toAttemptInfo(attempt: AttemptRecord): AttemptInfo {
     stderrBytes: logBytes.stderr,
     ...(attempt.mayLackStdout && { mayLackStdout: true }),
     status: "",
-    failure: outcome?.kind === "failed" ? outcome.failure : null,
+    failure: outcome?.kind === "failed" ? toPublicFailure(outcome.failure) : null,
   };
 }
