@@ -5,7 +5,7 @@ import { listJobSettings } from "../tracker/insight/job-settings.ts";
 import { computePartitionStats } from "../tracker/insight/partitions.ts";
 import { toTimelineRow } from "../tracker/insight/timeline.ts";
 import type { JobRecord } from "../tracker/job-record.ts";
-import { attemptStateOf } from "../tracker/journal.ts";
+import { attemptStateOf } from "../tracker/attempt-record.ts";
 import { arrayIndexesOf } from "../model/spec-queries.ts";
 
 /** Gathers what an HTML report shows of a local job. A job that ran in another process has no `record`. */

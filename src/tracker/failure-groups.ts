@@ -5,15 +5,16 @@ import type { ScheduledAttempt } from "../scheduler/protocol.ts";
 
 const MAX_GROUPS = 100;
 
-/** Folds attempts that failed alike into one entry. Their stderr may differ, as it does when it has times or pids. */
+/** Groups a job's failed attempts by message. Stderr is not compared, since it often contains times or pids. */
 export class FailureGroups {
   readonly #groups = new Map<string, FailureGroup>();
   #last: ({ group: FailureGroup } & Pick<FailureGroup, "failure" | "where" | "attempt">) | null = null;
   attempts = 0;
 
   add(failure: Failure, { id: attempt, kind }: ScheduledAttempt, where: string): void {
-    // Each attempt meets a full disk at a file of its own, and has a peak of its own.
-    const groupKey = `${kind} ${failure.code === "DISK_FULL" || failure.code === "OUT_OF_MEMORY" ? failure.code : failure.message}`;
+    // These two messages name a file or a peak that differs for each attempt, so they are grouped by code.
+    const isGroupedByCode = failure.code === "DISK_FULL" || failure.code === "OUT_OF_MEMORY";
+    const groupKey = `${kind} ${isGroupedByCode ? failure.code : failure.message}`;
     const group = this.#groups.get(groupKey) ?? { failure, kind, where, attempt, attempts: 0, abandonedTasks: 0 };
     if (this.#groups.size < MAX_GROUPS) this.#groups.set(groupKey, group);
     group.attempts++;
@@ -21,14 +22,15 @@ export class FailureGroups {
     this.#last = { group, failure, where, attempt };
   }
 
-  /** The latest failure ended its task. The first to do so speaks for its group. */
+  /** Records that the latest failure was its task's last. The first such failure becomes its group's example. */
   markLastAbandoned(): void {
-    if (!this.#last) return; // In a job that is being recalled, a map may come before the reduce that blamed it.
+    if (!this.#last) return; // During recovery, a damaged map is replayed before the reduce that reported it.
     const { group, ...representative } = this.#last;
-    if (group.abandonedTasks++ === 0) Object.assign(group, representative);
+    if (group.abandonedTasks === 0) Object.assign(group, representative);
+    group.abandonedTasks++;
   }
 
-  /** Those that ended a task come first. The latest is always among them, since it may be what ended the job. */
+  /** Groups that failed a task come first. The latest group is included even past the limit, as it may have ended the job. */
   groups(): FailureGroup[] {
     const groups = new Set([...this.#groups.values(), ...(this.#last ? [this.#last.group] : [])]);
     return [...groups].toSorted((a, b) => Math.sign(b.abandonedTasks) - Math.sign(a.abandonedTasks));

@@ -15,7 +15,7 @@ import type { PhaseProgressTotals } from "./phase-progress.ts";
 
 const MAX_MAP_OUTPUT_LOSSES = 10;
 
-/** Sees the trouble that a running job is heading for, where no one of its tasks can. */
+/** Checks the limits that apply to a running job as a whole, which no single task can see. */
 export class JobGuards {
   readonly #spec: JobSpec;
   readonly #counters: Counters;
@@ -37,7 +37,7 @@ export class JobGuards {
     return this.#forecast.checkLimit(spec.tactics.maxReduceInputBytes, reduces, this.#maps.wonShare);
   }
 
-  /** Workers that never last as long as the job would otherwise have it start again for ever. */
+  /** Without this limit, a job that outlasts each of its workers would rerun its maps for ever. */
   checkMapOutputLosses({ index }: ScheduledAttempt): Failure | null {
     if ((this.#mapOutputLosses.get(index) ?? 0) < MAX_MAP_OUTPUT_LOSSES) return null;
     return {
@@ -52,7 +52,7 @@ export class JobGuards {
       this.#mapOutputLosses.set(index, (this.#mapOutputLosses.get(index) ?? 0) + 1);
   }
 
-  /** Too many counters, or too many bad records, between all of its tasks. */
+  /** Checks whether one more task's result would give the job too many counters or too many bad records. */
   checkCounterLimits({ counters = [] }: TaskResult): Failure | null {
     const spec = this.#spec;
     if (!isDataJob(spec)) return null;
@@ -63,7 +63,7 @@ export class JobGuards {
     return isOver ? tooManyBadRecordsError(spec.maxBadRecords).failure : null;
   }
 
-  /** Forecasts from what the maps have written so far. Records still in memory make it err low, never high. */
+  /** Returns a warning if the map output will not fit. The forecast misses records still in memory, so it errs low. */
   checkScratchSpace(freeBytes: number): string | null {
     const { fraction, bytes } = this.#maps.status();
     if (this.#hasWarnedOfScratch || fraction === 0 || bytes === 0) return null;

@@ -16,9 +16,10 @@ import {
   type JobState,
   type JobStatus,
 } from "../model/job-status.ts";
-import { formatCount, formatPlural, quoteExcerpt } from "../util/text.ts";
+import { formatPlural } from "../util/text.ts";
 import {
   totalSplitBytes,
+  type AttemptOutcome,
   type SubmittedJob,
   type PlanLayout,
   type AttemptProgress,
@@ -30,59 +31,63 @@ import {
 import { traitsOf } from "../model/job-kinds.ts";
 import { countDeclaredTasks, arrayIndexesOf } from "../model/spec-queries.ts";
 import type { ScheduledAttempt, ScheduledAttemptState } from "../scheduler/protocol.ts";
+import { assert, assertDefined } from "../util/assert.ts";
+import { describeTask } from "./describe-task.ts";
 import { FailureGroups } from "./failure-groups.ts";
 import { JobGuards } from "./job-guards.ts";
-import type { AttemptRecord } from "./journal.ts";
+import type { AttemptRecord } from "./attempt-record.ts";
 import { OutputSchemaInference } from "./output-schema.ts";
 import { PartitionForecast } from "./partition-forecast.ts";
 import { PhaseProgressTotals } from "./phase-progress.ts";
 
 const MAX_WARNINGS = 20;
 
-/** What cannot be worked out from a job's attempts. */
+/** The part of a job's state that is stored, because it cannot be derived from the job's attempts. */
 export interface PersistedJobState {
   priority: Priority;
-  /** Set once the job is being stopped. */
+  /** The state in which the job will end, once it is being stopped. */
   stoppingAs: FinalJobState | null;
   killedBy: string | null;
-  /** Why it was failed, if no one attempt is the cause. */
+  /** Why the job failed, if no single attempt is the cause. */
   cause: Failure | null;
   warnings: string[];
+  /** How many task completion events the job has had, which numbers the next one. */
   completionEvents: number;
-  /** Set once a worker has fetched the job's URLs. */
+  /** The versions of the job's shipped URLs, once a worker has fetched them. */
   sourceVersions?: SourceVersions;
 }
 
 const resultOf = ({ outcome }: AttemptRecord) => (outcome?.kind === "succeeded" ? outcome.result : {});
 
-/** All that the tracker knows of one job beyond what the scheduler decides on. */
+/** A live job's plan, progress, counters and results: everything about it that the scheduler does not need. */
 export class JobRecord {
   readonly job: SubmittedJob;
   readonly persisted: PersistedJobState;
-  /** Those that are out. */
+  /** The attempts that have been launched and have not ended. */
   readonly attempts = new Set<AttemptRecord>();
   readonly guards: JobGuards;
   readonly forecast = new PartitionForecast();
-  /** All that reduces have to be told, in order. */
+  /** What the reduces need to know about the maps' output, in order. */
   readonly mapOutputEvents: MapCompletionEvent[] = [];
+  /** The splits that each map reads. */
   plan: InputSplit[][] = [];
-  /** Every attempt, if this is set. It is for a local job's report, since no database has them. */
+  /** Collects every attempt unless it is null. A local job sets it, having no database to ask. */
   allAttempts: AttemptRecord[] | null = null;
-  /** Whether a commit has published its output. */
+  /** Whether a commit has published the job's output. */
   isPublished = false;
-  /** As the step that published it said. */
+  /** Whether the published output has an output record. */
   isRecorded: boolean | undefined;
   #layout: PlanLayout | undefined;
-  /** The numbers of the maps that were given up. */
+  /** The indexes of the maps that failed and will not be tried again. */
   readonly #abandonedMaps: number[] = [];
   state: JobState = "PREP";
   launches = 0;
   startedAt: number | null = null;
   finishedAt: number | null = null;
-  /** Hears nothing of what happened before it was set. */
+  /** The listener for the job's events. Events from before it was set are not replayed. */
   emit: (event: JobEvent) => void = () => {};
   readonly #phaseProgress = { map: new PhaseProgressTotals(), reduce: new PhaseProgressTotals() };
-  /** By task index, with holes. */
+  /** The attempt whose result counts, by task index. The arrays are sparse. */
   readonly #winningAttempts: Record<"map" | "reduce", (AttemptRecord | undefined)[]> = { map: [], reduce: [] };
   readonly #failures = new FailureGroups();
   readonly #counters = new Counters();
@@ -111,12 +116,12 @@ export class JobRecord {
     return this.#layout?.reduces ?? (isDataJob(spec) ? (spec.reduces ?? 0) : 0);
   }
 
-  /** The kind of task that writes the parts. */
+  /** The kind of task that writes the part files. */
   get #outputTaskKind(): "map" | "reduce" {
     return this.reduces > 0 ? "reduce" : "map";
   }
 
-  /** Takes in the attempts of an earlier tracker, in order of launch. */
+  /** Replays the stored attempts after a restart. They must be in order of launch. */
   recoverAttempts(attempts: AttemptRecord[]): void {
     for (const attempt of attempts) {
       this.attemptStarted(attempt);
@@ -124,6 +129,7 @@ export class JobRecord {
     }
   }
 
+  /** What a runner needs, besides the spec, to run a task. */
   buildWork({ kind, index }: Pick<ScheduledAttempt, "kind" | "index">): TaskWork {
     const maps = this.plan.length;
     const isWhole = !traitsOf(this.job.spec).publishesPartialOutput || this.#abandonedMaps.length === 0;
@@ -144,8 +150,24 @@ export class JobRecord {
     }
   }
 
-  /** For an attempt that is about to win: the tasks whose parts then have the wrong columns, or why it must fail. */
-  findStaleTasks({ kind, index }: ScheduledAttempt, { inferred }: TaskResult): number[] | Failure {
+  /** Decides how an attempt's reported outcome counts. A success that breaks a limit of the whole job is a failure. */
+  reviewOutcome(
+    attempt: AttemptRecord,
+    reported: AttemptOutcome,
+  ): { outcome: AttemptOutcome; staleTasks: number[] } {
+    const failWith = (failure: Failure) => {
+      const stderr = failure.stderr || this.progressOf(attempt)?.stderrTail || undefined;
+      return { outcome: { kind: "failed", failure: { ...failure, stderr } } as const, staleTasks: [] };
+    };
+    if (reported.kind === "failed") return failWith(reported.failure);
+    if (reported.kind === "killed" || attempt.standing !== "running") return { outcome: reported, staleTasks: [] };
+    const review =
+      this.guards.checkCounterLimits(reported.result) ?? this.#findStaleTasks(attempt, reported.result);
+    return Array.isArray(review) ? { outcome: reported, staleTasks: review } : failWith(review);
+  }
+
+  /** For the last task to succeed, returns the tasks whose part files have outdated columns, or why the job must fail. */
+  #findStaleTasks({ kind, index }: ScheduledAttempt, { inferred }: TaskResult): number[] | Failure {
     if (kind !== this.#outputTaskKind || !inferred) return [];
     this.#outputSchema.add(inferred);
     if (this.#phaseProgress[kind].tasksToWin > 1) return [];
@@ -191,7 +213,7 @@ export class JobRecord {
     this.#taskStatus = progress.status || this.#taskStatus;
   }
 
-  /** Of one that is running. */
+  /** The status line of a running attempt. */
   statusOf(attempt: ScheduledAttempt): string {
     const progress = this.progressOf(attempt);
     return progress?.waitsFor ?? progress?.status ?? "";
@@ -201,28 +223,17 @@ export class JobRecord {
     return isMapOrReduce(kind) ? this.#phaseProgress[kind].progressOf(id) : undefined;
   }
 
-  /** The attempt must have its outcome and its new standing. */
+  /** Call once the attempt has its outcome and its final state. */
   attemptEnded(attempt: AttemptRecord): void {
     const { id, kind, index, outcome, standing } = attempt;
+    assert(this.attempts.has(attempt), "an attempt ends once, after it has started");
     this.attempts.delete(attempt);
     if (isMapOrReduce(kind)) this.#phaseProgress[kind].stop(id);
-    if (outcome?.kind === "failed" && standing === "unfit") {
-      this.warn(`${outcome.failure.message} Other workers take its share.`);
-    } else if (standing === "killed") {
-      if (isMapOrReduce(kind)) this.#counters.add(kind === "map" ? COUNTER.killedMaps : COUNTER.killedReduces, 1);
-    }
-    if (
-      outcome?.kind === "failed" &&
-      standing !== "unfit" &&
-      (standing !== "killed" || this.#blamesCurrentMapOutput(outcome.failure))
-    ) {
-      this.#failures.add(outcome.failure, attempt, this.#describeTask(attempt));
-      if (isMapOrReduce(kind)) this.emit({ kind: "attemptFailed", attempt: id, failure: outcome.failure });
-      if (kind === "map" || outcome.failure.damagedMap) this.#counters.add(COUNTER.failedMaps, 1);
-      else if (kind === "reduce") this.#counters.add(COUNTER.failedReduces, 1);
-    }
+    if (isMapOrReduce(kind) && standing === "killed")
+      this.#counters.add(kind === "map" ? COUNTER.killedMaps : COUNTER.killedReduces, 1);
+    if (outcome?.kind === "failed") this.#recordFailure(attempt, outcome.failure);
     this.guards.recordMapOutputLoss(attempt, standing);
-    // Later tasks were given an obsolete attempt's shape too, and did not report what it already had.
+    // An obsolete attempt's columns still count: later tasks were given them, and reported only their own additions.
     if (standing === "won" || standing === "obsolete") this.#outputSchema.add(resultOf(attempt).inferred ?? {});
     if (standing === "won") this.#acceptResult(attempt);
     else if (standing === "abandoned") this.#abandon(attempt);
@@ -230,10 +241,11 @@ export class JobRecord {
       this.emit({ kind: "taskEnded", attempt: id, task: kind, index });
   }
 
-  /** Takes a win back. */
-  retract({ kind, index }: ScheduledAttempt, standing: ScheduledAttemptState): AttemptRecord {
-    if (!isMapOrReduce(kind)) throw new Error("steps are never retracted");
-    const win = this.#winningAttempts[kind][index]!;
+  /** Takes back the result of a task that had succeeded, and returns the attempt that produced it. */
+  retract({ id, kind, index }: ScheduledAttempt, standing: ScheduledAttemptState): AttemptRecord {
+    assert(isMapOrReduce(kind), "a lifecycle task's result is never taken back");
+    const win = this.#winningAttempts[kind][index];
+    assert(win?.id === id, "only a task's winner is taken back");
     const { counters = [] } = resultOf(win);
     this.#winningAttempts[kind][index] = undefined;
     this.guards.recordMapOutputLoss(win, standing);
@@ -242,7 +254,7 @@ export class JobRecord {
     this.#counters.subtractAll(counters);
     this.#phaseProgress[kind].finish("won", index, this.#inputBytesOf(win), -1);
     if (standing === "abandoned") this.#abandon(win);
-    return Object.assign(win, { standing });
+    return win;
   }
 
   warn(warning: string): void {
@@ -267,31 +279,34 @@ export class JobRecord {
     };
   }
 
-  /** So far, if the job has not ended. */
+  /** The job's counters and failures. They are final once the job has ended. */
   resultSoFar(): Omit<JobResult, "id" | "state"> {
-    const [{ cause }, { spec }] = [this.persisted, this.job];
-    const indexes = arrayIndexesOf(spec);
-    return {
-      counters: this.#counters.toSortedList(),
-      failures: [
-        ...(cause
-          ? [{ failure: cause, kind: "reduce" as const, where: "", attempt: null, attempts: 0, abandonedTasks: 0 }]
-          : []),
-        ...this.#failures.groups(),
-      ],
-      failedIndexes: indexes
-        ? formatIndexes(
-            this.#abandonedMaps.toSorted((a, b) => a - b).map((task) => arrayIndexOfTask(indexes, task)),
-          )
-        : "",
-    };
+    const { cause } = this.persisted;
+    const failures = this.#failures.groups();
+    if (cause)
+      failures.unshift({
+        failure: cause,
+        kind: "reduce",
+        where: "",
+        attempt: null,
+        attempts: 0,
+        abandonedTasks: 0,
+      });
+    return { counters: this.#counters.toSortedList(), failures, failedIndexes: this.#formatFailedIndexes() };
   }
 
-  /** All that is shown of it beyond its status. */
+  /** What `job show` has beyond the job's status. */
   details(): Omit<JobDetails, keyof JobSummary | "output" | "acls" | "rerunAs"> {
-    const [{ warnings, killedBy }, { spec }] = [this.persisted, this.job];
+    const { warnings, killedBy } = this.persisted;
+    const { spec } = this.job;
     const steps =
-      spec.kind === "pipeline" ? spec.steps.map(({ name, job, needs }) => ({ name, job: job!, needs })) : [];
+      spec.kind === "pipeline"
+        ? spec.steps.map(({ name, job, needs }) => ({
+            name,
+            job: assertDefined(job, "an accepted pipeline's steps have jobs"),
+            needs,
+          }))
+        : [];
     return {
       ...this.resultSoFar(),
       after: spec.after,
@@ -309,6 +324,24 @@ export class JobRecord {
     this.emit({ kind: "ended", result: { id: this.job.id, state, ...this.resultSoFar() } });
   }
 
+  #formatFailedIndexes(): string {
+    const indexes = arrayIndexesOf(this.job.spec);
+    if (!indexes) return "";
+    const tasks = this.#abandonedMaps.toSorted((a, b) => a - b);
+    return formatIndexes(tasks.map((task) => arrayIndexOfTask(indexes, task)));
+  }
+
+  #recordFailure(attempt: AttemptRecord, failure: Failure): void {
+    const { id, kind, standing } = attempt;
+    if (standing === "unfit") return this.warn(`${failure.message} Other workers take its share.`);
+    // A reduce that finds a damaged map output counts as killed, and its failure is recorded against that map.
+    if (standing === "killed" && !this.#blamesCurrentMapOutput(failure)) return;
+    this.#failures.add(failure, attempt, describeTask(attempt, this.job.spec, this.plan, this.reduces));
+    if (isMapOrReduce(kind)) this.emit({ kind: "attemptFailed", attempt: id, failure });
+    if (kind === "map" || failure.damagedMap) this.#counters.add(COUNTER.failedMaps, 1);
+    else if (kind === "reduce") this.#counters.add(COUNTER.failedReduces, 1);
+  }
+
   #acceptResult(attempt: AttemptRecord): void {
     const { plan = [], layout, inputSchema, counters = [], wasPublished = false } = resultOf(attempt);
     if (wasPublished || attempt.kind === "commit") {
@@ -323,6 +356,7 @@ export class JobRecord {
       this.#setTaskCounts(plan.length, totalSplitBytes(plan.flat()), this.reduces);
       this.state = "RUNNING";
     } else if (isMapOrReduce(attempt.kind)) {
+      assert(!this.hasWon(attempt.kind, attempt.index), "exactly one attempt of a task is committed");
       this.#winningAttempts[attempt.kind][attempt.index] = attempt;
       this.#phaseProgress[attempt.kind].finish("won", attempt.index, this.#inputBytesOf(attempt));
       this.forecast.add(resultOf(attempt), 1);
@@ -349,11 +383,12 @@ export class JobRecord {
     if (this.reduces > 0) this.mapOutputEvents.push(event);
   }
 
-  /** A reduce that could not read a map which was given up already tells of nothing new. */
+  /** Whether a reduce's failure names a map output that still counts, and not one that was already taken back. */
   #blamesCurrentMapOutput({ damagedMap }: Failure): boolean {
     return damagedMap !== undefined && this.#winningAttempts.map[taskIndexOf(damagedMap)]?.id === damagedMap;
   }
 
+  /** The winners' files. A part file without rows is left out if any other has rows, since it has no columns. */
   #filesToCommit(): WinningAttempt[] {
     return this.winningAttempts()
       .map((win) => {
@@ -371,21 +406,5 @@ export class JobRecord {
 
   #inputBytesOf({ kind, index }: ScheduledAttempt): number {
     return kind === "map" ? totalSplitBytes(this.plan[index] ?? []) : 0;
-  }
-
-  #describeTask({ kind, index }: ScheduledAttempt): string {
-    const { spec } = this.job;
-    if (spec.kind === "command" && kind === "map" && spec.indexes) {
-      const number = arrayIndexOfTask(spec.indexes, index);
-      const item = spec.items?.[number - 1];
-      if (item === undefined) return `index ${number}`;
-      return `index ${number}, for ${quoteExcerpt(getRedactor(spec).forTask(index).redactText(item, "command"))}`;
-    }
-    if (!isDataJob(spec)) return "";
-    if (kind === "reduce") return `reduce ${index} of ${this.reduces}, reading its share of the maps' output`;
-    if (kind !== "map") return "";
-    const [{ file, start, length }, ...others] = this.plan[index] as [InputSplit, ...InputSplit[]];
-    const more = others.length > 0 ? `, and ${formatPlural(others.length, "more piece")} of input` : "";
-    return `map ${index}, reading ${file.path}, bytes ${formatCount(start)} to ${formatCount(start + length)}${more}`;
   }
 }

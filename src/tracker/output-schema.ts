@@ -1,5 +1,5 @@
-// Gives all parts of an output the same columns, where the job declares none. Each task writes with the columns of
-// its own rows and of the tasks before it. Once the last has ended, any whose columns differ from the final ones run again.
+// Gives all part files the same columns when a job declares none. Each task writes with the columns of its own rows
+// and of the tasks that ended before it. After the last task, those whose columns differ from the final ones run again.
 
 import { badJobError, toFailure, type Failure } from "../model/errors.ts";
 import { hashSchema, inferColumns } from "../model/columns/infer-columns.ts";
@@ -29,13 +29,13 @@ export class OutputSchemaInference {
     return this.#shape !== undefined;
   }
 
-  /** Takes in a task that succeeded. Doing so twice changes nothing. */
+  /** Merges in the row shape of a task that succeeded. This is idempotent. */
   add({ shape }: SchemaInferenceResult): void {
     if (!shape || (this.#shape && countColumns(this.#shape) > MAX_INFERRED_COLUMNS)) return;
     this.#shape = this.#shape ? mergeShapes(this.#shape, shape) : shape;
   }
 
-  /** The indexes of the tasks that must run again, or why the job cannot succeed. `results` has every task's. */
+  /** The indexes of the tasks that must run again, or why the job cannot succeed. `results` is by task index. */
   findStaleTasks(results: (SchemaInferenceResult | undefined)[]): number[] | Failure {
     if (!this.#shape) return [];
     let digest: string;
@@ -44,10 +44,12 @@ export class OutputSchemaInference {
     } catch (error) {
       return toFailure(error);
     }
-    // A task with no rows has no digest. One with no result at all ran under a release that did not report columns.
+    // A task with no rows has no digest. A task with no result at all ran under 0.1.0, which did not report columns.
     const isStale = (result: SchemaInferenceResult | undefined) => !result || (result.digest ?? digest) !== digest;
     const stale = [...results.keys()].filter((index) => isStale(results[index]));
-    if (stale.length === 0 || ++this.#rounds <= MAX_ROUNDS) return stale;
+    if (stale.length === 0) return stale;
+    this.#rounds++;
+    if (this.#rounds <= MAX_ROUNDS) return stale;
     return badJobError(
       `The output's parts still have different columns after ${MAX_ROUNDS} reruns, since the job emits other rows each time.`,
       "Give its output format `columns`.",

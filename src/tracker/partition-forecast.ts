@@ -2,16 +2,17 @@ import { howdahError, type Failure } from "../model/errors.ts";
 import { formatBytes, formatCount } from "../util/text.ts";
 import type { TaskResult } from "../model/attempts/task-work.ts";
 
-/** Of the input, before a forecast is trusted. What has been written already needs no trust. */
+/** The fraction of the input that must have been mapped before sizes are extrapolated. */
 const MIN_INPUT_SHARE = 0.1;
 
-/** How much each reduce will get, from the maps that have finished. Each tells only of its heaviest partitions. */
+/** Estimates each reduce's input from the finished maps. A map reports only its heaviest partitions. */
 export class PartitionForecast {
   totalBytes = 0;
   readonly #bytes = new Map<number, number>();
+  /** The cached number of the heaviest partition. Null when it must be found again. */
   #heaviest: number | null = 0;
 
-  /** With -1, takes a map back. */
+  /** Adds a map's output (1), or subtracts an output that was lost (-1). */
   add({ mapOutput }: TaskResult, sign: 1 | -1): void {
     this.totalBytes += sign * (mapOutput?.bytes ?? 0);
     if (sign === -1) this.#heaviest = null;
@@ -27,10 +28,10 @@ export class PartitionForecast {
     return { partition: this.#heaviest, bytes: this.#bytesOf(this.#heaviest) };
   }
 
-  /** `doneShare` is how much of the input the finished maps read. */
+  /** Fails if a reduce is expected to get too much input. `doneShare` is the fraction of the input that has been mapped. */
   checkLimit(limitBytes: number, reduces: number, doneShare: number): Failure | null {
     const { partition, bytes } = this.heaviest();
-    // With many reduces and no skew, none is among every map's heaviest, but the heaviest gets at least the mean.
+    // With many reduces and no skew, the maps' reports undercount. The heaviest reduce gets at least the mean.
     const soFar =
       reduces > this.#bytes.size || bytes * reduces < this.totalBytes / 2
         ? Math.max(bytes, this.totalBytes / reduces)

@@ -1,12 +1,14 @@
+import { assertDefined } from "../util/assert.ts";
 import type { AttemptId } from "../model/ids.ts";
 import type { PhaseStatus } from "../model/job-status.ts";
 import type { AttemptProgress } from "../model/attempts/task-work.ts";
 
-/** How far a job's maps, or its reduces, have come. A task weighs its input bytes plus one, so empty ones count. */
+/** The progress of a job's maps, or of its reduces. A task weighs its input bytes plus one, so empty tasks count too. */
 export class PhaseProgressTotals {
   readonly #running = new Map<AttemptId, { index: number; inputBytes: number; progress?: AttemptProgress }>();
   readonly #finished = { won: { tasks: 0, weight: 0 }, abandoned: { tasks: 0, weight: 0 } };
   readonly #ended = new Set<number>();
+  /** Null until the plan has counted the tasks. */
   #tasks: number | null = null;
   #bytes = 0;
 
@@ -16,7 +18,7 @@ export class PhaseProgressTotals {
     return bytes;
   }
 
-  /** What one of the attempts that have yet to start waits for, if any does. */
+  /** What one of the launched attempts is waiting for before it can start, such as a download. */
   get waitsFor(): string | undefined {
     for (const { progress } of this.#running.values()) if (progress?.waitsFor) return progress.waitsFor;
     return undefined;
@@ -31,8 +33,11 @@ export class PhaseProgressTotals {
     return (this.#tasks ?? 0) - this.#finished.won.tasks;
   }
 
+  /** The fraction of the total weight that has succeeded. */
   get wonShare(): number {
-    return this.#finished.won.weight / (this.#bytes + this.#tasks!);
+    return (
+      this.#finished.won.weight / (this.#bytes + assertDefined(this.#tasks, "tasks are counted before one ends"))
+    );
   }
 
   start(attempt: AttemptId, index: number, inputBytes: number): void {
@@ -40,7 +45,8 @@ export class PhaseProgressTotals {
   }
 
   update(attempt: AttemptId, progress: AttemptProgress): void {
-    this.#running.get(attempt)!.progress = progress;
+    const running = assertDefined(this.#running.get(attempt), "only a running attempt reports progress");
+    running.progress = progress;
   }
 
   progressOf(attempt: AttemptId): AttemptProgress | undefined {
@@ -51,18 +57,19 @@ export class PhaseProgressTotals {
     this.#running.delete(attempt);
   }
 
-  /** With -1, takes a finished task back. */
+  /** Counts a task as finished (1), or takes it back (-1). */
   finish(how: "won" | "abandoned", index: number, inputBytes: number, count: 1 | -1 = 1): void {
-    this.#ended[count === 1 ? "add" : "delete"](index);
+    if (count === 1) this.#ended.add(index);
+    else this.#ended.delete(index);
     this.#finished[how].tasks += count;
     this.#finished[how].weight += count * (inputBytes + 1);
   }
 
-  /** While the job runs, a task that was given up is behind it. Once it has ended, that task is what it lacks. */
+  /** An abandoned task counts as progress while the job runs, and as missing once the job has ended. */
   status(hasEnded = false): PhaseStatus {
     const { won, abandoned } = this.#finished;
     let done = won.weight + (hasEnded ? 0 : abandoned.weight);
-    // A task counts once however many attempts it has out, and not at all if one of them has won.
+    // A task counts once however many running attempts it has, and not as running if one has already won.
     const running = new Map<number, number>();
     for (const { index, inputBytes, progress } of this.#running.values()) {
       if (!this.#ended.has(index))

@@ -5,11 +5,11 @@ import { expandIndexRanges, toIndexRanges } from "../model/array-indexes.ts";
 import { arrayIndexesOf } from "../model/spec-queries.ts";
 import type { JobRecord } from "./job-record.ts";
 
-/** With the work of those of its maps that are named. */
+/** Collects what a client needs to rerun a job, and to replay the maps whose indexes are in `maps`. */
 export function buildRerunSpec(record: JobRecord, maps: number[]): RerunSpec {
   const { spec, user, nonce } = record.job;
   const indexes = arrayIndexesOf(spec);
-  // What an array wrote for its output is lost unless that was published, but its other effects stand.
+  // An array resumes from its unfinished indexes, unless the finished ones wrote to an output that was then discarded.
   const isResumable = indexes !== null && (outputPathOf(spec) === null || record.isPublished);
   return {
     spec: withoutStoreCredentials(spec),

@@ -1,4 +1,4 @@
-// Specs and outcomes, in the few words that the scheduler knows.
+// Converts specs and attempt outcomes to the scheduler's own types, which know nothing of job kinds or paths.
 
 import { isWorkerSetupFailure, isRetryableFailure } from "../model/errors.ts";
 import { computeCacheHintKey } from "../model/files/shipped-files.ts";
@@ -15,12 +15,13 @@ import type {
 
 const COMMAND_FAILURES_PER_WORKER = 3;
 
-/** What the place where a job runs adds to its spec. */
+/** What a cluster, or the local machine, adds to each job's spec. */
 export interface ClusterDefaults {
+  /** Shipped files under these prefixes are cached once for all users. */
   publicPrefixes: string[];
-  /** From what a task asks for to what it gets. */
+  /** Fills in the resources that a task did not ask for. */
   withDefaultResources: (requested: Resources) => Resources;
-  /** On one worker there is nothing to fetch, so a reduce gains nothing by starting early. */
+  /** A local job has no map output to fetch, so its reduces gain nothing by starting early. */
   isLocal: boolean;
 }
 
@@ -55,7 +56,7 @@ export function toJobRequirements(
     };
   }
   const { retries, hasFolderToManage } = unplannedJobSettingsOf(spec);
-  // A command may have side effects, so it is never run twice unasked.
+  // A command may have side effects, so it runs twice only if the user asked for retries.
   const task = {
     maxAttempts: 1 + retries,
     toleratedFailurePercent: 0,
@@ -89,7 +90,7 @@ function unplannedJobSettingsOf(spec: Exclude<JobSpec, DataJobSpec>): {
   }
 }
 
-/** A NameNode gives whole names, and a machine often knows only the first part of its own. */
+/** Hosts are compared by their first label, because a NameNode gives full names and a machine may not know its own. */
 export const shortHostName = (host: string): string =>
   /^[\d.]+$/.test(host) ? host : host.split(".", 1)[0]!.toLowerCase();
 

@@ -1,9 +1,9 @@
 import type { Reason } from "../protocol/api.ts";
 
-import { howdahError, type Failure } from "../model/errors.ts";
+import type { Failure } from "../model/errors.ts";
 import { isMapOrReduce, type AttemptId, type JobId } from "../model/ids.ts";
 import type { CacheHint, WorkerInventory } from "../protocol/worker-link.ts";
-import type { WorkerCommand, AttemptReport } from "../protocol/messages.ts";
+import type { AttemptReport } from "../protocol/messages.ts";
 import type { SourceVersions } from "../model/files/source-versions.ts";
 import type { Priority } from "../model/spec.ts";
 import type { FinalJobState, JobEvent } from "../model/job-status.ts";
@@ -16,75 +16,58 @@ import type {
   JobRequirements,
   SchedulerPolicy,
   ScheduledAttemptState,
-  SchedulerWorkerInfo,
 } from "../scheduler/protocol.ts";
 import { Scheduler, type DemandView } from "../scheduler/scheduler.ts";
+import { assert, assertDefined } from "../util/assert.ts";
 import { JobDependencies, type DependentAction } from "./dependencies.ts";
 import type { JobRecord } from "./job-record.ts";
-import { completionStatusOf, type AttemptRecord, type Journal } from "./journal.ts";
+import { completionStatusOf, isAttemptWanted, type AttemptRecord } from "./attempt-record.ts";
+import type { Journal } from "./journal.ts";
 import {
   toScheduledResult,
   toScheduledOutcome,
   toJobRequirements,
-  shortHostName,
   type ClusterDefaults,
 } from "./scheduler-adapter.ts";
 import { explainSlowness } from "./explain-slowness.ts";
 
-export interface WorkerDescriptor extends SchedulerWorkerInfo {
-  url: string;
-  /** It is also away for as long as it is not connected. */
-  status: "open" | "draining" | "lowDisk" | "lost";
-}
-
-type SendCommand = (command: WorkerCommand) => void;
-
-interface WorkerEntry {
-  descriptor: WorkerDescriptor;
-  /** Null while it is not connected. */
-  send: SendCommand | null;
-  readonly attempts: Set<AttemptRecord>;
-  /** The jobs that it was told of, and must be told to release, with how much it has heard of their maps. */
-  jobs: Map<JobId, number>;
-}
+import { mayFinishAfterRestore, restoredFailure } from "./restored-jobs.ts";
+import { WorkerChannel, type SendCommand, type WorkerDescriptor } from "./worker-channel.ts";
 
 interface JobEntry {
   record: JobRecord;
-  shape: JobRequirements;
-  /** The workers that may be running one of its reduces. */
+  requirements: JobRequirements;
+  /** The workers that may be running one of the job's reduces. */
   reducers: Set<string>;
   /** The job comes from a restored database, so its running attempts are its last. */
   isRestored?: boolean;
 }
 
 const KILLED: AttemptOutcome = { kind: "killed" };
-/** How many jobs one step may end or take up. Other requests are answered between two steps. */
-export const JOBS_PER_BATCH = 250;
 
 /**
- * Takes jobs and workers' reports, asks the scheduler what follows, and carries that out. Every decision goes to the
- * journal first, and workers and followers hear of it only afterwards. Nothing here waits, so nothing can interleave.
+ * Turns submissions and workers' reports into the scheduler's events, and carries out the effects that come back.
+ * Every decision goes to the journal first, and workers and clients hear of it only once it is durable. No method
+ * awaits anything, so two transitions can never interleave.
  */
 export class Tracker {
   readonly #journal: Journal<JobRecord>;
   readonly #clock: () => number;
   readonly #wallClock: () => number;
   readonly #scheduler = new Scheduler();
-  readonly #workers = new Map<string, WorkerEntry>();
+  readonly #workers = new Map<string, WorkerChannel>();
   readonly #jobs = new Map<JobId, JobEntry>();
   readonly #running = new Map<AttemptId, AttemptRecord>();
-  readonly #dependencies = new JobDependencies();
-  /** What effects give rise to. It waits until all the effects of their event have been carried out. */
+  readonly #dependencies: JobDependencies;
+  /** Work that an effect gives rise to. It is deferred until all effects of the same event have been carried out. */
   readonly #followUps: (() => void)[] = [];
-  /** For each job that has ended, the dependent jobs that have yet to hear of it. */
-  readonly #pendingDependents = new Set<Iterator<DependentAction | null>>();
-  #isReleasing = false;
 
-  /** The scheduler goes by `clock`, which need not tell the time of day. Records go by `date`. */
+  /** The scheduler uses `clock`, which only has to be monotonic. Stored times come from `wallClock`. */
   constructor(journal: Journal<JobRecord>, clock: () => number, wallClock = Date.now) {
-    this.#wallClock = wallClock;
     this.#journal = journal;
     this.#clock = clock;
+    this.#wallClock = wallClock;
+    this.#dependencies = new JobDependencies(journal, (action) => this.#resumeDependent(action));
   }
 
   get demandView(): DemandView {
@@ -100,8 +83,8 @@ export class Tracker {
   }
 
   /**
-   * A job that an earlier tracker began comes with its attempts, whose workers must have been described. Of the jobs
-   * that it waits for, any that have ended already must be told of with `jobEnded`.
+   * Adds a new job, or recovers one with its stored attempts. Those attempts' workers must already be known through
+   * `updateWorker`. If a job that this one depends on has already ended, call `jobEnded` for that job afterwards.
    */
   add(
     record: JobRecord,
@@ -109,11 +92,12 @@ export class Tracker {
     onEvent: (event: JobEvent) => void,
     attempts: AttemptRecord[] = [],
   ): void {
+    assert(!this.#jobs.has(record.job.id), "a job is added to the tracker once");
     const { priority, stoppingAs } = record.persisted;
-    const shape = toJobRequirements(record.job, defaults);
+    const requirements = toJobRequirements(record.job, defaults);
     record.recoverAttempts(attempts);
     record.emit = (event) => this.#journal.whenDurable(() => onEvent(event));
-    this.#jobs.set(record.job.id, { record, shape, reducers: new Set() });
+    this.#jobs.set(record.job.id, { record, requirements, reducers: new Set() });
     for (const attempt of record.attempts) this.#registerRunning(attempt);
     const recoveredAttempts = attempts.map((attempt) => {
       const ranMs = Math.max((attempt.finishedAt ?? this.#wallClock()) - attempt.startedAt, 0);
@@ -124,7 +108,7 @@ export class Tracker {
     this.#dispatch({
       kind: "jobSubmitted",
       job: record.job.id,
-      requirements: shape,
+      requirements,
       priority,
       recovered: { attempts: recoveredAttempts, stoppingAs },
       isHeld,
@@ -135,16 +119,12 @@ export class Tracker {
     return this.#jobs.has(job);
   }
 
+  /** Starts or fails the jobs that were waiting for a job which has ended. */
   jobEnded(job: JobId, state: FinalJobState): void {
-    this.#pendingDependents.add(
-      this.#dependencies.resolveDependents(job, state, (record) => this.#journal.jobChanged(record)),
-    );
-    if (this.#isReleasing) return;
-    this.#isReleasing = true;
-    this.#releaseDependents();
+    this.#dependencies.jobEnded(job, state);
   }
 
-  /** A pipeline's steps are killed with it. It ends when they have, unless it also waits for another user's job. */
+  /** Kills a job. A pipeline's steps are killed too, and the pipeline ends after them unless it awaits another user's job. */
   kill(job: JobId, user: string): void {
     const stack = [job];
     const seen = new Set<JobId>();
@@ -154,30 +134,21 @@ export class Tracker {
       seen.add(id);
       record.persisted.killedBy = user;
       const steps = traitsOf(record.job.spec).hasOwnTasks ? [] : this.#dependencies.awaitedBy(record);
-      const own = steps.filter((step) => this.#jobs.get(step)?.record.job.user === record.job.user);
-      if (own.length === 0 || own.length < steps.length)
-        this.#dispatch({ kind: "stopRequested", job: id, state: "KILLED" });
-      else this.#journal.jobChanged(record);
-      // The last step is killed first, or each would fail for the one before it.
-      for (const step of own) stack.push(step);
+      const ownSteps = steps.filter((step) => this.#jobs.get(step)?.record.job.user === record.job.user);
+      const endsWithItsSteps = ownSteps.length > 0 && ownSteps.length === steps.length;
+      if (endsWithItsSteps) this.#journal.jobChanged(record);
+      else this.#dispatch({ kind: "stopRequested", job: id, state: "KILLED" });
+      // The last step is killed first. Otherwise each step would fail because the one before it was killed.
+      for (const step of ownSteps) stack.push(step);
     }
   }
 
-  /**
-   * For a job from a restored database, which may have gone on after the copy was made. It fails, unless it is a
-   * command whose remaining tasks are all running. If their workers still have them, they have not run before.
-   */
+  /** Fails a job that comes from a restored database, unless it can safely finish. */
   markRestored(job: JobId): void {
     const entry = this.#jobs.get(job);
     if (!entry || entry.record.persisted.stoppingAs !== null) return;
     const { record } = entry;
-    const attempts = [...record.attempts];
-    const mayFinish =
-      traitsOf(record.job.spec).tasksHaveSideEffects &&
-      record.status().maps.waiting === 0 &&
-      attempts.length > 0 &&
-      attempts.every(({ kind, standing, outcome }) => kind === "map" && standing === "running" && outcome === null);
-    if (mayFinish) {
+    if (mayFinishAfterRestore(record)) {
       entry.isRestored = true;
       return;
     }
@@ -185,10 +156,10 @@ export class Tracker {
     this.#dispatch({ kind: "stopRequested", job, state: "FAILED" });
   }
 
-  /** For a worker that its own tracker is about to stop. The attempts that may run again cost their tasks nothing. */
+  /** Kills the attempts that may safely run again, on a worker that is about to be stopped. Their tasks are not charged. */
   interruptAttemptsOn(worker: string): void {
     for (const attempt of this.#workers.get(worker)?.attempts ?? [])
-      if (!isMapOrReduce(attempt.kind) || this.#jobs.get(attempt.job)!.shape.isPreemptible)
+      if (!isMapOrReduce(attempt.kind) || this.#entryOf(attempt.job).requirements.isPreemptible)
         this.stopAttempt(attempt, KILLED);
   }
 
@@ -205,16 +176,12 @@ export class Tracker {
     this.#journal.jobChanged(record);
   }
 
-  /** Hands a job's credentials, as they are now, to the workers that have it. */
-  sendRenewedCredentials(
-    { id, spec: { stores } }: SubmittedJob,
-    workers: Iterable<WorkerEntry> = this.#workers.values(),
-  ): void {
-    for (const { descriptor, jobs } of workers)
-      if (stores && jobs.has(id)) this.#send(descriptor.name, { kind: "renewCredentials", job: id, stores });
+  /** Sends a job's current credentials to the workers that have the job open. */
+  sendRenewedCredentials(job: SubmittedJob): void {
+    for (const worker of this.#workers.values()) worker.sendCredentials(job);
   }
 
-  /** Ends one attempt from outside. Whatever it then reports, it counts as `outcome`. */
+  /** Kills one attempt. Whatever the attempt then reports, it counts as `outcome`. */
   stopAttempt(attempt: AttemptRecord, outcome: AttemptOutcome): void {
     attempt.outcome ??= outcome;
     this.#journal.attemptChanged(attempt);
@@ -229,36 +196,35 @@ export class Tracker {
     return record ? [...this.#scheduler.explain(job, getDiskProblem), ...explainSlowness(record)] : [];
   }
 
-  /** Makes a worker known, or changes what is known of it. */
+  /** Registers a worker, or changes its description. */
   updateWorker(descriptor: WorkerDescriptor): void {
-    const known = this.#workers.get(descriptor.name) ?? {
-      descriptor,
-      send: null,
-      attempts: new Set(),
-      jobs: new Map(),
-    };
-    this.#workers.set(descriptor.name, Object.assign(known, { descriptor }));
-    this.#syncWorkerToScheduler(known);
+    const worker = this.#workers.get(descriptor.name) ?? new WorkerChannel(descriptor, this.#journal);
+    worker.descriptor = descriptor;
+    this.#workers.set(descriptor.name, worker);
+    this.#syncWorkerToScheduler(worker);
   }
 
-  /** Squares what the worker holds with what it should, then gives it work. `send` must not call back at once. */
-  connect(name: string, send: SendCommand, holdings: WorkerInventory): void {
+  /** Reconciles a worker's inventory with the tracker's state, and then gives it work. `send` must not call back synchronously. */
+  connect(name: string, send: SendCommand, inventory: WorkerInventory): void {
     this.disconnect(name);
-    const worker = this.#workers.get(name)!;
-    const held = new Set(holdings.attempts);
-    // These launches never reached it. Their tasks have not run, so even a command is safe to launch again.
+    const worker = this.#workerOf(name);
+    const held = new Set(inventory.attempts);
+    // A launch that never reached the worker has not run, so even a command is safe to launch again.
     for (const attempt of worker.attempts) if (!held.has(attempt.id)) this.#attemptEnded(attempt, KILLED);
-    worker.send = send;
+    worker.connection = send;
     for (const id of held) {
       const attempt = this.#running.get(id);
-      const isWanted = attempt?.worker === name && attempt.standing === "running" && attempt.outcome === null;
-      if (!isWanted) this.#send(name, { kind: "kill", attempt: id });
+      if (attempt?.worker !== name || !isAttemptWanted(attempt)) worker.send({ kind: "kill", attempt: id });
     }
-    worker.jobs = new Map(holdings.jobs.filter((job) => this.#jobs.has(job)).map((job) => [job, 0]));
-    for (const job of holdings.jobs) if (!worker.jobs.has(job)) this.#send(name, { kind: "release", job });
-    for (const job of worker.jobs.keys()) this.sendRenewedCredentials(this.#jobs.get(job)!.record.job, [worker]);
+    worker.openJobs.clear();
+    for (const job of inventory.jobs) {
+      if (this.#jobs.has(job)) worker.openJobs.set(job, 0);
+      else worker.send({ kind: "release", job });
+    }
+    // The worker may have missed renewed credentials and map events while it was disconnected.
+    for (const job of worker.openJobs.keys()) worker.sendCredentials(this.#entryOf(job).record.job);
     for (const { kind, job } of worker.attempts)
-      if (kind === "reduce") this.#sendMapOutputEvents(worker, this.#jobs.get(job)!.record);
+      if (kind === "reduce") this.#sendMapOutputEvents(worker, this.#entryOf(job).record);
     this.#syncWorkerToScheduler(worker);
   }
 
@@ -266,18 +232,21 @@ export class Tracker {
     for (const [file, bytes] of hints) this.#dispatch({ kind: "fileCached", worker, file, bytes });
   }
 
-  /** Its attempts are taken to be running still. */
+  /** A disconnected worker gets no new work, and its attempts are assumed to be running still. */
   disconnect(name: string): void {
-    const worker = this.#workers.get(name)!;
-    worker.send = null;
+    const worker = this.#workerOf(name);
+    worker.connection = null;
     this.#syncWorkerToScheduler(worker);
   }
 
-  /** Gives up a worker's map output and its attempts. With no failure to give them, its commands are still waited for. */
+  /**
+   * Gives up a worker's map output and attempts. A running command must not run twice, so it ends with `failure`
+   * instead of being retried for free. With a null `failure`, the tracker keeps waiting for such commands.
+   */
   markWorkerLost(name: string, failure: Failure | null): void {
     const worker = this.#workers.get(name);
     if (!worker) return;
-    worker.send = null;
+    worker.connection = null;
     this.updateWorker({ ...worker.descriptor, status: "lost" });
     for (const attempt of worker.attempts) {
       if (!this.#isLiveCommandAttempt(attempt)) this.#endUnreported(attempt, KILLED);
@@ -286,18 +255,78 @@ export class Tracker {
     if (failure) this.#workers.delete(name);
   }
 
-  /** How an attempt counts that its worker ended in order to shut down: as if the worker had been lost. */
+  /** The outcome of an attempt that its worker killed while shutting down, which is the same as for a lost worker. */
   outcomeAtShutdown(id: AttemptId, failure: Failure): AttemptOutcome {
     const attempt = this.#running.get(id);
     return attempt && this.#isLiveCommandAttempt(attempt) ? { kind: "failed", failure } : KILLED;
   }
 
-  #isCommandAttempt(attempt: AttemptRecord): boolean {
-    return attempt.kind === "map" && traitsOf(this.#recordOf(attempt).job.spec).tasksHaveSideEffects;
+  workerLoad(
+    name: string,
+  ): { attempts: ReadonlySet<AttemptRecord>; jobs: number; isSetAside: boolean } | undefined {
+    const worker = this.#workers.get(name);
+    return (
+      worker && {
+        attempts: worker.attempts,
+        jobs: worker.openJobs.size,
+        isSetAside: this.#scheduler.isSetAside(name),
+      }
+    );
+  }
+
+  /** Applies a worker's report on an attempt. Returns whether the attempt's logs have grown. */
+  handleReport(name: string, { attempt: id, event, freeScratchBytes, logBytes, phases }: AttemptReport): boolean {
+    const attempt = this.#running.get(id);
+    if (attempt?.worker !== name) return false; // A repeated report, or one from a worker that was given up.
+    const { record } = this.#entryOf(attempt.job);
+    const warningsBefore = record.persisted.warnings.length;
+    const sizesBefore = attempt.logBytes;
+    attempt.logBytes = logBytes ?? sizesBefore;
+    if (phases) attempt.phases = phases;
+    this.#handleAttemptEvent(record, attempt, event);
+    // The free space of one disk predicts little for a job that is spread over several workers.
+    const isOnOneDisk = this.#workers.size === 1 && this.#jobs.has(attempt.job);
+    const warning = isOnOneDisk && record.guards.checkScratchSpace(freeScratchBytes);
+    if (warning) record.warn(warning);
+    if (record.persisted.warnings.length > warningsBefore) this.#journal.jobChanged(record);
+    return attempt.logBytes.stdout > sizesBefore.stdout || attempt.logBytes.stderr > sizesBefore.stderr;
+  }
+
+  #handleAttemptEvent(record: JobRecord, attempt: AttemptRecord, event: AttemptReport["event"]): void {
+    switch (event.kind) {
+      case "progress":
+        record.attemptProgressed(attempt, event.progress);
+        return this.#dispatch({ kind: "progressed", attempt, fraction: event.progress.fraction });
+      case "warning":
+        return record.warn(event.text);
+      case "stderr":
+        return record.emit(event);
+      case "sources":
+        return this.#pinSources(record, attempt.worker, event.versions);
+      default:
+        return this.#attemptEnded(attempt, event.outcome);
+    }
+  }
+
+  /** Pins a job's shipped URLs to the first versions that any worker reports, so that all of its tasks see the same files. */
+  #pinSources(record: JobRecord, worker: string, versions: SourceVersions): void {
+    if (!record.persisted.sourceVersions) {
+      record.persisted.sourceVersions = versions;
+      this.#journal.jobChanged(record);
+    }
+    this.#workerOf(worker).send({
+      kind: "pinSources",
+      job: record.job.id,
+      versions: record.persisted.sourceVersions,
+    });
+  }
+
+  #isCommandAttempt({ kind, job }: AttemptRecord): boolean {
+    return kind === "map" && traitsOf(this.#entryOf(job).record.job.spec).tasksHaveSideEffects;
   }
 
   #isLiveCommandAttempt(attempt: AttemptRecord): boolean {
-    return this.#isCommandAttempt(attempt) && attempt.standing === "running" && attempt.outcome === null;
+    return this.#isCommandAttempt(attempt) && isAttemptWanted(attempt);
   }
 
   /** Ends an attempt of a lost worker, which has not said how much the attempt printed. */
@@ -307,90 +336,39 @@ export class Tracker {
     this.#attemptEnded(attempt, outcome);
   }
 
-  workerLoad(
-    name: string,
-  ): { attempts: ReadonlySet<AttemptRecord>; jobs: number; isSetAside: boolean } | undefined {
-    const worker = this.#workers.get(name);
-    return (
-      worker && { attempts: worker.attempts, jobs: worker.jobs.size, isSetAside: this.#scheduler.isSetAside(name) }
-    );
-  }
-
-  /** Returns whether the attempt's logs have grown. */
-  handleReport(name: string, { attempt: id, event, freeScratchBytes, logBytes, phases }: AttemptReport): boolean {
-    const attempt = this.#running.get(id);
-    if (attempt?.worker !== name) return false; // A repeated report, or one from a worker that was given up.
-    const record = this.#recordOf(attempt);
-    const warningsBefore = record.persisted.warnings.length;
-    const sizesBefore = attempt.logBytes;
-    attempt.logBytes = logBytes ?? sizesBefore;
-    if (phases) attempt.phases = phases;
-    if (event.kind === "progress") {
-      record.attemptProgressed(attempt, event.progress);
-      this.#dispatch({ kind: "progressed", attempt, fraction: event.progress.fraction });
-    } else if (event.kind === "warning") record.warn(event.text);
-    else if (event.kind === "stderr") record.emit(event);
-    else if (event.kind === "sources") this.#pinSources(record, name, event.versions);
-    else this.#attemptEnded(attempt, event.outcome);
-    // One disk's room says little of a job that has several to spread over.
-    const isOnOneDisk = this.#workers.size === 1 && this.#jobs.has(attempt.job);
-    const warning = isOnOneDisk && record.guards.checkScratchSpace(freeScratchBytes);
-    if (warning) record.warn(warning);
-    if (record.persisted.warnings.length > warningsBefore) this.#journal.jobChanged(record);
-    return attempt.logBytes.stdout > sizesBefore.stdout || attempt.logBytes.stderr > sizesBefore.stderr;
-  }
-
-  /** The first versions that a worker reports become the job's. No task starts with them before they are stored. */
-  #pinSources(record: JobRecord, worker: string, versions: SourceVersions): void {
-    if (!record.persisted.sourceVersions) {
-      record.persisted.sourceVersions = versions;
-      this.#journal.jobChanged(record);
-    }
-    this.#send(worker, { kind: "pinSources", job: record.job.id, versions: record.persisted.sourceVersions });
-  }
-
   #attemptEnded(attempt: AttemptRecord, reported: AttemptOutcome): void {
     if (!this.#running.has(attempt.id)) return;
-    const record = this.#recordOf(attempt);
-    const { id } = record.job;
-    let outcome = attempt.outcome ?? reported;
-    const isLastAttempt = this.#jobs.get(id)!.isRestored === true && isMapOrReduce(attempt.kind);
-    if (isLastAttempt && outcome.kind === "killed" && attempt.standing === "running")
-      outcome = { kind: "failed", failure: restoredFailure(id) };
-    let stale: number[] = [];
-    if (outcome.kind === "succeeded" && attempt.standing === "running") {
-      const review =
-        record.guards.checkCounterLimits(outcome.result) ?? record.findStaleTasks(attempt, outcome.result);
-      if (Array.isArray(review)) stale = review;
-      else outcome = { kind: "failed", failure: review };
-    }
-    if (outcome.kind === "failed") {
-      const stderr = outcome.failure.stderr || record.progressOf(attempt)?.stderrTail || undefined;
-      outcome = { kind: "failed", failure: { ...outcome.failure, stderr } };
-    }
-    Object.assign(attempt, { outcome, finishedAt: this.#wallClock() });
-    const scheduledOutcome = toScheduledOutcome(outcome, stale);
+    const { record, isRestored = false } = this.#entryOf(attempt.job);
+    const isLastAttempt = isRestored && isMapOrReduce(attempt.kind);
+    let unreviewed = attempt.outcome ?? reported;
+    if (isLastAttempt && unreviewed.kind === "killed" && attempt.standing === "running")
+      unreviewed = { kind: "failed", failure: restoredFailure(attempt.job) };
+    const { outcome, staleTasks } = record.reviewOutcome(attempt, unreviewed);
+    attempt.outcome = outcome;
+    attempt.finishedAt = this.#wallClock();
     const isFinalFailure = isLastAttempt && outcome.kind === "failed";
     this.#dispatch({
       kind: "attemptEnded",
       attempt,
-      outcome: isFinalFailure ? { kind: "failed", retry: false } : scheduledOutcome,
+      outcome: isFinalFailure ? { kind: "failed", retry: false } : toScheduledOutcome(outcome, staleTasks),
     });
-    if (attempt.kind !== "map" || attempt.standing !== "won" || record.persisted.stoppingAs !== null) return;
-    record.persisted.cause =
-      record.guards.checkReduceInputLimit(record.reduces) ?? record.guards.checkMapOutputLosses(attempt);
-    if (record.persisted.cause) this.#dispatch({ kind: "stopRequested", job: id, state: "FAILED" });
+    if (attempt.kind === "map" && attempt.standing === "won") this.#checkGuardsAfterMap(record, attempt);
   }
 
-  #syncWorkerToScheduler({ descriptor, send }: WorkerEntry): void {
-    this.#dispatch({
-      kind: "workerChanged",
-      worker: {
-        ...descriptor,
-        host: shortHostName(descriptor.host),
-        status: send || descriptor.status === "lost" ? descriptor.status : "away",
-      },
-    });
+  /** Fails a job whose finished maps show that it cannot succeed. */
+  #checkGuardsAfterMap(record: JobRecord, map: AttemptRecord): void {
+    const { persisted, guards } = record;
+    if (persisted.stoppingAs !== null) return;
+    persisted.cause = guards.checkReduceInputLimit(record.reduces) ?? guards.checkMapOutputLosses(map);
+    if (persisted.cause) this.#dispatch({ kind: "stopRequested", job: map.job, state: "FAILED" });
+  }
+
+  #resumeDependent({ job, stopAs }: DependentAction): void {
+    this.#dispatch(stopAs ? { kind: "stopRequested", job, state: stopAs } : { kind: "jobReleased", job });
+  }
+
+  #syncWorkerToScheduler(worker: WorkerChannel): void {
+    this.#dispatch({ kind: "workerChanged", worker: worker.schedulerInfo });
   }
 
   #dispatch(event: SchedulerEvent): void {
@@ -398,71 +376,80 @@ export class Tracker {
     this.#runFollowUps();
   }
 
-  /** A loop and not a recursion, since a chain of dependent jobs may be as long as a user likes. */
-  #releaseDependents(): void {
-    let budget = JOBS_PER_BATCH;
-    for (const releases of this.#pendingDependents) {
-      for (let next = releases.next(); !next.done; next = releases.next()) {
-        if (next.value) {
-          const { job, stopAs } = next.value;
-          this.#dispatch(stopAs ? { kind: "stopRequested", job, state: stopAs } : { kind: "jobReleased", job });
-        }
-        if (--budget === 0) return this.#journal.whenDurable(() => this.#releaseDependents());
-      }
-      this.#pendingDependents.delete(releases);
-    }
-    this.#isReleasing = false;
-  }
-
   #runFollowUps(): void {
     for (const followUp of this.#followUps.splice(0)) followUp();
   }
 
   #applyEffect(effect: SchedulerEffect): void {
-    const entry = this.#jobs.get(effect.kind === "attempt" ? effect.attempt.job : effect.job)!;
+    const entry = this.#entryOf(effect.kind === "attempt" ? effect.attempt.job : effect.job);
     const { record } = entry;
     const { state, startedAt } = record;
-    if (effect.kind === "jobStopping") record.persisted.stoppingAs = effect.state;
-    else if (effect.kind === "attempt") this.#changeAttemptState(entry, effect.attempt, effect.standing);
-    else if (effect.kind === "warning") record.warn(effect.text);
-    else {
-      record.end(effect.state, this.#wallClock());
-      this.#releaseJob(effect.job);
-      this.#dependencies.remove(record);
-      this.#followUps.push(() => this.jobEnded(effect.job, effect.state));
+    switch (effect.kind) {
+      case "attempt":
+        if (effect.standing === "running") this.#launch(entry, effect.attempt);
+        else this.#changeAttemptState(entry, effect.attempt, effect.standing);
+        break;
+      case "warning":
+        record.warn(effect.text);
+        break;
+      case "jobStopping":
+        record.persisted.stoppingAs = effect.state;
+        break;
+      case "jobEnded":
+        this.#endJob(record, effect.state);
+        break;
     }
     const hasJobChanged = effect.kind !== "attempt" || record.state !== state || record.startedAt !== startedAt;
     if (hasJobChanged) this.#journal.jobChanged(record);
   }
 
-  #changeAttemptState(entry: JobEntry, scheduled: ScheduledAttempt, standing: ScheduledAttemptState): void {
-    if (standing === "running") return this.#launch(entry, scheduled);
-    const { record, reducers } = entry;
+  #endJob(record: JobRecord, state: FinalJobState): void {
+    const { id } = record.job;
+    assert(record.attempts.size === 0, "a job ends only after its attempts");
+    record.end(state, this.#wallClock());
+    this.#jobs.delete(id);
+    for (const worker of this.#workers.values()) worker.releaseJob(id);
+    this.#dependencies.remove(record);
+    this.#followUps.push(() => this.jobEnded(id, state));
+  }
+
+  #changeAttemptState(
+    { record, reducers }: JobEntry,
+    scheduled: ScheduledAttempt,
+    standing: ScheduledAttemptState,
+  ): void {
+    // The only attempt that changes state after it has ended is a winner whose result is taken back.
     const running = this.#running.get(scheduled.id);
-    const attempt = running ? Object.assign(running, { standing }) : record.retract(scheduled, standing);
+    const attempt = running ?? record.retract(scheduled, standing);
+    attempt.standing = standing;
     this.#journal.attemptChanged(attempt);
     const status = completionStatusOf(standing);
     if (status === undefined) return this.#killAttempt(attempt);
-    if (isMapOrReduce(attempt.kind))
-      this.#journal.attemptCompleted(attempt, record.persisted.completionEvents++, status);
+    if (isMapOrReduce(attempt.kind)) {
+      this.#journal.attemptCompleted(attempt, record.persisted.completionEvents, status);
+      record.persisted.completionEvents++;
+    }
     if (running) {
       attempt.finishedAt ??= this.#wallClock();
       this.#running.delete(attempt.id);
-      this.#workers.get(attempt.worker)!.attempts.delete(attempt);
+      this.#workerOf(attempt.worker).attempts.delete(attempt);
       record.attemptEnded(attempt);
     }
     if (attempt.kind !== "map") return;
-    for (const worker of [...reducers].flatMap((name) => this.#workers.get(name) ?? []))
-      this.#sendMapOutputEvents(worker, record);
+    for (const name of reducers) {
+      const worker = this.#workers.get(name);
+      if (worker) this.#sendMapOutputEvents(worker, record);
+    }
   }
 
   #killAttempt(attempt: AttemptRecord): void {
-    if (this.#workers.get(attempt.worker)!.descriptor.status === "lost")
-      this.#followUps.push(() => this.#endUnreported(attempt, KILLED)); // No report will come.
-    else this.#send(attempt.worker, { kind: "kill", attempt: attempt.id });
+    const worker = this.#workerOf(attempt.worker);
+    // A lost worker will never report the attempt's end.
+    if (worker.descriptor.status === "lost") this.#followUps.push(() => this.#endUnreported(attempt, KILLED));
+    else worker.send({ kind: "kill", attempt: attempt.id });
   }
 
-  #launch({ record, shape }: JobEntry, scheduled: ScheduledAttempt): void {
+  #launch({ record, requirements }: JobEntry, scheduled: ScheduledAttempt): void {
     const attempt: AttemptRecord = {
       ...scheduled,
       number: record.launches,
@@ -472,69 +459,36 @@ export class Tracker {
       outcome: null,
       logBytes: { stdout: 0, stderr: 0 },
     };
-    const [{ job }, { kind }] = [record, attempt];
-    const worker = this.#workers.get(attempt.worker)!;
-    if (!worker.jobs.has(job.id)) this.#send(attempt.worker, { kind: "open", job });
+    const { job } = record;
+    const { id, kind } = attempt;
+    const worker = this.#workerOf(attempt.worker);
+    if (!worker.openJobs.has(job.id)) worker.send({ kind: "open", job });
     this.#registerRunning(attempt);
     record.attemptStarted(attempt);
     this.#journal.attemptChanged(attempt);
     if (kind === "reduce") this.#sendMapOutputEvents(worker, record);
-    const resources = isMapOrReduce(kind) ? shape.tasks[kind].resources : {};
-    this.#send(attempt.worker, {
-      kind: "launch",
-      job: job.id,
-      attempt: attempt.id,
-      work: record.buildWork(attempt),
-      resources,
-    });
+    const resources = isMapOrReduce(kind) ? requirements.tasks[kind].resources : {};
+    worker.send({ kind: "launch", job: job.id, attempt: id, work: record.buildWork(attempt), resources });
   }
 
-  /** Each worker hears of each map once, however many reduces it runs. */
-  #sendMapOutputEvents({ descriptor, jobs, send }: WorkerEntry, { job, mapOutputEvents }: JobRecord): void {
-    const sentCount = jobs.get(job.id);
-    if (!send || sentCount === undefined || (sentCount > 0 && sentCount === mapOutputEvents.length)) return;
-    const events = mapOutputEvents.slice(sentCount);
-    const holders = new Set(events.flatMap((item) => (item.state === "done" ? item.worker : [])));
-    const urls = [...holders].map((name): [string, string] => [
-      name,
-      this.#workers.get(name)?.descriptor.url ?? "",
-    ]);
-    jobs.set(job.id, mapOutputEvents.length);
-    this.#send(descriptor.name, {
-      kind: "updateMapOutputs",
-      job: job.id,
-      update: { isSnapshot: sentCount === 0, events, urls },
-    });
+  #sendMapOutputEvents(worker: WorkerChannel, record: JobRecord): void {
+    worker.sendMapOutputEvents(record, (holder) => this.#workers.get(holder)?.descriptor.url ?? "");
   }
 
   #registerRunning(attempt: AttemptRecord): void {
-    const worker = this.#workers.get(attempt.worker)!;
+    assert(!this.#running.has(attempt.id), "an attempt's id is never issued twice");
+    const worker = this.#workerOf(attempt.worker);
     this.#running.set(attempt.id, attempt);
     worker.attempts.add(attempt);
-    if (!worker.jobs.has(attempt.job)) worker.jobs.set(attempt.job, 0);
-    if (attempt.kind === "reduce") this.#jobs.get(attempt.job)!.reducers.add(attempt.worker);
+    if (!worker.openJobs.has(attempt.job)) worker.openJobs.set(attempt.job, 0);
+    if (attempt.kind === "reduce") this.#entryOf(attempt.job).reducers.add(attempt.worker);
   }
 
-  #releaseJob(job: JobId): void {
-    this.#jobs.delete(job);
-    for (const [name, { jobs }] of this.#workers) if (jobs.delete(job)) this.#send(name, { kind: "release", job });
+  #entryOf(job: JobId): JobEntry {
+    return assertDefined(this.#jobs.get(job), "a job is tracked until its attempts have ended");
   }
 
-  /** An order is for the connection that it was decided on. If that breaks, the next `connect` makes up for it. */
-  #send(name: string, command: WorkerCommand): void {
-    const { send } = this.#workers.get(name)!;
-    if (send) this.#journal.whenDurable(() => send(command));
+  #workerOf(name: string): WorkerChannel {
+    return assertDefined(this.#workers.get(name), "a worker is registered while it is connected or has attempts");
   }
-
-  #recordOf(attempt: ScheduledAttempt): JobRecord {
-    return this.#jobs.get(attempt.job)!.record;
-  }
-}
-
-function restoredFailure(job: JobId): Failure {
-  return howdahError(
-    "TRACKER_RESTORED",
-    "The tracker was restored from a copy in which this job had not ended, so the job may have run since.",
-    `Check whether it did its work. If not, run \`howdah job rerun ${job}\`.`,
-  ).failure;
 }

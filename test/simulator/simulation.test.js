@@ -62,7 +62,7 @@ test.for([
   [
     "a launch does not wait for the disk",
     /before it was stored/,
-    TRACKER,
+    "src/tracker/worker-channel.ts",
     "this.#journal.whenDurable(() => send(command))",
     "send(command)",
   ],

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { expandIndexRanges, arrayIndexOfTask } from "../../src/model/array-indexes.ts";
-import { JOBS_PER_BATCH } from "../../src/tracker/tracker.ts";
+import { JOBS_PER_BATCH } from "../../src/tracker/dependencies.ts";
 import { trackerCore } from "../support/tracker-core.js";
 
 const statesOf = (records) => [...new Set(records.map(({ state }) => state))];

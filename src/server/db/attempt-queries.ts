@@ -3,7 +3,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { AttemptInfo, CompletionEvent } from "../../protocol/api.ts";
 import type { AttemptId } from "../../model/ids.ts";
-import type { AttemptRecord } from "../../tracker/journal.ts";
+import type { AttemptRecord } from "../../tracker/attempt-record.ts";
 import { attemptFromRow, attemptInfoFromRow } from "./row-mapping.ts";
 import type { AttemptRow, Db } from "./tables.ts";
 

@@ -8,7 +8,7 @@ import { redactIdempotencyKey } from "../../model/secrets/redactor.ts";
 import type { JobState } from "../../model/job-status.ts";
 import type { Acl } from "../../model/spec.ts";
 import { assertDefined } from "../../util/assert.ts";
-import type { AttemptRecord } from "../../tracker/journal.ts";
+import type { AttemptRecord } from "../../tracker/attempt-record.ts";
 import { loadAttemptsOfJobs } from "./attempt-queries.ts";
 import type { DbWrite, Db, JobRow, Tables } from "./tables.ts";
 

@@ -6,7 +6,7 @@ import { jobIdOfAttempt, jobSerialOf } from "../../model/ids.ts";
 import type { PhaseTimes } from "../../model/attempts/phases.ts";
 import type { AttemptOutcome, TaskResult } from "../../model/attempts/task-work.ts";
 import type { PersistedJobState, JobRecord } from "../../tracker/job-record.ts";
-import { attemptStateOf, type AttemptRecord } from "../../tracker/journal.ts";
+import { attemptStateOf, type AttemptRecord } from "../../tracker/attempt-record.ts";
 import type { AttemptRow, JobProgressRow } from "./tables.ts";
 
 export type JobDiagnostics = ReturnType<JobRecord["details"]>;

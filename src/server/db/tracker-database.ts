@@ -8,7 +8,8 @@ import { RetentionClock, initialRetentionState, type RetentionClockState } from 
 import { redactText } from "../../model/secrets/detection.ts";
 import type { Log } from "../../system/log.ts";
 import type { JobRecord } from "../../tracker/job-record.ts";
-import type { AttemptRecord, Journal } from "../../tracker/journal.ts";
+import type { AttemptRecord } from "../../tracker/attempt-record.ts";
+import type { Journal } from "../../tracker/journal.ts";
 import { assertDefined } from "../../util/assert.ts";
 import { WriteBatch } from "./write-batch.ts";
 import { toStorageError, leadershipLostError } from "./errors.ts";

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Insertable, InsertQueryBuilder, Kysely } from "kysely";
 import { jobSerialOf, type JobId } from "../../model/ids.ts";
 import type { JobRecord } from "../../tracker/job-record.ts";
-import type { AttemptRecord } from "../../tracker/journal.ts";
+import type { AttemptRecord } from "../../tracker/attempt-record.ts";
 import { runPrepared } from "./prepared.ts";
 import { toAttemptRow, toJobProgressRow } from "./row-mapping.ts";
 import type { AuditRow, DbWrite, EventRow, JobRow, Tables } from "./tables.ts";

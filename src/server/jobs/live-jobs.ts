@@ -8,13 +8,13 @@ import type { SubmittedJob } from "../../model/attempts/task-work.ts";
 import { parseStoredSpec } from "../../model/stored-spec.ts";
 import { FIRST_ADMINISTRATOR } from "../auth/user-store.ts";
 import { JobRecord } from "../../tracker/job-record.ts";
-import type { AttemptRecord } from "../../tracker/journal.ts";
+import type { AttemptRecord } from "../../tracker/attempt-record.ts";
 import type { Parts } from "../parts.ts";
 import { toClusterDefaults } from "../config/scheduling-policy.ts";
 import { findJob, readUnfinishedJobs } from "../db/job-queries.ts";
 import { durableStateFromRow } from "../db/row-mapping.ts";
 import type { JobRow } from "../db/tables.ts";
-import { JOBS_PER_BATCH } from "../../tracker/tracker.ts";
+import { JOBS_PER_BATCH } from "../../tracker/dependencies.ts";
 
 type Needs = Pick<Parts, "log" | "store" | "settings" | "vault" | "directory" | "staging" | "core" | "credentials">;
 

@@ -16,7 +16,7 @@ import { isFinalState, type JobStatus, type JobDetails, type JobSummary } from "
 import { parseStoredSpec } from "../../model/stored-spec.ts";
 import { formatPlural } from "../../util/text.ts";
 import { isQueueAdministrator, accessDeniedError, hasJobRight } from "../auth/acls.ts";
-import type { AttemptRecord } from "../../tracker/journal.ts";
+import type { AttemptRecord } from "../../tracker/attempt-record.ts";
 import type { Parts } from "../parts.ts";
 import { findAttempt, listAttempts, listEvents } from "../db/attempt-queries.ts";
 import {

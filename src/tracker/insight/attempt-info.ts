@@ -1,6 +1,6 @@
 import { toPublicFailure } from "../../model/errors.ts";
 import type { AttemptInfo } from "../../protocol/api.ts";
-import { attemptStateOf, type AttemptRecord } from "../journal.ts";
+import { attemptStateOf, type AttemptRecord } from "../attempt-record.ts";
 
 /** Describes an attempt as the API shows it. The caller adds the `status` of an attempt that is running. */
 export function toAttemptInfo(attempt: AttemptRecord): AttemptInfo {

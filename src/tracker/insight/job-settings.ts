@@ -1,4 +1,4 @@
-// A spec as a list that people may read.
+// Turns a job's spec into the list of settings that the web UI shows, with secrets redacted.
 
 import { withoutStoreCredentials } from "../../model/store-access.ts";
 import { countArrayTasks } from "../../model/array-indexes.ts";
@@ -14,7 +14,7 @@ const MAX_VALUE_CHARACTERS = 2000;
 const MAX_LISTED_ENTRIES = 200;
 const MAX_SCANNED_CHARACTERS = 1_000_000;
 
-/** By a spec's fields. Those that are not named here are about the shuffle and the like. */
+/** The heading for each field of a spec. The first match counts. */
 const FIELD_GROUPS: Record<string, RegExp> = {
   Program: /^(kind|command|script|mapper|combiner|reducer|indexes|items|submitDirectory|sandbox)$/,
   "Input and output": /^(inputs?|limit|output|result|intermediate|stores)$/,
@@ -22,22 +22,22 @@ const FIELD_GROUPS: Record<string, RegExp> = {
   Scheduling: /^(queue|priority|resources|acls|after|retries|tactics|maxRunning|\w+Ms)$/,
   Tuning: /./,
 };
-/** They are shown elsewhere, or mean nothing to people. */
+/** The fields that are shown elsewhere, or are internal. */
 const OMITTED_FIELDS =
   /^(name|user|steps|landmarks|umask|taskVariables|showStderr|environment|isIntermediate|intermediateId|rerunOf|replaces|partialOutputOf|namedAfter|neededOutputs|pipelineInputs)$/;
-/** A command gets its submitter's whole environment, of which nobody chose to show anything. */
+/** A command inherits its submitter's whole environment, so only the values of these harmless variables are shown. */
 const VISIBLE_VARIABLES =
   /^(PATH|HOME|USER|SHELL|LANG|LC_\w+|TZ|TMPDIR|PYTHONPATH|VIRTUAL_ENV|CONDA_PREFIX|\w+_NUM_THREADS)$/;
 
 type Redact = (text: string) => string;
 type NameValuePair = [name: string, value: string | null];
 
-/** A job's environment is its owner's alone. */
+/** Only a job's owner is shown its environment. A null value stands for a hidden one. */
 export function listJobSettings(specWithSecrets: JobSpec, isForOwner: boolean): JobSetting[] {
   const spec = withoutStoreCredentials(specWithSecrets);
   const redactor = getRedactor(specWithSecrets);
   let budget = MAX_SCANNED_CHARACTERS;
-  // Each text is searched once for each secret. What there is no time to search is hidden.
+  // Redaction scans each text once for each secret, so it has a budget. Text past the budget is masked whole.
   const redact = (text: string) => {
     const start = text.slice(0, 10 * MAX_VALUE_CHARACTERS);
     budget -= start.length + 100;
@@ -85,16 +85,7 @@ function flatten(path: string, value: unknown, isForOwner: boolean, redact: Reda
   if (typeof value !== "object")
     return [[path, typeof value === "string" ? quoteIfBlank(value) : JSON.stringify(value)]];
   if (Array.isArray(value) && value.length > 0 && value.every((item) => typeof item === "string"))
-    return [
-      [
-        path,
-        path.endsWith("command")
-          ? redactCommand(value.slice(0, MAX_VALUE_CHARACTERS))
-              .map((word) => quoteIfNeeded(redact(word)))
-              .join(" ")
-          : value.join("\n"),
-      ],
-    ];
+    return [[path, path.endsWith("command") ? formatCommand(value, redact) : value.join("\n")]];
   const entries = Object.entries(value);
   const more: NameValuePair[] =
     entries.length > MAX_LISTED_ENTRIES ? [[path, `and ${entries.length - MAX_LISTED_ENTRIES} more`]] : [];
@@ -106,9 +97,14 @@ function flatten(path: string, value: unknown, isForOwner: boolean, redact: Reda
   ];
 }
 
+function formatCommand(words: string[], redact: Redact): string {
+  const redacted = redactCommand(words.slice(0, MAX_VALUE_CHARACTERS));
+  return redacted.map((word) => quoteIfNeeded(redact(word))).join(" ");
+}
+
 const quoteIfNeeded = (word: string) =>
   /^[\w./:=@%+,-]*$/.test(word.replaceAll(REDACTION_MASK, "")) && word !== "" ? word : shellQuote(word);
-/** A separator such as a tab would not be seen. */
+/** A blank value, such as a tab that separates fields, would otherwise be invisible. */
 const quoteIfBlank = (text: string) => (text.trim() === "" ? JSON.stringify(text) : text);
 const truncateValue = (text: string) =>
   text.length > MAX_VALUE_CHARACTERS ? `${text.slice(0, MAX_VALUE_CHARACTERS)}…` : text;

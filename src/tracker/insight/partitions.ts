@@ -5,7 +5,7 @@ import type { JobRecord } from "../job-record.ts";
 
 const MAX_HOT_KEYS = 10;
 
-/** A job's partitions, from the attempts that won. A map tells of its heaviest, and a reduce of its own exactly. */
+/** Sums a job's partition sizes from its winning attempts. Maps give an estimate, and a reduce's exact size replaces it. */
 export class PartitionTally {
   readonly #fromMaps: number[];
   readonly #fromReduces = new Map<number, { bytes: number; records: number }>();
@@ -33,7 +33,7 @@ export class PartitionTally {
 
   result(): PartitionStats {
     const bytes = this.#fromMaps.map((soFar, index) => this.#fromReduces.get(index)?.bytes ?? soFar);
-    // A key that was hot in one small map may be nothing to the whole job.
+    // A key that was hot in one small map may be insignificant in the whole job.
     const isSignificant = (hot: HotKey) => hot.bytes >= bytes[hot.partition]! / 20;
     return {
       bytes,
@@ -52,7 +52,8 @@ export class PartitionTally {
 
 export function computePartitionStats(record: JobRecord): PartitionStats {
   const tally = new PartitionTally(record.reduces);
-  for (const { kind, index, outcome } of record.reduces > 0 ? record.winningAttempts() : [])
+  if (record.reduces === 0) return tally.result();
+  for (const { kind, index, outcome } of record.winningAttempts())
     if (outcome?.kind === "succeeded") tally.add(kind, index, outcome.result);
   return tally.result();
 }

@@ -1,7 +1,7 @@
 import type { TimelineRow } from "../../protocol/monitoring.ts";
 import { SETUP_PHASES, type PhaseTimes } from "../../model/attempts/phases.ts";
 import type { AttemptProgress } from "../../model/attempts/task-work.ts";
-import { attemptStateOf, type AttemptRecord } from "../journal.ts";
+import { attemptStateOf, type AttemptRecord } from "../attempt-record.ts";
 
 export type AttemptTiming = Pick<
   AttemptRecord,
@@ -34,7 +34,7 @@ export function toTimelineRow(attempt: AttemptTiming): TimelineRow {
   ];
 }
 
-/** An attempt is silent while it waits, so the time since it last spoke belongs to the phase that it was in then. */
+/** An attempt sends no reports while it waits, so the time not yet accounted for goes to its last reported phase. */
 export function toRunningTimelineRow(
   attempt: AttemptTiming,
   progress: AttemptProgress | undefined,
@@ -42,10 +42,7 @@ export function toRunningTimelineRow(
 ): TimelineRow {
   const phases: PhaseTimes = [...(attempt.phases ?? [0, 0, 0])];
   const phase = progress?.waitsFor ? "download" : progress?.phase;
-  if (phase)
-    phases[SETUP_PHASES.indexOf(phase)]! += Math.max(
-      nowMs - attempt.startedAt - phases[0] - phases[1] - phases[2],
-      0,
-    );
+  const unaccountedMs = Math.max(nowMs - attempt.startedAt - phases[0] - phases[1] - phases[2], 0);
+  if (phase) phases[SETUP_PHASES.indexOf(phase)]! += unaccountedMs;
   return toTimelineRow({ ...attempt, phases });
 }

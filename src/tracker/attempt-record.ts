@@ -1,0 +1,45 @@
+import type { AttemptState, CompletionStatus } from "../protocol/api.ts";
+import type { LogStream } from "../protocol/messages.ts";
+import type { PhaseTimes } from "../model/attempts/phases.ts";
+import type { AttemptOutcome } from "../model/attempts/task-work.ts";
+import type { ScheduledAttempt, ScheduledAttemptState } from "../scheduler/protocol.ts";
+
+/** What the tracker stores about one attempt. */
+export interface AttemptRecord extends ScheduledAttempt {
+  /** The attempt's position among all of its job's launches, from 0. */
+  number: number;
+  standing: ScheduledAttemptState;
+  startedAt: number;
+  finishedAt: number | null;
+  /** A running attempt has an outcome only if it was stopped from outside, which fixes how it will count. */
+  outcome: AttemptOutcome | null;
+  logBytes: Record<LogStream, number>;
+  /** The attempt's worker was lost, so the attempt may have printed more than `logBytes` says. */
+  mayLackStdout?: boolean;
+  /** The times that the worker last reported for the attempt's set-up phases. */
+  phases?: PhaseTimes;
+}
+
+/** Hadoop's statuses of task completion events. TIPFAILED means that the task itself has failed. */
+const COMPLETION_STATUSES: Partial<Record<ScheduledAttemptState, CompletionStatus>> = {
+  won: "SUCCEEDED",
+  obsolete: "OBSOLETE",
+  failed: "FAILED",
+  abandoned: "TIPFAILED",
+  killed: "KILLED",
+  unfit: "KILLED",
+};
+
+/** Returns undefined for an attempt that has not ended. */
+export const completionStatusOf = (standing: ScheduledAttemptState): CompletionStatus | undefined =>
+  COMPLETION_STATUSES[standing];
+
+/** The state that the API shows, which has fewer values than the scheduler's. */
+export function attemptStateOf({ standing }: Pick<AttemptRecord, "standing">): AttemptState {
+  const status = completionStatusOf(standing) ?? "RUNNING";
+  return status === "TIPFAILED" ? "FAILED" : status;
+}
+
+/** Whether an attempt is running and nobody has asked to stop it. */
+export const isAttemptWanted = ({ standing, outcome }: AttemptRecord): boolean =>
+  standing === "running" && outcome === null;
