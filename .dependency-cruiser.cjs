@@ -84,7 +84,7 @@ const INNER_ORDER = {
 
   shuffle: ["client", "server"],
 
-  storage: [],
+  storage: ["commit", "local-fs", "remote", "hdfs", "s3", "store-registry.ts", "listing"],
 
   system: [],
 

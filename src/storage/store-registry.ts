@@ -1,19 +1,28 @@
-import type { StoreAccessMap, StoreAccess } from "../model/store-access.ts";
 import { badOptionError } from "../model/errors.ts";
-import { storeRootOf } from "../model/files/locations.ts";
+import { storeKindOf, storeRootOf } from "../model/files/locations.ts";
+import type { StoreAccess, StoreAccessMap } from "../model/store-access.ts";
+import { assertDefined } from "../util/assert.ts";
 import { fileStore } from "./local-fs/file-store.ts";
 import type { StoreRetryPolicy } from "./remote/retries.ts";
 import type { Store } from "./store.ts";
 
-/** This machine's disks, and the stores that one job or command may use. They get no credentials but those given here. */
+type StoreClass<Access> = new (root: string, access: Access, retryPolicy: Partial<StoreRetryPolicy>) => Store;
+
+/** The class of each kind of remote store. A class is loaded on demand, so that a job pays only for the stores it uses. */
+const STORE_LOADERS: { [Access in StoreAccess as Access["kind"]]: () => Promise<StoreClass<Access>> } = {
+  s3: async () => (await import("./s3/s3-store.ts")).S3Store,
+  hdfs: async () => (await import("./hdfs/hdfs-store.ts")).HdfsStore,
+};
+
+/** The stores that one job or command may use: this machine's disks, and those that were added with their credentials. */
 export class StoreRegistry {
   readonly #byRoot = new Map<string, Store>([["", fileStore]]);
 
-  /** Loads the code for them, and sends nothing. */
+  /** Loads the code for these stores. No request is sent yet. */
   async add(accesses: StoreAccessMap = {}, retryPolicy: Partial<StoreRetryPolicy> = {}): Promise<this> {
     for (const [root, access] of Object.entries(accesses)) {
-      const openStore = await loadStoreFactory(root);
-      this.#byRoot.set(root, openStore(root, access, retryPolicy));
+      const RemoteStore = await loadStoreClass(root);
+      this.#byRoot.set(root, new RemoteStore(root, access, retryPolicy));
     }
     return this;
   }
@@ -32,12 +41,8 @@ export class StoreRegistry {
   }
 }
 
-type StoreFactory = (root: string, access: StoreAccess, retryPolicy: Partial<StoreRetryPolicy>) => Store;
-
-/** A process that is to change its account calls this first, since that account may not be able to read the code. */
-export async function loadStoreFactory(location: string): Promise<StoreFactory> {
-  const StoreClass = location.startsWith("s3")
-    ? (await import("./s3/s3-store.ts")).S3Store
-    : (await import("./hdfs/hdfs-store.ts")).HdfsStore;
-  return (root, access, retryPolicy) => new StoreClass(root, access as never, retryPolicy);
+/** A process calls this before it changes its account, because that account may not be able to read Howdah's code. */
+export function loadStoreClass(location: string): Promise<StoreClass<StoreAccess>> {
+  const kind = assertDefined(storeKindOf(location), "only a remote store has code to load");
+  return STORE_LOADERS[kind]() as Promise<StoreClass<StoreAccess>>;
 }

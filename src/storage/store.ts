@@ -2,9 +2,11 @@
 
 import type { AttemptId } from "../model/ids.ts";
 import type { InputFile, UncommittedFile, WinningAttempt } from "../model/attempts/task-work.ts";
-import type { BootIdentity } from "./commit/boot-identity.ts";
-import type { OutputInventory } from "./commit/output-inventory.ts";
+import type { BootIdentity } from "./boot-identity.ts";
+import type { OutputInventory } from "./output-inventory.ts";
 import type { ObjectCopier } from "./object-copier.ts";
+
+export const MAX_CONCURRENT_STORE_REQUESTS = 16;
 
 export type StoreEntry = (({ kind: "file" } & InputFile) | { kind: "folder" | "other"; path: string }) &
   FileAttributes;

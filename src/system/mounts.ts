@@ -1,5 +1,5 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
-import { isWithin } from "../storage/local-fs/file-operations.ts";
+import { isWithin } from "../util/paths.ts";
 
 const NETWORK_FILE_SYSTEM_TYPES =
   /^(nfs\d?|cifs|smb(3|fs)|lustre|gpfs|ceph|beegfs|afs|panfs|wekafs|(fuse\.)?(glusterfs|sshfs|ceph-fuse|s3fs|gcsfuse|rclone|juicefs|mountpoint-s3|blobfuse2?|mfs|davfs))$/;

@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { readBootIdentity } from "../../src/storage/commit/boot-identity.ts";
+import { readBootIdentity } from "../../src/storage/boot-identity.ts";
 import { escapeGlob } from "../../src/storage/listing/globs.ts";
 import { listInput } from "../../src/storage/listing/list-input.ts";
 import { removeRecordedOutput, readOutputState } from "../../src/storage/commit/recorded-output.ts";

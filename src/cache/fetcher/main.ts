@@ -48,7 +48,7 @@ const callbacks: FetcherCallbacks = {
 async function handleRequest({ order: request, account }: Extract<ToFetcher, { order: unknown }>): Promise<void> {
   const sources = request.kind === "probe" ? request.routes.map(({ url }) => url) : [request.label];
   for (const source of sources.filter(isRemoteLocation))
-    await (await import("../../storage/store-registry.ts")).loadStoreFactory(source);
+    await (await import("../../storage/store-registry.ts")).loadStoreClass(source);
   if (account && sources.some((source) => /^https?:/i.test(source))) await preloadProxySupport();
   if (account) switchToAccount(account);
   process.umask(0o022);

@@ -1,7 +1,7 @@
 // Copying files and folders between any two stores. Markers are written last, and a new folder appears whole or not at all.
 
 import { withFileContent } from "../../storage/file-content.ts";
-import { CLAIMS_FOLDER } from "../../storage/commit/overwrite-rules.ts";
+import { CLAIMS_FOLDER } from "../../storage/output-layout.ts";
 import type { FileContent } from "../../storage/store.ts";
 import { readPathChunks, isLinkOrDevice, writeFileAtomically } from "./file-io.ts";
 import { setPathAttributes } from "./commands/create-and-modify.ts";

@@ -15,12 +15,7 @@ import {
   writeTextFile,
 } from "../../storage/local-fs/file-operations.ts";
 import { formatRecordTag, UNFINISHED_MARKER, type UnfinishedMarker } from "../../storage/remote/remote-record.ts";
-import {
-  CLAIMS_FOLDER,
-  RECORD_FILE,
-  SUCCESS_MARKER,
-  WITHHELD_FOLDER,
-} from "../../storage/commit/overwrite-rules.ts";
+import { CLAIMS_FOLDER, RECORD_FILE, SUCCESS_MARKER, WITHHELD_FOLDER } from "../../storage/output-layout.ts";
 import { isHowdahClaimName } from "../../storage/listing/unfinished-output-guard.ts";
 import type { ShellPath } from "./shell-path.ts";
 

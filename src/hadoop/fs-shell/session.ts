@@ -9,8 +9,7 @@ import { HowdahError, systemErrorCode } from "../../model/errors.ts";
 import { DEFAULT_FS_ROOT, isRemoteLocation, pathInStore, storeRootOf } from "../../model/files/locations.ts";
 import { redactText } from "../../model/secrets/detection.ts";
 import { expandBraces, expandGlob, unescapeGlob } from "../../storage/listing/globs.ts";
-import { MAX_CONCURRENT_STORE_REQUESTS } from "../../storage/remote/pending-file-store.ts";
-import type { Store } from "../../storage/store.ts";
+import { MAX_CONCURRENT_STORE_REQUESTS, type Store } from "../../storage/store.ts";
 import type { StoreRegistry } from "../../storage/store-registry.ts";
 import {
   hasDefaultFileSystem,

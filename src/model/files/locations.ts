@@ -1,7 +1,24 @@
 // A location is an absolute path, or a store's root followed by one, as in s3://bucket/logs. As in Hadoop, nothing in
 // it is percent-encoded.
 
-const STORE_ROOT_PATTERN = /^(?:s3a?|hdfs|s?webhdfs):\/\/[^/]*/;
+import type { StoreAccess } from "../store-access.ts";
+
+/** The kind of remote store for each scheme that a location may have. */
+const STORE_KIND_BY_SCHEME: Record<string, StoreAccess["kind"]> = {
+  s3: "s3",
+  s3a: "s3",
+  hdfs: "hdfs",
+  webhdfs: "hdfs",
+  swebhdfs: "hdfs",
+};
+
+const STORE_ROOT_PATTERN = new RegExp(`^(${Object.keys(STORE_KIND_BY_SCHEME).join("|")})://[^/]*`);
+
+/** Returns null for a path on this machine. */
+export function storeKindOf(location: string): StoreAccess["kind"] | null {
+  const scheme = STORE_ROOT_PATTERN.exec(location)?.[1];
+  return STORE_KIND_BY_SCHEME[scheme ?? ""] ?? null;
+}
 
 /** Such as `s3://bucket`, and empty for a path on this machine. */
 export const storeRootOf = (location: string): string => STORE_ROOT_PATTERN.exec(location)?.[0] ?? "";

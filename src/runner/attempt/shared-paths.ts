@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { HowdahError, systemErrorCode } from "../../model/errors.ts";
 import { isRemoteLocation } from "../../model/files/locations.ts";
 import type { SharedPathProbe } from "../../model/spec.ts";
-import { CLAIMS_FOLDER } from "../../storage/commit/overwrite-rules.ts";
+import { CLAIMS_FOLDER } from "../../storage/output-layout.ts";
 import { identifyLocalDisk } from "../../system/disks.ts";
 import type { AttemptContext } from "./context.ts";
 

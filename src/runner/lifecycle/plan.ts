@@ -3,7 +3,7 @@
 import type { TaskResult } from "../../model/attempts/task-work.ts";
 import { hasErrorCode, HowdahError } from "../../model/errors.ts";
 import { locationOfSource } from "../../model/files/shipped-files.ts";
-import { readBootIdentity } from "../../storage/commit/boot-identity.ts";
+import { readBootIdentity } from "../../storage/boot-identity.ts";
 import { partialOutputExistsError } from "../../storage/commit/claim-errors.ts";
 import { formatCount } from "../../util/text.ts";
 import type { AttemptContext } from "../attempt/context.ts";

@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, isAbsolute, relative, resolve } from "node:path";
 import { findBrokenLink } from "../../storage/local-fs/broken-links.ts";
-import { isWithin } from "../../storage/local-fs/file-operations.ts";
+import { isWithin } from "../../util/paths.ts";
 import type { ProgramContext } from "./resolve-command.ts";
 import { readFirstBytes } from "./script-repair.ts";
 

@@ -4,7 +4,7 @@ import { accessSync, constants, existsSync, realpathSync, statSync } from "node:
 import { basename, delimiter, isAbsolute, normalize, resolve } from "node:path";
 import { HowdahError } from "../../model/errors.ts";
 import type { CommandArgv } from "../../model/spec.ts";
-import { isWithin } from "../../storage/local-fs/file-operations.ts";
+import { isWithin } from "../../util/paths.ts";
 import {
   BROKEN_LINK_REMEDY,
   describeBrokenLink,

@@ -1,6 +1,6 @@
 import { HowdahError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
-import { CLAIMS_FOLDER } from "./overwrite-rules.ts";
+import { CLAIMS_FOLDER } from "../output-layout.ts";
 
 const LEAVE_OUTPUT_ALONE = { remedy: "Run the job again, and leave its output folder alone until it ends." };
 

@@ -4,8 +4,9 @@ import { HowdahError } from "../../model/errors.ts";
 import { nonceTimestampMs, type AttemptId } from "../../model/ids.ts";
 import type { UncommittedFile, WinningAttempt } from "../../model/attempts/task-work.ts";
 import { cannotCompleteError, newerOutputError, nameTakenError } from "./claim-errors.ts";
-import { parentFoldersOf, type OutputInventory } from "./output-inventory.ts";
-import { BOOKKEEPING_NAMES, checkIsJobOutput, SUCCESS_MARKER } from "./overwrite-rules.ts";
+import { parentFoldersOf, type OutputInventory } from "../output-inventory.ts";
+import { checkIsJobOutput } from "./overwrite-rules.ts";
+import { BOOKKEEPING_NAMES, SUCCESS_MARKER } from "../output-layout.ts";
 import type { ClaimOptions } from "../store.ts";
 
 export type OverwriteOptions = Pick<ClaimOptions, "overwrite" | "completes" | "earlierJobs" | "firstSubmittedMs">;

@@ -3,7 +3,7 @@
 import { joinLocation, isRemoteLocation } from "../../model/files/locations.ts";
 import type { OwnedOutput } from "../../model/spec.ts";
 import { readOutputState } from "./recorded-output.ts";
-import { SUCCESS_MARKER } from "./overwrite-rules.ts";
+import { SUCCESS_MARKER } from "../output-layout.ts";
 import type { Store } from "../store.ts";
 
 /**

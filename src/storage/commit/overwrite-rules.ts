@@ -4,17 +4,9 @@ import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { HowdahError } from "../../model/errors.ts";
 import { BAD_RECORDS_FOLDER } from "../../model/spec.ts";
-import type { OutputInventory } from "./output-inventory.ts";
-import { isWithin } from "../local-fs/file-operations.ts";
-
-export const SUCCESS_MARKER = "_SUCCESS";
-export const CLAIMS_FOLDER = "_temporary";
-/** Hadoop's local file system leaves names of the form `.NAME.crc` out of its listings. */
-export const RECORD_FOLDER = ".howdah-record.crc";
-export const WITHHELD_FOLDER = ".howdah-withheld.crc";
-/** The record has a folder to itself, since DuckDB's `out/*` would read even a hidden file as data. */
-export const RECORD_FILE = `${RECORD_FOLDER}/record`;
-export const BOOKKEEPING_NAMES = [CLAIMS_FOLDER, RECORD_FOLDER, WITHHELD_FOLDER];
+import type { OutputInventory } from "../output-inventory.ts";
+import { isWithin } from "../../util/paths.ts";
+import { SUCCESS_MARKER } from "../output-layout.ts";
 
 /** Only formats and codecs count as suffixes, so that a user's `part-00000.bak` is no part. */
 const PART_SUFFIX = String.raw`\.(txt|csv|tsv|jsonl?|parquet|orc|avro|seq|gz|bz2|deflate|zlib|zstd?|snappy|lz4|lzo|lzo_deflate|xz)`;

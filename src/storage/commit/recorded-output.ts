@@ -2,11 +2,10 @@
 
 import { mapConcurrently } from "../../util/concurrency.ts";
 import { joinLocation } from "../../model/files/locations.ts";
-import { isHiddenName } from "../listing/globs.ts";
-import { parentFoldersOf } from "./output-inventory.ts";
-import { MAX_CONCURRENT_STORE_REQUESTS } from "../remote/pending-file-store.ts";
-import { SUCCESS_MARKER, findUserFiles } from "./overwrite-rules.ts";
-import type { Store } from "../store.ts";
+import { isHiddenName, SUCCESS_MARKER } from "../output-layout.ts";
+import { parentFoldersOf } from "../output-inventory.ts";
+import { MAX_CONCURRENT_STORE_REQUESTS, type Store } from "../store.ts";
+import { findUserFiles } from "./overwrite-rules.ts";
 
 export type OutputState =
   /** Complete, unchanged, and with no other file that a job would read. */

@@ -8,27 +8,31 @@ import { joinLocation, parentLocation } from "../../model/files/locations.ts";
 import { claimRemovedError, fileDamagedError } from "../commit/claim-errors.ts";
 import { contentFromBytes } from "../file-content.ts";
 import {
-  MAX_CONCURRENT_STORE_REQUESTS,
   type ClaimPaths,
   type PendingFileStore,
   type RemotePendingFile,
   type ReplacedFile,
 } from "../remote/pending-file-store.ts";
+import { MAX_CONCURRENT_STORE_REQUESTS, type FileContent, type Store } from "../store.ts";
 import { withStoreRetries } from "../remote/retries.ts";
-import type { FileContent } from "../store.ts";
-import type { HdfsStore } from "./hdfs-store.ts";
+
 import { readTagAttribute, writeTagAttribute } from "./tag-attributes.ts";
 import type { WebHdfsClient } from "./web-hdfs-client.ts";
 
 /** Starts the name of a withheld file, which is in the claims' folder itself. */
 const WITHHELD_PREFIX = "withheld.";
 
+/** The operations of the HDFS store on which a claim is built. */
+interface HdfsOperations extends Pick<Store, "stat" | "makeFolder" | "remove" | "removeIfEmpty"> {
+  tryToRename(from: string, to: string): Promise<boolean>;
+}
+
 export class HdfsPendingFiles implements PendingFileStore {
   readonly #hdfs: WebHdfsClient;
-  readonly #store: HdfsStore;
+  readonly #store: HdfsOperations;
   readonly #paths: ClaimPaths;
 
-  constructor(hdfs: WebHdfsClient, store: HdfsStore, paths: ClaimPaths) {
+  constructor(hdfs: WebHdfsClient, store: HdfsOperations, paths: ClaimPaths) {
     this.#hdfs = hdfs;
     this.#store = store;
     this.#paths = paths;

@@ -4,7 +4,7 @@ import { hasErrorCode, HowdahError } from "../../model/errors.ts";
 import { joinLocation, parentLocation, pathInStore } from "../../model/files/locations.ts";
 import type { InputFile } from "../../model/attempts/task-work.ts";
 import { contentFromBytes, inputChangedError } from "../file-content.ts";
-import type { OutputInventory } from "../commit/output-inventory.ts";
+import type { OutputInventory } from "../output-inventory.ts";
 import { claimPathsOf } from "../remote/pending-file-store.ts";
 import { ResumableRangeReader } from "../remote/resumable-range-reader.ts";
 import { RemoteClaim } from "../remote/remote-claim.ts";

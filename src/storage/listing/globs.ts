@@ -12,6 +12,7 @@ import {
 } from "../../model/files/locations.ts";
 import { quoteExcerpt, formatCount } from "../../util/text.ts";
 import type { StoreLister, ListedChild, StoreEntry } from "../store.ts";
+import { isHiddenName } from "../output-layout.ts";
 
 const MAX_ALTERNATIVES = 100_000;
 /** Of all the texts that are made on the way to them, each with what it costs beside its characters. */
@@ -33,8 +34,6 @@ type GlobElement = "*" | ((codePoint: number) => boolean);
 
 export const escapeGlob = (path: string): string => path.replace(/[*?[\]{}\\]/g, "\\$&");
 export const unescapeGlob = (pattern: string): string => pattern.replace(/\\(.)/gs, "$1");
-
-export const isHiddenName = (name: string): boolean => /^[_.]/.test(name);
 
 /** Whether `**` is a whole name in the pattern, or in one of the alternatives of its braces. */
 export function hasGlobstar(pattern: string): boolean {

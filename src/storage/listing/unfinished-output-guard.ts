@@ -3,7 +3,7 @@
 import { hasErrorCode, HowdahError } from "../../model/errors.ts";
 import { joinLocation, isRemoteLocation, parentLocation } from "../../model/files/locations.ts";
 import { tryReadOutputRecord } from "../local-fs/output-record.ts";
-import { CLAIMS_FOLDER, RECORD_FOLDER, SUCCESS_MARKER } from "../commit/overwrite-rules.ts";
+import { CLAIMS_FOLDER, RECORD_FOLDER, SUCCESS_MARKER } from "../output-layout.ts";
 import type { StoreLister, Store } from "../store.ts";
 
 /** What Howdah keeps in a claims folder: a job's own folder, and on S3 and HDFS its notes or the file shell's. */

@@ -11,6 +11,7 @@ import {
   readdirSync,
   readlinkSync,
   readSync,
+  renameSync,
   rmdirSync,
   rmSync,
   writeFileSync,
@@ -25,11 +26,6 @@ import { MiB } from "../../model/limits.ts";
 /** Whether anything has this name, even a broken link. */
 export function pathExists(path: string): boolean {
   return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
-}
-
-/** Whether `path` is `folder` or lies below it. Both must have their links resolved. */
-export function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
 }
 
 /** Removes a file or a tree if it is there, read-only folders too. It follows no link. */
@@ -84,7 +80,27 @@ export function writeTextFile(path: string, text: string): void {
   }
 }
 
-/** For a file whose loss in a power cut is an inconvenience, and not worth a wait. */
+/**
+ * Writes a file atomically, so that a reader finds either the old contents or the new. With `flush`, the new contents
+ * are on the disk before they take the name.
+ */
+export function replaceFile(path: string, content: string | Buffer, { mode = 0o666, flush = false } = {}): void {
+  const temporaryPath = `${path}.${process.pid}.new`;
+  rmSync(temporaryPath, { force: true });
+  const fd = openSync(temporaryPath, "wx", mode);
+  try {
+    writeFully({ fd, path }, Buffer.from(content));
+    if (flush) fsyncSync(fd);
+    renameSync(temporaryPath, path);
+  } catch (error) {
+    rmSync(temporaryPath, { force: true });
+    throw error;
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Starts a flush without waiting for it, for a file whose loss in a power cut is only an inconvenience. */
 export function flushInBackground(path: string): void {
   const fd = openSync(path, "r");
   fsync(fd, () => closeSync(fd));

@@ -19,7 +19,7 @@ import { dirname, join, relative } from "node:path";
 import { HowdahError, systemErrorCode } from "../../model/errors.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import type { UncommittedFile, WinningAttempt } from "../../model/attempts/task-work.ts";
-import { hasRebootedSince } from "../commit/boot-identity.ts";
+import { hasRebootedSince } from "../boot-identity.ts";
 import {
   cannotCompleteError,
   claimRemovedError,
@@ -38,27 +38,19 @@ import {
   type RecordedFile,
 } from "./output-record.ts";
 import { stageCommitFiles, hasFileSize } from "./stage-commit-files.ts";
-import { parentFoldersOf, type OutputInventory } from "../commit/output-inventory.ts";
+import { parentFoldersOf, type OutputInventory } from "../output-inventory.ts";
 import {
   flushInBackground,
   flushToDisk,
   pathExists,
-  isWithin,
   tryMakeFolder,
   removeIfEmpty,
   removeTree,
   writeTextFile,
 } from "./file-operations.ts";
-import {
-  checkContainsNoInput,
-  checkIsJobOutput,
-  CLAIMS_FOLDER,
-  notReplaceableError,
-  RECORD_FILE,
-  RECORD_FOLDER,
-  SUCCESS_MARKER,
-  WITHHELD_FOLDER,
-} from "../commit/overwrite-rules.ts";
+import { isWithin } from "../../util/paths.ts";
+import { checkContainsNoInput, checkIsJobOutput, notReplaceableError } from "../commit/overwrite-rules.ts";
+import { CLAIMS_FOLDER, RECORD_FILE, RECORD_FOLDER, SUCCESS_MARKER, WITHHELD_FOLDER } from "../output-layout.ts";
 import type { OutputClaim, ClaimOptions, CommitRequest, CommitOptions, PendingOutput } from "../store.ts";
 
 interface ClaimFile extends Omit<ClaimOptions, "protectedPaths"> {

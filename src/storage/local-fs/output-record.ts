@@ -3,9 +3,9 @@
 import { lstatSync, readdirSync, readFileSync, type Stats } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { systemErrorCode } from "../../model/errors.ts";
-import type { OutputInventory, UnfinishedOutput } from "../commit/output-inventory.ts";
+import type { OutputInventory, UnfinishedOutput } from "../output-inventory.ts";
 import { checksumFile } from "./file-operations.ts";
-import { BOOKKEEPING_NAMES, RECORD_FILE, RECORD_FOLDER, WITHHELD_FOLDER } from "../commit/overwrite-rules.ts";
+import { BOOKKEEPING_NAMES, RECORD_FILE, RECORD_FOLDER, WITHHELD_FOLDER } from "../output-layout.ts";
 
 export interface OutputRecord {
   version: 1;

@@ -6,7 +6,7 @@ import type { UncommittedFile } from "../../model/attempts/task-work.ts";
 import { fileDamagedError } from "../commit/claim-errors.ts";
 import type { CommitPlan } from "../commit/commit-plan.ts";
 import { withheldNameOf, type OutputRecord, type RecordedFile } from "./output-record.ts";
-import { parentFoldersOf } from "../commit/output-inventory.ts";
+import { parentFoldersOf } from "../output-inventory.ts";
 import {
   checksumFile,
   flushToDisk,
@@ -16,7 +16,7 @@ import {
   removeTree,
   writeTextFile,
 } from "./file-operations.ts";
-import { RECORD_FILE, WITHHELD_FOLDER } from "../commit/overwrite-rules.ts";
+import { RECORD_FILE, WITHHELD_FOLDER } from "../output-layout.ts";
 
 interface StagingPaths {
   output: string;

@@ -3,10 +3,8 @@
 import type { AttemptId } from "../../model/ids.ts";
 import { joinLocation } from "../../model/files/locations.ts";
 import type { UncommittedFile } from "../../model/attempts/task-work.ts";
-import { CLAIMS_FOLDER } from "../commit/overwrite-rules.ts";
+import { CLAIMS_FOLDER } from "../output-layout.ts";
 import type { FileContent } from "../store.ts";
-
-export const MAX_CONCURRENT_STORE_REQUESTS = 16;
 
 /** Where a claim keeps things. */
 export interface ClaimPaths {

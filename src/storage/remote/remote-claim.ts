@@ -8,7 +8,7 @@ import { hasErrorCode } from "../../model/errors.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import { joinLocation, pathInStore, canonicalStoreRoot } from "../../model/files/locations.ts";
 import type { WinningAttempt } from "../../model/attempts/task-work.ts";
-import { hasRebootedSince } from "../commit/boot-identity.ts";
+import { hasRebootedSince } from "../boot-identity.ts";
 import {
   cannotCompleteError,
   claimRemovedError,
@@ -16,20 +16,21 @@ import {
   outputClaimedError,
 } from "../commit/claim-errors.ts";
 import { checkOutputIsWritable } from "../commit/commit-plan.ts";
-import { CLAIMS_FOLDER, notReplaceableError, SUCCESS_MARKER } from "../commit/overwrite-rules.ts";
-import type {
-  OutputClaim,
-  ClaimOptions,
-  CommitRequest,
-  CommitOptions,
-  PendingOutput,
-  SpoolOptions,
-  Store,
+import { notReplaceableError } from "../commit/overwrite-rules.ts";
+import { CLAIMS_FOLDER, SUCCESS_MARKER } from "../output-layout.ts";
+import {
+  MAX_CONCURRENT_STORE_REQUESTS,
+  type OutputClaim,
+  type ClaimOptions,
+  type CommitRequest,
+  type CommitOptions,
+  type PendingOutput,
+  type SpoolOptions,
+  type Store,
 } from "../store.ts";
 import {
   pendingLabelOf,
   readJsonControlFile,
-  MAX_CONCURRENT_STORE_REQUESTS,
   type ClaimPaths,
   type PendingFileStore,
   type RemotePendingFile,

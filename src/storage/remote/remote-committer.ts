@@ -7,12 +7,11 @@ import type { WinningAttempt } from "../../model/attempts/task-work.ts";
 import { claimRemovedError, fileDamagedError, nameTakenError } from "../commit/claim-errors.ts";
 import { foldersToRemove, planCommit, type OverwriteOptions } from "../commit/commit-plan.ts";
 import { contentFromBytes } from "../file-content.ts";
-import { parentFoldersOf } from "../commit/output-inventory.ts";
-import { SUCCESS_MARKER } from "../commit/overwrite-rules.ts";
-import type { CommitOptions, Store } from "../store.ts";
+import { parentFoldersOf } from "../output-inventory.ts";
+import { SUCCESS_MARKER } from "../output-layout.ts";
+import { MAX_CONCURRENT_STORE_REQUESTS, type CommitOptions, type Store } from "../store.ts";
 import {
   pendingLabelOf,
-  MAX_CONCURRENT_STORE_REQUESTS,
   type ClaimPaths,
   type PendingFileStore,
   type RemotePendingFile,

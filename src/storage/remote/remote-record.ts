@@ -5,16 +5,11 @@ import { createHash } from "node:crypto";
 import { mapConcurrently } from "../../util/concurrency.ts";
 import { joinLocation, parentLocation, pathInStore } from "../../model/files/locations.ts";
 import type { UncommittedFile } from "../../model/attempts/task-work.ts";
-import type { OutputInventory, UnfinishedOutput } from "../commit/output-inventory.ts";
-import { CLAIMS_FOLDER, SUCCESS_MARKER } from "../commit/overwrite-rules.ts";
-import type { Store } from "../store.ts";
+import type { OutputInventory, UnfinishedOutput } from "../output-inventory.ts";
+import { CLAIMS_FOLDER, SUCCESS_MARKER } from "../output-layout.ts";
+import { MAX_CONCURRENT_STORE_REQUESTS, type Store } from "../store.ts";
 import { compareByName, listRecursively } from "../list-recursively.ts";
-import {
-  readJsonControlFile,
-  MAX_CONCURRENT_STORE_REQUESTS,
-  type PendingFileStore,
-  type RemotePendingFile,
-} from "./pending-file-store.ts";
+import { readJsonControlFile, type PendingFileStore, type RemotePendingFile } from "./pending-file-store.ts";
 
 /** An array with failed indexes publishes this in place of the marker. */
 export const UNFINISHED_MARKER = `${CLAIMS_FOLDER}/unfinished.json`;

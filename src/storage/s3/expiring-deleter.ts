@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { mapConcurrently } from "../../util/concurrency.ts";
 import { joinLocation } from "../../model/files/locations.ts";
 import * as s3 from "../../vendor/s3.ts";
-import { MAX_CONCURRENT_STORE_REQUESTS } from "../remote/pending-file-store.ts";
+import { MAX_CONCURRENT_STORE_REQUESTS } from "../store.ts";
 import { TransientStoreError, withStoreRetries } from "../remote/retries.ts";
 import type { S3Bucket } from "./bucket.ts";
 import { deleteObject, listObjectPaths, putObject } from "./objects.ts";

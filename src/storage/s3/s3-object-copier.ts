@@ -3,7 +3,7 @@
 import { mapConcurrently } from "../../util/concurrency.ts";
 import { HowdahError, errorMessage } from "../../model/errors.ts";
 import { groupInWriteOrder } from "../commit/marker-order.ts";
-import { MAX_CONCURRENT_STORE_REQUESTS } from "../remote/pending-file-store.ts";
+import { MAX_CONCURRENT_STORE_REQUESTS } from "../store.ts";
 import type { ObjectCopier } from "../object-copier.ts";
 import type { S3Bucket } from "./bucket.ts";
 import { CopyJournal, COPY_JOURNAL_NAME, readCopyJournal, type CopyPlan } from "./copy-journal.ts";

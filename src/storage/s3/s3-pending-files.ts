@@ -7,14 +7,13 @@ import { joinLocation, locationBasename } from "../../model/files/locations.ts";
 import { claimRemovedError, fileDamagedError } from "../commit/claim-errors.ts";
 import { contentFromBytes } from "../file-content.ts";
 import {
-  MAX_CONCURRENT_STORE_REQUESTS,
   type ClaimPaths,
   type PendingFileStore,
   type RemotePendingFile,
   type ReplacedFile,
 } from "../remote/pending-file-store.ts";
-import { SUCCESS_MARKER } from "../commit/overwrite-rules.ts";
-import type { FileContent } from "../store.ts";
+import { MAX_CONCURRENT_STORE_REQUESTS, type FileContent } from "../store.ts";
+import { SUCCESS_MARKER } from "../output-layout.ts";
 import type { S3Bucket } from "./bucket.ts";
 import { ExpiringDeleter, type ObjectHead } from "./expiring-deleter.ts";
 import {

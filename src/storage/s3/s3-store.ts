@@ -8,7 +8,7 @@ import { joinLocation } from "../../model/files/locations.ts";
 import type { InputFile } from "../../model/attempts/task-work.ts";
 import * as s3 from "../../vendor/s3.ts";
 import { readContentRange, inputChangedError, withFileContent } from "../file-content.ts";
-import type { OutputInventory } from "../commit/output-inventory.ts";
+import type { OutputInventory } from "../output-inventory.ts";
 import { claimPathsOf } from "../remote/pending-file-store.ts";
 import { ResumableRangeReader } from "../remote/resumable-range-reader.ts";
 import { RemoteClaim } from "../remote/remote-claim.ts";

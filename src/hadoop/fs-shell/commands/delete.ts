@@ -6,7 +6,7 @@ import { badOptionError } from "../../../model/errors.ts";
 import { joinLocation, parentLocation } from "../../../model/files/locations.ts";
 import { quoteExcerpt, formatLocalTime } from "../../../util/text.ts";
 import { groupInWriteOrder, isMarkerPath } from "../../../storage/commit/marker-order.ts";
-import { RECORD_FOLDER } from "../../../storage/commit/overwrite-rules.ts";
+import { RECORD_FOLDER } from "../../../storage/output-layout.ts";
 import type { Store } from "../../../storage/store.ts";
 import { setPathAttributes } from "./create-and-modify.ts";
 import { withDeferredSignals } from "../deferred-signals.ts";

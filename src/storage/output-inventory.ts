@@ -1,6 +1,6 @@
 // What an output folder holds, compared with the record of which job wrote it. docs/internals/stored-data.md describes the record.
 
-import type { UncommittedFile } from "../../model/attempts/task-work.ts";
+import type { UncommittedFile } from "../model/attempts/task-work.ts";
 
 /** Bookkeeping is left out: claims, withheld files and the record itself. */
 export interface OutputInventory {
