@@ -72,9 +72,9 @@ const INNER_ORDER = {
 
   hadoop: [],
 
-  model: [],
+  model: ["columns", "files", "attempts", "pipeline-steps.ts", "secrets", "resubmission"],
 
-  protocol: [],
+  protocol: ["schemas", "report.ts"],
 
   runner: ["programs", "attempt", "lifecycle", "executors", "main.ts"],
 

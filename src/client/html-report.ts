@@ -4,7 +4,7 @@ import { access, constants, realpath, rename, rm, stat, writeFile } from "node:f
 import { dirname } from "node:path";
 
 import { badOptionError, withErrorPath } from "../model/errors.ts";
-import { type JobSnapshot } from "../protocol/monitoring.ts";
+import type { JobSnapshot } from "../protocol/report.ts";
 import type { TrackerAccess } from "../system/env-file.ts";
 
 import { renderPageDocument } from "../system/page-document.ts";

@@ -1,5 +1,5 @@
 import type { JobDetails } from "../model/job-status.ts";
-import { MAX_REPORTED_FAILURES, type JobSnapshot } from "../protocol/monitoring.ts";
+import { MAX_REPORTED_FAILURES, type JobSnapshot } from "../protocol/report.ts";
 import { toAttemptInfo } from "../tracker/insight/attempt-info.ts";
 import { listJobSettings } from "../tracker/insight/job-settings.ts";
 import { computePartitionStats } from "../tracker/insight/partitions.ts";

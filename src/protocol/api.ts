@@ -3,8 +3,8 @@
 import type { Failure } from "../model/errors.ts";
 import type { AttemptId, JobId, TaskKind } from "../model/ids.ts";
 import type { LogStream } from "./messages.ts";
-import type { Acl, JobSpec, SharedPathProbe, OwnedOutput, Resources } from "../model/spec.ts";
-import type { JobState, JobSummary } from "../model/job-status.ts";
+import type { Acl, JobSpec, Resources } from "../model/spec.ts";
+import type { JobState } from "../model/job-status.ts";
 
 export const API_ROOT = "/api/v1";
 
@@ -50,37 +50,6 @@ export interface JobFilter {
   limit?: number;
 }
 
-export interface SubmitRequest {
-  spec: JobSpec;
-  key?: string;
-  /** Names this request, so that sending it again is safe even without a key. */
-  requestId?: string;
-  retryFailed: boolean;
-  /** With `retryFailed`: the pipeline's output does not exist, so an array that wrote part of it runs every index again. */
-  isOutputMissing?: boolean;
-  dryRun: boolean;
-  host: string;
-}
-
-export interface DuplicateReply {
-  outcome: "duplicate";
-  job: JobSummary;
-  /** The job was made by an earlier copy of this very request. */
-  isResent: boolean;
-  /** The names of the inherited variables in which the request differs from the job. */
-  changedVariables: string[];
-  /** What a client needs in order to check that the job's output is still there. */
-  output: (OwnedOutput & { landmarks: SharedPathProbe[] }) | null;
-}
-
-export type SubmitReply =
-  | { outcome: "accepted"; job: JobSummary }
-  | DuplicateReply
-  /** A dry run found nothing against it. */
-  | { outcome: "admissible" }
-  /** It passes every check. Stage the files with these hashes, and send it again. */
-  | { outcome: "needsFiles"; missing: string[] };
-
 /** An obsolete attempt succeeded, and then its result was lost or outdated. */
 export type AttemptState = "RUNNING" | "SUCCEEDED" | "FAILED" | "KILLED" | "OBSOLETE";
 
@@ -111,16 +80,6 @@ export interface CompletionEvent {
   number: number;
   status: CompletionStatus;
   attempt: AttemptInfo;
-}
-
-export interface CompletionEventPage {
-  events: CompletionEvent[];
-  /** The job's maps and reduces that are running now. */
-  running: AttemptInfo[];
-  /** Changes whenever an attempt starts, ends or writes to its logs. */
-  revision: string;
-  /** The job has ended, and there are no events after these. */
-  done: boolean;
 }
 
 export interface CompletionEventQuery {

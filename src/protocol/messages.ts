@@ -6,13 +6,8 @@ import type { MapOutputUpdate } from "../model/attempts/map-output-registry.ts";
 import type { PhaseTimes } from "../model/attempts/phases.ts";
 import type { SourceVersions } from "../model/files/source-versions.ts";
 import type { Resources } from "../model/spec.ts";
-import type {
-  JobGrant,
-  SubmittedJob,
-  AttemptOutcome,
-  AttemptProgress,
-  TaskWork,
-} from "../model/attempts/task-work.ts";
+import type { ProcessExit } from "../model/attempts/process-exit.ts";
+import type { AttemptEvent, JobGrant, SubmittedJob, TaskWork } from "../model/attempts/task-work.ts";
 
 /** From the tracker to a worker. */
 export type WorkerCommand =
@@ -26,16 +21,6 @@ export type WorkerCommand =
   | { kind: "pinSources"; job: JobId; versions: SourceVersions }
   | { kind: "kill"; attempt: AttemptId }
   | { kind: "release"; job: JobId };
-
-/** What an attempt has to say. A runner sends it, and its worker passes it on. */
-export type AttemptEvent =
-  | { kind: "progress"; progress: AttemptProgress }
-  | { kind: "warning"; text: string }
-  /** From the worker: the versions of the job's URLs that it has fetched. The attempt waits for `pinSources`. */
-  | { kind: "sources"; versions: SourceVersions }
-  /** One character for each byte. */
-  | { kind: "stderr"; bytes: string }
-  | { kind: "ended"; outcome: AttemptOutcome };
 
 /** From a worker to the tracker. */
 export interface AttemptReport {
@@ -137,13 +122,6 @@ export type ProgramRequest =
   | { kind: "adoptProgram"; program: string; pid: number; tag: string }
   | { kind: "releaseProgram"; program: string }
   | { kind: "terminateTask"; tag: string; marks: string[]; graceMs: number };
-
-export interface ProcessExit {
-  code: number | null;
-  signal: string | null;
-  /** Set if the program was killed because its task passed its memory limit. */
-  peakBytes?: number;
-}
 
 export type ProgramEvent =
   | { kind: "started"; pid: number }

@@ -1,5 +1,5 @@
 import { Counters } from "../model/counters.ts";
-import type { AttemptEvent } from "../protocol/messages.ts";
+import type { AttemptEvent } from "../model/attempts/task-work.ts";
 import type { SetupPhase } from "../model/attempts/phases.ts";
 
 const REPORT_INTERVAL_MS = 100;

@@ -2,7 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import type { JobReport } from "../protocol/monitoring.ts";
+import type { JobReport } from "../protocol/report.ts";
 import { packageFilePath } from "./package-files.ts";
 
 const ICON = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32"><rect width="32" height="32" rx="7" fill="#4f46c9"/><path d="M16 5c1.5 3.5 9 4 9 9.5H7C7 9 14.5 8.5 16 5zM8.5 16h3v6h-3zm12 0h3v6h-3zM6 23h20v3.5H6z" fill="#fff"/></svg>`;

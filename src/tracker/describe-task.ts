@@ -1,7 +1,8 @@
 import { arrayIndexOfTask } from "../model/array-indexes.ts";
 import type { InputSplit } from "../model/attempts/task-work.ts";
 import { getRedactor } from "../model/secrets/redactor.ts";
-import { isDataJob, type JobSpec } from "../model/spec.ts";
+import type { JobSpec } from "../model/spec.ts";
+import { isDataJob } from "../model/job-kinds.ts";
 import type { ScheduledAttempt } from "../scheduler/protocol.ts";
 import { formatCount, formatPlural, quoteExcerpt } from "../util/text.ts";
 

@@ -1,7 +1,7 @@
 // Explains slowness that comes from a job's own data or files. `scheduler/explain.ts` has the other reasons.
 
 import type { Reason } from "../protocol/api.ts";
-import { isDataJob } from "../model/spec.ts";
+import { isDataJob } from "../model/job-kinds.ts";
 import { formatBytes, formatPlural } from "../util/text.ts";
 import { totalSplitBytes } from "../model/attempts/task-work.ts";
 import type { JobRecord } from "./job-record.ts";

@@ -1,4 +1,4 @@
-import type { Failure } from "../model/errors.ts";
+import { toPublicFailure, type InternalFailure } from "../model/errors.ts";
 
 import type { FailureGroup } from "../model/job-status.ts";
 import type { ScheduledAttempt } from "../scheduler/protocol.ts";
@@ -11,7 +11,8 @@ export class FailureGroups {
   #last: ({ group: FailureGroup } & Pick<FailureGroup, "failure" | "where" | "attempt">) | null = null;
   attempts = 0;
 
-  add(failure: Failure, { id: attempt, kind }: ScheduledAttempt, where: string): void {
+  add(reported: InternalFailure, { id: attempt, kind }: ScheduledAttempt, where: string): void {
+    const failure = toPublicFailure(reported);
     // These two messages name a file or a peak that differs for each attempt, so they are grouped by code.
     const isGroupedByCode = failure.code === "DISK_FULL" || failure.code === "OUT_OF_MEMORY";
     const groupKey = `${kind} ${isGroupedByCode ? failure.code : failure.message}`;

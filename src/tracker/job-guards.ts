@@ -6,7 +6,8 @@ import {
   type Counters,
 } from "../model/counters.ts";
 import type { Failure } from "../model/errors.ts";
-import { isDataJob, type JobSpec } from "../model/spec.ts";
+import type { JobSpec } from "../model/spec.ts";
+import { isDataJob } from "../model/job-kinds.ts";
 import { formatBytes } from "../util/text.ts";
 import type { TaskResult } from "../model/attempts/task-work.ts";
 import type { ScheduledAttempt, ScheduledAttemptState } from "../scheduler/protocol.ts";

@@ -1,13 +1,12 @@
-import type { JobDetails, JobSummary } from "../protocol/api.ts";
 import { COUNTER, Counters } from "../model/counters.ts";
-import type { Failure } from "../model/errors.ts";
+import type { Failure, InternalFailure } from "../model/errors.ts";
 import { taskIndexOf, isMapOrReduce } from "../model/ids.ts";
 import { formatIndexes, arrayIndexOfTask } from "../model/array-indexes.ts";
 import type { MapCompletionEvent } from "../model/attempts/map-output-registry.ts";
 import { getRedactor } from "../model/secrets/redactor.ts";
 import { predecessorJobOf } from "../model/resubmission/rerun.ts";
 import type { SourceVersions } from "../model/files/source-versions.ts";
-import { isDataJob, type Priority } from "../model/spec.ts";
+import type { Priority } from "../model/spec.ts";
 import {
   isFinalState,
   type FinalJobState,
@@ -15,6 +14,8 @@ import {
   type JobResult,
   type JobState,
   type JobStatus,
+  type JobDetails,
+  type JobSummary,
 } from "../model/job-status.ts";
 import { formatPlural } from "../util/text.ts";
 import {
@@ -28,7 +29,7 @@ import {
   type TaskWork,
   type TaskResult,
 } from "../model/attempts/task-work.ts";
-import { traitsOf } from "../model/job-kinds.ts";
+import { traitsOf, isDataJob } from "../model/job-kinds.ts";
 import { countDeclaredTasks, arrayIndexesOf } from "../model/spec-queries.ts";
 import type { ScheduledAttempt, ScheduledAttemptState } from "../scheduler/protocol.ts";
 import { assert, assertDefined } from "../util/assert.ts";
@@ -384,7 +385,7 @@ export class JobRecord {
   }
 
   /** Whether a reduce's failure names a map output that still counts, and not one that was already taken back. */
-  #blamesCurrentMapOutput({ damagedMap }: Failure): boolean {
+  #blamesCurrentMapOutput({ damagedMap }: InternalFailure): boolean {
     return damagedMap !== undefined && this.#winningAttempts.map[taskIndexOf(damagedMap)]?.id === damagedMap;
   }
 

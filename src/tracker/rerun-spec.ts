@@ -1,6 +1,6 @@
 import { outputPathOf } from "../model/spec.ts";
-import { withoutStoreCredentials } from "../model/files/store-access.ts";
-import type { RerunSpec } from "../protocol/api.ts";
+import { withoutStoreCredentials } from "../model/store-access.ts";
+import type { RerunSpec } from "../model/resubmission/rerun.ts";
 import { expandIndexRanges, toIndexRanges } from "../model/array-indexes.ts";
 import { arrayIndexesOf } from "../model/spec-queries.ts";
 import type { JobRecord } from "./job-record.ts";

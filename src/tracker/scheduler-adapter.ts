@@ -2,9 +2,9 @@
 
 import { isWorkerSetupFailure, isRetryableFailure } from "../model/errors.ts";
 import { computeCacheHintKey } from "../model/files/shipped-files.ts";
-import { isDataJob, type JobSpec, type Resources } from "../model/spec.ts";
+import type { JobSpec, Resources } from "../model/spec.ts";
 import { totalSplitBytes, type SubmittedJob, type AttemptOutcome } from "../model/attempts/task-work.ts";
-import type { DataJobSpec } from "../model/job-kinds.ts";
+import { isDataJob, type DataJobSpec } from "../model/job-kinds.ts";
 import { countDeclaredTasks, maxRunningTasksOf } from "../model/spec-queries.ts";
 import type {
   ScheduledAttemptResult,

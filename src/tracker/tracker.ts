@@ -2,7 +2,8 @@ import type { Reason } from "../protocol/api.ts";
 
 import type { Failure } from "../model/errors.ts";
 import { isMapOrReduce, type AttemptId, type JobId } from "../model/ids.ts";
-import type { CacheHint, WorkerInventory } from "../protocol/worker-link.ts";
+import type { CacheHint } from "../protocol/worker-link.ts";
+import type { WorkerInventory } from "../protocol/schemas/worker-link.ts";
 import type { AttemptReport } from "../protocol/messages.ts";
 import type { SourceVersions } from "../model/files/source-versions.ts";
 import type { Priority } from "../model/spec.ts";

@@ -4,12 +4,18 @@ import type { CacheOptions, DependencyCache, CacheLease } from "../cache/cache.t
 import { unlessAborted } from "../util/deferred.ts";
 import { errorFromFailure, hasErrorCode, systemErrorCode, toFailure } from "../model/errors.ts";
 import type { AttemptId, JobId } from "../model/ids.ts";
-import type { WorkerInventory } from "../protocol/worker-link.ts";
-import type { AttemptEvent, WorkerCommand, AttemptReport, WorkerToRunnerMessage } from "../protocol/messages.ts";
+import type { WorkerInventory } from "../protocol/schemas/worker-link.ts";
+import type { WorkerCommand, AttemptReport, WorkerToRunnerMessage } from "../protocol/messages.ts";
 import { PhaseTimer } from "../model/attempts/phases.ts";
 import { Redactor, getRedactor } from "../model/secrets/redactor.ts";
 import type { Resources } from "../model/spec.ts";
-import type { JobGrant, SubmittedJob, AttemptOutcome, TaskWork } from "../model/attempts/task-work.ts";
+import type {
+  JobGrant,
+  SubmittedJob,
+  AttemptOutcome,
+  TaskWork,
+  AttemptEvent,
+} from "../model/attempts/task-work.ts";
 import { traitsOf } from "../model/job-kinds.ts";
 import { waitForSpawnTurn } from "../system/processes/spawn-queue.ts";
 import { WorkerJobContext, mapOutputFolderIn, type JobTenancy } from "./job-context.ts";

@@ -1,4 +1,4 @@
-import type { JobReport, JobSnapshot } from "../../src/protocol/monitoring.ts";
+import type { JobReport, JobSnapshot } from "../../src/protocol/report.ts";
 
 /** Set in a file that `--report` wrote. The page then shows only that, and calls nobody. */
 export const embeddedReport = JSON.parse(

@@ -4,7 +4,12 @@ import { keepPreviousData, queryOptions, useQueries, useQuery } from "@tanstack/
 import type { AttemptInfo } from "../../src/protocol/api.ts";
 import type { JobId } from "../../src/model/ids.ts";
 import { expandIndexRanges } from "../../src/model/array-indexes.ts";
-import type { JobPermissions, PartitionStats, JobSetting, TimelinePage } from "../../src/protocol/monitoring.ts";
+import type {
+  JobPermissions,
+  PartitionStats,
+  JobSetting,
+  TimelinePage,
+} from "../../src/protocol/schemas/monitoring.ts";
 import { isFinalState, type JobDetails } from "../../src/model/job-status.ts";
 import { toTimelineAttempt, type TimelineAttempt } from "./attempts.ts";
 import { pollInterval, type ApiQuery } from "./polling.ts";

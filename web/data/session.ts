@@ -1,6 +1,6 @@
 // The browser keeps only a session, and never the token. It is no cookie, since those go to every port of a host.
 
-import type { BrowserSession } from "../../src/protocol/monitoring.ts";
+import type { BrowserSession } from "../../src/protocol/schemas/monitoring.ts";
 import { createObservable, browserStorage } from "./observable.ts";
 import { ApiError, decodeJsonBody, sendToLeader, type ApiCallOptions } from "./http.ts";
 import { queryClient } from "./query-client.ts";

@@ -1,7 +1,7 @@
 import type { UserInfo } from "../../src/protocol/api.ts";
 import { CACHE_ENTRY_STATES, type CacheEntry, type CacheStats } from "../../src/model/files/cache-stats.ts";
 import { isAttemptId, jobIdOfAttempt } from "../../src/model/ids.ts";
-import type { WorkerStats } from "../../src/protocol/monitoring.ts";
+import type { WorkerStats } from "../../src/protocol/schemas/monitoring.ts";
 import { formatBytes, formatCount, formatPlural } from "../../src/util/text.ts";
 import { useRoute } from "../data/router.ts";
 import { toSentenceCase, formatJobNumber, formatPercent, formatRoughDuration, sum } from "../data/format.ts";

@@ -1,6 +1,6 @@
 import { isAllowedByAcl } from "../../src/model/acl.ts";
 import type { QueueInfo, UserInfo } from "../../src/protocol/api.ts";
-import type { QueueUsage } from "../../src/protocol/monitoring.ts";
+import type { QueueUsage } from "../../src/protocol/schemas/monitoring.ts";
 import { describeResources } from "../../src/model/resources.ts";
 import { formatCount, formatPlural } from "../../src/util/text.ts";
 import { useRoute, withQueryParams } from "../data/router.ts";

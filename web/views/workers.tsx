@@ -1,5 +1,5 @@
 import type { UserInfo, WorkerInfo } from "../../src/protocol/api.ts";
-import type { WorkerStats } from "../../src/protocol/monitoring.ts";
+import type { WorkerStats } from "../../src/protocol/schemas/monitoring.ts";
 import { POOL_WORKER_STAGES, type PoolInfo } from "../../src/model/pools.ts";
 import { formatSize } from "../../src/util/units.ts";
 import { describeResources } from "../../src/model/resources.ts";

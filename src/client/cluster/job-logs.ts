@@ -1,6 +1,7 @@
 // A job's logs as one stream: stderr as it comes, and stdout whole and in the order of the tasks.
 
-import type { AttemptInfo, CompletionEventPage, LogReadResult, LogRange } from "../../protocol/api.ts";
+import type { AttemptInfo, LogReadResult, LogRange } from "../../protocol/api.ts";
+import type { CompletionEventPage } from "../../protocol/schemas/api.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import { MAX_LOG_READ_BYTES, MAX_PAGE_ITEMS } from "../../model/limits.ts";
 import type { LogStream } from "../../protocol/messages.ts";

@@ -1,7 +1,8 @@
 import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { AttemptInfo, CompletionEvent, CompletionEventPage, JobFilter, Reason } from "../../protocol/api.ts";
+import type { AttemptInfo, CompletionEvent, JobFilter, Reason } from "../../protocol/api.ts";
+import type { CompletionEventPage } from "../../protocol/schemas/api.ts";
 import type { RerunSpec } from "../../model/resubmission/rerun.ts";
 import { jobIdOfAttempt } from "../../model/ids.ts";
 import { MAX_PAGE_ITEMS, MAX_LONG_POLL_MS } from "../../model/limits.ts";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import type { SubmitReply, SubmitRequest } from "../../protocol/api.ts";
+import type { SubmitReply, SubmitRequest } from "../../protocol/schemas/api.ts";
 import type { JobDetails, JobSummary } from "../../model/job-status.ts";
 import { howdahError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";

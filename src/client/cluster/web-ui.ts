@@ -3,15 +3,9 @@
 import type { AttemptInfo } from "../../protocol/api.ts";
 import type { JobDetails } from "../../model/job-status.ts";
 import { createAttemptIdFormatter } from "../../model/ids.ts";
-import type {
-  JobSnapshot,
-  PartitionStats,
-  JobSetting,
-  SignInLink,
-  TimelinePage,
-  TimelineRow,
-} from "../../protocol/monitoring.ts";
-import { MAX_REPORTED_FAILURES } from "../../protocol/monitoring.ts";
+import type { TimelineRow } from "../../protocol/monitoring.ts";
+import type { PartitionStats, JobSetting, SignInLink, TimelinePage } from "../../protocol/schemas/monitoring.ts";
+import { MAX_REPORTED_FAILURES, type JobSnapshot } from "../../protocol/report.ts";
 import type { TrackerAccess } from "../../system/env-file.ts";
 import { TrackerConnection, encodePathSegment, type RetryOptions } from "./connection.ts";
 

@@ -1,5 +1,11 @@
 import { constants } from "node:os";
-import type { ProcessExit } from "../../protocol/messages.ts";
+
+export interface ProcessExit {
+  code: number | null;
+  signal: string | null;
+  /** Set if the program was killed because its task passed its memory limit. */
+  peakBytes?: number;
+}
 
 const SIGNAL_DESCRIPTIONS: Record<string, string> = {
   SIGKILL: "it was stopped by force, often because the system ran out of memory",

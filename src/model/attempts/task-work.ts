@@ -3,6 +3,7 @@
 import type { CounterList } from "../counters.ts";
 import type { SchemaField } from "../columns/data-type.ts";
 import type { InternalFailure } from "../errors.ts";
+import type { SourceVersions } from "../files/source-versions.ts";
 import type { AttemptId, JobId } from "../ids.ts";
 import type { SetupPhase } from "./phases.ts";
 import type { SchemaInferenceState, SchemaInferenceResult, InputSchema } from "../columns/row-shape.ts";
@@ -153,6 +154,16 @@ export interface AttemptProgress {
   /** Missing once it is at its own work. */
   phase?: SetupPhase;
 }
+
+/** Something that happened in an attempt. A runner sends it, and its worker passes it on to the tracker. */
+export type AttemptEvent =
+  | { kind: "progress"; progress: AttemptProgress }
+  | { kind: "warning"; text: string }
+  /** From the worker: the versions of the job's URLs that it has fetched. The attempt waits for `pinSources`. */
+  | { kind: "sources"; versions: SourceVersions }
+  /** `bytes` has one character for each byte. */
+  | { kind: "stderr"; bytes: string }
+  | { kind: "ended"; outcome: AttemptOutcome };
 
 export const totalSplitBytes = (splits: InputSplit[]): number =>
   splits.reduce((sum, split) => sum + split.length, 0);

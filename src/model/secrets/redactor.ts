@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import type { Failure } from "../errors.ts";
 import { arrayIndexOfTask } from "../array-indexes.ts";
 import { MIN_SECRET_LENGTH, collectJobSecrets } from "./job-secrets.ts";
-import type { AttemptEvent } from "../../protocol/messages.ts";
+import type { AttemptEvent } from "../attempts/task-work.ts";
 import { findConnectionPasswords, type TextRange } from "./password-patterns.ts";
 import { findSecrets, maskRanges, REDACTION_MASK, redactText, type RedactionTextKind } from "./detection.ts";
 import type { CommandArgv, JobSpec } from "../spec.ts";

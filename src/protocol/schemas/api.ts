@@ -1,3 +1,6 @@
+// The requests and replies of the HTTP API. A type that the package exports is written out in ../api.ts or in the
+// model, so that users' programs need no zod, and its schema is checked against it. Other types are inferred here.
+
 import { z } from "zod";
 import type * as api from "../api.ts";
 import { REASON_CODES, WORKER_STATES } from "../api.ts";
@@ -87,28 +90,41 @@ export const jobDetails = jobSummary.extend({
 
 export const reason = object({ code: z.enum(REASON_CODES), text: z.string() }) satisfies z.ZodType<api.Reason>;
 
+export type SubmitRequest = z.infer<typeof submitRequest>;
 export const submitRequest = strictObject({
   spec: jobSpec,
   key: idempotencyKey.optional(),
+  /** Identifies this request, so that sending it again is safe even without a key. */
   requestId: idempotencyKey.optional(),
   retryFailed: z.boolean().default(false),
+  /** With `retryFailed`: the pipeline's output does not exist, so an array that wrote part of it runs every index. */
   isOutputMissing: z.boolean().optional(),
   dryRun: z.boolean().default(false),
   host: storableText(256).default(""),
-}) satisfies z.ZodType<api.SubmitRequest>;
+});
 
+/** The reply to a submission whose key or request id belongs to an earlier job. */
+export type DuplicateReply = z.infer<typeof duplicateReply>;
+const duplicateReply = object({
+  outcome: literal("duplicate"),
+  job: jobSummary,
+  /** Whether an earlier copy of this very request made the job. */
+  isResent: internal(z.boolean()),
+  /** The names of the inherited environment variables in which the request differs from the job. */
+  changedVariables: z.array(z.string()),
+  /** What the client needs in order to check that the job's output is still there. */
+  output: internal(outputWithProbes.nullable()),
+});
+
+export type SubmitReply = z.infer<typeof submitReply>;
 export const submitReply = z.discriminatedUnion("outcome", [
   object({ outcome: literal("accepted"), job: jobSummary }),
-  object({
-    outcome: literal("duplicate"),
-    job: jobSummary,
-    isResent: internal(z.boolean()),
-    changedVariables: z.array(z.string()),
-    output: internal(outputWithProbes.nullable()),
-  }),
+  duplicateReply,
+  // The job of a dry run passed every check.
   object({ outcome: literal("admissible") }),
+  // The job passed every check. The client must stage the files with these hashes, and send the job again.
   object({ outcome: literal("needsFiles"), missing: z.array(z.string()) }),
-]) satisfies z.ZodType<api.SubmitReply>;
+]);
 
 export const attemptInfo = object({
   id: attemptId,
@@ -126,18 +142,22 @@ export const attemptInfo = object({
   failure: failure.nullable(),
 }) satisfies z.ZodType<api.AttemptInfo>;
 
+const completionEvent = object({
+  number: count,
+  status: z.enum(["SUCCEEDED", "FAILED", "KILLED", "OBSOLETE", "TIPFAILED"]),
+  attempt: attemptInfo,
+}) satisfies z.ZodType<api.CompletionEvent>;
+
+export type CompletionEventPage = z.infer<typeof completionEventPage>;
 export const completionEventPage = object({
-  events: z.array(
-    object({
-      number: count,
-      status: z.enum(["SUCCEEDED", "FAILED", "KILLED", "OBSOLETE", "TIPFAILED"]),
-      attempt: attemptInfo,
-    }),
-  ),
+  events: z.array(completionEvent),
+  /** The attempts of the job's maps and reduces that are running. */
   running: z.array(attemptInfo),
+  /** Changes whenever an attempt starts, ends or writes to its logs. */
   revision: z.string(),
+  /** Whether the job has ended and has no events after these. */
   done: z.boolean(),
-}) satisfies z.ZodType<api.CompletionEventPage>;
+});
 
 export const queueInfo = object({
   name: z.string(),

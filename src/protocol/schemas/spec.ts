@@ -6,6 +6,7 @@ import {
   MAX_REDUCES,
   MAX_SORT_BUFFER_BYTES,
 } from "../../model/limits.ts";
+import type { JobKind } from "../../model/job-kinds.ts";
 import { CODECS } from "../../model/record-formats.ts";
 import { isUrlSource } from "../../model/files/shipped-files.ts";
 import { JOB_BUNDLE_NAME, TASK_VARIABLE_SOURCES, type JobSpec } from "../../model/spec.ts";
@@ -277,7 +278,7 @@ function isTopologicallySorted(steps: { name: string; needs: string[] }[]): bool
 
 const intermediateId = z.string().regex(/^\d{8}T\d{6}Z-[\da-f]{12}$/);
 
-export const jobSpec = oneOf("kind", [
+const anyKindOfSpec = oneOf("kind", [
   ...stepSpec.options,
   object({
     kind: literal("pipeline"),
@@ -294,7 +295,9 @@ export const jobSpec = oneOf("kind", [
     intermediateId: internal(intermediateId.optional()),
     result: location.nullable(),
   }),
-]) satisfies z.ZodType<JobSpec>;
+]);
 
-// `satisfies` alone would accept a schema that leaves out a whole kind of job.
-true satisfies JobSpec["kind"] extends z.infer<typeof jobSpec>["kind"] ? true : "a kind of job has no schema";
+/** A schema that left out a whole kind of job would still be assignable to `ZodType<JobSpec>`, so this checks for that. */
+type IfEveryKindHasSchema<Schema> = JobKind extends z.infer<typeof anyKindOfSpec>["kind"] ? Schema : never;
+
+export const jobSpec: IfEveryKindHasSchema<z.ZodType<JobSpec>> = anyKindOfSpec;

@@ -1,11 +1,13 @@
+// The messages that a worker sends to its tracker. ../worker-link.ts describes the link, and the tracker's messages.
+
 import { z } from "zod";
 import { CACHE_ENTRY_STATES } from "../../model/files/cache-stats.ts";
 import { MAX_MAPS, MAX_REDUCES, MAX_SLOTS } from "../../model/limits.ts";
-import { MAX_INLINE_LOG_BYTES, type WorkerToTrackerMessage } from "../worker-link.ts";
-import type { AttemptEvent } from "../messages.ts";
+import { MAX_INLINE_LOG_BYTES } from "../worker-link.ts";
+import type { AttemptReport } from "../messages.ts";
 import { RACK_PATTERN } from "../../model/name-patterns.ts";
 import { SETUP_PHASES } from "../../model/attempts/phases.ts";
-import { MAX_HOT_KEY_CHARACTERS } from "../../model/attempts/task-work.ts";
+import { MAX_HOT_KEY_CHARACTERS, type AttemptEvent } from "../../model/attempts/task-work.ts";
 import { attemptFailure, attemptId, count, counters, jobId, storableText, name, resources } from "./common.ts";
 import { schemaFields, inferenceResult, inputSchema } from "./inference.ts";
 
@@ -16,7 +18,7 @@ const secret = z.string().min(32).max(200);
 const sha256 = z.hex().length(64).nullable();
 const sourceVersion = object({ digest: sha256, validator: sha256 });
 
-/** Base64 is longer than its bytes. */
+/** The limit allows for base64, which is longer than the bytes that it encodes. */
 const inlineLog = z
   .string()
   .max(2 * MAX_INLINE_LOG_BYTES)
@@ -71,7 +73,10 @@ const outcome = oneOf("kind", [
   object({ kind: literal("killed") }),
 ]);
 
-/** News comes from runners, so it is checked apart: a bad one must cost its attempt, and not its worker's connection. */
+/**
+ * Events come from runners, which run users' code. They are checked apart from the message that carries them, so that
+ * a malformed event fails its attempt and does not close its worker's connection.
+ */
 export const attemptEvent = oneOf("kind", [
   object({
     kind: literal("progress"),
@@ -97,37 +102,67 @@ export const cacheStats = object({
   longestStallMs: count,
   totals: z.record(z.enum(["hits", "misses", "evictions", "failures", "cancellations", "downloadedBytes"]), count),
 });
-const health = { unhealthyReason: z.string().max(1000).nullable(), cache: cacheStats };
 
+export type WorkerHealth = z.infer<typeof workerHealth>;
+const workerHealth = object({
+  /** Why the worker can take no work. Null if it can. */
+  unhealthyReason: z.string().max(1000).nullable(),
+  cache: cacheStats,
+});
+
+export type WorkerInventory = z.infer<typeof workerInventory>;
+const workerInventory = object({
+  /** The attempts that are running, and the ended attempts that the tracker has not acknowledged. */
+  attempts: z.array(attemptId),
+  jobs: z.array(jobId),
+});
+
+export type HelloMessage = z.infer<typeof helloMessage>;
+const helloMessage = object({
+  kind: literal("hello"),
+  version: count,
+  name,
+  /** A secret that lasts as long as the worker's folder. It tells a restart from another worker of the same name. */
+  identity: secret,
+  /** A secret that lasts as long as the worker's process. It lets the worker download the files of its attempts. */
+  session: secret,
+  url: z.url({ protocol: /^https?$/ }).regex(/^\w+:\/\/[\w.:[\]-]{1,300}$/),
+  host: storableText(256),
+  capacity: resources.refine(({ cpus = 0 }) => cpus >= 1 && cpus <= MAX_SLOTS, "must have some cpus"),
+  rack: z.string().regex(RACK_PATTERN).nullable(),
+  publicKey: z.string().max(2000),
+  /** The latest database position that any tracker has reported to a worker in this folder. */
+  lastSeenPosition: object({ cluster: count, term: count, commits: count }).optional(),
+});
+
+export type ReadyMessage = z.infer<typeof readyMessage>;
+const readyMessage = object({ kind: literal("ready"), ...workerInventory.shape, hints, ...workerHealth.shape });
+
+const attemptReport: z.ZodType<AttemptReport> = object({
+  attempt: attemptId,
+  // `attemptEvent` checks this field later.
+  event: z.custom<AttemptEvent>(),
+  freeScratchBytes: z.number(),
+  logBytes: logSizes,
+  phases: z.tuple([count, count, count]).optional(),
+});
+
+export type WorkerToTrackerMessage = z.infer<typeof workerToTrackerMessage>;
 export const workerToTrackerMessage = oneOf("kind", [
-  object({
-    kind: literal("hello"),
-    version: count,
-    name,
-    identity: secret,
-    session: secret,
-    url: z.url({ protocol: /^https?$/ }).regex(/^\w+:\/\/[\w.:[\]-]{1,300}$/),
-    host: storableText(256),
-    capacity: resources.refine(({ cpus = 0 }) => cpus >= 1 && cpus <= MAX_SLOTS, "must have some cpus"),
-    rack: z.string().regex(RACK_PATTERN).nullable(),
-    publicKey: z.string().max(2000),
-    lastSeenPosition: object({ cluster: count, term: count, commits: count }).optional(),
-  }),
-  object({ kind: literal("ready"), attempts: z.array(attemptId), jobs: z.array(jobId), hints, ...health }),
+  helloMessage,
+  readyMessage,
+  // Large files that the worker's cache has gained. A hint with 0 bytes stands for a file that it has lost.
   object({ kind: literal("cacheHints"), hints }),
   object({
     kind: literal("report"),
-    report: object({
-      attempt: attemptId,
-      event: z.custom<AttemptEvent>(),
-      freeScratchBytes: z.number(),
-      logBytes: logSizes,
-      phases: z.tuple([count, count, count]).optional(),
-    }),
+    report: attemptReport,
     logContents: object({ stdout: inlineLog, stderr: inlineLog }).optional(),
   }),
-  object({ kind: literal("heartbeat"), ...health }),
+  object({ kind: literal("heartbeat"), ...workerHealth.shape }),
+  // Logs that an earlier process left in the worker's folder. The tracker acknowledges them as it does an attempt's end.
   object({ kind: literal("orphanedLogs"), attempt: attemptId, sizes: logSizes }),
+  // The worker is shutting down and kills its attempts. It still reports their ends and serves their logs.
   object({ kind: literal("stopping") }),
+  // The worker has shut down, so the tracker need not wait for it to come back.
   object({ kind: literal("leave") }),
-]) satisfies z.ZodType<WorkerToTrackerMessage>;
+]);

@@ -1,11 +1,6 @@
 import { attemptProcessTag, type AttemptId } from "../../model/ids.ts";
-import type {
-  ProcessExit,
-  ProgramEvent,
-  ProgramLaunch,
-  ProgramReport,
-  ProgramRequest,
-} from "../../protocol/messages.ts";
+import type { ProgramEvent, ProgramLaunch, ProgramReport, ProgramRequest } from "../../protocol/messages.ts";
+import type { ProcessExit } from "../../model/attempts/process-exit.ts";
 import { createTaskDriver } from "../../system/drivers/create-driver.ts";
 import type { ProgramHandle, TaskDriver } from "../../system/drivers/task-driver.ts";
 import { OWN_PROCESS_MARKS } from "../../system/processes/marks.ts";

@@ -1,6 +1,5 @@
 import { HowdahError, type Failure } from "../../model/errors.ts";
-import { describeExit } from "../../model/attempts/process-exit.ts";
-import type { ProcessExit } from "../../protocol/messages.ts";
+import { describeExit, type ProcessExit } from "../../model/attempts/process-exit.ts";
 import { assertDefined } from "../../util/assert.ts";
 import { formatSize } from "../../util/units.ts";
 import { redactCommand } from "../../model/secrets/detection.ts";

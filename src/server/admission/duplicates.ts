@@ -1,7 +1,7 @@
 // A submission whose key or request id belongs to an earlier job.
 
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { DuplicateReply, SubmitRequest } from "../../protocol/api.ts";
+import type { DuplicateReply, SubmitRequest } from "../../protocol/schemas/api.ts";
 import type { JobDetails } from "../../model/job-status.ts";
 import { hasErrorCode } from "../../model/errors.ts";
 import {

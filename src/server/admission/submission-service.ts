@@ -1,4 +1,5 @@
-import type { SubmitReply, SubmitRequest, UserInfo } from "../../protocol/api.ts";
+import type { UserInfo } from "../../protocol/api.ts";
+import type { SubmitReply, SubmitRequest } from "../../protocol/schemas/api.ts";
 import { KeyedMutex } from "../../util/concurrency.ts";
 import { howdahError } from "../../model/errors.ts";
 import { isFailedOrKilled } from "../../model/resubmission/fingerprint.ts";

@@ -1,5 +1,5 @@
 import { howdahError } from "../../model/errors.ts";
-import type { BrowserSession } from "../../protocol/monitoring.ts";
+import type { BrowserSession } from "../../protocol/schemas/monitoring.ts";
 import { hashSecret, generateSecret } from "../../net/secrets.ts";
 import type { Parts } from "../parts.ts";
 import type { DbWrite, SessionRow } from "../db/tables.ts";

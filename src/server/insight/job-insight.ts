@@ -3,7 +3,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { UserInfo } from "../../protocol/api.ts";
 import { isMapOrReduce, type JobId } from "../../model/ids.ts";
-import type { PartitionStats, JobSetting, TimelinePage, TimelineQuery } from "../../protocol/monitoring.ts";
+import type { TimelineQuery } from "../../protocol/monitoring.ts";
+import type { PartitionStats, JobSetting, TimelinePage } from "../../protocol/schemas/monitoring.ts";
 import type { PhaseTimes } from "../../model/attempts/phases.ts";
 import type { TaskResult } from "../../model/attempts/task-work.ts";
 import { traitsOf } from "../../model/job-kinds.ts";

@@ -1,7 +1,7 @@
 // Who uses how much of the cluster, worked out from the jobs themselves.
 
 import { isMapOrReduce } from "../../model/ids.ts";
-import type { QueueShares } from "../../protocol/monitoring.ts";
+import type { QueueShares } from "../../protocol/schemas/monitoring.ts";
 import { ResourceVector } from "../../model/resources.ts";
 import type { JobSpec, Resources } from "../../model/spec.ts";
 import { maxRunningTasksOf } from "../../model/spec-queries.ts";

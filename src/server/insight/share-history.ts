@@ -1,4 +1,5 @@
-import type { ShareSample, QueueShares } from "../../protocol/monitoring.ts";
+import type { ShareSample } from "../../protocol/monitoring.ts";
+import type { QueueShares } from "../../protocol/schemas/monitoring.ts";
 
 const SAMPLE_INTERVAL_MS = 2000;
 /** Sampling takes at most this part of the tracker's time, however many jobs wait. */

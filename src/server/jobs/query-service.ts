@@ -1,12 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type {
-  AttemptInfo,
-  CompletionEventPage,
-  CompletionEventQuery,
-  JobFilter,
-  Reason,
-  UserInfo,
-} from "../../protocol/api.ts";
+import type { AttemptInfo, CompletionEventQuery, JobFilter, Reason, UserInfo } from "../../protocol/api.ts";
+import type { CompletionEventPage } from "../../protocol/schemas/api.ts";
 import { API_ROOT } from "../../protocol/api.ts";
 import { howdahError } from "../../model/errors.ts";
 import { isFailedOrKilled } from "../../model/resubmission/fingerprint.ts";

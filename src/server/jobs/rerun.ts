@@ -6,7 +6,7 @@ import type { JobSummary } from "../../model/job-status.ts";
 import { howdahError } from "../../model/errors.ts";
 import { isFailedOrKilled } from "../../model/resubmission/fingerprint.ts";
 import type { JobId } from "../../model/ids.ts";
-import type { JobPermissions } from "../../protocol/monitoring.ts";
+import type { JobPermissions } from "../../protocol/schemas/monitoring.ts";
 import { findLatestRerun, buildRemainingSpec } from "../../model/resubmission/rerun.ts";
 import type { JobSpec } from "../../model/spec.ts";
 import { auditEntry, type Caller } from "../auth/audit.ts";

@@ -4,18 +4,11 @@ import { text } from "node:stream/consumers";
 import type { WebSocket } from "ws";
 import { hasErrorCode, HowdahError, errorMessage, howdahError, toFailure } from "../../model/errors.ts";
 import { jobIdOfAttempt, type AttemptId } from "../../model/ids.ts";
-import {
-  LINK_VERSION,
-  type HelloMessage,
-  type ReadyMessage,
-  type ReportWithLogs,
-  type WorkerToTrackerMessage,
-  type TrackerMessageBody,
-} from "../../protocol/worker-link.ts";
+import { LINK_VERSION, type ReportWithLogs, type TrackerMessageBody } from "../../protocol/worker-link.ts";
 import type { InlineLogs } from "../../protocol/log-batch.ts";
-import type { AttemptEvent, LogStream, WorkerCommand, AttemptReport } from "../../protocol/messages.ts";
+import type { LogStream, WorkerCommand, AttemptReport } from "../../protocol/messages.ts";
 import { NAME_PATTERN } from "../../model/name-patterns.ts";
-import type { JobGrant, SubmittedJob, AttemptOutcome } from "../../model/attempts/task-work.ts";
+import type { JobGrant, SubmittedJob, AttemptOutcome, AttemptEvent } from "../../model/attempts/task-work.ts";
 import { hostOf, isLoopback } from "../../net/addresses.ts";
 import { describeNetworkError } from "../../net/peer-client.ts";
 import { hashSecret } from "../../net/secrets.ts";
@@ -23,7 +16,13 @@ import { auditEntry, type Actor } from "../auth/audit.ts";
 import { FIRST_ADMINISTRATOR } from "../auth/user-store.ts";
 import type { Parts } from "../parts.ts";
 import { describeIssue } from "../../protocol/schemas/common.ts";
-import { attemptEvent, workerToTrackerMessage } from "../../protocol/schemas/worker-link.ts";
+import {
+  attemptEvent,
+  workerToTrackerMessage,
+  type HelloMessage,
+  type ReadyMessage,
+  type WorkerToTrackerMessage,
+} from "../../protocol/schemas/worker-link.ts";
 import { databasePositionOf } from "../db/terms.ts";
 import { workerLostFailure, type WorkerChannel } from "./registry.ts";
 

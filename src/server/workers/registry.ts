@@ -3,12 +3,8 @@ import type { WorkerUsage } from "../../autoscale/dependencies.ts";
 import type { CacheStats } from "../../model/files/cache-stats.ts";
 import { hasErrorCode, howdahError, type Failure } from "../../model/errors.ts";
 import { isMapOrReduce } from "../../model/ids.ts";
-import {
-  HEARTBEAT_INTERVAL_MS,
-  type WorkerHealth,
-  type HelloMessage,
-  type ReadyMessage,
-} from "../../protocol/worker-link.ts";
+import { HEARTBEAT_INTERVAL_MS } from "../../protocol/worker-link.ts";
+import type { WorkerHealth, HelloMessage, ReadyMessage } from "../../protocol/schemas/worker-link.ts";
 import type { LogStream, WorkerCommand } from "../../protocol/messages.ts";
 import { WatchdogTimer } from "../../util/watchdog-timer.ts";
 import type { Resources } from "../../model/spec.ts";

@@ -2,7 +2,7 @@
 
 import { withoutStoreCredentials } from "../../model/store-access.ts";
 import { countArrayTasks } from "../../model/array-indexes.ts";
-import type { JobSetting } from "../../protocol/monitoring.ts";
+import type { JobSetting } from "../../protocol/schemas/monitoring.ts";
 import { isSecretPath } from "../../model/secrets/job-secrets.ts";
 import { getRedactor } from "../../model/secrets/redactor.ts";
 import { isSecretName, REDACTION_MASK, redactCommand } from "../../model/secrets/detection.ts";

@@ -1,5 +1,5 @@
 import { COUNTER, getCounterValue } from "../../model/counters.ts";
-import type { PartitionStats } from "../../protocol/monitoring.ts";
+import type { PartitionStats } from "../../protocol/schemas/monitoring.ts";
 import type { HotKey, TaskResult } from "../../model/attempts/task-work.ts";
 import type { JobRecord } from "../job-record.ts";
 

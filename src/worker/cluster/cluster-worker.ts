@@ -5,14 +5,8 @@ import { API_ROOT } from "../../protocol/api.ts";
 import { badOptionError, errorMessage } from "../../model/errors.ts";
 import { jobIdOfAttempt, type AttemptId } from "../../model/ids.ts";
 import { DEFAULT_CACHE_BYTES, DEFAULT_GRACE_MS } from "../../model/limits.ts";
-import {
-  LINK_VERSION,
-  type CacheHint,
-  type CredentialsMessage,
-  type WorkerHealth,
-  type HelloMessage,
-  type WorkerInventory,
-} from "../../protocol/worker-link.ts";
+import { LINK_VERSION, type CacheHint, type CredentialsMessage } from "../../protocol/worker-link.ts";
+import type { WorkerHealth, HelloMessage, WorkerInventory } from "../../protocol/schemas/worker-link.ts";
 import type { LogStream, WorkerCommand, AttemptReport } from "../../protocol/messages.ts";
 import type { DatabasePosition } from "../../model/database-position.ts";
 import type { Resources, StagedFile } from "../../model/spec.ts";

@@ -12,13 +12,15 @@ import {
   MAX_LINK_MESSAGE_BYTES,
   type CacheHint,
   type CredentialsMessage,
-  type WorkerHealth,
-  type HelloMessage,
-  type WorkerInventory,
   type ReportWithLogs,
-  type WorkerToTrackerMessage,
   type TrackerToWorkerMessage,
 } from "../../protocol/worker-link.ts";
+import type {
+  WorkerHealth,
+  HelloMessage,
+  WorkerInventory,
+  WorkerToTrackerMessage,
+} from "../../protocol/schemas/worker-link.ts";
 import type { InlineLogs } from "../../protocol/log-batch.ts";
 import type { LogStream, WorkerCommand, AttemptReport } from "../../protocol/messages.ts";
 import type { DatabasePosition } from "../../model/database-position.ts";

@@ -1,5 +1,5 @@
 import { useState } from "react";
-import type { PartitionStats } from "../../../src/protocol/monitoring.ts";
+import type { PartitionStats } from "../../../src/protocol/schemas/monitoring.ts";
 import { formatBytes, formatCount, formatPlural } from "../../../src/util/text.ts";
 import { median, formatPercent, sum } from "../../data/format.ts";
 import { Card, Legend, useElementWidth } from "../../components/primitives.tsx";

@@ -3,7 +3,7 @@
 import type { JobDetails } from "../../../src/model/job-status.ts";
 import { isMapOrReduce } from "../../../src/model/ids.ts";
 import { taskNounOf } from "../../../src/model/job-kinds.ts";
-import type { PartitionStats } from "../../../src/protocol/monitoring.ts";
+import type { PartitionStats } from "../../../src/protocol/schemas/monitoring.ts";
 import { quoteExcerpt, formatBytes, formatPlural } from "../../../src/util/text.ts";
 import { attemptDurationMs, formatAttemptName, type TimelineAttempt } from "../../data/attempts.ts";
 import { formatElapsedMs, median, formatPercent, sum } from "../../data/format.ts";

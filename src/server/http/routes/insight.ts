@@ -1,7 +1,7 @@
 // How jobs, queues and workers are doing.
 
 import { z } from "zod";
-import { MAX_TIMELINE_PAGE, type QueueUsage, type ShareSample } from "../../../protocol/monitoring.ts";
+import { MAX_TIMELINE_PAGE, type ShareSample } from "../../../protocol/monitoring.ts";
 import { JobInsight } from "../../insight/job-insight.ts";
 import { SHARE_RETENTION_MS, ShareHistory } from "../../insight/share-history.ts";
 import { computeQueueShares, computeWorkerUsage } from "../../insight/resource-usage.ts";
@@ -13,6 +13,7 @@ import {
   jobSetting,
   timelinePage,
   workerStats,
+  type QueueUsage,
 } from "../../../protocol/schemas/monitoring.ts";
 import { responseSchemas, callerOf, jobParams, wholeNumber, type ApiApp } from "../route-helpers.ts";
 import { traitsOf } from "../../../model/job-kinds.ts";

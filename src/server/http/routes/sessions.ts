@@ -1,8 +1,7 @@
-import type { SignInLink } from "../../../protocol/monitoring.ts";
 import { parseBearerToken } from "../../../net/secrets.ts";
 import type { BrowserSessionStore } from "../../auth/browser-sessions.ts";
 import type { Parts } from "../../parts.ts";
-import { browserSession, signInLink } from "../../../protocol/schemas/monitoring.ts";
+import { browserSession, signInLink, type SignInLink } from "../../../protocol/schemas/monitoring.ts";
 import { responseSchemas, callerOf, emptyResponse, type ApiApp } from "../route-helpers.ts";
 
 export function sessionRoutes(api: ApiApp, { endpoint }: Parts, sessions: BrowserSessionStore): void {

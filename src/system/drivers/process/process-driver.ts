@@ -1,4 +1,5 @@
-import type { ProcessExit, ProgramEvent, ProgramLaunch } from "../../../protocol/messages.ts";
+import type { ProgramEvent, ProgramLaunch } from "../../../protocol/messages.ts";
+import type { ProcessExit } from "../../../model/attempts/process-exit.ts";
 import { assert } from "../../../util/assert.ts";
 import { listProcesses } from "../../processes/listing.ts";
 import { killProcessGroup, killProcessTrees, terminateProcessTrees } from "../../processes/trees.ts";

@@ -1,7 +1,8 @@
 import { spawn } from "node:child_process";
 import { closeSync, constants, openSync } from "node:fs";
 import { errorMessage, systemErrorCode } from "../../../model/errors.ts";
-import type { ProcessExit, ProgramLaunch } from "../../../protocol/messages.ts";
+import type { ProgramLaunch } from "../../../protocol/messages.ts";
+import type { ProcessExit } from "../../../model/attempts/process-exit.ts";
 
 export interface SpawnListener {
   /** `reason` is a system error code such as ENOENT, where there is one. */
