@@ -1,4 +1,4 @@
-// What users type for a place, made absolute.
+// Makes the paths and URLs that users type absolute.
 
 import { posix } from "node:path";
 import { badOptionError, unsupportedError } from "../model/errors.ts";
@@ -9,7 +9,7 @@ import { escapeGlob, splitAtTopLevelCommas } from "../storage/listing/globs.ts";
 
 export { escapeGlob, splitAtTopLevelCommas as splitAtCommas, unescapeGlob } from "../storage/listing/globs.ts";
 
-/** A colon alone is no scheme: it is common in the names of files. */
+/** Resolves a path against `directory`. A colon alone does not start a scheme, because many file names contain one. */
 export function resolveLocation(location: string, directory: string): string {
   if (location === "")
     throw badOptionError("A path is empty.", "Check for a variable that is not set, or a stray comma.");
@@ -38,12 +38,12 @@ export function resolveLocation(location: string, directory: string): string {
   return root + posix.resolve(pathInStore(plain));
 }
 
-/** The folder's own name is never a pattern, whatever is in it. */
+/** Resolves a glob against `directory`, whose own name is taken literally even if it contains wildcards. */
 export function resolveLocationPattern(location: string, directory: string): string {
   return resolveLocation(location, escapeGlob(directory));
 }
 
-/** A comma list, whose braces may hold commas of their own. */
+/** Splits a comma list. Commas inside a glob's braces do not separate items. */
 export function splitLocationList(list: string): string[] {
   const items = splitAtTopLevelCommas(list).filter((item) => item !== "");
   return items.length > 0 ? items : [""];

@@ -1,4 +1,4 @@
-// Which cluster a command goes to, if any.
+// Finds the cluster that a command goes to, in the environment or in the file that `howdah login` saves.
 
 import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -14,7 +14,7 @@ interface LoginFile extends TrackerAccess {
 
 export const loginPath = (): string => join(xdgFolder("config"), "login.json");
 
-/** The variables win over a login. */
+/** HOWDAH_TRACKER and HOWDAH_TOKEN take precedence over a login. Returns null if no cluster is set. */
 export function findConfiguredTracker(): TrackerAccess | null {
   return readTrackerFromEnvironment() ?? readLogin();
 }
@@ -23,7 +23,8 @@ export function readTrackerFromEnvironment(): TrackerAccess | null {
   const { HOWDAH_TRACKER: url, HOWDAH_TOKEN: token } = process.env;
   if (url && token) return validateTrackerAccess({ url, token });
   if (!url && !token) return null;
-  const [present, absent] = url ? ["HOWDAH_TRACKER", "HOWDAH_TOKEN"] : ["HOWDAH_TOKEN", "HOWDAH_TRACKER"];
+  const present = url ? "HOWDAH_TRACKER" : "HOWDAH_TOKEN";
+  const absent = url ? "HOWDAH_TOKEN" : "HOWDAH_TRACKER";
   throw badOptionError(
     `${present} is set, and ${absent} is not.`,
     "Set both to use a cluster. Add --local to run a job on this machine.",

@@ -1,3 +1,5 @@
+// Turns the lists of files and archives that a user names into a spec's shipped files.
+
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -11,18 +13,19 @@ import { fileStore } from "../storage/local-fs/file-store.ts";
 import { expandGlob } from "../storage/listing/globs.ts";
 import { resolveLocation, resolveLocationPattern, splitLocationList } from "./locations.ts";
 import { findAuthorizationHeader } from "./netrc.ts";
+import { percentDecode } from "./percent-decode.ts";
 
 /** A comma list of paths, globs or URLs. Each may end in `#NAME`, `#sha256=HEX` and `#visibility=job`, joined by `&`. */
 export interface ShippedFileList {
   list: string;
   unpacks: boolean;
-  /** Whether a `file:` URL is one of the workers' paths, which they read. If not, it is a path like any other. */
+  /** Whether a `file:` URL names a path that the workers read themselves. Otherwise the client ships it like any path. */
   readsInPlace: boolean;
 }
 
 type ResolvedFile = Omit<ShippedFile, "archive"> & { baseName: string };
 
-/** Of Howdah's own `files` and `archives`. */
+/** Converts the `files` and `archives` options of a command job or a TypeScript job. */
 export function toShippedFileLists({
   files = [],
   archives = [],
@@ -64,7 +67,7 @@ export async function resolveShippedFiles(
 }
 
 async function resolveList({ list, readsInPlace }: ShippedFileList, directory: string): Promise<ResolvedFile[]> {
-  // A file whose own name has a comma or a # in it is taken at its word.
+  // A comma or a # in the name of a file that exists is part of the name.
   const exists = (location: string) =>
     !isHttpUrl(location) && !/,[a-z3]+:\/\//i.test(location) && existsSync(resolveLocation(location, directory));
   const resolved: ResolvedFile[] = [];
@@ -120,14 +123,6 @@ function resolveHttpSource(location: string): Omit<ResolvedFile, "name"> {
     baseName: percentDecode(url.pathname.slice(url.pathname.lastIndexOf("/") + 1)),
     ...(authorization && { authorization }),
   };
-}
-
-function percentDecode(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
 }
 
 function parseFragment(fragment: string): Pick<ShippedFile, "sha256" | "visibility"> & { alias: string } {

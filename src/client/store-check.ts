@@ -1,5 +1,3 @@
-// What can be learnt of a job's stores before it is submitted.
-
 import { hasErrorCode } from "../model/errors.ts";
 import { storeRootOf } from "../model/files/locations.ts";
 import type { JobSpec } from "../model/spec.ts";
@@ -8,8 +6,8 @@ import { StoreRegistry } from "../storage/store-registry.ts";
 import { INTERACTIVE_RETRY_POLICY, remoteLocationsOf } from "./store-credentials.ts";
 
 /**
- * Rejects if a store refuses the job's credentials. Workers may reach what this machine cannot, so with `onUnreachable`
- * a store that does not answer is no error.
+ * Rejects if a store refuses the job's credentials. Workers may reach a store that this machine cannot, so with
+ * `onUnreachable` a store that does not answer is only a warning.
  */
 export async function checkStoreCredentials(
   spec: JobSpec,
@@ -23,13 +21,12 @@ export async function checkStoreCredentials(
   );
   try {
     for (const { location, role } of firstLocationByRoot.values()) {
-      await stores
-        .at(location)
-        .stat(role === "pattern" ? globBaseOf(location) : location)
-        .catch((error: unknown) => {
-          if (!onUnreachable || !hasErrorCode(error, "STORE_UNAVAILABLE")) throw error;
-          onUnreachable(`${error.message} Its credentials were not checked.`);
-        });
+      try {
+        await stores.at(location).stat(role === "pattern" ? globBaseOf(location) : location);
+      } catch (error) {
+        if (!onUnreachable || !hasErrorCode(error, "STORE_UNAVAILABLE")) throw error;
+        onUnreachable(`${error.message} Its credentials were not checked.`);
+      }
     }
   } finally {
     stores.close();

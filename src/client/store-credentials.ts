@@ -1,4 +1,5 @@
-// Gives a job the addresses and credentials of the stores that it names. A job that names none loads nothing for it.
+// Gives a job the addresses and credentials of the stores that it names. The code that finds them is loaded
+// only for a job that names a remote store.
 
 import { pathToFileURL } from "node:url";
 import type { HadoopProperties } from "../hadoop/conf/properties.ts";
@@ -17,15 +18,19 @@ import { escapeGlob } from "../storage/listing/globs.ts";
 import { StoreRegistry } from "../storage/store-registry.ts";
 import { resolveLocation } from "./locations.ts";
 
-/** `role` says how a location is written: as a glob, as a shipped file's source, or as it is. */
-type LocationMapper = (location: string, role: "pattern" | "source" | "output") => string;
+/** How a location is written: as a glob, as a shipped file's source, or as a plain path. */
+type LocationRole = "pattern" | "source" | "output";
+type LocationMapper = (location: string, role: LocationRole) => string;
 
-/** Somebody is waiting, and a wrong address is likelier than an outage. */
+/** A client gives up on a store soon, because its user is waiting and a wrong address is likelier than an outage. */
 export const INTERACTIVE_RETRY_POLICY = { retryMs: 5000, stallMs: 20_000 };
 
-const readSiteProperties = async () => (await import("../hadoop/conf/site-files.ts")).readSiteProperties();
+async function readSiteProperties(): Promise<HadoopProperties> {
+  const siteFiles = await import("../hadoop/conf/site-files.ts");
+  return siteFiles.readSiteProperties();
+}
 
-/** It keeps what the spec has already. Without `properties`, the site's are read. */
+/** Adds the credentials that the spec lacks. They come from `properties`, or by default from Hadoop's site files. */
 export async function attachStoreCredentials<Spec extends JobSpec>(
   original: Spec,
   { properties: explicitProperties }: { properties?: HadoopProperties } = {},
@@ -54,15 +59,10 @@ export async function attachStoreCredentials<Spec extends JobSpec>(
   return { ...spec, stores };
 }
 
-/** Puts what `fs.defaultFS` says in the place of `hdfs:///`. That may be a folder, here or in a bucket. */
+/** Replaces `hdfs:///` with the value of `fs.defaultFS`, which may also be a local folder or a folder in a bucket. */
 export function resolveDefaultFs(location: string, properties: HadoopProperties, isPattern = false): string {
   if (storeRootOf(location) !== DEFAULT_FS_ROOT) return location;
-  const setting = properties.getString("fs.defaultFS")?.trim() ?? "";
-  // Hadoop 1 let it be a bare host and port.
-  const base = resolveLocation(
-    setting.includes("/") ? setting : /^(local)?$/.test(setting) ? "/" : `hdfs://${setting}`,
-    "/",
-  );
+  const base = resolveLocation(defaultFsLocationOf(properties), "/");
   if (base === "/" || storeRootOf(base) === DEFAULT_FS_ROOT)
     throw badOptionError(
       `${location} names no NameNode, and fs.defaultFS names none either.`,
@@ -72,12 +72,19 @@ export function resolveDefaultFs(location: string, properties: HadoopProperties,
   return pathInStore(location) === "/" ? folder : joinLocation(folder, pathInStore(location).slice(1));
 }
 
-/** With this user's rights. The caller must close them. No location may start with `hdfs:///`. */
+function defaultFsLocationOf(properties: HadoopProperties): string {
+  const setting = properties.getString("fs.defaultFS")?.trim() ?? "";
+  if (setting.includes("/")) return setting;
+  // Hadoop 1 also accepted the word `local`, and a bare host and port.
+  return setting === "" || setting === "local" ? "/" : `hdfs://${setting}`;
+}
+
+/** Opens the locations' stores with this user's rights. The caller closes them. No location may start with `hdfs:///`. */
 export async function openUserStores(locations: string[], properties: HadoopProperties): Promise<StoreRegistry> {
   return new StoreRegistry().add(await findStoreAccesses(locations, properties), INTERACTIVE_RETRY_POLICY);
 }
 
-/** By the site's properties. The patterns come back with `hdfs:///` resolved. */
+/** Finds the patterns' stores in Hadoop's site files. The patterns come back with `hdfs:///` resolved. */
 export async function resolvePatternStores(
   patterns: string[],
 ): Promise<{ accesses: StoreAccessMap | undefined; locations: string[] }> {
@@ -87,7 +94,7 @@ export async function resolvePatternStores(
   return { accesses: await findStoreAccesses(locations, properties), locations };
 }
 
-/** What was known of a store stays, and only its secret is looked for again. */
+/** A store in `known` keeps its address, and only its missing credentials are looked for. */
 async function findStoreAccesses(
   locations: string[],
   properties: HadoopProperties,
@@ -98,13 +105,13 @@ async function findStoreAccesses(
   const isAlone = [...roots].filter((root) => !root.startsWith("s3")).length === 1;
   for (const root of roots) {
     if (known[root] && !isMissingCredentials(known[root])) continue;
-    const { findStoreAccess: findAccess } = await import("../hadoop/conf/store-access.ts");
-    accesses[root] = await findAccess(root, properties, currentUserName(), { known: known[root], isAlone });
+    const { findStoreAccess } = await import("../hadoop/conf/store-access.ts");
+    accesses[root] = await findStoreAccess(root, properties, currentUserName(), { known: known[root], isAlone });
   }
   return accesses;
 }
 
-export function remoteLocationsOf(spec: JobSpec): { location: string; role: Parameters<LocationMapper>[1] }[] {
+export function remoteLocationsOf(spec: JobSpec): { location: string; role: LocationRole }[] {
   const found: ReturnType<typeof remoteLocationsOf> = [];
   mapLocations(spec, (location, role) => {
     if (isRemoteLocation(location)) found.push({ location, role });
@@ -113,7 +120,7 @@ export function remoteLocationsOf(spec: JobSpec): { location: string; role: Para
   return found;
 }
 
-/** A pipeline's steps are jobs of their own. */
+/** Applies the mapper to every location in the spec, except those of a pipeline's steps, which are jobs of their own. */
 function mapLocations<Spec extends JobSpec>(spec: Spec, mapper: LocationMapper): Spec {
   if (spec.kind === "pipeline") {
     const { intermediate, result } = spec;

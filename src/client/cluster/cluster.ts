@@ -1,3 +1,5 @@
+// The public client of a cluster: `connect`, and the `Cluster` that it returns.
+
 import type {
   AuditFilter,
   AuditRecord,
@@ -17,8 +19,9 @@ import { Jobs } from "./jobs.ts";
 import { fetchPaginated } from "./pagination.ts";
 
 export interface ConnectOptions extends RetryOptions {
-  /** Both or neither. By default they are HOWDAH_TRACKER and HOWDAH_TOKEN, or else those of `howdah login`. */
+  /** The tracker's address, given together with `token`. The default is HOWDAH_TRACKER, or else the login's. */
   url?: string;
+  /** The user's token, given together with `url`. The default is HOWDAH_TOKEN, or else the login's. */
   token?: string;
 }
 
@@ -33,23 +36,23 @@ export interface Cluster {
   readonly jobs: Jobs;
   readonly queues: {
     list(): Promise<QueueInfo[]>;
-    /** It refuses new jobs. Those in it run on. */
+    /** Makes the queue refuse new jobs. The jobs that are in it keep running. */
     stop(name: string): Promise<void>;
     start(name: string): Promise<void>;
   };
   readonly workers: {
     list(): Promise<WorkerInfo[]>;
-    /** It gets no new work, and is DRAINED once nothing needs it. */
+    /** Gives the worker no new work. Its state becomes DRAINED once no job needs it. */
     drain(name: string): Promise<WorkerInfo>;
     resume(name: string): Promise<WorkerInfo>;
   };
   readonly pools: {
     list(): Promise<PoolInfo[]>;
   };
-  /** The workers' dependency caches, or with `worker` one of them. */
+  /** The workers' dependency caches. The option `worker` limits a call to one worker's cache. */
   readonly cache: {
     list(options?: { worker?: string }): Promise<CacheEntry[]>;
-    /** Holds each one's books against its disk. */
+    /** Compares each cache's records with the files on its disk. */
     check(options?: { worker?: string }): Promise<CacheReport[]>;
     /** Removes the entries that no task holds. */
     prune(options?: { worker?: string }): Promise<CacheReport[]>;
@@ -59,29 +62,32 @@ export interface Cluster {
     list(): Promise<UserInfo[]>;
     add(name: string, options?: Partial<UserSettings> & TokenOptions): Promise<NewToken>;
     set(name: string, changes: Partial<UserSettings>): Promise<UserInfo>;
-    /** Also revokes their tokens and kills their jobs. */
+    /** Removes the user, revokes the user's tokens and kills the user's jobs. */
     remove(name: string): Promise<void>;
   };
   readonly tokens: {
     list(): Promise<TokenInfo[]>;
-    /** With null, for workers. */
+    /** Issues a token for a user, or for workers if `user` is null. */
     issue(user: string | null, options?: TokenOptions): Promise<NewToken>;
     revoke(id: string): Promise<void>;
   };
-  /** Newest first, and 100 unless `limit` says otherwise. */
+  /** Lists the newest audit records first. The default `limit` is 100. */
   audit(filter?: AuditFilter): Promise<AuditRecord[]>;
-  /** Rejects with what is wrong with the tracker's settings file, if anything is. */
+  /** Makes the tracker read its settings file again. Rejects with the problem if the file is not valid. */
   reloadSettings(): Promise<void>;
   /** Cuts off calls that are under way. An idle client keeps no process alive, so this is seldom needed. */
   close(): void;
 }
 
-/** For calls that go through every entry of a cache, or every job of a user. */
+/** The timeout of calls that go through every entry of a cache, or every job of a user. */
 const SLOW_CALL_TIMEOUT_MS = 15 * 60_000;
 
 const discardResult = () => {};
 
-/** Nothing is sent until the first call. */
+/** A user may name a token by its whole text, whose secret part must not appear in a request's path. */
+const tokenIdOf = (idOrToken: string) => /^hwd_([\da-f]+)/.exec(idOrToken)?.[1] ?? idOrToken;
+
+/** Returns a client of a cluster. Nothing is sent until the first call. */
 export function connect({ url, token, ...options }: ConnectOptions = {}): Cluster {
   const access =
     url === undefined && token === undefined
@@ -130,8 +136,7 @@ export function connect({ url, token, ...options }: ConnectOptions = {}): Cluste
     tokens: {
       list: () => get("/tokens"),
       issue: (user, tokenOptions) => post("/tokens", { json: { ...tokenOptions, user }, retry: "ifNeverSent" }),
-      revoke: async (id) =>
-        remove(`/tokens/${encodePathSegment(/^hwd_([\da-f]+)/.exec(id)?.[1] ?? id)}`).then(discardResult),
+      revoke: async (id) => remove(`/tokens/${encodePathSegment(tokenIdOf(id))}`).then(discardResult),
     },
     audit: ({ limit = 100, ...filter } = {}) =>
       fetchPaginated(connection, "/audit", limit, (found: AuditRecord[]) => ({

@@ -9,17 +9,19 @@ import { backoffDelayMs, type BackoffPolicy } from "../../util/backoff.ts";
 import type { HttpResponse } from "../../net/http-client.ts";
 
 const DEFAULT_RETRY_TIMEOUT_MS = 30_000;
+/** How long a submission that may have arrived keeps trying to learn its outcome. */
 const IN_DOUBT_RETRY_TIMEOUT_MS = 10 * 60_000;
 const RETRY_BACKOFF: BackoffPolicy = { initialMs: 50, maxMs: 1000, jitter: [0.5, 1.5] };
-/** Beyond what the request itself asks the tracker to wait. */
+const REPORT_DELAY_AFTER_MS = 1000;
+/** How long a response may take, on top of the `waitMs` that the request asks for. */
 const RESPONSE_TIMEOUT_MS = 15_000;
-/** While a call waits, it looks this often whether another tracker has taken over. */
+/** While a call waits, the connection checks this often whether another tracker has taken over. */
 const LEADER_CHECK_INTERVAL_MS = 2000;
-/** With these, the request cannot have arrived. */
+/** The system errors after which a request cannot have arrived. */
 const NEVER_SENT_ERROR_CODES = ["ECONNREFUSED", "EHOSTUNREACH", "ENETUNREACH", "EAI_AGAIN"];
 
 export interface RetryOptions {
-  /** How long a call keeps trying a tracker that does not answer. 30 s by default. */
+  /** How long a call keeps trying a tracker that does not answer. The default is 30 seconds. */
   patienceMs?: number;
   /** Called when a call has been trying for a second. */
   onDelay?: (reason: string) => void;
@@ -27,14 +29,15 @@ export interface RetryOptions {
 
 export interface TrackerRequest extends Omit<PeerRequest, "upload"> {
   query?: { waitMs?: number; [name: string]: unknown };
-  /** Called for each try. */
+  /** Opens the body anew for each try. */
   upload?: () => PeerRequest["upload"];
+  /** By default a request is idempotent, and is retried for `patienceMs`. */
   retry?:
-    /** For a request that does harm if it arrives twice. */
+    /** For a request that is not idempotent. */
     | "ifNeverSent"
-    /** For one that follows a job, which must outlast a restart of any length. */
+    /** For a request that follows a job, and so must outlast a restart of any length. */
     | "forever"
-    /** For a submission, whose fate must be learnt once it may have arrived. */
+    /** For a submission, whose outcome must be learnt once it may have arrived. */
     | "untilOutcomeKnown";
   /** Stops the retries, but never a try that is under way and may succeed. */
   retrySignal?: AbortSignal | undefined;
@@ -71,47 +74,41 @@ export class TrackerConnection {
   ): Promise<T> {
     const { patienceMs = DEFAULT_RETRY_TIMEOUT_MS, onDelay } = this.#options;
     const stallMs = call.stallMs ?? RESPONSE_TIMEOUT_MS + (call.query?.waitMs ?? 0);
-    let [failedAtMs, hasReportedDelay, mayHaveArrived] = [Infinity, false, false];
+    let firstFailureMs: number | undefined;
+    let hasReportedDelay = false;
+    let isInDoubt = false;
     for (let tries = 1; ; tries++) {
       let peer: PeerClient | undefined;
-      const leaderCheckTimer =
-        this.#trackers.urls.length > 1
-          ? setInterval(() => void this.#findLeader().catch(() => {}), LEADER_CHECK_INTERVAL_MS)
-          : undefined;
+      const leaderCheckTimer = this.#startLeaderChecks();
       try {
-        peer = (failedAtMs === Infinity ? this.#leader?.peer : undefined) ?? (await this.#findLeader());
-        const result = await read(
-          await peer.send({ ...call, path: API_ROOT + call.path, upload: upload?.(), stallMs }),
-        );
+        // A retry looks for the leader again, in case another tracker has taken over.
+        peer = tries === 1 && this.#leader ? this.#leader.peer : await this.#findLeader();
+        const response = await peer.send({ ...call, path: API_ROOT + call.path, upload: upload?.(), stallMs });
+        const result = await read(response);
         this.#hasEverConnected = true;
         return result;
       } catch (error) {
         call.signal?.throwIfAborted();
         const problem = this.#toHowdahError(error);
-        failedAtMs = Math.min(failedAtMs, performance.now());
-        const triedMs = performance.now() - failedAtMs;
-        const isUnsent =
-          !peer ||
-          problem.internalFailure.isStandby ||
-          hasErrorCode(error, "RATE_LIMITED") ||
-          NEVER_SENT_ERROR_CODES.includes(systemErrorCode(error) ?? "");
-        const isSafeToRetry = retry !== "ifNeverSent" || isUnsent;
-        mayHaveArrived ||=
-          retry === "untilOutcomeKnown" &&
-          !isUnsent &&
-          (!(error instanceof HowdahError) || error.internalFailure.isInDoubt === true);
-        const isWithinRetryTimeout =
-          triedMs < (mayHaveArrived ? Math.max(patienceMs, IN_DOUBT_RETRY_TIMEOUT_MS) : patienceMs) ||
-          (retry === "forever" && this.#hasEverConnected);
         if (!hasErrorCode(problem, "UNAVAILABLE", "RATE_LIMITED")) throw problem;
-        if (!isSafeToRetry || !isWithinRetryTimeout)
-          throw mayHaveArrived ? submissionInDoubtError(problem) : problem;
-        if (triedMs >= 1000 && !hasReportedDelay) onDelay?.(problem.message);
-        hasReportedDelay ||= triedMs >= 1000;
+
+        const wasNeverSent = !peer || provesNeverSent(error);
+        if (retry === "untilOutcomeKnown" && !wasNeverSent && leavesOutcomeUnknown(error)) isInDoubt = true;
+        firstFailureMs ??= performance.now();
+        const triedMs = performance.now() - firstFailureMs;
+        const timeoutMs = isInDoubt ? Math.max(patienceMs, IN_DOUBT_RETRY_TIMEOUT_MS) : patienceMs;
+        const hasTimeLeft = triedMs < timeoutMs || (retry === "forever" && this.#hasEverConnected);
+        const isSafeToRetry = retry !== "ifNeverSent" || wasNeverSent;
+        if (!isSafeToRetry || !hasTimeLeft) throw isInDoubt ? submissionInDoubtError(problem) : problem;
+
+        if (triedMs >= REPORT_DELAY_AFTER_MS && !hasReportedDelay) {
+          hasReportedDelay = true;
+          onDelay?.(problem.message);
+        }
         const stop = call.signal ?? retrySignal;
-        await sleep(backoffDelayMs(RETRY_BACKOFF, tries), undefined, { signal: stop }).catch(() =>
-          Promise.reject(mayHaveArrived ? submissionInDoubtError(problem) : stop!.reason),
-        );
+        await sleep(backoffDelayMs(RETRY_BACKOFF, tries), undefined, { signal: stop }).catch(() => {
+          throw isInDoubt ? submissionInDoubtError(problem) : stop?.reason;
+        });
       } finally {
         clearInterval(leaderCheckTimer);
       }
@@ -122,16 +119,26 @@ export class TrackerConnection {
     this.#leader?.peer.close();
   }
 
-  /** Calls that wait for a former leader are cut off, and so come here too. */
+  #startLeaderChecks(): NodeJS.Timeout | undefined {
+    if (this.#trackers.urls.length === 1) return undefined;
+    return setInterval(() => void this.#findLeader().catch(() => {}), LEADER_CHECK_INTERVAL_MS);
+  }
+
+  /** Concurrent calls share one lookup. */
   #findLeader(): Promise<PeerClient> {
-    return (this.#leaderLookup ??= this.#trackers
-      .findLeader()
-      .then(({ url, tls }) => {
-        if (this.#leader?.url === url) return this.#leader.peer;
-        this.#leader?.peer.close();
-        return (this.#leader = { url, peer: new PeerClient(url, this.#token, tls) }).peer;
-      })
-      .finally(() => (this.#leaderLookup = undefined)));
+    this.#leaderLookup ??= this.#connectToLeader().finally(() => {
+      this.#leaderLookup = undefined;
+    });
+    return this.#leaderLookup;
+  }
+
+  /** Closing the former leader's client cuts off the calls that wait for it, and they then retry with the new leader. */
+  async #connectToLeader(): Promise<PeerClient> {
+    const { url, tls } = await this.#trackers.findLeader();
+    if (this.#leader?.url === url) return this.#leader.peer;
+    this.#leader?.peer.close();
+    this.#leader = { url, peer: new PeerClient(url, this.#token, tls) };
+    return this.#leader.peer;
   }
 
   #toHowdahError(error: unknown): HowdahError {
@@ -152,6 +159,18 @@ export class TrackerConnection {
   }
 }
 
+/** Whether the error shows that no tracker has acted on the request. */
+function provesNeverSent(error: unknown): boolean {
+  if (error instanceof HowdahError && (error.internalFailure.isStandby || error.code === "RATE_LIMITED"))
+    return true;
+  return NEVER_SENT_ERROR_CODES.includes(systemErrorCode(error) ?? "");
+}
+
+/** A broken connection leaves the outcome unknown, and so does a tracker that cannot tell whether its write was stored. */
+function leavesOutcomeUnknown(error: unknown): boolean {
+  return !(error instanceof HowdahError) || error.internalFailure.isInDoubt === true;
+}
+
 function submissionInDoubtError({ message }: HowdahError): HowdahError {
   return howdahError(
     "UNAVAILABLE",
@@ -160,7 +179,7 @@ function submissionInDoubtError({ message }: HowdahError): HowdahError {
   );
 }
 
-/** For a name in a path, which must not be able to lead to another route. */
+/** Encodes a name or an id for a request's path. Refuses `.`, `..` and an empty name, which would lead to another route. */
 export function encodePathSegment(name: string): string {
   if (!/^\.{0,2}$/.test(name)) return encodeURIComponent(name);
   throw howdahError("BAD_REQUEST", `"${name}" is not a name or an id.`, "Check for a variable that is not set.");

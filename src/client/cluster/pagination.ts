@@ -1,7 +1,7 @@
 import { MAX_PAGE_ITEMS } from "../../model/limits.ts";
 import type { TrackerConnection } from "./connection.ts";
 
-/** Reads up to `limit` items of a list. `queryAfter` gives the query for what follows those found so far. */
+/** Reads up to `limit` items of a list. `queryAfter` gives the query for the page after the items found so far. */
 export async function fetchPaginated<T>(
   connection: TrackerConnection,
   path: string,

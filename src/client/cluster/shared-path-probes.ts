@@ -1,4 +1,5 @@
-// What a worker must be able to see, to show that a job's paths mean to it what they mean to the submitter.
+// A shared-path probe is a path that a worker must be able to see. It shows that a job's local paths mean the same files
+// to the worker as to the submitter. A spec stores its probes in the field `landmarks`.
 
 import { existsSync, statfsSync, statSync } from "node:fs";
 import { hostname } from "node:os";
@@ -30,7 +31,7 @@ export function buildSharedPathProbes(spec: JobSpec): SharedPathProbe[] {
   return [...inputs.map((path) => ({ path, inode: null })), ...output];
 }
 
-/** Whether a job's output path means here what it meant to the workers. A submitter from outside gave no landmarks. */
+/** Whether a job's output path means here what it meant to the workers. A job submitted from outside has no probes. */
 export function isOutputVisibleHere(
   { path, landmarks }: { path: string; landmarks: SharedPathProbe[] },
   submitHost: string,
@@ -40,7 +41,7 @@ export function isOutputVisibleHere(
   return submitHost === hostname() || landmarks.every((probe) => !probe.disk && existsSync(probe.path));
 }
 
-/** A worker's own /tmp or /data would take the output just as well, and nobody would find it. */
+/** Probes the output's nearest existing parent. Otherwise a worker could write to its own /tmp, where nobody would look. */
 function buildOutputProbes(output: string): SharedPathProbe[] {
   const path = dirname(output);
   if (path === "/") return [];

@@ -1,4 +1,4 @@
-// What an array runs over: the lines of a file, or the files of a glob.
+// Finds the items of an array: the lines of a file, or the files of a glob.
 
 import { relative } from "node:path";
 import type { StoreAccessMap } from "../../model/store-access.ts";
@@ -12,7 +12,7 @@ import { StoreRegistry } from "../../storage/store-registry.ts";
 import { resolveLocation, resolveLocationPattern } from "../locations.ts";
 import { resolvePatternStores, INTERACTIVE_RETRY_POLICY } from "../store-credentials.ts";
 
-/** Blank lines are left out. `-` is stdin. */
+/** Reads a file's lines, without the blank ones. The location `-` is stdin. */
 export function readLineItems(location: string, directory: string): string[] {
   const path = location === "-" ? "/dev/stdin" : resolveLocation(location, directory);
   if (isRemoteLocation(path))
@@ -43,7 +43,10 @@ export function readLineItems(location: string, directory: string): string[] {
   );
 }
 
-/** In order of name, with folders read to any depth. A command that runs in `directory` gets short paths, which never look like options. */
+/**
+ * Lists the files in order of name, reading folders to any depth. A command that runs in `directory` gets relative
+ * paths, which never start with a dash.
+ */
 export async function listFileItems(
   patterns: string[],
   directory: string,

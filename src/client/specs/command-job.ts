@@ -12,32 +12,34 @@ import { resolveCommonOptions, type CommonJobOptions } from "./common-options.ts
 export interface CommandJobOptions extends CommonJobOptions {
   /** The program and its arguments. No shell is involved. A task's item takes the place of `{}`, or else comes last. */
   command: string[];
-  /** Such as `1-100`, `0-90:10` or `1,4,7-9`. */
+  /** The indexes of an array, such as `1-100`, `0-90:10` or `1,4,7-9`. */
   array?: string;
-  /** A task for each of these, for each line of this file, or for each file that these paths and globs name. */
+  /** Runs one task for each of these items. */
   items?: string[];
+  /** Runs one task for each line of this file. */
   eachLine?: string;
+  /** Runs one task for each file that these paths and globs name. */
   eachFile?: string[];
   /** What tasks write to `$HOWDAH_OUTPUT_DIR` is committed to this folder. */
   output?: string;
   overwrite?: boolean;
   /** The most tasks that run at a time. */
   parallel?: number;
-  /** For each attempt. */
+  /** The longest that one attempt may run. */
   timeLimitMs?: number;
   name?: string;
   /** Paths, globs or URLs, each with an optional `#NAME`, `#sha256=HEX` or `#visibility=job`, joined by `&`. */
   files?: string[];
   archives?: string[];
-  /** Run in an empty scratch folder. A job that ships anything does so in any case. */
+  /** Runs each task in an empty scratch folder. A job that ships files always does. */
   sandbox?: boolean;
-  /** How often to run a task again if it fails. Never, by default. */
+  /** How many times a task that fails is run again. The default is 0. */
   retries?: number;
   /** How long a task that is being killed has between SIGTERM and SIGKILL. */
   graceMs?: number;
-  /** Where it runs, and where relative paths start. This process's folder by default. */
+  /** The folder in which the command runs and relative paths start. The default is this process's working folder. */
   directory?: string;
-  /** This process's by default. Howdah's own variables are left out. */
+  /** The command's environment. The default is this process's. Howdah's own variables are left out. */
   environment?: Record<string, string | undefined>;
   onWarning?: (text: string) => void;
 }
@@ -96,9 +98,9 @@ async function resolveItems(
 ): Promise<Pick<CommandSpec, "items" | "stores">> {
   if ([items, eachLine, eachFile].filter((given) => given !== undefined).length > 1)
     throw badOptionError("The array has several lists of items.", "Give only one of --each-line and --each-file.");
-  const found = eachFile
-    ? await listFileItems(eachFile, directory, runsInPlace, { output, onWarning })
-    : { items: eachLine === undefined ? (items ?? null) : readLineItems(eachLine, directory) };
+  let found: Pick<CommandSpec, "items" | "stores"> = { items: items ?? null };
+  if (eachFile) found = await listFileItems(eachFile, directory, runsInPlace, { output, onWarning });
+  else if (eachLine !== undefined) found = { items: readLineItems(eachLine, directory) };
   if (found.items?.length === 0)
     throw new HowdahError("INPUT_MISSING", "There is no line or file to run the command for.", {
       remedy: "Check the list.",
@@ -106,13 +108,14 @@ async function resolveItems(
   return found;
 }
 
-/** With items, `array` chooses among them. */
+/** If the job has items, `array` selects some of them by their numbers, which start at 1. */
 function resolveIndexes(array: string | undefined, items: string[] | null): IndexRange[] | null {
   if (!items) return array === undefined ? null : parseIndexes(array);
-  const ranges = parseIndexes(array ?? `1-${items.length}`);
+  const text = array ?? `1-${items.length}`;
+  const ranges = parseIndexes(text);
   if (ranges[0]!.first >= 1 && ranges.at(-1)!.last <= items.length) return ranges;
   throw badOptionError(
-    `The array ${quoteExcerpt(array!)} does not fit the items.`,
+    `The array ${quoteExcerpt(text)} does not fit the items.`,
     `They are numbered from 1 to ${formatCount(items.length)}.`,
   );
 }

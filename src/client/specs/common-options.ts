@@ -1,4 +1,4 @@
-// What a job asks of a shared cluster, from what its user typed.
+// The options that every kind of job has: its queue, priority, resources, ACLs and dependencies.
 
 import { badOptionError } from "../../model/errors.ts";
 import { isJobId, type JobId } from "../../model/ids.ts";
@@ -22,17 +22,17 @@ export interface CommonJobOptions {
   queue?: string;
   /** VERY_HIGH, HIGH, NORMAL, LOW or VERY_LOW. */
   priority?: string;
-  /** What each task needs, such as `4G`. */
+  /** The memory that each task needs, such as `4G`. */
   memory?: string;
   cpus?: number;
   gpus?: number;
-  /** Of those that workers declare, by name. */
+  /** How much each task needs of the named resources that workers declare. */
   resources?: Resources;
   /** Who else may see the job: users' names, `group:NAME`, or `*` for everyone. */
   view?: string[];
-  /** Who else may kill it or change its priority. */
+  /** Who else may kill the job or change its priority. */
   modify?: string[];
-  /** Jobs that must succeed before it starts. Only on a cluster. */
+  /** The jobs that must succeed before this job starts. This option needs a cluster. */
   after?: string[];
 }
 
@@ -71,12 +71,11 @@ export function parseJobIdLists(lists: string[]): JobId[] {
 }
 
 export function validateTaskResources(resources: Resources): Resources {
-  const [name, amount] =
-    Object.entries(resources).find(
-      ([each, count]) =>
-        !RESOURCE_NAME_PATTERN.test(each) || !Number.isSafeInteger(count) || count < Number(each === "cpus"),
-    ) ?? [];
-  if (name === undefined) return resources;
+  const isValid = (name: string, amount: number) =>
+    RESOURCE_NAME_PATTERN.test(name) && Number.isSafeInteger(amount) && amount >= (name === "cpus" ? 1 : 0);
+  const invalid = Object.entries(resources).find(([name, amount]) => !isValid(name, amount));
+  if (!invalid) return resources;
+  const [name, amount] = invalid;
   throw badOptionError(
     `A task cannot ask for ${amount} of ${quoteExcerpt(name)}.`,
     `A resource's name is ${RESOURCE_NAME_DESCRIPTION}, and its amount a whole number. Each task takes at least one CPU.`,

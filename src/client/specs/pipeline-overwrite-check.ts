@@ -8,11 +8,11 @@ import { escapeGlob, globBaseOf } from "../../storage/listing/globs.ts";
 import { notReplaceableError } from "../../storage/commit/overwrite-rules.ts";
 
 /**
- * Refuses an input whose name shows that it is in the output. Only a listing shows where globs and links lead, so the
- * step that writes the output gets the other steps' patterns, and its plan lists them.
+ * Refuses an input whose path is inside the output. Only a listing shows where globs and links lead, so the step that
+ * writes the output is given the other steps' patterns, and its plan lists them.
  */
 export function protectInputsFromOverwrite(
-  steps: PipelineStep[],
+  steps: (PipelineStep & { spec: StepSpec })[],
   result: string,
   output: string,
   intermediate: string,
@@ -24,7 +24,7 @@ export function protectInputsFromOverwrite(
 
   const otherStepPatterns = new Set<string>();
   for (const { name, spec } of steps) {
-    const patterns = [...(downstreamSteps.has(name) ? [] : inputPatternsOf(spec!)), ...shippedPatternsOf(spec!)];
+    const patterns = [...(downstreamSteps.has(name) ? [] : inputPatternsOf(spec)), ...shippedPatternsOf(spec)];
     for (const pattern of patterns) {
       const start = globBaseOf(pattern);
       if (isLocationInside(start, output))
@@ -34,7 +34,7 @@ export function protectInputsFromOverwrite(
     }
   }
   return steps.map((step) =>
-    step.name === result ? { ...step, spec: { ...step.spec!, pipelineInputs: [...otherStepPatterns] } } : step,
+    step.name === result ? { ...step, spec: { ...step.spec, pipelineInputs: [...otherStepPatterns] } } : step,
   );
 }
 

@@ -7,7 +7,7 @@ import { buildPipelineSteps } from "../../sdk/pipeline-steps.ts";
 import type { Pipeline } from "../../sdk/pipeline.ts";
 import { badJobError, badOptionError } from "../../model/errors.ts";
 import { joinLocation } from "../../model/files/locations.ts";
-import type { PipelineSpec, PipelineStep } from "../../model/spec.ts";
+import type { PipelineSpec, PipelineStep, StepSpec } from "../../model/spec.ts";
 import { newIntermediateId } from "../../model/pipeline-steps.ts";
 import { resolveNamedInputs, defaultJobName } from "./typescript-spec.ts";
 import type { LoadedScript } from "./typescript-options.ts";
@@ -30,7 +30,7 @@ export async function buildPipelineSpec(
   const name = options.name ?? defaultJobName(script.source);
   const inputPatterns = resolveNamedInputs([...new Set(steps.flatMap(inputsReadBy))], options.input, directory);
 
-  // The same each time, so that a job with a key stays the same job.
+  // The digest is the same for each submission, so that a job with an idempotency key keeps its fingerprint.
   const digest = createHash("sha256")
     .update(JSON.stringify([script.source, script.parameters, inputPatterns, options.limit]))
     .digest("hex");
@@ -52,7 +52,7 @@ export async function buildPipelineSpec(
     consumedSteps,
   };
 
-  const specs: PipelineStep[] = [];
+  const specs: (PipelineStep & { spec: StepSpec })[] = [];
   for (const step of steps) {
     const needs = [...new Set([...stepsReadBy(step), ...(step.options.after ?? []).map((need) => need.step)])];
     if (!needs.every((need) => specs.some((earlier) => earlier.name === need)))
@@ -62,7 +62,7 @@ export async function buildPipelineSpec(
       );
     specs.push({ name: step.name, needs, spec: await buildStepSpec(step, context) });
   }
-  const hasIntermediate = specs.some(({ spec }) => spec!.output?.path.startsWith(`${intermediate}/`));
+  const hasIntermediate = specs.some(({ spec }) => spec.output?.path.startsWith(`${intermediate}/`));
   return {
     kind: "pipeline",
     name,
@@ -79,7 +79,10 @@ export async function buildPipelineSpec(
     taskVariables: {},
     silenceTimeoutMs: null,
     showStderr: false,
-    steps: output?.overwrite ? protectInputsFromOverwrite(specs, result!.step, output.path, intermediate) : specs,
+    steps:
+      output?.overwrite && result
+        ? protectInputsFromOverwrite(specs, result.step, output.path, intermediate)
+        : specs,
     intermediateId,
     intermediate: hasIntermediate ? intermediate : null,
     result: output?.path ?? null,

@@ -5,7 +5,7 @@ import { JOB_BUNDLE_NAME, type JobSpec } from "../../model/spec.ts";
 import { traitsOf } from "../../model/job-kinds.ts";
 import { bundleJob } from "../../sdk/bundler/bundle.ts";
 
-/** What is left to do of a job that has ended, with its code and files as they are now. */
+/** Builds a spec for the work that an ended job left undone, with the job's code and files as they are now. */
 export async function buildRerunJobSpec(
   id: JobId,
   history: JobHistoryReader,

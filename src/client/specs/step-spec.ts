@@ -1,17 +1,18 @@
-// One step of a pipeline, as a job of its own.
+// Builds the spec of one step of a pipeline, which runs as a job of its own.
 
 import { commandJob } from "./command-job.ts";
-import { resolveLocationPattern, escapeGlob, splitAtCommas } from "../locations.ts";
+import { resolveLocationPattern } from "../locations.ts";
+import { escapeGlob, splitAtTopLevelCommas } from "../../storage/listing/globs.ts";
+import { checkFormatsMatch } from "./step-formats.ts";
 import { resolveCommonOptions } from "./common-options.ts";
-import { inputSourcesOf as inputsOfJob } from "../../sdk/validate-job.ts";
+import { inputSourcesOf } from "../../sdk/validate-job.ts";
 import { lines } from "../../sdk/formats.ts";
-import type { Format } from "../../formats/descriptor/format.ts";
 import type { StepDefinition } from "../../sdk/pipeline-steps.ts";
 import type { Step, StepInput } from "../../sdk/pipeline.ts";
 import { streamingJob } from "../../hadoop/streaming/streaming-job.ts";
-import { badJobError, badOptionError } from "../../model/errors.ts";
+import { badOptionError } from "../../model/errors.ts";
 import { joinLocation } from "../../model/files/locations.ts";
-import type { OutputDestination, PipelineStep } from "../../model/spec.ts";
+import type { OutputDestination, StepSpec } from "../../model/spec.ts";
 import { buildTypeScriptSpec } from "./typescript-spec.ts";
 import type { LoadedScript, TypeScriptJobOptions } from "./typescript-options.ts";
 
@@ -29,14 +30,11 @@ export interface PipelineSpecContext {
   output: OutputDestination | null;
   /** The step whose output is the pipeline's. */
   result: string | undefined;
-  /** The steps whose output another reads. */
+  /** The steps whose output another step reads. */
   consumedSteps: Set<string>;
 }
 
-export async function buildStepSpec(
-  step: StepDefinition,
-  context: PipelineSpecContext,
-): Promise<NonNullable<PipelineStep["spec"]>> {
+export async function buildStepSpec(step: StepDefinition, context: PipelineSpecContext): Promise<StepSpec> {
   const { script, options, output, consumedSteps } = context;
   const isResult = step.name === context.result;
   const printsResult = isResult && !output && !consumedSteps.has(step.name);
@@ -85,7 +83,7 @@ export async function buildStepSpec(
     );
   // -input takes a comma list. The commas inside braces belong to the glob.
   const patterns = resolveSourcePatterns(inputs[0]![1], context).map((pattern) =>
-    splitAtCommas(pattern).join("\\,"),
+    splitAtTopLevelCommas(pattern).join("\\,"),
   );
   const argv = [
     ...step.body,
@@ -95,62 +93,32 @@ export async function buildStepSpec(
     destination.output,
     ...(destination.overwrite ? ["--overwrite"] : []),
   ];
-  const [spec, submitOptions] = [await streamingJob(argv, options), resolveCommonOptions(common)];
+  const spec = await streamingJob(argv, options);
+  const submitOptions = resolveCommonOptions(common);
   const resources = (memory ?? cpus ?? gpus) === undefined ? spec.resources : submitOptions.resources;
   return { ...spec, ...submitOptions, name, resources, input: { ...spec.input, listingRules: "howdah" } };
 }
 
-/** Types are not checked when a job is run, so a mismatch that is certain is refused before any step starts. */
+/** Checks each input of a TypeScript step against the TypeScript steps that write it. */
 function checkFormats(step: StepDefinition & { kind: "job" }, steps: StepDefinition[]): void {
   const sources = sourcesByInput(step);
-  for (const [name, { input }] of inputsOfJob(step.body.definition)) {
+  for (const [name, { input }] of inputSourcesOf(step.body.definition)) {
     const namesRead = (sources[name] ?? []).filter(isStep).map((source) => source.step);
     for (const writer of steps) {
       // A streaming step or a command may write files of any format.
       if (writer.kind !== "job" || !namesRead.includes(writer.name)) continue;
       const output = writer.body.definition.output ?? lines();
-      const loss = describeSilentDataLoss(output, input);
-      if (loss)
-        throw badJobError(
-          `The step ${step.name} would ${loss} of the step ${writer.name}.`,
-          "Give both steps the same format.",
-        );
-      if (canRead(input, output)) continue;
-      throw badJobError(
-        `The step ${step.name} reads ${name ? `its input ${name}` : "its input"} as ${input.kind}(), but the step ${writer.name} writes ${output.kind}().`,
-        `Give ${step.name} the input format ${output.kind}(), or give ${writer.name} the output format ${input.kind}().`,
-      );
+      checkFormatsMatch({ step: step.name, input: name, format: input }, { step: writer.name, format: output });
     }
   }
 }
-
-/** What reading an output so would do to its rows without any error. */
-function describeSilentDataLoss(output: Format<unknown>, input: Format<unknown>): string | undefined {
-  if (input.kind === "lines" && output.options.partitionBy) return "not see the partition columns";
-  if (!isDelimited(input) || !isDelimited(output)) return undefined;
-  const linesSkipped = (input.options.skipRows ?? 0) + Number(hasHeader(input));
-  if (linesSkipped === Number(hasHeader(output))) return undefined;
-  return linesSkipped === 0 ? "take for a row the header" : "skip the first rows";
-}
-
-/** Lines may hold JSON or CSV, and so may a table of one column with no header. */
-function canRead(input: Format<unknown>, output: Format<unknown>): boolean {
-  if (input.kind === "wholeFiles" || input.kind === output.kind) return true;
-  if (input.kind === "parquet" || output.kind === "parquet") return false;
-  if (input.kind === "jsonLines") return !hasHeader(output);
-  if (output.kind === "jsonLines") return !hasHeader(input);
-  return true;
-}
-
-const isDelimited = ({ kind }: Format<unknown>) => kind === "csv" || kind === "tsv";
-const hasHeader = (format: Format<unknown>) => isDelimited(format) && format.options.header !== false;
 
 export const stepsReadBy = (step: StepDefinition): string[] =>
   allSourcesOf(step)
     .filter(isStep)
     .map((source) => source.step);
 
-/** The names of the pipeline's inputs. */
+/** Returns the names of the pipeline's inputs that the step reads. */
 export const inputsReadBy = (step: StepDefinition): string[] =>
   allSourcesOf(step).flatMap((source) => (typeof source === "object" && "input" in source ? source.input : []));
 
@@ -170,7 +138,7 @@ function resolveSourcePatterns(sources: StepSource[], context: PipelineSpecConte
 const isStep = (source: unknown): source is Step =>
   typeof source === "object" && source !== null && "step" in source;
 
-/** By the name of each input. A job's inputs that it does not name are the pipeline's of the same names. */
+/** Returns what each of a step's inputs reads. By default, an input reads the pipeline's input of the same name. */
 function sourcesByInput(step: StepDefinition): Record<string, StepSource[]> {
   if (step.kind === "command") return { "": step.body.filter(isStep) };
   const { input, inputs = {} } = step.options as { input?: StepInput; inputs?: Record<string, StepInput> };

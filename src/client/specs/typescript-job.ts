@@ -7,7 +7,7 @@ import { bundleJob } from "../../sdk/bundler/bundle.ts";
 import { buildTypeScriptSpec } from "./typescript-spec.ts";
 import type { TypeScriptJobOptions } from "./typescript-options.ts";
 
-/** Describes the job or the pipeline that a file exports, as `howdah run` does. Its modules are loaded in this process too. */
+/** Describes the job or the pipeline that a file exports, as `howdah run` does. This loads the file in this process. */
 export async function typescriptJob(file: string, given: TypeScriptJobOptions = {}): Promise<JobSpec> {
   const options = { ...given, directory: resolve(given.directory ?? ".") };
   const source = resolve(options.directory, file);
@@ -15,12 +15,16 @@ export async function typescriptJob(file: string, given: TypeScriptJobOptions = 
     Object.entries(options.params ?? {}).map(([name, value]) => [name, String(value)]),
   );
   const { path, shipped } = await bundleJob(source);
-  const [exported, script] = [await loadBundle(path, parameters), { source, shipped, parameters }];
+  const exported = await loadBundle(path, parameters);
+  const script = { source, shipped, parameters };
   try {
-    const spec =
-      exported?.kind === "pipeline"
-        ? await (await import("./pipeline-spec.ts")).buildPipelineSpec(exported, script, options)
-        : await buildTypeScriptSpec(exported, script, options);
+    let spec: JobSpec;
+    if (exported?.kind === "pipeline") {
+      const { buildPipelineSpec } = await import("./pipeline-spec.ts");
+      spec = await buildPipelineSpec(exported, script, options);
+    } else {
+      spec = await buildTypeScriptSpec(exported, script, options);
+    }
     checkParameters(parameters);
     return spec;
   } finally {

@@ -9,28 +9,29 @@ export interface TypeScriptJobOptions extends CommonJobOptions {
   overwrite?: boolean;
   name?: string;
   params?: Record<string, string | number | boolean>;
-  /** These two win over the job's own. */
+  /** Overrides the job definition's `reducers`. */
   reducers?: number;
+  /** Overrides the job definition's `maxBadRecords`. */
   maxBadRecords?: number;
-  /** Read only this many records of each input. */
+  /** Reads only this many records of each input. */
   limit?: number;
-  /** About how much each map reads. */
+  /** Roughly how much input each map task reads. */
   splitBytes?: number;
-  /** How often to run a task again if it fails. 3 by default. */
+  /** How many times a task that fails is run again. The default is 3. */
   retries?: number;
-  /** A task fails after this long without getting on. Ten minutes by default, and never with 0. */
+  /** An attempt fails after this long without progress. The default is ten minutes, and 0 turns the timeout off. */
   timeoutMs?: number;
   /** Side files and archives, as for `commandJob`. */
   files?: string[];
   archives?: string[];
-  /** What the job finds in `process.env`, beside the little that every task gets. */
+  /** The variables that the job finds in `process.env`, besides the few that every task gets. */
   environment?: Record<string, string>;
-  /** Where relative paths start. This process's folder by default. */
+  /** The folder in which relative paths start. The default is this process's working folder. */
   directory?: string;
   onWarning?: (text: string) => void;
 }
 
-/** A job's file, built and loaded. */
+/** A TypeScript job's file, after it has been bundled and loaded. */
 export interface LoadedScript {
   source: string;
   shipped: ShippedFile;

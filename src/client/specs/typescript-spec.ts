@@ -10,7 +10,7 @@ import { DEFAULT_SCHEDULING_OPTIONS, type TypeScriptSpec } from "../../model/spe
 import { quoteExcerpt } from "../../util/text.ts";
 import type { LoadedScript, TypeScriptJobOptions } from "./typescript-options.ts";
 
-/** The job's own objects share the runner with it, so it is smaller than a streaming job's. */
+/** The sort buffer is smaller than a streaming job's, because the job's own objects live in the same process. */
 const SORT_BUFFER_BYTES = 64 * MiB;
 
 export const defaultJobName = (source: string): string => basename(source).replace(/\.[cm]?[jt]sx?$/, "");
@@ -33,11 +33,15 @@ export async function buildTypeScriptSpec(
       "Give the job an --output folder.",
     );
 
-  const given = await resolveShippedFiles(toShippedFileLists(options), directory, onWarning);
-  const own = await resolveShippedFiles(
+  const optionFiles = await resolveShippedFiles(toShippedFileLists(options), directory, onWarning);
+  const definitionFiles = await resolveShippedFiles(
     toShippedFileLists({ files: definition.files }),
     dirname(script.source),
     onWarning,
+  );
+  // Of two files with the same name, the later one is shipped.
+  const filesByName = new Map(
+    [...definitionFiles, ...optionFiles, script.shipped].map((file) => [file.name, file]),
   );
   const retryPolicy = { maxAttempts: 1 + retries, toleratedFailurePercent: 0 };
   return {
@@ -45,7 +49,7 @@ export async function buildTypeScriptSpec(
     name: options.name ?? definition.name ?? defaultJobName(script.source),
     ...resolveCommonOptions(options),
     submitDirectory: directory,
-    files: [...new Map([...own, ...given, script.shipped].map((file) => [file.name, file])).values()],
+    files: [...filesByName.values()],
     landmarks: [],
     environment: options.environment ?? {},
     taskVariables: { HOWDAH_JOB_ID: "jobId", HOWDAH_TASK_INDEX: "index", HOWDAH_OUTPUT_DIR: "outputDirectory" },
@@ -71,7 +75,7 @@ export async function buildTypeScriptSpec(
   };
 }
 
-/** As patterns, for each of `names`. In a list, `NAME=PATH` is for the input of that name. */
+/** Returns the patterns of each input in `names`. In a list, `NAME=PATH` is for the input of that name. */
 export function resolveNamedInputs(
   names: string[],
   given: TypeScriptJobOptions["input"] = [],
