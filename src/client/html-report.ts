@@ -1,6 +1,6 @@
 // A job's page as one HTML file, which needs no tracker and no network.
 
-import { access, constants, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
+import { constants, access, realpath, stat, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 
 import { badOptionError, withErrorPath } from "../model/errors.ts";
@@ -8,6 +8,7 @@ import type { JobSnapshot } from "../protocol/report.ts";
 import type { TrackerAccess } from "../system/env-file.ts";
 
 import { renderPageDocument } from "../system/page-document.ts";
+import { replaceFile } from "../storage/local-fs/file-operations.ts";
 
 /** So that nobody learns only after a long job that its report has nowhere to go. */
 export async function checkReportPath(path: string): Promise<void> {
@@ -41,12 +42,9 @@ export async function writeReportFile(path: string, snapshots: JobSnapshot[]): P
   // A pipe or a device is written to, and not replaced. An earlier report is kept until the new one is whole.
   if (existing && !existing.isFile()) return writeFile(path, html);
   const target = existing ? await realpath(path) : path;
-  const temporaryPath = `${target}.${process.pid}.new`;
   try {
-    await writeFile(temporaryPath, html, { flag: "wx", mode: existing?.mode });
-    await rename(temporaryPath, target);
+    replaceFile(target, html, { mode: existing?.mode });
   } catch (error) {
-    await rm(temporaryPath, { force: true });
     throw withErrorPath(error, path);
   }
 }

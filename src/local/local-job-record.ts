@@ -11,6 +11,7 @@ import { toStoredSpec, isFromLaterRelease, upgradeStoredSpec, type StoredSpec } 
 import { probePipeLock } from "../system/folder-lock.ts";
 import type { JobRecord } from "../tracker/job-record.ts";
 import { decryptRecord, encryptRecord } from "./record-encryption.ts";
+import { replaceFile } from "../storage/local-fs/file-operations.ts";
 
 /** Whether a run on another host still lives cannot be known, so its plain record is not waited for longer than this. */
 const MAX_UPGRADE_DELAY_MS = 86_400_000;
@@ -51,9 +52,7 @@ export function writeLocalRecord(path: string, localRecord: LocalJobRecord, { fl
   };
   const encrypted = encryptRecord(JSON.stringify(storedFields), job.id);
   const stored: StoredJobRecord = { version: 2, job, lock, pid, encrypted };
-  const temporaryPath = `${path}.${process.pid}.new`;
-  fs.writeFileSync(temporaryPath, JSON.stringify(stored), { mode: 0o600, flush });
-  fs.renameSync(temporaryPath, path);
+  replaceFile(path, JSON.stringify(stored), { mode: 0o600, flush });
 }
 
 /** One whose process has died is given as killed. */

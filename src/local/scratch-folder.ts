@@ -8,7 +8,7 @@ import { withoutStoreCredentials, type StoreAccessMap } from "../model/store-acc
 import { HowdahError, systemErrorCode } from "../model/errors.ts";
 import { isRemoteLocation, storeRootOf } from "../model/files/locations.ts";
 import { fileStore } from "../storage/local-fs/file-store.ts";
-import { removeTree } from "../storage/local-fs/file-operations.ts";
+import { removeTree, replaceFile } from "../storage/local-fs/file-operations.ts";
 import { StoreRegistry } from "../storage/store-registry.ts";
 import { acquirePipeLock, probePipeLock } from "../system/folder-lock.ts";
 
@@ -76,8 +76,7 @@ export class ScratchFolder {
   /** So that the next run can release the claim, if this one is killed. */
   recordClaim(claim: ClaimManifest["claims"][number]): void {
     this.#manifest.claims.push(withoutStoreCredentials(claim));
-    fs.writeFileSync(join(this.#folder, "run.new"), JSON.stringify(this.#manifest));
-    fs.renameSync(join(this.#folder, "run.new"), join(this.#folder, "run.json"));
+    replaceFile(join(this.#folder, "run.json"), JSON.stringify(this.#manifest));
   }
 
   remove(): void {

@@ -1,6 +1,6 @@
 // Writes a folder that tools can use as HADOOP_HOME.
 
-import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import {
   HADOOP_COMMANDS,
@@ -11,6 +11,7 @@ import {
 import { packageFilePath } from "./package-files.ts";
 import type { JobSpec } from "../model/spec.ts";
 import { shellQuote } from "../util/text.ts";
+import { replaceFile } from "../storage/local-fs/file-operations.ts";
 
 /** A zip file with nothing in it. */
 const EMPTY_JAR = Buffer.concat([Buffer.from("PK\x05\x06", "latin1"), Buffer.alloc(18)]);
@@ -23,11 +24,10 @@ const escapeXml = (text: string): string =>
 /** `files` are written beside the commands, the settings and the jar. */
 export function writeHadoopHome(home: string, settings: HadoopHomeSettings, files: Record<string, string>): void {
   const write = (name: string, content: string | Buffer, mode = 0o666) => {
-    const [path, tempPath] = [join(home, name), join(home, `${name}.${process.pid}.new`)];
+    const path = join(home, name);
     mkdirSync(dirname(path), { recursive: true });
     // A script may be using the home, and must never see half a file.
-    writeFileSync(tempPath, content, { mode });
-    renameSync(tempPath, path);
+    replaceFile(path, content, { mode });
   };
   write(HADOOP_HOME_SETTINGS_FILE, `${JSON.stringify(settings, null, 2)}\n`);
   write(STREAMING_JAR, EMPTY_JAR);

@@ -1,8 +1,9 @@
 // A retention clock that lives in a file, for records that no one process looks after all the time.
 
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { hostname, uptime } from "node:os";
 import { RetentionClock, initialRetentionState, type RetentionClockState } from "../model/retention-clock.ts";
+import { replaceFile } from "../storage/local-fs/file-operations.ts";
 
 /** Another machine's uptime says nothing, so a change of machine counts for at most this. */
 const MAX_UNMEASURED_MS = 86_400_000;
@@ -26,12 +27,9 @@ export function advanceRetentionClock(path: string, lastUsedAtMs: number): Reten
       ? { offsets: saved.offsets, elapsedMs: saved.elapsedMs + elapsedMsBetween(saved, now) }
       : initialRetentionState(lastUsedAtMs),
   );
-  const tempPath = `${path}.${process.pid}.new`;
   try {
-    writeFileSync(tempPath, JSON.stringify({ version: 1, ...now, ...clock.state() } satisfies SavedClock), {
-      mode: 0o600,
-    });
-    renameSync(tempPath, path);
+    const updated: SavedClock = { version: 1, ...now, ...clock.state() };
+    replaceFile(path, JSON.stringify(updated), { mode: 0o600 });
   } catch {
     // A full disk is when the caller most needs to delete something.
   }
