@@ -20,7 +20,7 @@ const PROGRAMS = {
 /** These are ES modules, cut into pieces that are loaded on demand. */
 const LIBRARIES = {
   index: "src/index.ts",
-  commands: "src/cli/commands/program.ts",
+  commands: "src/cli/program.ts",
   hadoop: "src/hadoop/commands/program.ts",
 };
 const STAMPS = "node_modules/.cache/howdah";
@@ -129,9 +129,9 @@ async function bundle() {
       outdir: "dist/lib",
       format: "esm",
       splitting: true,
-      // Bundled CommonJS packages call `require` for Node's own modules.
+      // Bundled CommonJS packages call `require` for Node's own modules. The alias avoids a clash with the sources.
       banner: {
-        js: 'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);',
+        js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
       },
     }),
   ]);

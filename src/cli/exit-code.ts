@@ -1,5 +1,5 @@
-import { formatCommandError } from "./output/failures.ts";
-import { Terminal } from "./output/terminal.ts";
+import { formatCommandError } from "../terminal/failures.ts";
+import { Terminal } from "../terminal/terminal.ts";
 
 /** Runs a command, says what it threw if it did, and sets and returns the exit code. */
 export async function runAndSetExitCode(command: (terminal: Terminal) => Promise<number>): Promise<number> {

@@ -1,73 +1,37 @@
 #!/usr/bin/env node
 
+// The entry point of `howdah`. This bundle has only the commands that run a job, so that a job starts quickly.
+// The other commands are in two bundles that load on demand: see LIBRARIES in scripts/build.js.
+
 import "./prestart-runner.ts";
 import manifest from "../../package.json" with { type: "json" };
-import { badOptionError } from "../model/errors.ts";
 import { HADOOP_COMMANDS } from "../model/hadoop-home.ts";
-import { findClosestMatch } from "../util/text.ts";
-import { runExecCommand } from "./commands/exec.ts";
+import type { Terminal } from "../terminal/terminal.ts";
+import { JOB_RUNNING_COMMANDS } from "./commands/job-running-commands.ts";
 import { runAndSetExitCode } from "./exit-code.ts";
-import { MAIN_HELP } from "./help.ts";
-import { runStreamingCommand } from "./commands/streaming.ts";
-import type { Terminal } from "./output/terminal.ts";
-
-/** These are a bundle of their own, so that a job pays for none of them. */
-const MANAGEMENT_COMMANDS = [
-  "job",
-  "cache",
-  "queue",
-  "worker",
-  "pool",
-  "user",
-  "token",
-  "audit",
-  "tracker",
-  "up",
-  "ui",
-  "login",
-  "logout",
-];
-
-/** So are these. A home's scripts call those that have Hadoop's names. */
-const HADOOP_BUNDLE_COMMANDS: string[] = ["fs", "hadoop-home", ...HADOOP_COMMANDS];
 
 /** Returns the exit code. */
-async function main([name, ...argv]: string[], terminal: Terminal): Promise<number> {
-  if (name === undefined) {
-    terminal.print(MAIN_HELP);
-    return 1;
+async function main(argv: string[], terminal: Terminal): Promise<number> {
+  const [name = "", ...words] = argv;
+  if (name === "help" && words.length > 0) return main([...words, "--help"], terminal);
+  if (/^(version|--?version|-v)$/.test(name)) {
+    process.stdout.write(`${manifest.version}\n`);
+    return 0;
   }
-  if (name === "help" && argv[0] !== undefined) return main([...argv, "--help"], terminal);
-  if (/^(help|--?help|-h)$/.test(name)) return printToStdout(MAIN_HELP);
-  if (/^(version|--?version|-v)$/.test(name)) return printToStdout(`${manifest.version}\n`);
-  if (name === "streaming") return runStreamingCommand(argv, terminal);
-  if (name === "exec") return runExecCommand(argv, terminal);
-  if (name === "run") return (await import("./commands/run.ts")).runRunCommand(argv, terminal);
-  if (name === "init") return (await import("./commands/init.ts")).runInitCommand(argv, terminal);
-  if (MANAGEMENT_COMMANDS.includes(name))
-    return (await import("./commands/program.ts")).runManagementCommand([name, ...argv]);
-  if (HADOOP_BUNDLE_COMMANDS.includes(name))
-    return (await import("../hadoop/commands/program.ts")).runHadoopCommand(name, argv);
-  const suggestion =
-    name === "jar" || name.startsWith("-")
-      ? "streaming"
-      : findClosestMatch(name, [
-          "streaming",
-          "exec",
-          "run",
-          "init",
-          ...MANAGEMENT_COMMANDS,
-          ...HADOOP_BUNDLE_COMMANDS,
-        ]);
-  throw badOptionError(
-    `${name} is not a command.`,
-    suggestion ? `Did you mean \`howdah ${suggestion}\`?` : "Run `howdah --help` for the commands.",
-  );
-}
 
-function printToStdout(text: string): number {
-  process.stdout.write(text);
-  return 0;
+  const loadCommand = JOB_RUNNING_COMMANDS.get(name);
+  if (loadCommand) {
+    const command = await loadCommand();
+    return command.run({ name: `howdah ${name}`, words, terminal });
+  }
+  // The scripts of a Hadoop home call `howdah hadoop`, `howdah hdfs` and so on.
+  const tool = HADOOP_COMMANDS.find((each) => each === name);
+  if (tool) {
+    const { runHadoopTool } = await import("../hadoop/commands/program.ts");
+    return runHadoopTool(tool, words);
+  }
+  const { runProgram } = await import("./program.ts");
+  return runProgram(argv);
 }
 
 void runAndSetExitCode((terminal) => main(process.argv.slice(2), terminal));

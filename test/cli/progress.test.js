@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { RateEstimator } from "../../src/cli/output/progress.ts";
+import { RateEstimator } from "../../src/terminal/progress.ts";
 import { HOWDAH, IN_OUT, sandbox } from "../support/sandbox.js";
 
 const ON_A_TERMINAL = [

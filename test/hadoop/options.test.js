@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { StreamingArguments } from "../../src/hadoop/streaming/arguments.ts";
+import { parseStreamingArguments } from "../../src/hadoop/streaming/arguments.ts";
 import { buildStreamingSpec } from "../../src/hadoop/streaming/streaming-job.ts";
 import { defines, IN_OUT, sandbox } from "../support/sandbox.js";
 
@@ -9,7 +9,7 @@ async function translate(words, files) {
   const { dir } = sandbox(files);
   const warnings = [];
   const warn = (text) => warnings.push(text);
-  return { ...(await buildStreamingSpec(new StreamingArguments(words, warn), dir, warn)), warnings, dir };
+  return { ...(await buildStreamingSpec(parseStreamingArguments(words, warn), dir, warn)), warnings, dir };
 }
 
 test("options come in any order, with one dash or two, and with = or a space", async () => {

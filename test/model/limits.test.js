@@ -1,7 +1,7 @@
 // The limits of docs/reference/limits.md that are cheap to reach. test/runner/limits.system.test.js has the large ones.
 
 import { expect, test } from "vitest";
-import { printFailures } from "../../src/cli/output/failures.ts";
+import { printFailures } from "../../src/terminal/failures.ts";
 import { commandJob } from "../../src/client/specs/command-job.ts";
 import { readConfFile } from "../../src/hadoop/conf/conf-file.ts";
 import { HadoopProperties } from "../../src/hadoop/conf/properties.ts";

@@ -5,7 +5,7 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { LocalCluster } from "../../src/local/cluster.ts";
-import { StreamingArguments } from "../../src/hadoop/streaming/arguments.ts";
+import { parseStreamingArguments } from "../../src/hadoop/streaming/arguments.ts";
 import { buildStreamingSpec } from "../../src/hadoop/streaming/streaming-job.ts";
 import { formatJobId } from "../../src/model/ids.ts";
 import { JobRecord } from "../../src/tracker/job-record.ts";
@@ -25,7 +25,7 @@ async function startCluster() {
     for (const folder of ["in", "out"]) rmSync(box.path(folder), { recursive: true, force: true });
     box.write(files);
     const spec = await buildStreamingSpec(
-      new StreamingArguments([...IN_OUT, ...args], complain),
+      parseStreamingArguments([...IN_OUT, ...args], complain),
       box.dir,
       complain,
     );

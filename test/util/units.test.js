@@ -2,7 +2,9 @@
 
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { toJobOptions, JOB_OPTIONS, parseOptions } from "../../src/cli/options/job-options.ts";
+import { toJobOptions, JOB_OPTIONS, RETRIES_OPTION } from "../../src/cli/options/job-options.ts";
+import { flagOf } from "../../src/cli/parser/options.ts";
+import { parseCommandLine } from "../../src/cli/parser/parse.ts";
 import { commandJob } from "../../src/client/specs/command-job.ts";
 import { StderrLog } from "../../src/runner/programs/stderr-log.ts";
 import { parseDouble, parseLong } from "../../src/util/java-numbers.ts";
@@ -74,13 +76,18 @@ test("any options of `run` and `exec` are refused with a remedy, or give a job t
     ),
     textsOf([..."a1,=#*{}[/.: -é", "file:", "sha256="], 5),
   );
-  const option = fc.tuple(fc.constantFrom(...Object.keys(JOB_OPTIONS), "", "constructor"), value);
+  const syntax = {
+    options: { ...JOB_OPTIONS, retries: RETRIES_OPTION, output: { value: "DIR" } },
+    operands: { words: { value: "WORD", repeatable: true } },
+  };
+  const option = fc.tuple(fc.constantFrom(...Object.keys(syntax.options), "", "constructor"), value);
   const ends = new Set();
   const property = fc.asyncProperty(fc.array(option, { maxLength: 2 }), async (options) => {
-    const words = options.flatMap(([name, text]) => [`--${name}`, text]);
+    const words = options.flatMap(([name, text]) => [flagOf(name), text]);
     const describe = async () => {
-      const flags = parseOptions("exec", words, JOB_OPTIONS).values;
-      return commandJob({ ...toJobOptions(flags), command: ["a"], environment: {}, directory });
+      const values = parseCommandLine("howdah exec", words, syntax);
+      const { retries, output } = values;
+      return commandJob({ ...toJobOptions(values), retries, output, command: ["a"], environment: {}, directory });
     };
     const { value: spec } = await outcomeOf(describe());
     ends.add(spec ? "taken" : "refused");

@@ -1,45 +1,43 @@
 import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { Writable } from "node:stream";
-import type { Command } from "commander";
-import { validateTrackerAccess, deleteLogin, loginPath, saveLogin } from "../../client/login.ts";
+import { validateTrackerAccess, loginPath, saveLogin } from "../../client/login.ts";
 import { badOptionError } from "../../model/errors.ts";
 import { readEnvFile } from "../../system/env-file.ts";
-import type { Terminal } from "../output/terminal.ts";
-import { connectFromCli } from "../command-helpers.ts";
+import type { Terminal } from "../../terminal/terminal.ts";
+import { connectFromCli } from "../connect.ts";
+import { defineCommand } from "../parser/command.ts";
 
-export function addLoginCommands(program: Command, terminal: Terminal): void {
-  const warnIfEnvironmentOverrides = () => {
-    if (process.env.HOWDAH_TRACKER) terminal.warn("HOWDAH_TRACKER is set, and wins over a login.");
-  };
+export const login = defineCommand({
+  summary: "Chooses the cluster that later commands go to.",
+  description: "The token is taken from the env file, or from `HOWDAH_TOKEN`, or else from stdin.",
+  operands: {
+    urlOrFile: {
+      value: "URL",
+      description: "The tracker's address, or an env file such as `admin.env`.",
+      required: true,
+    },
+  },
 
-  program
-    .command("login")
-    .argument("<url>", "the tracker's address, or a file such as admin.env")
-    .description("Send later commands to a cluster. The token is taken from HOWDAH_TOKEN, or else from stdin")
-    .action(async (urlOrFile: string) => {
-      const isFile = !urlOrFile.includes("://") && (urlOrFile.endsWith(".env") || existsSync(urlOrFile));
-      const access = validateTrackerAccess(
-        isFile
-          ? readEnvFile(urlOrFile)
-          : { url: urlOrFile, token: process.env.HOWDAH_TOKEN || (await readTokenFromStdin()) },
-      );
-      const { name } = await connectFromCli(terminal, access).users.me();
-      saveLogin(access);
-      terminal.print(`Logged in to ${access.url} as ${name}. The token is kept in ${loginPath()}.\n`);
-      warnIfEnvironmentOverrides();
-    });
+  async run({ urlOrFile }, { terminal }) {
+    const isFile = !urlOrFile.includes("://") && (urlOrFile.endsWith(".env") || existsSync(urlOrFile));
+    const access = validateTrackerAccess(
+      isFile
+        ? readEnvFile(urlOrFile)
+        : { url: urlOrFile, token: process.env.HOWDAH_TOKEN || (await readTokenFromStdin()) },
+    );
+    const { name } = await connectFromCli(terminal, access).users.me();
+    saveLogin(access);
+    terminal.print(`Logged in to ${access.url} as ${name}. The token is kept in ${loginPath()}.\n`);
+    warnIfEnvironmentOverridesLogin(terminal);
+  },
+});
 
-  program
-    .command("logout")
-    .description("Forget the login, so that jobs run on this machine again. The token stays valid")
-    .action(() => {
-      deleteLogin();
-      warnIfEnvironmentOverrides();
-    });
+export function warnIfEnvironmentOverridesLogin(terminal: Terminal): void {
+  if (process.env.HOWDAH_TRACKER) terminal.warn("HOWDAH_TRACKER is set, and wins over a login.");
 }
 
-/** On a terminal, what is typed is not shown. */
+/** On a terminal, the token is not echoed. */
 async function readTokenFromStdin(): Promise<string> {
   const { isTTY } = process.stdin;
   const lines = createInterface({

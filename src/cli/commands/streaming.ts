@@ -1,34 +1,26 @@
-import { StreamingArguments } from "../../hadoop/streaming/arguments.ts";
+import {
+  describeStreamingCommand,
+  parseStreamingArguments,
+  toStreamingRunFlags,
+} from "../../hadoop/streaming/arguments.ts";
 import { buildStreamingSpec } from "../../hadoop/streaming/streaming-job.ts";
-import { runAttached, type RunJobFlags } from "../attach.ts";
-import { STREAMING_HELP } from "../help.ts";
-import type { Terminal } from "../output/terminal.ts";
+import { printHelp, type Command } from "../parser/command.ts";
+import { runAttached } from "../run-attached.ts";
 
-export async function runStreamingCommand(argv: string[], terminal: Terminal): Promise<number> {
-  const warnings: string[] = [];
-  const warn = (text: string) => void warnings.push(text);
-  const args = new StreamingArguments(argv, warn);
-  if (args.has("help") || args.has("info")) {
-    process.stdout.write(STREAMING_HELP);
-    return 0;
-  }
-  return runAttached(
-    await buildStreamingSpec(args, process.cwd(), warn),
-    toStreamingRunFlags(args),
-    terminal,
-    warnings,
-  );
-}
+/** This command has Hadoop's syntax. Its table of options is in src/hadoop/streaming, for `mapred streaming` too. */
+export const streaming: Command = {
+  get help() {
+    return describeStreamingCommand();
+  },
 
-export function toStreamingRunFlags(args: StreamingArguments): RunJobFlags {
-  return {
-    local: args.has("local"),
-    detach: args.has("detach") || args.has("background"),
-    dryRun: args.has("dry-run"),
-    key: args.first("key"),
-    retryFailed: args.has("retry-failed"),
-    scratch: args.first("scratch"),
-    slots: args.first("slots"),
-    report: args.first("report"),
-  };
-}
+  async run({ name, words, terminal }) {
+    const warnings: string[] = [];
+    const warn = (text: string) => {
+      warnings.push(text);
+    };
+    const args = parseStreamingArguments(words, warn);
+    if (args.has("help") || args.has("info")) return printHelp(name, this.help);
+    const spec = await buildStreamingSpec(args, process.cwd(), warn);
+    return runAttached(spec, toStreamingRunFlags(args), terminal, warnings);
+  },
+};

@@ -1,87 +1,66 @@
-// The options that `run` and `exec` share.
+// The options that `howdah run` and `howdah exec` share.
 
-import { parseArgs, type ParseArgsConfig } from "node:util";
-import type { CommonJobOptions } from "../../client/specs/common-options.ts";
-import { badOptionError } from "../../model/errors.ts";
 import { MAX_SLOTS } from "../../model/limits.ts";
-import { findClosestMatch } from "../../util/text.ts";
-import type { RunJobFlags } from "../attach.ts";
-import { parseResourceAmounts, parseIntegerOption } from "./value-parsers.ts";
+import type { Resources } from "../../model/spec.ts";
+import { parseResourceAmounts } from "../../terminal/option-values.ts";
+import { CLUSTER_SECTION, RUN_OPTIONS, TASK_SECTION } from "../../terminal/run-options.ts";
+import type { OptionSpec, OptionTable, Values } from "../parser/options.ts";
+import { integer } from "./value-parsers.ts";
 
-export const STRING_OPTION = { type: "string" } as const;
-export const LIST_OPTION = { type: "string", multiple: true } as const;
-export const BOOLEAN_OPTION = { type: "boolean" } as const;
+const MAX_RETRIES = 1000;
 
 export const JOB_OPTIONS = {
-  name: STRING_OPTION,
-  files: LIST_OPTION,
-  archives: LIST_OPTION,
-  output: STRING_OPTION,
-  overwrite: BOOLEAN_OPTION,
-  retries: STRING_OPTION,
-  queue: STRING_OPTION,
-  priority: STRING_OPTION,
-  memory: STRING_OPTION,
-  cpus: STRING_OPTION,
-  gpus: STRING_OPTION,
-  resource: LIST_OPTION,
-  view: LIST_OPTION,
-  modify: LIST_OPTION,
-  after: LIST_OPTION,
-  scratch: STRING_OPTION,
-  slots: STRING_OPTION,
-  report: STRING_OPTION,
-  local: BOOLEAN_OPTION,
-  detach: BOOLEAN_OPTION,
-  "dry-run": BOOLEAN_OPTION,
-  key: STRING_OPTION,
-  "retry-failed": BOOLEAN_OPTION,
-  help: { type: "boolean", short: "h" },
-} as const;
+  name: { value: "NAME", description: "Names the job." },
+  files: {
+    value: "A,B#NAME",
+    description: "Ships files, folders or URLs to each task's folder. `#NAME` gives one another name there.",
+    details: "See [the dependency cache](../guides/dependency-cache.md).",
+    repeatable: true,
+  },
+  archives: {
+    value: "A,B#NAME",
+    description: "Ships archives as `--files` does, and unpacks each.",
+    repeatable: true,
+  },
+  ...RUN_OPTIONS,
+  cpus: { ...RUN_OPTIONS.cpus, parse: integer(1, MAX_SLOTS) },
+  gpus: { ...RUN_OPTIONS.gpus, parse: integer(0, MAX_SLOTS) },
+  after: { ...RUN_OPTIONS.after, repeatable: true },
+  resource: {
+    value: "NAME=N",
+    description: "Asks for this amount of a resource that workers declare.",
+    section: TASK_SECTION,
+    repeatable: true,
+    parse: parseResourceAmounts,
+  },
+  view: {
+    value: "WHO",
+    description: "Lets others see the job: a comma list of users, `group:NAME`, or `*` for everyone.",
+    details: "See [Access control lists](../guides/security.md#access-control-lists).",
+    section: CLUSTER_SECTION,
+    repeatable: true,
+  },
+  modify: {
+    value: "WHO",
+    description: "Lets others kill the job or change its priority. The list is written as for `--view`.",
+    section: CLUSTER_SECTION,
+    repeatable: true,
+  },
+} as const satisfies OptionTable;
 
-type OptionTable = NonNullable<ParseArgsConfig["options"]>;
-type JobFlags = ReturnType<typeof parseArgs<{ options: typeof JOB_OPTIONS }>>["values"];
+/** Each command adds its own default. */
+export const RETRIES_OPTION = {
+  value: "N",
+  description: "Runs a task that fails again, up to this many times.",
+  parse: integer(0, MAX_RETRIES),
+} as const satisfies OptionSpec;
 
-export function parseOptions<T extends OptionTable>(command: string, argv: string[], options: T) {
-  const advice = `Run \`howdah ${command} --help\` for the options.`;
-  for (const token of parseArgs({ args: argv, options, strict: false, tokens: true }).tokens) {
-    if (token.kind !== "option" || Object.hasOwn(options, token.name)) continue;
-    const word = argv[token.index]!;
-    const suggestion = findClosestMatch(word.replace(/^-+|=.*/gs, ""), Object.keys(options));
-    throw badOptionError(`${word} is not an option.`, suggestion ? `Did you mean --${suggestion}?` : advice);
-  }
-  try {
-    return parseArgs({ args: argv, options, allowPositionals: true, tokens: true });
-  } catch (error) {
-    throw badOptionError((error as Error).message.split("\n", 1)[0]!, advice);
-  }
+/** Picks the options that describe the job, as opposed to those that say how to run it. */
+export function toJobOptions(values: Values<typeof JOB_OPTIONS>) {
+  const { name, files, archives, overwrite, cpus, gpus, memory, queue, priority, after, view, modify } = values;
+  const resources = mergeResources(values.resource);
+  return { name, files, archives, overwrite, cpus, gpus, memory, resources, queue, priority, after, view, modify };
 }
 
-export const parseIfGiven = <T>(text: string | undefined, parse: (text: string) => T): T | undefined =>
-  text === undefined ? undefined : parse(text);
-
-export function toJobOptions(
-  flags: JobFlags,
-): CommonJobOptions &
-  Pick<JobFlags, "name" | "files" | "archives" | "output" | "overwrite"> & { retries?: number } {
-  return {
-    ...flags,
-    cpus: parseIfGiven(flags.cpus, (text) => parseIntegerOption("--cpus", text, 1, MAX_SLOTS)),
-    gpus: parseIfGiven(flags.gpus, (text) => parseIntegerOption("--gpus", text, 0, MAX_SLOTS)),
-    resources: parseResourceAmounts("--resource", flags.resource ?? []),
-    retries: parseIfGiven(flags.retries, (text) => parseIntegerOption("--retries", text, 0, 1000)),
-  };
-}
-
-export function toRunJobFlags({ scratch, slots, local, detach, key, report, ...flags }: JobFlags): RunJobFlags {
-  return {
-    scratch,
-    slots,
-    local,
-    detach,
-    key,
-    report,
-    dryRun: flags["dry-run"],
-    retryFailed: flags["retry-failed"],
-  };
-}
+/** Merges the values of a repeated `--resource`. The last amount of each resource counts. */
+export const mergeResources = (lists: Resources[] = []): Resources => Object.assign({}, ...lists) as Resources;

@@ -5,8 +5,8 @@ import type { AttemptInfo, CompletionEvent } from "../../protocol/api.ts";
 import type { PhaseStatus, JobDetails, JobSummary } from "../../model/job-status.ts";
 import { traitsOf } from "../../model/job-kinds.ts";
 import { formatCount, formatDuration, formatPlural } from "../../util/text.ts";
-import { escapeControls } from "./terminal.ts";
-import { formatIsoAsLocalTime } from "../command-helpers.ts";
+import { escapeControls } from "../../terminal/terminal.ts";
+import { formatIsoAsLocalTime } from "./tables.ts";
 
 const formatPhasePercent = ({ fraction }: PhaseStatus) => `${Math.floor(100 * fraction)}%`;
 

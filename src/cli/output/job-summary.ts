@@ -7,8 +7,8 @@ import { BAD_RECORDS_FOLDER, type JobSpec } from "../../model/spec.ts";
 import { hasFailedDependency, type JobDetails } from "../../model/job-status.ts";
 import { traitsOf } from "../../model/job-kinds.ts";
 import { formatCount, formatDuration, formatPlural } from "../../util/text.ts";
-import { printFailures } from "./failures.ts";
-import { escapeControls, type Terminal } from "./terminal.ts";
+import { printFailures } from "../../terminal/failures.ts";
+import { escapeControls, type Terminal } from "../../terminal/terminal.ts";
 
 const MAX_INDEX_CHARACTERS = 300;
 

@@ -1,4 +1,5 @@
-// The commands of a Hadoop home. Their help, their refusals and docs/reference/hadoop-compatibility.md are made from this.
+// The commands of a Hadoop home. Their help, their usage errors and docs/reference/hadoop-compatibility.md are made
+// from these tables.
 
 const COMMON_COMMANDS = {
   version: "Prints the Hadoop release that Howdah follows, and Howdah's own version",
@@ -35,7 +36,7 @@ export const COMMANDS_BY_TOOL = {
 
 export type HadoopTool = keyof typeof COMMANDS_BY_TOOL;
 
-/** What to do in their place. */
+/** The commands that Howdah lacks, in comma lists, with what to do instead. */
 export const UNSUPPORTED_COMMANDS: Record<string, string> = {
   "hadoop distcp, mapred distcp": "`hadoop fs -cp` copies between any two stores.",
   "hadoop archive, mapred archive": "Pack the files with tar, or read many at once with CombineTextInputFormat.",
@@ -50,6 +51,7 @@ export const UNSUPPORTED_COMMANDS: Record<string, string> = {
   "yarn applicationattempt, yarn container, yarn top": "Use `howdah job attempts` and `howdah job list`.",
 };
 
+/** The synopsis of each action. The tables below have the same form. */
 export const MAPRED_JOB_OPTIONS = {
   list: "[all]",
   status: "<job-id>",
@@ -79,6 +81,8 @@ export const YARN_APPLICATION_OPTIONS = {
   kill: "<application-id> ...",
   updatePriority: "<priority> -appId <application-id>",
 };
+
+export const YARN_NODE_OPTIONS = { list: "[-all] [-states <states>]" };
 
 export const YARN_LOGS_OPTIONS = {
   applicationId: "<application-id> [-containerId <id>] [-log_files stderr,stdout] [-size <bytes>]",

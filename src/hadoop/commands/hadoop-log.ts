@@ -2,9 +2,9 @@
 
 import type { Failure } from "../../model/errors.ts";
 import { formatLocalTime } from "../../util/text.ts";
-import { escapeControls } from "../../cli/output/terminal.ts";
+import { escapeControls } from "../../terminal/terminal.ts";
 
-/** What readers of such a log take for the start of a record: a level, a logger and a colon. */
+/** Parsers of the log take a level, a logger and a colon for the start of a record. */
 const LOG_RECORD_START = /\s[A-Z]+\s.*: /;
 
 export function logAsHadoop(
@@ -19,7 +19,10 @@ export function logAsHadoop(
   process.stderr.write(`${[head, ...continuationLines].join("\n")}\n`);
 }
 
-/** Lines to follow a record. A program's own log lines among them must not end it, so they get a tab after each colon. */
+/**
+ * Prepares lines to follow a record. A program's own log line among them would look like a new record, so it gets a
+ * tab in place of the space after each colon.
+ */
 export function toContinuationLines(lines: string[]): string[] {
   return lines
     .map((line) => line.replace(/\r$/, "").split("\t").map(escapeControls).join("\t"))

@@ -5,33 +5,30 @@ import { findHadoopCounterValue, formatHadoopCounters } from "../streaming/job-o
 import { parseHadoopPriority } from "../streaming/submit-options.ts";
 import { API_ROOT, type WorkerState } from "../../protocol/api.ts";
 import { hasErrorCode, unsupportedError } from "../../model/errors.ts";
-import { isAttemptId, isJobId } from "../../model/ids.ts";
+import { withoutGenericOptions } from "../options/generic-options.ts";
+import { hadoopUsageError, parseSynopsis } from "../options/synopsis.ts";
 import { isFinalState, type JobSummary } from "../../model/job-status.ts";
 import { diagnosticsOf, isoToUnixMs, nodeIdOf } from "../../protocol/yarn.ts";
-import { escapeControls, type Terminal } from "../../cli/output/terminal.ts";
-import { checkOptionPattern, parseIntegerOption } from "../../cli/options/value-parsers.ts";
+import { escapeControls, type Terminal } from "../../terminal/terminal.ts";
+import { checkOptionPattern, parseIntegerOption } from "../../terminal/option-values.ts";
 import { printFailure, printLines, formatHadoopTable } from "./printing.ts";
-import {
-  KILL_WAIT_MS,
-  throwInvalidId,
-  HadoopBackend,
-  ACTIVE_APPLICATION_STATES,
-  hadoopUsageError,
-  withoutGenericOptions,
-} from "./backend-and-options.ts";
+import { parseAttemptId, parseJobId } from "./arguments.ts";
+import { KILL_WAIT_MS, HadoopBackend, ACTIVE_APPLICATION_STATES } from "./backend.ts";
 import { printTaskLogs } from "./yarn-logs.ts";
 
 type JobOptionName = keyof typeof MAPRED_JOB_OPTIONS;
-/** The words have been counted, and a job's id among them checked. */
-type JobAction = (backend: HadoopBackend, words: [string, string, string], terminal: Terminal) => Promise<number>;
-
-const parseAttemptIdArgument = (text: string) => (isAttemptId(text) ? text : throwInvalidId(text, "attempt"));
+/** Returns the exit code. The operands have been checked against the synopsis, and a missing one is empty. */
+type JobAction = (
+  backend: HadoopBackend,
+  operands: [string, string, string],
+  terminal: Terminal,
+) => Promise<number>;
 
 const stopAttempt =
   (how: "kill" | "fail"): JobAction =>
   async ({ cluster }, [id]) => {
     try {
-      await cluster.jobs[`${how}Attempt`](parseAttemptIdArgument(id));
+      await cluster.jobs[`${how}Attempt`](parseAttemptId(id));
     } catch (error) {
       if (hasErrorCode(error, "NOT_FOUND", "CONFLICT")) return printFailure(`Could not ${how} task ${id}`);
       throw error;
@@ -41,12 +38,10 @@ const stopAttempt =
 
 const listWorkers =
   (...states: WorkerState[]): JobAction =>
-  async ({ cluster }) =>
-    printLines(
-      ...(await cluster.workers.list())
-        .filter(({ state }) => states.includes(state))
-        .map((worker) => `tracker_${nodeIdOf(worker)}`),
-    );
+  async ({ cluster }) => {
+    const workers = (await cluster.workers.list()).filter(({ state }) => states.includes(state));
+    return printLines(...workers.map((worker) => `tracker_${nodeIdOf(worker)}`));
+  };
 
 const ACTIONS: Record<JobOptionName, JobAction> = {
   async list(backend, [scope]) {
@@ -56,8 +51,9 @@ const ACTIONS: Record<JobOptionName, JobAction> = {
 
   async status({ jobs }, [id]) {
     const job = await jobs.get(id);
-    const completion = (side: "maps" | "reduces") => {
-      const fraction = job.state === "SUCCEEDED" ? 1 : job[side].tasks > 0 ? job[side].fraction : 0;
+    const completion = (phase: "maps" | "reduces") => {
+      const progress = job[phase].tasks > 0 ? job[phase].fraction : 0;
+      const fraction = job.state === "SUCCEEDED" ? 1 : progress;
       return Number.isInteger(fraction) ? fraction.toFixed(1) : String(Number(fraction.toFixed(6)));
     };
     return printLines(
@@ -92,10 +88,8 @@ const ACTIONS: Record<JobOptionName, JobAction> = {
   },
 
   async events({ cluster }, [id, start, maxEvents]) {
-    const [from, limit] = [
-      parseIntegerOption("The first event", start, 0),
-      parseIntegerOption("The number of events", maxEvents, 0),
-    ];
+    const from = parseIntegerOption("The first event", start, 0);
+    const limit = parseIntegerOption("The number of events", maxEvents, 0);
     const lines = [];
     for await (const { status, attempt } of cluster.jobs.events(id, { from })) {
       if (lines.length === limit) break;
@@ -133,23 +127,24 @@ const ACTIONS: Record<JobOptionName, JobAction> = {
     printTaskLogs(
       backend,
       await backend.jobs.get(id),
-      attempt ? { container: parseAttemptIdArgument(attempt) } : {},
+      attempt ? { container: parseAttemptId(attempt) } : {},
       terminal,
     ),
 };
 
-export async function mapredJob(given: string[], terminal: Terminal): Promise<number> {
-  const [option = "", ...words] = withoutGenericOptions(given);
+export async function mapredJob(words: string[], terminal: Terminal): Promise<number> {
+  const [option = "", ...operands] = withoutGenericOptions(words);
   const name = option.slice(1) as JobOptionName;
-  if (Object.hasOwn(UNSUPPORTED_MAPRED_JOB_OPTIONS, name))
-    throw unsupportedError(`\`mapred job ${option}\``, UNSUPPORTED_MAPRED_JOB_OPTIONS[name]!);
+  const alternative = new Map(Object.entries(UNSUPPORTED_MAPRED_JOB_OPTIONS)).get(name);
+  if (alternative) throw unsupportedError(`\`mapred job ${option}\``, alternative);
   if (!option.startsWith("-") || !Object.hasOwn(ACTIONS, name))
     throw hadoopUsageError("mapred job", MAPRED_JOB_OPTIONS);
-  const synopsis = MAPRED_JOB_OPTIONS[name].split(" ").filter(Boolean);
-  if (words.length > synopsis.length || words.length < synopsis.filter((word) => word.startsWith("<")).length)
-    throw hadoopUsageError("mapred job", { [name]: MAPRED_JOB_OPTIONS[name] });
-  const [first = "", second = "", third = ""] = words;
-  if (synopsis[0] === "<job-id>" && !isJobId(first)) throwInvalidId(first, "job");
+  const synopsis = MAPRED_JOB_OPTIONS[name];
+  const { minOperands, maxOperands } = parseSynopsis(synopsis);
+  if (operands.length < minOperands || operands.length > maxOperands)
+    throw hadoopUsageError("mapred job", { [name]: synopsis });
+  const [first = "", second = "", third = ""] = operands;
+  if (synopsis.startsWith("<job-id>")) parseJobId(first);
   try {
     return await ACTIONS[name](new HadoopBackend(terminal), [first, second, third], terminal);
   } catch (error) {

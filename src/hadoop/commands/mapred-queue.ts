@@ -4,15 +4,12 @@ import { MAPRED_QUEUE_OPTIONS } from "./command-tables.ts";
 import type { QueueInfo } from "../../protocol/api.ts";
 import { currentUserName } from "../../system/user.ts";
 import { isAllowedByAcl } from "../../model/acl.ts";
-import { escapeControls, type Terminal } from "../../cli/output/terminal.ts";
+import { escapeControls, type Terminal } from "../../terminal/terminal.ts";
 import { formatJobTable } from "./mapred-job.ts";
 import { printLines } from "./printing.ts";
-import {
-  HadoopBackend,
-  ACTIVE_APPLICATION_STATES,
-  hadoopUsageError,
-  withoutGenericOptions,
-} from "./backend-and-options.ts";
+import { withoutGenericOptions } from "../options/generic-options.ts";
+import { hadoopUsageError } from "../options/synopsis.ts";
+import { HadoopBackend, ACTIVE_APPLICATION_STATES } from "./backend.ts";
 
 type QueueRow = Pick<QueueInfo, "name" | "state" | "submit" | "administer"> & { scheduling: string };
 
@@ -28,21 +25,23 @@ export async function mapredQueue(given: string[], terminal: Terminal): Promise<
   const words = withoutGenericOptions(given);
   if (!/^(-list|-showacls|-info \S+( -showJobs)?)$/.test(words.join(" ")))
     throw hadoopUsageError("mapred queue", MAPRED_QUEUE_OPTIONS);
-  const [[option, name = "", showJobs], backend] = [words, new HadoopBackend(terminal)];
+  const [option, name = "", showJobs] = words;
+  const backend = new HadoopBackend(terminal);
   const queues = backend.isLocal ? [LOCAL_QUEUE] : (await backend.cluster.queues.list()).map(toQueueRow);
   if (option === "-list") return printLines(...queues.flatMap(formatQueue));
 
-  if (option === "-info") {
-    const queue = queues.find((each) => each.name === name) ?? queues.find((each) => `root.${each.name}` === name);
-    if (!queue) return printLines(`Queue "${escapeControls(name)}" does not exist.`);
-    return printLines(
-      ...formatQueue(queue),
-      ...(showJobs
-        ? [formatJobTable(await backend.findJobs({ states: ACTIVE_APPLICATION_STATES }, queue.name))]
-        : []),
-    );
-  }
+  if (option === "-showacls") return printQueueRights(backend, queues);
 
+  // YARN's schedulers put `root.` before the name of a queue.
+  const queue = queues.find((each) => each.name === name) ?? queues.find((each) => `root.${each.name}` === name);
+  if (!queue) return printLines(`Queue "${escapeControls(name)}" does not exist.`);
+  const lines = formatQueue(queue);
+  if (showJobs)
+    lines.push(formatJobTable(await backend.findJobs({ states: ACTIVE_APPLICATION_STATES }, queue.name)));
+  return printLines(...lines);
+}
+
+async function printQueueRights(backend: HadoopBackend, queues: QueueRow[]): Promise<number> {
   const user = backend.isLocal
     ? { name: currentUserName(), isAdministrator: true, groups: [], osUser: null }
     : await backend.cluster.users.me();

@@ -7,11 +7,14 @@ import { badOptionError } from "../../model/errors.ts";
 import { isMapOrReduce } from "../../model/ids.ts";
 import type { LogStream } from "../../protocol/messages.ts";
 import { applicationIdOf, isoToUnixMs } from "../../protocol/yarn.ts";
-import { writeStdout, writeLogToStdout } from "../../cli/output/stdout.ts";
-import { escapeControls, type Terminal } from "../../cli/output/terminal.ts";
-import { checkOptionPattern } from "../../cli/options/value-parsers.ts";
-import { splitCommaLists, parseHadoopOptions, HadoopBackend, hadoopUsageError } from "./backend-and-options.ts";
-import { parseApplicationId, reportNoSuchApplication } from "./yarn.ts";
+import { writeStdout, writeLogToStdout } from "../../terminal/stdout.ts";
+import { escapeControls, type Terminal } from "../../terminal/terminal.ts";
+import { checkOptionPattern } from "../../terminal/option-values.ts";
+import { hadoopUsageError } from "../options/synopsis.ts";
+import { parseApplicationId, parseYarnOptions, splitCommaLists, YARN_OPTION } from "./arguments.ts";
+import { HadoopBackend } from "./backend.ts";
+import { ERROR_EXIT_CODE } from "./printing.ts";
+import { reportNoSuchApplication } from "./yarn-application.ts";
 
 type LogPiece = Pick<LogChunk, "bytes" | "gap">;
 
@@ -28,44 +31,49 @@ interface LogSelection {
   /** A container's id, or an attempt's. */
   container?: string;
   streams?: LogStream[];
-  /** The first so many bytes, or if it is negative the last. */
-  size?: number;
+  /** How many bytes to print from the start of each log. A negative number counts from the end. */
+  sizeBytes?: number;
 }
 
 const STREAMS: LogStream[] = ["stderr", "stdout"];
+const OPTIONS = {
+  applicationId: YARN_OPTION,
+  containerId: YARN_OPTION,
+  log_files: { ...YARN_OPTION, alias: "logFiles" },
+  size: YARN_OPTION,
+  // These two are accepted, and have no effect.
+  appOwner: YARN_OPTION,
+  size_limit_mb: YARN_OPTION,
+};
 
 export async function yarnLogs(words: string[], terminal: Terminal): Promise<number> {
   const makeUsageError = () => hadoopUsageError("yarn logs", YARN_LOGS_OPTIONS);
-  const options = parseHadoopOptions(
-    words,
-    ["applicationId", "containerId", "log_files", "logFiles", "size", "appOwner", "size_limit_mb"],
-    makeUsageError,
-  );
-  const container = options.get("containerId")?.[0];
+  const options = parseYarnOptions(words, OPTIONS, makeUsageError);
+  const container = options.latest("containerId")?.[0];
   const applicationId =
-    options.get("applicationId")?.[0] ?? container?.replace(/^[a-z]+_(\d+_\d+)_.*/, "application_$1");
+    options.latest("applicationId")?.[0] ?? container?.replace(/^[a-z]+_(\d+_\d+)_.*/, "application_$1");
   if (applicationId === undefined) throw makeUsageError();
-  const files = splitCommaLists(options.get("log_files") ?? options.get("logFiles"));
+  const files = splitCommaLists(options.latest("log_files"));
   const streams = STREAMS.filter(
     (name) => files.length === 0 || files.some((file) => [name, "ALL", ".*"].includes(file)),
   );
   if (streams.length === 0)
     throw badOptionError(`There is no log named ${files.join(" or ")}.`, "A task has stderr and stdout.");
-  const size = options.has("size")
-    ? Number(checkOptionPattern("-size", options.get("size")![0] ?? "", /^-?\d+$/, "a number of bytes"))
-    : undefined;
+  const size = options.latest("size");
+  const sizeBytes = size && Number(checkOptionPattern("-size", size[0] ?? "", /^-?\d+$/, "a number of bytes"));
 
   const backend = new HadoopBackend(terminal);
-  const job = await backend.findJob(parseApplicationId(applicationId));
+  const id = parseApplicationId(applicationId);
+  const job = await backend.findJob(id);
   return job
-    ? printTaskLogs(backend, job, { container, streams, size }, terminal)
-    : reportNoSuchApplication(parseApplicationId(applicationId));
+    ? printTaskLogs(backend, job, { container, streams, sizeBytes }, terminal)
+    : reportNoSuchApplication(id);
 }
 
 export async function printTaskLogs(
   backend: HadoopBackend,
   job: JobDetails,
-  { container: only, streams = STREAMS, size = Infinity }: LogSelection,
+  { container: only, streams = STREAMS, sizeBytes = Infinity }: LogSelection,
   terminal: Terminal,
 ): Promise<number> {
   const all = backend.isLocal ? listLocalContainers(job) : await listClusterContainers(backend, job);
@@ -73,36 +81,35 @@ export async function printTaskLogs(
   if (containers.length === 0) {
     const explanation = backend.isLocal ? " A local job keeps only the end of its failed attempts' stderr." : "";
     terminal.print(`Can not find the logs for ${escapeControls(only ?? applicationIdOf(job.id))}.${explanation}\n`);
-    return 255;
+    return ERROR_EXIT_CODE;
   }
   for (const container of containers)
-    for (const stream of streams) await printLog(container, stream, size, terminal);
+    for (const stream of streams) await printLog(container, stream, sizeBytes, terminal);
   return 0;
 }
 
 async function printLog(
   container: ContainerLogs,
   stream: LogStream,
-  size: number,
+  sizeBytes: number,
   terminal: Terminal,
 ): Promise<void> {
-  const [heading, length] = [
-    `Container: ${container.id} on ${escapeControls(container.node)}`,
-    container.sizes[stream],
-  ];
+  const heading = `Container: ${container.id} on ${escapeControls(container.node)}`;
+  const length = container.sizes[stream];
   const modified = formatJavaDate(new Date(isoToUnixMs(container.endedAt) || Date.now()));
   const head = [heading, `Attempt: ${container.attempt}`, "=".repeat(heading.length), `LogType:${stream}`];
   await writeStdout(
     [...head, `LogLastModifiedTime:${modified}`, `LogLength:${length}`, "LogContents:", ""].join("\n"),
   );
-  let remainingBytes = Math.min(Math.abs(size), length);
-  for await (const { bytes, gap } of remainingBytes > 0
-    ? container.read(stream, size < 0 ? length - remainingBytes : 0)
-    : []) {
+  let remainingBytes = Math.min(Math.abs(sizeBytes), length);
+  const offset = sizeBytes < 0 ? length - remainingBytes : 0;
+  const pieces = remainingBytes > 0 ? container.read(stream, offset) : [];
+  for await (const { bytes, gap } of pieces) {
     if (gap) terminal.warn(gap);
     const wanted = bytes.subarray(0, remainingBytes);
     await writeLogToStdout(wanted);
-    if ((remainingBytes -= wanted.length) === 0) break;
+    remainingBytes -= wanted.length;
+    if (remainingBytes === 0) break;
   }
   const ending = `End of LogType:${stream}`;
   await writeStdout(`\n${ending}\n${"*".repeat(ending.length + 50)}\n\n`);
@@ -141,6 +148,6 @@ function listLocalContainers(job: JobDetails): ContainerLogs[] {
     });
 }
 
-/** As in `Tue Jan 13 14:00:00 +0100 2026`. */
+/** Formats a date as in `Tue Jan 13 14:00:00 +0100 2026`. */
 const formatJavaDate = (date: Date) =>
   date.toString().replace(/^(\w+ \w+ \d+) (\d+) (\S+) GMT(\S+).*/, "$1 $3 $4 $2");

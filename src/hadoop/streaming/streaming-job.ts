@@ -9,7 +9,7 @@ import { badOptionError, hasErrorCode } from "../../model/errors.ts";
 import { MAX_REDUCES } from "../../model/limits.ts";
 import { locationToUrl } from "../../model/files/locations.ts";
 import type { MapReduceSpec, TaskRetryPolicy } from "../../model/spec.ts";
-import { StreamingArguments } from "./arguments.ts";
+import { parseStreamingArguments, type StreamingArguments } from "./arguments.ts";
 import { translateDataFlow } from "./data-flow.ts";
 import { MAX_EXPORTED_CHARACTERS, translateEnvironment } from "./environment.ts";
 import { checkNonDefaultProperties, loadJobProperties, qualifyJobPaths } from "./job-properties.ts";
@@ -21,7 +21,7 @@ export async function streamingJob(
   words: string[],
   { directory = ".", onWarning = () => {} }: { directory?: string; onWarning?: (text: string) => void } = {},
 ): Promise<MapReduceSpec> {
-  const args = new StreamingArguments(words, onWarning);
+  const args = parseStreamingArguments(words, onWarning);
   const misplaced = (["key", "retry-failed", "dry-run"] as const).find((name) => args.has(name));
   if (misplaced)
     throw badOptionError(

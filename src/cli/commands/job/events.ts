@@ -1,0 +1,21 @@
+import { connectFromCli } from "../../connect.ts";
+import { JOB_OPERAND } from "../../options/common-options.ts";
+import { integer } from "../../options/value-parsers.ts";
+import { formatCompletionEvent } from "../../output/job-format.ts";
+import { defineCommand } from "../../parser/command.ts";
+
+export const events = defineCommand({
+  summary: "Lists the completion events of a job's maps and reduces, numbered from 0.",
+  operands: { job: JOB_OPERAND },
+  options: {
+    from: { value: "N", description: "Starts at this event.", default: "0", parse: integer(0) },
+    follow: { short: "f", description: "Goes on printing events until the job ends." },
+    json: { description: "Prints one JSON object on each line." },
+  },
+
+  async run({ job, from = 0, follow, json }, { terminal }) {
+    for await (const event of connectFromCli(terminal).jobs.events(job, { from, follow })) {
+      process.stdout.write(`${json ? JSON.stringify(event) : formatCompletionEvent(event)}\n`);
+    }
+  },
+});

@@ -1,0 +1,30 @@
+import { connectFromCli } from "../../connect.ts";
+import { parseJobId } from "../../options/common-options.ts";
+import { defineCommand } from "../../parser/command.ts";
+import { isAttemptId } from "../../../model/ids.ts";
+import { LOCAL_OPTION, selectJobSource } from "./shared.ts";
+
+const KILL_WAIT_MS = 10_000;
+
+export const kill = defineCommand({
+  summary: "Kills jobs or single attempts.",
+  description: "The task of a killed attempt runs again, even in a command job, and uses up none of its tries.",
+  details:
+    "If a killed job has begun its commit, the commit is undone. If the commit was complete, the job succeeds.",
+  operands: {
+    ids: { value: "ID", description: "The id of a job or of an attempt.", required: true, repeatable: true },
+  },
+  options: { local: LOCAL_OPTION },
+
+  async run(values, { terminal }) {
+    for (const id of values.ids) {
+      if (isAttemptId(id)) {
+        await connectFromCli(terminal).jobs.killAttempt(id);
+        terminal.print(`${id} is being killed.\n`);
+      } else {
+        const state = await selectJobSource(values, terminal).kill(parseJobId(id), { waitMs: KILL_WAIT_MS });
+        terminal.print(state === "PREP" || state === "RUNNING" ? `${id} is being killed.\n` : `${id} ${state}\n`);
+      }
+    }
+  },
+});

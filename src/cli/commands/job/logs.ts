@@ -1,0 +1,100 @@
+import { parseJobId } from "../../options/common-options.ts";
+import { defineCommand } from "../../parser/command.ts";
+import type { LogChunk } from "../../../client/cluster/job-logs.ts";
+import type { Jobs } from "../../../client/cluster/jobs.ts";
+import { LocalHistory } from "../../../local/history.ts";
+import { arrayIndexOfTask } from "../../../model/array-indexes.ts";
+import { badOptionError, howdahError } from "../../../model/errors.ts";
+import { isAttemptId, isJobId, jobIdOfAttempt, type JobId } from "../../../model/ids.ts";
+import type { IndexRange } from "../../../model/spec.ts";
+import type { JobDetails } from "../../../model/job-status.ts";
+import { writeStdout, writeLogToStdout } from "../../../terminal/stdout.ts";
+import { endsMidLine, escapeControls, type Terminal } from "../../../terminal/terminal.ts";
+import { formatBytes } from "../../../util/text.ts";
+import { LOCAL_OPTION, selectJobSource } from "./shared.ts";
+
+interface LogSelection {
+  attempt?: string;
+  stream?: "stdout" | "stderr";
+  follow?: boolean;
+}
+
+export const logs = defineCommand({
+  summary: "Prints what the programs of a job, or of one attempt, wrote to stdout and stderr.",
+  details: "See [Job logs](../guides/job-logs.md).",
+  operands: { id: { value: "ID", description: "The id of a job or of an attempt.", required: true } },
+  options: {
+    follow: { short: "f", description: "Prints what every running task writes, until the job ends." },
+    stdout: { description: "Prints only stdout.", conflicts: ["stderr"] },
+    stderr: { description: "Prints only stderr." },
+    delete: {
+      description: "Deletes the logs of a job that has ended, to free your quota.",
+      conflicts: ["follow", "stdout", "stderr"],
+    },
+    local: LOCAL_OPTION,
+  },
+
+  async run(values, { terminal }) {
+    const { id, follow } = values;
+    const jobs = selectJobSource(values, terminal);
+    const attempt = isAttemptId(id) ? id : undefined;
+    const job = attempt ? jobIdOfAttempt(attempt) : parseJobId(id);
+    if (values.delete) return deleteLogs(jobs, id, terminal);
+    if (jobs instanceof LocalHistory) return printLocalLogs(jobs.get(job), terminal);
+    if (attempt && !(await jobs.attempts(job)).some((each) => each.id === attempt))
+      throw howdahError(
+        "NOT_FOUND",
+        `There is no attempt ${attempt}.`,
+        `\`howdah job attempts ${job}\` shows them.`,
+      );
+    const stream = (["stdout", "stderr"] as const).find((name) => values[name]);
+    return printLogs(jobs, job, { attempt, stream, follow }, terminal);
+  },
+});
+
+/**
+ * Prints both streams to stdout, for `grep` and `less`, with a heading wherever logs could be confused.
+ * Returns the exit code, which is 1 if a part of stdout is missing.
+ */
+async function printLogs(jobs: Jobs, job: JobId, selection: LogSelection, terminal: Terminal): Promise<number> {
+  const { attempt, stream, follow } = selection;
+  // Stdout alone is the job's result, so it stays in order and gets no headings.
+  const hasHeadings = stream !== "stdout" && !(stream && attempt);
+  const indexes = hasHeadings ? await jobs.indexes(job) : null;
+  let lastHeading = "";
+  let isMidLine = false;
+  let exitCode = 0;
+  for await (const chunk of jobs.logs(job, { ...selection, interleave: follow && hasHeadings })) {
+    if (chunk.gap) terminal.warn(chunk.gap);
+    if (chunk.gap && chunk.stream === "stdout") exitCode = 1;
+    if (chunk.bytes.length === 0) continue;
+    const heading = hasHeadings ? formatLogHeading(chunk, indexes) : "";
+    if (heading !== lastHeading) await writeStdout((isMidLine ? "\n" : "") + heading);
+    lastHeading = heading;
+    isMidLine = endsMidLine(chunk.bytes);
+    await writeLogToStdout(chunk.bytes);
+  }
+  return exitCode;
+}
+
+function formatLogHeading({ attempt, stream }: LogChunk, indexes: IndexRange[] | null): string {
+  const index = indexes ? ` (index ${arrayIndexOfTask(indexes, attempt.index)})` : "";
+  return `==> ${attempt.id} ${stream}${index} <==\n`;
+}
+
+async function deleteLogs(jobs: Jobs | LocalHistory, id: string, terminal: Terminal): Promise<void> {
+  if (!isJobId(id))
+    throw badOptionError(`--delete takes a job, and ${escapeControls(id)} is not one.`, "Give the job's id.");
+  if (jobs instanceof LocalHistory)
+    throw badOptionError("A local job keeps no logs to delete.", "--delete frees your quota on a cluster.");
+  const deletedBytes = await jobs.deleteLogs(id);
+  terminal.print(`Deleted ${formatBytes(deletedBytes)} of the logs of ${id}.\n`);
+}
+
+function printLocalLogs({ failures }: JobDetails, terminal: Terminal): void {
+  const tails = failures.filter(({ failure }) => failure.stderr);
+  for (const { where, failure } of tails)
+    process.stdout.write(`==> ${escapeControls(where || "stderr")} <==\n${failure.stderr}\n`);
+  if (tails.length === 0)
+    terminal.print("A local job keeps only the end of its failed attempts' stderr, and this one has none.\n");
+}

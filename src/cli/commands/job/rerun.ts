@@ -1,0 +1,48 @@
+import { JOB_OPERAND } from "../../options/common-options.ts";
+import { defineCommand } from "../../parser/command.ts";
+import { runAttached } from "../../run-attached.ts";
+import { parseJobIdLists } from "../../../client/specs/common-options.ts";
+import { buildRerunJobSpec } from "../../../client/specs/rerun.ts";
+import { LocalHistory } from "../../../local/history.ts";
+import type { JobId } from "../../../model/ids.ts";
+import { listRunnableSpecs } from "../../../model/pipeline-steps.ts";
+import type { JobSpec } from "../../../model/spec.ts";
+import { RUN_OPTIONS } from "../../../terminal/run-options.ts";
+import { LOCAL_OPTION, selectJobSource } from "./shared.ts";
+
+export const rerun = defineCommand({
+  summary: "Runs the indexes or steps of a job that did not succeed, as a new job.",
+  description: "The new job uses the code and the files as they are now.",
+  details: "See [Rerun a job](../guides/rerun-and-replay.md#rerun-a-job).",
+  operands: { job: JOB_OPERAND },
+  options: {
+    key: RUN_OPTIONS.key,
+    local: { ...RUN_OPTIONS.local, ...LOCAL_OPTION },
+    scratch: RUN_OPTIONS.scratch,
+    slots: RUN_OPTIONS.slots,
+    detach: RUN_OPTIONS.detach,
+    after: {
+      ...RUN_OPTIONS.after,
+      description: "Waits for this job, in place of the jobs that the first run needed.",
+    },
+  },
+
+  async run(values, { terminal }) {
+    const { job, key, after } = values;
+    const jobs = selectJobSource(values, terminal);
+    const options = { key, after: after === undefined ? undefined : parseJobIdLists([after]) };
+    let spec = await buildRerunJobSpec(job, jobs, options);
+    // No tracker holds a local job back, so this process waits for the reruns that the job needs.
+    while (jobs instanceof LocalHistory && after === undefined && listDependencies(spec).length > 0) {
+      terminal.print(`Waiting for ${listDependencies(spec).join(", ")}.\n`);
+      for (const dependency of listDependencies(spec)) await jobs.wait(dependency);
+      spec = await buildRerunJobSpec(job, jobs, options);
+    }
+    return runAttached(spec, values, terminal);
+  },
+});
+
+function listDependencies(spec: JobSpec): JobId[] {
+  const ofSteps = listRunnableSpecs(spec).flatMap((part) => part.spec.after);
+  return [...new Set([...spec.after, ...ofSteps])];
+}

@@ -1,0 +1,52 @@
+// The jobs that `mapred` and `yarn` work on.
+
+import { connect, type Cluster } from "../../client/cluster/cluster.ts";
+import type { Jobs } from "../../client/cluster/jobs.ts";
+import { LocalHistory } from "../../local/history.ts";
+import { findHomeTracker } from "../home/home-settings.ts";
+import type { JobDetails, JobSummary } from "../../model/job-status.ts";
+import { hasErrorCode } from "../../model/errors.ts";
+import type { JobId } from "../../model/ids.ts";
+
+import { findApplications, MAX_APPLICATIONS, type ApplicationSearch } from "../../protocol/yarn.ts";
+import type { Terminal } from "../../terminal/terminal.ts";
+
+const CONNECT_RETRY_MS = 5000;
+export const KILL_WAIT_MS = 10_000;
+export const ACTIVE_APPLICATION_STATES = ["SUBMITTED", "ACCEPTED", "RUNNING"];
+
+/** The home's cluster, or else this user's local jobs. */
+export class HadoopBackend {
+  readonly #cluster: Cluster | null;
+  readonly jobs: Jobs | LocalHistory;
+
+  constructor(terminal: Terminal) {
+    const tracker = findHomeTracker();
+    const onDelay = (reason: string) => terminal.warn(`${reason} Trying again.`);
+    this.#cluster = tracker && connect({ ...tracker, patienceMs: CONNECT_RETRY_MS, onDelay });
+    this.jobs = this.#cluster?.jobs ?? new LocalHistory();
+  }
+
+  get isLocal(): boolean {
+    return this.#cluster === null;
+  }
+
+  /** If there is no cluster, `connect` throws the error that says how to set one. */
+  get cluster(): Cluster {
+    return this.#cluster ?? connect();
+  }
+
+  findJobs(search: ApplicationSearch, queue?: string): Promise<JobSummary[]> {
+    const limitOption = this.isLocal ? { limit: MAX_APPLICATIONS } : {};
+    return findApplications(async (page) => this.jobs.list({ ...page, ...limitOption, queue }), search);
+  }
+
+  async findJob(id: JobId): Promise<JobDetails | null> {
+    try {
+      return await this.jobs.get(id);
+    } catch (error) {
+      if (hasErrorCode(error, "NOT_FOUND")) return null;
+      throw error;
+    }
+  }
+}

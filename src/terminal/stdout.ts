@@ -1,0 +1,23 @@
+import { once } from "node:events";
+import { systemErrorCode } from "../model/errors.ts";
+import { escapeControls } from "./terminal.ts";
+
+/** A reader such as `head` may leave early, which is no failure. */
+export function exitOnBrokenPipe(): void {
+  process.stdout.on("error", (error) => process.exit(systemErrorCode(error) === "EPIPE" ? 0 : 1));
+}
+
+/** Resolves once stdout can take more. */
+export async function writeStdout(chunk: Uint8Array | string): Promise<void> {
+  if (!process.stdout.write(chunk)) await once(process.stdout, "drain");
+}
+
+/** Another user may have written these bytes, and they must not be able to drive this one's terminal. */
+export function writeLogToStdout(bytes: Uint8Array): Promise<void> {
+  return writeStdout(process.stdout.isTTY ? escapeControlBytes(bytes) : bytes);
+}
+
+function escapeControlBytes(bytes: Uint8Array): Buffer {
+  const text = Buffer.from(bytes).toString("latin1");
+  return Buffer.from(text.replace(/[^\t\n\r -~\x80-\xff]/g, escapeControls), "latin1");
+}
