@@ -36,22 +36,19 @@ export function App() {
 }
 
 function SignedInApp({ path }: { path: string }) {
-  // Asking who we are is also how we learn that the tracker has gone, or is back.
+  // Polling for the current user also detects when the tracker goes away or comes back.
   const { data: me, error, dataUpdatedAt } = usePolledApi<UserInfo>("/me", {}, CONNECTION_CHECK_MS);
   const isTrackerUnreachable = error?.isTransient ?? false;
-  useEffect(
-    () => (isTrackerUnreachable ? () => void queryClient.invalidateQueries() : undefined),
-    [isTrackerUnreachable],
-  );
+  useEffect(() => {
+    if (!isTrackerUnreachable) return undefined;
+    // The clean-up runs when the tracker answers again, and refreshes everything on the page.
+    return () => void queryClient.invalidateQueries();
+  }, [isTrackerUnreachable]);
+  const placeholder =
+    error && !isTrackerUnreachable ? <ErrorNotice error={error} /> : <Loading what="Connecting" />;
   return (
     <AppLayout me={me} lastResponseAtMs={isTrackerUnreachable ? dataUpdatedAt : undefined}>
-      {me ? (
-        renderRoute(path, me)
-      ) : error && !isTrackerUnreachable ? (
-        <ErrorNotice error={error} />
-      ) : (
-        <Loading what="Connecting" />
-      )}
+      {me ? renderRoute(path, me) : placeholder}
     </AppLayout>
   );
 }

@@ -9,23 +9,23 @@ import { describePoolProgress, describePoolTooSmall } from "./explain.ts";
 import { PoolController } from "./pool-controller.ts";
 
 const RECONCILE_INTERVAL_MS = 500;
-/** For how long a tracker tries to find the workers of an earlier tracker's pool. */
+/** How long a new tracker keeps trying to list a pool that an earlier tracker left workers in. */
 const INHERITED_POOL_SEARCH_MS = 86_400_000;
 
-/** A pool's problem can quote a worker's log, which may tell of the site and of other users' jobs. */
+/** Hides a pool's problem from ordinary users, because it can quote a worker's log, which mentions others' jobs. */
 function redactFor(user: UserInfo, pool: PoolInfo): PoolInfo {
   if (user.isAdministrator || pool.problem === null) return pool;
   return { ...pool, problem: "An administrator can see the reason with `howdah pool list`." };
 }
 
-/** A pool that moves to another cluster manager or namespace leaves its workers behind, and so is another pool. */
+/** A pool that moves to another cluster manager or namespace gets a new key, since its old workers stay behind. */
 const poolKeyOf = (name: string, settings: PoolSettings) =>
   [name, settings.kind, settings.kind === "kubernetes" ? settings.namespace : ""].join(" ");
 
-/** Shares the waiting work out among the pools of the settings. The cluster manager knows their workers. */
+/** Divides the waiting work among the configured pools. The cluster manager, not the database, lists their workers. */
 export class Autoscaler {
   readonly #deps: AutoscalerDependencies;
-  /** By place, in the order of the settings. One that they have dropped is kept until its workers have gone. */
+  /** By pool key, in the settings' order. A pool that was removed from the settings stays until its workers have gone. */
   #controllers = new Map<string, PoolController>();
   #timer: NodeJS.Timeout | undefined;
 
@@ -48,7 +48,7 @@ export class Autoscaler {
     this.#deps = deps;
   }
 
-  /** Once the tracker listens. Returns a function that stops the steering, and leaves the workers to the next tracker. */
+  /** Call once the tracker listens. Returns a function that stops autoscaling and leaves the workers running. */
   start({ urls, token }: { urls: readonly string[]; token: string }): () => Promise<void> {
     const variables = { HOWDAH_TRACKER: urls.join(), HOWDAH_TOKEN: token };
     this.#timer = setInterval(() => this.#reconcile(variables), RECONCILE_INTERVAL_MS);
@@ -77,13 +77,14 @@ export class Autoscaler {
 
   /** What the pools are doing for a job that waits for room. */
   explain(job: JobId, user: UserInfo): Reason[] {
-    const [controllers, now] = [this.controllers, performance.now()];
+    const controllers = this.controllers;
+    const now = performance.now();
     const needs = controllers.length > 0 ? this.#deps.scheduler.nextAttemptResources(job) : null;
     if (!needs) return [];
-    const able = controllers.filter((controller) => mayFit(controller.supply(now), needs));
+    const largeEnough = controllers.filter((controller) => mayFit(controller.supply(now), needs));
     const texts =
-      able.length > 0
-        ? able.map((controller) => describePoolProgress(redactFor(user, controller.info(now))))
+      largeEnough.length > 0
+        ? largeEnough.map((controller) => describePoolProgress(redactFor(user, controller.info(now))))
         : controllers.map((controller) => describePoolTooSmall(controller.info(now)));
     return texts.map((text) => ({ code: "POOL", text }));
   }
@@ -96,10 +97,10 @@ export class Autoscaler {
       controller.configure(settings);
       controllers.set(poolKeyOf(name, settings), controller);
     }
-    for (const [place, controller] of this.#controllers) {
-      if (controllers.has(place) || controller.isEmpty) continue;
+    for (const [key, controller] of this.#controllers) {
+      if (controllers.has(key) || controller.isEmpty) continue;
       controller.configure({ ...controller.settings, minWorkers: 0, maxWorkers: 0 });
-      controllers.set(place, controller);
+      controllers.set(key, controller);
     }
     this.#controllers = controllers;
   }
@@ -107,7 +108,10 @@ export class Autoscaler {
   #storePoolsWithWorkers(): void {
     const { poolStore } = this.#deps;
     for (const [key, { name, settings, workerNames, isEmpty }] of this.#controllers) {
-      if (isEmpty && this.#stored.delete(key)) poolStore.delete(key);
+      if (isEmpty && this.#stored.has(key)) {
+        this.#stored.delete(key);
+        poolStore.delete(key);
+      }
       if (workerNames.length === 0 || this.#stored.get(key) === settings) continue;
       this.#stored.set(key, settings);
       poolStore.save(key, { name, settings });
@@ -120,10 +124,14 @@ export class Autoscaler {
     const { controllers } = this;
     const now = performance.now();
     if (controllers.length === 0) return;
-    let mapOutputHolders: Set<string> | undefined;
-    for (const controller of controllers)
-      controller.observe(now, () => (mapOutputHolders ??= this.#deps.scheduler.mapOutputHolders()));
-    // Until each has looked, any of them may have workers on the way for the same tasks.
+    // Finding the holders scans every map, so it is done at most once, and only if a pool asks.
+    let holders: Set<string> | undefined;
+    const mapOutputHolders = () => {
+      holders ??= this.#deps.scheduler.mapOutputHolders();
+      return holders;
+    };
+    for (const controller of controllers) controller.observe(now, mapOutputHolders);
+    // A pool that has not been listed yet may already have workers on the way for the same tasks.
     const wanted = controllers.every(({ hasListed }) => hasListed) ? this.#distributeDemand(now) : [];
     controllers.forEach((controller, index) => controller.reconcile(wanted[index] ?? 0, variables, now));
   }

@@ -1,4 +1,4 @@
-// A pool's part in `howdah job why`.
+// The sentences about pools in `howdah job why`.
 
 import type { PoolInfo } from "../model/pools.ts";
 import { describeResources } from "../model/resources.ts";

@@ -1,9 +1,9 @@
 import { launchBackoffMs } from "./sizing.ts";
 
-/** A pool's failed launches. */
+/** Delays a pool's launches after failures, with exponential backoff. */
 export class LaunchBackoff {
   failureCount = 0;
-  /** Why the last one failed, until a worker joins. */
+  /** Why the last launch failed. It is cleared when a worker joins. */
   reason: string | null = null;
   retryAt = -Infinity;
   #rounds = 0;
@@ -11,15 +11,19 @@ export class LaunchBackoff {
   recordFailure(reason: string, now: number): void {
     this.failureCount++;
     this.reason = reason;
-    // Twenty workers that were launched together and fail together are one round.
-    if (now >= this.retryAt) this.retryAt = now + launchBackoffMs(++this.#rounds);
+    // Workers that were launched together and fail together lengthen the delay only once.
+    if (now < this.retryAt) return;
+    this.#rounds++;
+    this.retryAt = now + launchBackoffMs(this.#rounds);
   }
 
   reset(): void {
-    [this.reason, this.retryAt, this.#rounds] = [null, -Infinity, 0];
+    this.reason = null;
+    this.retryAt = -Infinity;
+    this.#rounds = 0;
   }
 
-  /** After a failure, one launch at a time tries whether the fault has passed. */
+  /** After a failure, only one launch at a time is allowed, to test whether the fault has passed. */
   allowedLaunches(pending: number, now: number): number {
     if (this.reason === null) return Infinity;
     return Number(now >= this.retryAt && pending === 0);

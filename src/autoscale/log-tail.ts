@@ -1,7 +1,7 @@
 const MAX_LINES = 3;
 const MAX_CHARACTERS = 500;
 
-/** The end of a worker's output as one line, fit for anyone to read. */
+/** The end of a worker's output as one line, without tokens or control characters. */
 export function summarizeLogTail(output: string): string {
   const lines = output.split("\n").map((line) => formatLogLine(line.trim()));
   const summary = lines
@@ -13,7 +13,7 @@ export function summarizeLogTail(output: string): string {
   return summary.length > MAX_CHARACTERS ? `…${summary.slice(-MAX_CHARACTERS)}` : summary;
 }
 
-/** The worker's own log is JSON, of which only the warnings and errors can say what went wrong. */
+/** Turns a warning or error of the worker's JSON log into a sentence, and drops its other entries. */
 function formatLogLine(line: string): string {
   try {
     const { level, msg, tracker, reason } = JSON.parse(line) as Record<string, string | undefined>;

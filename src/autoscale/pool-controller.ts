@@ -16,34 +16,37 @@ import { TrackedAllocation } from "./tracked-allocation.ts";
 import { createPoolProvider } from "./create-provider.ts";
 import { LaunchBackoff } from "./launch-backoff.ts";
 
-/** A busy site's controller must not be asked every second, so the gap grows while nothing happens. */
+/** The interval between listings grows while nothing changes, to spare a busy cluster manager. */
 const LIST_INTERVAL_MS = { least: 1000, most: 30_000, growth: 1.3 };
 const MAX_LAUNCHES_PER_ROUND = 20;
 /** A drained worker stays this long after its last use, since it may have logs that the tracker never took. */
 const LINGER_MS = 30_000;
-/** For a lost worker to come back, or for its allocation to show how it ended. */
+/** How long a lost worker has to come back, or its allocation to show how it ended. */
 const LOST_WORKER_GRACE_MS = 60_000;
 
-/** Keeps one pool at the size that it is told. Its decisions never wait; the calls that carry them out go one at a time. */
+/**
+ * The control loop of one pool. `observe` and `reconcile` decide synchronously what to launch and stop. The calls to
+ * the cluster manager that carry that out run in the background, one at a time.
+ */
 export class PoolController {
   readonly name: string;
   readonly backoff = new LaunchBackoff();
   settings: PoolSettings;
   launches = 0;
-  /** Whether it has yet tried to find the workers of an earlier tracker. */
+  /** Whether the first listing, which finds an earlier tracker's workers, has been tried. */
   hasListed = false;
-  /** Until then, a pool that cannot be listed is taken to have an earlier tracker's workers. */
+  /** Until this time, a pool that cannot be listed is assumed to have an earlier tracker's workers. */
   assumeWorkersUntil = 0;
   readonly #deps: PoolControllerDependencies;
   readonly #allocations = new Map<string, TrackedAllocation>();
-  /** Why the cluster manager cannot be asked, if it cannot. */
+  /** The error of the last call to the cluster manager, if that failed. */
   #providerError: string | null = null;
   #observedWorkerSize: Resources | null = null;
   #provider: ReturnType<typeof createPoolProvider> | undefined;
   #listing = { at: -Infinity, gapMs: LIST_INTERVAL_MS.least };
   #activeSync: Promise<void> | null = null;
   #wanted = 0;
-  /** Since a worker last joined. One is bad luck. */
+  /** How many workers were evicted before joining, since one last joined. A single eviction is not a failure. */
   #earlyEvictions = 0;
   #isClosed = false;
 
@@ -62,14 +65,15 @@ export class PoolController {
     return [...this.#allocations.values()].map(({ worker }) => worker);
   }
 
-  /** New settings may be the cure, so they are tried at once. */
+  /** Applies the pool's settings. A change resets the backoff, since it may be the fix for the failures. */
   configure(settings: PoolSettings): void {
     if (JSON.stringify(settings) === JSON.stringify(this.settings)) return;
     if (!launchesSameWorker(settings, this.settings)) {
       this.#observedWorkerSize = null;
       for (const tracked of this.#allocations.values()) tracked.origin = "outdated";
     }
-    [this.settings, this.#provider] = [settings, undefined];
+    this.settings = settings;
+    this.#provider = undefined;
     this.backoff.reset();
     this.#resetListInterval();
   }
@@ -109,7 +113,7 @@ export class PoolController {
     };
   }
 
-  /** Catches up with what its workers have done, and drains those that are near their time limit. */
+  /** Updates each allocation's stage from the worker registry, and drains the workers that are near their time limit. */
   observe(now: number, mapOutputHolders: () => ReadonlySet<string>): void {
     const { workers } = this.#deps;
     for (const tracked of this.#allocations.values()) {
@@ -120,7 +124,8 @@ export class PoolController {
       if (worker?.attempts || (mayHold && mapOutputHolders().has(tracked.worker))) tracked.neededAt = now;
       else if (worker) tracked.neededAt = Math.max(tracked.neededAt, worker.usedAtMs);
 
-      let stage: PoolWorkerStage = tracked.hasJoined ? "active" : state === "queued" ? "queued" : "starting";
+      let stage: PoolWorkerStage = state === "queued" ? "queued" : "starting";
+      if (tracked.hasJoined) stage = "active";
       if (tracked.stopReason || state === "ending" || worker?.isLost || worker?.isDraining) stage = "leaving";
       const drainBefore = this.settings.kind === "slurm" ? this.settings.drainBefore : undefined;
       if (tracked.hasJoined && time && timeUntilDrainMs(time, drainBefore) <= now - tracked.listedAt) {
@@ -133,8 +138,8 @@ export class PoolController {
   }
 
   /**
-   * For when work waits and no worker can take it or be launched. No job could then end, so those that are leaving make
-   * way although they hold map output.
+   * Lets draining workers go even though they hold map output. This breaks the deadlock in which work is waiting, no
+   * worker may take it, and the draining workers keep the pool at its maximum.
    */
   releaseDrainingWorkers(): void {
     const trackedAllocations = [...this.#allocations.values()];
@@ -142,12 +147,12 @@ export class PoolController {
     for (const tracked of trackedAllocations) if (tracked.stage === "leaving") tracked.expiry = "released";
   }
 
-  /** `wanted` is how many workers that have not joined there is work for. */
+  /** Moves the pool towards `wanted` pending workers, which are those that are launched and have not joined yet. */
   reconcile(wanted: number, variables: JoinVariables, now: number): void {
     const { workers } = this.#deps;
     const trackedAllocations = [...this.#allocations.values()];
     this.#wanted = wanted;
-    // The oldest have the best places in the queue.
+    // The oldest pending allocations are kept, since they have the best places in the cluster manager's queue.
     for (const tracked of trackedAllocations.filter(({ isPending }) => isPending).slice(0, wanted))
       tracked.neededAt = now;
 
@@ -162,7 +167,7 @@ export class PoolController {
       tracked.enterStage("leaving", now);
     }
     for (const tracked of trackedAllocations) {
-      // What it asked for may be the reason that it waits.
+      // An outdated request may be the very reason that the allocation is still waiting.
       if (tracked.isPending && !tracked.stopReason && tracked.origin === "outdated")
         this.#cancel(tracked, "the settings have changed");
       if (tracked.stage !== "leaving" || tracked.stopReason || tracked.allocation.state === "ending") continue;
@@ -171,10 +176,12 @@ export class PoolController {
       const since = isLost ? Math.max(tracked.neededAt, tracked.stageSince) : tracked.neededAt;
       if (now - since >= graceMs) tracked.stopReason = isLost ? "its worker is lost" : "it is drained";
     }
-    this.#activeSync ??= this.#syncWithProvider(variables).finally(() => (this.#activeSync = null));
+    this.#activeSync ??= this.#syncWithProvider(variables).finally(() => {
+      this.#activeSync = null;
+    });
   }
 
-  /** Nothing is launched or stopped after this. */
+  /** Stops the control loop, and waits for a call to the cluster manager that is under way. */
   async close(): Promise<void> {
     this.#isClosed = true;
     await this.#activeSync;
@@ -208,10 +215,12 @@ export class PoolController {
   }
 
   #markJoined(tracked: TrackedAllocation, resources: Resources, now: number): void {
-    [tracked.hasJoined, tracked.neededAt, this.#earlyEvictions] = [true, now, 0];
-    // One from before the settings changed says nothing of the next.
+    tracked.hasJoined = true;
+    tracked.neededAt = now;
+    this.#earlyEvictions = 0;
+    // A worker that was launched under older settings says nothing about the size or the health of the next.
     if (tracked.origin === "outdated") return;
-    // Nor does an earlier tracker's, unless it is at least what they ask for now.
+    // An earlier tracker's worker gives the size only if it is at least what the settings ask for.
     if (tracked.origin === "launched" || ResourceVector.of(resources).canFit(ResourceVector.of(this.#workerSize)))
       this.#observedWorkerSize = resources;
     this.backoff.reset();
@@ -228,7 +237,8 @@ export class PoolController {
 
   #getProvider(): ReturnType<typeof createPoolProvider> {
     const identity = { name: this.name, cluster: this.#deps.clusterId.toString(36) };
-    return (this.#provider ??= createPoolProvider(identity, this.settings));
+    this.#provider ??= createPoolProvider(identity, this.settings);
+    return this.#provider;
   }
 
   async #syncWithProvider(variables: JoinVariables): Promise<void> {
@@ -253,19 +263,20 @@ export class PoolController {
     const { most, growth } = LIST_INTERVAL_MS;
     const now = performance.now();
     this.#listing = { at: now, gapMs: Math.min(this.#listing.gapMs * growth, most) };
-    const listed = new Map(
-      (await (await this.#getProvider()).list()).map((allocation) => [allocation.id, allocation]),
-    );
+    const provider = await this.#getProvider();
+    const listed = new Map((await provider.list()).map((allocation) => [allocation.id, allocation]));
     for (const [id, allocation] of listed) {
-      const tracked = this.#allocations.get(id) ?? (allocation.state === "ended" ? null : this.#track(allocation));
-      if (tracked) Object.assign(tracked, { allocation, listedAt: now });
+      if (allocation.state === "ended" && !this.#allocations.has(id)) continue;
+      const tracked = this.#allocations.get(id) ?? this.#track(allocation);
+      tracked.allocation = allocation;
+      tracked.listedAt = now;
     }
     for (const [id, tracked] of this.#allocations) {
       const isOver = !listed.has(id) || tracked.allocation.state === "ended";
       const failure = tracked.stopReason ? null : this.#findLaunchFailure(tracked, listed.get(id), now);
       if (failure !== null) {
         if (!isOver) this.#cancel(tracked, "it failed to start");
-        this.#recordLaunchFailure(`${failure} ${await (await this.#getProvider()).describeLogTail(id)}`);
+        this.#recordLaunchFailure(`${failure} ${await provider.describeLogTail(id)}`);
       }
       if (!isOver) continue;
       this.#allocations.delete(id);
@@ -284,9 +295,10 @@ export class PoolController {
       if (tracked.hasJoined || tracked.wasEvicted) return null;
       tracked.wasEvicted = true;
       const reason = `Workers are being evicted before they join. ${allocation.reason ?? ""}`.trim();
-      return ++this.#earlyEvictions > 1 ? reason : null;
+      this.#earlyEvictions++;
+      return this.#earlyEvictions > 1 ? reason : null;
     }
-    // Without this, whatever removes workers as fast as they come would be sent more for ever.
+    // An allocation that vanishes counts as a failure, or the pool would replace such workers for ever without backoff.
     if (!allocation || allocation.state === "ended")
       return `The worker ${tracked.worker} ended before it joined. ${allocation?.reason ?? ""}`.trim();
     const { startTimeout } = this.settings;
@@ -313,21 +325,23 @@ export class PoolController {
     for (let count = 0; count < MAX_LAUNCHES_PER_ROUND && !this.#isClosed; count++) {
       const { pending, headroom } = this.supply(performance.now());
       if (!this.hasListed || pending >= this.#wanted || headroom === 0) return;
-      const [settings, provider] = [this.settings, await this.#getProvider()];
+      const settings = this.settings;
+      const provider = await this.#getProvider();
       await this.#audit("pool.launch");
       this.#resetListInterval();
       try {
         const id = await provider.launch(variables);
-        this.#track({ id, state: "queued", reason: null, failureKind: null, time: null }).origin =
-          launchesSameWorker(settings, this.settings) ? "launched" : "outdated";
+        const tracked = this.#track({ id, state: "queued", reason: null, failureKind: null, time: null });
+        tracked.origin = launchesSameWorker(settings, this.settings) ? "launched" : "outdated";
         this.launches++;
       } catch (error) {
-        this.#recordLaunchFailure(errorMessage(error)); // If it was launched all the same, the next listing finds it.
+        // If the worker was launched despite the error, the next listing finds it.
+        this.#recordLaunchFailure(errorMessage(error));
       }
     }
   }
 
-  /** Only the leader can write, so a tracker that has been replaced gets no further than this. */
+  /** The audit record also fences the call that follows it: a tracker that has been replaced cannot write one. */
   #audit(action: string, detail = ""): Promise<void> {
     return this.#deps.audit(action, this.name, detail);
   }

@@ -1,4 +1,4 @@
-// What the tracker needs of a cluster manager.
+// The interface to a cluster manager, such as Slurm or Kubernetes, and the settings of a pool on each.
 
 import type { Resources } from "../model/spec.ts";
 
@@ -15,7 +15,7 @@ export interface CommonPoolSettings {
   resources: Resources;
   sharedAccount: boolean;
   cacheSize?: number | undefined;
-  /** The words that run Howdah on a worker's machine. */
+  /** The command that runs Howdah on a worker's machine. */
   command?: string[] | undefined;
 }
 
@@ -51,34 +51,34 @@ export interface PoolIdentity {
   cluster: string;
 }
 
-/** The variables with which a worker joins. */
+/** The environment variables with which a worker joins the cluster. */
 export type JoinVariables = Record<"HOWDAH_TRACKER" | "HOWDAH_TOKEN", string>;
 
-/** The room for one worker: a job of Slurm's, or of Kubernetes's. */
+/** The Slurm job or Kubernetes Job in which one worker runs. */
 export interface PoolAllocation {
   id: string;
   state: "queued" | "running" | "ending" | "ended";
-  /** Why it waits, or how it ended. */
+  /** Why the allocation is queued, or how it ended. */
   reason: string | null;
-  /** It has failed, or will never start; or its machine was taken away, which is nobody's fault. */
+  /** "failed" includes an allocation that will never start. "evicted" means that its machine was taken away. */
   failureKind: "failed" | "evicted" | null;
-  /** Null unless it runs under a time limit. */
+  /** Null unless the allocation is running and has a time limit. */
   time: { limitMs: number; leftMs: number } | null;
 }
 
-/** Each call rejects with the cluster manager's own words. */
+/** A call that fails rejects with the cluster manager's own message. */
 export interface PoolProvider {
-  /** All that are under way, whichever tracker launched them, and any that have just ended. */
+  /** Lists the pool's allocations, whichever tracker launched them, including those that ended recently. */
   list(): Promise<PoolAllocation[]>;
   /** Returns the allocation's id. */
   launch(variables: JoinVariables): Promise<string>;
-  /** One that has already ended is passed over. */
+  /** Stopping is idempotent: an allocation that has already ended is ignored. */
   stop(ids: string[]): Promise<void>;
-  /** The end of what a worker wrote, where its allocation's reason does not have that. It never rejects. */
+  /** Gives the end of a worker's log, or says where to find it. This method never rejects. */
   describeLogTail(id: string): Promise<string>;
 }
 
-/** Whether both would launch the same worker. */
+/** Whether two versions of a pool's settings differ only in when and how many workers are launched. */
 export function launchesSameWorker(a: PoolSettings, b: PoolSettings): boolean {
   const scalingSettings = { maxWorkers: 0, minWorkers: 0, idleFor: 0, startTimeout: 0, drainBefore: 0 };
   const requestOf = (settings: PoolSettings) =>

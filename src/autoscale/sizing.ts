@@ -1,25 +1,25 @@
-// How many workers each pool should have on the way, and which it should let go. There is no I/O or clock here.
+// Pure functions that decide how many workers each pool should launch, and which workers it should stop.
 
 import type { ClusterDemand, PoolWorkerStage, TaskDemand } from "../model/pools.ts";
 import type { ResourceVector } from "../model/resources.ts";
 import type { PoolAllocation, CommonPoolSettings } from "./provider.ts";
 import { backoffDelayMs, type BackoffPolicy } from "../util/backoff.ts";
 
-/** Of the time limit, where the settings name no time that fits in it. */
+/** The fraction of a worker's time limit that is left for draining, unless `drainBefore` is shorter than the limit. */
 const DRAIN_SHARE = 0.2;
 const MAX_DRAIN_MS = 3_600_000;
 const LAUNCH_BACKOFF: BackoffPolicy = { initialMs: 5000, maxMs: 10 * 60_000 };
 
 export interface PoolSupply {
-  /** What each of its workers has for tasks. */
+  /** The resources that each of the pool's workers offers. */
   size: ResourceVector;
   /** The resources of which a worker may turn out to have more, because the site decides and none has joined yet. */
   unknown: readonly string[];
-  /** Launched, and not yet joined. */
+  /** The workers that have been launched and have not joined yet. */
   pending: number;
   active: number;
   minWorkers: number;
-  /** How many more it may launch now. */
+  /** How many more workers the pool may launch now. */
   headroom: number;
 }
 
@@ -29,24 +29,28 @@ export function mayFit({ size, unknown }: Pick<PoolSupply, "size" | "unknown">, 
 }
 
 /**
- * For each pool, how many workers that have not joined there is work for. Work goes first to the room that workers have,
- * then to the workers that are coming, and only then to new ones, from the pools in order.
+ * Returns how many pending workers each pool should have. Tasks are packed first into the free room of existing
+ * workers, then into the pending workers, and only then into new ones, taking the pools in order.
  */
 export function computeWantedWorkers(
-  { tasks, freeByWorker: spare, needsLifecycleWorker: lacksWorker }: ClusterDemand,
+  { tasks, freeByWorker, needsLifecycleWorker }: ClusterDemand,
   pools: PoolSupply[],
 ): number[] {
-  // The largest first, so that small ones fill the gaps.
+  // First-fit decreasing: the largest tasks are packed first, so that small ones fill the gaps.
   const left = tasks
     .map((want) => ({ ...want }))
     .sort(({ needs: a }, { needs: b }) => b.gpus - a.gpus || b.cpus - a.cpus || b.memory - a.memory);
-  for (const headroom of spare) packTasks(headroom, left);
+  for (const free of freeByWorker) packTasks(free, left);
 
   const wanted = pools.map(() => 0);
   const assignUpTo = (limitOf: (pool: PoolSupply) => number) =>
     pools.forEach((pool, index) => {
-      const isShort = () => pool.active + wanted[index]! < pool.minWorkers;
-      while (wanted[index]! < limitOf(pool) && (packTasks(pool.size, left) || isShort())) wanted[index]!++;
+      while (wanted[index]! < limitOf(pool)) {
+        const hasWork = packTasks(pool.size, left);
+        const isBelowMinimum = pool.active + wanted[index]! < pool.minWorkers;
+        if (!hasWork && !isBelowMinimum) break;
+        wanted[index]!++;
+      }
     });
   assignUpTo(({ pending }) => pending);
   assignUpTo(({ pending, headroom }) => pending + headroom);
@@ -58,17 +62,17 @@ export function computeWantedWorkers(
       able.find((index) => pools[index]!.pending > 0) ?? able.find((index) => pools[index]!.headroom > 0);
     if (chosen !== undefined) wanted[chosen] = 1;
   };
-  // One worker will show whether the site's are large enough.
+  // Where a pool's worker size is not known yet, one worker is launched to find out whether the task fits.
   for (const { needs, count } of left)
     if (count > 0) wantOne((pool) => !pool.size.canFit(needs) && mayFit(pool, needs));
-  if (lacksWorker) wantOne(() => true);
+  if (needsLifecycleWorker) wantOne(() => true);
   return wanted;
 }
 
-/** Takes from the wants what fits in the room, and returns whether anything did. */
-function packTasks(headroom: ResourceVector, wants: TaskDemand[]): boolean {
-  if (headroom.cpus <= 0) return false;
-  const free = headroom.copy();
+/** Removes from `wants` the tasks that fit in `room`, and returns whether there were any. */
+function packTasks(room: ResourceVector, wants: TaskDemand[]): boolean {
+  if (room.cpus <= 0) return false;
+  const free = room.copy();
   let hasTaken = false;
   for (const want of wants) {
     if (want.count === 0 || !free.canFit(want.needs)) continue;
@@ -83,11 +87,11 @@ function packTasks(headroom: ResourceVector, wants: TaskDemand[]): boolean {
 
 export interface WorkerIdleness {
   stage: PoolWorkerStage;
-  /** For how long there has been no work for it, and no job has needed what it holds. */
+  /** How long the worker has had no work, and no map output that a job needs. */
   idleMs: number;
 }
 
-/** Those that have been idle for long enough, and any over the maximum. Those that have not joined go first. */
+/** Picks the workers that have been idle for too long or exceed the maximum. Those that have not joined go first. */
 export function selectSurplusWorkers<T extends WorkerIdleness>(
   workers: T[],
   { minWorkers, maxWorkers, idleFor }: Pick<CommonPoolSettings, "minWorkers" | "maxWorkers" | "idleFor">,
@@ -96,15 +100,15 @@ export function selectSurplusWorkers<T extends WorkerIdleness>(
   const staying = workers
     .filter(({ stage }) => stage !== "leaving")
     .sort((a, b) => order.indexOf(a.stage) - order.indexOf(b.stage) || b.idleMs - a.idleMs);
-  let count = staying.length;
-  return staying.filter(({ idleMs }) => {
-    const isSurplus = count > maxWorkers || (count > minWorkers && idleMs >= idleFor);
-    count -= Number(isSurplus);
-    return isSurplus;
-  });
+  const surplus: T[] = [];
+  for (const worker of staying) {
+    const count = staying.length - surplus.length;
+    if (count > maxWorkers || (count > minWorkers && worker.idleMs >= idleFor)) surplus.push(worker);
+  }
+  return surplus;
 }
 
-/** How long it may still take work before its time limit. */
+/** How long a worker may still take work before it must drain for its time limit. */
 export function timeUntilDrainMs(
   { limitMs, leftMs }: NonNullable<PoolAllocation["time"]>,
   drainBeforeMs = Infinity,
@@ -112,5 +116,5 @@ export function timeUntilDrainMs(
   return leftMs - (drainBeforeMs < limitMs ? drainBeforeMs : Math.min(DRAIN_SHARE * limitMs, MAX_DRAIN_MS));
 }
 
-/** After this many failures in a row. */
+/** The delay before the next launch, after this many failures in a row. */
 export const launchBackoffMs = (failures: number): number => backoffDelayMs(LAUNCH_BACKOFF, failures);

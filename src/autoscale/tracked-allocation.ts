@@ -9,33 +9,36 @@ export class TrackedAllocation {
   listedAt: number;
   stage: PoolWorkerStage = "queued";
   stageSince: number;
-  /** When there was last work for it, or a job needed what it holds. */
+  /** When the worker last had work, or map output that a job needed. */
   neededAt: number;
-  /** An earlier tracker launched it, or this one did, or the settings have since changed what is asked for. */
+  /** "found" is an earlier tracker's allocation. "outdated" was requested under settings that have since changed. */
   origin: "found" | "launched" | "outdated" = "found";
   hasJoined = false;
   wasEvicted = false;
-  /** It takes no more work, and once released it is not even kept for the results that it holds. */
+  /** "near" its time limit, the worker takes no more work. Once "released", its map output no longer keeps it alive. */
   expiry: "near" | "released" | null = null;
-  /** Why the tracker is ending it, once it has decided to. */
+  /** Why the tracker is stopping the allocation, once it has decided to. */
   stopReason: string | null = null;
-  /** Whether the cluster manager has taken the order to. */
+  /** Whether the cluster manager has accepted the request to stop the allocation. */
   isStopped = false;
 
   constructor(worker: string, allocation: PoolAllocation, now: number) {
     this.worker = worker;
     this.allocation = allocation;
-    this.listedAt = this.stageSince = this.neededAt = now;
+    this.listedAt = now;
+    this.stageSince = now;
+    this.neededAt = now;
   }
 
   get isPending(): boolean {
     return this.stage === "queued" || this.stage === "starting";
   }
 
-  /** Returns whether that is a change. */
+  /** Returns whether the stage changed. */
   enterStage(stage: PoolWorkerStage, now: number): boolean {
     if (stage === this.stage) return false;
-    [this.stage, this.stageSince] = [stage, now];
+    this.stage = stage;
+    this.stageSince = now;
     return true;
   }
 }

@@ -11,7 +11,7 @@ import { ErrorBoundary } from "./placeholders.tsx";
 
 const NAVIGATION_ITEMS = ["Jobs", "Queues", "Workers", "Cache", "Audit"];
 
-/** `lastHeardMs` is set while the tracker does not answer, and is 0 if it never has. */
+/** `lastResponseAtMs` is set while the tracker does not answer, and is 0 if it never has. */
 export function AppLayout({
   me,
   lastResponseAtMs,

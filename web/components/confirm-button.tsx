@@ -6,13 +6,13 @@ import { ErrorNotice } from "./placeholders.tsx";
 interface ConfirmButtonProps {
   name: string;
   question: string;
-  /** What will follow from it. */
+  /** The dialog's text, which says what the action will do. */
   children: ReactNode;
   isDestructive?: boolean;
   onConfirm: () => Promise<unknown>;
 }
 
-/** A button that asks before it changes anything, and says why if that is refused. */
+/** A button that opens a confirmation dialog. If the action fails, the dialog stays open and shows the error. */
 export function ConfirmButton({ name, question, children, isDestructive, onConfirm }: ConfirmButtonProps) {
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();

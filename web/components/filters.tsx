@@ -1,4 +1,4 @@
-// Controls whose values are parameters of the address.
+// Filter controls. Each keeps its value in a query parameter of the URL.
 
 import { useEffect, useRef, useState } from "react";
 import { currentUrlWith, setQueryParams, useRoute } from "../data/router.ts";
@@ -7,15 +7,15 @@ import { Icon } from "./icon.tsx";
 
 const SEARCH_DEBOUNCE_MS = 200;
 
-/** The empty value is the usual one. */
+/** The choice whose value is empty is the default. */
 export type FilterChoices = [value: string, name: string][];
 
 export const toFilterChoices = (names: string[]): FilterChoices => names.map((name) => [name, name]);
 
-/** Another filter makes another list, which starts at its top. */
+/** Changing a filter goes back to the first page. */
 const filterBy = (param: string, value: string) => setQueryParams({ [param]: value, before: null, page: null });
 
-/** The key `/` leads to the first on a page. */
+/** A search box. Pressing `/` focuses the first one on the page. */
 export function SearchFilter({ param, label }: { param: string; label: string }) {
   const value = useRoute().params[param] ?? "";
   const [draft, setDraft] = useState<string | null>(null);
@@ -91,7 +91,7 @@ export function ToggleFilter({
   );
 }
 
-/** For a list that the tracker gives in pages. `next` is null on the last. */
+/** The paging links for a list that the API returns in pages. `next` is null on the last page. */
 export function CursorPager({ next }: { next: string | number | null }) {
   const { before } = useRoute().params;
   if (!before && next === null) return null;

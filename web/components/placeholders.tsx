@@ -1,4 +1,4 @@
-// What stands in for content that is not there.
+// Loading, empty and error states.
 
 import { Component, type ReactNode } from "react";
 import type { ApiError } from "../data/http.ts";
@@ -15,7 +15,7 @@ export function Loading({ what = "Loading" }: { what?: string }) {
   );
 }
 
-/** With a level of 1, it is the whole view. */
+/** With `level={1}`, the empty state is the whole view, so its title becomes the page's heading. */
 export function EmptyState({ title, level, children }: { title: string; level?: 1; children?: ReactNode }) {
   return (
     <div className="empty">
@@ -38,7 +38,7 @@ export function ErrorNotice({ error }: { error: Pick<ApiError, "message" | "reme
   );
 }
 
-/** While the tracker is away, what it last said stays. Once it refuses, that goes. */
+/** Shows a query's data. The last data stays during an outage, but a refusal replaces it with the error. */
 export function QueryContent<T>({
   query: { data, error },
   children,

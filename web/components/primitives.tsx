@@ -26,7 +26,7 @@ const STATE_STYLES: [states: RegExp, tone: Tone, icon: IconName][] = [
 const stateStyleOf = (state: string) => STATE_STYLES.find(([states]) => states.test(state)) ?? STATE_STYLES.at(-1)!;
 export const toneOf = (state: string): Tone => stateStyleOf(state)[1];
 
-/** A state is told by a word and a shape, and not by colour alone. */
+/** Shows a state with a word and an icon, so that it can be read without colour. */
 export function StateBadge({ state, children }: { state: string; children?: ReactNode }) {
   const [, tone, icon] = stateStyleOf(state);
   return (
@@ -61,7 +61,9 @@ export function PageHeading({ title, children }: { title: string; children?: Rea
 }
 
 export function useDocumentTitle(title: string): void {
-  useEffect(() => void (document.title = `${title} · Howdah`), [title]);
+  useEffect(() => {
+    document.title = `${title} · Howdah`;
+  }, [title]);
 }
 
 export function Card({
@@ -87,7 +89,7 @@ export function Card({
   );
 }
 
-/** Each part has a class that gives its colour. */
+/** A bar of stacked parts. A part's colour names a `fill-` class in the style sheet. */
 export function ProgressBar({ label, parts }: { label: string; parts: [colour: string, fraction: number][] }) {
   return (
     <div
@@ -116,7 +118,7 @@ export function Legend({ items }: { items: [colour: string, name: string][] }) {
   );
 }
 
-/** Those with no value are left out. */
+/** A list of names and values. Items without a value are left out. */
 export function DescriptionList({
   items,
   variant = "facts",

@@ -7,7 +7,7 @@ const PAGE_ROWS = 100;
 export interface TableColumn<T> {
   name: string;
   cell: (row: T) => ReactNode;
-  /** `main` takes the spare width, and on a phone `wide` has a line of its own. */
+  /** A `main` column takes the spare width. On a phone, a `wide` column has a line of its own. */
   variant?: "main" | "wide" | "number";
 }
 
@@ -47,11 +47,12 @@ export function Table<T>({ label, rows, keyOf, columns: given }: TableProps<T>) 
   );
 }
 
-/** For a list that the page holds whole. Only one page of it is ever drawn. */
+/** A table that is given all of its rows, and renders one page of them at a time. */
 export function PagedTable<T>({ rows, ...rest }: TableProps<T>) {
   const pages = Math.ceil(rows.length / PAGE_ROWS);
   const page = Math.max(Math.min(Math.trunc(Number(useRoute().params.page)) || 1, pages), 1);
-  const [from, to] = [(page - 1) * PAGE_ROWS, Math.min(page * PAGE_ROWS, rows.length)];
+  const from = (page - 1) * PAGE_ROWS;
+  const to = Math.min(page * PAGE_ROWS, rows.length);
   return (
     <>
       <Table rows={rows.slice(from, to)} {...rest} />

@@ -7,7 +7,7 @@ import { Icon } from "./icon.tsx";
 
 const COPIED_NOTICE_MS = 1500;
 
-/** One of the tracker's sentences. What it has in backticks is set as code, and the jobs that it names are links. */
+/** Renders a message from the tracker. Text in backticks becomes code, and job ids become links. */
 export function RichText({ text }: { text: string }) {
   return text.split(/(`[^`]+`|\bjob_\d{1,15}_\d{4,15}\b)/).map((piece, index) => {
     if (index % 2 === 0) return piece;
@@ -22,7 +22,7 @@ export function RichText({ text }: { text: string }) {
   });
 }
 
-/** A page without TLS has no clipboard, so there the text is selected instead. */
+/** Text with a copy button. A page without TLS cannot use the clipboard, so the button then selects the text. */
 export function CopyableText({
   text,
   what,
@@ -53,7 +53,7 @@ export function CopyableText({
   );
 }
 
-/** What a program wrote. It opens at its end, where the cause usually is. */
+/** Shows a program's output, scrolled to its end, where the cause of a failure usually is. */
 export function ProgramOutput({ label, text }: { label: string; text: string }) {
   const box = useRef<HTMLPreElement>(null);
   useLayoutEffect(() => {
@@ -66,9 +66,9 @@ export function ProgramOutput({ label, text }: { label: string; text: string }) 
   );
 }
 
-/** Without a terminal's colours, and with only the last state of a line that was redrawn. */
+/** Removes terminal escape codes, and keeps only the last version of a line that was redrawn. */
 export function stripTerminalCodes(text: string): string {
-  // oxlint-disable-next-line no-control-regex -- An escape is what it looks for.
+  // oxlint-disable-next-line no-control-regex -- The pattern has to match the escape character.
   const lines = text.replace(/\x1b\[[\d;?]{0,40}[A-Za-z]/g, "").split("\n");
   return lines.map((line) => line.split("\r").findLast(Boolean) ?? "").join("\n");
 }

@@ -15,7 +15,7 @@ export interface TimelineAttempt {
   number: number;
   task: TaskKind;
   index: number;
-  /** What its user calls a task of an array. */
+  /** For a task of an array, the index that the user gave it. */
   arrayIndex: number | undefined;
   serial: number;
   worker: string;
@@ -65,7 +65,7 @@ export function findAttempt(
 export const attemptDurationMs = ({ startMs, endMs }: TimelineAttempt, nowMs: number): number =>
   Math.max((endMs ?? nowMs) - startMs, 0);
 
-/** In order. The worker's clock timed the first three, so they are cut to fit the tracker's. */
+/** An attempt's phases in order. The worker's clock timed the first three, so they are clipped to the tracker's total. */
 export function attemptPhaseDurations(attempt: TimelineAttempt, nowMs: number): [AttemptPhase, number][] {
   let remainingMs = attemptDurationMs(attempt, nowMs);
   const take = (ms: number) => {

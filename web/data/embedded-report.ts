@@ -1,6 +1,6 @@
 import type { JobReport, JobSnapshot } from "../../src/protocol/report.ts";
 
-/** Set in a file that `--report` wrote. The page then shows only that, and calls nobody. */
+/** The data in a file that `--report` wrote. When it is present, the page shows only that and makes no requests. */
 export const embeddedReport = JSON.parse(
   document.getElementById("report")?.textContent ?? "null",
 ) as JobReport | null;

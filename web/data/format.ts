@@ -9,14 +9,14 @@ export const DAY_MS = 24 * HOUR_MS;
 export const formatElapsedMs = (ms: number): string =>
   ms < 1000 ? `${Math.max(Math.round(ms), 0)} ms` : formatDuration(ms);
 
-/** In one unit, for estimates and ages. */
+/** Formats a duration in a single unit, for estimates and ages. */
 export function formatRoughDuration(ms: number): string {
   if (ms < 1.5 * MINUTE_MS) return `${Math.max(Math.round(ms / 1000), 1)} s`;
   if (ms < 1.5 * HOUR_MS) return `${Math.round(ms / MINUTE_MS)} min`;
   return ms < 2 * DAY_MS ? `${Math.round(ms / HOUR_MS)} h` : `${Math.round(ms / DAY_MS)} days`;
 }
 
-/** Only what is whole is 100%, and only nothing is 0%. */
+/** Never rounds unfinished work up to 100%, or some progress down to 0%. */
 export function formatPercent(fraction: number): string {
   if (fraction > 0 && fraction < 0.005) return "<1%";
   return `${fraction < 0.9995 ? Math.min(Math.round(100 * fraction), 99) : Math.round(100 * fraction)}%`;
@@ -28,18 +28,20 @@ export const formatDateTime = (ms: number): string =>
 export const formatTimeOfDay = (ms: number, withSeconds = true): string =>
   new Date(ms).toLocaleTimeString(undefined, { timeStyle: withSeconds ? "medium" : "short", hour12: false });
 
-/** `VERY_HIGH` as `Very high`. */
+/** Turns `VERY_HIGH` into `Very high`. */
 export const toSentenceCase = (constant: string): string =>
   constant.charAt(0).toUpperCase() + constant.slice(1).toLowerCase().replaceAll("_", " ");
 
-/** As in `#42`. */
+/** The last part of a job's id, as in `#42`. */
 export const formatJobNumber = (job: string): string => `#${Number(job.split("_")[2])}`;
 
-/** To people, a job runs once one of its tasks does. A pipeline's steps are its tasks. */
-export const displayStateOf = ({ state, startedAt, kind }: JobSummary): string =>
-  isFinalState(state) ? state : startedAt === null && traitsOf({ kind }).hasOwnTasks ? "WAITING" : "RUNNING";
+/** A job is shown as waiting until one of its tasks starts. A pipeline has no tasks, so it is shown as running. */
+export function displayStateOf({ state, startedAt, kind }: JobSummary): string {
+  if (isFinalState(state)) return state;
+  return startedAt === null && traitsOf({ kind }).hasOwnTasks ? "WAITING" : "RUNNING";
+}
 
-/** The usual part of a job's time that its maps take. */
+/** The fraction of a typical job's time that its maps take. */
 const MAP_PROGRESS_WEIGHT = 2 / 3;
 const MIN_PROGRESS_FOR_ESTIMATE = { fraction: 0.02, ms: 2000 };
 
@@ -51,14 +53,15 @@ export function jobProgressOf({ state, maps, reduces }: JobSummary): number {
     : MAP_PROGRESS_WEIGHT * maps.fraction + (1 - MAP_PROGRESS_WEIGHT) * reduces.fraction;
 }
 
-/** Since its first task, or while it has none, since it was submitted. */
+/** The time since the job's first task started, or since its submission if none has. */
 export function jobElapsedMs({ submittedAt, startedAt, finishedAt }: JobSummary, nowMs: number): number {
   return Math.max((finishedAt ? Date.parse(finishedAt) : nowMs) - Date.parse(startedAt ?? submittedAt), 0);
 }
 
-/** If it goes on at its pace so far. Null while that says too little. */
+/** Estimates the time left from the job's pace so far. Returns null while it is too early to tell. */
 export function formatTimeLeft(job: JobSummary, nowMs: number): string | null {
-  const [fraction, elapsedMs] = [jobProgressOf(job), jobElapsedMs(job, nowMs)];
+  const fraction = jobProgressOf(job);
+  const elapsedMs = jobElapsedMs(job, nowMs);
   const isKnown =
     displayStateOf(job) === "RUNNING" &&
     fraction >= MIN_PROGRESS_FOR_ESTIMATE.fraction &&

@@ -6,16 +6,16 @@ const RESPONSE_TIMEOUT_MS = 20_000;
 /** The Date header has only whole seconds, so a smaller difference means nothing. */
 const MIN_CLOCK_SKEW_MS = 3000;
 
-/** In place of a status: there was no answer, or only that of a tracker which stands by. */
+/** The status of an `ApiError` when no tracker answered, or only a standby did. */
 const NO_LEADER_STATUS = 0;
 
-/** The others that may lead, where several take turns. */
+/** The URLs of the cluster's other trackers, any of which may become the leader. */
 const peers = JSON.parse(document.getElementById("trackers")?.textContent ?? "[]") as string[];
 const trackers = [...new Set([location.origin, ...peers])];
 let leader = location.origin;
 let skewMs = 0;
 
-/** By the tracker's clock, which stamped all the times that this is compared with. */
+/** The current time by the tracker's clock, which is the clock of every time that the API returns. */
 export const trackerNowMs = (): number => Date.now() + skewMs;
 
 export class ApiError extends Error {
@@ -28,7 +28,7 @@ export class ApiError extends Error {
     this.remedy = remedy;
   }
 
-  /** Asking again may help. Asking again for what was refused would only fill the audit log. */
+  /** Whether a retry may help. Retrying a refused request would only fill the audit log. */
   get isTransient(): boolean {
     return this.status === NO_LEADER_STATUS || this.status === 429 || this.status >= 500;
   }
@@ -46,7 +46,7 @@ interface ApiResponse {
   bytes: ArrayBuffer;
 }
 
-/** Asks each tracker in turn, from the one that last led. Whatever the page asks for is safe to ask twice. */
+/** Tries each tracker in turn, starting with the last known leader. All of the page's requests are idempotent. */
 export async function sendToLeader(token: string, path: string, call: ApiCallOptions): Promise<ApiResponse> {
   const candidates = [leader, ...trackers.filter((tracker) => tracker !== leader)];
   let lastError: unknown;
@@ -98,13 +98,13 @@ async function sendToTracker(
 
 export const decodeJsonBody = <T>(bytes: ArrayBuffer): T => JSON.parse(new TextDecoder().decode(bytes)) as T;
 
-/** A proxy in front of the tracker answers in its own way. */
+/** Reads the tracker's error from a response. A proxy in front of the tracker may send any other body. */
 function decodeFailure(bytes: ArrayBuffer, status: number): Pick<Failure, "message" | "remedy"> {
   try {
     const { message, remedy } = decodeJsonBody<{ error: Failure }>(bytes).error;
     if (message) return { message, remedy };
   } catch {
-    // It is not the tracker's.
+    // The body is not one of the tracker's errors.
   }
   return { message: `The tracker’s address answered with the status ${status}.`, remedy: "Try again in a while." };
 }

@@ -1,4 +1,4 @@
-// One job, from the tracker or from the report that this page is part of.
+// Hooks that load one job's data, from the tracker or from the embedded report.
 
 import { keepPreviousData, queryOptions, useQueries, useQuery } from "@tanstack/react-query";
 import type { AttemptInfo } from "../../src/protocol/api.ts";
@@ -19,15 +19,15 @@ import { callApiJson } from "./session.ts";
 
 const POLL_MS = 1000;
 const SLOW_POLL_MS = 3000;
-/** Drawing after every page would take longer than fetching them. */
+/** A timeline's pages are fetched for this long between renders, since a render takes longer than a fetch. */
 const PAGE_BATCH_MS = 700;
 
 export interface JobTimeline {
   /** In order of launch. */
   attempts: TimelineAttempt[];
-  /** When those that run were last seen to. */
+  /** The time at which the running attempts were last seen running. */
   nowMs: number;
-  /** Of an array, by task. */
+  /** For an array, the user's index of each task. */
   indexes: number[];
   next?: TimelinePage["next"];
   hasMore: boolean;
@@ -43,7 +43,7 @@ const jobQuery = (id: JobId, intervalMs: number) =>
 
 export const useJob = (id: JobId): ApiQuery<JobDetails> => useQuery(jobQuery(id, POLL_MS));
 
-/** In the order of a pipeline's steps. A step may be missing: it may have left history, or be another's. */
+/** Loads a pipeline's steps, in order. A step is undefined if it has left the history, or the user may not see it. */
 export function useSteps({ steps }: JobDetails): (JobDetails | undefined)[] {
   const queries = steps.map(({ job }) => ({
     ...jobQuery(job, Math.max(POLL_MS, 100 * steps.length)),
@@ -52,7 +52,7 @@ export function useSteps({ steps }: JobDetails): (JobDetails | undefined)[] {
   return useQueries({ queries }).map(({ data }) => data);
 }
 
-/** It is asked for once more when the job has ended. */
+/** Polls one of a job's sub-resources. The query's key changes when the job ends, which fetches the final value. */
 function useJobSubresource<T>(
   { id, state }: JobDetails,
   subresource: string,
@@ -80,7 +80,7 @@ export const useJobSettings = (job: JobDetails) =>
   useJobSubresource<JobSetting[]>(job, "settings", findReportSnapshot(job.id)?.settings, false);
 export const useJobPermissions = (job: JobDetails) =>
   useJobSubresource<JobPermissions>(job, "rights", embeddedReport ? NO_PERMISSIONS : undefined, false);
-/** Later releases may add codes. */
+/** The answer of `job why`. Its codes are plain strings, because later releases may add more. */
 export const useDelayReasons = (job: JobDetails) =>
   useJobSubresource<{ code: string; text: string }[]>(
     job,
@@ -89,7 +89,7 @@ export const useDelayReasons = (job: JobDetails) =>
     2 * POLL_MS,
   );
 
-/** Each answer brings only what has changed, and a large job is shown while its pages still arrive. */
+/** Loads a job's attempts incrementally. A large job is shown while its pages are still arriving. */
 export function useTimeline({ id }: JobDetails): ApiQuery<JobTimeline> {
   const queryKey = [id, "timeline"];
   return useQuery({
@@ -106,15 +106,14 @@ export function useTimeline({ id }: JobDetails): ApiQuery<JobTimeline> {
       const hadEnded = isFinalState(queryClient.getQueryData<JobDetails>([id])?.state ?? "RUNNING");
       const pages: TimelinePage[] = [];
       const untilMs = performance.now() + (previous ? PAGE_BATCH_MS : 0);
-      do
-        pages.push(
-          await callApiJson<TimelinePage>(`/jobs/${id}/timeline`, {
-            params: (pages.at(-1) ?? previous)?.next,
-            signal,
-          }),
-        );
-      while (pages.at(-1)!.hasMore && performance.now() < untilMs);
-      const [rows, { next, hasMore, nowMs }] = [pages.flatMap((page) => page.rows), pages.at(-1)!];
+      let lastPage: TimelinePage | undefined;
+      do {
+        const params = (lastPage ?? previous)?.next;
+        lastPage = await callApiJson<TimelinePage>(`/jobs/${id}/timeline`, { params, signal });
+        pages.push(lastPage);
+      } while (lastPage.hasMore && performance.now() < untilMs);
+      const rows = pages.flatMap((page) => page.rows);
+      const { next, hasMore, nowMs } = lastPage;
       const indexes = previous?.indexes ?? expandIndexRanges(pages[0]!.indexes ?? []);
       const attempts = previous && rows.length === 0 ? previous.attempts : [...(previous?.attempts ?? [])];
       for (const row of rows) attempts[row[0]] = toTimelineAttempt(row, indexes);
@@ -123,7 +122,7 @@ export function useTimeline({ id }: JobDetails): ApiQuery<JobTimeline> {
   });
 }
 
-/** Null in a report that does not have it. */
+/** Loads one attempt. A report has only the failed attempts, and gives null for any other. */
 export function useAttempt(job: JobId, id: string): ApiQuery<AttemptInfo | null> {
   return useQuery({
     queryKey: [id],

@@ -18,7 +18,7 @@ export function createObservable<T>(value: T) {
   };
 }
 
-/** A browser may refuse storage. The page then works until it is closed. */
+/** Wraps `localStorage`, which a browser may refuse. The page then still works, but remembers nothing once closed. */
 export const browserStorage = {
   read(name: string): string | null {
     try {
@@ -32,7 +32,7 @@ export const browserStorage = {
       if (value === null) localStorage.removeItem(`howdah.${name}`);
       else localStorage.setItem(`howdah.${name}`, value);
     } catch {
-      // As above.
+      // The value is then kept only in memory.
     }
   },
 };

@@ -1,4 +1,4 @@
-// Answers that keep themselves fresh. A tab that is out of sight asks for nothing.
+// Hooks that poll the API. Polling pauses while the browser's tab is hidden.
 
 import { keepPreviousData, useQuery, type UseQueryResult } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
@@ -11,7 +11,7 @@ const RETRY_MS = 2000;
 
 export type ApiQuery<T> = UseQueryResult<T>;
 
-/** For `refetchInterval`. With false, the answer will not change any more. */
+/** Builds a query's `refetchInterval`. `pauseMs` returns false once the data can no longer change. */
 export function pollInterval<T>(pauseMs: (data: T) => number | false) {
   return ({
     state: { data, error },
@@ -33,7 +33,7 @@ export function usePolledApi<T>(path: string, params: QueryParams, intervalMs: n
   });
 }
 
-/** In a report, time stands still. */
+/** The current time, updated each second. In a report it is the time at which the report was written. */
 export function useNow(): number {
   const [nowMs, setNow] = useState(trackerNowMs);
   useEffect(() => {

@@ -1,4 +1,4 @@
-// All that decides what is shown is in the address, so that it can be shared. A report has it after the #.
+// The page's state is all in the URL, so that any view can be shared as a link. A report keeps it in the fragment.
 
 import { createObservable } from "./observable.ts";
 import { embeddedReport } from "./embedded-report.ts";
@@ -20,7 +20,7 @@ addEventListener("popstate", () => route.set(readRoute()));
 
 export const useRoute = route.useValue;
 
-/** Leaves out those that have no value. */
+/** Appends the parameters that have a value to a path. */
 export function withQueryParams(path: string, params: QueryParams): string {
   const given = Object.entries(params).flatMap(([name, value]) =>
     value === null || value === undefined || value === "" ? [] : [[name, String(value)]],
@@ -39,15 +39,15 @@ export function navigate(to: string, { replace = false } = {}): void {
   document.querySelector("main")?.focus({ preventScroll: true });
 }
 
-/** The address as it is now, with some of its parameters changed. */
+/** The current URL, with some of its parameters changed. */
 export function currentUrlWith(changes: QueryParams): string {
   const { path, params } = route.get();
   return withQueryParams(path, { ...params, ...changes });
 }
 
-/** For filters and selections, which are no steps for the Back button. */
+/** Changes filters and selections without adding an entry to the browser's history. */
 export const setQueryParams = (changes: QueryParams): void => navigate(currentUrlWith(changes), { replace: true });
 
-/** An address may have been typed, so only known values count. */
+/** Accepts only a known value, since a URL may have been typed by hand. */
 export const matchChoice = <T extends string>(value: string | undefined, choices: readonly T[]): T | undefined =>
   choices.find((choice) => choice === value);

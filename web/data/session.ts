@@ -1,4 +1,5 @@
-// The browser keeps only a session, and never the token. It is no cookie, since those go to every port of a host.
+// Signing in and out. The browser stores a session token, and never the user's own token. The session is not a
+// cookie, because a browser sends cookies to every port of a host.
 
 import type { BrowserSession } from "../../src/protocol/schemas/monitoring.ts";
 import { createObservable, browserStorage } from "./observable.ts";
@@ -14,22 +15,21 @@ const session = createObservable({
 export const useSession = session.useValue;
 
 function setSessionToken(token: string | null, problem: ApiError | null = null): void {
-  // What one user was shown must not be there for the next.
+  // One user's cached data must not be shown to the next.
   if (token !== session.get().token) queryClient.clear();
   browserStorage.write("session", token);
   session.set({ token, isSigningIn: false, problem });
 }
 
-/** `proof` is a token, or a link's secret. */
+/** `credential` is a user's token, or the secret of a sign-in link. */
 export async function signIn(credential: string): Promise<void> {
   if (!/^[\x21-\x7e]+$/.test(credential))
     throw new ApiError(400, {
       message: "That is not a token.",
       remedy: "A token starts with hwd_, and has no spaces.",
     });
-  setSessionToken(
-    decodeJsonBody<BrowserSession>((await sendToLeader(credential, "/sessions", { method: "POST" })).bytes).token,
-  );
+  const { bytes } = await sendToLeader(credential, "/sessions", { method: "POST" });
+  setSessionToken(decodeJsonBody<BrowserSession>(bytes).token);
 }
 
 export async function signOut(): Promise<void> {
@@ -37,22 +37,22 @@ export async function signOut(): Promise<void> {
   setSessionToken(null);
 }
 
-/** Signs in by the link that opened the page, and follows what other tabs do. */
+/** Signs in with the link that opened the page, and follows sign-ins and sign-outs in other tabs. */
 export function watchSignInLinks(): void {
   const redeem = () => {
     const [secret] = /hwl_[\w-]*/.exec(location.hash) ?? [];
     if (!secret) return;
     history.replaceState(null, "", location.pathname + location.search);
     session.set({ ...session.get(), isSigningIn: true });
-    // Whoever is signed in already stays so if the link is spent.
+    // A user who is already signed in stays signed in if the link has been used or has expired.
     signIn(secret).catch((error: unknown) => setSessionToken(session.get().token, error as ApiError));
   };
   redeem();
   addEventListener("hashchange", redeem);
-  addEventListener(
-    "storage",
-    () => browserStorage.read("session") === session.get().token || setSessionToken(browserStorage.read("session")),
-  );
+  addEventListener("storage", () => {
+    const stored = browserStorage.read("session");
+    if (stored !== session.get().token) setSessionToken(stored);
+  });
 }
 
 export async function callApi(path: string, options: ApiCallOptions = {}): ReturnType<typeof sendToLeader> {

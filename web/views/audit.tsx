@@ -20,6 +20,9 @@ export function AuditView({ me }: { me: UserInfo }) {
   );
 }
 
+/** A record without a user is an unauthenticated request, or else the tracker's own action. */
+const describeAnonymousActor = ({ address }: AuditRecord) => (address ? "No user" : "The tracker");
+
 function AuditRecordList() {
   const { user, action, target, result, before } = useRoute().params;
   const filter = {
@@ -68,10 +71,8 @@ function AuditRecordList() {
                         <>
                           {record.user ? (
                             <Link to={currentUrlWith({ user: record.user, before: null })}>{record.user}</Link>
-                          ) : record.address ? (
-                            "No user"
                           ) : (
-                            "The tracker"
+                            describeAnonymousActor(record)
                           )}
                           <small>{record.address}</small>
                         </>

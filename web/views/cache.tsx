@@ -23,15 +23,20 @@ import { PagedTable, Table } from "../components/table.tsx";
 
 const POLL_MS = 2000;
 const STALLED_MS = 10_000;
-/** Each worker is asked for its entries, so a large cluster is asked for fewer, and less often. */
+/** The tracker asks every worker for its entries, so a larger cluster is polled for fewer each, and less often. */
 const MAX_ENTRIES = 10_000;
 const POLL_MS_PER_WORKER = 50;
 const MAX_SHOWN_DOWNLOADS = 20;
 
 const formatHitRate = (hits: number, misses: number) =>
   hits + misses > 0 ? formatPercent(hits / (hits + misses)) : "–";
-const entryStateLabel = (state: string) =>
-  state === "LOCALIZED" ? "Ready" : state === "INIT" ? "Queued" : toSentenceCase(state);
+const ENTRY_STATE_LABELS: Partial<Record<string, string>> = { LOCALIZED: "Ready", INIT: "Queued" };
+const entryStateLabel = (state: string) => ENTRY_STATE_LABELS[state] ?? toSentenceCase(state);
+
+function describeVisibility({ visibility, user }: CacheEntry): string {
+  if (visibility === "public") return "Public";
+  return visibility === "job" ? `For one job of ${user}` : `Private to ${user}`;
+}
 
 export function CacheView({ me }: { me: UserInfo }) {
   const vitals = usePolledApi<WorkerStats[]>("/workers/vitals", {}, POLL_MS);
@@ -63,7 +68,8 @@ function WorkerCaches({ workers, me }: { workers: WorkerStats[]; me: UserInfo })
     Math.max(POLL_MS, POLL_MS_PER_WORKER * selectedWorkers.length),
   );
   const total = (count: (stats: CacheStats) => number) => sum(selectedWorkers, ({ cache }) => count(cache));
-  const [hits, misses] = [total(({ totals }) => totals.hits), total(({ totals }) => totals.misses)];
+  const hits = total(({ totals }) => totals.hits);
+  const misses = total(({ totals }) => totals.misses);
   const downloads = entries.data?.filter((entry) => entry.state === "DOWNLOADING") ?? [];
   const stalled = selectedWorkers.filter(({ cache }) => cache.longestStallMs > STALLED_MS);
   return (
@@ -191,16 +197,10 @@ function EntryTable({ entries }: { entries: CacheEntry[] }) {
         {
           name: "Source",
           variant: "main",
-          cell: ({ source, visibility, user }) => (
+          cell: (entry) => (
             <>
-              <span className="path">{source}</span>
-              <small>
-                {visibility === "public"
-                  ? "Public"
-                  : visibility === "job"
-                    ? `For one job of ${user}`
-                    : `Private to ${user}`}
-              </small>
+              <span className="path">{entry.source}</span>
+              <small>{describeVisibility(entry)}</small>
             </>
           ),
         },

@@ -3,10 +3,18 @@ import type { ShareSample } from "../../src/protocol/monitoring.ts";
 import { formatTimeOfDay, HOUR_MS, formatPercent, sum } from "../data/format.ts";
 import { useElementWidth } from "../components/primitives.tsx";
 
-const [HEIGHT, LEFT, TOP, BOTTOM] = [150, 40, 8, 22];
-const [USED, FAIR, DEMAND] = [1, 2, 3] as const;
+const HEIGHT = 150;
+const LEFT = 40;
+const TOP = 8;
+const BOTTOM = 22;
+/** The positions of the fields in a `ShareSample`. */
+const USED = 1;
+const FAIR = 2;
+const DEMAND = 3;
+/** The labels at the two ends of the time axis are aligned inwards. */
+const END_TICK_ANCHORS: Partial<Record<number, "start" | "end">> = { 0: "start", 1: "end" };
 
-/** A queue's part of the cluster, over time. */
+/** Plots a queue's usage, fair share and demand over time. */
 export function FairShareChart({
   name,
   samples,
@@ -21,7 +29,7 @@ export function FairShareChart({
   const endMs = samples.at(-1)![0];
   const x = (atMs: number) => LEFT + (width - LEFT) * (1 - (endMs - atMs) / spanMs);
   const y = (fraction: number) => TOP + (HEIGHT - TOP - BOTTOM) * (1 - fraction);
-  // A sample holds until the next.
+  // The lines are stepped, since a sample's value holds until the next sample.
   const line = (field: 1 | 2 | 3) =>
     samples.map((sample, index) => (index ? `H${x(sample[0])}V` : `M${x(sample[0])},`) + y(sample[field])).join("");
   const area = (field: 1 | 2 | 3) => `${line(field)}V${y(0)}H${x(samples[0]![0])}Z`;
@@ -55,7 +63,7 @@ export function FairShareChart({
             key={fraction}
             x={x(endMs - spanMs * (1 - fraction))}
             y={HEIGHT - 5}
-            textAnchor={fraction === 0 ? "start" : fraction === 1 ? "end" : "middle"}
+            textAnchor={END_TICK_ANCHORS[fraction] ?? "middle"}
           >
             {fraction === 1 ? "now" : formatTimeOfDay(endMs - spanMs * (1 - fraction), spanMs < HOUR_MS)}
           </text>

@@ -35,7 +35,7 @@ import { CopyableText } from "../components/text.tsx";
 
 const PAGE_SIZE = 50;
 const POLL_MS = 1500;
-/** A filter may have the tracker read all of its history. */
+/** A filtered list is polled less often, because a filter can make the tracker scan its whole history. */
 const FILTERED_POLL_MS = 5000;
 const AGE_FILTERS_MS = new Map([
   ["hour", HOUR_MS],
@@ -116,20 +116,26 @@ export function JobListView({ me }: { me: UserInfo }) {
                 <JobTable label="Jobs" jobs={found.slice(0, PAGE_SIZE)} />
                 <CursorPager next={found.length > PAGE_SIZE ? found[PAGE_SIZE - 1]!.id : null} />
               </>
-            ) : isFiltered || active || before ? (
-              <EmptyState title="No job matches">
-                <Link to="/jobs">Show all jobs</Link>
-              </EmptyState>
             ) : (
-              <EmptyState title={me.isAdministrator ? "No jobs yet" : "No jobs that you may see"}>
-                <p>A job appears here as soon as it is submitted. To try it:</p>
-                <CopyableText text="howdah exec --array 1-20 -- sleep 2" what="the command" />
-              </EmptyState>
+              <EmptyJobList me={me} isFiltered={Boolean(isFiltered || active || before)} />
             )
           }
         </QueryContent>
       </div>
     </>
+  );
+}
+
+function EmptyJobList({ me, isFiltered }: { me: UserInfo; isFiltered: boolean }) {
+  return isFiltered ? (
+    <EmptyState title="No job matches">
+      <Link to="/jobs">Show all jobs</Link>
+    </EmptyState>
+  ) : (
+    <EmptyState title={me.isAdministrator ? "No jobs yet" : "No jobs that you may see"}>
+      <p>A job appears here as soon as it is submitted. To try it:</p>
+      <CopyableText text="howdah exec --array 1-20 -- sleep 2" what="the command" />
+    </EmptyState>
   );
 }
 
@@ -201,7 +207,9 @@ function JobTable({ label, jobs }: { label: string; jobs: JobSummary[] }) {
 }
 
 function ProgressCell({ job, nowMs }: { job: JobSummary; nowMs: number }) {
-  const [state, fraction, tasks] = [displayStateOf(job), jobProgressOf(job), job.maps.tasks + job.reduces.tasks];
+  const state = displayStateOf(job);
+  const fraction = jobProgressOf(job);
+  const tasks = job.maps.tasks + job.reduces.tasks;
   if (!traitsOf(job).hasOwnTasks) return <small>{isFinalState(job.state) ? "" : "Follows its steps"}</small>;
   const failures = job.failedAttempts > 0 && formatPlural(job.failedAttempts, "failed attempt");
   const notes =

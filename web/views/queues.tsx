@@ -69,7 +69,7 @@ function QueueCard({
   me: UserInfo;
 }) {
   const { name, state, administer } = queue;
-  // The tracker decides. This only keeps a button from those whom it would refuse.
+  // The tracker enforces the ACL. This check only hides the button from users who would be refused.
   const canAdminister = isAllowedByAcl(me, administer);
   const limit = (word: string, resources: QueueInfo["minimum"]) =>
     Object.keys(resources).length > 0 && `${word} ${describeResources(Object.entries(resources))}`;

@@ -153,14 +153,7 @@ function WorkerList({ workers, me }: { workers: WorkerRow[]; me: UserInfo }) {
               },
               {
                 name: "Heartbeat",
-                cell: (worker) =>
-                  isHeartbeatLate(worker) ? (
-                    <StateBadge state="DISCONNECTED">{formatRoughDuration(worker.vitals!.silentMs)} ago</StateBadge>
-                  ) : worker.vitals ? (
-                    "On time"
-                  ) : (
-                    "None"
-                  ),
+                cell: (worker) => <HeartbeatCell worker={worker} />,
               },
               {
                 name: "Slots",
@@ -207,6 +200,12 @@ function WorkerList({ workers, me }: { workers: WorkerRow[]; me: UserInfo }) {
       </div>
     </>
   );
+}
+
+function HeartbeatCell({ worker }: { worker: WorkerRow }) {
+  if (!worker.vitals) return "None";
+  if (!isHeartbeatLate(worker)) return "On time";
+  return <StateBadge state="DISCONNECTED">{formatRoughDuration(worker.vitals.silentMs)} ago</StateBadge>;
 }
 
 const extraResourcesOf = ({ resources }: WorkerRow) =>
@@ -331,15 +330,14 @@ function PoolsCard({ pools }: { pools: PoolInfo[] }) {
 
 function PoolStateCell({ pool: { problem, waitingFor, retryAt, workers } }: { pool: PoolInfo }) {
   const isGrowing = workers.queued + workers.starting > 0;
+  const healthyBadge = isGrowing ? (
+    <StateBadge state="WAITING">Growing</StateBadge>
+  ) : (
+    <StateBadge state="OK">Steady</StateBadge>
+  );
   return (
     <>
-      {problem ? (
-        <StateBadge state="FAILED">Failing</StateBadge>
-      ) : isGrowing ? (
-        <StateBadge state="WAITING">Growing</StateBadge>
-      ) : (
-        <StateBadge state="OK">Steady</StateBadge>
-      )}
+      {problem ? <StateBadge state="FAILED">Failing</StateBadge> : healthyBadge}
       <small className="wraps">
         <RichText text={problem ?? (waitingFor ? `Its workers wait: ${waitingFor}` : "")} />
         {retryAt && ` It tries again at ${formatTimeOfDay(Date.parse(retryAt))}.`}

@@ -14,7 +14,7 @@ import { toAllocationStatus } from "./status.ts";
 
 const idOf = ({ metadata }: V1Job | V1Pod) => metadata!.labels![WORKER_LABEL]!;
 
-/** Each worker is a Job with one Pod, and all of a pool's have the same labels. */
+/** Runs each worker as a Job with one Pod. A pool finds its Jobs by their labels. */
 export class KubernetesPoolProvider implements PoolProvider {
   readonly #identity: PoolIdentity;
   readonly #settings: KubernetesPoolSettings;
@@ -29,7 +29,7 @@ export class KubernetesPoolProvider implements PoolProvider {
   async list(): Promise<PoolAllocation[]> {
     const labels = Object.entries(poolLabels(this.#identity)).map((pair) => pair.join("="));
     const query = { labelSelector: [...labels, WORKER_LABEL].join() };
-    // In this order, a Job that has ended is never seen without the Pod that says why.
+    // Jobs are listed before Pods, so that a Job that has ended is never seen without the Pod that says why.
     const jobs = await this.#api.list<V1Job>("jobs", query);
     const pods = new Map((await this.#api.list<V1Pod>("pods", query)).map((pod) => [idOf(pod), pod]));
     const allocations = jobs.map((job) => ({
@@ -45,7 +45,8 @@ export class KubernetesPoolProvider implements PoolProvider {
   async launch(variables: JoinVariables): Promise<string> {
     const name = joinSecretName(this.#identity, this.#settings);
     const content = { stringData: variables };
-    if (!(await this.#api.patch("secrets", name, content)))
+    const secretExisted = await this.#api.patch("secrets", name, content);
+    if (!secretExisted)
       await this.#api.create("secrets", { metadata: { name, labels: poolLabels(this.#identity) }, ...content });
     const id = randomBytes(4).toString("hex");
     await this.#api.create("jobs", buildWorkerJob(this.#identity, id, this.#settings));
@@ -60,7 +61,7 @@ export class KubernetesPoolProvider implements PoolProvider {
     return Promise.resolve(`Its Job is ${this.#jobNameOf(id)}`);
   }
 
-  /** When a quota or a policy refuses the Pod, only an event tells of it. */
+  /** When a quota or a policy refuses a Pod, the reason appears only in an Event. */
   async #findPodCreationFailure(id: string): Promise<string | null> {
     const fieldSelector = `involvedObject.name=${this.#jobNameOf(id)},reason=FailedCreate`;
     const events = await this.#api.list<CoreV1Event>("events", { fieldSelector }).catch(() => []);

@@ -1,11 +1,11 @@
-// What a Job and its Pod say of a worker.
+// Derives an allocation's state from a Kubernetes Job and its Pod.
 
 import type { V1Job, V1Pod } from "@kubernetes/client-node";
 import { summarizeLogTail } from "../log-tail.ts";
 import type { PoolAllocation } from "../provider.ts";
 import { WORKER_CONTAINER } from "./worker-job.ts";
 
-/** The kubelet would try these for ever, and hold the Pod's room meanwhile. */
+/** The kubelet would retry after these for ever, while the Pod keeps its resources. */
 const FATAL_WAITING_REASONS = [
   "ImagePullBackOff",
   "InvalidImageName",

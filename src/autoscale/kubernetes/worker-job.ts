@@ -1,11 +1,11 @@
-// The Job that runs one worker.
+// Builds the manifest of the Kubernetes Job that runs one worker.
 
 import type { V1Container, V1Job, V1PodSpec } from "@kubernetes/client-node";
 import { workerNameOf, workerStartArgs, type KubernetesPoolSettings, type PoolIdentity } from "../provider.ts";
 
 export const WORKER_LABEL = "howdah/worker";
 export const WORKER_CONTAINER = "worker";
-/** Long enough to read the log of one that failed. */
+/** A finished Job is kept long enough for someone to read a failed worker's log. */
 const FINISHED_JOB_TTL_SECONDS = 600;
 /** The user `node` of Node's own images. */
 const WORKER_UID = 1000;
@@ -63,7 +63,7 @@ function buildWorkerContainer(identity: PoolIdentity, id: string, settings: Kube
   return {
     name: WORKER_CONTAINER,
     image,
-    // These go to the image's entry point, which should reap the processes that tasks leave behind.
+    // `args` leaves the image's entry point in place, to reap orphaned processes. Kubernetes reads `$$` as `$`.
     args: [
       ...argv.map((word) => word.replaceAll("$", () => "$$")),
       ..."--dir /scratch/worker --slots $(GRANTED_CPUS) --memory $(GRANTED_MEMORY)B --name".split(" "),
@@ -89,7 +89,7 @@ const isMapping = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 const nameOf = (item: unknown) => (isMapping(item) ? item.name : undefined);
 
-/** Mappings are merged. Lists of named things are joined, and an item replaces one of its name. The rest is replaced. */
+/** Merges mappings by key and lists of named items by name. Any other value is replaced by its override. */
 function mergeManifest<T>(base: T, overrides: unknown): T {
   if (isMapping(base) && isMapping(overrides)) {
     const changed = Object.entries(overrides).map(([key, value]) => [key, mergeManifest(base[key], value)]);

@@ -5,13 +5,13 @@ import { summarizeLogTail } from "../log-tail.ts";
 
 const TIMEOUT_MS = 60_000;
 
-/** Sbatch passes its environment on, and a job must never have the tracker's rights. */
+/** These variables are withheld, because sbatch passes its environment to the job. */
 const TRACKER_SECRET_VARIABLES = /^(AWS_|PG[A-Z]|HOWDAH_|HADOOP_TOKEN|KUBECONFIG$|KRB5CCNAME$)/;
-/** These would change what a command does, or describe an allocation that the tracker itself runs in. */
+/** These variables would change what a command does, or describe an allocation that the tracker itself runs in. */
 const INTERFERING_VARIABLES =
   /^(SQUEUE_|SCANCEL_|SBATCH_(WAIT|ARRAY_INX|CLUSTERS)$|SLURM_(?!CONF)|CUDA_VISIBLE_DEVICES$)/;
 
-/** Returns what it printed. */
+/** Runs one of Slurm's commands, and returns its stdout. */
 export function runSlurmCommand(
   program: "sbatch" | "squeue" | "scancel",
   args: string[],
@@ -29,7 +29,8 @@ export function runSlurmCommand(
       else if (error.killed) reject(new Error(`${program} did not answer in ${TIMEOUT_MS / 1000} s.`));
       else reject(new Error(summarizeLogTail(stderr) || `${program} failed (${error.signal ?? error.code}).`));
     });
-    // It may refuse its options before it reads anything.
-    child.stdin?.on("error", () => {}).end(input);
+    // The command may refuse its options and exit without reading stdin. Its exit status reports that.
+    child.stdin?.on("error", () => {});
+    child.stdin?.end(input);
   });
 }

@@ -11,13 +11,13 @@ import { buildSbatchArgs, buildWorkerScript } from "./sbatch.ts";
 const LOG_TAIL_BYTES = 8 * KiB;
 const LOG_RETENTION_MS = 7 * 86_400_000;
 
-/** Each worker is a batch job, and all of a pool's have one name. */
+/** Runs each worker as a batch job. A pool finds its jobs by their shared name. */
 export class SlurmPoolProvider implements PoolProvider {
   readonly #name: string;
   readonly #settings: SlurmPoolSettings;
   readonly #jobName: string;
   readonly #logFolder: string;
-  /** Chooses this pool's jobs, and no other account's of the same name. */
+  /** The options of squeue that select this pool's jobs, and not another account's jobs of the same name. */
   readonly #filter: string[];
   #listedLogNames = new Set<string>();
 
@@ -75,7 +75,7 @@ export class SlurmPoolProvider implements PoolProvider {
   }
 
   async #removeOldLogs(): Promise<void> {
-    // The second reading does not follow a clock that jumps ahead.
+    // The monotonic time caps the wall clock, so that a clock that jumps ahead deletes no fresh log.
     const nowMs = Math.min(Date.now(), performance.timeOrigin + performance.now());
     for (const name of await readdir(this.#logFolder)) {
       if (!/^\d+\.log$/.test(name) || this.#listedLogNames.has(name)) continue;

@@ -1,11 +1,11 @@
-// What is asked of Slurm for one worker, and the script that it runs.
+// Builds sbatch's options and the batch script for one worker.
 
 import { MiB } from "../../model/limits.ts";
 import { packageFilePath } from "../../system/package-files.ts";
 import { shellQuote } from "../../util/text.ts";
 import { workerNameOf, workerStartArgs, type SlurmPoolSettings } from "../provider.ts";
 
-/** Only its variables mean anything to the shell, and one that is not set is an error. */
+/** Quotes a path for the shell, except for its `$VARIABLES`. A variable that is not set fails the script. */
 function quoteKeepingVariables(path: string): string {
   const pieces = path.split(/\$([A-Za-z_]\w*|\{[A-Za-z_]\w*\})/);
   return pieces
@@ -13,7 +13,7 @@ function quoteKeepingVariables(path: string): string {
     .join("");
 }
 
-/** Of two options of one name sbatch takes the later, so those by which workers are found come last. */
+/** When an option is repeated, sbatch takes the last. So the options that Howdah relies on follow the user's. */
 export function buildSbatchArgs(jobName: string, logs: string, settings: SlurmPoolSettings): string[] {
   const { account, partition, qos, cpus, memory, gpus, timeLimit } = settings;
   const chosen = {

@@ -1,4 +1,4 @@
-// Reading what squeue prints.
+// Parses the output of squeue.
 
 import type { PoolAllocation } from "../provider.ts";
 
@@ -18,7 +18,7 @@ const QUEUED_STATES = [
   "SPECIAL_EXIT",
 ];
 
-/** `[[DAYS-]HOURS:]MINUTES:SECONDS`. Null for anything else, such as UNLIMITED. */
+/** Converts `[[DAYS-]HOURS:]MINUTES:SECONDS` to milliseconds. Returns null for anything else, such as UNLIMITED. */
 export function parseSlurmTime(text: string): number | null {
   const match = /^(?:(?:(\d{1,4})-)?(\d{1,5}):)?(\d{1,2}):(\d\d)$/.exec(text);
   if (!match) return null;
@@ -31,19 +31,24 @@ export function parseSqueueOutput(listing: string): PoolAllocation[] {
     const [id = "", name = "", limit = "", left = "", why = ""] = fields.slice(1);
     const state = toAllocationState(name);
     const limitMs = state === "running" ? parseSlurmTime(limit) : null;
-    const cause = why === "None" ? null : why;
+    const queuedReason = state === "queued" && why !== "None" ? why : null;
     return {
       id,
       state,
-      reason: state === "ended" ? `Slurm's job ${id} ended as ${name}.` : state === "queued" ? cause : null,
-      failureKind: FAILED_STATES.includes(name) ? "failed" : EVICTED_STATES.includes(name) ? "evicted" : null,
+      reason: state === "ended" ? `Slurm's job ${id} ended as ${name}.` : queuedReason,
+      failureKind: toFailureKind(name),
       // Past its limit, a job's time left is INVALID.
       time: limitMs === null ? null : { limitMs, leftMs: parseSlurmTime(left) ?? 0 },
     };
   });
 }
 
-/** One that this release does not know may still hold a node, so it counts as running. */
+function toFailureKind(name: string): PoolAllocation["failureKind"] {
+  if (FAILED_STATES.includes(name)) return "failed";
+  return EVICTED_STATES.includes(name) ? "evicted" : null;
+}
+
+/** A job in an unknown state may still hold a node, so it counts as running. */
 function toAllocationState(name: string): PoolAllocation["state"] {
   if (ENDED_STATES.includes(name)) return "ended";
   if (QUEUED_STATES.includes(name)) return "queued";

@@ -13,7 +13,7 @@ import { ErrorNotice } from "../../components/placeholders.tsx";
 
 export function JobActions({ job }: { job: JobDetails }) {
   const permissions = useJobPermissions(job).data;
-  // If an answer is lost and the button is pressed again, there is still only one new job.
+  // The request's id makes the rerun idempotent, in case a response is lost and the button is pressed again.
   const [requestId] = useState(() => crypto.getRandomValues(new Uint32Array(4)).join("-"));
   const rerun = async () => {
     const { id } = await callApiJson<JobSummary>(`/jobs/${job.id}/rerun`, {

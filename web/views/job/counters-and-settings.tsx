@@ -21,7 +21,7 @@ interface NamedValue {
 const BUILT_IN_GROUPS = new Set<string>(Object.values(COUNTER).map(([group]) => group));
 
 export function CountersTab({ job }: { job: JobDetails }) {
-  // A counter has 64 bits, so it stays text. The job's own come first, since they are what its author looks for.
+  // A counter has 64 bits, so its value stays text. The job's own counters come first, since its author looks for them.
   const items = job.counters
     .toSorted(([a], [b]) => Number(BUILT_IN_GROUPS.has(a)) - Number(BUILT_IN_GROUPS.has(b)))
     .map(([group, name, text]) => ({

@@ -11,7 +11,7 @@ import { CopyableText, ProgramOutput, RichText } from "../../components/text.tsx
 const formatJobCommand = ({ trackingUrl }: JobDetails, verb: string, id: string) =>
   `howdah job ${verb}${trackingUrl ? "" : " --local"} ${id}`;
 
-/** A pipeline fails because a step did, so that step's cause is the one to tell. */
+/** Shows why a job failed. For a pipeline, `step` is the step that failed, and its cause is shown instead. */
 export function FailureCauseCard({ job, step }: { job: JobDetails; step: JobDetails | undefined }) {
   const permissions = useJobPermissions(job).data;
   const failedJob = step ?? job;
@@ -110,7 +110,7 @@ function FailureGroupDetails({ job, group }: { job: JobDetails; group: FailureGr
   );
 }
 
-/** `logs` is where to read the rest. */
+/** Shows a failure's stack trace and the end of its stderr. `logsUrl` links to the whole log. */
 export function StackAndStderr({
   failure: { stack, stderr },
   logsUrl,

@@ -40,7 +40,7 @@ export function JobView({ id }: { id: JobId }) {
 
 function JobTabs({ job }: { job: JobDetails }) {
   const { params } = useRoute();
-  // Logs stay on the workers, so a report has only the end of a failed attempt's. A pipeline's steps have their own.
+  // A report holds no logs, only the end of a failed attempt's stderr. A pipeline has no attempts, logs or counters.
   const tabs = (Object.keys(TABS) as Tab[]).filter((tab) =>
     traitsOf(job).hasOwnTasks ? tab !== "logs" || !embeddedReport : tab === "overview" || tab === "settings",
   );

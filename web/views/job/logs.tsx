@@ -17,14 +17,14 @@ import { EmptyState, QueryContent, Loading } from "../../components/placeholders
 import { CopyableText, stripTerminalCodes, RichText } from "../../components/text.tsx";
 
 const FOLLOW_POLL_MS = 700;
-/** Of the end of a log. The command reads all of it. */
+/** How much of the end of a log the page shows. `howdah job logs` reads all of it. */
 const MAX_TAIL_BYTES = 512_000;
-/** Of each of the failed, the running and the rest. The Attempts tab leads to any other. */
+/** How many failed, running and other attempts the menu lists, each. The Attempts tab links to the rest. */
 const MAX_CHOICES = 100;
 const STREAMS = ["stderr", "stdout"] as const;
 
 interface LogTail {
-  /** Where its bytes start in the log. */
+  /** The position in the log at which `bytes` starts. */
   offset: number;
   bytes: Uint8Array;
   isComplete: boolean;
@@ -49,8 +49,10 @@ export function LogsTab({ job }: { job: JobDetails }) {
       ? undefined
       : (findAttempt(job.id, attempts, job.failures[0]?.attempt ?? undefined) ?? candidates[0]));
   const id = chosen && timelineAttemptId(job.id, chosen);
-  // Once in the address, the choice stays put while other attempts start and end.
-  useEffect(() => (id && !given ? setQueryParams({ attempt: id }) : undefined), [id, given]);
+  // The default choice is written to the URL, so that it does not change as other attempts start and end.
+  useEffect(() => {
+    if (id && !given) setQueryParams({ attempt: id });
+  }, [id, given]);
   if (!chosen || !id)
     return (
       <div className="card">
@@ -149,7 +151,7 @@ function LogCard({ attempt, stream }: { attempt: AttemptInfo; stream: LogStream 
   );
 }
 
-/** It keeps to the end, until the reader scrolls away from there. */
+/** Shows a log and follows its end, until the reader scrolls up. */
 function LogLines({ bytes, label }: { bytes: Uint8Array; label: string }) {
   const searchText = useRoute().params.search?.toLowerCase();
   const box = useRef<HTMLPreElement>(null);

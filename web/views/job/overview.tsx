@@ -1,4 +1,4 @@
-// Is it done? Why did it fail? Why is it slow? In that order, with a failure's cause first of all.
+// A job's first tab. It shows the cause of a failure first, then the progress, and then why the job is slow.
 
 import { useMemo } from "react";
 import {
@@ -78,17 +78,15 @@ function TaskOverview({ job }: { job: JobDetails }) {
     () => (timeline && !timeline.hasMore ? diagnoseSlowness(job, timeline, partitions) : []),
     [job, timeline, partitions],
   );
-  // A finding names the key, which the tracker's own reason cannot.
+  // The page's own finding about skew replaces the tracker's, because only the former can name the hot key.
   const explanations = [
     ...reasons.filter(({ code }) => code !== "HOT_KEY" || !findings.some(({ isSkew }) => isSkew)),
     ...findings,
   ];
   const isWaiting = displayStateOf(job) === "WAITING";
+  const slownessTitle = isFinalState(job.state) ? "What slowed it down" : "What holds it up";
   const explanationCard = (isWaiting || explanations.length > 0) && (
-    <Card
-      title={isWaiting ? "Why it waits" : isFinalState(job.state) ? "What slowed it down" : "What holds it up"}
-      tone={isWaiting ? "warn" : undefined}
-    >
+    <Card title={isWaiting ? "Why it waits" : slownessTitle} tone={isWaiting ? "warn" : undefined}>
       <ul className="reasons">
         {explanations.map(({ text }, index) => (
           <li key={index}>
@@ -113,7 +111,7 @@ function TaskOverview({ job }: { job: JobDetails }) {
   );
 }
 
-/** A warning that is `told` as a reason is not repeated. */
+/** A warning that is already among `explanations` is not repeated. */
 function ProgressCard({ job, explanations = [] }: { job: JobDetails; explanations?: string[] }) {
   const nowMs = useNow();
   const { maps, reduces } = job;
@@ -159,7 +157,7 @@ function PhaseProgress({ name, colour, phase }: { name: string; colour: string; 
   const counts = Object.entries({ running, waiting, failed }).flatMap(([word, count]) =>
     count > 0 ? `${formatCount(count)} ${word}` : [],
   );
-  // While a job runs, a task that was given up counts as progress.
+  // While a job runs, `fraction` includes its failed tasks, which the bar shows in their own colour.
   const done = running + waiting > 0 ? Math.max(fraction - failed / tasks, 0) : fraction;
   return (
     <div className="phase">

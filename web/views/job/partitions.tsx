@@ -5,7 +5,10 @@ import { median, formatPercent, sum } from "../../data/format.ts";
 import { Card, Legend, useElementWidth } from "../../components/primitives.tsx";
 import { Table } from "../../components/table.tsx";
 
-const [HEIGHT, LEFT, TOP, BOTTOM] = [170, 54, 8, 22];
+const HEIGHT = 170;
+const LEFT = 54;
+const TOP = 8;
+const BOTTOM = 22;
 const MIN_BAR_PIXELS = 3;
 const MAX_BAR_PIXELS = 90;
 
@@ -61,7 +64,7 @@ export function PartitionCard({ partitions }: { partitions: PartitionStats }) {
   );
 }
 
-/** Where there are more partitions than bars, a bar shows the largest of its neighbours, so that none hides. */
+/** When partitions outnumber the bars, each bar shows the largest of a group, so that skew stays visible. */
 function PartitionBarChart({
   partitions: { bytes, records, hotKeys },
   summary,
@@ -77,7 +80,8 @@ function PartitionBarChart({
     const own = bytes.slice(bar * perBar, (bar + 1) * perBar);
     return bar * perBar + own.indexOf(Math.max(...own));
   });
-  const [step, maxBytes] = [Math.min(plotWidth / bars.length, MAX_BAR_PIXELS), Math.max(...bytes)];
+  const step = Math.min(plotWidth / bars.length, MAX_BAR_PIXELS);
+  const maxBytes = Math.max(...bytes);
   const y = (size: number) => TOP + (HEIGHT - TOP - BOTTOM) * (1 - size / maxBytes);
   const labelEvery = Math.ceil(40 / step);
   const partition = hoveredBar === null ? undefined : bars[hoveredBar];
@@ -93,7 +97,9 @@ function PartitionBarChart({
           </g>
         ))}
         {bars.map((index, bar) => {
-          const [x, barWidth, size] = [LEFT + step * (bar + 0.12), step * 0.76, bytes[index]!];
+          const x = LEFT + step * (bar + 0.12);
+          const barWidth = step * 0.76;
+          const size = bytes[index]!;
           const hot = Math.min(
             sum(hotKeys, (key) => (key.partition === index ? key.bytes : 0)),
             size,

@@ -8,7 +8,7 @@ const GAP = { x: 56, y: 20 };
 
 type Step = JobDetails["steps"][number];
 
-/** A step stands in the column after the last that it needs. Steps come after those that they need. */
+/** Puts each step in the column after those of the steps that it needs. `steps` is in topological order. */
 function layOutSteps(steps: Step[]): Map<string, { column: number; row: number }> {
   const positions = new Map<string, { column: number; row: number }>();
   const taken = new Set<string>();
@@ -36,16 +36,15 @@ export function PipelineGraph({ job, steps }: { job: JobDetails; steps: (JobDeta
     height: Math.max(0, ...corners.map(({ top }) => top)) + NODE.height + GAP.y,
   };
   const edge = (need: string, name: string) => {
-    const [from, to] = [topLeftOf(need), topLeftOf(name)];
-    const [x1, y1, x2, y2] = [
-      from.left + NODE.width,
-      from.top + NODE.height / 2,
-      to.left,
-      to.top + NODE.height / 2,
-    ];
+    const from = topLeftOf(need);
+    const to = topLeftOf(name);
+    const x1 = from.left + NODE.width;
+    const y1 = from.top + NODE.height / 2;
+    const x2 = to.left;
+    const y2 = to.top + NODE.height / 2;
     const bend = (xa: number, ya: number, xb: number, yb: number) =>
       `C${(xa + xb) / 2},${ya} ${(xa + xb) / 2},${yb} ${xb},${yb}`;
-    // One that skips a column goes between the rows, and not behind a step.
+    // An edge that skips a column runs between the rows, so that no step hides it.
     const lane = Math.min(from.top, to.top) + NODE.height + GAP.y / 2;
     const way =
       x2 - x1 > GAP.x

@@ -1,4 +1,4 @@
-// What a job's own attempts say of why it is slow. Unlike the tracker's reasons, these outlast the job.
+// Diagnoses a slow job from its attempts' times. Unlike the reasons from `job why`, this also works after the job ends.
 
 import type { JobDetails } from "../../../src/model/job-status.ts";
 import { isMapOrReduce } from "../../../src/model/ids.ts";
@@ -9,9 +9,9 @@ import { attemptDurationMs, formatAttemptName, type TimelineAttempt } from "../.
 import { formatElapsedMs, median, formatPercent, sum } from "../../data/format.ts";
 import type { JobTimeline } from "../../data/job-queries.ts";
 
-/** A cause is worth telling if it cost this part of the time, and at least this long. */
+/** A cause is reported if it cost at least this fraction of the time, and at least this many milliseconds. */
 const SIGNIFICANCE_THRESHOLD = { part: 0.15, ms: 1000 };
-/** How many times the usual makes a task, a worker or a partition stand out. */
+/** A task or a partition is an outlier when it is this many times the typical one. */
 const OUTLIER_FACTOR = 2;
 
 export interface SlownessFinding {
@@ -90,10 +90,11 @@ export function diagnoseSlowness(
 
 function diagnoseSkew({ bytes, hotKeys }: PartitionStats): SlownessFinding[] {
   const most = Math.max(...bytes);
-  const [partition, all] = [bytes.indexOf(most), sum(bytes, Number)];
+  const partition = bytes.indexOf(most);
+  const all = sum(bytes, Number);
   if (bytes.length < 2 || most <= (OUTLIER_FACTOR * (all - most)) / (bytes.length - 1)) return [];
   const hot = hotKeys.find((key) => key.partition === partition);
-  // A few kilobytes hold nobody up, however they are spread.
+  // Skew in a few kilobytes slows nothing down.
   if (most < 100_000) return [];
   const share = `Reduce ${partition} of ${bytes.length} gets ${formatPercent(most / all)} of the maps’ output (${formatBytes(most)})`;
   const cause = hot

@@ -1,4 +1,4 @@
-// Where each attempt lies: a band for each worker, with as many lanes as it had attempts at once.
+// Lays out the timeline: a band for each worker, with one lane for each attempt that the worker ran at the same time.
 
 import type { TimelineAttempt } from "../../data/attempts.ts";
 
@@ -9,7 +9,7 @@ const BAND_GAP = 8;
 
 export interface TimelineLane {
   top: number;
-  /** In order of time. They do not overlap. */
+  /** The lane's attempts, in order of time. They do not overlap. */
   attempts: TimelineAttempt[];
 }
 
@@ -20,7 +20,6 @@ export interface TimelineLayout {
   height: number;
 }
 
-/** From one time to another. */
 export type TimeSpan = [fromMs: number, toMs: number];
 
 export function layOutTimeline(attempts: TimelineAttempt[], onlyWorker: string | undefined): TimelineLayout {
@@ -34,7 +33,7 @@ export function layOutTimeline(attempts: TimelineAttempt[], onlyWorker: string |
     else lanes.push([attempt]);
   }
   const workers = [...byWorker].toSorted(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
-  // However many there are, all are in view. Choosing one worker gives its lanes the room.
+  // Lanes shrink so that all workers fit. Filtering to one worker enlarges its lanes.
   const gap = Math.min(BAND_GAP, MAX_HEIGHT / 4 / workers.length);
   const laneCount = workers.reduce((count, [, lanes]) => count + lanes.length, 0);
   const laneHeight = Math.min(MAX_LANE_HEIGHT, (MAX_HEIGHT - gap * workers.length) / laneCount);
@@ -49,9 +48,10 @@ export function layOutTimeline(attempts: TimelineAttempt[], onlyWorker: string |
   return { ...layout, height: Math.ceil(layout.height) };
 }
 
-/** The place of the first attempt that has not ended before a time. */
+/** A binary search for the index of the first attempt in a lane that has not ended before `atMs`. */
 export function findFirstIndexAt({ attempts }: TimelineLane, atMs: number): number {
-  let [low, high] = [0, attempts.length];
+  let low = 0;
+  let high = attempts.length;
   while (low < high) {
     const middle = (low + high) >>> 1;
     if ((attempts[middle]!.endMs ?? Infinity) < atMs) low = middle + 1;
@@ -60,7 +60,7 @@ export function findFirstIndexAt({ attempts }: TimelineLane, atMs: number): numb
   return low;
 }
 
-/** `slackMs` lets a pointer find an attempt that is thinner than itself. */
+/** Finds the attempt under the pointer. `toleranceMs` makes a very short attempt easier to hit. */
 export function findAttemptAt(
   { lanes, laneHeight }: TimelineLayout,
   y: number,
@@ -76,7 +76,7 @@ export function findAttemptAt(
   );
 }
 
-/** Where an arrow key leads. */
+/** The attempt that an arrow key selects next. */
 export function findAdjacentAttempt(
   { lanes }: TimelineLayout,
   attempt: TimelineAttempt | undefined,

@@ -1,4 +1,5 @@
-// Draws the timeline. Of attempts that share a pixel only one is drawn, unless it is marked, so any number is quick.
+// Draws the timeline on a canvas. To stay fast for any number of attempts, it draws only one for each pixel, except
+// that failed, speculative and selected attempts always get their marks.
 
 import { isMapOrReduce } from "../../../src/model/ids.ts";
 import { attemptDurationMs, attemptPhaseDurations, type TimelineAttempt } from "../../data/attempts.ts";
@@ -39,7 +40,7 @@ export interface TimelineScene {
   selected: TimelineAttempt | undefined;
 }
 
-/** The room for workers' names. */
+/** The width of the column of workers' names. */
 export const gutterWidthOf = (width: number): number => (width < 600 ? 64 : 110);
 
 export function workColourOf({ task, state }: TimelineAttempt) {
@@ -48,18 +49,20 @@ export function workColourOf({ task, state }: TimelineAttempt) {
   return isMapOrReduce(task) ? task : "step";
 }
 
-/** That of its longest phase, for an attempt that is too thin to show more. */
+/** The colour of an attempt's longest phase, for an attempt that is too narrow to show them all. */
 function mainColourOf(attempt: TimelineAttempt, nowMs: number): keyof Palette {
   const { downloadMs, waitMs, shuffleMs } = attempt;
   const most = Math.max(downloadMs, waitMs, shuffleMs);
   if (most === 0 || attemptDurationMs(attempt, nowMs) - downloadMs - waitMs - shuffleMs >= most)
     return workColourOf(attempt);
-  return most === downloadMs ? "download" : most === waitMs ? "wait" : "shuffle";
+  if (most === downloadMs) return "download";
+  return most === waitMs ? "wait" : "shuffle";
 }
 
 export function paintTimeline(canvas: HTMLCanvasElement, scene: TimelineScene): void {
   const { layout, width, span } = scene;
-  [canvas.width, canvas.height] = [width * devicePixelRatio, layout.height * devicePixelRatio];
+  canvas.width = width * devicePixelRatio;
+  canvas.height = layout.height * devicePixelRatio;
   const context = canvas.getContext("2d")!;
   const style = getComputedStyle(canvas);
   const palette = Object.fromEntries(COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)])) as Palette;
@@ -84,7 +87,7 @@ function paintBands(context: CanvasRenderingContext2D, { layout, width }: Timeli
     labelledAt = top + height / 2;
     context.fillStyle = palette.line;
     context.fillRect(0, Math.round(top), width, 1);
-    // Names in a cluster tend to differ at their ends.
+    // A long name is cut at its start, because workers' names tend to differ at their ends.
     let cut = 0;
     while (context.measureText((cut ? "…" : "") + worker.slice(cut)).width > labelWidth && cut < worker.length)
       cut++;
@@ -100,13 +103,15 @@ function paintAxis(
   x: (atMs: number) => number,
 ): void {
   const [originMs, startedMs] = queued;
-  const [left, right] = [Math.max(x(originMs), gutterWidthOf(width)), x(startedMs)];
+  const left = Math.max(x(originMs), gutterWidthOf(width));
+  const right = x(startedMs);
   context.fillStyle = palette.sunken;
   if (right > left) context.fillRect(left, AXIS_HEIGHT + 1, right - left, layout.height);
 
   const stepMs = TICKS_MS.find((ms) => x(ms) - x(0) >= TICK_PIXELS) ?? span[1] - span[0];
   for (let ms = Math.ceil((span[0] - originMs) / stepMs) * stepMs; originMs + ms <= span[1]; ms += stepMs) {
-    const [at, label] = [Math.round(x(originMs + ms)), tickLabel(ms, stepMs)];
+    const at = Math.round(x(originMs + ms));
+    const label = tickLabel(ms, stepMs);
     context.fillStyle = palette.line;
     context.fillRect(at, 4, 1, layout.height);
     context.fillStyle = palette.muted;
@@ -120,11 +125,9 @@ function paintAxis(
 
 /** The time since the job was submitted, as finely as the ticks need. */
 function tickLabel(ms: number, stepMs: number): string {
-  const [hours, minutes, seconds] = [
-    Math.floor(ms / HOUR_MS),
-    Math.floor((ms % HOUR_MS) / MINUTE_MS),
-    (ms % MINUTE_MS) / 1000,
-  ];
+  const hours = Math.floor(ms / HOUR_MS);
+  const minutes = Math.floor((ms % HOUR_MS) / MINUTE_MS);
+  const seconds = (ms % MINUTE_MS) / 1000;
   const parts = [
     hours > 0 && `${hours} h`,
     minutes > 0 && `${minutes} min`,
@@ -141,19 +144,21 @@ function paintAttempts(
 ): void {
   const { laneHeight } = layout;
   const height = laneHeight > 6 ? laneHeight - 3 : Math.max(laneHeight * 0.85, 0.5);
-  // In pixels. Phases and gaps could not be made out in a smaller one.
+  // An attempt that is fewer pixels wide than this is drawn in one colour, without a gap.
   const minDetailedWidth = laneHeight < 4 ? 12 : 3;
   const inset = (laneHeight - height) / 2;
   const marked: [attempt: TimelineAttempt, left: number, right: number, top: number][] = [];
-  // Pieces of one colour that touch become one rectangle, since each call to the canvas is what costs.
+  // Adjacent pieces of one colour are merged into one rectangle, because the calls to the canvas take the time.
   let pendingRect = { colour: "map" as keyof Palette, left: 0, right: 0, top: 0 };
   const flush = () => {
     context.fillStyle = palette[pendingRect.colour];
     context.fillRect(pendingRect.left, pendingRect.top, pendingRect.right - pendingRect.left, height);
   };
   const fill = (colour: keyof Palette, left: number, right: number, top: number) => {
-    if (colour === pendingRect.colour && top === pendingRect.top && left <= pendingRect.right)
-      return void (pendingRect.right = right);
+    if (colour === pendingRect.colour && top === pendingRect.top && left <= pendingRect.right) {
+      pendingRect.right = right;
+      return;
+    }
     flush();
     pendingRect = { colour, left, right, top };
   };
@@ -161,25 +166,26 @@ function paintAttempts(
   for (const lane of layout.lanes) {
     const top = lane.top + inset;
     let paintedTo = -Infinity;
-    for (
-      let position = findFirstIndexAt(lane, span[0]), attempt;
-      (attempt = lane.attempts[position]) && attempt.startMs <= span[1];
-      position++
-    ) {
+    for (let position = findFirstIndexAt(lane, span[0]); position < lane.attempts.length; position++) {
+      const attempt = lane.attempts[position]!;
+      if (attempt.startMs > span[1]) break;
       const left = x(attempt.startMs);
       const right = x(attempt.endMs ?? nowMs);
       if (attempt.state === "FAILED" || attempt.isSpeculative || attempt === selected)
         marked.push([attempt, left, right, top]);
       if (right <= paintedTo) continue;
       if (right - left < minDetailedWidth) {
-        fill(mainColourOf(attempt, nowMs), Math.floor(left), (paintedTo = Math.floor(right) + 1), top);
+        paintedTo = Math.floor(right) + 1;
+        fill(mainColourOf(attempt, nowMs), Math.floor(left), paintedTo, top);
         continue;
       }
-      // A gap tells one attempt from the next.
+      // A gap of one pixel separates an attempt from the next.
       const end = Math.round(right) - 1;
       let atMs = attempt.startMs;
       for (const [phase, ms] of attemptPhaseDurations(attempt, nowMs)) {
-        const [from, to] = [Math.round(x(atMs)), Math.min(Math.round(x((atMs += ms))), end)];
+        const from = Math.round(x(atMs));
+        atMs += ms;
+        const to = Math.min(Math.round(x(atMs)), end);
         if (to > from) fill(phase === "work" ? workColourOf(attempt) : phase, from, to, top);
       }
       paintedTo = right;
@@ -187,10 +193,11 @@ function paintAttempts(
   }
   flush();
 
-  // Marks are shapes, so that they can be told without colour.
+  // Marks differ in shape, so that they can be told apart without colour.
   const size = Math.min(height / 2 - 2, 4);
   for (const [attempt, left, right, top] of marked) {
-    const [middle, hasRoom] = [top + height / 2, size >= 2 && right - left >= 2 * size + 6];
+    const middle = top + height / 2;
+    const hasRoom = size >= 2 && right - left >= 2 * size + 6;
     if (attempt.state === "FAILED") {
       context.fillStyle = palette.failed;
       const from = right - (hasRoom ? 2 * size + 6 : 3);
@@ -200,13 +207,15 @@ function paintAttempts(
     if (attempt.isSpeculative)
       paintDiamond(context, left + (hasRoom ? size + 3 : 0), middle, Math.max(size, 2) + 1, palette);
     if (attempt !== selected) continue;
-    [context.strokeStyle, context.lineWidth] = [palette.text, 2];
+    context.strokeStyle = palette.text;
+    context.lineWidth = 2;
     context.strokeRect(left - 1, top - 1, Math.max(right - left, 2) + 1, height + 2);
   }
 }
 
 function paintCross(context: CanvasRenderingContext2D, x: number, y: number, size: number, colour: string): void {
-  [context.strokeStyle, context.lineWidth] = [colour, 1.5];
+  context.strokeStyle = colour;
+  context.lineWidth = 1.5;
   context.stroke(
     new Path2D(`M${x - size},${y - size}l${2 * size},${2 * size}m0,${-2 * size}l${-2 * size},${2 * size}`),
   );
@@ -220,7 +229,9 @@ function paintDiamond(
   { text, surface }: Palette,
 ): void {
   const shape = new Path2D(`M${x},${y - size}l${size},${size}l${-size},${size}l${-size},${-size}z`);
-  [context.fillStyle, context.strokeStyle, context.lineWidth] = [text, surface, 1];
+  context.fillStyle = text;
+  context.strokeStyle = surface;
+  context.lineWidth = 1;
   context.fill(shape);
   context.stroke(shape);
 }

@@ -53,11 +53,12 @@ export function TimelineCard({ job, timeline }: { job: JobDetails; timeline: Job
   );
 }
 
-/** The part that is shown. It reaches the address once it has settled, since browsers limit how often that may change. */
+/** The time span in view. It is written to the URL after a pause, since browsers limit how often the URL may change. */
 function useZoom(whole: TimeSpan) {
   const { from, to } = useRoute().params;
   const [pendingSpan, setPendingSpan] = useState<TimeSpan | null>(null);
-  const [originMs, lengthMs] = [whole[0], whole[1] - whole[0]];
+  const originMs = whole[0];
+  const lengthMs = whole[1] - whole[0];
   useEffect(() => {
     if (!pendingSpan) return undefined;
     const timer = setTimeout(() => {
@@ -95,7 +96,8 @@ function TimelineChart({
   const layout = useMemo(() => layOutTimeline(attempts, worker), [attempts, worker]);
   const workers = useMemo(() => [...new Set(attempts.map((each) => each.worker))].toSorted(), [attempts]);
   const selected = useMemo(() => findAttempt(job.id, attempts, selectedId), [job.id, attempts, selectedId]);
-  const [submittedMs, firstMs] = [Date.parse(job.submittedAt), attempts[0]!.startMs];
+  const submittedMs = Date.parse(job.submittedAt);
+  const firstMs = attempts[0]!.startMs;
   const endMs = Math.max(job.finishedAt ? Date.parse(job.finishedAt) : nowMs, submittedMs + MIN_SPAN_MS);
   const { span, spanMs, isZoomed, show, scale } = useZoom([submittedMs, endMs]);
   const [fromMs, toMs] = span;
@@ -126,7 +128,7 @@ function TimelineChart({
     ([Math.min(pointer.x, pointer.pressedAt), Math.max(pointer.x, pointer.pressedAt)] as const);
   const hovered = pointer && !drag ? attemptUnder(pointer) : undefined;
 
-  // React's own listener could not keep the browser from zooming the whole page.
+  // The wheel listener is added by hand, because React's is passive and cannot stop the browser from zooming the page.
   const onWheel = useEffectEvent((event: WheelEvent) => {
     const sideways = event.deltaX || (event.shiftKey ? event.deltaY : 0);
     if (event.ctrlKey || event.metaKey)
@@ -146,7 +148,8 @@ function TimelineChart({
   }, []);
 
   const onKeyDown = (event: KeyboardEvent) => {
-    const [{ key }, arrow] = [event, ARROW_KEY_MOVES[event.key]];
+    const { key } = event;
+    const arrow = ARROW_KEY_MOVES[event.key];
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const next = arrow && findAdjacentAttempt(layout, selected, arrow);
     if (next) select(next);
