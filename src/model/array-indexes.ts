@@ -19,8 +19,10 @@ export function arrayIndexOfTask(ranges: IndexRange[], task: number): number {
     rangeOffsetsCache.set(ranges, offsets);
   }
   if (task >= offsets.at(-1)!) throw new RangeError("the task is not in the array");
+  // A binary search finds the last range that starts at or before the task.
   let low = 0;
-  for (let high = ranges.length - 1; low < high;) {
+  let high = ranges.length - 1;
+  while (low < high) {
     const middle = (low + high + 1) >>> 1;
     if (offsets[middle]! <= task) low = middle;
     else high = middle - 1;
@@ -29,11 +31,12 @@ export function arrayIndexOfTask(ranges: IndexRange[], task: number): number {
   return first + (task - offsets[low]!) * step;
 }
 
-/** The indexes must rise. */
+/** Merges consecutive indexes into ranges. `indexes` must be in ascending order. */
 export function toIndexRanges(indexes: number[]): IndexRange[] {
   const ranges: IndexRange[] = [];
   for (const index of indexes) {
-    if (ranges.at(-1)?.last === index - 1) ranges.at(-1)!.last = index;
+    const previous = ranges.at(-1);
+    if (previous?.last === index - 1) previous.last = index;
     else ranges.push({ first: index, last: index, step: 1 });
   }
   return ranges;

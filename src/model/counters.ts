@@ -7,7 +7,7 @@ type CounterName = readonly [group: string, name: string];
 
 const FRAMEWORK_GROUP = "Map-Reduce Framework";
 const JOB_GROUP = "Job Counters";
-/** The group of those that a TypeScript job counts. */
+/** The group of the counters that a TypeScript job's own code adds to. */
 export const USER_COUNTER_GROUP = "The Job's Own";
 
 /** Hadoop's display names, which tools read. */
@@ -45,9 +45,15 @@ export const COUNTER = {
 
 const BUILT_IN_COUNTERS: readonly CounterName[] = Object.values(COUNTER);
 
-/** Howdah's own counters come first, in the order above. */
+/** Howdah's own counters come first, in the order of `COUNTER`. */
 function displayRank(group: string, name: string): number {
   const index = BUILT_IN_COUNTERS.findIndex((counter) => counter[0] === group && counter[1] === name);
+  return index < 0 ? BUILT_IN_COUNTERS.length : index;
+}
+
+/** Howdah's own groups come first, in the order of `COUNTER`. */
+function groupRank(group: string): number {
+  const index = BUILT_IN_COUNTERS.findIndex((counter) => counter[0] === group);
   return index < 0 ? BUILT_IN_COUNTERS.length : index;
 }
 
@@ -55,7 +61,7 @@ const isBuiltIn = (group: string, name: string) => displayRank(group, name) < BU
 
 const compareText = (a: string, b: string) => Number(a > b) - Number(a < b);
 
-/** One that is missing is 0. */
+/** A counter that is not in the list has the value 0. */
 export const getCounterValue = (list: CounterList, [group, name]: CounterName): number =>
   Number(list.find((counter) => counter[0] === group && counter[1] === name)?.[2] ?? 0);
 
@@ -63,7 +69,7 @@ export class Counters {
   readonly #groups = new Map<string, Map<string, bigint>>();
   #userCounterCount = 0;
 
-  /** How many distinct counters the job's programs would have made, with those in `list`. */
+  /** The number of distinct user counters that there would be after adding `list`. */
   countUserCountersWith(list: CounterList): number {
     const added = list.filter(([group, name]) => !this.#groups.get(group)?.has(name) && !isBuiltIn(group, name));
     return this.#userCounterCount + added.length;
@@ -71,7 +77,10 @@ export class Counters {
 
   add([group, name]: CounterName, amount: number | bigint): void {
     let values = this.#groups.get(group);
-    if (!values) this.#groups.set(group, (values = new Map()));
+    if (!values) {
+      values = new Map();
+      this.#groups.set(group, values);
+    }
     const value = values.get(name);
     if (value === undefined && !isBuiltIn(group, name)) this.#userCounterCount++;
     values.set(name, (value ?? 0n) + BigInt(amount));
@@ -97,9 +106,8 @@ export class Counters {
     return list;
   }
 
-  /** In the order for display, with each group's counters together. */
+  /** The counters in display order, with each group's counters together. */
   toSortedList(): CounterList {
-    const groupRank = (group: string) => BUILT_IN_COUNTERS.findIndex((counter) => counter[0] === group) >>> 0;
     return this.toList().toSorted(
       ([groupA, nameA], [groupB, nameB]) =>
         groupRank(groupA) - groupRank(groupB) ||

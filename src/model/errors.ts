@@ -86,7 +86,7 @@ const HTTP_STATUS_BY_CODE = {
   TRACKER_DISK_FULL: 507,
 } as const;
 
-/** Causes that are found before there is a job or a request. */
+/** Codes for problems that are found before there is a job or a request. */
 const SETUP_ERROR_CODES = ["UNTRUSTED", "FOLDER_UNUSABLE"] as const;
 
 export type ErrorCode =
@@ -112,8 +112,6 @@ export interface Failure {
   /** Where in the job's own code the error was thrown. */
   stack?: string;
   exitCode?: number;
-  /** @internal */
-  damagedMap?: AttemptId;
 }
 
 /**
@@ -193,7 +191,7 @@ export function unsupportedError(what: string, remedy: string): HowdahError {
   return new HowdahError("UNSUPPORTED", `Howdah does not support ${what}.`, { remedy });
 }
 
-/** What a worker could not get from its tracker may be there next time, so a refusal is worth retrying. */
+/** A refused request has no entry in the table and is retryable, because the tracker may grant it next time. */
 export function isRetryableFailure({ code }: Failure): boolean {
   return (IS_RETRYABLE_BY_CODE as Partial<Record<ErrorCode, boolean>>)[code] ?? true;
 }
@@ -206,7 +204,7 @@ export function isWorkerSetupFailure({ code, isWorkersFault = false }: InternalF
   return isWorkersFault || code === "PATH_NOT_SHARED" || code === "NO_ACCOUNT" || code === "CACHE_TOO_SMALL";
 }
 
-/** `ENOENT` and the like. */
+/** The code of an error from the operating system, such as `ENOENT`. */
 export function systemErrorCode(error: unknown): string | undefined {
   if (error instanceof HowdahError) return undefined;
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
@@ -216,7 +214,7 @@ export function errorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Puts anything that was thrown into words. Only a fault of Howdah's own keeps its stack. */
+/** Converts any thrown value to a failure. Only a bug in Howdah itself keeps its stack. */
 export function toFailure(error: unknown): Failure {
   if (error instanceof HowdahError) return error.failure;
   if (error instanceof Error && "syscall" in error) return systemErrorToFailure(error);
@@ -227,7 +225,7 @@ export function toFailure(error: unknown): Failure {
   };
 }
 
-/** Errors from a file descriptor do not say which file it was. */
+/** Adds the path to a system error, because errors from a file descriptor do not name their file. */
 export function withErrorPath(error: unknown, path: string): unknown {
   return error instanceof Error && "syscall" in error ? Object.assign(error, { path }) : error;
 }

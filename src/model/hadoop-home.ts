@@ -1,4 +1,4 @@
-// What `howdah hadoop-home` makes. docs/guides/hadoop-commands.md has the layout.
+// The folder that `howdah hadoop-home` creates. docs/guides/hadoop-commands.md describes its layout.
 
 /** The release of Hadoop whose commands and formats Howdah follows. */
 export const HADOOP_VERSION = "3.4.2";
@@ -7,15 +7,15 @@ export const HADOOP_COMMANDS = ["hadoop", "hdfs", "mapred", "yarn"] as const;
 
 export const STREAMING_JAR = `share/hadoop/tools/lib/hadoop-streaming-${HADOOP_VERSION}.jar`;
 
-/** Holds `HomeSettings`, and tells a home of Howdah's from a real Hadoop. */
+/** The file that holds `HadoopHomeSettings`. Its presence distinguishes Howdah's home from a real Hadoop's. */
 export const HADOOP_HOME_SETTINGS_FILE = "etc/howdah.json";
 
 export interface HadoopHomeSettings {
   version: 1;
-  /** The only cluster that its commands go to. */
+  /** The only cluster that the home's commands talk to. */
   tracker: string | null;
-  /** A file such as admin.env, which holds a token for it. */
+  /** A file such as admin.env, which holds a token for that cluster. */
   tokenFile: string | null;
-  /** Where it was when it was last written. */
+  /** The home's path when it was last written. */
   folder?: string;
 }

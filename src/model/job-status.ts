@@ -16,12 +16,12 @@ export interface PhaseStatus {
   tasks: number;
   waiting: number;
   running: number;
-  /** Those that succeeded, and those that failed for good. */
+  /** The tasks that succeeded or failed for good. */
   finished: number;
   failed: number;
-  /** From 0 to 1, with tasks weighed by their input. */
+  /** Progress from 0 to 1, with each task weighted by the size of its input. */
   fraction: number;
-  /** All that the phase reads. */
+  /** The size of all the input of the phase. */
   bytes: number;
 }
 
@@ -36,20 +36,20 @@ export interface JobStatus {
   taskStatus: string;
 }
 
-/** Attempts that failed alike, told by one of them. */
+/** Attempts that failed in the same way. The details are those of one representative attempt. */
 export interface FailureGroup {
   failure: Failure;
   kind: TaskKind;
-  /** Which task that was, and on what input. */
+  /** Describes the representative attempt's task and its input. */
   where: string;
-  /** Null where no one attempt is the cause. */
+  /** Null if no single attempt is the cause. */
   attempt: AttemptId | null;
   attempts: number;
-  /** Tasks that ran out of attempts this way. */
+  /** The number of tasks that ran out of attempts with this failure. */
   abandonedTasks: number;
 }
 
-/** A job that it waited for did not succeed, so the cause is that job's. */
+/** Whether the job failed because a job that it waited for did not succeed. */
 export const hasFailedDependency = ({ failures }: { failures: FailureGroup[] }): boolean =>
   failures[0]?.failure.code === "DEPENDENCY_FAILED";
 
@@ -101,15 +101,15 @@ export interface JobResult {
   state: FinalJobState;
   counters: CounterList;
   failures: FailureGroup[];
-  /** Of an array, as `--array` takes them. */
+  /** The failed indexes of an array, in the form that `--array` takes. */
   failedIndexes: string;
 }
 
 export type JobEvent =
-  /** Its first task has been launched. */
+  /** The job's first task has been launched. */
   | { kind: "started" }
   | { kind: "attemptStarted"; attempt: AttemptId; task: TaskKind; index: number }
-  /** It succeeded, or was given up. */
+  /** A task succeeded or was given up. */
   | { kind: "taskEnded"; attempt: AttemptId; task: TaskKind; index: number }
   | { kind: "attemptFailed"; attempt: AttemptId; failure: Failure }
   | { kind: "warning"; text: string }

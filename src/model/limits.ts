@@ -1,14 +1,15 @@
-// Each of these has a row in docs/reference/limits.md, and an error that states it.
+// Howdah's fixed limits. Each has a row in docs/reference/limits.md, and an error that states it.
 
 export const KiB = 1024;
 export const MiB = 1024 * KiB;
 export const GiB = 1024 * MiB;
 
 export const MAX_LINE_BYTES = 64 * MiB;
-/** Of Snappy or LZ4, decompressed. */
+/** The decompressed size of one chunk of Snappy or LZ4. */
 export const MAX_CODEC_CHUNK_BYTES = 64 * MiB;
-/** A SequenceFile's record or block, stored or decompressed. One that is written here ends soon after the second. */
+/** The size of a SequenceFile's record or block, whether stored or decompressed. */
 export const MAX_SEQUENCE_BLOCK_BYTES = 128 * MiB;
+/** A SequenceFile block that Howdah writes ends soon after this size. */
 export const MAX_WRITTEN_BLOCK_BYTES = 16 * MiB;
 export const MAX_FIELD_NUMBER = 100_000;
 export const MAX_SORT_BUFFER_BYTES = 1024 * MiB;
@@ -21,45 +22,46 @@ export const MAX_SLOTS = 4096;
 export const MAX_CONCURRENCY = 10_000;
 export const MAX_DEPENDENCIES = 1000;
 
-/** Between SIGTERM and SIGKILL for a command. Ctrl-C must be quick, so a local one has less. */
+/** The time between SIGTERM and SIGKILL for a command. A local job has less, because Ctrl-C must be quick. */
 export const DEFAULT_GRACE_MS = { cluster: 10_000, local: 1000 };
 export const MAX_GRACE_MS = 3_600_000;
 
 export const DEFAULT_CACHE_BYTES = 10 * GiB;
-/** In one archive or shipped folder. */
+/** The number of files and folders in one archive or shipped folder. */
 export const MAX_UNPACKED_ITEMS = 500_000;
-/** For each worker. */
+/** The most cache entries that one worker lists. */
 export const MAX_LISTED_CACHE_ENTRIES = 10_000;
 
-/** What a program may leave unread: about what Hadoop's buffers swallow unnoticed. */
+/** How much of its input a program may leave unread. Hadoop's buffers hide about the same amount. */
 export const MAX_UNREAD_INPUT_BYTES = 256 * KiB;
 
-/** No setting of the tracker's can raise this. */
+/** The size of a submitted spec. No setting of the tracker can raise this limit. */
 export const MAX_SPEC_BYTES = 16 * MiB;
 /** The most items in one page of a list. */
 export const MAX_PAGE_ITEMS = 1000;
 /** The most bytes of a log in one answer. */
 export const MAX_LOG_READ_BYTES = 4 * MiB;
-/** The longest that a request may wait for news. */
+/** The longest that a long poll is held. */
 export const MAX_LONG_POLL_MS = 30_000;
 
-/** Lists, maps and objects inside one another, in a key, a value or a column. */
+/** How deeply lists, maps and objects may nest in a key, a value or a column. */
 export const MAX_VALUE_DEPTH = 500;
-/** Of one number, when it is written out without an exponent. */
+/** The digits of one number, when it is written without an exponent. */
 export const MAX_NUMBER_DIGITS = 10_000;
 /** How long a task waits, after its last call, for work that the job did not await and that could still emit. */
 export const MAX_UNAWAITED_WORK_MS = 15_000;
-/** Of an output with no declared `columns`, nested ones included. */
+/** The columns of an output that declares no `columns`, including nested ones. */
 export const MAX_INFERRED_COLUMNS = 10_000;
 export const MAX_COLUMN_NAME_CHARACTERS = 1000;
-/** Beyond either of these, a nested value with no declared type is written as JSON. */
+/** A nested value with no declared type is written as JSON if it is deeper than this. */
 export const MAX_INFERRED_DEPTH = 32;
+/** A nested object with no declared type is written as JSON if it has more fields than this. */
 export const MAX_INFERRED_STRUCT_FIELDS = 200;
-/** The `name=value` folders that one task writes to. */
+/** The number of `name=value` folders that one task writes to. */
 export const MAX_PARTITIONS_PER_TASK = 100_000;
 
 export const MAX_PARQUET_FOOTER_BYTES = 128 * MiB;
-/** Stored or decompressed. DuckDB writes pages of up to 100 MiB. */
+/** The size of a page, whether stored or decompressed. DuckDB writes pages of up to 100 MiB. */
 export const MAX_PARQUET_PAGE_BYTES = 256 * MiB;
-/** Of one row's values in one column, once they are decoded. */
+/** The decoded size of one row's values in one column. */
 export const MAX_PARQUET_ROW_BYTES = 256 * MiB;

@@ -1,4 +1,4 @@
-/** Users, groups, queues and workers. Such a name is safe in a path, a URL, a label and a log. */
+/** The names of users, groups, queues and workers. Such a name is safe in a path, a URL, a label and a log. */
 export const NAME_PATTERN = /^[A-Za-z\d_][\w.@-]{0,63}$/;
 export const NAME_DESCRIPTION = "up to 64 letters, digits and _ . @ -, starting with a letter, a digit or _";
 

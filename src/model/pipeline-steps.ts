@@ -1,19 +1,20 @@
 // A pipeline's steps, and how they become jobs.
 
 import { randomBytes } from "node:crypto";
+import { assertDefined } from "../util/assert.ts";
 import type { JobId } from "./ids.ts";
 import { isRemoteLocation, storeRootOf } from "./files/locations.ts";
 import type { JobSpec, OwnedOutput, PipelineSpec, PipelineStep } from "./spec.ts";
 import type { SubmittedJob } from "./attempts/task-work.ts";
 
-/** The steps that are still to run, or the job itself with no name. */
+/** A pipeline's steps that have not been submitted yet. For any other job, the job itself, with a null name. */
 export function listRunnableSpecs(spec: JobSpec): { name: string | null; spec: JobSpec }[] {
   return spec.kind === "pipeline"
     ? spec.steps.flatMap(({ name, spec: stepSpec }) => (stepSpec ? { name, spec: stepSpec } : []))
     : [{ name: null, spec }];
 }
 
-/** Changes the job and, one after another, each step that is still to run. */
+/** Applies `transform` to the job, and then in turn to each step that has not been submitted yet. */
 export async function mapJobAndSteps(
   original: JobSpec,
   transform: <Spec extends JobSpec>(spec: Spec) => Promise<Spec> | Spec,
@@ -25,13 +26,16 @@ export async function mapJobAndSteps(
   return { ...spec, steps };
 }
 
-/** Such as `20270131T093000Z-5f0c1a7be2d4`, so that a listing shows a pipeline's runs in order. */
+/**
+ * An id such as `20270131T093000Z-5f0c1a7be2d4`. It starts with the time, so that a listing shows the folders in
+ * order.
+ */
 export function newIntermediateId(): string {
   const time = new Date().toISOString().replace(/[-:]|\.\d+/g, "");
   return `${time}-${randomBytes(6).toString("hex")}`;
 }
 
-/** One spec may be submitted many times, and each submission needs a folder of its own. A rerun keeps its job's. */
+/** Each submission of a pipeline's spec needs its own intermediate folder. A rerun keeps the original job's folder. */
 export function withNewIntermediateId(spec: JobSpec): JobSpec {
   if (spec.kind !== "pipeline" || spec.rerunOf) return spec;
   return replaceIntermediateId(spec, `/${newIntermediateId()}`);
@@ -40,14 +44,17 @@ export function withNewIntermediateId(spec: JobSpec): JobSpec {
 /** Gives the same spec for every run of a pipeline, so that two runs can be compared. */
 export const withoutIntermediateId = (spec: PipelineSpec): PipelineSpec => replaceIntermediateId(spec, "");
 
-/** Steps name the folder in paths, globs, commands and Hadoop's properties. Nothing in the id is ever escaped. */
+/**
+ * Steps name the folder in paths, globs, commands and Hadoop's properties. No character of the id is ever escaped in
+ * any of them, so a plain replacement in the JSON finds every use.
+ */
 function replaceIntermediateId(spec: PipelineSpec, segment: string): PipelineSpec {
   if (!spec.intermediateId) return spec;
   const text = JSON.stringify(spec).replaceAll(`/${spec.intermediateId}`, segment);
   return { ...(JSON.parse(text) as PipelineSpec), intermediateId: segment.slice(1) };
 }
 
-/** Where a job's result is, and whose files it must consist of. */
+/** The folder of a job's result, and the jobs whose files it must consist of. */
 export function ownedOutputOf({
   spec,
   nonce,
@@ -65,8 +72,8 @@ export function ownedOutputOf({
 }
 
 /**
- * Makes a job of each step that is still to run, in order, and last of the pipeline, which waits for them. Any other
- * spec gives one job. `step` is null for the last.
+ * Makes a job of each step that has not been submitted yet, and then a job of the pipeline, which waits for them. Any
+ * other spec gives one job. `step` is null for the last job.
  */
 export function expandIntoJobs(
   spec: JobSpec,
@@ -80,10 +87,13 @@ export function expandIntoJobs(
     const { name, needs, spec: stepSpec } = step;
     steps.set(name, step);
     if (!stepSpec) continue;
-    const needed = [...new Set(needs)].map((need) => steps.get(need)!);
+    const needed = [...new Set(needs)].map((need) =>
+      assertDefined(steps.get(need), "a step follows the steps it needs"),
+    );
+    const neededJobs = needed.map((need) => assertDefined(need.job, "an earlier step has a job"));
     const job = newJob({
       ...stepSpec,
-      after: [...new Set([...stepSpec.after, ...needed.map((need) => need.job!).filter((id) => awaited.has(id))])],
+      after: [...new Set([...stepSpec.after, ...neededJobs.filter((id) => awaited.has(id))])],
       neededOutputs: needed.flatMap(({ output }) =>
         output && hasStoreAccess(stepSpec, output.path) ? output : [],
       ),
@@ -98,6 +108,6 @@ export function expandIntoJobs(
   return [...jobs, { step: null, job: newJob({ ...pipeline, neededOutputs }) }];
 }
 
-/** A command that writes no output is given no store's credentials, so its runner cannot look at one. */
+/** A command that writes no output gets no credentials, so its runner cannot check an output in an object store. */
 const hasStoreAccess = ({ stores = {} }: JobSpec, location: string) =>
   !isRemoteLocation(location) || storeRootOf(location) in stores;

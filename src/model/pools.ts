@@ -1,11 +1,11 @@
-// Pools, which start workers on a cluster manager when tasks wait.
+// The status of pools, which start workers on Slurm or Kubernetes, and the demand that they respond to.
 
 import type { ResourceVector } from "./resources.ts";
 import type { Resources } from "./spec.ts";
 
 export const POOL_KINDS = ["slurm", "kubernetes"] as const;
 
-/** A worker waits for a machine, starts on it, takes work, and is on its way out. */
+/** The stages of a pool's worker: waiting for a machine, starting on it, taking work, and shutting down. */
 export const POOL_WORKER_STAGES = ["queued", "starting", "active", "leaving"] as const;
 export type PoolWorkerStage = (typeof POOL_WORKER_STAGES)[number];
 
@@ -14,29 +14,32 @@ export interface PoolInfo {
   kind: (typeof POOL_KINDS)[number];
   minWorkers: number;
   maxWorkers: number;
-  /** All four count towards `maxWorkers`. */
+  /** The number of workers in each stage. Every stage counts towards `maxWorkers`. */
   workers: Record<PoolWorkerStage, number>;
-  /** What its last worker had for tasks, or until one has joined, what it asks for. */
+  /**
+   * The resources that the pool's latest worker offered. Until a worker has joined, the resources that the pool
+   * requests.
+   */
   workerResources: Resources;
   /** Why a worker has not started yet, in the cluster manager's words. */
   waitingFor: string | null;
   /** Why the last launch failed, or why the cluster manager cannot be asked. */
   problem: string | null;
-  /** When it may launch again, while it is backing off. */
+  /** When the pool may launch again, if it is backing off. */
   retryAt: string | null;
 }
 
 export interface TaskDemand {
-  /** What each task needs. */
+  /** The resources that each task needs. */
   needs: ResourceVector;
   count: number;
 }
 
-/** The work that only room keeps from starting. */
+/** The work that would start if the cluster had more resources. */
 export interface ClusterDemand {
   tasks: TaskDemand[];
   /** Whether a plan, a commit or an abort has no worker to run on. */
   needsLifecycleWorker: boolean;
-  /** What is free on each worker that takes work, or is expected back. */
+  /** The free resources of each worker that takes work or is expected to reconnect. */
   freeByWorker: ResourceVector[];
 }

@@ -1,4 +1,5 @@
-// What a streaming job's records may be, beside lines of text. docs/reference/sequence-files-and-codecs.md describes each.
+// The record formats and codecs of streaming jobs, and the mappers and reducers of Hadoop's library.
+// docs/reference/sequence-files-and-codecs.md describes the formats.
 
 export const CODECS = ["gzip", "deflate", "bzip2", "zstd", "snappy", "lz4"] as const;
 export type Codec = (typeof CODECS)[number];
@@ -14,7 +15,7 @@ export const CODEC_SUFFIXES: Record<Codec, string> = {
 
 export const CODEC_PACKAGE = "org.apache.hadoop.io.compress.";
 
-/** A SequenceFile names its codec's class. One that is written here gets the first name that the codec has. */
+/** The class names by which a SequenceFile identifies its codec. Howdah writes the first name that a codec has here. */
 export const CODEC_CLASSES: Record<string, Codec> = {
   DefaultCodec: "deflate",
   DeflateCodec: "deflate",
@@ -25,7 +26,7 @@ export const CODEC_CLASSES: Record<string, Codec> = {
   Lz4Codec: "lz4",
 };
 
-/** The full name of a Java class that a key or a value is stored as. Files may name any. */
+/** The full name of the Java class that a key or a value is stored as. A file may name any class. */
 export type WritableClass = string;
 
 const HADOOP_IO_PACKAGE = "org.apache.hadoop.io.";
@@ -80,11 +81,11 @@ export const describeWritableTypes = ({ key, value }: WritableTypes): string =>
 /** How records travel to or from a program, if not as lines. */
 export type RecordFraming = "typed" | "raw";
 
-/** What a program that writes so gives. */
-export const writableTypesForFraming = (framing: RecordFraming | undefined): WritableTypes =>
-  uniformWritableTypes(
-    framing === undefined ? WRITABLE.text : framing === "typed" ? WRITABLE.typed : WRITABLE.bytes,
-  );
+/** The types of the records that a program writes in this framing. */
+export function writableTypesForFraming(framing: RecordFraming | undefined): WritableTypes {
+  if (framing === undefined) return uniformWritableTypes(WRITABLE.text);
+  return uniformWritableTypes(framing === "typed" ? WRITABLE.typed : WRITABLE.bytes);
+}
 
 /** A JavaScript regular expression. */
 export interface RegexSpec {
@@ -94,19 +95,19 @@ export interface RegexSpec {
 
 export type InputFormat =
   | { kind: "sequence"; as: "stored" | "text" | "bytes" }
-  /** SequenceFiles, and lines in all other files. */
+  /** SequenceFiles are read as such, and all other files as lines. */
   | { kind: "auto" }
   | { kind: "fixed"; recordBytes: number }
-  /** A record runs from one mark through the other. Patterns, unlike texts, are not looked for inside CDATA. */
+  /** A record runs from `begin` through `end`. Texts are also found inside CDATA sections, but patterns are not. */
   | { kind: "marked"; begin: string; end: string }
   | { kind: "matched"; begin: RegexSpec; end: RegexSpec };
 
 export interface SequenceFileOutput {
   kind: "sequence";
-  /** What the output's codec takes at a time, if it has one. */
+  /** The unit that the output's codec compresses, if the output has a codec. */
   compresses: "records" | "blocks";
   blockBytes: number;
-  /** Keys and values are bytes that already are of these classes. */
+  /** Set if the keys and values are bytes that are already serialized as these classes. */
   serializedAs?: WritableTypes;
   /** Makes each part a MapFile: a folder with the data, and an index of one key in this many. */
   indexInterval?: number;
@@ -114,13 +115,13 @@ export interface SequenceFileOutput {
 
 export type OutputFormat = SequenceFileOutput | { kind: "nothing" };
 
-/** Fields count from 0, and both ends of a range are in it. */
+/** Fields count from 0, and a range includes both of its ends. */
 export type FieldRange = [first: number, last: number];
 
 export interface FieldSelectionStage {
   kind: "fields";
   separator: string;
-  /** What the fields are cut from. */
+  /** The text that is split into fields. */
   source: "value" | "keyAndValue" | "keySeparatorAndValue";
   key: FieldRange[];
   value: FieldRange[];
@@ -128,7 +129,7 @@ export interface FieldSelectionStage {
   restFrom: number | null;
 }
 
-/** What Hadoop's own mappers and reducers do. */
+/** The mappers of Hadoop's library that Howdah implements itself. */
 export type LibraryMapper =
   | { kind: "inverse" }
   | { kind: "tokens" }

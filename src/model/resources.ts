@@ -6,7 +6,7 @@ import { formatPlural } from "../util/text.ts";
 
 const NO_CUSTOM_RESOURCES: ReadonlyMap<string, number> = new Map();
 
-/** The three that most tasks need are fields, because placement spends much of its time here. */
+/** Amounts of resources. CPUs, memory and GPUs are plain fields, because placement spends much of its time here. */
 export class ResourceVector {
   cpus = 0;
   memory = 0;
@@ -24,7 +24,7 @@ export class ResourceVector {
     return name === "cpus" || name === "memory" || name === "gpus" ? this[name] : (this.#custom?.get(name) ?? 0);
   }
 
-  /** Those that are not 0. */
+  /** The amounts that are not 0. */
   list(): [name: string, amount: number][] {
     const { cpus, memory, gpus } = this;
     return [...Object.entries({ cpus, memory, gpus }), ...(this.#custom ?? NO_CUSTOM_RESOURCES)].filter(
@@ -40,13 +40,14 @@ export class ResourceVector {
     this.cpus += factor * other.cpus;
     this.memory += factor * other.memory;
     this.gpus += factor * other.gpus;
-    if (other.#custom)
-      for (const [name, amount] of other.#custom)
-        (this.#custom ??= new Map()).set(name, this.get(name) + factor * amount);
+    if (other.#custom) {
+      this.#custom ??= new Map();
+      for (const [name, amount] of other.#custom) this.#custom.set(name, this.get(name) + factor * amount);
+    }
     return this;
   }
 
-  /** `withheld` is what may not be used of these. */
+  /** Whether `demand` fits in these amounts without using the part that is `reserved`. */
   canFit(demand: ResourceVector, reserved = ZERO_RESOURCES): boolean {
     if (demand.cpus > 0 && demand.cpus + reserved.cpus > this.cpus) return false;
     if (demand.memory > 0 && demand.memory + reserved.memory > this.memory) return false;
@@ -56,7 +57,7 @@ export class ResourceVector {
     return true;
   }
 
-  /** The largest part that these are of any one resource of `whole`. */
+  /** The largest fraction that these amounts are of any one resource in `total`. */
   dominantShareOf(total: ResourceVector): number {
     let share = Math.max(
       this.cpus / (total.cpus || Infinity),
@@ -69,7 +70,7 @@ export class ResourceVector {
   }
 }
 
-/** Never to be changed. */
+/** A shared vector, which must never be modified. */
 export const ZERO_RESOURCES = new ResourceVector();
 
 export function describeResources(amounts: [name: string, amount: number][]): string {

@@ -1,10 +1,12 @@
 // Decides what is old enough to delete, without trusting the system clock.
 //
-// The clock's offset is its reading less the time that has really passed. Expiry uses the lowest offset that was seen
-// during the retention period. So a jump ahead deletes nothing early, and nor does a jump back, during which new
-// records get old dates. Time that passed unobserved looks like a jump ahead, and does not count.
+// The system clock's offset is its reading minus the time that has really passed. Expiry uses the lowest offset that
+// was seen during the retention period. So a jump ahead deletes nothing early. A jump back, during which new records
+// get old dates, does not either. Time that passed unobserved looks like a jump ahead, and does not count.
 
-/** Offsets that differ by less are merged. */
+import { assertDefined } from "../util/assert.ts";
+
+/** Offsets that differ by less than this are merged. */
 const TOLERANCE_MS = 1000;
 const MAX_OFFSETS = 16;
 
@@ -14,7 +16,7 @@ export interface RetentionClockState {
   offsets: [offsetMs: number, lastSeenAtElapsedMs: number][];
 }
 
-/** For records that had no such clock so far, and whose newest has this date. */
+/** The state for records that have had no retention clock so far. `dateMs` is the date of the newest record. */
 export const initialRetentionState = (dateMs: number): RetentionClockState => ({
   elapsedMs: 0,
   offsets: [[dateMs, 0]],
@@ -36,8 +38,10 @@ export class RetentionClock {
     const offsets = this.#offsets;
     let offsetMs = dateMs - elapsedMs;
     const mergedFromMs = offsetMs - TOLERANCE_MS;
-    while (offsets.length > 0 && offsets.at(-1)![0] >= mergedFromMs)
-      offsetMs = Math.min(offsetMs, offsets.pop()![0]);
+    while (offsets.length > 0 && offsets.at(-1)![0] >= mergedFromMs) {
+      const [mergedOffsetMs] = offsets.pop()!;
+      offsetMs = Math.min(offsetMs, mergedOffsetMs);
+    }
     offsets.push([offsetMs, elapsedMs]);
     if (offsets.length > MAX_OFFSETS) this.#mergeClosestOffsets();
     return dateMs;
@@ -47,7 +51,8 @@ export class RetentionClock {
   cutoffMs(keepMs: number): number {
     this.now();
     const startMs = this.#offsets.at(-1)![1] - keepMs;
-    const [offsetMs] = this.#offsets.find(([, lastSeenAtMs]) => lastSeenAtMs >= startMs)!;
+    const lowest = this.#offsets.find(([, lastSeenAtMs]) => lastSeenAtMs >= startMs);
+    const [offsetMs] = assertDefined(lowest, "the newest offset was seen during the retention period");
     return startMs + offsetMs;
   }
 

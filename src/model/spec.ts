@@ -1,4 +1,8 @@
-// What a job is, whoever wrote it. A spec is plain JSON, and every location in it is absolute.
+// The spec: the full description of a job. A spec is plain JSON, and every location in it is absolute.
+//
+// Specs are stored, so fields keep their names, and a new field is optional or comes with an upgrade in
+// stored-spec.ts. Fields that are tagged as internal are Howdah's own bookkeeping, and are left out of the package's
+// declared types.
 
 import type { StoreAccessMap } from "./store-access.ts";
 import type { JobId } from "./ids.ts";
@@ -12,92 +16,112 @@ import type {
   WritableTypes,
 } from "./record-formats.ts";
 
+/** The description of a job. Get one from `commandJob`, `streamingJob` or `typescriptJob`, and do not write it by hand. */
 export type JobSpec = MapReduceSpec | TypeScriptSpec | CommandSpec | PipelineSpec;
 
-/** Those with maps that read input, and reduces. */
-export type DataJobSpec = MapReduceSpec | TypeScriptSpec;
-
-export const isDataJob = (spec: JobSpec): spec is DataJobSpec =>
-  spec.kind === "mapreduce" || spec.kind === "typescript";
-
-/** Where people find a job's result. */
+/** The folder that holds the job's result. Null if the job writes none. */
 export const outputPathOf = (spec: JobSpec): string | null =>
   spec.kind === "pipeline" ? spec.result : (spec.output?.path ?? null);
 
 /** The name under which a TypeScript job's bundle is shipped: a file, or a folder with that file and `node_modules`. */
 export const JOB_BUNDLE_NAME = "howdah-job.mjs";
 
-/** In a job's output. Its name keeps later jobs from reading it. */
+/** The sub-folder of a job's output for bad records. The underscore keeps later jobs from reading it. */
 export const BAD_RECORDS_FOLDER = "_bad-records";
 
-/** In the order of service. */
+/** Priorities, from the first to be served to the last. */
 export const PRIORITIES = ["VERY_HIGH", "HIGH", "NORMAL", "LOW", "VERY_LOW"] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
-/** Users' names, groups as `group:NAME`, or `*` for everyone. */
+/** An access control list: users' names, groups as `group:NAME`, or `*` for everyone. */
 export type Acl = string[];
 
-/** By name: `cpus`, `memory` in bytes, `gpus`, and any that workers declare. */
+/** Amounts of resources by name: `cpus`, `memory` in bytes, `gpus`, and any others that workers declare. */
 export type Resources = Record<string, number>;
 
 /** What a job asks of the cluster that runs it. */
 export interface ResolvedSubmitOptions {
-  /** Whom the job says it is from. Null for whoever submits it. */
+  /** The user whom the job claims to be from. Null for whoever submits it. */
   user: string | null;
   queue: string;
   priority: Priority;
-  /** What each task needs. One that names no memory is not held to any. */
+  /** The resources of each task. A task that asks for no memory has no memory limit. */
   resources: Record<"map" | "reduce", Resources>;
   /** Who else may see the job, and who else may kill or change it. */
   acls: Record<"view" | "modify", Acl>;
-  /** It starts once these have succeeded, and fails if one does not. */
+  /** The jobs that must succeed before this job starts. This job fails if one of them does not. */
   after: JobId[];
 }
 
-/** A path that the submitter could see. A worker that cannot is looking at other disks. */
+/**
+ * A path that the submitter could see. A worker that cannot see it does not share the submitter's file system.
+ * @internal
+ */
 export interface SharedPathProbe {
   path: string;
-  /** Where a folder of the same name would not do. Text, because it has 64 bits. */
+  /** Set if another folder of the same name would not do. The number is text because it has 64 bits. */
   inode: string | null;
-  /** Set if the submitter sees it on a disk of its own, which no other machine's own disk can be. */
+  /** Identifies the submitter's local disk, if the path is on one. No other machine's local disk can match it. */
   disk?: string;
 }
 
 interface CommonSpec extends ResolvedSubmitOptions {
   name: string;
-  /** Where the job was submitted from. */
+  /** The folder from which the job was submitted. */
   submitDirectory: string;
   files: ShippedFile[];
+  /**
+   * Paths that each worker checks, to prove that it sees the same files as the submitter.
+   * @internal
+   */
   landmarks: SharedPathProbe[];
-  /** For the S3 buckets and HDFS clusters that it names. What is missing is looked for when it is submitted. */
+  /** How to reach the job's S3 buckets and HDFS clusters. The client looks up missing entries when it submits. */
   stores?: StoreAccessMap;
-  /** The submitter's, for its tasks and its output. Without one, they get their worker's. */
+  /** The submitter's umask, for the job's tasks and output. The default is the worker's. */
   umask?: number;
   environment: Record<string, string>;
-  /** Variables whose values differ between tasks. `environment` wins over them. */
+  /** Environment variables whose values differ between tasks. `environment` overrides them. */
   taskVariables: Record<string, TaskVariableSource>;
   /** An attempt fails after this long without reading, writing or reporting. */
   silenceTimeoutMs: number | null;
   /** Whether the programs' stderr is passed on as they run. */
   showStderr: boolean;
-  /** The job that this one runs again. */
+  /**
+   * The job that this one runs again.
+   * @internal
+   */
   rerunOf?: JobId;
-  /** The failed job that this one replaces under `--retry-failed`. Unlike a rerun, it does all of the work anew. */
+  /**
+   * The failed job that this one replaces under `--retry-failed`. Unlike a rerun, a replacement redoes all the work.
+   * @internal
+   */
   replaces?: JobId;
-  /** For an array that replaces an equal one: the earlier run whose files may still be in the output. */
+  /**
+   * For an array that replaces an identical one: the earlier job whose files may still be in the output.
+   * @internal
+   */
   partialOutputOf?: JobId;
-  /** `after` as it was submitted, if the tracker has put reruns in the place of some of its jobs. */
+  /**
+   * `after` as it was submitted, if the tracker has replaced some of its jobs by their reruns.
+   * @internal
+   */
   namedAfter?: JobId[];
-  /** What earlier steps of its pipeline wrote. Its plan checks that these are still theirs. */
+  /**
+   * The outputs of the pipeline steps that this job needs. The plan checks that no other job has replaced them.
+   * @internal
+   */
   neededOutputs?: OwnedOutput[];
-  /** For the step that replaces a pipeline's output: the patterns that the other steps read. */
+  /**
+   * For the step that replaces a pipeline's output: the patterns that the other steps read.
+   * @internal
+   */
   pipelineInputs?: string[];
 }
 
-/** An output folder, and who wrote it. */
+/** An output folder, and the jobs that wrote it. */
 export interface OwnedOutput {
   path: string;
-  /** The nonces of a job and of the jobs that it completed. Empty if they are not known. */
+  /** The nonces of the job and of the earlier jobs whose output it completed. Empty if they are not known. */
   jobs: string[];
   successMarker: boolean;
 }
@@ -108,75 +132,87 @@ export interface CommandSpec extends CommonSpec {
   command: CommandArgv;
   /** Null for a single run, which has no index. */
   indexes: IndexRange[] | null;
-  /** Run in a scratch folder instead of `submitDirectory`. */
+  /** Whether the command runs in a scratch folder instead of `submitDirectory`. */
   sandbox: boolean;
-  /** How often a task that fails is run again. */
+  /** How many times a task that fails is run again. */
   retries: number;
-  /** Between SIGTERM and SIGKILL. Null for the default of the place where it runs. */
+  /** The time between SIGTERM and SIGKILL. Null for the default, which differs between local jobs and clusters. */
   graceMs: number | null;
-  /** Index i is for item i, counting from 1. It takes the place of `{}` in the command. */
+  /** The values that replace `{}` in the command. Index N gets item N, counting from 1. */
   items: string[] | null;
   maxRunning: number | null;
-  /** For each attempt. */
+  /** The longest that one attempt may run. */
   timeLimitMs: number | null;
   output: OutputDestination | null;
 }
 
-/** It waits for its steps, which are jobs of their own, and then removes what only they needed. */
+/** A job that waits for its steps, which are jobs of their own, and then removes their intermediate outputs. */
 export interface PipelineSpec extends CommonSpec {
   kind: "pipeline";
-  /** Each comes after those that it needs. */
+  /** Each step comes after the steps that it needs. */
   steps: PipelineStep[];
-  /** The folder of the steps' outputs, if there are any but the result. */
+  /** The folder for the steps' outputs. Null if the result is the only output. */
   intermediate: string | null;
-  /** The last name in `intermediate`, which no other run has. Release 0.1 gave all runs one folder, and has none. */
+  /**
+   * The last name in `intermediate`, which is unique to this submission. Release 0.1 used one folder for all
+   * submissions, and its specs have no id.
+   * @internal
+   */
   intermediateId?: string;
   result: string | null;
 }
 
 export type StepSpec = Exclude<JobSpec, PipelineSpec>;
 
-/** It has a spec until it is submitted, and a job from then on. */
+/** A step has a `spec` until it is submitted, and a `job` from then on. */
 export interface PipelineStep {
   name: string;
   needs: string[];
   spec?: StepSpec;
   job?: JobId;
-  /** That of its job. */
+  /**
+   * The output of the step's job.
+   * @internal
+   */
   output?: OwnedOutput | null;
 }
 
 interface MapReduceSettings {
   sortBufferBytes: number;
-  /** The most runs that one merge reads at a time. */
+  /** The most run files that one merge reads at a time. */
   mergeFactor: number;
   retries: Record<"map" | "reduce", TaskRetryPolicy>;
   tactics: SchedulingOptions;
   maxUserCounters: number;
 }
 
-/** Its formats and functions are in its bundle. */
+/** A TypeScript job. Its formats and functions are in its bundle, and not in the spec. */
 export interface TypeScriptSpec extends CommonSpec, MapReduceSettings {
   kind: "typescript";
-  /** The file that was bundled, and the job's step if that is a pipeline. */
+  /** The file that was bundled and, if that file defines a pipeline, the name of this job's step. */
   script: { source: string; step: string | null; parameters: Record<string, string> };
   /** Files, folders and globs, by the name of the input. */
   inputs: Record<string, string[]>;
   /** Only this many records of each input are read. */
   limit: number | null;
-  /** For these two, null leaves it to the plan. */
+  /** Null lets the plan choose. */
   splitBytes: number | null;
+  /** Null lets the plan choose. */
   reduces: number | null;
   maxBadRecords: number;
-  /** Null for stdout. */
+  /** Null if the result goes to stdout. */
   output: OutputDestination | null;
-  /** Only another step reads its output. */
+  /** Whether only other steps of a pipeline read the job's output. */
   isIntermediate: boolean;
 }
 
+/** A streaming job. */
 export interface MapReduceSpec extends CommonSpec, MapReduceSettings {
   kind: "mapreduce";
-  /** Gives its programs the `hadoop` command and its kin, with this cluster and these properties. */
+  /**
+   * Gives the job's programs `hadoop` and the related commands, set up with this cluster and these properties.
+   * @internal
+   */
   hadoopHome?: { tracker: string | null; properties: Record<string, string> };
   input: StreamingInputSpec;
   mapper: IdentityStage | ProgramStage | LibraryMapper;
@@ -184,15 +220,15 @@ export interface MapReduceSpec extends CommonSpec, MapReduceSettings {
   reducer: IdentityStage | AggregateStage | ProgramStage | LibraryReducer;
   /** With 0, each map writes a part file and nothing is sorted. */
   reduces: number;
-  /** Of what the maps give the reduces, if that is not text. */
+  /** The types of the map output, if it is not text. */
   shuffleTypes?: WritableTypes;
-  /** For what the maps give the reduces, and for spills. */
+  /** The codec for map output and spills. */
   runCodec?: RunCodec;
   partitioning: PartitionerSpec;
   /** Null for plain byte order. */
   ordering: KeyFieldSelection | null;
   output: StreamingOutputSpec;
-  /** What starts a line of stderr that reports a counter or a status. */
+  /** The prefix of a line of stderr that reports a counter or a status. */
   reporterPrefix: string;
 }
 
@@ -209,17 +245,17 @@ export interface IndexRange {
 export interface ShippedFile {
   /** A path on the submitter's machine, or a URL that workers read. */
   source: string;
-  /** Its name in each task's folder. */
+  /** The file's name in each task's working folder. */
   name: string;
-  /** How to unpack it, if it is an archive. */
+  /** How to unpack the file, if it is an archive. */
   archive: "zip" | "tar" | null;
-  /** For a path, on a cluster: workers get this copy from the tracker. */
+  /** For a path on a cluster: the uploaded copy, which workers download from the tracker. */
   staged?: StagedFile;
-  /** What its user says that its bytes hash to. */
+  /** The hash that the user expects the file to have. */
   sha256?: string;
-  /** The header with which to ask for a URL. */
+  /** The `Authorization` header with which to download a URL. */
   authorization?: string;
-  /** No other job gets this job's copy, which goes when the job ends. */
+  /** If set, the cached copy is shared with no other job, and is removed when this job ends. */
   visibility?: "job";
 }
 
@@ -252,7 +288,7 @@ export interface TaskRetryPolicy {
   toleratedFailurePercent: number;
 }
 
-/** How a job is scheduled. None of it changes its output. */
+/** How a job is scheduled. No option here changes the job's output. */
 export interface SchedulingOptions {
   /** The share of the maps that must have ended before a reduce starts. */
   slowStart: number;
@@ -276,10 +312,13 @@ export interface StreamingInputSpec {
   /** Files, folders and globs. */
   patterns: string[];
   recursive: boolean;
-  /** Set for a pipeline's step, whose patterns mean what they do in `howdah run`. Without it, the rules are Hadoop's. */
+  /**
+   * Set for a pipeline's step, whose patterns follow the rules of `howdah run`. The default is Hadoop's rules.
+   * @internal
+   */
   listingRules?: "howdah";
   splitting: SplitStrategy;
-  /** What ends a record. Null for LF, CR or CRLF. */
+  /** The text that ends a record. Null for LF, CR or CRLF. */
   delimiter: string | null;
   key: LineKeyRule;
   /** Lines of this many bytes or more are left out. */
@@ -316,21 +355,21 @@ export interface AggregateStage {
 export interface ProgramStage {
   kind: "program";
   command: CommandArgv;
-  /** Added to the job's. */
+  /** Variables that are added to the job's environment. */
   environment: Record<string, string>;
   stdin: LineLayout;
   stdout: LineKeyRule;
-  /** Each takes the place of lines. */
+  /** A framing replaces lines of text on its stream. */
   stdinFraming?: RecordFraming;
   stdoutFraming?: RecordFraming;
   mustExitZero: boolean;
-  /** Once it was given this many records, the program may leave the rest unread. */
+  /** Once the program has been given this many records, it may leave the rest unread. */
   mayStopAfterRecords: number | null;
 }
 
 export type PartitionerSpec =
   | { kind: "bytes" | "javaString" | "integer" | "float" }
-  /** Both ends are hashed. Negative ones count from the end of the key. */
+  /** Hashes the bytes from `firstByte` to `lastByte` inclusive. Negative positions count from the end of the key. */
   | { kind: "slice"; firstByte: number; lastByte: number }
   | ({ kind: "ranges" } & KeyFieldSelection);
 
@@ -351,16 +390,23 @@ export interface KeyFieldRange {
 
 export interface OutputDestination {
   path: string;
-  /** Replace an earlier job's output, at commit. */
+  /** Whether the commit replaces an earlier job's output. */
   overwrite: boolean;
-  /** Add to what an array that partly failed has left. */
+  /**
+   * Whether the job adds to the files that a partly failed array has left.
+   * @internal
+   */
   completes?: boolean;
   /**
-   * With `completes`: the nonces of the jobs that this one reruns and that recorded files, oldest first. It is empty if
-   * the first release wrote the earlier files, and missing if no earlier file is expected.
+   * With `completes`: the nonces of the earlier runs that recorded files, oldest first. The list is empty if release
+   * 0.1 wrote the earlier files, and missing if no earlier file is expected.
+   * @internal
    */
   earlierJobs?: string[];
-  /** For a rerun: when the first run was submitted. The output of a job that was submitted later is not replaced. */
+  /**
+   * For a rerun: when the original job was submitted. The output of a job that was submitted later is not replaced.
+   * @internal
+   */
   firstSubmittedMs?: number;
   successMarker: boolean;
 }
@@ -371,7 +417,7 @@ export interface StreamingOutputSpec extends OutputDestination {
   format?: OutputFormat;
   compression: Codec | null;
   compressionLevel?: number;
-  /** Leave out the part files that would be empty. */
+  /** Whether to leave out the part files that would be empty. */
   lazy: boolean;
 }
 

@@ -1,7 +1,9 @@
+// The Writable classes of the keys and values that flow between the stages of a streaming job.
+
 import { uniformWritableTypes, writableTypesForFraming, WRITABLE, type WritableTypes } from "./record-formats.ts";
 import type { StreamingInputSpec, MapReduceSpec, StageSpec } from "./spec.ts";
 
-/** Null where only the files can say. */
+/** The types of the input's records. Null if only the input files can say. */
 export function inputWritableTypes({
   format,
   key,
@@ -20,7 +22,7 @@ export function inputWritableTypes({
   }
 }
 
-/** Whether the types that it gives are those that it is given. */
+/** Whether the stage's output types come from its input types. */
 export const preservesWritableTypes = ({ kind }: StageSpec): boolean => kind === "identity" || kind === "inverse";
 
 export function stageOutputTypes(stage: StageSpec, input: WritableTypes): WritableTypes {

@@ -1,46 +1,49 @@
-// How a job reaches the stores that it uses, and with whose rights.
+// How a job reaches the S3 buckets and HDFS clusters that it uses, and with whose credentials.
 
 export type StoreAccess = S3Access | HdfsAccess;
 
-/** By the root of each store. */
+/** The key is a store's root, such as `s3://bucket`. */
 export type StoreAccessMap = Record<string, StoreAccess>;
 
 export interface S3Access {
   kind: "s3";
-  /** Null for Amazon's own. */
+  /** Null for Amazon's own endpoint. */
   endpoint: string | null;
   region: string;
   pathStyle: boolean;
-  /** What the server is to encrypt new objects with, if not as the bucket says. */
+  /** How the server is to encrypt new objects. The default is the bucket's own setting. */
   encryption?: { algorithm: "AES256" | "aws:kms"; key: string | null };
-  /** Null for a public bucket. Missing once the job has ended, and until they are found. */
+  /** Null for a public bucket. Missing until the keys have been found, and again once the job has ended. */
   keys?: S3Keys | null;
 }
 
 export interface S3Keys {
   accessKeyId: string;
   secretAccessKey: string;
-  /** Only temporary keys have one. */
+  /** Only temporary keys have a session token. */
   sessionToken?: string;
   expiresAt?: string;
 }
 
 export interface HdfsAccess {
   kind: "hdfs";
-  /** Their HTTP addresses. One is active, and the others stand by. */
+  /** The HTTP addresses of the NameNodes. One is active, and the others are standbys. */
   nameNodes: string[];
-  /** Whom to act as, without a token. */
+  /** The user to act as when there is no token. */
   user: string;
-  /** A delegation token, as WebHDFS writes it. Null with security off. Missing as `keys` may be. */
+  /**
+   * A delegation token, as WebHDFS writes it. Null if security is off. Missing until found, and once the job has
+   * ended.
+   */
   token?: string | null;
-  /** The token is not cancelled after the job. */
+  /** If true, the token is not cancelled when the job ends. */
   keepsToken?: boolean;
 }
 
 export const isMissingCredentials = (access: StoreAccess): boolean =>
   (access.kind === "s3" ? access.keys : access.token) === undefined;
 
-/** What may outlive a job. */
+/** A copy of the spec that is safe to keep after the job has ended. */
 export function withoutStoreCredentials<Spec extends { stores?: StoreAccessMap }>(spec: Spec): Spec {
   if (!spec.stores) return spec;
   const stripped = Object.entries(spec.stores).map(([root, access]) => [
@@ -50,12 +53,15 @@ export function withoutStoreCredentials<Spec extends { stores?: StoreAccessMap }
   return { ...spec, stores: Object.fromEntries(stripped) as StoreAccessMap };
 }
 
-/** In place, so that whoever holds one of them has the new secret. */
+/** Updates `current` in place, so that everything that refers to one of its entries sees the new credentials. */
 export function applyRenewedCredentials(current: StoreAccessMap | undefined, renewed: StoreAccessMap): void {
   for (const [root, access] of Object.entries(current ?? {})) Object.assign(access, renewed[root]);
 }
 
-/** The variables by which the AWS SDKs and Hadoop's own clients find the same rights. The first store of each kind counts. */
+/**
+ * The environment variables that give the AWS SDKs and Hadoop's own clients the same credentials. Only the first
+ * store of each kind is used.
+ */
 export function toStoreEnvironment(stores: StoreAccessMap = {}): Record<string, string | undefined> {
   const variables = Object.values(stores).map((access) =>
     access.kind === "hdfs"
@@ -69,14 +75,14 @@ export function toStoreEnvironment(stores: StoreAccessMap = {}): Record<string, 
           AWS_REGION: access.region,
           AWS_DEFAULT_REGION: access.region,
           AWS_ENDPOINT_URL_S3: access.endpoint ?? undefined,
-          // Or a program would fall back on the machine's own role.
+          // Otherwise a program would fall back on the machine's own role.
           AWS_EC2_METADATA_DISABLED: "true",
         },
   );
   return Object.assign({}, ...variables.toReversed()) as Record<string, string | undefined>;
 }
 
-/** For temporary keys that nothing will renew. */
+/** The warning for temporary keys that nothing will renew. */
 export function formatKeyExpiryWarning(root: string, { expiresAt }: S3Keys): string {
   const when = expiresAt ? `expire at ${expiresAt}` : "do not say when they expire";
   return `The keys for ${root} are temporary, and ${when}. They are not renewed, so the job fails if it needs them later.`;

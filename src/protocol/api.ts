@@ -1,4 +1,6 @@
-// What the tracker's HTTP API takes and gives. Times are ISO 8601, in UTC.
+// The types of the tracker's HTTP API that the package's declarations use. Times are ISO 8601, in UTC.
+//
+// These types are written out so that users' programs need no zod. The other types are inferred in schemas/.
 
 import type { Failure } from "../model/errors.ts";
 import type { AttemptId, JobId, TaskKind } from "../model/ids.ts";
@@ -7,9 +9,6 @@ import type { Acl, JobSpec, Resources } from "../model/spec.ts";
 import type { JobState } from "../model/job-status.ts";
 
 export const API_ROOT = "/api/v1";
-
-export type { JobSummary, JobDetails } from "../model/job-status.ts";
-export type { RerunSpec } from "../model/resubmission/rerun.ts";
 
 /** Why a job waits or is slow. Later releases may add codes. */
 export interface Reason {
@@ -41,11 +40,11 @@ export interface JobFilter {
   kind?: JobSpec["kind"];
   /** With true, only jobs that wait or run. With false, only those that have ended. */
   active?: boolean;
-  /** Each of its words must be part of the job's name, user, queue or key, or be its id or its number. */
+  /** Words of which each must be part of the job's name, user, queue or key, or be the job's id or number. */
   search?: string;
   /** Only jobs submitted at this time or later. */
   since?: string;
-  /** Only jobs older than this one, which is how to get the next page. */
+  /** Only jobs older than this job. Use it to get the next page. */
   before?: JobId;
   limit?: number;
 }
@@ -56,7 +55,7 @@ export type AttemptState = "RUNNING" | "SUCCEEDED" | "FAILED" | "KILLED" | "OBSO
 export interface AttemptInfo {
   id: AttemptId;
   task: TaskKind;
-  /** Its task's number, from 0. */
+  /** The number of the attempt's task, from 0. */
   index: number;
   worker: string;
   state: AttemptState;
@@ -65,9 +64,9 @@ export interface AttemptInfo {
   finishedAt: string | null;
   stdoutBytes: number;
   stderrBytes: number;
-  /** True if its worker was lost, and has not said since how much the attempt had printed by its end. */
+  /** True if the attempt's worker was lost, and has not reported since how much the attempt had printed by its end. */
   mayLackStdout?: boolean;
-  /** While it runs: what it waits for, or its program's last status line. */
+  /** For a running attempt: what it waits for, or its program's last status line. */
   status: string;
   failure: Failure | null;
 }
@@ -76,7 +75,7 @@ export interface AttemptInfo {
 export type CompletionStatus = Exclude<AttemptState, "RUNNING"> | "TIPFAILED";
 
 export interface CompletionEvent {
-  /** From 0, without gaps. An event never changes: a later one may overrule it. */
+  /** Events are numbered from 0, without gaps. An event never changes, but a later event may overrule it. */
   number: number;
   status: CompletionStatus;
   attempt: AttemptInfo;
@@ -87,13 +86,13 @@ export interface CompletionEventQuery {
   limit: number;
   /** How long to wait for an event, if there is none yet. */
   waitMs: number;
-  /** Also stop waiting once the revision is another than this. */
+  /** Also ends the wait once the job's revision differs from this one. */
   revision?: string;
 }
 
 /** A part of an attempt's stdout or stderr. */
 export interface LogSlice {
-  /** Later than was asked for, if the bytes before it are no longer kept. */
+  /** The offset of `bytes` in the log. It is later than the requested offset if earlier bytes are no longer kept. */
   offset: number;
   bytes: Buffer;
 }
@@ -106,7 +105,7 @@ export interface LogRange {
   length: number;
 }
 
-/** What a range holds, or why it cannot be read. */
+/** The bytes of a range, or the reason why they cannot be read. */
 export type LogReadResult = LogSlice | { failure: Failure };
 
 export type QueueState = "RUNNING" | "STOPPED";
@@ -140,16 +139,16 @@ export type WorkerState = (typeof WORKER_STATES)[number];
 export interface WorkerInfo {
   name: string;
   state: WorkerState;
-  /** Where it serves map output. */
+  /** The address at which the worker serves map output. */
   url: string;
   rack: string | null;
   host: string;
   slots: number;
   memoryBytes: number;
-  /** All that it has for tasks, the slots as `cpus`. */
+  /** All the resources that the worker offers to tasks. Its slots are listed as `cpus`. */
   resources: Resources;
   runningTasks: number;
-  /** Why it takes no work, in its own words. */
+  /** The worker's own explanation of why it takes no work. */
   trouble: string | null;
 }
 
@@ -173,14 +172,14 @@ export interface TokenInfo {
 }
 
 export interface NewToken extends TokenInfo {
-  /** Shown this once. The tracker keeps only its hash. */
+  /** The token is shown only this once. The tracker keeps only its hash. */
   token: string;
 }
 
 export interface AuditRecord {
   id: number;
   at: string;
-  /** Null when the request proved no user. */
+  /** Null if the request was not authenticated as a user. */
   user: string | null;
   address: string;
   action: string;
@@ -196,7 +195,7 @@ export interface AuditFilter {
   target?: string;
   result?: string;
   since?: string;
-  /** Only records with a lower id, which is how to get the next page. */
+  /** Only records with a lower id than this. Use it to get the next page. */
   before?: number;
   limit?: number;
 }

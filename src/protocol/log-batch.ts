@@ -4,15 +4,18 @@ import type { LogReadResult } from "./api.ts";
 import type { Failure } from "../model/errors.ts";
 import type { LogStream } from "./messages.ts";
 
-/** Stdout is first, since it is a result and so has the first claim on a quota. */
+/** Stdout is first, because it is a result and so has the first claim on a quota. */
 export const LOG_STREAMS = ["stdout", "stderr"] as const satisfies LogStream[];
 
-/** Those of an ended attempt's logs that are small, each whole and in base64. The tracker fetches the others. */
+/** The small logs of an ended attempt, each whole and in base64. The tracker fetches larger logs from the worker. */
 export type InlineLogs = Partial<Record<LogStream, string>>;
 
 type HeaderEntry = { offset: number; length: number } | { failure: Failure };
 
-/** The answer to a request for many ranges: one line of JSON, which lists them, and then all of their bytes. */
+/**
+ * Encodes the reply to a request for many ranges: one line of JSON that lists the ranges, and then all of their
+ * bytes.
+ */
 export function encodeLogBatch(results: LogReadResult[]): Buffer {
   const entries = results.map((result): HeaderEntry =>
     "failure" in result ? result : { offset: result.offset, length: result.bytes.length },

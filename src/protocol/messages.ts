@@ -1,4 +1,4 @@
-// Everything that passes between tracker, worker, runner and launcher. All of it is plain JSON.
+// The messages between the tracker and a worker, and between a worker and its runners. All of them are plain JSON.
 
 import type { StoreAccessMap } from "../model/store-access.ts";
 import type { AttemptId, JobId } from "../model/ids.ts";
@@ -9,25 +9,28 @@ import type { Resources } from "../model/spec.ts";
 import type { ProcessExit } from "../model/attempts/process-exit.ts";
 import type { AttemptEvent, JobGrant, SubmittedJob, TaskWork } from "../model/attempts/task-work.ts";
 
-/** From the tracker to a worker. */
+/** A command from the tracker to a worker. */
 export type WorkerCommand =
-  /** Comes before a job's first launch. */
+  /** `open` comes before a job's first launch. */
   | { kind: "open"; job: SubmittedJob; grant?: JobGrant }
   | { kind: "launch"; job: JobId; attempt: AttemptId; work: TaskWork; resources: Resources }
-  /** Comes before the launch of a reduce, and again as maps end. */
+  /** `updateMapOutputs` comes before the launch of a reduce, and again as maps end. */
   | { kind: "updateMapOutputs"; job: JobId; update: MapOutputUpdate }
   | { kind: "renewCredentials"; job: JobId; stores: StoreAccessMap }
-  /** The versions of its URLs that all of a job's attempts must use. It answers a worker's `sources`. */
+  /**
+   * The versions of the job's URLs that all of its attempts must use. This command answers a worker's `sources`
+   * event.
+   */
   | { kind: "pinSources"; job: JobId; versions: SourceVersions }
   | { kind: "kill"; attempt: AttemptId }
   | { kind: "release"; job: JobId };
 
-/** From a worker to the tracker. */
+/** An attempt's event, as a worker sends it to the tracker. */
 export interface AttemptReport {
   attempt: AttemptId;
   event: AttemptEvent;
   freeScratchBytes: number;
-  /** How much the attempt has written to its logs, where logs are kept. */
+  /** How much the attempt has written to its logs. Missing if the worker keeps no logs. */
   logBytes?: Record<LogStream, number>;
   phases?: PhaseTimes;
 }
@@ -43,19 +46,19 @@ export interface OsAccount {
   shell: string;
 }
 
-/** What a runner must know of the cluster that its worker belongs to. */
+/** The facts that a runner needs about the cluster that its worker belongs to. */
 export interface RunnerClusterInfo {
   worker: string;
   grant: JobGrant;
-  /** The certificate that other workers' are checked against. Null without TLS. */
+  /** The certificate authority against which other workers' certificates are checked. Null without TLS. */
   authority: string | null;
   /** With less free disk than this, the worker takes no work. */
   minFreeBytes: number;
 }
 
-/** A runner's places on its worker's disk. */
+/** A runner's folders on its worker's disk. */
 export interface RunnerFolders {
-  /** For this runner alone, and removed with it. */
+  /** A folder for this runner alone, which is removed with the runner. */
   scratch: string;
   mapOutputs: string;
   commandOutputs: string;
@@ -67,24 +70,24 @@ export interface LocalizedFile {
   path: string;
 }
 
-/** What an attempt's programs may use. */
+/** The resources that an attempt's programs may use. */
 export interface AttemptAllocation {
   memoryBytes: number | null;
-  /** These win over the job's own. */
+  /** Environment variables that override the job's own. */
   variables: Record<string, string>;
 }
 
 export type WorkerToRunnerMessage =
-  /** Its command gets SIGTERM, and this long to end by itself. */
+  /** The attempt's command gets SIGTERM, and has `graceMs` to end by itself. */
   | { kind: "terminate"; attempt: AttemptId; graceMs: number }
   | {
       kind: "job";
       job: SubmittedJob;
-      /** By which the job's processes on this worker are found. */
+      /** The tag by which the job's processes on this worker are found. */
       tag: string;
       folders: RunnerFolders;
       environment: Record<string, string>;
-      /** Null to stay in the worker's own. */
+      /** The account that the runner switches to. Null to stay in the worker's own account. */
       account: OsAccount | null;
       cluster: RunnerClusterInfo | null;
     }
@@ -101,7 +104,7 @@ export type RunnerToWorkerMessage =
 
 export interface ProgramLaunch {
   file: string;
-  /** With the program's name for itself first. */
+  /** The first entry is the name by which the program sees itself. */
   argv: string[];
   directory: string;
   environment: Record<string, string>;
@@ -115,7 +118,7 @@ export interface ProgramLaunch {
   umask?: number;
 }
 
-/** From a runner, through its worker, to the launcher. Every program that starts must be released. */
+/** A request from a runner, through its worker, to the launcher. Every program that starts must be released. */
 export type ProgramRequest =
   | { kind: "startProgram"; program: string; launch: ProgramLaunch }
   /** The runner has started the program, and the launcher is to end it if the runner cannot. */
@@ -128,7 +131,7 @@ export type ProgramEvent =
   | { kind: "failedToStart"; reason: string }
   | { kind: "exited"; exit: ProcessExit };
 
-/** From the launcher, through the worker, to the runner that asked for the program. */
+/** An event from the launcher, through the worker, to the runner that asked for the program. */
 export interface ProgramReport {
   kind: "programEvent";
   program: string;

@@ -33,4 +33,3 @@ export interface TimelineQuery {
 
 /** A queue's shares of the cluster at one moment. */
 export type ShareSample = [atMs: number, used: number, fair: number, demand: number];
-export type { WorkerStats } from "./schemas/monitoring.ts";

@@ -13,7 +13,7 @@ import type { WorkerCommand, AttemptReport } from "./messages.ts";
 
 export const LINK_VERSION = 3;
 export const HEARTBEAT_INTERVAL_MS = 1000;
-/** A plan or a commit of the largest job fits. */
+/** The limit is large enough for the plan or the commit of the largest job. */
 export const MAX_LINK_MESSAGE_BYTES = 256 * 1024 * 1024;
 /** A log up to this size travels with its attempt's end. */
 export const MAX_INLINE_LOG_BYTES = 64 * 1024;
@@ -29,9 +29,9 @@ export interface ReportWithLogs {
 
 export interface CredentialsMessage {
   kind: "credentials";
-  /** Null when the cluster does without TLS. */
+  /** Null if the cluster does not use TLS. */
   tls: { certificate: string; authority: string } | null;
-  /** What the tracker shows when it reads the worker's logs. */
+  /** The token that the tracker presents when it reads the worker's logs. */
   trackerToken: string;
 }
 

@@ -41,10 +41,10 @@ export const NODE_STATE_BY_WORKER_STATE: Record<WorkerState, (typeof NODE_STATES
   LOST: "LOST",
 };
 
-/** The most that one listing gives. */
+/** The most applications that one listing returns. */
 export const MAX_APPLICATIONS = 10_000;
 
-/** What a job in each state may be to YARN. */
+/** The YARN states that a job in each state can have. */
 const APPLICATION_STATES_BY_JOB_STATE: Record<JobState, ApplicationState[]> = {
   PREP: ["ACCEPTED"],
   RUNNING: ["ACCEPTED", "RUNNING"],
@@ -60,21 +60,31 @@ export function applicationIdToJobId(id: string): JobId | null {
   return job !== id && isJobId(job) ? job : null;
 }
 
-/** As with Hadoop's MapReduce, a job whose tasks failed has FINISHED. One that never got to run a task has FAILED. */
+/** As in Hadoop's MapReduce, a job whose tasks failed is FINISHED. Only a job that never ran a task is FAILED. */
 export function applicationStateOf({ state, startedAt }: JobSummary): ApplicationState {
-  return APPLICATION_STATES_BY_JOB_STATE[state].at(
-    state === "FAILED" ? Number(startedAt === null) : startedAt === null ? 0 : -1,
-  )!;
+  const hasStarted = startedAt !== null;
+  switch (state) {
+    case "PREP":
+      return "ACCEPTED";
+    case "RUNNING":
+      return hasStarted ? "RUNNING" : "ACCEPTED";
+    case "SUCCEEDED":
+      return "FINISHED";
+    case "FAILED":
+      return hasStarted ? "FINISHED" : "FAILED";
+    case "KILLED":
+      return "KILLED";
+  }
 }
 
 export const finalStatusOf = ({ state }: JobSummary): string => (isFinalState(state) ? state : "UNDEFINED");
 
 export const applicationTypeOf = (job: JobSummary): string => traitsOf(job).yarnApplicationType;
 
-/** From 1 for VERY_LOW to 5. */
+/** YARN's number for a priority, from 1 for VERY_LOW to 5 for VERY_HIGH. */
 export const priorityNumberOf = (priority: Priority): number => PRIORITIES.length - PRIORITIES.indexOf(priority);
 
-/** From 0 to 100. */
+/** The job's progress, from 0 to 100. */
 export function progressPercentOf({ state, maps, reduces }: JobSummary): number {
   if (isFinalState(state)) return 100;
   return Math.floor(10_000 * (reduces.tasks > 0 ? (maps.fraction + reduces.fraction) / 2 : maps.fraction)) / 100;
@@ -89,34 +99,37 @@ export function diagnosticsOf({ state, failures, killedBy }: JobDetails): string
 
 export const nodeAddressOf = ({ url }: WorkerInfo): string => url.replace(/^\w+:\/\/|\/$/g, "");
 
-/** `name:port`, since several workers may share a host. */
+/** A node's id is `name:port`, because several workers may share a host. */
 export const nodeIdOf = (worker: WorkerInfo): string =>
   `${worker.name}:${/:(\d+)$/.exec(nodeAddressOf(worker))?.[1] ?? 0}`;
 
 export interface ApplicationSearch {
-  /** Empty for any. */
+  /** The YARN states to look for. An empty list matches every state. */
   states: readonly string[];
   matches?: (job: JobSummary) => boolean;
   limit?: number;
 }
 
-/** Newest first. Asking for those that run costs nothing for the jobs in history. */
+/** Lists matching jobs, newest first. A search for running jobs does not read the jobs in history. */
 export async function findApplications(
   list: (filter: { state?: JobState; before?: JobId; limit: number }) => Promise<JobSummary[]>,
   { states, matches = () => true, limit = MAX_APPLICATIONS }: ApplicationSearch,
 ): Promise<JobSummary[]> {
   const isWanted = (state: string) => states.length === 0 || states.includes(state);
   const found = new Map<JobId, JobSummary>();
-  for (const state of states.length > 0
-    ? JOB_STATES.filter((each) => APPLICATION_STATES_BY_JOB_STATE[each].some(isWanted))
-    : [undefined]) {
-    for (let [count, before] = [0, undefined as JobId | undefined]; count < limit;) {
+  const wantedJobStates = JOB_STATES.filter((each) => APPLICATION_STATES_BY_JOB_STATE[each].some(isWanted));
+  const stateFilters = states.length > 0 ? wantedJobStates : [undefined];
+  for (const state of stateFilters) {
+    let count = 0;
+    let before: JobId | undefined;
+    while (count < limit) {
       const page = await list({ state, before, limit: MAX_PAGE_ITEMS });
       const wanted = page.filter((job) => isWanted(applicationStateOf(job)) && matches(job));
       for (const job of wanted) found.set(job.id, job);
-      // The local history has no pages, and gives all that it has at once.
+      // Local history has no pages, and returns all of its jobs at once.
       if (page.length !== MAX_PAGE_ITEMS || page.at(-1)!.id === before) break;
-      [count, before] = [count + wanted.length, page.at(-1)!.id];
+      count += wanted.length;
+      before = page.at(-1)!.id;
     }
   }
   const newestFirst = (a: JobSummary, b: JobSummary) =>

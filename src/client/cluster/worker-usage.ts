@@ -1,4 +1,4 @@
-import type { WorkerStats } from "../../protocol/monitoring.ts";
+import type { WorkerStats } from "../../protocol/schemas/monitoring.ts";
 import type { Resources } from "../../model/spec.ts";
 import type { TrackerAccess } from "../../system/env-file.ts";
 import { TrackerConnection, type RetryOptions } from "./connection.ts";

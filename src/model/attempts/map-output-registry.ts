@@ -9,10 +9,10 @@ export type MapCompletionEvent = { index: number } & (
 );
 
 export interface MapOutputUpdate {
-  /** All that was said before no longer holds. */
+  /** Whether this update replaces all earlier ones. */
   isSnapshot: boolean;
   events: MapCompletionEvent[];
-  /** Of the workers that it names. */
+  /** The addresses of the workers that the events name. */
   urls: [worker: string, url: string][];
 }
 
@@ -45,11 +45,12 @@ export class MapOutputRegistry {
     return { isSnapshot: true, events: [...this.#endedMaps.values()], urls: [...this.urls] };
   }
 
-  /** In the order of the maps. */
+  /** The outputs that exist, in the order of their maps. */
   outputs(): readonly MapOutputLocation[] {
-    return (this.#sortedOutputs ??= [...this.#endedMaps.values()]
+    this.#sortedOutputs ??= [...this.#endedMaps.values()]
       .filter((event) => event.state === "done")
-      .toSorted((a, b) => a.index - b.index));
+      .toSorted((a, b) => a.index - b.index);
+    return this.#sortedOutputs;
   }
 
   has(map: AttemptId): boolean {

@@ -1,6 +1,9 @@
-// What an attempt goes through before its own work, in this order. Any of them may take no time.
+// The phases that an attempt goes through before its own work, and a timer for them.
 
-/** It waits for room on its worker, and a reduce also for the last map. */
+/**
+ * In order, though any may take no time. In `wait`, an attempt waits for resources, and a reduce also for the last
+ * map.
+ */
 export const SETUP_PHASES = ["download", "wait", "shuffle"] as const;
 export type SetupPhase = (typeof SETUP_PHASES)[number];
 export type AttemptPhase = SetupPhase | "work";
@@ -15,10 +18,11 @@ export class PhaseTimer {
   enter(phase: AttemptPhase): void {
     const now = performance.now();
     this.#spentMs[this.#phase] += now - this.#phaseStartMs;
-    [this.#phase, this.#phaseStartMs] = [phase, now];
+    this.#phase = phase;
+    this.#phaseStartMs = now;
   }
 
-  /** So far. Undefined while there is nothing to tell, as for most short tasks. */
+  /** The times so far. Undefined while all of them are 0, as they are for most short tasks. */
   read(): PhaseTimes | undefined {
     this.enter(this.#phase);
     const times = SETUP_PHASES.map((phase) => Math.floor(this.#spentMs[phase])) as PhaseTimes;

@@ -30,7 +30,7 @@ const EXIT_CODE_DESCRIPTIONS: Record<number, string> = {
 const withDescription = (text: string, description: string | undefined) =>
   description ? `${text} (${description})` : text;
 
-/** Completes "The mapper …". */
+/** Describes an exit in words that complete a sentence such as "The mapper …". */
 export function describeExit({ code, signal }: ProcessExit): string {
   if (code === null) return withDescription(`was killed by ${signal}`, SIGNAL_DESCRIPTIONS[String(signal)]);
   const childSignal = Object.entries(constants.signals).find(([, number]) => number === code - 128)?.[0];

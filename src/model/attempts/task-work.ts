@@ -1,4 +1,4 @@
-// What an attempt is asked to do, and what it answers.
+// The work that an attempt is given, and the progress and results that it reports.
 
 import type { CounterList } from "../counters.ts";
 import type { SchemaField } from "../columns/data-type.ts";
@@ -11,27 +11,30 @@ import type { JobSpec } from "../spec.ts";
 
 export interface SubmittedJob {
   id: JobId;
-  /** Random, so that it tells this job from any other on any cluster. It names the job's claim on its output. */
+  /** A random id that distinguishes this job from any other on any cluster. It names the job's claim on its output. */
   nonce: string;
   user: string;
   spec: JobSpec;
 }
 
-/** What a tracker on a network gives a worker with a job. */
+/** The credentials and limits that a cluster's tracker gives a worker with a job. A local job has no grant. */
 export interface JobGrant {
   /** The account that an administrator set for the job's user. */
   osUser: string | null;
   isFirstAdministrator: boolean;
-  /** Opens this job's map output, and nothing else. */
+  /** A token that gives access to this job's map output, and to nothing else. */
   shuffleToken: string;
-  /** How long to keep trying a worker that does not answer. By then the tracker has given it up. */
+  /**
+   * How long to keep trying a worker that does not answer. After this time, the tracker has declared that worker
+   * lost.
+   */
   patienceMs: number;
   maxTasks: number;
   maxLogBytes: number;
   maxStdoutBytes: number;
   /** URLs that start like this are fetched once for all users, with nobody's credentials. */
   publicPrefixes: string[];
-  /** Whose the job's private cache entries are. */
+  /** The owner of the job's private cache entries. */
   cacheOwner: string;
 }
 
@@ -45,23 +48,23 @@ export interface RemoteMapOutputs {
 export interface InputFile {
   path: string;
   size: number;
-  /** Differs once the file has changed. */
+  /** A value that changes whenever the file does. */
   version: string;
 }
 
-/** A range of a file. Unless it is `aligned` with them already, its ends are moved to the next record boundaries. */
+/** A range of a file. Unless the range is `aligned`, the reader moves both ends forward to record boundaries. */
 export interface InputSplit {
   file: InputFile;
   start: number;
   length: number;
   aligned: boolean;
-  /** Those that have it on their own disks, where its store knows. */
+  /** The hosts that have the range on their own disks, if the store reports them. */
   hosts?: string[];
-  /** Which of a TypeScript job's inputs it belongs to, by their order. */
+  /** The position of the split's input among a TypeScript job's inputs. */
   input?: number;
-  /** How many lines of the file come before it, if the plan has counted them. */
+  /** How many lines of the file come before the split, if the plan has counted them. */
   linesBefore?: number;
-  /** Whether its tab-separated file has quoted cells, if the plan has worked that out. */
+  /** Whether the tab-separated file has quoted cells, if the plan has worked that out. */
   quotes?: boolean;
 }
 
@@ -70,19 +73,19 @@ export interface PlanLayout {
   reduces: number;
   /** For a total order: the least key of each partition but the first, encoded, in base64. */
   boundaries: string[] | null;
-  /** Of all the input, roughly, once it is decompressed. */
+  /** The approximate size of all the input, once it is decompressed. */
   inputBytes: number;
   /** For each input, the columns that its `name=value` folders give. */
   folderColumns?: SchemaField[][];
 }
 
 export interface UncommittedFile {
-  /** Relative to the output folder. */
+  /** The file's path, relative to the output folder. */
   name: string;
   size: number;
-  /** The CRC-32 of its bytes. Attempts that the first release stored have none. */
+  /** The CRC-32 of the file. Attempts that release 0.1 stored have no checksum. */
   checksum?: number;
-  /** By which its store finds it until it is published. */
+  /** The id by which the store finds the file until it is published. */
   ticket?: string;
 }
 
@@ -91,7 +94,10 @@ export interface WinningAttempt {
   files: UncommittedFile[];
 }
 
-/** An array of which some tasks failed is not whole. It publishes what the others wrote, with no marker. */
+/**
+ * The work of one attempt. `isWhole` is false for an array in which some tasks failed. Such an array publishes what
+ * its other tasks wrote, without a marker.
+ */
 export type TaskWork =
   | { kind: "plan" }
   | {
@@ -106,15 +112,15 @@ export type TaskWork =
   | { kind: "reduce"; index: number; maps: number; inference?: SchemaInferenceState }
   | { kind: "command"; index: number }
   | { kind: "commit"; winners: WinningAttempt[]; isWhole: boolean }
-  /** With winners, a commit was begun, and may turn out to be complete. */
+  /** If `winners` is set, a commit had begun, and the abort may find that it was complete. */
   | { kind: "abort"; winners: WinningAttempt[] | null; isWhole: boolean };
 
 export const MAX_HOT_KEY_CHARACTERS = 100;
 
-/** A key that has a large part of a partition which is itself too large. */
+/** A key that makes up a large part of an oversized partition. */
 export interface HotKey {
   partition: number;
-  /** Its start, as text. */
+  /** The start of the key, as text. */
   key: string;
   records: number;
   bytes: number;
@@ -130,9 +136,11 @@ export interface TaskResult {
   /** From a map that feeds reduces. Equal digests mean equal output. */
   mapOutput?: { bytes: number; digest: number; heaviest: [partition: number, bytes: number][] };
   hotKeys?: HotKey[];
-  /** From an abort that came too late. */
+  /** From an abort: the commit had already published the output. */
   wasPublished?: boolean;
-  /** From the step that published the output: whether it recorded files. The first release did not say. */
+  /**
+   * From the lifecycle task that published the output: whether it recorded files. Missing in results of release 0.1.
+   */
   isRecorded?: boolean;
   files?: UncommittedFile[];
   counters?: CounterList;
@@ -147,11 +155,11 @@ export interface AttemptProgress {
   scratchBytes: number;
   /** The program's last status line. */
   status: string;
-  /** For when the attempt is stopped from outside, and cannot say its last words itself. */
+  /** The end of stderr so far. It is used if the attempt is killed and cannot report its own failure. */
   stderrTail: string;
-  /** From the worker, while the attempt has yet to start. */
+  /** What the attempt is waiting for. The worker sets this until the attempt starts. */
   waitsFor?: string;
-  /** Missing once it is at its own work. */
+  /** Missing once the attempt has begun its own work. */
   phase?: SetupPhase;
 }
 

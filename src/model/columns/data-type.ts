@@ -18,7 +18,7 @@ export type ScalarType =
    * converted type and no logical type, which DuckDB shows without a zone.
    */
   | { kind: "timestamp"; digits: TimeDigits; zoned: boolean; int96?: boolean; convertedOnly?: boolean }
-  /** Any JSON value. A job sees it parsed, and a file holds its text. */
+  /** Any JSON value. A job sees the parsed value, and a file holds its text. */
   | { kind: "json" }
   /** A column that holds nothing but nulls. */
   | { kind: "null" };

@@ -1,7 +1,9 @@
-// What an output's rows have been seen to hold, where the job declares no `columns`. Each task reports a shape, and the
-// tracker merges them. Merging is commutative and idempotent, so the result does not depend on splits or on timing.
+// The shape of an output's rows: the types that were seen in each field, for a job that declares no `columns`. Each
+// task reports a shape, and the tracker merges them. Merging is commutative and idempotent, so the result does not
+// depend on splits or on timing.
 
 import type { SchemaField } from "./data-type.ts";
+import { assertDefined } from "../../util/assert.ts";
 import { MAX_INFERRED_STRUCT_FIELDS } from "../limits.ts";
 
 /** `json` stands for a value that is too deep or too wide to have columns of its own. */
@@ -19,20 +21,22 @@ export const VALUE_KINDS = [
 export type ValueKind = (typeof VALUE_KINDS)[number];
 
 export interface NumberRange {
-  /** A `bigint` or a `Decimal`, which a double may not hold. */
+  /** Whether there was a `bigint` or a `Decimal`, which a double may not hold. */
   hasExact: boolean;
   hasDecimal: boolean;
-  /** NaN, an infinity, -0 or a number beyond the safe integers, which only a double holds. */
+  /** Whether there was a NaN, an infinity, -0 or a number beyond the safe integers, which only a double holds. */
   needsDouble: boolean;
   hasNegative: boolean;
-  /** The most binary digits, decimal digits before the point, and decimal digits after it. */
+  /** The most binary digits of any number. */
   bits: number;
+  /** The most decimal digits before the point. */
   wholeDigits: number;
+  /** The most decimal digits after the point. */
   scale: number;
 }
 
 export interface ValueShape {
-  /** In the order of `VALUE_KINDS`. Empty if there have been only nulls. */
+  /** The kinds of value that were seen, in the order of `VALUE_KINDS`. Empty if there have been only nulls. */
   kinds: ValueKind[];
   /** Whether a value was null or missing. */
   hasNull: boolean;
@@ -45,31 +49,31 @@ export interface ValueShape {
 
 export interface FieldShape extends ValueShape {
   name: string;
-  /** The first task that has it, and its place among that task's fields. Columns are in this order. */
+  /** The first task that has the field, and the field's position in that task's rows. Columns are in this order. */
   firstSeen: [task: number, position: number];
 }
 
 /** The columns of the job's input. An output column of the same name keeps its type if its values allow. */
 export interface InputSchema {
   fields: SchemaField[];
-  /** From a Parquet input's footer, for an output whose columns have the same digest. */
+  /** Metadata from a Parquet input's footer, which is copied to an output whose columns have the same digest. */
   copied?: { digest: string; metadata: Record<string, string> };
 }
 
 /** What a task needs in order to choose its output's columns. */
 export interface SchemaInferenceState {
   input?: InputSchema;
-  /** Of the rows of the tasks that have ended. */
+  /** The merged shape of the rows of the tasks that have ended. */
   shape?: ValueShape;
 }
 
-/** What a task says of the columns that it chose. */
+/** A task's report of the columns that it chose. */
 export interface SchemaInferenceResult {
-  /** Missing if its rows add nothing to the shape that it was given. */
+  /** Missing if the task's rows add nothing to the shape that it was given. */
   shape?: ValueShape;
-  /** Of the columns of its files. Missing if it had no rows. */
+  /** The digest of the columns of the task's files. Missing if the task had no rows. */
   digest?: string;
-  /** A part with no rows, which is published only if no task has any. */
+  /** A part file with no rows, which is published only if no task has any rows. */
   emptyPart?: string;
 }
 
@@ -93,7 +97,7 @@ function mergeChildren(a: ValueShape, b: ValueShape): FieldShape[] {
     const left = inA.get(name);
     const right = inB.get(name);
     if (!left || !right) {
-      const only = (left ?? right)!;
+      const only = assertDefined(left ?? right, "each name comes from one of the two shapes");
       return { ...only, hasNull: only.hasNull || bothAreStructs };
     }
     const firstSeen = byFirstSeen(left, right) <= 0 ? left.firstSeen : right.firstSeen;

@@ -1,4 +1,4 @@
-// A worker's dependency cache, as others see it.
+// The status of a worker's dependency cache, as the tracker and the API report it.
 
 export const CACHE_ENTRY_STATES = [
   "INIT",
@@ -16,15 +16,15 @@ export type CacheVisibility = "public" | "private" | "job";
 export interface CacheEntry {
   worker: string;
   state: CacheEntryState;
-  /** The attempts that use it or wait for it. */
+  /** The attempts that use the entry or wait for it. */
   holders: string[];
-  /** Of its contents, or what has arrived so far. */
+  /** The size of the entry's contents, or of what has been downloaded so far. */
   bytes: number;
-  /** What it counts for in the cache's budget. */
+  /** How much of the cache's budget the entry takes. */
   reservedBytes: number;
   source: string;
   visibility: CacheVisibility;
-  /** Null if it is public. */
+  /** Null if the entry is public. */
   user: string | null;
   lastUsedAt: string;
 }
@@ -32,7 +32,7 @@ export interface CacheEntry {
 /** What one worker answers to `cache check` or `cache prune`. */
 export interface CacheReport {
   worker: string;
-  /** Those that were checked, or removed. */
+  /** The number of entries that were checked or removed. */
   entries: number;
   bytes: number;
   problems: string[];
@@ -42,8 +42,8 @@ export interface CacheStats {
   budgetBytes: number;
   reservedBytes: number;
   entries: Record<CacheEntryState, number>;
-  /** How long the download that has been without progress for longest has been so. */
+  /** The longest time for which any current download has made no progress. */
   longestStallMs: number;
-  /** Since the worker started. */
+  /** Totals since the worker started. */
   totals: Record<"hits" | "misses" | "evictions" | "failures" | "cancellations" | "downloadedBytes", number>;
 }

@@ -20,7 +20,7 @@ export function storeKindOf(location: string): StoreAccess["kind"] | null {
   return STORE_KIND_BY_SCHEME[scheme ?? ""] ?? null;
 }
 
-/** Such as `s3://bucket`, and empty for a path on this machine. */
+/** The root of the location's store, such as `s3://bucket`. Empty for a path on this machine. */
 export const storeRootOf = (location: string): string => STORE_ROOT_PATTERN.exec(location)?.[0] ?? "";
 
 export const isRemoteLocation = (location: string): boolean => STORE_ROOT_PATTERN.test(location);
@@ -39,21 +39,24 @@ export function parentLocation(location: string): string {
   return storeRootOf(location) + path.slice(0, path.lastIndexOf("/") || 1);
 }
 
-/** As Hadoop shows a location to tasks. */
+/** The location in the form that Hadoop shows to tasks. */
 export const locationToUrl = (location: string): string =>
   isRemoteLocation(location) ? location : `file:${location}`;
 
-/** What `hdfs:///…` starts with, until `fs.defaultFS` has said where that is. */
+/** The root of `hdfs:///…`, until `fs.defaultFS` has said which cluster that is. */
 export const DEFAULT_FS_ROOT = "hdfs://";
 
-/** One name for the roots that may be the same store. An HDFS cluster has many names, so all of them count as one. */
+/**
+ * One name for all the roots that may be the same store. An HDFS cluster has many names, so every HDFS root matches.
+ */
 export function canonicalStoreRoot(location: string): string {
   const root = storeRootOf(location);
-  return root.startsWith("s3") ? root.replace("s3a:", "s3:") : root && "hdfs:";
+  if (root === "") return "";
+  return root.startsWith("s3") ? root.replace("s3a:", "s3:") : "hdfs:";
 }
 
-/** By their names alone. A folder is inside itself. */
+/** Compares the names only, without following links. A folder counts as inside itself. */
 export function isLocationInside(location: string, folder: string): boolean {
-  const [inner, outer] = [location, folder].map((each) => `${each.replace(/^s3a:/, "s3:")}/`);
-  return inner!.startsWith(outer!);
+  const normalize = (each: string) => `${each.replace(/^s3a:/, "s3:")}/`;
+  return normalize(location).startsWith(normalize(folder));
 }

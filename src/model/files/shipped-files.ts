@@ -14,20 +14,23 @@ export function locationOfSource(source: string): string | null {
   return source.startsWith("file:") ? fileURLToPath(source) : null;
 }
 
-/** For messages and lists. A query may be a signature. */
+/** The source as messages and lists show it. A URL's query is left out, because it may be a signature. */
 export const sourceLabel = (source: string): string =>
   isUrlSource(source) && !isRemoteLocation(source) ? source.replace(/\?.*/s, "?…") : source;
 
 export const knownSha256Of = (file: ShippedFile): string | null => file.staged?.sha256 ?? file.sha256 ?? null;
 
-/** Prefixes end in a slash. A path that a server might resolve to somewhere outside one is never public. */
+/** Each prefix ends in a slash. A URL that a server might resolve to a path outside its prefix is never public. */
 export function isPublicFile({ source, visibility }: ShippedFile, prefixes: string[]): boolean {
   if (!isUrlSource(source) || isRemoteLocation(source) || visibility === "job") return false;
   const { href, pathname } = new URL(source);
   return !/%(2f|5c|25)|\.\./i.test(pathname) && prefixes.some((prefix) => href.startsWith(prefix));
 }
 
-/** By this a tracker knows which workers have a file, in some version. It gives nothing of the file away. */
+/**
+ * The key by which the tracker knows which workers have some version of a file. The key reveals nothing about the
+ * file.
+ */
 export function computeCacheHintKey(file: ShippedFile, user: string, publicPrefixes: string[]): string {
   const identity = isPublicFile(file, publicPrefixes)
     ? ["", file.source]

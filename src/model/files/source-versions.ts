@@ -1,14 +1,14 @@
 // Which version of each URL a job uses. The first worker to fetch them all decides, and the tracker stores its choice.
 
-/** One copy of a URL's content. Each part is a SHA-256 hash, in hex. */
+/** Identifies one version of a URL's content. Each field is a SHA-256 hash, in hex. */
 export interface SourceVersion {
-  /** The content's digest. It is null where `validator` is enough, and for a cache entry that has none. */
+  /** The digest of the content. Null if `validator` is enough, and for a cache entry that has no digest. */
   digest: string | null;
   /** The digest of what the source called this version, such as an ETag. */
   validator: string | null;
 }
 
-/** For each of a job's files. Null for one whose hash is in the job's spec. */
+/** One entry for each of a job's files. The entry is null if the file's hash is in the job's spec. */
 export type SourceVersions = (SourceVersion | null)[];
 
 /** The index of the first file that may differ, or -1. */

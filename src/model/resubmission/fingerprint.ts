@@ -1,4 +1,4 @@
-// When two submissions with one key are the same job.
+// Fingerprints, which decide whether two submissions with one idempotency key are the same job.
 
 import { createHash } from "node:crypto";
 import { howdahError } from "../errors.ts";
@@ -17,14 +17,15 @@ export type JobFingerprint = Record<string, string>;
 /** A digest of each environment variable that a job's commands inherit. */
 export type EnvironmentDigests = Record<string, string>;
 
-/** A shell changes these from one command to the next. */
+/** Variables that a shell changes from one command to the next. */
 const VOLATILE_SHELL_VARIABLE = /^(_|OLDPWD|SHLVL)$/;
-/** A rerun leaves out of these whatever is done by then. */
+/** Fields from which a rerun drops whatever has been done already. */
 const FIELDS_NARROWED_BY_RERUN = new Set(["after", "indexes", "output"]);
 
 /**
- * It leaves out what changes by itself from one shell, day or checkout to the next: a command's inherited environment,
- * where its files came from, their credentials, and what the submitter saw. A pipeline's covers the steps that have a spec.
+ * A fingerprint leaves out whatever changes by itself from one shell, day or checkout to the next: an inherited
+ * environment, the paths of shipped files, credentials, and the shared-path probes. A pipeline's fingerprint covers
+ * the steps that have a spec.
  */
 export function fingerprintJob(spec: JobSpec): JobFingerprint {
   if (spec.kind === "pipeline") return fingerprintPipeline(spec);
@@ -48,7 +49,7 @@ export function fingerprintJob(spec: JobSpec): JobFingerprint {
   const parts = {
     ...rest,
     after: namedAfter ?? spec.after,
-    // The listing rules follow from its being a pipeline's step, and the steps that release 0.1 stored have none.
+    // The listing rules only follow from being a pipeline's step, and the steps that release 0.1 stored have none.
     ...(spec.kind === "mapreduce" && { input: { ...spec.input, listingRules: undefined } }),
     folder: runsInSubmitDirectory(spec) ? submitDirectory : null,
     environment: traitsOf(spec).inheritsEnvironment ? null : environment,
@@ -77,7 +78,7 @@ function fingerprintPipeline(spec: PipelineSpec): JobFingerprint {
   return fingerprint;
 }
 
-/** A part that only one of them has came with a later release, and does not tell them apart. */
+/** The names of the parts that differ. A part that only one side has was added by a later release, and is ignored. */
 export const diffFingerprints = (earlier: JobFingerprint, later: JobFingerprint): string[] =>
   Object.keys(later).filter((name) => name in earlier && earlier[name] !== later[name]);
 
@@ -96,7 +97,7 @@ export function checkFingerprintsMatch(
   );
 }
 
-/** The environment of a command, or of a pipeline's commands together. */
+/** The environment that a command job inherited. For a pipeline, the environments of its command steps, merged. */
 export function collectInheritedEnvironment(spec: JobSpec): Record<string, string> {
   const variables: Record<string, string> = {};
   for (const part of listRunnableSpecs(spec))
@@ -107,7 +108,7 @@ export function collectInheritedEnvironment(spec: JobSpec): Record<string, strin
 export const hashInheritedEnvironment = (spec: JobSpec): EnvironmentDigests =>
   hashEntries(Object.entries(collectInheritedEnvironment(spec)));
 
-/** The names of those that were added, removed or changed. It takes either values or digests. */
+/** The names of the variables that were added, removed or changed. The arguments may hold either values or digests. */
 export function diffEnvironments(earlier: Record<string, string>, later: Record<string, string>): string[] {
   return Object.keys({ ...earlier, ...later })
     .filter((name) => earlier[name] !== later[name] && !VOLATILE_SHELL_VARIABLE.test(name))

@@ -1,12 +1,13 @@
-// Running a job, or one of its tasks, again.
+// Builds the spec of a rerun, which does what a failed job left undone.
 //
-// A job has at most one rerun, so a job and its reruns form a chain. What is left to do is decided by the chain's last job.
+// A job has at most one rerun, so a job and its reruns form a chain. The chain's last job decides what is left to do.
 
 import type { TaskWork } from "../attempts/task-work.ts";
 import { hasErrorCode, howdahError, type ErrorCode } from "../errors.ts";
 import { nonceTimestampMs, type JobId } from "../ids.ts";
 import { countArrayTasks } from "../array-indexes.ts";
 import { MAX_SPEC_BYTES } from "../limits.ts";
+import { assertDefined } from "../../util/assert.ts";
 import { formatSize } from "../../util/units.ts";
 import type {
   IndexRange,
@@ -71,9 +72,9 @@ export interface JobHistoryReader {
 }
 
 export interface RerunOptions {
-  /** Each job that is to run passes through this, with its name if it is a step of the pipeline. */
+  /** Adjusts the spec of each job that is to run. `step` is the job's name if it is a step of the pipeline. */
   revise(spec: JobSpec, step: string | null): Promise<JobSpec> | JobSpec;
-  /** Takes the place of the jobs that the first run waited for. */
+  /** Replaces the jobs that the original job waited for. */
   after?: JobId[];
 }
 
@@ -84,7 +85,7 @@ export async function findLatestRerun(id: JobId, history: Pick<JobHistoryReader,
   return job;
 }
 
-/** What is left to do of a job that has ended: the indexes or steps that neither it nor its reruns have finished. */
+/** The spec for the indexes or steps that neither a job nor its reruns have finished. The job must have ended. */
 export async function buildRemainingSpec(
   id: JobId,
   history: JobHistoryReader,
@@ -111,7 +112,10 @@ const nothingToRerunError = (message: string) =>
 class RemainingSpecBuilder {
   readonly #history: JobHistoryReader;
   readonly #options: RerunOptions;
-  /** The newest runs of the pipeline's steps so far. Their `needs` order them, so no step lists one in `after`. */
+  /**
+   * The newest runs of the steps that have been visited. Steps are ordered by `needs`, so none lists these in
+   * `after`.
+   */
   readonly #stepJobIds = new Set<JobId>();
   readonly #latestReruns = new Map<JobId, JobDetails>();
   #specBytes = 0;
@@ -152,7 +156,7 @@ class RemainingSpecBuilder {
     return withoutFinishedIndexes(await this.#withDependencies(job, spec), rerunSpec);
   }
 
-  /** A replacement that an earlier run's files kept from starting has left the same work undone as that run. */
+  /** A replacement that was refused because of an earlier job's files has left the same work undone as that job. */
   async #loadRerunSpec(job: JobDetails): Promise<RerunSpec> {
     const rerunSpec = await this.#history.rerunSpec(job.id);
     const { partialOutputOf } = rerunSpec.spec;
@@ -171,7 +175,7 @@ class RemainingSpecBuilder {
     const unfinishedJobs: JobId[] = [];
     for (const step of pipeline.steps) {
       const { name, needs } = step;
-      const job = await this.#findLatestRerun(step.job!);
+      const job = await this.#findLatestRerun(assertDefined(step.job, "each step of a stored pipeline has a job"));
       this.#stepJobIds.add(job.id);
       if (job.state === "FAILED" || job.state === "KILLED") {
         steps.push({ name, needs, spec: (await this.build(job, name)) as StepSpec });
@@ -202,7 +206,7 @@ class RemainingSpecBuilder {
     return { ...spec, after: [...after], ...(neededOutputs && { neededOutputs }) };
   }
 
-  /** Null for a needed job that can no longer be seen, if that does not matter. */
+  /** The newest run of a needed job. Null if that job can no longer be seen and the rerun can start without it. */
   async #findDependency(job: JobDetails, id: JobId): Promise<JobDetails | null> {
     try {
       return await this.#findLatestRerun(id);
@@ -260,6 +264,6 @@ function outputToComplete(
   if (isRecorded === false) return output;
   const completing = { ...output, overwrite: false, completes: true };
   if (isRecorded && nonce) return { ...completing, earlierJobs: [...(output.earlierJobs ?? []), nonce] };
-  // The first release ran the job, and kept no record of its files.
+  // Release 0.1 ran the job, and kept no record of its files.
   return noneSucceeded && !output.completes ? completing : { ...completing, earlierJobs: [] };
 }

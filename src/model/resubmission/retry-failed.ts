@@ -7,14 +7,17 @@ import type { JobId } from "../ids.ts";
 import { hasFailureCode, findLatestRerun, type JobHistoryReader } from "./rerun.ts";
 import type { JobSpec, PipelineStep } from "../spec.ts";
 
-/** A job that a restore of the tracker ended may have done its work, so only its owner's `job rerun` repeats it. */
+/** A job that was ended by a restore of the tracker may have done its work, so only `job rerun` may repeat it. */
 export async function canRetryFailedJob(job: JobDetails, history: JobHistoryReader): Promise<boolean> {
   if (!isFailedOrKilled(job.state)) return false;
   const steps = await findLatestStepReruns(job, history);
   return ![job, ...steps.values()].some((each) => hasFailureCode(each, "TRACKER_RESTORED"));
 }
 
-/** Makes the spec the successor of a failed job, and each of its steps that of the failed step of the same name. */
+/**
+ * Marks the spec as the replacement of a failed job, and each step as the replacement of the failed step with its
+ * name.
+ */
 export async function toReplacementSpec<Spec extends JobSpec>(
   failed: JobDetails,
   spec: Spec,
@@ -39,7 +42,7 @@ export async function toReplacementSpec<Spec extends JobSpec>(
   return { ...replacement, steps };
 }
 
-/** The run of an array whose files may still be in the output, where they may keep `spec` from starting. */
+/** The earlier run of an array whose files may still be in the output, and so may keep `spec` from starting. */
 async function findPartialOutputJob(
   failed: JobDetails,
   spec: JobSpec,
@@ -51,7 +54,7 @@ async function findPartialOutputJob(
   return rerunSpec.unfinished ? failed.id : rerunSpec.spec.partialOutputOf;
 }
 
-/** By the steps' names. A step that can no longer be seen is left out. */
+/** The newest run of each step, by the step's name. A step that can no longer be seen is left out. */
 async function findLatestStepReruns(
   { steps }: JobDetails,
   history: JobHistoryReader,

@@ -13,7 +13,7 @@ export const REDACTION_MASK = "[hidden]";
 
 /** A secret's place in a text. */
 export interface SecretSpan extends TextRange {
-  /** The option, variable or field whose value it is. Null if its form gave it away. */
+  /** The option, variable or field whose value the secret is. Null if the secret was recognised by its form. */
   name: string | null;
 }
 
@@ -30,10 +30,10 @@ const AMBIGUOUS_NAME =
   /cookie|signature|private|(?:^|[._-])(?:auth|sig|dsn)(?:$|[._-])|(?<!sort|partition|primary|join|merge|update|row)[._-]key(?:[._-]id)?$/i;
 /** Names whose values say where a secret is kept, or that none is given. */
 export const SECRET_REFERENCE_NAME = /(?:file|path|dir|sock|askpass|stdin|password[._-]alias)$|^--no-/i;
-/** Under an ambiguous name, these are a switch or a field of `sort`. */
+/** Values that are harmless under an ambiguous name: a switch, or a field of `sort`. */
 const SWITCH_OR_SORT_FIELD =
   /^(?:true|false|none|\d{1,3}(?:\.\d{1,3})?[bdfghnrMV]{0,3}(?:,\d{1,3}(?:\.\d{1,3})?[bdfghnrMV]{0,3})?)$/;
-/** After a name and a space, these go on with a sentence, as in `password: authentication failed`. */
+/** Words that continue a sentence after a name and a space, as in `password: authentication failed`. */
 const PROSE_CONTINUATION = new RegExp(
   `(?:${[
     "a|an|the|is|was|has|does|must|may|can|cannot|not|no|yes|too|and|or|for|to|option|argument|flag|requires|needs",
@@ -52,19 +52,19 @@ export const isSecretName = (name: string): boolean => CREDENTIAL_NAME.test(name
 /** A name and the separator after it. The separator is not consumed, because a value may hold further names. */
 const NAME_BEFORE_SEPARATOR =
   /(?<![\w.-])[\w.-]{1,100}(?=(\\?["']?\s{0,9}[=:]\s{0,9}|["']?, ?(?=["'])|["']?\s{1,9}))/g;
-/** A shell's word. One whose quote is never closed was cut short, and runs to the end of its line. */
+/** A shell word. A word whose quote is never closed was cut short, and runs to the end of its line. */
 const SHELL_WORD = new RegExp(
   String.raw`(?:(?:Bearer|Basic|token) )?(?:(?:${QUOTED_STRING_PATTERN}|\\.|[^\s"'\\]){1,4000}|["'].{1,4000})`,
   "iy",
 );
-/** As a word of its own, this ends a command, as in `find -exec`. */
+/** An operator that ends a command when it is a word of its own, as in `find -exec`. */
 const SHELL_OPERATOR = /^[|;&]{1,2}$/;
 /** The name of an error, as in `ExpiredToken: …`, is followed by its message. */
 const ERROR_NAME = /(?:Error|Exception|(?:Invalid|Expired)Token)$/;
-/** What ends the sentence or the statement around a value. */
+/** The characters that may end the sentence or the statement around a value. */
 const CLOSING_PUNCTUATION = "`.,;)}";
 
-/** The first group of each is the secret. */
+/** Secrets that are recognised by their form. The first group of each pattern is the secret. */
 const SECRET_PATTERNS = [
   /:\/\/([^\s/]{1,2000})@/dg,
   // A password in a URL that was cut short. Digits after the colon are a port.
@@ -81,7 +81,7 @@ const SECRET_PATTERNS = [
 export function findSecrets(text: string, kind: RedactionTextKind): SecretSpan[] {
   const unnamed = [...findSecretsByPattern(text), ...findProgramPasswords(text)].map(({ start, end }) => ({
     start,
-    // What follows a mask is no part of it, so that masking a text twice changes nothing.
+    // The text after a mask is not part of the secret, so that masking a text twice changes nothing.
     end:
       text.startsWith(`${REDACTION_MASK}'`, start) || text.startsWith(`${REDACTION_MASK}"`, start)
         ? start + REDACTION_MASK.length
@@ -99,7 +99,7 @@ function findSecretsByPattern(text: string): TextRange[] {
   ];
 }
 
-/** For each word of a command. An option's value is a whole word, or the rest of one, whatever it holds. */
+/** The secrets in each word of a command. An option's value is a whole word or the rest of one, whatever it holds. */
 export function findSecretsInCommand(command: readonly string[]): SecretSpan[][] {
   // No shell reads these words, so a space, quote or operator in one is a character like any other.
   const plainWords = command.map((word) => (SHELL_OPERATOR.test(word) ? word : word.replace(/[\s"'`\\|;&]/g, "_")));
@@ -139,16 +139,16 @@ export function maskRanges(text: string, spans: TextRange[]): string {
   return masked + text.slice(Math.max(position, 0));
 }
 
-/** For text that belongs to no job, and so has no known secrets. */
+/** Redacts text that belongs to no job, and so has no known secrets. */
 export const redactText = (text: string, kind: RedactionTextKind = "message"): string =>
   maskRanges(text, findSecrets(text, kind));
 
-/** Before the words are quoted or cut short, since either hides where a value ends. */
+/** Call this before the words are quoted or cut short, because either hides where a value ends. */
 export function redactCommand(command: readonly string[]): string[] {
   return findSecretsInCommand(command).map((spans, index) => maskRanges(command[index]!, spans));
 }
 
-/** As in `--password x`, `TOKEN=x` and `"secret": "x"`. */
+/** Finds secrets by the name in front of them, as in `--password x`, `TOKEN=x` and `"secret": "x"`. */
 function findNamedValues(text: string, kind: RedactionTextKind): SecretSpan[] {
   const spans: SecretSpan[] = [];
   for (const { 0: name, 1: separator = "", index } of text.matchAll(NAME_BEFORE_SEPARATOR)) {

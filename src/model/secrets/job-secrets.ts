@@ -11,18 +11,21 @@ import {
 } from "./detection.ts";
 import type { JobSpec } from "../spec.ts";
 
-/** A shorter value is all over any text by chance. It is hidden only where its name stands in front of it. */
+/** A shorter value would match any text by chance, so it is hidden only where its name stands in front of it. */
 export const MIN_SECRET_LENGTH = 4;
 
 /** Names whose values identify a credential's owner, and are not secret. */
 const CREDENTIAL_ID_NAME = /(?:key_id|s3a\.access\.key)$/i;
-/** A value with none of these holds no name, option or URL. Most of an environment is passed over by this test. */
+/** A value with none of these characters holds no name, option or URL. This test skips most of an environment. */
 const SEPARATOR = /[\s=@?"']/;
 const HARMLESS_VALUE = /^(?:true|false|null|none|\d{1,5}|\/[\w./-]{1,500}\.[a-z]{2,5})$/i;
-/** Under an ambiguous name, such as `--key`, this is a column's name rather than a key. */
+/** Under an ambiguous name such as `--key`, a value of this form is a column's name and not a secret. */
 const IDENTIFIER = /^[a-z_.-]{1,15}$/i;
 
-/** By a value's dotted path in a spec. A spec's own `key` is a record's, so that word counts only in names that users chose. */
+/**
+ * Whether the value at this dotted path in a spec is secret. In a spec's own fields, `key` means a record's key, so
+ * that word counts only in names that users chose.
+ */
 export function isSecretPath(path: string): boolean {
   const chosen = userChosenNameIn(path);
   return chosen === undefined
@@ -32,7 +35,7 @@ export function isSecretPath(path: string): boolean {
 
 const userChosenNameIn = (path: string) => /(?:^|\.)(?:environment|parameters|properties)\.(.*)/s.exec(path)?.[1];
 
-/** `spec` may be a part of one. */
+/** Every spelling of every secret in a spec, or in a part of one. */
 export function collectJobSecrets(spec: Partial<JobSpec>): string[] {
   const secrets = new Set<string>();
 
@@ -89,12 +92,13 @@ function secretSubstrings(value: string): string[] {
   const password = /^[^\s:]{0,200}:(?!\/\/)(\S+)$/.exec(value)?.[1];
   const token = /^(?:Bearer|Basic|token) (\S+)$/i.exec(value)?.[1];
   const lines = value.includes("\n") ? value.split(/\r?\n/).filter(({ length }) => length >= 16) : [];
-  const basic = /^Basic [\w+/]+=*$/.test(value) ? /:(.+)/.exec(Buffer.from(token!, "base64").toString())?.[1] : "";
+  const basicCredentials = /^Basic ([\w+/]+=*)$/.exec(value)?.[1];
+  const basicPassword = basicCredentials && /:(.+)/.exec(Buffer.from(basicCredentials, "base64").toString())?.[1];
   const inBraces = /^\{(.+)\}$/.exec(value)?.[1]?.replaceAll("}}", "}");
-  return [value, value.trim(), inBraces ?? "", password ?? "", token ?? "", basic ?? "", ...lines];
+  return [value, value.trim(), inBraces ?? "", password ?? "", token ?? "", basicPassword ?? "", ...lines];
 }
 
-/** As it is, in a JSON string, in a URL, and decoded from one. */
+/** The value as it is, escaped for a JSON string, encoded for a URL, and decoded from a URL. */
 function encodedVariants(value: string): string[] {
   const inForm = new URLSearchParams({ value }).toString().slice("value=".length);
   const decoded = new URLSearchParams(`value=${value.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("value")!;
@@ -103,7 +107,7 @@ function encodedVariants(value: string): string[] {
   );
 }
 
-/** What a shell passes on of a word: the text up to an operator, without its quotes and escapes. */
+/** The value that a shell makes of a word: the text up to the first operator, without its quotes and escapes. */
 function withoutShellSyntax(word: string): string {
   return word.replace(
     /"((?:\\.|[^"\\])*)"|'([^']*)'|\\(.)|[;&|<>),].*/gs,

@@ -6,7 +6,7 @@ export interface TextRange {
   end: number;
 }
 
-/** The first group of each is the secret. A password may hold an @, so it runs to the last one. */
+/** The first group of each pattern is the secret. A password may hold an @, so it runs to the last @. */
 const CONNECTION_STRINGS = [
   // scheme://USER:PASSWORD@host. Digits that end the authority are a port.
   /:\/\/([^\s/:["']{0,200}:(?!\d{1,5}[/?#,;])(?:(?!:\/\/)[^\s"']){1,2000})@/dg,
@@ -29,7 +29,7 @@ const SQL_STATEMENTS = [
   String.raw`\b${IDENTIFIED_BY}(?<=\b(?:create|alter|grant)\s[^;]{1,200})\s{1,9}(?!password\s)([\w$#]{1,200})`,
 ].map((source) => new RegExp(source, "dgi"));
 
-/** Each row has some programs, and what stands in front of the password, from the start of a word. */
+/** Each row names some programs, and the text between the start of a word and the password in their arguments. */
 const PROGRAM_PASSWORD_OPTIONS = (
   [
     [/mysql\w{0,9}|mariadb[\w-]{0,9}/, /-p(?=\S)/y],
@@ -52,7 +52,10 @@ const PROGRAM_PASSWORD_OPTIONS = (
 }));
 
 export const QUOTED_STRING_PATTERN = String.raw`"(?:\\.|[^"\\]){0,4000}"|'[^']{0,4000}'`;
-/** The next word of the same command. One whose quote is never closed was cut short, and runs to the end of its line. */
+/**
+ * The next word of the same command. A word whose quote is never closed was cut short, and runs to the end of its
+ * line.
+ */
 const NEXT_WORD = new RegExp(
   String.raw`(?:[ \t]|\\\n){1,4000}((?:${QUOTED_STRING_PATTERN}|\\.|[^\s"'\x60\\|;&]){1,4000}|["'].{1,4000})`,
   "y",

@@ -10,14 +10,17 @@ import { findSecrets, maskRanges, REDACTION_MASK, redactText, type RedactionText
 import type { CommandArgv, JobSpec } from "../spec.ts";
 import type { FailureGroup } from "../job-status.ts";
 
-/** Each text is searched once for each spelling of each secret. Of a job that has more, all text is hidden. */
+/**
+ * Each text is searched once for each spelling of each secret. If a job has more spellings, all of its text is
+ * hidden.
+ */
 export const MAX_KNOWN_SECRETS = 2000;
 /** A shorter secret is hidden only where it is a whole word. */
 const MIN_EMBEDDED_LENGTH = 6;
 /** The longest piece of a secret that is looked for where a text was cut. */
 const MAX_FRAGMENT_LENGTH = 200;
 
-/** The texts of a job that lists and pages show. Each is optional, since a stored row has only some. */
+/** The texts of a job that lists and pages show. Each is optional, because a stored row has only some of them. */
 interface JobTexts {
   name?: string;
   taskStatus?: string;
@@ -79,7 +82,7 @@ export class Redactor {
     };
   }
 
-  /** For what release 0.1 stored, which redacted nothing. */
+  /** Redacts a job that release 0.1 stored, because that release redacted nothing. */
   redactStoredJob<Job extends JobTexts>(job: Job): Job {
     const { name, taskStatus, warnings, failures } = job;
     const redactGroup = (group: FailureGroup) => ({
@@ -102,7 +105,7 @@ export class Redactor {
     return { ...redacted, message: redacted.message.replace(/`.*`/s, (command) => redactText(command, "command")) };
   }
 
-  /** A status line may have lost its end. */
+  /** A status line may have been cut short in the middle of a secret. */
   #redactStatus(text: string): string {
     return this.#redact(text, findSecrets(text, "output"), (secret) => fragmentBefore(text, text.length, secret));
   }
@@ -145,7 +148,7 @@ export class Redactor {
 
 const redactors = new WeakMap<JobSpec, Redactor>();
 
-/** One for each spec, so that a spec is searched once. */
+/** Returns the same redactor for the same spec, so that the spec is searched only once. */
 export function getRedactor(spec: JobSpec): Redactor {
   const redactor = redactors.get(spec) ?? new Redactor(spec);
   redactors.set(spec, redactor);
@@ -158,7 +161,10 @@ export function redactedJobName(spec: JobSpec): string {
   return isPlainProgram ? spec.name : getRedactor(spec).redactText(spec.name, "command");
 }
 
-/** An idempotency key as it is stored and shown. If it holds a connection string's password, a digest keeps it distinct without that. */
+/**
+ * An idempotency key as it is stored and shown. If a connection string's password has to be hidden in the key, a
+ * digest is appended, so that different keys stay different.
+ */
 export function redactIdempotencyKey(key: string): string {
   const hidden = maskRanges(key, findConnectionPasswords(key));
   return hidden === key ? key : `${hidden}#${createHash("sha256").update(key).digest("hex").slice(0, 16)}`;

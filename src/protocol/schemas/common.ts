@@ -1,4 +1,5 @@
-// The schemas of this folder check all that reaches the tracker, and describe its API. The types are in `model`.
+// The schemas of this folder validate everything that reaches the tracker, and generate its OpenAPI document. This
+// file has the pieces that the others share.
 
 import { z } from "zod";
 import { ERROR_CODES, type Failure, type InternalFailure } from "../../model/errors.ts";
@@ -44,7 +45,7 @@ export const attemptId = z
   .templateLiteral(["attempt_", z.string()], "must be an attempt's id")
   .refine(isAttemptId, "must be an attempt's id");
 
-/** Free text that gets a column of its own. No database keeps a zero byte or half a surrogate pair as it is. */
+/** Free text that is stored in a column of its own. No database keeps a zero byte or half a surrogate pair intact. */
 export const storableText = (maxLength: number) =>
   z
     .string()
@@ -68,7 +69,7 @@ export const attemptFailure = failure.extend({
 
 export const counters = z.array(z.tuple([z.string(), z.string(), z.string().regex(/^-?\d{1,40}$/)]));
 
-/** The first thing that is wrong, and where. */
+/** Describes the first validation problem, and the path to it. */
 export function describeIssue([issue]: readonly { path: PropertyKey[]; message: string }[]): string {
   const place = issue!.path.map(String).join(".").slice(0, 200);
   return `${place ? `${place}: ` : ""}${issue!.message.slice(0, 300)}`;

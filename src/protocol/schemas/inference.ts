@@ -14,7 +14,7 @@ import { count } from "./common.ts";
 const { object, literal } = z;
 const optional = z.boolean();
 
-/** The tracker looks only inside nested types. The details of the others pass through it to the tasks. */
+/** The tracker inspects only nested types. The details of scalar types pass through it to the tasks unchecked. */
 const scalarType = z
   .object({ kind: z.string().refine((kind) => !["list", "map", "struct"].includes(kind)), optional })
   .catchall(z.union([z.string(), z.number(), z.boolean()])) as z.ZodType<DataType>;

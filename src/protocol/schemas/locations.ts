@@ -9,7 +9,7 @@ export const location = z
   .string()
   .regex(/^((s3a?|hdfs|s?webhdfs):\/\/[\w.:[\]-]+)?\/[^\0]*$/, "must be an absolute path, or one on S3 or HDFS");
 
-/** It goes into a header, a query and a variable. */
+/** A value that is safe in an HTTP header, a query and an environment variable. */
 const printableWord = z.string().regex(/^[!-~]{1,16384}$/, "must be one word");
 const serverUrl = z.url({ protocol: /^https?$/ }).regex(/^[^?#@\s]{1,1000}$/, "must have no password or query");
 

@@ -30,7 +30,7 @@ const path = z.string().regex(/^\/[^\0]*$/, "must be an absolute path");
 const command = z.tuple([z.string().min(1)], z.string());
 const environment = z.record(z.string(), z.string());
 
-/** As `URL` writes it, so that comparing its start with a prefix means what it seems to. */
+/** Whether the text is exactly as `URL` would write it, so that it can safely be compared with a public prefix. */
 function isNormalizedUrl(text: string): boolean {
   const url = URL.canParse(text) ? new URL(text) : null;
   const isReadable = url?.protocol === "file:" ? url.host === "" && !/%(2f|00)/i.test(text) : /^https?:/.test(text);
