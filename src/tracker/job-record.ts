@@ -332,7 +332,7 @@ export class JobRecord {
     return formatIndexes(tasks.map((task) => arrayIndexOfTask(indexes, task)));
   }
 
-  #recordFailure(attempt: AttemptRecord, failure: Failure): void {
+  #recordFailure(attempt: AttemptRecord, failure: InternalFailure): void {
     const { id, kind, standing } = attempt;
     if (standing === "unfit") return this.warn(`${failure.message} Other workers take its share.`);
     // A reduce that finds a damaged map output counts as killed, and its failure is recorded against that map.
