@@ -4,15 +4,21 @@ import type { SetupPhase } from "../model/attempts/phases.ts";
 
 const REPORT_INTERVAL_MS = 100;
 
-/** Settles once the news has left the process. */
+/** Sends an event to the worker. The promise settles once the event has left this process. */
 export type SendAttemptEvent = (event: AttemptEvent) => Promise<void>;
 
-/** An attempt's voice. A report is also its sign of life, so one is sent only when something has really happened. */
+/**
+ * Reports an attempt's progress, warnings and stderr to its worker, like Hadoop's Reporter. A report resets the attempt's
+ * silence timeout, so one is sent only when the attempt has really done something.
+ */
 export class AttemptReporter {
   readonly counters = new Counters();
+  /** How much of its work the attempt has done, from 0 to 1. */
   fraction = 0;
   scratchBytes = 0;
+  /** The program's last status line. */
   status = "";
+  /** Returns the end of the attempt's stderr, which the worker shows if it has to kill the attempt. */
   stderrTail = () => "";
   readonly #send: SendAttemptEvent;
   #phase: SetupPhase | undefined;
@@ -23,13 +29,16 @@ export class AttemptReporter {
     this.#send = send;
   }
 
-  /** Cheap enough to call for every buffer. It reads the clock because a long merge lets no timer fire. */
+  /**
+   * Sends a report, at most once in each interval, and is cheap enough to call for every buffer. A timer alone would not
+   * do, because a long merge never yields to the event loop.
+   */
   reportProgress(): void {
     if (performance.now() - this.#reportedAtMs >= REPORT_INTERVAL_MS) this.#report();
     else this.#timer ??= setTimeout(() => this.#report(), REPORT_INTERVAL_MS).unref();
   }
 
-  /** With undefined, its own work begins. It is told at once, since the worker times the phases. */
+  /** Reports a set-up phase at once, since the worker times the phases. `undefined` means that the real work begins. */
   enterPhase(phase: SetupPhase | undefined): void {
     this.#phase = phase;
     this.#report();
@@ -39,10 +48,12 @@ export class AttemptReporter {
     void this.#send({ kind: "warning", text });
   }
 
+  /** `bytes` is a Latin-1 string, with one character for each byte. */
   showStderr(bytes: string): Promise<void> {
     return this.#send({ kind: "stderr", bytes });
   }
 
+  /** Cancels the report that is waiting to be sent, if there is one. */
   close(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;

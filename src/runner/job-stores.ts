@@ -1,4 +1,4 @@
 import { StoreRegistry } from "../storage/store-registry.ts";
 
-/** A runner serves one job, and these are that job's. Their connections end with the process. */
+/** The stores of the one job that this runner serves. Their connections close when the process ends. */
 export const jobStores = new StoreRegistry();

@@ -16,17 +16,19 @@ import type { AttemptReporter } from "../attempt-reporter.ts";
 /** What a runner keeps from one attempt to the next. */
 export interface RunnerContext {
   job: SubmittedJob;
+  /** The job's process tag, from which each attempt's tag is made. */
   tag: string;
   folders: RunnerFolders;
-  /** What tasks get of their worker's environment. */
+  /** The part of the worker's environment that tasks inherit. */
   environment: Record<string, string>;
   /** Null in a local job. */
   cluster: RunnerClusterInfo | null;
   supervisor: ProgramSupervisor;
   pipes: NamedPipePool;
   repairedScripts: RepairedScriptCache;
+  /** Where the outputs of the job's finished maps are. The worker keeps this up to date. */
   mapLocations: MapOutputRegistry;
-  /** Has the worker end this runner after the current attempt. */
+  /** Asks the worker to end this runner after the current attempt. */
   retire: () => void;
 }
 

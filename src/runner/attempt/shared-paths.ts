@@ -1,4 +1,5 @@
-// On a cluster, a path means the same to the submitter and to a worker only if they share the disk behind it.
+// Checks that a worker sees the same files as the job's submitter. On a cluster, a path names the same file on two
+// machines only if they share the file system behind it.
 
 import { existsSync, opendirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -12,6 +13,7 @@ import type { AttemptContext } from "./context.ts";
 const SHARED_PATH_REMEDY =
   "Keep a job's data on a file system that the workers mount at the same path, such as NFS, or on S3 or HDFS.";
 
+/** Throws unless this worker can see every path that the submitter probed. */
 export function checkSharedPaths({ spec, cluster }: AttemptContext): void {
   const missing = cluster && spec.landmarks.find((probe) => !isPathVisible(probe));
   if (!missing) return;
@@ -33,10 +35,9 @@ function isPathVisible({ path, inode, disk }: SharedPathProbe): boolean {
   if (!existsSync(path)) refreshNfsCache(dirname(path));
   try {
     const { ino } = statSync(path, { bigint: true });
-    // Every ext4 disk's top folder has one number, and so has every folder of two machines made from one image.
-    return (
-      (inode ?? String(ino)) === String(ino) && (disk === undefined || (identifyLocalDisk(path) ?? disk) === disk)
-    );
+    if (inode !== null && inode !== String(ino)) return false;
+    // An inode number is not enough: every ext4 root has the same one, as do the folders of machines made from one image.
+    return disk === undefined || (identifyLocalDisk(path) ?? disk) === disk;
   } catch (error) {
     if (systemErrorCode(error) === "ENOENT" || systemErrorCode(error) === "ENOTDIR") return false;
     throw error;
@@ -49,6 +50,6 @@ function refreshNfsCache(folder: string): void {
   try {
     opendirSync(folder).closeSync();
   } catch {
-    // The caller's own look says what is wrong.
+    // The caller's `stat` will report the problem.
   }
 }

@@ -1,4 +1,4 @@
-// What runners do for a pipeline: they check the outputs that its steps rely on, and remove its intermediate data.
+// The extra work in the plan of a job that is a step of a pipeline.
 
 import { hasErrorCode, HowdahError } from "../../model/errors.ts";
 import { outputPathOf } from "../../model/spec.ts";
@@ -10,14 +10,16 @@ import { jobStores } from "../job-stores.ts";
 import type { AttemptContext } from "../attempt/context.ts";
 
 /**
- * Within one run, a step may change what an earlier one wrote, so only another job's output is refused. A rerun may
- * come days later, and takes nothing but what the earlier steps left.
+ * Checks the outputs of earlier steps that this job relies on. Within one run of the pipeline, a step may change what an
+ * earlier step wrote, so only a folder that another job has taken over is refused. A rerun may come days later, so it
+ * requires exactly the files that the earlier steps left.
  */
 export async function checkNeededOutputs({ spec, reporter }: AttemptContext): Promise<void> {
   for (const output of spec.neededOutputs ?? []) {
     reporter.reportProgress();
     const store = jobStores.at(output.path);
-    if (!spec.rerunOf && (await readOutputState(store, output.path, output.jobs)) !== "foreign") continue;
+    const needsFullCheck = spec.rerunOf || (await readOutputState(store, output.path, output.jobs)) === "foreign";
+    if (!needsFullCheck) continue;
     const damage = await describeOutputDamage(output, store, { isInput: true });
     if (damage)
       throw new HowdahError("OUTPUT_DAMAGED", `${output.path}, which an earlier step wrote, ${damage}.`, {
@@ -26,7 +28,7 @@ export async function checkNeededOutputs({ spec, reporter }: AttemptContext): Pr
   }
 }
 
-/** What the pipeline's other steps read, which this step's output may not replace. */
+/** Lists the paths that the pipeline's other steps read, which this step's output may not replace. */
 export async function listPipelineInputPaths({ spec, reporter }: AttemptContext): Promise<string[]> {
   const output = outputPathOf(spec);
   if (!spec.pipelineInputs || output === null || !(await jobStores.at(output).stat(output))) return [];
@@ -35,15 +37,14 @@ export async function listPipelineInputPaths({ spec, reporter }: AttemptContext)
     try {
       const options = { rules: "howdah", recursive: true } as const;
       const { roots, files } = await listInput([pattern], options, () => reporter.reportProgress(), jobStores);
-      paths.push(
-        roots,
-        files.map(({ path }) => path),
-      );
+      paths.push(roots);
+      paths.push(files.map(({ path }) => path));
     } catch (error) {
       // A plain path need not be readable here: a shipped file may be on the submitter's machine only.
-      const start = globBaseOf(pattern);
-      if (start !== unescapeGlob(pattern) && !hasErrorCode(error, "INPUT_MISSING")) throw error;
-      paths.push([start]);
+      const base = globBaseOf(pattern);
+      const isPlainPath = base === unescapeGlob(pattern);
+      if (!isPlainPath && !hasErrorCode(error, "INPUT_MISSING")) throw error;
+      paths.push([base]);
     }
   }
   return paths.flat();

@@ -5,7 +5,10 @@ import { jobStores } from "../job-stores.ts";
 
 const MAX_CONCURRENT_LOOKUPS = 16;
 
-/** Gives each split the hosts of the block that its middle is in. That only helps placement, so it cannot fail a job. */
+/**
+ * Sets each split's `hosts` to those of the HDFS block that holds the split's middle. Data locality only improves
+ * placement, so a failed lookup is ignored.
+ */
 export async function locateSplits(splits: InputSplit[], onProgress: () => void): Promise<void> {
   const blocks = new Map<string, BlockLocation[] | undefined>();
   const files = new Map(splits.map(({ file }) => [file.path, file]));

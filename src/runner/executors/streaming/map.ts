@@ -10,7 +10,7 @@ import {
 } from "../../../model/record-formats.ts";
 import type { MapReduceSpec } from "../../../model/spec.ts";
 import { stageOutputTypes, inputWritableTypes, shuffleWritableTypes } from "../../../model/stage-writable-types.ts";
-import { totalSplitBytes, type TaskWork, type TaskResult } from "../../../model/attempts/task-work.ts";
+import { totalSplitBytes, type TaskResult } from "../../../model/attempts/task-work.ts";
 import { LineInputReader } from "../../../formats/input/line-input-reader.ts";
 import { openMapInput } from "../../../formats/input/map-input.ts";
 import type { RecordSource } from "../../../records/sources-and-sinks.ts";
@@ -23,20 +23,22 @@ import { hasSortKeys } from "../../../shuffle/ordering.ts";
 import { MapOutputSorter } from "../../../shuffle/map-output-sorter.ts";
 import { createStage } from "./stages/create-stage.ts";
 import type { Wasm } from "../../../records/wasm.ts";
-import type { AttemptContext } from "../../attempt/context.ts";
+import type { AttemptContext, WorkOf } from "../../attempt/context.ts";
 import { jobStores } from "../../job-stores.ts";
 import { publishMapOutput, runDataTask } from "../../attempt/data-task.ts";
-import { writePartFile } from "../../../formats/output/streaming-part.ts";
+import { assertDefined } from "../../../util/assert.ts";
+import { writeTaskPart } from "./part-output.ts";
 
-/** Input ▶ mapper ▶ one sorted run for the reduces, or a part file if there are none. */
+/** Runs the mapper on a map's splits. The result is one sorted run file, or a part file if the job has no reduces. */
 export function runStreamingMap(
   context: AttemptContext<MapReduceSpec>,
   wasm: Wasm,
-  { index, maps, splits }: TaskWork & { kind: "map" },
+  { index, maps, splits }: WorkOf<"map">,
 ): Promise<TaskResult> {
   const { spec, reporter } = context;
   const { counters } = reporter;
-  const { file, start, length } = splits[0]!;
+  const firstSplit = assertDefined(splits[0], "a map has a split");
+  const { file, start, length } = firstSplit;
   const variableValues = {
     index,
     maps,
@@ -53,38 +55,30 @@ export function runStreamingMap(
       reporter.reportProgress();
     };
     const reader: LineInputReader = new LineInputReader({ wasm, stores: jobStores, onRead }, spec.input);
-    const {
-      types,
-      readInto: pour,
-      recordsRead: records,
-    } = await openMapInput(wasm, spec.input, reader, splits[0]!);
+    const { types, readInto, recordsRead } = await openMapInput(wasm, spec.input, reader, firstSplit);
     const input: RecordSource = async (sink) => {
-      for (const split of splits) await pour(split, sink);
+      for (const split of splits) await readInto(split, sink);
       counters.add(COUNTER.bytesRead, inputBytes);
-      counters.add(COUNTER.mapInputRecords, records());
+      counters.add(COUNTER.mapInputRecords, recordsRead());
       if (reader.lines.skippedLines > 0) counters.add(COUNTER.skippedLines, reader.lines.skippedLines);
     };
     const mapper = createStage(wasm, spec.mapper, "mapper", types, host, counters);
     const mapOutputTypes = stageOutputTypes(spec.mapper, types);
 
     if (spec.reduces === 0) {
-      const part = {
-        output: spec.output,
-        jobNonce: context.job.nonce,
-        reporter,
-        pending: pending!,
-        index,
-        types: mapOutputTypes,
-      };
-      counters.add(COUNTER.mapOutputRecords, await writePartFile(wasm, part, (sink) => mapper(input, sink)));
+      const part = { pending, index, types: mapOutputTypes };
+      const records = await writeTaskPart(context, wasm, part, (sink) => mapper(input, sink));
+      counters.add(COUNTER.mapOutputRecords, records);
       return {};
     }
 
     if (spec.shuffleTypes || !inputWritableTypes(spec.input))
       checkMapOutputTypes(shuffleWritableTypes(spec), mapOutputTypes, file.path);
-    // Or the job would fail only once all of its maps had run.
-    if (spec.output.compression === "bzip2")
-      (await import("../../../formats/codecs/bzip2-compressor.ts")).findBzip2Program();
+    if (spec.output.compression === "bzip2") {
+      // Only reduces need the program, but without this check the job would fail only after all of its maps had run.
+      const { findBzip2Program } = await import("../../../formats/codecs/bzip2-compressor.ts");
+      findBzip2Program();
+    }
     runs.codec = spec.runCodec ?? null;
     const combiner = spec.combiner && createStage(wasm, spec.combiner, "combiner", mapOutputTypes, host, counters);
     const sorter = new MapOutputSorter(wasm, spec, runs, combiner);
@@ -102,7 +96,7 @@ function keyFormatterFor(writable: WritableClass): KeyFormatter {
     key.length > BLOCK_BYTES ? "…" : toUnicode(getWritableSerializer(writable).show(key.toString("latin1")));
 }
 
-/** Reduces know only what the spec declares, where a map has seen its file. */
+/** A map learns its types from its file, but reduces rely on the types in the spec, so the two must agree. */
 function checkMapOutputTypes(declared: WritableTypes, found: WritableTypes, path: string): void {
   if (areSameWritableTypes(declared, found)) return;
   throw badOptionError(

@@ -1,7 +1,7 @@
 import { COUNTER, Counters } from "../../../model/counters.ts";
 import type { MapReduceSpec } from "../../../model/spec.ts";
 import { stageOutputTypes, shuffleWritableTypes } from "../../../model/stage-writable-types.ts";
-import type { TaskWork, TaskResult } from "../../../model/attempts/task-work.ts";
+import type { TaskResult } from "../../../model/attempts/task-work.ts";
 import { discardingSink, type RecordSource } from "../../../records/sources-and-sinks.ts";
 import { collectSegments } from "../../../shuffle/client/collect-segments.ts";
 import { Merger } from "../../../shuffle/merger.ts";
@@ -10,17 +10,17 @@ import type { Segment } from "../../../shuffle/run-file.ts";
 import { streamingHostOptions } from "./host-options.ts";
 import { createStage } from "./stages/create-stage.ts";
 import type { Wasm } from "../../../records/wasm.ts";
-import type { AttemptContext } from "../../attempt/context.ts";
+import type { AttemptContext, WorkOf } from "../../attempt/context.ts";
 import { runDataTask } from "../../attempt/data-task.ts";
-import { writePartFile } from "../../../formats/output/streaming-part.ts";
+import { writeTaskPart } from "./part-output.ts";
 
 const totalBytesOf = (segments: Segment[]) => segments.reduce((sum, segment) => sum + segment.bytes, 0);
 
-/** One partition of every map's output ▶ merge ▶ reducer ▶ a part file. */
+/** Merges one partition of every map's output, runs the reducer on it, and writes a part file. */
 export function runStreamingReduce(
   context: AttemptContext<MapReduceSpec>,
   wasm: Wasm,
-  { index, maps }: TaskWork & { kind: "reduce" },
+  { index, maps }: WorkOf<"reduce">,
 ): Promise<TaskResult> {
   const { spec, reporter } = context;
   const { counters } = reporter;
@@ -52,26 +52,11 @@ export function runStreamingReduce(
     // As in Hadoop, a reducer with no input still runs, but what it prints and counts is thrown away.
     const discardSink = segments.length === 0 ? discardingSink(wasm) : null;
     const types = shuffleWritableTypes(spec);
-    const reducer = createStage(
-      wasm,
-      spec.reducer,
-      "reducer",
-      types,
-      host,
-      discardSink ? new Counters() : counters,
-    );
-    const part = {
-      output: spec.output,
-      jobNonce: context.job.nonce,
-      reporter,
-      pending: pending!,
-      index,
-      types: stageOutputTypes(spec.reducer, types),
-    };
-    counters.add(
-      COUNTER.reduceOutputRecords,
-      await writePartFile(wasm, part, (sink) => reducer(input, discardSink ?? sink)),
-    );
+    const reducerCounters = discardSink ? new Counters() : counters;
+    const reducer = createStage(wasm, spec.reducer, "reducer", types, host, reducerCounters);
+    const part = { pending, index, types: stageOutputTypes(spec.reducer, types) };
+    const records = await writeTaskPart(context, wasm, part, (sink) => reducer(input, discardSink ?? sink));
+    counters.add(COUNTER.reduceOutputRecords, records);
     return {};
   }).finally(() => abortController.abort());
 }

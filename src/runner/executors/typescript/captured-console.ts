@@ -5,12 +5,13 @@ import type { AttemptReporter } from "../../attempt-reporter.ts";
 
 const SEND_BYTES = 64 * KiB;
 const TAIL_BYTES = 2 * KiB;
+/** How long output may wait, so that many small writes are sent as one message. */
 const LINGER_MS = 50;
 
-/** Makes all that a job prints its attempt's stderr, since stdout is for results. */
+/** Replaces the process's stdout, stderr and console. All that a job prints becomes its attempt's stderr, since stdout is for results. */
 export class CapturedConsole {
   #reporter: AttemptReporter | null = null;
-  /** One character for each byte. */
+  /** The bytes that have not been sent yet, as a Latin-1 string. */
   #buffered = "";
   #tail = "";
   #sentAtMs = 0;
@@ -27,13 +28,14 @@ export class CapturedConsole {
     Object.assign(console, new Console(stream));
   }
 
+  /** Sends further output to an attempt's reporter, or with null, drops it. */
   redirectTo(reporter: AttemptReporter | null): void {
     this.#reporter = reporter;
     this.#tail = "";
     if (reporter) reporter.stderrTail = () => Buffer.from(this.#tail, "latin1").toString().trimEnd();
   }
 
-  /** Returns a promise only while something is on its way. */
+  /** Sends what is buffered. Returns a promise only if something was sent since the last call, for backpressure. */
   flush(): Promise<void> | undefined {
     this.#send();
     const sending = this.#sending;
@@ -41,7 +43,7 @@ export class CapturedConsole {
     return sending;
   }
 
-  /** A line that comes alone goes at once, since the code may hang next and let no timer fire. */
+  /** Output after a pause is sent at once, because the job's code may hang next and never let a timer fire. */
   #append(chunk: Buffer): void {
     if (!this.#reporter) return;
     this.#buffered += chunk.toString("latin1");
@@ -54,11 +56,9 @@ export class CapturedConsole {
     this.#timer = undefined;
     if (this.#buffered === "") return;
     this.#tail = (this.#tail + this.#buffered).slice(-TAIL_BYTES);
-    [this.#sending, this.#buffered, this.#sentAtMs] = [
-      this.#reporter?.showStderr(this.#buffered),
-      "",
-      performance.now(),
-    ];
+    this.#sending = this.#reporter?.showStderr(this.#buffered);
+    this.#buffered = "";
+    this.#sentAtMs = performance.now();
     this.#reporter?.reportProgress();
   }
 }

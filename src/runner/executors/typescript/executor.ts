@@ -3,10 +3,10 @@ import { withKernels } from "../../attempt/data-task.ts";
 import { abortOutput, commitOutput } from "../../lifecycle/commit.ts";
 import type { Executor } from "../executor.ts";
 
-/** The tasks bring in the SDK's runtime and the record formats, which other kinds of job should not wait for. */
-const loadTasks = () => import("./tasks.ts");
-
-/** Runs jobs that are written with the TypeScript SDK. The job's code runs in the runner's own process. */
+/**
+ * Runs jobs that are written with the TypeScript SDK. The job's code runs in the runner's own process. The handlers are
+ * imported on demand, because they bring in the SDK's runtime and the record formats, which other jobs do not need.
+ */
 export const typeScriptExecutor: Executor<TypeScriptSpec> = {
   // Whether the job writes zstd is known only once its own code has run.
   async preload() {
@@ -14,15 +14,15 @@ export const typeScriptExecutor: Executor<TypeScriptSpec> = {
     await loadZstdCompressor();
   },
   async plan(context) {
-    const { runTypeScriptPlan } = await loadTasks();
+    const { runTypeScriptPlan } = await import("./plan.ts");
     return withKernels(context, (wasm) => runTypeScriptPlan(context, wasm));
   },
   async map(context, work) {
-    const { runTypeScriptMap } = await loadTasks();
+    const { runTypeScriptMap } = await import("./map.ts");
     return withKernels(context, (wasm) => runTypeScriptMap(context, wasm, work));
   },
   async reduce(context, work) {
-    const { runTypeScriptReduce } = await loadTasks();
+    const { runTypeScriptReduce } = await import("./reduce.ts");
     return withKernels(context, (wasm) => runTypeScriptReduce(context, wasm, work));
   },
   command: null,

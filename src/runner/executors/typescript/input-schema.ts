@@ -1,4 +1,5 @@
-// What the plan learns of its inputs' columns: those that folders give, and those whose types an output may keep.
+// What a plan learns about its inputs' columns: the columns that `name=value` folders give, and the input's schema, whose
+// types an output with inferred columns keeps.
 
 import type { Format } from "../../../formats/descriptor/format.ts";
 import { parseColumns } from "../../../formats/descriptor/parse-columns.ts";
@@ -18,9 +19,11 @@ const TEXT_TYPE: DataType = { kind: "string", optional: true };
 export interface ListedInput {
   format: Format<unknown>;
   files: InputFile[];
+  /** For each file, the folder below which `name=value` folders count as columns. */
   bases: string[];
 }
 
+/** Returns the columns that an input's Hive-style partition folders give, with their types. */
 export async function inferPartitionColumns(
   reader: RecordReader,
   { format, files, bases }: ListedInput,
@@ -41,7 +44,7 @@ export async function inferPartitionColumns(
   }));
 }
 
-/** Another program may have copied or changed the entry, so one that makes no sense is ignored. */
+/** Reads the partition columns that Howdah records in a Parquet file. Another program may have changed that entry, so an invalid one is ignored. */
 function parseRecordedPartitionColumns(metadata: Record<string, string>): SchemaField[] {
   try {
     const fields = JSON.parse(metadata[PARTITION_COLUMNS_KEY] ?? "[]") as SchemaField[];
@@ -51,7 +54,10 @@ function parseRecordedPartitionColumns(metadata: Record<string, string>): Schema
   }
 }
 
-/** `folderColumns` has a list for each input. A CSV output needs only the order of the names. */
+/**
+ * Merges the schemas of all inputs into one. `folderColumns` has a list for each input. Without `needsTypes`, as for a CSV
+ * output, only the names and their order matter, so only the first file of each input is read.
+ */
 export async function readInputSchema(
   reader: RecordReader,
   inputs: ListedInput[],
@@ -76,10 +82,8 @@ export async function readInputSchema(
     }
   }
   const names = new Set(fields.map(({ name }) => name));
-  fields = mergeFields(
-    fields,
-    folderColumns.flat().filter(({ name }) => !names.has(name)),
-  );
+  const folderOnlyFields = folderColumns.flat().filter(({ name }) => !names.has(name));
+  fields = mergeFields(fields, folderOnlyFields);
   fields = fields.filter(({ type }) => depthOf(type) <= MAX_INFERRED_DEPTH).slice(0, MAX_INFERRED_COLUMNS);
   if (fields.length === 0) return undefined;
   return needsTypes ? { fields, copied } : { fields: fields.map(({ name }) => ({ name, type: TEXT_TYPE })) };
@@ -94,7 +98,10 @@ function mergeFields(a: SchemaField[], b: SchemaField[]): SchemaField[] {
   return Array.from(types, ([name, type]) => ({ name, type }));
 }
 
-/** For a column whose type differs between files. If neither holds the other, values that miss the first get a new one. */
+/**
+ * Chooses the type of a column whose type differs between files. If neither type can hold the other's values, the first
+ * is chosen, and a type is inferred later from the values that do not fit it.
+ */
 function widenType(a: DataType, b: DataType): DataType {
   const optional = a.optional || b.optional;
   if (a.kind === "list" && b.kind === "list") return { ...a, element: widenType(a.element, b.element), optional };
@@ -110,7 +117,10 @@ function widenType(a: DataType, b: DataType): DataType {
   return { ...(isWider ? b : a), optional };
 }
 
-const widthOf = (type: DataType) => ("bits" in type ? type.bits : "digits" in type ? type.digits : 0);
+function widthOf(type: DataType): number {
+  if ("bits" in type) return type.bits;
+  return "digits" in type ? type.digits : 0;
+}
 
 function depthOf(type: DataType): number {
   if (type.kind === "list") return 1 + depthOf(type.element);

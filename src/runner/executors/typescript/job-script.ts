@@ -1,4 +1,5 @@
-// A job's code in its runner: loaded once, and given a folder, an environment and a console for each attempt.
+// Runs a job's code inside the runner's process. The code is loaded once, and each attempt gives it a working folder, an
+// environment and a console.
 
 import { copyFileSync, statSync } from "node:fs";
 import { join } from "node:path";
@@ -11,6 +12,7 @@ import { EmitGuard } from "../../../sdk/runtime/emit-guard.ts";
 import { USER_COUNTER_GROUP, tooManyCountersError } from "../../../model/counters.ts";
 import { badJobError, HowdahError } from "../../../model/errors.ts";
 import { JOB_BUNDLE_NAME, type TypeScriptSpec } from "../../../model/spec.ts";
+import { assertDefined } from "../../../util/assert.ts";
 import { quoteExcerpt } from "../../../util/text.ts";
 import type { ProgramHost } from "../../programs/run-program.ts";
 import type { AttemptContext } from "../../attempt/context.ts";
@@ -22,33 +24,37 @@ export type TypeScriptAttemptContext = AttemptContext<TypeScriptSpec>;
 let loadedDefinition: Promise<UntypedJobDefinition> | undefined;
 let capturedConsole: CapturedConsole | undefined;
 
+/** The job's code, as one attempt sees it. */
 export class JobScript {
-  definition!: UntypedJobDefinition;
+  readonly definition: UntypedJobDefinition;
   readonly #attempt: TypeScriptAttemptContext;
   readonly #host: ProgramHost;
+  readonly #console: CapturedConsole;
   readonly #task: Context["task"];
   readonly #userCounters = new Map<string, { value: number }>();
 
-  /** With no task it only plans, and what the job prints is not shown. */
+  /** Sets the process up for the job's code and runs `work`. `task` is null for a plan, in which what the job prints is dropped. */
   static async run<T>(
     attempt: TypeScriptAttemptContext,
     host: ProgramHost,
     task: Context["task"] | null,
     work: (script: JobScript) => Promise<T>,
   ): Promise<T> {
-    const script = new JobScript(attempt, host, task ?? { kind: "map", index: 0 });
     for (const name of Object.keys(process.env)) delete process.env[name];
     Object.assign(process.env, host.environment);
     process.chdir(host.directory);
-    const output = (capturedConsole ??= new CapturedConsole());
+    capturedConsole ??= new CapturedConsole();
+    const output = capturedConsole;
     output.redirectTo(null);
     return withLeakCleanup(host, attempt.retire, async () => {
       try {
-        // A module outlives its first task, so what it sees as it loads is the runner's temporary folder.
+        // The job's module outlives its first attempt, so while it loads, TMPDIR is the runner's and not the attempt's.
         if (!loadedDefinition && host.temporaryDirectory) process.env.TMPDIR = attempt.environment.TMPDIR;
-        script.definition = await (loadedDefinition ??= loadDefinition(attempt));
+        loadedDefinition ??= loadDefinition(attempt);
+        const definition = await loadedDefinition;
         if (host.temporaryDirectory) process.env.TMPDIR = host.temporaryDirectory;
-        output.redirectTo(task && attempt.reporter);
+        output.redirectTo(task ? attempt.reporter : null);
+        const script = new JobScript(definition, attempt, host, output, task ?? { kind: "map", index: 0 });
         const result = await work(script);
         for (const [name, { value }] of script.#userCounters)
           attempt.reporter.counters.add([USER_COUNTER_GROUP, name], value);
@@ -61,21 +67,34 @@ export class JobScript {
     });
   }
 
-  private constructor(attempt: TypeScriptAttemptContext, host: ProgramHost, task: Context["task"]) {
+  private constructor(
+    definition: UntypedJobDefinition,
+    attempt: TypeScriptAttemptContext,
+    host: ProgramHost,
+    output: CapturedConsole,
+    task: Context["task"],
+  ) {
+    this.definition = definition;
+    this.#console = output;
     this.#attempt = attempt;
     this.#host = host;
     this.#task = task;
   }
 
+  /** Returns the `context` argument of the job's functions. `inputPath` is empty outside `map`. */
   contextFor(inputPath: string): Context {
-    const [counts, { spec }] = [this.#userCounters, this.#attempt];
+    const { spec } = this.#attempt;
+    const counters = this.#userCounters;
     const count = (name: string, amount = 1) => {
       if (!Number.isSafeInteger(amount) || typeof name !== "string")
         throw new TypeError(`count takes a name and a whole number, and not ${String(name)} and ${amount}`);
-      const counter = counts.get(name);
-      if (counter) counter.value += amount;
-      else if (counts.set(name, { value: amount }).size > spec.maxUserCounters)
-        throw tooManyCountersError(spec.maxUserCounters);
+      const counter = counters.get(name);
+      if (counter) {
+        counter.value += amount;
+        return;
+      }
+      counters.set(name, { value: amount });
+      if (counters.size > spec.maxUserCounters) throw tooManyCountersError(spec.maxUserCounters);
     };
     const file = (name: string) => {
       if (spec.files.some((shipped) => shipped.name === name)) return join(this.#host.directory, name);
@@ -90,7 +109,7 @@ export class JobScript {
 
   /** Runs `work` between the job's set-up and its tear-down. */
   withSetupAndTeardown(work: (calls: EmitGuard) => Promise<void>): Promise<void> {
-    // All that an idle runner has open is pipes to its worker.
+    // The guard ignores the resources of an idle runner, which are only its pipes to the worker.
     const calls = new EmitGuard(process.getActiveResourcesInfo().filter((kind) => kind === "PipeWrap"));
     const guard = (name: string, call: () => unknown) => this.call(name, call);
     return calls.watch(() =>
@@ -98,6 +117,7 @@ export class JobScript {
     );
   }
 
+  /** Calls one of the job's functions, and reports an error as coming from the function `name`. */
   async call(name: string, call: () => unknown): Promise<void> {
     try {
       await call();
@@ -106,18 +126,19 @@ export class JobScript {
     }
   }
 
-  /** Between records. The job's code runs in this process, so it is here that its memory is watched. */
+  /** Call this between batches of records. Returns a promise, to be awaited, while the job's console output is being sent. */
   reportProgressAndCheckMemory(): Promise<void> | undefined {
     this.#host.reporter.reportProgress();
     this.#host.processes.checkRunnerMemory();
-    return capturedConsole!.flush();
+    return this.#console.flush();
   }
 }
 
 async function loadDefinition({ spec, files, folders }: TypeScriptAttemptContext): Promise<UntypedJobDefinition> {
-  const { path } = files.find(({ name }) => name === JOB_BUNDLE_NAME)!;
+  const bundle = files.find(({ name }) => name === JOB_BUNDLE_NAME);
+  const { path } = assertDefined(bundle, "a TypeScript job ships its bundle");
   const isFolder = statSync(path).isDirectory();
-  // Node goes by a module's suffix, and the cache's copy has none.
+  // Node recognises an ES module by its suffix, and the cache's copy has none.
   if (!isFolder) copyFileSync(path, join(folders.scratch, JOB_BUNDLE_NAME));
   const exported = await loadBundle(
     join(isFolder ? path : folders.scratch, JOB_BUNDLE_NAME),

@@ -1,12 +1,12 @@
 import { readdirSync } from "node:fs";
 import type { ProgramHost } from "../../programs/run-program.ts";
 
-/** Only those that would keep a process alive are counted. */
+/** Counts the timers that would keep the process alive. */
 const countTimers = () => process.getActiveResourcesInfo().filter((kind) => kind === "Timeout").length;
 
 /**
- * Runs a job's code, and ends the processes that it leaves. The job's module may still refer to those, or to its
- * temporary files, and a timer of its would fire during the next task. So a runner with any of them is retired.
+ * Runs a job's code, and then kills the processes that it left behind. If the code left processes, temporary files or
+ * timers, the runner is retired: the job's module may still refer to them, and a timer would fire during the next task.
  */
 export async function withLeakCleanup<T>(
   { processes, temporaryDirectory }: ProgramHost,

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { inspect } from "node:util";
 import { MapRunner } from "../../../sdk/runtime/invoke-job.ts";
 import { BadRecord } from "../../../values/bad-record.ts";
@@ -7,13 +6,8 @@ import { wrapJobError } from "../../../sdk/runtime/load-bundle.ts";
 import type { EmitSink, EmitGuard } from "../../../sdk/runtime/emit-guard.ts";
 import { toJson } from "../../../values/json.ts";
 import { inspectValue } from "../../../values/plain-objects.ts";
-import { COUNTER, tooManyBadRecordsError } from "../../../model/counters.ts";
 import type { SchemaField } from "../../../model/columns/data-type.ts";
-import { HowdahError } from "../../../model/errors.ts";
-import { BAD_RECORDS_FOLDER } from "../../../model/spec.ts";
-import { quoteExcerpt } from "../../../util/text.ts";
 import { totalSplitBytes, type InputSplit } from "../../../model/attempts/task-work.ts";
-import type { ByteWriter, PendingOutput } from "../../../storage/store.ts";
 import { RecordReader } from "../../../formats/input/record-reader.ts";
 import type { RecordBatch } from "../../../formats/rows/record-batch.ts";
 import type { Wasm } from "../../../records/wasm.ts";
@@ -23,20 +17,20 @@ import type { SkippedLineReporter } from "./skipped-lines.ts";
 
 export interface MapSplitsOptions {
   splits: InputSplit[];
-  /** As in the plan's layout. */
+  /** For each input, the columns that its `name=value` folders give. */
   folderColumns: SchemaField[][] | undefined;
   calls: EmitGuard;
   sink: EmitSink;
-  /** Of each input. */
+  /** The most records to read of each input. */
   limit: number;
-  /** Called between batches. With false, the rest of the split is left. */
+  /** Called between batches. If it returns false, the rest of the split is not read. */
   shouldContinue: () => boolean;
   onBadRecord: (record: BadRecord, place: { path: string; line: number; text: string }) => Promise<void> | void;
-  /** Hears of lines that cannot be data. */
+  /** Is told of the lines that the reader skips because they cannot be data. */
   skipped?: SkippedLineReporter;
 }
 
-/** Gives the records of splits to the job's map. Returns their number. */
+/** Calls the job's `map` for each record of the splits, and then its `flushMap`. Returns the number of records. */
 export async function mapSplits(
   { reporter }: TypeScriptAttemptContext,
   wasm: Wasm,
@@ -53,7 +47,9 @@ export async function mapSplits(
   const sources = inputSourcesOf(definition).map(([, source]) => ({ ...source, records: 0 }));
   const mapRunner = new MapRunner(definition, calls, sink);
   for (const split of splits) {
-    const [source, { path }] = [sources[split.input ?? 0]!, split.file];
+    const inputIndex = split.input ?? 0;
+    const source = sources[inputIndex]!;
+    const { path } = split.file;
     const context = script.contextFor(path);
     const mapBatch = async (batch: RecordBatch) => {
       const { records, hasBad } = batch;
@@ -66,6 +62,7 @@ export async function mapSplits(
         const given = source.input.kind === "wholeFiles" ? "" : `: ${inspectValue(record)}`;
         if (!(error instanceof BadRecord))
           throw wrapJobError(error, "The job's map", `It was given ${place.text}${given}.`);
+        // `error === record` means that the reader could not parse the record, so there is no value to show.
         const text = error.text ?? (error === record || !given ? undefined : formatRejectedRecord(record));
         await onBadRecord(new BadRecord(error.message, text, error.remedy), { ...place, path });
       };
@@ -79,7 +76,7 @@ export async function mapSplits(
       await script.reportProgressAndCheckMemory();
       return shouldContinue() && source.records < limit;
     };
-    if (source.records < limit) await reader.read(split, source.input, mapBatch, folderColumns?.[split.input ?? 0]);
+    if (source.records < limit) await reader.read(split, source.input, mapBatch, folderColumns?.[inputIndex]);
   }
   await mapRunner.finish();
   await script.call("flushMap", () =>
@@ -88,58 +85,11 @@ export async function mapSplits(
   return sources.reduce((sum, { records }) => sum + records, 0);
 }
 
-/** A record that `map` rejected, whole. One that JSON cannot hold is shown as in a console. */
+/** Formats the whole of a record that `map` rejected: as JSON if possible, and otherwise as `console.log` would. */
 function formatRejectedRecord(record: unknown): string {
   try {
     return typeof record === "string" ? record : toJson(record);
   } catch {
     return inspect(record, { depth: null, maxArrayLength: null, maxStringLength: null, breakLength: Infinity });
-  }
-}
-
-/** Where one map sets its bad records aside, as JSON Lines. */
-export class BadRecordWriter {
-  readonly #context: TypeScriptAttemptContext;
-  readonly #pending: PendingOutput | null;
-  readonly #index: number;
-  #file: ByteWriter | undefined;
-  #count = 0;
-
-  constructor(context: TypeScriptAttemptContext, pending: PendingOutput | null, index: number) {
-    this.#context = context;
-    this.#pending = pending;
-    this.#index = index;
-  }
-
-  readonly add: MapSplitsOptions["onBadRecord"] = async ({ message: reason, text, remedy }, place) => {
-    const { spec, reporter } = this.#context;
-    if (++this.#count > spec.maxBadRecords) {
-      const lead =
-        spec.maxBadRecords > 0
-          ? `${tooManyBadRecordsError(spec.maxBadRecords).message} The last is`
-          : "There is a bad record at";
-      const advice = "--max-bad-records N sets up to N such records aside.";
-      throw new HowdahError(
-        "BAD_RECORD",
-        `${lead} ${place.text}: ${reason}.${text === undefined ? "" : ` It reads ${quoteExcerpt(text)}.`}`,
-        { remedy: remedy ? `${remedy} ${advice}` : advice },
-      );
-    }
-    reporter.counters.add(COUNTER.badRecords, 1);
-    const line = Buffer.from(`${JSON.stringify({ file: place.path, line: place.line, reason, text })}\n`);
-    // With no output folder there is no file to keep them in, so they are shown.
-    if (!this.#pending) return reporter.showStderr(`Bad record: ${line.toString("latin1")}`);
-    this.#file ??= this.#pending.create(
-      join(BAD_RECORDS_FOLDER, `map-${String(this.#index).padStart(5, "0")}.jsonl`),
-    );
-    await this.#file.write(line);
-  };
-
-  async close(): Promise<void> {
-    try {
-      await this.#file?.finish();
-    } finally {
-      await this.#file?.close();
-    }
   }
 }

@@ -4,12 +4,12 @@ import { decodeValue, readLossyKey } from "../../../values/serialization/value-d
 import type { Key } from "../../../values/key.ts";
 import { MergeInputs } from "../../../shuffle/merge-inputs.ts";
 import { BLOCK_BYTES, type Segment } from "../../../shuffle/run-file.ts";
-
+import { BlockCursor } from "../../../records/block-cursor.ts";
 import { STOP_REASON, type WasmAddress, type Wasm } from "../../../records/wasm.ts";
 
 /**
- * A merge of segments on this disk that is pulled, and never waits, so that a reducer can take its values in a plain
- * loop. It stands at the next record, in a block that is laid out as `kernels/blocks.ts` says.
+ * Merges segments and presents the result as groups of values. The reducer pulls values in a plain loop, so the merge
+ * never waits, and every segment must be on this machine. The cursor is always at the next record to be returned.
  */
 export class MergedGroupCursor implements GroupCursor {
   groups = 0;
@@ -18,18 +18,16 @@ export class MergedGroupCursor implements GroupCursor {
   readonly #groupBy: number | undefined;
   readonly #onRead: (bytes: number) => void;
   readonly #inputs: MergeInputs;
+  /** The block sink into which the merge writes. Each block is overwritten by the next. */
   readonly #sink: WasmAddress;
-  #block: Buffer = Buffer.alloc(0);
-  #keyStart = 0;
-  #keyEnd = 0;
-  #valueStart = 0;
-  #valueEnd = 0;
-  /** The key of the group that is being read, since its block may be gone. */
+  readonly #record = new BlockCursor();
+  /** A copy of the grouping prefix of the current group's key, since that key's block may have been overwritten. */
   #groupKey: Buffer = Buffer.alloc(256);
   #groupKeyBytes = -1;
+  /** Whether the cursor's record belongs to the current group. */
   #isInGroup = false;
   #hasEnded = false;
-  /** A reducer may catch it, and must not get away with what it has so far. */
+  /** An error from the merge. It is thrown again later, so that a reducer which catches it cannot succeed with partial input. */
   #failure: { error: unknown } | undefined;
 
   constructor(wasm: Wasm, groupBy: number | undefined, runs: number, onRead: (bytes: number) => void) {
@@ -53,14 +51,16 @@ export class MergedGroupCursor implements GroupCursor {
     this.#inputs.close();
   }
 
+  /** Skips the rest of the current group. Returns the next group's key, or undefined at the end. */
   nextGroup(): Key | undefined {
     while (this.#isInGroup) this.#advance();
     if (this.#failure) throw this.#failure.error;
     if (this.#hasEnded) return undefined;
-    const [block, start] = [this.#block, this.#keyStart];
-    const length = (this.#groupKeyBytes = findGroupingPrefixEnd(block, start, this.#keyEnd, this.#groupBy) - start);
+    const { block, keyStart, keyEnd } = this.#record;
+    const length = findGroupingPrefixEnd(block, keyStart, keyEnd, this.#groupBy) - keyStart;
     if (length > this.#groupKey.length) this.#groupKey = Buffer.alloc(2 * length);
-    for (let at = 0; at < length; at++) this.#groupKey[at] = block[start + at]!;
+    for (let at = 0; at < length; at++) this.#groupKey[at] = block[keyStart + at]!;
+    this.#groupKeyBytes = length;
     this.#isInGroup = true;
     this.groups++;
     return this.currentKey();
@@ -71,61 +71,53 @@ export class MergedGroupCursor implements GroupCursor {
   }
 
   currentKey(): Key {
-    return readLossyKey(this.#block, this.#valueStart) ?? decodeKey(this.#block, this.#keyStart, this.#keyEnd);
+    const { block, keyStart, keyEnd, valueStart } = this.#record;
+    return readLossyKey(block, valueStart) ?? decodeKey(block, keyStart, keyEnd);
   }
 
   nextValue(): unknown {
-    const value = decodeValue(this.#block, this.#valueStart, this.#valueEnd);
+    const { block, valueStart, valueEnd } = this.#record;
+    const value = decodeValue(block, valueStart, valueEnd);
     this.#advance();
     return value;
   }
 
   #advance(): void {
-    this.#valueStart = this.#valueEnd;
-    if (this.#valueStart === this.#block.length && !this.#nextBlock()) return;
-    const header = this.#readVarint();
-    if ((header & 1) === 0) {
-      const length = this.#readVarint();
-      this.#keyStart = this.#valueStart;
-      this.#keyEnd = this.#valueStart += length;
-      this.#isInGroup = this.#isSameGroup();
+    if (!this.#record.hasNext()) {
+      this.#mergeNextBlock();
+      if (this.#hasEnded) return;
     }
-    this.#valueEnd = this.#valueStart + (header >> 1);
+    const repeatsKey = this.#record.advance();
+    if (!repeatsKey) this.#isInGroup = this.#isSameGroup();
     this.records++;
   }
 
   #isSameGroup(): boolean {
-    const [block, group, start] = [this.#block, this.#groupKey, this.#keyStart];
-    if (findGroupingPrefixEnd(block, start, this.#keyEnd, this.#groupBy) - start !== this.#groupKeyBytes)
+    const { block, keyStart, keyEnd } = this.#record;
+    const groupKey = this.#groupKey;
+    if (findGroupingPrefixEnd(block, keyStart, keyEnd, this.#groupBy) - keyStart !== this.#groupKeyBytes)
       return false;
-    // From the end, which is where sorted neighbours differ.
-    for (let at = this.#groupKeyBytes - 1; at >= 0; at--) if (group[at] !== block[start + at]) return false;
+    // Sorted neighbours tend to differ near their ends, so the comparison starts there.
+    for (let at = this.#groupKeyBytes - 1; at >= 0; at--) if (groupKey[at] !== block[keyStart + at]) return false;
     return true;
   }
 
-  #readVarint(): number {
-    let value = 0;
-    for (let shift = 0, byte = 0x80; byte >= 0x80; shift += 7)
-      value |= ((byte = this.#block[this.#valueStart++]!) & 0x7f) << shift;
-    return value;
-  }
-
-  #nextBlock(): boolean {
+  #mergeNextBlock(): void {
     const { kernels } = this.#wasm;
     this.#isInGroup = false;
     try {
-      for (
-        let run;
-        (run = kernels.writeMerged(this.#inputs.merge, this.#sink)) !== STOP_REASON.done &&
-        run !== STOP_REASON.sinkFull;
-      )
-        this.#onRead(this.#inputs.supplyNextBlock(run));
+      for (;;) {
+        // Any result but a stop reason is the index of a run that needs its next block.
+        const result = kernels.writeMerged(this.#inputs.merge, this.#sink);
+        if (result === STOP_REASON.done || result === STOP_REASON.sinkFull) break;
+        this.#onRead(this.#inputs.supplyNextBlock(result));
+      }
     } catch (error) {
-      throw (this.#failure = { error }).error;
+      this.#failure = { error };
+      throw error;
     }
-    this.#block = this.#wasm.view(kernels.sinkStart(this.#sink), kernels.takeSinkBytes(this.#sink));
-    this.#valueStart = this.#valueEnd = 0;
-    this.#hasEnded = this.#block.length === 0;
-    return !this.#hasEnded;
+    const length = kernels.takeSinkBytes(this.#sink);
+    this.#record.reset(this.#wasm.view(kernels.sinkStart(this.#sink), length));
+    this.#hasEnded = length === 0;
   }
 }

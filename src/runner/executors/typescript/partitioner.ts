@@ -4,7 +4,10 @@ import { inspectValue } from "../../../values/plain-objects.ts";
 import type { UntypedJobDefinition } from "../../../sdk/job.ts";
 import type { PlanLayout } from "../../../model/attempts/task-work.ts";
 
-/** Returns a function from the length of the key at the start of `bytes`, which its value follows, to its partition. */
+/**
+ * Returns a function that gives the partition of the record at the start of `bytes`, from the length of its encoded key.
+ * The job's own `partition` comes first, then range partitioning if the plan has boundaries, and otherwise a hash.
+ */
 export function createPartitioner(
   { partition, groupBy }: UntypedJobDefinition,
   { reduces, boundaries }: PlanLayout,
@@ -27,8 +30,10 @@ export function createPartitioner(
   // A boundary is the key of a whole group, so it sorts before every key of that group, and never within one.
   const boundaryKeys = boundaries.map((boundary) => Buffer.from(boundary, "base64"));
   return (keyBytes) => {
+    // A binary search for the first boundary above the key.
     let low = 0;
-    for (let high = boundaryKeys.length; low < high;) {
+    let high = boundaryKeys.length;
+    while (low < high) {
       const middle = (low + high) >>> 1;
       if (isBelow(bytes, keyBytes, boundaryKeys[middle]!)) high = middle;
       else low = middle + 1;
@@ -37,7 +42,10 @@ export function createPartitioner(
   };
 }
 
-/** FNV-1a, stirred, since numbers differ only in a few bits. It decides which part a key is in, so it never changes. */
+/**
+ * FNV-1a, with a final mixing step because encoded numbers differ in only a few bits. This hash decides which part file
+ * a key is in, so it must never change.
+ */
 function hashKey(bytes: Buffer, length: number): number {
   let hash = 0x811c9dc5 | 0;
   for (let at = 0; at < length; at++) hash = Math.imul(hash ^ bytes[at]!, 0x01000193);

@@ -1,4 +1,5 @@
-// Decides what each map reads, and how many reducers there are. Only the input and the job count, never the machine.
+// The plan of a TypeScript job: what each map reads, and how many reduces there are. The plan depends only on the input
+// and the job, never on the machine, so that a job gives the same files wherever it runs.
 
 import { inputSourcesOf } from "../../../sdk/validate-job.ts";
 import type { Format } from "../../../formats/descriptor/format.ts";
@@ -6,7 +7,7 @@ import { infersColumns } from "../../../formats/rows/record-converters.ts";
 import type { SchemaField } from "../../../model/columns/data-type.ts";
 import { KiB, MiB } from "../../../model/limits.ts";
 import { formatCount, formatPlural } from "../../../util/text.ts";
-import type { InputFile, InputSplit } from "../../../model/attempts/task-work.ts";
+import type { InputFile, InputSplit, TaskResult } from "../../../model/attempts/task-work.ts";
 import { listInput } from "../../../storage/listing/list-input.ts";
 import { RecordReader } from "../../../formats/input/record-reader.ts";
 import { wholeFileSplit } from "../../../formats/streams/split-stream.ts";
@@ -15,92 +16,79 @@ import { isSplittableText } from "../../../formats/text/encoding.ts";
 import { rejectBinaryFormat, SIGNATURE_BYTES } from "../../../formats/splits/magic-numbers.ts";
 import { addMapForSplit, splitFileBySize } from "../../../formats/input/splits.ts";
 import { jobStores } from "../../job-stores.ts";
-import type { PlannedInput } from "../../lifecycle/plan.ts";
+import { withProgramHost } from "../../attempt/task-folder.ts";
+import { runPlanTask, type PlannedInput } from "../../lifecycle/plan.ts";
 import type { Wasm } from "../../../records/wasm.ts";
-import { inferPartitionColumns, readInputSchema } from "./input-schema.ts";
+import { inferPartitionColumns, readInputSchema, type ListedInput } from "./input-schema.ts";
 import { samplePartitionBoundaries } from "./sample-boundaries.ts";
-import type { JobScript, TypeScriptAttemptContext } from "./job-script.ts";
+import { JobScript, type TypeScriptAttemptContext } from "./job-script.ts";
+import { HOST_OPTIONS } from "./task-settings.ts";
 
 /** A combiner gains from seeing more of each key, so its job has fewer maps. */
 const TARGET_MAP_COUNT = { plain: 32, combining: 8 };
-const SPLIT_BYTES = { least: 4 * MiB, most: 128 * MiB };
+const MIN_DEFAULT_SPLIT_BYTES = 4 * MiB;
+const MAX_DEFAULT_SPLIT_BYTES = 128 * MiB;
+/** As in Hadoop, a file that is only this much larger than a split is not cut. */
+const SPLIT_SLOP = 1.1;
 const BYTES_PER_REDUCE = 256 * MiB;
 const MAX_DEFAULT_REDUCES = 1000;
-/** About what text shrinks by, and what opening a file costs. */
+/** About how much text shrinks when it is compressed. */
 const ASSUMED_COMPRESSION_RATIO = 5;
+/** Opening a file takes about as long as reading this many bytes. */
 const FILE_OPEN_COST_BYTES = 16 * KiB;
 
-const isCompressed = ({ path }: InputFile, { kind }: Format<unknown>) =>
-  kind === "parquet" || detectCodecBySuffix(path) !== null;
+interface JobInput extends ListedInput {
+  /** The files and folders that the input's patterns matched. */
+  roots: string[];
+}
 
-export async function planTypeScriptJob(
-  context: TypeScriptAttemptContext,
-  wasm: Wasm,
-  script: JobScript,
-): Promise<PlannedInput> {
-  const [{ spec, reporter }, { definition }] = [context, script];
-  const onProgress = () => reporter.reportProgress();
-  const inputs = [];
-  for (const [name, { input: format }] of inputSourcesOf(definition)) {
-    const { files, bases, roots, hidden } = await listInput(
-      spec.inputs[name] ?? [],
-      { rules: "howdah", recursive: true, output: spec.output?.path, onWarning: (text) => reporter.warn(text) },
-      onProgress,
-      jobStores,
-    );
-    const more =
-      hidden.count > hidden.first.length ? ` and ${formatCount(hidden.count - hidden.first.length)} more` : "";
-    if (hidden.count > 0)
-      reporter.warn(
-        `Skipped ${formatPlural(hidden.count, "name")} starting with _ or a dot: ${hidden.first.join(", ")}${more}.`,
-      );
-    if (files.length === 0) reporter.warn(`There are no files in ${roots.join(", ")}.`);
-    inputs.push({
-      files,
-      bases,
-      roots,
-      format,
-      weightOf: (file: InputFile, bytes: number) =>
-        bytes * (isCompressed(file, format) ? ASSUMED_COMPRESSION_RATIO : 1),
-    });
-  }
-  const inputBytes = inputs.reduce(
-    (sum, { files, weightOf }) => files.reduce((bytes, file) => bytes + weightOf(file, file.size), sum),
-    0,
+const clamp = (value: number, min: number, max: number) => Math.min(Math.max(value, min), max);
+
+/** Estimates how many bytes of records each stored byte of a file holds. */
+function expansionOf({ path }: InputFile, { kind }: Format<unknown>): number {
+  return kind === "parquet" || detectCodecBySuffix(path) !== null ? ASSUMED_COMPRESSION_RATIO : 1;
+}
+
+export function runTypeScriptPlan(context: TypeScriptAttemptContext, wasm: Wasm): Promise<TaskResult> {
+  return runPlanTask(context, () =>
+    withProgramHost(context, HOST_OPTIONS, {}, (host) =>
+      JobScript.run(context, host, null, (script) => planInput(context, wasm, script)),
+    ),
   );
-  const targetSplitBytes = inputBytes / TARGET_MAP_COUNT[definition.combine ? "combining" : "plain"];
-  const output = definition.output;
-  // On stdout only the first task writes a header, so it must see every row.
-  const isInferred = output !== undefined && infersColumns(output);
-  const isOneStream = !spec.output && isInferred;
-  const isOneMap = spec.limit !== null || (isOneStream && spec.reduces === 0);
-  const splitBytes = isOneMap
-    ? Infinity
-    : (spec.splitBytes ?? Math.ceil(Math.min(Math.max(targetSplitBytes, SPLIT_BYTES.least), SPLIT_BYTES.most)));
+}
 
-  const plan: InputSplit[][] = [];
-  const reader = new RecordReader({ wasm, stores: jobStores, onRead: onProgress });
-  const folderColumns = [];
-  for (const input of inputs) folderColumns.push(await inferPartitionColumns(reader, input));
-  let lastMapBytes = Infinity;
-  for (const [input, { files, format, weightOf }] of inputs.entries()) {
-    for (const file of files) {
-      const storedBytes = Math.ceil(splitBytes / weightOf(file, 1));
-      for (const split of await splitFile(reader, file, format, folderColumns[input]!, storedBytes)) {
-        const bytes = weightOf(file, split.length) + FILE_OPEN_COST_BYTES;
-        const joinsLast = plan.length > 0 && lastMapBytes + bytes / 2 <= splitBytes;
-        if (joinsLast) plan.at(-1)!.push({ ...split, input });
-        else addMapForSplit(plan, { ...split, input });
-        lastMapBytes = bytes + (joinsLast ? lastMapBytes : 0);
-      }
-    }
+async function planInput(context: TypeScriptAttemptContext, wasm: Wasm, script: JobScript): Promise<PlannedInput> {
+  const { spec, reporter } = context;
+  const { definition } = script;
+  const inputs: JobInput[] = [];
+  let inputBytes = 0;
+  for (const [name, { input: format }] of inputSourcesOf(definition)) {
+    const input = await listJobInput(context, name, format);
+    inputs.push(input);
+    for (const file of input.files) inputBytes += file.size * expansionOf(file, format);
   }
 
-  const reducesBySize =
+  const { output } = definition;
+  const isInferred = output !== undefined && infersColumns(output);
+  // On stdout only the first task writes a header. If the columns are inferred, that task must therefore see every row.
+  const needsOneWriter = !spec.output && isInferred;
+  const needsOneMap = spec.limit !== null || (needsOneWriter && spec.reduces === 0);
+  const targetMaps = TARGET_MAP_COUNT[definition.combine ? "combining" : "plain"];
+  const defaultSplitBytes = Math.ceil(
+    clamp(inputBytes / targetMaps, MIN_DEFAULT_SPLIT_BYTES, MAX_DEFAULT_SPLIT_BYTES),
+  );
+  const splitBytes = needsOneMap ? Infinity : (spec.splitBytes ?? defaultSplitBytes);
+
+  const reader = new RecordReader({ wasm, stores: jobStores, onRead: () => reporter.reportProgress() });
+  const folderColumns: SchemaField[][] = [];
+  for (const input of inputs) folderColumns.push(await inferPartitionColumns(reader, input));
+  const plan = await assignSplitsToMaps(reader, inputs, folderColumns, splitBytes);
+
+  const defaultReduces =
     spec.limit !== null || !spec.output
       ? 1
-      : Math.min(Math.max(Math.ceil(inputBytes / BYTES_PER_REDUCE), 1), MAX_DEFAULT_REDUCES);
-  const reduces = Math.min(spec.reduces ?? reducesBySize, isOneStream ? 1 : Infinity);
+      : clamp(Math.ceil(inputBytes / BYTES_PER_REDUCE), 1, MAX_DEFAULT_REDUCES);
+  const reduces = Math.min(spec.reduces ?? defaultReduces, needsOneWriter ? 1 : Infinity);
   const inputSchema = isInferred
     ? await readInputSchema(reader, inputs, folderColumns, output.kind === "parquet")
     : undefined;
@@ -116,6 +104,60 @@ export async function planTypeScriptJob(
   };
 }
 
+/** Lists the files of one named input, and warns about skipped names and about an input with no files. */
+async function listJobInput(
+  { spec, reporter }: TypeScriptAttemptContext,
+  name: string,
+  format: Format<unknown>,
+): Promise<JobInput> {
+  const { files, bases, roots, hidden } = await listInput(
+    spec.inputs[name] ?? [],
+    { rules: "howdah", recursive: true, output: spec.output?.path, onWarning: (text) => reporter.warn(text) },
+    () => reporter.reportProgress(),
+    jobStores,
+  );
+  if (hidden.count > 0) {
+    const unnamed = hidden.count - hidden.first.length;
+    const more = unnamed > 0 ? ` and ${formatCount(unnamed)} more` : "";
+    reporter.warn(
+      `Skipped ${formatPlural(hidden.count, "name")} starting with _ or a dot: ${hidden.first.join(", ")}${more}.`,
+    );
+  }
+  if (files.length === 0) reporter.warn(`There are no files in ${roots.join(", ")}.`);
+  return { files, bases, roots, format };
+}
+
+/** Cuts large files and groups small ones, so that each map reads about `splitBytes` once decompressed. */
+async function assignSplitsToMaps(
+  reader: RecordReader,
+  inputs: JobInput[],
+  folderColumns: SchemaField[][],
+  splitBytes: number,
+): Promise<InputSplit[][]> {
+  const plan: InputSplit[][] = [];
+  let lastMapBytes = 0;
+  for (const [input, { files, format }] of inputs.entries()) {
+    for (const file of files) {
+      const expansion = expansionOf(file, format);
+      const storedBytes = Math.ceil(splitBytes / expansion);
+      for (const split of await splitFile(reader, file, format, folderColumns[input]!, storedBytes)) {
+        const bytes = split.length * expansion + FILE_OPEN_COST_BYTES;
+        const lastMap = plan.at(-1);
+        // A split joins the last map if at least half of it fits there.
+        if (lastMap && lastMapBytes + bytes / 2 <= splitBytes) {
+          lastMap.push({ ...split, input });
+          lastMapBytes += bytes;
+        } else {
+          addMapForSplit(plan, { ...split, input });
+          lastMapBytes = bytes;
+        }
+      }
+    }
+  }
+  return plan;
+}
+
+/** Cuts a file into splits of about `splitBytes` stored bytes, if its format, codec and encoding allow that. */
 async function splitFile(
   reader: RecordReader,
   file: InputFile,
@@ -124,29 +166,22 @@ async function splitFile(
   splitBytes: number,
 ): Promise<InputSplit[]> {
   const { kind, options } = format;
-  if (file.size <= 1.1 * splitBytes || kind === "wholeFiles") return [wholeFileSplit(file)];
+  if (file.size <= SPLIT_SLOP * splitBytes || kind === "wholeFiles") return [wholeFileSplit(file)];
   if (kind === "parquet") {
-    const { planParquetSplits: cutParquet } = await import("../../../formats/parquet/reader.ts");
-    return reader.opener.withFile(wholeFileSplit(file), (input) => cutParquet(input, file, splitBytes));
+    const { planParquetSplits } = await import("../../../formats/parquet/reader.ts");
+    return reader.opener.withFile(wholeFileSplit(file), (input) => planParquetSplits(input, file, splitBytes));
   }
   const codec = detectCodecBySuffix(file.path);
   const isCsv = kind === "csv" || kind === "tsv";
   if (codec !== null && (codec !== "bzip2" || isCsv)) return [wholeFileSplit(file)];
-  const space = Buffer.alloc(SIGNATURE_BYTES);
-  const start = space.subarray(
-    0,
-    await reader.opener.withStream(wholeFileSplit(file), (bytes) => bytes.read(space)),
-  );
-  // A later split of such a file could fail first, with a message that misses the cause.
+  const buffer = Buffer.alloc(SIGNATURE_BYTES);
+  const length = await reader.opener.withStream(wholeFileSplit(file), (bytes) => bytes.read(buffer));
+  const start = buffer.subarray(0, length);
+  // A binary file is refused here. Otherwise a later split of it could fail first, with a message that misses the cause.
   rejectBinaryFormat(file.path, start);
   if (!isSplittableText(file.path, start, options.encoding)) return [wholeFileSplit(file)];
   if (!isCsv) return [...splitFileBySize(file, splitBytes)];
   const { fields } = await reader.resolveColumns(file, format, folderColumns);
-  return (await import("../../../formats/csv/splits.ts")).planCsvSplits(
-    reader.opener,
-    file,
-    options,
-    fields,
-    splitBytes,
-  );
+  const { planCsvSplits } = await import("../../../formats/csv/splits.ts");
+  return planCsvSplits(reader.opener, file, options, fields, splitBytes);
 }

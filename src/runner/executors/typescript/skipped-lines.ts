@@ -12,14 +12,12 @@ export class SkippedLineReporter {
     this.#reporter = reporter;
   }
 
-  /** `locate` names a place of the batch, as in "line 3 of a.csv". */
-  async add(batch: RecordBatch, locate: (place: number) => Promise<{ text: string }>): Promise<void> {
+  /** `locate` turns a record's number into text such as "line 3 of a.csv". */
+  async add(batch: RecordBatch, locate: (recordNumber: number) => Promise<{ text: string }>): Promise<void> {
     this.#reporter.counters.add(COUNTER.skippedCsvLines, batch.skippedLines);
-    for (const { recordNumber: place, reason, text } of batch.firstSkipped.slice(
-      0,
-      MAX_REPORTED_SKIPS - this.#examples.length,
-    )) {
-      const location = await locate(place);
+    const wanted = batch.firstSkipped.slice(0, MAX_REPORTED_SKIPS - this.#examples.length);
+    for (const { recordNumber, reason, text } of wanted) {
+      const location = await locate(recordNumber);
       this.#examples.push(`${location.text} (${reason}${text === "" ? "" : `: ${quoteExcerpt(text)}`})`);
     }
   }

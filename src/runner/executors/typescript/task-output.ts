@@ -11,7 +11,7 @@ import { PartFileManager } from "../../../formats/output/part-file-manager.ts";
 import { StdoutFile } from "../../attempt/stdout-file.ts";
 import type { JobScript, TypeScriptAttemptContext } from "./job-script.ts";
 
-/** Writes what `fill` emits as a task's part, or as its stdout. */
+/** Writes what `produce` emits to the task's part files, or to its stdout if `pending` is null. */
 export async function writeTaskOutput(
   context: TypeScriptAttemptContext,
   script: JobScript,
@@ -49,7 +49,7 @@ export async function writeTaskOutput(
   }
 }
 
-/** Some values are found wanting only once their file is written, after the job's functions have returned. */
+/** Some values turn out to be unwritable only when their file is finished, after the job's functions have returned. */
 function throwUnwritableValueError(error: unknown): never {
   if (!(error instanceof ValueError)) throw error;
   throw badJobError(

@@ -1,4 +1,7 @@
-// The `aggregate` reducer: each key is `Aggregator:name`, and says how its values are summed up.
+// Hadoop's `aggregate` reducer and combiner. Each key has the form `Aggregator:name`, and so names its own aggregator.
+//
+// The stage reads sorted blocks, whose records are wrapped: the stored key is a sort key, and the stored value is
+// `u32 key length, key, value`. For aggregators that count distinct values, the sort key ends with the value.
 
 import { HowdahError } from "../../../../model/errors.ts";
 import { quoteExcerpt, findClosestMatch } from "../../../../util/text.ts";
@@ -9,6 +12,7 @@ import {
   type RecordSink,
   type Stage,
 } from "../../../../records/sources-and-sinks.ts";
+import { BlockCursor } from "../../../../records/block-cursor.ts";
 import { BLOCK_BYTES } from "../../../../shuffle/run-file.ts";
 import { STOP_REASON, type Wasm } from "../../../../records/wasm.ts";
 import { AGGREGATORS, type Aggregator, type AggregationMode } from "./aggregators.ts";
@@ -23,8 +27,9 @@ interface AggregateGroup {
 export function aggregateStage(wasm: Wasm, mode: AggregationMode, onBlock: () => void): Stage {
   const { kernels } = wasm;
   const resultAddress = kernels.allocate(wasm.maxLineBytes + 4096) >>> 0;
-  /** What one block gave, until it is passed on. */
+  /** The results of the current block, which wait here because writing them to the output may have to wait. */
   const results: [key: string, value: string][] = [];
+  const cursor = new BlockCursor();
   let output: RecordSink;
   let group: AggregateGroup | null = null;
   let lastSortKey = "";
@@ -37,35 +42,35 @@ export function aggregateStage(wasm: Wasm, mode: AggregationMode, onBlock: () =>
     return { identity, key, aggregator: create((value) => results.push([name, value]), mode) };
   }
 
-  /** Walks the records as `kernels/blocks.ts` lays them out. Strings are made only where the sort key changes. */
+  /** Strings are made only for records that have a key of their own, since most records repeat the previous key. */
   function readBlock(block: Buffer): void {
-    let at = 0;
-    const readVarint = () => {
-      let value = 0;
-      for (let shift = 0, byte = 0x80; byte >= 0x80; shift += 7) value |= ((byte = block[at++]!) & 0x7f) << shift;
-      return value;
-    };
-    while (at < block.length) {
-      const header = readVarint();
-      const sortKeyLength = header & 1 ? 0 : readVarint();
-      const key = at + sortKeyLength + 4;
-      const value = key + block.readUInt32LE(key - 4);
-      const end = key - 4 + (header >> 1);
-      const sortKey = header & 1 ? lastSortKey : block.toString("latin1", at, at + sortKeyLength);
+    cursor.reset(block);
+    while (cursor.hasNext()) {
+      const repeatsKey = cursor.advance();
+      const keyStart = cursor.valueStart + 4;
+      const valueStart = keyStart + block.readUInt32LE(cursor.valueStart);
+      const { valueEnd } = cursor;
+      const sortKey = repeatsKey ? lastSortKey : block.toString("latin1", cursor.keyStart, cursor.keyEnd);
       const repeated = group !== null && sortKey === lastSortKey;
       if (!repeated) {
         const base = block.byteOffset;
-        const fromValue = kernels.distinctValueLength(base + key, value - key, base + value, end - value);
-        const identity = sortKey.slice(0, sortKey.length - fromValue);
+        const keyLength = valueStart - keyStart;
+        const valueLength = valueEnd - valueStart;
+        const suffixLength = kernels.distinctValueLength(
+          base + keyStart,
+          keyLength,
+          base + valueStart,
+          valueLength,
+        );
+        const identity = sortKey.slice(0, sortKey.length - suffixLength);
         if (identity !== group?.identity) {
           group?.aggregator.finish();
-          group = openGroup(identity, block.toString("latin1", key, value));
+          group = openGroup(identity, block.toString("latin1", keyStart, valueStart));
         }
         lastSortKey = sortKey;
       }
-      if (!group!.aggregator.add(block, value, end, repeated))
-        throw badValueError(group!.key, block.toString("utf8", value, end));
-      at = end;
+      const isValid = group!.aggregator.add(block, valueStart, valueEnd, repeated);
+      if (!isValid) throw badValueError(group!.key, block.toString("utf8", valueStart, valueEnd));
     }
   }
 
@@ -74,8 +79,10 @@ export function aggregateStage(wasm: Wasm, mode: AggregationMode, onBlock: () =>
       wasm.memory.write(key + value, resultAddress, key.length + value.length, "latin1");
       const put = () =>
         kernels.putRecord(output.address, resultAddress, key.length, resultAddress + key.length, value.length);
-      if (put() !== STOP_REASON.done && (await runAndDrain(put, output)) === STOP_REASON.tooLong)
-        throw lineTooLongError(wasm, "the aggregates");
+      // The first try is outside `runAndDrain`, to save a promise for each result.
+      if (put() === STOP_REASON.done) continue;
+      const stopReason = await runAndDrain(put, output);
+      if (stopReason === STOP_REASON.tooLong) throw lineTooLongError(wasm, "the aggregates");
     }
   }
 

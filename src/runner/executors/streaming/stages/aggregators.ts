@@ -1,39 +1,42 @@
-// Hadoop's value aggregators. Text here has one character for each byte. None holds more than one value at a time.
+// Hadoop's value aggregators. Strings here are Latin-1, with one character for each byte. Unlike Hadoop's, these
+// aggregators never collect a key's values, so their memory does not grow with the number of values.
 
 import { formatDouble, parseDouble, parseLong } from "../../../../util/java-numbers.ts";
+import { assertDefined } from "../../../../util/assert.ts";
+import { LongSum } from "./long-sum.ts";
 
 const TAB = 9;
 
 /** A combiner writes partial results, in a form that the same aggregator reads again. */
 export type AggregationMode = "partial" | "final";
 
-/** Sums up the values of one key. */
+/** Aggregates the values of one key. */
 export interface Aggregator {
   /**
-   * Returns false for a value that it cannot read. Those that count distinct values get equal ones side by side,
-   * and `repeated` says that this one equals the last.
+   * Adds the value in [start, end), and returns false if it is not valid. Aggregators that count distinct values get
+   * their values in sorted order, and `repeated` says that this value equals the previous one.
    */
   add(bytes: Buffer, start: number, end: number, repeated: boolean): boolean;
+  /** Emits the result. */
   finish(): void;
 }
 
 type AggregatorFactory = (emit: (value: string) => void, mode: AggregationMode) => Aggregator;
 
 const longSum: AggregatorFactory = (emit) => {
-  let small = 0;
-  let large = 0n;
+  const sum = new LongSum();
   return {
     add(bytes, start, end) {
       const value = parseLong(bytes, start, end);
       if (value === null) return false;
-      if (typeof value === "number" && Number.isSafeInteger(small + value)) small += value;
-      else large += BigInt(value);
+      sum.add(value);
       return true;
     },
-    finish: () => emit(String(large === 0n ? small : BigInt.asIntN(64, large + BigInt(small)))),
+    finish: () => emit(sum.toString()),
   };
 };
 
+/** The maximum for a `sign` of 1, and the minimum for -1. */
 function longExtreme(sign: 1 | -1): AggregatorFactory {
   return (emit) => {
     let best: number | bigint = -sign * Infinity;
@@ -60,7 +63,7 @@ const doubleSum: AggregatorFactory = (emit) => {
   };
 };
 
-/** Java compares UTF-16, where U+E000 to U+FFFF come after the characters of four bytes. */
+/** Ranks a UTF-8 byte in Java's order. Java compares UTF-16, in which U+E000 to U+FFFF come after all larger code points. */
 const utf16Rank = (byte: number) => (byte === 0xee || byte === 0xef ? byte + 0x100 : byte);
 
 function compareAsJava(bytes: Buffer, start: number, end: number, other: string): number {
@@ -71,6 +74,7 @@ function compareAsJava(bytes: Buffer, start: number, end: number, other: string)
   return end - start - other.length;
 }
 
+/** The maximum for a `sign` of 1, and the minimum for -1. */
 function stringExtreme(sign: 1 | -1): AggregatorFactory {
   return (emit) => {
     let best: string | null = null;
@@ -80,7 +84,7 @@ function stringExtreme(sign: 1 | -1): AggregatorFactory {
           best = bytes.toString("latin1", start, end);
         return true;
       },
-      finish: () => emit(best!),
+      finish: () => emit(assertDefined(best, "an aggregator gets at least one value")),
     };
   };
 }
@@ -100,7 +104,7 @@ const uniqueCount: AggregatorFactory = (emit, mode) => {
   };
 };
 
-/** A value is a name, and after its last tab how many times to count it. */
+/** Each value is a name, optionally followed by a tab and the number of times to count that name. */
 const histogram: AggregatorFactory = (emit, mode) => {
   /** How many names have each count. N values can make only about the square root of 2N different counts. */
   const names = new Map<number, number>();
@@ -131,7 +135,7 @@ const histogram: AggregatorFactory = (emit, mode) => {
   };
 };
 
-/** Distinct names, then the minimum, median, maximum, mean and deviation of their counts. */
+/** Formats the number of distinct names, and the minimum, median, maximum, mean and standard deviation of their counts. */
 function formatHistogramSummary(counts: [count: number, names: number][]): string {
   const distinct = counts.reduce((sum, [, names]) => sum + names, 0);
   const mean = counts.reduce((sum, [count, names]) => sum + count * names, 0) / distinct;
@@ -141,12 +145,13 @@ function formatHistogramSummary(counts: [count: number, names: number][]): strin
   for (const [count, names] of counts) {
     if (rank <= distinct / 2) median = count;
     rank += names;
-    for (let i = 0; i < names; i++) squares += (count - mean) * (count - mean); // One by one, to round as Hadoop does.
+    // The squares are added one by one, so that the sum is rounded exactly as in Hadoop.
+    for (let i = 0; i < names; i++) squares += (count - mean) * (count - mean);
   }
   const deviation = Math.sqrt(squares / distinct);
-  return [distinct, counts[0]![0], median, counts.at(-1)![0], formatDouble(mean), formatDouble(deviation)].join(
-    "\t",
-  );
+  const [minimum] = counts[0]!;
+  const [maximum] = counts.at(-1)!;
+  return [distinct, minimum, median, maximum, formatDouble(mean), formatDouble(deviation)].join("\t");
 }
 
 export const AGGREGATORS = new Map<string, AggregatorFactory>([

@@ -1,4 +1,4 @@
-// Hadoop's own mappers and reducers.
+// The mappers and reducers of Hadoop's library that a streaming job can name, such as InverseMapper and LongSumReducer.
 
 import { HowdahError } from "../../../../model/errors.ts";
 import { MAX_LINE_BYTES } from "../../../../model/limits.ts";
@@ -20,12 +20,14 @@ import {
 import type { Pair, PairTransform } from "../../../../records/pairs.ts";
 import { getWritableSerializer, type PayloadConversion } from "../../../../formats/typed-bytes/writables.ts";
 import { parseLong } from "../../../../util/java-numbers.ts";
+import { LongSum } from "./long-sum.ts";
 
 /** What Java's StringTokenizer takes for a word. */
 const TOKEN = /[^ \t\n\r\f]+/g;
 
 export function createBuiltInTransform(stage: LibraryMapper | LibraryReducer, types: WritableTypes): PairTransform {
-  const [showKey, showValue] = [getWritableSerializer(types.key).show, getWritableSerializer(types.value).show];
+  const showKey = getWritableSerializer(types.key).show;
+  const showValue = getWritableSerializer(types.value).show;
   switch (stage.kind) {
     case "inverse":
       return { each: (pairs) => pairs.map(([key, value]) => [value, key]) };
@@ -33,8 +35,10 @@ export function createBuiltInTransform(stage: LibraryMapper | LibraryReducer, ty
       return {
         *each(pairs) {
           const tokens = new RegExp(TOKEN);
-          for (const [, value] of pairs)
-            for (let text = showValue(value), token; (token = tokens.exec(text));) yield [token[0], "1"];
+          for (const [, value] of pairs) {
+            const text = showValue(value);
+            for (let token = tokens.exec(text); token; token = tokens.exec(text)) yield [token[0], "1"];
+          }
         },
       };
     case "matches": {
@@ -42,8 +46,10 @@ export function createBuiltInTransform(stage: LibraryMapper | LibraryReducer, ty
       return {
         *each(pairs) {
           for (const [, value] of pairs) {
-            for (const { [stage.group]: found } of toUnicode(showValue(value)).matchAll(pattern))
+            for (const match of toUnicode(showValue(value)).matchAll(pattern)) {
+              const found = match[stage.group];
               if (found !== undefined) yield [fromUnicode(found), "1"];
+            }
           }
         },
       };
@@ -55,6 +61,7 @@ export function createBuiltInTransform(stage: LibraryMapper | LibraryReducer, ty
   }
 }
 
+/** Hadoop's FieldSelectionMapReduce, which builds a new key and value from numbered fields, like `cut`. */
 function selectFields(
   stage: FieldSelectionStage,
   showKey: PayloadConversion,
@@ -68,9 +75,10 @@ function selectFields(
     let bytes = 0;
     for (const [first, last] of [...ranges, [from ?? Infinity, fields.length - 1] as const]) {
       for (let index = first; index <= last; index++) {
-        chosen.push(fields[index] ?? "");
-        if ((bytes += chosen.at(-1)!.length + 1) > MAX_LINE_BYTES + 1)
-          throw new OversizedItemError("a record", MAX_LINE_BYTES);
+        const field = fields[index] ?? "";
+        chosen.push(field);
+        bytes += field.length + 1;
+        if (bytes > MAX_LINE_BYTES + 1) throw new OversizedItemError("a record", MAX_LINE_BYTES);
       }
     }
     return chosen.join(separator);
@@ -80,23 +88,24 @@ function selectFields(
       for (const [key, value] of pairs) {
         const text = (source === "value" ? "" : showKey(key)) + (isMapper ? "" : separator) + showValue(value);
         const fields = text.split(separator);
-        // As in Java, empty fields at the end are none.
+        // Java's `split` drops trailing empty fields.
         while (text !== "" && fields.at(-1) === "") fields.pop();
-        const [newKey, newValue] = [select(fields, stage.key, null), select(fields, stage.value, restFrom)];
+        const newKey = select(fields, stage.key, null);
+        const newValue = select(fields, stage.value, restFrom);
         yield isMapper && stage.key.length === 0 ? [newValue, ""] : [newKey, newValue];
       }
     },
   };
 }
 
-/** Sums wrap around at 64 bits, as Java's do. */
+/** Hadoop's LongSumReducer. */
 function sumLongs(showKey: PayloadConversion, showValue: PayloadConversion): PairTransform {
   let group: ByteString | null = null;
-  // Small numbers are summed apart, since that is much faster.
-  let [small, large] = [0, 0n];
+  let sum = new LongSum();
   function* end(): Iterable<Pair> {
-    if (group !== null) yield [group, String(large === 0n ? small : BigInt.asIntN(64, large + BigInt(small)))];
-    [group, small, large] = [null, 0, 0n];
+    if (group !== null) yield [group, sum.toString()];
+    group = null;
+    sum = new LongSum();
   }
   return {
     end,
@@ -107,18 +116,17 @@ function sumLongs(showKey: PayloadConversion, showValue: PayloadConversion): Pai
         const text = showValue(value);
         const number = /^\d{1,9}$/.test(text) ? Number(text) : parseLong(toBuffer(text), 0, text.length);
         if (number === null) throw notLongError(showKey(key), text);
-        if (typeof number === "number" && Number.isSafeInteger(small + number)) small += number;
-        else large += BigInt(number);
+        sum.add(number);
       }
     },
   };
 }
 
 function notLongError(key: ByteString, value: ByteString): HowdahError {
-  const [shownKey, shownValue] = [key, value].map((bytes) => quoteExcerpt(toUnicode(bytes.slice(0, 400))));
+  const quote = (bytes: ByteString) => quoteExcerpt(toUnicode(bytes.slice(0, 400)));
   return new HowdahError(
     "BAD_RECORD",
-    `The key ${shownKey} has the value ${shownValue}, not a whole number of 64 bits.`,
+    `The key ${quote(key)} has the value ${quote(value)}, not a whole number of 64 bits.`,
     {
       remedy: "LongSumReducer adds only those. For fractions, use -reducer aggregate with DoubleValueSum.",
     },

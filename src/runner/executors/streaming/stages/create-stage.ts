@@ -10,7 +10,7 @@ import { aggregateStage } from "./aggregate-stage.ts";
 import { createBuiltInTransform } from "./built-in-transforms.ts";
 import { programStage } from "./program-stage.ts";
 
-/** `types` are those of its input. `counters` receives those that a program reports. */
+/** Creates a mapper, combiner or reducer whose input has the given `types`. `counters` receives what a program reports. */
 export function createStage(
   wasm: Wasm,
   spec: StageSpec,

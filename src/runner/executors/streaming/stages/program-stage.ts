@@ -24,10 +24,10 @@ import { FRAMING, type Wasm } from "../../../../records/wasm.ts";
 
 const WRITE_BYTES = 128 * KiB;
 
-/** Unwinds the source of a program that has stopped reading. */
+/** Thrown through the record source to stop it, once the program has stopped reading. */
 class InputAbandonedError extends Error {}
 
-/** Records of `types` go to a program's stdin, and its stdout comes back as records. */
+/** Creates a stage that starts a program for each input, writes the records to its stdin, and parses its stdout. */
 export function programStage(
   wasm: Wasm,
   spec: ProgramStage,
@@ -37,6 +37,7 @@ export function programStage(
   counters: Counters,
 ): Stage {
   const host = { ...taskHost, environment: { ...taskHost.environment, ...spec.environment } };
+  /** Writes to the stdin of the program that is running. The sink outlives each program, so each run sets this anew. */
   let send: ByteConsumer;
   const { stdinFraming, stdoutFraming } = spec;
   const recode = createRecordConverter(
@@ -46,8 +47,9 @@ export function programStage(
     spec.stdin.parts,
     `the ${role}'s input`,
   );
+  const framing = stdinFraming === "raw" ? FRAMING.lengths : FRAMING.none;
   const stdinSink = stdinFraming
-    ? frameSink(wasm, stdinFraming === "raw" ? FRAMING.lengths : FRAMING.none, WRITE_BYTES, (bytes) => send(bytes))
+    ? frameSink(wasm, framing, WRITE_BYTES, (bytes) => send(bytes))
     : textSink(wasm, spec.stdin, WRITE_BYTES, (bytes) => send(bytes));
   const reader = stdoutFraming
     ? new BinaryOutputReader(wasm, stdoutFraming)
@@ -56,7 +58,9 @@ export function programStage(
 
   return async (input, output) => {
     const recordsBefore = recordsSoFar();
+    /** How much input was left after the program closed its stdin. */
     let unreadBytes = 0;
+    /** Whether the program had been given enough records, when it closed its stdin, to be allowed to skip the rest. */
     let mayStop = false;
     let isInputAbandoned = false;
     let truncatedOutputError = undefined as HowdahError | void;
@@ -67,14 +71,16 @@ export function programStage(
         send = async (bytes) => {
           host.reporter.reportProgress();
           if (unreadBytes === 0) {
-            if (await stdin.write(bytes)) return;
+            const isStillReading = await stdin.write(bytes);
+            if (isStillReading) return;
             mayStop = recordsSoFar() - recordsBefore >= (spec.mayStopAfterRecords ?? Infinity);
           }
           unreadBytes += bytes.length;
           if (unreadBytes > MAX_UNREAD_INPUT_BYTES && !mayStop) throw new InputAbandonedError();
         };
         try {
-          await recode(input)(stdinSink);
+          const convertedInput = recode(input);
+          await convertedInput(stdinSink);
           await stdinSink.drain();
         } catch (error) {
           if (!(error instanceof InputAbandonedError)) throw error;
@@ -83,7 +89,10 @@ export function programStage(
       },
       async readStdout(stdout) {
         const progressReportingStdout: ByteSource = {
-          read: (into) => (host.reporter.reportProgress(), stdout.read(into)),
+          read(into) {
+            host.reporter.reportProgress();
+            return stdout.read(into);
+          },
         };
         truncatedOutputError = await reader.readInto(progressReportingStdout, output, `the ${role}'s output`);
       },
