@@ -80,7 +80,30 @@ const INNER_ORDER = {
 
   sdk: [],
 
-  server: [],
+  server: [
+    "config",
+    "db",
+    "disk-space-guard.ts",
+    "auth",
+    "endpoint.ts",
+    "staging",
+    "credentials",
+    "jobs",
+    "workers",
+    "logs",
+    "worker-link",
+    "admission",
+    "insight",
+    "metrics",
+    "maintenance",
+    "http",
+    "backup",
+    "context.ts",
+    "assembly.ts",
+    "leader-term.ts",
+    "failover",
+    "service.ts",
+  ],
 
   shuffle: ["client", "server"],
 
@@ -131,6 +154,11 @@ module.exports = {
     ...Object.entries(INNER_ORDER).flatMap(innerRules),
     ...completenessRules(),
     rule("web-uses-only-the-api", { path: "^web/" }, { path: "^src/", pathNot: "^src/(util|model|protocol)/" }),
+    rule(
+      "sql-only-in-db",
+      { path: "^src/", pathNot: "^src/server/db/" },
+      { path: "node_modules/(kysely|libsql|pg)/" },
+    ),
     rule("web-only-as-built", { path: "^src/" }, { path: "^web/" }),
     rule("pure-scheduler", { path: "^src/scheduler/" }, { pathNot: "^src/(util|model|protocol|scheduler)/" }),
     rule("kernels-stand-alone", { path: "^src/kernels/" }, { pathNot: "^src/kernels/" }),

@@ -1,4 +1,4 @@
-// The folder of a tracker whose user names none.
+// The folder that a tracker uses when it is given no --dir.
 
 import * as fs from "node:fs";
 import { hostname } from "node:os";
@@ -33,7 +33,7 @@ export function ensureDefaultTrackerFolder(): string {
   return folder;
 }
 
-/** Release 0.1 kept the state in /var/tmp, where anyone may have made that name first. */
+/** Moves the state that release 0.1 kept in /var/tmp. Anyone can create a folder there, so its owner is checked. */
 function migrateLegacyFolder(folder: string): void {
   const old = `/var/tmp/howdah-${process.getuid!()}`;
   const isWhole = ["state/tracker.db", "keys/secret"].every((name) => fs.existsSync(join(old, name)));

@@ -10,27 +10,27 @@ import type { CertificateAuthority } from "./auth/certificate-authority.ts";
 import type { TrackerSettings } from "./config/schema.ts";
 
 const DEFAULT_PORT = 8470;
-/** Longer than any request may wait for news. */
+/** The time for which a connection may be silent, which must exceed the longest long poll. */
 const IDLE_TIMEOUT_MS = 75_000;
 const HEADERS_TIMEOUT_MS = 10_000;
 
 export interface EndpointOptions {
   listen: HostPort;
-  /** Where others reach the tracker, if not where it listens. */
+  /** The address at which others reach the tracker, if that is not the one on which it listens. */
   advertise: HostPort | null;
-  /** Null for TLS beyond loopback only. */
+  /** Null means TLS unless the tracker is on loopback. */
   tls: boolean | null;
   /** The addresses of the other trackers on the same database. */
   peers?: string[];
 }
 
-/** Where the tracker listens, and what it is called. */
+/** The tracker's HTTP or HTTPS server, with its address and host names. */
 export class TrackerEndpoint {
   readonly server: http.Server;
   readonly isSecure: boolean;
-  /** It was told to do without TLS, wherever it listens. */
+  /** TLS was turned off explicitly, whatever address the tracker listens on. */
   readonly isInsecure: boolean;
-  /** Known once it listens. */
+  /** The tracker's address, which is empty until `listen` has resolved. */
   url = "";
   readonly #options: EndpointOptions;
   readonly #host: string;
@@ -48,7 +48,7 @@ export class TrackerEndpoint {
       advertise?.host ?? (isWildcardHost(address.host) ? (listLocalAddresses()[0] ?? "127.0.0.1") : address.host);
     this.isInsecure = tls === false;
     this.isSecure = tls ?? !(isLoopback(address.host) && isLoopback(this.#host));
-    // A large upload takes as long as it takes, so a whole request has no time limit, and silence has one.
+    // A large upload takes as long as it takes, so only silence has a time limit, and a whole request has none.
     const limits = {
       requestTimeout: 0,
       headersTimeout: HEADERS_TIMEOUT_MS,
@@ -61,23 +61,23 @@ export class TrackerEndpoint {
     this.server.setTimeout(IDLE_TIMEOUT_MS);
     // Node lets go of a socket that asks for an upgrade: it neither hears its errors nor closes it.
     this.server.on("upgrade", (_request, socket: Duplex) => {
-      this.#upgradedSockets.add(
-        socket.on("error", () => socket.destroy()).on("close", () => this.#upgradedSockets.delete(socket)),
-      );
+      this.#upgradedSockets.add(socket);
+      socket.on("error", () => socket.destroy());
+      socket.on("close", () => this.#upgradedSockets.delete(socket));
     });
   }
 
-  /** What clients and workers are given: its own address and its peers', as a comma list. */
+  /** The addresses of this tracker and its peers, as the comma list that clients and workers are given. */
   get urls(): string {
     return [...new Set([this.url, ...(this.#options.peers ?? [])])].toSorted().join();
   }
 
-  /** A name that looks like the network's may lead to loopback, as a machine's own does on Debian. */
+  /** True if the host name to listen on resolved to loopback, as a machine's own name does on Debian. */
   get isOnLoopbackByName(): boolean {
     return !isLoopback(this.#options.listen.host) && isLoopback((this.server.address() as AddressInfo).address);
   }
 
-  /** Those that it answers to, beside any address. */
+  /** The names that a request's Host header may have. Any IP address is allowed too. */
   allowedHostNames({ hostNames }: TrackerSettings): string[] {
     return ["localhost", hostname(), this.#options.listen.host, this.#host, ...hostNames].map((name) =>
       name.toLowerCase(),
@@ -92,7 +92,7 @@ export class TrackerEndpoint {
     this.server.setSecureContext(await authority.issueTrackerCertificate([...hosts]));
   }
 
-  /** Asked for any port, it tries its last one first, where its workers and clients will look. Returns the port. */
+  /** Returns the port. If any port will do, `lastPort` is tried first, because workers and clients will look there. */
   async listen(lastPort: number): Promise<number> {
     const { listen: address, advertise } = this.#options;
     const at = (port: number) => listen(this.server, address.host, port, "--listen");

@@ -1,60 +1,39 @@
 import { resolve } from "node:path";
 import { HowdahError, errorMessage, howdahError } from "../model/errors.ts";
-import type { Log } from "../system/log.ts";
-import { CertificateAuthority, type CertificateAuthorityFiles } from "./auth/certificate-authority.ts";
 import { Vault } from "../system/vault.ts";
-import { SettingsFile } from "./config/settings-file.ts";
-import type { PoolOptions } from "./config/pools.ts";
-import { reloadSettingsInBackground } from "./config/reload.ts";
-import { LocalBlobStore } from "./staging/local-blob-store.ts";
-import { openSharedBlobStore } from "./staging/shared-blob-store.ts";
+import { assertDefined } from "../util/assert.ts";
+import { writeBootstrapTokens, type BootstrapTokens } from "./auth/bootstrap-tokens.ts";
+import { CertificateAuthority } from "./auth/certificate-authority.ts";
+import { LocalRestoreDetector } from "./backup/restore-detection.ts";
+import { SettingsFile, ensureDefaultSettingsFile } from "./config/settings-file.ts";
+import type { TrackerOptions, TrackerContext } from "./context.ts";
+import { saveLastPort } from "./db/cluster-queries.ts";
 import { openSqlite } from "./db/sqlite.ts";
 import { TrackerDatabase } from "./db/tracker-database.ts";
-import type { TrackerEndpoint, EndpointOptions } from "./endpoint.ts";
-import { writeBootstrapTokens, type BootstrapTokens } from "./auth/bootstrap-tokens.ts";
-import { openTrackerFolder, ensureDefaultSettingsFile } from "./tracker-folder.ts";
-import { LocalRestoreDetector } from "./backup/restore-detection.ts";
-import { serveAsLeader, type TrackerContext, type LeaderTerm } from "./leader-term.ts";
+import type { TrackerEndpoint } from "./endpoint.ts";
+import { serveAsLeader, type LeaderTerm } from "./leader-term.ts";
+import { LocalBlobStore } from "./staging/local-blob-store.ts";
+import { openSharedBlobStore } from "./staging/shared-blob-store.ts";
+import { openTrackerFolder } from "./tracker-folder.ts";
 
-export interface TrackerOptions extends EndpointOptions {
-  directory: string;
-  /** Null for the one in its folder. */
-  settingsFile: string | null;
-  /** Null for its own. */
-  authority: CertificateAuthorityFiles | null;
-  /** PostgreSQL's address. Without one, the state is in SQLite, in its folder. */
-  database?: string;
-  /** The folder of its keys, and the location of staged files, where they are not its own. */
-  keys?: string;
-  staging?: string;
-  /** The database is a copy, and the original has not been used since it was made. */
-  moved?: boolean;
-  /** One more than the settings have. */
-  pool?: PoolOptions | null;
-  /** Ends a tracker that has not yet led. After that, it is for `whileReady` to end it. */
-  stop?: AbortSignal;
-  /** Called each time that it starts to lead. The signal fires when it no longer does. */
-  whileLeading?: (ended: AbortSignal) => Promise<void>;
-  log: Log;
-}
-
-/** As it is now, or was when it last led. */
+/** A tracker that has started to lead. While it stands by, the values are those of its last term. */
 export interface ReadyTracker {
   readonly url: string;
-  /** With its peers', as a comma list. */
+  /** The addresses of this tracker and its peers, as a comma list. */
   readonly urls: string;
   readonly root: string;
   readonly tokens: BootstrapTokens;
-  /** Writes admin.env and worker.env, now and whenever it leads again. */
+  /** Writes admin.env and worker.env, now and whenever the tracker leads again. */
   writeEnvFiles(): void;
+  /** Reads the settings file again. */
   reload(): void;
-  /** Before the named workers and the pools' are ended on purpose. */
+  /** Stops all new work, before the named workers and the pools' workers are ended on purpose. */
   prepareToStop(workers: string[]): Promise<void>;
-  /** Ends their workers, which would otherwise wait for the next tracker. */
+  /** Ends the pools' workers, which would otherwise wait for the next tracker. */
   stopPools(): Promise<void>;
 }
 
-/** Calls `whileReady` when requests are first answered, and serves until that settles. */
+/** Runs a tracker. Calls `whileReady` when requests are first answered, and serves until that settles. */
 export async function serveAsTracker(
   options: TrackerOptions,
   whileReady: (tracker: ReadyTracker, shutdown: AbortSignal) => Promise<void>,
@@ -62,37 +41,34 @@ export async function serveAsTracker(
   const { log, database, stop } = options;
   const folder = openTrackerFolder(options.directory, { keys: options.keys, isShared: database !== undefined });
   const shutdown = new AbortController();
-  let [term, served, hasWrittenEnvFiles] = [
-    undefined as LeaderTerm | undefined,
-    undefined as Promise<void> | undefined,
-    false,
-  ];
+  let term: LeaderTerm | undefined;
+  let served: Promise<void> | undefined;
+  let hasWrittenEnvFiles = false;
+  const latestTerm = () => assertDefined(term, "a ready tracker has had a term");
+  const runningTerm = () => (latestTerm().ended.aborted ? undefined : latestTerm());
   const tracker: ReadyTracker = {
     root: folder.root,
     get url() {
-      return term!.parts.endpoint.url;
+      return latestTerm().endpoint.url;
     },
     get urls() {
-      return term!.parts.endpoint.urls;
+      return latestTerm().endpoint.urls;
     },
     get tokens() {
-      return term!.tokens;
+      return latestTerm().tokens;
     },
     writeEnvFiles() {
       hasWrittenEnvFiles = true;
       writeBootstrapTokens(folder.root, tracker.urls, tracker.tokens);
     },
     async prepareToStop(names) {
-      if (term!.ended.aborted) return;
-      const { workers, pools, store } = term!.parts;
-      workers.prepareToStop([...names, ...pools.controllers.flatMap((keeper) => keeper.workerNames)]);
-      await store.flushIgnoringErrors();
+      await runningTerm()?.prepareToStop(names);
     },
     async stopPools() {
-      if (!term!.ended.aborted) await term!.parts.pools.stopAllWorkers();
+      await runningTerm()?.stopPools();
     },
     reload() {
-      if (!term!.ended.aborted) reloadSettingsInBackground(term!.parts);
+      runningTerm()?.reloadSettings();
     },
   };
   const onReady = (latest: LeaderTerm) => {
@@ -101,19 +77,21 @@ export async function serveAsTracker(
     served ??= whileReady(tracker, shutdown.signal);
     served.finally(() => shutdown.abort()).catch(() => {});
   };
-  stop?.addEventListener("abort", () => term ?? shutdown.abort());
+  stop?.addEventListener("abort", () => {
+    if (!term) shutdown.abort();
+  });
   try {
-    const settings = new SettingsFile(
-      options.settingsFile === null ? ensureDefaultSettingsFile(folder) : resolve(options.settingsFile),
-      options.pool,
-    );
+    const settingsPath =
+      options.settingsFile === null ? ensureDefaultSettingsFile(folder.root) : resolve(options.settingsFile);
+    const settings = new SettingsFile(settingsPath, options.pool);
     const authority = await CertificateAuthority.load(folder.keys, options.authority);
     const context = { options, log, folder, settings, authority, vault: new Vault(folder.secret) };
-    if (database === undefined) await serveWithoutFailover(context, onReady, shutdown.signal);
-    else
-      await (
-        await import("./failover/leader-election.ts")
-      ).serveWithLeaderElection(context, database, onReady, shutdown.signal);
+    if (database === undefined) {
+      await serveWithoutFailover(context, onReady, shutdown.signal);
+    } else {
+      const { serveWithLeaderElection } = await import("./failover/leader-election.ts");
+      await serveWithLeaderElection(context, database, onReady, shutdown.signal);
+    }
     await served;
   } finally {
     shutdown.abort();
@@ -126,22 +104,23 @@ async function serveWithoutFailover(
   onReady: (term: LeaderTerm) => void,
   shutdown: AbortSignal,
 ): Promise<void> {
-  const [{ folder, options }, store] = [context, await openLocalDatabase(context)];
+  const { folder, options } = context;
+  const database = await openLocalDatabase(context);
   const listen = async (endpoint: TrackerEndpoint) => {
-    const port = await endpoint.listen(store.cluster.last_port);
-    if (port === store.cluster.last_port) return;
-    store.cluster.last_port = port;
-    store.enqueueWrite((db) => db.updateTable("cluster").set({ last_port: port }).execute());
-    await store.flushIgnoringErrors();
+    const port = await endpoint.listen(database.cluster.last_port);
+    if (port === database.cluster.last_port) return;
+    database.cluster.last_port = port;
+    database.enqueueWrite(saveLastPort(port));
+    await database.flushIgnoringErrors();
   };
   try {
     const blobStore =
       options.staging === undefined
         ? new LocalBlobStore(folder.staged)
-        : openSharedBlobStore(options.staging, folder, store.db);
-    await serveAsLeader(context, { store, blobStore, listen }, onReady, shutdown);
+        : openSharedBlobStore(options.staging, folder, database.db);
+    await serveAsLeader(context, { database, blobStore, listen }, onReady, shutdown);
   } finally {
-    await store.close();
+    await database.close();
   }
 }
 

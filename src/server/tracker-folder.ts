@@ -9,16 +9,16 @@ import { flushToDisk } from "../storage/local-fs/file-operations.ts";
 import { lockFolder } from "../system/folder-lock.ts";
 import { detectNetworkFileSystem } from "../system/mounts.ts";
 import { writePrivateFile } from "../system/private-file.ts";
-import { DEFAULT_SETTINGS_FILE } from "./config/schema.ts";
 
 export interface TrackerFolder {
   root: string;
   state: string;
   database: string;
   staged: string;
-  /** For a tracker whose database is not its own. */
+  /** The file in which a tracker on PostgreSQL remembers its port. */
   lastPort: string;
   keys: string;
+  /** The secret key itself. The fields above are paths. */
   secret: string;
   unlock(): void;
 }
@@ -42,13 +42,14 @@ export function checkFolderSupportsLocking(root: string): void {
   );
 }
 
-/** With `isShared`, the database is elsewhere. */
+/** Creates and locks the folder, and makes a secret key if there is none. `isShared` means that PostgreSQL is used. */
 export function openTrackerFolder(chosen: string, options: { keys?: string; isShared: boolean }): TrackerFolder {
   mkdirSync(chosen, { recursive: true });
   const root = realpathSync(chosen);
   const unusableFolderError = (problem: string, remedy: string) =>
     howdahError("FOLDER_UNUSABLE", `The folder ${root} ${problem}.`, remedy);
-  const [state, ownKeys] = [join(root, "state"), join(root, "keys")];
+  const state = join(root, "state");
+  const ownKeys = join(root, "keys");
   const keys = resolve(options.keys ?? ownKeys);
   if (!options.isShared) checkFolderSupportsLocking(root);
   const unlock = lockFolder(join(root, "tracker.lock"));
@@ -57,7 +58,8 @@ export function openTrackerFolder(chosen: string, options: { keys?: string; isSh
 
   for (const folder of [state, ownKeys, keys]) mkdirSync(folder, { recursive: true, mode: 0o700 });
   flushToDisk(root);
-  const [database, secret] = [join(state, "tracker.db"), join(keys, "secret")];
+  const database = join(state, "tracker.db");
+  const secret = join(keys, "secret");
   if (!existsSync(secret)) {
     if (existsSync(database))
       throw unusableFolderError("has a database, but not the key that opens its jobs", `Restore ${secret}.`);
@@ -73,11 +75,4 @@ export function openTrackerFolder(chosen: string, options: { keys?: string; isSh
     secret: readFileSync(secret, "utf8").trim(),
     unlock,
   };
-}
-
-/** Writes it if it is missing. */
-export function ensureDefaultSettingsFile({ root }: TrackerFolder): string {
-  const path = join(root, "config.yaml");
-  if (!existsSync(path)) writePrivateFile(path, DEFAULT_SETTINGS_FILE);
-  return path;
 }

@@ -5,7 +5,7 @@ import { validateTrackerUrl } from "../../client/login.ts";
 import { badOptionError } from "../../model/errors.ts";
 import { DEFAULT_FS_ROOT, storeRootOf } from "../../model/files/locations.ts";
 import { parseHostPort } from "../../net/addresses.ts";
-import type { TrackerOptions } from "../../server/service.ts";
+import type { TrackerOptions } from "../../server/context.ts";
 import { createLog } from "../../system/log.ts";
 import type { OptionSpec, OptionTable, Values } from "../parser/options.ts";
 import { folder } from "./value-parsers.ts";

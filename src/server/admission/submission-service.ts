@@ -1,45 +1,59 @@
-import type { UserInfo } from "../../protocol/api.ts";
-import type { SubmitReply, SubmitRequest } from "../../protocol/schemas/api.ts";
-import { KeyedMutex } from "../../util/concurrency.ts";
-import { howdahError } from "../../model/errors.ts";
-import { isFailedOrKilled } from "../../model/resubmission/fingerprint.ts";
-import { formatJobId, jobSerialOf, jobTermOf, type JobId } from "../../model/ids.ts";
+import type { SubmittedJob } from "../../model/attempts/task-work.ts";
+import { formatJobId, jobSerialOf, jobTermOf } from "../../model/ids.ts";
 import { generateJobNonce } from "../../model/job-nonce.ts";
-import { redactedJobName } from "../../model/secrets/redactor.ts";
-import { alreadyRerunError, predecessorJobOf, findLatestRerun } from "../../model/resubmission/rerun.ts";
-import { canRetryFailedJob } from "../../model/resubmission/retry-failed.ts";
-import { outputPathOf, type JobSpec } from "../../model/spec.ts";
 import { expandIntoJobs, listRunnableSpecs } from "../../model/pipeline-steps.ts";
-import { accessDeniedError } from "../auth/acls.ts";
-import { auditEntry, type Caller } from "../auth/audit.ts";
+import { predecessorJobOf, findLatestRerun } from "../../model/resubmission/rerun.ts";
+import { canRetryFailedJob } from "../../model/resubmission/retry-failed.ts";
+import { redactedJobName } from "../../model/secrets/redactor.ts";
+import { outputPathOf, type JobSpec } from "../../model/spec.ts";
+import type { SubmitReply, SubmitRequest } from "../../protocol/schemas/api.ts";
+import type { Vault } from "../../system/vault.ts";
 import { JobRecord } from "../../tracker/job-record.ts";
-import { jobHistoryFor } from "../jobs/history.ts";
-import type { Parts } from "../parts.ts";
-import type { DbWrite, JobRow } from "../db/tables.ts";
-import { findSubmission, toSubmissionColumn } from "../db/job-queries.ts";
+import { assertDefined } from "../../util/assert.ts";
+import { KeyedMutex } from "../../util/concurrency.ts";
+import { auditEntry, type Caller } from "../auth/audit.ts";
+import type { CredentialManager } from "../credentials/credential-manager.ts";
+import { findSubmission, toSubmissionColumn, releaseIdempotencyKey } from "../db/job-queries.ts";
 import { toJobProgressRow } from "../db/row-mapping.ts";
-import { checkAdmissionOfAll, type AdmissionCandidate } from "./batch-check.ts";
+import type { JobRow } from "../db/tables.ts";
+import type { TrackerDatabase } from "../db/tracker-database.ts";
+import type { JobHistory } from "../jobs/history.ts";
+import type { LiveJobRegistry } from "../jobs/live-jobs.ts";
+import type { JobQueryService } from "../jobs/query-service.ts";
+import type { JobReservations } from "../jobs/reservations.ts";
+import type { StagingArea } from "../staging/staging-area.ts";
+import type { AdmissionController, AdmittedJob } from "./controller.ts";
 import { resolveDependenciesToLatestReruns } from "./dependencies.ts";
-import { buildDuplicateReply, buildRetrySpec } from "./duplicates.ts";
+import type { DuplicateResolver } from "./duplicates.ts";
 
-type Needs = Pick<
-  Parts,
-  "store" | "settings" | "vault" | "queues" | "staging" | "board" | "views" | "disk" | "credentials" | "metrics"
->;
+interface SubmissionServiceDependencies {
+  database: TrackerDatabase;
+  vault: Vault;
+  admission: AdmissionController;
+  duplicates: DuplicateResolver;
+  staging: StagingArea;
+  credentials: CredentialManager;
+  reservations: JobReservations;
+  liveJobs: LiveJobRegistry;
+  jobQueries: JobQueryService;
+  jobHistory: JobHistory;
+  /** Called for each job, and each step of a pipeline, once it is durable. */
+  onJobAccepted: (job: SubmittedJob) => void;
+}
 
 /**
- * The way from a request to a job that is safely accepted. A pipeline and its steps are checked together and stored in
- * one transaction. Refusals are thrown, and audited by whoever catches them.
+ * Turns a request into a durable job. A pipeline and its steps are checked together and stored in one transaction.
+ * A refusal is thrown, and the HTTP error handler audits it.
  */
 export class SubmissionService {
-  readonly #parts: Needs;
-  /** Copies of one submission take turns, so a later one finds the first either durable or refused. */
+  readonly #deps: SubmissionServiceDependencies;
+  /** Serialises the copies of one submission, so that a later copy finds the first either durable or refused. */
   readonly #idempotencyMutex = new KeyedMutex();
-  /** So do a user's reruns, so that no job gets two. */
+  /** Serialises each user's reruns, so that no job gets two. */
   readonly #rerunMutex = new KeyedMutex();
 
-  constructor(parts: Needs) {
-    this.#parts = parts;
+  constructor(deps: SubmissionServiceDependencies) {
+    this.#deps = deps;
   }
 
   submit(caller: Caller, request: SubmitRequest): Promise<SubmitReply> {
@@ -48,27 +62,24 @@ export class SubmissionService {
     return this.#withEarlierSubmission(caller, submission, async (earlier) => {
       if (!earlier) return this.#submitNewJob(caller, request, null);
       if (earlier.request_id === request.requestId) return this.#handleDuplicate(caller, earlier, earlier, request);
-      const { views } = this.#parts;
-      const history = jobHistoryFor(this.#parts, caller);
-      const latest = await findLatestRerun(views.idOf(earlier), history);
-      if (!request.retryFailed || !(await canRetryFailedJob(latest, history)))
-        return this.#handleDuplicate(
-          caller,
-          earlier,
-          await views.findAuthorized(caller.user, "view", latest.id),
-          request,
-        );
-      const spec = await buildRetrySpec(this.#parts, caller, earlier, latest, request);
+      const { jobQueries, jobHistory, duplicates } = this.#deps;
+      const history = jobHistory.readerFor(caller);
+      const latest = await findLatestRerun(jobQueries.idOf(earlier), history);
+      if (!request.retryFailed || !(await canRetryFailedJob(latest, history))) {
+        const latestRow = await jobQueries.findAuthorized(caller.user, "view", latest.id);
+        return this.#handleDuplicate(caller, earlier, latestRow, request);
+      }
+      const spec = await duplicates.buildRetrySpec(caller, earlier, latest, request);
       return this.#submitNewJob(caller, { ...request, spec }, earlier);
     });
   }
 
-  /** For a spec that the tracker makes itself, and could not make again once it is accepted. */
+  /** Submits a spec that the tracker builds itself. A repeated request does not call `makeSpec`, which would then fail. */
   submitOnce(caller: Caller, requestId: string, makeSpec: () => Promise<JobSpec>): Promise<SubmitReply> {
     const submitOptions = { requestId, retryFailed: false, dryRun: false, host: "" };
-    return this.#withEarlierSubmission(caller, deduplicationKeyOf(submitOptions)!, async (earlier) =>
+    return this.#withEarlierSubmission(caller, requestKeyOf(requestId), async (earlier) =>
       earlier
-        ? buildDuplicateReply(this.#parts, caller, earlier, earlier, null)
+        ? this.#deps.duplicates.buildReply(caller, earlier, earlier, null)
         : this.#submitNewJob(caller, { ...submitOptions, spec: await makeSpec() }, null),
     );
   }
@@ -79,7 +90,7 @@ export class SubmissionService {
     work: (earlier: JobRow | undefined) => Promise<SubmitReply>,
   ): Promise<SubmitReply> {
     return this.#idempotencyMutex.runExclusive(`${user.name} ${submission}`, async () =>
-      work(await findSubmission(this.#parts.store.db, user.name, submission)),
+      work(await findSubmission(this.#deps.database.db, user.name, submission)),
     );
   }
 
@@ -89,56 +100,26 @@ export class SubmissionService {
     latest: JobRow,
     request: SubmitRequest,
   ): Promise<SubmitReply> {
-    const { store } = this.#parts;
-    const reply = await buildDuplicateReply(this.#parts, caller, earlier, latest, request);
-    store.audit(
+    const { database } = this.#deps;
+    const reply = await this.#deps.duplicates.buildReply(caller, earlier, latest, request);
+    database.audit(
       auditEntry(caller, submissionAuditAction(request), reply.job.id, describeSubmission(request), "DUPLICATE"),
     );
-    await store.flushIgnoringErrors();
+    await database.flushIgnoringErrors();
     return reply;
   }
 
+  /** `replaced` is the failed job whose idempotency key the new job takes over. */
   async #submitNewJob(caller: Caller, given: SubmitRequest, replaced: JobRow | null): Promise<SubmitReply> {
-    const { user } = caller;
-    const request = {
-      ...given,
-      spec: await resolveDependenciesToLatestReruns(given.spec, jobHistoryFor(this.#parts, caller)),
+    const { admission, jobHistory } = this.#deps;
+    const resolved = await resolveDependenciesToLatestReruns(given.spec, jobHistory.readerFor(caller));
+    const specs = [...new Set([resolved, ...listRunnableSpecs(resolved).map(({ spec }) => spec)])];
+    const admit = async () => {
+      const warnings = await admission.checkSubmission(caller.user, specs);
+      return this.#checkAndReserve(caller, { ...given, spec: resolved }, warnings, replaced);
     };
-    const specs = [...new Set([request.spec, ...listRunnableSpecs(request.spec).map(({ spec }) => spec)])];
-    for (const job of new Set(specs.flatMap(({ after }) => after)))
-      await this.#parts.views.findAuthorized(user, "view", job);
-    const warnings = await this.#checkCredentials(user, specs);
-    const earlierJobs = specs.flatMap((spec) => predecessorJobOf(spec) ?? []);
-    if (earlierJobs.length === 0) return this.#checkAndReserve(caller, request, warnings, replaced);
-    return this.#rerunMutex.runExclusive(user.name, async () => {
-      await this.#checkMayRerun(user, earlierJobs);
-      return this.#checkAndReserve(caller, request, warnings, replaced);
-    });
-  }
-
-  /** Most steps of a pipeline have the same credentials, which are checked once. */
-  async #checkCredentials(user: UserInfo, specs: JobSpec[]): Promise<string[]> {
-    const distinct = new Map(specs.map(({ stores }) => [JSON.stringify(stores), stores]));
-    const warnings: string[] = [];
-    for (const stores of distinct.values())
-      if (stores) warnings.push(...(await this.#parts.credentials.check(user.name, stores)));
-    return warnings;
-  }
-
-  async #checkMayRerun(user: UserInfo, jobs: JobId[]): Promise<void> {
-    if (new Set(jobs).size < jobs.length)
-      throw howdahError(
-        "BAD_REQUEST",
-        "Two jobs of the pipeline are reruns of one job.",
-        "A job has one rerun at most.",
-      );
-    for (const id of jobs) {
-      const job = await this.#parts.views.details(user, id);
-      if (job.user !== user.name) throw accessDeniedError(user, `run ${id} again`, "That is for its owner alone.");
-      if (job.rerunAs) throw alreadyRerunError(id, job.rerunAs);
-      if (!isFailedOrKilled(job.state))
-        throw howdahError("CONFLICT", `${id} has not failed or been killed.`, "Only such a job can be run again.");
-    }
+    const isRerun = specs.some((spec) => predecessorJobOf(spec));
+    return isRerun ? this.#rerunMutex.runExclusive(caller.user.name, admit) : admit();
   }
 
   /** Nothing may be awaited between the checks and the reservations, or two jobs could take the last place. */
@@ -148,54 +129,61 @@ export class SubmissionService {
     warnings: string[],
     replaced: JobRow | null,
   ): Promise<SubmitReply> {
-    const { store, staging, disk } = this.#parts;
+    const { database, staging, admission } = this.#deps;
     const { user } = caller;
-    let serial = store.cluster.last_job;
-    const newJob = (spec: JobSpec) => ({
-      id: formatJobId(store.cluster.term, ++serial),
-      nonce: generateJobNonce(spec),
-      user: user.name,
-      spec,
-    });
+    let serial = database.cluster.last_job;
+    const newJob = (spec: JobSpec) => {
+      serial++;
+      return {
+        id: formatJobId(database.cluster.term, serial),
+        nonce: generateJobNonce(spec),
+        user: user.name,
+        spec,
+      };
+    };
     const jobs = expandIntoJobs(request.spec, newJob);
     const files = jobs.flatMap(({ job }) => job.spec.files);
-    const candidates = checkAdmissionOfAll(this.#parts, user, jobs, files);
-    disk.checkRoom();
+    const admitted = admission.checkJobs(user, jobs, files);
     if (request.dryRun) {
-      await store.tryWrite({
+      await database.tryWrite({
         audit: auditEntry(caller, submissionAuditAction(request), "", describeSubmission(request)),
       });
       return { outcome: "admissible" };
     }
     const missing = staging.findMissingAndRetain(user.name, files);
     if (missing.length > 0) return { outcome: "needsFiles", missing };
-    store.cluster.last_job = serial;
-    return this.#persistAndStart(caller, request, candidates, warnings, replaced);
+    database.cluster.last_job = serial;
+    return this.#persistAndStart(caller, request, admitted, warnings, replaced);
   }
 
-  /** The last candidate is the job that was asked for. Any others are its steps. */
+  /** The last of the admitted jobs is the one that was submitted. Any others are its steps. */
   async #persistAndStart(
     caller: Caller,
     request: SubmitRequest,
-    candidates: AdmissionCandidate[],
+    admitted: AdmittedJob[],
     warnings: string[],
     replaced: JobRow | null,
   ): Promise<SubmitReply> {
-    const { store, vault, board, views, credentials, metrics } = this.#parts;
-    const entries = candidates.map(({ step, job, specText }) => {
+    const { database, vault, liveJobs, jobQueries, credentials, reservations, onJobAccepted } = this.#deps;
+    const entries = admitted.map(({ step, job, specText }) => {
       const record = new JobRecord(job);
       if (step === null) for (const warning of warnings) record.warn(warning);
-      const row = newJobRow(record, caller, step === null ? request : { host: request.host }, store.cluster.epoch);
+      const row = newJobRow(
+        record,
+        caller,
+        step === null ? request : { host: request.host },
+        database.cluster.epoch,
+      );
       const sealedSpec = vault.encrypt(specText, job.id);
-      return { record, row, sealedSpec, reservation: board.reserve(job, specText.length) };
+      return { record, row, sealedSpec, reservation: reservations.reserve(job, specText.length) };
     });
-    const { row } = entries.at(-1)!;
-    const id = views.idOf(row);
+    const { row } = assertDefined(entries.at(-1), "a submission has a job");
+    const id = jobQueries.idOf(row);
     try {
-      await store.tryWrite({
+      await database.tryWrite({
         writes: [
-          ...(replaced ? [releaseIdempotencyKey(replaced)] : []),
-          ...candidates.flatMap(({ job }) =>
+          ...(replaced ? [releaseIdempotencyKey(replaced.serial)] : []),
+          ...admitted.flatMap(({ job }) =>
             job.spec.stores ? credentials.buildWrite(job.id, job.spec.stores) : [],
           ),
         ],
@@ -204,23 +192,23 @@ export class SubmissionService {
           caller,
           submissionAuditAction(request),
           id,
-          (replaced ? `replaces ${views.idOf(replaced)}, ` : "") + describeSubmission(request),
+          (replaced ? `replaces ${jobQueries.idOf(replaced)}, ` : "") + describeSubmission(request),
         ),
       });
     } catch (error) {
-      for (const { reservation } of entries) reservation.cancel();
+      for (const { reservation } of entries) reservation.release();
       throw error;
     }
     for (const { sealedSpec: _stored, ...entry } of entries) {
       const { job } = entry.record;
       if (job.id !== id)
-        store.audit(
+        database.audit(
           auditEntry(caller, submissionAuditAction(request), job.id, `a step of ${id}, ${describeSubmission(job)}`),
         );
-      board.add(entry);
-      metrics.countAccepted(job.spec.queue);
+      liveJobs.add(entry);
+      onJobAccepted(job);
     }
-    return { outcome: "accepted", job: views.summaryOf(row) };
+    return { outcome: "accepted", job: jobQueries.summaryOf(row) };
   }
 }
 
@@ -232,13 +220,12 @@ export function describeSubmission({ spec, key }: Pick<SubmitRequest, "spec" | "
 
 type SubmissionOrigin = Pick<SubmitRequest, "key" | "requestId" | "host">;
 
+const requestKeyOf = (requestId: string) => `request:${requestId}`;
+
+/** The value of the column `submission`, by which a repeated submission finds its job. */
 function deduplicationKeyOf({ key, requestId }: SubmissionOrigin): string | null {
   if (key !== undefined) return toSubmissionColumn(key);
-  return requestId === undefined ? null : `request:${requestId}`;
-}
-
-function releaseIdempotencyKey({ serial }: JobRow): DbWrite {
-  return (db) => db.updateTable("jobs").set({ submission: null }).where("serial", "=", serial).execute();
+  return requestId === undefined ? null : requestKeyOf(requestId);
 }
 
 function newJobRow(record: JobRecord, caller: Caller, origin: SubmissionOrigin, epoch: number): JobRow {

@@ -1,7 +1,7 @@
 import { isAllowedByAcl } from "../../model/acl.ts";
-import type { UserInfo } from "../../protocol/api.ts";
 import { howdahError, type HowdahError } from "../../model/errors.ts";
 import type { ResolvedSubmitOptions } from "../../model/spec.ts";
+import type { UserInfo } from "../../protocol/api.ts";
 import type { TrackerSettings } from "../config/schema.ts";
 
 export interface JobOwnership {
@@ -28,6 +28,7 @@ export function hasJobRight(
   );
 }
 
-export function accessDeniedError(user: UserInfo, what: string, remedy = "Ask an administrator."): HowdahError {
-  return howdahError("ACCESS_DENIED", `The user ${user.name} may not ${what}.`, remedy);
+/** `action` completes the sentence "The user may not …". */
+export function accessDeniedError(user: UserInfo, action: string, remedy = "Ask an administrator."): HowdahError {
+  return howdahError("ACCESS_DENIED", `The user ${user.name} may not ${action}.`, remedy);
 }

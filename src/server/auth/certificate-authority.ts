@@ -14,16 +14,21 @@ export interface CertificateAuthorityFiles {
 /** The cluster's certificate authority. */
 export class CertificateAuthority {
   readonly certificate: string;
+  /** The certificate's digest. Tokens end in it, so that a client can verify the tracker. */
   readonly pin: string;
   readonly #keyPair: CertificateAndKey;
-  /** With any certificates above it, which servers send along. */
+  /** The authority's certificate with any certificates above it. The tracker sends these along with its own. */
   readonly #chain: string;
 
-  /** Makes one in `folder` unless one is given. A tracker on loopback has one too, so that its tokens outlast a move to TLS. */
+  /**
+   * Loads the given authority, or else the one in `folder`, which is made on first use. A tracker on loopback has an
+   * authority too, so that its tokens still work after a move to TLS.
+   */
   static async load(folder: string, given: CertificateAuthorityFiles | null): Promise<CertificateAuthority> {
     const files = given ?? { certificate: join(folder, "ca.pem"), key: join(folder, "ca.key") };
     if (!given && !existsSync(files.certificate)) {
-      const { certificate, key } = await (await import("./certificates.ts")).generateCertificateAuthority();
+      const { generateCertificateAuthority } = await import("./certificates.ts");
+      const { certificate, key } = await generateCertificateAuthority();
       writePrivateFile(files.key, key);
       writePrivateFile(files.certificate, certificate);
     }
@@ -53,9 +58,10 @@ export class CertificateAuthority {
 
   /** The host names are for browsers and curl. Howdah's own clients ask only for the tracker's identity. */
   async issueTrackerCertificate(hosts: string[]): Promise<{ key: string; cert: string }> {
-    const { issueCertificate, generatePrivateKey: newKey } = await import("./certificates.ts");
-    const key = newKey();
-    return { key, cert: (await issueCertificate(this.#keyPair, key, [TRACKER_TLS_NAME, ...hosts])) + this.#chain };
+    const { issueCertificate, generatePrivateKey } = await import("./certificates.ts");
+    const key = generatePrivateKey();
+    const certificate = await issueCertificate(this.#keyPair, key, [TRACKER_TLS_NAME, ...hosts]);
+    return { key, cert: certificate + this.#chain };
   }
 
   async issueWorkerCertificate(name: string, publicKey: string): Promise<string> {

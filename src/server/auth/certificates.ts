@@ -1,17 +1,17 @@
 // Makes certificates. The library is slow to load, so this is imported only when one is needed.
 
-import "reflect-metadata"; // The library needs it first.
 import { createPrivateKey, createPublicKey, generateKeyPairSync, webcrypto, type KeyObject } from "node:crypto";
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
+import "reflect-metadata";
 
 const DAY_MS = 86_400_000;
 const AUTHORITY_DAYS = 30 * 365;
-/** Browsers accept no longer. */
+/** The longest life that browsers accept for a server's certificate. */
 const LEAF_DAYS = 397;
 const CURVES: Record<string, string> = { prime256v1: "P-256", secp384r1: "P-384", secp521r1: "P-521" };
 
-/** Both as PEM. */
+/** A certificate and its private key, both in PEM form. */
 export interface CertificateAndKey {
   certificate: string;
   key: string;
@@ -41,7 +41,7 @@ export async function generateCertificateAuthority(): Promise<CertificateAndKey>
   return { certificate: `${certificate.toString()}\n`, key };
 }
 
-/** For a server. `key` may be its public half. */
+/** Issues a certificate for a server. `key` may be the server's private key or its public key. */
 export async function issueCertificate(
   authority: CertificateAndKey,
   key: string,

@@ -1,13 +1,20 @@
 import { randomBytes } from "node:crypto";
-import type { NewToken, TokenInfo, UserInfo, UserSettings } from "../../protocol/api.ts";
-import { Semaphore } from "../../util/concurrency.ts";
 import { howdahError } from "../../model/errors.ts";
 import { hashSecret, generateSecret } from "../../net/secrets.ts";
 import { parsePinnedToken, formatPinnedToken } from "../../net/tls-trust.ts";
-import type { DbWrite, TokenRow, UserRow } from "../db/tables.ts";
+import type { NewToken, TokenInfo, UserInfo, UserSettings } from "../../protocol/api.ts";
+import { Semaphore } from "../../util/concurrency.ts";
 import { epochMsToIso } from "../db/row-mapping.ts";
+import type { DbWrite, TokenRow, UserRow } from "../db/tables.ts";
 import type { TrackerDatabase } from "../db/tracker-database.ts";
-import { upsert } from "../db/upsert.ts";
+import {
+  listUserRows,
+  listTokenRows,
+  saveUser,
+  deleteTokensOfUser,
+  deleteToken,
+  insertToken,
+} from "../db/user-queries.ts";
 import { auditEntry, type Actor } from "./audit.ts";
 
 /** The one user whose tasks may run under a worker's own account. */
@@ -20,22 +27,21 @@ export interface AuthenticatedIdentity {
   user: UserInfo | null;
 }
 
-/** Users and tokens. They are few, so all are held in memory, and each change is stored before it is made there. */
+/** Users and their tokens. All are held in memory, and each change is stored before it is made there. */
 export class UserStore {
   readonly #database: TrackerDatabase;
-  /** What tokens end in. Null for a tracker that does without TLS. */
+  /** The certificate authority's pin, in which tokens end, or null for a tracker without TLS. */
   readonly pin: string | null;
-  /** Those that were removed too, whose last jobs still need their account to clean up. */
+  /** Users by name. Removed users stay, because the clean-up of their last jobs still needs their account. */
   readonly #users = new Map<string, { info: UserInfo; removed: boolean; generation: number }>();
-  /** By hash. */
+  /** Tokens by the hash of their secret. */
   readonly #tokens = new Map<string, TokenRow>();
   readonly #mutex = new Semaphore(1);
 
   static async load(database: TrackerDatabase, pin: string | null): Promise<UserStore> {
     const userStore = new UserStore(database, pin);
-    for (const row of await database.db.selectFrom("users").selectAll().execute()) userStore.#cacheUser(row);
-    for (const row of await database.db.selectFrom("tokens").selectAll().orderBy("created_at").execute())
-      userStore.#tokens.set(row.hash, row);
+    for (const row of await listUserRows(database.db)) userStore.#cacheUser(row);
+    for (const row of await listTokenRows(database.db)) userStore.#tokens.set(row.hash, row);
     return userStore;
   }
 
@@ -64,7 +70,7 @@ export class UserStore {
     return row !== undefined && !hasExpired(row);
   }
 
-  /** Null once the token has ended. */
+  /** Returns null once the token has expired or been revoked. */
   userOfToken(id: string): UserInfo | null {
     const row = [...this.#tokens.values()].find((token) => token.id === id);
     return row?.user_name && !hasExpired(row) ? this.getUser(row.user_name) : null;
@@ -89,7 +95,7 @@ export class UserStore {
     return this.#users.get(name)?.info.osUser ?? null;
   }
 
-  /** Whose a user's private entries in the workers' caches are. It differs between users who have had one name. */
+  /** The owner of a user's private entries in the workers' caches, which differs between users who have had one name. */
   cacheOwnerOf(name: string): string {
     const generation = this.#generationOf(name);
     return generation === 0 ? name : `${name}/${generation}`;
@@ -99,12 +105,12 @@ export class UserStore {
     return [...this.#tokens.values()].map(toTokenInfo);
   }
 
-  /** If a removed user had the name, `release` first moves what was theirs to the name that it is given. */
+  /** If a removed user had the name, `releaseName` must first move that user's data to the name that it is given. */
   addUser(
     actor: Actor,
     user: UserInfo,
     lifetimeMs: number | null,
-    release?: (formerName: string) => Promise<void>,
+    releaseName?: (formerName: string) => Promise<void>,
   ): Promise<NewToken> {
     return this.#mutex.withPermit(async () => {
       if (this.hasUser(user.name)) {
@@ -115,11 +121,11 @@ export class UserStore {
         );
       }
       const generation = this.#users.has(user.name) ? this.#generationOf(user.name) + 1 : 0;
-      if (generation > 0) await release?.(`${user.name}~${generation}`);
+      if (generation > 0) await releaseName?.(`${user.name}~${generation}`);
       const row = toUserRow(user, generation);
       const token = this.#createToken(user.name, lifetimeMs);
       await this.#database.tryWrite({
-        writes: [upsert("users", "name", row), token.write],
+        writes: [saveUser(row), token.write],
         audit: auditEntry(actor, "user.add", user.name, JSON.stringify(user)),
       });
       this.#cacheUser(row);
@@ -132,7 +138,7 @@ export class UserStore {
       if (changes.isAdministrator === false) checkNotFirstAdministrator(name);
       const row = toUserRow({ ...this.getUser(name), ...changes }, this.#generationOf(name));
       await this.#database.tryWrite({
-        writes: [upsert("users", "name", row)],
+        writes: [saveUser(row)],
         audit: auditEntry(actor, "user.set", name, JSON.stringify(changes)),
       });
       return this.#cacheUser(row);
@@ -143,9 +149,8 @@ export class UserStore {
     return this.#mutex.withPermit(async () => {
       checkNotFirstAdministrator(name);
       const row = { ...toUserRow(this.getUser(name), this.#generationOf(name)), removed: 1 };
-      const revoke: DbWrite = (db) => db.deleteFrom("tokens").where("user_name", "=", name).execute();
       await this.#database.tryWrite({
-        writes: [upsert("users", "name", row), revoke],
+        writes: [saveUser(row), deleteTokensOfUser(name)],
         audit: auditEntry(actor, "user.remove", name),
       });
       this.#cacheUser(row);
@@ -156,11 +161,9 @@ export class UserStore {
   /** With no user, the token is a worker's. */
   issueToken(actor: Actor, user: string | null, lifetimeMs: number | null): Promise<NewToken> {
     return this.#mutex.withPermit(async () => {
-      if (user !== null) this.getUser(user);
-      if (
-        [...this.#tokens.values()].filter((row) => row.user_name === user && !hasExpired(row)).length >=
-        MAX_TOKENS_PER_USER
-      ) {
+      if (user !== null) this.getUser(user); // Throws if there is no such user.
+      const validTokens = [...this.#tokens.values()].filter((row) => row.user_name === user && !hasExpired(row));
+      if (validTokens.length >= MAX_TOKENS_PER_USER) {
         throw howdahError(
           "CONFLICT",
           `${user ?? "The workers"} would have more than the limit of ${MAX_TOKENS_PER_USER} tokens.`,
@@ -178,9 +181,8 @@ export class UserStore {
 
   revokeToken(actor: Actor, { id, user }: TokenInfo): Promise<void> {
     return this.#mutex.withPermit(async () => {
-      const write: DbWrite = (db) => db.deleteFrom("tokens").where("id", "=", id).execute();
       await this.#database.tryWrite({
-        writes: [write],
+        writes: [deleteToken(id)],
         audit: auditEntry(actor, "token.revoke", id, `of ${user ?? "workers"}`),
       });
       for (const [hash, token] of this.#tokens) if (token.id === id) this.#tokens.delete(hash);
@@ -191,7 +193,7 @@ export class UserStore {
     for (const [hash, { id, expires_at }] of this.#tokens) {
       if (expires_at === null || expires_at >= atMs) continue;
       this.#tokens.delete(hash);
-      this.#database.enqueueWrite((db) => db.deleteFrom("tokens").where("id", "=", id).execute());
+      this.#database.enqueueWrite(deleteToken(id));
     }
   }
 
@@ -199,6 +201,7 @@ export class UserStore {
     return this.#users.get(name)?.generation ?? 0;
   }
 
+  /** The token is not valid until `activate` is called, which must follow the commit of `write`. */
   #createToken(
     user: string | null,
     lifetimeMs: number | null,
@@ -215,7 +218,7 @@ export class UserStore {
     };
     return {
       id,
-      write: (db) => db.insertInto("tokens").values(row).execute(),
+      write: insertToken(row),
       activate: () => {
         this.#tokens.set(row.hash, row);
         return { ...toTokenInfo(row), token: formatPinnedToken(secret, this.pin) };

@@ -1,9 +1,11 @@
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { errorMessage, systemErrorCode } from "../../model/errors.ts";
 import { MiB } from "../../model/limits.ts";
+import { writePrivateFile } from "../../system/private-file.ts";
 import { badConfigError, parseSettings } from "./parse.ts";
 import type { PoolOptions } from "./pools.ts";
-import type { TrackerSettings } from "./schema.ts";
+import { DEFAULT_SETTINGS_FILE, type TrackerSettings } from "./schema.ts";
 
 const POLL_MS = 250;
 
@@ -43,6 +45,14 @@ export class SettingsFile {
   }
 }
 
+/** Returns the path of the settings file in a tracker's folder, after writing the default settings if it is missing. */
+export function ensureDefaultSettingsFile(trackerFolder: string): string {
+  const path = join(trackerFolder, "config.yaml");
+  if (!existsSync(path)) writePrivateFile(path, DEFAULT_SETTINGS_FILE);
+  return path;
+}
+
+/** A text that changes whenever the file does. */
 function readFileStamp(path: string): string {
   try {
     const { ino, size, ctimeNs } = statSync(path, { bigint: true });

@@ -1,35 +1,51 @@
-// Jobs' credentials are sealed in a table of their own, apart from their specs, so that they go when the job ends.
+// A job's credentials for S3 and HDFS are stored encrypted and apart from its spec, so that they go when the job ends.
 
+import type { SubmittedJob } from "../../model/attempts/task-work.ts";
+import { errorMessage, howdahError } from "../../model/errors.ts";
+import { jobSerialOf, jobTermOf, type JobId } from "../../model/ids.ts";
 import {
   formatKeyExpiryWarning,
   applyRenewedCredentials,
   findTemporaryS3Keys,
   type StoreAccessMap,
 } from "../../model/store-access.ts";
-import { errorMessage, howdahError } from "../../model/errors.ts";
-import { jobSerialOf, jobTermOf, type JobId } from "../../model/ids.ts";
-import type { SubmittedJob } from "../../model/attempts/task-work.ts";
-import type { Parts } from "../parts.ts";
+import type { Log } from "../../system/log.ts";
+import type { Vault } from "../../system/vault.ts";
+import type { Tracker } from "../../tracker/tracker.ts";
+import type { SettingsFile } from "../config/settings-file.ts";
+import { saveCredentials, listCredentialsRows, deleteCredentials } from "../db/secret-queries.ts";
 import type { DbWrite } from "../db/tables.ts";
-import { upsert } from "../db/upsert.ts";
+import type { TrackerDatabase } from "../db/tracker-database.ts";
+import { DelegationTokenRenewer, delegationTokensIn } from "./delegation-tokens.ts";
 import { RenewalSchedule } from "./renewal-schedule.ts";
 import { assumeRole, findS3Role } from "./s3-roles.ts";
-import { DelegationTokenRenewer, delegationTokensIn } from "./delegation-tokens.ts";
 
-type Needs = Pick<Parts, "log" | "store" | "settings" | "vault" | "core">;
+interface CredentialManagerDependencies {
+  log: Log;
+  database: TrackerDatabase;
+  settings: SettingsFile;
+  vault: Vault;
+  tracker: Tracker;
+}
 
+/** Checks, stores, renews and deletes the credentials of jobs. */
 export class CredentialManager {
-  readonly #parts: Needs;
+  readonly #deps: CredentialManagerDependencies;
   readonly #tokens: DelegationTokenRenewer;
-  /** The jobs that have temporary keys. */
+  /** When to renew the keys of each job that has temporary S3 keys. */
   readonly #renewals = new Map<SubmittedJob, RenewalSchedule>();
 
-  constructor(parts: Needs) {
-    this.#parts = parts;
-    this.#tokens = new DelegationTokenRenewer(parts);
+  constructor(deps: CredentialManagerDependencies) {
+    this.#deps = deps;
+    this.#tokens = new DelegationTokenRenewer({
+      settings: deps.settings,
+      tracker: deps.tracker,
+      log: deps.log,
+      database: deps.database,
+    });
   }
 
-  /** Rejects if any has expired. Resolves to what the user should know of the others. */
+  /** Rejects if any credential has expired. Resolves to warnings about the credentials that cannot be renewed. */
   async check(user: string, stores: StoreAccessMap): Promise<string[]> {
     const notices = findTemporaryS3Keys(stores).flatMap(({ root, access, keys }) => {
       if (Date.parse(keys.expiresAt ?? "") <= Date.now())
@@ -38,7 +54,7 @@ export class CredentialManager {
           `The temporary keys for ${root} expired at ${keys.expiresAt}.`,
           "Get new ones, and submit again.",
         );
-      return findS3Role(user, access, this.#parts.settings.current) ? [] : formatKeyExpiryWarning(root, keys);
+      return findS3Role(user, access, this.#deps.settings.current) ? [] : formatKeyExpiryWarning(root, keys);
     });
     return [...notices, ...(await this.#tokens.check(stores))];
   }
@@ -47,19 +63,18 @@ export class CredentialManager {
     const row = {
       job: jobSerialOf(job),
       term: jobTermOf(job),
-      sealed: this.#parts.vault.encrypt(JSON.stringify(stores), associatedDataOf(job)),
+      sealed: this.#deps.vault.encrypt(JSON.stringify(stores), associatedDataOf(job)),
     };
-    return upsert("credentials", "job", row);
+    return saveCredentials(row);
   }
 
-  /** Those of all jobs, or of one. */
+  /** Reads the stored credentials of all jobs, or of one job. */
   async read(onlySerial?: number): Promise<Map<JobId, StoreAccessMap>> {
-    const { store, vault } = this.#parts;
-    const all = store.db.selectFrom("credentials").selectAll();
-    const rows = await (onlySerial === undefined ? all : all.where("job", "=", onlySerial)).execute();
+    const { database, vault } = this.#deps;
+    const rows = await listCredentialsRows(database.db, onlySerial);
     return new Map(
       rows.map(({ job, term, sealed }) => {
-        const id = store.jobIdOf({ term, serial: job });
+        const id = database.jobIdOf({ term, serial: job });
         return [id, JSON.parse(vault.decrypt(sealed, associatedDataOf(id))) as StoreAccessMap];
       }),
     );
@@ -68,34 +83,33 @@ export class CredentialManager {
   startRenewing(job: SubmittedJob): void {
     this.#tokens.acquire(job.id, job.spec.stores);
     const expiries = findTemporaryS3Keys(job.spec.stores).map(({ keys }) => Date.parse(keys.expiresAt ?? "") || 0);
-    if (expiries.length > 0)
-      this.#renewals
-        .set(job, new RenewalSchedule())
-        .get(job)!
-        .scheduleBeforeExpiry(Math.min(...expiries));
+    if (expiries.length === 0) return;
+    const renewal = new RenewalSchedule();
+    renewal.scheduleBeforeExpiry(Math.min(...expiries));
+    this.#renewals.set(job, renewal);
   }
 
-  /** The job's end must be stored. */
+  /** Stops renewing a job's credentials, and deletes them. The job's end must be durable. */
   release(job: SubmittedJob): void {
     this.#renewals.delete(job);
     if (job.spec.stores) this.#deleteCredentials(job.id, job.spec.stores);
   }
 
-  /** For a job that ended under an earlier tracker, which may not have got to cancel its tokens. */
+  /** Finishes the work of an earlier tracker, which stopped before it had cancelled the tokens of a job that ended. */
   cleanUpEndedJob(job: JobId, stores: StoreAccessMap): void {
     this.#tokens.acquire(job, stores);
     this.#deleteCredentials(job, stores);
   }
 
   tick(): void {
-    const { core, log } = this.#parts;
+    const { tracker, log } = this.#deps;
     this.#tokens.tick();
     for (const [job, renewal] of this.#renewals) {
       renewal.runIfDue(
         () => this.#renewKeys(job, renewal),
         (error) => {
           log.warn({ job: job.id, reason: errorMessage(error) }, "a job's role could not be assumed");
-          core.warn(
+          tracker.warn(
             job.id,
             "The job's temporary keys could not be renewed, and it fails if it outlives them. The tracker's log says why.",
           );
@@ -105,7 +119,7 @@ export class CredentialManager {
   }
 
   async #renewKeys(job: SubmittedJob, renewal: RenewalSchedule): Promise<void> {
-    const { settings, store, core } = this.#parts;
+    const { settings, database, tracker } = this.#deps;
     const due = findTemporaryS3Keys(job.spec.stores).filter(({ access }) =>
       findS3Role(job.user, access, settings.current),
     );
@@ -116,24 +130,20 @@ export class CredentialManager {
       job.spec.stores,
       Object.fromEntries(due.map(({ root, access }) => [root, { ...access, keys }])),
     );
-    store.enqueueWrite(this.buildWrite(job.id, job.spec.stores!));
-    core.sendRenewedCredentials(job);
+    database.enqueueWrite(this.buildWrite(job.id, job.spec.stores!));
+    tracker.sendRenewedCredentials(job);
     renewal.scheduleBeforeExpiry(Date.parse(keys.expiresAt!));
   }
 
-  /** Keys go at once. A token stays until it is cancelled, so that a restart does not leave it alive. */
+  /** S3 keys are deleted at once. A delegation token stays stored until it is cancelled, so that a restart can cancel it. */
   #deleteCredentials(job: JobId, stores: StoreAccessMap): void {
-    const { store } = this.#parts;
+    const { database } = this.#deps;
     const tokens = delegationTokensIn(stores);
-    if (tokens.length > 0)
-      store.enqueueWrite(
-        this.buildWrite(job, Object.fromEntries(tokens.map(({ root, access }) => [root, access]))),
-      );
-    void this.#tokens
-      .release(job, stores)
-      .then(() =>
-        store.enqueueWrite((db) => db.deleteFrom("credentials").where("job", "=", jobSerialOf(job)).execute()),
-      );
+    if (tokens.length > 0) {
+      const onlyTokens = Object.fromEntries(tokens.map(({ root, access }) => [root, access]));
+      database.enqueueWrite(this.buildWrite(job, onlyTokens));
+    }
+    void this.#tokens.release(job, stores).then(() => database.enqueueWrite(deleteCredentials(jobSerialOf(job))));
   }
 }
 

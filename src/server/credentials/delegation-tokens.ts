@@ -1,14 +1,24 @@
-import type { StoreAccessMap, HdfsAccess } from "../../model/store-access.ts";
 import { hasErrorCode, errorMessage, howdahError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
-import type { Parts } from "../parts.ts";
+import type { StoreAccessMap, HdfsAccess } from "../../model/store-access.ts";
+import type { Log } from "../../system/log.ts";
+import type { Tracker } from "../../tracker/tracker.ts";
+import type { SettingsFile } from "../config/settings-file.ts";
+import type { TrackerDatabase } from "../db/tracker-database.ts";
 import { RenewalSchedule } from "./renewal-schedule.ts";
+
+interface DelegationTokenRenewerDependencies {
+  settings: SettingsFile;
+  tracker: Tracker;
+  log: Log;
+  database: TrackerDatabase;
+}
 
 interface TrackedToken {
   root: string;
   access: HdfsAccess;
   jobs: Set<JobId>;
-  /** Each resolves a job's wait for the token's end. */
+  /** The calls of `release` that wait until the token is cancelled, or is used again. */
   releaseWaiters: (() => void)[];
   skipCancellation: boolean;
   renewal: RenewalSchedule;
@@ -24,24 +34,26 @@ export function delegationTokensIn(
   );
 }
 
-/** Renews each delegation token while a job uses it, and cancels it a while after the last. */
+/** Renews each HDFS delegation token while a job uses it, and cancels it a while after its last job has ended. */
 export class DelegationTokenRenewer {
-  readonly #parts: Pick<Parts, "settings" | "core" | "log" | "store">;
+  readonly #deps: DelegationTokenRenewerDependencies;
   readonly #trackedTokens = new Map<string, TrackedToken>();
 
-  constructor(parts: Pick<Parts, "settings" | "core" | "log" | "store">) {
-    this.#parts = parts;
+  constructor(deps: DelegationTokenRenewerDependencies) {
+    this.#deps = deps;
   }
 
-  /** Rejects if one is dead. Resolves to warnings about those that may be good, and cannot be renewed. */
+  /** Rejects if a token has expired. Resolves to warnings about the tokens that may be valid but cannot be renewed. */
   async check(stores: StoreAccessMap): Promise<string[]> {
-    const { hdfs } = this.#parts.settings.current;
+    const { hdfs } = this.#deps.settings.current;
     const warnings = [];
     for (const { root, access, token } of delegationTokensIn(stores)) {
       const tracked = this.#trackedTokens.get(token);
-      if (tracked?.jobs.size === 0) tracked.renewal.scheduleAt(Date.now() + hdfs.cancelAfter); // The job's files may still have to be sent.
+      // An unused token's cancellation is put off, because the new job may still have files to upload.
+      if (tracked?.jobs.size === 0) tracked.renewal.scheduleAt(Date.now() + hdfs.cancelAfter);
       try {
-        await (await importDelegation()).renewDelegationToken(root, access, hdfs);
+        const { renewDelegationToken } = await importDelegation();
+        await renewDelegationToken(root, access, hdfs);
       } catch (error) {
         if (hasErrorCode(error, "CREDENTIALS_EXPIRED"))
           throw howdahError("BAD_CREDENTIALS", error.message, error.remedy);
@@ -68,17 +80,19 @@ export class DelegationTokenRenewer {
     }
   }
 
-  /** Resolves once nothing is left to do for this job's sake: its tokens are cancelled, or are other jobs' now. */
+  /** Resolves once each of the job's tokens has been cancelled, or is in use by another job. */
   async release(job: JobId, stores: StoreAccessMap | undefined): Promise<void> {
-    const ends = delegationTokensIn(stores).flatMap(({ token }) => {
+    const cancellations: Promise<void>[] = [];
+    for (const { token } of delegationTokensIn(stores)) {
       const tracked = this.#trackedTokens.get(token);
-      if (!tracked?.jobs.delete(job) || tracked.jobs.size > 0) return [];
-      tracked.renewal.scheduleAt(
-        Date.now() + (tracked.skipCancellation ? 0 : this.#parts.settings.current.hdfs.cancelAfter),
-      );
-      return new Promise<void>((resolve) => tracked.releaseWaiters.push(resolve));
-    });
-    await Promise.all(ends);
+      if (!tracked?.jobs.has(job)) continue;
+      tracked.jobs.delete(job);
+      if (tracked.jobs.size > 0) continue;
+      const delayMs = tracked.skipCancellation ? 0 : this.#deps.settings.current.hdfs.cancelAfter;
+      tracked.renewal.scheduleAt(Date.now() + delayMs);
+      cancellations.push(new Promise((resolve) => tracked.releaseWaiters.push(resolve)));
+    }
+    await Promise.all(cancellations);
   }
 
   tick(): void {
@@ -87,7 +101,7 @@ export class DelegationTokenRenewer {
         () => (tracked.jobs.size > 0 ? this.#renew(tracked) : this.#cancel(token, tracked)),
         (error) => {
           for (const job of tracked.jobs)
-            this.#parts.core.warn(job, this.#describeRenewalFailure(tracked.root, error));
+            this.#deps.tracker.warn(job, this.#describeRenewalFailure(tracked.root, error));
         },
       );
     }
@@ -95,20 +109,19 @@ export class DelegationTokenRenewer {
 
   async #renew(tracked: TrackedToken): Promise<void> {
     for (const wakeWaiter of tracked.releaseWaiters.splice(0)) wakeWaiter();
-    const expiresAtMs = await (
-      await importDelegation()
-    ).renewDelegationToken(tracked.root, tracked.access, this.#parts.settings.current.hdfs);
+    const { renewDelegationToken } = await importDelegation();
+    const expiresAtMs = await renewDelegationToken(tracked.root, tracked.access, this.#deps.settings.current.hdfs);
     if (tracked.jobs.size > 0) tracked.renewal.scheduleBeforeExpiry(expiresAtMs);
   }
 
   async #cancel(token: string, tracked: TrackedToken): Promise<void> {
-    const { settings, store, log } = this.#parts;
+    const { settings, database, log } = this.#deps;
     if (!tracked.skipCancellation) {
-      const { cancelDelegationToken: cancelToken } = await importDelegation();
-      await store.confirmLeadership(); // The next leader may have a job that uses it.
+      const { cancelDelegationToken } = await importDelegation();
+      await database.confirmLeadership(); // The next leader may have a job that uses it.
       if (tracked.jobs.size > 0) return;
-      // One that stays expires by itself, now that nobody renews it.
-      await cancelToken(tracked.root, tracked.access, settings.current.hdfs).catch((error: unknown) =>
+      // If this fails, the token expires by itself, because nobody renews it any more.
+      await cancelDelegationToken(tracked.root, tracked.access, settings.current.hdfs).catch((error: unknown) =>
         log.warn({ store: tracked.root, reason: errorMessage(error) }, "a delegation token could not be cancelled"),
       );
     }
@@ -117,7 +130,7 @@ export class DelegationTokenRenewer {
   }
 
   #describeRenewalFailure(root: string, error: unknown): string {
-    const { renewer } = this.#parts.settings.current.hdfs;
+    const { renewer } = this.#deps.settings.current.hdfs;
     return `The delegation token for ${root} could not be renewed, so the job fails if it outlives it. ${errorMessage(error)} Its renewer must be ${renewer}.`;
   }
 }

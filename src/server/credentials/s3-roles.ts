@@ -1,12 +1,12 @@
-// Temporary S3 keys, made anew from a role that the tracker itself may assume.
+// Renews a job's temporary S3 keys by assuming the role that the settings give its user.
 
-import type { S3Access, S3Keys } from "../../model/store-access.ts";
 import type { SubmittedJob } from "../../model/attempts/task-work.ts";
+import type { S3Access, S3Keys } from "../../model/store-access.ts";
 import type { TrackerSettings } from "../config/schema.ts";
 
 const STS_TIMEOUT_MS = 15_000;
 
-/** A role's keys are good only where it was made, and are not to be sent anywhere else. */
+/** Finds the user's role, but only for a store of the role's own provider, so that its keys go nowhere else. */
 export function findS3Role(user: string, { endpoint }: S3Access, { s3 }: TrackerSettings): string | undefined {
   const providerOf = (url: string | null | undefined) =>
     !url || /\.amazonaws\.com(\.cn)?$/.test(new URL(url).hostname) ? "aws" : new URL(url).origin;
@@ -15,7 +15,7 @@ export function findS3Role(user: string, { endpoint }: S3Access, { s3 }: Tracker
     : undefined;
 }
 
-/** The tracker's own keys are found as any program's are, and go only to the address in its settings. */
+/** Calls STS with the tracker's own keys, which come from AWS's default chain and go only to the configured endpoint. */
 export async function assumeRole(
   role: string,
   { id, user }: SubmittedJob,

@@ -1,22 +1,23 @@
-// Trackers that share a database take turns. One that loses its lease stands by again, as if it had just been started.
+// Leader election among the trackers that share a database. A leader that loses its lease becomes a standby again.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { unlessAborted } from "../../util/deferred.ts";
 import { hasErrorCode, errorMessage, type HowdahError } from "../../model/errors.ts";
-import { openSharedBlobStore } from "../staging/shared-blob-store.ts";
+import { unlessAborted } from "../../util/deferred.ts";
+import { sleepUnlessAborted } from "../../util/sleep-unless-aborted.ts";
+import { LocalRestoreDetector } from "../backup/restore-detection.ts";
+import type { TrackerContext } from "../context.ts";
 import { leadershipLostError } from "../db/errors.ts";
 import { LeaderLease, LEASE_DURATION_MS, secretKeyFingerprint } from "../db/leader-lease.ts";
 import { openPostgres } from "../db/postgres.ts";
 import { TrackerDatabase } from "../db/tracker-database.ts";
-import { TrackerEndpoint } from "../endpoint.ts";
-import { sleepUnlessAborted } from "../../util/sleep-unless-aborted.ts";
-import { LocalRestoreDetector } from "../backup/restore-detection.ts";
+import type { TrackerEndpoint } from "../endpoint.ts";
+import { serveAsLeader, type LeaderTerm } from "../leader-term.ts";
+import { openSharedBlobStore } from "../staging/shared-blob-store.ts";
 import { LEASE_POLL_INTERVAL_MS, StandbyServer } from "./standby.ts";
-import { serveAsLeader, type TrackerContext, type LeaderTerm } from "../leader-term.ts";
 
 const LEASE_RENEW_INTERVAL_MS = 1000;
 
-/** Until the signal fires. It rejects if something is wrong that waiting cannot cure. */
+/** Stands by and leads in turn, until the signal fires. Rejects on any error that waiting cannot cure. */
 export async function serveWithLeaderElection(
   context: TrackerContext,
   database: string,
@@ -32,8 +33,8 @@ export async function serveWithLeaderElection(
       const standby = await StandbyServer.start(context);
       const stopWatching = context.settings.watch(() => reloadSettingsOnStandby(context));
       try {
-        if (await standby.waitForLease(lease, signal).finally(stopWatching))
-          await serveTerm(context, { database, lease, standby }, onReady, signal);
+        const hasLease = await standby.waitForLease(lease, signal).finally(stopWatching);
+        if (hasLease) await serveTerm(context, { database, lease, standby }, onReady, signal);
       } catch (error) {
         if (signal.aborted) return;
         if (!hasErrorCode(error, "UNAVAILABLE")) throw error;
@@ -63,7 +64,8 @@ async function serveTerm(
   onReady: (term: LeaderTerm) => void,
   signal: AbortSignal,
 ): Promise<void> {
-  const [db, termEnded] = [openPostgres(database, { name: lease.holder }), new AbortController()];
+  const db = openPostgres(database, { name: lease.holder });
+  const termEnded = new AbortController();
   const stopSignal = AbortSignal.any([signal, termEnded.signal]);
   let trackerDatabase: TrackerDatabase | undefined;
   const renewing = renewLeaseUntilLost(lease, termEnded.signal).catch((error: unknown) => {
@@ -78,17 +80,21 @@ async function serveTerm(
       lease.isHeldCondition,
       new LocalRestoreDetector(context.folder, context.options),
     );
-    while (
-      !(trackerDatabase = await unlessAborted(
+    for (;;) {
+      trackerDatabase = await unlessAborted(
         Promise.race([opening, sleep(LEASE_POLL_INTERVAL_MS, undefined)]),
         stopSignal,
-      ))
-    )
-      await lease.terminateOtherWriters();
+      );
+      if (trackerDatabase) break;
+      await lease.terminateOtherWriters(); // A paused former leader may hold the locks that opening waits for.
+    }
     const blobStore = openSharedBlobStore(context.options.staging, context.folder, db);
     // The port stays open for as long as it can, since a probe that finds it closed takes the tracker for dead.
-    const listen = (endpoint: TrackerEndpoint) => (standby.close(), endpoint.listen(standby.port));
-    await serveAsLeader(context, { store: trackerDatabase, blobStore, listen }, onReady, stopSignal);
+    const listen = (endpoint: TrackerEndpoint) => {
+      standby.close();
+      return endpoint.listen(standby.port);
+    };
+    await serveAsLeader(context, { database: trackerDatabase, blobStore, listen }, onReady, stopSignal);
     termEnded.signal.throwIfAborted();
   } finally {
     await (trackerDatabase?.close() ?? db.destroy());
@@ -97,14 +103,20 @@ async function serveTerm(
   }
 }
 
-/** Rejects once the lease is another's, or may be: its workers must then be free to find the next leader. */
+/** Rejects once another tracker has the lease or may have it, so that the workers are free to find the next leader. */
 async function renewLeaseUntilLost(lease: LeaderLease, signal: AbortSignal): Promise<void> {
-  for (let heldAtMs = performance.now(); await sleepUnlessAborted(LEASE_RENEW_INTERVAL_MS, signal);) {
+  let heldAtMs = performance.now();
+  while (await sleepUnlessAborted(LEASE_RENEW_INTERVAL_MS, signal)) {
     const askedAtMs = performance.now();
-    const isHeld = await lease
-      .renew()
-      .catch((error: unknown) => (performance.now() - heldAtMs < LEASE_DURATION_MS ? null : Promise.reject(error)));
-    if (isHeld === false) throw leadershipLostError();
-    if (isHeld) heldAtMs = askedAtMs;
+    let isHeld: boolean;
+    try {
+      isHeld = await lease.renew();
+    } catch (error) {
+      const mayHaveExpired = performance.now() - heldAtMs >= LEASE_DURATION_MS;
+      if (mayHaveExpired) throw error;
+      continue;
+    }
+    if (!isHeld) throw leadershipLostError();
+    heldAtMs = askedAtMs;
   }
 }

@@ -2,12 +2,12 @@
 // ready, and so no rollout would ever end.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { errorMessage } from "../../model/errors.ts";
 import { KubernetesApi } from "../../autoscale/kubernetes/api.ts";
+import { errorMessage } from "../../model/errors.ts";
 import type { Log } from "../../system/log.ts";
 
 const LEADER_LABEL = "howdah/leader";
-/** It is set again and again, in case a former leader's last request arrives late. */
+/** The labels are set repeatedly, in case a former leader's last request arrives late. */
 const REPEAT_MS = 5000;
 
 /** Keeps the label on the first Pod, and off the others, until the signal fires. */

@@ -4,17 +4,17 @@ import type { Duplex } from "node:stream";
 import { hasErrorCode, errorMessage } from "../../model/errors.ts";
 import { STANDBY_HEADER, standbyError } from "../../net/leader-finder.ts";
 import { writePrivateFile } from "../../system/private-file.ts";
-import { WebPageHandler } from "../http/page/handler.ts";
+import { sleepUnlessAborted } from "../../util/sleep-unless-aborted.ts";
+import type { TrackerContext } from "../context.ts";
 import type { LeaderLease } from "../db/leader-lease.ts";
 import { TrackerEndpoint } from "../endpoint.ts";
-import { sleepUnlessAborted } from "../../util/sleep-unless-aborted.ts";
-import type { TrackerContext } from "../leader-term.ts";
+import { WebPageHandler } from "../http/web-page.ts";
 
-/** How often it asks whether it may lead. */
+/** How often a standby tries to take the lease. */
 export const LEASE_POLL_INTERVAL_MS = 500;
 const CERTIFICATE_RENEW_INTERVAL_MS = 86_400_000;
 
-/** It has the tracker's port, and answers that it does not lead. */
+/** Listens on the tracker's port while another tracker leads. Serves the web page, and refuses API requests with 503. */
 export class StandbyServer {
   port = 0;
   readonly #context: TrackerContext;
@@ -22,7 +22,8 @@ export class StandbyServer {
   #refusal = standbyError();
 
   static async start(context: TrackerContext): Promise<StandbyServer> {
-    const [standby, portFile] = [new StandbyServer(context), context.folder.lastPort];
+    const standby = new StandbyServer(context);
+    const portFile = context.folder.lastPort;
     const lastPort = existsSync(portFile) ? Number(readFileSync(portFile, "utf8")) || 0 : 0;
     await standby.#endpoint.renewCertificate(context.authority, context.settings.current);
     standby.port = await standby.#endpoint.listen(lastPort);
@@ -50,18 +51,18 @@ export class StandbyServer {
 
   /** Resolves to false if the signal fires first. */
   async waitForLease(lease: LeaderLease, signal: AbortSignal): Promise<boolean> {
-    const [{ log, authority, settings }, { url }] = [this.#context, this.#endpoint];
-    let [lastLogged, certifiedAtMs] = ["", Date.now()];
+    const { log, authority, settings } = this.#context;
+    const { url } = this.#endpoint;
+    let lastLogged = "";
+    let certifiedAtMs = Date.now();
     do {
-      const leaseStatus = await lease.tryAcquire(url).then(
-        (leader) => leader === null || { leader },
-        (error: unknown) =>
-          hasErrorCode(error, "UNAVAILABLE") ? { reason: errorMessage(error) } : Promise.reject(error),
-      );
-      if (leaseStatus === true) return true;
-      this.#refusal = standbyError("leader" in leaseStatus ? undefined : "it cannot reach its database");
-      if (lastLogged !== (lastLogged = JSON.stringify(leaseStatus)))
-        log["leader" in leaseStatus ? "info" : "warn"]({ url, ...leaseStatus }, "standing by");
+      const obstacle = await tryAcquire(lease, url);
+      if (!obstacle) return true;
+      const hasLeader = "leader" in obstacle;
+      this.#refusal = standbyError(hasLeader ? undefined : "it cannot reach its database");
+      const description = JSON.stringify(obstacle);
+      if (description !== lastLogged) log[hasLeader ? "info" : "warn"]({ url, ...obstacle }, "standing by");
+      lastLogged = description;
       if (Math.abs(Date.now() - certifiedAtMs) < CERTIFICATE_RENEW_INTERVAL_MS) continue;
       certifiedAtMs = Date.now();
       await this.#endpoint.renewCertificate(authority, settings.current);
@@ -71,5 +72,19 @@ export class StandbyServer {
 
   close(): void {
     this.#endpoint.close();
+  }
+}
+
+/** Resolves to null if this tracker got the lease, and otherwise to the leader's address or the database's outage. */
+async function tryAcquire(
+  lease: LeaderLease,
+  url: string,
+): Promise<{ leader: string } | { reason: string } | null> {
+  try {
+    const leader = await lease.tryAcquire(url);
+    return leader === null ? null : { leader };
+  } catch (error) {
+    if (hasErrorCode(error, "UNAVAILABLE")) return { reason: errorMessage(error) };
+    throw error;
   }
 }

@@ -2,25 +2,42 @@
 
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { hasErrorCode, HowdahError, httpStatusOf, howdahError } from "../../model/errors.ts";
+import type { Log } from "../../system/log.ts";
 import { formatSize } from "../../util/units.ts";
 import { auditEntry } from "../auth/audit.ts";
-import type { Parts } from "../parts.ts";
+import type { TrackerDatabase } from "../db/tracker-database.ts";
+import type { TrackerMetrics } from "../metrics/metrics.ts";
 import { RepeatedRateLimitError, type RequestGuard } from "./request-guard.ts";
 
-export async function sendErrorResponse(
+interface ErrorHandlerDependencies {
+  log: Log;
+  database: TrackerDatabase;
+  guard: RequestGuard;
+  metrics: TrackerMetrics;
+}
+
+export type RequestErrorHandler = (
   thrown: unknown,
   request: FastifyRequest,
   reply: FastifyReply,
-  parts: Parts,
-  guard: RequestGuard,
+) => Promise<FastifyReply>;
+
+export function createErrorHandler(deps: ErrorHandlerDependencies): RequestErrorHandler {
+  return (thrown, request, reply) => sendErrorResponse(thrown, request, reply, deps);
+}
+
+async function sendErrorResponse(
+  thrown: unknown,
+  request: FastifyRequest,
+  reply: FastifyReply,
+  { database, metrics, log, guard }: ErrorHandlerDependencies,
 ): Promise<FastifyReply> {
-  const { store, metrics, log } = parts;
   const error = thrown instanceof HowdahError ? thrown : translateFastifyError(thrown as FastifyError, request);
   const { action = request.routeOptions.config.action ?? "request", target, detail, queue } = request.subject ?? {};
   if (error.code === "INTERNAL") log.error({ err: thrown, action }, "a request failed");
   if (action === "job.submit") metrics.countRefused(queue, error.code);
 
-  // A reading that found nothing, or came at a bad moment, refuses nobody anything.
+  // A read that found nothing or met an outage denied nobody access, so it is not audited.
   const isMiss =
     request.method === "GET" && hasErrorCode(error, "NOT_FOUND", "LOG_GONE", "UNAVAILABLE", "TRACKER_DISK_FULL");
   if (
@@ -32,7 +49,7 @@ export async function sendErrorResponse(
       ? []
       : Object.values((request.params ?? {}) as Record<string, string>);
     const actor = request.actor ?? { user: null, address: request.socket.remoteAddress ?? "" };
-    store.audit(
+    database.audit(
       auditEntry(
         actor,
         action,
@@ -41,12 +58,12 @@ export async function sendErrorResponse(
         error.code,
       ),
     );
-    await store.flushIgnoringErrors();
+    await database.flushIgnoringErrors();
   }
 
   if (error.code === "RATE_LIMITED") reply.header("retry-after", "1");
   if (error.code === "UNAUTHENTICATED") reply.header("www-authenticate", "Bearer");
-  // Closing on a user who is still sending could cost them the answer. A stranger's body is not worth waiting for.
+  // Closing while a user is still sending could lose the answer. An unauthenticated request's body is not waited for.
   if (request.actor?.user) reply.removeHeader("connection");
   else reply.header("connection", "close");
   request.raw.resume();

@@ -2,14 +2,17 @@ import { howdahError } from "../../model/errors.ts";
 import { formatCount } from "../../util/text.ts";
 import type { ApiApp } from "./route-helpers.ts";
 
-/** Parsing a body and reporting all of its faults take one step each, whose length depends on its number of values. */
+/** Parsing a body and validating it both block the tracker, for a time that grows with its number of values. */
 const MAX_BODY_VALUES = 100_000;
 
 /** Refuses a body that has too many values before it is parsed. */
 export function addBoundedJsonParser(app: ApiApp): void {
   const parse = app.getDefaultJsonParser("error", "error");
   app.addContentTypeParser<string>("application/json", { parseAs: "string" }, (request, text, done) => {
-    if (!hasTooManyValues(text)) return void parse(request, text, done);
+    if (!hasTooManyValues(text)) {
+      void parse(request, text, done);
+      return;
+    }
     done(
       howdahError(
         "REQUEST_TOO_LARGE",

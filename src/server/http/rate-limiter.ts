@@ -10,7 +10,7 @@ interface TokenBucket {
 export class RateLimiter {
   readonly #buckets = new Map<string, TokenBucket>();
 
-  /** The first refusal of each second is told apart, so that a flood of requests is no flood of records. */
+  /** Only the first refusal in each second is `refused`, so that a flood of requests need not flood the audit log. */
   consume(caller: string, perSecond: number, burst = perSecond): "allowed" | "refused" | "refusedAgain" {
     const now = performance.now();
     if (this.#buckets.size >= MAX_CALLERS) this.#buckets.clear();

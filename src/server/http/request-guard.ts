@@ -4,37 +4,49 @@ import type { IncomingHttpHeaders } from "node:http";
 import { isIP } from "node:net";
 import type { FastifyRequest } from "fastify";
 import { HowdahError, howdahError } from "../../model/errors.ts";
-import { quoteExcerpt, formatCount } from "../../util/text.ts";
 import { hostOf, unmapIpv4Address } from "../../net/addresses.ts";
 import { parseBearerToken } from "../../net/secrets.ts";
+import { quoteExcerpt, formatCount } from "../../util/text.ts";
 import { accessDeniedError } from "../auth/acls.ts";
 import { sessionKindOf, type BrowserSessionStore } from "../auth/browser-sessions.ts";
-import { peerOrigins } from "./page/handler.ts";
-import type { Parts } from "../parts.ts";
-import type { RouteAccess } from "./route-helpers.ts";
+import type { UserStore } from "../auth/user-store.ts";
+import type { SettingsFile } from "../config/settings-file.ts";
+import type { DiskSpaceGuard } from "../disk-space-guard.ts";
+import type { TrackerEndpoint } from "../endpoint.ts";
+import type { WorkerRegistry } from "../workers/registry.ts";
 import { RateLimiter } from "./rate-limiter.ts";
+import type { RouteAccess } from "./route-helpers.ts";
+import { peerOrigins } from "./web-page.ts";
 
-/** For each address, of requests that prove nobody. It never holds up a good token from the same address. */
+interface RequestGuardDependencies {
+  settings: SettingsFile;
+  endpoint: TrackerEndpoint;
+  disk: DiskSpaceGuard;
+  users: UserStore;
+  sessions: BrowserSessionStore;
+  workers: WorkerRegistry;
+}
+
+/** The rate limit for each address on requests that fail to authenticate. A valid token from there is never held up. */
 const UNAUTHENTICATED_REQUESTS_PER_SECOND = 50;
-/** Of all strangers' refusals together, the audit log takes this many at once, and then one a second. */
+/** Refusals of unauthenticated requests are audited up to a burst of this many, and then once a second. */
 const UNAUTHENTICATED_AUDIT_BURST = 500;
 
-/** A browser may read all but a job's secrets, and do what the page offers. It can make no token, and no job of its own. */
+/** A browser may read everything but a job's secrets, and do what the page offers. It can make no token and no new job. */
 const READS_DENIED_TO_SESSIONS = /^(job\.recipe|file\.fetch)$/;
 const WRITES_ALLOWED_TO_SESSIONS =
   /^(job\.(kill|priority|rerun)|attempt\.kill|worker\.(drain|resume)|queue\.(stop|start)|cache\.prune|session\.end)$/;
 
-/** One that the audit log has just been told of. */
+/** A rate limit refusal that is not audited, because the caller's last one was audited less than a second ago. */
 export class RepeatedRateLimitError extends HowdahError {}
 
+/** Checks a request's host and origin, authenticates and rate-limits it, and enforces its route's `access`. */
 export class RequestGuard {
-  readonly #parts: Parts;
-  readonly #sessions: BrowserSessionStore;
+  readonly #deps: RequestGuardDependencies;
   readonly #rateLimiter = new RateLimiter();
 
-  constructor(parts: Parts, sessions: BrowserSessionStore) {
-    this.#sessions = sessions;
-    this.#parts = parts;
+  constructor(deps: RequestGuardDependencies) {
+    this.#deps = deps;
   }
 
   /** Sets the request's actor, even if it then throws. */
@@ -51,7 +63,7 @@ export class RequestGuard {
     }
     const { user } = request.actor;
     if (!user) return;
-    this.#checkRateLimit(`user ${user.name}`, this.#parts.settings.current.limits.requestsPerSecond);
+    this.#checkRateLimit(`user ${user.name}`, this.#deps.settings.current.limits.requestsPerSecond);
     if (access === "worker")
       throw accessDeniedError(
         user,
@@ -62,20 +74,23 @@ export class RequestGuard {
       throw accessDeniedError(user, "do this: it is for administrators");
   }
 
-  /** Whoever has no token must not be able to fill the disk. */
+  /** A client without a token must not be able to fill the disk. */
   canAuditUnauthenticated(): boolean {
     return (
-      this.#rateLimiter.consume("strangers' records", 1, UNAUTHENTICATED_AUDIT_BURST) === "allowed" &&
-      this.#parts.disk.hasRoom()
+      this.#rateLimiter.consume("unauthenticated audit records", 1, UNAUTHENTICATED_AUDIT_BURST) === "allowed" &&
+      this.#deps.disk.hasRoom()
     );
   }
 
   #authenticate(request: FastifyRequest, access: RouteAccess): void {
     const token = parseBearerToken(request.headers);
     if (access === "anyone") return;
-    if (access === "workerSession") return void this.#parts.workers.attemptsOfSession(token);
+    if (access === "workerSession") {
+      this.#deps.workers.attemptsOfSession(token); // Throws unless the token is the secret of a joined worker.
+      return;
+    }
     if (sessionKindOf(token)) return this.#authenticateBrowser(request, token);
-    request.actor.user = this.#parts.directory.authenticate(token).user;
+    request.actor.user = this.#deps.users.authenticate(token).user;
     if (request.actor.user || access === "worker") return;
     throw howdahError(
       "ACCESS_DENIED",
@@ -93,16 +108,14 @@ export class RequestGuard {
         "This is part of a sign-in link, and not a token.",
         "Open the link in a browser.",
       );
-    request.actor.user = this.#sessions.authenticate(secret).user;
-    if (
-      isLink ||
-      (request.method === "GET" ? !READS_DENIED_TO_SESSIONS.test(action) : WRITES_ALLOWED_TO_SESSIONS.test(action))
-    )
-      return;
+    request.actor.user = this.#deps.sessions.authenticate(secret).user;
+    const isAllowed =
+      request.method === "GET" ? !READS_DENIED_TO_SESSIONS.test(action) : WRITES_ALLOWED_TO_SESSIONS.test(action);
+    if (isLink || isAllowed) return;
     throw howdahError("ACCESS_DENIED", "A browser's session may not do this.", "Use a token.");
   }
 
-  /** A page that has its own name resolve to the tracker still sends that name, and browsers say where a page is from. */
+  /** The Host header defeats DNS rebinding, and the Origin and Sec-Fetch headers defeat cross-site requests. */
   #checkHostAndOrigin({
     host = "",
     origin,
@@ -112,7 +125,7 @@ export class RequestGuard {
     const name = URL.canParse(`http://${host}`) ? hostOf(`http://${host}`) : "";
     if (
       !isIP(name) &&
-      !this.#parts.endpoint.allowedHostNames(this.#parts.settings.current).includes(name.replace(/\.$/, ""))
+      !this.#deps.endpoint.allowedHostNames(this.#deps.settings.current).includes(name.replace(/\.$/, ""))
     ) {
       throw howdahError(
         "CROSS_SITE",
@@ -123,7 +136,7 @@ export class RequestGuard {
     const isCrossSite =
       origin === undefined
         ? site.endsWith("site") && mode !== "navigate"
-        : origin.replace(/^https?:\/\//, "") !== host && !peerOrigins(this.#parts.endpoint).includes(origin);
+        : origin.replace(/^https?:\/\//, "") !== host && !peerOrigins(this.#deps.endpoint).includes(origin);
     if (isCrossSite)
       throw howdahError(
         "CROSS_SITE",

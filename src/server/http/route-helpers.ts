@@ -1,14 +1,14 @@
-// What every route has to work with.
+// The types, schemas and helpers that all routes share.
 
+import type { IncomingMessage, ServerResponse } from "node:http";
 import type { FastifyInstance, FastifyReply, FastifyRequest, RawServerDefault, FastifyBaseLogger } from "fastify";
 import type { ZodTypeProvider } from "fastify-type-provider-zod";
-import type { IncomingMessage, ServerResponse } from "node:http";
 import { z } from "zod";
 import type { ErrorCode } from "../../model/errors.ts";
 import { MAX_PAGE_ITEMS, MAX_LONG_POLL_MS } from "../../model/limits.ts";
-import type { Actor, Caller } from "../auth/audit.ts";
 import { errorReply } from "../../protocol/schemas/api.ts";
 import { jobId, name } from "../../protocol/schemas/common.ts";
+import type { Actor, Caller } from "../auth/audit.ts";
 
 export type ApiApp = FastifyInstance<
   RawServerDefault,
@@ -24,25 +24,28 @@ export type RouteAccess = "anyone" | "user" | "administrator" | "worker" | "work
 declare module "fastify" {
   interface FastifyContextConfig {
     access?: RouteAccess;
-    /** What the audit log calls it. */
+    /** The route's name in the audit log. */
     action?: string;
-    /** The code for a body that is too large, where there is a better one than the general. */
+    /** The error code for a body that is too large, if it is not REQUEST_TOO_LARGE. */
     tooLargeCode?: ErrorCode;
   }
 
   interface FastifyRequest {
     actor: Actor;
-    /** What a handler has learnt that the audit record of a refusal should say. */
+    /** Details that a handler sets for the audit record, in case the request is refused. */
     subject: { action?: string; target?: string; detail?: string; queue?: string } | null;
   }
 }
 
+/** The user behind a request, on a route whose `access` is `user` or `administrator`. */
 export const callerOf = ({ actor }: FastifyRequest): Caller => actor as Caller;
 
-/** Fires when the caller has gone, so that nothing waits on for them. */
+/** A signal that fires when the client disconnects, so that a long poll can stop waiting. */
 export function disconnectSignalOf({ raw }: FastifyReply): AbortSignal {
   const disconnect = new AbortController();
-  raw.once("close", () => raw.writableFinished || disconnect.abort());
+  raw.once("close", () => {
+    if (!raw.writableFinished) disconnect.abort();
+  });
   return disconnect.signal;
 }
 

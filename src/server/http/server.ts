@@ -1,33 +1,30 @@
 import swagger from "@fastify/swagger";
 import websocket from "@fastify/websocket";
 import { fastify, type FastifyReply, type FastifyRequest } from "fastify";
-
 import type { ZodType } from "zod";
-import { API_ROOT } from "../../protocol/api.ts";
 import { howdahError, type HowdahError } from "../../model/errors.ts";
 import { KiB } from "../../model/limits.ts";
+import { API_ROOT } from "../../protocol/api.ts";
+import { describeIssue } from "../../protocol/schemas/common.ts";
 import { MAX_LINK_MESSAGE_BYTES } from "../../protocol/worker-link.ts";
 import { quoteExcerpt } from "../../util/text.ts";
-import { BrowserSessionStore } from "../auth/browser-sessions.ts";
-import type { Parts } from "../parts.ts";
-import { describeIssue } from "../../protocol/schemas/common.ts";
-import { resourceManagerRoutes } from "./yarn/routes.ts";
-import type { ApiApp } from "./route-helpers.ts";
-import { RequestGuard } from "./request-guard.ts";
-import { describeRoute } from "./openapi.ts";
+import type { TrackerEndpoint } from "../endpoint.ts";
+import { badRequestError, type RequestErrorHandler } from "./error-handler.ts";
 import { addBoundedJsonParser } from "./json-body.ts";
-import { badRequestError, sendErrorResponse } from "./error-handler.ts";
-import { cacheRoutes } from "./routes/cache.ts";
-import { clusterRoutes } from "./routes/cluster.ts";
-import { healthRoutes } from "./routes/health.ts";
-import { insightRoutes } from "./routes/insight.ts";
-import { jobRoutes } from "./routes/jobs.ts";
-import { logRoutes } from "./routes/logs.ts";
-import { handleRedirectOrPreflight, pageRoutes } from "./routes/page.ts";
-import { sessionRoutes } from "./routes/sessions.ts";
-import { submissionRoutes } from "./routes/submission.ts";
-import { userRoutes } from "./routes/users.ts";
-import { workerRoutes } from "./routes/worker-link.ts";
+import { describeRoute } from "./openapi.ts";
+import type { RequestGuard } from "./request-guard.ts";
+import type { ApiApp } from "./route-helpers.ts";
+import { findPageRedirect, peerOrigins } from "./web-page.ts";
+
+/** Groups of routes by the prefix of their paths. Each group gets a Fastify scope of its own. */
+export type RoutesByPrefix = Record<string, ((api: ApiApp) => void)[]>;
+
+interface ApiServerDependencies {
+  endpoint: TrackerEndpoint;
+  guard: RequestGuard;
+  onError: RequestErrorHandler;
+  routesByPrefix: RoutesByPrefix;
+}
 
 const MAX_BODY_BYTES = 64 * KiB;
 
@@ -38,17 +35,20 @@ const SECURITY_HEADERS = {
   "x-content-type-options": "nosniff",
 };
 
-/** Makes the endpoint's server answer the API. */
-export async function serveApi(parts: Parts): Promise<void> {
-  const sessions = await BrowserSessionStore.load(parts);
-  const guard = new RequestGuard(parts, sessions);
-  const onError = (error: unknown, request: FastifyRequest, reply: FastifyReply) =>
-    sendErrorResponse(error, request, reply, parts, guard);
+const PEER_CORS_HEADERS = {
+  "access-control-allow-headers": "authorization, content-type",
+  "access-control-allow-methods": "GET, POST, PUT, DELETE",
+  "access-control-expose-headers": "date, howdah-offset",
+  "access-control-max-age": "600",
+};
+
+/** Makes the endpoint's server answer the routes. Every request passes the guard first. */
+export async function serveApi({ endpoint, guard, onError, routesByPrefix }: ApiServerDependencies): Promise<void> {
   const app: ApiApp = fastify({
-    serverFactory: (handler) => parts.endpoint.server.on("request", handler),
+    serverFactory: (handler) => endpoint.server.on("request", handler),
     bodyLimit: MAX_BODY_BYTES,
     exposeHeadRoutes: false,
-    // An address that is too odd to route skips the hooks, and must not skip the gate.
+    // A URL that is too malformed to route skips the hooks, and must not skip the guard.
     frameworkErrors(error, request, reply) {
       try {
         guard.check(request);
@@ -67,7 +67,7 @@ export async function serveApi(parts: Parts): Promise<void> {
       (data) =>
         validate(schema, data),
   );
-  // The types hold answers to their schemas, so they are not checked again.
+  // The compiler checks replies against their schemas, so they are not validated again.
   app.setSerializerCompiler(() => (data) => JSON.stringify(data));
   app.setErrorHandler(onError);
   app.setNotFoundHandler(({ method, url }) => {
@@ -90,26 +90,26 @@ export async function serveApi(parts: Parts): Promise<void> {
   });
   app.addHook("onRequest", async (request, reply) => {
     reply.headers(SECURITY_HEADERS);
-    return handleRedirectOrPreflight(request, reply, parts) ?? guard.check(request);
+    return handleRedirectOrPreflight(request, reply, endpoint) ?? guard.check(request);
   });
 
-  healthRoutes(app, parts);
-  pageRoutes(app, parts);
-  for (const routes of [
-    submissionRoutes,
-    jobRoutes,
-    logRoutes,
-    insightRoutes,
-    clusterRoutes,
-    cacheRoutes,
-    userRoutes,
-    workerRoutes,
-  ]) {
-    await app.register(async (api: ApiApp) => routes(api, parts), { prefix: API_ROOT });
+  for (const [prefix, groups] of Object.entries(routesByPrefix)) {
+    for (const addRoutes of groups) await app.register(async (api: ApiApp) => addRoutes(api), { prefix });
   }
-  await app.register(async (api: ApiApp) => sessionRoutes(api, parts, sessions), { prefix: API_ROOT });
-  await resourceManagerRoutes(app, parts);
   await app.ready();
+}
+
+/** Answers the requests that a browser sends without a token. Returns undefined for a request that goes on to the guard. */
+function handleRedirectOrPreflight(
+  { raw, method, headers: { origin } }: FastifyRequest,
+  reply: FastifyReply,
+  endpoint: TrackerEndpoint,
+): FastifyReply | undefined {
+  const pagePath = findPageRedirect(raw);
+  if (pagePath) return reply.redirect(pagePath);
+  if (origin === undefined || !peerOrigins(endpoint).includes(origin)) return undefined;
+  reply.headers({ ...PEER_CORS_HEADERS, "access-control-allow-origin": origin });
+  return method === "OPTIONS" ? reply.code(204).send() : undefined;
 }
 
 /** Fastify writes its own code onto the error that it is given, so the refusal travels as that error's cause. */

@@ -1,16 +1,16 @@
-// A stored job's timeline, partitions and settings. Every way in checks the job's access lists.
-
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { UserInfo } from "../../protocol/api.ts";
-import { isMapOrReduce, type JobId } from "../../model/ids.ts";
-import type { TimelineQuery } from "../../protocol/monitoring.ts";
-import type { PartitionStats, JobSetting, TimelinePage } from "../../protocol/schemas/monitoring.ts";
 import type { PhaseTimes } from "../../model/attempts/phases.ts";
 import type { TaskResult } from "../../model/attempts/task-work.ts";
+import { isMapOrReduce, type JobId } from "../../model/ids.ts";
 import { traitsOf } from "../../model/job-kinds.ts";
 import { arrayIndexesOf } from "../../model/spec-queries.ts";
+import type { UserInfo } from "../../protocol/api.ts";
+import type { TimelineQuery } from "../../protocol/monitoring.ts";
+import type { PartitionStats, JobSetting, TimelinePage } from "../../protocol/schemas/monitoring.ts";
+import { listJobSettings } from "../../tracker/insight/job-settings.ts";
+import { computePartitionStats, PartitionTally } from "../../tracker/insight/partitions.ts";
+import { toRunningTimelineRow, toTimelineRow } from "../../tracker/insight/timeline.ts";
 import type { JobRecord } from "../../tracker/job-record.ts";
-import type { Parts } from "../parts.ts";
 import {
   listChangedTimings,
   countEvents,
@@ -18,55 +18,61 @@ import {
   listSuccessfulAttempts,
   type AttemptTimingRow,
 } from "../db/attempt-queries.ts";
-import { computePartitionStats, PartitionTally } from "../../tracker/insight/partitions.ts";
-import { listJobSettings } from "../../tracker/insight/job-settings.ts";
-import { toRunningTimelineRow, toTimelineRow } from "../../tracker/insight/timeline.ts";
+import type { TrackerDatabase } from "../db/tracker-database.ts";
+import type { LiveJobRegistry } from "../jobs/live-jobs.ts";
+import type { JobQueryService } from "../jobs/query-service.ts";
 
-type Needs = Pick<Parts, "store" | "board" | "views">;
+interface JobInsightDependencies {
+  database: TrackerDatabase;
+  liveJobs: LiveJobRegistry;
+  jobQueries: JobQueryService;
+}
 
 /** The tracker does other work between two batches. */
 const RESULTS_PER_QUERY = 1000;
 const MAX_CACHED_JOBS = 20;
 const MAX_TALLY_TIME_FRACTION = 0.02;
 
+/** Works out a job's timeline, partitions and settings for the web page. Each method checks the job's ACLs. */
 export class JobInsight {
-  readonly #parts: Needs;
-  /** Of jobs that have ended, since working them out reads every task's result. */
+  readonly #deps: JobInsightDependencies;
+  /** A cache for the jobs that have ended, because tallying a job's partitions reads the result of every task. */
   readonly #finishedJobPartitions = new Map<JobId, Promise<PartitionStats>>();
   readonly #liveJobPartitions = new WeakMap<JobRecord, { partitions: PartitionStats; untilMs: number }>();
 
-  constructor(parts: Needs) {
-    this.#parts = parts;
+  constructor(deps: JobInsightDependencies) {
+    this.#deps = deps;
   }
 
   async timeline(user: UserInfo, id: JobId, { from, fromEvent, limit }: TimelineQuery): Promise<TimelinePage> {
-    const { store, board, views } = this.#parts;
-    const job = await views.findAuthorized(user, "view", id);
+    const { database, liveJobs, jobQueries } = this.#deps;
+    const job = await jobQueries.findAuthorized(user, "view", id);
     const { serial } = job;
     // The spec is costly to load, so it is read only for a kind of job that can be an array.
     const mayBeArray = fromEvent === undefined && traitsOf(job).mapTaskNoun === "task";
-    const indexes = mayBeArray ? (arrayIndexesOf(await views.readSpec(job)) ?? undefined) : undefined;
-    // Counted before the attempts are read, so that an end in between is told again and never missed.
-    const events = await countEvents(store.db, serial);
+    const indexes = mayBeArray ? (arrayIndexesOf(await jobQueries.readSpec(job)) ?? undefined) : undefined;
+    // The events are counted before the attempts are read, so that an end in between is sent again and never missed.
+    const events = await countEvents(database.db, serial);
     const nextEvent = fromEvent === undefined ? events : Math.min(events, fromEvent + limit);
     const changed =
       fromEvent === undefined
         ? []
-        : await listChangedTimings(store.db, serial, { fromEvent, nextEvent, before: from });
-    const added = await listTimings(store.db, serial, from, limit);
+        : await listChangedTimings(database.db, serial, { fromEvent, nextEvent, before: from });
+    const added = await listTimings(database.db, serial, from, limit);
     const end = added.length === 0 ? from : added.at(-1)!.number + 1;
 
-    const [record, nowMs] = [board.get(id)?.record, Date.now()];
+    const record = liveJobs.get(id)?.record;
+    const nowMs = Date.now();
     const running = [...(record?.attempts ?? [])].filter(({ number }) => number < end);
     const hasMore = added.length === limit || nextEvent < events;
-    // The end of a step makes no event, so it is asked for again until it has one.
+    // The end of a lifecycle task makes no event, so the client must ask for that attempt again until it has ended.
     const runningLifecycleTask = hasMore
       ? undefined
       : added.find((row) => !isMapOrReduce(row.kind) && row.finished_at === null);
     return {
       rows: [
         ...[...changed, ...added].map((row) => toTimelineRow(timingFromRow(row))),
-        ...running.map((attempt) => toRunningTimelineRow(attempt, record!.progressOf(attempt), nowMs)),
+        ...running.map((attempt) => toRunningTimelineRow(attempt, record?.progressOf(attempt), nowMs)),
       ],
       next: { from: runningLifecycleTask?.number ?? end, fromEvent: nextEvent },
       hasMore,
@@ -76,28 +82,29 @@ export class JobInsight {
   }
 
   async partitions(user: UserInfo, id: JobId): Promise<PartitionStats> {
-    const { board, views } = this.#parts;
-    await views.findAuthorized(user, "view", id);
-    const live = board.get(id);
+    const { liveJobs, jobQueries } = this.#deps;
+    await jobQueries.findAuthorized(user, "view", id);
+    const live = liveJobs.get(id);
     if (live) return this.#getLivePartitions(live.record);
-    const row = await views.findAuthorized(user, "view", id); // It may have ended since the first look.
-    if (!this.#finishedJobPartitions.has(id)) {
-      if (this.#finishedJobPartitions.size === MAX_CACHED_JOBS) this.#finishedJobPartitions.clear();
-      const reading = this.#readPartitions(row.serial, views.summaryOf(row).reduces.tasks);
-      reading.catch(() => this.#finishedJobPartitions.delete(id));
-      this.#finishedJobPartitions.set(id, reading);
-    }
-    return this.#finishedJobPartitions.get(id)!;
+    const row = await jobQueries.findAuthorized(user, "view", id); // The job may have ended since the first lookup.
+    const cached = this.#finishedJobPartitions.get(id);
+    if (cached) return cached;
+    if (this.#finishedJobPartitions.size === MAX_CACHED_JOBS) this.#finishedJobPartitions.clear();
+    const reading = this.#readPartitions(row.serial, jobQueries.summaryOf(row).reduces.tasks);
+    reading.catch(() => this.#finishedJobPartitions.delete(id));
+    this.#finishedJobPartitions.set(id, reading);
+    return reading;
   }
 
   async settings(user: UserInfo, id: JobId): Promise<JobSetting[]> {
-    const row = await this.#parts.views.findAuthorized(user, "view", id);
-    return listJobSettings(await this.#parts.views.readSpec(row), row.user_name === user.name);
+    const row = await this.#deps.jobQueries.findAuthorized(user, "view", id);
+    return listJobSettings(await this.#deps.jobQueries.readSpec(row), row.user_name === user.name);
   }
 
   /** However many people watch a large job, tallying it takes only a small part of the tracker's time. */
   #getLivePartitions(record: JobRecord): PartitionStats {
-    const [known, startMs] = [this.#liveJobPartitions.get(record), performance.now()];
+    const known = this.#liveJobPartitions.get(record);
+    const startMs = performance.now();
     if (known && startMs < known.untilMs) return known.partitions;
     const partitions = computePartitionStats(record);
     this.#liveJobPartitions.set(record, {
@@ -109,12 +116,15 @@ export class JobInsight {
 
   async #readPartitions(serial: number, reduces: number): Promise<PartitionStats> {
     const tally = new PartitionTally(reduces);
-    for (let from = 0; reduces > 0; await nextTurn()) {
-      const successes = await listSuccessfulAttempts(this.#parts.store.db, serial, from, RESULTS_PER_QUERY);
+    if (reduces === 0) return tally.result();
+    let from = 0;
+    for (;;) {
+      const successes = await listSuccessfulAttempts(this.#deps.database.db, serial, from, RESULTS_PER_QUERY);
       for (const { kind, task, result } of successes)
         tally.add(kind, task, JSON.parse(result ?? "{}") as TaskResult);
       if (successes.length < RESULTS_PER_QUERY) break;
       from = successes.at(-1)!.number + 1;
+      await nextTurn();
     }
     return tally.result();
   }

@@ -7,13 +7,13 @@ const MAX_SAMPLING_TIME_FRACTION = 0.02;
 const FINE_RETENTION_MS = 3_600_000;
 const COARSE_INTERVAL_MS = 60_000;
 export const SHARE_RETENTION_MS = 86_400_000;
-/** In one answer. */
+/** The most samples in one answer. */
 const MAX_POINTS = 240;
 
-/** Each queue's shares over the last day. It is in memory, and starts afresh with each tracker. */
+/** Each queue's shares over the last day. The history is in memory, so it starts afresh with each term. */
 export class ShareHistory {
   readonly #measure: () => Map<string, QueueShares>;
-  /** Samples of the last hour, and before those a mean for each minute. */
+  /** For each queue, `fine` has the samples of the last hour, and `coarse` has a mean for each minute before that. */
   readonly #queues = new Map<string, { coarse: ShareSample[]; fine: ShareSample[] }>();
   #timer: NodeJS.Timeout | undefined;
 
@@ -40,27 +40,24 @@ export class ShareHistory {
       this.#queues.set(name, { coarse, fine });
       fine.push([nowMs, used, fair, demand]);
       while (nowMs - fine[0]![0] > FINE_RETENTION_MS + COARSE_INTERVAL_MS) {
-        const [[firstMs]] = fine as [ShareSample];
-        coarse.push(
-          meanOf(
-            fine.splice(
-              0,
-              fine.findIndex(([atMs]) => atMs >= firstMs + COARSE_INTERVAL_MS),
-            ),
-          ),
-        );
+        const [firstMs] = fine[0]!;
+        const countInMinute = fine.findIndex(([atMs]) => atMs >= firstMs + COARSE_INTERVAL_MS);
+        const oldestMinute = fine.splice(0, countInMinute);
+        coarse.push(meanOf(oldestMinute));
       }
       while (coarse.length > 0 && nowMs - coarse[0]![0] > SHARE_RETENTION_MS) coarse.shift();
     }
   }
 
-  /** Means over equal stretches of time, which stay the same from one call to the next. */
+  /** Averages the samples over equal intervals, whose boundaries stay the same from one call to the next. */
   samplesOf(queue: string, spanMs: number, nowMs: number): ShareSample[] {
     const { coarse = [], fine = [] } = this.#queues.get(queue) ?? {};
     const buckets = new Map<number, ShareSample[]>();
     for (const sample of [...coarse, ...fine].filter(([atMs]) => atMs >= nowMs - spanMs)) {
       const bucket = Math.floor((sample[0] * MAX_POINTS) / spanMs);
-      if (!buckets.get(bucket)?.push(sample)) buckets.set(bucket, [sample]);
+      const samples = buckets.get(bucket) ?? [];
+      samples.push(sample);
+      buckets.set(bucket, samples);
     }
     return [...buckets.values()].map(meanOf);
   }

@@ -1,86 +1,101 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { Semaphore } from "../../util/concurrency.ts";
-import { errorMessage } from "../../model/errors.ts";
-import { isMapOrReduce, jobSerialOf, type JobId } from "../../model/ids.ts";
-import type { DatabasePosition } from "../../model/database-position.ts";
-import { isFinalState, type FinalJobState } from "../../model/job-status.ts";
 import type { SubmittedJob } from "../../model/attempts/task-work.ts";
+import type { DatabasePosition } from "../../model/database-position.ts";
+import { isMapOrReduce, type JobId } from "../../model/ids.ts";
+import type { FinalJobState } from "../../model/job-status.ts";
 import { parseStoredSpec } from "../../model/stored-spec.ts";
-import { FIRST_ADMINISTRATOR } from "../auth/user-store.ts";
-import { JobRecord } from "../../tracker/job-record.ts";
+import type { Log } from "../../system/log.ts";
+import type { Vault } from "../../system/vault.ts";
 import type { AttemptRecord } from "../../tracker/attempt-record.ts";
-import type { Parts } from "../parts.ts";
+import { JOBS_PER_BATCH } from "../../tracker/dependencies.ts";
+import { JobRecord } from "../../tracker/job-record.ts";
+import type { Tracker } from "../../tracker/tracker.ts";
+import { Semaphore } from "../../util/concurrency.ts";
+import { FIRST_ADMINISTRATOR, type UserStore } from "../auth/user-store.ts";
 import { toClusterDefaults } from "../config/scheduling-policy.ts";
-import { findJob, readUnfinishedJobs } from "../db/job-queries.ts";
+import type { SettingsFile } from "../config/settings-file.ts";
+import type { CredentialManager } from "../credentials/credential-manager.ts";
+import { readUnfinishedJobs } from "../db/job-queries.ts";
 import { durableStateFromRow } from "../db/row-mapping.ts";
 import type { JobRow } from "../db/tables.ts";
-import { JOBS_PER_BATCH } from "../../tracker/dependencies.ts";
+import type { TrackerDatabase } from "../db/tracker-database.ts";
+import { DependencyLookup } from "./dependency-lookup.ts";
+import type { JobReservations, JobReservation } from "./reservations.ts";
 
-type Needs = Pick<Parts, "log" | "store" | "settings" | "vault" | "directory" | "staging" | "core" | "credentials">;
-
-const RETRY_MS = 1000;
-
-/** A job's place among the waiting, and its hold on its staged files. */
-export interface JobReservation {
-  stopWaiting(): void;
-  cancel(): void;
+interface LiveJobRegistryDependencies {
+  log: Log;
+  database: TrackerDatabase;
+  settings: SettingsFile;
+  vault: Vault;
+  users: UserStore;
+  reservations: JobReservations;
+  tracker: Tracker;
+  credentials: CredentialManager;
 }
 
 export interface LiveJob {
   record: JobRecord;
-  /** As it was first stored or read. The record knows what has changed since. */
+  /** The job's row as it was first stored or read. `record` has the progress since then. */
   row: JobRow;
   reservation: JobReservation;
 }
 
-/** The jobs whose end has not been stored. All others are only in the database. */
+/** Holds the jobs whose end is not yet durable, and lets requests wait for them. All other jobs are only in the database. */
 export class LiveJobRegistry {
-  onEnded: (job: SubmittedJob, state: FinalJobState) => void = () => {};
-  readonly #parts: Needs;
+  readonly #deps: LiveJobRegistryDependencies;
   readonly #jobs = new Map<JobId, LiveJob & { revision: number }>();
   readonly #watchers = new Map<JobId, Set<() => void>>();
-  readonly #waiting = { byQueue: new Map<string, number>(), byUser: new Map<string, number>() };
-
-  /** Jobs that others wait for, and whose final state has yet to be read from the database. */
-  readonly #unresolvedDependencies = new Set<JobId>();
-  #isResolvingDependencies = false;
+  readonly #endListeners: ((job: SubmittedJob, state: FinalJobState) => void)[] = [];
+  readonly #dependencyLookup: DependencyLookup;
   readonly #restoreCheckMutex = new Semaphore(1);
-  /** By user, and under no name for all. */
-  readonly #specBytesByUser = new Map<string, number>();
 
-  constructor(parts: Needs) {
-    this.#parts = parts;
-    parts.store.onCommit((jobs) => jobs.forEach((job) => this.notifyChanged(job)));
+  constructor(deps: LiveJobRegistryDependencies) {
+    this.#deps = deps;
+    this.#dependencyLookup = new DependencyLookup({
+      log: deps.log,
+      database: deps.database,
+      tracker: deps.tracker,
+    });
+    deps.database.onCommit((jobs) => jobs.forEach((job) => this.notifyChanged(job)));
   }
 
-  /** Takes up the jobs of an earlier tracker, or one job. Their workers must be known by now. */
+  /** Calls the listener once each job's end is durable. */
+  onJobEnded(listener: (job: SubmittedJob, state: FinalJobState) => void): void {
+    this.#endListeners.push(listener);
+  }
+
+  /** Loads all the unfinished jobs from the database, or one job. The workers must have been loaded first. */
   async recover(onlySerial?: number): Promise<void> {
-    const { store, vault, core, credentials } = this.#parts;
+    const { database, vault, tracker, credentials, reservations } = this.#deps;
     const secrets = await credentials.read(onlySerial);
-    for await (const { row, sealedSpec, attempts, completionEvents } of readUnfinishedJobs(store.db, onlySerial)) {
-      const id = store.jobIdOf(row);
+    for await (const { row, sealedSpec, attempts, completionEvents } of readUnfinishedJobs(
+      database.db,
+      onlySerial,
+    )) {
+      const id = database.jobIdOf(row);
       const text = vault.decrypt(sealedSpec, id);
       const job = { id, nonce: row.nonce, user: row.user_name, spec: parseStoredSpec(text) };
       if (job.spec.stores) job.spec.stores = secrets.get(id);
       secrets.delete(id);
-      const reservation = this.reserve(job, text.length);
+      const reservation = reservations.reserve(job, text.length);
       if (attempts.some(({ kind }) => isMapOrReduce(kind))) reservation.stopWaiting();
       this.add(
         { record: new JobRecord(job, durableStateFromRow(row, completionEvents)), row, reservation },
         attempts,
       );
-      if (row.first_epoch <= store.cluster.restored_epoch) core.markRestored(id);
+      if (row.first_epoch <= database.cluster.restored_epoch) tracker.markRestored(id);
     }
+    // The credentials that are left belong to jobs that have ended.
     for (const [id, stores] of secrets) credentials.cleanUpEndedJob(id, stores);
   }
 
-  /** Resolves once no job can start that a worker's memory shows to be from a restored copy of the database. */
+  /** If the position that a worker has seen proves a restore, holds back the jobs that came from the restored copy. */
   checkForRestore(seen: DatabasePosition, worker: string): Promise<void> {
-    const { store, core } = this.#parts;
+    const { database, tracker } = this.#deps;
     return this.#restoreCheckMutex.withPermit(async () => {
-      if (!(await store.detectRestoreFromWorker(seen, worker))) return;
+      if (!(await database.detectRestoreFromWorker(seen, worker))) return;
       await this.forEachNewestFirst(({ record, row }) => {
-        if (row.first_epoch <= store.cluster.restored_epoch) core.markRestored(record.job.id);
+        if (row.first_epoch <= database.cluster.restored_epoch) tracker.markRestored(record.job.id);
       });
     });
   }
@@ -94,81 +109,49 @@ export class LiveJobRegistry {
   }
 
   /**
-   * For ending many jobs. The newest come first, or each end would make room for the next job to start.
-   * It resolves once what `visit` did is stored, and other requests are answered meanwhile.
+   * Visits every job in batches, in order to end many of them. The newest come first, or each end would make room for
+   * the next job to start. Resolves once the changes are durable, and lets other requests in between batches.
    */
   async forEachNewestFirst(visit: (live: LiveJob) => void): Promise<void> {
-    for (const jobs = this.all(); jobs.length > 0;) {
+    const jobs = this.all();
+    while (jobs.length > 0) {
       for (const live of jobs.splice(-JOBS_PER_BATCH).toReversed()) visit(live);
-      await this.#parts.store.flushIgnoringErrors();
+      await this.#deps.database.flushIgnoringErrors();
       await nextTurn();
     }
   }
 
-  waitingJobs(queue: string, user: string): { inQueue: number; ofUser: number } {
-    return { inQueue: this.#waiting.byQueue.get(queue) ?? 0, ofUser: this.#waiting.byUser.get(user) ?? 0 };
-  }
-
+  /** The queues that have unfinished jobs, including jobs that are still being stored. */
   busyQueues(): string[] {
-    return [...new Set([...this.#waiting.byQueue.keys(), ...this.all().map(({ row }) => row.queue)])];
+    return [
+      ...new Set([...this.#deps.reservations.queuesWithWaitingJobs(), ...this.all().map(({ row }) => row.queue)]),
+    ];
   }
 
-  heldSpecBytes(user: string): { inCluster: number; ofUser: number } {
-    return { inCluster: this.#specBytesByUser.get("") ?? 0, ofUser: this.#specBytesByUser.get(user) ?? 0 };
-  }
-
-  reserve({ user, spec }: SubmittedJob, specBytes: number): JobReservation {
-    const hold = (change: 1 | -1) => {
-      for (const owner of ["", user]) addTo(this.#specBytesByUser, owner, change * specBytes);
-      this.#parts.staging.adjustReferences(user, spec.files, change);
-    };
-    const count = (change: 1 | -1) => {
-      addTo(this.#waiting.byQueue, spec.queue, change);
-      addTo(this.#waiting.byUser, user, change);
-    };
-    let isWaiting = true;
-    const stopWaiting = () => {
-      if (isWaiting) count(-1);
-      isWaiting = false;
-    };
-    count(1);
-    hold(1);
-    return {
-      stopWaiting,
-      cancel: () => {
-        stopWaiting();
-        hold(-1);
-      },
-    };
-  }
-
-  /** The job must be durable. */
+  /** Hands a job to the tracker's core. The job must be durable. */
   add(live: LiveJob, attempts: AttemptRecord[] = []): void {
+    const { credentials, tracker, settings, users, database } = this.#deps;
     const { job } = live.record;
     this.#jobs.set(job.id, { ...live, revision: 0 });
-    this.#parts.credentials.startRenewing(job);
-    this.#parts.core.add(
+    credentials.startRenewing(job);
+    tracker.add(
       live.record,
-      toClusterDefaults(this.#parts.settings.current, job.spec.queue),
+      toClusterDefaults(settings.current, job.spec.queue),
       (event) => {
         if (event.kind === "started") live.reservation.stopWaiting();
-        if (event.kind !== "ended") return;
-        live.reservation.cancel();
-        this.#parts.credentials.release(job);
-        this.#jobs.delete(job.id);
-        this.#parts.log.info({ job: job.id, state: event.result.state }, "job ended");
-        this.onEnded(job, event.result.state);
+        if (event.kind === "ended") this.#remove(live, event.result.state);
       },
       attempts,
     );
     // The user was removed while the job was being accepted, or the tracker died while it was removing the user.
-    if (!this.#parts.directory.hasUser(job.user)) this.#parts.core.kill(job.id, FIRST_ADMINISTRATOR);
-    const ended = job.spec.after.filter((other) => !this.#parts.core.has(other));
-    if (ended.length > 0) this.#parts.store.whenDurable(() => this.#queueDependencyLookups(ended));
+    if (!users.hasUser(job.user)) tracker.kill(job.id, FIRST_ADMINISTRATOR);
+    const endedDependencies = job.spec.after.filter((other) => !tracker.has(other));
+    if (endedDependencies.length > 0) database.whenDurable(() => this.#dependencyLookup.enqueue(endedDependencies));
   }
 
+  /** A text that changes whenever the job does, by which a long poll tells whether it has missed anything. */
   revisionOf(job: JobId): string {
-    return `${this.#parts.store.cluster.epoch}.${this.#jobs.get(job)?.revision ?? "end"}`;
+    return `${this.#deps.database.cluster.epoch}.${this.#jobs.get(job)?.revision ?? "end"}`;
   }
 
   notifyChanged(job: JobId): void {
@@ -177,56 +160,42 @@ export class LiveJobRegistry {
     for (const checkDone of this.#watchers.get(job) ?? []) checkDone();
   }
 
-  /** Resolves once the job has ended, `isEnough` says so after a change, the time is up, or the signal fires. */
+  /** Resolves once the job has ended, `isSatisfied` is true after a change, the time is up, or the signal fires. */
   async watch(
     job: JobId,
     waitMs: number,
     signal: AbortSignal,
     isSatisfied: (live: LiveJob) => boolean = () => false,
   ): Promise<void> {
-    const isDone = () => !this.#jobs.has(job) || isSatisfied(this.#jobs.get(job)!);
+    const isDone = () => {
+      const live = this.#jobs.get(job);
+      return !live || isSatisfied(live);
+    };
     if (waitMs === 0 || signal.aborted || isDone()) return;
     const watchers = this.#watchers.get(job) ?? new Set();
     await new Promise<void>((resolve) => {
       const stop = () => {
         clearTimeout(timer);
         signal.removeEventListener("abort", stop);
-        if (watchers.delete(checkDone) && watchers.size === 0) this.#watchers.delete(job);
+        const wasWatching = watchers.delete(checkDone);
+        if (wasWatching && watchers.size === 0) this.#watchers.delete(job);
         resolve();
       };
-      const checkDone = () => isDone() && stop();
+      const checkDone = () => {
+        if (isDone()) stop();
+      };
       const timer = setTimeout(stop, waitMs);
       signal.addEventListener("abort", stop);
-      this.#watchers.set(job, watchers.add(checkDone));
+      watchers.add(checkDone);
+      this.#watchers.set(job, watchers);
     });
   }
 
-  #queueDependencyLookups(jobs: JobId[]): void {
-    for (const job of jobs) this.#unresolvedDependencies.add(job);
-    if (!this.#isResolvingDependencies) void this.#resolveDependencies();
+  #remove({ record: { job }, reservation }: LiveJob, state: FinalJobState): void {
+    reservation.release();
+    this.#deps.credentials.release(job);
+    this.#jobs.delete(job.id);
+    this.#deps.log.info({ job: job.id, state }, "job ended");
+    for (const listener of this.#endListeners) listener(job, state);
   }
-
-  /** A job that has left history had succeeded, since its failure would have ended the jobs that need it long ago. */
-  async #resolveDependencies(): Promise<void> {
-    const { store, core, log } = this.#parts;
-    this.#isResolvingDependencies = true;
-    try {
-      for (const job of this.#unresolvedDependencies) {
-        const state = (await findJob(store.db, jobSerialOf(job)))?.state ?? "SUCCEEDED";
-        this.#unresolvedDependencies.delete(job);
-        if (isFinalState(state)) core.jobEnded(job, state);
-        await nextTurn();
-      }
-      this.#isResolvingDependencies = false;
-    } catch (error) {
-      log.error({ reason: errorMessage(error) }, "the ends of jobs that others wait for could not be read");
-      setTimeout(() => void this.#resolveDependencies(), RETRY_MS).unref();
-    }
-  }
-}
-
-function addTo(counts: Map<string, number>, name: string, change: number): void {
-  const count = (counts.get(name) ?? 0) + change;
-  if (count === 0) counts.delete(name);
-  else counts.set(name, count);
 }

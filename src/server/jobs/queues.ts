@@ -1,30 +1,38 @@
-import type { QueueInfo, QueueState } from "../../protocol/api.ts";
 import { howdahError } from "../../model/errors.ts";
 import { isFinalState } from "../../model/job-status.ts";
+import type { QueueInfo, QueueState } from "../../protocol/api.ts";
+import { assertDefined } from "../../util/assert.ts";
 import { isQueueAdministrator, accessDeniedError } from "../auth/acls.ts";
 import { auditEntry, type Caller } from "../auth/audit.ts";
-import type { Parts } from "../parts.ts";
-import { upsert } from "../db/upsert.ts";
+import type { SettingsFile } from "../config/settings-file.ts";
+import { readQueueStates, saveQueueState } from "../db/cluster-queries.ts";
+import type { TrackerDatabase } from "../db/tracker-database.ts";
+import type { LiveJobRegistry } from "./live-jobs.ts";
+import type { JobReservations } from "./reservations.ts";
 
-type QueuesDependencies = Pick<Parts, "store" | "settings" | "board">;
+interface QueuesDependencies {
+  database: TrackerDatabase;
+  settings: SettingsFile;
+  liveJobs: LiveJobRegistry;
+  reservations: JobReservations;
+}
 
 export interface QueueLoad {
   jobs: Record<"PREP" | "RUNNING", number>;
   tasks: Record<"maps" | "reduces", { waiting: number; running: number }>;
 }
 
-/** The settings say what queues there are. Whether one is stopped is stored, so it outlasts reloads and restarts. */
+/** The queues' states and loads. The settings define the queues, and the database remembers which are stopped. */
 export class Queues {
-  readonly #parts: QueuesDependencies;
+  readonly #deps: QueuesDependencies;
   readonly #states: Map<string, QueueState>;
 
-  static async load(parts: QueuesDependencies): Promise<Queues> {
-    const rows = await parts.store.db.selectFrom("queues").selectAll().execute();
-    return new Queues(parts, new Map(rows.map(({ name, state }) => [name, state])));
+  static async load(deps: QueuesDependencies): Promise<Queues> {
+    return new Queues(deps, await readQueueStates(deps.database.db));
   }
 
-  private constructor(parts: QueuesDependencies, states: Map<string, QueueState>) {
-    this.#parts = parts;
+  private constructor(deps: QueuesDependencies, states: Map<string, QueueState>) {
+    this.#deps = deps;
     this.#states = states;
   }
 
@@ -32,14 +40,15 @@ export class Queues {
     return this.#states.get(name) ?? "RUNNING";
   }
 
-  /** Counted from the jobs themselves each time, so no figure can drift. */
+  /** Counts each queue's jobs and tasks from the jobs themselves on each call, so that no figure can drift. */
   loads(): Map<string, QueueLoad> {
-    const { settings, board } = this.#parts;
+    const { settings, liveJobs } = this.#deps;
     const loads = new Map(
-      [...settings.current.queues.keys(), ...board.busyQueues()].map((name) => [name, emptyLoad()]),
+      [...settings.current.queues.keys(), ...liveJobs.busyQueues()].map((name) => [name, emptyLoad()]),
     );
-    for (const { record, row } of board.all()) {
-      const [load, status] = [loads.get(row.queue)!, record.status()];
+    for (const { record, row } of liveJobs.all()) {
+      const load = assertDefined(loads.get(row.queue), "a live job's queue is busy");
+      const status = record.status();
       if (isFinalState(status.state)) continue;
       load.jobs[status.state]++;
       for (const kind of ["maps", "reduces"] as const) {
@@ -52,10 +61,10 @@ export class Queues {
 
   list(): QueueInfo[] {
     const loads = this.loads();
-    return [...this.#parts.settings.current.queues].map(
+    return [...this.#deps.settings.current.queues].map(
       ([name, { weight, minimum, maximum, submit, administer }]) => {
-        const { jobs, tasks } = loads.get(name)!;
-        const waitingJobs = this.#parts.board.waitingJobs(name, "").inQueue;
+        const { jobs, tasks } = assertDefined(loads.get(name), "each configured queue has a load");
+        const waitingJobs = this.#deps.reservations.waitingJobsInQueue(name);
         return {
           name,
           state: this.stateOf(name),
@@ -74,13 +83,13 @@ export class Queues {
   }
 
   async setState(caller: Caller, name: string, state: QueueState): Promise<void> {
-    const { store, settings } = this.#parts;
+    const { database, settings } = this.#deps;
     if (!settings.current.queues.has(name))
       throw howdahError("NOT_FOUND", `There is no queue named ${name}.`, "`howdah queue list` shows them.");
     if (!isQueueAdministrator(caller.user, name, settings.current))
       throw accessDeniedError(caller.user, `stop or start the queue ${name}`);
-    await store.tryWrite({
-      writes: [upsert("queues", "name", { name, state })],
+    await database.tryWrite({
+      writes: [saveQueueState(name, state)],
       audit: auditEntry(caller, state === "STOPPED" ? "queue.stop" : "queue.start", name),
     });
     this.#states.set(name, state);

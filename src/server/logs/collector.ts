@@ -1,31 +1,47 @@
-import assert from "node:assert";
-import { Semaphore, KeyedMutex } from "../../util/concurrency.ts";
+import type { AttemptOutcome } from "../../model/attempts/task-work.ts";
 import { hasErrorCode, errorMessage, howdahError, toFailure, type Failure } from "../../model/errors.ts";
 import { jobIdOfAttempt, jobSerialOf, type AttemptId } from "../../model/ids.ts";
 import { KiB } from "../../model/limits.ts";
 import { LOG_STREAMS, type InlineLogs } from "../../protocol/log-batch.ts";
 import type { LogStream } from "../../protocol/messages.ts";
-import { formatSize } from "../../util/units.ts";
-import { formatBytes } from "../../util/text.ts";
-import type { AttemptOutcome } from "../../model/attempts/task-work.ts";
-import type { Parts } from "../parts.ts";
+import type { Log } from "../../system/log.ts";
+import type { Tracker } from "../../tracker/tracker.ts";
+import { assert } from "../../util/assert.ts";
+import { Semaphore, KeyedMutex } from "../../util/concurrency.ts";
 import { sleepUnlessAborted } from "../../util/sleep-unless-aborted.ts";
+import { formatBytes } from "../../util/text.ts";
+import { formatSize } from "../../util/units.ts";
+import type { SettingsFile } from "../config/settings-file.ts";
 import { findAttempt } from "../db/attempt-queries.ts";
-import { reusableSqliteBytes, saveFinalLogSizes } from "../db/log-queries.ts";
 import { findJob } from "../db/job-queries.ts";
-import { MAX_LOG_PIECE_BYTES, type LogId } from "./log-store.ts";
+import { reusableSqliteBytes, saveFinalLogSizes } from "../db/log-queries.ts";
+import type { TrackerDatabase } from "../db/tracker-database.ts";
+import type { DiskSpaceGuard } from "../disk-space-guard.ts";
+import type { LiveJobRegistry } from "../jobs/live-jobs.ts";
+import { MAX_LOG_PIECE_BYTES, type LogId, type LogStore } from "./log-store.ts";
+import type { WorkerLogReader } from "./worker-log-reader.ts";
 
-type Needs = Pick<Parts, "log" | "store" | "settings" | "disk" | "core" | "workers" | "board" | "views" | "logs">;
+interface LogCollectorDependencies {
+  log: Log;
+  database: TrackerDatabase;
+  /** The disk that holds an SQLite database, or null for PostgreSQL. */
+  databaseDisk: DiskSpaceGuard | null;
+  settings: SettingsFile;
+  tracker: Tracker;
+  workerLogs: WorkerLogReader;
+  liveJobs: LiveJobRegistry;
+  logStore: LogStore;
+}
 
-/** For the whole cluster. It bounds the tracker's memory, and the size of a transaction. */
+/** The most pieces in transfer from all workers together. The limit bounds memory and the size of a transaction. */
 const MAX_CONCURRENT_PIECES = 8;
 const RETRY_MS = 500;
 /** How often in a row a worker that is still connected may fail to serve a piece. */
 const MAX_FAILED_READS = 20;
-/** So little is stored even on a disk that is short, as an attempt's failure is, so that accepted jobs can end. */
+/** A log this small is stored even when the disk is nearly full, so that accepted jobs can end. */
 const DISK_CHECK_EXEMPT_BYTES = 4 * KiB;
 
-/** The logs that a worker has of an attempt which writes no more. */
+/** The complete logs of an attempt, which are still on its worker. */
 export interface WorkerHeldLogs {
   id: AttemptId;
   worker: string;
@@ -55,32 +71,30 @@ interface LogTransfer {
  * so a job cannot print faster than the tracker stores.
  */
 export class LogCollector {
-  readonly #parts: Needs;
-  /** Whether the database is SQLite, on the disk that `disk` watches. */
-  readonly #isOnOwnDisk: boolean;
+  readonly #deps: LogCollectorDependencies;
+
   readonly #pieceSemaphore = new Semaphore(MAX_CONCURRENT_PIECES);
-  /** One piece at a time for each worker, so that a silent one holds up no other. */
+  /** Allows one piece at a time from each worker, so that a silent worker holds up no other. */
   readonly #workerMutex = new KeyedMutex();
   /** A worker that reconnects reports an end again, while the first transfer may still be stopping. */
   readonly #attemptMutex = new KeyedMutex();
 
-  constructor(parts: Needs, isOnOwnDisk: boolean) {
-    this.#parts = parts;
-    this.#isOnOwnDisk = isOnOwnDisk;
+  constructor(deps: LogCollectorDependencies) {
+    this.#deps = deps;
   }
 
-  /** Stores logs that came whole with the report, in the transaction that is to end the attempt. False if it cannot. */
+  /** Stores logs that came whole with the report, in the transaction that ends the attempt. Returns false if it cannot. */
   storeInline({ id, sizes, logContents }: EndedAttempt): boolean {
     const streams = LOG_STREAMS.filter((stream) => sizes[stream] > 0);
     if (streams.length === 0) return true;
-    const { logs, settings } = this.#parts;
+    const { logStore, settings } = this.#deps;
     const user = this.#userOf(id);
     const contents = streams.map((stream) => ({ stream, bytes: Buffer.from(logContents[stream] ?? "", "base64") }));
     if (contents.some(({ stream, bytes }) => bytes.length !== sizes[stream])) return false;
-    if (!logs.usage.fits(user, sizes, settings.current.limits.logsPerUser)) return false;
+    if (!logStore.usage.fits(user, sizes, settings.current.limits.logsPerUser)) return false;
     if (!this.#diskHasRoom(sizes.stdout + sizes.stderr)) return false;
     for (const { stream, bytes } of contents)
-      logs.enqueuePiece(user, { attempt: id, stream }, { offset: 0, bytes });
+      logStore.enqueuePiece(user, { attempt: id, stream }, { offset: 0, bytes });
     return true;
   }
 
@@ -91,7 +105,7 @@ export class LogCollector {
   collect(attempt: EndedAttempt, signal: AbortSignal): Promise<AttemptOutcome> {
     const user = this.#userOf(attempt.id);
     return this.#attemptMutex.runExclusive(attempt.id, async () => {
-      const quotaBytes = this.#parts.settings.current.limits.logsPerUser;
+      const quotaBytes = this.#deps.settings.current.limits.logsPerUser;
       let { outcome } = attempt;
       for (const stream of LOG_STREAMS) {
         const failure = await this.#transfer(attempt, stream, { user, quotaBytes }, signal);
@@ -99,7 +113,7 @@ export class LogCollector {
         if (!failure) continue;
         if (stream === "stdout" && outcome.kind === "succeeded") outcome = { kind: "failed", failure };
         else
-          this.#parts.core.warn(
+          this.#deps.tracker.warn(
             jobIdOfAttempt(attempt.id),
             `Some ${stream} was not kept. ${this.#toWarning(failure)}`,
           );
@@ -113,13 +127,13 @@ export class LogCollector {
    * remove them. Rejects only if the signal fires.
    */
   collectLate(heldLogs: WorkerHeldLogs, signal: AbortSignal): Promise<boolean> {
-    const { store, settings, logs } = this.#parts;
+    const { database, settings, logStore } = this.#deps;
     const { id, worker } = heldLogs;
     const serial = jobSerialOf(jobIdOfAttempt(id));
-    const readJob = () => this.#retryUntilDatabaseResponds(() => findJob(store.db, serial), signal);
+    const readJob = () => this.#retryUntilDatabaseResponds(() => findJob(database.db, serial), signal);
     return this.#attemptMutex.runExclusive(id, async () => {
-      await this.#retryUntilDatabaseResponds(() => store.flush(), signal); // The attempt's end may not be durable yet.
-      const attempt = await this.#retryUntilDatabaseResponds(() => findAttempt(store.db, id), signal);
+      await this.#retryUntilDatabaseResponds(() => database.flush(), signal); // The attempt's end may not be durable yet.
+      const attempt = await this.#retryUntilDatabaseResponds(() => findAttempt(database.db, id), signal);
       const job = await readJob();
       if (!job || attempt?.worker !== worker || attempt.state === "RUNNING") return false;
 
@@ -127,12 +141,12 @@ export class LogCollector {
       const sizes = attempt.state === "SUCCEEDED" ? recorded : maxSizes(recorded, heldLogs.sizes);
       if (attempt.mayLackStdout || LOG_STREAMS.some((stream) => sizes[stream] > recorded[stream])) {
         const writes = [saveFinalLogSizes(id, sizes)];
-        await this.#retryUntilDatabaseResponds(() => store.tryWrite({ writes }), signal);
+        await this.#retryUntilDatabaseResponds(() => database.tryWrite({ writes }), signal);
       }
 
       if (job.has_deleted_logs) return true;
 
-      // What an earlier release left of its successes may be far more than a quota, and must leave room for new results.
+      // The logs that release 0.1 left on workers may far exceed a quota, and must leave room for new results.
       const share = attempt.state === "SUCCEEDED" ? 0.5 : 1;
       const quotaAccount = { user: job.user_name, quotaBytes: share * settings.current.limits.logsPerUser };
       let isStored = true;
@@ -141,8 +155,9 @@ export class LogCollector {
         signal.throwIfAborted();
         if (failure) isStored = false;
       }
-      if (!(await readJob())?.has_deleted_logs) return isStored;
-      await this.#retryUntilDatabaseResponds(() => logs.remove([serial]), signal); // They were deleted during the transfer.
+      const wereDeletedMeanwhile = (await readJob())?.has_deleted_logs;
+      if (!wereDeletedMeanwhile) return isStored;
+      await this.#retryUntilDatabaseResponds(() => logStore.remove([serial]), signal);
       return true;
     });
   }
@@ -167,7 +182,7 @@ export class LogCollector {
     };
     try {
       transfer.offset = await this.#retryUntilDatabaseResponds(
-        () => this.#parts.logs.readEndOffset(transfer.log),
+        () => this.#deps.logStore.readEndOffset(transfer.log),
         signal,
       );
       if (!this.#reserveQuota(transfer)) return await this.#quotaFailure(transfer, signal);
@@ -178,7 +193,8 @@ export class LogCollector {
           await this.#workerMutex.runExclusive(worker, move);
           failedReads = 0;
         } catch (error) {
-          if (!hasErrorCode(error, "UNAVAILABLE") || ++failedReads === MAX_FAILED_READS) throw error;
+          failedReads++;
+          if (!hasErrorCode(error, "UNAVAILABLE") || failedReads === MAX_FAILED_READS) throw error;
           await sleepUnlessAborted(RETRY_MS, signal);
         }
       }
@@ -186,38 +202,39 @@ export class LogCollector {
     } catch (error) {
       return toFailure(error);
     } finally {
-      this.#parts.logs.usage.reserve(user, stream, -transfer.reservedBytes);
+      this.#deps.logStore.usage.reserve(user, stream, -transfer.reservedBytes);
     }
   }
 
-  /** False if the rest of the log does not fit in its user's quota. */
+  /** Returns false if the rest of the log does not fit in its user's quota. */
   #reserveQuota(transfer: LogTransfer): boolean {
-    const { logs, settings } = this.#parts;
+    const { logStore, settings } = this.#deps;
     const { log, user, quotaBytes } = transfer;
     const { logPerAttempt } = settings.current.limits;
     const remaining = transfer.size - transfer.offset;
     if (remaining <= 0) return true;
     // A worker keeps only the end of stderr.
     const bytes = log.stream === "stderr" ? Math.min(remaining, logPerAttempt) : remaining;
-    if (!logs.usage.fits(user, { [log.stream]: bytes }, quotaBytes)) return false;
-    logs.usage.reserve(user, log.stream, bytes);
+    if (!logStore.usage.fits(user, { [log.stream]: bytes }, quotaBytes)) return false;
+    logStore.usage.reserve(user, log.stream, bytes);
     transfer.reservedBytes = bytes;
     return true;
   }
 
   async #quotaFailure({ log, user, quotaBytes, size, offset }: LogTransfer, signal: AbortSignal): Promise<Failure> {
-    const { logs, store, views } = this.#parts;
+    const { logStore, database } = this.#deps;
     const serial = jobSerialOf(jobIdOfAttempt(log.attempt));
-    const ownBytes = logs.usage.bytesOfJob(serial);
-    const used = logs.usage.usageOfUser(user);
+    const ownBytes = logStore.usage.bytesOfJob(serial);
+    const used = logStore.usage.usageOfUser(user);
     const otherBytes = used.stdout + used.stderr - ownBytes;
     const need = `It needs ${formatBytes(size - offset)}, and this job holds ${formatBytes(ownBytes)} already. `;
     // Deleting other jobs' logs is no remedy for a job that would not fit alone.
     const wouldFitAlone = ownBytes + size - offset <= quotaBytes;
-    const largest = wouldFitAlone ? logs.usage.largestJobOf(user, serial) : undefined;
-    const row = largest && (await this.#retryUntilDatabaseResponds(() => findJob(store.db, largest.job), signal));
+    const largest = wouldFitAlone ? logStore.usage.largestJobOf(user, serial) : undefined;
+    const row =
+      largest && (await this.#retryUntilDatabaseResponds(() => findJob(database.db, largest.job), signal));
     const freeing = row
-      ? `Other jobs hold ${formatBytes(otherBytes)}, and \`howdah job logs --delete ${views.idOf(row)}\` frees ${formatBytes(largest.bytes)}. `
+      ? `Other jobs hold ${formatBytes(otherBytes)}, and \`howdah job logs --delete ${database.jobIdOf(row)}\` frees ${formatBytes(largest.bytes)}. `
       : "";
     const share = log.stream === "stderr" ? ", of which stderr may take half" : "";
     const quota = formatSize(quotaBytes);
@@ -229,11 +246,11 @@ export class LogCollector {
   }
 
   async #transferPiece(transfer: LogTransfer, signal: AbortSignal): Promise<void> {
-    const { workers, logs } = this.#parts;
+    const { workerLogs, logStore } = this.#deps;
     const { log, user, worker, size, offset } = transfer;
     await this.#checkDiskRoom(transfer, signal);
     const source = { id: log.attempt, worker, state: "RUNNING" } as const;
-    const piece = await workers.readLog(source, log.stream, offset, Math.min(size - offset, MAX_LOG_PIECE_BYTES));
+    const piece = await workerLogs.read(source, log.stream, offset, Math.min(size - offset, MAX_LOG_PIECE_BYTES));
     if (piece.bytes.length === 0) {
       throw howdahError(
         "LOG_GONE",
@@ -242,8 +259,8 @@ export class LogCollector {
       );
     }
     const usedBytes = Math.min(piece.bytes.length, transfer.reservedBytes);
-    await this.#retryUntilDatabaseResponds(() => logs.add(user, log, piece), signal);
-    logs.usage.reserve(user, log.stream, -usedBytes);
+    await this.#retryUntilDatabaseResponds(() => logStore.add(user, log, piece), signal);
+    logStore.usage.reserve(user, log.stream, -usedBytes);
     transfer.reservedBytes -= usedBytes;
     transfer.offset = piece.offset + piece.bytes.length;
   }
@@ -251,7 +268,7 @@ export class LogCollector {
   async #checkDiskRoom({ log, reservedBytes }: LogTransfer, signal: AbortSignal): Promise<void> {
     if (this.#diskHasRoom(reservedBytes)) return;
     const reusableBytes = await this.#retryUntilDatabaseResponds(
-      () => reusableSqliteBytes(this.#parts.store.db),
+      () => reusableSqliteBytes(this.#deps.database.db),
       signal,
     );
     if (reusableBytes >= reservedBytes || this.#diskHasRoom(reservedBytes - reusableBytes)) return;
@@ -263,17 +280,18 @@ export class LogCollector {
   }
 
   #diskHasRoom(bytes: number): boolean {
-    return !this.#isOnOwnDisk || bytes <= DISK_CHECK_EXEMPT_BYTES || this.#parts.disk.hasRoomForLogs(bytes);
+    const { databaseDisk } = this.#deps;
+    return !databaseDisk || bytes <= DISK_CHECK_EXEMPT_BYTES || databaseDisk.hasRoomForLogs(bytes);
   }
 
-  /** No attempt can end while the database is away, so that is no reason to fail this one. */
+  /** An outage of the database is no reason to fail an attempt, because no attempt can end during one. */
   async #retryUntilDatabaseResponds<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
     for (;;) {
       signal.throwIfAborted();
       try {
         return await work();
       } catch (error) {
-        this.#parts.log.debug({ reason: errorMessage(error) }, "a log cannot be stored yet");
+        this.#deps.log.debug({ reason: errorMessage(error) }, "a log cannot be stored yet");
         await sleepUnlessAborted(RETRY_MS, signal);
       }
     }
@@ -286,7 +304,7 @@ export class LogCollector {
   }
 
   #userOf(attempt: AttemptId): string {
-    const live = this.#parts.board.get(jobIdOfAttempt(attempt));
+    const live = this.#deps.liveJobs.get(jobIdOfAttempt(attempt));
     assert(live, "a running attempt's job has not ended");
     return live.record.job.user;
   }

@@ -1,18 +1,27 @@
-import type { AttemptInfo, LogReadResult, LogSlice, LogRange, UserInfo } from "../../protocol/api.ts";
-import { mapConcurrently } from "../../util/concurrency.ts";
 import { hasErrorCode, howdahError, toFailure, type HowdahError } from "../../model/errors.ts";
 import { jobIdOfAttempt, jobSerialOf, type AttemptId, type JobId } from "../../model/ids.ts";
 import { MAX_LOG_READ_BYTES } from "../../model/limits.ts";
+import type { AttemptInfo, LogReadResult, LogSlice, LogRange, UserInfo } from "../../protocol/api.ts";
 import { LOG_STREAMS } from "../../protocol/log-batch.ts";
 import type { LogStream } from "../../protocol/messages.ts";
+import { mapConcurrently } from "../../util/concurrency.ts";
 import { auditEntry, type Caller } from "../auth/audit.ts";
-import type { Parts } from "../parts.ts";
+import type { SettingsFile } from "../config/settings-file.ts";
 import { findAttempts } from "../db/attempt-queries.ts";
-import { markLogsDeleted } from "../db/log-queries.ts";
 import { findJob } from "../db/job-queries.ts";
-import { MAX_LOG_PIECE_BYTES } from "./log-store.ts";
+import { markLogsDeleted } from "../db/log-queries.ts";
+import type { TrackerDatabase } from "../db/tracker-database.ts";
+import type { JobQueryService } from "../jobs/query-service.ts";
+import { MAX_LOG_PIECE_BYTES, type LogStore } from "./log-store.ts";
+import type { WorkerLogReader } from "./worker-log-reader.ts";
 
-type Needs = Pick<Parts, "store" | "views" | "workers" | "logs" | "settings">;
+interface JobLogServiceDependencies {
+  database: TrackerDatabase;
+  jobQueries: JobQueryService;
+  workerLogs: WorkerLogReader;
+  logStore: LogStore;
+  settings: SettingsFile;
+}
 
 const MAX_CONCURRENT_WORKER_READS = 32;
 /** Each range may cost a whole stored piece, however short it is. One request reads no more than this in all. */
@@ -25,18 +34,18 @@ interface LogReadRequest extends LogRange {
 const logSizeOf = ({ info, stream }: LogReadRequest) => info[`${stream}Bytes`];
 
 /**
- * Logs as users read and delete them. A finished attempt's are in the log store. A running attempt's are on its worker,
- * as are those that a worker has yet to hand over after it was lost or upgraded.
+ * Reads and deletes logs for users. A finished attempt's logs are in the log store. A running attempt's logs are on
+ * its worker, as are the logs that a worker has yet to hand over after it was lost or upgraded.
  */
 export class JobLogService {
-  readonly #parts: Needs;
+  readonly #deps: JobLogServiceDependencies;
 
-  constructor(parts: Needs) {
-    this.#parts = parts;
+  constructor(deps: JobLogServiceDependencies) {
+    this.#deps = deps;
   }
 
   async readOne(user: UserInfo, attempt: AttemptId, stream: LogStream, offset: number): Promise<LogSlice> {
-    const info = await this.#parts.views.attempt(user, "view", attempt);
+    const info = await this.#deps.jobQueries.attempt(user, "view", attempt);
     const request = { attempt, stream, offset, length: MAX_LOG_READ_BYTES, info };
     return (await this.#readStored(request))?.piece ?? this.#readFromWorker(request);
   }
@@ -66,24 +75,24 @@ export class JobLogService {
     });
   }
 
-  /** Returns how many bytes that frees of the quota of the job's owner. */
+  /** Deletes a job's logs, and returns how many bytes that frees in its owner's quota. */
   async delete(caller: Caller, job: JobId): Promise<number> {
-    const { store, views, logs } = this.#parts;
-    const { serial, finished_at } = await views.findAuthorized(caller.user, "modify", job);
+    const { database, jobQueries, logStore } = this.#deps;
+    const { serial, finished_at } = await jobQueries.findAuthorized(caller.user, "modify", job);
     if (finished_at === null)
       throw howdahError("CONFLICT", `${job} has not ended.`, "Wait for it, or kill it, and then delete its logs.");
-    await store.tryWrite({
+    await database.tryWrite({
       writes: [markLogsDeleted(serial)],
       audit: auditEntry(caller, "job.logs.delete", job),
     });
-    return logs.remove([serial]);
+    return logStore.remove([serial]);
   }
 
   async #withAttempts(user: UserInfo, job: JobId, ranges: LogRange[]): Promise<LogReadRequest[]> {
-    const { views, store } = this.#parts;
-    const { serial } = await views.findAuthorized(user, "view", job);
+    const { jobQueries, database } = this.#deps;
+    const { serial } = await jobQueries.findAuthorized(user, "view", job);
     const ids = ranges.map(({ attempt }) => attempt);
-    const found = await findAttempts(store.db, serial, ids);
+    const found = await findAttempts(database.db, serial, ids);
     const attempts = new Map(found.map((info) => [info.id, this.#withLatestSizes(info)]));
     return ranges.map((range) => {
       const info = attempts.get(range.attempt);
@@ -97,11 +106,11 @@ export class JobLogService {
   }
 
   #withLatestSizes(info: AttemptInfo): AttemptInfo {
-    const running = info.state === "RUNNING" && this.#parts.views.findRunningAttempt(info.id);
+    const running = info.state === "RUNNING" && this.#deps.jobQueries.findRunningAttempt(info.id);
     return running ? { ...info, stdoutBytes: running.logBytes.stdout, stderrBytes: running.logBytes.stderr } : info;
   }
 
-  /** Logs that are wanted whole and are one piece each take one query for each stream. */
+  /** Reads the logs that are wanted whole and fit in one piece, with a single query for each stream. */
   async #readSmallLogs(job: JobId, all: LogReadRequest[]): Promise<Map<LogReadRequest, LogSlice>> {
     const isSmall = (request: LogReadRequest) =>
       request.info.state !== "RUNNING" &&
@@ -111,7 +120,7 @@ export class JobLogService {
     for (const stream of LOG_STREAMS) {
       const small = all.filter((request) => request.stream === stream && isSmall(request));
       const attempts = small.map(({ attempt }) => attempt);
-      const pieces = await this.#parts.logs.firstPieces(job, stream, attempts);
+      const pieces = await this.#deps.logStore.firstPieces(job, stream, attempts);
       for (const request of small) {
         const piece = pieces.get(request.attempt);
         if (piece) found.set(request, piece);
@@ -121,15 +130,15 @@ export class JobLogService {
   }
 
   async #readStored(request: LogReadRequest): Promise<{ piece: LogSlice; loadedBytes: number } | undefined> {
-    const { logs } = this.#parts;
-    const first = await logs.pieceAt(request, request.offset);
+    const { logStore } = this.#deps;
+    const first = await logStore.pieceAt(request, request.offset);
     if (!first) return undefined;
     const offset = Math.max(request.offset, first.offset);
     const stop = Math.min(offset + request.length, logSizeOf(request));
     const buffers = [first.bytes];
     let end = first.offset + first.bytes.length;
     while (end < stop) {
-      const next = await logs.pieceAt(request, end);
+      const next = await logStore.pieceAt(request, end);
       if (next?.offset !== end) break;
       buffers.push(next.bytes);
       end += next.bytes.length;
@@ -147,7 +156,7 @@ export class JobLogService {
     if (isAtEnd && info.state !== "RUNNING") return emptyPiece;
     // A worker removes a log once it is stored, which may happen during this read. So the store is asked again.
     try {
-      const piece = await this.#parts.workers.readLog(info, stream, offset, length);
+      const piece = await this.#deps.workerLogs.read(info, stream, offset, length);
       return piece.offset === offset ? piece : ((await this.#readStored(request))?.piece ?? piece);
     } catch (error) {
       if (!hasErrorCode(error, "LOG_GONE", "UNAVAILABLE")) throw error;
@@ -158,15 +167,15 @@ export class JobLogService {
     }
   }
 
-  /** Why the store lacks a log, if that is not for want of its worker. */
+  /** Explains why a log is not stored, if the reason is something other than a missing worker. */
   async #explainMissingLog({ info, stream }: LogReadRequest): Promise<HowdahError | undefined> {
     if (info.state === "RUNNING") return undefined;
-    const { store, settings } = this.#parts;
-    const job = await findJob(store.db, jobSerialOf(jobIdOfAttempt(info.id)));
+    const { database, settings } = this.#deps;
+    const job = await findJob(database.db, jobSerialOf(jobIdOfAttempt(info.id)));
     const logGoneError = (why: string) =>
       howdahError("LOG_GONE", `The ${stream} of ${info.id} ${why}.`, "Run the job again if you need it.");
     if (job?.has_deleted_logs) return logGoneError("was deleted with `howdah job logs --delete`");
-    if ((job?.finished_at ?? Infinity) < store.clock.cutoffMs(settings.current.keep.logs))
+    if ((job?.finished_at ?? Infinity) < database.clock.cutoffMs(settings.current.keep.logs))
       return logGoneError("is gone: it was removed after the time that keep.logs sets");
     if (stream !== "stdout") return undefined;
     if (info.failure?.code === "LOG_QUOTA")

@@ -6,7 +6,7 @@ type StreamSizes = Record<LogStream, number>;
 /** How many bytes of logs each job has stored, and how many count against each user's quota. */
 export class LogUsage {
   readonly #jobs = new Map<number, LogTotalsRow>();
-  /** Stored bytes, and those that are reserved for transfers under way. */
+  /** Each user's stored bytes, plus the bytes that are reserved for transfers under way. */
   readonly #users = new Map<string, StreamSizes>();
 
   constructor(rows: LogTotalsRow[]) {
@@ -56,7 +56,7 @@ export class LogUsage {
     else this.#users.set(user, used);
   }
 
-  /** Returns the job's totals, which later calls go on changing. */
+  /** Charges stored bytes to a job and its user. Returns the job's totals, which later calls go on changing. */
   add(job: number, user: string, stream: LogStream, bytes: number): LogTotalsRow {
     const totals = this.#jobs.get(job) ?? { job, user_name: user, stdout_bytes: 0, stderr_bytes: 0 };
     totals[`${stream}_bytes`] += bytes;
@@ -65,7 +65,7 @@ export class LogUsage {
     return totals;
   }
 
-  /** Returns how many bytes the job had. */
+  /** Forgets a job, and returns how many bytes it had. */
   remove(job: number): number {
     const totals = this.#jobs.get(job);
     if (!totals) return 0;
@@ -74,7 +74,7 @@ export class LogUsage {
     return totals.stdout_bytes + totals.stderr_bytes;
   }
 
-  /** For when `log_totals` has been changed in the same way. */
+  /** Moves a user's totals to another name. The caller must make the same change in the table `log_totals`. */
   renameUser(from: string, to: string): void {
     for (const totals of this.#jobs.values()) {
       if (totals.user_name !== from) continue;

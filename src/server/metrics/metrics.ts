@@ -1,12 +1,28 @@
 import { collectDefaultMetrics, Counter, Gauge, Registry } from "prom-client";
-import { WORKER_STATES } from "../../protocol/api.ts";
+import type { Autoscaler } from "../../autoscale/autoscaler.ts";
 import type { ErrorCode } from "../../model/errors.ts";
-import { computeQueueShares } from "../insight/resource-usage.ts";
-import type { Parts } from "../parts.ts";
+import type { FinalJobState } from "../../model/job-status.ts";
+import { WORKER_STATES } from "../../protocol/api.ts";
+import type { SettingsFile } from "../config/settings-file.ts";
+import type { TrackerDatabase } from "../db/tracker-database.ts";
+import type { ClusterUsage } from "../insight/cluster-usage.ts";
+import type { Queues } from "../jobs/queues.ts";
+import type { LogStore } from "../logs/log-store.ts";
+import type { StagingArea } from "../staging/staging-area.ts";
+import type { WorkerRegistry } from "../workers/registry.ts";
 import { addPoolMetrics } from "./pool-metrics.ts";
 import { addWorkerMetrics } from "./worker-metrics.ts";
 
-type Needs = Pick<Parts, "settings" | "store" | "board" | "queues" | "workers" | "pools" | "staging" | "logs">;
+interface TrackerMetricsDependencies {
+  settings: SettingsFile;
+  database: TrackerDatabase;
+  usage: ClusterUsage;
+  queues: Queues;
+  workers: WorkerRegistry;
+  autoscaler: Autoscaler;
+  staging: StagingArea;
+  logStore: LogStore;
+}
 type Labels = Record<string, string>;
 
 /** A figure that is given twice: as `howdah_NAME` for the cluster, and as `howdah_queue_NAME` for each queue. */
@@ -41,9 +57,9 @@ class ClusterAndQueueMetric {
   }
 }
 
-/** Counters start from 0 with each tracker. Gauges are worked out afresh for each scrape. */
+/** The tracker's Prometheus metrics. Counters start from 0 with each term, and gauges are computed for each scrape. */
 export class TrackerMetrics {
-  readonly #parts: Needs;
+  readonly #deps: TrackerMetricsDependencies;
   readonly #registry = new Registry();
   readonly #submitted = new ClusterAndQueueMetric(
     Counter,
@@ -79,11 +95,11 @@ export class TrackerMetrics {
   readonly #logBytes = this.#gauge("log_bytes", "What finished attempts' stdout and stderr take in the database.");
   readonly #epoch = this.#gauge("tracker_epoch", "How many times the tracker has started.");
 
-  constructor(parts: Needs) {
-    this.#parts = parts;
-    parts.board.onEnded = ({ spec }, state) => this.#ended.add(spec.queue, 1, { state });
-    addWorkerMetrics(this.#registry, parts.workers);
-    addPoolMetrics(this.#registry, parts.pools);
+  constructor(deps: TrackerMetricsDependencies) {
+    this.#deps = deps;
+
+    addWorkerMetrics(this.#registry, deps.workers);
+    addPoolMetrics(this.#registry, deps.autoscaler);
     collectDefaultMetrics({ register: this.#registry, eventLoopMonitoringPrecision: 100 });
   }
 
@@ -91,22 +107,26 @@ export class TrackerMetrics {
     return this.#registry.contentType;
   }
 
+  countEnded(queue: string, state: FinalJobState): void {
+    this.#ended.add(queue, 1, { state });
+  }
+
   countAccepted(queue: string): void {
     this.#submitted.add(queue, 1);
   }
 
-  /** A name that a user made up never becomes a label. */
+  /** Only a configured queue becomes a label, so that users cannot create time series at will. */
   countRefused(queue: string | undefined, reason: ErrorCode): void {
-    this.#refused.add(queue !== undefined && this.#parts.settings.current.queues.has(queue) ? queue : null, 1, {
-      reason,
-    });
+    const isConfigured = queue !== undefined && this.#deps.settings.current.queues.has(queue);
+    this.#refused.add(isConfigured ? queue : null, 1, { reason });
   }
 
   scrape(): Promise<string> {
-    const { queues, workers, staging, store } = this.#parts;
+    const { queues, workers, staging, database } = this.#deps;
     const { preparing, running, waitingTasks, runningTasks } = this.#loads;
     for (const gauge of Object.values(this.#loads)) gauge.reset();
     for (const [queue, { jobs, tasks }] of queues.loads()) {
+      // Adding 0 makes a counter appear before its first event.
       this.#submitted.add(queue, 0);
       for (const state of ["SUCCEEDED", "FAILED", "KILLED"]) this.#ended.add(queue, 0, { state });
       preparing.add(queue, jobs.PREP);
@@ -117,7 +137,7 @@ export class TrackerMetrics {
       }
     }
     for (const gauge of Object.values(this.#shares)) gauge.reset();
-    for (const [queue, { used, fair }] of computeQueueShares(this.#parts)) {
+    for (const [queue, { used, fair }] of this.#deps.usage.queueShares()) {
       this.#shares.used.set({ queue }, used);
       this.#shares.fair.set({ queue }, fair);
     }
@@ -126,8 +146,8 @@ export class TrackerMetrics {
       this.#workers.set({ state }, all.filter((worker) => worker.state === state).length);
     this.#slots.set(all.reduce((sum, { state, slots }) => sum + (state === "ACTIVE" ? slots : 0), 0));
     this.#stagedBytes.set(staging.bytes);
-    this.#logBytes.set(this.#parts.logs.usage.totalBytes);
-    this.#epoch.set(store.cluster.epoch);
+    this.#logBytes.set(this.#deps.logStore.usage.totalBytes);
+    this.#epoch.set(database.cluster.epoch);
     return this.#registry.metrics();
   }
 

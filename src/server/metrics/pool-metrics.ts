@@ -1,8 +1,8 @@
 import type { Registry } from "prom-client";
+import type { Autoscaler } from "../../autoscale/autoscaler.ts";
+import type { PoolController } from "../../autoscale/pool-controller.ts";
 import type { PoolInfo } from "../../model/pools.ts";
 import { addScrapedMetric, type MetricSample } from "./scraped-metric.ts";
-import type { PoolController } from "../../autoscale/pool-controller.ts";
-import type { Autoscaler } from "../../autoscale/autoscaler.ts";
 
 export function addPoolMetrics(registry: Registry, pools: Autoscaler): void {
   const add = (
@@ -13,7 +13,8 @@ export function addPoolMetrics(registry: Registry, pools: Autoscaler): void {
   ) =>
     addScrapedMetric(registry, `pool_${name}`, help, ["pool", ...labelNames], () =>
       pools.controllers.flatMap((controller): MetricSample[] => {
-        const [pool, samples] = [controller.name, samplesOf(controller.info(performance.now()), controller)];
+        const pool = controller.name;
+        const samples = samplesOf(controller.info(performance.now()), controller);
         return typeof samples === "number"
           ? [[{ pool }, samples]]
           : samples.map(([labels, value]) => [{ pool, ...labels }, value]);
@@ -28,6 +29,6 @@ export function addPoolMetrics(registry: Registry, pools: Autoscaler): void {
   add(
     "failures_total",
     "Launches that were refused, and workers that failed.",
-    (_info, { backoff: setbacks }) => setbacks.failureCount,
+    (_info, { backoff }) => backoff.failureCount,
   );
 }

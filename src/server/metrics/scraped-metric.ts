@@ -2,7 +2,7 @@ import { Counter, Gauge, type Registry } from "prom-client";
 
 export type MetricSample = [labels: object, value: number];
 
-/** One whose samples are worked out afresh for each scrape. As in Prometheus, a name that ends in `_total` is a counter's. */
+/** Adds a metric whose samples are computed for each scrape. A name that ends in `_total` makes it a counter. */
 export function addScrapedMetric(
   registry: Registry,
   name: string,
@@ -10,7 +10,8 @@ export function addScrapedMetric(
   labelNames: string[],
   samples: () => MetricSample[],
 ): void {
-  const metric: Counter | Gauge = new (name.endsWith("_total") ? Counter : Gauge)({
+  const MetricClass = name.endsWith("_total") ? Counter : Gauge;
+  const metric: Counter | Gauge = new MetricClass({
     name: `howdah_${name}`,
     help,
     labelNames,

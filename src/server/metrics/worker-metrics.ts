@@ -1,11 +1,10 @@
 import type { Registry } from "prom-client";
 import type { CacheStats } from "../../model/files/cache-stats.ts";
-import { addScrapedMetric, type MetricSample } from "./scraped-metric.ts";
+import type { WorkerVitals } from "../workers/registered-worker.ts";
 import type { WorkerRegistry } from "../workers/registry.ts";
+import { addScrapedMetric, type MetricSample } from "./scraped-metric.ts";
 
-type WorkerHealthSnapshot = ReturnType<WorkerRegistry["vitals"]>[number];
-
-const GAUGES: Record<string, [help: string, valueOf: (vitals: WorkerHealthSnapshot) => number]> = {
+const GAUGES: Record<string, [help: string, valueOf: (vitals: WorkerVitals) => number]> = {
   worker_heartbeat_late_seconds: [
     "The most by which a heartbeat has been late on this connection.",
     ({ maxHeartbeatDelayMs }) => maxHeartbeatDelayMs / 1000,
@@ -31,12 +30,12 @@ const COUNTERS: Record<keyof CacheStats["totals"], [name: string, help: string]>
   downloadedBytes: ["downloaded_bytes", "Bytes fetched."],
 };
 
-/** What workers say of themselves in their heartbeats. */
+/** Adds the metrics that workers report in their heartbeats. */
 export function addWorkerMetrics(registry: Registry, workers: WorkerRegistry): void {
   const add = (
     name: string,
     help: string,
-    samplesOf: (vitals: WorkerHealthSnapshot) => MetricSample[],
+    samplesOf: (vitals: WorkerVitals) => MetricSample[],
     labelNames: string[] = [],
   ) =>
     addScrapedMetric(registry, name, help, ["worker", ...labelNames], () =>

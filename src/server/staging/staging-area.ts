@@ -1,19 +1,30 @@
-// Users' files, by the hash of their content. Each user has their own, so knowing another's hash gives nothing.
+// The files that clients upload for their jobs, by the hash of their content. Each user's files are kept apart, so
+// knowing the hash of another user's file gives no access to it.
 
 import { createHash, randomUUID } from "node:crypto";
 import { open, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
-import { KeyedMutex } from "../../util/concurrency.ts";
-import { errorMessage, howdahError, systemErrorCode } from "../../model/errors.ts";
+import { errorMessage, howdahError, systemErrorCode, type HowdahError } from "../../model/errors.ts";
 import { KiB } from "../../model/limits.ts";
 import type { ShippedFile } from "../../model/spec.ts";
-import { describeStagingQuotaExceeded } from "../admission/checks.ts";
-import type { Parts } from "../parts.ts";
+import type { Log } from "../../system/log.ts";
+import { assertDefined } from "../../util/assert.ts";
+import { KeyedMutex } from "../../util/concurrency.ts";
+import { formatSize } from "../../util/units.ts";
+import type { SettingsFile } from "../config/settings-file.ts";
 import { toStorageError } from "../db/errors.ts";
+import type { DiskSpaceGuard } from "../disk-space-guard.ts";
 import type { BlobStore } from "./blob-store.ts";
 
-type Needs = Pick<Parts, "settings" | "disk" | "log">;
+interface StagingAreaDependencies {
+  blobStore: BlobStore;
+  settings: SettingsFile;
+  disk: DiskSpaceGuard;
+  log: Log;
+  /** Given for a blob store that trackers share. Rejects if this tracker no longer leads, and so may remove nothing. */
+  confirmLeadership: (() => Promise<void>) | undefined;
+}
 
 /** How long a file waits for the job that it was sent for, whose other files may be large. */
 const AWAITED_FILE_RETENTION_MS = 60 * 60_000;
@@ -22,16 +33,19 @@ const MIN_CHARGED_BYTES = 4 * KiB;
 
 interface StagedFileState {
   bytes: number;
+  /** The number of unfinished jobs that ship the file. */
   referenceCount: number;
-  /** By `performance.now`. */
+  /** When the file was last uploaded or needed, by `performance.now`. */
   usedAtMs: number;
+  /** A submission that needs the file is under way, and its job does not exist yet. */
   isAwaited: boolean;
 }
 
 interface UserStagingState {
-  /** By hash, the longest unused first. */
+  /** The user's files by hash, least recently used first. */
   files: Map<string, StagedFileState>;
   bytes: number;
+  /** The part of `bytes` that unfinished jobs refer to. */
   heldBytes: number;
   uploadingBytes: number;
 }
@@ -40,30 +54,30 @@ const chargedBytesOf = ({ bytes }: { bytes: number }) => Math.max(bytes, MIN_CHA
 const sizesByHash = (files: ShippedFile[]) =>
   new Map(files.flatMap(({ staged }) => (staged ? [[staged.sha256, staged.bytes]] : [])));
 
+export function stagingQuotaError(user: string, bytes: number, quotaBytes: number): HowdahError {
+  return howdahError(
+    "STAGING_QUOTA",
+    `The files of ${user}'s unfinished jobs would take ${formatSize(bytes)} on the tracker, and the quota is ${formatSize(quotaBytes)}.`,
+    "Wait for some jobs to end, ship less, or ask an administrator to raise limits.stagedPerUser.",
+  );
+}
+
+/** Receives staged files, counts them against each user's quota, and evicts the files that no job needs. */
 export class StagingArea {
-  readonly #blobStore: BlobStore;
-  readonly #parts: Needs;
-  readonly #confirmLeadership: (() => Promise<void>) | undefined;
+  readonly #deps: StagingAreaDependencies;
   readonly #userStates = new Map<string, UserStagingState>();
-  /** Uploads and removals of one file take turns. So it counts once, and a later upload finds it there or not. */
+  /** Serialises the uploads and removals of one file, so that it counts once and is never seen half removed. */
   readonly #fileMutex = new KeyedMutex();
 
-  /** On a shelf that trackers share, `mayRemove` rejects if this one no longer leads. */
-  static async load(
-    blobStore: BlobStore,
-    parts: Needs,
-    confirmLeadership?: () => Promise<void>,
-  ): Promise<StagingArea> {
-    const staging = new StagingArea(blobStore, parts, confirmLeadership);
-    for (const { user, hash, bytes } of await blobStore.list())
+  static async load(deps: StagingAreaDependencies): Promise<StagingArea> {
+    const staging = new StagingArea(deps);
+    for (const { user, hash, bytes } of await deps.blobStore.list())
       staging.#add(staging.#userStateOf(user), hash, bytes);
     return staging;
   }
 
-  private constructor(blobStore: BlobStore, parts: Needs, confirmLeadership: (() => Promise<void>) | undefined) {
-    this.#blobStore = blobStore;
-    this.#parts = parts;
-    this.#confirmLeadership = confirmLeadership;
+  private constructor(deps: StagingAreaDependencies) {
+    this.#deps = deps;
   }
 
   get bytes(): number {
@@ -71,38 +85,44 @@ export class StagingArea {
   }
 
   read(user: string, hash: string, start = 0): ReturnType<BlobStore["read"]> {
-    return this.#blobStore.read({ user, hash }, start);
+    return this.#deps.blobStore.read({ user, hash }, start);
   }
 
+  /** The bytes that the user's unfinished jobs would hold if they also shipped these files. */
   heldBytesWith(user: string, files: ShippedFile[]): number {
     const userState = this.#userStateOf(user);
     const added = [...sizesByHash(files)].filter(([hash]) => !userState.files.get(hash)?.referenceCount);
     return added.reduce((sum, [, bytes]) => sum + chargedBytesOf({ bytes }), userState.heldBytes);
   }
 
-  /** Returns the hashes that the user has yet to send, and keeps the others meanwhile. */
+  /** Returns the hashes that the user has yet to send, and protects the other files from expiry meanwhile. */
   findMissingAndRetain(user: string, files: ShippedFile[]): string[] {
     const userState = this.#userStateOf(user);
-    return [...sizesByHash(files)].flatMap(([hash, bytes]) => {
-      const file = this.#touch(userState, hash, true);
-      if (!file || file.bytes === bytes) return file ? [] : hash;
-      throw howdahError(
-        "BAD_REQUEST",
-        `The staged file ${hash} has ${file.bytes} bytes, not ${bytes}.`,
-        "State its true size.",
-      );
-    });
+    const missing: string[] = [];
+    for (const [hash, bytes] of sizesByHash(files)) {
+      const file = this.#touch(userState, hash, { isAwaited: true });
+      if (!file) missing.push(hash);
+      else if (file.bytes !== bytes)
+        throw howdahError(
+          "BAD_REQUEST",
+          `The staged file ${hash} has ${file.bytes} bytes, not ${bytes}.`,
+          "State its true size.",
+        );
+    }
+    return missing;
   }
 
-  /** With -1, lets them go. */
+  /** Adds one job's references to its files, or with -1 removes them. */
   adjustReferences(user: string, files: ShippedFile[], change: 1 | -1): void {
     const userState = this.#userStateOf(user);
     for (const hash of sizesByHash(files).keys()) {
-      const file = this.#touch(userState, hash, false);
-      if (!file || file.referenceCount + change < 0) continue; // Somebody removed it from the disk. Its tasks will say so.
-      userState.heldBytes +=
-        chargedBytesOf(file) * (Math.sign(file.referenceCount + change) - Math.sign(file.referenceCount));
+      const file = this.#touch(userState, hash, { isAwaited: false });
+      // A file is unknown if somebody removed it from the disk. The job's tasks will report that.
+      if (!file || file.referenceCount + change < 0) continue;
+      const wasHeld = file.referenceCount > 0;
       file.referenceCount += change;
+      const isHeld = file.referenceCount > 0;
+      if (isHeld !== wasHeld) userState.heldBytes += change * chargedBytesOf(file);
     }
   }
 
@@ -113,18 +133,18 @@ export class StagingArea {
 
   async #receive(user: string, hash: string, bytes: number, body: Readable): Promise<void> {
     const userState = this.#userStateOf(user);
-    if (this.#touch(userState, hash, true)) return;
+    const existing = this.#touch(userState, hash, { isAwaited: true });
+    if (existing) return;
     this.#makeRoom(user, chargedBytesOf({ bytes }));
-    this.#parts.disk.checkRoom(
-      [...this.#userStates.values()].reduce((sum, each) => sum + each.uploadingBytes, bytes),
-    );
-    const tempPath = join(this.#blobStore.tempFolder, randomUUID());
+    const uploadingBytes = [...this.#userStates.values()].reduce((sum, each) => sum + each.uploadingBytes, 0);
+    this.#deps.disk.checkRoom(uploadingBytes + bytes);
+    const tempPath = join(this.#deps.blobStore.tempFolder, randomUUID());
     userState.uploadingBytes += chargedBytesOf({ bytes });
     try {
       await saveAndVerifyHash(body, tempPath, hash);
-      await this.#blobStore.put({ user, hash }, tempPath);
+      await this.#deps.blobStore.put({ user, hash }, tempPath);
       if (!userState.files.has(hash)) this.#add(userState, hash, bytes);
-      this.#touch(userState, hash, true);
+      this.#touch(userState, hash, { isAwaited: true });
     } catch (error) {
       if (systemErrorCode(error) === "ECONNRESET" || systemErrorCode(error) === "ERR_STREAM_PREMATURE_CLOSE")
         throw howdahError("BAD_REQUEST", "The upload was cut short.", "Send it again.");
@@ -137,29 +157,26 @@ export class StagingArea {
 
   /** Removes what no job has needed for a while. */
   removeExpired(): void {
-    const keepMs = this.#parts.settings.current.keep.stagedFiles;
+    const keepMs = this.#deps.settings.current.keep.stagedFiles;
     for (const [user, { files }] of this.#userStates) {
       for (const [hash, { referenceCount, usedAtMs, isAwaited }] of files) {
-        if (
-          referenceCount === 0 &&
-          performance.now() - usedAtMs >= Math.max(keepMs, isAwaited ? AWAITED_FILE_RETENTION_MS : 0)
-        )
-          void this.#remove(user, hash);
+        const retentionMs = Math.max(keepMs, isAwaited ? AWAITED_FILE_RETENTION_MS : 0);
+        if (referenceCount === 0 && performance.now() - usedAtMs >= retentionMs) void this.#remove(user, hash);
       }
     }
   }
 
-  /** For a user who has no unfinished job. */
+  /** The user must have no unfinished job. */
   async removeAllOf(user: string): Promise<void> {
     for (const hash of this.#userStateOf(user).files.keys()) await this.#remove(user, hash);
   }
 
-  /** Files that no job holds only save an upload, so they never stand in the way of one. */
+  /** Evicts files that no job refers to until an upload fits in the quota. Such files are only a cache. */
   #makeRoom(user: string, bytes: number): void {
     const userState = this.#userStateOf(user);
-    const quota = this.#parts.settings.current.limits.stagedPerUser;
+    const quota = this.#deps.settings.current.limits.stagedPerUser;
     const needed = userState.heldBytes + userState.uploadingBytes + bytes;
-    if (needed > quota) throw howdahError("STAGING_QUOTA", ...describeStagingQuotaExceeded(user, needed, quota));
+    if (needed > quota) throw stagingQuotaError(user, needed, quota);
     for (const [hash, { referenceCount }] of userState.files) {
       if (userState.bytes + userState.uploadingBytes + bytes <= quota) return;
       if (referenceCount === 0) void this.#remove(user, hash);
@@ -177,23 +194,35 @@ export class StagingArea {
     userState.bytes += chargedBytesOf({ bytes });
   }
 
-  #touch({ files }: UserStagingState, hash: string, isAwaited: boolean): StagedFileState | undefined {
+  /** Marks a file as the most recently used. Returns undefined if the user has no such file. */
+  #touch(
+    { files }: UserStagingState,
+    hash: string,
+    { isAwaited }: { isAwaited: boolean },
+  ): StagedFileState | undefined {
     const file = files.get(hash);
-    if (file && files.delete(hash))
-      files.set(hash, Object.assign(file, { usedAtMs: performance.now(), isAwaited }));
+    if (!file) return undefined;
+    file.usedAtMs = performance.now();
+    file.isAwaited = isAwaited;
+    files.delete(hash);
+    files.set(hash, file);
     return file;
   }
 
-  /** One that cannot be removed is found again at the next start. */
+  /** A file that cannot be removed is found again at the next start. */
   #remove(user: string, hash: string): Promise<void> {
     const userState = this.#userStateOf(user);
-    userState.bytes -= chargedBytesOf(userState.files.get(hash)!);
+    userState.bytes -= chargedBytesOf(assertDefined(userState.files.get(hash), "only a known file is removed"));
     userState.files.delete(hash);
-    const remove = () => this.#blobStore.remove({ user, hash });
+    const { blobStore, confirmLeadership } = this.#deps;
+    const remove = async () => {
+      if (confirmLeadership) await confirmLeadership();
+      await blobStore.remove({ user, hash });
+    };
     return this.#fileMutex
-      .runExclusive(`${user} ${hash}`, () => this.#confirmLeadership?.().then(remove) ?? remove())
+      .runExclusive(`${user} ${hash}`, remove)
       .catch((error: unknown) =>
-        this.#parts.log.warn({ reason: errorMessage(error) }, "a staged file could not be removed"),
+        this.#deps.log.warn({ reason: errorMessage(error) }, "a staged file could not be removed"),
       );
   }
 }

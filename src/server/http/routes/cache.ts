@@ -1,14 +1,13 @@
 import { z } from "zod";
 import { MAX_LISTED_CACHE_ENTRIES } from "../../../model/limits.ts";
-import type { Parts } from "../../parts.ts";
 import { cacheEntry, cacheReport } from "../../../protocol/schemas/api.ts";
 import { name } from "../../../protocol/schemas/common.ts";
-import { listCaches, runCacheMaintenance } from "../../workers/caches.ts";
+import type { WorkerCaches } from "../../workers/caches.ts";
 import { responseSchemas, callerOf, wholeNumber, type ApiApp } from "../route-helpers.ts";
 
 const workerFilter = z.strictObject({ worker: name.optional() });
 
-export function cacheRoutes(api: ApiApp, parts: Parts): void {
+export function cacheRoutes(api: ApiApp, caches: WorkerCaches): void {
   api.get(
     "/cache",
     {
@@ -22,7 +21,7 @@ export function cacheRoutes(api: ApiApp, parts: Parts): void {
         response: responseSchemas(z.array(cacheEntry)),
       },
     },
-    (request) => listCaches(callerOf(request).user, request.query, parts),
+    (request) => caches.list(callerOf(request).user, request.query),
   );
 
   for (const [operation, summary] of [
@@ -37,7 +36,7 @@ export function cacheRoutes(api: ApiApp, parts: Parts): void {
       },
       (request) => {
         request.socket.setTimeout(0); // A large cache takes a while.
-        return runCacheMaintenance(callerOf(request), operation, request.query.worker, parts);
+        return caches.maintain(callerOf(request), operation, request.query.worker);
       },
     );
   }

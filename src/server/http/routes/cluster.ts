@@ -1,16 +1,27 @@
 // Queues, workers, pools, settings and the audit log.
 
 import { z } from "zod";
-import type { Parts } from "../../parts.ts";
+import type { Autoscaler } from "../../../autoscale/autoscaler.ts";
 import { auditRecord, queueInfo, workerInfo } from "../../../protocol/schemas/api.ts";
 import { storableText } from "../../../protocol/schemas/common.ts";
 import { poolInfo } from "../../../protocol/schemas/pools.ts";
-import { reloadSettings } from "../../config/reload.ts";
 import { listAudit } from "../../db/audit-queries.ts";
+import type { TrackerDatabase } from "../../db/tracker-database.ts";
+import type { Queues } from "../../jobs/queues.ts";
+import type { SettingsReloader } from "../../maintenance/settings-reloader.ts";
+import type { WorkerRegistry } from "../../workers/registry.ts";
 import { responseSchemas, callerOf, nameParams, emptyResponse, pageSize, type ApiApp } from "../route-helpers.ts";
 
-export function clusterRoutes(api: ApiApp, parts: Parts): void {
-  const { queues, workers, store } = parts;
+interface ClusterRouteDependencies {
+  database: TrackerDatabase;
+  queues: Queues;
+  workers: WorkerRegistry;
+  autoscaler: Autoscaler;
+  settingsReloader: SettingsReloader;
+}
+
+export function clusterRoutes(api: ApiApp, deps: ClusterRouteDependencies): void {
+  const { database, queues, workers, autoscaler, settingsReloader } = deps;
 
   api.get(
     "/queues",
@@ -64,7 +75,7 @@ export function clusterRoutes(api: ApiApp, parts: Parts): void {
       config: { action: "pool.list" },
       schema: { summary: "The pools", response: responseSchemas(z.array(poolInfo)) },
     },
-    (request) => parts.pools.list(callerOf(request).user),
+    (request) => autoscaler.list(callerOf(request).user),
   );
 
   api.post(
@@ -76,7 +87,7 @@ export function clusterRoutes(api: ApiApp, parts: Parts): void {
         response: responseSchemas(emptyResponse),
       },
     },
-    (request) => reloadSettings(callerOf(request), parts).then(() => ({})),
+    (request) => settingsReloader.reload(callerOf(request)).then(() => ({})),
   );
 
   const text = storableText(1000);
@@ -98,6 +109,6 @@ export function clusterRoutes(api: ApiApp, parts: Parts): void {
         response: responseSchemas(z.array(auditRecord)),
       },
     },
-    (request) => listAudit(store.db, request.query),
+    (request) => listAudit(database.db, request.query),
   );
 }

@@ -1,9 +1,17 @@
 import { z } from "zod";
 import { API_ROOT } from "../../../protocol/api.ts";
-import type { Parts } from "../../parts.ts";
+import type { TrackerDatabase } from "../../db/tracker-database.ts";
+import type { DiskSpaceGuard } from "../../disk-space-guard.ts";
+import type { TrackerMetrics } from "../../metrics/metrics.ts";
 import { responseSchemas, type ApiApp } from "../route-helpers.ts";
 
-export function healthRoutes(api: ApiApp, { store, disk, metrics }: Parts): void {
+interface HealthRouteDependencies {
+  database: TrackerDatabase;
+  disk: DiskSpaceGuard;
+  metrics: TrackerMetrics;
+}
+
+export function healthRoutes(api: ApiApp, { database, disk, metrics }: HealthRouteDependencies): void {
   const publicRoute = (summary: string) => ({
     config: { access: "anyone", action: "health" } as const,
     schema: { summary, security: [], response: responseSchemas(z.object({ status: z.literal("ok") })) },
@@ -12,7 +20,7 @@ export function healthRoutes(api: ApiApp, { store, disk, metrics }: Parts): void
   api.get("/healthz", publicRoute("Whether the tracker is alive"), () => ({ status: "ok" as const }));
 
   api.get("/readyz", publicRoute("Whether the tracker can accept jobs"), () => {
-    store.checkWritable();
+    database.checkWritable();
     disk.checkRoom();
     return { status: "ok" as const };
   });

@@ -1,12 +1,8 @@
 // How jobs, queues and workers are doing.
 
 import { z } from "zod";
+import { traitsOf } from "../../../model/job-kinds.ts";
 import { MAX_TIMELINE_PAGE, type ShareSample } from "../../../protocol/monitoring.ts";
-import { JobInsight } from "../../insight/job-insight.ts";
-import { SHARE_RETENTION_MS, ShareHistory } from "../../insight/share-history.ts";
-import { computeQueueShares, computeWorkerUsage } from "../../insight/resource-usage.ts";
-import type { LiveJob } from "../../jobs/live-jobs.ts";
-import type { Parts } from "../../parts.ts";
 import {
   partitionStats,
   queueUsage,
@@ -15,19 +11,30 @@ import {
   workerStats,
   type QueueUsage,
 } from "../../../protocol/schemas/monitoring.ts";
+import type { ClusterUsage } from "../../insight/cluster-usage.ts";
+import type { JobInsight } from "../../insight/job-insight.ts";
+import { SHARE_RETENTION_MS, type ShareHistory } from "../../insight/share-history.ts";
+import type { LiveJob, LiveJobRegistry } from "../../jobs/live-jobs.ts";
+import type { JobQueryService } from "../../jobs/query-service.ts";
+import type { WorkerRegistry } from "../../workers/registry.ts";
 import { responseSchemas, callerOf, jobParams, wholeNumber, type ApiApp } from "../route-helpers.ts";
-import { traitsOf } from "../../../model/job-kinds.ts";
+
+interface InsightRouteDependencies {
+  jobInsight: JobInsight;
+  jobQueries: JobQueryService;
+  liveJobs: LiveJobRegistry;
+  workers: WorkerRegistry;
+  usage: ClusterUsage;
+  shareHistory: ShareHistory;
+}
 
 const MAX_LISTED_WAITING_JOBS = 10;
 
 const ordinal = wholeNumber.max(2 ** 30);
 
-export function insightRoutes(api: ApiApp, parts: Parts): void {
-  jobInsightRoutes(api, new JobInsight(parts));
-  const { board, views, workers, endpoint } = parts;
-  const history = new ShareHistory(() => computeQueueShares(parts));
-  history.start();
-  endpoint.server.once("close", () => history.stop());
+export function insightRoutes(api: ApiApp, deps: InsightRouteDependencies): void {
+  const { jobInsight, jobQueries, liveJobs, workers, usage, shareHistory } = deps;
+  jobInsightRoutes(api, jobInsight);
 
   api.get(
     "/queues/usage",
@@ -40,19 +47,21 @@ export function insightRoutes(api: ApiApp, parts: Parts): void {
       },
     },
     (request): QueueUsage[] => {
-      const [{ user }, nowMs, allWaiting] = [callerOf(request), Date.now(), board.all().filter(isWaiting)];
-      return [...computeQueueShares(parts)].map(([name, shares]) => {
+      const { user } = callerOf(request);
+      const nowMs = Date.now();
+      const allWaiting = liveJobs.all().filter(isWaiting);
+      return [...usage.queueShares()].map(([name, shares]) => {
         const waiting = allWaiting.filter(({ row }) => row.queue === name);
         const latest: ShareSample = [nowMs, shares.used, shares.fair, shares.demand];
         return {
           name,
           ...shares,
-          history: [...history.samplesOf(name, request.query.spanMs, nowMs), latest],
+          history: [...shareHistory.samplesOf(name, request.query.spanMs, nowMs), latest],
           waitingJobs: waiting.length,
           waiting: waiting
-            .filter(({ row }) => views.hasRight(user, "view", row))
+            .filter(({ row }) => jobQueries.hasRight(user, "view", row))
             .slice(0, MAX_LISTED_WAITING_JOBS)
-            .map(({ row }) => views.summaryOf(row)),
+            .map(({ row }) => jobQueries.summaryOf(row)),
         };
       });
     },
@@ -68,7 +77,7 @@ export function insightRoutes(api: ApiApp, parts: Parts): void {
       },
     },
     () => {
-      const used = computeWorkerUsage(parts);
+      const used = usage.usageByWorker();
       return workers.vitals().map(({ name, cache, silentMs }) => ({
         name,
         used: used.get(name) ?? {},
@@ -126,7 +135,7 @@ function jobInsightRoutes(api: ApiApp, insight: JobInsight): void {
   );
 }
 
-/** A pipeline only follows its steps, and a reduce that has to wait for maps does not wait for room. */
+/** Whether a job waits for room. A pipeline has no tasks, and a reduce that waits for maps does not count. */
 function isWaiting({ record }: LiveJob): boolean {
   if (!traitsOf(record.job.spec).hasOwnTasks || record.persisted.stoppingAs !== null) return false;
   const { maps, reduces } = record.status();

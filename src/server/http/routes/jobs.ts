@@ -1,7 +1,4 @@
 import { z } from "zod";
-import { openStagedFile, readRerunSpec } from "../../jobs/rerun-specs.ts";
-import { rerunJob, computeJobRights } from "../../jobs/rerun.ts";
-import type { Parts } from "../../parts.ts";
 import {
   attemptInfo,
   completionEventPage,
@@ -13,6 +10,11 @@ import {
 } from "../../../protocol/schemas/api.ts";
 import { attemptId, jobId, storableText, name, priority, sha256 } from "../../../protocol/schemas/common.ts";
 import { jobPermissions } from "../../../protocol/schemas/monitoring.ts";
+import type { RerunService } from "../../admission/rerun-service.ts";
+import type { WaitExplainer } from "../../insight/wait-explainer.ts";
+import type { JobControl } from "../../jobs/control.ts";
+import type { JobHistory } from "../../jobs/history.ts";
+import type { JobQueryService } from "../../jobs/query-service.ts";
 import {
   responseSchemas,
   callerOf,
@@ -26,35 +28,43 @@ import {
   type ApiApp,
 } from "../route-helpers.ts";
 
-const { strictObject: only } = z;
+interface JobRouteDependencies {
+  jobQueries: JobQueryService;
+  jobControl: JobControl;
+  jobHistory: JobHistory;
+  reruns: RerunService;
+  waitExplainer: WaitExplainer;
+}
+
 const MAX_SEARCH_CHARACTERS = 200;
 const attemptParams = z.object({ attempt: attemptId });
 
-export function jobRoutes(api: ApiApp, parts: Parts): void {
-  const { views, control } = parts;
+export function jobRoutes(api: ApiApp, deps: JobRouteDependencies): void {
+  const { jobQueries, jobControl, jobHistory, reruns, waitExplainer } = deps;
   api.get(
     "/jobs",
     {
       config: { action: "job.list" },
       schema: {
         summary: "The jobs that the caller may view, newest first",
-        querystring: only({
-          user: name,
-          queue: name,
-          state: jobState,
-          key: idempotencyKey,
-          kind: jobSummary.shape.kind,
-          active: z.stringbool(),
-          search: storableText(MAX_SEARCH_CHARACTERS),
-          since: z.iso.datetime({ offset: true }),
-          before: jobId,
-        })
+        querystring: z
+          .strictObject({
+            user: name,
+            queue: name,
+            state: jobState,
+            key: idempotencyKey,
+            kind: jobSummary.shape.kind,
+            active: z.stringbool(),
+            search: storableText(MAX_SEARCH_CHARACTERS),
+            since: z.iso.datetime({ offset: true }),
+            before: jobId,
+          })
           .partial()
           .extend({ limit: pageSize }),
         response: responseSchemas(z.array(jobSummary)),
       },
     },
-    (request) => views.list(callerOf(request).user, request.query),
+    (request) => jobQueries.list(callerOf(request).user, request.query),
   );
 
   api.get(
@@ -64,12 +74,12 @@ export function jobRoutes(api: ApiApp, parts: Parts): void {
       schema: {
         summary: "A job, after waiting up to waitMs for it to end",
         params: jobParams,
-        querystring: only({ waitMs }),
+        querystring: z.strictObject({ waitMs }),
         response: responseSchemas(jobDetails),
       },
     },
     (request, reply) =>
-      views.waitForDetails(
+      jobQueries.waitForDetails(
         callerOf(request).user,
         request.params.job,
         request.query.waitMs,
@@ -84,12 +94,12 @@ export function jobRoutes(api: ApiApp, parts: Parts): void {
       schema: {
         summary: "A job's completion events from a position, after waiting up to waitMs for one",
         params: jobParams,
-        querystring: only({ from: pageOffset, limit: pageSize, waitMs, revision: z.string().optional() }),
+        querystring: z.strictObject({ from: pageOffset, limit: pageSize, waitMs, revision: z.string().optional() }),
         response: responseSchemas(completionEventPage),
       },
     },
     (request, reply) =>
-      views.events(callerOf(request).user, request.params.job, request.query, disconnectSignalOf(reply)),
+      jobQueries.events(callerOf(request).user, request.params.job, request.query, disconnectSignalOf(reply)),
   );
 
   api.get(
@@ -99,12 +109,12 @@ export function jobRoutes(api: ApiApp, parts: Parts): void {
       schema: {
         summary: "A job's attempts, in order of launch",
         params: jobParams,
-        querystring: only({ from: pageOffset, limit: pageSize }),
+        querystring: z.strictObject({ from: pageOffset, limit: pageSize }),
         response: responseSchemas(z.array(attemptInfo)),
       },
     },
     (request) =>
-      views.attempts(callerOf(request).user, request.params.job, request.query.from, request.query.limit),
+      jobQueries.attempts(callerOf(request).user, request.params.job, request.query.from, request.query.limit),
   );
 
   api.get(
@@ -114,12 +124,12 @@ export function jobRoutes(api: ApiApp, parts: Parts): void {
       schema: {
         summary: "For its owner: what it takes to run a job again, with the work of one map",
         params: jobParams,
-        querystring: only({ map: wholeNumber.optional() }),
+        querystring: z.strictObject({ map: wholeNumber.optional() }),
         response: responseSchemas(z.looseObject({ user: z.string(), state: jobState })),
       },
     },
     async (request) => ({
-      ...(await readRerunSpec(parts, callerOf(request), request.params.job, request.query.map)),
+      ...(await jobHistory.readRerunSpec(callerOf(request), request.params.job, request.query.map)),
     }),
   );
 
@@ -130,7 +140,7 @@ export function jobRoutes(api: ApiApp, parts: Parts): void {
       schema: { summary: "For its owner: one of a job's staged files", params: jobParams.extend({ sha256 }) },
     },
     async (request, reply) => {
-      const file = await openStagedFile(parts, callerOf(request), request.params.job, request.params.sha256);
+      const file = await jobHistory.openStagedFile(callerOf(request), request.params.job, request.params.sha256);
       return reply.type("application/octet-stream").send(file);
     },
   );
@@ -145,7 +155,7 @@ export function jobRoutes(api: ApiApp, parts: Parts): void {
         response: responseSchemas(z.array(reason)),
       },
     },
-    (request) => views.explainWaiting(callerOf(request).user, request.params.job),
+    (request) => waitExplainer.explain(callerOf(request).user, request.params.job),
   );
 
   api.post(
@@ -155,12 +165,12 @@ export function jobRoutes(api: ApiApp, parts: Parts): void {
       schema: {
         summary: "Kill a job, and wait up to waitMs for it to end",
         params: jobParams,
-        querystring: only({ waitMs }),
+        querystring: z.strictObject({ waitMs }),
         response: responseSchemas(z.object({ state: jobState })),
       },
     },
     async (request, reply) => ({
-      state: await control.kill(
+      state: await jobControl.kill(
         callerOf(request),
         request.params.job,
         request.query.waitMs,
@@ -176,11 +186,12 @@ export function jobRoutes(api: ApiApp, parts: Parts): void {
       schema: {
         summary: "Change a job's priority",
         params: jobParams,
-        body: only({ priority }),
+        body: z.strictObject({ priority }),
         response: responseSchemas(emptyResponse),
       },
     },
-    (request) => control.setPriority(callerOf(request), request.params.job, request.body.priority).then(() => ({})),
+    (request) =>
+      jobControl.setPriority(callerOf(request), request.params.job, request.body.priority).then(() => ({})),
   );
 
   api.get(
@@ -193,7 +204,7 @@ export function jobRoutes(api: ApiApp, parts: Parts): void {
         response: responseSchemas(jobPermissions),
       },
     },
-    (request) => computeJobRights(parts, callerOf(request).user, request.params.job),
+    (request) => reruns.permissionsOf(callerOf(request).user, request.params.job),
   );
 
   api.post(
@@ -203,11 +214,11 @@ export function jobRoutes(api: ApiApp, parts: Parts): void {
       schema: {
         summary: "For its owner: submit what did not succeed of a job, with the files that it had",
         params: jobParams,
-        querystring: only({ requestId: storableText(100).min(1).optional() }),
+        querystring: z.strictObject({ requestId: storableText(100).min(1).optional() }),
         response: responseSchemas(jobSummary),
       },
     },
-    (request) => rerunJob(parts, callerOf(request), request.params.job, request.query.requestId),
+    (request) => reruns.rerun(callerOf(request), request.params.job, request.query.requestId),
   );
 
   api.get(
@@ -216,7 +227,7 @@ export function jobRoutes(api: ApiApp, parts: Parts): void {
       config: { action: "attempt.show" },
       schema: { summary: "An attempt", params: attemptParams, response: responseSchemas(attemptInfo) },
     },
-    (request) => views.attempt(callerOf(request).user, "view", request.params.attempt),
+    (request) => jobQueries.attempt(callerOf(request).user, "view", request.params.attempt),
   );
 
   for (const verb of ["kill", "fail"] as const) {
@@ -231,7 +242,7 @@ export function jobRoutes(api: ApiApp, parts: Parts): void {
           response: responseSchemas(emptyResponse),
         },
       },
-      (request) => control.stopAttempt(callerOf(request), request.params.attempt, verb).then(() => ({})),
+      (request) => jobControl.stopAttempt(callerOf(request), request.params.attempt, verb).then(() => ({})),
     );
   }
 }

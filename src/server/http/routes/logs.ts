@@ -2,19 +2,23 @@ import { z } from "zod";
 import { KiB, MAX_LOG_READ_BYTES, MAX_PAGE_ITEMS } from "../../../model/limits.ts";
 import { arrayIndexesOf } from "../../../model/spec-queries.ts";
 import { encodeLogBatch, LOG_STREAMS } from "../../../protocol/log-batch.ts";
-import { formatSize } from "../../../util/units.ts";
-import { JobLogService } from "../../logs/log-service.ts";
-import type { Parts } from "../../parts.ts";
 import { attemptId, count } from "../../../protocol/schemas/common.ts";
+import { formatSize } from "../../../util/units.ts";
+import type { JobQueryService } from "../../jobs/query-service.ts";
+import type { JobLogService } from "../../logs/log-service.ts";
 import { responseSchemas, callerOf, jobParams, pageOffset, type ApiApp } from "../route-helpers.ts";
 
-const { strictObject: only } = z;
+interface LogRouteDependencies {
+  jobQueries: JobQueryService;
+  logService: JobLogService;
+}
+
 /** Room for the most ranges, with the longest ids and offsets. */
 const MAX_BODY_BYTES = 256 * KiB;
 
 const stream = z.enum(LOG_STREAMS);
 const ranges = z
-  .array(only({ attempt: attemptId, stream, offset: count, length: count }))
+  .array(z.strictObject({ attempt: attemptId, stream, offset: count, length: count }))
   .min(1)
   .max(MAX_PAGE_ITEMS)
   .refine(
@@ -23,10 +27,7 @@ const ranges = z
   );
 const indexRange = z.object({ first: count, last: count, step: count });
 
-export function logRoutes(api: ApiApp, parts: Parts): void {
-  const { views } = parts;
-  const logs = new JobLogService(parts);
-
+export function logRoutes(api: ApiApp, { jobQueries, logService }: LogRouteDependencies): void {
   api.get(
     "/attempts/:attempt/logs/:stream",
     {
@@ -34,12 +35,12 @@ export function logRoutes(api: ApiApp, parts: Parts): void {
       schema: {
         summary: "A piece of an attempt's log. The header howdah-offset says where it starts",
         params: z.object({ attempt: attemptId, stream }),
-        querystring: only({ offset: pageOffset }),
+        querystring: z.strictObject({ offset: pageOffset }),
       },
     },
     async (request, reply) => {
       const { params, query } = request;
-      const piece = await logs.readOne(callerOf(request).user, params.attempt, params.stream, query.offset);
+      const piece = await logService.readOne(callerOf(request).user, params.attempt, params.stream, query.offset);
       return reply.header("howdah-offset", piece.offset).type("application/octet-stream").send(piece.bytes);
     },
   );
@@ -54,11 +55,11 @@ export function logRoutes(api: ApiApp, parts: Parts): void {
         description:
           "The answer's first line is a JSON array with { offset, length } or { failure } for the first range and for as many of the next as were read. The bytes of those ranges follow it.",
         params: jobParams,
-        body: only({ ranges }),
+        body: z.strictObject({ ranges }),
       },
     },
     async (request, reply) => {
-      const found = await logs.readMany(callerOf(request).user, request.params.job, request.body.ranges);
+      const found = await logService.readMany(callerOf(request).user, request.params.job, request.body.ranges);
       return reply.type("application/octet-stream").send(encodeLogBatch(found));
     },
   );
@@ -73,7 +74,7 @@ export function logRoutes(api: ApiApp, parts: Parts): void {
         response: responseSchemas(z.object({ freedBytes: count })),
       },
     },
-    async (request) => ({ freedBytes: await logs.delete(callerOf(request), request.params.job) }),
+    async (request) => ({ freedBytes: await logService.delete(callerOf(request), request.params.job) }),
   );
 
   api.get(
@@ -87,8 +88,8 @@ export function logRoutes(api: ApiApp, parts: Parts): void {
       },
     },
     async (request) => {
-      const spec = await views.readSpec(
-        await views.findAuthorized(callerOf(request).user, "view", request.params.job),
+      const spec = await jobQueries.readSpec(
+        await jobQueries.findAuthorized(callerOf(request).user, "view", request.params.job),
       );
       return { indexes: arrayIndexesOf(spec) };
     },

@@ -1,10 +1,15 @@
 import { parseBearerToken } from "../../../net/secrets.ts";
-import type { BrowserSessionStore } from "../../auth/browser-sessions.ts";
-import type { Parts } from "../../parts.ts";
 import { browserSession, signInLink, type SignInLink } from "../../../protocol/schemas/monitoring.ts";
+import type { BrowserSessionStore } from "../../auth/browser-sessions.ts";
+import type { TrackerEndpoint } from "../../endpoint.ts";
 import { responseSchemas, callerOf, emptyResponse, type ApiApp } from "../route-helpers.ts";
 
-export function sessionRoutes(api: ApiApp, { endpoint }: Parts, sessions: BrowserSessionStore): void {
+interface SessionRouteDependencies {
+  endpoint: TrackerEndpoint;
+  sessions: BrowserSessionStore;
+}
+
+export function sessionRoutes(api: ApiApp, { endpoint, sessions }: SessionRouteDependencies): void {
   api.post(
     "/sessions/links",
     {
@@ -20,7 +25,7 @@ export function sessionRoutes(api: ApiApp, { endpoint }: Parts, sessions: Browse
         parseBearerToken(request.headers),
         "link",
       );
-      // A browser sends what follows the # to nobody, so no proxy logs it.
+      // A browser never sends a URL's fragment, so no proxy can log the secret.
       return { url: `${endpoint.url}/#${token}`, expiresAt };
     },
   );

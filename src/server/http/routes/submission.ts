@@ -1,13 +1,24 @@
 import { z } from "zod";
 import { MAX_SPEC_BYTES } from "../../../model/limits.ts";
-import { submissionAuditAction, describeSubmission } from "../../admission/submission-service.ts";
-import type { Parts } from "../../parts.ts";
 import { submitReply, submitRequest } from "../../../protocol/schemas/api.ts";
 import { sha256 } from "../../../protocol/schemas/common.ts";
-import { responseSchemas, callerOf, emptyResponse, type ApiApp } from "../route-helpers.ts";
+import {
+  submissionAuditAction,
+  describeSubmission,
+  type SubmissionService,
+} from "../../admission/submission-service.ts";
+import type { UserStore } from "../../auth/user-store.ts";
+import type { StagingArea } from "../../staging/staging-area.ts";
 import { badRequestError } from "../error-handler.ts";
+import { responseSchemas, callerOf, emptyResponse, type ApiApp } from "../route-helpers.ts";
 
-export function submissionRoutes(api: ApiApp, { submissions, staging, directory }: Parts): void {
+interface SubmissionRouteDependencies {
+  submissions: SubmissionService;
+  staging: StagingArea;
+  users: UserStore;
+}
+
+export function submissionRoutes(api: ApiApp, { submissions, staging, users }: SubmissionRouteDependencies): void {
   api.post(
     "/jobs",
     {
@@ -28,7 +39,7 @@ export function submissionRoutes(api: ApiApp, { submissions, staging, directory 
         queue: body.spec.queue,
       };
       // The user may have been changed or removed while the body arrived.
-      return submissions.submit({ user: directory.getUser(user.name), address }, body);
+      return submissions.submit({ user: users.getUser(user.name), address }, body);
     },
   );
 
@@ -50,7 +61,7 @@ export function submissionRoutes(api: ApiApp, { submissions, staging, directory 
         throw badRequestError("a file needs a Content-Length, and the type application/octet-stream");
       }
       await staging.receive(callerOf(request).user.name, request.params.sha256, Number(length), request.raw);
-      request.raw.resume(); // The tracker may have had the file already.
+      request.raw.resume(); // The body is unread if the tracker already had the file.
       return {};
     },
   );

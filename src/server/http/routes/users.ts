@@ -1,12 +1,19 @@
 import { z } from "zod";
-import type { UserInfo } from "../../../protocol/api.ts";
 import { howdahError } from "../../../model/errors.ts";
-import { accessDeniedError } from "../../auth/acls.ts";
-import { releaseUserName } from "../../auth/user-name-reuse.ts";
-import type { Parts } from "../../parts.ts";
+import type { UserInfo } from "../../../protocol/api.ts";
 import { newToken, tokenInfo, userInfo, userSettings } from "../../../protocol/schemas/api.ts";
 import { name } from "../../../protocol/schemas/common.ts";
+import { accessDeniedError } from "../../auth/acls.ts";
+import type { UserStore } from "../../auth/user-store.ts";
+import type { JobControl } from "../../jobs/control.ts";
 import { responseSchemas, callerOf, nameParams, emptyResponse, type ApiApp } from "../route-helpers.ts";
+
+interface UserRouteDependencies {
+  users: UserStore;
+  jobControl: JobControl;
+  /** Moves what a removed user left under `name` to `formerName`. */
+  releaseName: (name: string, formerName: string) => Promise<void>;
+}
 
 const MAX_TOKEN_LIFETIME_MS = 100 * 365 * 86_400_000;
 const NEW_USER_DEFAULTS = { isAdministrator: false, groups: [], osUser: null };
@@ -15,8 +22,7 @@ const lifeMs = z.int().min(1).max(MAX_TOKEN_LIFETIME_MS).nullable().default(null
 const forAdministrators = (action: string) => ({ access: "administrator", action }) as const;
 const canManageToken = (user: UserInfo, owner: string | null) => user.isAdministrator || user.name === owner;
 
-export function userRoutes(api: ApiApp, parts: Parts): void {
-  const { directory, control } = parts;
+export function userRoutes(api: ApiApp, { users, jobControl, releaseName }: UserRouteDependencies): void {
   api.get(
     "/me",
     { config: { action: "user.show" }, schema: { summary: "The caller", response: responseSchemas(userInfo) } },
@@ -29,7 +35,7 @@ export function userRoutes(api: ApiApp, parts: Parts): void {
       config: forAdministrators("user.list"),
       schema: { summary: "The users", response: responseSchemas(z.array(userInfo)) },
     },
-    () => directory.listUsers(),
+    () => users.listUsers(),
   );
 
   api.post(
@@ -45,8 +51,8 @@ export function userRoutes(api: ApiApp, parts: Parts): void {
     (request) => {
       const { lifeMs: lifetimeMs, ...user } = request.body;
       request.subject = { target: user.name };
-      return directory.addUser(callerOf(request), { ...NEW_USER_DEFAULTS, ...user }, lifetimeMs, (formerName) =>
-        releaseUserName(parts, user.name, formerName),
+      return users.addUser(callerOf(request), { ...NEW_USER_DEFAULTS, ...user }, lifetimeMs, (formerName) =>
+        releaseName(user.name, formerName),
       );
     },
   );
@@ -62,7 +68,7 @@ export function userRoutes(api: ApiApp, parts: Parts): void {
         response: responseSchemas(userInfo),
       },
     },
-    (request) => directory.changeUser(callerOf(request), request.params.name, request.body),
+    (request) => users.changeUser(callerOf(request), request.params.name, request.body),
   );
 
   api.delete(
@@ -76,8 +82,8 @@ export function userRoutes(api: ApiApp, parts: Parts): void {
       },
     },
     async (request) => {
-      await directory.removeUser(callerOf(request), request.params.name);
-      await control.killAllJobsOfUser(request.params.name, callerOf(request));
+      await users.removeUser(callerOf(request), request.params.name);
+      await jobControl.killAllJobsOfUser(request.params.name, callerOf(request));
       return {};
     },
   );
@@ -91,7 +97,7 @@ export function userRoutes(api: ApiApp, parts: Parts): void {
         response: responseSchemas(z.array(tokenInfo)),
       },
     },
-    (request) => directory.listTokens().filter((token) => canManageToken(callerOf(request).user, token.user)),
+    (request) => users.listTokens().filter((token) => canManageToken(callerOf(request).user, token.user)),
   );
 
   api.post(
@@ -105,7 +111,7 @@ export function userRoutes(api: ApiApp, parts: Parts): void {
         response: responseSchemas(newToken),
       },
     },
-    (request) => directory.issueToken(callerOf(request), request.body.user, request.body.lifeMs),
+    (request) => users.issueToken(callerOf(request), request.body.user, request.body.lifeMs),
   );
 
   api.delete(
@@ -120,12 +126,12 @@ export function userRoutes(api: ApiApp, parts: Parts): void {
     },
     async (request) => {
       const caller = callerOf(request);
-      const token = directory.listTokens().find(({ id }) => id === request.params.id);
+      const token = users.listTokens().find(({ id }) => id === request.params.id);
       // What was sent may be a whole token by mistake, so it is neither repeated nor audited.
       request.subject = { target: token?.id ?? "" };
       if (!token) throw howdahError("NOT_FOUND", "No token has that id.", "`howdah token list` shows them.");
       if (!canManageToken(caller.user, token.user)) throw accessDeniedError(caller.user, "revoke another's token");
-      await directory.revokeToken(caller, token);
+      await users.revokeToken(caller, token);
       return {};
     },
   );

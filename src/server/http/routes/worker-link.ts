@@ -1,21 +1,36 @@
-// What workers call. These are no part of the public API.
+// The routes that workers call, which are not part of the public API.
 
 import { z } from "zod";
 import { howdahError } from "../../../model/errors.ts";
 import { parseBearerToken } from "../../../net/secrets.ts";
-import type { Parts } from "../../parts.ts";
 import { jobId, sha256 } from "../../../protocol/schemas/common.ts";
-import { WorkerConnection } from "../../workers/connection.ts";
+import type { LiveJobRegistry } from "../../jobs/live-jobs.ts";
+import type { StagingArea } from "../../staging/staging-area.ts";
+import type { AcceptedSocket } from "../../worker-link/connection.ts";
+import type { WorkerRegistry } from "../../workers/registry.ts";
 import type { ApiApp } from "../route-helpers.ts";
 
-export function workerRoutes(api: ApiApp, parts: Parts): void {
-  const { workers, board, staging } = parts;
+interface WorkerRouteDependencies {
+  workers: WorkerRegistry;
+  liveJobs: LiveJobRegistry;
+  staging: StagingArea;
+  acceptWorker: (accepted: AcceptedSocket) => void;
+}
 
+export function workerRoutes(
+  api: ApiApp,
+  { workers, liveJobs, staging, acceptWorker }: WorkerRouteDependencies,
+): void {
   api.get(
     "/worker/link",
     { websocket: true, config: { access: "worker", action: "worker.join" }, schema: { hide: true } },
     (socket, request) =>
-      new WorkerConnection(socket, request.socket, request.actor, parseBearerToken(request.headers), parts).serve(),
+      acceptWorker({
+        socket,
+        rawSocket: request.socket,
+        actor: request.actor,
+        token: parseBearerToken(request.headers),
+      }),
   );
 
   api.get(
@@ -25,23 +40,21 @@ export function workerRoutes(api: ApiApp, parts: Parts): void {
       schema: { hide: true, params: z.object({ job: jobId, sha256 }) },
     },
     async ({ params, headers }, reply) => {
-      const job = board.get(params.job)?.record.job;
+      const job = liveJobs.get(params.job)?.record.job;
       const isAssigned = [...workers.attemptsOfSession(parseBearerToken(headers))].some(
         (attempt) => attempt.job === params.job,
       );
       const shipped = job?.spec.files.find(({ staged }) => staged?.sha256 === params.sha256);
-      if (!job || !isAssigned || !shipped) {
+      if (!job || !isAssigned || !shipped?.staged) {
         throw howdahError(
           "ACCESS_DENIED",
           "That is no file of an attempt that was assigned to this worker.",
           "The attempt may have been stopped.",
         );
       }
-      const { bytes } = shipped.staged!;
-      const start = Math.min(
-        Number(/^bytes=(\d{1,15})-$/.exec(headers.range ?? "")?.[1] ?? 0),
-        Math.max(bytes - 1, 0),
-      );
+      // A worker that resumes a download asks for the rest of the file, and never for any other kind of range.
+      const [, requestedStart = 0] = /^bytes=(\d{1,15})-$/.exec(headers.range ?? "") ?? [];
+      const start = Math.min(Number(requestedStart), Math.max(shipped.staged.bytes - 1, 0));
       const file = await staging.read(job.user, params.sha256, start);
       if (!file) {
         throw howdahError(

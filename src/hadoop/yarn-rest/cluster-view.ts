@@ -1,15 +1,12 @@
 // The cluster as YARN's ResourceManager would describe it.
 
-import manifest from "../../../../package.json" with { type: "json" };
-import type { UserInfo, WorkerInfo } from "../../../protocol/api.ts";
-import { HADOOP_VERSION } from "../../../model/hadoop-home.ts";
-import { isMapOrReduce } from "../../../model/ids.ts";
-import { MiB } from "../../../model/limits.ts";
-import { isFinalState, type JobSummary } from "../../../model/job-status.ts";
-import * as yarn from "../../../protocol/yarn.ts";
-import type { LiveJob } from "../../jobs/live-jobs.ts";
-import type { Parts } from "../../parts.ts";
-import { toClusterDefaults } from "../../config/scheduling-policy.ts";
+import manifest from "../../../package.json" with { type: "json" };
+import { HADOOP_VERSION } from "../../model/hadoop-home.ts";
+import { isFinalState, type JobSummary, type JobState } from "../../model/job-status.ts";
+import { MiB } from "../../model/limits.ts";
+import type { UserInfo, WorkerInfo } from "../../protocol/api.ts";
+import * as yarn from "../../protocol/yarn.ts";
+import type { PlacedTask, YarnClusterSource, JobCount } from "./cluster-source.ts";
 
 interface ContainerUsage {
   containers: number;
@@ -18,29 +15,28 @@ interface ContainerUsage {
 }
 
 const VERSIONS = { resourceManagerVersion: HADOOP_VERSION, hadoopVersion: HADOOP_VERSION };
-const NEVER_ABORTED = new AbortController().signal;
 
 const sum = <T>(items: T[], valueOf: (item: T) => number) =>
   items.reduce((total, item) => total + valueOf(item), 0);
 
-const totalOf = (usages: ContainerUsage[]): ContainerUsage => ({
-  containers: usages.length,
-  cores: sum(usages, ({ cores }) => cores),
-  megabytes: sum(usages, ({ megabytes }) => megabytes),
+const totalOf = (tasks: PlacedTask[]): ContainerUsage => ({
+  containers: tasks.length,
+  cores: sum(tasks, ({ resources }) => resources.cpus ?? 0),
+  megabytes: sum(tasks, ({ resources }) => Math.ceil((resources.memory ?? 0) / MiB)),
 });
 
 export class YarnClusterView {
-  readonly #parts: Parts;
+  readonly #source: YarnClusterSource;
   readonly #startedOn = Date.now();
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(source: YarnClusterSource) {
+    this.#source = source;
   }
 
   info() {
     const build = `${HADOOP_VERSION} (Howdah ${manifest.version})`;
     return {
-      id: this.#parts.store.cluster.term,
+      id: this.#source.term,
       startedOn: this.#startedOn,
       state: "STARTED",
       haState: "ACTIVE",
@@ -52,17 +48,11 @@ export class YarnClusterView {
 
   /** Jobs that have ended are counted for as long as they are in history. */
   async metrics() {
-    const { store, board, queues } = this.#parts;
-    const rows = await store.db
-      .selectFrom("jobs")
-      .select(({ fn }) => ["state", fn.countAll().as("all"), fn.count("started_at").as("started")])
-      .groupBy("state")
-      .execute();
-    const jobs = (column: "all" | "started", ...states: string[]) =>
-      sum(rows, (row) => (states.includes(row.state) ? Number(row[column]) : 0));
-    const live = board.all().filter(({ record }) => !isFinalState(record.state));
-    const running = live.filter(({ record }) => record.startedAt !== null).length;
-    const used = totalOf(live.flatMap((job) => this.#containersOf(job)));
+    const stored = await this.#source.countStoredJobs();
+    const jobs = (field: keyof JobCount, ...states: JobState[]) =>
+      sum(states, (state) => stored.get(state)?.[field] ?? 0);
+    const unfinished = this.#source.countUnfinishedJobs();
+    const used = totalOf(this.#source.listRunningTasks());
     const nodes = this.nodes();
     const count = (state: string) => nodes.filter((node) => node.state === state).length;
     const available = {
@@ -70,10 +60,10 @@ export class YarnClusterView {
       cores: sum(nodes, (node) => node.availableVirtualCores),
     };
     return {
-      appsSubmitted: live.length + jobs("all", "SUCCEEDED", "FAILED", "KILLED"),
+      appsSubmitted: unfinished.all + jobs("all", "SUCCEEDED", "FAILED", "KILLED"),
       appsCompleted: jobs("all", "SUCCEEDED") + jobs("started", "FAILED"),
-      appsPending: live.length - running,
-      appsRunning: running,
+      appsPending: unfinished.all - unfinished.started,
+      appsRunning: unfinished.started,
       appsFailed: jobs("all", "FAILED") - jobs("started", "FAILED"),
       appsKilled: jobs("all", "KILLED"),
       reservedMB: 0,
@@ -86,10 +76,7 @@ export class YarnClusterView {
       totalVirtualCores: available.cores + used.cores,
       containersAllocated: used.containers,
       containersReserved: 0,
-      containersPending: sum(
-        [...queues.loads().values()],
-        ({ tasks }) => tasks.maps.waiting + tasks.reduces.waiting,
-      ),
+      containersPending: this.#source.countWaitingTasks(),
       totalNodes: nodes.length,
       activeNodes: count("RUNNING"),
       lostNodes: count("LOST"),
@@ -102,14 +89,12 @@ export class YarnClusterView {
   }
 
   async application(user: UserInfo, job: JobSummary) {
-    const { board, store, views } = this.#parts;
-    const live = isFinalState(job.state) ? undefined : board.get(job.id);
-    const used = live ? totalOf(this.#containersOf(live)) : { containers: -1, cores: -1, megabytes: -1 };
-    const details =
-      job.state === "FAILED" || job.state === "KILLED"
-        ? await views.waitForDetails(user, job.id, 0, NEVER_ABORTED)
-        : null;
-    const [startedTime, finishedTime] = [yarn.isoToUnixMs(job.submittedAt), yarn.isoToUnixMs(job.finishedAt)];
+    const tasks = isFinalState(job.state) ? null : this.#source.listRunningTasksOf(job.id);
+    const used = tasks ? totalOf(tasks) : { containers: -1, cores: -1, megabytes: -1 };
+    const hasDiagnostics = job.state === "FAILED" || job.state === "KILLED";
+    const details = hasDiagnostics ? await this.#source.getJobDetails(user, job.id) : null;
+    const startedTime = yarn.isoToUnixMs(job.submittedAt);
+    const finishedTime = yarn.isoToUnixMs(job.finishedAt);
     return {
       id: yarn.applicationIdOf(job.id),
       user: job.user,
@@ -118,10 +103,10 @@ export class YarnClusterView {
       state: yarn.applicationStateOf(job),
       finalStatus: yarn.finalStatusOf(job),
       progress: yarn.progressPercentOf(job),
-      trackingUI: live ? "ApplicationMaster" : "History",
+      trackingUI: tasks ? "ApplicationMaster" : "History",
       trackingUrl: job.trackingUrl,
       diagnostics: details ? yarn.diagnosticsOf(details) : "",
-      clusterId: store.cluster.term,
+      clusterId: this.#source.term,
       applicationType: yarn.applicationTypeOf(job),
       applicationTags: "",
       priority: yarn.priorityNumberOf(job.priority),
@@ -136,25 +121,15 @@ export class YarnClusterView {
   }
 
   nodes() {
-    const byWorker = new Map<string, ContainerUsage[]>();
-    for (const container of this.#parts.board.all().flatMap((job) => this.#containersOf(job))) {
-      if (!byWorker.has(container.worker)) byWorker.set(container.worker, []);
-      byWorker.get(container.worker)!.push(container);
+    const tasksByWorker = new Map<string, PlacedTask[]>();
+    for (const task of this.#source.listRunningTasks()) {
+      const tasks = tasksByWorker.get(task.worker) ?? [];
+      tasks.push(task);
+      tasksByWorker.set(task.worker, tasks);
     }
-    const silences = new Map(this.#parts.workers.vitals().map(({ name, silentMs }) => [name, silentMs]));
-    return this.#parts.workers
-      .list()
-      .map((worker) => toYarnNode(worker, totalOf(byWorker.get(worker.name) ?? []), silences.get(worker.name)));
-  }
-
-  #containersOf({ record }: LiveJob): (ContainerUsage & { worker: string })[] {
-    const { queue, resources } = record.job.spec;
-    const { withDefaultResources: allot } = toClusterDefaults(this.#parts.settings.current, queue);
-    return [...record.attempts].flatMap(({ kind, worker }) => {
-      if (!isMapOrReduce(kind)) return [];
-      const { cpus = 0, memory = 0 } = allot(resources[kind]);
-      return { worker, containers: 1, cores: cpus, megabytes: Math.ceil(memory / MiB) };
-    });
+    return this.#source
+      .listWorkers()
+      .map((worker) => toYarnNode(worker, totalOf(tasksByWorker.get(worker.name) ?? []), worker.silentMs));
   }
 }
 

@@ -8,7 +8,7 @@ export class RefusalDeduplicator {
   readonly #seen = new Set<string>();
   #sinceMs = performance.now();
 
-  /** True about once an hour for the same worker's process and the same reason. */
+  /** Returns true about once an hour for the same worker process and the same reason. */
   recordIfNew(session: string, reason: string): boolean {
     if (performance.now() - this.#sinceMs > DEDUPLICATION_WINDOW_MS || this.#seen.size >= MAX_ENTRIES) {
       this.#seen.clear();

@@ -1,12 +1,12 @@
-// The page holds no data, so it needs no token, and a tracker that stands by serves it too.
+// Serves the web page. The page holds no data, so it needs no token, and a standby serves it too.
 
 import { createHash } from "node:crypto";
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http";
 import { gzipSync } from "node:zlib";
-import { API_ROOT } from "../../../protocol/api.ts";
-import { isJobId } from "../../../model/ids.ts";
-import type { TrackerEndpoint } from "../../endpoint.ts";
-import { renderPageDocument } from "../../../system/page-document.ts";
+import { isJobId } from "../../model/ids.ts";
+import { API_ROOT } from "../../protocol/api.ts";
+import { renderPageDocument } from "../../system/page-document.ts";
+import type { TrackerEndpoint } from "../endpoint.ts";
 
 export const PAGE_ROUTES = ["/", "/jobs", "/jobs/:job", "/queues", "/workers", "/cache", "/audit"];
 
@@ -16,12 +16,12 @@ interface PageResponse {
   body?: string | Buffer;
 }
 
-/** Of trackers that take turns. A page from one of them calls whichever leads. Empty for a tracker that is alone. */
+/** The origins of the trackers that share a database, since a page from any of them calls the leader. Empty if alone. */
 export function peerOrigins({ urls }: TrackerEndpoint): string[] {
   return urls.includes(",") ? urls.split(",").map((url) => new URL(url).origin) : [];
 }
 
-/** A tracking URL is the job's route in the API. A browser that opens it, with no token, is sent here instead. */
+/** A tracking URL is the job's route in the API. A browser that opens it, with no token, is redirected to the page. */
 export function findPageRedirect({ method, url = "", headers }: IncomingMessage): string | null {
   if (method !== "GET" || headers.authorization !== undefined || !headers.accept?.includes("text/html"))
     return null;
@@ -38,7 +38,8 @@ export class WebPageHandler {
   }
 
   async respond(requestHeaders: IncomingHttpHeaders): Promise<PageResponse> {
-    const { html, zipped, policy, tag } = (this.#loaded ??= await this.#load());
+    this.#loaded ??= await this.#load();
+    const { html, zipped, policy, tag } = this.#loaded;
     const headers = {
       "cache-control": "no-cache",
       "content-security-policy": `${policy}; frame-ancestors 'none'`,
@@ -51,13 +52,14 @@ export class WebPageHandler {
     return { status: 200, headers: { ...headers, "content-encoding": "gzip" }, body: zipped };
   }
 
-  /** For a server with no routes. Returns whether the request is a browser's for the page, and is being answered. */
+  /** Answers a browser's request for the page on a standby, which has no routes. Returns false for any other request. */
   tryHandle(request: IncomingMessage, response: ServerResponse): boolean {
-    const [location, path] = [
-      findPageRedirect(request),
-      request.url!.split("?")[0]!.replace(/^\/jobs\/\w+$/, "/jobs/:job"),
-    ];
-    if (location) return Boolean(response.writeHead(302, { location }).end());
+    const location = findPageRedirect(request);
+    if (location) {
+      response.writeHead(302, { location }).end();
+      return true;
+    }
+    const path = request.url!.split("?")[0]!.replace(/^\/jobs\/\w+$/, "/jobs/:job");
     if (request.method !== "GET" || !PAGE_ROUTES.includes(path) || !request.headers.accept?.includes("text/html"))
       return false;
     this.respond(request.headers).then(

@@ -1,16 +1,28 @@
 // The read-only routes of YARN's ResourceManager, for monitoring that was written for it.
 
-import type { FastifyRequest } from "fastify";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { FastifyBaseLogger, FastifyInstance, FastifyRequest, RawServerDefault } from "fastify";
+import type { ZodTypeProvider } from "fastify-type-provider-zod";
 import { z } from "zod";
-import type { JobSummary } from "../../../model/job-status.ts";
-import { howdahError, type Failure } from "../../../model/errors.ts";
-import { quoteExcerpt } from "../../../util/text.ts";
-import * as yarn from "../../../protocol/yarn.ts";
-import { callerOf, type ApiApp } from "../route-helpers.ts";
-import type { Parts } from "../../parts.ts";
-import { storableText } from "../../../protocol/schemas/common.ts";
-import { toRemoteException, toXml, wantsXml } from "./replies.ts";
+import { howdahError, type Failure } from "../../model/errors.ts";
+import type { JobSummary } from "../../model/job-status.ts";
+import type { UserInfo } from "../../protocol/api.ts";
+import { storableText } from "../../protocol/schemas/common.ts";
+import * as yarn from "../../protocol/yarn.ts";
+import { quoteExcerpt } from "../../util/text.ts";
+import type { YarnClusterSource } from "./cluster-source.ts";
 import { YarnClusterView } from "./cluster-view.ts";
+import { toRemoteException, toXml, wantsXml } from "./replies.ts";
+
+export const RESOURCE_MANAGER_ROOT = "/ws/v1/cluster";
+
+type FastifyScope = FastifyInstance<
+  RawServerDefault,
+  IncomingMessage,
+  ServerResponse,
+  FastifyBaseLogger,
+  ZodTypeProvider
+>;
 
 /** A comma list, or the parameter given several times. Case does not matter. */
 const commaList = z
@@ -46,12 +58,16 @@ const applicationFilter = z.object({
   applicationTags: commaList,
 });
 
-export async function resourceManagerRoutes(app: ApiApp, parts: Parts): Promise<void> {
-  await app.register(async (api: ApiApp) => addRoutes(api, parts), { prefix: "/ws/v1/cluster" });
-}
-
-function addRoutes(api: ApiApp, parts: Parts): void {
-  const [{ views }, cluster] = [parts, new YarnClusterView(parts)];
+/**
+ * Adds the routes to a scope whose prefix is RESOURCE_MANAGER_ROOT. The tracker authenticates each request, audits a
+ * refusal under the route's `config.action`, and turns a thrown error into JSON with an `error` field.
+ */
+export function resourceManagerRoutes(
+  api: FastifyScope,
+  source: YarnClusterSource,
+  userOf: (request: FastifyRequest) => UserInfo,
+): void {
+  const cluster = new YarnClusterView(source);
   // The OpenAPI document describes Howdah's own API. Hadoop's manual describes this one.
   const route = <Schema extends object>(action: string, schema: Schema) => ({
     config: { action },
@@ -77,7 +93,7 @@ function addRoutes(api: ApiApp, parts: Parts): void {
 
   async function findJobOfApplication(request: FastifyRequest, id: string): Promise<JobSummary> {
     const job = yarn.applicationIdToJobId(id);
-    if (job) return views.summaryOf(await views.findAuthorized(callerOf(request).user, "view", job));
+    if (job) return source.getJobSummary(userOf(request), job);
     throw howdahError(
       "BAD_REQUEST",
       `${quoteExcerpt(id)} is not an application's id.`,
@@ -92,16 +108,18 @@ function addRoutes(api: ApiApp, parts: Parts): void {
 
   for (const path of ["/apps", "/apps/"]) {
     api.get(path, route("job.list", { querystring: applicationFilter }), async (request) => {
-      const [{ user }, { query }] = [callerOf(request), request];
+      const user = userOf(request);
+      const { query } = request;
       // The Capacity and Fair Schedulers name queues from a root.
-      const queue = parts.settings.current.queues.has(query.queue ?? "")
-        ? query.queue
-        : query.queue?.replace(/^root\./, "");
-      const jobs = await yarn.findApplications((page) => views.list(user, { ...page, user: query.user, queue }), {
-        states: [...query.states, ...query.state],
-        matches: createApplicationMatcher(query),
-        limit: Math.min(query.limit ?? Infinity, yarn.MAX_APPLICATIONS),
-      });
+      const queue = source.hasQueue(query.queue ?? "") ? query.queue : query.queue?.replace(/^root\./, "");
+      const jobs = await yarn.findApplications(
+        (page) => source.listJobs(user, { ...page, user: query.user, queue }),
+        {
+          states: [...query.states, ...query.state],
+          matches: createApplicationMatcher(query),
+          limit: Math.min(query.limit ?? Infinity, yarn.MAX_APPLICATIONS),
+        },
+      );
       const app = [];
       for (const job of jobs) app.push(await cluster.application(user, job));
       return { apps: app.length > 0 ? { app } : {} };
@@ -109,7 +127,7 @@ function addRoutes(api: ApiApp, parts: Parts): void {
   }
 
   api.get("/apps/:id", route("job.show", idParams), async (request) => ({
-    app: await cluster.application(callerOf(request).user, await findJobOfApplication(request, request.params.id)),
+    app: await cluster.application(userOf(request), await findJobOfApplication(request, request.params.id)),
   }));
 
   api.get("/apps/:id/state", route("job.show", idParams), async (request) => ({
@@ -143,11 +161,13 @@ function addRoutes(api: ApiApp, parts: Parts): void {
 function createApplicationMatcher(query: z.output<typeof applicationFilter>): (job: JobSummary) => boolean {
   const among = (wanted: string[], value: string) => wanted.length === 0 || wanted.includes(value);
   const within = (event: "started" | "finished") => {
-    const [begin = 0, end = Infinity] = [query[`${event}TimeBegin`], query[`${event}TimeEnd`]];
+    const begin = query[`${event}TimeBegin`] ?? 0;
+    const end = query[`${event}TimeEnd`] ?? Infinity;
     if (begin > end) throw howdahError("BAD_REQUEST", `${event}TimeEnd is before ${event}TimeBegin.`, "Swap them.");
     return (iso: string | null) => yarn.isoToUnixMs(iso) >= begin && yarn.isoToUnixMs(iso) <= end;
   };
-  const [started, finished] = [within("started"), within("finished")];
+  const started = within("started");
+  const finished = within("finished");
   return (job) =>
     among(query.finalStatus, yarn.finalStatusOf(job)) &&
     among(query.applicationTypes, yarn.applicationTypeOf(job)) &&

@@ -1,6 +1,6 @@
 // The forms of the ResourceManager's answers: JSON or XML, and its errors.
 
-import type { Failure } from "../../../model/errors.ts";
+import type { Failure } from "../../model/errors.ts";
 
 const EXCEPTIONS: Record<number, string> = {
   400: "org.apache.hadoop.yarn.webapp.BadRequestException",
@@ -25,7 +25,7 @@ export function wantsXml(accept = ""): boolean {
   return /^(application|text)\/xml$/.test(types.toSorted((a, b) => b.weight - a.weight)[0]!.type);
 }
 
-/** An answer has one field, which is the root. Only a state comes without a wrapper. */
+/** The reply's only field becomes the root element. An application's state has no wrapper in JSON, so it gets one here. */
 export function toXml(response: Record<string, unknown>): string {
   return `<?xml version="1.0" encoding="UTF-8" standalone="yes"?>${toXmlContent("state" in response ? { appstate: response } : response)}`;
 }

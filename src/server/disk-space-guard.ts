@@ -1,10 +1,10 @@
 import { statfsSync } from "node:fs";
-import { MiB } from "../../model/limits.ts";
-import { trackerDiskFullError } from "../db/errors.ts";
+import { MiB } from "../model/limits.ts";
+import { trackerDiskFullError } from "./db/errors.ts";
 
 const RESERVE_BYTES = 64 * MiB;
 
-/** The last of the tracker's disk is kept for the jobs that it has accepted, so that they can run to their end. */
+/** Reserves the last of the tracker's disk for the jobs that it has accepted, so that they can run to their end. */
 export class DiskSpaceGuard {
   readonly #folder: string;
 

@@ -1,0 +1,66 @@
+// With `--retry-failed`, an unchanged pipeline resumes after the steps that succeeded.
+
+import { hasErrorCode } from "../../model/errors.ts";
+import { traitsOf } from "../../model/job-kinds.ts";
+import type { JobDetails } from "../../model/job-status.ts";
+import { listRunnableSpecs } from "../../model/pipeline-steps.ts";
+import { buildRemainingSpec, hasFailureCode, type JobHistoryReader } from "../../model/resubmission/rerun.ts";
+import type { JobSpec, StepSpec } from "../../model/spec.ts";
+
+/** Gives the step that completes the pipeline's output all of its indexes again, as `given` has them. */
+export function withAllResultIndexes(resumed: JobSpec, given: JobSpec): JobSpec {
+  if (resumed.kind !== "pipeline") return resumed;
+  const steps = resumed.steps.map((step) => {
+    const { spec } = step;
+    if (spec?.kind !== "command" || spec.output?.path !== resumed.result || !spec.output.completes) return step;
+    const whole = listRunnableSpecs(given).find(({ name }) => name === step.name)?.spec;
+    if (whole?.kind !== "command") return step;
+    // The workers may see an output that the client cannot, and the error must then name the rerun.
+    return {
+      ...step,
+      spec: { ...spec, indexes: whole.indexes, output: whole.output, partialOutputOf: spec.rerunOf },
+    };
+  });
+  return { ...resumed, steps };
+}
+
+/** Builds a spec that resumes after the steps that succeeded, as a rerun does. Resolves to null if it must start anew. */
+export async function buildResumedPipeline(
+  failed: JobDetails,
+  spec: JobSpec,
+  history: JobHistoryReader,
+): Promise<JobSpec | null> {
+  if (spec.kind !== "pipeline" || failed.kind !== "pipeline" || spec.rerunOf) return null;
+  const given = new Map(listRunnableSpecs(spec).map((part) => [part.name, part.spec]));
+  if (given.size < spec.steps.length) return null;
+
+  const revise = (part: JobSpec, step: string | null): JobSpec => {
+    const { stores, environment, landmarks, files } = given.get(step) ?? spec;
+    // An environment that is not inherited is the same as before, but for the name of the intermediate folder.
+    const revised = {
+      ...part,
+      stores,
+      landmarks,
+      files,
+      ...(traitsOf(part).inheritsEnvironment && { environment }),
+    };
+    if (revised.kind === "pipeline" || !revised.output) return revised;
+    // The user has given the whole command again, so it may replace what other jobs have written since.
+    return { ...revised, output: { ...revised.output, firstSubmittedMs: undefined } } as StepSpec;
+  };
+  try {
+    if (await hasLostOutput(failed, history)) return null;
+    const after = [...new Set([...given.values()].flatMap((step) => step.after))];
+    return await buildRemainingSpec(failed.id, history, { revise, after });
+  } catch (error) {
+    if (hasErrorCode(error, "CONFLICT", "NOT_FOUND", "ACCESS_DENIED")) return null;
+    throw error;
+  }
+}
+
+/** Resuming a run whose intermediate output is damaged would fail in the same way every time. */
+async function hasLostOutput(pipeline: JobDetails, history: JobHistoryReader): Promise<boolean> {
+  for (const id of [pipeline.id, ...pipeline.steps.map(({ job }) => job)])
+    if (hasFailureCode(await history.get(id), "OUTPUT_DAMAGED")) return true;
+  return false;
+}
