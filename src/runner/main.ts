@@ -8,6 +8,7 @@ import type { RunnerToWorkerMessage, WorkerToRunnerMessage } from "../protocol/m
 import type { AttemptOutcome } from "../model/attempts/task-work.ts";
 import { switchToAccount } from "../system/accounts.ts";
 import { closeInheritedDescriptors } from "../system/processes/descriptors.ts";
+import { assertDefined } from "../util/assert.ts";
 import { jobStores } from "./job-stores.ts";
 import { NamedPipePool } from "./programs/named-pipe-pool.ts";
 import { ProgramSupervisor } from "./programs/program-supervisor.ts";
@@ -18,36 +19,45 @@ import { executeTask, executorFor } from "./executors/registry.ts";
 import { loadKernels } from "../records/wasm.ts";
 
 closeInheritedDescriptors();
-const sendToWorker = process.send!.bind(process);
-// A job's code runs in this process, and some libraries report to any parent that they find a channel to.
+const sendToWorker = assertDefined(process.send, "a worker starts its runners with an IPC channel").bind(process);
+// A job's code runs in this process, and some libraries send messages to any parent that has a channel.
 delete process.send;
 const send = (message: RunnerToWorkerMessage) =>
   new Promise<void>((resolve) => sendToWorker(message, () => resolve()));
 const inheritedUmask = process.umask();
 const mapLocations = new MapOutputRegistry();
+/** Set by the `job` message, which comes before any attempt. If it rejects, every attempt fails with that error. */
 let runnerContext: Promise<RunnerContext>;
 let supervisor: ProgramSupervisor | undefined;
 
 process.on("disconnect", shutDown);
-process.on("message", (message: WorkerToRunnerMessage) => {
-  if (message.kind === "job") {
-    runnerContext = initializeJob(message);
-    runnerContext.catch(() => {}); // Its attempts report it.
-  } else if (message.kind === "run") {
-    void runAttempt(message);
-  } else if (message.kind === "updateMapOutputs") {
-    mapLocations.apply(message.update);
-  } else if (message.kind === "renewCredentials") {
-    runnerContext.then(
-      ({ job }) => applyRenewedCredentials(job.spec.stores, message.stores),
-      () => {},
-    );
-  } else if (message.kind === "terminate") {
-    supervisor?.terminate(message.attempt, message.graceMs);
-  } else {
-    supervisor?.handleReport(message);
+process.on("message", handleMessage);
+
+function handleMessage(message: WorkerToRunnerMessage): void {
+  switch (message.kind) {
+    case "job":
+      runnerContext = initializeJob(message);
+      runnerContext.catch(leaveToAttempts);
+      break;
+    case "run":
+      void runAttempt(message);
+      break;
+    case "updateMapOutputs":
+      mapLocations.apply(message.update);
+      break;
+    case "renewCredentials":
+      runnerContext.then(({ job }) => applyRenewedCredentials(job.spec.stores, message.stores), leaveToAttempts);
+      break;
+    case "terminate":
+      supervisor?.terminate(message.attempt, message.graceMs);
+      break;
+    default:
+      supervisor?.handleReport(message);
   }
-});
+}
+
+/** Keeps a failed initialization from being an unhandled rejection. The job's attempts report the error. */
+function leaveToAttempts(): void {}
 
 function shutDown(): void {
   if (supervisor) void supervisor.close().finally(() => process.exit(1));
@@ -74,7 +84,7 @@ async function initializeJob({
   }
   if (runnerStartsPrograms) {
     process.on("SIGTERM", shutDown);
-    // Nothing here is hot enough to repay the optimising compiler, which took a tenth of all the CPU of short tasks.
+    // Such a runner has no code that is hot enough to repay the optimising compiler, which took a tenth of short tasks' CPU.
     void import("node:v8").then((v8) => v8.setFlagsFromString("--max-optimized-bytecode-size=0"));
   }
   const pipes = new NamedPipePool(supervisor, folders.scratch);
@@ -102,11 +112,10 @@ async function runAttempt({
   let outcome: AttemptOutcome;
   try {
     const context = await runnerContext;
-    process.umask(context.job.spec.umask ?? inheritedUmask); // For each attempt, since a job's code can change it.
-    const result = await executeTask(
-      { ...context, spec: context.job.spec, attempt, files, allocation, reporter },
-      work,
-    );
+    const { spec } = context.job;
+    // The umask is set for each attempt, because a job's code can change it.
+    process.umask(spec.umask ?? inheritedUmask);
+    const result = await executeTask({ ...context, spec, attempt, files, allocation, reporter }, work);
     outcome = { kind: "succeeded", result };
   } catch (error) {
     outcome = { kind: "failed", failure: toFailure(error) };

@@ -19,9 +19,10 @@ import type { AttemptContext } from "./context.ts";
 const MAX_COPIED_BYTES = 64 * KiB;
 
 let attemptCount = 0;
-/** Copying one object is several times faster than joining two. */
+/** The variables that all of the job's attempts share. Copying this object is several times faster than merging two. */
 let jobEnvironment: Record<string, string> | undefined;
 
+/** The facts about an attempt that a job can ask to have in environment variables. */
 export type TaskVariableValues = Partial<Record<TaskVariableSource, string | number | boolean>>;
 
 /** How a kind of job wants its programs to be run. */
@@ -45,10 +46,9 @@ export async function withProgramHost<T>(
   const tag = attemptProcessTag(context.tag, context.attempt);
   const workFolder = hasOwnFolder ? join(context.folders.scratch, context.attempt) : null;
   const directory = workFolder ?? spec.submitDirectory;
-  // The temporary folder has a short name, because the paths of sockets in it are limited to about 100 bytes.
   const temporaryDirectory = Object.hasOwn(spec.environment, "TMPDIR")
     ? null
-    : join(context.folders.scratch, `t${attemptCount++}`);
+    : nextTemporaryPath(context.folders.scratch);
   try {
     if (temporaryDirectory) mkdirSync(temporaryDirectory, 0o700);
     if (workFolder) {
@@ -76,7 +76,14 @@ export async function withProgramHost<T>(
   }
 }
 
-/** Most are empty, and then one call does it. */
+/** The name is short, because the paths of sockets in a temporary folder are limited to about 100 bytes. */
+function nextTemporaryPath(parent: string): string {
+  const path = join(parent, `t${attemptCount}`);
+  attemptCount++;
+  return path;
+}
+
+/** Tries `rmdir` first, because most of these folders are empty. */
 function removeFolder(folder: string): void {
   try {
     rmdirSync(folder);
@@ -85,17 +92,18 @@ function removeFolder(folder: string): void {
   }
 }
 
-/** What is large or a folder is a link to the cache's read-only copy. The rest is the task's own. */
+/** Puts a shipped file in a task's folder. Scripts and small files are copied. Folders and large files are linked to the cache's read-only copy. */
 function localizeFile({ name, path }: LocalizedFile, folder: string, repairedScripts: RepairedScriptCache): void {
   const destination = join(folder, name);
   const stats = statSync(path);
   if (stats.isDirectory()) return symlinkSync(path, destination);
   const head = readScriptHead(path);
   const mayBreakOnCrlf = head.shebang !== null || /\.(sh|bash|awk)$/.test(name);
-  // Interpreters follow a link before they look at a script's suffix, or for the modules beside it.
+  // A script cannot be a link, because interpreters resolve links before they check its suffix or look for modules beside it.
   const isScript = !head.isBinary && (mayBreakOnCrlf || /\.(py|[cm]?[jt]s|rb|pl|php|R)$/.test(name));
   if (!isScript && stats.size > MAX_COPIED_BYTES) return symlinkSync(path, destination);
-  copyFileSync(mayBreakOnCrlf && hasCrlfOrBom(head) ? repairedScripts.getRepairedCopy(path) : path, destination);
+  const source = mayBreakOnCrlf && hasCrlfOrBom(head) ? repairedScripts.getRepairedCopy(path) : path;
+  copyFileSync(source, destination);
 }
 
 function buildTaskEnvironment(
@@ -111,14 +119,16 @@ function buildTaskEnvironment(
     taskId: taskIdOfAttempt(attempt),
     attemptId: attempt,
   };
-  const variables = { ...(jobEnvironment ??= { ...context.environment, ...spec.environment }) };
-  for (const [name, fact] of Object.entries(spec.taskVariables)) {
-    if (allValues[fact] !== undefined && !Object.hasOwn(spec.environment, name))
-      variables[name] = String(allValues[fact]);
+  jobEnvironment ??= { ...context.environment, ...spec.environment };
+  const variables = { ...jobEnvironment };
+  for (const [name, source] of Object.entries(spec.taskVariables)) {
+    const value = allValues[source];
+    if (value !== undefined && !Object.hasOwn(spec.environment, name)) variables[name] = String(value);
   }
   Object.assign(variables, toStoreEnvironment(spec.stores), context.allocation.variables);
   variables.PWD = directory;
   variables[PROCESS_TAG_VARIABLE] = attemptProcessTag(context.tag, attempt);
   if (!spec.stores) return variables;
+  // A store's settings unset a variable by giving it the value `undefined`.
   return Object.fromEntries(Object.entries(variables).filter(([, value]) => value !== undefined));
 }
