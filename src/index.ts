@@ -7,7 +7,7 @@ export * from "./sdk/api.ts";
 export { testJob } from "./sdk/test-job.ts";
 export { streamingJob } from "./hadoop/streaming/streaming-job.ts";
 export { HowdahError } from "./model/errors.ts";
-export { typescriptJob } from "./client/specs/typescript-job.ts";
+export { typescriptJob } from "./job-loader/typescript-job.ts";
 
 export type { Cluster, ConnectOptions } from "./client/cluster/cluster.ts";
 export type { LogChunk } from "./client/cluster/job-logs.ts";

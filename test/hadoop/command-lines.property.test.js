@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { HADOOP_STREAMING_OPTIONS } from "../../src/hadoop/streaming/arguments.ts";
-import { SUPPORTED_CLASSES } from "../../src/hadoop/compatibility/supported-classes.ts";
+import { SUPPORTED_CLASSES } from "../../src/hadoop/streaming/supported-classes.ts";
 import { SUPPORTED_PROPERTIES } from "../../src/hadoop/compatibility/property-catalogue.ts";
 import { streamingJob } from "../../src/hadoop/streaming/streaming-job.ts";
 import { expandBraces } from "../../src/storage/listing/globs.ts";

@@ -3,7 +3,7 @@ import { CURRENT_NAME_BY_DEPRECATED } from "../../src/hadoop/conf/deprecated-pro
 import { HADOOP_STREAMING_OPTIONS } from "../../src/hadoop/streaming/arguments.ts";
 import * as commands from "../../src/hadoop/commands/command-tables.ts";
 import { DIFFERENCES_FROM_HADOOP } from "../../src/hadoop/compatibility/differences.ts";
-import { SUPPORTED_CLASSES } from "../../src/hadoop/compatibility/supported-classes.ts";
+import { SUPPORTED_CLASSES } from "../../src/hadoop/streaming/supported-classes.ts";
 import {
   SUPPORTED_PROPERTIES,
   UNSUPPORTED_PROPERTIES,

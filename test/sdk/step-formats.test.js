@@ -1,6 +1,6 @@
 import { csv, defineJob, definePipeline, from, jsonLines, lines, parquet, tsv, wholeFiles } from "howdah";
 import { expect, test } from "vitest";
-import { buildPipelineSpec } from "../../src/client/specs/pipeline-spec.ts";
+import { buildPipelineSpec } from "../../src/job-loader/pipeline-spec.ts";
 import { sandbox } from "../support/sandbox.js";
 
 const map = () => {};

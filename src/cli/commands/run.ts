@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { typescriptJob } from "../../client/specs/typescript-job.ts";
+import { typescriptJob } from "../../job-loader/typescript-job.ts";
 import { badOptionError, HowdahError } from "../../model/errors.ts";
 import { MAX_REDUCES } from "../../model/limits.ts";
 import { checkOptionPattern, parseDurationOrZeroOption } from "../../terminal/option-values.ts";

@@ -39,7 +39,7 @@ const STREAMS: LogStream[] = ["stderr", "stdout"];
 const OPTIONS = {
   applicationId: YARN_OPTION,
   containerId: YARN_OPTION,
-  log_files: { ...YARN_OPTION, alias: "logFiles" },
+  log_files: { ...YARN_OPTION, aliases: /^logFiles$/ },
   size: YARN_OPTION,
   // These two are accepted, and have no effect.
   appOwner: YARN_OPTION,

@@ -1,5 +1,8 @@
 // The file shell's commands. Their options are read from this, and so are the help and docs/reference/hadoop-compatibility.md.
 
+import { readHadoopOptions } from "../options/parser.ts";
+import { parseSynopsis } from "../options/synopsis.ts";
+
 const COPY_FLAGS = "[-f] [-p] [-d] [-t <threads>] [-q <size>]";
 
 /** Each has its form, and what it does. */
@@ -87,31 +90,27 @@ export interface CommandArguments {
   operands: string[];
 }
 
-/** As in Hadoop, the options end at the first word that is none. */
+/** As in Hadoop, the options end at the first word that is not an option. */
 export function parseCommandArguments(name: FsShellCommandName, words: string[]): CommandArguments {
-  const [synopsis] = FS_SHELL_COMMANDS[name];
-  const known = new Map(
-    [...synopsis.matchAll(/\[-([\w-]+)( <)?/g)].map(([, option, value]) => [option!, value !== undefined]),
-  );
-  const [options, operands] = [new Map<string, string>(), [...words]];
-  // A mode such as -w is no option.
-  while (
-    /^-./.test(operands[0] ?? "") &&
-    !(name === "chmod" && /^-[rwxXt]+(,|$)/.test(operands[0]!)) &&
-    name !== "find"
-  ) {
-    const word = operands.shift()!;
-    if (word === "--") break;
-    const option = name === "cp" && /^-p[topax]+$/.test(word) ? "p" : word.slice(1);
-    if (!known.has(option)) throw new FsShellUsageError(`Illegal option ${word}`);
-    options.set(option, known.get(option) ? (operands.shift() ?? "") : "");
-  }
-  const rest = synopsis.replace(/\[-[^\]]*\]/g, "");
-  const minOperands = rest.replace(/\[[^\]]*\]/g, "").split("<").length - 1;
-  const maxOperands = rest.includes("...") ? Infinity : minOperands;
+  const { options: table, minOperands, maxOperands } = parseSynopsis(FS_SHELL_COMMANDS[name][0]);
+  // `-cp -p` may be followed by letters for the attributes to preserve.
+  if (name === "cp") table.p = { aliases: /^p[topax]+$/ };
+  const { options: given, rest } = readHadoopOptions(words, table, "fileShell");
+  const options = new Map(given.occurrences.map((option) => [option.name, option.values[0] ?? ""]));
+  const operands = toOperands(name, rest);
   if (operands.length < minOperands)
     throw new FsShellUsageError(`Not enough arguments: expected ${minOperands} but got ${operands.length}`);
   if (operands.length > maxOperands)
     throw new FsShellUsageError(`Too many arguments: expected ${maxOperands} but got ${operands.length}`);
   return { options, operands };
+}
+
+/** Checks the words that follow the known options, and drops a `--` at their start. */
+function toOperands(name: FsShellCommandName, words: string[]): string[] {
+  const [first = ""] = words;
+  // An expression of `-find`, or a mode such as `-w`, only looks like an option.
+  if (name === "find" || (name === "chmod" && /^-[rwxXt]+(,|$)/.test(first))) return words;
+  if (first === "--") return words.slice(1);
+  if (/^-./.test(first)) throw new FsShellUsageError(`Illegal option ${first}`);
+  return words;
 }

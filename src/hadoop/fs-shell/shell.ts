@@ -5,6 +5,8 @@ import type { HadoopProperties } from "../conf/properties.ts";
 import { findMissingConfDir, readSiteProperties, findSiteFiles } from "../conf/site-files.ts";
 import { badOptionError } from "../../model/errors.ts";
 import { findClosestMatch } from "../../util/text.ts";
+import { GENERIC_OPTIONS } from "../options/generic-options.ts";
+import { readHadoopOptions, type HadoopOptions } from "../options/parser.ts";
 import { chgrp, chmod, chown, mkdir, setrep, touch, touchz } from "./commands/create-and-modify.ts";
 import { createCopyCommand } from "./commands/copy.ts";
 import { appendToFile, getmerge } from "./commands/merge-and-append.ts";
@@ -80,9 +82,9 @@ const isCommand = (name: string): name is FsShellCommandName => Object.hasOwn(FS
 
 /** `program` is what the usage calls it. Returns 0, 1 if any path failed, or 255 for bad usage. */
 export async function runFsShell(given: string[], program: string): Promise<number> {
-  const words = [...given];
-  const properties = await takeGenericOptions(words);
-  const word = words.shift() ?? "";
+  const { options: genericOptions, rest } = readHadoopOptions(given, GENERIC_OPTIONS);
+  const properties = await loadProperties(genericOptions);
+  const [word = "", ...words] = rest;
   const name = /^(--help|-h)$/.test(word) ? "help" : word.slice(1);
   const failUsage = (...lines: string[]) => {
     process.stderr.write(lines.map((line) => `${replaceControlCharacters(line)}\n`).join(""));
@@ -116,19 +118,8 @@ export async function runFsShell(given: string[], program: string): Promise<numb
   }
 }
 
-async function takeGenericOptions(words: string[]): Promise<HadoopProperties> {
-  const [files, assignments]: [string[], string[]] = [[], []];
-  for (let found; (found = /^--?(conf|fs|jt|tokenCacheFile|libjars|D)$|^-D(.+)/s.exec(words[0] ?? ""));) {
-    const [word, option = "D", attached] = found;
-    words.shift();
-    const value = attached ?? words.shift();
-    if (value === undefined)
-      throw badOptionError(`The option ${word} has no value.`, "Check for a variable that is not set.");
-    if (option === "conf") files.push(resolveLocation(value, process.cwd()));
-    if (option === "D") assignments.push(value);
-    if (option === "fs") assignments.unshift(`fs.defaultFS=${value}`);
-    if (option === "tokenCacheFile") assignments.push(`mapreduce.job.credentials.binary=${value}`);
-  }
+async function loadProperties(options: HadoopOptions<keyof typeof GENERIC_OPTIONS>): Promise<HadoopProperties> {
+  const files = options.all("conf").map((location) => resolveLocation(location, process.cwd()));
   // Going on would turn a path that was meant for HDFS into one of this machine's.
   if (findMissingConfDir() && findSiteFiles().length === 0)
     throw badOptionError(
@@ -136,7 +127,11 @@ async function takeGenericOptions(words: string[]): Promise<HadoopProperties> {
       "Correct it, or unset it.",
     );
   const properties = await readSiteProperties(files);
-  for (const assignment of assignments) properties.setFromAssignment(assignment, "-D");
+  const fileSystem = options.first("fs");
+  if (fileSystem !== undefined) properties.setFromAssignment(`fs.defaultFS=${fileSystem}`, "-fs");
+  for (const assignment of options.all("D")) properties.setFromAssignment(assignment, "-D");
+  for (const file of options.all("tokenCacheFile"))
+    properties.setFromAssignment(`mapreduce.job.credentials.binary=${file}`, "-tokenCacheFile");
   return properties;
 }
 

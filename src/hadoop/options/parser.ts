@@ -8,8 +8,8 @@ export interface HadoopOptionSpec {
   value?: string;
   /** With `oneOrMore`, the values end at a word that starts with a dash. With `any`, a negative number is a value too. */
   arity?: "oneOrMore" | "any";
-  /** Another name that stands for this option. */
-  alias?: string;
+  /** Matches the other names that stand for this option. */
+  aliases?: RegExp;
 }
 
 export type HadoopOptionTable<Name extends string = string> = Record<Name, HadoopOptionSpec>;
@@ -101,7 +101,7 @@ function matchOption<Name extends string>(
     const typed = (dialect === "tools" ? /^--?(.+)$/s : /^-(.+)$/s).exec(flag)?.[1];
     if (typed === undefined) return undefined;
     if (Object.hasOwn(table, typed)) return typed as Name;
-    return (Object.keys(table) as Name[]).find((name) => table[name].alias === typed);
+    return (Object.keys(table) as Name[]).find((name) => table[name].aliases?.test(typed));
   };
   const wholeName = nameOf(word);
   if (wholeName) return { name: wholeName, flag: word, values: [] };

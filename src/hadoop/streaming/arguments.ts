@@ -130,7 +130,7 @@ const HADOOP_OPTIONS = {
   background: { description: "Does the same as `--detach`.", section: LEGACY },
   verbose: { description: "Shows the programs' stderr as they run." },
   debug: { description: "Has no effect.", section: LEGACY },
-  help: { alias: "h", description: "Prints this help." },
+  help: { aliases: /^h$/, description: "Prints this help." },
   info: { description: "Does the same as `-help`.", section: LEGACY },
 } as const satisfies Record<string, StreamingOptionSpec>;
 

@@ -1,10 +1,10 @@
 // The classes that docs/reference/hadoop-compatibility.md lists, from the code's own tables.
 
 import { CODEC_CLASSES, simpleClassName, WRITABLE } from "../../model/record-formats.ts";
-import { INPUT_FORMAT_CLASSES, RECORD_READER_CLASSES } from "../streaming/input-format.ts";
-import { COMBINER_CLASSES, MAPPER_CLASSES, REDUCER_CLASSES } from "../streaming/library-stages.ts";
-import { OUTPUT_FORMAT_CLASSES } from "../streaming/output-format.ts";
-import { COMPARATORS, PARTITIONERS } from "../streaming/shuffle-settings.ts";
+import { INPUT_FORMAT_CLASSES, RECORD_READER_CLASSES } from "./input-format.ts";
+import { COMBINER_CLASSES, MAPPER_CLASSES, REDUCER_CLASSES } from "./library-stages.ts";
+import { OUTPUT_FORMAT_CLASSES } from "./output-format.ts";
+import { COMPARATORS, PARTITIONERS } from "./shuffle-settings.ts";
 
 export const SUPPORTED_CLASSES: Record<string, string[]> = {
   "Input formats": Object.keys(INPUT_FORMAT_CLASSES),

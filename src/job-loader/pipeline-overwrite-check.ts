@@ -1,11 +1,11 @@
 // Keeps a pipeline's result from replacing what any of its steps reads.
 
-import { DEFAULT_FS_ROOT, isLocationInside, storeRootOf, canonicalStoreRoot } from "../../model/files/locations.ts";
-import { locationOfSource } from "../../model/files/shipped-files.ts";
-import type { PipelineStep, StepSpec } from "../../model/spec.ts";
-import { inputPatternsOf } from "../../model/spec-queries.ts";
-import { escapeGlob, globBaseOf } from "../../storage/listing/globs.ts";
-import { notReplaceableError } from "../../storage/commit/overwrite-rules.ts";
+import { DEFAULT_FS_ROOT, isLocationInside, storeRootOf, canonicalStoreRoot } from "../model/files/locations.ts";
+import { locationOfSource } from "../model/files/shipped-files.ts";
+import type { PipelineStep, StepSpec } from "../model/spec.ts";
+import { inputPatternsOf } from "../model/spec-queries.ts";
+import { escapeGlob, globBaseOf } from "../storage/listing/globs.ts";
+import { notReplaceableError } from "../storage/commit/overwrite-rules.ts";
 
 /**
  * Refuses an input whose path is inside the output. Only a listing shows where globs and links lead, so the step that

@@ -1,16 +1,16 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import { resolveDestination } from "../locations.ts";
-import { resolveCommonOptions } from "./common-options.ts";
-import { wrapJobError } from "../../sdk/runtime/load-bundle.ts";
-import { buildPipelineSteps } from "../../sdk/pipeline-steps.ts";
-import type { Pipeline } from "../../sdk/pipeline.ts";
-import { badJobError, badOptionError } from "../../model/errors.ts";
-import { joinLocation } from "../../model/files/locations.ts";
-import type { PipelineSpec, PipelineStep, StepSpec } from "../../model/spec.ts";
-import { newIntermediateId } from "../../model/pipeline-steps.ts";
-import { resolveNamedInputs, defaultJobName } from "./typescript-spec.ts";
-import type { LoadedScript } from "./typescript-options.ts";
+import { resolveDestination } from "../client/locations.ts";
+import { resolveCommonOptions } from "../client/specs/common-options.ts";
+import { wrapJobError } from "../sdk/runtime/load-bundle.ts";
+import { buildPipelineSteps } from "../sdk/pipeline-steps.ts";
+import type { Pipeline } from "../sdk/pipeline.ts";
+import { badJobError, badOptionError } from "../model/errors.ts";
+import { joinLocation } from "../model/files/locations.ts";
+import type { PipelineSpec, PipelineStep, StepSpec } from "../model/spec.ts";
+import { newIntermediateId } from "../model/pipeline-steps.ts";
+import { resolveNamedInputs, defaultJobName } from "../client/specs/typescript-spec.ts";
+import type { LoadedScript } from "../client/specs/typescript-options.ts";
 import { protectInputsFromOverwrite } from "./pipeline-overwrite-check.ts";
 import { inputsReadBy, buildStepSpec, stepsReadBy, type PipelineSpecContext } from "./step-spec.ts";
 

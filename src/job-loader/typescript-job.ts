@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
-import { checkParameters } from "../../sdk/validate-job.ts";
-import { loadBundle } from "../../sdk/runtime/load-bundle.ts";
-import { parameterRegistry } from "../../sdk/parameters.ts";
-import type { JobSpec } from "../../model/spec.ts";
-import { bundleJob } from "../../sdk/bundler/bundle.ts";
-import { buildTypeScriptSpec } from "./typescript-spec.ts";
-import type { TypeScriptJobOptions } from "./typescript-options.ts";
+import { checkParameters } from "../sdk/validate-job.ts";
+import { loadBundle } from "../sdk/runtime/load-bundle.ts";
+import { parameterRegistry } from "../sdk/parameters.ts";
+import type { JobSpec } from "../model/spec.ts";
+import { bundleJob } from "../sdk/bundler/bundle.ts";
+import { buildTypeScriptSpec } from "../client/specs/typescript-spec.ts";
+import type { TypeScriptJobOptions } from "../client/specs/typescript-options.ts";
 
 /** Describes the job or the pipeline that a file exports, as `howdah run` does. This loads the file in this process. */
 export async function typescriptJob(file: string, given: TypeScriptJobOptions = {}): Promise<JobSpec> {

@@ -1,20 +1,20 @@
 // Builds the spec of one step of a pipeline, which runs as a job of its own.
 
-import { commandJob } from "./command-job.ts";
-import { resolveLocationPattern } from "../locations.ts";
-import { escapeGlob, splitAtTopLevelCommas } from "../../storage/listing/globs.ts";
-import { checkFormatsMatch } from "./step-formats.ts";
-import { resolveCommonOptions } from "./common-options.ts";
-import { inputSourcesOf } from "../../sdk/validate-job.ts";
-import { lines } from "../../sdk/formats.ts";
-import type { StepDefinition } from "../../sdk/pipeline-steps.ts";
-import type { Step, StepInput } from "../../sdk/pipeline.ts";
-import { streamingJob } from "../../hadoop/streaming/streaming-job.ts";
-import { badOptionError } from "../../model/errors.ts";
-import { joinLocation } from "../../model/files/locations.ts";
-import type { OutputDestination, StepSpec } from "../../model/spec.ts";
-import { buildTypeScriptSpec } from "./typescript-spec.ts";
-import type { LoadedScript, TypeScriptJobOptions } from "./typescript-options.ts";
+import { commandJob } from "../client/specs/command-job.ts";
+import { resolveLocationPattern } from "../client/locations.ts";
+import { escapeGlob, splitAtTopLevelCommas } from "../storage/listing/globs.ts";
+import { checkFormatsMatch } from "../client/specs/step-formats.ts";
+import { resolveCommonOptions } from "../client/specs/common-options.ts";
+import { inputSourcesOf } from "../sdk/validate-job.ts";
+import { lines } from "../sdk/formats.ts";
+import type { StepDefinition } from "../sdk/pipeline-steps.ts";
+import type { Step, StepInput } from "../sdk/pipeline.ts";
+import { streamingJob } from "../hadoop/streaming/streaming-job.ts";
+import { badOptionError } from "../model/errors.ts";
+import { joinLocation } from "../model/files/locations.ts";
+import type { OutputDestination, StepSpec } from "../model/spec.ts";
+import { buildTypeScriptSpec } from "../client/specs/typescript-spec.ts";
+import type { LoadedScript, TypeScriptJobOptions } from "../client/specs/typescript-options.ts";
 
 type StepSource = Exclude<StepInput, unknown[]>;
 
