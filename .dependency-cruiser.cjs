@@ -36,8 +36,10 @@ const MAY_IMPORT = {
   ],
   client: ["protocol", "sdk", "hadoop/conf", "storage", "system", "net"],
   local: ["protocol", "client", "tracker", "worker", "cache", "storage", "system", "net"],
-  hadoop: ["protocol", "client", "local", "formats", "storage", "system"],
-  cli: ["protocol", "client", "local", "hadoop", "server", "worker", "system", "net"],
+  terminal: ["client"],
+  hadoop: ["protocol", "client", "local", "terminal", "formats", "storage", "system"],
+  "job-loader": ["client", "sdk", "formats/descriptor", "hadoop/streaming", "storage"],
+  cli: ["protocol", "client", "local", "terminal", "hadoop", "job-loader", "server", "worker", "system", "net"],
 };
 
 /**
@@ -49,7 +51,7 @@ const INNER_ORDER = {
 
   cache: [],
 
-  cli: [],
+  cli: ["parser", "options", "output", "services", "run-attached.ts", "commands", "program.ts", "main.ts"],
 
   client: [],
 
@@ -70,7 +72,7 @@ const INNER_ORDER = {
     "output",
   ],
 
-  hadoop: [],
+  hadoop: ["conf", "yarn-rest", "options", "home", "fs-shell", "compatibility", "streaming", "commands"],
 
   model: ["columns", "files", "attempts", "pipeline-steps.ts", "secrets", "resubmission"],
 
