@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
+import { assert, assertDefined } from "../util/assert.ts";
 import { unlessAborted } from "../util/deferred.ts";
 import { hasErrorCode, HowdahError } from "../model/errors.ts";
 import type { AttemptId } from "../model/ids.ts";
@@ -8,20 +9,20 @@ import { ThrottledLog } from "../system/throttled-log.ts";
 import { inodeKeyOf } from "../storage/local-fs/walk-folder.ts";
 import type { CacheLimits, TrackedEntry } from "./state.ts";
 import { CacheDisk, contentPathOf, type StoredEntry } from "./disk.ts";
-import type { FetcherProcessOptions } from "./run-fetcher.ts";
+import type { FetcherProcessOptions } from "./fetcher/run-fetcher.ts";
 import { CacheInspector } from "./inspector.ts";
 import { FileResolver, type ResolvedCacheFile, type CacheJobContext } from "./file-resolver.ts";
 import { EntryStore, TransferFailedError, type EntryStoreOptions } from "./entry-store.ts";
-import { SMALL_ENTRY_MAX_ITEMS } from "./folder-scan.ts";
+import { SMALL_ENTRY_MAX_ITEMS } from "./fetcher/folder-scan.ts";
 
 export const DEFAULT_MAX_TRANSFERS = 4;
 export const DEFAULT_STALL_MS = 30_000;
-/** Of asking again, because an entry was damaged or a source changed. */
+/** An acquisition is tried again when an entry was damaged or a source changed. */
 const MAX_ACQUIRE_TRIES = 4;
 
 const WAIT_DESCRIPTIONS = {
   turn: "other downloads come first",
-  room: "the cache has no room until other tasks end",
+  space: "the cache has no room until other tasks end",
 };
 
 export interface CacheOptions extends CacheLimits, FetcherProcessOptions, Pick<EntryStoreOptions, "onHint"> {
@@ -36,17 +37,17 @@ export interface CacheLease {
   /** For each of the job's files: the file, the folder, or the unpacked archive. */
   paths: string[];
   versions: SourceVersions;
-  /** Safe to call twice. */
+  /** Gives the lease back. Idempotent. */
   release(): void;
 }
 
 /** What the cache remembers of a job. */
 interface JobCacheState {
-  /** What was found when each entry was checked for it. */
+  /** The damage, or null, that was found when each entry was first checked for the job. */
   checks: WeakMap<TrackedEntry, Promise<string | null>>;
-  /** Its tasks have had these, so they must not get another version now. */
+  /** The keys of entries that the job's tasks have used. Later tasks must not get another version of these. */
   usedKeys: Set<string>;
-  /** The keys of the entries that go with it. */
+  /** The keys of the entries that are removed when the job ends. */
   jobScopedKeys: Set<string>;
 }
 
@@ -56,13 +57,14 @@ export class DependencyCache {
   readonly #disk: CacheDisk;
   readonly #entryStore: EntryStore;
   readonly #resolver: FileResolver;
-  readonly #repeatLog: ThrottledLog;
+  readonly #throttledLog: ThrottledLog;
   readonly #jobStates = new Map<CacheJobContext, JobCacheState>();
 
   /** Keeps the entries that earlier processes finished, and removes the rest in the background. */
   static async open(options: CacheOptions): Promise<DependencyCache> {
     const cache = new DependencyCache(options);
-    const [disk, entryStore] = [cache.#disk, cache.#entryStore];
+    const disk = cache.#disk;
+    const entryStore = cache.#entryStore;
     const found = [];
     for (const folder of await disk.listEntryFolders()) {
       const stored = disk.read(folder);
@@ -76,20 +78,21 @@ export class DependencyCache {
 
   private constructor(options: CacheOptions) {
     this.#disk = new CacheDisk(options.directory);
-    const repeats = (this.#repeatLog = new ThrottledLog(options.log));
+    const throttledLog = new ThrottledLog(options.log);
+    this.#throttledLog = throttledLog;
     const avoid = [options.directory, ...options.avoid].map((folder) => inodeKeyOf(statSync(folder)));
     const settings = {
       ...options,
       avoid,
-      repeats,
-      onRetry: (reason: string) => repeats.warn({ reason }, "a source will be asked again"),
+      throttledLog,
+      onRetry: (reason: string) => throttledLog.warn({ reason }, "a source will be asked again"),
     };
     this.#entryStore = new EntryStore(this.#disk, settings);
     this.#resolver = new FileResolver(settings);
     this.inspector = new CacheInspector(this.#entryStore, this.#disk, options.budgetBytes);
   }
 
-  /** All of the job's files, for one attempt. If this rejects, nothing is held. */
+  /** Leases all of the job's files for one attempt. If this rejects, nothing is held. */
   async acquire(attempt: AttemptId, context: CacheJobContext, signal: AbortSignal): Promise<CacheLease> {
     const jobState = this.#jobStates.get(context) ?? {
       checks: new WeakMap(),
@@ -114,14 +117,9 @@ export class DependencyCache {
         }
         if (round === MAX_ACQUIRE_TRIES) throw repeatedDamageError();
       } catch (error) {
-        if (
-          !(error instanceof TransferFailedError) ||
-          !hasErrorCode(error, "SOURCE_CHANGED") ||
-          jobState.usedKeys.has(error.key) ||
-          round === MAX_ACQUIRE_TRIES
-        )
-          throw error;
-        // A source that never keeps still, such as a folder that holds the job's output, is copied as it is for this job.
+        const isSourceChange = error instanceof TransferFailedError && hasErrorCode(error, "SOURCE_CHANGED");
+        if (!isSourceChange || jobState.usedKeys.has(error.key) || round === MAX_ACQUIRE_TRIES) throw error;
+        // A source that keeps changing, such as a folder that holds the job's output, is copied as it is for this job.
         await this.#resolver.refresh(context, resolvedFiles, round > 1 ? error.key : null);
       } finally {
         if (!copies) this.#entryStore.release(attempt);
@@ -129,23 +127,23 @@ export class DependencyCache {
     }
   }
 
-  /** What an attempt that has asked is waiting for, in words. */
+  /** Says what an attempt that is inside `acquire` is waiting for. */
   describeWait(attempt: AttemptId, { job }: CacheJobContext): string {
     const holder = this.#entryStore.state.holder(attempt);
     if (!holder) return "Checking the sources of the job's files";
     if (holder.entries.length === 0) return "Waiting for room in the cache, which other tasks need";
-    const index =
-      [...holder.entries.keys()].find((each) => holder.entries[each]!.state === "DOWNLOADING") ??
-      holder.entries.findIndex(({ state }) => state === "INIT");
+    const indexInState = (wanted: string) => holder.entries.findIndex(({ state }) => state === wanted);
+    const downloadingIndex = indexInState("DOWNLOADING");
+    const index = downloadingIndex >= 0 ? downloadingIndex : indexInState("INIT");
     const entry = holder.entries[index];
     if (!entry) return "Checking the cache's copies of the job's files";
     const progress = entry.spaceRequest
       ? WAIT_DESCRIPTIONS[this.#entryStore.state.waitReasonOf(entry)]
-      : this.#entryStore.transfers.get(entry)!.describe();
+      : assertDefined(this.#entryStore.transfers.get(entry), "a downloading entry has a transfer").describe();
     return `Waiting for ${job.spec.files[index]!.name}: ${progress}`;
   }
 
-  /** Its leases must have been released. */
+  /** Forgets a job, and removes the entries that were for it alone. The job's leases must have been released. */
   releaseJob(context: CacheJobContext): void {
     for (const key of this.#jobStates.get(context)?.jobScopedKeys ?? []) {
       const entry = this.#entryStore.state.entryFor(key);
@@ -155,31 +153,34 @@ export class DependencyCache {
     this.#resolver.releaseJob(context);
   }
 
-  /** Every job must have been forgotten. */
+  /** Every lease and every job must have been released. */
   async close(): Promise<void> {
     await this.#entryStore.whenIdle();
-    this.#repeatLog.flush();
+    assert(this.#entryStore.transfers.size === 0, "no download outlives the last lease");
+    this.#throttledLog.flush();
     await this.#disk.session.close();
   }
 
-  /** Null if a copy was found damaged. It has been set aside, so asking again fetches it anew. */
+  /** Null if a copy was found damaged. That copy has been invalidated, so the next try downloads it again. */
   async #tryLease(
     attempt: AttemptId,
     resolvedFiles: ResolvedCacheFile[],
     jobState: JobCacheState,
   ): Promise<StoredEntry[] | null> {
     for (const { key, visibility } of resolvedFiles) if (visibility === "job") jobState.jobScopedKeys.add(key);
-    const fetched = resolvedFiles.map(({ key }) => this.#entryStore.state.entryFor(key)?.state !== "LOCALIZED");
+    const isFreshDownload = resolvedFiles.map(
+      ({ key }) => this.#entryStore.state.entryFor(key)?.state !== "LOCALIZED",
+    );
     const entries = await this.#entryStore.request(attempt, resolvedFiles);
     const copies = entries.map((entry) => this.#entryStore.details.get(entry)?.stored);
     let isIntact = true;
     for (const [index, entry] of entries.entries()) {
-      if (fetched[index]) jobState.checks.set(entry, Promise.resolve(null));
+      if (isFreshDownload[index]) jobState.checks.set(entry, Promise.resolve(null));
       const damage = await this.#findDamage(entry, jobState);
       if (damage === null) continue;
       isIntact = false;
       if (entry.state === "LOCALIZED")
-        this.#repeatLog.warn(
+        this.#throttledLog.warn(
           { source: resolvedFiles[index]!.source, reason: damage },
           "a cache entry is damaged, and will be fetched again",
         );
@@ -190,22 +191,21 @@ export class DependencyCache {
     return copies as StoredEntry[];
   }
 
+  /** A small entry is checked in full for each task. A large one is checked in full only once for each job. */
   async #findDamage(entry: TrackedEntry, { checks }: JobCacheState): Promise<string | null> {
     const stored = this.#entryStore.details.get(entry)?.stored;
     if (!stored || entry.state !== "LOCALIZED") return "it was set aside";
     stored.usedAtMs = Date.now();
     const isSmall = stored.metadata.items <= SMALL_ENTRY_MAX_ITEMS;
-    if (!checks.has(entry)) {
-      this.#disk.touch(stored);
-      const pinned = this.#disk.session.pin(stored.folder).catch(() => true);
-      checks.set(
-        entry,
-        pinned.then((isPinned) =>
-          !isPinned ? "its files are missing" : isSmall ? null : this.#disk.findDamage(stored, true),
-        ),
-      );
-    }
+    if (!checks.has(entry)) checks.set(entry, this.#checkFirstUse(stored, isSmall));
     return (await checks.get(entry)) ?? this.#disk.findDamage(stored, isSmall);
+  }
+
+  async #checkFirstUse(stored: StoredEntry, isSmall: boolean): Promise<string | null> {
+    this.#disk.touch(stored);
+    const isPinned = await this.#disk.session.pin(stored.folder).catch(() => true);
+    if (!isPinned) return "its files are missing";
+    return isSmall ? null : this.#disk.findDamage(stored, true);
   }
 }
 

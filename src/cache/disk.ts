@@ -1,7 +1,7 @@
 // The cache's folder. docs/internals/stored-data.md has the layout.
 //
-// An entry is made in its run's own folder and renamed into place whole, and is renamed away before it is removed. So
-// whatever is in `entries` is complete, and whatever is in a dead run's folder is litter.
+// An entry is drafted in its session's own folder and renamed into place whole, and is renamed away before it is removed.
+// So whatever is in `entries` is complete, and whatever is in a dead session's folder can be removed.
 
 import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
@@ -17,7 +17,7 @@ import { makeTraverseOnlyFolder, chownAndRemoveTree } from "../system/task-files
 import { CONTENT_NAME } from "./fetcher/protocol.ts";
 import type { EntryLabel } from "./file-resolver.ts";
 import { CacheSession } from "./session.ts";
-import { SMALL_ENTRY_MAX_ITEMS, scanFolder, type FolderScan } from "./folder-scan.ts";
+import { SMALL_ENTRY_MAX_ITEMS, scanFolder, type FolderScan } from "./fetcher/folder-scan.ts";
 
 const METADATA_FILE = "entry.json";
 /** The system has written a file to its disk well within this time. */
@@ -35,8 +35,8 @@ export interface StoredEntry {
 }
 
 /**
- * The contents are the worker's, so that no task can change them. Only the gate above them is their user's, which is
- * what keeps other users out. Its owner could swap what is in it, so that is looked at before every use.
+ * The worker owns an entry's contents, so that no task can change them. The entry's user owns only the access folder
+ * above them, which keeps other users out. That user could swap the contents, so the folder is checked before every use.
  */
 const accessFolderOf = (folder: string) => join(folder, "gate");
 export const dataFolderOf = (folder: string): string => join(folder, "gate", "data");
@@ -70,7 +70,7 @@ export class CacheDisk {
     return folders.flatMap((folder) => this.read(folder) ?? []);
   }
 
-  /** Null if it cannot be used. Entries are not flushed, so one made just before a power cut may be hollow. */
+  /** Null if the entry is unusable. Entries are not flushed, so one made just before a power cut may lack its data. */
   read(folder: string): StoredEntry | null {
     try {
       const metadata = JSON.parse(fs.readFileSync(join(folder, METADATA_FILE), "utf8")) as EntryMetadata;
@@ -80,8 +80,7 @@ export class CacheDisk {
       const isValid =
         metadata.version === 1 &&
         basename(folder).startsWith(metadata.key) &&
-        metadata.bytes >= 0 &&
-        metadata.items >= 0;
+        [metadata.bytes, metadata.items].every((count) => Number.isSafeInteger(count) && count >= 0);
       return isFlushed && isValid
         ? { folder, metadata, usedAtMs: fs.statSync(join(folder, METADATA_FILE)).mtimeMs }
         : null;
@@ -91,7 +90,9 @@ export class CacheDisk {
   }
 
   newDraftPath(): string {
-    return join(this.session.folder, String(this.#serial++));
+    const name = String(this.#serial);
+    this.#serial++;
+    return join(this.session.folder, name);
   }
 
   /** Nobody can reach a draft but a process that was started inside it. */
@@ -100,7 +101,7 @@ export class CacheDisk {
     if (writer) await chown(dataFolderOf(draft), writer.uid, writer.gid);
   }
 
-  /** Takes the contents from their writer, which must have ended. */
+  /** Takes ownership of a draft's contents, and writes its metadata. The fetcher must have ended. */
   async finalizeDraft(
     draft: string,
     label: EntryLabel,
@@ -118,12 +119,12 @@ export class CacheDisk {
       ...scan,
       madeAt: Date.now(),
     };
-    if (account && scan.items > 1)
-      await promisify(execFile)("chown", ["-hRP", "0:0", dataFolderOf(draft)], {
-        env: { PATH: "/usr/bin:/bin:/usr/sbin" },
-      });
-    else if (account)
+    if (account && scan.items > 1) {
+      const env = { PATH: "/usr/bin:/bin:/usr/sbin" };
+      await promisify(execFile)("chown", ["-hRP", "0:0", dataFolderOf(draft)], { env });
+    } else if (account) {
       for (const path of [dataFolderOf(draft), contentPathOf(draft)]) await fs.promises.lchown(path, 0, 0);
+    }
     await writeFile(join(draft, METADATA_FILE), JSON.stringify(metadata), { mode: 0o600 });
     await chmod(accessFolderOf(draft), accessModeFor(metadata));
     return {
@@ -141,21 +142,22 @@ export class CacheDisk {
     await rename(draft, folder);
   }
 
-  /** What is wrong with an entry, if anything is. Without `inFull`, only its outside is looked at. */
+  /** What is wrong with an entry, if anything is. Only a full check looks at the files inside. */
   async findDamage({ folder, metadata }: StoredEntry, isFullCheck: boolean): Promise<string | null> {
     try {
-      const [accessFolder, data] = [fs.lstatSync(accessFolderOf(folder)), fs.lstatSync(dataFolderOf(folder))];
+      const accessFolder = fs.lstatSync(accessFolderOf(folder));
+      const data = fs.lstatSync(dataFolderOf(folder));
       const isProtected =
         (accessFolder.mode & 0o777) === accessModeFor(metadata) &&
         data.isDirectory() &&
         data.uid === process.getuid!();
       if (!isProtected) return "its folder was tampered with";
+      if (!isFullCheck) return null;
       // For a few items, a trip to another thread and back costs far more than the calls themselves.
       const scanFs =
         metadata.items <= SMALL_ENTRY_MAX_ITEMS ? { lstat: fs.lstatSync, readdir: fs.readdirSync } : undefined;
-      return isFullCheck && (await scanFolder(dataFolderOf(folder), scanFs)).signature !== metadata.signature
-        ? "its files have changed"
-        : null;
+      const { signature } = await scanFolder(dataFolderOf(folder), scanFs);
+      return signature === metadata.signature ? null : "its files have changed";
     } catch (error) {
       return systemErrorCode(error) === "ENOENT"
         ? "its files are missing"
@@ -163,17 +165,17 @@ export class CacheDisk {
     }
   }
 
-  /** So that the order of eviction outlasts this process. */
+  /** Records an entry's use on the disk, so that the order of eviction outlasts this process. */
   touch({ folder }: StoredEntry): void {
     utimes(join(folder, METADATA_FILE), new Date(), new Date()).catch(() => {}); // The next use finds out what is wrong.
   }
 
-  /** One that another run is using is left to that run. */
+  /** Removes an entry or a draft. An entry that another session is using is left to that session. */
   async remove(folder: string): Promise<void> {
     if (!folder.startsWith(this.#entriesFolder)) return chownAndRemoveTree(folder);
     if (!(await this.session.markForRemoval(folder))) return;
     const trash = this.newDraftPath();
-    // On a full disk even a rename can fail. Without its note, what is left of an entry is litter all the same.
+    // On a full disk even a rename can fail. Without its metadata, what is left of an entry is never used.
     await chownAndRemoveTree(join(folder, METADATA_FILE));
     await rename(folder, trash).then(
       () => chownAndRemoveTree(trash),
@@ -181,7 +183,7 @@ export class CacheDisk {
     );
   }
 
-  /** Of 256 folders with 16 in each, so that none is wider than about 250 with a million entries. */
+  /** There are 256 folders with 16 shards in each, so a million entries put about 250 in a shard. */
   #shardOf(key: string): string {
     return join(this.#entriesFolder, key.slice(0, 2), key.slice(2, 3));
   }

@@ -1,8 +1,9 @@
-// From a job's files to what the cache is asked for. Each job looks at its URLs afresh, with its own rights.
+// Turns a job's shipped files into cache keys. Each job probes its sources again, with its own user's rights.
 
 import { createHash } from "node:crypto";
 import { pathToFileURL } from "node:url";
 import type { CacheVisibility } from "../model/files/cache-stats.ts";
+import { assertDefined } from "../util/assert.ts";
 import { Semaphore } from "../util/concurrency.ts";
 import { unlessAborted } from "../util/deferred.ts";
 import { KiB } from "../model/limits.ts";
@@ -19,7 +20,7 @@ import type { ShippedFile, StagedFile } from "../model/spec.ts";
 import type { SubmittedJob } from "../model/attempts/task-work.ts";
 import { isRoot, NOBODY_ACCOUNT } from "../system/accounts.ts";
 import type { FetcherCallbacks, SourceProbe, SourceRoute } from "./fetcher/protocol.ts";
-import { runFetcher, type FetcherProcessOptions } from "./run-fetcher.ts";
+import { runFetcher, type FetcherProcessOptions } from "./fetcher/run-fetcher.ts";
 
 /** Up to this size, a process would cost far more than the copy. */
 const MAX_INLINE_BYTES = 256 * KiB;
@@ -28,16 +29,16 @@ const MAX_PROBING_JOBS = 8;
 /** A job, as the cache sees it. */
 export interface CacheJobContext {
   job: SubmittedJob;
-  /** Null for the worker's own. */
+  /** Null for the worker's own account. */
   account: OsAccount | null;
   publicPrefixes: string[];
-  /** Whose its private entries are. By default the job's user. */
+  /** The owner of the job's private entries. By default, the job's user. */
   cacheOwner?: string;
-  /** Null in a local run, where nothing is staged. */
+  /** How to download a staged file. Null for a local job, which stages nothing. */
   routeTo: ((file: StagedFile) => SourceRoute) | null;
 }
 
-/** What is known of an entry whoever asks for it. It is stored with the entry. */
+/** The facts about an entry that are the same for every job. The label is stored with the entry. */
 export interface EntryLabel {
   key: string;
   hint: string;
@@ -46,22 +47,24 @@ export interface EntryLabel {
   user: string | null;
 }
 
-/** One job's need of one file. */
+/** One shipped file of one job, with all that the cache needs to find or fetch it. */
 export interface ResolvedCacheFile extends EntryLabel, SourceProbe {
   route: SourceRoute;
   archive: ShippedFile["archive"];
   sha256: string | null;
-  /** Whether its version alone cannot show that another copy, perhaps on another worker, is the same. */
+  /** Whether the version alone cannot show that another copy, perhaps on another worker, is the same. */
   needsDigest: boolean;
-  /** Who fetches it. */
+  /** The account that fetches the file. */
   account: OsAccount | null;
-  /** Who may read it, unless it is public. */
+  /** The account that may read the entry, unless the entry is public. */
   reader: OsAccount | null;
+  /** Whether the worker fetches the file itself, without a fetcher process. */
   isInline: boolean;
 }
 
 export interface FetchSettings extends FetcherProcessOptions {
   stallMs: number;
+  /** The inode keys of folders that are never copied. */
   avoid: string[];
   onRetry(reason: string): void;
 }
@@ -82,34 +85,39 @@ export class FileResolver {
     this.#settings = settings;
   }
 
-  /** A job's attempts share one look, which stops when none waits for it. One that fails is not remembered. */
+  /** A job's attempts share one resolution, which stops when no attempt waits for it. A failure is not remembered. */
   async resolveFiles(context: CacheJobContext, signal: AbortSignal): Promise<ResolvedCacheFile[]> {
     const resolution = this.#resolutions.get(context) ?? this.#startResolution(context);
     resolution.waiters++;
     try {
       return await unlessAborted(resolution.resolvedFiles, signal);
     } finally {
-      if (--resolution.waiters === 0 && !resolution.isDone) {
+      resolution.waiters--;
+      if (resolution.waiters === 0 && !resolution.isDone) {
         resolution.abortController.abort();
-        if (this.#resolutions.get(context) === resolution) this.#resolutions.delete(context);
+        this.#forget(context, resolution);
       }
     }
   }
 
-  /** Looks again, unless another attempt has since. With `unversioned`, that need is for this job alone from now on. */
-  async refresh(context: CacheJobContext, stale: ResolvedCacheFile[], unversioned: string | null): Promise<void> {
+  /**
+   * Discards a stale resolution, unless another attempt has done so already. With `unversionedKey`, the resolution is
+   * kept instead, and that file is copied as it is, for this job alone.
+   */
+  async refresh(
+    context: CacheJobContext,
+    stale: ResolvedCacheFile[],
+    unversionedKey: string | null,
+  ): Promise<void> {
     const resolution = this.#resolutions.get(context);
-    if (
-      !resolution?.isDone ||
-      (await resolution.resolvedFiles) !== stale ||
-      this.#resolutions.get(context) !== resolution
-    )
-      return;
-    if (unversioned === null) return void this.#resolutions.delete(context);
-    const files = context.job.spec.files;
+    if (!resolution?.isDone) return;
+    const current = await resolution.resolvedFiles;
+    if (current !== stale || this.#resolutions.get(context) !== resolution) return;
+    if (unversionedKey === null) return this.#forget(context, resolution);
+    const { files } = context.job.spec;
     resolution.resolvedFiles = Promise.resolve(
       stale.map((resolved, index) =>
-        resolved.key === unversioned
+        resolved.key === unversionedKey
           ? toResolvedFile(files[index]!, context, { ...resolved, version: null })
           : resolved,
       ),
@@ -118,6 +126,11 @@ export class FileResolver {
 
   releaseJob(context: CacheJobContext): void {
     this.#resolutions.delete(context);
+  }
+
+  /** Does nothing if a later resolution has replaced this one. */
+  #forget(context: CacheJobContext, resolution: Resolution): void {
+    if (this.#resolutions.get(context) === resolution) this.#resolutions.delete(context);
   }
 
   #startResolution(context: CacheJobContext): Resolution {
@@ -129,8 +142,10 @@ export class FileResolver {
       isDone: false,
     };
     resolution.resolvedFiles.then(
-      () => (resolution.isDone = true),
-      () => this.#resolutions.get(context) === resolution && this.#resolutions.delete(context),
+      () => {
+        resolution.isDone = true;
+      },
+      () => this.#forget(context, resolution),
     );
     this.#resolutions.set(context, resolution);
     return resolution;
@@ -139,27 +154,24 @@ export class FileResolver {
   async #resolve(context: CacheJobContext, signal: AbortSignal): Promise<ResolvedCacheFile[]> {
     const { files } = context.job.spec;
     const probes = new Map<ShippedFile, SourceProbe>();
-    for (const isShared of [false, true]) {
-      const group = files.filter((file) => !file.staged && isPublicFile(file, context.publicPrefixes) === isShared);
-      const found =
-        group.length > 0
-          ? await this.#probeSemaphore.withPermit(() => this.#probe(group, context, signal), signal)
-          : [];
+    // Private and public files are probed apart, because they are read with different accounts.
+    for (const isPublic of [false, true]) {
+      const group = files.filter((file) => !file.staged && isPublicFile(file, context.publicPrefixes) === isPublic);
+      if (group.length === 0) continue;
+      const found = await this.#probeSemaphore.withPermit(() => this.#probe(group, context, signal), signal);
       for (const [index, probe] of found.entries()) probes.set(group[index]!, probe);
     }
-    return files.map((file) =>
-      toResolvedFile(
-        file,
-        context,
-        probes.get(file) ?? { version: null, bytes: file.staged!.bytes, isFolder: false },
-      ),
-    );
+    return files.map((file) => {
+      const probe = file.staged ? { version: null, bytes: file.staged.bytes, isFolder: false } : probes.get(file);
+      return toResolvedFile(file, context, assertDefined(probe, "every file that is not staged is probed"));
+    });
   }
 
   #probe(files: ShippedFile[], context: CacheJobContext, signal: AbortSignal): Promise<SourceProbe[]> {
     const { stallMs, avoid } = this.#settings;
-    const [routes, account] = [files.map((file) => routeTo(file, context)), accountFor(files[0]!, context)];
-    // A dead mount would take the worker's own threads with it, which only a local run can afford.
+    const routes = files.map((file) => routeTo(file, context));
+    const account = accountFor(files[0]!, context);
+    // A dead mount would block the worker's own threads, which only a local job can afford.
     // A store's client and its credentials stay out of the worker's process in any case.
     const isInline =
       account === null &&
@@ -185,12 +197,10 @@ function toResolvedFile(
   { version, bytes, isFolder }: SourceProbe,
 ): ResolvedCacheFile {
   const { job, publicPrefixes } = context;
-  const [route, account, sha256] = [
-    routeTo(file, context),
-    accountFor(file, context),
-    isFolder ? null : knownSha256Of(file),
-  ];
-  const archive = file.staged?.isFolder ? "tar" : isFolder ? null : file.archive;
+  const route = routeTo(file, context);
+  const account = accountFor(file, context);
+  const sha256 = isFolder ? null : knownSha256Of(file);
+  const archive = archiveFormatOf(file, isFolder);
   const isSmall = archive === null && !isFolder && bytes !== null && bytes <= MAX_INLINE_BYTES;
   const isFile = route.url.startsWith("file:");
   const isIdentified = sha256 !== null || file.staged !== undefined;
@@ -199,17 +209,18 @@ function toResolvedFile(
   const needsDigest = !isIdentified && !hasCommonVersion;
   const isSmallLocalFile = isSmall && context.routeTo === null && isFile;
   const isReusable = file.visibility !== "job" && (sha256 ?? version) !== null && !isSmallLocalFile;
-  const isShared = isPublicFile(file, publicPrefixes);
-  const visibility = !isReusable ? "job" : isShared ? "public" : "private";
+  const isPublic = isPublicFile(file, publicPrefixes);
+  const visibilityIfReusable = isPublic ? "public" : "private";
+  const visibility = isReusable ? visibilityIfReusable : "job";
   const user = context.cacheOwner ?? job.user;
   const owner = { public: [], private: [user, context.account?.uid], job: [job.nonce] }[visibility];
-  // With a hash, any waiter's address will do, if it is read in the same way. But a public entry is one URL's, or
-  // anybody could make its download fail by naming another. A file's version differs between machines, so an entry
-  // that has no digest will not do for it.
+  // With a checksum, any waiter's URL will do, if it is read in the same way. But a public entry is tied to one URL, or
+  // anybody could make its download fail by naming another. A file's version differs between machines, so a job that
+  // needs a digest must not get an entry that has none.
   const content =
     sha256 === null
       ? [route.url, version, ...(isFile && needsDigest ? ["digest"] : [])]
-      : [isShared ? route.url : (route.store?.kind ?? isFile), sha256];
+      : [isPublic ? route.url : (route.store?.kind ?? isFile), sha256];
   return {
     key: createHash("sha256")
       .update(JSON.stringify([visibility, owner, content, archive]))
@@ -231,15 +242,21 @@ function toResolvedFile(
   };
 }
 
+/** A staged folder travels as a tar archive. Any other folder is copied as it is. */
+function archiveFormatOf(file: ShippedFile, isFolder: boolean): ShippedFile["archive"] {
+  if (file.staged?.isFolder) return "tar";
+  return isFolder ? null : file.archive;
+}
+
 function routeTo(file: ShippedFile, context: CacheJobContext): SourceRoute {
-  if (file.staged) return context.routeTo!(file.staged);
+  if (file.staged) return assertDefined(context.routeTo, "only a cluster's job has staged files")(file.staged);
   if (isRemoteLocation(file.source))
     return { url: file.source, authorization: null, store: context.job.spec.stores?.[storeRootOf(file.source)] };
   const url = isUrlSource(file.source) ? file.source : pathToFileURL(file.source).href;
   return { url, authorization: isPublicFile(file, context.publicPrefixes) ? null : (file.authorization ?? null) };
 }
 
-/** What is public is fetched with nobody's rights, so that it cannot be anything that only somebody may read. */
+/** A public file is fetched as `nobody`, so that a public entry never holds what only some users may read. */
 function accountFor(file: ShippedFile, { account, publicPrefixes }: CacheJobContext): OsAccount | null {
   return isPublicFile(file, publicPrefixes) && isRoot() ? NOBODY_ACCOUNT : account;
 }

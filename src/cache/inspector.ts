@@ -1,4 +1,4 @@
-// What administrators see of a cache, and do to it.
+// The administrative side of a cache: listing, statistics, checking and pruning.
 
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
@@ -27,7 +27,7 @@ export class CacheInspector {
     this.#budgetBytes = budgetBytes;
   }
 
-  /** Those that are not at rest first, then the latest used. With `user`, only theirs and the public ones. */
+  /** Lists active entries first, then the most recently used. With `user`, lists only that user's and the public ones. */
   list(user: string | null, limit: number): Omit<CacheEntry, "worker">[] {
     const { details, state: cacheState } = this.#entryStore;
     const unstarted = cacheState
@@ -77,7 +77,7 @@ export class CacheInspector {
     };
   }
 
-  /** Holds the books against the disk. It changes nothing, and what is on its way in or out meanwhile is no problem. */
+  /** Compares the cache's state with the disk, and changes nothing. Entries that come or go meanwhile are not problems. */
   async check(): Promise<WorkerCacheReport> {
     const { state: cacheState, details, transfers } = this.#entryStore;
     const problems: string[] = [];
@@ -98,7 +98,7 @@ export class CacheInspector {
     return { ...report, problems: problems.slice(0, MAX_PROBLEMS) };
   }
 
-  /** Removes all that no task holds, and resolves once it is gone. */
+  /** Removes every entry that no task holds, and resolves once those are gone. */
   async prune(): Promise<WorkerCacheReport> {
     const before = [...this.#entryStore.details.keys()].filter(({ state }) => state === "LOCALIZED");
     this.reclaim(Infinity);
@@ -109,11 +109,12 @@ export class CacheInspector {
     return { entries: evicted.length, bytes: evicted.reduce((sum, { bytes }) => sum + bytes, 0), problems: [] };
   }
 
-  /** Starts to free this much, as far as no task holds it. */
+  /** Starts to evict this many bytes, or as many as no task holds. */
   reclaim(bytes: number): void {
     this.#entryStore.handle({ kind: "reclaim", bytes });
   }
 
+  /** The folders on the disk that belong to no entry and no live session. */
   async #findOrphans(): Promise<string[]> {
     const { session } = this.#disk;
     const drafts = (await listPaths(session.folder)).filter((path) => /^\d+$/.test(basename(path)));
@@ -121,14 +122,14 @@ export class CacheInspector {
     const filterUntracked = (paths: string[]) => {
       const details = [...this.#entryStore.details.values()];
       const known = new Set(details.map(({ stored, transfer }) => stored?.folder ?? transfer?.folder));
-      // One that is being published is there a moment before its transfer knows.
+      // An entry that is being published is on the disk a moment before its transfer knows.
       const arriving = [...this.#entryStore.transfers.keys()].map(({ key }) => key);
       return paths.filter((path) => !known.has(path) && !arriving.some((key) => basename(path).startsWith(key)));
     };
     const suspects = filterUntracked(found);
     await this.#entryStore.whenIdle();
     const { live, deadFolders } = session.otherSessions();
-    // What another local run has added is in that run's books.
+    // Another live session tracks the entries that it has added.
     const orphans = filterUntracked(suspects).filter((path) => live.length === 0 || drafts.includes(path));
     return [...orphans, ...deadFolders].filter((path) => existsSync(path));
   }

@@ -4,7 +4,7 @@ interface Link<T> {
   newer: Link<T> | null;
 }
 
-/** Items in the order of their adding. A `Set` keeps that too, but finding its first walks over all that were deleted. */
+/** A set in insertion order. A built-in `Set` has that order too, but finding its first item walks over the deleted ones. */
 export class LinkedSet<T> {
   readonly #links = new Map<T, Link<T>>();
   #oldest: Link<T> | null = null;
@@ -14,13 +14,14 @@ export class LinkedSet<T> {
     return this.#oldest?.item;
   }
 
-  /** Returns whether it was new. */
+  /** Returns whether the item was new. */
   add(item: T): boolean {
     if (this.#links.has(item)) return false;
     const link = { item, older: this.#newest, newer: null };
     if (this.#newest) this.#newest.newer = link;
     else this.#oldest = link;
-    this.#links.set(item, (this.#newest = link));
+    this.#newest = link;
+    this.#links.set(item, link);
     return true;
   }
 

@@ -1,5 +1,5 @@
-// One process's stay in a cache folder, which several local runs may share. Each holds a lock for as long as it lives,
-// and marks what it is doing with links that name it, so the marks of one that was killed mean nothing.
+// One process's use of a cache folder, which several local jobs may share. Each session holds a lock for as long as it
+// lives, and marks what it is doing with links that name it, so the marks of a session that was killed can be ignored.
 
 import { randomBytes } from "node:crypto";
 import { closeSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
@@ -10,15 +10,18 @@ import { systemErrorCode } from "../model/errors.ts";
 import { acquirePipeLock, probePipeLock } from "../system/folder-lock.ts";
 import { makeTraverseOnlyFolder, chownAndRemoveTree } from "../system/task-files.ts";
 
+/** The names of marks on the disk: a session is using an entry, or is about to remove it. */
+const IN_USE_MARK = "used";
+const REMOVAL_MARK = "doomed";
 const POLL_MS = 100;
 const HEARTBEAT_MS = 60_000;
-/** A run's folder with no lock is still being set up, unless it is older than this. */
+/** A session's folder with no lock is still being set up, unless it is older than this. */
 const SETUP_GRACE_MS = 10_000;
 
 export class CacheSession {
-  /** For its drafts, and for what it is removing. */
+  /** Holds the session's drafts, and the entries that it is removing. */
   readonly folder: string;
-  /** When a run before this one was last known to be alive. */
+  /** When an earlier session was last known to be alive. */
   readonly lastAliveAtMs: number;
   readonly #id = randomBytes(8).toString("hex");
   readonly #sessionsFolder: string;
@@ -40,7 +43,7 @@ export class CacheSession {
     ).unref();
   }
 
-  /** The other runs that live, and the folders of those that do not. */
+  /** The ids of the other live sessions, and the folders of the dead ones. */
   otherSessions(): { live: string[]; deadFolders: string[] } {
     const ids = readdirSync(this.#sessionsFolder).filter((id) => id !== this.#id);
     const live = ids.filter((id) => this.#isAlive(id));
@@ -50,25 +53,26 @@ export class CacheSession {
     };
   }
 
-  /** Keeps other runs from removing an entry. Resolves to false if one is doing so already, or has. */
+  /** Keeps other sessions from removing an entry. Resolves to false if another is removing it, or has removed it. */
   async pin(entry: string): Promise<boolean> {
-    return (await this.#mark(entry, "used")) && !(await this.#isMarkedByOther(entry, "doomed"));
+    const exists = await this.#mark(entry, IN_USE_MARK);
+    return exists && !(await this.#isMarkedByOther(entry, REMOVAL_MARK));
   }
 
   /** Resolves to whether the entry may be removed. Each side marks before it looks, so they cannot both go ahead. */
   async markForRemoval(entry: string): Promise<boolean> {
-    await this.#mark(entry, "doomed").catch(() => {}); // A full disk is when removing matters most.
-    if (!(await this.#isMarkedByOther(entry, "used"))) return true;
-    for (const mark of ["doomed", "used"]) await rm(join(entry, `${mark}.${this.#id}`), { force: true });
+    await this.#mark(entry, REMOVAL_MARK).catch(() => {}); // A full disk is when removing matters most.
+    if (!(await this.#isMarkedByOther(entry, IN_USE_MARK))) return true;
+    for (const mark of [REMOVAL_MARK, IN_USE_MARK]) await rm(join(entry, `${mark}.${this.#id}`), { force: true });
     return false;
   }
 
-  /** Waits while another run is fetching this key. Returns a function that lets the next one in. */
+  /** Waits while another session is fetching this key. Resolves to a function that unlocks. */
   async acquireFetchLock(key: string, signal: AbortSignal, onWait: () => void): Promise<() => Promise<void>> {
     const mark = (id: string) => join(this.#sessionsFolder, id, `fetching.${key}`);
     const unlock = () => rm(mark(this.#id), { force: true });
     for (;;) {
-      await symlink(this.#id, mark(this.#id)).catch(() => {}); // At worst, it is fetched twice.
+      await symlink(this.#id, mark(this.#id)).catch(() => {}); // At worst, the file is fetched twice.
       const otherMarks = await Promise.all(
         this.otherSessions().live.map((id) => readdir(join(this.#sessionsFolder, id)).catch(() => [])),
       );
@@ -88,12 +92,11 @@ export class CacheSession {
   #isAlive(id: string): boolean {
     const state = probePipeLock(join(this.#sessionsFolder, id, "lock"));
     if (state !== "absent") return state === "held";
-    return (
-      Date.now() - (statSync(join(this.#sessionsFolder, id), { throwIfNoEntry: false })?.mtimeMs ?? 0) <
-      SETUP_GRACE_MS
-    );
+    const folderStats = statSync(join(this.#sessionsFolder, id), { throwIfNoEntry: false });
+    return Date.now() - (folderStats?.mtimeMs ?? 0) < SETUP_GRACE_MS;
   }
 
+  /** Resolves to false if the entry is gone. */
   async #mark(entry: string, mark: string): Promise<boolean> {
     try {
       await symlink(this.#id, join(entry, `${mark}.${this.#id}`));
@@ -104,12 +107,13 @@ export class CacheSession {
     return true;
   }
 
-  /** It also clears the marks of the dead. */
+  /** Also removes the marks of dead sessions. */
   async #isMarkedByOther(entry: string, wanted: string): Promise<boolean> {
     let isMarked = false;
     for (const name of await readdir(entry).catch(() => [])) {
-      const [, mark, id] = /^(used|doomed)\.(\w+)$/.exec(name) ?? [];
-      if (id === undefined || id === this.#id) continue;
+      const [, mark, id] = /^(\w+)\.(\w+)$/.exec(name) ?? [];
+      const isMark = mark === IN_USE_MARK || mark === REMOVAL_MARK;
+      if (!isMark || id === undefined || id === this.#id) continue;
       if (this.#isAlive(id)) isMarked ||= mark === wanted;
       else await rm(join(entry, name), { force: true });
     }

@@ -1,39 +1,47 @@
-// The cache's decisions: events in, effects out, with no I/O and no clock.
+// The cache's state machine: events in, effects out, with no I/O and no clock. entry-store.ts carries out the effects.
 
 import { CACHE_ENTRY_STATES } from "../model/files/cache-stats.ts";
+import { assert, assertDefined } from "../util/assert.ts";
 import { LinkedSet } from "./linked-set.ts";
 import {
   acceptsNewHolders,
   FREEING_STATES,
+  HELD_STATES,
   ENTRY_TRANSITIONS,
   type EntryEvent,
   type EntryLifecycleState,
 } from "./transitions.ts";
 
-/** Each download is an entry of its own, so news of an old one can never be taken for a new one's of the same key. */
+/** Each download is an entry of its own, so a late event of an old download never affects a new one of the same key. */
 export interface TrackedEntry {
   readonly key: string;
   state: EntryLifecycleState;
-  /** What it has on the disk, or may write. */
+  /** The space reserved for the entry: what it has on the disk, or may write. */
   bytes: number;
-  /** What it waits to be allowed in all: at least, and if there is room to spare. */
-  spaceRequest: { least: number; most: number } | null;
+  /** The reservation that the entry waits for, if it waits. */
+  spaceRequest: SpaceRequest | null;
   readonly holders: Set<LeaseHolder>;
 }
 
-/** A task. It asks for all of its files at once, so that tasks which each hold some can be told from those that run. */
+/** Both sizes are totals for the entry. Anything above `minBytes` is granted only if that needs no eviction. */
+export interface SpaceRequest {
+  minBytes: number;
+  maxBytes: number;
+}
+
+/** A task attempt. It asks for all of its files at once, so that the cache can tell waiting tasks from running ones. */
 export interface LeaseHolder {
   readonly id: string;
   readonly requests: EntryRequest[];
-  /** In the order of `wants`. Empty while it stands aside. */
+  /** The entries, in the order of `requests`. Empty while the holder is preempted to break a deadlock. */
   entries: TrackedEntry[];
-  /** How many of them are not there yet. */
+  /** How many of the entries are not LOCALIZED yet. */
   missingCount: number;
 }
 
 export interface EntryRequest {
   key: string;
-  /** As far as is known beforehand. */
+  /** The entry's size, as far as that is known before the download. */
   bytes: number;
 }
 
@@ -41,14 +49,14 @@ export type CacheEvent =
   | { kind: "request"; holder: string; requests: EntryRequest[] }
   | { kind: "release"; holder: string }
   | { kind: "recover"; key: string; bytes: number }
-  | { kind: "needRoom"; entry: TrackedEntry; least: number; most: number }
+  | ({ kind: "needSpace"; entry: TrackedEntry } & SpaceRequest)
   | { kind: "finish"; entry: TrackedEntry; bytes: number }
   | { kind: "fail" | "invalidate" | "delete"; entry: TrackedEntry }
-  /** Evicts what nobody holds, until this much is on its way out. */
+  /** Evicts entries that have no holder, until this many bytes are being freed. */
   | { kind: "reclaim"; bytes: number };
 
 export type CacheEffect =
-  /** To be DOWNLOADING is to start a transfer, to be CANCELLING to stop it, and FAILED or DELETING to remove its files. */
+  /** Entering DOWNLOADING starts a transfer, CANCELLING stops it, and FAILED or DELETING removes the entry's files. */
   | {
       kind: "transition";
       entry: TrackedEntry;
@@ -56,9 +64,9 @@ export type CacheEffect =
       to: EntryLifecycleState;
       event: EntryEvent;
     }
-  | { kind: "room"; entry: TrackedEntry }
+  | { kind: "spaceGranted"; entry: TrackedEntry }
   | { kind: "ready"; holder: LeaseHolder }
-  /** It holds nothing any more. Without an entry, its files do not fit even in an empty cache. */
+  /** The holder has lost its leases. `failed` is null if the holder's files would not fit even in an empty cache. */
   | { kind: "refused"; holder: LeaseHolder; failed: TrackedEntry | null };
 
 export interface CacheLimits {
@@ -71,14 +79,17 @@ export class CacheState {
     [...CACHE_ENTRY_STATES, "GONE"].map((state) => [state, { entries: 0, bytes: 0 }]),
   ) as Record<EntryLifecycleState, { entries: number; bytes: number }>;
   readonly #limits: CacheLimits;
+  /** The entry that a new request for each key would get. */
   readonly #current = new Map<string, TrackedEntry>();
-  /** In the order of their requests. */
+  /** The holders, in the order of their requests. */
   readonly #holders = new Map<string, LeaseHolder>();
-  /** Only those that can be evicted, so that evicting never has to search. */
+  /** The evictable entries, least recently used first, so that an eviction never has to search. */
   readonly #idle = new LinkedSet<TrackedEntry>();
   readonly #unstarted = new Set<TrackedEntry>();
   readonly #waitingForSpace = new Set<TrackedEntry>();
   readonly #effects: CacheEffect[] = [];
+  /** The entries that the current event has affected. Checking only these keeps an event's cost independent of the cache's size. */
+  readonly #affected: TrackedEntry[] = [];
   #idleBytes = 0;
 
   constructor(limits: CacheLimits) {
@@ -101,57 +112,92 @@ export class CacheState {
     return [...this.#unstarted];
   }
 
-  /** For an entry that asks for something. */
-  waitReasonOf({ state }: TrackedEntry): "turn" | "room" {
-    return state === "INIT" && this.totals.DOWNLOADING.entries >= this.#limits.maxTransfers ? "turn" : "room";
+  /** Why an entry's space request has not been granted. */
+  waitReasonOf({ state }: TrackedEntry): "turn" | "space" {
+    return state === "INIT" && this.totals.DOWNLOADING.entries >= this.#limits.maxTransfers ? "turn" : "space";
   }
 
   handle(event: CacheEvent): CacheEffect[] {
     this.#apply(event);
-    do this.#allocateSpace();
-    while (this.#breakDeadlock());
+    this.#allocateSpace();
+    while (this.#isDeadlocked()) {
+      this.#breakDeadlock();
+      this.#allocateSpace();
+    }
+    this.#assertInvariants();
     return this.#effects.splice(0);
+  }
+
+  #assertInvariants(): void {
+    for (const { state, holders } of this.#affected.splice(0)) {
+      if (HELD_STATES.includes(state))
+        assert(holders.size > 0, "a waiting, downloading or retired entry has a holder");
+      else if (state !== "LOCALIZED") assert(holders.size === 0, "no task holds an entry that is being removed");
+    }
+    const { INIT, DOWNLOADING, LOCALIZED } = this.totals;
+    assert(INIT.entries === this.#unstarted.size, "every entry in INIT is queued to start");
+    assert(DOWNLOADING.entries <= this.#limits.maxTransfers, "downloads stay within their limit");
+    assert(DOWNLOADING.entries >= this.#waitingForSpace.size, "only a download waits for more space");
+    assert(isAtMost(this.#idleBytes, LOCALIZED.bytes), "only localized entries are evictable");
   }
 
   #apply(event: CacheEvent): void {
     switch (event.kind) {
-      case "request": {
-        if (this.#holders.has(event.holder)) return;
-        const holder = { id: event.holder, requests: event.requests, entries: [], missingCount: 1 };
-        this.#holders.set(holder.id, holder);
-        const bytes = [...new Map(event.requests.map((request) => [request.key, request.bytes])).values()].reduce(
-          (a, b) => a + b,
-          0,
-        );
-        return bytes > this.#limits.budgetBytes ? this.#refuse(holder, null) : this.#attachHolder(holder);
-      }
+      case "request":
+        return this.#addHolder(event.holder, event.requests);
       case "release":
         return this.#removeHolder(this.#holders.get(event.holder));
-      case "recover": {
-        const earlier = this.#current.get(event.key);
-        if (earlier) return;
-        const entry = this.#create(event);
-        this.#resize(entry, event.bytes);
-        this.#transition(entry, "recover");
-        return this.#reclaim(this.usedBytes - this.#limits.budgetBytes);
-      }
-      case "needRoom":
-        if (event.entry.state !== "DOWNLOADING") return;
-        event.entry.spaceRequest = { least: event.least, most: event.most };
-        return void this.#waitingForSpace.add(event.entry);
+      case "recover":
+        return this.#recover(event);
+      case "needSpace":
+        return this.#queueSpaceRequest(event.entry, event);
       case "finish":
         if (event.entry.state === "DOWNLOADING")
           this.#resize(event.entry, Math.min(event.bytes, event.entry.bytes));
         return this.#transition(event.entry, "finish");
       case "reclaim":
         return this.#reclaim(event.bytes);
-      default:
+      case "fail":
+      case "invalidate":
+      case "delete":
         return this.#transition(event.entry, event.kind);
+      default:
+        return event satisfies never;
     }
   }
 
+  #addHolder(id: string, requests: EntryRequest[]): void {
+    if (this.#holders.has(id)) return;
+    const holder = { id, requests, entries: [], missingCount: 1 };
+    this.#holders.set(id, holder);
+    const bytesByKey = new Map(requests.map(({ key, bytes }) => [key, bytes]));
+    const totalBytes = [...bytesByKey.values()].reduce((sum, bytes) => sum + bytes, 0);
+    if (totalBytes > this.#limits.budgetBytes) this.#refuse(holder, null);
+    else this.#attachHolder(holder);
+  }
+
+  #recover(found: EntryRequest): void {
+    if (this.#current.has(found.key)) return;
+    const entry = this.#create(found);
+    this.#resize(entry, found.bytes);
+    this.#transition(entry, "recover");
+    this.#reclaim(this.usedBytes - this.#limits.budgetBytes); // An earlier process may have had a larger budget.
+  }
+
+  #queueSpaceRequest(entry: TrackedEntry, { minBytes, maxBytes }: SpaceRequest): void {
+    if (entry.state !== "DOWNLOADING") return;
+    entry.spaceRequest = { minBytes, maxBytes };
+    this.#waitingForSpace.add(entry);
+  }
+
+  /** The only place where an entry's state changes, so every change is one that the table allows. */
   #transition(entry: TrackedEntry, event: EntryEvent): void {
-    const [from, to] = [entry.state, ENTRY_TRANSITIONS[entry.state][event]];
+    const from = entry.state;
+    const to = ENTRY_TRANSITIONS[from][event];
+    // A late or repeated event is normal. The events that this class raises itself are never late.
+    if (event === "start" || event === "recover" || event === "evict")
+      assert(to !== null, "the cache starts, recovers or evicts an entry only in a state that allows it");
+    this.#affected.push(entry);
     if (to !== null) {
       this.#adjustTotals(entry, -1);
       entry.state = to;
@@ -169,11 +215,12 @@ export class CacheState {
   }
 
   #create({ key, bytes }: EntryRequest): TrackedEntry {
+    assert(!this.#current.has(key), "a key has one current entry");
     const entry: TrackedEntry = {
       key,
       state: "INIT",
       bytes: 0,
-      spaceRequest: { least: bytes, most: bytes },
+      spaceRequest: { minBytes: bytes, maxBytes: bytes },
       holders: new Set(),
     };
     this.#adjustTotals(entry, 1);
@@ -184,8 +231,9 @@ export class CacheState {
 
   #attachHolder(holder: LeaseHolder): void {
     holder.entries = holder.requests.map((request) => this.#current.get(request.key) ?? this.#create(request));
-    holder.missingCount = 1;
+    holder.missingCount = 1; // The extra count goes below, which readies a holder whose entries are all there already.
     for (const entry of new Set(holder.entries)) {
+      assert(acceptsNewHolders(entry.state), "a new lease is on a current entry");
       entry.holders.add(holder);
       this.#updateIdleness(entry);
       if (entry.state !== "LOCALIZED") holder.missingCount++;
@@ -194,23 +242,27 @@ export class CacheState {
   }
 
   #countArrival(holder: LeaseHolder): void {
-    if (--holder.missingCount === 0) this.#effects.push({ kind: "ready", holder });
+    assert(holder.missingCount > 0, "a holder becomes ready once");
+    holder.missingCount--;
+    if (holder.missingCount === 0) this.#effects.push({ kind: "ready", holder });
   }
 
   #detachHolder(holder: LeaseHolder): void {
-    for (const entry of holder.entries.splice(0)) {
-      if (entry.holders.delete(holder) && entry.holders.size === 0) this.#transition(entry, "abandon");
+    for (const entry of new Set(holder.entries.splice(0))) {
+      entry.holders.delete(holder);
+      if (entry.holders.size === 0) this.#transition(entry, "abandon");
     }
   }
 
-  /** Each holder that leaves lets one that stood aside try again. */
+  /** Each holder that leaves lets one preempted holder try again. */
   #removeHolder(holder: LeaseHolder | undefined): void {
-    if (!holder || !this.#holders.delete(holder.id)) return;
+    if (!holder || !this.#holders.has(holder.id)) return;
+    this.#holders.delete(holder.id);
     this.#detachHolder(holder);
-    const next = [...this.#holders.values()].find(
+    const preempted = [...this.#holders.values()].find(
       ({ entries, missingCount }) => entries.length === 0 && missingCount > 0,
     );
-    if (next) this.#attachHolder(next);
+    if (preempted) this.#attachHolder(preempted);
   }
 
   #refuse(holder: LeaseHolder, failed: TrackedEntry | null): void {
@@ -218,49 +270,64 @@ export class CacheState {
     this.#removeHolder(holder);
   }
 
-  /** Transfers under way come first. One that cannot fit until some task ends is passed over, and costs no eviction. */
+  /** Running downloads come first. An entry that cannot fit until some task ends is skipped, and causes no eviction. */
   #allocateSpace(): void {
     const { budgetBytes, maxTransfers } = this.#limits;
     for (const queue of [this.#waitingForSpace, this.#unstarted]) {
       for (const entry of queue) {
         if (entry.state === "INIT" && this.totals.DOWNLOADING.entries >= maxTransfers) return;
-        const { least, most } = entry.spaceRequest!;
-        const room = budgetBytes - this.usedBytes + entry.bytes;
-        if (least > budgetBytes) {
+        const { minBytes, maxBytes } = assertDefined(entry.spaceRequest, "a queued entry has a space request");
+        const availableBytes = budgetBytes - this.usedBytes + entry.bytes;
+        if (minBytes > budgetBytes) {
           for (const holder of Array.from(entry.holders)) this.#refuse(holder, null);
           return this.#allocateSpace();
         }
-        if (least <= room) this.#grant(entry, Math.max(Math.min(most, room), least, entry.bytes));
-        else if (least <= room + this.#bytesBeingFreed + this.#idleBytes) return this.#reclaim(least - room);
+        if (minBytes <= availableBytes) {
+          this.#grant(entry, Math.max(Math.min(maxBytes, availableBytes), minBytes, entry.bytes));
+        } else if (minBytes <= availableBytes + this.#bytesBeingFreed + this.#idleBytes) {
+          return this.#reclaim(minBytes - availableBytes);
+        }
       }
     }
   }
 
   #grant(entry: TrackedEntry, bytes: number): void {
+    const isGrowing = bytes > entry.bytes;
     this.#resize(entry, bytes);
+    assert(!isGrowing || isAtMost(this.usedBytes, this.#limits.budgetBytes), "space is granted within the budget");
     if (entry.state === "INIT") return this.#transition(entry, "start");
     entry.spaceRequest = null;
     this.#waitingForSpace.delete(entry);
-    this.#effects.push({ kind: "room", entry });
+    this.#effects.push({ kind: "spaceGranted", entry });
   }
 
   #reclaim(bytes: number): void {
-    for (let entry; this.#bytesBeingFreed < bytes && (entry = this.#idle.oldest);) this.#transition(entry, "evict");
+    while (this.#bytesBeingFreed < bytes) {
+      const entry = this.#idle.oldest;
+      if (!entry) return;
+      assert(entry.holders.size === 0, "a leased entry is never evicted");
+      this.#transition(entry, "evict");
+    }
   }
 
-  /** If all that hold anything wait for room, none would ever end. So the latest stands aside, or the only one fails. */
-  #breakDeadlock(): boolean {
-    if (
-      this.#unstarted.size + this.#waitingForSpace.size === 0 ||
-      this.totals.DOWNLOADING.entries > this.#waitingForSpace.size
-    )
-      return false;
+  /** Whether entries wait for space that nothing will free: no download can go on, nothing is being removed, and no task runs. */
+  #isDeadlocked(): boolean {
+    if (this.#unstarted.size + this.#waitingForSpace.size === 0) return false;
+    if (this.totals.DOWNLOADING.entries > this.#waitingForSpace.size) return false;
     if (FREEING_STATES.some((state) => this.totals[state].entries > 0)) return false;
-    const holding = [...this.#holders.values()].filter(({ entries }) => entries.length > 0);
-    if (holding.some(({ missingCount }) => missingCount === 0)) return false;
-    if (holding.length === 1) this.#refuse(holding[0]!, null);
-    else this.#detachHolder(holding.at(-1)!);
-    return true;
+    return this.#attachedHolders().every(({ missingCount }) => missingCount > 0);
+  }
+
+  /** Preempts the latest holder, or refuses it if it is the only one. */
+  #breakDeadlock(): void {
+    const holders = this.#attachedHolders();
+    const latest = assertDefined(holders.at(-1), "an entry that waits for space has a holder");
+    if (holders.length === 1) this.#refuse(latest, null);
+    else this.#detachHolder(latest);
+  }
+
+  #attachedHolders(): LeaseHolder[] {
+    return [...this.#holders.values()].filter(({ entries }) => entries.length > 0);
   }
 
   get #bytesBeingFreed(): number {
@@ -268,18 +335,31 @@ export class CacheState {
   }
 
   #updateIdleness(entry: TrackedEntry): void {
-    const isIdle = entry.state === "LOCALIZED" && entry.holders.size === 0;
-    if (isIdle ? this.#idle.add(entry) : this.#idle.delete(entry))
-      this.#idleBytes += isIdle ? entry.bytes : -entry.bytes;
+    if (entry.state === "LOCALIZED" && entry.holders.size === 0) {
+      const wasAdded = this.#idle.add(entry);
+      if (wasAdded) this.#idleBytes += entry.bytes;
+    } else {
+      const wasRemoved = this.#idle.delete(entry);
+      if (wasRemoved) this.#idleBytes -= entry.bytes;
+    }
   }
 
   #resize(entry: TrackedEntry, bytes: number): void {
+    assert(entry.state === "INIT" || entry.state === "DOWNLOADING", "an entry's size is fixed once it is complete");
     this.totals[entry.state].bytes += bytes - entry.bytes;
     entry.bytes = bytes;
   }
 
   #adjustTotals({ state, bytes }: TrackedEntry, sign: 1 | -1): void {
-    this.totals[state].entries += sign;
-    this.totals[state].bytes += sign * bytes;
+    const total = this.totals[state];
+    total.entries += sign;
+    total.bytes += sign * bytes;
+    assert(total.entries >= 0 && isAtMost(0, total.bytes), "a state's totals are never negative");
+    assert(total.entries > 0 || isAtMost(total.bytes, 0), "a state with no entries has no bytes");
   }
+}
+
+/** Ignores differences below one byte, because a budget need not be whole, and sums of fractions are rounded. */
+function isAtMost(bytes: number, limitBytes: number): boolean {
+  return bytes < limitBytes + 1;
 }

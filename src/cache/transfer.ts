@@ -2,26 +2,26 @@ import { deferred, unlessAborted, type Deferred } from "../util/deferred.ts";
 import { formatBytes } from "../util/text.ts";
 import { dataFolderOf, type CacheDisk, type StoredEntry } from "./disk.ts";
 import type { FetcherCallbacks, SourceRoute } from "./fetcher/protocol.ts";
-import { runFetcher } from "./run-fetcher.ts";
+import { runFetcher } from "./fetcher/run-fetcher.ts";
 import type { ResolvedCacheFile, FetchSettings } from "./file-resolver.ts";
-import { cacheCostBytesOf } from "./folder-scan.ts";
+import { cacheCostBytesOf } from "./fetcher/folder-scan.ts";
 
 /** The cache, as a transfer sees it. */
 export interface TransferOwner {
-  roomBytes(): number;
-  /** It answers by calling `roomGranted`, perhaps at once. */
-  requestSpace(least: number, most: number): void;
-  /** Those of the jobs that wait for it now. */
+  reservedBytes(): number;
+  /** The owner answers by calling `onSpaceGranted`, perhaps at once. */
+  requestSpace(minBytes: number, maxBytes: number): void;
+  /** The routes of the jobs that are waiting for the download. */
   routes(): SourceRoute[];
-  /** Whether this is an earlier copy of its own, on its way out. */
+  /** Whether the cache already tracks a folder, such as an earlier copy that is being removed. */
   isTrackedFolder(folder: string): boolean;
   onBytesReceived(bytes: number): void;
   onRetry(reason: string): void;
 }
 
-/** One download. It belongs to no task: it uses whichever waiter's credentials work. */
+/** One download. A download belongs to no task, and uses the credentials of whichever waiting task has some that work. */
 export class CacheTransfer {
-  /** What must be removed if it does not end as an entry. */
+  /** The folder to remove if the transfer does not end as an entry. */
   folder: string;
   receivedBytes = 0;
   progressedAtMs = performance.now();
@@ -29,8 +29,9 @@ export class CacheTransfer {
   readonly #disk: CacheDisk;
   readonly #owner: TransferOwner;
   readonly #abortController = new AbortController();
+  /** The routes whose credentials the source has refused, as JSON. */
   readonly #refusedRoutes = new Set<string>();
-  #route = "";
+  #lastRouteJson = "";
   #spaceGrant: Deferred<number> | undefined;
   #delayReason: string | null = null;
 
@@ -50,7 +51,7 @@ export class CacheTransfer {
 
   onSpaceGranted(): void {
     this.progressedAtMs = performance.now();
-    this.#spaceGrant?.resolve(this.#owner.roomBytes());
+    this.#spaceGrant?.resolve(this.#owner.reservedBytes());
   }
 
   cancel(): void {
@@ -60,11 +61,9 @@ export class CacheTransfer {
   /** When this settles, nothing is writing any more. */
   async run(settings: FetchSettings): Promise<StoredEntry> {
     const { signal } = this.#abortController;
-    const unlock = await this.#disk.session.acquireFetchLock(
-      this.#file.key,
-      signal,
-      () => (this.#delayReason = "another run is fetching it"),
-    );
+    const unlock = await this.#disk.session.acquireFetchLock(this.#file.key, signal, () => {
+      this.#delayReason = "another run is fetching it";
+    });
     try {
       return (await this.#adoptExisting()) ?? (await this.#fetch(settings));
     } finally {
@@ -72,12 +71,14 @@ export class CacheTransfer {
     }
   }
 
-  /** Another local run may have fetched it since this one looked at the disk. */
+  /** Another session may have fetched the file since this one looked at the disk. */
   async #adoptExisting(): Promise<StoredEntry | null> {
     for (const stored of await this.#disk.find(this.#file.key)) {
       if (this.#owner.isTrackedFolder(stored.folder)) continue;
-      await this.#requestSpace(cacheCostBytesOf(stored.metadata), cacheCostBytesOf(stored.metadata));
-      if (!(await this.#disk.session.pin(stored.folder)) || (await this.#disk.findDamage(stored, true))) continue;
+      const costBytes = cacheCostBytesOf(stored.metadata);
+      await this.#requestSpace(costBytes, costBytes);
+      const isPinned = await this.#disk.session.pin(stored.folder);
+      if (!isPinned || (await this.#disk.findDamage(stored, true))) continue;
       this.folder = stored.folder;
       return stored;
     }
@@ -86,7 +87,8 @@ export class CacheTransfer {
 
   async #fetch(settings: FetchSettings): Promise<StoredEntry> {
     const { source: label, archive, sha256, version, bytes, isFolder, account, isInline, needsDigest } = this.#file;
-    const [draft, writer] = [this.folder, isInline ? null : account];
+    const draft = this.folder;
+    const writer = isInline ? null : account;
     const { stallMs, avoid } = settings;
     await this.#disk.createDraft(draft, writer);
     const request = {
@@ -100,7 +102,7 @@ export class CacheTransfer {
       isFolder,
       stallMs,
       avoid,
-      roomBytes: this.#owner.roomBytes(),
+      reservedBytes: this.#owner.reservedBytes(),
     } as const;
     const scan = await runFetcher(
       { request, folder: dataFolderOf(draft), account: writer, isInline, callbacks: this.#createCallbacks() },
@@ -116,17 +118,19 @@ export class CacheTransfer {
   #createCallbacks(): FetcherCallbacks {
     return {
       signal: this.#abortController.signal,
-      requestSpace: (least, most) => this.#requestSpace(least, most),
+      requestSpace: (minBytes, maxBytes) => this.#requestSpace(minBytes, maxBytes),
       nextRoute: async (lastWasRefused) => {
         this.#abortController.signal.throwIfAborted();
-        if (lastWasRefused) this.#refusedRoutes.add(this.#route);
+        if (lastWasRefused) this.#refusedRoutes.add(this.#lastRouteJson);
         const route = this.#owner.routes().find((each) => !this.#refusedRoutes.has(JSON.stringify(each))) ?? null;
-        this.#route = JSON.stringify(route);
+        this.#lastRouteJson = JSON.stringify(route);
         return route;
       },
       progress: (receivedBytes = this.receivedBytes) => {
         this.#owner.onBytesReceived(Math.max(receivedBytes - this.receivedBytes, 0));
-        [this.receivedBytes, this.progressedAtMs, this.#delayReason] = [receivedBytes, performance.now(), null];
+        this.receivedBytes = receivedBytes;
+        this.progressedAtMs = performance.now();
+        this.#delayReason = null;
       },
       onRetry: (reason) => {
         this.#delayReason = `trying again after: ${reason}`;
@@ -135,9 +139,10 @@ export class CacheTransfer {
     };
   }
 
-  #requestSpace(least: number, most: number): Promise<number> {
-    const grant = (this.#spaceGrant = deferred<number>());
-    this.#owner.requestSpace(least, most);
+  #requestSpace(minBytes: number, maxBytes: number): Promise<number> {
+    const grant = deferred<number>();
+    this.#spaceGrant = grant;
+    this.#owner.requestSpace(minBytes, maxBytes);
     return unlessAborted(grant.promise, this.#abortController.signal);
   }
 }

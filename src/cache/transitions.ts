@@ -1,4 +1,4 @@
-// One entry's life. Every pair of state and event is here, so a late or repeated event has a meaning too: none.
+// The life cycle of one cache entry. The table has every pair of state and event, and null means that the event is ignored.
 //
 //     INIT ──▶ DOWNLOADING ──▶ LOCALIZED ──▶ RETIRED
 //      │         │      │          │           │
@@ -14,17 +14,17 @@ import type { CacheEntryState } from "../model/files/cache-stats.ts";
 export type EntryLifecycleState = CacheEntryState | "GONE";
 
 export type EntryEvent =
-  /** It has a place among the transfers, and room. */
+  /** The entry has been granted a download slot and space. */
   | "start"
-  /** Found whole on the disk. */
+  /** The entry was found complete on the disk at start-up. */
   | "recover"
-  /** These two are how a transfer ends, even one that was cancelled. Nothing writes after either. */
+  /** Every transfer ends with `finish` or `fail`, even a cancelled one. Nothing writes after either event. */
   | "finish"
   | "fail"
-  /** Its last holder has left. This is the event that YARN's DOWNLOADING does not have. */
+  /** The entry's last holder has left. YARN's DOWNLOADING state lacks this event, and so leaks downloads. */
   | "abandon"
   | "evict"
-  /** It is damaged, or its job has ended. Its holders keep it, and nobody else gets it. */
+  /** The entry is damaged, or its job has ended. Its holders keep it, and no other task gets it. */
   | "invalidate"
   | "delete";
 
@@ -42,9 +42,12 @@ export const ENTRY_TRANSITIONS: Record<EntryLifecycleState, Record<EntryEvent, E
   GONE:        { start: _,             recover: _,           finish: _,           fail: _,          abandon: _,            evict: _,          invalidate: _,         delete: _ },
 };
 
-/** In these, a request for its key finds it. In any other, a request starts afresh. */
+/** Whether a request for an entry's key gets that entry. Otherwise the request starts a new one. */
 export const acceptsNewHolders = (state: EntryLifecycleState): boolean =>
   state === "INIT" || state === "DOWNLOADING" || state === "LOCALIZED";
 
-/** In these, its bytes are sure to be freed without anyone's help. */
+/** An entry stays in these states only while a task holds it. */
+export const HELD_STATES: readonly EntryLifecycleState[] = ["INIT", "DOWNLOADING", "RETIRED"];
+
+/** An entry in these states is sure to free its space, whatever tasks do. */
 export const FREEING_STATES = ["FAILED", "CANCELLING", "DELETING"] as const;

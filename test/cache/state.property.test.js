@@ -19,7 +19,7 @@ const FILES = [
 ];
 const pick = ([...items], number) => items[number % items.length];
 
-/** All that is outside the cacheState: tasks, transfers and a disk, which know only what effects tell them. */
+/** All that is outside CacheState: tasks, transfers and a disk, which know only what effects tell them. */
 class World {
   /** Entry to bytes. */
   disk = new Map();
@@ -57,7 +57,7 @@ class World {
     }
   }
 
-  room({ entry }) {
+  spaceGranted({ entry }) {
     this.transfers.get(entry).isWaiting = false;
   }
 
@@ -101,8 +101,8 @@ class World {
     this.disk.set(entry, Math.min(entry.bytes, needed));
     if (entry.bytes < needed && !transfer.isCancelled && !fails) {
       transfer.isWaiting = true;
-      const least = Math.min(entry.bytes + 15, needed);
-      return this.handle({ kind: "needRoom", entry, least, most: least + 5 });
+      const minBytes = Math.min(entry.bytes + 15, needed);
+      return this.handle({ kind: "needSpace", entry, minBytes, maxBytes: minBytes + 5 });
     }
     this.transfers.delete(entry);
     this.handle(entry.bytes < needed || fails ? { kind: "fail", entry } : { kind: "finish", entry, bytes: needed });
@@ -127,7 +127,7 @@ class World {
     assert.deepEqual(new Set(inState("FAILED", "DELETING")), removals, "each is being removed");
     assert.ok(
       inState("INIT", "DOWNLOADING", "RETIRED").every(({ holders }) => holders.size > 0),
-      "somebody requests each",
+      "each has a holder",
     );
     assert.ok(
       inState("FAILED", "CANCELLING", "DELETING").every(({ holders }) => holders.size === 0),
@@ -182,15 +182,15 @@ const MOVES = [
     2,
     function lateOrRepeated(world, a, b) {
       const entry = pick(world.everyEntry, a);
-      const kind = ["finish", "fail", "needRoom", "delete"][b % 4];
+      const kind = ["finish", "fail", "needSpace", "delete"][b % 4];
       if (!entry || world.transfers.has(entry) || (kind === "delete" && world.removals.has(entry))) return;
-      assert.deepEqual(world.cacheState.handle({ kind, entry, bytes: 7, least: 7, most: 7 }), []);
+      assert.deepEqual(world.cacheState.handle({ kind, entry, bytes: 7, minBytes: 7, maxBytes: 7 }), []);
       world.handle({ kind: "release", holder: "a task that has gone" });
     },
   ],
 ].flatMap(([weight, move]) => Array(weight).fill(move));
 
-test("through requests, kills, failures, evictions and restarts, the cacheState add up and nothing is ever stuck", () => {
+test("through requests, kills, failures, evictions and restarts, the totals add up and nothing is ever stuck", () => {
   const number = fc.noBias(fc.nat(9999));
   const property = fc.property(
     fc.array(fc.tuple(number, number, number), { maxLength: 150, size: "max" }),

@@ -23,7 +23,7 @@ test("a folder whose first waiter is refused half-way is copied afresh for the n
     onRetry() {},
   };
   const found = { version: null, sha256: null, bytes: 10, isFolder: true, archive: null };
-  const request = { kind: "fetch", label: url, ...found, stallMs: 30_000, avoid: [], roomBytes: 33_000 };
+  const request = { kind: "fetch", label: url, ...found, stallMs: 30_000, avoid: [], reservedBytes: 33_000 };
   const draft = box.path("draft");
   mkdirSync(draft);
   onTestFinished(() => removeTree(draft));

@@ -142,7 +142,7 @@ test("a folder keeps its links, but one that would break on the way is replaced 
 });
 
 test("unpacking stops at the limit on the number of entries", async () => {
-  const tree = new TreeWriter("unused", { label: "x.zip", roomBytes: Infinity }, {});
+  const tree = new TreeWriter("unused", { label: "x.zip", reservedBytes: Infinity }, {});
   await tree.ensureSpace({ bytes: 0, items: 500_000 });
   await expect(tree.ensureSpace({ bytes: 0, items: 500_001 })).rejects.toThrow(
     "x.zip holds more than the limit of 500,000 files and folders",

@@ -13,7 +13,7 @@ export async function* hashChunks(source: AsyncIterable<Buffer>, hash: Hash): As
   }
 }
 
-/** A digest of a folder's names, links and file contents. Times are left out, since a copy on another machine has others. */
+/** A digest of a folder's names, links and file contents. Times are left out, since they differ between machines. */
 export async function digestOfFolder(root: string, callbacks: FetcherCallbacks): Promise<string> {
   const hash = createHash("sha256");
   const folders = ["."];

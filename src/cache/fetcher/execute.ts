@@ -1,8 +1,11 @@
+// Carries out a fetcher's request: probes some sources, or fetches one into a folder.
+
 import { createHash, type Hash } from "node:crypto";
 import { lstatSync, readdirSync } from "node:fs";
 import { systemErrorCode, withErrorPath } from "../../model/errors.ts";
 import { checksumMismatchError } from "../../model/files/shipped-files.ts";
-import { scanFolder, type FolderScan } from "../folder-scan.ts";
+import { assert, assertDefined } from "../../util/assert.ts";
+import { scanFolder, type FolderScan } from "./folder-scan.ts";
 import { digestOfFolder, hashChunks } from "./digests.ts";
 import {
   CONTENT_NAME,
@@ -25,31 +28,36 @@ export function executeFetcherRequest<TRequest extends FetcherRequest>(
   folder: string,
   callbacks: FetcherCallbacks,
 ): Promise<FetcherResult<TRequest>> {
-  return (
-    request.kind === "probe" ? probeAll(request, callbacks) : fetchInto(request, folder, callbacks)
-  ) as Promise<FetcherResult<TRequest>>;
+  const result = request.kind === "probe" ? probeAll(request, callbacks) : fetchInto(request, folder, callbacks);
+  return result as Promise<FetcherResult<TRequest>>;
 }
 
 async function probeAll(request: ProbeRequest, callbacks: FetcherCallbacks): Promise<SourceProbe[]> {
   const probes: SourceProbe[] = [];
   const queue = request.routes.entries();
   const probeSome = async () => {
-    for (const [index, route] of queue)
-      probes[index] = await (await loadSourceReader(route.url)).probe(route, request, callbacks);
+    for (const [index, route] of queue) {
+      const reader = await loadSourceReader(route.url);
+      probes[index] = await reader.probe(route, request, callbacks);
+    }
   };
   await Promise.all(Array.from({ length: PROBE_CONCURRENCY }, probeSome));
   return probes;
 }
 
 async function fetchInto(request: FetchRequest, folder: string, callbacks: FetcherCallbacks): Promise<FolderScan> {
-  for (const restarts = new FetchRetrier(request.label, callbacks); ;) {
+  const restarts = new FetchRetrier(request.label, callbacks);
+  for (;;) {
     const tree = new TreeWriter(folder, request, callbacks);
     try {
       const hash = request.needsDigest && !request.isFolder ? createHash("sha256") : null;
       await writeContent(tree, request, hash, callbacks);
       await tree.finish();
       const scan = await scanFolder(folder, {
-        readdir: (path) => (callbacks.progress(), readdirSync(path)),
+        readdir(path) {
+          callbacks.progress();
+          return readdirSync(path);
+        },
         lstat: (path) => lstatSync(path),
       });
       if (!request.needsDigest) return scan;
@@ -71,25 +79,35 @@ async function writeContent(
   hash: Hash | null,
   callbacks: FetcherCallbacks,
 ): Promise<void> {
-  const { url } = (await callbacks.nextRoute(false))!;
+  const route = await callbacks.nextRoute(false);
+  const { url } = assertDefined(route, "a download starts with a route that has not been refused");
   const source = await loadSourceReader(url);
-  if (request.isFolder) return source.copyFolder!(url, tree, request, callbacks);
-  const arriving = hash
-    ? hashChunks(source.bytes(url, request, callbacks), hash)
-    : source.bytes(url, request, callbacks);
-  const bytes = request.sha256 === null ? arriving : verifyChecksum(arriving, request);
-  if (request.archive === "tar") return (await import("./unpack-tar.ts")).unpackTar(bytes, tree, request.label);
-  if (request.archive === "zip") return (await import("./unpack-zip.ts")).unpackZip(bytes, tree, request);
+  if (request.isFolder) {
+    assert(source.copyFolder, "only a source that can copy a folder finds one");
+    return source.copyFolder(url, tree, request, callbacks);
+  }
+  let bytes = source.bytes(url, request, callbacks);
+  if (hash) bytes = hashChunks(bytes, hash);
+  if (request.sha256 !== null) bytes = verifyChecksum(bytes, request.sha256, request.label);
+  if (request.archive === "tar") {
+    const { unpackTar } = await import("./unpack-tar.ts");
+    return unpackTar(bytes, tree, request.label);
+  }
+  if (request.archive === "zip") {
+    const { unpackZip } = await import("./unpack-zip.ts");
+    return unpackZip(bytes, tree, request);
+  }
   // As in Hadoop, a shipped file is executable whatever its mode was.
   await tree.writeFile(CONTENT_NAME, { bytes: request.bytes ?? 0, isExecutable: true }, bytes);
 }
 
 async function* verifyChecksum(
   source: AsyncIterable<Buffer>,
-  { sha256, label }: FetchRequest,
+  sha256: string,
+  label: string,
 ): AsyncGenerator<Buffer> {
   const hash = createHash("sha256");
   yield* hashChunks(source, hash);
   const actual = hash.digest("hex");
-  if (actual !== sha256) throw checksumMismatchError(label, actual, sha256!);
+  if (actual !== sha256) throw checksumMismatchError(label, actual, sha256);
 }

@@ -1,3 +1,5 @@
+// Files and folders on the worker's own file systems.
+
 import { createHash } from "node:crypto";
 import type { Stats } from "node:fs";
 import { open, stat } from "node:fs/promises";
@@ -11,16 +13,17 @@ import { CONTENT_NAME, type FetcherCallbacks, type FetchRequest, type SourceProb
 import { sourceChangedError } from "./retries.ts";
 import type { TreeWriter } from "./tree-writer.ts";
 
-/** The time of the last change of status is in it, because that is the one which no program can set back. */
+/** A version includes the ctime, because that is the one time which no program can set back. */
 const fileVersionOf = ({ dev, ino, size, mtimeMs, ctimeMs }: Stats) =>
   `${dev} ${ino} ${size} ${mtimeMs} ${ctimeMs}`;
 
-/** Checks that this account may read it, and which version it is. */
+/** Checks that this account may read a file or folder, and finds its version. */
 export async function probeFile(path: string, avoid: string[], callbacks: FetcherCallbacks): Promise<SourceProbe> {
   try {
     const stats = await stat(path);
     if (!stats.isDirectory() && !stats.isFile()) throw notShippableError(path);
-    await (await open(path)).close();
+    const handle = await open(path);
+    await handle.close();
     const { version, newestMs, bytes } = stats.isFile()
       ? { version: fileVersionOf(stats), newestMs: stats.ctimeMs, bytes: stats.size }
       : await inspectFolder(path, avoid, callbacks);
@@ -47,7 +50,8 @@ export async function* readFileSource(
       callbacks.signal.throwIfAborted();
       const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(Math.min(before.size - position, MiB)));
       if (bytesRead === 0) throw sourceChangedError(label);
-      callbacks.progress((position += bytesRead));
+      position += bytesRead;
+      callbacks.progress(position);
       yield buffer.subarray(0, bytesRead);
     }
     if (fileVersionOf(await file.stat()) !== fileVersionOf(before)) throw sourceChangedError(label);
@@ -98,7 +102,8 @@ async function inspectFolder(
   callbacks: FetcherCallbacks,
 ): Promise<{ version: string; newestMs: number; bytes: number }> {
   const hash = createHash("sha256");
-  let [newestMs, bytes] = [1, 0];
+  let newestMs = 1; // Not a whole second, so that an empty folder does not suggest a coarse clock.
+  let bytes = 0;
   for await (const { kind, name, stats } of walkFolder(path, avoid)) {
     callbacks.signal.throwIfAborted();
     callbacks.progress();

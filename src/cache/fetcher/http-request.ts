@@ -19,10 +19,10 @@ export interface SourceRequestOptions {
   signal: AbortSignal;
 }
 
-/** The caller must read it to its end, or destroy it. Each has a connection of its own, which goes with it. */
+/** The caller must read the response to its end, or destroy it. Either closes the response's own connection. */
 export interface SourceResponse {
   response: HttpResponse;
-  /** After any redirects. */
+  /** The URL after any redirects. */
   url: URL;
 }
 
@@ -36,18 +36,17 @@ export async function requestFollowingRedirects(
   const first = new URL(route.url);
   const refuse = (problem: string, remedy: string) =>
     new HowdahError("DOWNLOAD_FAILED", `${sourceLabel(route.url)} ${problem}.`, { remedy });
-  for (let [url, redirects] = [first, 0]; ; redirects++) {
-    // Credentials are for the site that they were given for.
-    const response = await requestOnce(url, url.origin === first.origin ? route : null, options).catch(
-      (error: unknown) => {
-        throw isTlsMismatch(error)
-          ? refuse(
-              `cannot be trusted (${describeNetworkError(error)})`,
-              "If its authority is your own, name it in the workers' NODE_EXTRA_CA_CERTS.",
-            )
-          : error;
-      },
-    );
+  let url = first;
+  for (let redirects = 0; ; redirects++) {
+    // Credentials go only to the origin that they were given for.
+    const routeIfSameOrigin = url.origin === first.origin ? route : null;
+    const response = await requestOnce(url, routeIfSameOrigin, options).catch((error: unknown) => {
+      if (!isTlsMismatch(error)) throw error;
+      throw refuse(
+        `cannot be trusted (${describeNetworkError(error)})`,
+        "If its authority is your own, name it in the workers' NODE_EXTRA_CA_CERTS.",
+      );
+    });
     const { location = "" } = response.headers;
     if (!REDIRECT_STATUSES.includes(response.statusCode) || !URL.canParse(location, url.href))
       return { response, url };
@@ -84,7 +83,7 @@ async function requestOnce(
   return sendHttpRequest(url, request, { agent: false, ...tls });
 }
 
-/** For an answer that is not the file. */
+/** The error for a response that does not carry the file. */
 export async function toResponseError({ response }: SourceResponse, route: SourceRoute): Promise<Error> {
   const status = response.statusCode;
   const statusText = `HTTP status ${status}`;
@@ -92,9 +91,7 @@ export async function toResponseError({ response }: SourceResponse, route: Sourc
   if (route.tracker && status === 404) return readErrorResponse(response, route.url);
   response.destroy();
   if (isTransient)
-    return Object.assign(new TransientFetchError(statusText), {
-      retryAfterMs: 1000 * (Number(response.headers["retry-after"]) || 0),
-    });
+    return new TransientFetchError(statusText, 1000 * (Number(response.headers["retry-after"]) || 0));
   const label = sourceLabel(route.url);
   if (status === 401 || status === 403) {
     return new HowdahError(

@@ -1,3 +1,5 @@
+// Files at http: and https: URLs, which include the files that are staged on the tracker.
+
 import { hasErrorCode } from "../../model/errors.ts";
 import { WatchdogTimer } from "../../util/watchdog-timer.ts";
 import { sourceLabel } from "../../model/files/shipped-files.ts";
@@ -24,7 +26,8 @@ export async function probeUrl(
       return requestHeaders("GET");
     throw await toResponseError(result, route);
   };
-  for (const retries = new FetchRetrier(sourceLabel(route.url), callbacks); ;) {
+  const retries = new FetchRetrier(sourceLabel(route.url), callbacks);
+  for (;;) {
     try {
       const result = await requestHeaders("HEAD");
       const { response } = result;
@@ -37,12 +40,13 @@ export async function probeUrl(
   }
 }
 
-/** One unbroken stream, over as many connections, and with as many waiters' credentials, as it takes. */
+/** Reads a URL as one unbroken stream. It resumes after a broken connection, and tries each waiting job's credentials. */
 export async function* readHttpSource(request: FetchRequest, callbacks: FetcherCallbacks): AsyncGenerator<Buffer> {
   const retries = new FetchRetrier(request.label, callbacks);
   let offset = 0;
   let refusal: unknown;
-  for (let wasRefused = false; ;) {
+  let wasRefused = false;
+  for (;;) {
     const route = await callbacks.nextRoute(wasRefused);
     if (!route) throw refusal;
     wasRefused = false;
@@ -53,7 +57,8 @@ export async function* readHttpSource(request: FetchRequest, callbacks: FetcherC
         // A server that knows no ranges starts again from the beginning.
         const fresh = chunk.subarray(Math.max(offset - position, 0));
         position += chunk.length;
-        callbacks.progress((offset += fresh.length));
+        offset += fresh.length;
+        callbacks.progress(offset);
         if (fresh.length === 0) continue;
         retries.reset();
         yield fresh;
@@ -61,10 +66,14 @@ export async function* readHttpSource(request: FetchRequest, callbacks: FetcherC
       if (position < (size ?? offset)) throw new TransientFetchError("the answer was cut short");
       return;
     } catch (error) {
-      if (hasErrorCode(error, "PERMISSION_DENIED")) [refusal, wasRefused] = [error, true];
-      else if (offset > 0 && request.version === null && request.sha256 === null)
+      if (hasErrorCode(error, "PERMISSION_DENIED")) {
+        refusal = error;
+        wasRefused = true;
+      } else if (offset > 0 && request.version === null && request.sha256 === null) {
         throw new RestartDownloadError("", { cause: error });
-      else await retries.backOff(error, route.tracker !== undefined);
+      } else {
+        await retries.backOff(error, route.tracker !== undefined);
+      }
     }
   }
 }
@@ -97,26 +106,27 @@ async function openAt(
   return { response, start, size: sizeOf(response) ?? (version === null ? null : bytes) };
 }
 
-/** Time in which the reader is busy, or waits for room, is no stall. */
+/** Time in which the reader is busy, or waits for space, does not count as a stall. */
 async function* readWithStallTimeout(response: HttpResponse, stallMs: number): AsyncGenerator<Buffer> {
   let isWaiting = true;
-  const silence: WatchdogTimer = new WatchdogTimer(stallMs, () =>
-    isWaiting ? response.destroy(stallError(stallMs)) : silence.reset(),
-  );
+  const watchdog: WatchdogTimer = new WatchdogTimer(stallMs, () => {
+    if (isWaiting) response.destroy(stallError(stallMs));
+    else watchdog.reset();
+  });
   try {
     for await (const chunk of response as AsyncIterable<Buffer>) {
       isWaiting = false;
       yield chunk;
       isWaiting = true;
-      silence.reset();
+      watchdog.reset();
     }
   } finally {
-    silence.stop();
+    watchdog.stop();
     response.destroy();
   }
 }
 
-/** With the path that it was really at, since a redirect may lead elsewhere tomorrow. */
+/** A version includes the path after redirects, since a redirect may lead elsewhere later. */
 function versionOf({ response, url }: SourceResponse): string | null {
   const validator = findStrongValidator(response.headers, sizeOf(response));
   return validator && `${url.pathname} ${validator}`;

@@ -1,4 +1,4 @@
-// Which headers of an HTTP answer prove its version. RFC 9110, section 8.8, has the rules.
+// Which headers of an HTTP response prove its version. RFC 9110, section 8.8, has the rules.
 
 import type { IncomingHttpHeaders } from "node:http";
 
@@ -8,11 +8,11 @@ import type { IncomingHttpHeaders } from "node:http";
  */
 const SETTLED_AFTER_MS = 60_000;
 
-/** What differs between any two versions of a URL, or null if the answer has no such thing. */
+/** A value that differs between any two versions of a URL, or null if the response has none. */
 export function findStrongValidator(headers: IncomingHttpHeaders, bytes: number | null): string | null {
   const { etag, date = "", "last-modified": modified = "" } = headers;
   const isSettled = Date.parse(date) - Date.parse(modified) >= SETTLED_AFTER_MS;
-  // nginx makes its tag from the same second and the size, so that tag proves no more than they do.
+  // nginx makes its tag from the modification time and the size, so that tag proves no more than they do.
   const isDerivedFromTime = etag?.startsWith(`"${(Date.parse(modified) / 1000).toString(16)}-`);
   if (etag && !etag.startsWith("W/") && (isSettled || !isDerivedFromTime)) return etag;
   return isSettled ? `${modified} ${bytes}` : null;

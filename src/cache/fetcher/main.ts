@@ -1,4 +1,4 @@
-// The fetcher process. It obeys one order, in its working folder, and is cancelled by being killed.
+// The fetcher process. It carries out one request in its working folder, and is cancelled by being killed.
 
 import { deferred, type Deferred } from "../../util/deferred.ts";
 import { toFailure } from "../../model/errors.ts";
@@ -11,33 +11,39 @@ import type { FetcherCallbacks, FromFetcher, ToFetcher } from "./protocol.ts";
 
 const PROGRESS_INTERVAL_MS = 100;
 
-const send = (message: FromFetcher) => void process.send!(message, () => {});
-/** A transfer can ask for room while its source, which reads ahead, asks for a route. So questions take turns. */
+/** A transfer can ask for space while its source, which reads ahead, asks for a route. So calls wait their turn. */
 let lastCall: Promise<unknown> = Promise.resolve();
 let pendingReply: Deferred<unknown> | undefined;
 let receivedBytes = 0;
 let reportedAtMs = -Infinity;
 let progressTimer: NodeJS.Timeout | undefined;
 
+function send(message: FromFetcher): void {
+  process.send!(message, () => {});
+}
+
 function reportProgress(): void {
   clearTimeout(progressTimer);
-  [progressTimer, reportedAtMs] = [undefined, performance.now()];
+  progressTimer = undefined;
+  reportedAtMs = performance.now();
   send({ kind: "progress", receivedBytes });
 }
 
 function callParent<T>(message: FromFetcher): Promise<T> {
-  return (lastCall = lastCall.then(() => {
+  lastCall = lastCall.then(() => {
+    pendingReply = deferred<unknown>();
     send(message);
-    return (pendingReply = deferred<unknown>()).promise;
-  })) as Promise<T>;
+    return pendingReply.promise;
+  });
+  return lastCall as Promise<T>;
 }
 
 const callbacks: FetcherCallbacks = {
   signal: new AbortController().signal,
-  requestSpace: (least, most) => callParent({ kind: "room", least, most }),
-  nextRoute: (lastWasRefused) => callParent({ kind: "route", lastWasRefused }),
+  requestSpace: (minBytes, maxBytes) => callParent({ kind: "requestSpace", minBytes, maxBytes }),
+  nextRoute: (lastWasRefused) => callParent({ kind: "nextRoute", lastWasRefused }),
   onRetry: (reason) => send({ kind: "retrying", reason }),
-  // It reads the clock, because a long stretch of unpacking lets no timer fire.
+  // This callback reads the clock, because a long stretch of unpacking lets no timer fire.
   progress(bytes = receivedBytes) {
     receivedBytes = bytes;
     if (performance.now() - reportedAtMs >= PROGRESS_INTERVAL_MS) reportProgress();
@@ -45,10 +51,13 @@ const callbacks: FetcherCallbacks = {
   },
 };
 
-async function handleRequest({ order: request, account }: Extract<ToFetcher, { order: unknown }>): Promise<void> {
+async function handleRequest({ request, account }: ToFetcher & { kind: "request" }): Promise<void> {
   const sources = request.kind === "probe" ? request.routes.map(({ url }) => url) : [request.label];
-  for (const source of sources.filter(isRemoteLocation))
-    await (await import("../../storage/store-registry.ts")).loadStoreClass(source);
+  // Libraries are loaded first, because the account may not be able to read Howdah's own files.
+  for (const source of sources.filter(isRemoteLocation)) {
+    const { loadStoreClass } = await import("../../storage/store-registry.ts");
+    await loadStoreClass(source);
+  }
   if (account && sources.some((source) => /^https?:/i.test(source))) await preloadProxySupport();
   if (account) switchToAccount(account);
   process.umask(0o022);
@@ -60,6 +69,6 @@ async function handleRequest({ order: request, account }: Extract<ToFetcher, { o
 closeInheritedDescriptors();
 process.on("disconnect", () => process.exit(1));
 process.on("message", (message: ToFetcher) => {
-  if ("answer" in message) return pendingReply?.resolve(message.answer);
+  if (message.kind === "reply") return pendingReply?.resolve(message.value);
   handleRequest(message).catch((error: unknown) => send({ kind: "failed", failure: toFailure(error) }));
 });

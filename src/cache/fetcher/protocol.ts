@@ -3,24 +3,24 @@
 import type { StoreAccess } from "../../model/store-access.ts";
 import type { Failure } from "../../model/errors.ts";
 import type { OsAccount } from "../../protocol/messages.ts";
-import type { FolderScan } from "../folder-scan.ts";
+import type { FolderScan } from "./folder-scan.ts";
 
 /** The name of the file, the folder or the unpacked archive, in the folder that a fetcher fills. */
 export const CONTENT_NAME = "content";
 
-/** One job's way to a source. */
+/** The address and the credentials with which one job reaches a source. */
 export interface SourceRoute {
   url: string;
-  /** The header. */
+  /** The value of the Authorization header. */
   authorization: string | null;
-  /** For a location on S3 or HDFS. */
+  /** Set for a location on S3 or HDFS. */
   store?: StoreAccess;
-  /** For a staged file: a tracker is known by this certificate, and is waited for however long it is away. */
+  /** Set for a staged file. The tracker is verified with this certificate, and is retried for as long as it is down. */
   tracker?: { authority: string | null };
 }
 
 export interface SourceProbe {
-  /** Null if nothing would show that it had changed. */
+  /** Null if nothing would show that the source had changed. */
   version: string | null;
   bytes: number | null;
   isFolder: boolean;
@@ -28,7 +28,7 @@ export interface SourceProbe {
 
 interface FetcherRequestBase {
   stallMs: number;
-  /** The identities of folders that are never copied, so that shipping one above them does not copy the copy. */
+  /** The inode keys of folders that are never copied, so that shipping one above them does not copy the copy. */
   avoid: string[];
 }
 
@@ -43,8 +43,8 @@ export interface FetchRequest extends FetcherRequestBase, SourceProbe {
   archive: "zip" | "tar" | null;
   sha256: string | null;
   needsDigest: boolean;
-  /** What it may write before it must ask for more. */
-  roomBytes: number;
+  /** How much the fetcher may write before it must ask for more space. */
+  reservedBytes: number;
 }
 
 export type FetcherRequest = ProbeRequest | FetchRequest;
@@ -52,23 +52,26 @@ export type FetcherResult<TRequest extends FetcherRequest> = TRequest extends Pr
   ? SourceProbe[]
   : FolderScan;
 
-/** A fetcher's way back to the cache. */
+/** The calls that a fetcher makes to the cache. */
 export interface FetcherCallbacks {
   signal: AbortSignal;
-  /** Resolves to what it may now write in all. */
-  requestSpace(least: number, most: number): Promise<number>;
-  /** Asked before each request, so that no credentials are kept. Null once every waiter's were refused. */
+  /** Resolves to the total that the fetcher may write. */
+  requestSpace(minBytes: number, maxBytes: number): Promise<number>;
+  /** Called before each request, so that no credentials are kept. Null once every waiting job's have been refused. */
   nextRoute(lastWasRefused: boolean): Promise<SourceRoute | null>;
-  /** Also its sign of life. */
+  /** Reports progress, and serves as the fetcher's heartbeat. */
   progress(receivedBytes?: number): void;
   onRetry(reason: string): void;
 }
 
-export type ToFetcher = { order: FetcherRequest; account: OsAccount | null } | { answer: unknown };
+export type ToFetcher =
+  | { kind: "request"; request: FetcherRequest; account: OsAccount | null }
+  /** Answers `requestSpace` or `nextRoute`. */
+  | { kind: "reply"; value: unknown };
 
 export type FromFetcher =
-  | { kind: "room"; least: number; most: number }
-  | { kind: "route"; lastWasRefused: boolean }
+  | { kind: "requestSpace"; minBytes: number; maxBytes: number }
+  | { kind: "nextRoute"; lastWasRefused: boolean }
   | { kind: "progress"; receivedBytes: number }
   | { kind: "retrying"; reason: string }
   | { kind: "done"; result: FetcherResult<FetcherRequest> }

@@ -4,19 +4,25 @@ import { backoffDelayMs, type BackoffPolicy } from "../../util/backoff.ts";
 import type { FetcherCallbacks } from "./protocol.ts";
 
 const MAX_TRIES = 5;
-/** The codes of node:http, and of undici behind a proxy. */
+/** The error codes of node:http, and of undici behind a proxy. */
 const CUT_CONNECTION_CODES = ["ECONNRESET", "UND_ERR_SOCKET", "UND_ERR_RES_CONTENT_LENGTH_MISMATCH"];
 export const MAX_FETCH_BACKOFF_MS = 20_000;
 const BACKOFF: BackoffPolicy = { initialMs: 500, maxMs: MAX_FETCH_BACKOFF_MS, jitter: [0.75, 1.25] };
 /** The backoff for a source that is retried forever. */
 const ENDLESS_BACKOFF: BackoffPolicy = { ...BACKOFF, maxMs: 1000 };
 
-/** A server's answer that another try may better. */
+/** A failure of a server that may not recur on another try. */
 export class TransientFetchError extends Error {
-  retryAfterMs = 0;
+  /** The delay that the server asked for in its Retry-After header. */
+  readonly retryAfterMs: number;
+
+  constructor(message: string, retryAfterMs = 0) {
+    super(message);
+    this.retryAfterMs = retryAfterMs;
+  }
 }
 
-/** What has arrived cannot be continued, because nothing would show that the rest belongs to it. */
+/** A broken download cannot be resumed, because nothing would show that the rest is of the same version. */
 export class RestartDownloadError extends Error {}
 
 export function sourceChangedError(label: string): HowdahError {
@@ -25,7 +31,7 @@ export function sourceChangedError(label: string): HowdahError {
   });
 }
 
-/** Spaces the tries of one source. */
+/** Counts the failed tries of one source, and backs off between them. */
 export class FetchRetrier {
   readonly #label: string;
   readonly #callbacks: FetcherCallbacks;
@@ -36,7 +42,7 @@ export class FetchRetrier {
     this.#callbacks = callbacks;
   }
 
-  /** Only tries that bring nothing count. */
+  /** Called when data arrives, so that only tries that bring nothing count toward the limit. */
   reset(): void {
     this.#failures = 0;
   }
@@ -50,7 +56,8 @@ export class FetchRetrier {
     const reason = CUT_CONNECTION_CODES.includes(code ?? "")
       ? "the connection was cut"
       : (code ?? errorMessage(error));
-    if (++this.#failures >= MAX_TRIES && !shouldRetryForever) {
+    this.#failures++;
+    if (this.#failures >= MAX_TRIES && !shouldRetryForever) {
       throw new HowdahError(
         "DOWNLOAD_FAILED",
         `${this.#label} could not be fetched in ${MAX_TRIES} tries: ${reason}.`,

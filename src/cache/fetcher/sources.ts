@@ -6,11 +6,11 @@ import { copyFolder, readFileSource, probeFile } from "./file-source.ts";
 import type { FetcherCallbacks, FetchRequest, SourceProbe, ProbeRequest, SourceRoute } from "./protocol.ts";
 import type { TreeWriter } from "./tree-writer.ts";
 
-/** `url` is the first waiter's. A source that takes credentials asks `link` for a route before each request instead. */
+/** `url` is the first waiting job's. A source that takes credentials calls `nextRoute` before each request instead. */
 interface SourceReader {
   probe(route: SourceRoute, request: ProbeRequest, callbacks: FetcherCallbacks): Promise<SourceProbe>;
   bytes(url: string, request: FetchRequest, callbacks: FetcherCallbacks): AsyncIterable<Buffer>;
-  /** Without it, a probe never finds a folder. */
+  /** Absent for a source whose probe never finds a folder. */
   copyFolder?(url: string, tree: TreeWriter, request: FetchRequest, callbacks: FetcherCallbacks): Promise<void>;
 }
 
@@ -22,22 +22,23 @@ const SOURCE_READERS: Record<"file" | "http" | "store", () => Promise<SourceRead
     copyFolder: (url, tree, request, callbacks) => copyFolder(fileURLToPath(url), tree, request, callbacks),
   }),
   async http() {
-    const { probeUrl, readHttpSource: urlBytes } = await import("./http-source.ts");
+    const { probeUrl, readHttpSource } = await import("./http-source.ts");
     return {
       probe: (route, { stallMs }, callbacks) => probeUrl(route, stallMs, callbacks),
-      bytes: (_url, request, callbacks) => urlBytes(request, callbacks),
+      bytes: (_url, request, callbacks) => readHttpSource(request, callbacks),
     };
   },
   async store() {
-    const { copyStoreFolder, probeStore, readStoreSource: storeBytes } = await import("./store-source.ts");
+    const { copyStoreFolder, probeStore, readStoreSource } = await import("./store-source.ts");
     return {
       probe: (route, { stallMs }, callbacks) => probeStore(route, stallMs, callbacks),
-      bytes: (_url, request, callbacks) => storeBytes(request, callbacks),
+      bytes: (_url, request, callbacks) => readStoreSource(request, callbacks),
       copyFolder: (_url, tree, request, callbacks) => copyStoreFolder(tree, request, callbacks),
     };
   },
 };
 
 export function loadSourceReader(url: string): Promise<SourceReader> {
-  return SOURCE_READERS[isRemoteLocation(url) ? "store" : url.startsWith("file:") ? "file" : "http"]();
+  if (isRemoteLocation(url)) return SOURCE_READERS.store();
+  return url.startsWith("file:") ? SOURCE_READERS.file() : SOURCE_READERS.http();
 }

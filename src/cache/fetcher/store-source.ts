@@ -32,7 +32,7 @@ export async function probeStore(
   return { version, bytes, isFolder };
 }
 
-/** One unbroken stream, with as many waiters' credentials as it takes. */
+/** Reads a file as one unbroken stream. If one waiting job's credentials are refused, it goes on with another's. */
 export async function* readStoreSource(request: FetchRequest, callbacks: FetcherCallbacks): AsyncGenerator<Buffer> {
   let offset = 0;
   for await (const attempt of routeAttempts(request, callbacks)) {
@@ -42,7 +42,8 @@ export async function* readStoreSource(request: FetchRequest, callbacks: Fetcher
       if (offset > 0 && request.version === null && request.sha256 === null)
         throw new RestartDownloadError("", { cause: new Error("its credentials changed") });
       for await (const chunk of readStoreFile(store, entry, offset, request.label)) {
-        callbacks.progress((offset += chunk.length));
+        offset += chunk.length;
+        callbacks.progress(offset);
         yield chunk;
       }
       return;
@@ -61,7 +62,8 @@ export async function copyStoreFolder(
     let copiedBytes = 0;
     async function* counted(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
       for await (const chunk of chunks) {
-        callbacks.progress((copiedBytes += chunk.length));
+        copiedBytes += chunk.length;
+        callbacks.progress(copiedBytes);
         yield chunk;
       }
     }
@@ -69,7 +71,7 @@ export async function copyStoreFolder(
       const { store, items } = await attempt.source();
       await tree.makeFolder(CONTENT_NAME);
       for (const { name, entry } of items) {
-        // A key may have any name at all.
+        // An S3 key may have any name at all, such as one with `..` in it.
         if (name.split("/").some((part) => /^\.{0,2}$/.test(part)))
           throw new HowdahError("ARCHIVE_BAD", `${request.label} holds ${name}, which cannot be a file's name.`, {
             remedy: "Rename it.",
@@ -90,14 +92,15 @@ export async function copyStoreFolder(
   }
 }
 
-/** Each waiter's way to the source in turn, for as long as it is only their credentials that fail. */
+/** Yields a try with each waiting job's route in turn, for as long as only the credentials fail. */
 async function* routeAttempts({ version, sha256, label, stallMs }: FetchRequest, callbacks: FetcherCallbacks) {
   let refusal: unknown;
-  for (let route; (route = await callbacks.nextRoute(refusal !== undefined));) {
-    const own = route;
+  for (;;) {
+    const route = await callbacks.nextRoute(refusal !== undefined);
+    if (!route) throw refusal;
     yield {
       async source() {
-        const source = await listSource(own, stallMs, callbacks);
+        const source = await listSource(route, stallMs, callbacks);
         if (sha256 === null && version !== null && source.version !== version) throw sourceChangedError(label);
         return source;
       },
@@ -107,7 +110,6 @@ async function* routeAttempts({ version, sha256, label, stallMs }: FetchRequest,
       },
     };
   }
-  throw refusal;
 }
 
 async function listSource(
@@ -116,7 +118,8 @@ async function listSource(
   callbacks: FetcherCallbacks,
 ): Promise<StoreListing> {
   const retryPolicy = { stallMs, retryMs: RETRY_MS, onRetry: (reason: string) => callbacks.onRetry(reason) };
-  const store = (await new StoreRegistry().add(access && { [storeRootOf(url)]: access }, retryPolicy)).at(url);
+  const stores = await new StoreRegistry().add(access && { [storeRootOf(url)]: access }, retryPolicy);
+  const store = stores.at(url);
   const entry = await store.stat(url);
   callbacks.progress();
   if (!entry || entry.kind === "other")
@@ -131,7 +134,8 @@ async function listSource(
     }
     return { store, entry, items: [], version: entry.version, bytes: entry.size, isFolder: false };
   }
-  const [items, hash] = [[] as StoreListing["items"], createHash("sha256")];
+  const items: StoreListing["items"] = [];
+  const hash = createHash("sha256");
   let bytes = 0;
   for await (const item of listRecursively(store, url)) {
     items.push(item);

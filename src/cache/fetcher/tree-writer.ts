@@ -1,21 +1,22 @@
-// All that a fetcher writes goes through here, which asks for room first and stays inside its folder.
+// All that a fetcher writes goes through here, which asks for space first and stays inside its folder.
 // Symbolic links are made last, and never inside one another, so nothing is ever written through one.
 
 import * as fs from "node:fs";
 import { posix } from "node:path";
 import { HowdahError, errorMessage, systemErrorCode } from "../../model/errors.ts";
 import { MAX_UNPACKED_ITEMS, MiB } from "../../model/limits.ts";
+import { assertDefined } from "../../util/assert.ts";
 import { quoteExcerpt, formatCount } from "../../util/text.ts";
 import { writeFully } from "../../storage/local-fs/file-operations.ts";
-import { cacheCostBytesOf } from "../folder-scan.ts";
+import { cacheCostBytesOf } from "./folder-scan.ts";
 import { CONTENT_NAME, type FetcherCallbacks, type FetchRequest } from "./protocol.ts";
 import { RestartDownloadError } from "./retries.ts";
 
-/** Room is asked for a little ahead, to ask less often. That part never costs an eviction. */
+/** A request for space asks for this much extra, so that requests are rarer. The extra never causes an eviction. */
 const SPACE_LOOKAHEAD_BYTES = 4 * MiB;
 
 export interface NewFileAttributes {
-  /** As far as is known beforehand. */
+  /** The file's size, as far as that is known beforehand. */
   bytes: number;
   isExecutable: boolean;
   modified?: Date | undefined;
@@ -28,13 +29,14 @@ export class TreeWriter {
   readonly #folders = new Set(["."]);
   readonly #links = new Map<string, string>();
   readonly #written = { bytes: 0, items: 0 };
-  #roomBytes: number;
+  #reservedBytes: number;
+  /** The file that is being written. `prepaidBytes` is space that has been counted for it and not yet written. */
   #file: { fd: number; path: string; attributes: NewFileAttributes; prepaidBytes: number } | null = null;
 
-  constructor(root: string, { label, roomBytes }: FetchRequest, callbacks: FetcherCallbacks) {
+  constructor(root: string, { label, reservedBytes }: FetchRequest, callbacks: FetcherCallbacks) {
     this.#root = root;
     this.#label = label;
-    this.#roomBytes = roomBytes;
+    this.#reservedBytes = reservedBytes;
     this.#callbacks = callbacks;
   }
 
@@ -42,7 +44,7 @@ export class TreeWriter {
     return `${this.#root}/${name}`;
   }
 
-  /** Refuses at once what could never be written. */
+  /** Waits until there is space for this much more. Rejects at once if that could never be written. */
   async ensureSpace(more: { bytes: number; items: number }): Promise<void> {
     const total = { bytes: this.#written.bytes + more.bytes, items: this.#written.items + more.items };
     if (total.items > MAX_UNPACKED_ITEMS) {
@@ -54,11 +56,9 @@ export class TreeWriter {
         },
       );
     }
-    if (cacheCostBytesOf(total) > this.#roomBytes)
-      this.#roomBytes = await this.#callbacks.requestSpace(
-        cacheCostBytesOf(total),
-        cacheCostBytesOf(total) + SPACE_LOOKAHEAD_BYTES,
-      );
+    const neededBytes = cacheCostBytesOf(total);
+    if (neededBytes > this.#reservedBytes)
+      this.#reservedBytes = await this.#callbacks.requestSpace(neededBytes, neededBytes + SPACE_LOOKAHEAD_BYTES);
   }
 
   async makeFolder(name: string): Promise<void> {
@@ -80,7 +80,8 @@ export class TreeWriter {
   }
 
   async makeHardLink(name: string, target: string): Promise<void> {
-    if (this.#links.has(target)) return this.makeLink(name, this.#links.get(target)!);
+    const linkTarget = this.#links.get(target);
+    if (linkTarget !== undefined) return this.makeLink(name, linkTarget);
     await this.#add(name, 0);
     if (name !== target) this.#createOrReplace(name, (path) => fs.linkSync(this.pathOf(target), path));
   }
@@ -91,7 +92,7 @@ export class TreeWriter {
     this.endFile();
   }
 
-  /** Of its mode only the exec bit is kept: it must be readable by its user, and writable by nobody. */
+  /** Only the exec bit of a file's mode is kept, because the file must be readable by its user and writable by nobody. */
   async beginFile(name: string, attributes: NewFileAttributes): Promise<void> {
     await this.#add(name, attributes.bytes);
     const fd = this.#createOrReplace(name, (path) => fs.openSync(path, "wx"));
@@ -100,7 +101,7 @@ export class TreeWriter {
   }
 
   async write(chunk: Uint8Array): Promise<void> {
-    const file = this.#file!;
+    const file = assertDefined(this.#file, "a write follows beginFile");
     const unpaid = Math.max(chunk.length - file.prepaidBytes, 0);
     file.prepaidBytes -= chunk.length - unpaid;
     if (unpaid > 0) await this.#charge({ bytes: unpaid, items: 0 });
@@ -108,10 +109,11 @@ export class TreeWriter {
     this.#callbacks.progress();
   }
 
-  /** Python trusts a compiled module only while its source's time is what it was. */
+  /** Keeps the file's modification time, because Python trusts a compiled module only while its source has that time. */
   endFile(): void {
-    const { fd, attributes } = this.#file!;
-    if (Number(attributes.modified) > 0) fs.futimesSync(fd, attributes.modified!, attributes.modified!);
+    const { fd, attributes } = assertDefined(this.#file, "endFile follows beginFile");
+    const { modified } = attributes;
+    if (modified && Number(modified) > 0) fs.futimesSync(fd, modified, modified);
     this.close();
   }
 
@@ -132,7 +134,7 @@ export class TreeWriter {
     this.#file = null;
   }
 
-  /** Back to an empty folder. Node's own removal would need its absolute path, which this account may not pass through. */
+  /** Empties the folder. Node's own removal would need the folder's absolute path, which this account may not pass through. */
   clear(): void {
     this.close();
     for (const folder of [...this.#folders].toReversed()) {
@@ -142,7 +144,8 @@ export class TreeWriter {
       this.#folders.delete(folder);
     }
     this.#links.clear();
-    Object.assign(this.#written, { bytes: 0, items: 0 });
+    this.#written.bytes = 0;
+    this.#written.items = 0;
   }
 
   async #add(name: string, bytes: number): Promise<void> {
@@ -159,7 +162,7 @@ export class TreeWriter {
     this.#written.items += more.items;
   }
 
-  /** Of two entries with one name, the later counts. It never takes the place of a folder. */
+  /** Of two entries with one name, the later wins, unless the earlier is a folder. */
   #createOrReplace<T>(name: string, make: (path: string) => T): T {
     try {
       return make(this.pathOf(name));
@@ -174,7 +177,7 @@ export class TreeWriter {
 const behindLinkError = (name: string) =>
   new Error(`something lies behind the link ${quoteExcerpt(name.slice(CONTENT_NAME.length + 1))}`);
 
-/** Where an archive's entry goes. As tar does, it drops a leading slash. */
+/** Where an archive's entry goes. As in tar, a leading slash is dropped. */
 export function toContentPath(entry: string): string {
   const parts = entry.split("/").filter((part) => part !== "" && part !== ".");
   if (parts.includes("..")) throw new Error(`${quoteExcerpt(entry)} leads outside it`);

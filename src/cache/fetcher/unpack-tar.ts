@@ -17,17 +17,23 @@ const SKIPPED_TYPES = ["CharacterDevice", "BlockDevice", "FIFO"];
 type PendingWrite = () => Promise<void> | void;
 
 export async function unpackTar(source: AsyncIterable<Buffer>, tree: TreeWriter, label: string): Promise<void> {
-  // The parser cannot wait for room, so it only notes what each chunk calls for, and that is done before the next.
+  // The parser cannot wait for space, so its callbacks only queue writes. The queue is flushed after each chunk.
   const pendingWrites: PendingWrite[] = [];
-  const refuse = (problem: string) => void pendingWrites.push(() => Promise.reject(new Error(problem)));
+  const refuse = (problem: string) => {
+    pendingWrites.push(() => Promise.reject(new Error(problem)));
+  };
   const parser = new Parser({
     brotli: false,
     zstd: false,
     onwarn: (_code, message) => refuse(message),
     onReadEntry: (entry) => queueEntryWrites(entry, tree, pendingWrites),
   });
-  let paddingBytes: number | undefined;
-  parser.on("eof", () => (paddingBytes = 0)).on("error", (error: Error) => refuse(error.message));
+  let hasArchiveEnded = false;
+  let paddingBytes = 0;
+  parser.on("eof", () => {
+    hasArchiveEnded = true;
+  });
+  parser.on("error", (error: Error) => refuse(error.message));
   parser.on("ignoredEntry", ({ type, path }: ReadEntry) =>
     refuse(`${quoteExcerpt(path)} is a ${type}, which is not supported`),
   );
@@ -37,14 +43,15 @@ export async function unpackTar(source: AsyncIterable<Buffer>, tree: TreeWriter,
   try {
     await tree.makeFolder(CONTENT_NAME);
     const { head, whole } = await peek(await decompress(source));
-    if (head.length === 0 || isGzip(head))
-      throw new Error(head.length === 0 ? "it is empty" : "it is compressed twice");
+    if (head.length === 0) throw new Error("it is empty");
+    if (isGzip(head)) throw new Error("it is compressed twice");
     for await (const chunk of whole) {
-      if (paddingBytes === undefined) parser.write(chunk);
-      else if ((paddingBytes += chunk.length) > MAX_PADDING_BYTES) throw new Error("too much follows its end");
+      if (hasArchiveEnded) paddingBytes += chunk.length;
+      else parser.write(chunk);
+      if (paddingBytes > MAX_PADDING_BYTES) throw new Error("too much follows its end");
       await flushWrites();
     }
-    if (paddingBytes === undefined) parser.end();
+    if (!hasArchiveEnded) parser.end();
     await flushWrites();
   } catch (error) {
     throw toUnpackError(label, error);
@@ -69,11 +76,11 @@ function queueEntryWrites(entry: ReadEntry, tree: TreeWriter, pendingWrites: Pen
 }
 
 const isGzip = (head: Buffer) => head[0] === 0x1f && head[1] === 0x8b;
-/** A frame, or one of the frames to be skipped with which some compressors start. */
+/** Recognizes a zstd frame, and the skippable frames with which some compressors start. */
 const isZstd = (head: Buffer) =>
   head.length >= 4 && (head.readUInt32LE() === 0xfd2fb528 || head.readUInt32LE() >>> 4 === 0x184d2a5);
 
-/** By what it starts with, since a name often says otherwise. zlib works on another thread, while this one writes. */
+/** Chooses the codec by the first bytes, since names often mislead. zlib works on another thread while this one writes. */
 async function decompress(source: AsyncIterable<Buffer>): Promise<AsyncIterable<Buffer>> {
   const { head, whole } = await peek(source);
   if (isGzip(head))
@@ -89,10 +96,15 @@ async function* copyChunks(borrowed: AsyncIterable<Uint8Array>): AsyncGenerator<
   for await (const chunk of borrowed) yield Buffer.from(chunk);
 }
 
+/** Reads at least the first four bytes, if there are that many. `whole` still starts at the beginning. */
 async function peek(source: AsyncIterable<Buffer>): Promise<{ head: Buffer; whole: AsyncIterable<Buffer> }> {
   const rest = source[Symbol.asyncIterator]();
   let head = Buffer.alloc(0);
-  for (let next; head.length < 4 && !(next = await rest.next()).done;) head = Buffer.concat([head, next.value]);
+  while (head.length < 4) {
+    const next = await rest.next();
+    if (next.done) break;
+    head = Buffer.concat([head, next.value]);
+  }
   async function* whole() {
     yield head;
     yield* { [Symbol.asyncIterator]: () => rest };

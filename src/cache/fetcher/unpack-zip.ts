@@ -13,7 +13,7 @@ const FILE_TYPE_BITS = 0o170000;
 const SYMBOLIC_LINK = 0o120000;
 const MAX_LINK_BYTES = 4096;
 
-/** The library refuses absolute names, `..`, and entries of another size than they state. The rest is left to us. */
+/** yauzl refuses absolute names, `..`, and entries of another size than they state. It does not check CRCs or links. */
 export async function unpackZip(
   source: AsyncIterable<Buffer>,
   tree: TreeWriter,
@@ -25,13 +25,14 @@ export async function unpackZip(
     const zip = await yauzl.openPromise(tree.pathOf(SAVED_ARCHIVE_NAME));
     await tree.ensureSpace({ bytes: 0, items: zip.entryCount });
     for await (const entry of zip.eachEntry()) {
-      const [name, mode] = [toContentPath(entry.fileName), entry.externalFileAttributes >>> 16];
+      const name = toContentPath(entry.fileName);
+      const mode = entry.externalFileAttributes >>> 16;
       if (entry.fileName.endsWith("/")) {
         await tree.makeFolder(name);
       } else if ((mode & FILE_TYPE_BITS) === SYMBOLIC_LINK && entry.uncompressedSize <= MAX_LINK_BYTES) {
         await tree.makeLink(name, await text(readCheckingCrc(zip, entry)));
       } else {
-        // One that was made on Windows, or by Java, has no modes.
+        // An archive that was made on Windows, or by Java, has no modes.
         const attributes = {
           bytes: entry.uncompressedSize,
           isExecutable: ((mode & 0o777 || 0o755) & 0o111) !== 0,

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import type { Stats } from "node:fs";
 import { lstat, readdir } from "node:fs/promises";
-import { KiB } from "../model/limits.ts";
+import { KiB } from "../../model/limits.ts";
 
 /** What each file, folder and link counts for beyond its bytes, so that the budget bounds their number too. */
 const ITEM_OVERHEAD_BYTES = 4 * KiB;
-/** An entry's own folders and its note. */
+/** An entry's own folders and its metadata file. */
 const ENTRY_OVERHEAD_ITEMS = 4;
 /** An entry of more items than this is checked in full once for each job, and not for each task. */
 export const SMALL_ENTRY_MAX_ITEMS = 16;
@@ -14,7 +14,7 @@ const STAT_CONCURRENCY = 16;
 export interface FolderScan {
   bytes: number;
   items: number;
-  /** Of every name, size, mode and time. */
+  /** A hash of every name, size, mode and time. */
   signature: string;
   /** A digest of the entry's content, if the fetcher was asked for one. */
   digest?: string;
@@ -25,10 +25,11 @@ export interface ScanFileSystem {
   readdir(path: string): string[] | Promise<string[]>;
 }
 
+/** How much of the cache's budget an entry takes. */
 export const cacheCostBytesOf = ({ bytes, items }: Omit<FolderScan, "signature">): number =>
   bytes + (items + ENTRY_OVERHEAD_ITEMS) * ITEM_OVERHEAD_BYTES;
 
-/** Of all that is in a folder. It follows no link. */
+/** Measures all that is in a folder, without following links. */
 export async function scanFolder(root: string, fs: ScanFileSystem = { lstat, readdir }): Promise<FolderScan> {
   const hash = createHash("sha256");
   const totals = { bytes: 0, items: 0 };
@@ -38,15 +39,14 @@ export async function scanFolder(root: string, fs: ScanFileSystem = { lstat, rea
     const names = (await fs.readdir(`${root}/${folder}`)).toSorted().map((name) => `${folder}/${name}`);
     for (let start = 0; start < names.length; start += STAT_CONCURRENCY) {
       const batch = names.slice(start, start + STAT_CONCURRENCY);
-      for (const [index, stats] of (
-        await Promise.all(batch.map(async (name) => fs.lstat(`${root}/${name}`)))
-      ).entries()) {
+      const batchStats = await Promise.all(batch.map(async (name) => fs.lstat(`${root}/${name}`)));
+      for (const [index, stats] of batchStats.entries()) {
         const name = batch[index]!;
         if (stats.isDirectory()) folders.push(name);
         else if (stats.isFile() && !linked.has(stats.ino)) totals.bytes += stats.size;
         if (stats.nlink > 1) linked.add(stats.ino);
         totals.items++;
-        // Python writes these wherever it may, which as root is everywhere, and checks them against their sources itself.
+        // Python writes bytecode wherever it may, which as root is everywhere, and checks that against its source itself.
         if (/\/__pycache__(\/|$)/.test(name)) continue;
         hash.update(
           stats.isDirectory()
