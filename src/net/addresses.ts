@@ -8,7 +8,7 @@ export interface HostPort {
   port: number | null;
 }
 
-/** `HOST`, `HOST:PORT` or `[IPV6]:PORT`. */
+/** Parses `HOST`, `HOST:PORT` or `[IPV6]:PORT`. */
 export function parseHostPort(text: string, option: string): HostPort {
   const [, bracketed, plain, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::(\d{1,5}))?$/i.exec(text) ?? [];
   const host = bracketed ?? plain;
@@ -29,7 +29,7 @@ export function formatBaseUrl(isSecure: boolean, host: string, port: number): st
 
 export const hostOf = (url: string): string => new URL(url).hostname.replace(/^\[|\]$/g, "");
 
-/** A listener on every IPv6 address sees IPv4 peers in IPv6's dress. */
+/** Turns `::ffff:10.0.0.1`, which is how a listener on `::` sees an IPv4 peer, into `10.0.0.1`. */
 export const unmapIpv4Address = (address: string): string => address.replace(/^::ffff:(?=\d+\.)/, "");
 
 export const isLoopback = (host: string): boolean =>

@@ -1,4 +1,4 @@
-// A cluster's address is a comma list of its trackers', of which one leads.
+// Finds the leader among a cluster's trackers, whose addresses are given as a comma-separated list.
 
 import { HowdahError } from "../model/errors.ts";
 import { isTlsMismatch, PeerClient } from "./peer-client.ts";
@@ -6,7 +6,7 @@ import { resolveTrackerTls, type TlsOptions } from "./tls-trust.ts";
 
 /** A tracker that stands by has this header in its answer to /healthz. */
 export const STANDBY_HEADER = "howdah-standby";
-/** A tracker that is paused takes connections, and never answers. */
+/** A probe needs a time-out, because a paused tracker accepts connections and never answers. */
 const LEADER_PROBE_TIMEOUT_MS = 3000;
 
 export interface LeaderEndpoint {
@@ -32,7 +32,7 @@ export class LeaderFinder {
     this.#token = token;
   }
 
-  /** Asks them all at once. The only one is taken on trust. */
+  /** Probes all the trackers at once. A single tracker is assumed to be the leader, without a probe. */
   async findLeader(): Promise<LeaderEndpoint> {
     if (this.urls.length === 1) return this.#resolveEndpoint(this.urls[0]!);
     const probing = new AbortController();

@@ -10,7 +10,7 @@ const LISTEN_ERROR_REASONS: Record<string, string> = {
   EAI_AGAIN: "that name is not known",
 };
 
-/** Returns the port. `option` is what chooses another. */
+/** Starts a server, and resolves to its port. An error names `option` as the way to choose another address. */
 export async function listen(server: Server, host: string, port: number, option: string): Promise<number> {
   try {
     await once(server.listen({ host, port, backlog: 4096 }), "listening");

@@ -16,14 +16,14 @@ const MAX_CONNECTIONS = 4;
 const MAX_HEAD_BYTES = 8 * KiB;
 const STALL_TIMEOUT_MS = 15_000;
 
-/** Each read is copied out at once, so all connections share this. */
+/** Each read is copied out at once, so all connections share one buffer. */
 const sharedReadBuffer = Buffer.allocUnsafeSlow(256 * KiB);
 
 interface Transfer {
   path: string;
   target: Buffer;
   result: Deferred<void>;
-  /** What has come of the head, until it is whole. */
+  /** The part of the response's head that has arrived, or null once the head is complete. */
   head: string | null;
   filled: number;
 }
@@ -33,7 +33,7 @@ export class RangeClient {
   readonly #token: string;
   readonly #tls: TlsOptions;
   readonly #queue: Transfer[] = [];
-  /** With the transfer that each is busy with. */
+  /** The open connections, each with its current transfer, or undefined while it is idle. */
   readonly #sockets = new Map<Socket, Transfer | undefined>();
 
   constructor(url: string, token: string, tls: TlsOptions) {
@@ -42,7 +42,7 @@ export class RangeClient {
     this.#tls = tls;
   }
 
-  /** Fills all of `into`. Rejects with a `HowdahError` if the server refuses. */
+  /** Fills all of `target`. Rejects with a `HowdahError` if the server refuses. */
   get(path: string, target: Buffer): Promise<void> {
     const result = deferred();
     this.#queue.push({ path, target, result, head: "", filled: 0 });
@@ -59,7 +59,8 @@ export class RangeClient {
     if (this.#queue.length === 0) return;
     const [idle] = [...this.#sockets].find(([, transfer]) => !transfer) ?? [];
     if (!idle && this.#sockets.size === MAX_CONNECTIONS) return;
-    const [socket, transfer] = [idle ?? this.#connect(), this.#queue.shift()!];
+    const socket = idle ?? this.#connect();
+    const transfer = this.#queue.shift()!;
     this.#sockets.set(socket, transfer);
     socket.write(
       `GET ${transfer.path} HTTP/1.1\r\nHost: ${this.#url.host}\r\nAuthorization: Bearer ${this.#token}\r\n\r\n`,
@@ -74,12 +75,14 @@ export class RangeClient {
     };
     const options = { host: hostOf(this.#url.href), port: Number(this.#url.port || (isSecure ? 443 : 80)), onread };
     const socket: Socket = isSecure ? connectTls({ ...options, ...this.#tls }) : connectPlain(options);
-    socket.setNoDelay().setTimeout(STALL_TIMEOUT_MS, () => this.#drop(socket, new Error("it did not answer")));
+    socket.setNoDelay();
+    socket.setTimeout(STALL_TIMEOUT_MS, () => this.#drop(socket, new Error("it did not answer")));
     socket.on("error", (error) => this.#drop(socket, error));
-    return socket.on("close", () => this.#drop(socket, new Error("it closed the connection")));
+    socket.on("close", () => this.#drop(socket, new Error("it closed the connection")));
+    return socket;
   }
 
-  /** Returns whether to read on. */
+  /** Returns whether the socket should keep reading. */
   #receive(socket: Socket, bytes: Buffer): boolean {
     const transfer = this.#sockets.get(socket);
     try {
@@ -105,10 +108,11 @@ export class RangeClient {
   }
 }
 
-/** Returns the bytes after the head, which are none until it is whole. */
+/** Returns the bytes that follow the head. There are none until the head is complete. */
 function consumeResponseHead(transfer: Transfer, bytes: Buffer): Buffer {
-  const before = transfer.head!.length;
-  const text = transfer.head + bytes.toString("latin1", 0, MAX_HEAD_BYTES - before);
+  const earlierText = transfer.head ?? "";
+  const before = earlierText.length;
+  const text = earlierText + bytes.toString("latin1", 0, MAX_HEAD_BYTES - before);
   const end = text.indexOf("\r\n\r\n");
   if (end < 0 && text.length === MAX_HEAD_BYTES) throw new Error("it does not answer as a worker does");
   transfer.head = end < 0 ? text : null;

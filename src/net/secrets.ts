@@ -10,7 +10,7 @@ export function isSameSecret(presented: string, expected: string): boolean {
   return timingSafeEqual(Buffer.from(hashSecret(presented)), Buffer.from(hashSecret(expected)));
 }
 
-/** Empty if there is none. */
+/** Returns an empty string if the request has no bearer token. */
 export function parseBearerToken({ authorization = "" }: IncomingHttpHeaders): string {
   return /^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? "";
 }

@@ -1,4 +1,4 @@
-// Who a TLS peer must prove to be. Certificates name roles and not hosts, so a worker can never pose as the tracker or
+// Which certificate a tracker or a worker must present. Certificates name roles and not hosts, so a worker can never pose as the tracker or
 // as another worker, and an alias or a NAT in front of either does no harm.
 
 import { createHash, X509Certificate } from "node:crypto";
@@ -39,7 +39,7 @@ export function tlsOptionsForCa(authority: string, identity: string): TlsOptions
   };
 }
 
-/** With no pin, the tracker is checked as any web site is. */
+/** Returns the TLS options for a tracker. If the token has no pin, the tracker is verified as any web site is. */
 export async function resolveTrackerTls(url: string, token: string, signal?: AbortSignal): Promise<TlsOptions> {
   const { pin } = parsePinnedToken(token);
   if (pin !== null && url.startsWith("http:") && !isLoopback(hostOf(url))) {
@@ -53,7 +53,7 @@ export async function resolveTrackerTls(url: string, token: string, signal?: Abo
   return tlsOptionsForCa(await fetchPinnedCa(url, pin, signal), TRACKER_TLS_NAME);
 }
 
-/** Nothing is sent on this connection. It only fetches the certificate that later ones are checked against. */
+/** Fetches the pinned certificate, against which later connections are verified. This unverified one carries no data. */
 async function fetchPinnedCa(url: string, pin: string, signal?: AbortSignal): Promise<string> {
   const socket = connect({ host: hostOf(url), port: Number(new URL(url).port || 443), rejectUnauthorized: false });
   socket.setTimeout(HANDSHAKE_TIMEOUT_MS, () => socket.destroy(new Error("it did not answer")));

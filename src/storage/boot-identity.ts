@@ -10,7 +10,7 @@ export interface BootIdentity {
   id: string;
 }
 
-/** Undefined where the system does not say. */
+/** Returns undefined on a system that has no boot id. */
 export function readBootIdentity(): BootIdentity | undefined {
   const id = readOrEmpty("/proc/sys/kernel/random/boot_id");
   const machine = createHash("sha256").update(`${hostname()} ${readOrEmpty("/etc/machine-id")}`);

@@ -13,7 +13,7 @@ export async function contentFromFile(file: FileHandle): Promise<FileContent> {
   return { size, read: async (into, position) => (await file.read(into, 0, into.length, position)).bytesRead };
 }
 
-/** Fails if the file changes meanwhile. */
+/** Opens a file for the duration of `use`. A read fails if the file has changed. */
 export async function withFileContent<T>(
   store: Store,
   file: InputFile,
@@ -23,7 +23,7 @@ export async function withFileContent<T>(
   try {
     const read: FileContent["read"] = async (into, position) => {
       const length = await reader.read(into, position);
-      // Before the last bytes are handed on, so that no copy of a changed file is ever complete.
+      // The check precedes the delivery of the last bytes, so that no copy of a changed file is ever complete.
       if (position + length >= file.size || length < into.length) await reader.checkUnchanged();
       return length;
     };
@@ -33,14 +33,24 @@ export async function withFileContent<T>(
   }
 }
 
+/** Calls `beforeRead` before each read, so that a long copy can report progress, or be interrupted by an exception. */
+export function withReadHook(content: FileContent, beforeRead: () => Promise<void> | void): FileContent {
+  const read: FileContent["read"] = async (into, position) => {
+    await beforeRead();
+    return content.read(into, position);
+  };
+  return { size: content.size, read };
+}
+
 export async function readContentRange(content: FileContent, position: number, length: number): Promise<Buffer> {
   const bytes = Buffer.allocUnsafe(Math.min(length, content.size - position));
-  for (let filled = 0, read; filled < bytes.length; filled += read) {
-    read = await content.read(bytes.subarray(filled), position + filled);
+  for (let filled = 0; filled < bytes.length;) {
+    const read = await content.read(bytes.subarray(filled), position + filled);
     if (read === 0)
       throw new HowdahError("INPUT_CHANGED", "A file shrank while it was being copied.", {
         remedy: "Try again once nothing is writing to it.",
       });
+    filled += read;
   }
   return bytes;
 }

@@ -1,7 +1,7 @@
 import { joinLocation } from "../model/files/locations.ts";
 import type { StoreEntry, Store } from "./store.ts";
 
-/** All that is below a folder, in order of name, each folder before what it holds. A name starts from `folder`. */
+/** Yields everything below a folder in order of name, each folder before its contents. Names are relative to `folder`. */
 export async function* listRecursively(
   store: Store,
   folder: string,
@@ -10,7 +10,8 @@ export async function* listRecursively(
 ): AsyncGenerator<{ name: string; entry: StoreEntry }> {
   for (const child of (await store.list(folder)).toSorted(compareByName)) {
     const name = prefix + child.name;
-    const entry = isSkipped(name) ? null : (child.entry ?? (await store.stat(joinLocation(folder, child.name))));
+    if (isSkipped(name)) continue;
+    const entry = child.entry ?? (await store.stat(joinLocation(folder, child.name)));
     if (!entry) continue;
     yield { name, entry };
     if (entry.kind === "folder") yield* listRecursively(store, entry.path, isSkipped, `${name}/`);

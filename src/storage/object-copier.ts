@@ -1,8 +1,8 @@
-/** What a store of objects has in place of a rename. It writes markers last, and undoes what fails or is interrupted. */
+/** Copies and moves in an object store, which cannot rename. Markers are written last, and a failure is undone. */
 export interface ObjectCopier {
-  /** Within the store, with the object's metadata. */
+  /** Copies an object within the store, with its metadata. */
   copyFile(from: string, to: string, signal?: AbortSignal): Promise<void>;
-  /** A file or a folder. Nothing may be at `to`. */
+  /** Moves a file or a folder. Nothing may be at `to`. */
   move(from: string, to: string, signal?: AbortSignal): Promise<void>;
   /** `fill` writes `names` below a new folder, and they are removed if it rejects. A folder's name ends in a slash. */
   fillFolder(folder: string, names: string[], fill: () => Promise<void>): Promise<void>;

@@ -2,14 +2,14 @@
 
 import type { UncommittedFile } from "../model/attempts/task-work.ts";
 
-/** Bookkeeping is left out: claims, withheld files and the record itself. */
+/** The contents of an output folder, without Howdah's bookkeeping: claims, withheld files and the record itself. */
 export interface OutputInventory {
   /** The nonce of the job that the record names, which stands for its reruns too. Null if there is no record. */
   owner: string | null;
   files: InventoryFile[];
   /** The output whose record covers this folder's files, if the folder is one of its partitions and has no record itself. */
   enclosingOutput: string | null;
-  /** Each comes before the folders in it. */
+  /** The sub-folders, each before the folders inside it. */
   folders: string[];
   /** Whether the owner's tasks all succeeded, and each file that they wrote is there, unchanged. */
   isComplete: boolean;
@@ -19,7 +19,7 @@ export interface OutputInventory {
 }
 
 export interface InventoryFile {
-  /** Relative to the output folder. */
+  /** The file's path, relative to the output folder. */
   name: string;
   /** Whether the owner wrote it under this name, and it has not changed since. */
   isRecorded: boolean;

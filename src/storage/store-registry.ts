@@ -21,7 +21,7 @@ export class StoreRegistry {
   /** Loads the code for these stores. No request is sent yet. */
   async add(accesses: StoreAccessMap = {}, retryPolicy: Partial<StoreRetryPolicy> = {}): Promise<this> {
     for (const [root, access] of Object.entries(accesses)) {
-      const RemoteStore = await loadStoreClass(root);
+      const RemoteStore = await loadStoreClassOfKind(access.kind);
       this.#byRoot.set(root, new RemoteStore(root, access, retryPolicy));
     }
     return this;
@@ -43,6 +43,9 @@ export class StoreRegistry {
 
 /** A process calls this before it changes its account, because that account may not be able to read Howdah's code. */
 export function loadStoreClass(location: string): Promise<StoreClass<StoreAccess>> {
-  const kind = assertDefined(storeKindOf(location), "only a remote store has code to load");
+  return loadStoreClassOfKind(assertDefined(storeKindOf(location), "only a remote store has code to load"));
+}
+
+function loadStoreClassOfKind(kind: StoreAccess["kind"]): Promise<StoreClass<StoreAccess>> {
   return STORE_LOADERS[kind]() as Promise<StoreClass<StoreAccess>>;
 }

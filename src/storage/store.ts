@@ -11,18 +11,18 @@ export const MAX_CONCURRENT_STORE_REQUESTS = 16;
 export type StoreEntry = (({ kind: "file" } & InputFile) | { kind: "folder" | "other"; path: string }) &
   FileAttributes;
 
-/** What a listing shows, as far as the store has such things. */
+/** The attributes that a listing shows. A store leaves out those that it does not keep. */
 export interface FileAttributes {
   modifiedMs: number;
   mode?: number;
-  /** On this machine's disks these two are numbers. */
+  /** On a file system, the owner and the group are numeric ids. */
   owner?: string;
   group?: string;
   replication?: number;
   blockBytes?: number;
 }
 
-/** A store that learns more than names from a listing says so, which saves a request for each. */
+/** One name in a folder. A store whose listings have attributes includes the entry, which saves a `stat`. */
 export interface ListedChild {
   name: string;
   entry?: StoreEntry;
@@ -39,42 +39,42 @@ export interface BlockLocation {
   hosts: string[];
 }
 
-/** Each path is a whole location, with the store's root. */
+/** A file system, an S3 bucket or an HDFS cluster. Each path is a whole location, including the store's root. */
 export interface Store {
-  /** Null when nothing is there. */
+  /** Resolves to null if nothing is at the path. */
   stat(path: string): Promise<StoreEntry | null>;
-  /** In no order. */
+  /** Lists a folder's children, in no particular order. */
   list(folder: string): Promise<ListedChild[]>;
   open(file: InputFile): Promise<RangeReader>;
-  /** Which hosts have which parts of a file on their own disks. */
+  /** Says which hosts have which parts of a file on their own disks. */
   getBlockLocations?(file: InputFile): Promise<BlockLocation[]>;
-  /** A handle only: nothing happens until it is acquired. For a rerun, `owner` is the first of its earlier jobs. */
+  /** Returns a handle, and does nothing until `acquire` is called. For a rerun, `owner` is the first job's nonce. */
   claim(output: string, nonce: string, owner?: string): OutputClaim;
-  /** The folder must exist, on a store that has real folders. */
+  /** Compares an output folder with its record. On a store that has real folders, the folder must exist. */
   inventory(output: string): Promise<OutputInventory>;
-  /** The file appears whole, in place of any that was there, and with any folders that it needs. `tag` is for S3's and HDFS's records. */
+  /** Creates or replaces a file atomically, with any missing folders. S3 and HDFS store `tag` as the output record. */
   put(path: string, content: FileContent, tag?: string): Promise<void>;
-  /** Makes the file if it is missing. It loses nothing that another writer adds meanwhile. S3 and HDFS have this. */
+  /** Appends to a file or creates it, and loses nothing that another writer adds. Only S3 and HDFS have this. */
   append?(path: string, content: FileContent): Promise<void>;
-  /** With those above it. One that is there already is no error. */
+  /** Makes a folder and its parents, as `mkdir -p` does. */
   makeFolder(path: string): Promise<void>;
-  /** A file, or a folder with all that is in it. One that is not there is no error. */
+  /** Removes a file or a whole folder, as `rm -rf` does. */
   remove(path: string): Promise<void>;
-  /** Removes a folder, in one step and only if it is empty. */
+  /** Removes a folder atomically, and only if it is empty. */
   removeIfEmpty(folder: string): Promise<void>;
-  /** Nothing may be at `to`, and its folder must exist. On S3 this copies. */
+  /** Nothing may be at `to`, and its folder must exist. On S3, a rename copies. */
   rename(from: string, to: string): Promise<void>;
-  /** S3 alone has these. */
+  /** Only an object store has a copier. */
   readonly objectCopier?: ObjectCopier;
   /** The NameNode's `fs.trash.interval`, which is 0 if it keeps no trash. */
   getTrashIntervalMinutes?(): Promise<number>;
-  /** HDFS alone has these. */
+  /** Only HDFS can set attributes. */
   setAttributes?(path: string, attributes: Partial<Omit<FileAttributes, "blockBytes">>): Promise<void>;
-  /** Drops its connections. */
+  /** Closes the store's connections. */
   close?(): void;
 }
 
-/** All that matching a glob needs. */
+/** The operations that matching a glob needs. */
 export type StoreLister = Pick<Store, "stat" | "list">;
 
 export interface RangeReader {
@@ -86,15 +86,17 @@ export interface RangeReader {
 }
 
 export interface ClaimOptions {
-  /** An earlier job's output may be there, unless it holds one of the paths in `keep`. */
+  /** The job may replace an earlier job's output. */
   overwrite: boolean;
   /** The job is a rerun, which adds to the files of `earlierJobs`. */
   completes?: boolean;
+  /** The nonces of the job that is being rerun and of its earlier reruns, oldest first. */
   earlierJobs?: string[];
-  /** For a rerun, which may not replace the output of a job that was submitted later than this. */
+  /** A rerun may not replace the output of a job that was submitted after this time. */
   firstSubmittedMs?: number;
+  /** The job's inputs. An output that holds one of them is never replaced. */
   protectedPaths: string[];
-  /** For a job that ends with this run of its machine. After a restart, the next job aborts it. */
+  /** Set for a job that cannot outlive a restart of its machine. After a restart, the next job aborts its claim. */
   boot?: BootIdentity;
 }
 
@@ -108,21 +110,21 @@ export interface CommitRequest extends CommitOptions {
   winners: WinningAttempt[];
 }
 
-/** Where an attempt's files wait until they are sent, if the store is no disk. */
+/** Where an attempt's files wait until they are uploaded to a remote store. */
 export interface SpoolOptions {
   directory: string;
   onProgress(): void;
 }
 
-/** A job's exclusive hold on its output. Each method can be run again from any point. */
+/** A job's exclusive hold on its output. Each method is idempotent, and resumes the work of a call that was cut short. */
 export interface OutputClaim {
   acquire(claimOptions: ClaimOptions): Promise<void>;
   begin(attempt: AttemptId, spool: SpoolOptions): Promise<PendingOutput>;
   /** Makes the winners' files the output, and gives up the claim. */
   publish(winners: WinningAttempt[], options: CommitOptions): Promise<void>;
   /**
-   * Removes all that the job wrote, and puts back what it had begun to replace. A commit that is complete is left as
-   * it is, and if that is `commit`, this resolves to true. A store that cannot put things back completes the commit.
+   * Aborts the job: removes what it wrote, and restores what it had begun to replace. A store that cannot restore
+   * files completes the commit instead. A complete commit is left as it is. Resolves to whether `commit` is complete.
    */
   discard(commit?: CommitRequest | null): Promise<boolean>;
 }
@@ -131,10 +133,11 @@ export interface OutputClaim {
 export interface PendingOutput {
   /** Where the attempt's program may write files of its own. */
   directory: string;
-  /** The name may have folders in it. */
+  /** Creates a file. Its name may contain folders. */
   create(name: string): ByteWriter;
   /** Makes every file durable, and lists them. */
   seal(): Promise<UncommittedFile[]>;
+  /** Removes the files of an attempt that has failed. */
   drop(): Promise<void>;
 }
 
@@ -142,6 +145,6 @@ export interface ByteWriter {
   /** The caller may reuse the bytes once this settles. */
   write(bytes: Uint8Array): Promise<void> | void;
   finish(): Promise<void>;
-  /** Frees what it holds, finished or not. */
+  /** Frees the writer's resources, whether or not `finish` was called. */
   close(): Promise<void>;
 }

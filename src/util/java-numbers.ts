@@ -25,7 +25,7 @@ function parseShortDecimal(bytes: Buffer, start: number, end: number, allowsPoin
   return negative ? -value : value;
 }
 
-/** A bigint only when a number could not hold it. */
+/** Returns a bigint only if a number could not hold the value. */
 export function parseLong(bytes: Buffer, start: number, end: number): number | bigint | null {
   const short = parseShortDecimal(bytes, start, end, false);
   if (!Number.isNaN(short)) return short;

@@ -24,14 +24,14 @@ export function formatPlural(count: number, noun: string): string {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** As in `2027-01-31 09:00:00`. */
+/** Formats a time as in `2027-01-31 09:00:00`. */
 export const formatUtcTime = (ms: number): string => new Date(ms).toISOString().slice(0, 19).replace("T", " ");
 
-/** The same, in this machine's time zone. */
+/** Like `formatUtcTime`, but in this machine's time zone. */
 export const formatLocalTime = (ms: number): string =>
   formatUtcTime(ms - new Date(ms).getTimezoneOffset() * 60_000);
 
-/** As one word of a POSIX shell. */
+/** Quotes text as one word for a POSIX shell. */
 export const shellQuote = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
 
 /** Quotes a piece of the user's data, which may be of any length. */
@@ -39,18 +39,22 @@ export function quoteExcerpt(text: string): string {
   return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
 }
 
-/** The candidate that `typed` is most likely a slip for, if any is close. */
+/** Returns the candidate of which `typed` is most likely a misspelling, if any is close. */
 export function findClosestMatch(typed: string, candidates: Iterable<string>): string | undefined {
   let best: string | undefined;
   let bestDistance = Math.min(3, typed.length / 3) + 0.5;
   for (const candidate of candidates) {
     if (Math.abs(candidate.length - typed.length) > bestDistance) continue;
     const distance = editDistance(typed.toLowerCase(), candidate.toLowerCase());
-    if (distance < bestDistance) [best, bestDistance] = [candidate, distance];
+    if (distance < bestDistance) {
+      best = candidate;
+      bestDistance = distance;
+    }
   }
   return best;
 }
 
+/** The Levenshtein distance. */
 function editDistance(a: string, b: string): number {
   let row = Array.from({ length: b.length + 1 }, (_, column) => column);
   for (let i = 0; i < a.length; i++) {

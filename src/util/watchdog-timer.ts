@@ -10,10 +10,11 @@ export class WatchdogTimer {
 
   constructor(timeoutMs: number, onTimeout: () => void) {
     const tickMs = Math.min(Math.max(timeoutMs / 10, 25), MAX_TICK_MS);
-    // One tick may be short, and a runner holds its news back for up to 100 ms.
+    // One tick may be short, and a runner holds its events back for up to 100 ms.
     const timeoutTicks = Math.ceil((timeoutMs + 100) / tickMs) + 1;
     this.#timer = setInterval(() => {
-      if (++this.#ticks === timeoutTicks) onTimeout();
+      this.#ticks++;
+      if (this.#ticks === timeoutTicks) onTimeout();
     }, tickMs);
   }
 

@@ -2,6 +2,8 @@
 
 import type { TaskResult, WinningAttempt } from "../../model/attempts/task-work.ts";
 import { hasErrorCode, HowdahError, toFailure } from "../../model/errors.ts";
+import { taskIdOfAttempt } from "../../model/ids.ts";
+import { assert } from "../../util/assert.ts";
 import type { AttemptContext, WorkOf } from "../attempt/context.ts";
 import { outputClaimOf, type SpecWithOutput } from "../attempt/job-output.ts";
 import { checkClaimVisible } from "../attempt/shared-paths.ts";
@@ -12,6 +14,8 @@ export async function commitOutput(
   { winners, isWhole }: WorkOf<"commit">,
 ): Promise<TaskResult> {
   const { job, spec } = context;
+  const winningTasks = new Set(winners.map(({ attempt }) => taskIdOfAttempt(attempt)));
+  assert(winningTasks.size === winners.length, "only one attempt of each task commits");
   const isEmpty = hasNothingToCommit(winners, isWhole);
   if (!spec.output) return { isRecorded: !isEmpty };
   try {

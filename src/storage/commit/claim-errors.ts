@@ -10,7 +10,7 @@ export function outputExistsError(output: string): HowdahError {
   });
 }
 
-/** For a retry of an array, which starts anew and so cannot use the files of the run that it replaces. */
+/** The error for a retried array, which starts afresh and so cannot use the files that the failed job left. */
 export function partialOutputExistsError(output: string, earlierJob: JobId): HowdahError {
   return new HowdahError(
     "OUTPUT_EXISTS",

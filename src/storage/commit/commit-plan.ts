@@ -2,16 +2,17 @@
 
 import { HowdahError } from "../../model/errors.ts";
 import { nonceTimestampMs, type AttemptId } from "../../model/ids.ts";
+import { assert } from "../../util/assert.ts";
 import type { UncommittedFile, WinningAttempt } from "../../model/attempts/task-work.ts";
 import { cannotCompleteError, newerOutputError, nameTakenError } from "./claim-errors.ts";
 import { parentFoldersOf, type OutputInventory } from "../output-inventory.ts";
 import { checkIsJobOutput } from "./overwrite-rules.ts";
 import { BOOKKEEPING_NAMES, SUCCESS_MARKER } from "../output-layout.ts";
-import type { ClaimOptions } from "../store.ts";
+import type { ClaimOptions, CommitOptions } from "../store.ts";
 
 export type OverwriteOptions = Pick<ClaimOptions, "overwrite" | "completes" | "earlierJobs" | "firstSubmittedMs">;
-/** `number` is its place among its attempt's files. */
-export type WinningFile = UncommittedFile & { attempt: AttemptId; number: number };
+/** A file of a winning attempt. `fileIndex` is its position among that attempt's files. */
+export type WinningFile = UncommittedFile & { attempt: AttemptId; fileIndex: number };
 
 export interface CommitPlan {
   /** `add` leaves what is in the output, and `replace` removes it. `withhold` keeps the new files out of it. */
@@ -23,7 +24,7 @@ export interface CommitPlan {
   areEarlierFilesWithheld: boolean;
 }
 
-/** Throws unless a job with these terms may write to the output as it was found. Returns whether it replaces what is there. */
+/** Throws unless a job with these options may write to the output. Returns whether the job replaces what is there. */
 export function checkOutputIsWritable(
   output: string,
   inventory: OutputInventory,
@@ -42,14 +43,21 @@ export function planCommit(
   inventory: OutputInventory,
   claimOptions: OverwriteOptions,
   winners: WinningAttempt[],
-  isWhole: boolean,
+  { successMarker, isWhole = true }: CommitOptions,
 ): CommitPlan {
+  assert(isWhole || !successMarker, "only a complete output gets a success marker");
+
   const replaces = checkOutputIsWritable(output, inventory, claimOptions);
   const earlier = claimOptions.completes ? inventory.unfinished : null;
   const earlierFiles = earlier?.files ?? [];
   const files = deduplicateFiles(winners, earlierFiles);
   const plan = { files, earlierFiles, areEarlierFilesWithheld: Boolean(earlier?.isWithheld) };
-  if (replaces) return { ...plan, action: !isWhole && mayBeComplete(inventory) ? "withhold" : "replace" };
+  if (replaces) {
+    assert(claimOptions.overwrite || claimOptions.completes, "only an overwrite or a rerun replaces an output");
+    // A job that has failed must never damage a complete output.
+    const mustWithhold = !isWhole && mayBeComplete(inventory);
+    return { ...plan, action: mustWithhold ? "withhold" : "replace" };
+  }
   const names = new Set(inventory.files.map(({ name }) => name));
   const folders = new Set(inventory.files.flatMap(({ name }) => parentFoldersOf(name)));
   for (const { name } of files) {
@@ -59,7 +67,10 @@ export function planCommit(
   return { ...plan, action: "add" };
 }
 
-/** The folders to remove with an earlier output, if they are then empty. Inner ones come first. A user's empty folder stays. */
+/**
+ * Returns the folders to remove with an earlier output if they are then empty, innermost first. A user's empty folder
+ * stays, unless a new file needs its name.
+ */
 export function foldersToRemove({ files, folders }: OutputInventory, newNames: string[]): string[] {
   const emptied = new Set(files.flatMap(({ name }) => parentFoldersOf(name)));
   const needed = new Set(newNames);
@@ -90,7 +101,7 @@ function checkCanComplete(output: string, inventory: OutputInventory, earlierJob
   const isOurs = owner !== null && owner === earlierJobs?.[0];
   if (!unfinished?.isWithheld && (hasSuccessMarker(inventory) || inventory.isComplete))
     throw makeError(isOurs ? "it is complete already" : "another job has written it since");
-  // The first release kept no record, so its files cannot be checked one by one.
+  // Release 0.1.0 kept no record, so its files cannot be checked one by one.
   if (!earlierJobs?.length) {
     if (owner !== null || unfinished) throw makeError("another job has written it since");
     if (earlierJobs && files.length === 0) throw makeError("the earlier job's files have been removed");
@@ -104,14 +115,17 @@ function checkCanComplete(output: string, inventory: OutputInventory, earlierJob
     throw makeError(`the earlier job's file ${unfinished.lostFile} has been removed or changed`);
 }
 
-/** One file for each name. Tasks may share a name only for equal contents, and never a part's, whose records all count. */
+/**
+ * Chooses one file for each name. Two tasks may use the same name only for equal contents, and never for a part file,
+ * because dropping one of those would lose records.
+ */
 function deduplicateFiles(winners: WinningAttempt[], earlierFiles: UncommittedFile[]): WinningFile[] {
   const byName = new Map<string, UncommittedFile & Partial<WinningFile>>(
     earlierFiles.map((file) => [file.name, file]),
   );
   const chosen: WinningFile[] = [];
   for (const { attempt, files } of winners) {
-    for (const [number, file] of files.entries()) {
+    for (const [fileIndex, file] of files.entries()) {
       const other = byName.get(file.name);
       if (isReservedName(file.name) || (other && /(^|\/)part-([mr]-)?\d{5,}[^/]*$/.test(file.name)))
         throw fileNameConflictError(`A task wrote a file named ${file.name}, a name that the job itself uses.`);
@@ -120,7 +134,7 @@ function deduplicateFiles(winners: WinningAttempt[], earlierFiles: UncommittedFi
         throw fileNameConflictError(`Two tasks wrote different contents to ${file.name}: ${first} and ${attempt}.`);
       }
       if (other) continue;
-      const winning = { ...file, attempt, number };
+      const winning = { ...file, attempt, fileIndex };
       byName.set(file.name, winning);
       chosen.push(winning);
     }

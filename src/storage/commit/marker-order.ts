@@ -8,15 +8,16 @@ const MARKER_NAME = /^(_[A-Z]+(\.\w+)?|_(common_)?metadata|_committed_\w+)$/;
 export const isMarkerPath = (path: string): boolean => MARKER_NAME.test(locationBasename(path));
 
 /**
- * Groups files in the order in which they must appear, and the reverse of that in which they must go. The data comes
+ * Groups files in the order in which they must be written. They must be removed in the reverse order. Data comes
  * first. Markers follow, those of inner folders before those of outer ones, and `_SUCCESS` last in its folder.
  */
 export function groupInWriteOrder<T>(files: T[], pathOf: (file: T) => string): T[][] {
   const stages = new Map<number, T[]>();
   for (const file of files) {
     const rank = writeRankOf(pathOf(file));
-    if (!stages.has(rank)) stages.set(rank, []);
-    stages.get(rank)!.push(file);
+    const stage = stages.get(rank) ?? [];
+    stage.push(file);
+    stages.set(rank, stage);
   }
   return [...stages].toSorted(([a], [b]) => a - b).map(([, stage]) => stage);
 }

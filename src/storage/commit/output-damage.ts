@@ -1,4 +1,4 @@
-// Whether a job's finished output is still what that job left.
+// Checks whether a job's finished output is still as that job left it.
 
 import { joinLocation, isRemoteLocation } from "../../model/files/locations.ts";
 import type { OwnedOutput } from "../../model/spec.ts";
@@ -7,8 +7,8 @@ import { SUCCESS_MARKER } from "../output-layout.ts";
 import type { Store } from "../store.ts";
 
 /**
- * Resolves to what has become of the output, as words that follow its path, or to null if it is intact. Unless it
- * `isInput` to more work, it may have gained files, and may lack a record, as the outputs of release 0.1 do.
+ * Describes the damage in words that follow the output's path, or resolves to null if there is none. An output that
+ * is not the input of another job may have gained files, and may lack a record, as the outputs of release 0.1.0 do.
  */
 export async function describeOutputDamage(
   { path, jobs, successMarker }: OwnedOutput,

@@ -1,14 +1,13 @@
 // What `overwrite` may replace: an earlier job's output, and nothing else.
 
-import { existsSync, realpathSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename } from "node:path";
 import { HowdahError } from "../../model/errors.ts";
 import { BAD_RECORDS_FOLDER } from "../../model/spec.ts";
 import type { OutputInventory } from "../output-inventory.ts";
-import { isWithin } from "../../util/paths.ts";
+
 import { SUCCESS_MARKER } from "../output-layout.ts";
 
-/** Only formats and codecs count as suffixes, so that a user's `part-00000.bak` is no part. */
+/** Only formats and codecs count as suffixes, so that a user's `part-00000.bak` is not taken for a part file. */
 const PART_SUFFIX = String.raw`\.(txt|csv|tsv|jsonl?|parquet|orc|avro|seq|gz|bz2|deflate|zlib|zstd?|snappy|lz4|lzo|lzo_deflate|xz)`;
 /** Spark adds its job's id and a file's number. */
 const SPARK_PART_SUFFIX = String.raw`-[\da-f-]{36}(_\d+)?([-.]c\d+)?`;
@@ -30,7 +29,7 @@ export function notReplaceableError(output: string, reason: string): HowdahError
   });
 }
 
-/** The files that are no job's. Without a record, only a file's name can show that a job wrote it. */
+/** Returns the files that no job wrote. Without a record, only a file's name can show that a job wrote it. */
 export function findUserFiles({ owner, files }: Pick<OutputInventory, "owner" | "files">): string[] {
   const recorded = new Set(files.filter(({ isRecorded }) => isRecorded).map(({ name }) => name));
   const isJobFile = (name: string) =>
@@ -57,14 +56,4 @@ export function checkIsJobOutput(output: string, inventory: OutputInventory): vo
       remedy: "Move that file away, choose another output folder, or remove this one if you no longer need it.",
     },
   );
-}
-
-export function checkContainsNoInput(output: string, paths: string[]): void {
-  const folder = realpathSync(output);
-  for (const path of paths.filter((candidate) => existsSync(candidate))) {
-    // A link is lost with the folder that it stands in, and a file with the folder that it really is in.
-    const locations = [realpathSync(path), join(realpathSync(dirname(path)), basename(path))];
-    if (locations.some((location) => isWithin(location, folder)))
-      throw notReplaceableError(output, `it holds the job's input ${path}`);
-  }
 }

@@ -11,11 +11,11 @@ export type OutputState =
   /** Complete, unchanged, and with no other file that a job would read. */
   | "intact"
   | "missing"
-  /** It has files and no record, as the outputs of Hadoop and of the first release do. */
+  /** The folder has files and no record, as the outputs of Hadoop and of release 0.1.0 do. */
   | "unrecorded"
   /** The record names another job. */
   | "foreign"
-  /** It is these jobs', but it is unfinished, or a file was removed, edited or added. */
+  /** The record names these jobs, but the output is unfinished, or a file was removed, edited or added. */
   | "changed";
 
 export async function readOutputState(store: Store, output: string, jobs: string[]): Promise<OutputState> {
@@ -28,8 +28,8 @@ export async function readOutputState(store: Store, output: string, jobs: string
 }
 
 /**
- * Removes the unchanged files of these jobs but those that it `spares`, and the folders that this empties. It can be
- * run again. Resolves to the names of the files that stay.
+ * Removes the unchanged files that these jobs wrote, except where `shouldKeep` says otherwise, and then the empty
+ * folders. The function is idempotent, and resolves to the names of the files that remain.
  */
 export async function removeRecordedOutput(
   store: Store,
@@ -50,7 +50,7 @@ export async function removeRecordedOutput(
   const needed = new Set(names.filter(isKept).flatMap(parentFoldersOf));
   for (const folder of inventory.folders.toReversed())
     if (!needed.has(folder)) await store.removeIfEmpty(joinLocation(output, folder));
-  // The record is what protects a user's file that has a part's name.
+  // The record stays while a user's file does. Without it, a file that is named like a part would pass for a job's.
   if (inventory.recordFile !== null && userFiles.size === 0) await remove(inventory.recordFile);
   await store.removeIfEmpty(output);
   return names.filter(isKept);

@@ -3,6 +3,7 @@
 import { execFile } from "node:child_process";
 import type { HdfsAccess } from "../../model/store-access.ts";
 import { HowdahError } from "../../model/errors.ts";
+import { assertDefined } from "../../util/assert.ts";
 import {
   TransientStoreError,
   withStoreRetries,
@@ -15,13 +16,13 @@ import { WebHdfsClient, type WebHdfsOperation } from "./web-hdfs-client.ts";
 const TOKEN_RETRY_POLICY: StoreRetryPolicy = { ...DEFAULT_STORE_RETRY_POLICY, retryMs: 0, stallMs: 5000 };
 
 export interface TokenRenewer {
-  /** Whom tokens must name as their renewer. */
+  /** The user that a token must name as its renewer. */
   renewer: string;
   /** Sign in with this process's Kerberos ticket, through curl. */
   kerberos: boolean;
 }
 
-/** Resolves to the time at which it now expires. */
+/** Resolves to the token's new time of expiry. */
 export async function renewDelegationToken(
   root: string,
   access: HdfsAccess,
@@ -50,10 +51,13 @@ async function sendTokenRequest(
   const operation: WebHdfsOperation = {
     method: "PUT",
     op,
-    parameters: { token: access.token! },
+    parameters: { token: assertDefined(access.token, "only a token that exists is renewed or cancelled") },
     isTokenOperation: true,
   };
-  if (!kerberos) return (await hdfs.requestJson<object>(root, operation).finally(() => hdfs.close()))!;
+  if (!kerberos) {
+    const response = await hdfs.requestJson<object>(root, operation).finally(() => hdfs.close());
+    return assertDefined(response, "a request that expects no exception has a response");
+  }
   return withStoreRetries(root, TOKEN_RETRY_POLICY, async () => {
     let lastError;
     for (const nameNode of access.nameNodes) {
@@ -69,7 +73,10 @@ async function sendTokenRequest(
   });
 }
 
-/** The address has the token in it, so it goes to curl's stdin. With a status of 0, the body says what went wrong. */
+/**
+ * Sends a request through curl, because Node has no Kerberos. The URL holds the token, so it goes to curl's stdin. If
+ * the status is 0, the body says why there was no response.
+ */
 function requestWithSpnego(url: URL): Promise<{ status: number; body: string }> {
   const authArguments = [
     "--disable",

@@ -1,8 +1,9 @@
-// On HDFS a pending file is in the claim, and its ticket is its name there and its version.
-// Every rename of a commit starts or ends among the pending files, so removing their folder disarms a stale step.
+// On HDFS, a pending file is a file in the claim. Its ticket is its name there, a space, and its version. Every rename
+// of a commit starts or ends among the pending files, so removing their folder fences a stale commit.
 
 import { createHash, randomUUID } from "node:crypto";
 import { text as textOf } from "node:stream/consumers";
+import { assertDefined } from "../../util/assert.ts";
 import { mapConcurrently } from "../../util/concurrency.ts";
 import { joinLocation, parentLocation } from "../../model/files/locations.ts";
 import { claimRemovedError, fileDamagedError } from "../commit/claim-errors.ts";
@@ -19,7 +20,7 @@ import { withStoreRetries } from "../remote/retries.ts";
 import { readTagAttribute, writeTagAttribute } from "./tag-attributes.ts";
 import type { WebHdfsClient } from "./web-hdfs-client.ts";
 
-/** Starts the name of a withheld file, which is in the claims' folder itself. */
+/** The prefix of a withheld file's name. Such a file lies directly in the claims folder. */
 const WITHHELD_PREFIX = "withheld.";
 
 /** The operations of the HDFS store on which a claim is built. */
@@ -51,7 +52,7 @@ export class HdfsPendingFiles implements PendingFileStore {
       throw claimRemovedError(this.#paths.output);
   }
 
-  /** A file is there from the start of its upload, so the lock is written elsewhere first. */
+  /** A file is visible from the start of its upload, so the text is written under another name and then renamed. */
   async writeIfAbsent(path: string, text: string): Promise<void> {
     const temporaryPath = joinLocation(this.#paths.pendingFolder, `draft.${randomUUID()}`);
     await this.writeControlFile(temporaryPath, text);
@@ -70,8 +71,9 @@ export class HdfsPendingFiles implements PendingFileStore {
     if (entry?.kind === "file" && (await this.#store.stat(permit))) return `${label} ${entry.version}`;
     // Some servers make a file's folders even when they are told not to.
     await this.#store.remove(path);
-    for (const folder of entry ? [pendingFolder, jobFolder, claimsFolder] : [])
-      await this.#store.removeIfEmpty(folder);
+    if (entry) {
+      for (const folder of [pendingFolder, jobFolder, claimsFolder]) await this.#store.removeIfEmpty(folder);
+    }
     throw claimRemovedError(output);
   }
 
@@ -79,9 +81,10 @@ export class HdfsPendingFiles implements PendingFileStore {
     return this.#matchesFileAt(this.#pendingPathOf(file), file);
   }
 
-  /** A rename onto a file fails, and one onto a folder moves the source into it. So what is there goes first. */
+  /** A rename onto a file fails, and one onto a folder moves the source into it. So the target is moved away first. */
   async publish(file: RemotePendingFile): Promise<boolean> {
-    const [source, target] = [this.#pendingPathOf(file), joinLocation(this.#paths.output, file.name)];
+    const source = this.#pendingPathOf(file);
+    const target = joinLocation(this.#paths.output, file.name);
     if (await this.#store.stat(target)) {
       if (!(await this.isIntact(file))) return false;
       await this.#moveReplacedIntoClaim(file.name);
@@ -96,7 +99,7 @@ export class HdfsPendingFiles implements PendingFileStore {
 
   async unpublish(files: RemotePendingFile[]): Promise<void> {
     const { output, jobFolder } = this.#paths;
-    // Moved into the claim and not deleted, so that a stale abort, whose claim is gone, can remove nothing.
+    // The files are moved into the claim and not deleted, so that a stale abort, whose claim is gone, can remove nothing.
     await mapConcurrently(files, MAX_CONCURRENT_STORE_REQUESTS, async (file) => {
       if (await this.isPublished(file))
         await this.#store.tryToRename(
@@ -114,7 +117,7 @@ export class HdfsPendingFiles implements PendingFileStore {
     });
   }
 
-  /** A stale step's renames fail once the claim's folders are gone, so there is nothing to wait for. */
+  /** A stale attempt's renames fail once the claim's folders are gone, so there is nothing to wait for. */
   async awaitStaleRemovals(): Promise<void> {}
 
   async withhold(file: RemotePendingFile): Promise<void> {
@@ -136,7 +139,7 @@ export class HdfsPendingFiles implements PendingFileStore {
     return this.#store.remove(this.#paths.pendingFolder);
   }
 
-  /** Each name has one place to go, so a stale step cannot set the new file aside after the old one. */
+  /** Each name has one destination, so a stale commit cannot move the new file away after the old one has gone there. */
   async #moveReplacedIntoClaim(name: string): Promise<void> {
     const { output, pendingFolder } = this.#paths;
     await this.#store.tryToRename(
@@ -155,7 +158,7 @@ export class HdfsPendingFiles implements PendingFileStore {
   }
 
   #pendingPathOf({ ticket }: RemotePendingFile): string {
-    const name = ticket!.split(" ", 1)[0]!;
+    const name = assertDefined(ticket, "an uploaded file has a ticket").split(" ", 1)[0]!;
     return joinLocation(
       name.startsWith(WITHHELD_PREFIX) ? this.#paths.claimsFolder : this.#paths.pendingFolder,
       name,

@@ -64,19 +64,18 @@ export class HdfsStore implements Store {
   }
 
   async stat(path: string): Promise<StoreEntry | null> {
-    const response = await this.#hdfs
-      .requestJson<{ FileStatus: FileStatus }>(path, {
+    try {
+      const response = await this.#hdfs.requestJson<{ FileStatus: FileStatus }>(path, {
         method: "GET",
         op: "GETFILESTATUS",
         expected: NOT_FOUND_EXCEPTIONS,
-      })
-      // HDFS takes a path through a file for a matter of permission.
-      .catch((error: unknown) =>
-        hasErrorCode(error, "PERMISSION_DENIED") && error.message.includes("is not a directory")
-          ? null
-          : Promise.reject(error),
-      );
-    return response && toStoreEntry(path, response.FileStatus);
+      });
+      return response && toStoreEntry(path, response.FileStatus);
+    } catch (error) {
+      // HDFS reports a path that leads through a file as a lack of permission.
+      if (hasErrorCode(error, "PERMISSION_DENIED") && error.message.includes("is not a directory")) return null;
+      throw error;
+    }
   }
 
   async list(folder: string): Promise<ListedChild[]> {
@@ -90,7 +89,8 @@ export class HdfsStore implements Store {
         parameters,
         expected,
       });
-      const all =
+      // An older NameNode cannot list in batches, and lists the whole folder at once.
+      const listing =
         page?.DirectoryListing.partialListing ??
         (await this.#hdfs.requestJson<ListStatusResponse>(folder, {
           method: "GET",
@@ -98,7 +98,7 @@ export class HdfsStore implements Store {
           expected: NOT_FOUND_EXCEPTIONS,
         }));
       if (!page) statuses.length = 0;
-      for (const status of all?.FileStatuses.FileStatus ?? []) statuses.push(status);
+      for (const status of listing?.FileStatuses.FileStatus ?? []) statuses.push(status);
       remaining = page?.DirectoryListing.remainingEntries ?? 0;
     }
     return statuses.map((status) => ({
@@ -116,7 +116,7 @@ export class HdfsStore implements Store {
       if (entry?.kind !== "file" || entry.version !== file.version) throw inputChangedError(file);
     };
     const openRange = async (start: number, length: number) => {
-      // Of a file that has shrunk, the answer would only seem cut short, again and again.
+      // Without this check, a file that has shrunk would look like a response that is cut short on every retry.
       if (hasRequested) await checkUnchanged();
       hasRequested = true;
       const body = await this.#hdfs.read(file.path, start, length, excludedDataNodes);
@@ -176,8 +176,10 @@ export class HdfsStore implements Store {
         expected: NOT_FOUND_EXCEPTIONS,
       });
       // HttpFS knows no options, and will not replace a file.
-      if (response?.boolean === false && (await this.stat(temporaryPath)))
-        await this.remove(path).then(() => this.rename(temporaryPath, path));
+      if (response?.boolean === false && (await this.stat(temporaryPath))) {
+        await this.remove(path);
+        await this.rename(temporaryPath, path);
+      }
       if ((await this.stat(path))?.kind !== "file") throw renameFailedError(temporaryPath, path);
     } catch (error) {
       if (!hasErrorCode(error, "STORE_UNAVAILABLE")) await this.remove(temporaryPath).catch(() => {});
@@ -235,23 +237,20 @@ export class HdfsStore implements Store {
 
   async rename(from: string, to: string): Promise<void> {
     if (await this.tryToRename(from, to)) return;
-    // A second try, after an answer that was lost, is refused too.
+    // A rename that succeeded is refused too, if its response was lost and it was retried.
     if ((await this.stat(from)) || !(await this.stat(to))) throw renameFailedError(from, to);
   }
 
-  /** It fails with no exception if `from` is missing, `to` is a file, or the folder of `to` is missing. */
+  /** Resolves to false if `from` is missing, `to` is a file, or the folder of `to` is missing. */
   async tryToRename(from: string, to: string): Promise<boolean> {
     const parameters = { destination: pathInStore(to) };
-    return (
-      (
-        await this.#hdfs.requestJson<{ boolean: boolean }>(from, {
-          method: "PUT",
-          op: "RENAME",
-          parameters,
-          expected: NOT_FOUND_EXCEPTIONS,
-        })
-      )?.boolean ?? false
-    );
+    const response = await this.#hdfs.requestJson<{ boolean: boolean }>(from, {
+      method: "PUT",
+      op: "RENAME",
+      parameters,
+      expected: NOT_FOUND_EXCEPTIONS,
+    });
+    return response?.boolean ?? false;
   }
 
   async setAttributes(
@@ -286,7 +285,7 @@ function toStoreEntry(path: string, status: FileStatus): StoreEntry {
     blockBytes,
   };
   if (type !== "FILE") return { kind: type === "DIRECTORY" ? "folder" : "other", ...attributes };
-  // A rename keeps all three, and a file that takes another's place has another id.
+  // A rename keeps the length, the time and the id, whereas a file that replaces another has a new id.
   return { kind: "file", ...attributes, size: length, version: `${length}@${modifiedMs}#${status.fileId ?? ""}` };
 }
 

@@ -1,4 +1,4 @@
-// Nearly every refusal has the status 403, so it is the exception's name that says what to do.
+// Turns the errors of WebHDFS into Howdah's. Nearly all have the status 403, so the Java exception's name decides.
 
 import type { HdfsAccess } from "../../model/store-access.ts";
 import { HowdahError } from "../../model/errors.ts";
@@ -7,7 +7,7 @@ import { TransientStoreError } from "../remote/retries.ts";
 
 export interface RemoteException {
   status: number;
-  /** Empty if the answer was not Hadoop's. */
+  /** The exception's name, which is empty if the response did not come from Hadoop. */
   exception: string;
   message: string;
 }

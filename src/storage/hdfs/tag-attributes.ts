@@ -3,7 +3,7 @@
 import type { WebHdfsClient } from "./web-hdfs-client.ts";
 
 const RECORD_ATTRIBUTE = "user.howdah.record";
-/** The file is gone, or the server has no extended attributes. The outputs on such a server have no record. */
+/** The errors for a missing file, and for a server without extended attributes, whose outputs have no record. */
 const NO_XATTR_EXCEPTIONS =
   /^(FileNotFound|IllegalArgument|UnsupportedOperation|QueryParam)Exception$|XAttrs has been disabled/;
 
@@ -18,7 +18,7 @@ export async function readTagAttribute(hdfs: WebHdfsClient, path: string): Promi
   return value ? Buffer.from(value.slice("0x".length), "hex").toString() : null;
 }
 
-/** With both flags, a request whose answer was lost can be repeated. */
+/** Giving both CREATE and REPLACE makes the request idempotent. */
 export async function writeTagAttribute(hdfs: WebHdfsClient, path: string, tag: string): Promise<void> {
   const value = `0x${Buffer.from(tag).toString("hex")}`;
   await hdfs.requestJson(path, {

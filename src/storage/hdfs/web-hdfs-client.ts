@@ -7,6 +7,7 @@ import { HowdahError, errorMessage, systemErrorCode } from "../../model/errors.t
 import { MiB } from "../../model/limits.ts";
 import { pathInStore } from "../../model/files/locations.ts";
 import { HttpClient, type HttpResponse } from "../../net/http-client.ts";
+import { assert } from "../../util/assert.ts";
 import { formatDuration } from "../../util/text.ts";
 import { readContentChunks } from "../file-content.ts";
 import { TransientStoreError, withStoreRetries, toTlsError, type StoreRetryPolicy } from "../remote/retries.ts";
@@ -17,9 +18,9 @@ export interface WebHdfsOperation {
   method: "GET" | "PUT" | "POST" | "DELETE";
   op: string;
   parameters?: Record<string, string | number | boolean | undefined>;
-  /** The exceptions that are an answer, and no failure. It is tried on their names and on their messages. */
+  /** Matches the names or messages of the exceptions that are a valid answer, and not a failure. */
   expected?: RegExp;
-  /** A token cannot vouch for a request about itself. */
+  /** A request to renew or cancel a token cannot be authenticated by that token. */
   isTokenOperation?: boolean;
 }
 
@@ -34,16 +35,17 @@ export class WebHdfsClient {
     this.retryPolicy = retryPolicy;
   }
 
-  /** Null for an exception that was expected. */
+  /** Resolves to null for an expected exception. */
   requestJson<T>(path: string, operation: WebHdfsOperation): Promise<T | null> {
     return withStoreRetries(path, this.retryPolicy, async () => {
       const response = await this.#requestNameNode(path, operation);
-      const body = response && (await text(response));
+      if (!response) return null;
+      const body = await text(response);
       try {
-        return body === null ? null : (JSON.parse(body || "{}") as T);
+        return JSON.parse(body || "{}") as T;
       } catch {
         throw translateRemoteException(
-          { exception: "", message: "", status: response!.statusCode },
+          { exception: "", message: "", status: response.statusCode },
           path,
           this.#access,
         );
@@ -51,7 +53,7 @@ export class WebHdfsClient {
     });
   }
 
-  /** One try. Null if there is no such file. DataNodes that fail are added to `avoided`. */
+  /** Makes one try, and resolves to null if the file is missing. A DataNode that fails joins `excludedDataNodes`. */
   async read(
     path: string,
     offset: number,
@@ -70,7 +72,7 @@ export class WebHdfsClient {
       excludedDataNodes.clear();
       throw new TransientStoreError("no DataNode that has it answers");
     });
-    // HttpFS, and a NameNode with an empty file, answer themselves.
+    // HttpFS, and a NameNode with an empty file, answer without a redirect.
     if (first?.statusCode !== 307) return first;
     const dataNode = this.#parseRedirect(first, path);
     const response = await this.#send(dataNode, "GET").catch((error: unknown) => {
@@ -90,24 +92,22 @@ export class WebHdfsClient {
       expected: /^FileNotFoundException$/,
     };
     return withStoreRetries(path, this.retryPolicy, async () => {
-      const first = await this.#requestNameNode(path, operation);
-      const second =
-        first &&
-        (await this.#checkResponse(
-          await this.#send(this.#parseRedirect(first, path), "PUT", content),
-          path,
-          operation,
-        ));
-      second?.resume();
-      return second !== null;
+      const redirect = await this.#requestNameNode(path, operation);
+      if (!redirect) return false;
+      const dataNode = this.#parseRedirect(redirect, path);
+      const response = await this.#checkResponse(await this.#send(dataNode, "PUT", content), path, operation);
+      response?.resume();
+      return response !== null;
     });
   }
 
-  /** Once a DataNode may have taken some of the bytes, it is not tried again, since that would add them twice. */
+  /** Once a DataNode may have taken some of the bytes, the append is not retried, because that would add them twice. */
   append(path: string, content: FileContent): Promise<void> {
     const operation: WebHdfsOperation = { method: "POST", op: "APPEND" };
     return withStoreRetries(path, this.retryPolicy, async () => {
-      const dataNode = this.#parseRedirect((await this.#requestNameNode(path, operation))!, path);
+      const redirect = await this.#requestNameNode(path, operation);
+      assert(redirect, "a request that expects no exception has a response");
+      const dataNode = this.#parseRedirect(redirect, path);
       try {
         const response = await this.#checkResponse(await this.#send(dataNode, "POST", content), path, operation);
         response?.resume();
@@ -121,7 +121,7 @@ export class WebHdfsClient {
     });
   }
 
-  /** As the active NameNode would be asked. It may hold a token. */
+  /** Returns the URL of an operation, by default on the active NameNode. The URL may hold a token, so never log it. */
   urlFor(
     path: string,
     { op, parameters, isTokenOperation }: WebHdfsOperation,
@@ -141,9 +141,10 @@ export class WebHdfsClient {
     this.#http.close();
   }
 
-  /** Asks each in turn, from the one that answered last. */
+  /** Asks each NameNode in turn, starting with the one that answered last. */
   async #requestNameNode(path: string, operation: WebHdfsOperation): Promise<HttpResponse | null> {
-    const [{ nameNodes }, first] = [this.#access, this.#activeNameNodeIndex];
+    const { nameNodes } = this.#access;
+    const first = this.#activeNameNodeIndex;
     for (let tryNumber = 1; ; tryNumber++) {
       const index = (first + tryNumber - 1) % nameNodes.length;
       try {

@@ -15,11 +15,11 @@ import type { StoreLister, ListedChild, StoreEntry } from "../store.ts";
 import { isHiddenName } from "../output-layout.ts";
 
 const MAX_ALTERNATIVES = 100_000;
-/** Of all the texts that are made on the way to them, each with what it costs beside its characters. */
+/** A limit on all the strings that expanding braces creates, including intermediate ones and their overhead. */
 const MAX_EXPANSION_BYTES = 256 * MiB;
 const STRING_OVERHEAD_BYTES = 32;
 
-/** By path, with what a listing has said of it. Null if it gave only the name, and undefined if none has shown it. */
+/** The paths that match so far. An entry is null if a listing gave only the name, and undefined if no listing had it. */
 type GlobMatches = Map<string, StoreEntry | null | undefined>;
 
 /** Yields each of the folders, and each folder that `**` matches below them, with its children. */
@@ -29,7 +29,7 @@ interface NameMatcher {
   test(name: string): boolean;
 }
 
-/** A star, or what one character must be. */
+/** A star, or a test of one character. */
 type GlobElement = "*" | ((codePoint: number) => boolean);
 
 export const escapeGlob = (path: string): string => path.replace(/[*?[\]{}\\]/g, "\\$&");
@@ -62,7 +62,7 @@ export function splitAtTopLevelCommas(text: string): string[] {
 
 /**
  * The paths that match an absolute pattern, in the order of their names. Without `walk`, `**` means `*`.
- * `onUnreachable` hears of a name that a listing has and that cannot be opened, such as a broken link.
+ * `onUnreachable` is called for a name that is listed but cannot be opened, such as a broken link.
  */
 export async function expandGlob(
   store: StoreLister,
@@ -100,39 +100,45 @@ export function expandBraces(pattern: string): string[] {
       throw limitError(`${formatCount(MAX_ALTERNATIVES)} alternatives`);
     for (const start of starts) {
       for (const end of ends) {
-        if ((spentBytes += start.length + end.length + STRING_OVERHEAD_BYTES) > MAX_EXPANSION_BYTES)
-          throw limitError(`${MAX_EXPANSION_BYTES / MiB} MiB of text`);
+        spentBytes += start.length + end.length + STRING_OVERHEAD_BYTES;
+        if (spentBytes > MAX_EXPANSION_BYTES) throw limitError(`${MAX_EXPANSION_BYTES / MiB} MiB of text`);
         into.push(start + end);
       }
     }
     return into;
   };
-  const groups: { before: string[]; choices: string[] }[] = [];
-  let [texts, from] = [[""], 0];
+  // The open groups, innermost last, each with the expansions of the text before it and of its choices so far.
+  const openGroups: { before: string[]; choices: string[] }[] = [];
+  let expansions = [""];
+  let textStart = 0;
   for (const at of findBraceDelimiters(pattern)) {
-    const text = [pattern.slice(from, at)];
-    if (pattern[at] === "{") groups.push({ before: appendProduct(texts, text), choices: [] });
-    else appendProduct(texts, text, groups.at(-1)!.choices);
-    const closed = pattern[at] === "}" ? groups.pop() : undefined;
-    [texts, from] = [closed ? appendProduct(closed.before, closed.choices) : [""], at + 1];
+    const text = [pattern.slice(textStart, at)];
+    if (pattern[at] === "{") openGroups.push({ before: appendProduct(expansions, text), choices: [] });
+    else appendProduct(expansions, text, openGroups.at(-1)!.choices);
+    const closed = pattern[at] === "}" ? openGroups.pop() : undefined;
+    expansions = closed ? appendProduct(closed.before, closed.choices) : [""];
+    textStart = at + 1;
   }
-  return appendProduct(texts, [pattern.slice(from)]);
+  return appendProduct(expansions, [pattern.slice(textStart)]);
 }
 
-/** Where the braces and commas of groups are. From a brace that is never closed on, all is plain text. */
+/** Returns the positions of the groups' braces and commas. A brace that is never closed starts plain text. */
 function findBraceDelimiters(pattern: string): number[] {
   const delimiters: number[] = [];
-  let [depth, closed] = [0, 0];
+  let depth = 0;
+  let closedCount = 0;
   for (const { 0: token, index } of pattern.matchAll(/\\.|[{,}]/gs)) {
     if (token === "{") depth++;
     if (depth > 0 && token.length === 1) delimiters.push(index);
-    if (token === "}" && depth > 0 && --depth === 0) closed = delimiters.length;
+    if (token === "}" && depth > 0) depth--;
+    if (depth === 0) closedCount = delimiters.length;
   }
-  return delimiters.slice(0, closed);
+  return delimiters.slice(0, closedCount);
 }
 
 async function matchSegment(store: StoreLister, folders: GlobMatches, segment: string): Promise<GlobMatches> {
-  const [matcher, matches]: [NameMatcher | null, GlobMatches] = [compileGlobSegment(segment), new Map()];
+  const matcher = compileGlobSegment(segment);
+  const matches: GlobMatches = new Map();
   for (const [folder, known] of folders) {
     if (!matcher) matches.set(resolveSegment(folder, unescapeGlob(segment)), undefined);
     else if ((known ?? (await store.stat(folder)))?.kind === "folder") {
@@ -182,12 +188,14 @@ async function filterFolders(store: StoreLister, matches: GlobMatches): Promise<
   return folders;
 }
 
-const resolveSegment = (folder: string, name: string) =>
-  name === "." ? folder : name === ".." ? parentLocation(folder) : joinLocation(folder, name);
+function resolveSegment(folder: string, name: string): string {
+  if (name === ".") return folder;
+  return name === ".." ? parentLocation(folder) : joinLocation(folder, name);
+}
 
 const codePointOf = (token: string) => unescapeGlob(token).codePointAt(0)!;
 
-/** Null when the segment has no wildcard. */
+/** Returns null if the segment has no wildcard. */
 export function compileGlobSegment(segment: string): NameMatcher | null {
   if (!/[*?[]/.test(segment)) return null;
   const tokens = segment.match(/\\.|./gsu) ?? ([] as string[]);
@@ -195,7 +203,8 @@ export function compileGlobSegment(segment: string): NameMatcher | null {
   const elements: GlobElement[] = [];
   let hasWildcard = false;
   for (let at = 0; at < tokens.length; at++) {
-    const [token, codePoint] = [tokens[at]!, codePointOf(tokens[at]!)];
+    const token = tokens[at]!;
+    const codePoint = codePointOf(token);
     const end = token === "[" && at < lastBracket ? tokens.indexOf("]", at) : at;
     const isClass = end > at + 1;
     hasWildcard ||= isClass || token === "*" || token === "?";
@@ -225,13 +234,26 @@ function parseCharacterClass(tokens: string[], segment: string): GlobElement {
 /** Only the latest star is ever tried again. A regular expression would try them all, which takes exponential time. */
 function matchesElements(elements: GlobElement[], name: string): boolean {
   const codePoints = Array.from(name, (character) => character.codePointAt(0)!);
-  let [next, afterStar, starEnd] = [0, -1, 0];
+  let next = 0;
+  let afterStar = -1;
+  let starEnd = 0;
   for (let at = 0; at < codePoints.length;) {
     const element = elements[next];
-    if (element === "*") [afterStar, starEnd] = [++next, at];
-    else if (element?.(codePoints[at]!)) [next, at] = [next + 1, at + 1];
-    else if (afterStar >= 0) [next, at] = [afterStar, ++starEnd];
-    else return false;
+    if (element === "*") {
+      next++;
+      afterStar = next;
+      starEnd = at;
+    } else if (element?.(codePoints[at]!)) {
+      next++;
+      at++;
+    } else if (afterStar >= 0) {
+      // Backtrack, with the latest star matching one more character.
+      starEnd++;
+      next = afterStar;
+      at = starEnd;
+    } else {
+      return false;
+    }
   }
   while (elements[next] === "*") next++;
   return next === elements.length;

@@ -18,15 +18,15 @@ export class InputFileCollector {
   readonly #keepsDuplicates: boolean;
   readonly #listed = new Set<ListedFile>();
   readonly #byIdentity = new Map<string, ListedFile[]>();
-  /** The first example of each kind of repeat. */
+  /** A warning about the first duplicate of each kind. */
   readonly #warnings: { link?: string; path?: string } = {};
 
-  /** With `keepsRepeats`, a file is read as often as it is reached, as in Hadoop. */
+  /** With `keepsDuplicates`, a file is read as often as it is reached, as in Hadoop. */
   constructor(keepsDuplicates: boolean) {
     this.#keepsDuplicates = keepsDuplicates;
   }
 
-  /** In the order in which they were added. */
+  /** The files, in the order in which they were added. */
   get listed(): ListedFile[] {
     return [...this.#listed];
   }
@@ -42,7 +42,7 @@ export class InputFileCollector {
     else this.#addOtherPath(next, earlier);
   }
 
-  /** Patterns that overlap would count rows twice by accident. A pattern that is given twice asks for that. */
+  /** Patterns that overlap would count rows twice by accident. A pattern that is given twice does so on purpose. */
   #addSamePath(next: ListedFile, earlier: ListedFile): void {
     const isRepeatedPattern = next.pattern === earlier.pattern && next.patternIndex !== earlier.patternIndex;
     if (!this.#keepsDuplicates && !isRepeatedPattern) return;
@@ -60,7 +60,8 @@ export class InputFileCollector {
     }
     this.#warnings.link ??= `${sameFile} Such a file is read once.`;
     if (next.linkCount >= earlier.linkCount) return;
-    for (const replaced of this.#byIdentity.get(next.identity)!.splice(0)) this.#listed.delete(replaced);
+    for (const replaced of this.#byIdentity.get(next.identity) ?? []) this.#listed.delete(replaced);
+    this.#byIdentity.delete(next.identity);
     this.#keep(next);
   }
 

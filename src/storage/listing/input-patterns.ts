@@ -37,7 +37,7 @@ export async function matchInputPattern(
   return matches.entries.length > 0 || rest.length === 0 || belowPrefix === pattern ? matches : expand(belowPrefix);
 }
 
-/** Null for a link that leads to itself, as for any other broken link. */
+/** Resolves to null for a loop of links, as `stat` does for any other broken link. */
 export async function statUnlessBroken(store: StoreLister, path: string): Promise<StoreEntry | null> {
   try {
     return await store.stat(path);
@@ -69,7 +69,7 @@ async function findChild(store: StoreLister, folder: string, segment: string): P
   return null;
 }
 
-/** A glob may be too long for a name, or one that the store forbids. Expanding it meets any other error again. */
+/** Ignores errors, because a glob may be no valid name in the store. Expanding the glob meets any real error again. */
 async function tryStat(store: StoreLister, path: string): Promise<StoreEntry | null> {
   try {
     return await store.stat(path);

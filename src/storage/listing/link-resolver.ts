@@ -1,14 +1,15 @@
-// What the paths of one listing lead to. Only this machine's file systems have links.
+// Resolves the links in the paths of one listing. Only this machine's file systems have links.
 
 import { lstatSync, realpathSync, type BigIntStats } from "node:fs";
 import { joinLocation, isRemoteLocation, locationBasename, parentLocation } from "../../model/files/locations.ts";
+import { isWithin } from "../../util/paths.ts";
 
 export interface ResolvedPath {
   /** The path with every symbolic link resolved. */
   realPath: string;
   /** How many of the path's components are symbolic links. */
   linkCount: number;
-  /** Equal for two paths that lead to the same file or folder. */
+  /** A key that is equal for two paths that lead to the same file or folder. */
   identity: string;
 }
 
@@ -42,9 +43,9 @@ export class LinkResolver {
   isLoop(path: string): boolean {
     const { realPath, linkCount } = this.resolveFolder(path);
     if (linkCount === this.resolveFolder(parentLocation(path)).linkCount) return false;
-    const prefix = joinLocation(realPath, "");
+
     for (let folder = parentLocation(path); folder !== "/"; folder = parentLocation(folder)) {
-      if (`${this.resolveFolder(folder).realPath}/`.startsWith(prefix)) return true;
+      if (isWithin(this.resolveFolder(folder).realPath, realPath)) return true;
     }
     return realPath === "/";
   }

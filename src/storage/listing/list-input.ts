@@ -17,13 +17,13 @@ import { compareByName } from "../list-recursively.ts";
 import { UnfinishedOutputGuard } from "./unfinished-output-guard.ts";
 
 export interface InputListing {
-  /** In input order. A file that is to be read twice is here twice. */
+  /** The files, in input order. A file that is to be read twice is here twice. */
   files: InputFile[];
   /** For each of `files`, the wildcard-free start of the pattern that reached it: a folder, or the file itself. */
   bases: string[];
   /** What the patterns themselves matched. */
   roots: string[];
-  /** What was left out for its name, less the markers that jobs leave. */
+  /** The paths that were skipped for their hidden names, not counting markers and checksums. */
   hidden: { count: number; first: string[] };
 }
 
@@ -71,7 +71,7 @@ class InputLister {
   readonly #hidden = new Set<string>();
   /** For each table's folder, the data file that the input names in it. */
   readonly #namedFileByTable = new Map<string, string>();
-  /** The first example of each kind. */
+  /** A warning about the first case of each kind. */
   readonly #warnings: { loop?: string; table?: string } = {};
 
   constructor(options: InputListingOptions, onProgress: () => void, stores: StoreRegistry) {
@@ -130,7 +130,7 @@ class InputLister {
     throw new HowdahError("INPUT_MISSING", message, { remedy: "Rename it, or name a link to it." });
   }
 
-  /** What `**` matches: the folders themselves and every visible folder below them. Yields their children. */
+  /** Yields what `**` matches, which is these folders and every visible folder below them, each with its children. */
   async *#walkFolders(store: StoreLister, folders: string[]): AsyncGenerator<[string, ListedChild[]]> {
     const visited = new VisitedFolders(this.#links);
     const pending = folders.toReversed();

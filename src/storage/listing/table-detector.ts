@@ -10,9 +10,9 @@ interface TableFormat {
   description: string;
   /** The folder of metadata, directly inside the table's folder. */
   metadataFolder: string;
-  /** For a metadata folder with an ordinary name: what one of its files must be called. */
+  /** If the metadata folder has an ordinary name, one of its files must match this pattern. */
   metadataFile?: RegExp;
-  /** Which of the table's own subfolders can hold data files. Without it, any can. */
+  /** Which of the table's own subfolders can hold data files. By default, any can. */
   dataFolder?: RegExp;
 }
 
@@ -43,7 +43,7 @@ export class TableDetector {
     this.#stores = stores;
   }
 
-  /** The table that a folder is. `names` is the folder's listing, which saves requests. */
+  /** Finds the table whose top is this folder. `names` is the folder's listing, which saves requests. */
   async findTableAt(folder: string, names: string[]): Promise<DetectedTable | null> {
     for (const format of TABLE_FORMATS) {
       if (!names.includes(format.metadataFolder)) continue;
@@ -53,7 +53,7 @@ export class TableDetector {
     return null;
   }
 
-  /** The table among whose data a file or folder lies, at any depth. A table's metadata is not its data. */
+  /** Finds the table whose data includes this file or folder, at any depth. A table's metadata is not its data. */
   async findEnclosingTable(path: string, kind: "file" | "folder"): Promise<DetectedTable | null> {
     const folder = parentLocation(path);
     const name = locationBasename(path);
@@ -79,7 +79,7 @@ export class TableDetector {
       const children = await this.#stores.at(folder).list(folder);
       return children.some(({ name }) => fileName.test(name));
     } catch (error) {
-      // Usually there is no such folder. A job's rights may also end at its input, below this folder.
+      // Usually there is no such folder. The job may also lack the right to list a folder above its input.
       if (hasErrorCode(error, "STORE_UNAVAILABLE")) throw error;
       return false;
     }

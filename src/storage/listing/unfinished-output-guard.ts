@@ -1,4 +1,5 @@
-// Recognises an output that a job has yet to complete. Its pending files are hidden, so it would read as empty or as a part.
+// Recognises an output that a job has yet to complete. Its pending files are hidden, so another job would
+// silently read none or only some of its data.
 
 import { hasErrorCode, HowdahError } from "../../model/errors.ts";
 import { joinLocation, isRemoteLocation, parentLocation } from "../../model/files/locations.ts";
@@ -6,9 +7,9 @@ import { tryReadOutputRecord } from "../local-fs/output-record.ts";
 import { CLAIMS_FOLDER, RECORD_FOLDER, SUCCESS_MARKER } from "../output-layout.ts";
 import type { StoreLister, Store } from "../store.ts";
 
-/** What Howdah keeps in a claims folder: a job's own folder, and on S3 and HDFS its notes or the file shell's. */
+/** The names that Howdah uses in a claims folder: a job's folder, control files, withheld files and a copy's journal. */
 const HOWDAH_CLAIM_NAME = /^([\da-f]{8}-[\da-f-]{27}(\.aborted)?|(claim|unfinished|copy)\.json|withheld\..+)$/;
-/** Hadoop and Spark number their folders there. */
+/** Hadoop and Spark give numbers to their folders in `_temporary`. */
 const HADOOP_ATTEMPT_FOLDER_NAME = /^\d+$/;
 
 export const isHowdahClaimName = (name: string): boolean => HOWDAH_CLAIM_NAME.test(name);
@@ -47,14 +48,14 @@ export class UnfinishedOutputGuard {
     return result;
   }
 
-  /** For a folder whose files are read or matched. `names` is its listing, which saves requests. */
+  /** Checks a folder whose files are read or matched. `names` is its listing, which saves requests. */
   async checkFolder(store: Store, folder: string, names: string[]): Promise<void> {
     if (this.#checked.has(folder)) return;
     this.#checked.add(folder);
     await this.#refuseIfUnfinished(store, folder, names);
   }
 
-  /** For the folders that a path lies in. Far above the data, what a Hadoop job once left says nothing about it. */
+  /** Checks the folders above a path. Only Howdah's claims count there, since Hadoop's leftovers may be unrelated. */
   async checkAncestors(store: Store, path: string): Promise<void> {
     const checks: Promise<void>[] = [];
     for (let folder = parentLocation(path); !this.#checkedAncestors.has(folder); folder = parentLocation(folder)) {
@@ -70,13 +71,14 @@ export class UnfinishedOutputGuard {
     const claimNames = mayContain(CLAIMS_FOLDER)
       ? await listNamesOrEmpty(store, joinLocation(folder, CLAIMS_FOLDER))
       : [];
-    const isUnfinished =
-      claimNames.some(
-        (name) => HOWDAH_CLAIM_NAME.test(name) || (names !== null && HADOOP_ATTEMPT_FOLDER_NAME.test(name)),
-      ) ||
-      (!isRemoteLocation(folder) && mayContain(RECORD_FOLDER) && tryReadOutputRecord(folder)?.isWhole === false);
-    if (isUnfinished && (names || !(await store.stat(joinLocation(folder, SUCCESS_MARKER)))))
-      throw unfinishedInputError(folder);
+    const isClaimName = (name: string) =>
+      isHowdahClaimName(name) || (names !== null && HADOOP_ATTEMPT_FOLDER_NAME.test(name));
+    const hasUnfinishedRecord = () =>
+      !isRemoteLocation(folder) && mayContain(RECORD_FOLDER) && tryReadOutputRecord(folder)?.isWhole === false;
+    if (!claimNames.some(isClaimName) && !hasUnfinishedRecord()) return;
+    // A listing that had the marker has been accepted above.
+    const hasMarker = names === null && (await store.stat(joinLocation(folder, SUCCESS_MARKER))) !== null;
+    if (!hasMarker) throw unfinishedInputError(folder);
   }
 }
 
@@ -84,7 +86,7 @@ async function listNamesOrEmpty(store: Store, folder: string): Promise<string[]>
   try {
     return (await store.list(folder)).map(({ name }) => name);
   } catch (error) {
-    // Usually there is no such folder. A job's rights may also end at its input, below this folder.
+    // Usually there is no such folder. The job may also lack the right to list a folder above its input.
     if (hasErrorCode(error, "STORE_UNAVAILABLE")) throw error;
     return [];
   }

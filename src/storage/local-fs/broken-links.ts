@@ -13,7 +13,7 @@ export interface BrokenLink {
   problem: string;
 }
 
-/** Null if the absolute path exists, or is simply missing. */
+/** Returns null if the absolute path exists, or is simply missing. */
 export function findBrokenLink(path: string): BrokenLink | null {
   if (existsSync(path)) return null;
   let link = path;
@@ -30,7 +30,7 @@ export function findBrokenLink(path: string): BrokenLink | null {
   return { link, problem: "part of a loop of links" };
 }
 
-/** Null for anything but a link. The path may be any word of a command, such as one too long for a name. */
+/** Returns null for anything but a link. The path may be any word of a command, even one too long for a file's name. */
 function tryReadLink(path: string): string | null {
   try {
     return readlinkSync(path);

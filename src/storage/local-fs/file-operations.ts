@@ -28,7 +28,7 @@ export function pathExists(path: string): boolean {
   return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
 }
 
-/** Removes a file or a tree if it is there, read-only folders too. It follows no link. */
+/** Removes a file or a tree if it exists, including read-only folders. Links are not followed. */
 export function removeTree(path: string): void {
   const remove = () => rmSync(path, { recursive: true, force: true, maxRetries: 3, retryDelay: 20 });
   try {
@@ -39,11 +39,12 @@ export function removeTree(path: string): void {
   }
 }
 
-/** The same, off the event loop. */
+/** Like `removeTree`, but without blocking the event loop. */
 export function removeTreeInBackground(path: string): Promise<void> {
   return rm(path, { recursive: true, force: true }).catch(() => removeTree(path));
 }
 
+/** Returns whether the folder was removed. */
 export function removeIfEmpty(folder: string): boolean {
   try {
     rmdirSync(folder);
@@ -160,7 +161,7 @@ export function tryMakeFolder(folder: string): boolean {
   }
 }
 
-/** Makes the folders in a relative file name. It fails if `root` has gone, where a recursive `mkdir` would bring it back. */
+/** Makes the folders in a relative file name. Unlike a recursive `mkdir`, this fails if `root` has been removed. */
 export function makeParentFolders(name: string, root: string): void {
   let folder = root;
   for (const part of name.split(sep).slice(0, -1)) {

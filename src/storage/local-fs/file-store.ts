@@ -84,9 +84,13 @@ export const fileStore: Store = {
     }
   },
 
-  makeFolder: async (path) => void mkdirSync(path, { recursive: true }),
+  async makeFolder(path) {
+    mkdirSync(path, { recursive: true });
+  },
   remove: async (path) => removeTree(path),
-  removeIfEmpty: async (folder) => void removeIfEmpty(folder),
+  async removeIfEmpty(folder) {
+    removeIfEmpty(folder);
+  },
   rename: async (from, to) => renameSync(from, to),
 };
 

@@ -23,10 +23,10 @@ export interface RecordedFile {
   modifiedMs: number;
 }
 
-/** With the time at which the record was put in its place. */
+/** A record, with the time at which it was moved into the output. */
 type StoredOutputRecord = OutputRecord & { placedMs: number };
 
-/** Null if the folder has none, or if it was cut short. */
+/** Returns null if the folder has no record, or if the record was cut short. */
 export function readOutputRecord(folder: string): StoredOutputRecord | null {
   const path = join(folder, RECORD_FILE);
   try {
@@ -38,7 +38,7 @@ export function readOutputRecord(folder: string): StoredOutputRecord | null {
   }
 }
 
-/** For a folder that is not the job's own output. Its record may be another user's, and may not be read. */
+/** Like `readOutputRecord`, for a folder that may belong to another user. Returns null if the record cannot be read. */
 export function tryReadOutputRecord(folder: string): OutputRecord | null {
   try {
     return readOutputRecord(folder);
@@ -51,7 +51,7 @@ export function tryReadOutputRecord(folder: string): OutputRecord | null {
 export const withheldNameOf = (index: number): string => join(WITHHELD_FOLDER, String(index));
 
 /**
- * Whether `path` has the recorded bytes. It is read only if it may have been written since `placedMs`, or is a copy.
+ * Whether `path` has the recorded bytes. The file is read only if it is a copy, or may have changed since `placedMs`.
  * No program can set a change time back, as it can a modification time.
  */
 export function matchesRecordedFile(path: string, file: RecordedFile, placedMs = Infinity): boolean {
@@ -66,7 +66,7 @@ export function readLocalInventory(output: string): OutputInventory {
   const recorded = record?.files ?? [];
   const unchanged = new Set(
     recorded
-      .filter((file) => matchesRecordedFile(join(output, file.name), file, record!.placedMs))
+      .filter((file) => matchesRecordedFile(join(output, file.name), file, record?.placedMs))
       .map(({ name }) => name),
   );
   const lostFile = recorded.find(({ name }) => !unchanged.has(name))?.name ?? null;
@@ -105,7 +105,9 @@ function listOutputTree(output: string): { files: string[]; folders: string[] } 
   for (const folder of folders) {
     for (const entry of readdirSync(join(output, folder), { withFileTypes: true })) {
       const name = join(folder, entry.name);
-      if (!BOOKKEEPING_NAMES.includes(name)) (entry.isDirectory() ? folders : files).push(name);
+      if (BOOKKEEPING_NAMES.includes(name)) continue;
+      if (entry.isDirectory()) folders.push(name);
+      else files.push(name);
     }
   }
   return { files, folders: folders.slice(1) };

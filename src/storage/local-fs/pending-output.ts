@@ -1,5 +1,5 @@
-// An attempt's files on this machine's disks. They wait under numbers, since tools that read `out/**/*.parquet` also
-// look into the claim, and would count them beside the earlier output's.
+// An attempt's files on this machine's disks. They have numbers for names until the commit, because tools that read
+// `out/**/*.parquet` also look into the claim, and would count them beside the earlier output's files.
 
 import { closeSync, fdatasync, lstatSync, mkdirSync, readdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
@@ -10,7 +10,7 @@ import type { UncommittedFile } from "../../model/attempts/task-work.ts";
 import { checksumFile, createFile, flushToDisk, removeTree, writeFully, type OpenFile } from "./file-operations.ts";
 import type { ByteWriter, PendingOutput } from "../store.ts";
 
-/** Each flush waits for twice as much as the last, up to this. */
+/** The number of bytes between two background flushes doubles, up to this limit. */
 const MAX_FLUSH_INTERVAL_BYTES = 16 * MiB;
 const PENDING_PREFIX = ".howdah-pending-";
 
@@ -33,7 +33,8 @@ export function createLocalPendingOutput(directory: string): PendingOutput {
         files.push({ name, size: writer.size, checksum: writer.checksum, ticket });
       }
       for (const name of sideFiles) files.push(sealSideFile(directory, name, PENDING_PREFIX + files.length));
-      if (files.length === 0) removeTree(directory); // Tasks do this in parallel, and the commit would not.
+      // Tasks remove their empty folders in parallel, whereas the commit would remove them one by one.
+      if (files.length === 0) removeTree(directory);
       return files;
     },
     drop: async () => removeTree(directory),
@@ -47,6 +48,7 @@ function listFilesRecursively(root: string, folder: string): string[] {
   });
 }
 
+/** A side file is one that the task's program wrote into the folder itself. */
 function sealSideFile(directory: string, name: string, ticket: string): UncommittedFile {
   const path = join(directory, ticket);
   renameSync(join(directory, name), path);

@@ -16,7 +16,8 @@ import {
   removeTree,
   writeTextFile,
 } from "./file-operations.ts";
-import { RECORD_FILE, WITHHELD_FOLDER } from "../output-layout.ts";
+import { RECORD_FILE, SUCCESS_MARKER, WITHHELD_FOLDER } from "../output-layout.ts";
+import { assert } from "../../util/assert.ts";
 
 interface StagingPaths {
   output: string;
@@ -28,7 +29,7 @@ export function hasFileSize(path: string, size: number): boolean {
   return lstatSync(path, { throwIfNoEntry: false })?.size === size;
 }
 
-/** Checks the plan's files, gathers them and writes their record. Returns all that it gathered, the record last. It can be run again. */
+/** Checks the plan's files, gathers them and writes their record. Returns the staged files, record last. Idempotent. */
 export function stageCommitFiles(
   { output, claim, destination }: StagingPaths,
   plan: CommitPlan,
@@ -53,6 +54,7 @@ export function stageCommitFiles(
     else files.push(toRecordedFile(file, join(output, file.name)));
   }
   for (const file of plan.files) {
+    assert(file.name !== SUCCESS_MARKER, "the success marker is published last, and never with the data");
     const source = join(claim, file.attempt, file.ticket ?? file.name);
     add(file, (target) => {
       if (hasFileSize(source, file.size)) renameSync(source, target);

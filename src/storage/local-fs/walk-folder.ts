@@ -1,4 +1,4 @@
-// A folder that a job ships, as it is to arrive.
+// Lists a folder that a job ships, in the form that its copy is to have.
 
 import type { Stats } from "node:fs";
 import { lstat, open, readdir, readlink, realpath, stat } from "node:fs/promises";
@@ -11,8 +11,9 @@ export type WalkedEntry = { name: string; stats: Stats } & (
 export const inodeKeyOf = ({ dev, ino }: Stats): string => `${dev}:${ino}`;
 
 /**
- * In a fixed order, parents first. Links stay links, except a relative one that leads out of the folder and so would
- * break on the way: what it leads to takes its place. Folders with an identity in `avoid` are left out.
+ * Yields a folder's entries in a fixed order, parents first. A link stays a link, unless it is relative and leads out
+ * of the folder: that link would break in the copy, so its target takes its place. The folders in `excludedInodeKeys`
+ * are left out.
  */
 export async function* walkFolder(root: string, excludedInodeKeys: string[] = []): AsyncGenerator<WalkedEntry> {
   const firstNameByInode = new Map<string, string>();
@@ -42,23 +43,20 @@ export async function* walkFolder(root: string, excludedInodeKeys: string[] = []
   yield* walk(".", 0, [...excludedInodeKeys, ...(await ancestorInodeKeys(await realpath(root)))]);
 }
 
-/** A link to a folder above the root leads back into it, by way of all that lies beside it. */
+/** The root's ancestors are excluded, because following a link to one would copy the root again, with all its siblings. */
 async function ancestorInodeKeys(folder: string): Promise<string[]> {
   const ancestors = folder === "/" ? [] : await ancestorInodeKeys(posix.dirname(folder));
   return [...ancestors, inodeKeyOf(await stat(folder))];
 }
 
 function escapesFolder(target: string, depth: number): boolean {
-  return (
-    !target.startsWith("/") &&
-    posix
-      .normalize(target)
-      .split("/")
-      .filter((part) => part === "..").length > depth
-  );
+  if (target.startsWith("/")) return false;
+  const parts = posix.normalize(target).split("/");
+  const levelsUp = parts.filter((part) => part === "..").length;
+  return levelsUp > depth;
 }
 
-/** A script counts even without its exec bit, which Windows and many ways of copying lose. */
+/** A script is runnable even without its exec bit, which Windows and many ways of copying lose. */
 export async function isRunnable({ path, stats }: { path: string; stats: Stats }): Promise<boolean> {
   if (stats.mode & 0o111) return true;
   const file = await open(path);

@@ -1,4 +1,5 @@
-// What a claim on S3 or HDFS needs of its store.
+// The operations that a remote store provides for the commit protocol. A pending file is one that an attempt has
+// uploaded and no reader can see yet. A control file is a small file in the claim, such as the lock or the permit.
 
 import type { AttemptId } from "../../model/ids.ts";
 import { joinLocation } from "../../model/files/locations.ts";
@@ -6,19 +7,21 @@ import type { UncommittedFile } from "../../model/attempts/task-work.ts";
 import { CLAIMS_FOLDER } from "../output-layout.ts";
 import type { FileContent } from "../store.ts";
 
-/** Where a claim keeps things. */
+/** The locations of a claim's folders and control files. */
 export interface ClaimPaths {
   output: string;
   nonce: string;
   /** The nonce of the job itself, or for a rerun that of the first job. */
   owner: string;
-  /** Each is in the one before it. */
+  /** The output's `_temporary`, which holds `jobFolder`, which holds `pendingFolder`. */
   claimsFolder: string;
   jobFolder: string;
   pendingFolder: string;
-  /** There while the job may write. */
+  /** A control file that exists while the job may write. */
   permit: string;
+  /** The control file that names the job that holds the output. */
   lock: string;
+  /** The control file that holds the commit's manifest, or says that the job was aborted. */
   commit: string;
 }
 
@@ -37,52 +40,53 @@ export function claimPathsOf(output: string, nonce: string, owner = nonce): Clai
 export const pendingLabelOf = (attempt: AttemptId, fileIndex: number): string => `${attempt}.${fileIndex}`;
 
 export interface RemotePendingFile extends UncommittedFile {
-  /** Its name among the claim's pending files. */
+  /** The file's name among the claim's pending files. */
   label?: string;
-  /** The nonce of the job that sent it, if that may be another than the claim's. */
+  /** The nonce of the job that uploaded the file, which for a withheld file is not the claim's job. */
   job?: string;
   /** A marker's tag, kept because the marker may have to be sent to S3 again. */
   tag?: string;
 }
 
-/** A file of an earlier output. A note that the first release wrote has no version. */
+/** A file of an earlier output. A manifest of release 0.1.0 has no versions. */
 export interface ReplacedFile {
   name: string;
   version: string | undefined;
 }
 
-/** What differs between stores. Each method can be run again. */
+/** The part of the commit protocol that differs between stores. Each method is idempotent. */
 export interface PendingFileStore {
-  /** Null if it is not there. */
+  /** Resolves to null if the file is missing. */
   readControlFile(path: string): Promise<string | null>;
-  /** It makes no folder, unless it is the claim's first. */
+  /** Only the claim's first control file may create folders, so that a later one cannot revive a removed claim. */
   writeControlFile(path: string, text: string, isFirst?: boolean): Promise<void>;
-  /** Writes the note unless there is one, at one stroke. */
+  /** Creates a control file atomically, unless it exists. */
   writeIfAbsent(path: string, text: string): Promise<void>;
-  /** The tag that a file was sent with. Null if it has none, or is not there. */
+  /** Resolves to the tag that a file was uploaded with, or to null if the tag or the file is missing. */
   readTag(path: string): Promise<string | null>;
-  /** Resolves to a ticket. It fails, and leaves nothing, without the permit. */
+  /** Adds a pending file, and resolves to its ticket. Without the permit, the upload fails and leaves nothing. */
   upload(label: string, name: string, content: FileContent, tag: string): Promise<string>;
+  /** Whether the file is still pending, and is as it was uploaded. */
   isIntact(file: RemotePendingFile): Promise<boolean>;
-  /** In place of whatever has its name. Resolves to false if it is no longer pending. */
+  /** Makes a file visible, in place of whatever has its name. Resolves to false if the file is no longer pending. */
   publish(file: RemotePendingFile): Promise<boolean>;
   isPublished(file: RemotePendingFile): Promise<boolean>;
-  /** Removes those of these files that are published. */
+  /** Removes those of the files that are published. */
   unpublish(files: RemotePendingFile[]): Promise<void>;
-  /** Removes those that still have their versions. */
+  /** Removes the files of an earlier output, except any whose version has changed. */
   removeReplaced(files: ReplacedFile[]): Promise<void>;
-  /** Resolves once no removal that any step of this job began can still take effect. */
+  /** Resolves once no removal that any attempt of this job began can still take effect. */
   awaitStaleRemovals(): Promise<void>;
-  /** Lets a pending file outlive the claim. From then on it is found as `asWithheld` says. */
+  /** Lets a pending file outlive the claim. */
   withhold(file: RemotePendingFile): Promise<void>;
+  /** Returns the description by which a file is found once it is withheld. */
   asWithheld(file: RemotePendingFile): RemotePendingFile;
-  /** Removes a withheld file. */
   removeWithheld(file: RemotePendingFile): Promise<void>;
-  /** Removes the permit, and then all that is pending. Those with these labels are known to be published. */
+  /** Removes the permit, and then every pending file. `isPublished` saves requests for files known to be published. */
   revokeAndRemovePending(isPublished?: (label: string) => boolean): Promise<void>;
 }
 
-/** Null if it is not there. On HDFS, a step that died as it wrote a note may have left part of one. */
+/** Resolves to null if the file is missing or cut short. On HDFS, an attempt that dies may leave part of a file. */
 export async function readJsonControlFile<Parsed>(
   files: Pick<PendingFileStore, "readControlFile">,
   path: string,

@@ -1,9 +1,11 @@
 // A claim on an output in S3 or HDFS. docs/internals/stored-data.md has the layout.
 //
-// Whatever a commit publishes is a pending file first, the marker too. An abort withdraws the permit and then all that
-// is pending, and whoever adds a pending file looks for the permit afterwards. So a stale step has nothing to publish.
+// Everything that a commit publishes is a pending file first, even the marker. An abort removes the permit and then
+// every pending file, and a task that adds a pending file checks the permit afterwards. A stale commit therefore has
+// nothing to publish.
 
 import { mapConcurrently } from "../../util/concurrency.ts";
+import { isWithin } from "../../util/paths.ts";
 import { hasErrorCode } from "../../model/errors.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import { joinLocation, pathInStore, canonicalStoreRoot } from "../../model/files/locations.ts";
@@ -51,7 +53,7 @@ interface ClaimLockFile extends Omit<ClaimOptions, "protectedPaths"> {
   nonce: string;
 }
 
-/** A commit and an abort each try to write the commit's note, and only the first succeeds. */
+/** A commit and an abort each try to write their decision to the same control file, and only the first succeeds. */
 type CommitDecision = CommitManifest | { version: 1; isAborted: true };
 
 const ABORTED: CommitDecision = { version: 1, isAborted: true };
@@ -72,7 +74,7 @@ export class RemoteClaim implements OutputClaim {
   async acquire(claimOptions: ClaimOptions): Promise<void> {
     const { output, nonce, lock, permit } = this.#paths;
     const { overwrite, completes, earlierJobs, boot } = claimOptions;
-    // A job that cannot have the output seldom writes there. But only a look under the lock is sure.
+    // This first check keeps most refused jobs from writing anything. Only the second, under the lock, is certain.
     await this.#checkIsFree(claimOptions);
     await this.#pendingFiles.writeControlFile(permit, "", true);
     try {
@@ -89,9 +91,9 @@ export class RemoteClaim implements OutputClaim {
 
   async begin(attempt: AttemptId, spool: SpoolOptions): Promise<PendingOutput> {
     const { owner, nonce } = this.#paths;
-    return createSpooledOutput(spool, (name, number, content) =>
+    return createSpooledOutput(spool, (name, fileIndex, content) =>
       this.#pendingFiles.upload(
-        pendingLabelOf(attempt, number),
+        pendingLabelOf(attempt, fileIndex),
         name,
         content,
         formatRecordTag(owner, nonce, { name, size: content.size }),
@@ -118,10 +120,12 @@ export class RemoteClaim implements OutputClaim {
     if (hasClaimFiles) await this.#resolvePendingCommit();
     const wasPublished = commit ? await this.#isCommitComplete(commit) : false;
     if (hasClaimFiles) await this.#release();
-    // An abort that died may have left nothing but empty folders. Their job's own is gone, so they hold nobody's work.
-    if (!hasClaimFiles && (await this.#store.stat(claimsFolder)))
-      await this.#store.removeIfEmpty(claimsFolder).then(() => this.#store.removeIfEmpty(output));
     if (hasClaimFiles && !wasPublished) await this.#store.removeIfEmpty(output);
+    // An abort that died after it removed the job's folder may have left the empty folders above it.
+    if (!hasClaimFiles && (await this.#store.stat(claimsFolder))) {
+      await this.#store.removeIfEmpty(claimsFolder);
+      await this.#store.removeIfEmpty(output);
+    }
     return wasPublished;
   }
 
@@ -131,7 +135,7 @@ export class RemoteClaim implements OutputClaim {
     if (hasPermit) await this.#pendingFiles.writeIfAbsent(this.#paths.commit, JSON.stringify(ABORTED));
     const decision = await readJsonControlFile<CommitDecision>(this.#pendingFiles, this.#paths.commit);
     const manifest = decision && "files" in decision ? decision : null;
-    // What it has replaced cannot be put back, so the way to a whole output is forward.
+    // Replaced files cannot be restored, so a commit that replaces files is rolled forward.
     const isFinished = manifest && hasPermit && !canBeUndone(manifest) && (await this.#tryToFinish(manifest));
     await this.#pendingFiles.revokeAndRemovePending();
     if (!manifest || isFinished) return;
@@ -150,7 +154,7 @@ export class RemoteClaim implements OutputClaim {
     }
   }
 
-  /** Resolves to what was decided first. */
+  /** Proposes a commit, and resolves to the decision that was written first, which may be an abort. */
   async #decideToCommit(winners: WinningAttempt[], options: CommitOptions): Promise<CommitDecision> {
     const { output, commit, permit } = this.#paths;
     const lock = await this.#readOwnLock();
@@ -164,12 +168,12 @@ export class RemoteClaim implements OutputClaim {
     await this.#pendingFiles.writeIfAbsent(commit, JSON.stringify(manifest));
     const decision = await readJsonControlFile<CommitDecision>(this.#pendingFiles, commit);
     if (decision && (await this.#store.stat(permit))) return decision;
-    // Another step has ended the claim. Its own note, if that is the one here, it may still need.
+    // Another attempt has ended the claim. While the lock remains, that attempt may still need the decision.
     if (!(await this.#readOwnLock())) await this.#store.remove(commit);
     throw claimRemovedError(output);
   }
 
-  /** The checks that take only a few requests. */
+  /** Refuses an output that exists or is claimed. These checks take only a few requests, unlike an inventory. */
   async #checkIsFree(claimOptions: ClaimOptions): Promise<void> {
     const { overwrite, completes, earlierJobs } = claimOptions;
     const { output, nonce, claimsFolder, lock } = this.#paths;
@@ -186,7 +190,7 @@ export class RemoteClaim implements OutputClaim {
         return this.#checkIsFree(claimOptions);
       }
       const claimNames = (await this.#store.list(claimsFolder)).map(({ name }) => `${CLAIMS_FOLDER}/${name}`);
-      // Hadoop's own jobs number their folders there, and the file shell keeps a note while it copies a folder.
+      // Hadoop's own jobs number their folders there, and the file shell keeps a journal while it copies a folder.
       const hasOtherWriter = claimNames.some((name) => /\/(\d+|copy\.json)$/.test(name));
       if (hasOtherWriter || (holder && holder.nonce !== nonce)) throw outputClaimedError(output);
       if (names.length === 1 && !claimNames.includes(UNFINISHED_MARKER)) return;
@@ -196,14 +200,10 @@ export class RemoteClaim implements OutputClaim {
 
   #checkMayWrite(inventory: RemoteInventory, claimOptions: ClaimOptions): void {
     const { output } = this.#paths;
-    const input = claimOptions.protectedPaths.find((path) =>
-      `${canonicalLocationOf(path)}/`.startsWith(`${canonicalLocationOf(output)}/`),
-    );
-    if (
-      input !== undefined &&
-      (claimOptions.overwrite || inventory.unfinished?.isWithheld) &&
-      inventory.files.length > 0
-    )
+    const isInOutput = (path: string) => isWithin(canonicalLocationOf(path), canonicalLocationOf(output));
+    const input = claimOptions.protectedPaths.find(isInOutput);
+    const replaces = claimOptions.overwrite || inventory.unfinished?.isWithheld;
+    if (input !== undefined && replaces && inventory.files.length > 0)
       throw notReplaceableError(output, `it holds the job's input ${input}`);
     checkOutputIsWritable(output, inventory, claimOptions);
   }
@@ -223,7 +223,7 @@ export class RemoteClaim implements OutputClaim {
     return inventory;
   }
 
-  /** The job's own folder goes last, since it is by that that a later step knows there is something left to do. */
+  /** The job's folder is removed last, because it tells a later attempt that the release is unfinished. */
   async #release(isPublished?: (label: string) => boolean): Promise<void> {
     const { claimsFolder, jobFolder, lock } = this.#paths;
     await this.#pendingFiles.revokeAndRemovePending(isPublished);
@@ -244,12 +244,8 @@ export class RemoteClaim implements OutputClaim {
       : null;
     if (tag) return tag.job === nonce;
     // Of equal files with one name, the first was published.
-    const byName = new Map(
-      winners
-        .flatMap(({ files }) => files)
-        .map((file) => [file.name, file] as const)
-        .toReversed(),
-    );
+    const files = winners.flatMap((winner) => winner.files);
+    const byName = new Map(files.toReversed().map((file) => [file.name, file]));
     return this.#arePublished([...(successMarker ? [{ name: SUCCESS_MARKER, size: 0 }] : []), ...byName.values()]);
   }
 
@@ -267,5 +263,5 @@ export class RemoteClaim implements OutputClaim {
   }
 }
 
-/** One store has several spellings, and a name service's NameNodes have their own. */
+/** One store can have several roots, such as `s3:` and `s3a:`, or a name service and each of its NameNodes. */
 const canonicalLocationOf = (location: string) => canonicalStoreRoot(location) + pathInStore(location);

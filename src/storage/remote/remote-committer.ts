@@ -1,6 +1,8 @@
-// The commit of an output on S3 or HDFS. It first writes down all that it will do, so that any later step can finish it.
+// The commit of an output on S3 or HDFS. A manifest first lists all that the commit will do, so that any later attempt
+// of the commit or the abort can finish it.
 
 import { randomUUID } from "node:crypto";
+import { assert } from "../../util/assert.ts";
 import { mapConcurrently } from "../../util/concurrency.ts";
 import { joinLocation } from "../../model/files/locations.ts";
 import type { WinningAttempt } from "../../model/attempts/task-work.ts";
@@ -23,11 +25,11 @@ import {
   type UnfinishedMarker,
 } from "./remote-record.ts";
 
-/** Written once the files are checked, and before the output is touched. The first release wrote no optional field. */
+/** The manifest is written after the files are checked, and before the output changes. Release 0.1.0 had no optional field. */
 export interface CommitManifest {
   version: 1;
   files: RemotePendingFile[];
-  /** Published last: `_SUCCESS`, or the note of an unfinished output. */
+  /** The file that is published last: `_SUCCESS`, or the marker of an unfinished output. */
   marker: RemotePendingFile | null;
   /** An earlier output, with the version that each file had when it was checked. */
   replaced: { files: string[]; versions?: string[]; folders: string[] };
@@ -52,18 +54,19 @@ export class RemoteCommitter {
     this.#paths = paths;
   }
 
-  /** Checks the files and the output, and changes nothing that can be seen. */
+  /** Checks the files and the output, and returns the manifest. Nothing that a reader can see changes. */
   async prepare(
     inventory: RemoteInventory,
     claimOptions: OverwriteOptions,
     winners: WinningAttempt[],
-    { successMarker, isWhole = true }: CommitOptions,
+    options: CommitOptions,
   ): Promise<CommitManifest> {
+    const { successMarker, isWhole = true } = options;
     const { output, nonce } = this.#paths;
-    const plan = planCommit(output, inventory, claimOptions, winners, isWhole);
-    const ownFiles = plan.files.map(({ attempt, number, ...file }) => ({
+    const plan = planCommit(output, inventory, claimOptions, winners, options);
+    const ownFiles = plan.files.map(({ attempt, fileIndex, ...file }) => ({
       ...file,
-      label: pendingLabelOf(attempt, number),
+      label: pendingLabelOf(attempt, fileIndex),
       job: nonce,
     }));
     await mapConcurrently(ownFiles, MAX_CONCURRENT_STORE_REQUESTS, async (file) => {
@@ -81,17 +84,26 @@ export class RemoteCommitter {
     let marker = null;
     if (!isWhole) marker = await this.#uploadMarker(UNFINISHED_MARKER, JSON.stringify(unfinished));
     else if (successMarker) marker = await this.#uploadMarker(SUCCESS_MARKER, "", outputFiles);
+    const replaced = await this.#listReplaced(plan.action === "replace" ? toPublish : null, inventory);
+    assert(
+      plan.action === "replace" || replaced.files.every((name) => name === UNFINISHED_MARKER),
+      "a commit that adds or withholds files removes none of the output's files",
+    );
+    assert(
+      ownFiles.every(({ name }) => name !== SUCCESS_MARKER),
+      "the success marker is published last, and never with the data",
+    );
     return {
       version: 1,
       files: isWithheld ? [] : toPublish,
       marker,
-      replaced: await this.#listReplaced(plan.action === "replace" ? toPublish : null, inventory),
+      replaced,
       withheld: isWithheld ? ownFiles : undefined,
       dropped: inventory.unfinished?.isWithheld && !claimOptions.completes ? inventory.unfinished.files : undefined,
     };
   }
 
-  /** With `isResumed`, time has passed since the note was written, and a user may have changed the output. */
+  /** With `isResumed`, time has passed since the manifest was written, and a user may have changed the output. */
   async execute(manifest: CommitManifest, isResumed: boolean): Promise<void> {
     const { files, marker, replaced, withheld = [], dropped = [] } = manifest;
     const { output } = this.#paths;
@@ -118,7 +130,9 @@ export class RemoteCommitter {
       throw fileDamagedError(joinLocation(output, marker.name), marker.size);
   }
 
-  async undo({ files }: CommitManifest): Promise<void> {
+  async undo(manifest: CommitManifest): Promise<void> {
+    assert(canBeUndone(manifest), "a commit that replaces or withholds files is finished, and never undone");
+    const { files } = manifest;
     await this.#pendingFiles.unpublish(files);
     await this.#pendingFiles.awaitStaleRemovals();
     const folders = new Set(files.flatMap(({ name }) => parentFoldersOf(name)));
@@ -126,7 +140,7 @@ export class RemoteCommitter {
       await this.#store.removeIfEmpty(joinLocation(this.#paths.output, name));
   }
 
-  /** `newFiles` is null if the files in the output stay. The note of an unfinished output never does. */
+  /** `newFiles` is null if the output keeps its files. The marker of an unfinished output is always replaced. */
   async #listReplaced(
     newFiles: RemotePendingFile[] | null,
     inventory: RemoteInventory,
@@ -136,12 +150,8 @@ export class RemoteCommitter {
       inventory.unfinished && (await this.#store.stat(joinLocation(this.#paths.output, UNFINISHED_MARKER)));
     if (unfinishedMarker?.kind === "file")
       files.push({ name: UNFINISHED_MARKER, version: unfinishedMarker.version });
-    const folders = newFiles
-      ? foldersToRemove(
-          inventory,
-          newFiles.map(({ name }) => name),
-        )
-      : [];
+    const newNames = newFiles?.map(({ name }) => name);
+    const folders = newNames ? foldersToRemove(inventory, newNames) : [];
     return {
       files: files.map(({ name }) => name),
       versions: files.map(({ version }) => version),
@@ -153,7 +163,8 @@ export class RemoteCommitter {
     const content = contentFromBytes(text);
     const file = { name, size: content.size };
     const tag = formatRecordTag(this.#paths.owner, this.#paths.nonce, file, outputFiles);
-    return { ...file, tag, ticket: await this.#pendingFiles.upload(`marker.${randomUUID()}`, name, content, tag) };
+    const ticket = await this.#pendingFiles.upload(`marker.${randomUUID()}`, name, content, tag);
+    return { ...file, tag, ticket };
   }
 
   async #checkNameIsFree(

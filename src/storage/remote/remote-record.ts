@@ -22,7 +22,9 @@ export interface UnfinishedMarker {
 }
 
 export interface RecordTag {
+  /** The nonce of the first job, which stands for its reruns too. */
   owner: string;
+  /** The nonce of the job that wrote the file. */
   job: string;
   /** A digest of the file's name and size, so that a copy under another name is not taken for the job's file. */
   file: string;
@@ -71,7 +73,7 @@ function findEnclosingOutput(
   return null;
 }
 
-/** `unfinished.lostFile` is not looked for, since only a rerun needs it. */
+/** Leaves `unfinished.lostFile` null, because only a rerun needs it. */
 export async function readRemoteInventory(
   store: Store,
   reader: Pick<PendingFileStore, "readControlFile" | "readTag">,
@@ -81,13 +83,8 @@ export async function readRemoteInventory(
   const folders: string[] = [];
   for await (const { name, entry } of listRecursively(store, output, (each) => each === CLAIMS_FOLDER)) {
     if (entry.kind === "folder") folders.push(name);
-    else
-      listed.push({
-        name,
-        size: 0,
-        version: "",
-        ...(entry.kind === "file" && { size: entry.size, version: entry.version }),
-      });
+    else if (entry.kind === "file") listed.push({ name, size: entry.size, version: entry.version });
+    else listed.push({ name, size: 0, version: "" });
   }
   const unfinishedMarker = await readJsonControlFile<UnfinishedMarker>(
     reader,
@@ -99,7 +96,7 @@ export async function readRemoteInventory(
       if (!tags.has(name)) tags.set(name, parseRecordTag(await reader.readTag(joinLocation(output, name))));
       return tags.get(name);
     });
-  // A few files show whether there is a record, so a large folder that is no job's costs no request for each file.
+  // A few files show whether there is a record, so a large folder without one does not cost a request for each file.
   const sample = [
     ...listed.filter(({ name }) => name === SUCCESS_MARKER),
     ...listed.slice(0, MAX_CONCURRENT_STORE_REQUESTS),

@@ -5,11 +5,11 @@ import type { InputFile } from "../../model/attempts/task-work.ts";
 import type { RangeReader } from "../store.ts";
 import { StoreBackoff, TransientStoreError, type StoreRetryPolicy } from "./retries.ts";
 
-/** A request that follows on from the last asks for much more, so a long read takes few, and a short one wastes little. */
-const READ_AHEAD = { first: 128 * KiB, growth: 16, most: 512 * MiB };
+/** The ranges of a sequential read grow quickly, so a long read takes few requests and a short one wastes little. */
+const READ_AHEAD = { initialBytes: 128 * KiB, growthFactor: 16, maxBytes: 512 * MiB };
 
 export interface RangeSource {
-  /** One try. It rejects with a `HowdahError` if there is no point in another. */
+  /** Makes one request. Rejects with a `HowdahError` if a retry cannot help. */
   openRange(start: number, length: number): Promise<Readable>;
   checkUnchanged(): Promise<void>;
 }
@@ -20,13 +20,13 @@ interface RangeResponse {
   end: number;
 }
 
-/** Reads a file over HTTP. Reads that follow one another share a request, and one that is cut goes on where it was. */
+/** Reads a file over HTTP. Sequential reads share a request, and a response that is cut off is resumed. */
 export class ResumableRangeReader implements RangeReader {
   readonly #file: InputFile;
   readonly #source: RangeSource;
   readonly #retryPolicy: StoreRetryPolicy;
   #response: RangeResponse | null = null;
-  /** What has arrived and was not yet read, which starts at `#position`. */
+  /** Bytes that have arrived and have not been read. They start at `#position` in the file. */
   #buffered: Buffer = Buffer.alloc(0);
   #position = 0;
   #readAheadBytes = 0;
@@ -57,7 +57,9 @@ export class ResumableRangeReader implements RangeReader {
   async #fill(into: Uint8Array, position: number): Promise<number> {
     if (position !== this.#position && into.length > 0) {
       this.#closeResponse();
-      [this.#position, this.#buffered, this.#readAheadBytes] = [position, Buffer.alloc(0), 0];
+      this.#position = position;
+      this.#buffered = Buffer.alloc(0);
+      this.#readAheadBytes = 0;
     }
     const backoff = new StoreBackoff(this.#file.path, this.#retryPolicy);
     for (let filled = 0; filled < into.length;) {
@@ -78,7 +80,8 @@ export class ResumableRangeReader implements RangeReader {
   }
 
   async #nextChunk(wantedBytes: number): Promise<Buffer> {
-    const response = (this.#response ??= await this.#requestRange(wantedBytes));
+    this.#response ??= await this.#requestRange(wantedBytes);
+    const response = this.#response;
     const { stallMs } = this.#retryPolicy;
     const stallTimer = setTimeout(
       () => response.body.destroy(new TransientStoreError(`nothing came for ${formatDuration(stallMs)}`)),
@@ -90,7 +93,7 @@ export class ResumableRangeReader implements RangeReader {
       const end = this.#position + next.value.length;
       if (end > response.end) throw new TransientStoreError("the server sent more than was asked for");
       if (end === response.end) {
-        await response.chunks.next(); // Read to its end, it leaves its connection for the next request.
+        await response.chunks.next(); // A response that is read to its end frees its connection for reuse.
         this.#response = null;
       }
       return next.value;
@@ -101,13 +104,13 @@ export class ResumableRangeReader implements RangeReader {
 
   async #requestRange(wantedBytes: number): Promise<RangeResponse> {
     this.#readAheadBytes = Math.max(
-      Math.min(this.#readAheadBytes * READ_AHEAD.growth, READ_AHEAD.most),
-      READ_AHEAD.first,
+      Math.min(this.#readAheadBytes * READ_AHEAD.growthFactor, READ_AHEAD.maxBytes),
+      READ_AHEAD.initialBytes,
       wantedBytes,
     );
     const length = Math.min(this.#readAheadBytes, this.#file.size - this.#position);
     const body = await this.#source.openRange(this.#position, length);
-    body.on("error", () => {}); // The next read hears of it.
+    body.on("error", () => {}); // The next read reports the error.
     return { body, chunks: body[Symbol.asyncIterator]() as AsyncIterator<Buffer>, end: this.#position + length };
   }
 

@@ -8,14 +8,14 @@ const BACKOFF: BackoffPolicy = { initialMs: 100, maxMs: 10_000, jitter: [0.5, 1]
 export interface StoreRetryPolicy {
   /** How long to keep trying a store that fails. */
   retryMs: number;
-  /** How long one request may be silent. */
+  /** How long one request may go without receiving or sending a byte. */
   stallMs: number;
-  /** How long after its check a commit's delete on S3 is valid, in whole seconds. */
+  /** How long a commit's delete on S3 stays valid after its check. The value must be a whole number of seconds. */
   deleteExpiryMs: number;
   onRetry(reason: string): void;
 }
 
-/** Long enough for a NameNode's fail-over. */
+/** The default retry time is long enough for a NameNode's failover. */
 export const DEFAULT_STORE_RETRY_POLICY: StoreRetryPolicy = {
   retryMs: 60_000,
   stallMs: 60_000,
@@ -23,7 +23,7 @@ export const DEFAULT_STORE_RETRY_POLICY: StoreRetryPolicy = {
   onRetry() {},
 };
 
-/** A refusal that another try may better, with the error to give if none does. */
+/** A failure that a retry may cure. `finalError` is the error to report if no retry does. */
 export class TransientStoreError extends Error {
   readonly finalError: HowdahError | undefined;
 
@@ -33,7 +33,7 @@ export class TransientStoreError extends Error {
   }
 }
 
-/** Spaces the tries of one request. A `HowdahError` is final, and anything else is the network's doing. */
+/** The backoff between the tries of one request. A `HowdahError` is final, and any other error counts as transient. */
 export class StoreBackoff {
   readonly #path: string;
   readonly #retryPolicy: StoreRetryPolicy;
@@ -45,15 +45,16 @@ export class StoreBackoff {
     this.#retryPolicy = retryPolicy;
   }
 
-  /** Only tries that bring nothing count. */
+  /** Starts the count of failures again, after a try that made progress. */
   reset(): void {
     this.#failures = 0;
   }
 
-  /** Rejects if there should be no other try. */
+  /** Waits before the next try, or rejects if there should be none. */
   async waitOrThrow(error: unknown): Promise<void> {
     if (error instanceof HowdahError) throw error;
-    if (this.#failures++ === 0) this.#firstFailureAtMs = performance.now();
+    if (this.#failures === 0) this.#firstFailureAtMs = performance.now();
+    this.#failures++;
     const { retryMs } = this.#retryPolicy;
     const remainingMs = this.#firstFailureAtMs + retryMs - performance.now();
     const reason = (systemErrorCode(error) ?? errorMessage(error)).replace(/\.$/, "");
@@ -74,7 +75,8 @@ export async function withStoreRetries<T>(
   retryPolicy: StoreRetryPolicy,
   request: () => Promise<T>,
 ): Promise<T> {
-  for (const backoff = new StoreBackoff(path, retryPolicy); ;) {
+  const backoff = new StoreBackoff(path, retryPolicy);
+  for (;;) {
     try {
       return await request();
     } catch (error) {

@@ -1,17 +1,18 @@
-// An attempt writes to its worker's disk, and its files are sent when it has succeeded. So a program can write files of
-// its own, code that never yields needs no memory for its output, and a send that fails can be repeated.
+// The pending output of an attempt on S3 or HDFS. The attempt writes to its worker's disk, and its files are uploaded
+// when it has succeeded. That way a program can write files of its own, code that never yields needs no memory for its
+// output, and a failed upload can be repeated.
 
 import { closeSync, mkdirSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { HowdahError } from "../../model/errors.ts";
 import type { UncommittedFile } from "../../model/attempts/task-work.ts";
-import { withFileContent } from "../file-content.ts";
+import { withFileContent, withReadHook } from "../file-content.ts";
 import { fileStore } from "../local-fs/file-store.ts";
 import { checksumFile, createFile, removeTree, writeFully } from "../local-fs/file-operations.ts";
 import type { FileContent, PendingOutput, SpoolOptions } from "../store.ts";
 import { listRecursively } from "../list-recursively.ts";
 
-/** Sends the attempt's nth file, and resolves to its ticket. */
+/** Uploads one of the attempt's files, and resolves to its ticket. */
 export type UploadSpooledFile = (name: string, fileIndex: number, content: FileContent) => Promise<string>;
 
 export function createSpooledOutput(spool: SpoolOptions, upload: UploadSpooledFile): PendingOutput {
@@ -37,10 +38,11 @@ export function createSpooledOutput(spool: SpoolOptions, upload: UploadSpooledFi
             remedy: "Have it write regular files.",
           });
         const ticket = await withFileContent(fileStore, entry, (content) =>
-          upload(name, files.length, {
-            size: content.size,
-            read: (...range) => (spool.onProgress(), content.read(...range)),
-          }),
+          upload(
+            name,
+            files.length,
+            withReadHook(content, () => spool.onProgress()),
+          ),
         );
         files.push({ name, size: entry.size, checksum: checksumFile(realpathSync(entry.path)), ticket });
       }

@@ -9,7 +9,7 @@ import { createS3Client, type S3Client } from "../../vendor/s3.ts";
 import { TransientStoreError, withStoreRetries, toTlsError, type StoreRetryPolicy } from "../remote/retries.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
-/** The server is busy, the bytes were damaged on the way, or the SDK has just learnt that this clock is wrong. */
+/** Errors that mean that the server is busy, the bytes were damaged on the way, or the SDK has just learnt that this clock is wrong. */
 const TRANSIENT_ERROR_NAMES =
   /^(SlowDown|RequestTimeout|InternalError|OperationAborted|ConditionalRequestConflict|BadDigest|IncompleteBody|XAmzContentChecksumMismatch|RequestTimeTooSkewed)$/;
 
@@ -78,7 +78,7 @@ export class S3Bucket {
     for (const agent of Object.values(this.#agents)) agent.destroy();
   }
 
-  /** A new one for each renewal of the keys, on the same connections. */
+  /** Each renewal of the keys gets a new client, which reuses the same connections. */
   #getClient(): S3Client {
     const { keys, endpoint, region, pathStyle } = this.access;
     if (this.#cachedClient && this.#cachedClient.keys === keys) return this.#cachedClient.client;
@@ -92,7 +92,7 @@ export class S3Bucket {
       useFipsEndpoint: false,
       useDualstackEndpoint: false,
       defaultsMode: "legacy",
-      // A body that is cut must be tried again too, so all the trying is done here.
+      // Howdah does all the retries itself, because the SDK would not retry a body that is cut short.
       maxAttempts: 1,
       requestChecksumCalculation: "WHEN_REQUIRED",
       responseChecksumValidation: "WHEN_REQUIRED",
@@ -124,7 +124,7 @@ export class S3Bucket {
         remedy:
           "Get new ones and submit again. On a cluster, an administrator can map a role to you, by which they are renewed.",
       });
-      return new TransientStoreError("the keys have expired", expired); // New ones may be on their way.
+      return new TransientStoreError("the keys have expired", expired); // Renewed keys may be on their way.
     }
     if (status >= 500 || status === 429 || status < 300 || TRANSIENT_ERROR_NAMES.test(error.name)) {
       if (status !== 501) return new TransientStoreError(reason);

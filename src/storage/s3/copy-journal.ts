@@ -16,7 +16,7 @@ const ABANDONED_AFTER_MS = 20 * 60_000;
 
 /** What a copy is about to write. */
 export interface CopyPlan {
-  /** Relative to the folder. The name of a folder ends in a slash. */
+  /** The objects' names, relative to the folder. The name of a folder ends in a slash. */
   names: string[];
   /** For a move, the folder in the same bucket that the objects come from. */
   source: string | null;
@@ -32,13 +32,13 @@ interface JournalEntry extends CopyPlan {
 export interface ExistingCopyJournal {
   plan: CopyPlan;
   etag: string;
-  /** Its process has ended, or has not renewed it for long. */
+  /** Whether the journal's process has ended, or has not renewed the journal for a long time. */
   isAbandoned: boolean;
 }
 
 export const copyJournalPathOf = (folder: string): string => `${folder}/${COPY_JOURNAL_NAME}`;
 
-/** The exclusive right to fill a folder, or to empty it again. */
+/** A lease that gives one process the exclusive right to fill a folder, or to undo an unfinished copy. */
 export class CopyJournal {
   readonly #bucket: S3Bucket;
   readonly #folder: string;
@@ -79,7 +79,7 @@ export class CopyJournal {
     return (await getObjectText(this.#bucket, copyJournalPathOf(this.#folder))) === this.#text;
   }
 
-  /** The journal must be held. */
+  /** The caller must hold the journal. */
   async remove(): Promise<void> {
     await this.stopRenewing();
     await deleteObject(this.#bucket, copyJournalPathOf(this.#folder));
@@ -106,7 +106,7 @@ export class CopyJournal {
   }
 }
 
-/** Null if the folder has no journal. */
+/** Resolves to null if the folder has no journal. */
 export async function readCopyJournal(bucket: S3Bucket, folder: string): Promise<ExistingCopyJournal | null> {
   const path = copyJournalPathOf(folder);
   // Without the right to list a whole bucket, a missing object is answered with 403.

@@ -1,7 +1,7 @@
 // Deletes that cannot take effect late. S3 has no delete that depends on a claim, and a condition on the ETag, where a
 // server has one, does not tell a file from a later one with the same bytes. So each delete is signed to expire a few
-// seconds after the server's own time of the check that allowed it. A step registers while it deletes, and a step that
-// finds such a registration waits for that long before the names can be used again.
+// seconds after the server's own time of the check that allowed it. An attempt registers in the claim while it
+// deletes. Another attempt that finds such a registration waits out the expiry before the names are used again.
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -38,7 +38,7 @@ export class ExpiringDeleter {
     this.#registrationsFolder = registrationsFolder;
   }
 
-  /** Its registration stays if a delete had no answer, since that one may still be on its way. */
+  /** The registration stays if a delete got no response, because that delete may still be on its way. */
   async deleteAll(deletions: ConditionalDelete[]): Promise<void> {
     if (deletions.length === 0) return;
     const bucket = this.#bucket;
@@ -65,7 +65,7 @@ export class ExpiringDeleter {
     }
   }
 
-  /** For a step that has made sure that no further delete passes its checks. */
+  /** Waits until every delete in flight has expired. The caller must first ensure that no new delete can pass its check. */
   async awaitExpiry(): Promise<void> {
     const registrations = await listObjectPaths(this.#bucket, this.#registrationsFolder);
     if (registrations.length > 0) await sleep(this.#bucket.retryPolicy.deleteExpiryMs + CLOCK_ROUNDING_MS);
@@ -73,10 +73,12 @@ export class ExpiringDeleter {
 
   async #headWithServerTime(path: string): Promise<{ object: ObjectHead; serverTime: Date } | null> {
     let serverTime = new Date();
+    const setServerTime = (date: Date) => {
+      serverTime = date;
+    };
     const object = await this.#bucket.sendOnce(
       path,
-      (client, target) =>
-        client.send(s3.withServerDateCallback(new s3.HeadObjectCommand(target), (date) => (serverTime = date))),
+      (client, target) => client.send(s3.withServerDateCallback(new s3.HeadObjectCommand(target), setServerTime)),
       [404],
     );
     return object && { object, serverTime };

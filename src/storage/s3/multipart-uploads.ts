@@ -1,4 +1,4 @@
-// Multipart uploads, which are the only files in S3 that can be whole and yet not be seen.
+// Multipart uploads. They are S3's only way to store a whole file without making it visible.
 
 import { crc32 } from "node:zlib";
 import { Semaphore, mapConcurrently } from "../../util/concurrency.ts";
@@ -75,7 +75,7 @@ export function uploadParts(
   });
 }
 
-/** The CRC guards the bytes, for a tenth of what the signature's SHA-256 of them would cost at each end. */
+/** Leaves the body out of the signature. The CRC protects the bytes, at a tenth of the cost of a SHA-256. */
 function withUnsignedPayload(command: s3.UploadPartCommand): s3.UploadPartCommand {
   command.middlewareStack.add(
     (next) => (args) => {
@@ -87,7 +87,7 @@ function withUnsignedPayload(command: s3.UploadPartCommand): s3.UploadPartComman
   return command;
 }
 
-/** Null if the upload was completed or aborted. */
+/** Resolves to null if the upload was completed or aborted. */
 export async function listUploadedParts(
   bucket: S3Bucket,
   { path, id }: MultipartUpload,
@@ -107,7 +107,7 @@ export async function listUploadedParts(
   }
 }
 
-/** Resolves to false if there is no such upload, which is also so after an answer that was lost. */
+/** Resolves to false if there is no such upload, as after an earlier try whose response was lost. */
 export async function completeUpload(
   bucket: S3Bucket,
   { path, id }: MultipartUpload,
@@ -119,13 +119,12 @@ export async function completeUpload(
     UploadId: id,
     MultipartUpload: { Parts: parts.map(({ PartNumber, ETag }) => ({ PartNumber, ETag })) },
   };
-  return (
-    (await bucket.send(
-      path,
-      (client, target) => client.send(new s3.CompleteMultipartUploadCommand({ ...target, ...upload })),
-      [404],
-    )) !== null
+  const response = await bucket.send(
+    path,
+    (client, target) => client.send(new s3.CompleteMultipartUploadCommand({ ...target, ...upload })),
+    [404],
   );
+  return response !== null;
 }
 
 export async function abortUpload(bucket: S3Bucket, { path, id }: MultipartUpload): Promise<void> {

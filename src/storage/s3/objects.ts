@@ -45,7 +45,7 @@ export async function* listObjectPages(
   }
 }
 
-/** The locations of all the objects below a folder, its own marker too. */
+/** The locations of all the objects below a folder, including any object that stands for the folder itself. */
 export async function listObjectPaths(bucket: S3Bucket, folder: string): Promise<string[]> {
   const paths = [];
   for await (const { objects } of listObjectPages(bucket, folder))
@@ -65,7 +65,7 @@ export function getObjectText(bucket: S3Bucket, path: string): Promise<string | 
   );
 }
 
-/** With `ifAbsent`, one that is there already stays. */
+/** With `ifAbsent`, an object that already exists is left as it is. */
 export async function putObject(bucket: S3Bucket, path: string, bytes: Buffer, ifAbsent = false): Promise<void> {
   const object = { Body: bytes, IfNoneMatch: ifAbsent ? "*" : undefined, ...encryptionParamsOf(bucket) };
   await bucket.send(
@@ -75,7 +75,7 @@ export async function putObject(bucket: S3Bucket, path: string, bytes: Buffer, i
   );
 }
 
-/** One at a time, since the request for many needs a checksum on which the servers do not agree. */
+/** Objects are deleted one at a time, because a batch delete needs a checksum on which the servers do not agree. */
 export async function deleteObject(bucket: S3Bucket, path: string): Promise<void> {
   await bucket.send(path, (client, target) => client.send(new s3.DeleteObjectCommand(target)), [404]);
 }

@@ -26,9 +26,10 @@ export class S3ObjectCopier implements ObjectCopier {
 
   async move(from: string, to: string, signal?: AbortSignal): Promise<void> {
     const isFile = (await headObject(this.#bucket, from)) !== null;
+    // A single file is treated as one object whose relative name is empty.
     const names = isFile ? [""] : await this.#listRelativeNames(from);
-    // A file is the one object whose name below itself is empty.
-    const [source, target] = isFile ? [from, to] : [`${from}/`, `${to}/`];
+    const source = isFile ? from : `${from}/`;
+    const target = isFile ? to : `${to}/`;
     // The source has a journal of its own if it is an unfinished copy on its way to the trash.
     const plan = { names: names.filter((name) => name !== COPY_JOURNAL_NAME), source: from };
     if (isFile) await this.copyFile(from, to, signal);
@@ -119,9 +120,8 @@ export class S3ObjectCopier implements ObjectCopier {
       await mapConcurrently(stage, MAX_CONCURRENT_STORE_REQUESTS, async (name) => {
         signal?.throwIfAborted();
         const to = target + name;
-        await (to.endsWith("/")
-          ? putObject(this.#bucket, to, Buffer.alloc(0))
-          : this.copyFile(source + name, to, signal));
+        if (to.endsWith("/")) await putObject(this.#bucket, to, Buffer.alloc(0));
+        else await this.copyFile(source + name, to, signal);
       });
     }
   }
@@ -134,7 +134,7 @@ export class S3ObjectCopier implements ObjectCopier {
 
 const withPrefix = (prefix: string, names: string[]) => names.map((name) => prefix + name);
 
-/** Markers go first. */
+/** Deleting the markers first ensures that an interrupted removal leaves no folder that seems complete. */
 export async function deleteObjectsMarkersFirst(bucket: S3Bucket, paths: string[]): Promise<void> {
   for (const stage of groupInWriteOrder(paths, (path) => path).toReversed())
     await mapConcurrently(stage, MAX_CONCURRENT_STORE_REQUESTS, (path) => deleteObject(bucket, path));

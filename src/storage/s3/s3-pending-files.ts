@@ -2,6 +2,7 @@
 // Not every server can list uploads by prefix, so each has a record in the claim from before its first part.
 
 import { randomUUID } from "node:crypto";
+import { assertDefined } from "../../util/assert.ts";
 import { mapConcurrently } from "../../util/concurrency.ts";
 import { joinLocation, locationBasename } from "../../model/files/locations.ts";
 import { claimRemovedError, fileDamagedError } from "../commit/claim-errors.ts";
@@ -34,7 +35,7 @@ import {
   type MultipartUpload,
 } from "./multipart-uploads.ts";
 
-/** In each published object's metadata, so that a step which runs again knows its own. */
+/** The job's nonce is in each published object's metadata, so that a repeated commit recognises its own objects. */
 const JOB_METADATA_KEY = "howdah-job";
 
 interface UploadRecord {
@@ -46,7 +47,7 @@ interface UploadRecord {
 export class S3PendingFiles implements PendingFileStore {
   readonly #bucket: S3Bucket;
   readonly #paths: ClaimPaths;
-  /** Of the uploads that were checked, by id. */
+  /** The parts of the uploads that have been checked. Null stands for an upload that is gone. */
   readonly #partsByUploadId = new Map<string, UploadedPart[] | null>();
   readonly #deleter: ExpiringDeleter;
   #hasRemovedSuccessMarker = false;
@@ -90,7 +91,7 @@ export class S3PendingFiles implements PendingFileStore {
       await uploadParts(bucket, upload, content);
       return upload.id;
     } catch (error) {
-      // If this fails too, the record is there for the job's last step.
+      // If this fails too, the record remains, and the job's commit or abort cleans up.
       await abortUpload(bucket, upload)
         .then(() => deleteObject(bucket, record))
         .catch(() => {});
@@ -99,18 +100,17 @@ export class S3PendingFiles implements PendingFileStore {
   }
 
   async isIntact(file: RemotePendingFile): Promise<boolean> {
-    return (await this.#getUploadedParts(file))?.reduce((bytes, part) => bytes + part.Size!, 0) === file.size;
+    const parts = await this.#getUploadedParts(file);
+    return parts?.reduce((bytes, part) => bytes + part.Size!, 0) === file.size;
   }
 
   async publish(given: RemotePendingFile): Promise<boolean> {
-    // Amazon may drop an upload that was begun before its key was deleted. Only the marker is ever retired and published.
-    const isStale = given.name === SUCCESS_MARKER && this.#hasRemovedSuccessMarker;
-    const file = isStale
-      ? {
-          ...given,
-          ticket: await this.upload(`marker.${randomUUID()}`, given.name, contentFromBytes(""), given.tag),
-        }
-      : given;
+    let file = given;
+    // Amazon may drop an upload that began before its key was deleted. Only the marker is deleted and then published.
+    if (given.name === SUCCESS_MARKER && this.#hasRemovedSuccessMarker) {
+      const ticket = await this.upload(`marker.${randomUUID()}`, given.name, contentFromBytes(""), given.tag);
+      file = { ...given, ticket };
+    }
     const parts = await this.#getUploadedParts(file);
     return parts !== null && completeUpload(this.#bucket, this.#uploadOf(file), parts);
   }
@@ -120,7 +120,7 @@ export class S3PendingFiles implements PendingFileStore {
     return object !== null && this.#matchesObject(file, object);
   }
 
-  /** The permit is gone by now. No later commit's object passes for this job's, so the object is the whole check. */
+  /** The permit is gone by now, so only the object is checked. A later commit's object cannot pass for this job's. */
   unpublish(files: RemotePendingFile[]): Promise<void> {
     return this.#deleter.deleteAll(
       files.map((file) => ({
@@ -149,9 +149,10 @@ export class S3PendingFiles implements PendingFileStore {
     return this.#deleter.awaitExpiry();
   }
 
-  /** An upload with no record in the claim is not aborted with it. */
+  /** Removes the upload's record, so that releasing the claim does not abort the upload. */
   async withhold(file: RemotePendingFile): Promise<void> {
-    await deleteObject(this.#bucket, joinLocation(this.#paths.pendingFolder, file.label!));
+    const label = assertDefined(file.label, "a job withholds only its own files, which have labels");
+    await deleteObject(this.#bucket, joinLocation(this.#paths.pendingFolder, label));
     if (!(await this.isIntact(file)))
       throw fileDamagedError(joinLocation(this.#paths.output, file.name), file.size);
   }
@@ -165,18 +166,16 @@ export class S3PendingFiles implements PendingFileStore {
   }
 
   async revokeAndRemovePending(isPublished?: (label: string) => boolean): Promise<void> {
-    const [bucket, { output, pendingFolder, permit }] = [this.#bucket, this.#paths];
+    const bucket = this.#bucket;
+    const { output, pendingFolder, permit } = this.#paths;
     await deleteObject(bucket, permit);
-    await mapConcurrently(
-      await listObjectPaths(bucket, pendingFolder),
-      MAX_CONCURRENT_STORE_REQUESTS,
-      async (path) => {
-        const text = isPublished?.(locationBasename(path)) ? null : await getObjectText(bucket, path);
-        const record = text ? (JSON.parse(text) as UploadRecord) : null;
-        if (record) await abortUpload(bucket, { path: joinLocation(output, record.name), id: record.id });
-        await deleteObject(bucket, path);
-      },
-    );
+    const recordPaths = await listObjectPaths(bucket, pendingFolder);
+    await mapConcurrently(recordPaths, MAX_CONCURRENT_STORE_REQUESTS, async (path) => {
+      const text = isPublished?.(locationBasename(path)) ? null : await getObjectText(bucket, path);
+      const record = text ? (JSON.parse(text) as UploadRecord) : null;
+      if (record) await abortUpload(bucket, { path: joinLocation(output, record.name), id: record.id });
+      await deleteObject(bucket, path);
+    });
   }
 
   #matchesObject({ size, job = this.#paths.nonce }: RemotePendingFile, object: ObjectHead): boolean {
@@ -191,10 +190,11 @@ export class S3PendingFiles implements PendingFileStore {
     const upload = this.#uploadOf(file);
     if (!this.#partsByUploadId.has(upload.id))
       this.#partsByUploadId.set(upload.id, await listUploadedParts(this.#bucket, upload));
-    return this.#partsByUploadId.get(upload.id)!;
+    return this.#partsByUploadId.get(upload.id) ?? null;
   }
 
   #uploadOf({ name, ticket }: RemotePendingFile): MultipartUpload {
-    return { path: joinLocation(this.#paths.output, name), id: ticket! };
+    const id = assertDefined(ticket, "an uploaded file has a ticket");
+    return { path: joinLocation(this.#paths.output, name), id };
   }
 }

@@ -1,4 +1,5 @@
-// A folder is the keys that start with its name and a slash. An empty one is an object whose key ends in that slash.
+// An S3 bucket as a store. A folder is the set of keys that start with its name and a slash. An empty folder is an
+// object whose key ends in that slash.
 
 import type { IncomingMessage } from "node:http";
 import type { S3Access } from "../../model/store-access.ts";
@@ -6,8 +7,9 @@ import { HowdahError } from "../../model/errors.ts";
 import { GiB } from "../../model/limits.ts";
 import { joinLocation } from "../../model/files/locations.ts";
 import type { InputFile } from "../../model/attempts/task-work.ts";
+import { assertDefined } from "../../util/assert.ts";
 import * as s3 from "../../vendor/s3.ts";
-import { readContentRange, inputChangedError, withFileContent } from "../file-content.ts";
+import { readContentRange, inputChangedError, withFileContent, withReadHook } from "../file-content.ts";
 import type { OutputInventory } from "../output-inventory.ts";
 import { claimPathsOf } from "../remote/pending-file-store.ts";
 import { ResumableRangeReader } from "../remote/resumable-range-reader.ts";
@@ -52,21 +54,23 @@ export class S3Store implements Store {
 
   async stat(path: string): Promise<StoreEntry | null> {
     const isRoot = objectKeyOf(path) === "";
-    // The refusal of a HEAD does not say why, so the listing is left to.
+    // A refused HEAD gives no reason, so the refusal is ignored here, and the listing below reports it.
     const object = isRoot ? null : await headObject(this.#bucket, path, [400, 403, 404]);
     if (object) return toFileEntry(path, object);
     for await (const { objects, prefixes } of listObjectPages(this.#bucket, path, { Delimiter: "/", MaxKeys: 1 }))
       if (isRoot || objects.length + prefixes.length > 0) return toFolderEntry(path);
-    const retriedObject = await headObject(this.#bucket, path); // One that may be listed and not read is not missing.
+    // This HEAD does report a refusal, so an object that may be listed but not read is not taken for missing.
+    const retriedObject = await headObject(this.#bucket, path);
     return retriedObject && toFileEntry(path, retriedObject);
   }
 
   async list(folder: string): Promise<ListedChild[]> {
-    const [children, { length }] = [[] as ListedChild[], folderKeyPrefixOf(folder)];
+    const children: ListedChild[] = [];
+    const prefixLength = folderKeyPrefixOf(folder).length;
     const nowMs = Date.now();
     for await (const { objects, prefixes } of listObjectPages(this.#bucket, folder, { Delimiter: "/" })) {
       for (const { key, size, etag: version, modifiedMs } of objects) {
-        const name = key.slice(length);
+        const name = key.slice(prefixLength);
         // EMR marks its folders in a way of its own.
         if (name !== "" && !name.endsWith("_$folder$"))
           children.push({
@@ -74,7 +78,7 @@ export class S3Store implements Store {
             entry: { kind: "file", path: joinLocation(folder, name), size, version, modifiedMs },
           });
       }
-      for (const name of prefixes.map((prefix) => prefix.slice(length, -1)))
+      for (const name of prefixes.map((prefix) => prefix.slice(prefixLength, -1)))
         children.push({ name, entry: toFolderEntry(joinLocation(folder, name), nowMs) });
     }
     return children;
@@ -96,7 +100,7 @@ export class S3Store implements Store {
         ? new TransientStoreError("the server sent another range than was asked for")
         : inputChangedError(file);
     };
-    // Every request names the version, so no byte that was read can be another's.
+    // Every request names the version, so only an empty file, which is never requested, needs a check.
     const checkUnchanged = async () => {
       if (file.size === 0 && (await headObject(this.#bucket, file.path))?.ContentLength !== 0)
         throw inputChangedError(file);
@@ -147,7 +151,9 @@ export class S3Store implements Store {
     }
     const upload = await beginUpload(bucket, path, metadata);
     try {
-      if (await completeUpload(bucket, upload, await uploadParts(bucket, upload, content), condition)) return;
+      const parts = await uploadParts(bucket, upload, content);
+      if (await completeUpload(bucket, upload, parts, condition)) return;
+      // The upload is gone, which may mean that an earlier try completed it and its response was lost.
       if ((await headObject(bucket, path))?.ContentLength === content.size) return;
       throw new HowdahError("STORE_REFUSED", `The upload of ${path} was aborted.`, { remedy: "Try again." });
     } catch (error) {
@@ -160,7 +166,7 @@ export class S3Store implements Store {
     if (objectKeyOf(path) !== "") await putObject(this.#bucket, `${path}/`, Buffer.alloc(0));
   }
 
-  /** An object may have the name of a folder. It is then what `stat` finds, and all that goes. */
+  /** If an object has the same name as a folder, `stat` finds the object, and so only the object is removed. */
   async remove(path: string): Promise<void> {
     const paths =
       objectKeyOf(path) !== "" && (await headObject(this.#bucket, path))
@@ -169,7 +175,7 @@ export class S3Store implements Store {
     await deleteObjectsMarkersFirst(this.#bucket, paths);
   }
 
-  /** A folder that has no marker goes with its last object, and no job makes a marker. */
+  /** A folder disappears with its last object, because jobs make no objects that stand for folders. */
   async removeIfEmpty(): Promise<void> {}
 
   rename(from: string, to: string): Promise<void> {
@@ -182,14 +188,11 @@ export class S3Store implements Store {
 
   async #copyFile(from: string, to: string, signal?: AbortSignal): Promise<void> {
     const bucket = this.#bucket;
-    const object = (await headObject(bucket, from, []))!;
+    const object = assertDefined(await headObject(bucket, from, []), "a HEAD that expects no error has a result");
     if (object.ContentLength! > MAX_COPY_OBJECT_BYTES)
       return withFileContent(this, toFileEntry(from, object), (content) => {
-        const read: FileContent["read"] = (into, position) => {
-          signal?.throwIfAborted();
-          return content.read(into, position);
-        };
-        return this.#write(to, { size: content.size, read }, object.Metadata);
+        const interruptibleContent = withReadHook(content, () => signal?.throwIfAborted());
+        return this.#write(to, interruptibleContent, object.Metadata);
       });
     const CopySource = [bucket.name, ...objectKeyOf(from).split("/")].map(encodeURIComponent).join("/");
     await bucket.send(to, (client, target) =>
