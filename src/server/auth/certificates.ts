@@ -1,9 +1,9 @@
 // Makes certificates. The library is slow to load, so this is imported only when one is needed.
 
+import "reflect-metadata"; // @peculiar/x509 fails to load unless this comes first.
 import { createPrivateKey, createPublicKey, generateKeyPairSync, webcrypto, type KeyObject } from "node:crypto";
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
-import "reflect-metadata";
 
 const DAY_MS = 86_400_000;
 const AUTHORITY_DAYS = 30 * 365;
