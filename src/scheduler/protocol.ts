@@ -76,7 +76,7 @@ export type ScheduledAttemptState =
   /** The attempt has been launched and has not ended. */
   | "running"
   /** A kill has been requested. Whatever the attempt reports no longer counts. */
-  | "doomed"
+  | "killing"
   /** The attempt succeeded, and its result is the task's. */
   | "won"
   /** The attempt succeeded, but its result was lost or outdated. The task runs again and is not charged. */
@@ -120,7 +120,7 @@ export type ScheduledAttemptOutcome =
 
 export type RecoveredAttempt = ScheduledAttemptResult & {
   attempt: ScheduledAttempt;
-  standing: ScheduledAttemptState;
+  state: ScheduledAttemptState;
   ranMs: number;
 };
 
@@ -167,7 +167,7 @@ export type SchedulerEvent =
   | { kind: "stopRequested"; job: JobId; state: "FAILED" | "KILLED" };
 
 export type SchedulerEffect =
-  /** An attempt changed state. For "running" the caller must launch it, and for "doomed" the caller must kill it. */
-  | { kind: "attempt"; attempt: ScheduledAttempt; standing: ScheduledAttemptState }
+  /** An attempt changed state. For "running" the caller must launch it, and for "killing" the caller must kill it. */
+  | { kind: "attempt"; attempt: ScheduledAttempt; state: ScheduledAttemptState }
   | { kind: "warning"; job: JobId; text: string }
   | { kind: "jobStopping" | "jobEnded"; job: JobId; state: FinalJobState };

@@ -105,7 +105,7 @@ export class ScheduledJob {
   /** Rebuilds the job's state from the attempts of an earlier scheduler. A new job has none. */
   recover({ attempts, stoppingAs }: RecoveredJob, isHeld: boolean): void {
     for (const recovered of attempts) {
-      if (recovered.standing === "running" || recovered.standing === "doomed") this.#recoverRunning(recovered);
+      if (recovered.state === "running" || recovered.state === "killing") this.#recoverRunning(recovered);
       else this.#recoverEnded(recovered);
     }
     if (this.tasks.map.isOverFailureLimit) this.finalState = "FAILED";
@@ -183,30 +183,30 @@ export class ScheduledJob {
     if (runningAttempt.isKillRequested) return;
     runningAttempt.isKillRequested = true;
     if (isMapOrReduce(attempt.kind)) this.speculation[attempt.kind].removeCandidate(attempt.index);
-    this.#emitAttemptState(attempt, "doomed");
+    this.#emitAttemptState(attempt, "killing");
   }
 
-  #recoverRunning({ attempt, standing, ranMs }: RecoveredAttempt): void {
+  #recoverRunning({ attempt, state, ranMs }: RecoveredAttempt): void {
     const { fleet, now } = this.#context;
     // A command is still waited for after its worker is lost, so the worker may be unknown.
     const worker = fleet.workers.get(attempt.worker) ?? fleet.addLostWorker(attempt.worker);
     const runningAttempt = this.#startAttempt(attempt, worker, now - ranMs);
-    runningAttempt.isKillRequested = standing === "doomed";
+    runningAttempt.isKillRequested = state === "killing";
   }
 
-  #recoverEnded({ attempt, standing, ranMs, plan, reduces, digest }: RecoveredAttempt): void {
+  #recoverEnded({ attempt, state, ranMs, plan, reduces, digest }: RecoveredAttempt): void {
     const { kind, index, worker } = attempt;
-    this.tasks[kind].recoverAttempt(attempt, standing, this.#context.now);
-    if (standing === "unfit") this.blocklist.recordUnfit(worker);
+    this.tasks[kind].recoverAttempt(attempt, state, this.#context.now);
+    if (state === "unfit") this.blocklist.recordUnfit(worker);
     else if (kind === "plan") this.claimWorker = worker;
-    if (kind === "plan" && standing === "won") this.#applyPlan(plan, reduces);
+    if (kind === "plan" && state === "won") this.#applyPlan(plan, reduces);
     if (!isMapOrReduce(kind)) return;
 
-    if (standing === "won") this.#recordSuccess(attempt, kind, ranMs);
-    if (standing === "failed" || standing === "abandoned") this.blocklist.recordFailure(worker);
-    if (kind !== "map" || standing === "killed") return;
+    if (state === "won") this.#recordSuccess(attempt, kind, ranMs);
+    if (state === "failed" || state === "abandoned") this.blocklist.recordFailure(worker);
+    if (kind !== "map" || state === "killed") return;
 
-    if (standing !== "won" && this.tasks.map.at(index).isAbandoned) this.#mapDigests[index] = ABANDONED_DIGEST;
+    if (state !== "won" && this.tasks.map.at(index).isAbandoned) this.#mapDigests[index] = ABANDONED_DIGEST;
     else if (digest !== undefined) this.#mapDigests[index] = digest;
   }
 
@@ -244,8 +244,8 @@ export class ScheduledJob {
     for (const sibling of this.tasks[kind].at(index).runningAttempts) this.requestKill(sibling);
   }
 
-  #emitAttemptState(attempt: ScheduledAttempt, standing: ScheduledAttemptState): void {
-    this.#context.emit({ kind: "attempt", attempt, standing });
+  #emitAttemptState(attempt: ScheduledAttempt, state: ScheduledAttemptState): void {
+    this.#context.emit({ kind: "attempt", attempt, state });
   }
 
   #applyPlan(plan: readonly PlannedMap[] = [], reduces = this.requirements.reduces): void {
@@ -293,10 +293,10 @@ export class ScheduledJob {
 
   #fail(attempt: ScheduledAttempt, { retry, fatal = false }: { retry: boolean; fatal?: boolean }): void {
     const tasks = this.tasks[attempt.kind];
-    const standing = tasks.fail(attempt, retry && !fatal, this.#context.now);
-    this.#emitAttemptState(attempt, standing);
+    const state = tasks.fail(attempt, retry && !fatal, this.#context.now);
+    this.#emitAttemptState(attempt, state);
     if (isMapOrReduce(attempt.kind)) this.blocklist.recordFailure(attempt.worker);
-    if (standing === "failed" || attempt.kind === "abort") return;
+    if (state === "failed" || attempt.kind === "abort") return;
     this.#killOtherAttempts(attempt);
     if (attempt.kind === "map") this.#recordMapOutput(attempt, ABANDONED_DIGEST);
     // The rest of an array may go on after one of its tasks has failed, but not after a lifecycle task has.

@@ -137,11 +137,11 @@ export class TaskSet {
   }
 
   /** Records an attempt that ended under an earlier scheduler. */
-  recoverAttempt(attempt: ScheduledAttempt, standing: ScheduledAttemptState, now: number): void {
+  recoverAttempt(attempt: ScheduledAttempt, state: ScheduledAttemptState, now: number): void {
     const task = this.#countLaunch(attempt.index);
-    if (standing === "won") this.accept(attempt);
-    else if (standing === "failed" || standing === "abandoned")
-      this.#recordFailure(task, attempt, standing === "abandoned", now);
+    if (state === "won") this.accept(attempt);
+    else if (state === "failed" || state === "abandoned")
+      this.#recordFailure(task, attempt, state === "abandoned", now);
     this.updateTask(attempt.index);
   }
 

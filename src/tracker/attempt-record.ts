@@ -8,7 +8,7 @@ import type { ScheduledAttempt, ScheduledAttemptState } from "../scheduler/proto
 export interface AttemptRecord extends ScheduledAttempt {
   /** The attempt's position among all of its job's launches, from 0. */
   number: number;
-  standing: ScheduledAttemptState;
+  state: ScheduledAttemptState;
   startedAt: number;
   finishedAt: number | null;
   /** A running attempt has an outcome only if it was stopped from outside, which fixes how it will count. */
@@ -31,15 +31,15 @@ const COMPLETION_STATUSES: Partial<Record<ScheduledAttemptState, CompletionStatu
 };
 
 /** Returns undefined for an attempt that has not ended. */
-export const completionStatusOf = (standing: ScheduledAttemptState): CompletionStatus | undefined =>
-  COMPLETION_STATUSES[standing];
+export const completionStatusOf = (state: ScheduledAttemptState): CompletionStatus | undefined =>
+  COMPLETION_STATUSES[state];
 
 /** The state that the API shows, which has fewer values than the scheduler's. */
-export function attemptStateOf({ standing }: Pick<AttemptRecord, "standing">): AttemptState {
-  const status = completionStatusOf(standing) ?? "RUNNING";
+export function attemptStateOf({ state }: Pick<AttemptRecord, "state">): AttemptState {
+  const status = completionStatusOf(state) ?? "RUNNING";
   return status === "TIPFAILED" ? "FAILED" : status;
 }
 
 /** Whether an attempt is running and nobody has asked to stop it. */
-export const isAttemptWanted = ({ standing, outcome }: AttemptRecord): boolean =>
-  standing === "running" && outcome === null;
+export const isAttemptWanted = ({ state, outcome }: AttemptRecord): boolean =>
+  state === "running" && outcome === null;

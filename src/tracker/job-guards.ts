@@ -48,8 +48,8 @@ export class JobGuards {
     };
   }
 
-  recordMapOutputLoss({ kind, index }: ScheduledAttempt, standing: ScheduledAttemptState): void {
-    if (kind === "map" && standing === "obsolete")
+  recordMapOutputLoss({ kind, index }: ScheduledAttempt, state: ScheduledAttemptState): void {
+    if (kind === "map" && state === "obsolete")
       this.#mapOutputLosses.set(index, (this.#mapOutputLosses.get(index) ?? 0) + 1);
   }
 

@@ -161,7 +161,7 @@ export class JobRecord {
       return { outcome: { kind: "failed", failure: { ...failure, stderr } } as const, staleTasks: [] };
     };
     if (reported.kind === "failed") return failWith(reported.failure);
-    if (reported.kind === "killed" || attempt.standing !== "running") return { outcome: reported, staleTasks: [] };
+    if (reported.kind === "killed" || attempt.state !== "running") return { outcome: reported, staleTasks: [] };
     const review =
       this.guards.checkCounterLimits(reported.result) ?? this.#findStaleTasks(attempt, reported.result);
     return Array.isArray(review) ? { outcome: reported, staleTasks: review } : failWith(review);
@@ -226,35 +226,34 @@ export class JobRecord {
 
   /** Call once the attempt has its outcome and its final state. */
   attemptEnded(attempt: AttemptRecord): void {
-    const { id, kind, index, outcome, standing } = attempt;
+    const { id, kind, index, outcome, state } = attempt;
     assert(this.attempts.has(attempt), "an attempt ends once, after it has started");
     this.attempts.delete(attempt);
     if (isMapOrReduce(kind)) this.#phaseProgress[kind].stop(id);
-    if (isMapOrReduce(kind) && standing === "killed")
+    if (isMapOrReduce(kind) && state === "killed")
       this.#counters.add(kind === "map" ? COUNTER.killedMaps : COUNTER.killedReduces, 1);
     if (outcome?.kind === "failed") this.#recordFailure(attempt, outcome.failure);
-    this.guards.recordMapOutputLoss(attempt, standing);
+    this.guards.recordMapOutputLoss(attempt, state);
     // An obsolete attempt's columns still count: later tasks were given them, and reported only their own additions.
-    if (standing === "won" || standing === "obsolete") this.#outputSchema.add(resultOf(attempt).inferred ?? {});
-    if (standing === "won") this.#acceptResult(attempt);
-    else if (standing === "abandoned") this.#abandon(attempt);
-    if (standing === "won" || standing === "abandoned")
-      this.emit({ kind: "taskEnded", attempt: id, task: kind, index });
+    if (state === "won" || state === "obsolete") this.#outputSchema.add(resultOf(attempt).inferred ?? {});
+    if (state === "won") this.#acceptResult(attempt);
+    else if (state === "abandoned") this.#abandon(attempt);
+    if (state === "won" || state === "abandoned") this.emit({ kind: "taskEnded", attempt: id, task: kind, index });
   }
 
   /** Takes back the result of a task that had succeeded, and returns the attempt that produced it. */
-  retract({ id, kind, index }: ScheduledAttempt, standing: ScheduledAttemptState): AttemptRecord {
+  retract({ id, kind, index }: ScheduledAttempt, state: ScheduledAttemptState): AttemptRecord {
     assert(isMapOrReduce(kind), "a lifecycle task's result is never taken back");
     const win = this.#winningAttempts[kind][index];
     assert(win?.id === id, "only a task's winner is taken back");
     const { counters = [] } = resultOf(win);
     this.#winningAttempts[kind][index] = undefined;
-    this.guards.recordMapOutputLoss(win, standing);
+    this.guards.recordMapOutputLoss(win, state);
     this.forecast.add(resultOf(win), -1);
     if (kind === "map") this.#addMapOutputEvent({ index, state: "lost" });
     this.#counters.subtractAll(counters);
     this.#phaseProgress[kind].finish("won", index, this.#inputBytesOf(win), -1);
-    if (standing === "abandoned") this.#abandon(win);
+    if (state === "abandoned") this.#abandon(win);
     return win;
   }
 
@@ -333,10 +332,10 @@ export class JobRecord {
   }
 
   #recordFailure(attempt: AttemptRecord, failure: InternalFailure): void {
-    const { id, kind, standing } = attempt;
-    if (standing === "unfit") return this.warn(`${failure.message} Other workers take its share.`);
+    const { id, kind, state } = attempt;
+    if (state === "unfit") return this.warn(`${failure.message} Other workers take its share.`);
     // A reduce that finds a damaged map output counts as killed, and its failure is recorded against that map.
-    if (standing === "killed" && !this.#blamesCurrentMapOutput(failure)) return;
+    if (state === "killed" && !this.#blamesCurrentMapOutput(failure)) return;
     this.#failures.add(failure, attempt, describeTask(attempt, this.job.spec, this.plan, this.reduces));
     if (isMapOrReduce(kind)) this.emit({ kind: "attemptFailed", attempt: id, failure });
     if (kind === "map" || failure.damagedMap) this.#counters.add(COUNTER.failedMaps, 1);

@@ -102,7 +102,7 @@ export class Tracker {
     for (const attempt of record.attempts) this.#registerRunning(attempt);
     const recoveredAttempts = attempts.map((attempt) => {
       const ranMs = Math.max((attempt.finishedAt ?? this.#wallClock()) - attempt.startedAt, 0);
-      return { attempt, standing: attempt.standing, ranMs, ...toScheduledResult(attempt.outcome) };
+      return { attempt, state: attempt.state, ranMs, ...toScheduledResult(attempt.outcome) };
     });
     const isHeld = record.job.spec.after.length > 0 && attempts.length === 0 && stoppingAs === null;
     if (isHeld) this.#dependencies.hold(record);
@@ -342,7 +342,7 @@ export class Tracker {
     const { record, isRestored = false } = this.#entryOf(attempt.job);
     const isLastAttempt = isRestored && isMapOrReduce(attempt.kind);
     let unreviewed = attempt.outcome ?? reported;
-    if (isLastAttempt && unreviewed.kind === "killed" && attempt.standing === "running")
+    if (isLastAttempt && unreviewed.kind === "killed" && attempt.state === "running")
       unreviewed = { kind: "failed", failure: restoredFailure(attempt.job) };
     const { outcome, staleTasks } = record.reviewOutcome(attempt, unreviewed);
     attempt.outcome = outcome;
@@ -353,7 +353,7 @@ export class Tracker {
       attempt,
       outcome: isFinalFailure ? { kind: "failed", retry: false } : toScheduledOutcome(outcome, staleTasks),
     });
-    if (attempt.kind === "map" && attempt.standing === "won") this.#checkGuardsAfterMap(record, attempt);
+    if (attempt.kind === "map" && attempt.state === "won") this.#checkGuardsAfterMap(record, attempt);
   }
 
   /** Fails a job whose finished maps show that it cannot succeed. */
@@ -387,8 +387,8 @@ export class Tracker {
     const { state, startedAt } = record;
     switch (effect.kind) {
       case "attempt":
-        if (effect.standing === "running") this.#launch(entry, effect.attempt);
-        else this.#changeAttemptState(entry, effect.attempt, effect.standing);
+        if (effect.state === "running") this.#launch(entry, effect.attempt);
+        else this.#changeAttemptState(entry, effect.attempt, effect.state);
         break;
       case "warning":
         record.warn(effect.text);
@@ -417,14 +417,14 @@ export class Tracker {
   #changeAttemptState(
     { record, reducers }: JobEntry,
     scheduled: ScheduledAttempt,
-    standing: ScheduledAttemptState,
+    state: ScheduledAttemptState,
   ): void {
     // The only attempt that changes state after it has ended is a winner whose result is taken back.
     const running = this.#running.get(scheduled.id);
-    const attempt = running ?? record.retract(scheduled, standing);
-    attempt.standing = standing;
+    const attempt = running ?? record.retract(scheduled, state);
+    attempt.state = state;
     this.#journal.attemptChanged(attempt);
-    const status = completionStatusOf(standing);
+    const status = completionStatusOf(state);
     if (status === undefined) return this.#killAttempt(attempt);
     if (isMapOrReduce(attempt.kind)) {
       this.#journal.attemptCompleted(attempt, record.persisted.completionEvents, status);
@@ -454,7 +454,7 @@ export class Tracker {
     const attempt: AttemptRecord = {
       ...scheduled,
       number: record.launches,
-      standing: "running",
+      state: "running",
       startedAt: this.#wallClock(),
       finishedAt: null,
       outcome: null,

@@ -19,9 +19,9 @@ function story({ workers = { ada: 2 }, ...shape } = {}) {
   const isAlone = Object.keys(workers).length === 1;
   let now = 0;
   const handle = (event) =>
-    scheduler.handle(event, now).map(({ kind, state, attempt, standing }) => {
+    scheduler.handle(event, now).map(({ kind, state, attempt }) => {
       if (kind !== "attempt") return kind === "jobEnded" ? `ended ${state}` : `stopping ${state}`;
-      return `${standing} ${nameOf(attempt.id)}${standing === "running" && !isAlone ? ` on ${attempt.worker}` : ""}`;
+      return `${state} ${nameOf(attempt.id)}${state === "running" && !isAlone ? ` on ${attempt.worker}` : ""}`;
     });
   const changeWorker = (name, status, cpus = workers[name]) =>
     handle({ kind: "workerChanged", worker: { name, host: name, rack: null, capacity: { cpus }, status } });
@@ -65,7 +65,7 @@ test("a failed task goes first, and its last failure aborts the job once the oth
   job.succeed("p0.0", planOf(5));
   expect(job.end("m0.0", KILLED)).toEqual(["killed m0.0", "running m0.1"]);
   expect(job.end("m0.1", FAILED)).toEqual(["failed m0.1", "running m0.2"]);
-  expect(job.end("m0.2", FAILED)).toEqual(["abandoned m0.2", "stopping FAILED", "doomed m1.0"]);
+  expect(job.end("m0.2", FAILED)).toEqual(["abandoned m0.2", "stopping FAILED", "killing m1.0"]);
   expect(job.succeed("m1.0")).toEqual(["killed m1.0", "running a0.0"]);
   expect(job.succeed("a0.0")).toEqual(["won a0.0", "ended FAILED"]);
 });
@@ -82,7 +82,7 @@ test("a job may tolerate a share of failed maps, and of failed reduces", () => {
   const job = story({ workers: { ada: 4 }, map: { maxAttempts: 1, toleratedFailurePercent: 25 } });
   job.succeed("p0.0", planOf(4));
   expect(job.end("m0.0", FAILED)).toEqual(["abandoned m0.0"]);
-  expect(job.end("m1.0", FAILED)).toEqual(["abandoned m1.0", "stopping FAILED", "doomed m3.0", "doomed m2.0"]);
+  expect(job.end("m1.0", FAILED)).toEqual(["abandoned m1.0", "stopping FAILED", "killing m3.0", "killing m2.0"]);
 
   const other = story({ reduces: 2, reduce: { maxAttempts: 1, toleratedFailurePercent: 50 } });
   other.succeed("p0.0", planOf(0));
@@ -97,14 +97,14 @@ test.for([
   const job = story({ reduces: 0 });
   expect(job.succeed("p0.0", planOf(0))).toEqual(["won p0.0", "running c0.0"]);
   expect(job.end("c0.0", FAILED)).toEqual(["failed c0.0", "running c0.1"]);
-  expect(job.kill()).toEqual(["stopping KILLED", "doomed c0.1"]);
+  expect(job.kill()).toEqual(["stopping KILLED", "killing c0.1"]);
   expect(job.end("c0.1", KILLED)).toEqual(["killed c0.1", "running a0.0"]);
   expect(job.succeed("a0.0", { wasPublished })).toEqual(["won a0.0", `ended ${state}`]);
 });
 
 test("a job that is killed while it plans still aborts, since it may hold its claim", () => {
   const job = story();
-  expect(job.kill()).toEqual(["stopping KILLED", "doomed p0.0"]);
+  expect(job.kill()).toEqual(["stopping KILLED", "killing p0.0"]);
   expect(job.end("p0.0", KILLED)).toEqual(["killed p0.0", "running a0.0"]);
   expect(job.succeed("a0.0")).toEqual(["won a0.0", "ended KILLED"]);
 });
@@ -129,7 +129,7 @@ test("if its output then differs, every reduce that read the old one runs again"
   const job = storyWithDamagedMap();
   expect(job.succeed("m0.1", { digest: 8 })).toEqual([
     "won m0.1",
-    "doomed r2.0",
+    "killing r2.0",
     "obsolete r0.0",
     "running r1.1",
     "running r0.1",
@@ -192,7 +192,7 @@ test("when a map must run again while reduces hold every slot, one of them gives
   expect(job.succeed("p0.0", planOf(1))).toEqual(["won p0.0", "running m0.0 on ada"]);
   job.changeWorker("ada", "draining");
   expect(job.succeed("m0.0")).toEqual(["won m0.0", "running r0.0 on bo", "running r1.0 on bo"]);
-  expect(job.changeWorker("ada", "lost")).toEqual(["obsolete m0.0", "doomed r1.0"]);
+  expect(job.changeWorker("ada", "lost")).toEqual(["obsolete m0.0", "killing r1.0"]);
   expect(job.end("r1.0", KILLED)).toEqual(["killed r1.0", "running m0.1 on bo"]);
   expect(job.succeed("m0.1")).toEqual(["won m0.1", "running r1.1 on bo"]);
 });
@@ -204,14 +204,14 @@ test("a slow attempt gets a second one elsewhere, and the first to finish wins",
   job.progress("m0.0", 0.1);
   expect(job.at(4500)).toEqual([]);
   expect(job.at(5000)).toEqual(["running m0.1 on bo"]);
-  expect(job.succeed("m0.1")).toEqual(["won m0.1", "doomed m0.0", "killed m0.0", "ended SUCCEEDED"]);
+  expect(job.succeed("m0.1")).toEqual(["won m0.1", "killing m0.0", "killed m0.0", "ended SUCCEEDED"]);
 });
 
 test("a reduce that only waits gives way to a second attempt at the map that it waits for", () => {
   const job = story({ workers: { ada: 1, bo: 1 }, slowStart: 0, map: { isSpeculative: true } });
   job.succeed("p0.0", planOf(2));
   expect(job.succeed("m1.0")).toEqual(["won m1.0", "running r0.0 on bo"]);
-  expect(job.at(5000)).toEqual(["doomed r0.0"]);
+  expect(job.at(5000)).toEqual(["killing r0.0"]);
   expect(job.end("r0.0", KILLED)).toEqual(["killed r0.0", "running m0.1 on bo"]);
 });
 

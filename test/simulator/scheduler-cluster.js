@@ -105,8 +105,8 @@ export class SimulatedSchedulerCluster {
       else if (effect.kind === "jobEnded") {
         Object.assign(job, { state: effect.state, endedAt: this.time.now, plan: null });
         this.#jobs.delete(job.id);
-      } else if (effect.standing === "running") this.#start(job, effect.attempt);
-      else if (effect.standing === "doomed") {
+      } else if (effect.state === "running") this.#start(job, effect.attempt);
+      else if (effect.state === "killing") {
         this.#kill(job, effect.attempt);
       }
     }

@@ -84,7 +84,7 @@ test.for([
     "a restart forgets the columns of the parts so far",
     /other columns/,
     "src/tracker/job-record.ts",
-    'if (standing === "won" || standing === "obsolete") this.#outputSchema',
+    'if (state === "won" || state === "obsolete") this.#outputSchema',
     "if (false) this.#outputSchema",
   ],
   ["a kill undoes a complete commit", /disagree/, JOB, " || outcome.wasPublished === true", ""],

@@ -39,8 +39,11 @@ export function durableStateFromRow(
   return { priority, stoppingAs: verdict, killedBy, cause, warnings, completionEvents, sourceVersions };
 }
 
+export const attemptStateFromRow = ({ standing }: Pick<AttemptRow, "standing">): AttemptRecord["state"] =>
+  standing === "doomed" ? "killing" : standing;
+
 export function toAttemptRow(attempt: AttemptRecord): AttemptRow {
-  const { id, number, kind, worker, standing, outcome, logBytes } = attempt;
+  const { id, number, kind, worker, state, outcome, logBytes } = attempt;
   return {
     job: jobSerialOf(attempt.job),
     number,
@@ -50,7 +53,7 @@ export function toAttemptRow(attempt: AttemptRecord): AttemptRow {
     locality: attempt.locality,
     is_speculative: Number(attempt.isSpeculative),
     worker,
-    standing,
+    standing: state === "killing" ? "doomed" : state,
     started_at: attempt.startedAt,
     finished_at: attempt.finishedAt,
     stdout_bytes: logBytes.stdout,
@@ -64,7 +67,7 @@ export function toAttemptRow(attempt: AttemptRecord): AttemptRow {
 }
 
 export function attemptFromRow(row: AttemptRow): AttemptRecord {
-  const { id, number, kind, worker, standing } = row;
+  const { id, number, kind, worker } = row;
   return {
     id,
     job: jobIdOfAttempt(id),
@@ -74,7 +77,7 @@ export function attemptFromRow(row: AttemptRow): AttemptRecord {
     locality: row.locality,
     isSpeculative: row.is_speculative === 1,
     worker,
-    standing,
+    state: attemptStateFromRow(row),
     startedAt: row.started_at,
     finishedAt: row.finished_at,
     outcome: outcomeFromRow(row),
@@ -90,7 +93,7 @@ export function attemptInfoFromRow(row: Omit<AttemptRow, "result" | "phases">): 
     task: row.kind,
     index: row.task,
     worker: row.worker,
-    state: attemptStateOf(row),
+    state: attemptStateOf({ state: attemptStateFromRow(row) }),
     isSpeculative: row.is_speculative === 1,
     startedAt: epochMsToIso(row.started_at),
     finishedAt: epochMsToIso(row.finished_at),

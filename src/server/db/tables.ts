@@ -117,7 +117,8 @@ export interface AttemptRow {
   worker: string;
   locality: Locality | null;
   is_speculative: number;
-  standing: ScheduledAttemptState;
+  /** The attempt's state. "doomed" is the stored spelling of "killing". */
+  standing: Exclude<ScheduledAttemptState, "killing"> | "doomed";
   started_at: number;
   finished_at: number | null;
   stdout_bytes: number;

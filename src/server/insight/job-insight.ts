@@ -18,6 +18,7 @@ import {
   listSuccessfulAttempts,
   type AttemptTimingRow,
 } from "../db/attempt-queries.ts";
+import { attemptStateFromRow } from "../db/row-mapping.ts";
 import type { TrackerDatabase } from "../db/tracker-database.ts";
 import type { LiveJobRegistry } from "../jobs/live-jobs.ts";
 import type { JobQueryService } from "../jobs/query-service.ts";
@@ -131,14 +132,14 @@ export class JobInsight {
 }
 
 function timingFromRow(row: AttemptTimingRow) {
-  const { number, id, kind, worker, standing } = row;
+  const { number, id, kind, worker } = row;
   return {
     number,
     id,
     kind,
     index: row.task,
     worker,
-    standing,
+    state: attemptStateFromRow(row),
     isSpeculative: row.is_speculative === 1,
     startedAt: row.started_at,
     finishedAt: row.finished_at,

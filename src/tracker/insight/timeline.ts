@@ -5,16 +5,7 @@ import { attemptStateOf, type AttemptRecord } from "../attempt-record.ts";
 
 export type AttemptTiming = Pick<
   AttemptRecord,
-  | "number"
-  | "id"
-  | "kind"
-  | "index"
-  | "worker"
-  | "standing"
-  | "isSpeculative"
-  | "startedAt"
-  | "finishedAt"
-  | "phases"
+  "number" | "id" | "kind" | "index" | "worker" | "state" | "isSpeculative" | "startedAt" | "finishedAt" | "phases"
 >;
 
 export function toTimelineRow(attempt: AttemptTiming): TimelineRow {
