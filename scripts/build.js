@@ -13,7 +13,7 @@ process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const PROGRAMS = {
   howdah: "src/cli/main.ts",
   runner: "src/runner/main.ts",
-  launcher: "src/worker/drivers/launcher/main.ts",
+  launcher: "src/worker/launcher/main.ts",
   fetcher: "src/cache/fetcher/main.ts",
   packer: "src/shuffle/server/packer/main.ts",
 };

@@ -2,7 +2,7 @@
 // that the runner starts while the rest of the command loads.
 
 import { findConfiguredTracker } from "../client/login.ts";
-import { prestartRunner } from "../worker/runner-start.ts";
+import { prestartRunner } from "../worker/runners/runner-start.ts";
 
 try {
   if (["streaming", "exec", "run"].includes(process.argv[2]!) && !findConfiguredTracker()) prestartRunner();

@@ -18,12 +18,12 @@ import type {
 } from "../model/attempts/task-work.ts";
 import { traitsOf } from "../model/job-kinds.ts";
 import { waitForSpawnTurn } from "../system/processes/spawn-queue.ts";
-import { WorkerJobContext, mapOutputFolderIn, type JobTenancy } from "./job-context.ts";
-import { LauncherPool } from "./drivers/launcher-pool.ts";
-import { ResourceAllocator, type ResourceAllocation } from "./resource-allocator.ts";
-import { MapOutputBroadcaster } from "./map-output-broadcaster.ts";
-import { RunnerPool, type RunnerPoolLimits } from "./runner-pool.ts";
-import { isUserTask, attemptTimeoutsFor, superviseAttempt, type WorkerAttempt } from "./supervision.ts";
+import { WorkerJobContext, mapOutputFolderIn, type JobTenancy } from "./jobs/job-context.ts";
+import { LauncherPool } from "./launcher/launcher-pool.ts";
+import { ResourceAllocator, type ResourceAllocation } from "./jobs/resource-allocator.ts";
+import { MapOutputBroadcaster } from "./runners/map-output-broadcaster.ts";
+import { RunnerPool, type RunnerPoolLimits } from "./jobs/runner-pool.ts";
+import { isUserTask, attemptTimeoutsFor, superviseAttempt, type WorkerAttempt } from "./jobs/supervision.ts";
 
 type LaunchCommand = WorkerCommand & { kind: "launch" };
 

@@ -6,7 +6,7 @@ import { HAS_PROCFS, listProcessesWithPs, readProcess } from "../../src/system/p
 import { buildMarkedNodeCommand } from "../../src/system/processes/marks.ts";
 import { RecentProcesses } from "../../src/system/processes/recent.ts";
 import { killProcessTrees, selectProcessTree } from "../../src/system/processes/trees.ts";
-import { OrphanReaper } from "../../src/worker/drivers/launcher/orphan-reaper.ts";
+import { OrphanReaper } from "../../src/worker/launcher/orphan-reaper.ts";
 import { stillAlive, treeOf } from "../support/processes.js";
 import { sandbox } from "../support/sandbox.js";
 

@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { PROCESS_TAG_VARIABLE } from "../../src/model/ids.ts";
 import { LauncherDriver } from "../../src/runner/programs/launcher-driver.ts";
 import { ProcessDriver } from "../../src/system/drivers/process/process-driver.ts";
-import { LauncherProcess } from "../../src/worker/drivers/launcher-process.ts";
+import { LauncherProcess } from "../../src/worker/launcher/launcher-process.ts";
 import { stillAlive } from "../support/processes.js";
 import { sandbox } from "../support/sandbox.js";
 

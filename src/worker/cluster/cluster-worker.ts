@@ -21,7 +21,7 @@ import { DatabasePositionFile } from "../../system/database-position-file.ts";
 import { advanceRetentionClock } from "../../system/retention-clock-file.ts";
 
 import { inheritedTaskEnvironment } from "../environment.ts";
-import type { JobTenancy } from "../job-context.ts";
+import type { JobTenancy } from "../jobs/job-context.ts";
 import { Worker } from "../worker.ts";
 import { DiskMonitor } from "./disk-monitor.ts";
 import { openWorkerFolder, type WorkerFolder } from "./folder.ts";

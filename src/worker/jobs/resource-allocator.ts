@@ -1,6 +1,6 @@
-import { deferred, unlessAborted } from "../util/deferred.ts";
-import { ResourceVector } from "../model/resources.ts";
-import type { Resources } from "../model/spec.ts";
+import { deferred, unlessAborted } from "../../util/deferred.ts";
+import { ResourceVector } from "../../model/resources.ts";
+import type { Resources } from "../../model/spec.ts";
 
 export interface ResourceAllocation {
   /** As CUDA_VISIBLE_DEVICES names them. */

@@ -1,4 +1,4 @@
-import { MapOutputRegistry, type MapOutputUpdate } from "../model/attempts/map-output-registry.ts";
+import { MapOutputRegistry, type MapOutputUpdate } from "../../model/attempts/map-output-registry.ts";
 import type { RunnerProcess } from "./runner-process.ts";
 
 /** Tells runners where one job's map outputs are. Each hears of a map once, however many reduces it runs. */

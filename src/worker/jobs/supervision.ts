@@ -1,14 +1,14 @@
 // Watches an attempt in its runner, and stops it when it falls silent or runs too long.
 
-import { HowdahError } from "../model/errors.ts";
-import type { AttemptId, JobId } from "../model/ids.ts";
-import type { WorkerToRunnerMessage } from "../protocol/messages.ts";
-import type { PhaseTimer } from "../model/attempts/phases.ts";
-import { WatchdogTimer } from "../util/watchdog-timer.ts";
-import type { JobSpec } from "../model/spec.ts";
-import { formatDuration } from "../util/text.ts";
-import type { AttemptOutcome, TaskWork, AttemptEvent } from "../model/attempts/task-work.ts";
-import type { RunnerProcess } from "./runner-process.ts";
+import { HowdahError } from "../../model/errors.ts";
+import type { AttemptId, JobId } from "../../model/ids.ts";
+import type { WorkerToRunnerMessage } from "../../protocol/messages.ts";
+import type { PhaseTimer } from "../../model/attempts/phases.ts";
+import { WatchdogTimer } from "../../util/watchdog-timer.ts";
+import type { JobSpec } from "../../model/spec.ts";
+import { formatDuration } from "../../util/text.ts";
+import type { AttemptOutcome, TaskWork, AttemptEvent } from "../../model/attempts/task-work.ts";
+import type { RunnerProcess } from "../runners/runner-process.ts";
 
 /** So that a step which hangs, on a dead mount for instance, gives its place up. */
 const LIFECYCLE_TASK_TIMEOUT_MS = 30 * 60_000;

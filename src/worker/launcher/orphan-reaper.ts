@@ -1,5 +1,5 @@
-import { listProcesses, readProcess, type ProcessInfo } from "../../../system/processes/listing.ts";
-import { killProcessTrees } from "../../../system/processes/trees.ts";
+import { listProcesses, readProcess, type ProcessInfo } from "../../system/processes/listing.ts";
+import { killProcessTrees } from "../../system/processes/trees.ts";
 
 const SWEEP_INTERVAL_MS = 500;
 

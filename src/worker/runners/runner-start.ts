@@ -1,8 +1,8 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
-import { packageFilePath } from "../system/package-files.ts";
-import { buildMarkedNodeCommand } from "../system/processes/marks.ts";
-import { inheritedTaskEnvironment } from "./environment.ts";
+import { packageFilePath } from "../../system/package-files.ts";
+import { buildMarkedNodeCommand } from "../../system/processes/marks.ts";
+import { inheritedTaskEnvironment } from "../environment.ts";
 
 export interface StartedRunner {
   child: ChildProcess;

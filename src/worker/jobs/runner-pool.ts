@@ -1,7 +1,7 @@
-import { waitForSpawnTurn } from "../system/processes/spawn-queue.ts";
+import { waitForSpawnTurn } from "../../system/processes/spawn-queue.ts";
 import type { JobRunner, WorkerJobContext } from "./job-context.ts";
-import type { LauncherProcess } from "./drivers/launcher-process.ts";
-import { RunnerProcess } from "./runner-process.ts";
+import type { LauncherProcess } from "../launcher/launcher-process.ts";
+import { RunnerProcess } from "../runners/runner-process.ts";
 
 export interface RunnerPoolLimits {
   /** Runners to keep started ahead, so that a job's first attempt does not wait for Node. */

@@ -1,4 +1,4 @@
-import type { ProgramReport, ProgramRequest } from "../../../protocol/messages.ts";
+import type { ProgramReport, ProgramRequest } from "../../protocol/messages.ts";
 
 export type WorkerToLauncherMessage =
   | ProgramRequest

@@ -1,8 +1,8 @@
-import { deferred, unlessAborted } from "../util/deferred.ts";
-import { HowdahError } from "../model/errors.ts";
-import { findVersionMismatch, type SourceVersions } from "../model/files/source-versions.ts";
-import { sourceLabel } from "../model/files/shipped-files.ts";
-import type { ShippedFile } from "../model/spec.ts";
+import { deferred, unlessAborted } from "../../util/deferred.ts";
+import { HowdahError } from "../../model/errors.ts";
+import { findVersionMismatch, type SourceVersions } from "../../model/files/source-versions.ts";
+import { sourceLabel } from "../../model/files/shipped-files.ts";
+import type { ShippedFile } from "../../model/spec.ts";
 
 /** A proposal or its answer is lost if the link to the tracker breaks. */
 const RESEND_INTERVAL_MS = 1000;

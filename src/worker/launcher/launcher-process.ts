@@ -7,7 +7,7 @@ import { killProcessGroup, killProcessTrees } from "../../system/processes/trees
 import { deferred, type Deferred } from "../../util/deferred.ts";
 import { WatchdogTimer } from "../../util/watchdog-timer.ts";
 import { helperEnvironment } from "../environment.ts";
-import type { LauncherToWorkerMessage, WorkerToLauncherMessage } from "./launcher/protocol.ts";
+import type { LauncherToWorkerMessage, WorkerToLauncherMessage } from "./protocol.ts";
 
 const REPLY_TIMEOUT_MS = 10_000;
 

@@ -1,14 +1,14 @@
 import type { ChildProcess } from "node:child_process";
-import { deferred, unlessAborted, type Deferred } from "../util/deferred.ts";
-import { HowdahError } from "../model/errors.ts";
-import { describeExit } from "../model/attempts/process-exit.ts";
-import type { RunnerToWorkerMessage, ProgramReport, WorkerToRunnerMessage } from "../protocol/messages.ts";
-import { WatchdogTimer } from "../util/watchdog-timer.ts";
-import type { AttemptOutcome, AttemptEvent } from "../model/attempts/task-work.ts";
-import { traitsOf } from "../model/job-kinds.ts";
-import type { LauncherProcess, ProgramOwner } from "./drivers/launcher-process.ts";
+import { deferred, unlessAborted, type Deferred } from "../../util/deferred.ts";
+import { HowdahError } from "../../model/errors.ts";
+import { describeExit } from "../../model/attempts/process-exit.ts";
+import type { RunnerToWorkerMessage, ProgramReport, WorkerToRunnerMessage } from "../../protocol/messages.ts";
+import { WatchdogTimer } from "../../util/watchdog-timer.ts";
+import type { AttemptOutcome, AttemptEvent } from "../../model/attempts/task-work.ts";
+import { traitsOf } from "../../model/job-kinds.ts";
+import type { LauncherProcess, ProgramOwner } from "../launcher/launcher-process.ts";
 import { startRunner } from "./runner-start.ts";
-import { killProcessGroup } from "../system/processes/trees.ts";
+import { killProcessGroup } from "../../system/processes/trees.ts";
 
 const TERMINATION_GRACE_MS = 5000;
 const STDERR_TAIL_CHARACTERS = 2000;

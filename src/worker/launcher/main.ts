@@ -1,14 +1,14 @@
 // The launcher process. It holds no buffers and so forks quickly, and it starts programs for the runners that do hold
 // buffers. When the worker ends, for whatever reason, the launcher kills all that the worker's tasks have left.
 
-import { jobProcessTagOf } from "../../../model/ids.ts";
-import type { OsAccount, ProgramLaunch } from "../../../protocol/messages.ts";
-import { switchToAccount } from "../../../system/accounts.ts";
-import { createTaskDriver } from "../../../system/drivers/create-driver.ts";
-import type { ProgramHandle, TaskSelector } from "../../../system/drivers/task-driver.ts";
-import { closeInheritedDescriptors } from "../../../system/processes/descriptors.ts";
-import { OWN_PROCESS_MARKS } from "../../../system/processes/marks.ts";
-import { killProcessGroup } from "../../../system/processes/trees.ts";
+import { jobProcessTagOf } from "../../model/ids.ts";
+import type { OsAccount, ProgramLaunch } from "../../protocol/messages.ts";
+import { switchToAccount } from "../../system/accounts.ts";
+import { createTaskDriver } from "../../system/drivers/create-driver.ts";
+import type { ProgramHandle, TaskSelector } from "../../system/drivers/task-driver.ts";
+import { closeInheritedDescriptors } from "../../system/processes/descriptors.ts";
+import { OWN_PROCESS_MARKS } from "../../system/processes/marks.ts";
+import { killProcessGroup } from "../../system/processes/trees.ts";
 import { OrphanReaper } from "./orphan-reaper.ts";
 import type { LauncherToWorkerMessage, WorkerToLauncherMessage } from "./protocol.ts";
 

@@ -1,17 +1,17 @@
 import { randomUUID } from "node:crypto";
 import { dirname, join } from "node:path";
-import type { CacheJobContext } from "../cache/file-resolver.ts";
-import { applyRenewedCredentials, type StoreAccessMap } from "../model/store-access.ts";
-import { attemptProcessTag, type AttemptId } from "../model/ids.ts";
-import type { RunnerClusterInfo, RunnerFolders } from "../protocol/messages.ts";
-import type { SubmittedJob } from "../model/attempts/task-work.ts";
-import { traitsOf, isDataJob } from "../model/job-kinds.ts";
-import { stdoutTimingOf } from "../model/spec-queries.ts";
-import { removeTreeInBackground } from "../storage/local-fs/file-operations.ts";
-import { makeAccountFolder, makeTraverseOnlyFolder, removeTaskTree } from "../system/task-files.ts";
-import { inheritedTaskEnvironment } from "./environment.ts";
-import type { LauncherProcess } from "./drivers/launcher-process.ts";
-import type { RunnerProcess } from "./runner-process.ts";
+import type { CacheJobContext } from "../../cache/file-resolver.ts";
+import { applyRenewedCredentials, type StoreAccessMap } from "../../model/store-access.ts";
+import { attemptProcessTag, type AttemptId } from "../../model/ids.ts";
+import type { RunnerClusterInfo, RunnerFolders } from "../../protocol/messages.ts";
+import type { SubmittedJob } from "../../model/attempts/task-work.ts";
+import { traitsOf, isDataJob } from "../../model/job-kinds.ts";
+import { stdoutTimingOf } from "../../model/spec-queries.ts";
+import { removeTreeInBackground } from "../../storage/local-fs/file-operations.ts";
+import { makeAccountFolder, makeTraverseOnlyFolder, removeTaskTree } from "../../system/task-files.ts";
+import { inheritedTaskEnvironment } from "../environment.ts";
+import type { LauncherProcess } from "../launcher/launcher-process.ts";
+import type { RunnerProcess } from "../runners/runner-process.ts";
 import { SourceVersionPin } from "./source-version-pin.ts";
 
 export interface JobRunner {
