@@ -1,4 +1,3 @@
-import { format } from "prettier";
 import { CURRENT_NAME_BY_DEPRECATED } from "../../src/hadoop/conf/deprecated-properties.ts";
 import { HADOOP_STREAMING_OPTIONS } from "../../src/hadoop/streaming/arguments.ts";
 import * as commands from "../../src/hadoop/commands/command-tables.ts";
@@ -12,16 +11,9 @@ import {
 } from "../../src/hadoop/compatibility/property-catalogue.ts";
 import { UNSUPPORTED_FS_SHELL_COMMANDS, FS_SHELL_COMMANDS } from "../../src/hadoop/fs-shell/command-table.ts";
 import { HADOOP_VERSION } from "../../src/model/hadoop-home.ts";
+import { code, codes, page, table } from "../support/markdown.js";
 
-const code = (text) => `\`${text.trim()}\``;
-const codes = (texts, between = ", ") => texts.map(code).join(between);
 const sentence = (text) => text.replace(/\.?$/, ".");
-
-function table(headings, rows) {
-  const line = (cells) => `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
-  // Padding would have a change to one row rewrite them all.
-  return ["<!-- prettier-ignore -->", ...[headings, headings.map(() => "---"), ...rows].map(line)].join("\n");
-}
 
 /** Names with the same note share a row. */
 function propertyTable(heading, properties) {
@@ -133,5 +125,5 @@ property if its name is close to a listed name, or if the job sets it and its na
       table(["Hadoop", "Howdah"], rows),
     ]),
   ];
-  return format(parts.join("\n\n"), { parser: "markdown" });
+  return page(parts);
 }

@@ -38,12 +38,29 @@ const slurmDuration = quantitySchema(
 );
 
 const commonPoolFields = {
-  maxWorkers: integerBetween(0, MAX_WORKERS),
-  minWorkers: integerBetween(0, MAX_WORKERS).default(0),
-  idleFor: duration.pipe(atLeast(1000, "1s")).prefault("5m"),
-  startTimeout: duration.pipe(atLeast(1000, "1s")).prefault("5m"),
-  giveUpAfter: duration.pipe(atLeast(2000, "2s")).prefault("15m"),
-  gpus: integerBetween(0, MAX_SLOTS).default(0),
+  maxWorkers: integerBetween(0, MAX_WORKERS).describe(
+    "The most workers that the pool has at a time, including workers that are queued or leaving.",
+  ),
+  minWorkers: integerBetween(0, MAX_WORKERS)
+    .default(0)
+    .describe("The number of workers that the pool keeps while no task waits."),
+  idleFor: duration
+    .pipe(atLeast(1000, "1s"))
+    .prefault("5m")
+    .describe("How long a worker, or a launch that is still queued, is kept while there is no work for it."),
+  startTimeout: duration
+    .pipe(atLeast(1000, "1s"))
+    .prefault("5m")
+    .describe("A worker that runs for this long without joining is stopped, and counts as a failed launch."),
+  giveUpAfter: duration
+    .pipe(atLeast(2000, "2s"))
+    .prefault("15m")
+    .describe("A worker whose tracker has not answered for this long exits, and so frees its machine."),
+  gpus: integerBetween(0, MAX_SLOTS)
+    .default(0)
+    .describe(
+      "The number of GPUs to ask for, for each worker. On Kubernetes it is the request and the limit of `nvidia.com/gpu`.",
+    ),
   resources: z
     .record(z.string(), integerBetween(0, 10 ** 14), "must be amounts by name, such as { licences: 2 }")
     .refine(
@@ -51,27 +68,71 @@ const commonPoolFields = {
         Object.keys(given).every((name) => RESOURCE_NAME_PATTERN.test(name) && !/^([cg]pus?|memory)$/.test(name)),
       "must name resources other than cpus, memory and gpus, in lower case",
     )
-    .default({}),
-  sharedAccount: z.boolean("must be true or false").default(false),
-  cacheSize: size.optional(),
+    .default({})
+    .describe("Any other resources that each worker offers to tasks, such as `{ licences: 2 }`."),
+  sharedAccount: z
+    .boolean("must be true or false")
+    .default(false)
+    .describe(
+      "Whether the workers run every user's tasks under their own [OS account](../guides/security.md#os-accounts). Otherwise they run only the first administrator's.",
+    ),
+  cacheSize: size
+    .optional()
+    .meta({ description: "The size of each worker's dependency cache.", whenUnset: "`10G`" }),
   command: list(text)
     .refine((words) => words.length > 0, "must not be empty")
-    .optional(),
+    .optional()
+    .meta({
+      description: "The words that run Howdah on a worker's machine.",
+      whenUnset: "the tracker's own Node and Howdah on Slurm, and `howdah` on Kubernetes",
+    }),
 };
 
 const slurmPoolSchema = z.strictObject({
   kind: z.literal("slurm"),
   ...commonPoolFields,
-  cpus: integerBetween(1, MAX_SLOTS).optional(),
-  memory: memory.optional(),
-  account: word.optional(),
-  partition: word.optional(),
-  qos: word.optional(),
-  timeLimit: slurmDuration.pipe(atLeast(60_000, "1m")).optional(),
-  drainBefore: slurmDuration.optional(),
-  setup: list(text).default([]),
-  scratch: text.regex(/^[/$]/, "must be an absolute path, or start with a variable").optional(),
-  logs: text.refine((path) => isAbsolute(path) && !path.includes("\\"), "must be an absolute path").optional(),
+  cpus: integerBetween(1, MAX_SLOTS)
+    .optional()
+    .meta({
+      description:
+        "The number of CPUs to ask for, for each worker. A worker takes its size from what Slurm gives it. Fewer, larger workers are more efficient.",
+      whenUnset: "the site's, which is often 1",
+    }),
+  memory: memory
+    .optional()
+    .meta({ description: "The memory to ask for, for each worker.", whenUnset: "the site's" }),
+  account: word.optional().describe("The account to charge, as for `sbatch`."),
+  partition: word.optional().describe("The partition, as for `sbatch`."),
+  qos: word.optional().describe("The quality of service, as for `sbatch`."),
+  timeLimit: slurmDuration
+    .pipe(atLeast(60_000, "1m"))
+    .optional()
+    .meta({ description: "Each worker's time limit, such as `4h` or `04:00:00`.", whenUnset: "the partition's" }),
+  drainBefore: slurmDuration
+    .optional()
+    .meta({
+      description: "A worker starts no task this near its time limit.",
+      whenUnset: "a fifth of the limit, and at most `1h`",
+    }),
+  setup: list(text)
+    .default([])
+    .describe(
+      "Bash commands that run before the worker, such as `module load python`. A command that fails ends the launch.",
+    ),
+  scratch: text
+    .regex(/^[/$]/, "must be an absolute path, or start with a variable")
+    .optional()
+    .meta({
+      description: "A folder on the node's own disk. Variables in it are expanded on the node.",
+      whenUnset: "`$SLURM_TMPDIR`, `$TMPDIR` or `/tmp`",
+    }),
+  logs: text
+    .refine((path) => isAbsolute(path) && !path.includes("\\"), "must be an absolute path")
+    .optional()
+    .meta({
+      description: "A shared folder for the workers' own logs, which are kept for a week.",
+      whenUnset: "`~/.local/state/howdah/pools`",
+    }),
   sbatch: list(
     text
       .regex(/^--[a-z][a-z-]*(=.*)?$/, "must be one long option, such as --constraint=ssd")
@@ -79,21 +140,33 @@ const slurmPoolSchema = z.strictObject({
         (option) => !/^--(array|wait|wrap|clusters?|job-name|output|error|export|nodes|ntasks)(=|$)/.test(option),
         "is an option that a pool cannot be given",
       ),
-  ).default([]),
+  )
+    .default([])
+    .describe("Any other long options for `sbatch`, such as `--exclusive`."),
 });
 
 const kubernetesPoolSchema = z.strictObject({
   kind: z.literal("kubernetes"),
   ...commonPoolFields,
-  cpus: integerBetween(1, MAX_SLOTS).default(2),
-  memory: memory.prefault("4G"),
-  image: z.string("must name an image that has Howdah").regex(/^\S+$/, "must be one word"),
-  namespace: kubernetesName,
-  secret: kubernetesName,
-  labels: stringMap,
-  annotations: stringMap,
-  pod: kubernetesFields,
-  container: kubernetesFields,
+  cpus: integerBetween(1, MAX_SLOTS).default(2).describe("Each Pod's request for CPUs."),
+  memory: memory.prefault("4G").describe("Each Pod's request for memory, which is also its limit."),
+  image: z
+    .string("must name an image that has Howdah")
+    .regex(/^\S+$/, "must be one word")
+    .describe("The workers' image. It must have `howdah` on its `PATH`, unless `command` says where Howdah is."),
+  namespace: kubernetesName.meta({
+    description: "The namespace in which the workers run. The Helm chart grants rights only in its own namespace.",
+    whenUnset: "the tracker's",
+  }),
+  secret: kubernetesName.meta({
+    description:
+      "The Secret in which the tracker puts the workers' token. It is made if it is missing. Under the Helm chart, name `howdah-worker`.",
+    whenUnset: "`howdah-CLUSTER-POOL`",
+  }),
+  labels: stringMap.describe("Labels for the Pods."),
+  annotations: stringMap.describe("Annotations for the Pods."),
+  pod: kubernetesFields.describe("Kubernetes fields that are merged into each Pod's spec."),
+  container: kubernetesFields.describe("Kubernetes fields that are merged into each Pod's container."),
 });
 
 export const POOL_KEYS = Object.keys({ ...slurmPoolSchema.shape, ...kubernetesPoolSchema.shape });

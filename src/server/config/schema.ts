@@ -1,3 +1,6 @@
+// The schema of the tracker's settings file. docs/reference/settings.md is made from its descriptions and defaults.
+// `whenUnset` says what applies to a setting that has no default value.
+
 import { z } from "zod";
 import { MAX_MAPS, MAX_REDUCES, MAX_SPEC_BYTES } from "../../model/limits.ts";
 import { NAME_PATTERN, NAME_DESCRIPTION, RESOURCE_NAME_PATTERN } from "../../model/name-patterns.ts";
@@ -87,22 +90,50 @@ const resourceAmounts = z
   .default({});
 
 const queueSchema = section({
-  submit: acl.default(["*"]),
-  administer: acl.default([]),
-  waitingJobs: positiveInteger.default(100_000),
-  taskMemory: size.optional(),
-  defaultTaskMemory: size.optional(),
-  weight: z.number("must be a number").min(0.001, "must be 0.001 or more").default(1),
-  minimum: resourceAmounts,
-  maximum: resourceAmounts,
-  runningJobs: positiveInteger.optional(),
-  runningJobsPerUser: positiveInteger.optional(),
-  preemptAfter: duration.optional(),
+  submit: acl
+    .default(["*"])
+    .describe('Who may submit jobs: an ACL of user names, `group:NAME`, or `"*"` for everyone.'),
+  administer: acl.default([]).describe("Who may stop and start the queue, and see and change all of its jobs."),
+  waitingJobs: positiveInteger
+    .default(100_000)
+    .describe("The most jobs that may wait in the queue. A job waits until its first task starts."),
+  taskMemory: size.optional().meta({
+    description: "The most memory that a task in this queue may ask for.",
+    whenUnset: "`limits.taskMemory`",
+  }),
+  defaultTaskMemory: size
+    .optional()
+    .describe("The memory that a task gets, and is limited to, if it asks for none."),
+  weight: z
+    .number("must be a number")
+    .min(0.001, "must be 0.001 or more")
+    .default(1)
+    .describe("The queue's share of the cluster, relative to the other queues."),
+  minimum: resourceAmounts.describe(
+    "The queue is served first until it has this much, such as `{ cpus: 8, memory: 32G }`. The minimum counts as met once the queue has enough of any one of its resources.",
+  ),
+  maximum: resourceAmounts.describe(
+    "The queue never gets more than this, such as `{ cpus: 64, gpus: 2 }`, even on an idle cluster.",
+  ),
+  runningJobs: positiveInteger.optional().meta({
+    description: "The most jobs that run at a time. A job counts as running once its first task has started.",
+    whenUnset: "no limit",
+  }),
+  runningJobsPerUser: positiveInteger
+    .optional()
+    .meta({ description: "The most jobs that run at a time for each user of the queue.", whenUnset: "no limit" }),
+  preemptAfter: duration.optional().meta({
+    description:
+      "After this long below its minimum, the queue kills the newest tasks of other queues. Those tasks run again, and use up no tries.",
+    whenUnset: "never",
+  }),
 });
 
 export const settingsSchema = z.strictObject(
   {
-    version: z.literal(1, "must be 1, which is the version that this release reads"),
+    version: z
+      .literal(1, "must be 1, which is the version that this release reads")
+      .describe("The version of the file's format, which must be 1."),
     queues: z
       .record(z.string().regex(NAME_PATTERN), queueSchema, {
         error: ({ code }) =>
@@ -114,30 +145,75 @@ export const settingsSchema = z.strictObject(
     limits: section({
       specSize: size
         .pipe(z.number().max(MAX_SPEC_BYTES, `must be at most ${formatSize(MAX_SPEC_BYTES)}`))
-        .prefault("5M"),
-      tasksPerJob: positiveInteger.max(MAX_MAPS + MAX_REDUCES).default(MAX_MAPS + MAX_REDUCES),
-      taskMemory: size.prefault("256G"),
-      waitingJobsPerUser: positiveInteger.default(10_000),
-      stagedPerUser: size.prefault("20G"),
-      specsPerUser: size.prefault("256M"),
-      stdoutPerAttempt: size.prefault("1G"),
-      logPerAttempt: size.pipe(z.number().min(1024, "must be at least 1K")).prefault("16M"),
-      logsPerUser: size.prefault("20G"),
-      requestsPerSecond: positiveInteger.default(2000),
+        .prefault("5M")
+        .describe("The largest spec that a job may have, including its environment."),
+      tasksPerJob: positiveInteger
+        .max(MAX_MAPS + MAX_REDUCES)
+        .default(MAX_MAPS + MAX_REDUCES)
+        .describe("The most tasks that one job may have."),
+      taskMemory: size.prefault("256G").describe("The most memory that a task may ask for."),
+      waitingJobsPerUser: positiveInteger.default(10_000).describe("The most jobs that one user may have waiting."),
+      stagedPerUser: size
+        .prefault("20G")
+        .describe("The total size of the staged files of one user's unfinished jobs."),
+      specsPerUser: size.prefault("256M").describe("The total size of the specs of one user's unfinished jobs."),
+      stdoutPerAttempt: size
+        .prefault("1G")
+        .describe(
+          "The most stdout that one attempt may write. An attempt that writes more fails with `STDOUT_TOO_LARGE`.",
+        ),
+      logPerAttempt: size
+        .pipe(z.number().min(1024, "must be at least 1K"))
+        .prefault("16M")
+        .describe("The most stderr that is kept for one attempt. Of a longer log, only the end is kept."),
+      logsPerUser: size
+        .prefault("20G")
+        .describe(
+          "The total size of one user's stdout and stderr in the database. Beyond it, stderr is dropped, and an attempt that writes stdout fails with `LOG_QUOTA`.",
+        ),
+      requestsPerSecond: positiveInteger
+        .default(2000)
+        .describe("The most HTTP requests that each user may make in a second."),
     }),
     keep: section({
-      history: duration.prefault("30d"),
-      audit: duration.prefault("365d"),
-      logs: duration.prefault("7d"),
-      stagedFiles: duration.prefault("1h"),
+      history: duration.prefault("30d").describe("How long a job stays in the history after it ends."),
+      audit: duration.prefault("365d").describe("How long a record stays in the audit log."),
+      logs: duration.prefault("7d").describe("How long a job's stdout and stderr are kept after the job ends."),
+      stagedFiles: duration.prefault("1h").describe("How long a staged file is kept once no job needs it."),
     }),
-    cache: section({ publicPrefixes: z.array(urlPrefix).default([]) }),
-    workerTimeout: duration.pipe(z.number().min(2000, "must be at least 2s")).prefault("12s"),
-    commandWorkerTimeout: duration.prefault("10m"),
-    localityDelay: duration.prefault("3s"),
-    setAside: section({ afterJobs: positiveInteger.default(4), for: duration.prefault("10m") }),
+    cache: section({
+      publicPrefixes: z
+        .array(urlPrefix)
+        .default([])
+        .describe(
+          "URLs below these prefixes, such as `https://data.example.org/models/`, are fetched once for all users, without credentials.",
+        ),
+    }),
+    workerTimeout: duration
+      .pipe(z.number().min(2000, "must be at least 2s"))
+      .prefault("12s")
+      .describe("A worker that has been silent for this long is `LOST`. The minimum is `2s`."),
+    commandWorkerTimeout: duration
+      .prefault("10m")
+      .describe("How long the tracker waits for a lost worker that was running a command job's task."),
+    localityDelay: duration
+      .prefault("3s")
+      .describe(
+        "How long a map task waits for a worker on a host that has its input. It then waits as long again for a worker in the same rack.",
+      ),
+    setAside: section({
+      afterJobs: positiveInteger
+        .default(4)
+        .describe(
+          "A worker is blocklisted once this many jobs have failed on it within three hours, and have succeeded on other workers.",
+        ),
+      for: duration.prefault("10m").describe("How long a worker stays on the blocklist."),
+    }),
     ...credentialSettings,
-    hostNames: z.array(z.hostname("must be a host name")).default([]),
+    hostNames: z
+      .array(z.hostname("must be a host name"))
+      .default([])
+      .describe("Other host names by which clients call the tracker. A request for an unknown name is refused."),
   },
   {
     error: ({ code }) =>
