@@ -80,7 +80,7 @@ const INNER_ORDER = {
 
   runner: ["programs", "attempt", "lifecycle", "executors", "main.ts"],
 
-  sdk: [],
+  sdk: ["bundler", "runtime", "testing"],
 
   server: [
     "config",

@@ -4,7 +4,7 @@ export { connect } from "./client/cluster/cluster.ts";
 export { commandJob } from "./client/specs/command-job.ts";
 export { runJob } from "./client/run-job/run-job.ts";
 export * from "./sdk/api.ts";
-export { testJob } from "./sdk/test-job.ts";
+export { testJob } from "./sdk/testing/test-job.ts";
 export { streamingJob } from "./hadoop/streaming/streaming-job.ts";
 export { HowdahError } from "./model/errors.ts";
 export { typescriptJob } from "./job-loader/typescript-job.ts";

@@ -1,4 +1,4 @@
-// All that a job's own code gets from "howdah". It is bundled with that code, so it stays small.
+// Everything that a job's own code can import from "howdah". This module is bundled with each job, so keep it small.
 
 export { csv, jsonLines, lines, parquet, tsv, wholeFiles } from "./formats.ts";
 export { Decimal } from "../values/decimal.ts";

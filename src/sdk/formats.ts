@@ -1,4 +1,4 @@
-// How files become records, and records files.
+// The functions by which a job names the formats of its input and output, such as `csv()`.
 
 import type { Columns, ReadRow, WrittenRow } from "../formats/descriptor/columns.ts";
 import type {
@@ -15,7 +15,7 @@ import type {
 // oxlint-disable-next-line typescript/no-explicit-any
 type AnyRow = Record<string, any>;
 
-/** A row type that names no fields says nothing about what may be written. */
+/** A row type that names no fields puts no limit on what may be written. */
 type WrittenAs<Row> = string extends keyof Row ? AnyRow : Row;
 
 type FieldName<Row> = unknown extends Row ? string : Row extends unknown ? keyof Row & string : never;
@@ -33,20 +33,20 @@ interface DelimitedFormat<Kind extends "csv" | "tsv"> {
   ): Format<ReadRow<C>, WrittenRow<C>, [Header] extends [false] ? `${Kind} without a header` : Kind>;
   /** Each row is a list of its cells. */
   (options: CsvOptions & { header: false }): Format<string[], string[], `${Kind} without a header`>;
-  /** Rows have every column. Each is read as text, even where `T` gives it another type for writing. */
+  /** Rows have every column. Each cell is read as text, even where `T` gives it another type for writing. */
   <T extends object = Record<string, string>, Written = WrittenAs<T>>(
     options?: CsvOptions<NoInfer<FieldName<Written>>>,
   ): Format<TextRow<T>, Written, Kind>;
 }
 
-/** Each line is a string. It is the default, for input and for output. */
+/** Each line is a string. This is the default format, for input and for output. */
 export const lines = (options: TextOptions = {}): Format<string, string, "lines"> => ({ kind: "lines", options });
 
 /** Each line is a JSON object, which is checked against these columns and converted to their types. */
 export function jsonLines<const C extends Columns>(
   options: JsonLinesOptions<NoInfer<keyof C & string>> & { columns: C },
 ): Format<ReadRow<C>, WrittenRow<C>, "jsonLines with columns">;
-/** Each line is a JSON value. Nothing checks that it is a `T`. */
+/** Each line is a JSON value. Nothing checks that the value is a `T`. */
 export function jsonLines<T = unknown, Written = T>(
   options?: JsonLinesOptions<NoInfer<FieldName<Written>>>,
 ): Format<T, Written, "jsonLines">;
@@ -75,7 +75,7 @@ export function parquet(options: FormatOptions = {}): Format<unknown> {
   return { kind: "parquet", options };
 }
 
-/** Each file is one record. For input only. */
+/** Each file is one record. This format is for input only. */
 export const wholeFiles = (
   options: Pick<TextOptions, "encoding"> = {},
 ): Format<WholeFile, WholeFile, "wholeFiles"> => ({

@@ -2,21 +2,24 @@ import type { Format, FormatVariant } from "../formats/descriptor/format.ts";
 import type { JobFormats, FormattedRecords, WritesPairs } from "./step-types.ts";
 import type { Key } from "../values/key.ts";
 
-/** A value is whatever a key may be, or undefined, or an array, a plain object, a `Map` or a `Set` of values. */
+/**
+ * Sends a key and a value to the shuffle. A value is anything that a key may be, or undefined, or an array, a plain
+ * object, a `Map` or a `Set` of values.
+ */
 export type Emit<K, V> = (key: K, value: V) => void;
 
-/** Writes to the job's output: one record, or where the output has no type of its own, also a key and its value. */
+/** Writes one record to the job's output. An output with no record type of its own also takes a key and its value. */
 export type Write<Out> = unknown extends Out
   ? (keyOrRecord: unknown, value?: unknown) => void
   : (record: Out) => void;
 
 export interface Context {
   readonly task: { readonly kind: "map" | "reduce"; readonly index: number };
-  /** The file that is being read. Empty in a reduce. */
+  /** The path of the file that is being read. Empty in a reduce. */
   readonly inputPath: string;
   /** Adds a whole number to one of the job's counters. */
   readonly count: (name: string, amount?: number) => void;
-  /** Where one of the job's side files is. */
+  /** Returns the path of one of the job's side files. */
   readonly file: (name: string) => string;
   /** Ends this call of `map`, and treats its record as a bad one. */
   readonly reject: (reason: string) => never;
@@ -24,7 +27,10 @@ export interface Context {
 
 type JobFunctionResult = void | Promise<unknown>;
 
-/** The pairs that an output takes beside its records: any if it names no fields, or else those that have its fields. */
+/**
+ * The pairs that an output accepts besides its records: any pair if it names no fields, or else pairs with its
+ * fields.
+ */
 type WritePair<Out> = unknown extends Out
   ? unknown
   : [Out] extends [string]
@@ -69,45 +75,58 @@ export interface JobDefinition<
   OutVariant extends FormatVariant = FormatVariant,
   ReadBack = unknown,
 > {
-  /** Its file's name by default. */
+  /** The job's name. The default is the name of the job's file. */
   name?: string;
   input?: Format<In, unknown, InVariant>;
   map?: (record: In, emit: MapEmit<K, V, Out>, context: Context) => JobFunctionResult;
-  /** In place of `input` and `map`: several inputs by name, each with its own. A key's values come in this order. */
+  /**
+   * Several named inputs, each with its own format and `map`, in place of `input` and `map`. A key's values arrive in
+   * the order of these inputs.
+   */
   inputs?: Record<string, InputSource<K, V>>;
-  /** Merges two values of one key, the earlier first. It must be associative, and may change and return `a`. */
+  /**
+   * Merges two values of one key, of which `a` is the earlier. The function must be associative, and may change and
+   * return `a`.
+   */
   combine?: (a: V, b: V) => V;
-  /** `values` can be gone through once, and may be more than memory holds. */
+  /** Is called once for each key. `values` can be iterated only once, and may hold more than fits in memory. */
   reduce?: (key: KeyOf<K, V>, values: Iterable<V>, emit: OutputEmit<Out>, context: Context) => JobFunctionResult;
   output?: Format<ReadBack, Out, OutVariant>;
 
-  /** Before each task's first record. */
+  /** Runs before each task's first record. */
   setup?: (context: Context) => JobFunctionResult;
-  /** After a map's last record, and after a reduce's last key. */
+  /** Runs after a map task's last record. */
   flushMap?: (emit: MapEmit<K, V, Out>, context: Context) => JobFunctionResult;
+  /** Runs after a reduce task's last key. */
   flushReduce?: (emit: OutputEmit<Out>, context: Context) => JobFunctionResult;
-  /** At each task's end, also if it failed. */
+  /** Runs at the end of each task, even if the task failed. */
   teardown?: (context: Context) => JobFunctionResult;
 
-  /** Groups tuple keys by this many of their parts. The rest sort each group's values, and `reduce` gets the first key. */
+  /**
+   * Groups tuple keys by this many leading parts. The other parts sort each group's values, and `reduce` gets the
+   * group's first key.
+   */
   groupBy?: number;
   /** Chooses each key's reducer, from 0. */
   partition?: (key: KeyOf<K, V>, reducers: number) => number;
-  /** With `total`, the part files in order of their names are one sorted whole. */
+  /** With `total`, the part files are sorted as a whole when they are read in the order of their names. */
   order?: "total";
-  /** By default chosen from the size of the input. */
+  /** The number of reduce tasks. By default it is chosen from the size of the input. */
   reducers?: number;
   /** How many calls of an async `map` or `reduce` may be under way in one task. The output keeps its order. */
   concurrency?: number;
   /** How many bad records may be set aside before the job fails. */
   maxBadRecords?: number;
-  /** Side files, from the job's own folder. */
+  /** Side files to ship with the job. Their paths are relative to the job's own folder. */
   files?: string[];
 }
 
 declare const jobType: unique symbol;
 
-/** `_Formats` is what a pipeline checks. It has no member, so that one variable may hold jobs of different formats. */
+/**
+ * A job, as `defineJob` returns it. A pipeline checks `_Formats`, which no member uses, so that one variable may hold
+ * jobs of different formats.
+ */
 // oxlint-disable-next-line no-unused-vars
 export interface Job<In = unknown, Out = unknown, _Formats = unknown> {
   readonly kind: "job";
@@ -131,11 +150,13 @@ type InputsOf<Sources> = {
 } & {};
 
 /**
- * Without type arguments, the formats give the types of the records, and an annotation such as
- * `emit: Emit<string, number>` on `map` gives those of the keys and values.
+ * Defines a MapReduce job.
  *
- * With type arguments, TypeScript infers nothing. `K` and `V` are what `map` emits, `In` is what it is given, and `Out`
- * is what the job writes. Leave the others out.
+ * Without type arguments, the formats give the types of the records, and an annotation such as `emit: Emit<string,
+ * number>` on `map` gives the types of the keys and values.
+ *
+ * With type arguments, TypeScript infers nothing. `K` and `V` are what `map` emits, `In` is what `map` is given, and
+ * `Out` is what the job writes. Leave the other type arguments out.
  */
 export function defineJob<
   K extends Key = never,
@@ -167,7 +188,7 @@ export function defineJob<
   return { kind: "job", definition: definition as unknown as UntypedJobDefinition };
 }
 
-/** One of a job's `inputs`. */
+/** Makes one of a job's `inputs` from a format and the `map` for its records. */
 export function from<In, K = Key, V = unknown, Variant extends FormatVariant = FormatVariant>(
   input: Format<In, unknown, Variant>,
   map: (record: In, emit: Emit<K, V>, context: Context) => JobFunctionResult,

@@ -1,9 +1,10 @@
-// A job's bundle has its own copy of this module, so the copies meet in a global.
+// A job's parameters. A job's bundle has its own copy of this module, so the copies share their state through a
+// global.
 
 type ParameterValue = string | number | boolean;
 
 interface ParameterRegistry {
-  /** Each one's default. */
+  /** The default of each declared parameter, by name. */
   declared: Map<string, ParameterValue>;
   values: Record<string, ParameterValue>;
 }
@@ -13,32 +14,41 @@ export interface Parameter<T> {
 }
 
 /** @internal */
-export const parameterRegistry = (): ParameterRegistry =>
-  ((globalThis as Record<symbol, ParameterRegistry>)[Symbol.for("howdah.parameters")] ??= {
-    declared: new Map(),
-    values: {},
-  });
+export function parameterRegistry(): ParameterRegistry {
+  const globals = globalThis as Record<symbol, ParameterRegistry | undefined>;
+  const key = Symbol.for("howdah.parameters");
+  globals[key] ??= { declared: new Map(), values: {} };
+  return globals[key];
+}
 
-/** Declares `--param NAME=VALUE`, of the type of its default. Call it at the top of a module. */
+/**
+ * Declares a parameter that `--param NAME=VALUE` sets. The default gives its type. Call this at the top of a module.
+ */
 export function parameter(name: string, defaultValue: string): Parameter<string>;
 export function parameter(name: string, defaultValue: number): Parameter<number>;
 export function parameter(name: string, defaultValue: boolean): Parameter<boolean>;
 export function parameter(name: string, defaultValue: ParameterValue): Parameter<ParameterValue> {
   const shared = parameterRegistry();
   shared.declared.set(name, defaultValue);
-  let [seen, value] = [{}, defaultValue];
+  // A job may read a parameter for each record, so the value is converted again only when the values are replaced.
+  let convertedFrom = {};
+  let value = defaultValue;
   return {
     get value() {
-      if (seen !== shared.values)
-        value = Object.hasOwn((seen = shared.values), name)
-          ? (convertParameter(shared.values[name]!, defaultValue) ?? defaultValue)
-          : defaultValue;
+      if (convertedFrom !== shared.values) {
+        convertedFrom = shared.values;
+        const isGiven = Object.hasOwn(shared.values, name);
+        value = isGiven ? (convertParameter(shared.values[name]!, defaultValue) ?? defaultValue) : defaultValue;
+      }
       return value;
     },
   };
 }
 
-/** @internal Undefined if it is no value of the default's type. */
+/**
+ * Converts a value to the type of the default. Undefined if the value is not valid for that type.
+ * @internal
+ */
 export function convertParameter(given: ParameterValue, defaultValue: ParameterValue): ParameterValue | undefined {
   const text = String(given);
   if (typeof defaultValue === "string") return text;

@@ -14,7 +14,7 @@ export type StepDefinition = { name: string } & (
 
 const MAX_STEPS = 200;
 
-/** Each can name only those before it, so there is no cycle. */
+/** Runs a pipeline's function and collects its steps. A step can name only earlier steps, so there can be no cycle. */
 export function buildPipelineSteps({ build }: Pipeline): { steps: StepDefinition[]; result: Step | undefined } {
   const steps: StepDefinition[] = [];
   const createStepAdder =
@@ -24,7 +24,8 @@ export function buildPipelineSteps({ build }: Pipeline): { steps: StepDefinition
         throw badJobError(`${quoteExcerpt(String(name))} cannot name a step.`, `A name is ${NAME_DESCRIPTION}.`);
       if (steps.some((step) => step.name === name))
         throw badJobError(`Two steps are named ${name}.`, "Give each its own name.");
-      if (steps.push({ kind, name, body, options } as StepDefinition) > MAX_STEPS)
+      steps.push({ kind, name, body, options } as StepDefinition);
+      if (steps.length > MAX_STEPS)
         throw badJobError(
           `The pipeline has more than the limit of ${MAX_STEPS} steps.`,
           "Use arrays, or several pipelines.",

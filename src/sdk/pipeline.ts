@@ -2,15 +2,16 @@ import type { Job } from "./job.ts";
 import type { FormatMismatch, UnknownJobFormats } from "./step-types.ts";
 
 /**
- * A step stands for its output folder. `_Output` is what a job writes there, which is checked where another job reads
- * it. It has no member, so that one variable may hold different steps. A plain `Step` may be read in any way.
+ * A step stands for its output folder. `_Output` describes what a job writes there, and is checked where another job
+ * reads it. No member uses `_Output`, so that one variable may hold different steps. A plain `Step` may be read in
+ * any format.
  */
 // oxlint-disable-next-line no-unused-vars
 export interface Step<_Output = unknown> {
   readonly step: string;
 }
 
-/** What `--input` gives. */
+/** An input that the user names with `--input`. */
 export interface PipelineInput {
   readonly input: string;
 }
@@ -19,9 +20,9 @@ export interface PipelineInput {
 export type StepInput = Step | PipelineInput | string | (Step | PipelineInput | string)[];
 
 export interface StepOptions {
-  /** Steps that must succeed first, beside those whose output it reads. */
+  /** Steps that must succeed first, besides the steps whose output this step reads. */
   after?: Step[];
-  /** What each task needs. */
+  /** The memory that each task needs, such as `2G`. */
   memory?: string;
   cpus?: number;
   gpus?: number;
@@ -69,9 +70,9 @@ type Mismatches<Formats, Input, Inputs> =
 type MismatchError<Reason> = [Reason] extends [never] ? unknown : { mismatch: Reason };
 
 export interface PipelineBuilder {
-  /** That of `--input PATH`, or of `--input NAME=PATH`. A step reads it unless it names another. */
+  /** The input that `--input PATH` or `--input NAME=PATH` gives. A step reads the unnamed input by default. */
   readonly input: (name?: string) => PipelineInput;
-  /** A step among its inputs must have a format and fields that the job can read. */
+  /** Adds a TypeScript job. Each step among its inputs must write a format and fields that the job can read. */
   readonly job: <J, const Input = unknown, const Inputs = unknown>(
     name: string,
     // With a plain `Job` here, a job that is written inline would take `unknown` as the type of its records.
@@ -80,9 +81,12 @@ export interface PipelineBuilder {
         Mismatches<FormatsOf<J>, Input, Inputs>
       >,
   ) => Step<FieldOf<FormatsOf<J>, "output">>;
-  /** The options of `howdah streaming`, less `-input` and `-output`. */
+  /** Adds a streaming job. `args` are the options of `howdah streaming`, without `-input` and `-output`. */
   readonly streaming: (name: string, args: string[], options?: StepOptions & { input?: StepInput }) => Step;
-  /** A step among its words becomes that step's folder. Its own output is what it writes to `$HOWDAH_OUTPUT_DIR`. */
+  /**
+   * Adds a command job, whose output is what it writes to `$HOWDAH_OUTPUT_DIR`. A step among the command's words is
+   * replaced by that step's output folder.
+   */
   readonly command: (name: string, command: (string | Step)[], options?: CommandStepOptions) => Step;
 }
 
@@ -92,7 +96,10 @@ export interface Pipeline {
   readonly build: (pipeline: PipelineBuilder) => Step | void;
 }
 
-/** `build` adds the steps, and returns the one whose output is the pipeline's. It runs again in each task, and must add the same. */
+/**
+ * Defines a pipeline. `build` adds the steps, and returns the step whose output is the pipeline's. `build` runs again
+ * in each task, and must add the same steps each time.
+ */
 export function definePipeline(build: (pipeline: PipelineBuilder) => Step | void): Pipeline {
   return { kind: "pipeline", build };
 }

@@ -1,5 +1,5 @@
-// What the compiler knows about the files that a job reads and writes, and whether one job can read another's.
-// Only a certain mismatch is an error: whatever is not known fits. There is no code here that runs.
+// Types that let the compiler check whether one job of a pipeline can read another's output. Only a certain mismatch
+// is an error, so whatever is not known is assumed to fit. This file has no code that runs.
 
 import type { FormatKind, FormatVariant, WholeFile } from "../formats/descriptor/format.ts";
 import type { Decimal } from "../values/decimal.ts";
@@ -7,7 +7,7 @@ import type { Decimal } from "../values/decimal.ts";
 /** Lines of a key, a tab and a value. Other lines may be anything, JSON and CSV included. */
 type PairLines = "lines of keys and values";
 
-/** The files of an input or an output. A union of variants means that it is not known which they have. */
+/** The format and record type of an input or an output. A union of variants means that the format is not known. */
 export type FormattedRecords<Variant, Row> = { format: Variant; record: Row };
 
 /** The formats of a job of which only the record types are known. */
@@ -16,7 +16,7 @@ export type UnknownJobFormats<In, Out> = {
   output: FormattedRecords<FormatVariant, Out>;
 };
 
-/** Without a `reduce`, a keyed job writes the pairs that it emits. `Field` is the fields of its definition. */
+/** Without a `reduce`, a keyed job writes the pairs that it emits. `Field` is the union of its definition's fields. */
 export type WritesPairs<Field, V> = [Extract<Field, "reduce" | "flushReduce">] extends [never]
   ? [V] extends [never]
     ? false
@@ -63,7 +63,7 @@ type PairRow<Keys, V> = unknown extends V
       ? unknown
       : Keys & { value: V } & (V extends NotRow ? unknown : V);
 
-/** The number of the column of each part of a tuple, by its index. The columns of longer tuples are not checked. */
+/** The column number of each part of a tuple key, by the part's index. The columns of longer tuples are not checked. */
 type PartNumbers = ["1", "2", "3", "4", "5", "6", "7", "8"];
 
 type KeyColumns<K> = K extends readonly unknown[]

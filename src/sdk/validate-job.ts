@@ -1,8 +1,10 @@
-// Types do not run, and a job may be plain JavaScript. So its definition is checked before anything is started.
+// Checks a job's definition before anything is started. Types alone are not enough, because a job may be plain
+// JavaScript.
 
 import { badJobError, badOptionError } from "../model/errors.ts";
 import { isArrayIndexName } from "../model/columns/infer-columns.ts";
 import { MAX_CONCURRENCY, MAX_REDUCES } from "../model/limits.ts";
+import { assertDefined } from "../util/assert.ts";
 import { quoteExcerpt, formatCount, findClosestMatch } from "../util/text.ts";
 import { lines } from "./formats.ts";
 import type { Format } from "../formats/descriptor/format.ts";
@@ -10,7 +12,10 @@ import type { UntypedJobDefinition, UntypedInputSource, Job } from "./job.ts";
 import { parseColumns } from "../formats/descriptor/parse-columns.ts";
 import { convertParameter, parameterRegistry } from "./parameters.ts";
 
-type ValidationRule = [form: string, holds: (value: unknown) => boolean];
+/** A test of an option's value, and the words that complete "It must be …" when the test fails. */
+type ValidationRule = [expected: string, isValid: (value: unknown) => boolean];
+
+const passes = ([, isValid]: ValidationRule, value: unknown) => isValid(value);
 
 const wholeNumber = (least: number, most: number): ValidationRule => [
   `a whole number from ${least} to ${formatCount(most)}`,
@@ -44,13 +49,15 @@ const JOB_RULES: Record<keyof UntypedJobDefinition, ValidationRule> = {
     (value) =>
       isObject(value) &&
       Object.keys(value).length > 0 &&
-      Object.values(value).every((each) => isObject(each) && FORMAT[1](each.input) && FUNCTION[1](each.map)),
+      Object.values(value).every(
+        (each) => isObject(each) && passes(FORMAT, each.input) && passes(FUNCTION, each.map),
+      ),
   ],
   combine: SYNC_FUNCTION,
   reduce: FUNCTION,
   output: [
     "a format that can be written",
-    (value) => FORMAT[1](value) && (value as Format<unknown>).kind !== "wholeFiles",
+    (value) => passes(FORMAT, value) && (value as Format<unknown>).kind !== "wholeFiles",
   ],
   setup: FUNCTION,
   flushMap: FUNCTION,
@@ -151,16 +158,17 @@ export const needsReducers = ({
 }: UntypedJobDefinition): boolean =>
   (reduce ?? combine ?? flushReduce ?? partition ?? order ?? groupBy) !== undefined;
 
-/** A job's only input has no name. */
+/** A job's inputs with their names. A job that has `input` and `map` has one input, whose name is empty. */
 export function inputSourcesOf({
   inputs,
   input = lines(),
   map,
 }: UntypedJobDefinition): [name: string, UntypedInputSource][] {
-  return inputs ? Object.entries(inputs) : [["", { input, map: map! }]];
+  if (inputs) return Object.entries(inputs);
+  return [["", { input, map: assertDefined(map, "a valid job has `map` or `inputs`") }]];
 }
 
-/** Once the job's modules have been loaded. */
+/** Call this after the job's modules have been loaded, because loading them declares the parameters. */
 export function checkParameters(given: Record<string, string | number | boolean>): void {
   const { declared } = parameterRegistry();
   for (const [name, value] of Object.entries(given)) {

@@ -1,4 +1,4 @@
-// A job's file with all that it imports, as one module that a runner can load anywhere.
+// Bundles a job's file and everything that it imports into one module, which a runner can load on any machine.
 
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
@@ -12,19 +12,19 @@ import { JOB_BUNDLE_NAME, type ShippedFile } from "../../model/spec.ts";
 import { xdgFolder } from "../../system/user.ts";
 import { withTransitiveDependencies, findNativePackages, type NpmPackage } from "./native-packages.ts";
 
-/** As long as a local job's record, whose `rerun` and `replay` may need it. */
+/** A bundle is kept for as long as a local job's record, because `job rerun` and `job replay` may need it. */
 const BUNDLE_RETENTION_MS = 30 * 86_400_000;
-/** For the CommonJS packages in it. */
+/** Defines `require` for the CommonJS packages in a bundle. */
 const REQUIRE_BANNER =
   'import { createRequire as howdahRequire } from "node:module"; const require = howdahRequire(import.meta.url);';
 
 export interface JobBundle {
-  /** The module. */
+  /** The path of the bundled module. */
   path: string;
   shipped: ShippedFile;
 }
 
-/** A package with a native addon cannot be bundled, so it is shipped beside the module, with those that it needs. */
+/** A package with a native addon cannot be bundled, so it is shipped beside the module, along with its dependencies. */
 export async function bundleJob(source: string): Promise<JobBundle> {
   if (!fs.statSync(source, { throwIfNoEntry: false })?.isFile()) {
     throw new HowdahError("FILE_MISSING", `The job ${source} does not exist.`, {
@@ -32,6 +32,7 @@ export async function bundleJob(source: string): Promise<JobBundle> {
     });
   }
   const native = new Map<string, NpmPackage>();
+  // Each build may reveal native packages, which the next build leaves out.
   for (;;) {
     const { outputs, inputs, errors } = await build(source, [...native.keys()]);
     const found = findNativePackages(inputs).filter(({ name }) => !native.has(name));
@@ -57,17 +58,17 @@ async function build(
   external: string[],
 ): Promise<{ outputs: OutputFile[]; inputs: string[]; errors: Message[] }> {
   const folder = dirname(source);
-  const own = {
+  // These names keep the values that they have in the job's source file, wherever the bundle is loaded from.
+  const sourceLocation = {
     "import.meta.url": pathToFileURL(source).href,
     "import.meta.filename": source,
     "import.meta.dirname": folder,
     __filename: source,
     __dirname: folder,
   };
+  const esbuild = await import("esbuild");
   try {
-    const { outputFiles, metafile } = await (
-      await import("esbuild")
-    ).build({
+    const { outputFiles, metafile } = await esbuild.build({
       entryPoints: [source],
       absWorkingDir: folder,
       outfile: JOB_BUNDLE_NAME,
@@ -81,7 +82,9 @@ async function build(
       external,
       loader: { ".node": "copy" },
       banner: { js: REQUIRE_BANNER },
-      define: Object.fromEntries(Object.entries(own).map(([name, value]) => [name, JSON.stringify(value)])),
+      define: Object.fromEntries(
+        Object.entries(sourceLocation).map(([name, value]) => [name, JSON.stringify(value)]),
+      ),
       sourcemap: "inline",
       sourcesContent: false,
       sourceRoot: `${pathToFileURL(folder).href}/`,
@@ -124,7 +127,7 @@ function buildFailedError(source: string, [first, ...others]: Message[]): Howdah
   });
 }
 
-/** In a folder named by its content, so that running a job twice ships it once. */
+/** Saves a bundle in a folder that is named by its content, so that running a job twice ships it once. */
 function saveBundle(outputs: OutputFile[], packages: NpmPackage[]): string {
   const hash = createHash("sha256").update(JSON.stringify(packages));
   for (const { contents } of outputs) hash.update(contents);
@@ -134,10 +137,7 @@ function saveBundle(outputs: OutputFile[], packages: NpmPackage[]): string {
     fs.utimesSync(folder, new Date(), new Date());
     return folder;
   }
-  for (const path of fs.readdirSync(root).map((name) => join(root, name))) {
-    if ((fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Infinity) < Date.now() - BUNDLE_RETENTION_MS)
-      fs.rmSync(path, { recursive: true, force: true });
-  }
+  removeExpiredBundles(root);
   const draft = fs.mkdtempSync(join(root, "draft-"));
   for (const { path, contents } of outputs) fs.writeFileSync(join(draft, basename(path)), contents);
   for (const { name, folder: own } of packages)
@@ -146,9 +146,17 @@ function saveBundle(outputs: OutputFile[], packages: NpmPackage[]): string {
     fs.renameSync(draft, folder);
   } catch (error) {
     fs.rmSync(draft, { recursive: true });
-    if (systemErrorCode(error) !== "ENOTEMPTY") throw error; // Another run has just made it.
+    if (systemErrorCode(error) !== "ENOTEMPTY") throw error; // Another process has just saved the same bundle.
   }
   return folder;
+}
+
+function removeExpiredBundles(root: string): void {
+  for (const name of fs.readdirSync(root)) {
+    const path = join(root, name);
+    const lastUsedMs = fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
+    if (lastUsedMs < Date.now() - BUNDLE_RETENTION_MS) fs.rmSync(path, { recursive: true, force: true });
+  }
 }
 
 function ensureBundlesFolder(): string {
@@ -158,7 +166,7 @@ function ensureBundlesFolder(): string {
     fs.accessSync(folder, fs.constants.W_OK);
     return folder;
   } catch {
-    // A user with no home, as in many containers.
+    // The user has no writable home folder, as is common in containers.
     const temporary = fs.mkdtempSync(join(tmpdir(), "howdah-bundles-"));
     process.once("exit", () => fs.rmSync(temporary, { recursive: true, force: true }));
     return temporary;

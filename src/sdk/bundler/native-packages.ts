@@ -1,4 +1,4 @@
-// The npm packages that cannot be bundled.
+// Finds the npm packages that have native addons, and so cannot be bundled.
 
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -7,7 +7,7 @@ import { badJobError } from "../../model/errors.ts";
 export interface NpmPackage {
   name: string;
   folder: string;
-  /** Differs once it has been installed or built anew. */
+  /** A value that changes when the package is installed or built again. */
   stamp: string;
 }
 
@@ -32,7 +32,10 @@ export function findNativePackages(files: string[]): NpmPackage[] {
   return [...folders].filter(([folder]) => isNative(folder)).map(([folder, name]) => readPackage(name, folder));
 }
 
-/** With all that they need, side by side. What a package has in its own `node_modules` travels with it. */
+/**
+ * The given packages and all their dependencies, as a flat list. A package's own `node_modules` is copied with that
+ * package, so the packages in it are not listed.
+ */
 export function withTransitiveDependencies(roots: NpmPackage[]): NpmPackage[] {
   const found = new Map(roots.map((root) => [root.name, root]));
   const folders = new Set(roots.map(({ folder }) => folder));
@@ -40,7 +43,7 @@ export function withTransitiveDependencies(roots: NpmPackage[]): NpmPackage[] {
     const { dependencies, optionalDependencies } = readManifest(folder);
     for (const name of Object.keys({ ...dependencies, ...optionalDependencies })) {
       const needed = resolvePackage(name, folder);
-      if (!needed) continue; // One for another kind of machine.
+      if (!needed) continue; // An optional dependency for another platform is not installed.
       folders.add(needed.folder);
       if ([...found.values()].some((shipped) => needed.folder.startsWith(`${shipped.folder}/`))) continue;
       if ((found.get(name) ?? needed).folder !== needed.folder) {

@@ -1,23 +1,25 @@
-// An `emit` works only while the call that it was given to lasts. A later one would be lost or out of order, so it
-// fails the task. To be sure that none can follow, a task does not end while unawaited work still holds an `emit`.
+// An `emit` function works only during the call that it was passed to. A record that was emitted later would be lost
+// or out of order, so a late emit fails the task. To be sure that no late emit can follow, a task does not end while
+// unawaited work still holds an `emit`.
 
 import { createHook } from "node:async_hooks";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { HowdahError } from "../../model/errors.ts";
 import { MAX_UNAWAITED_WORK_MS } from "../../model/limits.ts";
 import { jobStackFramesOf } from "./load-bundle.ts";
+import { assertDefined } from "../../util/assert.ts";
 import { backoffDelayMs, type BackoffPolicy } from "../../util/backoff.ts";
 
 export type EmitFunction = (keyOrRecord: unknown, value?: unknown) => void;
 
-/** Where what a job emits goes: the shuffle, or an output. */
+/** The destination of a job's records: the shuffle, or an output. */
 export interface EmitSink {
   write(keyOrRecord: unknown, value: unknown, isPair: boolean): void;
-  /** A copy of a key, a value or a record, which `write` treats as it would the original. */
+  /** Copies a key, a value or a record, so that `write` can be given it later with the same result. */
   copy(emitted: unknown): unknown;
 }
 
-/** The `emit` of one async call, or of any number of synchronous ones. */
+/** The `emit` function of one async call, or of any number of synchronous calls. */
 export interface EmitScope {
   readonly emit: EmitFunction;
   /** Whether the job's function is running, or is being awaited. */
@@ -31,13 +33,13 @@ const AWAIT_REMEDY =
 /** Gives out the `emit` functions of one task. */
 export class EmitGuard {
   readonly #idleResources: string[];
-  /** Every `emit` refers to this object, so none is left once it has been garbage-collected. */
-  #gcSentinel: { calls: EmitGuard } | null = { calls: this };
+  /** Every `emit` refers to this object, so no `emit` is left once this object has been garbage-collected. */
+  #gcSentinel: { guard: EmitGuard } | null = { guard: this };
   #latestScope: EmitScope | undefined;
   #lateEmitError: HowdahError | undefined;
   #hasSucceeded = false;
   #hasStartedAsyncWork = false;
-  /** Most jobs start no timer, request or promise, and then there is nothing to wait for. */
+  /** Notices the job's first timer, request or promise. Most jobs start none, and then there is nothing to wait for. */
   readonly #hook = createHook({
     init: () => {
       if (!this.#latestScope?.isOpen) return;
@@ -51,7 +53,7 @@ export class EmitGuard {
     this.#idleResources = idleResources;
   }
 
-  /** Runs the task, and fails it if anything was or could yet be emitted too late. */
+  /** Runs the task, and fails it if a record was emitted too late or still could be. */
   async watch(task: () => Promise<void>): Promise<void> {
     this.#hook.enable();
     try {
@@ -66,29 +68,29 @@ export class EmitGuard {
     this.#hasSucceeded = true;
   }
 
-  /** The call starts closed. `name` is that of the job's function. */
+  /** Makes a scope that starts closed. `name` is the name of the job's function, for error messages. */
   newScope(name: string, sink: EmitSink): EmitScope {
-    const shared = this.#gcSentinel!;
-    const call: EmitScope = {
+    const sentinel = assertDefined(this.#gcSentinel, "no call starts after the task's last call has ended");
+    const scope: EmitScope = {
       isOpen: false,
       emit(keyOrRecord, value) {
-        if (call.isOpen) sink.write(keyOrRecord, value, arguments.length > 1);
-        else shared.calls.#recordLateEmit(name);
+        if (scope.isOpen) sink.write(keyOrRecord, value, arguments.length > 1);
+        else sentinel.guard.#recordLateEmit(name);
       },
     };
-    this.#latestScope = call;
-    return call;
+    this.#latestScope = scope;
+    return scope;
   }
 
-  /** Calls a function of the job's with an `emit` of its own. */
+  /** Calls one of the job's functions with a new `emit`. */
   async run(name: string, sink: EmitSink, use: (emit: EmitFunction) => unknown): Promise<void> {
-    const call = this.newScope(name, sink);
-    call.isOpen = true;
+    const scope = this.newScope(name, sink);
+    scope.isOpen = true;
     try {
-      const result = use(call.emit);
+      const result = use(scope.emit);
       if (isThenable(result)) await result;
     } finally {
-      call.isOpen = false;
+      scope.isOpen = false;
     }
   }
 
@@ -96,7 +98,10 @@ export class EmitGuard {
     if (this.#lateEmitError) throw this.#lateEmitError;
   }
 
-  /** It does not throw into unawaited work, where the error would end the process with less to say. */
+  /**
+   * Saves the error for `watch` to throw, because throwing into unawaited work would end the process with a less
+   * useful message. Once the task has succeeded, throwing here is the only way to report the error.
+   */
   #recordLateEmit(name: string): void {
     const message = `The job called emit after its ${name} had returned, so what it emitted would be lost.`;
     this.#lateEmitError ??= new HowdahError("BAD_JOB", message, {
@@ -107,16 +112,17 @@ export class EmitGuard {
   }
 
   async #waitForPendingEmits(): Promise<void> {
-    const shared = new WeakRef(this.#gcSentinel!);
+    const sentinel = new WeakRef(this.#gcSentinel!);
     this.#gcSentinel = null;
     this.#latestScope = undefined;
-    const collectGarbage = await (garbageCollector ??= exposeGarbageCollector());
+    garbageCollector ??= exposeGarbageCollector();
+    const collectGarbage = await garbageCollector;
     const deadline = performance.now() + MAX_UNAWAITED_WORK_MS;
     let wasIdle = false;
     await nextTurn();
     for (let checks = 1; !this.#lateEmitError; checks++) {
       collectGarbage();
-      if (!shared.deref()) return;
+      if (!sentinel.deref()) return;
       // A job may keep an `emit` in a variable. That is harmless once nothing is left that could call it.
       const isIdle = !hasExtraResources(process.getActiveResourcesInfo(), this.#idleResources);
       if (isIdle && wasIdle) return;

@@ -1,4 +1,5 @@
-// Calls a job's functions, in a task and in a unit test alike. Those that are not async cost no promise.
+// Calls a job's functions, both in a real task and in `testJob`. A call of a synchronous function allocates no
+// promise.
 
 import { BadRecord } from "../../values/bad-record.ts";
 import { OrderedCallWindow } from "./ordered-call-window.ts";
@@ -6,7 +7,7 @@ import type { UntypedJobDefinition, UntypedInputSource, Context } from "../job.t
 import type { Key } from "../../values/key.ts";
 import { isThenable, type EmitScope, type EmitSink, type EmitGuard } from "./emit-guard.ts";
 
-/** A group with more values than this is not held in memory, and so shares its time with no other. */
+/** A group with more values than this is not buffered, so its `reduce` cannot run concurrently with another group's. */
 const MAX_BUFFERED_VALUES = 1000;
 
 export function rejectRecord(reason: string): never {
@@ -15,64 +16,64 @@ export function rejectRecord(reason: string): never {
 
 export interface MapInputBatch {
   records: unknown[];
-  /** Whether any of them may be a `BadRecord`. */
+  /** Whether any of the records may be a `BadRecord`. */
   hasBad: boolean;
   context: Context;
-  /** After each async call, of which a batch may have many slow ones. */
+  /** Is called after each async call, because a batch may have many slow calls. */
   onAsyncCallDone?: () => void;
-  /** Hears what the record at an index gave rise to. It returns only if that record is set aside. */
+  /** Handles the error that the record at `index` caused. It throws, unless the record is set aside as a bad one. */
   onError(error: unknown, index: number): Promise<void>;
 }
 
 export class MapRunner {
-  readonly #calls: EmitGuard;
+  readonly #emitGuard: EmitGuard;
   readonly #sink: EmitSink;
   readonly #window: OrderedCallWindow | null;
-  /** Synchronous calls share it. It is replaced after each async one. */
-  #call: EmitScope;
+  /** The scope that synchronous calls share. It is replaced after each async call. */
+  #scope: EmitScope;
 
-  constructor({ concurrency = 1 }: UntypedJobDefinition, calls: EmitGuard, sink: EmitSink) {
-    this.#calls = calls;
+  constructor({ concurrency = 1 }: UntypedJobDefinition, emitGuard: EmitGuard, sink: EmitSink) {
+    this.#emitGuard = emitGuard;
     this.#sink = sink;
-    this.#window = concurrency > 1 ? new OrderedCallWindow(concurrency, "map", calls, sink) : null;
-    this.#call = calls.newScope("map", sink);
+    this.#window = concurrency > 1 ? new OrderedCallWindow(concurrency, "map", emitGuard, sink) : null;
+    this.#scope = emitGuard.newScope("map", sink);
   }
 
   async map(map: UntypedInputSource["map"], batch: MapInputBatch): Promise<void> {
     const { records, hasBad, context } = batch;
-    let call = this.#call;
+    let scope = this.#scope;
     for (let index = 0; index < records.length; index++) {
       const record = records[index];
       if (hasBad && record instanceof BadRecord) await batch.onError(record, index);
       else if (this.#window) await this.#startCall(this.#window, map, batch, index);
       else {
         try {
-          call.isOpen = true;
-          const result = map(record, call.emit, context);
+          scope.isOpen = true;
+          const result = map(record, scope.emit, context);
           if (result === undefined || !isThenable(result)) {
-            call.isOpen = false;
+            scope.isOpen = false;
             continue;
           }
           await result;
-          call = this.#nextCall();
+          scope = this.#nextScope();
           batch.onAsyncCallDone?.();
         } catch (error) {
-          call = this.#nextCall();
+          scope = this.#nextScope();
           await batch.onError(error, index);
         }
       }
     }
-    this.#calls.throwIfLateEmit();
+    this.#emitGuard.throwIfLateEmit();
   }
 
   async finish(): Promise<void> {
     await this.#window?.finish();
   }
 
-  #nextCall(): EmitScope {
-    this.#call.isOpen = false;
-    this.#call = this.#calls.newScope("map", this.#sink);
-    return this.#call;
+  #nextScope(): EmitScope {
+    this.#scope.isOpen = false;
+    this.#scope = this.#emitGuard.newScope("map", this.#sink);
+    return this.#scope;
   }
 
   #startCall(
@@ -91,21 +92,21 @@ export class MapRunner {
   }
 }
 
-/** Sorted pairs, group by group. */
+/** A cursor over sorted pairs, group by group. */
 export interface GroupCursor {
-  /** Skips what is left of the last group. Undefined at the end. */
+  /** Skips the rest of the current group, and returns the next group's first key. Undefined at the end. */
   nextGroup(): Key | undefined;
   hasValue(): boolean;
   nextValue(): unknown;
-  /** That of the next value. */
+  /** The key of the value that `nextValue` would return. */
   currentKey(): Key;
 }
 
 export interface ReduceOptions {
-  calls: EmitGuard;
+  emitGuard: EmitGuard;
   sink: EmitSink;
   context: Context;
-  /** Makes the error to throw from one that a key gave rise to. */
+  /** Makes the error to throw when `reduce` fails on a key. */
   wrapError: (error: unknown, key: Key) => unknown;
   /** Is called between groups, and may return a promise to wait for. */
   betweenGroups: () => Promise<void> | undefined;
@@ -114,12 +115,12 @@ export interface ReduceOptions {
 export async function reduceGroups(
   definition: UntypedJobDefinition,
   groups: GroupCursor,
-  { calls, sink, context, wrapError, betweenGroups }: ReduceOptions,
+  { emitGuard, sink, context, wrapError, betweenGroups }: ReduceOptions,
 ): Promise<void> {
   const { reduce = defaultReduce(definition, groups), concurrency = 1 } = definition;
   const window =
-    concurrency > 1 && definition.reduce ? new OrderedCallWindow(concurrency, "reduce", calls, sink) : null;
-  let call = calls.newScope("reduce", sink);
+    concurrency > 1 && definition.reduce ? new OrderedCallWindow(concurrency, "reduce", emitGuard, sink) : null;
+  let scope = emitGuard.newScope("reduce", sink);
   for (;;) {
     const key = groups.nextGroup();
     if (key === undefined) break;
@@ -133,16 +134,16 @@ export async function reduceGroups(
     } else {
       if (window) {
         await window.finish();
-        call = calls.newScope("reduce", sink);
+        scope = emitGuard.newScope("reduce", sink);
       }
       const values = new GroupValues(buffered, groups);
-      const current = call;
+      const current = scope;
       try {
         current.isOpen = true;
         const result = reduce(key, values, current.emit, context);
         if (result !== undefined && isThenable(result)) {
           await result;
-          call = calls.newScope("reduce", sink);
+          scope = emitGuard.newScope("reduce", sink);
         }
       } catch (error) {
         throw wrapError(error, key);
@@ -151,7 +152,7 @@ export async function reduceGroups(
       }
       values.close();
     }
-    calls.throwIfLateEmit();
+    emitGuard.throwIfLateEmit();
     const waiting = betweenGroups();
     if (waiting) await waiting;
   }
@@ -173,7 +174,7 @@ function defaultReduce(
   };
 }
 
-/** Those that are held, and then the rest of the group. */
+/** The values of one group: first the buffered values, and then the rest from the cursor. */
 class GroupValues implements IterableIterator<unknown> {
   readonly #buffered: unknown[];
   readonly #rest: GroupCursor | null;
@@ -205,7 +206,10 @@ class GroupValues implements IterableIterator<unknown> {
   }
 }
 
-/** Runs `work` between the job's set-up and its tear-down. If both fail, the first failure is the one to tell of. */
+/**
+ * Runs `work` between the job's `setup` and `teardown`. If `work` and `teardown` both fail, the first error is
+ * thrown.
+ */
 export async function runWithSetupAndTeardown(
   { setup, teardown }: UntypedJobDefinition,
   context: Context,
@@ -214,6 +218,11 @@ export async function runWithSetupAndTeardown(
 ): Promise<void> {
   await guard("setup", () => setup?.(context));
   const tearDown = () => guard("teardown", () => teardown?.(context));
-  await work().catch((error: unknown) => tearDown().finally(() => Promise.reject(error)));
+  try {
+    await work();
+  } catch (error) {
+    await tearDown().catch(() => {});
+    throw error;
+  }
   await tearDown();
 }

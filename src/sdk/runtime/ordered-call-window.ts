@@ -1,11 +1,11 @@
 import { deferred } from "../../util/deferred.ts";
 import type { EmitFunction, EmitSink, EmitGuard } from "./emit-guard.ts";
 
-/** One slow call lets the others get this many times the limit ahead. */
+/** While one call is slow, later calls may get ahead of it by this many times the concurrency limit. */
 const LOOK_AHEAD_FACTOR = 8;
 
 interface PendingCall {
-  /** What it has emitted. Null once it is the oldest, and writes directly. */
+  /** The records that the call has emitted. Null once the call is the oldest, and writes directly to the sink. */
   bufferedEmits: Parameters<EmitSink["write"]>[] | null;
   isDone: boolean;
   onError: ErrorHandler;
@@ -18,31 +18,33 @@ type ErrorHandler = (error: unknown) => Promise<void> | void;
 export class OrderedCallWindow {
   readonly #concurrency: number;
   readonly #name: string;
-  readonly #calls: EmitGuard;
+  readonly #emitGuard: EmitGuard;
   readonly #sink: EmitSink;
   readonly #pending: PendingCall[] = [];
   #running = 0;
   #stateChanged = deferred();
   #failure: { error: unknown } | undefined;
 
-  /** `name` is that of the job's function. */
-  constructor(limit: number, name: string, calls: EmitGuard, sink: EmitSink) {
+  /** `name` is the name of the job's function, for error messages. */
+  constructor(limit: number, name: string, emitGuard: EmitGuard, sink: EmitSink) {
     this.#concurrency = limit;
     this.#name = name;
-    this.#calls = calls;
+    this.#emitGuard = emitGuard;
     this.#sink = sink;
   }
 
-  /** Resolves once there is room for another call, and rejects if any has failed. */
+  /** Starts a call. Resolves once there is room for another call, and rejects if any call has failed. */
   async start(run: (emit: EmitFunction) => unknown, onError: ErrorHandler): Promise<void> {
     const call: PendingCall = { bufferedEmits: this.#pending.length > 0 ? [] : null, isDone: false, onError };
     this.#pending.push(call);
     this.#running++;
-    void this.#calls
+    void this.#emitGuard
       .run(this.#name, this.#sinkFor(call), run)
       .catch(onError)
       .then(() => this.#finishCall(call))
-      .catch((error: unknown) => (this.#failure ??= { error }))
+      .catch((error: unknown) => {
+        this.#failure ??= { error };
+      })
       .finally(() => this.#stateChanged.resolve());
     await this.#waitUntil(
       () => this.#running < this.#concurrency && this.#pending.length < LOOK_AHEAD_FACTOR * this.#concurrency,

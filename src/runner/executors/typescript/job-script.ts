@@ -108,12 +108,12 @@ export class JobScript {
   }
 
   /** Runs `work` between the job's set-up and its tear-down. */
-  withSetupAndTeardown(work: (calls: EmitGuard) => Promise<void>): Promise<void> {
+  withSetupAndTeardown(work: (emitGuard: EmitGuard) => Promise<void>): Promise<void> {
     // The guard ignores the resources of an idle runner, which are only its pipes to the worker.
-    const calls = new EmitGuard(process.getActiveResourcesInfo().filter((kind) => kind === "PipeWrap"));
+    const emitGuard = new EmitGuard(process.getActiveResourcesInfo().filter((kind) => kind === "PipeWrap"));
     const guard = (name: string, call: () => unknown) => this.call(name, call);
-    return calls.watch(() =>
-      runWithSetupAndTeardown(this.definition, this.contextFor(""), guard, () => work(calls)),
+    return emitGuard.watch(() =>
+      runWithSetupAndTeardown(this.definition, this.contextFor(""), guard, () => work(emitGuard)),
     );
   }
 

@@ -70,10 +70,10 @@ async function runReduce(
   try {
     groups.open(segments);
     const { records, inferred } = await writeTaskOutput(context, script, pending, { index, inference }, (sink) =>
-      script.withSetupAndTeardown(async (calls) => {
-        await reduceGroups(definition, groups, { calls, sink, context: jobContext, wrapError, betweenGroups });
+      script.withSetupAndTeardown(async (emitGuard) => {
+        await reduceGroups(definition, groups, { emitGuard, sink, context: jobContext, wrapError, betweenGroups });
         await script.call("flushReduce", () =>
-          calls.run("flushReduce", sink, (emit) => definition.flushReduce?.(emit, jobContext)),
+          emitGuard.run("flushReduce", sink, (emit) => definition.flushReduce?.(emit, jobContext)),
         );
       }),
     );

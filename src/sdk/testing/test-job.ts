@@ -1,33 +1,36 @@
 import { resolve } from "node:path";
-import { badOptionError } from "../model/errors.ts";
-import { MapRunner, reduceGroups, rejectRecord, runWithSetupAndTeardown } from "./runtime/invoke-job.ts";
-import { BadRecord } from "../values/bad-record.ts";
-import { validateJobDefinition, checkParameters, needsReducers, inputSourcesOf } from "./validate-job.ts";
-import { lines } from "./formats.ts";
-import type { Context, Job } from "./job.ts";
+import { badOptionError } from "../../model/errors.ts";
+import { MapRunner, reduceGroups, rejectRecord, runWithSetupAndTeardown } from "../runtime/invoke-job.ts";
+import { BadRecord } from "../../values/bad-record.ts";
+import { validateJobDefinition, checkParameters, needsReducers, inputSourcesOf } from "../validate-job.ts";
+import { lines } from "../formats.ts";
+import type { Context, Job } from "../job.ts";
 import { MemoryShuffle } from "./memory-shuffle.ts";
-import { createOutputValidator } from "./output/output-validator.ts";
-import { parameterRegistry } from "./parameters.ts";
-import { EmitGuard, type EmitSink } from "./runtime/emit-guard.ts";
-import { copyForOutput } from "../values/deep-copy.ts";
+import { createOutputValidator } from "./output-validator.ts";
+import { parameterRegistry } from "../parameters.ts";
+import { EmitGuard, type EmitSink } from "../runtime/emit-guard.ts";
+import { copyForOutput } from "../../values/deep-copy.ts";
 
 export interface TestOptions {
   params?: Record<string, string | number | boolean>;
-  /** The path of each side file, by its name. By default it is looked for in the current folder. */
+  /** The path of each side file, by its name. By default a side file is looked for in the current folder. */
   files?: Record<string, string>;
 }
 
 export interface TestResult<Out> {
-  /** In the order of one reducer. `emit(key, value)` gives `[key, value]`. */
+  /**
+   * The output records, in the order in which a single reducer writes them. `emit(key, value)` gives `[key, value]`.
+   */
   output: Out[];
   counters: Record<string, number>;
-  /** Those that `map` rejected. */
+  /** The records that `map` rejected. */
   rejected: { record: unknown; reason: string }[];
 }
 
 /**
- * Runs a job in this process, on records that are already parsed: a list, or one for each of its `inputs`. Keys and
- * values are encoded and sorted as in a real run, and what the job's functions throw is thrown as it is.
+ * Runs a job in this process, on records that are already parsed. `records` is a list, or an object with a list for
+ * each of the job's `inputs`. Keys and values are encoded and sorted as in a real run. An error from the job's
+ * functions is rethrown unchanged.
  */
 export async function testJob<In, Out>(
   job: Job<In, Out>,
@@ -44,7 +47,7 @@ export async function testJob<In, Out>(
       result.output.push(copyForOutput(isPair ? [keyOrRecord, value] : keyOrRecord) as Out);
     },
   };
-  const runTask = (kind: "map" | "reduce", work: (context: Context, calls: EmitGuard) => Promise<void>) => {
+  const runTask = (kind: "map" | "reduce", work: (context: Context, emitGuard: EmitGuard) => Promise<void>) => {
     const context: Context = {
       task: { kind, index: 0 },
       inputPath: "",
@@ -54,20 +57,22 @@ export async function testJob<In, Out>(
       file: (name) => resolve(files[name] ?? name),
       reject: rejectRecord,
     };
-    const calls = new EmitGuard(process.getActiveResourcesInfo());
+    const emitGuard = new EmitGuard(process.getActiveResourcesInfo());
     const unguarded = async (_name: string, call: () => unknown) => {
       await call();
     };
-    return calls.watch(() => runWithSetupAndTeardown(definition, context, unguarded, () => work(context, calls)));
+    return emitGuard.watch(() =>
+      runWithSetupAndTeardown(definition, context, unguarded, () => work(context, emitGuard)),
+    );
   };
 
   checkParameters(params);
   parameterRegistry().values = params;
   try {
     const shuffle = needsReducers(definition) || definition.reducers ? new MemoryShuffle(definition) : null;
-    await runTask("map", async (context, calls) => {
+    await runTask("map", async (context, emitGuard) => {
       const sink = shuffle ?? output;
-      const mapRunner = new MapRunner(definition, calls, sink);
+      const mapRunner = new MapRunner(definition, emitGuard, sink);
       for (const [name, { map }] of inputSourcesOf(definition)) {
         const inputRecords = [...getInputRecords(name, records)];
         const onError = async (error: unknown, index: number) => {
@@ -77,19 +82,19 @@ export async function testJob<In, Out>(
         await mapRunner.map(map, { records: inputRecords, hasBad: false, context, onError });
       }
       await mapRunner.finish();
-      await calls.run("flushMap", sink, (emit) => definition.flushMap?.(emit, context));
+      await emitGuard.run("flushMap", sink, (emit) => definition.flushMap?.(emit, context));
     });
     if (shuffle)
-      await runTask("reduce", async (context, calls) => {
+      await runTask("reduce", async (context, emitGuard) => {
         const reduceOptions = {
-          calls,
+          emitGuard,
           sink: output,
           context,
           wrapError: (error: unknown) => error,
           betweenGroups: () => undefined,
         };
         await reduceGroups(definition, shuffle.groups(), reduceOptions);
-        await calls.run("flushReduce", output, (emit) => definition.flushReduce?.(emit, context));
+        await emitGuard.run("flushReduce", output, (emit) => definition.flushReduce?.(emit, context));
       });
     check.finish();
     return result;

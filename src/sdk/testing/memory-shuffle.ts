@@ -1,12 +1,12 @@
-import { MAX_LINE_BYTES } from "../model/limits.ts";
-import type { GroupCursor } from "./runtime/invoke-job.ts";
-import { EncodeBuffer } from "../values/serialization/encode-buffer.ts";
-import { decodeKey, findGroupingPrefixEnd, KeyEncoder } from "../values/serialization/sortable-keys.ts";
-import { decodeValue, readLossyKey } from "../values/serialization/value-decoder.ts";
-import { ValueEncoder } from "../values/serialization/value-encoder.ts";
-import type { UntypedJobDefinition } from "./job.ts";
-import type { EmitSink } from "./runtime/emit-guard.ts";
-import { copyForShuffle } from "../values/deep-copy.ts";
+import { MAX_LINE_BYTES } from "../../model/limits.ts";
+import type { GroupCursor } from "../runtime/invoke-job.ts";
+import { EncodeBuffer } from "../../values/serialization/encode-buffer.ts";
+import { decodeKey, findGroupingPrefixEnd, KeyEncoder } from "../../values/serialization/sortable-keys.ts";
+import { decodeValue, readLossyKey } from "../../values/serialization/value-decoder.ts";
+import { ValueEncoder } from "../../values/serialization/value-encoder.ts";
+import type { UntypedJobDefinition } from "../job.ts";
+import type { EmitSink } from "../runtime/emit-guard.ts";
+import { copyForShuffle } from "../../values/deep-copy.ts";
 
 interface EncodedPair {
   key: Buffer;
@@ -24,7 +24,7 @@ export class MemoryShuffle implements EmitSink {
   readonly #keyEncoder = new KeyEncoder(this.#space);
   readonly #valueEncoder = new ValueEncoder(this.#space);
   readonly #pairs: EncodedPair[] = [];
-  /** In a job with a combiner, each key's one pair. */
+  /** For a job with a combiner: the single pair of each key, by the key's bytes. */
   readonly #combined = new Map<string, EncodedPair>();
 
   constructor(definition: UntypedJobDefinition) {

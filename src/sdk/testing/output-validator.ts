@@ -21,13 +21,16 @@ export function createOutputValidator(format: Format<unknown>): Pick<EmitSink, "
   const observer = new ShapeObserver(0, [], format.kind === "parquet");
   return {
     write(keyOrRecord, value, isPair) {
-      // A spooled row is encoded as a shuffled value is.
+      // A real run spools rows in the shuffle's encoding, which rejects some values.
       const row = copyForShuffle(rowOf(keyOrRecord, value, isPair)) as ReturnType<typeof rowOf>;
       if (Array.isArray(row)) return;
       toPartitionPath(row, format.options.partitionBy ?? []);
       if (infersColumns(format)) observer.add(row);
       if (format.kind === "jsonLines") toJson(row);
     },
-    finish: () => void inferColumns(observer.shape, []),
+    finish() {
+      // This throws if some column has no type that holds all of its values.
+      inferColumns(observer.shape, []);
+    },
   };
 }
