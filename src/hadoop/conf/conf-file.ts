@@ -1,3 +1,5 @@
+// Reads Hadoop's XML configuration files, including the files that they include with XInclude.
+
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { XMLParser, XMLValidator } from "fast-xml-parser";
@@ -10,7 +12,7 @@ import { quoteExcerpt, formatCount } from "../../util/text.ts";
 export interface ConfProperty {
   name: string;
   value: string;
-  /** Later files cannot change it, although -D can. */
+  /** A final property cannot be changed by a later file, although -D can change it. */
   final: boolean;
 }
 
@@ -21,7 +23,7 @@ interface IncludeContext {
   path: string;
   /** The files that led to this one. */
   includers: string[];
-  /** Shared by them all. */
+  /** The number of includes that are still allowed. All the files of one read share this object. */
   budget: { includes: number };
 }
 
@@ -51,7 +53,7 @@ function parseXmlFile(path: string): XmlNode[] {
     removeNSPrefix: true,
     parseTagValue: false,
     trimValues: false, // A separator may be a space or a tab.
-    htmlEntities: true, // Which is what turns on &#9; and the like.
+    htmlEntities: true, // This option also enables character references such as &#9;.
   });
   try {
     // Read as XML 1.0, a separator such as &#1; would be dropped without a word.
@@ -88,7 +90,8 @@ function collectProperties(nodes: XmlNode[], context: IncludeContext): ConfPrope
       const texts = found[0]?.map((child) => child["#text"]);
       return texts?.filter((text) => typeof text === "string").join("") ?? attributes[name];
     };
-    const [name, value] = [field("name")?.trim(), field("value") ?? ""];
+    const name = field("name")?.trim();
+    const value = field("value") ?? "";
     if (!name && value.trim()) throw confFileError(context.path, "has a <property> with no <name>.");
     const own = name ? [{ name, value, final: field("final")?.trim() === "true" }] : [];
     return [...own, ...collectProperties(children, context)];
@@ -105,7 +108,8 @@ function readIncludedProperties(href: string, children: XmlNode[], context: Incl
       "Copy it here, and give its path.",
     );
   const target = resolve(dirname(path), local);
-  if ([path, ...includers].includes(target) || budget.includes-- === 0)
+  budget.includes--;
+  if ([path, ...includers].includes(target) || budget.includes < 0)
     throw confFileError(
       path,
       `includes ${target} in a circle, or is one of over ${formatCount(MAX_INCLUDES)} includes.`,

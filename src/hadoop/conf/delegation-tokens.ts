@@ -11,11 +11,13 @@ import { badOptionError, errorMessage, systemErrorCode } from "../../model/error
 import { MiB } from "../../model/limits.ts";
 import { readSmallFile } from "../../system/small-file.ts";
 
+const HDFS_TOKEN_KIND = /^(HDFS_DELEGATION_TOKEN|S?WEBHDFS delegation)$/;
+
 type DelegationToken = [identifier: Buffer, password: Buffer, kind: Buffer, service: Buffer];
 
 /**
- * The one that was made out to one of `services`. With `mayGuess`, the only one will do too, unless it is another name
- * service's. Null if the user has none.
+ * Returns the token for one of `services`, or null if the user has none. With `mayGuess`, a single token is used
+ * whatever service it names, unless it belongs to another name service.
  */
 export function findDelegationToken(services: string[], file: string | undefined, mayGuess = true): string | null {
   const { HADOOP_TOKEN_FILE_LOCATION: files = "", HADOOP_TOKEN: texts = "" } = process.env;
@@ -24,15 +26,13 @@ export function findDelegationToken(services: string[], file: string | undefined
       .split(",")
       .map((item) => item.trim())
       .filter(Boolean);
-  const tokens = [
-    ...[...(file ? [file.replace(/^file:(\/\/)?/, "")] : []), ...splitList(files)].flatMap((path) =>
-      parseOrThrow(path, () => readTokenFile(path)),
-    ),
-    ...splitList(texts).map((text) =>
-      parseOrThrow("HADOOP_TOKEN", () => new TokenFileReader(Buffer.from(text, "base64url")).readToken()),
-    ),
-  ].filter(([, , kind]) => /^(HDFS_DELEGATION_TOKEN|S?WEBHDFS delegation)$/.test(kind.toString()));
-  // A name service's is made out to "ha-hdfs:NAME", and any other to "HOST:PORT".
+  const paths = [...(file ? [file.replace(/^file:(\/\/)?/, "")] : []), ...splitList(files)];
+  const fromFiles = paths.flatMap((path) => parseOrThrow(path, () => readTokenFile(path)));
+  const fromVariable = splitList(texts).map((text) =>
+    parseOrThrow("HADOOP_TOKEN", () => new TokenFileReader(Buffer.from(text, "base64url")).readToken()),
+  );
+  const tokens = [...fromFiles, ...fromVariable].filter(([, , kind]) => HDFS_TOKEN_KIND.test(kind.toString()));
+  // A token's service is "ha-hdfs:NAME" for a name service, and otherwise "HOST:PORT".
   const matchingToken = tokens.find(([, , , service]) =>
     services.includes(service.toString().replace(/^ha-\w+:|:\d+$/g, "")),
   );
@@ -80,9 +80,10 @@ function readTokenFile(path: string): DelegationToken[] {
   return tokens;
 }
 
-/** All of these messages' fields have a length. */
+/** Groups a message's fields by their numbers. In a token file, every field is length-delimited. */
 function parseProtobufFields(message: Buffer): Map<number, Buffer[]> {
-  const [cursor, fields] = [new TokenFileReader(message), new Map<number, Buffer[]>()];
+  const cursor = new TokenFileReader(message);
+  const fields = new Map<number, Buffer[]>();
   while (!cursor.isAtEnd) {
     const number = cursor.readVarint() >> 3;
     const earlier = fields.get(number) ?? [];
@@ -92,7 +93,7 @@ function parseProtobufFields(message: Buffer): Map<number, Buffer[]> {
   return fields;
 }
 
-/** Up to 127 is one byte. Otherwise that byte is -112 less the number of those that follow. */
+/** Hadoop's VInt. A value up to 127 is one byte. Otherwise, the first byte is -112 minus the count of bytes that follow. */
 function encodeVint(value: number): Buffer {
   if (value < 128) return Buffer.of(value);
   const digits = Buffer.from(value.toString(16).padStart(2 * Math.ceil(value.toString(16).length / 2), "0"), "hex");
@@ -117,6 +118,7 @@ class TokenFileReader {
     return bytes;
   }
 
+  /** Reads Hadoop's variable-length integer. */
   readVint(): number {
     const first = this.readBytes(1)[0]!;
     if (first < 128) return first;
@@ -124,8 +126,10 @@ class TokenFileReader {
     return this.readBytes(144 - first).readUIntBE(0, 144 - first);
   }
 
+  /** Reads protobuf's variable-length integer. */
   readVarint(): number {
-    for (let [value, scale] = [0, 1]; ; scale *= 128) {
+    let value = 0;
+    for (let scale = 1; ; scale *= 128) {
       const byte = this.readBytes(1)[0]!;
       value += (byte & 127) * scale;
       if (byte < 128) return value;

@@ -1,4 +1,4 @@
-/** Hadoop 1's names, and what they are called now. Either sets the same value, and tasks see both. */
+/** The current name for each of Hadoop 1's property names. Either name sets the same value, and tasks see both. */
 export const CURRENT_NAME_BY_DEPRECATED = new Map<string, string>([
   ["fs.default.name", "fs.defaultFS"],
   ...Object.entries({
@@ -102,7 +102,7 @@ export const CURRENT_NAME_BY_DEPRECATED = new Map<string, string>([
 
 const DEPRECATED_NAME_BY_CURRENT = new Map([...CURRENT_NAME_BY_DEPRECATED].map(([old, current]) => [current, old]));
 
-/** A current name, and its old one if it had one. */
+/** Returns a current name, followed by its deprecated name if it has one. */
 export function propertyAliasesOf(name: string): string[] {
   const old = DEPRECATED_NAME_BY_CURRENT.get(name);
   return old === undefined ? [name] : [name, old];

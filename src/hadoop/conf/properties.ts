@@ -30,16 +30,16 @@ export class HadoopProperties {
     if (!this.#values.get(name)) this.set(name, value);
   }
 
-  /** Takes `name=value`, as `option` was given it. */
+  /** Sets a property from `name=value`. An error names `option` as the source of the assignment. */
   setFromAssignment(assignment: string, option: string): void {
-    const [, name, value] = /^\s*([^=\s][^=]*)=(.*)$/s.exec(assignment) ?? [];
+    const [, name, value = ""] = /^\s*([^=\s][^=]*)=(.*)$/s.exec(assignment) ?? [];
     if (name === undefined) {
       throw badOptionError(
         `${option} ${quoteExcerpt(assignment)} sets nothing.`,
         `Write ${option} name=value, with no space around the =.`,
       );
     }
-    this.set(name, value!);
+    this.set(name, value);
   }
 
   /** An empty value counts as unset. */
@@ -61,8 +61,9 @@ export class HadoopProperties {
 
   getFraction(name: string): number | undefined {
     const text = this.getString(name)?.trim();
-    const value = Number(text?.replace(/(?<=[\d.])[fd]$/i, ""));
-    if (!text || (value >= 0 && value <= 1)) return text ? value : undefined;
+    if (!text) return undefined;
+    const value = Number(text.replace(/(?<=[\d.])[fd]$/i, ""));
+    if (value >= 0 && value <= 1) return value;
     throw badOptionError(`${name} is ${quoteExcerpt(text)}.`, "It must be a number from 0 to 1.");
   }
 
@@ -74,7 +75,7 @@ export class HadoopProperties {
     return defaultValue;
   }
 
-  /** A site's value that cannot be filled in is an error only for whoever asks for it by name. */
+  /** A site file's value that cannot be expanded is returned raw. It is an error only when it is asked for by name. */
   entries(): [name: string, value: string][] {
     return this.names().map((name) => {
       try {
@@ -90,19 +91,19 @@ export class HadoopProperties {
     return [...this.#values.keys()];
   }
 
-  /** Before `${…}` is filled in. */
+  /** Returns a value without expanding the references in it. */
   getRaw(name: string): string | undefined {
     return this.#values.get(currentName(name));
   }
 
-  /** A site's files are written for all of Hadoop, so much in them is no concern of a job's. */
+  /** A site's files are written for all of Hadoop, so many of their properties do not concern a job. */
   isFromSite(name: string): boolean {
     return this.#fromSite.has(currentName(name));
   }
 
   /**
-   * Fills in `${name}`, `${env.NAME}` and `${env.NAME:-fallback}`. What is not known stays as it is. Each name is
-   * filled in once and kept in `known`, or a few lines that repeat one another would take exponential time.
+   * Expands `${name}`, `${env.NAME}` and `${env.NAME:-fallback}`. An unknown reference stays as it is. The results
+   * are memoized, or a few lines that repeat one another would take exponential time.
    */
   #expand(name: string, depth: number, expandedByName = new Map<string, string | undefined>()): string | undefined {
     if (expandedByName.has(name)) return expandedByName.get(name);
@@ -121,10 +122,11 @@ export class HadoopProperties {
     };
     const tooLongError = () =>
       badOptionError(`The property ${name} is over the limit of 1 MiB.`, "Ship large values in a file.");
-    let added = 0;
+    let addedCharacters = 0;
     const expanded = this.getRaw(name)?.replace(/\$\{([^}$ ]+)\}/g, (reference, inner: string) => {
       const text = resolveReference(inner) ?? reference;
-      if ((added += text.length) > MAX_VALUE_CHARACTERS) throw tooLongError();
+      addedCharacters += text.length;
+      if (addedCharacters > MAX_VALUE_CHARACTERS) throw tooLongError();
       return text;
     });
     if ((expanded?.length ?? 0) > MAX_VALUE_CHARACTERS) throw tooLongError();
@@ -137,7 +139,7 @@ function currentName(name: string): string {
   return CURRENT_NAME_BY_DEPRECATED.get(name.trim()) ?? name.trim();
 }
 
-/** The JVM's own, which Hadoop's files refer to. */
+/** The system properties of the JVM to which Hadoop's configuration files refer. */
 function javaSystemProperty(name: string): string | undefined {
   try {
     if (name === "user.name") return userInfo().username;

@@ -7,10 +7,10 @@ import { HadoopProperties } from "./properties.ts";
 
 const SITE_FILES = ["core-site.xml", "hdfs-site.xml", "yarn-site.xml", "mapred-site.xml"];
 
-/** Those that exist and are not empty. Each wins over those before it. */
+/** Returns the site files that exist and are not empty. A later file overrides an earlier one. */
 export function findSiteFiles(): string[] {
   const { HADOOP_CONF_DIR: confDir, HADOOP_HOME: home } = process.env;
-  // A home of Howdah's keeps its default file system unless the chosen folder names another.
+  // A Hadoop home that Howdah made is read even with HADOOP_CONF_DIR, so that its default file system still applies.
   const homeConfDirs =
     home && (!confDir || existsSync(join(home, HADOOP_HOME_SETTINGS_FILE))) ? [resolve(home, "etc/hadoop")] : [];
   return [...new Set([...homeConfDirs, ...(confDir ? [resolve(confDir)] : [])])]
@@ -24,12 +24,13 @@ export function findMissingConfDir(): string | null {
   return confDir && !existsSync(confDir) ? confDir : null;
 }
 
-/** The site's files, and then `others`. */
+/** Reads the site files, and then `extraFiles`. */
 export async function readSiteProperties(
   extraFiles: string[] = [],
   warn: (text: string) => void = () => {},
 ): Promise<HadoopProperties> {
-  const [properties, site] = [new HadoopProperties(warn), findSiteFiles()];
+  const properties = new HadoopProperties(warn);
+  const site = findSiteFiles();
   if (findMissingConfDir()) warn(`HADOOP_CONF_DIR is ${findMissingConfDir()}, which does not exist.`);
   const finalFileByName = new Map<string, string>();
   for (const [index, path] of [...site, ...extraFiles].entries()) {
@@ -43,7 +44,7 @@ export async function readSiteProperties(
           warn(`${path} cannot change ${name}, which is final in ${finalFileByName.get(name)}.`);
         continue;
       }
-      // As in Hadoop, an empty <value> takes nothing back.
+      // As in Hadoop, an empty <value> does not unset an earlier value.
       if (value !== "" || earlier === undefined) properties.set(name, value, { isSite });
       if (final) finalFileByName.set(name, path);
     }

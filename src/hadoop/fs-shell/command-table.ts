@@ -1,11 +1,11 @@
-// The file shell's commands. Their options are read from this, and so are the help and docs/reference/hadoop-compatibility.md.
+// The file shell's commands. Their options, their help and docs/reference/hadoop-compatibility.md come from this table.
 
 import { readHadoopOptions } from "../options/parser.ts";
 import { parseSynopsis } from "../options/synopsis.ts";
 
 const COPY_FLAGS = "[-f] [-p] [-d] [-t <threads>] [-q <size>]";
 
-/** Each has its form, and what it does. */
+/** Each command's synopsis and description. */
 export const FS_SHELL_COMMANDS = {
   appendToFile: [
     "[-n] <localsrc> ... <dst>",
@@ -69,7 +69,7 @@ export const FS_SHELL_COMMANDS = {
   touch: ["[-a] [-m] [-t <yyyyMMdd:HHmmss>] [-c] <path> ...", "Makes empty files, or sets their time except on S3"],
   touchz: ["<path> ...", "Makes empty files"],
   usage: ["[<command> ...]", "Prints only the usage of commands"],
-} as const satisfies Record<string, readonly [form: string, meaning: string]>;
+} as const satisfies Record<string, readonly [synopsis: string, description: string]>;
 
 export type FsShellCommandName = keyof typeof FS_SHELL_COMMANDS;
 
@@ -85,7 +85,7 @@ export const UNSUPPORTED_FS_SHELL_COMMANDS: Record<string, string> = {
 export class FsShellUsageError extends Error {}
 
 export interface CommandArguments {
-  /** An option that takes no value has an empty one. */
+  /** The options that were given. A flag's value is an empty string. */
   options: Map<string, string>;
   operands: string[];
 }

@@ -1,12 +1,13 @@
 // Copying files and folders between any two stores. Markers are written last, and a new folder appears whole or not at all.
 
-import { withFileContent } from "../../storage/file-content.ts";
+import { withFileContent, withReadHook } from "../../storage/file-content.ts";
 import { CLAIMS_FOLDER } from "../../storage/output-layout.ts";
-import type { FileContent } from "../../storage/store.ts";
+
 import { readPathChunks, isLinkOrDevice, writeFileAtomically } from "./file-io.ts";
-import { setPathAttributes } from "./commands/create-and-modify.ts";
+import { setPathAttributes } from "./file-attributes.ts";
 import { throwIfInterrupted } from "./deferred-signals.ts";
-import { PathError, type ShellPath } from "./shell-path.ts";
+import type { ShellPath } from "./shell-path.ts";
+import { PathError, toPathError } from "./path-error.ts";
 import {
   findRecordedOutputs,
   buildRecordTags,
@@ -17,7 +18,7 @@ import {
   type CopyEntry,
   type RecordedOutput,
 } from "./output-records.ts";
-import { toPathError, type FsShellSession } from "./session.ts";
+import type { FsShellSession } from "./session.ts";
 import { isSamePath, checkNotCopyOntoItself, splitMarkers } from "./copy-targets.ts";
 
 export interface CopierOptions {
@@ -43,7 +44,7 @@ export class Copier {
     this.#options = options;
   }
 
-  /** Goes on after a file that fails, as Hadoop does, but then writes no marker. Resolves to whether all was copied. */
+  /** Continues after a file that fails, as Hadoop does, but then writes no marker. Resolves to whether all was copied. */
   async copyGroup(sources: ShellPath[], targetOf: (source: ShellPath) => Promise<ShellPath>): Promise<boolean> {
     const session = this.#session;
     const { data, markers } = splitMarkers(sources);
@@ -94,7 +95,7 @@ export class Copier {
     const outputs = keepsRecords ? [] : await findRecordedOutputs(found);
     const entries = withoutUnfinishedMarkers(found, outputs);
     if (target.store.objectCopier) {
-      // No job would remove an object that stands for the claims' folder.
+      // No job would remove an object that stands for the claims folder.
       const objects = entries.filter(({ name }) => !`/${name}`.endsWith(`/${CLAIMS_FOLDER}/`));
       const names = [...objects.map(({ name }) => name), ...unfinishedMarkerNamesOf(outputs)];
       return target.store.objectCopier.fillFolder(target.location, names, () =>
@@ -104,7 +105,7 @@ export class Copier {
     const temporaryFolder = target.temporarySibling();
     try {
       await this.#fillFolder(temporaryFolder, entries, outputs);
-      // HDFS would move the draft into a folder that has appeared meanwhile.
+      // HDFS would move the temporary folder into a folder that has appeared meanwhile.
       if (await target.store.stat(target.location)) throw new PathError(target, "File exists");
       await target.store.rename(temporaryFolder.location, target.location);
     } catch (error) {
@@ -113,7 +114,7 @@ export class Copier {
     }
   }
 
-  /** Each folder comes before what it holds, and its markers come after all else in it. */
+  /** Each folder comes before its contents, and its markers come after everything else in it. */
   async #listEntriesToCopy(top: ShellPath, target: ShellPath): Promise<CopyEntry[]> {
     const entries: CopyEntry[] = [];
     const visit = async (item: ShellPath, name: string) => {
@@ -151,17 +152,19 @@ export class Copier {
     else if (target.store.objectCopier && source.store === target.store)
       await target.store.objectCopier.copyFile(source.file.path, target.location, interrupted);
     else
-      await withFileContent(source.store, source.file, (content) =>
-        target.store.put(target.location, interruptible(content, interrupted), tag),
-      );
+      await withFileContent(source.store, source.file, (content) => {
+        const interruptibleContent = withReadHook(content, () => throwIfInterrupted(interrupted));
+        return target.store.put(target.location, interruptibleContent, tag);
+      });
     await this.#preserveAttributes(source, target);
   }
 
-  async #preserveAttributes({ entry }: ShellPath, target: ShellPath): Promise<void> {
+  async #preserveAttributes(source: ShellPath, target: ShellPath): Promise<void> {
     if (!this.#options.preserves) return;
+    const { modifiedMs, mode } = source.existingEntry;
     if (target.isOnS3)
       this.#session.warnOnce("-p cannot keep times on S3, which dates each file when it is written");
-    else await setPathAttributes(target, { modifiedMs: entry!.modifiedMs, mode: entry!.mode });
+    else await setPathAttributes(target, { modifiedMs, mode });
   }
 }
 
@@ -172,15 +175,7 @@ async function childrenToCopy(folder: ShellPath, target: ShellPath): Promise<She
   return children.filter(({ isTemporaryCopy, isChecksum }) => !isTemporaryCopy && (!isChecksum || target.isLocal));
 }
 
-function interruptible(content: FileContent, interrupted: AbortSignal): FileContent {
-  const read: FileContent["read"] = async (into, position) => {
-    await throwIfInterrupted(interrupted);
-    return content.read(into, position);
-  };
-  return { size: content.size, read };
-}
-
-/** An error names the file that failed, and not only the folder that the user named. */
+/** Makes an error name the file that failed, and not only the folder that the user named. */
 async function withPathInErrors(item: ShellPath, work: () => Promise<void>): Promise<void> {
   try {
     await work();

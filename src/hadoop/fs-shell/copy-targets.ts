@@ -3,9 +3,11 @@
 import { realpathSync } from "node:fs";
 import { parentLocation } from "../../model/files/locations.ts";
 import { groupInWriteOrder, isMarkerPath } from "../../storage/commit/marker-order.ts";
-import { NO_SUCH_FILE, PathError, type ShellPath } from "./shell-path.ts";
+import type { ShellPath } from "./shell-path.ts";
+import { NO_SUCH_FILE, PathError } from "./path-error.ts";
+import { isWithin } from "../../util/paths.ts";
 
-/** The same for two names of one place. */
+/** Returns the same location for any two names of one file. */
 function canonicalLocationOf(item: ShellPath): string {
   return item.isLocal && item.entry && item.entry.kind !== "other"
     ? realpathSync(item.location)
@@ -38,14 +40,12 @@ export async function checkNotCopyOntoItself(source: ShellPath, target: ShellPat
   const makeError = (problem: string) =>
     new PathError(`${source.displayPath}' to \`${target.displayPath}`, problem);
   if (isSamePath(source, target)) throw makeError("are identical");
-  if (
-    source.isFolder &&
-    `${canonicalLocationOf(await target.parent())}/`.startsWith(canonicalLocationOf(source).replace(/\/?$/, "/"))
-  )
-    throw makeError("is a subdirectory of itself");
+  if (!source.isFolder) return;
+  const targetFolder = canonicalLocationOf(await target.parent());
+  if (isWithin(targetFolder, canonicalLocationOf(source))) throw makeError("is a subdirectory of itself");
 }
 
-/** The checksums that go along with their folder's other files. They do so only to a local folder that lacks them. */
+/** Selects the checksum files that accompany a glob's other matches. They go only to a local folder that lacks them. */
 export async function selectChecksumFiles(
   destination: ShellPath,
   checksums: ShellPath[],
@@ -68,7 +68,7 @@ export function splitMarkers(items: ShellPath[]): { data: ShellPath[]; markers: 
 }
 
 /**
- * The sources that succeed or fail together. A glob such as `out/*` names a marker beside the files that it vouches
+ * Groups sources that must succeed or fail together. A glob such as `out/*` names a marker beside the files that it vouches
  * for, and then all of the sources form one group. Otherwise each stands alone, as in Hadoop.
  */
 export function groupAtomicSources(sources: ShellPath[]): ShellPath[][] {

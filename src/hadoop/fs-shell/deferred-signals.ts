@@ -6,7 +6,7 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 /** Signals within this time count as one, since a terminal and a wrapper may both send it. A later one ends the process. */
 const REPEATED_SIGNAL_WINDOW_MS = 2000;
 
-/** `work` is told of a signal, and once it has settled, the process ends by that signal. */
+/** A signal aborts `interrupted`. Once `work` has settled, the process ends by that signal. */
 export async function withDeferredSignals(work: (interrupted: AbortSignal) => Promise<void>): Promise<void> {
   const controller = new AbortController();
   let first: { signal: NodeJS.Signals; atMs: number } | undefined;

@@ -11,11 +11,10 @@ import { readContentChunks, contentFromFile } from "../../storage/file-content.t
 import { flushToDisk } from "../../storage/local-fs/file-operations.ts";
 import type { FileContent } from "../../storage/store.ts";
 import type { ShellPath } from "./shell-path.ts";
-import { isSymlink } from "./session.ts";
 
 export type ByteChunks = AsyncIterable<Uint8Array>;
 
-/** A file that grows meanwhile is read as far as it went. A local pipe or device is read to its end. */
+/** A file that grows meanwhile is read up to its earlier size. A local pipe or device is read to its end. */
 export async function* readPathChunks(item: ShellPath, start = 0, end = item.size): AsyncGenerator<Uint8Array> {
   if (item.entry?.kind === "other" && item.isLocal) return yield* createReadStream(item.location) as ByteChunks;
   const reader = await item.store.open(item.file);
@@ -30,16 +29,16 @@ export async function* readPathChunks(item: ShellPath, start = 0, end = item.siz
   }
 }
 
-/** It must be written through, and never replaced. */
+/** A link or a device must be written through, and never replaced. */
 export const isLinkOrDevice = (item: ShellPath): boolean =>
-  item.isLocal && (item.entry?.kind === "other" || isSymlink(item));
+  item.isLocal && (item.entry?.kind === "other" || item.isSymlink);
 
-/** The file appears whole. */
+/** Writes a file on any store so that it appears only when it is complete. A pipe or a device is written to directly. */
 export async function writeFileAtomically(destination: ShellPath, bytes: ByteChunks): Promise<void> {
   // Ending stdout would end it for the rest of the script too, where it is a socket.
   if (destination.location === "/dev/stdout") return pipeline(bytes, process.stdout, { end: false });
   const leadsToFile =
-    isSymlink(destination) &&
+    destination.isSymlink &&
     destination.entry?.kind === "file" &&
     !/^\/(dev\/(fd\/|std)|proc\/)/.test(destination.location);
   const target = leadsToFile ? await destination.statPath(await realpath(destination.location)) : destination;
@@ -66,7 +65,7 @@ export async function withSpooledContent(
   const path = join(tmpdir(), `.howdah-${randomUUID()}`);
   const file = await open(path, "wx+", 0o600);
   try {
-    // With no name, it is gone however this process ends.
+    // Once unlinked, the file disappears however this process ends.
     await rm(path);
     for await (const chunk of bytes) await file.writeFile(chunk);
     await use(await contentFromFile(file));

@@ -25,9 +25,9 @@ export interface CopyEntry {
   item: ShellPath;
 }
 
-/** An output among the members. */
+/** A job's output folder among the entries that are being copied. */
 export interface RecordedOutput {
-  /** The member's name. */
+  /** The name of the folder's entry. */
   folder: string;
   owner: string;
   /** False for what an array with failed indexes left. */
@@ -36,7 +36,7 @@ export interface RecordedOutput {
   files: { name: string; size: number }[];
 }
 
-/** A complete output's children, less the claims and the withheld files of the jobs that are to replace it. */
+/** Filters a complete output's children, leaving out the claims and withheld files of jobs that are to replace it. */
 export async function withoutClaimFiles(children: ShellPath[]): Promise<ShellPath[]> {
   if (!children.some(({ name }) => name === SUCCESS_MARKER)) return children;
   const claims = children.find(({ name, isFolder }) => name === CLAIMS_FOLDER && isFolder);
@@ -51,9 +51,8 @@ export async function findRecordedOutputs(entries: CopyEntry[]): Promise<Recorde
       ? pathExists(join(item.location, RECORD_FILE))
       : items.has(name + SUCCESS_MARKER) || items.has(name + UNFINISHED_MARKER);
   const outputs: RecordedOutput[] = [];
-  for (const { name: folder, item } of entries.filter(
-    (copyEntry) => copyEntry.item.isFolder && mayHaveRecord(copyEntry),
-  )) {
+  const candidates = entries.filter((copyEntry) => copyEntry.item.isFolder && mayHaveRecord(copyEntry));
+  for (const { name: folder, item } of candidates) {
     const { owner, isComplete, unfinished, files } = await item.store.inventory(item.location);
     if (owner === null) continue;
     const recorded = files.filter(
@@ -70,12 +69,12 @@ export async function findRecordedOutputs(entries: CopyEntry[]): Promise<Recorde
   return outputs;
 }
 
-/** The names of the notes that stand in place of a marker on S3 and HDFS. */
+/** Returns the names of the files that mark outputs as unfinished on S3 and HDFS. */
 export function unfinishedMarkerNamesOf(outputs: RecordedOutput[]): string[] {
   return outputs.filter(({ isWhole }) => !isWhole).map(({ folder }) => folder + UNFINISHED_MARKER);
 }
 
-/** The source's notes are left out, with the folders that hold nothing else, since `writeRecord` replaces them. */
+/** Leaves out the source's unfinished markers, which `writeCopiedRecord` replaces, and folders that hold nothing else. */
 export function withoutUnfinishedMarkers(entries: CopyEntry[], outputs: RecordedOutput[]): CopyEntry[] {
   const markerNames = new Set(unfinishedMarkerNamesOf(outputs));
   const others = entries.filter(({ name }) => !markerNames.has(name));
@@ -83,7 +82,7 @@ export function withoutUnfinishedMarkers(entries: CopyEntry[], outputs: Recorded
   return others.filter(({ name }, index) => !claimFolders.has(name) || others[index + 1]?.name.startsWith(name));
 }
 
-/** For S3 and HDFS, by the members' names. */
+/** Returns the tags that form the record on S3 and HDFS, by the names of the entries. */
 export function buildRecordTags(outputs: RecordedOutput[]): Map<string, string> {
   const tags = new Map<string, string>();
   for (const { folder, owner, files } of outputs) {

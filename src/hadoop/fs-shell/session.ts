@@ -1,12 +1,18 @@
-import { existsSync, lstatSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { createInterface, type Interface } from "node:readline";
 import { resolveLocation, resolveLocationPattern } from "../../client/locations.ts";
 import { openUserStores, resolveDefaultFs } from "../../client/store-credentials.ts";
 import type { HadoopProperties } from "../conf/properties.ts";
 import { mapConcurrently } from "../../util/concurrency.ts";
-import { HowdahError, systemErrorCode } from "../../model/errors.ts";
-import { DEFAULT_FS_ROOT, isRemoteLocation, pathInStore, storeRootOf } from "../../model/files/locations.ts";
+
+import {
+  DEFAULT_FS_ROOT,
+  isRemoteLocation,
+  pathInStore,
+  storeKindOf,
+  storeRootOf,
+} from "../../model/files/locations.ts";
 import { redactText } from "../../model/secrets/detection.ts";
 import { expandBraces, expandGlob, unescapeGlob } from "../../storage/listing/globs.ts";
 import { MAX_CONCURRENT_STORE_REQUESTS, type Store } from "../../storage/store.ts";
@@ -17,39 +23,17 @@ import {
   qualifyWithDefaultFs,
   hadoopUserHomePath,
 } from "../conf/default-file-system.ts";
-import { ShellPath, NO_SUCH_FILE, PathError, type PathStyle } from "./shell-path.ts";
+import { ShellPath, type PathStyle } from "./shell-path.ts";
+import { NO_SUCH_FILE, PathError, toPathError } from "./path-error.ts";
 import { FsShellUsageError } from "./command-table.ts";
-
-const ERRNO_MESSAGES: Record<string, string> = {
-  EACCES: "Permission denied",
-  EPERM: "Operation not permitted",
-  EROFS: "Read-only file system",
-  ENOSPC: "No space left on device",
-  EDQUOT: "Disk quota exceeded",
-  ENOENT: NO_SUCH_FILE,
-  ENOTDIR: "Is not a directory",
-  EISDIR: "Is a directory",
-  EEXIST: "File exists",
-  ELOOP: "Too many levels of symbolic links",
-  ENAMETOOLONG: "File name too long",
-};
-
-/** Null for an error that is no fault of a path's. */
-export function toPathError(displayPath: string, error: unknown): PathError | null {
-  if (error instanceof PathError) return error;
-  if (error instanceof HowdahError) return new PathError(displayPath, `${error.message} ${error.remedy}`);
-  const code = systemErrorCode(error);
-  return code && "syscall" in (error as Error)
-    ? new PathError(displayPath, ERRNO_MESSAGES[code] ?? (error as Error).message)
-    : null;
-}
+import { isWithin } from "../../util/paths.ts";
 
 const hasWildcard = (operand: string) => /[*?[{]/.test(operand.replace(/\\./gs, ""));
 
 interface MatchOptions {
   isLocal?: boolean;
   mayMatchNothing?: boolean;
-  /** Hears of each checksum that a glob matches, which is not among the results. */
+  /** Called for each checksum file that a glob matches. Such files are left out of the results. */
   onChecksum?: (item: ShellPath) => void;
 }
 
@@ -69,7 +53,7 @@ export class FsShellSession {
     this.properties = properties;
   }
 
-  /** What a path or a glob names. A path where nothing is gives one item, and such a glob gives none. */
+  /** Finds what a path or a glob names. A missing path gives one item without an entry. A glob may give no items. */
   async expandPath(operand: string, { isLocal = false, onChecksum }: MatchOptions = {}): Promise<ShellPath[]> {
     if (operand === "") throw new FsShellUsageError("Can not create a Path from an empty string");
     const isOnDefault = !isLocal && hasDefaultFileSystem(this.properties);
@@ -77,17 +61,17 @@ export class FsShellSession {
     const given = resolveLocationPattern(qualifiedOperand, process.cwd());
     if (isLocal && isRemoteLocation(given)) throw new PathError(operand, "Is not a local path");
     const isOnDefaultRoot = storeRootOf(given) === DEFAULT_FS_ROOT;
+    const workingFolder = isOnDefault ? hadoopUserHomePath() : process.cwd();
     const style: PathStyle = {
       root: isOnDefaultRoot
         ? resolveDefaultFs(`${DEFAULT_FS_ROOT}/`, this.properties).replace(/\/$/, "")
         : storeRootOf(given),
       prefix: hasScheme(operand) ? storeRootOf(given) || "file://" : "",
-      start:
-        hasScheme(operand) || operand.startsWith("/") ? null : isOnDefault ? hadoopUserHomePath() : process.cwd(),
+      start: hasScheme(operand) || operand.startsWith("/") ? null : workingFolder,
     };
     const pattern = resolveDefaultFs(given, this.properties, true);
     const store = await this.#getStore(pattern);
-    // The shell has expanded a local name already, so what is left in it may be meant as it is.
+    // The user's shell has expanded a local name already, so any wildcard that is left may be part of the name.
     const literal = isLocal ? resolveLocation(operand, process.cwd()) : null;
     if (literal && (!hasWildcard(operand) || (await store.stat(literal))))
       return [new ShellPath(store, literal, await store.stat(literal), style)];
@@ -99,35 +83,11 @@ export class FsShellSession {
       expandBraces(pathInStore(given)).some((each) => unescapeGlob(each).split("/").includes(".."))
     )
       throw new PathError(operand, "Has a .. in braces or escaped, which could lead out of the file system");
-    if (hasWildcard(operand)) {
-      const items = (await expandGlob(store, pattern)).map(
-        (entry) => new ShellPath(store, entry.path, entry, style),
-      );
-      for (const item of items) if (item.isChecksum) onChecksum?.(item);
-      const visible = items.filter(
-        ({ isTemporaryCopy, isChecksum }) => !isChecksum && (!isTemporaryCopy || this.#isRemoving),
-      );
-      if (this.#isRemoving) return visible;
-      const settled = await mapConcurrently(visible, MAX_CONCURRENT_STORE_REQUESTS, (item) =>
-        item.hideIfCopyUnfinished(),
-      );
-      return settled.filter(({ entry }) => entry);
-    }
-
-    const location = unescapeGlob(pattern);
-    // On a real HDFS, its administrator makes users' folders.
-    const isInUserHome = isOnDefaultRoot && `${location}/`.startsWith(`${style.root}${hadoopUserHomePath()}/`);
-    if (isInUserHome && !isRemoteLocation(location)) this.#makeUserHomeFolder(style.root);
-    const isImplied =
-      isOnDefaultRoot &&
-      location.startsWith("s3") &&
-      [style.root, style.root + hadoopUserHomePath()].includes(location);
-    const implied = isImplied ? ({ kind: "folder", path: location, modifiedMs: Date.now() } as const) : null;
-    const item = new ShellPath(store, location, (await store.stat(location)) ?? implied, style);
-    return [this.#isRemoving || isImplied ? item : await item.hideIfCopyUnfinished()];
+    if (hasWildcard(operand)) return this.#matchGlob(store, pattern, style, onChecksum);
+    return [await this.#findPath(store, unescapeGlob(pattern), style, isOnDefaultRoot)];
   }
 
-  /** For a destination. */
+  /** Expands an operand that must name exactly one path, such as a destination. */
   async expandOnePath(operand: string, options?: { isLocal: boolean }): Promise<ShellPath> {
     const [item, other] = await this.expandPath(operand, options);
     if (!item || other) throw new PathError(operand, item ? "Too many matches" : NO_SUCH_FILE);
@@ -142,14 +102,15 @@ export class FsShellSession {
     const lists: ShellPath[][] = [];
     for (const operand of operands) {
       await this.runReportingErrors(operand, async () => {
-        lists.push(await this.expandPath(operand, options));
-        if (lists.at(-1)!.length === 0 && !mayMatchNothing) throw new PathError(operand, NO_SUCH_FILE);
+        const items = await this.expandPath(operand, options);
+        lists.push(items);
+        if (items.length === 0 && !mayMatchNothing) throw new PathError(operand, NO_SUCH_FILE);
       });
     }
     return lists.flat();
   }
 
-  /** Does the work on each item. One where nothing is, is an error. */
+  /** Does the work on each item, and reports its errors. A missing path is an error. */
   async forEachPath(items: ShellPath[], work: (item: ShellPath) => Promise<void> | void): Promise<void> {
     for (const item of items) {
       await this.runReportingErrors(item.displayPath, async () => {
@@ -159,15 +120,13 @@ export class FsShellSession {
     }
   }
 
-  /** The same, and for all that is in them. A link to a folder is not followed from inside one. */
+  /** Like `forEachPath`, and for everything inside the items too. A link to a folder is followed only at the top. */
   async forEachRecursively(items: ShellPath[], work: (item: ShellPath) => Promise<void> | void): Promise<void> {
     await this.forEachPath(items, async (item) => {
       await work(item);
-      if (item.isFolder)
-        await this.forEachRecursively(
-          (await item.children()).filter((child) => !(child.isFolder && isSymlink(child))),
-          work,
-        );
+      if (!item.isFolder) return;
+      const children = (await item.children()).filter((child) => !(child.isFolder && child.isSymlink));
+      await this.forEachRecursively(children, work);
     });
   }
 
@@ -186,7 +145,7 @@ export class FsShellSession {
     return true;
   }
 
-  /** Reports what `work` throws about the path `shown`, so that the command can go on. Resolves to whether it succeeded. */
+  /** Reports what `work` throws about a path, so that the command can continue. Resolves to whether `work` succeeded. */
   async runReportingErrors(displayPath: string, work: () => Promise<void>): Promise<boolean> {
     try {
       await work();
@@ -199,7 +158,7 @@ export class FsShellSession {
     }
   }
 
-  /** For what a store cannot do and Hadoop passes over. The exit code stays as it is. */
+  /** Warns of something that a store cannot do and that Hadoop ignores. The exit code stays as it is. */
   warnOnce(message: string): void {
     if (!this.#warnings.has(message)) process.stderr.write(`${this.#command}: Warning: ${message}\n`);
     this.#warnings.add(message);
@@ -212,28 +171,30 @@ export class FsShellSession {
   }
 
   async print(line: string): Promise<void> {
-    // A name must not be able to drive a terminal. A program gets it as it is.
+    // A file's name must not be able to control a terminal. A pipe gets the name unchanged.
     await this.write(Buffer.from(`${process.stdout.isTTY ? replaceControlCharacters(line) : line}\n`));
   }
 
-  /** Borrows the bytes until it resolves. */
+  /** Writes to stdout. The caller may reuse the bytes once the promise has resolved. */
   write = (bytes: Uint8Array): Promise<void> =>
-    new Promise((done) => void process.stdout.write(bytes, () => done()));
+    new Promise((resolve) => {
+      process.stdout.write(bytes, () => resolve());
+    });
 
-  /** The next line of stdin, which is empty at its end. */
+  /** Resolves to the next line of stdin, or to an empty string at the end of stdin. */
   async readLine(): Promise<string> {
     this.#stdin ??= createInterface({ input: process.stdin });
     this.#lines ??= this.#stdin[Symbol.asyncIterator]();
     return ((await this.#lines.next()).value as string | undefined) ?? "";
   }
 
-  /** Of the user, on the file system of `item`. */
+  /** Returns the user's home folder on the file system of `item`. */
   homeFolderOf(item: ShellPath): string {
     const { root } = item.style;
     return root === "" ? homedir() : root + hadoopUserHomePath();
   }
 
-  /** For a command that prints as it changes things, and must not be left half done by a reader such as `head`. */
+  /** Keeps a reader such as `head` from stopping a command halfway, if the command prints as it makes changes. */
   ignoreBrokenPipe(): void {
     process.stdout.removeAllListeners("error").on("error", () => {});
   }
@@ -248,10 +209,43 @@ export class FsShellSession {
     return /^rmr?$/.test(this.#command);
   }
 
+  async #matchGlob(
+    store: Store,
+    pattern: string,
+    style: PathStyle,
+    onChecksum: MatchOptions["onChecksum"],
+  ): Promise<ShellPath[]> {
+    const entries = await expandGlob(store, pattern);
+    const items = entries.map((entry) => new ShellPath(store, entry.path, entry, style));
+    for (const item of items) if (item.isChecksum) onChecksum?.(item);
+    const visible = items.filter(
+      ({ isTemporaryCopy, isChecksum }) => !isChecksum && (!isTemporaryCopy || this.#isRemoving),
+    );
+    if (this.#isRemoving) return visible;
+    const checked = await mapConcurrently(visible, MAX_CONCURRENT_STORE_REQUESTS, (item) =>
+      item.hideIfCopyUnfinished(),
+    );
+    return checked.filter(({ entry }) => entry);
+  }
+
+  async #findPath(store: Store, location: string, style: PathStyle, isOnDefaultRoot: boolean): Promise<ShellPath> {
+    const userHome = style.root + hadoopUserHomePath();
+    // On a real HDFS, the administrator makes the users' folders. In a local folder that stands in for it, nobody would.
+    if (isOnDefaultRoot && isWithin(location, userHome) && !isRemoteLocation(location))
+      this.#makeUserHomeFolder(style.root);
+    // On S3, the root and the user's home count as folders even while no object lies in them.
+    const isImplied =
+      isOnDefaultRoot && storeKindOf(location) === "s3" && [style.root, userHome].includes(location);
+    const implied = isImplied ? ({ kind: "folder", path: location, modifiedMs: Date.now() } as const) : null;
+    const item = new ShellPath(store, location, (await store.stat(location)) ?? implied, style);
+    return this.#isRemoving || isImplied ? item : item.hideIfCopyUnfinished();
+  }
+
   async #getStore(location: string): Promise<Store> {
     const root = storeRootOf(location);
-    if (!this.#stores.has(root)) this.#stores.set(root, await openUserStores([location], this.properties));
-    return this.#stores.get(root)!.at(location);
+    const stores = this.#stores.get(root) ?? (await openUserStores([location], this.properties));
+    this.#stores.set(root, stores);
+    return stores.at(location);
   }
 
   /** A root that is missing may be a disk that is not mounted, so it is never made. */
@@ -260,14 +254,11 @@ export class FsShellSession {
       try {
         mkdirSync(folder);
       } catch {
-        // It is there, or the command will say what is wrong with its own path.
+        // The folder exists, or else the command will report what is wrong with its own path.
       }
     }
   }
 }
-
-export const isSymlink = (item: ShellPath): boolean =>
-  item.isLocal && (lstatSync(item.location, { throwIfNoEntry: false })?.isSymbolicLink() ?? false);
 
 export const replaceControlCharacters = (text: string): string =>
   text.replace(/(?!\t)[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, "?");

@@ -1,37 +1,32 @@
 import { randomUUID } from "node:crypto";
+import { lstatSync } from "node:fs";
 import { posix } from "node:path";
 import {
   joinLocation,
   isRemoteLocation,
   locationBasename,
   parentLocation,
+  storeKindOf,
   storeRootOf,
 } from "../../model/files/locations.ts";
+import { assertDefined } from "../../util/assert.ts";
 import type { StoreEntry, Store } from "../../storage/store.ts";
 import { compareByName } from "../../storage/list-recursively.ts";
+import { NO_SUCH_FILE, PathError } from "./path-error.ts";
 
-/** How the user wrote a path. All that is found from it is shown the same way, since tools cut names by that. */
+/** How the user wrote a path. The paths below it are printed in the same style, because scripts parse them. */
 export interface PathStyle {
   /** The location of what the user calls `/`, without a slash at its end. */
   root: string;
-  /** Such as `hdfs://`, and empty for a path with no scheme. */
+  /** The text before the path, such as `hdfs://`. It is empty for a path with no scheme. */
   prefix: string;
-  /** Where a relative path starts, from the root. */
+  /** The folder in which a relative path starts, or null for an absolute path. */
   start: string | null;
 }
 
-/** What went wrong with one path. The command goes on with the next. */
-export class PathError extends Error {
-  constructor(path: string | ShellPath, problem: string) {
-    super(`\`${typeof path === "string" ? path : path.displayPath}': ${problem}`);
-  }
-}
-
-export const NO_SUCH_FILE = "No such file or directory";
-
 export type StoreFileEntry = StoreEntry & { kind: "file" };
 
-/** A path, and what is there. */
+/** A path in a store, with the entry that was found there. The entry is null if nothing was. */
 export class ShellPath {
   readonly store: Store;
   readonly location: string;
@@ -45,7 +40,7 @@ export class ShellPath {
     this.style = style;
   }
 
-  /** From the user's root. */
+  /** The absolute path, from the root that the user sees. */
   get path(): string {
     return this.location.slice(this.style.root.length) || "/";
   }
@@ -55,22 +50,24 @@ export class ShellPath {
     return start === null ? prefix + this.path : posix.relative(start, this.path) || ".";
   }
 
-  /** With a scheme, as some of Hadoop's messages have it. */
+  /** The path with a scheme, as some of Hadoop's messages have it. */
   get qualifiedPath(): string {
     const { prefix, root } = this.style;
-    return (root === "" ? "file:" : prefix || (root === storeRootOf(root) ? root : "hdfs://")) + this.path;
+    if (root === "") return `file:${this.path}`;
+    if (prefix) return prefix + this.path;
+    return (root === storeRootOf(root) ? root : "hdfs://") + this.path;
   }
 
   get name(): string {
     return locationBasename(this.path);
   }
 
-  /** A copy that is under way, or was interrupted. */
+  /** Whether this is the temporary name of a copy that is in progress, or was interrupted. */
   get isTemporaryCopy(): boolean {
     return /^\.howdah-[\da-f-]{36}$/.test(this.name);
   }
 
-  /** Hadoop's local file system shows no such name. An output's record has one for that reason. */
+  /** Whether the name has the form `.NAME.crc`, which Hadoop's local file system hides. An output record has such a name. */
   get isChecksum(): boolean {
     return this.isLocal && /^\..*\.crc$/s.test(this.name);
   }
@@ -84,7 +81,17 @@ export class ShellPath {
   }
 
   get isOnS3(): boolean {
-    return this.location.startsWith("s3");
+    return storeKindOf(this.location) === "s3";
+  }
+
+  /** Asks the file system each time, because `entry` describes what a link leads to. */
+  get isSymlink(): boolean {
+    return this.isLocal && (lstatSync(this.location, { throwIfNoEntry: false })?.isSymbolicLink() ?? false);
+  }
+
+  /** The entry of a path that the command has already found to exist. */
+  get existingEntry(): StoreEntry {
+    return assertDefined(this.entry, "a command reads the attributes only of a path that exists");
   }
 
   get size(): number {
@@ -93,10 +100,8 @@ export class ShellPath {
 
   get file(): StoreFileEntry {
     if (this.entry?.kind === "file") return this.entry;
-    throw new PathError(
-      this,
-      !this.entry ? NO_SUCH_FILE : this.isFolder ? "Is a directory" : "Is not a regular file",
-    );
+    if (!this.entry) throw new PathError(this, NO_SUCH_FILE);
+    throw new PathError(this, this.isFolder ? "Is a directory" : "Is not a regular file");
   }
 
   async statPath(location: string): Promise<ShellPath> {
@@ -107,7 +112,7 @@ export class ShellPath {
     return this.statPath(joinLocation(this.location, name));
   }
 
-  /** A path below this one, where nothing is expected. */
+  /** Returns a path below this one, and assumes that nothing is there. */
   newDescendant(name: string): ShellPath {
     return new ShellPath(this.store, `${this.location}/${name}`.replace(/\/$/, ""), null, this.style);
   }
@@ -122,7 +127,10 @@ export class ShellPath {
     );
   }
 
-  /** A folder on S3 counts as missing until the copy or the move that fills it has ended, since Luigi looks only for it. */
+  /**
+   * A folder on S3 counts as missing until the copy or the move that fills it has ended, because Luigi takes a folder's
+   * existence to mean that it is complete.
+   */
   async hideIfCopyUnfinished(): Promise<ShellPath> {
     if (!this.isFolder || !this.store.objectCopier || this.path === "/") return this;
     const state = await this.store.objectCopier.recoverFolder(this.location);
@@ -139,18 +147,18 @@ export class ShellPath {
     return this.isOnS3 || (await this.parent()).isFolder;
   }
 
-  /** In order of name, without links that lead nowhere, checksums, and copies that are not yet whole. */
+  /** Lists a folder in order of name, without broken links, checksums and unfinished copies. */
   async children(): Promise<ShellPath[]> {
     return (await this.allChildren()).filter(
       ({ entry, isTemporaryCopy, isChecksum }) => entry && !isTemporaryCopy && !isChecksum,
     );
   }
 
-  /** Those that have no entry are such links, or have names that are not UTF-8. */
+  /** Lists everything in a folder. A child has no entry if it is a broken link, or if its name is not UTF-8. */
   async allChildren(): Promise<ShellPath[]> {
     const items = [];
     for (const { name, entry } of (await this.store.list(this.location)).toSorted(compareByName)) {
-      // A key in S3 may have any name at all, and a copy of this one would be outside its folder.
+      // A key in S3 may have any name at all, and a copy of a file with such a name would be outside its folder.
       if (/^\.{0,2}$/.test(name)) throw new PathError(this, `Holds "${name}", which cannot be a file's name`);
       items.push(entry ? new ShellPath(this.store, entry.path, entry, this.style) : await this.child(name));
     }

@@ -13,7 +13,8 @@ import { appendToFile, getmerge } from "./commands/merge-and-append.ts";
 import { find, ls, stat, test } from "./commands/list-and-stat.ts";
 import { mv } from "./commands/move.ts";
 import { cat, head, tail, text } from "./commands/display.ts";
-import { expunge, rm, rmdir } from "./commands/delete.ts";
+import { rm, rmdir } from "./commands/delete.ts";
+import { expunge } from "./commands/trash.ts";
 import { replaceControlCharacters, FsShellSession } from "./session.ts";
 import { count, df, du } from "./commands/disk-usage.ts";
 import {
@@ -30,17 +31,22 @@ type CommandHandler = (session: FsShellSession, commandArguments: CommandArgumen
 const USAGE_EXIT_CODE = 255;
 const GENERIC_OPTIONS_HELP = "Generic options: -conf <file>, -D <name=value>, -fs <url>, -tokenCacheFile <file>";
 
-const deprecatedAlias =
-  (oldName: string, name: string, option: string, command: CommandHandler): CommandHandler =>
-  (session, commandArguments) => {
-    process.stderr.write(
-      `${oldName}: DEPRECATED: Please use '${name === "rm" ? "-rm" : name} -${option}' instead.\n`,
-    );
+/** Makes the handler of an old command that means `command` with one option. `newName` is as Hadoop's warning has it. */
+function deprecatedAlias(
+  oldName: string,
+  newName: string,
+  option: string,
+  command: CommandHandler,
+): CommandHandler {
+  return (session, commandArguments) => {
+    process.stderr.write(`${oldName}: DEPRECATED: Please use '${newName} -${option}' instead.\n`);
     commandArguments.options.set(option, "");
     return command(session, commandArguments);
   };
+}
 
-const [put, get] = [createCopyCommand({ fromLocal: true }), createCopyCommand({ toLocal: true })];
+const put = createCopyCommand({ fromLocal: true });
+const get = createCopyCommand({ toLocal: true });
 
 const HANDLERS: Record<Exclude<FsShellCommandName, "help" | "usage">, CommandHandler> = {
   appendToFile,
@@ -75,12 +81,12 @@ const HANDLERS: Record<Exclude<FsShellCommandName, "help" | "usage">, CommandHan
   moveFromLocal: createCopyCommand({ fromLocal: true, removesSource: true }),
   dus: deprecatedAlias("dus", "du", "s", du),
   lsr: deprecatedAlias("lsr", "ls", "R", ls),
-  rmr: deprecatedAlias("rmr", "rm", "r", rm),
+  rmr: deprecatedAlias("rmr", "-rm", "r", rm),
 };
 
 const isCommand = (name: string): name is FsShellCommandName => Object.hasOwn(FS_SHELL_COMMANDS, name);
 
-/** `program` is what the usage calls it. Returns 0, 1 if any path failed, or 255 for bad usage. */
+/** Runs one command. `program` is the shell's name in the usage. Resolves to 0, 1 if a path failed, or 255 for bad usage. */
 export async function runFsShell(given: string[], program: string): Promise<number> {
   const { options: genericOptions, rest } = readHadoopOptions(given, GENERIC_OPTIONS);
   const properties = await loadProperties(genericOptions);
@@ -146,7 +152,7 @@ function unknownCommandAdvice(word: string, program: string): string {
   return `Did you mean -${suggestion}?${word.startsWith("-") ? "" : "  This command begins with a dash."}`;
 }
 
-/** Of every command, if none is named. */
+/** Formats the usage of the named commands, or of every command if none is named. */
 function formatUsage(program: string, names: FsShellCommandName[], withDescriptions: boolean): string[] {
   const describe = (prefix: string, name: FsShellCommandName) => {
     const [synopsis, description] = FS_SHELL_COMMANDS[name];

@@ -3,8 +3,9 @@
 import { writeFileAtomically } from "../file-io.ts";
 import { checkTargetIsFree, Copier } from "../copier.ts";
 import { withDeferredSignals } from "../deferred-signals.ts";
-import { PathError, type ShellPath } from "../shell-path.ts";
-import { removeMarkersFirst } from "./delete.ts";
+import type { ShellPath } from "../shell-path.ts";
+import { PathError } from "../path-error.ts";
+import { removeMarkersFirst } from "../remove-markers-first.ts";
 import type { FsShellSession } from "../session.ts";
 import { selectChecksumFiles, groupAtomicSources, createTargetResolver, splitMarkers } from "../copy-targets.ts";
 import type { CommandArguments } from "../command-table.ts";
@@ -65,10 +66,11 @@ async function copyThenRemoveSources(
 
   try {
     for (const group of groupAtomicSources(sources)) {
-      const earlier = copier.created.length;
+      const earlierCount = copier.created.length;
       const { data, markers } = splitMarkers(group);
-      if (await copier.copyGroup(group, resolveFreeTarget)) copied.push(...markers.toReversed(), ...data);
-      else await undo(copier.created.splice(earlier));
+      const wasCopied = await copier.copyGroup(group, resolveFreeTarget);
+      if (wasCopied) copied.push(...markers.toReversed(), ...data);
+      else await undo(copier.created.splice(earlierCount));
     }
   } catch (error) {
     await undo(copier.created);

@@ -1,34 +1,14 @@
-// The commands that make files and folders, and change what is known of them.
+// The commands that make files and folders, and change their attributes.
 
-import { spawnSync } from "node:child_process";
-import { chmodSync, statSync, utimesSync } from "node:fs";
 import { contentFromBytes } from "../../../storage/file-content.ts";
-import type { FileAttributes } from "../../../storage/store.ts";
-import { modeOf, environmentWithSystemPath } from "../file-attributes.ts";
-import { NO_SUCH_FILE, PathError, type ShellPath } from "../shell-path.ts";
-import { isSymlink, type FsShellSession } from "../session.ts";
+
+import { modeOf, setPathAttributes, type AttributeChanges } from "../file-attributes.ts";
+import type { ShellPath } from "../shell-path.ts";
+import { NO_SUCH_FILE, PathError } from "../path-error.ts";
+import type { FsShellSession } from "../session.ts";
 import { FsShellUsageError, type CommandArguments } from "../command-table.ts";
 
-type AttributeChanges = Partial<Omit<FileAttributes, "blockBytes">>;
-
-/** What a store does not keep is dropped, as in Hadoop. */
-export async function setPathAttributes(item: ShellPath, attributes: AttributeChanges): Promise<void> {
-  if (!item.isLocal) return item.store.setAttributes?.(item.location, attributes);
-  const { mode, modifiedMs, owner, group } = attributes;
-  if (mode !== undefined) chmodSync(item.location, mode);
-  if (modifiedMs !== undefined) utimesSync(item.location, statSync(item.location).atime, new Date(modifiedMs));
-  if (owner === undefined && group === undefined) return undefined;
-  // Node takes only numbers.
-  const names = (owner ?? "") + (group ? `:${group}` : "");
-  const { status, stderr, error } = spawnSync("chown", ["--", names, item.location], {
-    env: environmentWithSystemPath(),
-    encoding: "utf8",
-  });
-  if (status !== 0) throw error ?? new PathError(item, stderr.trim().replace(/^chown: /, ""));
-  return undefined;
-}
-
-/** Unlike most commands, these have work to do where nothing is. */
+/** Unlike `session.forEachPath`, this does the work for a missing path too. */
 async function forEachOperand(
   session: FsShellSession,
   operands: string[],
@@ -60,16 +40,19 @@ export function touchz(session: FsShellSession, { operands }: CommandArguments):
   });
 }
 
+/** Parses `yyyyMMdd:HHmmss` in this machine's time zone. */
+function parseTimestampMs(stamp: string): number {
+  const format = /^(\d{4})(\d\d)(\d\d):(\d\d)(\d\d)(\d\d)$/;
+  const timeMs = format.test(stamp) ? Date.parse(stamp.replace(format, "$1-$2-$3T$4:$5:$6")) : NaN;
+  if (!Number.isNaN(timeMs)) return timeMs;
+  throw new FsShellUsageError(
+    `Unable to parse the specified timestamp ${stamp}. The expected format is yyyyMMdd:HHmmss`,
+  );
+}
+
 export function touch(session: FsShellSession, { options, operands }: CommandArguments): Promise<void> {
   const stamp = options.get("t");
-  const modifiedMs =
-    stamp === undefined
-      ? Date.now()
-      : Date.parse(stamp.replace(/^(\d{4})(\d\d)(\d\d):(\d\d)(\d\d)(\d\d)$|.*/s, "$1-$2-$3T$4:$5:$6"));
-  if (Number.isNaN(modifiedMs))
-    throw new FsShellUsageError(
-      `Unable to parse the specified timestamp ${stamp}. The expected format is yyyyMMdd:HHmmss`,
-    );
+  const modifiedMs = stamp === undefined ? Date.now() : parseTimestampMs(stamp);
   return forEachOperand(session, operands, async (item) => {
     if (!item.entry && options.has("c")) return;
     if (!item.entry) await createEmptyFile(item);
@@ -86,10 +69,12 @@ async function changeAttributes(
   changeFor: (item: ShellPath) => AttributeChanges,
 ): Promise<void> {
   const items = await session.expandOperands(operands.slice(1));
-  await session[options.has("R") ? "forEachRecursively" : "forEachPath"](items, async (item) => {
-    // A link in a folder may lead to anyone's file.
-    if (items.includes(item) || !isSymlink(item)) await setPathAttributes(item, changeFor(item));
-  });
+  const change = async (item: ShellPath) => {
+    // A link inside a folder is skipped, because it may lead to anyone's file.
+    if (items.includes(item) || !item.isSymlink) await setPathAttributes(item, changeFor(item));
+  };
+  if (options.has("R")) await session.forEachRecursively(items, change);
+  else await session.forEachPath(items, change);
 }
 
 export function chmod(session: FsShellSession, commandArguments: CommandArguments): Promise<void> {
@@ -107,7 +92,9 @@ export function chmod(session: FsShellSession, commandArguments: CommandArgument
     for (const [, who, operator, what] of clauses as RegExpExecArray[]) {
       const scope = bitsOf(who || "a", { u: 0o700, g: 0o070, o: 0o1007, a: 0o1777 });
       const bits = bitsOf(what!, rights) & scope;
-      mode = operator === "+" ? mode | bits : operator === "-" ? mode & ~bits : (mode & ~scope) | bits;
+      if (operator === "+") mode |= bits;
+      else if (operator === "-") mode &= ~bits;
+      else mode = (mode & ~scope) | bits;
     }
     return { mode };
   });

@@ -2,7 +2,8 @@
 
 import { statfsSync } from "node:fs";
 import { replicationOf, formatHadoopSize } from "../file-attributes.ts";
-import { PathError, type ShellPath } from "../shell-path.ts";
+import type { ShellPath } from "../shell-path.ts";
+import { PathError } from "../path-error.ts";
 import { orCurrentFolder } from "./list-and-stat.ts";
 import type { FsShellSession } from "../session.ts";
 import type { CommandArguments } from "../command-table.ts";
@@ -17,7 +18,7 @@ async function computeContentSummary(session: FsShellSession, item: ShellPath) {
   return total;
 }
 
-/** Two spaces apart. The last column is not filled out, unless it is right-aligned. */
+/** Prints columns two spaces apart. The last column is not padded, unless it is right-aligned. */
 async function printTable(
   session: FsShellSession,
   rows: string[][],
@@ -26,13 +27,10 @@ async function printTable(
   const widths =
     rows[0]?.map((_, column) => rows.reduce((width, row) => Math.max(width, row[column]!.length), 0)) ?? [];
   for (const row of rows) {
-    const cells = row.map((cell, column) =>
-      isRightAligned(column)
-        ? cell.padStart(widths[column]!)
-        : column === row.length - 1
-          ? cell
-          : cell.padEnd(widths[column]!),
-    );
+    const cells = row.map((cell, column) => {
+      if (isRightAligned(column)) return cell.padStart(widths[column]!);
+      return column === row.length - 1 ? cell : cell.padEnd(widths[column]!);
+    });
     await session.print(cells.join("  "));
   }
 }
@@ -54,12 +52,11 @@ export async function du(session: FsShellSession, { options, operands }: Command
 
 export async function count(session: FsShellSession, { options, operands }: CommandArguments): Promise<void> {
   const printRow = (quotas: string[], counts: string[], path: string) => {
-    const cells = [
-      ...(options.has("q") || options.has("u")
-        ? quotas.map((cell, index) => cell.padStart(index === 0 ? 12 : 15))
-        : []),
-      ...(options.has("u") ? [] : counts.map((cell, index) => cell.padStart(index === 2 ? 18 : 12))),
-    ];
+    const quotaCells = quotas.map((cell, index) => cell.padStart(index === 0 ? 12 : 15));
+    const countCells = counts.map((cell, index) => cell.padStart(index === 2 ? 18 : 12));
+    const cells: string[] = [];
+    if (options.has("q") || options.has("u")) cells.push(...quotaCells);
+    if (!options.has("u")) cells.push(...countCells);
     return session.print([...cells, path].join(" "));
   };
   if (options.has("v"))

@@ -18,9 +18,9 @@ export async function cat(session: FsShellSession, { operands }: CommandArgument
 }
 
 export async function text(session: FsShellSession, { operands }: CommandArguments): Promise<void> {
-  const { decodeFileAsText: writeAsText } = await import("../../../formats/input/decode-as-text.ts");
+  const { decodeFileAsText } = await import("../../../formats/input/decode-as-text.ts");
   await session.forEachPath(await session.expandOperands(operands), (item) =>
-    writeAsText(item.store, item.file, session.write),
+    decodeFileAsText(item.store, item.file, session.write),
   );
 }
 
@@ -34,15 +34,14 @@ export async function tail(session: FsShellSession, { options, operands }: Comma
   const pauseMs = Number(options.get("s") ?? FOLLOW_INTERVAL_MS);
   if (!(pauseMs > 0)) throw new FsShellUsageError("-s takes a number of milliseconds");
   await session.forEachPath([await session.expandOnePath(operands[0]!)], async (first) => {
-    for (
-      let [item, start] = [first, Math.max(first.file.size - KiB, 0)];
-      ;
-      item = await item.statPath(item.location)
-    ) {
-      await printRange(session, item, start);
-      if (!options.has("f")) return;
-      start = item.size;
+    let item = first;
+    await printRange(session, item, Math.max(item.file.size - KiB, 0));
+    if (!options.has("f")) return;
+    for (;;) {
+      const printedBytes = item.size;
       await sleep(pauseMs);
+      item = await item.statPath(item.location);
+      await printRange(session, item, printedBytes);
     }
   });
 }

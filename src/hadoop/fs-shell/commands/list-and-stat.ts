@@ -13,7 +13,7 @@ import {
   formatHadoopSize,
 } from "../file-attributes.ts";
 import type { ShellPath } from "../shell-path.ts";
-import { isSymlink, replaceControlCharacters, type FsShellSession } from "../session.ts";
+import { replaceControlCharacters, type FsShellSession } from "../session.ts";
 import { FsShellUsageError, type CommandArguments } from "../command-table.ts";
 
 export const orCurrentFolder = (operands: string[]): string[] => (operands.length > 0 ? operands : ["."]);
@@ -21,7 +21,7 @@ export const orCurrentFolder = (operands: string[]): string[] => (operands.lengt
 export async function ls(session: FsShellSession, { options, operands }: CommandArguments): Promise<void> {
   const listsFolderContents = !options.has("d");
   const isRecursive = options.has("R") && listsFolderContents;
-  /** They only grow, as in Hadoop. */
+  /** The widths of the columns, which only grow, as in Hadoop. */
   const widths = { replication: 3, size: 10, owner: 0, group: 0 };
 
   async function printEntries(items: ShellPath[]): Promise<void> {
@@ -42,15 +42,11 @@ export async function ls(session: FsShellSession, { options, operands }: Command
         owner.padEnd(widths.owner),
         group.padEnd(widths.group),
         formatHadoopSize(item.size, options.has("h")).padStart(widths.size),
-        formatLocalTime(item.entry!.modifiedMs).slice(0, 16),
+        formatLocalTime(item.existingEntry.modifiedMs).slice(0, 16),
       ];
-      await session.print(
-        [
-          ...(options.has("C") ? [] : cells),
-          options.has("q") ? replaceControlCharacters(item.displayPath) : item.displayPath,
-        ].join(" "),
-      );
-      if (isRecursive && item.isFolder && !isSymlink(item))
+      const path = options.has("q") ? replaceControlCharacters(item.displayPath) : item.displayPath;
+      await session.print(options.has("C") ? path : [...cells, path].join(" "));
+      if (isRecursive && item.isFolder && !item.isSymlink)
         await printEntries(sortForListing(await item.children(), options));
     });
   }
@@ -66,7 +62,8 @@ export async function ls(session: FsShellSession, { options, operands }: Command
 
 function sortForListing(byName: ShellPath[], options: CommandArguments["options"]): ShellPath[] {
   const sign = options.has("r") ? -1 : 1;
-  if (options.has("t")) return byName.toSorted((a, b) => sign * (b.entry!.modifiedMs - a.entry!.modifiedMs));
+  if (options.has("t"))
+    return byName.toSorted((a, b) => sign * (b.existingEntry.modifiedMs - a.existingEntry.modifiedMs));
   if (options.has("S")) return byName.toSorted((a, b) => sign * (b.size - a.size));
   return options.has("r") ? byName.toReversed() : byName;
 }
@@ -75,7 +72,7 @@ export async function stat(session: FsShellSession, { operands }: CommandArgumen
   const format = operands[0]!.includes("%") ? operands.shift()! : "%y";
   if (operands.length === 0) throw new FsShellUsageError("Not enough arguments: expected 1 but got 0");
   await session.forEachPath(await session.expandOperands(operands), (item) => {
-    const { modifiedMs } = item.entry!;
+    const { modifiedMs } = item.existingEntry;
     const fields: Record<string, () => string | number> = {
       a: () => (modeOf(item) & 0o1777).toString(8),
       A: () => formatPermissions(item),
@@ -113,12 +110,13 @@ export async function test(session: FsShellSession, { options, operands }: Comma
   }
 }
 
-/** On HDFS it goes by the mode, where the user is taken to be in the file's group. */
+/** On a remote store, the mode decides, and the user is assumed to be in the file's group. */
 function hasAccess(item: ShellPath, right: number): boolean {
-  if (!item.isLocal)
-    return (
-      (modeOf(item) & (resolveOwnerAndGroup(item).owner === hadoopUser() ? right << 6 : (right << 3) | right)) !== 0
-    );
+  if (!item.isLocal) {
+    const isOwner = resolveOwnerAndGroup(item).owner === hadoopUser();
+    const bits = isOwner ? right << 6 : (right << 3) | right;
+    return (modeOf(item) & bits) !== 0;
+  }
   try {
     accessSync(item.location, right);
     return true;
@@ -127,23 +125,34 @@ function hasAccess(item: ShellPath, right: number): boolean {
   }
 }
 
+/** One test or action of a `-find` expression. The rest of the expression runs only if the result is true. */
+type FindPredicate = (item: ShellPath) => Promise<boolean> | boolean;
+
+function createNamePredicate(pattern: string, { ignoresCase }: { ignoresCase: boolean }): FindPredicate {
+  const fold = (text: string) => (ignoresCase ? text.toLowerCase() : text);
+  const globs = expandBraces(fold(pattern)).map((glob) => compileGlobSegment(glob) ?? unescapeGlob(glob));
+  return ({ name }) =>
+    globs.some((glob) => (typeof glob === "string" ? glob === fold(name) : glob.test(fold(name))));
+}
+
 export async function find(session: FsShellSession, { operands }: CommandArguments): Promise<void> {
   const firstTest = operands.findIndex((word) => word.startsWith("-"));
   const expression = firstTest < 0 ? [] : operands.splice(firstTest);
-  const predicates: ((item: ShellPath) => Promise<boolean> | boolean)[] = [];
+  const predicates: FindPredicate[] = [];
   if (!expression.some((word) => word.startsWith("-print"))) expression.push("-print");
-  for (let word; (word = expression.shift()) !== undefined;) {
-    if (word === "-print") predicates.push((item) => session.print(item.displayPath).then(() => true));
-    else if (word === "-print0")
-      predicates.push((item) => session.write(Buffer.from(`${item.displayPath}\0`)).then(() => true));
+  const printWith =
+    (print: (path: string) => Promise<void>): FindPredicate =>
+    async (item) => {
+      await print(item.displayPath);
+      return true;
+    };
+  while (expression.length > 0) {
+    const word = expression.shift()!;
+    if (word === "-print") predicates.push(printWith((path) => session.print(path)));
+    else if (word === "-print0") predicates.push(printWith((path) => session.write(Buffer.from(`${path}\0`))));
     else if ((word === "-name" || word === "-iname") && expression.length > 0) {
-      const fold = word === "-name" ? (text: string) => text : (text: string) => text.toLowerCase();
-      const globs = expandBraces(fold(expression.shift()!)).map(
-        (glob) => compileGlobSegment(glob) ?? unescapeGlob(glob),
-      );
-      predicates.push(({ name }) =>
-        globs.some((glob) => (typeof glob === "string" ? glob === fold(name) : glob.test(fold(name)))),
-      );
+      const pattern = expression.shift()!;
+      predicates.push(createNamePredicate(pattern, { ignoresCase: word === "-iname" }));
     } else if (word !== "-a" && word !== "-and") return session.reportError(`Unexpected argument: ${word}`);
   }
   return session.forEachRecursively(await session.expandOperands(orCurrentFolder(operands)), async (item) => {

@@ -9,7 +9,8 @@ import {
   writeFileAtomically,
   type ByteChunks,
 } from "../file-io.ts";
-import { PathError, type ShellPath } from "../shell-path.ts";
+import type { ShellPath } from "../shell-path.ts";
+import { PathError } from "../path-error.ts";
 import type { FsShellSession } from "../session.ts";
 import { isSamePath } from "../copy-targets.ts";
 import type { CommandArguments } from "../command-table.ts";

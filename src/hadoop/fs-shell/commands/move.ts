@@ -2,9 +2,11 @@
 
 import { systemErrorCode } from "../../../model/errors.ts";
 import { storeRootOf } from "../../../model/files/locations.ts";
+import { assertDefined } from "../../../util/assert.ts";
 import { withDeferredSignals, throwIfInterrupted } from "../deferred-signals.ts";
-import { PathError, type ShellPath } from "../shell-path.ts";
-import { isSymlink, type FsShellSession } from "../session.ts";
+import type { ShellPath } from "../shell-path.ts";
+import { PathError } from "../path-error.ts";
+import type { FsShellSession } from "../session.ts";
 import {
   selectChecksumFiles,
   groupAtomicSources,
@@ -28,7 +30,7 @@ export async function mv(session: FsShellSession, { operands }: CommandArguments
     const target = await targetOf(source);
     if (storeRootOf(source.location) !== storeRootOf(target.location))
       throw new PathError(source, "Does not match target filesystem");
-    if (!isSymlink(source)) await checkNotCopyOntoItself(source, target);
+    if (!source.isSymlink) await checkNotCopyOntoItself(source, target);
     if (target.entry) throw new PathError(target, "File exists");
     return target;
   }
@@ -56,17 +58,22 @@ export async function mv(session: FsShellSession, { operands }: CommandArguments
         hiddenMarkers.set(marker, [temporary, target]);
         await renameAndRecord(marker, temporary);
       };
-      return (
-        (await session.forEachUntilFailure(markers.toReversed(), hide)) &&
-        (await session.forEachUntilFailure(data, move)) &&
-        session.forEachUntilFailure(markers, (marker) => renameAndRecord(...hiddenMarkers.get(marker)!))
-      );
+      const reveal = (marker: ShellPath) =>
+        renameAndRecord(
+          ...assertDefined(hiddenMarkers.get(marker), "every marker was hidden before the data moved"),
+        );
+      const areMarkersHidden = await session.forEachUntilFailure(markers.toReversed(), hide);
+      if (!areMarkersHidden) return false;
+      const isDataMoved = await session.forEachUntilFailure(data, move);
+      if (!isDataMoved) return false;
+      return session.forEachUntilFailure(markers, reveal);
     }
 
     try {
       for (const group of groupAtomicSources(sources)) {
-        const earlier = completedRenames.length;
-        if (!(await moveGroup(group))) await undoRenames(session, completedRenames.splice(earlier));
+        const earlierCount = completedRenames.length;
+        const wasMoved = await moveGroup(group);
+        if (!wasMoved) await undoRenames(session, completedRenames.splice(earlierCount));
       }
     } catch (error) {
       await undoRenames(session, completedRenames);
@@ -81,11 +88,12 @@ async function undoRenames(session: FsShellSession, renames: Rename[]): Promise<
     if (!(await session.runReportingErrors(to.displayPath, () => renamePath(to, from)))) return;
 }
 
-/** On S3, one that fails or is interrupted is undone. Elsewhere it is one step. */
+/** On S3, a rename that fails or is interrupted is undone. On other stores, a rename is atomic. */
 export async function renamePath(from: ShellPath, to: ShellPath, interrupted?: AbortSignal): Promise<void> {
   try {
-    await (from.store.objectCopier?.move(from.location, to.location, interrupted) ??
-      from.store.rename(from.location, to.location));
+    const { store } = from;
+    if (store.objectCopier) await store.objectCopier.move(from.location, to.location, interrupted);
+    else await store.rename(from.location, to.location);
   } catch (error) {
     throw systemErrorCode(error) === "EXDEV" ? new PathError(from, "Is on another disk. Use -cp, then -rm") : error;
   }
