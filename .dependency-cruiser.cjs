@@ -51,7 +51,17 @@ const INNER_ORDER = {
 
   cache: [],
 
-  cli: ["parser", "options", "output", "services", "run-attached.ts", "commands", "program.ts", "main.ts"],
+  cli: [
+    "parser",
+    "options",
+    "output",
+    "services",
+    "run-attached.ts",
+    "commands",
+    "program.ts",
+    "prestart-runner.ts",
+    "main.ts",
+  ],
 
   client: [],
 

@@ -1,11 +1,12 @@
-// A small job mostly waits for Node to start twice: for this process, and for its runner. This is imported first, so
-// that the runner starts while the rest of the command loads.
+// A small job mostly waits for Node to start twice: once for this process, and once for its runner. main.ts imports
+// this file first, so that the runner starts while the rest of the command loads.
 
 import { findConfiguredTracker } from "../client/login.ts";
 import { prestartRunner } from "../worker/runners/runner-start.ts";
+import { JOB_RUNNING_COMMANDS } from "./commands/job-running-commands.ts";
 
 try {
-  if (["streaming", "exec", "run"].includes(process.argv[2]!) && !findConfiguredTracker()) prestartRunner();
+  if (JOB_RUNNING_COMMANDS.has(process.argv[2] ?? "") && !findConfiguredTracker()) prestartRunner();
 } catch {
-  // The command itself says what is wrong.
+  // The command meets the same error later, and reports it.
 }

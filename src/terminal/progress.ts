@@ -1,23 +1,26 @@
+// Shows a running job's progress: as a live status line on a terminal, and as an occasional line in a log.
+
 import type { JobStatus, PhaseStatus } from "../model/job-status.ts";
 import { formatBytes, formatCount, formatDuration, formatPlural } from "../util/text.ts";
 import { escapeControls, type Terminal } from "./terminal.ts";
 
 const REDRAW_INTERVAL_MS = 100;
-/** Logs get a line this often, if anything has changed. */
+/** When stderr is not a terminal, a line is printed this often, if anything has changed. */
 const LOG_INTERVAL_MS = 2000;
-/** The rate is that of about this much recent time. */
+/** The rate is measured over about this much recent time. */
 const RATE_WINDOW_MS = 10_000;
 const BAR_WIDTH = 12;
 
-/** Measures how fast a phase is going now. */
+/** Estimates a phase's current speed from its recent progress. */
 export class RateEstimator {
   readonly #samples: { atMs: number; fraction: number }[] = [];
 
-  /** Returns the share of the phase done in a millisecond, or null while that cannot be told. */
+  /** Returns the fraction of the phase that is done in a millisecond, or null until there has been progress. */
   observe(atMs: number, fraction: number): number | null {
     const samples = this.#samples;
-    // Only changes are kept, so tasks that take minutes still give a rate.
+    // Progress goes back when an attempt fails, and the earlier samples then mislead.
     if (fraction < (samples.at(-1)?.fraction ?? 0)) samples.length = 0;
+    // Only changes are kept, so that tasks which take minutes still give a rate.
     if (fraction !== samples.at(-1)?.fraction) samples.push({ atMs, fraction });
     while (samples.length > 2 && samples[1]!.atMs < atMs - RATE_WINDOW_MS) samples.shift();
     const first = samples[0]!;
@@ -59,7 +62,10 @@ export function showProgress(terminal: Terminal, mapLabel: string, currentStatus
   };
 }
 
-/** For a job whose own output has the terminal. Its status is shown only until a task has started to run. */
+/**
+ * Shows what a command's only task is waiting for, such as a download, until the returned function is called. The line
+ * is cleared once the task runs, because the task's own output then needs the terminal.
+ */
 export function showStartupStatus(terminal: Terminal, currentStatus: () => JobStatus): () => void {
   const stop = () => {
     clearInterval(timer);

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { systemErrorCode } from "../model/errors.ts";
 import { escapeControls } from "./terminal.ts";
 
-/** A reader such as `head` may leave early, which is no failure. */
+/** A reader such as `head` may close the pipe early, which is not a failure. */
 export function exitOnBrokenPipe(): void {
   process.stdout.on("error", (error) => process.exit(systemErrorCode(error) === "EPIPE" ? 0 : 1));
 }
@@ -12,7 +12,7 @@ export async function writeStdout(chunk: Uint8Array | string): Promise<void> {
   if (!process.stdout.write(chunk)) await once(process.stdout, "drain");
 }
 
-/** Another user may have written these bytes, and they must not be able to drive this one's terminal. */
+/** Escapes control bytes on a terminal, because the log may come from another user's job. */
 export function writeLogToStdout(bytes: Uint8Array): Promise<void> {
   return writeStdout(process.stdout.isTTY ? escapeControlBytes(bytes) : bytes);
 }

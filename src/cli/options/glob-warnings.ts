@@ -1,6 +1,6 @@
 import { quoteExcerpt } from "../../util/text.ts";
 
-/** Whoever writes `logs/**.gz` expects every depth, and would silently get one. */
+/** A user who writes `logs/**.gz` expects files at every depth, and would silently get only the top level. */
 export function findGlobWarnings(patterns: string[] = []): string[] {
   return patterns
     .filter((pattern) => /[^/={,*\\]\*\*|\*\*[^/},*]/.test(pattern))

@@ -1,4 +1,4 @@
-// Jobs, attempts and events as text.
+// Formats jobs, attempts and completion events for the `howdah job` commands.
 
 import { formatHadoopCounters } from "../../hadoop/streaming/job-outcome.ts";
 import type { AttemptInfo, CompletionEvent } from "../../protocol/api.ts";
@@ -11,10 +11,9 @@ import { formatIsoAsLocalTime } from "./tables.ts";
 const formatPhasePercent = ({ fraction }: PhaseStatus) => `${Math.floor(100 * fraction)}%`;
 
 function formatElapsed({ startedAt, finishedAt }: Pick<JobSummary, "startedAt" | "finishedAt">): string | null {
-  return (
-    startedAt &&
-    formatDuration(Math.max((finishedAt ? Date.parse(finishedAt) : Date.now()) - Date.parse(startedAt), 0))
-  );
+  if (!startedAt) return null;
+  const endMs = finishedAt ? Date.parse(finishedAt) : Date.now();
+  return formatDuration(Math.max(endMs - Date.parse(startedAt), 0));
 }
 
 export const JOB_COLUMNS = {
@@ -76,9 +75,8 @@ export function formatJobDetails(job: JobDetails): string {
     Modifiers: job.acls.modify.join(", "),
     Tracking: job.trackingUrl,
   };
-  const lines = [...Object.entries(fields), ...job.warnings.map((text) => ["Warning", text] as const)].flatMap(
-    ([label, text]) => (text ? formatField(label, text) : []),
-  );
+  const lines = Object.entries(fields).flatMap(([label, text]) => (text ? formatField(label, text) : []));
+  for (const warning of job.warnings) lines.push(formatField("Warning", warning));
   for (const { failure, where, attempts } of job.failures) {
     lines.push(
       formatField("Failure", `${failure.message} [${failure.code}]`),
@@ -95,13 +93,9 @@ const formatField = (label: string, text: string) => (label && `${label}:`).padE
 
 function formatPhase(phase: PhaseStatus): string | null {
   const { tasks, finished, failed, running, waiting } = phase;
-  const counts = Object.entries({ succeeded: finished - failed, failed, running, waiting }).filter(
-    ([, count]) => count > 0,
-  );
-  return tasks > 0
-    ? [
-        `${formatPhasePercent(phase)} of ${formatCount(tasks)}`,
-        ...counts.map(([how, count]) => `${formatCount(count)} ${how}`),
-      ].join(", ")
-    : null;
+  if (tasks === 0) return null;
+  const counts = Object.entries({ succeeded: finished - failed, failed, running, waiting })
+    .filter(([, count]) => count > 0)
+    .map(([state, count]) => `${formatCount(count)} ${state}`);
+  return [`${formatPhasePercent(phase)} of ${formatCount(tasks)}`, ...counts].join(", ");
 }

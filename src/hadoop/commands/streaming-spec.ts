@@ -5,7 +5,7 @@ import { readHomeSettings } from "../home/home-settings.ts";
 import { translateStreamingJob } from "../streaming/streaming-job.ts";
 import type { TranslationContext } from "../streaming/translation-context.ts";
 
-/** A streaming job as Hadoop's own commands submit it. Its tasks can use those commands, on the same files. */
+/** Builds the spec for `mapred streaming`. The job's tasks get a Hadoop home too, with the same file systems. */
 export async function translateHadoopCommandJob(context: TranslationContext): Promise<MapReduceSpec> {
   const spec = await translateStreamingJob(context, true);
   const { properties } = context;

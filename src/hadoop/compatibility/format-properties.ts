@@ -1,6 +1,6 @@
-// The properties of formats, codecs, stages and the shuffle: a part of property-catalogue.ts.
+// The part of the property catalogue that covers formats, codecs, stages and the shuffle.
 
-/** Meanings are Markdown. Braces in a name stand for each of their words. */
+/** The meanings are Markdown. In a name, `{a,b}` stands for each of the alternatives. */
 export const FORMAT_PROPERTIES: Record<string, string> = {
   "mapreduce.job.maps": "The number of splits to aim for.",
   "mapreduce.input.fileinputformat.split.{minsize,maxsize}":

@@ -1,9 +1,10 @@
-// What each of Hadoop's properties does here. The checks of a job and docs/reference/hadoop-compatibility.md are both made from this.
-// A name may have {a,b} for alternatives and * for any text. A meaning is Markdown.
+// What each of Hadoop's properties does in Howdah. property-checks.ts checks a job's properties against these tables,
+// and docs/reference/hadoop-compatibility.md is made from them.
 
 import { STORE_PROPERTIES } from "../conf/store-access.ts";
 import { FORMAT_PROPERTIES, IGNORED_FORMAT_PROPERTIES } from "./format-properties.ts";
 
+/** A note in Markdown for each name. A name may have `{a,b}` for alternatives and `*` for any text. */
 export type PropertyTable = Record<string, string>;
 
 const JOB_PROPERTIES: PropertyTable = {
@@ -55,7 +56,7 @@ export const SUPPORTED_PROPERTIES: Record<string, PropertyTable> = {
 
 const SET_BY_HOWDAH = "Howdah sets these itself, for each task.";
 
-/** A job's result does not depend on these, so nothing is said of them. */
+/** Properties that a job's result does not depend on, so they get no warning. */
 export const IGNORED_PROPERTIES: PropertyTable = {
   "mapred.child.{java.opts,tmp,ulimit}": "There is no JVM.",
   "mapreduce.{map,reduce}.{java.opts,log.level}": "There is no JVM.",
@@ -104,7 +105,7 @@ export const IGNORED_PROPERTIES: PropertyTable = {
     "Any other property with these prefixes configures Hadoop's services or its Java clients.",
 };
 
-/** Whoever turns one of these on expects something that will not happen, and is told so. */
+/** Properties that turn on a feature which Howdah lacks, so they get a warning. */
 export const UNSUPPORTED_PROPERTIES: PropertyTable = {
   "mapreduce.job.end-notification.*": "Use the exit code, or `howdah job wait`.",
   "mapreduce.{job.skiprecords,job.skip.outdir,task.skip.start.attempts,map.skip.maxrecords,reduce.skip.maxgroups}":
@@ -123,7 +124,7 @@ export const UNSUPPORTED_PROPERTIES: PropertyTable = {
   "mapreduce.input.multipleinputs.*": "Have one mapper look at `$mapreduce_map_input_file`.",
 };
 
-/** These name Java code that would change the result. */
+/** Properties that name Java code which would change the result, so a job that sets one is refused. */
 export const REJECTED_PROPERTIES: PropertyTable = {
   "mapreduce.job.output.group.comparator.class":
     "A reducer sees every line in order, so have the reducer compare the fields that define a group.",

@@ -1,4 +1,4 @@
-// No property is silently misread: each is honoured, known to have no effect, or the user's own.
+// Checks a job's properties against the catalogue, so that an unsupported or misspelt property is never silently ignored.
 
 import type { HadoopProperties } from "../conf/properties.ts";
 import { CURRENT_NAME_BY_DEPRECATED } from "../conf/deprecated-properties.ts";
@@ -21,10 +21,10 @@ interface PropertyRule {
   note: string;
 }
 
-/** Short names are near each other by chance. */
+/** Short names resemble each other by chance. */
 const MIN_LENGTH_FOR_SUGGESTION = 12;
 const HADOOP_PROPERTY_PREFIX = /^(mapreduce|mapred|stream)\./;
-/** What a property that is not provided may be set to without asking for anything. */
+/** The values that leave a feature turned off, and so need no warning. */
 const DISABLED_VALUE = /^(|false|0|-1)$/i;
 
 const toRules = (support: PropertySupport, table: PropertyTable): PropertyRule[] =>
@@ -56,13 +56,14 @@ const wildcardToRegExp = (pattern: string) =>
 
 export function checkProperties(properties: HadoopProperties, warn: (text: string) => void): void {
   for (const name of properties.names()) {
-    const [rule, isSite] = [findPropertyRule(name), properties.isFromSite(name)];
-    const isEnabled = !DISABLED_VALUE.test(properties.getRaw(name)!.trim());
+    const rule = findPropertyRule(name);
+    const isSite = properties.isFromSite(name);
+    const isEnabled = !DISABLED_VALUE.test(properties.getRaw(name)?.trim() ?? "");
     if (rule?.support === "refused" && isEnabled)
       throw unsupportedError(`${name}, which names a Java class`, rule.note);
     if (rule?.support === "notProvided" && isEnabled && !isSite)
       warn(`The property ${name} has no effect on Howdah. ${rule.note}`);
-    // A slip may fall under a pattern such as fs.*, which says nothing about it.
+    // A misspelt name may match an ignored pattern such as fs.*, so such a match does not end the check.
     if (rule && (rule.pattern === name || rule.support !== "withoutEffect")) continue;
     const suggestion = suggestPropertyName(name, isSite || rule !== undefined);
     if (suggestion) warn(`The property ${name} has no effect on Howdah. Did you mean ${suggestion}?`);
@@ -71,7 +72,10 @@ export function checkProperties(properties: HadoopProperties, warn: (text: strin
   }
 }
 
-/** Hadoop has a thousand names, some much alike. So where the name may well be one of them, only one slip counts. */
+/**
+ * Hadoop has about a thousand properties, and many have similar names. A name that may well be one of them therefore
+ * gets a suggestion only if it is a single edit away from a supported name.
+ */
 function suggestPropertyName(name: string, mayBeHadoopProperty: boolean): string | undefined {
   const known = RULES.filter(
     ({ pattern, support }) => !pattern.includes("*") && (!mayBeHadoopProperty || support === "honoured"),
@@ -79,16 +83,17 @@ function suggestPropertyName(name: string, mayBeHadoopProperty: boolean): string
   const names = [...known.map(({ pattern }) => pattern), ...CURRENT_NAME_BY_DEPRECATED.keys()];
   if (mayBeHadoopProperty) return names.find((other) => isOneEditFrom(name.toLowerCase(), other.toLowerCase()));
   if (name.length < MIN_LENGTH_FOR_SUGGESTION) return undefined;
-  // Half of an old name and half of a new one, as in mapreduce.reduce.tasks.
+  // A common mistake is to mix an old name with the new prefix, as in mapreduce.reduce.tasks.
   const swappedPrefixName = name.replace(/^mapred(uce)?\./, (_, isNew) => (isNew ? "mapred." : "mapreduce."));
   return names.includes(swappedPrefixName) ? swappedPrefixName : findClosestMatch(name, names);
 }
 
-/** A letter that is missing, extra, wrong, or swapped with the next. */
+/** An edit is a letter that is missing, extra, wrong, or swapped with the next. */
 function isOneEditFrom(a: string, b: string): boolean {
   let commonPrefixLength = 0;
   while (commonPrefixLength < a.length && a[commonPrefixLength] === b[commonPrefixLength]) commonPrefixLength++;
-  const [restA, restB] = [a.slice(commonPrefixLength), b.slice(commonPrefixLength)];
+  const restA = a.slice(commonPrefixLength);
+  const restB = b.slice(commonPrefixLength);
   const swapped = restA.charAt(1) + restA.charAt(0) + restA.slice(2);
   return (
     restA.slice(1) === restB.slice(1) || restA.slice(1) === restB || restA === restB.slice(1) || swapped === restB

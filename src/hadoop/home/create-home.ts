@@ -20,7 +20,7 @@ import { hadoopUser } from "../conf/default-file-system.ts";
 import { parseTrackerAddresses, readHomeSettings } from "./home-settings.ts";
 
 export interface HadoopHomeOptions {
-  /** An address, a file such as admin.env, or `none`. What is left out stays as it was. */
+  /** An address, an env file such as admin.env, or `none`. An option that is left out keeps its earlier value. */
   tracker?: string;
   defaultFs?: string;
 }
@@ -46,7 +46,7 @@ export function createHadoopHome(
   const earlierFs = site
     ?.findLast(({ name }) => HadoopProperties.currentName(name) === "fs.defaultFS")
     ?.value.trim();
-  // A home that was moved or copied has its data with it.
+  // A home that was moved or copied has taken its data folder along, so the default file system follows it.
   const isOwnData = earlier?.folder !== undefined && earlierFs === fileSystemUrl(join(earlier.folder, "data"));
   const chosenFs =
     defaultFs === undefined && earlierFs && !isOwnData ? earlierFs : fileSystemUrl(defaultFs ?? join(home, "data"));
@@ -56,7 +56,7 @@ export function createHadoopHome(
   else if (chosenFs !== earlierFs)
     files[CORE_SITE_PATH] = withDefaultFs(readFileSync(coreSite, "utf8"), chosenFs, coreSite);
   writeHadoopHome(home, { ...settings, folder: home }, files);
-  // A cluster's administrator would have made these.
+  // Scripts expect these folders, which a Hadoop cluster's administrator would have made.
   const root = /^file:\/\/(\/.+)$/s.exec(chosenFs)?.[1];
   if (root && chosenFs !== earlierFs)
     for (const folder of ["tmp", `user/${hadoopUser()}`]) mkdirSync(join(root, folder), { recursive: true });
@@ -83,7 +83,7 @@ function fileSystemUrl(path: string): string {
   return isRemoteLocation(location) ? location.replace(/\/$/, "") : `file://${location}`;
 }
 
-/** Changes one property in a file that a person may have edited, and leaves the rest as they wrote it. */
+/** Sets `fs.defaultFS` in a file that a person may have edited, and leaves the rest of its text unchanged. */
 function withDefaultFs(xml: string, url: string, path: string): string {
   const end = xml.lastIndexOf("</configuration>");
   if (end < 0) throw badOptionError(`${path} cannot be changed.`, "Set fs.defaultFS in it yourself.");

@@ -1,4 +1,5 @@
-// The way of a streaming job's records: its input, stages, shuffle and output.
+// Translates the path of a streaming job's records (input, stages, shuffle and output), and checks that the types of
+// the keys and values agree along it.
 
 import { badOptionError } from "../../model/errors.ts";
 import {
@@ -29,7 +30,7 @@ export function translateDataFlow(context: TranslationContext, files: ShippedFil
   const stages = translateStages(context, { files, isText, reduces });
   const { mapper, reducer } = stages;
 
-  // What only the input's files know must be declared before it can be sorted, as in Hadoop.
+  // Only a SequenceFile's header knows its types. As in Hadoop, a job that sorts such records must declare their types.
   const inputTypes = inputWritableTypes(input);
   const mapOutputTypes =
     inputTypes || !preservesWritableTypes(mapper) ? stageOutputTypes(mapper, inputTypes ?? TEXT_TYPES) : null;
@@ -38,18 +39,18 @@ export function translateDataFlow(context: TranslationContext, files: ShippedFil
   if (shuffledTypes) checkReducerInputTypes(stages, shuffledTypes);
 
   const lastStage = reducer.kind === "identity" ? mapper : reducer;
-  const isShuffledAsText = reduces === 0 || areSameWritableTypes(shuffledTypes!, TEXT_TYPES);
+  const isShuffledAsWritables = reduces > 0 && shuffledTypes && !areSameWritableTypes(shuffledTypes, TEXT_TYPES);
   return {
     input: dropUnusedOffsets(input, mapper),
     ...stages,
     reduces,
-    ...(!isShuffledAsText && { shuffleTypes: shuffledTypes! }),
+    ...(isShuffledAsWritables && { shuffleTypes: shuffledTypes }),
     ...translateShuffle(context, shuffledTypes?.key ?? WRITABLE.text, reduces),
     output: translateOutput(context, lastStage, shuffledTypes && stageOutputTypes(reducer, shuffledTypes)),
   };
 }
 
-/** Hadoop fails such a job unless it declares its keys, and it is nearly always a slip. */
+/** Without a mapper, the keys are byte offsets. That is nearly always a mistake, and Hadoop too needs them declared. */
 function checkOffsetKeys(context: TranslationContext, { combiner, reducer }: StreamingStages): void {
   if (!combiner && reducer.kind === "identity") return;
   if (declaredClass(context, "mapreduce.map.output.key.class") === WRITABLE.long) return;
@@ -69,7 +70,7 @@ function checkReducerInputTypes({ combiner, reducer }: StreamingStages, types: W
     );
   }
   if (!combiner) return;
-  // A sum's digits are text too.
+  // Over text values, LongSumReducer writes its sums as text too.
   const combinedTypes =
     combiner.kind === "longSum" && types.value === WRITABLE.text ? types : stageOutputTypes(combiner, types);
   if (areSameWritableTypes(combinedTypes, types)) return;

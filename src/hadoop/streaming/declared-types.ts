@@ -13,7 +13,7 @@ import { looksLikeJavaClass } from "./java-classes.ts";
 import { resolveIoMode, type StreamingStages } from "./stages.ts";
 import type { TranslationContext } from "./translation-context.ts";
 
-/** One of Hadoop's own may be named without its package. */
+/** Returns the class's full name. One of Hadoop's own classes may be named without its package. */
 export function declaredClass({ properties }: TranslationContext, property: string): WritableClass | undefined {
   const name = properties.getString(property)?.trim();
   if (name === undefined || looksLikeJavaClass(name) || /^[a-z_]\w*\.[\w$]+$/.test(name)) return name;
@@ -34,7 +34,7 @@ export function declaredOutputTypes(context: TranslationContext): WritableTypes 
   };
 }
 
-/** What Hadoop expects of a mapper that is no program. */
+/** Returns the types that Hadoop expects from a mapper that is not a program. */
 export function declaredMapOutputTypes(
   context: TranslationContext,
   reducer: StreamingStages["reducer"],
@@ -42,11 +42,12 @@ export function declaredMapOutputTypes(
   const { args, properties } = context;
   const isSet = (property: string) => args.has("io") || properties.getString(property) !== undefined;
   const typesSetBy = (property: string) => writableTypesForFraming(resolveIoMode(context, property).framing);
-  const defaultTypes = isSet("stream.map.output")
-    ? typesSetBy("stream.map.output")
-    : reducer.kind === "program" || isSet("stream.reduce.output")
-      ? typesSetBy("stream.reduce.output")
-      : declaredOutputTypes(context);
+  const findDefaultTypes = () => {
+    if (isSet("stream.map.output")) return typesSetBy("stream.map.output");
+    if (reducer.kind === "program" || isSet("stream.reduce.output")) return typesSetBy("stream.reduce.output");
+    return declaredOutputTypes(context);
+  };
+  const defaultTypes = findDefaultTypes();
   return {
     key: declaredClass(context, "mapreduce.map.output.key.class") ?? defaultTypes.key,
     value: declaredClass(context, "mapreduce.map.output.value.class") ?? defaultTypes.value,

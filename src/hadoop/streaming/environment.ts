@@ -1,4 +1,4 @@
-// What a streaming program finds in its environment.
+// The environment variables of a streaming job's programs.
 
 import type { HadoopProperties } from "../conf/properties.ts";
 import { badOptionError } from "../../model/errors.ts";
@@ -7,6 +7,7 @@ import { quoteExcerpt } from "../../util/text.ts";
 import { propertyAliasesOf } from "../conf/deprecated-properties.ts";
 import type { TranslationContext } from "./translation-context.ts";
 
+/** The properties whose values differ between tasks, and so are filled in by the runner. */
 const TASK_PROPERTIES: Record<string, TaskVariableSource> = {
   "mapreduce.job.id": "jobId",
   "mapreduce.job.user.name": "user",
@@ -24,9 +25,9 @@ const TASK_PROPERTIES: Record<string, TaskVariableSource> = {
 const environmentNamesOf = (property: string) =>
   propertyAliasesOf(property).map((name) => name.replace(/[^A-Za-z\d]/g, "_"));
 
-/** Those that Hadoop's own clients read secrets from. */
+/** Matches the properties from which Hadoop's own clients read secrets. */
 const STORE_SECRET_PATTERN = /^(fs|dfs|hadoop|ssl)\..*(key|secret|token|password|passwd|credential|\.sas\.)/i;
-/** A site's files hold other services' secrets too. One that a job sets itself is meant for its programs. */
+/** Site files hold other services' secrets too. A secret that the job itself sets is meant for its programs. */
 const SITE_SECRET_PATTERN = /secret|passw(or)?d|credential|(access|account|api|private)\W?key|token$|[.-]auth$/i;
 /** The system refuses to start a program with a variable of over 128 KiB. */
 export const MAX_EXPORTED_CHARACTERS = 20_000;
@@ -58,7 +59,7 @@ export function translateEnvironment(
   };
 }
 
-/** `mapreduce.map.env` and its kin: `A=1,PATH=$PATH:/opt/bin`, or one property for each variable. */
+/** Reads `mapreduce.{map,reduce}.env`: a list such as `A=1,PATH=$PATH:/opt/bin`, or one property for each variable. */
 export function translateStageEnvironment(
   context: TranslationContext,
   side: "map" | "reduce",

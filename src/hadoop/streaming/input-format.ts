@@ -1,3 +1,5 @@
+// Translates -input, -inputformat and -inputreader.
+
 import { resolveLocationPattern, splitLocationList } from "../../client/locations.ts";
 import { badOptionError } from "../../model/errors.ts";
 import { translateJavaPattern } from "./java-pattern.ts";
@@ -9,7 +11,7 @@ import { resolveHadoopClass } from "./java-classes.ts";
 import type { TranslationContext } from "./translation-context.ts";
 
 interface InputFormatTraits {
-  /** What it makes of lines, if it reads any. */
+  /** For a format that reads lines, whether a line's key is its byte offset or its first field. */
   lines?: "offset" | "keyValue";
   format?: (context: TranslationContext) => InputFormat;
   splitting?: "lines" | "combined";
@@ -17,6 +19,7 @@ interface InputFormatTraits {
 
 const TEXT_FORMAT: InputFormatTraits = { lines: "offset" };
 const KEY_VALUE_FORMAT: InputFormatTraits = { lines: "keyValue" };
+/** A copy, because `resolveInputFormat` tells the formats apart by identity. */
 const STREAM_FORMAT: InputFormatTraits = { ...KEY_VALUE_FORMAT };
 const SEQUENCE_FORMAT: InputFormatTraits = { format: () => ({ kind: "sequence", as: "stored" }) };
 
@@ -45,7 +48,7 @@ const READER_SETTINGS = ["begin", "end", "slowmatch", "maxrec", "lookahead"];
 
 export interface TranslatedInput {
   spec: StreamingInputSpec;
-  /** Whether its format is TextInputFormat itself. */
+  /** Whether the format is TextInputFormat itself. */
   isText: boolean;
 }
 
@@ -87,10 +90,11 @@ export function dropUnusedOffsets(input: StreamingInputSpec, mapper: MapReduceSp
   return ignoresKey && input.key.kind === "offset" ? { ...input, key: { kind: "none" } } : input;
 }
 
-/** As in Hadoop, -inputreader takes the place of only some formats. */
+/** As in Hadoop, -inputreader replaces only some of the formats. */
 function resolveInputFormat(context: TranslationContext): InputFormatTraits {
   const { args, properties, warn } = context;
-  const [formatName, readerOption] = [args.first("inputformat"), args.first("inputreader")];
+  const formatName = args.first("inputformat");
+  const readerOption = args.first("inputreader");
   let traits =
     formatName === undefined ? TEXT_FORMAT : resolveHadoopClass(formatName, "input format", INPUT_FORMAT_CLASSES);
   if (readerOption !== undefined) {
@@ -103,7 +107,7 @@ function resolveInputFormat(context: TranslationContext): InputFormatTraits {
   return readerName ? resolveHadoopClass(readerName, "record reader", RECORD_READER_CLASSES) : traits;
 }
 
-/** From `CLASS,name=value,…`. */
+/** Sets the properties that the value of -inputreader, `CLASS,name=value,…`, stands for. */
 function setReaderProperties({ properties, warn }: TranslationContext, option: string): void {
   const [className = "", ...settings] = option.split(",");
   if (className.trim() === "")
@@ -113,7 +117,7 @@ function setReaderProperties({ properties, warn }: TranslationContext, option: s
     );
   properties.set(`${READER_PREFIX}class`, className);
   for (const setting of settings.filter((each) => each !== "")) {
-    const [, name = "", value = ""] = /^\s*([^=]*)=?(.*)$/s.exec(setting)!;
+    const [, name = "", value = ""] = /^\s*([^=]*)=?(.*)$/s.exec(setting) ?? [];
     properties.set(READER_PREFIX + name, value);
     if (READER_SETTINGS.includes(name)) continue;
     const suggestion = findClosestMatch(name, READER_SETTINGS);
@@ -125,10 +129,8 @@ function setReaderProperties({ properties, warn }: TranslationContext, option: s
 }
 
 function translateXmlReader({ properties }: TranslationContext): InputFormat {
-  const [begin, end] = [
-    properties.getString("stream.recordreader.begin"),
-    properties.getString("stream.recordreader.end"),
-  ];
+  const begin = properties.getString("stream.recordreader.begin");
+  const end = properties.getString("stream.recordreader.end");
   if (begin === undefined || end === undefined) {
     throw badOptionError(
       `StreamXmlRecordReader has no ${begin === undefined ? "begin" : "end"} mark.`,

@@ -1,4 +1,4 @@
-// The Java classes that a streaming job may name, and what each means here.
+// Resolves the names of Java classes in a streaming job to Howdah's built-in equivalents.
 
 import { unsupportedError } from "../../model/errors.ts";
 import { findClosestMatch } from "../../util/text.ts";
@@ -6,7 +6,7 @@ import { findClosestMatch } from "../../util/text.ts";
 const RUN_AS_PROGRAM_ADVICE =
   "Run the code as a program that reads and prints lines, as in -libjars app.jar -mapper 'java com.example.Main'. ";
 
-/** What to do in place of a class of one's own, by its role. */
+/** What a user can do in place of their own class, by the class's role. */
 const ADVICE_BY_ROLE: Record<string, string> = {
   mapper: RUN_AS_PROGRAM_ADVICE,
   combiner: RUN_AS_PROGRAM_ADVICE,
@@ -18,8 +18,8 @@ const ADVICE_BY_ROLE: Record<string, string> = {
 };
 
 /**
- * Picks by a class's own name, whichever of Hadoop's packages it is given in. `what` names its role.
- * A class of the user's own is never taken for Hadoop's, even if it has the same name.
+ * Looks a class up by its simple name, in whichever of Hadoop's packages it is given. `role` is for the error message.
+ * A class in another package is never taken for Hadoop's, even if it has the same simple name.
  */
 export function resolveHadoopClass<T>(className: string, role: string, builtInClasses: Record<string, T>): T {
   const [, name] = /^(?:org\.apache\.hadoop\.(?:[a-z]\w*\.)*)?([\w$]+)$/.exec(className.trim()) ?? [];

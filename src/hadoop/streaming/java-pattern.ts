@@ -1,4 +1,4 @@
-// Java's regular expressions are nearly JavaScript's. This rewrites what differs, and refuses what it cannot.
+// Translates Java's regular expressions to JavaScript's, and refuses the constructs that have no equivalent.
 
 import { badOptionError, errorMessage } from "../../model/errors.ts";
 import type { RegexSpec } from "../../model/record-formats.ts";
@@ -6,7 +6,7 @@ import { quoteExcerpt } from "../../util/text.ts";
 
 const TOKENS = /\\Q.*?(?:\\E|$)|\\[pP]\{\w+\}|\\.|\{\d+(?:,\d*)?\}|\[\^?\]?|&&|./gsu;
 const SPACE = " \\t-\\r";
-/** In Java these know only ASCII. */
+/** The character classes that match only ASCII in Java. */
 const ASCII_CLASSES: Record<string, string> = {
   "\\s": SPACE,
   "\\S": "\\x00-\\x08\\x0e-\\x1f!-\\u{10ffff}",
@@ -55,11 +55,11 @@ function contextualTokens(javaFlags: string, target: MatchTarget): Map<string, s
 const escapeLiteral = (text: string) =>
   text.replace(/[ -/:-@[-`{-~]/g, (mark) => `\\x${mark.charCodeAt(0).toString(16)}`);
 
-/** `what` names the pattern in errors. */
-export function translateJavaPattern(java: string, what: string, target: MatchTarget = "text"): RegexSpec {
+/** `label` names the pattern in error messages. */
+export function translateJavaPattern(java: string, label: string, target: MatchTarget = "text"): RegexSpec {
   const unsupportedPatternError = (reason: string) =>
     badOptionError(
-      `${what} is ${quoteExcerpt(java)}, which Howdah cannot match: ${reason}.`,
+      `${label} is ${quoteExcerpt(java)}, which Howdah cannot match: ${reason}.`,
       "Write it without possessive quantifiers, atomic groups, classes inside classes, and flags after its start.",
     );
   const [prefix = "", javaFlags = ""] = /^\(\?([imsu]+)\)/.exec(java) ?? [];
@@ -69,22 +69,16 @@ export function translateJavaPattern(java: string, what: string, target: MatchTa
     );
 
   const contextual = contextualTokens(javaFlags, target);
-  let [source, isInClass, followsSet] = ["", false, false];
+  let source = "";
+  let isInClass = false;
+  let followsSet = false;
   for (const [token] of java.slice(prefix.length).matchAll(TOKENS)) {
-    const negated = token.startsWith("\\P") ? ASCII_CLASSES[token.replace("P", "p")] : undefined;
-    if (token === "\\v" || (isInClass && (negated || token === "&&" || token.startsWith("["))))
+    const isUntranslatableInClass = findNegatedAsciiClass(token) || token === "&&" || token.startsWith("[");
+    if (token === "\\v" || (isInClass && isUntranslatableInClass))
       throw unsupportedPatternError(`${token} has another meaning here`);
-    if (token.startsWith("\\Q")) source += escapeLiteral(token.slice(2).replace(/\\E$/, ""));
-    else if (Object.hasOwn(ASCII_CLASSES, token))
-      source += isInClass ? ASCII_CLASSES[token] : `[${ASCII_CLASSES[token]}]`;
-    else if (negated) source += `[^${negated}]`;
-    else if (/^\\[^a-z\d]$/iu.test(token)) source += escapeLiteral(token.slice(1));
-    else if (token.startsWith("[")) [source, isInClass] = [source + token.replace("]", "\\]"), true];
-    // In Java, a hyphen after a set such as \w stands for itself.
-    else if (isInClass && followsSet && token === "-") source += escapeLiteral(token);
-    else if (isInClass) [source, isInClass] = [source + token, token !== "]"];
-    else if (token === "]" || token === "}") source += escapeLiteral(token);
-    else source += contextual.get(token) ?? token;
+    source += translateToken(token, { isInClass, followsSet }, contextual);
+    if (token.startsWith("[")) isInClass = true;
+    else if (token === "]") isInClass = false;
     followsSet = /^\\([wWdDsS]$|[pP]\{)/.test(token);
   }
   const flags = `u${["i", "m", "s"].filter((flag) => javaFlags.includes(flag)).join("")}`;
@@ -96,5 +90,30 @@ export function translateJavaPattern(java: string, what: string, target: MatchTa
   }
 }
 
+/** For a token such as `\P{Alpha}`, returns the characters that it excludes. */
+const findNegatedAsciiClass = (token: string) =>
+  token.startsWith("\\P") ? ASCII_CLASSES[token.replace("P", "p")] : undefined;
+
+/** `followsSet` says whether the previous token was a set such as `\w`. */
+function translateToken(
+  token: string,
+  { isInClass, followsSet }: { isInClass: boolean; followsSet: boolean },
+  contextual: Map<string, string>,
+): string {
+  if (token.startsWith("\\Q")) return escapeLiteral(token.slice(2).replace(/\\E$/, ""));
+  const included = ASCII_CLASSES[token];
+  if (included) return isInClass ? included : `[${included}]`;
+  const excluded = findNegatedAsciiClass(token);
+  if (excluded) return `[^${excluded}]`;
+  if (/^\\[^a-z\d]$/iu.test(token)) return escapeLiteral(token.slice(1));
+  // In Java, a closing bracket at the start of a class stands for itself.
+  if (token.startsWith("[")) return token.replace("]", "\\]");
+  // In Java, a hyphen after a set stands for itself.
+  if (isInClass) return followsSet && token === "-" ? escapeLiteral(token) : token;
+  if (token === "]" || token === "}") return escapeLiteral(token);
+  return contextual.get(token) ?? token;
+}
+
+/** The empty alternative makes the pattern match the empty string, and the match has an entry for every group. */
 export const countCaptureGroups = ({ source, flags }: RegexSpec): number =>
   new RegExp(`|${source}`, flags).exec("")!.length - 1;

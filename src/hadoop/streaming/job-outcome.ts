@@ -1,9 +1,9 @@
-// How a job's end is told to people and scripts that know Hadoop.
+// A job's hints, exit code and counters, in the forms that Hadoop's users and their scripts expect.
 
 import type { CounterList } from "../../model/counters.ts";
 import type { ErrorCode } from "../../model/errors.ts";
 
-/** The engine knows no property names, so these follow its own remedies. */
+/** Errors come from code that knows no Hadoop properties, so these hints are printed after an error's own remedy. */
 export const PROPERTY_HINTS: Partial<Record<ErrorCode, string>> = {
   INPUT_NESTED: "To read folders recursively: -D mapreduce.input.fileinputformat.input.dir.recursive=true",
   INPUT_UNREAD: "To allow it to stop early: -D stream.minRecWrittenToEnableSkip_=0",
@@ -20,7 +20,7 @@ export function streamingExitCodeFor(code: ErrorCode | undefined): number {
   return ["OUTPUT_EXISTS", "INPUT_MISSING", "INPUT_NESTED", "INPUT_UNFINISHED"].includes(code ?? "") ? 5 : 1;
 }
 
-/** `clean` makes a user's text safe to print on one line. */
+/** `sanitize` makes a user's text safe to print on one line. */
 export function formatHadoopCounters(counters: CounterList, sanitize: (text: string) => string): string {
   const lines = counters.map(([group, name, value], index) => {
     const heading = group === counters[index - 1]?.[0] ? "" : `\t${sanitize(group)}\n`;
@@ -38,10 +38,15 @@ const COUNTER_GROUPS_BY_CLASS: Record<string, string> = {
   FileOutputFormatCounter: "File Output Format Counters",
 };
 
-/** Scripts ask for Hadoop's own counters by their Java names, as in TaskCounter and MAP_INPUT_RECORDS. One that is missing is 0. */
+/**
+ * Finds a counter by its displayed names or by Hadoop's Java names, such as TaskCounter and MAP_INPUT_RECORDS.
+ * A missing counter has the value 0.
+ */
 export function findHadoopCounterValue(counters: CounterList, group: string, name: string): string {
   const exact = counters.find((counter) => counter[0] === group && counter[1] === name);
+  if (exact) return exact[2];
   const ownGroup = COUNTER_GROUPS_BY_CLASS[group.replace(/^org\.apache\.hadoop\..*\./, "")] ?? group;
+  if (!Object.values(COUNTER_GROUPS_BY_CLASS).includes(ownGroup)) return "0";
   const toJavaName = (displayName: string) =>
     displayName
       .toUpperCase()
@@ -50,7 +55,5 @@ export function findHadoopCounterValue(counters: CounterList, group: string, nam
   const byJavaName = counters.find(
     (counter) => counter[0] === ownGroup && toJavaName(counter[1]) === name.replace(/^(TOTAL|NUM)_/, ""),
   );
-  return (
-    (exact ?? (Object.values(COUNTER_GROUPS_BY_CLASS).includes(ownGroup) ? byJavaName : undefined))?.[2] ?? "0"
-  );
+  return byJavaName?.[2] ?? "0";
 }

@@ -1,9 +1,9 @@
-// Where a streaming job's properties come from, and what they make of its paths.
+// Loads a streaming job's properties, and applies the default file system to its paths.
 
 import { resolveLocation, splitLocationList } from "../../client/locations.ts";
 import type { HadoopProperties } from "../conf/properties.ts";
 import { readSiteProperties } from "../conf/site-files.ts";
-import { badOptionError } from "../../model/errors.ts";
+import { missingValueError } from "../../terminal/option-values.ts";
 import type { StreamingArguments } from "./arguments.ts";
 import { hasDefaultFileSystem, qualifyWithDefaultFs } from "../conf/default-file-system.ts";
 import type { TranslationContext } from "./translation-context.ts";
@@ -15,13 +15,13 @@ const DEFAULT_PROPERTIES = {
   "mapreduce.task.timeout": "600000",
 };
 
-/** A job that sets nothing of its own need not wait for the catalogue. */
+/** The catalogue of properties is loaded only if the job sets any, which saves time for a small job. */
 export async function checkNonDefaultProperties({ properties, warn }: TranslationContext): Promise<void> {
   if (properties.names().every((name) => Object.hasOwn(DEFAULT_PROPERTIES, name))) return;
   (await import("../compatibility/property-checks.ts")).checkProperties(properties, warn);
 }
 
-/** Each source wins over those before it. */
+/** Reads the site files, then -conf, then the options. Each source overrides the earlier ones. */
 export async function loadJobProperties(
   args: StreamingArguments,
   directory: string,
@@ -35,21 +35,24 @@ export async function loadJobProperties(
     for (const assignment of args.all(option)) properties.setFromAssignment(assignment, `-${option}`);
   }
   const reduces = args.first("reducer") === "NONE" ? "0" : args.first("numReduceTasks");
-  if (reduces?.trim() === "")
-    throw badOptionError("The option -numReduceTasks has no value.", "Check for a variable that is not set.");
-  if (reduces !== undefined) properties.set("mapreduce.job.reduces", reduces);
-  if (args.has("queue")) properties.set("mapreduce.job.queuename", args.first("queue")!);
-  if (args.has("priority")) properties.set("mapreduce.job.priority", args.first("priority")!);
-  if (args.has("tokenCacheFile"))
-    properties.set("mapreduce.job.credentials.binary", resolveLocation(args.first("tokenCacheFile")!, directory));
+  if (reduces?.trim() === "") throw missingValueError("-numReduceTasks");
+  const tokenFile = args.first("tokenCacheFile");
+  const setByOptions = {
+    "mapreduce.job.reduces": reduces,
+    "mapreduce.job.queuename": args.first("queue"),
+    "mapreduce.job.priority": args.first("priority"),
+    "mapreduce.job.credentials.binary": tokenFile === undefined ? undefined : resolveLocation(tokenFile, directory),
+  };
+  for (const [name, value] of Object.entries(setByOptions)) if (value !== undefined) properties.set(name, value);
 
   for (const [name, value] of Object.entries(DEFAULT_PROPERTIES)) properties.setDefault(name, value);
   return properties;
 }
 
 /**
- * Turns the paths that have no scheme into `hdfs:///…`, if there is a default file system. As in Hadoop, those of
- * -files, -archives and -libjars stay local. Under `howdah` so do the rest, unless the command names S3 or HDFS.
+ * Turns the paths that have no scheme into `hdfs:///…`, if there is a default file system. As in Hadoop, the paths of
+ * -files, -archives and -libjars stay local. Under `howdah streaming` all paths stay local, unless the command line
+ * itself makes S3 or HDFS the default.
  */
 export function qualifyJobPaths({ args, properties }: TranslationContext, isHadoopCommand: boolean): void {
   const isDefaultFsExplicit =

@@ -10,10 +10,9 @@ const KEY_SPEC_USAGE = "A key is -kF[.C][nr][,F[.C][nr]], with fields F and byte
 export function parseKeyOptions(options: string, property: string, warn: (text: string) => void): KeyFieldRange[] {
   const ranges: KeyFieldRange[] = [];
   let globalFlags = "";
-  for (const word of options
-    .replace(/(^|\s)-k\s+/g, "$1-k")
-    .split(/\s+/)
-    .filter(Boolean)) {
+  // `-k 2` is the same as `-k2`.
+  const words = options.replace(/(^|\s)-k\s+/g, "$1-k").split(/\s+/);
+  for (const word of words.filter(Boolean)) {
     if (word === "-n" || word === "-r" || word === "-nr") {
       globalFlags += word;
     } else if (word.startsWith("-k")) {

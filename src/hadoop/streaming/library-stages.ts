@@ -1,4 +1,4 @@
-// Hadoop's own classes, as mappers, combiners and reducers.
+// The classes of Hadoop's library that can be a job's mapper, combiner or reducer.
 
 import { badOptionError } from "../../model/errors.ts";
 import { countCaptureGroups, translateJavaPattern } from "./java-pattern.ts";
@@ -43,7 +43,8 @@ export const REDUCER_CLASSES: Record<string, StageFactory<MapReduceSpec["reducer
 };
 
 function translateRegexMapper({ properties }: TranslationContext): LibraryMapper {
-  const [property, groupProperty] = ["mapreduce.mapper.regex", "mapreduce.mapper.regexmapper..group"];
+  const property = "mapreduce.mapper.regex";
+  const groupProperty = "mapreduce.mapper.regexmapper..group"; // Hadoop's own name has the two dots.
   const text = properties.getString(property);
   if (text === undefined) throw badOptionError("RegexMapper has no pattern.", `Add -D ${property}=PATTERN.`);
   const pattern = translateJavaPattern(text, property);
@@ -64,7 +65,7 @@ function translateFieldSelection(
   const separator = properties.getString(separatorProperty) ?? "\t";
   if (/[.$|()[{^?*+\\]/.test(separator)) {
     const difference = `${separatorProperty} is ${quoteExcerpt(separator)}, which Hadoop takes as a pattern`;
-    // A lone mark such as | is no useful pattern, so it can only mean itself.
+    // A single character such as | is useless as a pattern, so the user must mean that character.
     if (separator.length === 1) warn(`${difference}. Howdah takes it as that character.`);
     else
       throw badOptionError(
@@ -76,7 +77,8 @@ function translateFieldSelection(
   const property = `mapreduce.fieldsel.${side}.output.key.value.fields.spec`;
   const text = properties.getString(property)?.trim() ?? "";
   const [keyList = "", valueList = "", ...more] = text.split(":");
-  const [key, value] = [keyList, valueList].map(parseFields);
+  const key = parseFields(keyList);
+  const value = parseFields(valueList);
   if (!key || !value || more.length > 0) {
     throw badOptionError(
       `${property} is ${quoteExcerpt(text)}.`,
@@ -89,13 +91,15 @@ function translateFieldSelection(
   return { kind: "fields", separator, source, key: key.ranges, value: value.ranges, restFrom: value.restFrom };
 }
 
-/** Null if it is no list of fields. */
+/** Parses a list such as `4,0-2,7-`, in which `7-` gives `restFrom`. Returns null if the list is malformed. */
 function parseFields(list: string): { ranges: FieldRange[]; restFrom: number | null } | null {
   const ranges: FieldRange[] = [];
   let restFrom = null;
   for (const item of list.split(",").filter((each) => each !== "")) {
     const [, start, dash, end] = /^\s*(?=\S)(\d*)(-?)(\d*)\s*$/.exec(item) ?? [];
-    const [first, last] = [Number(start), Number(end || start)];
+    const first = Number(start);
+    const last = Number(end || start);
+    // A malformed item gives NaN, which fails this test too.
     if (!(Math.max(first, last) <= MAX_FIELD_NUMBER)) return null;
     if (dash && !end) restFrom = first;
     else if (first <= last) ranges.push([first, last]);

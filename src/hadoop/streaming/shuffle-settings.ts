@@ -1,3 +1,5 @@
+// Translates the partitioner, the comparator, and the properties that tune the sort.
+
 import { badOptionError, unsupportedError } from "../../model/errors.ts";
 import { MAX_MERGE_FACTOR, MAX_SORT_BUFFER_BYTES, MiB } from "../../model/limits.ts";
 import { isIntegerWritable, simpleClassName, WRITABLE, type WritableClass } from "../../model/record-formats.ts";
@@ -12,7 +14,7 @@ import { resolveHadoopClass } from "./java-classes.ts";
 import { parseKeyOptions } from "./key-options.ts";
 import type { TranslationContext } from "./translation-context.ts";
 
-/** Holds all that a split of the default size usually gives, so that most maps spill once. */
+/** This much usually holds the map output of a split of the default size, so that most maps spill once. */
 const DEFAULT_SORT_MB = 128;
 /** Each run in a merge takes 64 KiB and a file descriptor. */
 const DEFAULT_MERGE_FACTOR = 200;
@@ -25,7 +27,7 @@ export const PARTITIONERS = {
   BinaryPartitioner: "slice",
 } as const;
 
-/** The order that keys of each class have anyway, and two more. */
+/** Most of Hadoop's comparators only name the natural order of one class of keys. */
 export const COMPARATORS: Record<string, { of: WritableClass; reverse?: boolean } | "fields"> = {
   KeyFieldBasedComparator: "fields",
   Text$Comparator: { of: WRITABLE.text },
@@ -55,7 +57,7 @@ export function translateShuffle(
   const sortMb = properties.getInteger("mapreduce.task.io.sort.mb", 1) ?? DEFAULT_SORT_MB;
   const mergeFactor = properties.getInteger("mapreduce.task.io.sort.factor", 2) ?? DEFAULT_MERGE_FACTOR;
   const runCodec = translateMapOutputCodec(context);
-  // With no reduces nothing is hashed or sorted, so any key will do for any class.
+  // Without reduces nothing is hashed or sorted, so the class of the keys is not checked.
   const keys: ShuffleKeyInfo = {
     kind: reduces > 0 || isIntegerWritable(key) ? keyKindOf(key) : "bytes",
     separator,
@@ -64,7 +66,7 @@ export function translateShuffle(
   return {
     partitioning: translatePartitioning(context, keys),
     ordering: translateOrdering(context, keys),
-    // Neither changes the output, so a larger value is capped and not refused.
+    // These two settings do not change the output, so a larger value is capped and not refused.
     sortBufferBytes: Math.min(sortMb * MiB, MAX_SORT_BUFFER_BYTES),
     mergeFactor: Math.min(mergeFactor, MAX_MERGE_FACTOR),
     ...(runCodec && { runCodec }),
@@ -74,6 +76,7 @@ export function translateShuffle(
 interface ShuffleKeyInfo {
   kind: KeyKind;
   separator: string;
+  /** The class that the partitioner and the comparator must accept, or null if the job has no shuffle. */
   checkedClass: WritableClass | null;
 }
 
@@ -98,7 +101,7 @@ function checkKeyClass(
 
 const hasFields = (key: WritableClass) => key === WRITABLE.text || isIntegerWritable(key);
 
-/** Nobody but Howdah reads these files, so all that a codec's name says is whether speed or size matters more. */
+/** Only Howdah reads map output, so the codec's name is taken only as a choice between speed and size. */
 function translateMapOutputCodec({ properties }: TranslationContext): RunCodec | null {
   const codec = properties.getString("mapreduce.map.output.compress.codec") ?? "";
   if (!properties.getBoolean("mapreduce.map.output.compress", false)) return null;

@@ -1,4 +1,4 @@
-// -mapper, -combiner and -reducer.
+// Translates -mapper, -combiner and -reducer, which are a job's stages.
 
 import { resolve } from "node:path";
 import { badOptionError, unsupportedError } from "../../model/errors.ts";
@@ -24,7 +24,7 @@ export type StreamingStages = Pick<MapReduceSpec, "mapper" | "combiner" | "reduc
 const IDENTITY = { kind: "identity" } as const;
 const AGGREGATE = { kind: "aggregate" } as const;
 
-/** What -io and its properties may say. */
+/** The values of -io, and of the properties that it sets. */
 const IO_MODES: Record<string, { isKeyOnly?: boolean; framing?: RecordFraming }> = {
   text: {},
   keyonlytext: { isKeyOnly: true },
@@ -97,15 +97,14 @@ export function resolveIoMode(
   );
 }
 
-/** As in Hadoop, only lines can be without their keys. */
+/** As in Hadoop, `hidesKey` applies only to a program that reads lines. */
 function translateProgramIo(context: TranslationContext, side: TaskType, hidesKey: boolean): ProgramIo {
   const { properties } = context;
-  const [input, output] = [
-    resolveIoMode(context, `stream.${side}.input`),
-    resolveIoMode(context, `stream.${side}.output`),
-  ];
+  const input = resolveIoMode(context, `stream.${side}.input`);
+  const output = resolveIoMode(context, `stream.${side}.output`);
+  const partsOfRecord = hidesKey && !input.framing ? "value" : "both";
   const stdin: LineLayout = {
-    parts: input.isKeyOnly ? "key" : hidesKey && !input.framing ? "value" : "both",
+    parts: input.isKeyOnly ? "key" : partsOfRecord,
     separator: properties.getString(`stream.${side}.input.field.separator`) ?? "\t",
   };
   const separator = properties.getString(`stream.${side}.output.field.separator`) ?? "\t";

@@ -1,4 +1,4 @@
-// From a Hadoop Streaming command line to a job spec. Hadoop's property names go no further than this folder.
+// Translates a Hadoop Streaming command line to a job spec. Nothing that runs the spec knows Hadoop's property names.
 
 import { resolve } from "node:path";
 import { unescapeGlob } from "../../client/locations.ts";
@@ -9,6 +9,7 @@ import { badOptionError, hasErrorCode } from "../../model/errors.ts";
 import { MAX_REDUCES } from "../../model/limits.ts";
 import { locationToUrl } from "../../model/files/locations.ts";
 import type { MapReduceSpec, TaskRetryPolicy } from "../../model/spec.ts";
+import { assertDefined } from "../../util/assert.ts";
 import { parseStreamingArguments, type StreamingArguments } from "./arguments.ts";
 import { translateDataFlow } from "./data-flow.ts";
 import { MAX_EXPORTED_CHARACTERS, translateEnvironment } from "./environment.ts";
@@ -42,6 +43,7 @@ export async function buildStreamingSpec(
   );
 }
 
+/** `isHadoopCommand` is true for `mapred streaming`, and false for `howdah streaming` and the library. */
 export async function translateStreamingJob(
   baseContext: TranslationContext,
   isHadoopCommand: boolean,
@@ -51,19 +53,7 @@ export async function translateStreamingJob(
   await checkNonDefaultProperties(baseContext);
   qualifyJobPaths(baseContext, isHadoopCommand);
 
-  const jarLists: ShippedFileList[] = [];
-  const classPath: string[] = [];
-  for (const list of args.all("libjars")) {
-    const shipment = { list, unpacks: false, readsInPlace: false };
-    try {
-      classPath.push(...(await resolveShippedFiles([shipment], directory, warn)).map(({ name }) => `./${name}`));
-      jarLists.push(shipment);
-    } catch (error) {
-      // Most jobs name jars only for Hadoop's own sake, and `howdah streaming` has always run without them.
-      if (isHadoopCommand || !hasErrorCode(error, "FILE_MISSING", "UNSUPPORTED")) throw error;
-      warn(`-libjars ${list} is left out. ${error.message}`);
-    }
-  }
+  const { jarLists, classPath } = await resolveLibraryJars(baseContext, isHadoopCommand);
   const context = { ...baseContext, classPath };
   const files = await resolveShippedFiles([...collectShippedFileLists(context), ...jarLists], directory, warn);
   const reduces = properties.getInteger("mapreduce.job.reduces", 0, MAX_REDUCES) ?? 1;
@@ -75,7 +65,7 @@ export async function translateStreamingJob(
 
   const spec: MapReduceSpec = {
     kind: "mapreduce",
-    name: properties.getString("mapreduce.job.name")!,
+    name: assertDefined(properties.getString("mapreduce.job.name"), "the job's name has a default"),
     ...translateSubmitOptions(context),
     submitDirectory: directory,
     files,
@@ -92,7 +82,26 @@ export async function translateStreamingJob(
   return attachStoreCredentials(spec, { properties });
 }
 
-/** As in Hadoop, -files and -archives upload a `file:` URL, and -cacheFile and the properties only name it. */
+/** Returns the lists of -libjars that are to be shipped, and the class path that they make. */
+async function resolveLibraryJars({ args, directory, warn }: TranslationContext, isHadoopCommand: boolean) {
+  const jarLists: ShippedFileList[] = [];
+  const classPath: string[] = [];
+  for (const list of args.all("libjars")) {
+    const jarList = { list, unpacks: false, readsInPlace: false };
+    try {
+      const jars = await resolveShippedFiles([jarList], directory, warn);
+      classPath.push(...jars.map(({ name }) => `./${name}`));
+      jarLists.push(jarList);
+    } catch (error) {
+      // Most jobs name jars that only Hadoop itself needs, so `howdah streaming` runs without a missing jar.
+      if (isHadoopCommand || !hasErrorCode(error, "FILE_MISSING", "UNSUPPORTED")) throw error;
+      warn(`-libjars ${list} is left out. ${error.message}`);
+    }
+  }
+  return { jarLists, classPath };
+}
+
+/** As in Hadoop, -files and -archives upload a `file:` URL, whereas workers read that of -cacheFile in place. */
 function collectShippedFileLists({ args, properties }: TranslationContext): ShippedFileList[] {
   return (["files", "archives"] as const).flatMap((kind) => {
     const unpacks = kind === "archives";

@@ -1,3 +1,5 @@
+// Translates the properties that say how a cluster treats a job: its queue, priority, resources, ACLs and scheduling.
+
 import {
   validateTaskResources,
   parseJobIdLists,
@@ -16,6 +18,7 @@ import {
   type SchedulingOptions,
   type ResolvedSubmitOptions,
 } from "../../model/spec.ts";
+import { assertDefined } from "../../util/assert.ts";
 import type { TranslationContext } from "./translation-context.ts";
 
 const YARN_RESOURCE_NAMES = new Map([
@@ -29,7 +32,7 @@ export function translateSubmitOptions(context: TranslationContext): ResolvedSub
   const readAcl = (right: string) => parseHadoopAcl(properties.getString(`mapreduce.job.acl-${right}-job`) ?? "");
   return {
     user: properties.getString("mapreduce.job.user.name")?.trim() || null,
-    queue: properties.getString("mapreduce.job.queuename")!.trim(),
+    queue: assertDefined(properties.getString("mapreduce.job.queuename"), "the job's queue has a default").trim(),
     priority: parseHadoopPriority(properties.getString("mapreduce.job.priority")?.trim() || "DEFAULT"),
     resources: { map: translateResources(context, "map"), reduce: translateResources(context, "reduce") },
     acls: { view: readAcl("view"), modify: readAcl("modify") },
@@ -60,30 +63,31 @@ function translateResources({ args, properties }: TranslationContext, side: stri
     cpus: Math.max(properties.getInteger(`mapreduce.${side}.cpu.vcores`, -1) ?? 1, 1),
     memory: Math.max(properties.getInteger(`mapreduce.${side}.memory.mb`, -1) ?? 0, 0) * MiB,
   };
-  for (const [property, text] of properties
-    .entries()
-    .filter(([name, value]) => name.startsWith(prefix) && value !== "")) {
+  for (const [property, text] of properties.entries()) {
+    if (!property.startsWith(prefix) || text === "") continue;
     const name = YARN_RESOURCE_NAMES.get(property.slice(prefix.length)) ?? property.slice(prefix.length);
-    resources[name] =
-      name === "memory"
-        ? parseSizeOption(/^\d+$/.test(text) ? `${text}M` : text, property)
-        : properties.getInteger(property, 0)!;
+    // As in YARN, memory without a unit is in MiB.
+    if (name === "memory") resources.memory = parseSizeOption(/^\d+$/.test(text) ? `${text}M` : text, property);
+    else resources[name] = properties.getInteger(property, 0) ?? NaN;
   }
   for (const name of ["cpus", "gpus"] as const)
     if (args.has(name)) resources[name] = Number(args.first(name) || NaN);
-  if (args.has("memory")) resources.memory = parseSizeOption(args.first("memory")!, "--memory");
+  const memory = args.first("memory");
+  if (memory !== undefined) resources.memory = parseSizeOption(memory, "--memory");
   return Object.fromEntries(ResourceVector.of(validateTaskResources(resources)).list());
 }
 
 /** As numbers, 1 is VERY_LOW and 5 is VERY_HIGH. */
 export function parseHadoopPriority(text: string): Priority {
   if (/^(DEFAULT|0)$/i.test(text)) return "NORMAL";
-  return /^-?\d+$/.test(text) ? PRIORITIES[5 - Math.min(Math.max(Number(text), 1), 5)]! : parsePriorityOption(text);
+  if (!/^-?\d+$/.test(text)) return parsePriorityOption(text);
+  const level = Math.min(Math.max(Number(text), 1), PRIORITIES.length);
+  return PRIORITIES[PRIORITIES.length - level]!;
 }
 
-/** `user1,user2 group1,group2`, cut at the first space. A name that nobody here can have is left out. */
+/** Parses `user1,user2 group1,group2`, which is split at its first space. Names that Howdah cannot have are dropped. */
 function parseHadoopAcl(text: string): Acl {
-  const [, users = "", groups = ""] = /^([^ ]*) ?(.*)$/s.exec(text)!;
+  const [, users = "", groups = ""] = /^([^ ]*) ?(.*)$/s.exec(text) ?? [];
   if (users.trim() === "*" || groups.trim() === "*") return ["*"];
   const parseNames = (list: string) =>
     list

@@ -1,13 +1,13 @@
 import type { StreamingArguments } from "./arguments.ts";
 import type { HadoopProperties } from "../conf/properties.ts";
 
-/** What each part of the translation from Hadoop's terms works from. */
+/** The inputs that every part of the translation from a streaming command line to a spec shares. */
 export interface TranslationContext {
   args: StreamingArguments;
   properties: HadoopProperties;
-  /** Where the job is submitted from. */
+  /** The folder from which the job is submitted. */
   directory: string;
-  /** The jars of -libjars, from the task's folder. */
+  /** The paths of the jars of -libjars, relative to the task's folder. */
   classPath?: string[];
   warn: (text: string) => void;
 }
