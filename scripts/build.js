@@ -44,7 +44,8 @@ async function make(product, sourceFolders, step) {
     .flat()
     .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)));
   const hash = createHash("sha256");
-  for (const path of ["package.json", "scripts/build.js", "scripts/code-cache.js", ...sources.toSorted()]) {
+  const scripts = ["scripts/build.js", "scripts/code-cache.js", "scripts/prune-types.js"];
+  for (const path of ["package.json", ...scripts, ...sources.toSorted()]) {
     if (statSync(path).isFile()) hash.update(path).update(readFileSync(path));
   }
   const digest = hash.digest("hex");
@@ -170,13 +171,15 @@ async function bundlePage() {
   writeFileSync("dist/web/THIRD-PARTY-LICENSES.txt", licensesOf(output[0].moduleIds));
 }
 
-function declareTypes() {
+async function declareTypes() {
   const options =
     "--declaration --emitDeclarationOnly --noCheck --stripInternal --allowImportingTsExtensions --ignoreConfig";
   const places = "--module nodenext --types node --rootDir src --outDir dist/types src/index.ts";
   execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", ...`${options} ${places}`.split(" ")], {
     stdio: ["ignore", process.stderr, process.stderr],
   });
+  const { pruneTypes } = await import("./prune-types.js");
+  pruneTypes("dist/types");
 }
 
 function licensesOf(bundledFiles) {
