@@ -1,3 +1,5 @@
+// Workloads for the dependency cache: hits, eviction, unpacking an archive, and cancelling a download.
+
 import assert from "node:assert";
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
@@ -25,7 +27,7 @@ const HIT_TASKS = 500;
 const EVICTIONS = 200_000;
 const ARCHIVE = { bytes: 500e6, files: 10_000 };
 
-/** Serves files by their paths, and at /endless bytes without end. */
+/** Serves files by their paths, and an endless stream of zeros at /endless. */
 async function withServer(work) {
   const server = createServer(({ method, url }, response) => {
     if (url === "/endless")
@@ -51,9 +53,10 @@ function withWorker(folder, slots, work) {
   });
 }
 
-/** Text, cut into files of which a few are large and most are small, as in a Python environment. */
+/** Makes an archive of text files, of which a few are large and most are small, as in a Python environment. */
 function ensureArchive(root) {
-  const [path, tree] = [join(root, "environment.tgz"), join(root, "environment")];
+  const path = join(root, "environment.tgz");
+  const tree = join(root, "environment");
   if (existsSync(path)) return path;
   const text = Buffer.concat(
     ensureData(root, { kind: "text", bytes: ARCHIVE.bytes }).files.map((file) => readFileSync(file)),
@@ -69,7 +72,7 @@ function ensureArchive(root) {
   return path;
 }
 
-/** Each round evicts the oldest entry and fetches another, in the cacheState alone. */
+/** Each round evicts the oldest entry and fetches another, in the cache's state machine alone, with no I/O. */
 function evictionSeconds(CacheState, entries) {
   const cacheState = new CacheState({ budgetBytes: entries, maxTransfers: 1 });
   for (let key = 0; key < entries; key++) cacheState.handle({ kind: "recover", key: `old ${key}`, bytes: 1 });
@@ -93,9 +96,11 @@ export const CACHE_WORKLOADS = {
     run: (folder) =>
       withWorker(folder, 1, async ({ run, url }) => {
         writeFileSync(join(folder, "model"), randomBytes(50e6));
-        const [array, files] = [`1-${HIT_TASKS}`, [url + join(folder, "model")]];
-        // In turns, since a new cluster gets faster over its first few thousand tasks.
-        const [hits, bare] = [[], []];
+        const array = `1-${HIT_TASKS}`;
+        const files = [url + join(folder, "model")];
+        // The two kinds of job alternate, since a new cluster gets faster over its first few thousand tasks.
+        const hits = [];
+        const bare = [];
         await run({ array, files });
         while (hits.length < 5) {
           hits.push(await secondsOf(() => run({ array, files })));
@@ -133,7 +138,11 @@ export const CACHE_WORKLOADS = {
     run: (folder, root) =>
       withWorker(folder, 1, async ({ run, url }) => {
         const source = url + ensureArchive(root);
-        const rested = (action) => (execFileSync("sync"), sleep(3000).then(() => secondsOf(action)));
+        const rested = async (action) => {
+          execFileSync("sync");
+          await sleep(3000);
+          return secondsOf(action);
+        };
         const command = ["sh", "-c", `test $(find -H env -type f | wc -l) = ${ARCHIVE.files}`];
         return {
           Howdah: await rested(() => run({ command, archives: [`${source}#env`] })),
@@ -149,12 +158,14 @@ export const CACHE_WORKLOADS = {
   "cache-kill": {
     run: (folder) =>
       withWorker(folder, 1, async ({ jobs, url, server }) => {
-        const [kills, answers] = [[], []];
+        const kills = [];
+        const answers = [];
         for (let round = 0; round < 5; round++) {
           const begun = once(server, "endless");
           const { id } = await jobs.submit(await commandJob({ command: ["true"], files: [`${url}/endless`] }));
           const [response] = await begun;
-          answers.push(await sleep(100).then(() => secondsOf(() => jobs.get(id))));
+          await sleep(100);
+          answers.push(await secondsOf(() => jobs.get(id)));
           kills.push(
             await secondsOf(() =>
               Promise.all([new Promise((resolve) => response.on("close", resolve)), jobs.kill(id)]),

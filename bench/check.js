@@ -13,7 +13,7 @@ function forEachLine(path, visit) {
   const fd = openSync(path, "r");
   const buffer = Buffer.allocUnsafe(1 << 20);
   let rest = "";
-  for (let length; (length = readSync(fd, buffer)) > 0;) {
+  for (let length = readSync(fd, buffer); length > 0; length = readSync(fd, buffer)) {
     const lines = (rest + buffer.toString("latin1", 0, length)).split("\n");
     rest = lines.pop();
     lines.forEach(visit);
@@ -47,7 +47,7 @@ export function fingerprint(files, { normalise = (line) => line, order = null } 
   return `${count} lines, sum ${sum}`;
 }
 
-/** `uniq -c` prints the count first, and the others print it last. */
+/** Normalises a line of `uniq -c`, which prints the count first, to the other contenders' form, with the count last. */
 export function keyThenCount(line) {
   const [, count, key] = /^ *(\d+) (\S+)\s*$/.exec(line) ?? [];
   return key === undefined ? line : `${key}\t${count}`;

@@ -67,6 +67,7 @@ export class BenchCluster {
     for (const child of this.#services.splice(0).toReversed()) if (child.kill(signal)) await once(child, "exit");
   }
 
+  /** Starts a service, and waits until its log has the text `readiness`. */
   async #start(readiness, ...words) {
     const [program, ...args] = howdah(...words);
     const child = spawn(program, args, {
@@ -78,7 +79,10 @@ export class BenchCluster {
     let log = "";
     await new Promise((resolve, reject) => {
       child.on("exit", () => reject(new Error(`${words[0]} ended:\n${log}`)));
-      child.stderr.on("data", (text) => (log = log.slice(-4000) + String(text)).includes(readiness) && resolve());
+      child.stderr.on("data", (text) => {
+        log = log.slice(-4000) + String(text);
+        if (log.includes(readiness)) resolve();
+      });
     });
     return child;
   }

@@ -21,7 +21,7 @@ function seededRandom(seed) {
   };
 }
 
-/** Each returns a function that makes the next line. */
+/** The kinds of data. Each entry returns a function that makes the next line. */
 const KINDS = {
   // 100-byte lines: a 10-character random key, a tab, an 88-character value.
   records({ below, letters }) {
@@ -33,7 +33,7 @@ const KINDS = {
       return `${String.fromCharCode(...key)}\t${String(row++).padStart(12, "0")}${fillers[below(4096)]}\n`;
     };
   },
-  // The same, with one key in nine records of ten.
+  // Like `records`, but with the same key in nine records of ten.
   hot(random) {
     const nextRecord = KINDS.records(random);
     return () => (random.below(10) === 0 ? nextRecord() : `the-hotkey${nextRecord().slice(10)}`);
@@ -69,7 +69,8 @@ const KINDS = {
     return () => {
       const request = { url: `/catalog/item-${zipf(100_000)}`, status: below(20) ? 200 : 404 };
       const visitor = { user: `u${below(1e6)}`, agent: agents[zipf(200)] };
-      return `${JSON.stringify({ time: new Date((time += below(40))), ...visitor, request, bytes: below(90_000) })}\n`;
+      time += below(40);
+      return `${JSON.stringify({ time: new Date(time), ...visitor, request, bytes: below(90_000) })}\n`;
     };
   },
   // 11-byte lines, all different: an odd multiplier visits each 32-bit number once.

@@ -49,9 +49,10 @@ export class IdleWorkers {
     for (const link of this.#links) link.leave();
   }
 
-  /** Its server is there only for the tracker's first look at it. */
+  /** Adds one worker. Its server exists only to answer the tracker's check that it can be reached. */
   #join() {
-    const [name, session] = [`w${this.#links.length}`, randomUUID()];
+    const name = `w${this.#links.length}`;
+    const session = randomUUID();
     const server = createServer((_request, response) =>
       response.end(createHash("sha256").update(session).digest("hex")),
     );
@@ -73,7 +74,11 @@ export class IdleWorkers {
           listening.then(() => ({ ...hello, url: `https://127.0.0.1:${server.address()?.port ?? 1}` })),
         acceptCredentials: ({ tls }) => server.setSecureContext({ key: KEYS.privateKey, cert: tls.certificate }),
         inventory: () => ({ attempts: [], jobs: [], hints: [] }),
-        onTrackerHeartbeat: ({ hasJoined }) => hasJoined && resolve(server.close()),
+        onTrackerHeartbeat: ({ hasJoined }) => {
+          if (!hasJoined) return;
+          server.close();
+          resolve();
+        },
       });
       this.#links.push(link);
       link.run().catch(reject);

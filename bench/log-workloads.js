@@ -1,4 +1,4 @@
-// Stdout's way from a cluster's tasks to an attached client.
+// Workloads for the delivery of stdout from a cluster's tasks to an attached client.
 
 import assert from "node:assert";
 import { spawn } from "node:child_process";
@@ -12,7 +12,7 @@ import { MB } from "./targets.js";
 const TASKS = 2000;
 const LARGE_BYTES = 256 * MB;
 
-/** Runs `howdah exec` to its end. The tracker's clock is this machine's, so `exitedAtMs` compares with its times. */
+/** Runs `howdah exec` to its end. The tracker's clock is this machine's, so `exitedAtMs` can be compared with a job's times. */
 async function attach(cluster, args, onStdout) {
   const [program, ...words] = howdah("exec", ...args);
   const child = spawn(program, words, {

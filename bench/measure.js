@@ -26,9 +26,9 @@ export async function secondsOf(action) {
   return (performance.now() - started) / 1000;
 }
 
-/** Runs a command. Memory is read from /proc, so it is 0 on other systems and for runs shorter than a sample. */
+/** Runs a command, and returns its time and peak memory. Memory is read from /proc, so it is 0 on other systems and for runs shorter than a sample. */
 export async function measure([program, ...args], cwd, variables = {}) {
-  // Whoever runs this may have a cluster and a history of their own.
+  // These settings keep the command away from the user's own cluster and history.
   const own = {
     HOWDAH_TRACKER: "",
     HOWDAH_TOKEN: "",
@@ -41,7 +41,9 @@ export async function measure([program, ...args], cwd, variables = {}) {
   let stderr = "";
   const started = performance.now();
   const child = spawn(program, args, { cwd, env, stdio: ["ignore", "ignore", "pipe"] });
-  child.stderr.on("data", (text) => (stderr = (stderr + String(text)).slice(-4000)));
+  child.stderr.on("data", (text) => {
+    stderr = (stderr + String(text)).slice(-4000);
+  });
   const sampler = setInterval(() => sample(child.pid, memory), SAMPLE_MS);
   try {
     const [code] = await once(child, "close");
@@ -52,6 +54,7 @@ export async function measure([program, ...args], cwd, variables = {}) {
   }
 }
 
+/** Updates the peaks in `memory` from the process `root` and its descendants. */
 function sample(root, memory) {
   const tree = [root];
   let total = 0;
@@ -65,14 +68,18 @@ function sample(root, memory) {
         tree.push(...readFileSync(`/proc/${pid}/task/${thread}/children`, "utf8").split(" ").filter(Boolean));
       }
     } catch {
-      // It ended while it was being read.
+      // The process ended while it was being read.
     }
   }
   memory.treeBytes = Math.max(memory.treeBytes, total);
 }
 
+/** Returns the median time of `action` in seconds, with a pause before each run. */
 export async function medianOf(count, pauseMs, action) {
   const samples = [];
-  while (samples.length < count) samples.push(await sleep(pauseMs).then(() => secondsOf(action)));
+  while (samples.length < count) {
+    await sleep(pauseMs);
+    samples.push(await secondsOf(action));
+  }
   return median(samples);
 }

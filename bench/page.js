@@ -11,7 +11,10 @@ import { fileURLToPath } from "node:url";
 import Database from "libsql";
 import { chromium } from "playwright-core";
 
-const [JOBS, TASKS, WORKERS, SLOTS] = [100_000, 100_000, 25, 8];
+const JOBS = 100_000;
+const TASKS = 100_000;
+const WORKERS = 25;
+const SLOTS = 8;
 const ROUNDS = 5;
 const HOWDAH = fileURLToPath(new URL("../dist/bin/howdah.js", import.meta.url));
 
@@ -39,6 +42,7 @@ async function withCluster(work) {
   }
 }
 
+/** Copies a job's row until there are JOBS jobs, and its first attempt's row until the job has TASKS attempts. */
 function multiply(job) {
   const file = readdirSync(folder, { recursive: true }).find((name) => /\.(db|sqlite)$/.test(name));
   const db = new Database(join(folder, file));
@@ -55,7 +59,8 @@ function multiply(job) {
     status: `replace(status, '${job}', printf('job${stem}%04d', n))`,
   };
   copy("jobs", 2, JOBS, jobChanges, "serial = 1");
-  const [lanes, turnMs] = [WORKERS * SLOTS, 6000];
+  const lanes = WORKERS * SLOTS;
+  const turnMs = 6000;
   const start = `started_at + 1000 + (n / ${lanes}) * ${turnMs} + (n % ${lanes}) * 5`;
   const attemptChanges = {
     number: "n",

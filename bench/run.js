@@ -4,7 +4,6 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync, rmSync, statfsSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { join, resolve } from "node:path";
-
 import { parseArgs } from "node:util";
 import { filesOf, fingerprint } from "./check.js";
 import { withCluster } from "./cluster.js";
@@ -59,6 +58,7 @@ async function measureContender({ command, onCluster }, cluster) {
   return { seconds, largestBytes: 0, treeBytes: 0 }; // The client's memory says nothing of the workers'.
 }
 
+/** Runs a workload whose `run` does its own timing. Returns each contender's round with the median time. */
 async function runSelfTimed({ run, isSlow }) {
   const rounds = [];
   while (rounds.length < (isSlow ? 1 : Number(options.runs))) {
@@ -66,7 +66,7 @@ async function runSelfTimed({ run, isSlow }) {
     rounds.push(await run(workFolder, root));
   }
   rmSync(workFolder, { recursive: true, force: true });
-  // A contender gives its seconds, or those and other figures.
+  // A contender's result is its time in seconds, or an object with `seconds` and other figures.
   return Object.keys(rounds[0]).map((name) => {
     const samples = rounds.map((round) =>
       typeof round[name] === "number" ? { seconds: round[name] } : round[name],
@@ -103,7 +103,8 @@ async function runCommands(name, workload, cluster) {
       }
       if (unchecked || round > 0) continue;
       const found = fingerprint(filesOf(join(workFolder, "out")), { normalise: workload.normalise, order });
-      if (found !== (expected ??= found)) throw new Error(`${name}: ${who} gave ${found}, not ${expected}`);
+      expected ??= found;
+      if (found !== expected) throw new Error(`${name}: ${who} gave ${found}, not ${expected}`);
     }
   }
   rmSync(workFolder, { recursive: true, force: true });
@@ -152,7 +153,8 @@ for (const [name, workload] of Object.entries(WORKLOADS)) {
     console.log(`\n${name}: not run, because it needs ${workload.needsProgram} on the PATH`);
     continue;
   }
-  const results = (allResults[name] = await runWorkload(name, workload));
+  const results = await runWorkload(name, workload);
+  allResults[name] = results;
   printResults(name, results);
   for (const { text, needs, peer, figure, met } of workload.targets) {
     if ((needs && !allResults[needs]) || (peer && !jvmPeers[peer])) continue;

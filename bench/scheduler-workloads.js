@@ -16,8 +16,8 @@ const WORKER_COUNTS = [1000, 2000, 3000, 4000, 5000, 7500, 10_000];
 const HOLD_MS = 15_000;
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
-/** In a process of its own, so that the peak of memory is its own. */
-function crowdOn(workers) {
+/** Measures the rate of placements in a separate process, so that the peak of memory is that of the scheduler alone. */
+function measurePlacements(workers) {
   const script = `
     const { importSource } = await import(process.argv[1]);
     const { measurePlacementRate } = await importSource("${STUDIES}");
@@ -43,7 +43,8 @@ async function holdWorkers(cluster, folder) {
   try {
     for (const count of WORKER_COUNTS) {
       await workers.growTo(count);
-      const [cpuBefore, until] = [cpuMs(), performance.now() + HOLD_MS];
+      const cpuBefore = cpuMs();
+      const until = performance.now() + HOLD_MS;
       let seconds = 0;
       while (performance.now() < until) {
         seconds = Math.max(seconds, await secondsOf(() => cluster.client.users.me()));
@@ -63,7 +64,7 @@ async function holdWorkers(cluster, folder) {
 
 export const SCHEDULER_WORKLOADS = {
   placements: {
-    run: () => ({ "10,000 workers": crowdOn(10_000), "1,000 workers": crowdOn(1000) }),
+    run: () => ({ "10,000 workers": measurePlacements(10_000), "1,000 workers": measurePlacements(1000) }),
     targets: [
       {
         text: "at least 50,000 placements a second",

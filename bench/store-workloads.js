@@ -1,4 +1,4 @@
-// The sort, from and to a MinIO that keeps its data on the same disk and shares the same cores.
+// The sort workload with its input and output on MinIO, which keeps its data on the same disk and shares the same cores.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -9,10 +9,11 @@ import { ensureData } from "./data.js";
 import { ENVIRONMENT, howdah, measure } from "./measure.js";
 import { MB, memoryAtMost, ratioAtMost } from "./targets.js";
 
-const [USER, PASSWORD] = ["bench", "bench-secret"];
+const USER = "bench";
+const PASSWORD = "bench-secret";
 
 async function withMinio(folder, work) {
-  // A folder there is a bucket.
+  // MinIO treats each folder of its data folder as a bucket.
   mkdirSync(join(folder, "minio/bench"), { recursive: true });
   const settings = {
     MINIO_ROOT_USER: USER,
@@ -25,7 +26,8 @@ async function withMinio(folder, work) {
     env: { ...ENVIRONMENT, ...settings, HOME: folder },
     stdio: "ignore",
   });
-  const [gone, url] = [once(server, "exit"), "http://127.0.0.1:19047"];
+  const gone = once(server, "exit");
+  const url = "http://127.0.0.1:19047";
   try {
     while (!(await fetch(`${url}/minio/health/cluster`).catch(() => null))?.ok)
       await Promise.race([
@@ -48,7 +50,10 @@ function sortOnS3(folder, root) {
   const input = ensureData(root, { kind: "records", bytes: 1000 * MB });
   const stages = ["-mapper", "cat", "-reducer", "cat", "-numReduceTasks", "2", "--scratch", "."];
   return withMinio(folder, async (variables) => {
-    const run = async (...args) => (await measure(["sync"], folder), measure(howdah(...args), folder, variables));
+    const run = async (...args) => {
+      await measure(["sync"], folder);
+      return measure(howdah(...args), folder, variables);
+    };
     await run("fs", "-put", input.folder, "s3://bench/in");
     const results = {
       "Howdah on MinIO": await run("streaming", "-input", "s3://bench/in", "-output", "s3://bench/out", ...stages),

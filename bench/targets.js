@@ -1,4 +1,5 @@
-// The first result is Howdah's, and the second its yardstick's.
+// Targets that workloads share. A target's `met` gets the results, of which the first is Howdah's and the second the
+// yardstick's.
 
 export const MB = 1e6;
 

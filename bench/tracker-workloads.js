@@ -1,11 +1,10 @@
-// These time a part of what they do, so each `run` returns its contenders' seconds itself.
+// Workloads for the tracker. Only a part of each is timed, so each `run` returns its contenders' seconds itself.
 
 import assert from "node:assert";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, fsyncSync, openSync, writeSync } from "node:fs";
 import { join } from "node:path";
-
 import { commandJob } from "howdah";
 import { withCluster } from "./cluster.js";
 import { medianOf, secondsOf } from "./measure.js";
@@ -20,7 +19,10 @@ async function submitMany(cluster, count, token) {
   const spec = await commandJob({ command: ["true"] });
   let left = count;
   const submitSome = async ({ jobs }) => {
-    while (left-- > 0) await jobs.submit(spec);
+    while (left > 0) {
+      left--;
+      await jobs.submit(spec);
+    }
   };
   await Promise.all(Array.from({ length: CLIENTS }, () => submitSome(cluster.connect(token))));
 }
@@ -65,7 +67,11 @@ export const TRACKER_WORKLOADS = {
         await cluster.startWorker("ada");
         const { jobs } = cluster.client;
         const spec = await commandJob({ command: ["true"] });
-        const runJob = async () => assert.equal((await jobs.wait((await jobs.submit(spec)).id)).state, "SUCCEEDED");
+        const runJob = async () => {
+          const { id } = await jobs.submit(spec);
+          const { state } = await jobs.wait(id);
+          assert.equal(state, "SUCCEEDED");
+        };
         return {
           Howdah: await medianOf(ONE_TASK_JOBS, 250, runJob),
           "Howdah, back to back": await medianOf(ONE_TASK_JOBS, 0, runJob),

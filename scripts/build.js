@@ -9,7 +9,7 @@ import { addCodeCaches } from "./code-cache.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
-/** Every job waits for these to start, and Node starts one CommonJS file faster than anything else. */
+/** Every job waits for these programs to start, and Node starts one CommonJS file faster than anything else. */
 const PROGRAMS = {
   howdah: "src/cli/main.ts",
   runner: "src/runner/main.ts",
@@ -17,14 +17,15 @@ const PROGRAMS = {
   fetcher: "src/cache/fetcher/main.ts",
   packer: "src/shuffle/server/packer/main.ts",
 };
-/** These are ES modules, cut into pieces that are loaded on demand. */
+/** These entry points become ES modules, cut into chunks that are loaded on demand. */
 const LIBRARIES = {
   index: "src/index.ts",
   commands: "src/cli/program.ts",
   hadoop: "src/hadoop/commands/program.ts",
 };
+/** Holds, for each build step, the digest of the sources from which it last ran. */
 const STAMPS = "node_modules/.cache/howdah";
-/** The dependencies have native code. All other libraries are bundled, and so are devDependencies. */
+/** Only libraries with native code are `dependencies`. The others are bundled, which is why they are `devDependencies`. */
 const { dependencies, devDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 
 function installTools() {
@@ -122,7 +123,7 @@ async function bundle() {
       banner: { js: '"use strict"; const importMetaUrl = require("node:url").pathToFileURL(__filename).href;' },
       plugins: [commandsApart, vendorsApart],
     }),
-    // This one is bundled again with each job, so it stands alone.
+    // The job API is bundled again with each job, so it stands alone.
     build({ ...common, entryPoints: { "job-api": "src/sdk/api.ts" }, outdir: "dist/lib", format: "esm" }),
     build({
       ...common,
@@ -136,7 +137,7 @@ async function bundle() {
       },
     }),
   ]);
-  // The zstd encoder looks for this beside the bundle that it is in.
+  // The zstd encoder looks for its WebAssembly beside the bundle that it is in.
   writeFileSync("dist/bin/zstd.wasm", readFileSync("node_modules/@bokuweb/zstd-wasm/dist/common/zstd.wasm"));
   writeFileSync("dist/bin/package.json", '{ "type": "commonjs" }\n');
   addCodeCaches("dist/bin", ["howdah", "runner", "fetcher"]);
@@ -146,7 +147,7 @@ async function bundle() {
   );
 }
 
-/** One script and one style sheet, which the tracker and `--report` put inside one document. */
+/** Bundles the web page as one script and one style sheet, which the tracker and `--report` put inside one document. */
 async function bundlePage() {
   const [{ build }, { default: react }] = await Promise.all([import("vite"), import("@vitejs/plugin-react")]);
   const { output } = await build({

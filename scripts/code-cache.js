@@ -1,5 +1,6 @@
-// Compiling a program's bundle takes longer than a small job's own work. So the bundle becomes NAME.body.js, V8's
-// compiled form of it NAME.cache, and NAME.js a few lines that load the two. Another V8 refuses the cache, and compiles.
+// Compiling a program's bundle takes longer than a small job's own work. So the bundle becomes NAME.body.js, V8's code
+// cache for it is NAME.cache, and NAME.js is a few lines that load the two. Another version of V8 rejects the cache, and
+// compiles the bundle as usual.
 //
 // V8 compiles a function when it is first called, and a cache of all of them would be slow to load. So each cache is
 // taken after a small job of each kind has run.
@@ -13,18 +14,26 @@ import { Script } from "node:vm";
 const JOB = `import { defineJob } from "howdah";
 export default defineJob({ map: (line: string, emit) => emit(line, 1), combine: (a, b) => a + b });`;
 
-/** A command's runner changes V8's flags, so the cache that it saves suits no other, and must not be the last. */
-const REHEARSALS = [
+/** A command job's runner changes V8's flags, so the cache that it saves suits no other runner. It must not run last. */
+const WARM_UP_JOBS = [
   "exec -- true",
   "streaming -input in -output streamed -mapper cat -reducer cat",
   "run job.ts --input in --output counted",
 ];
 
-/** A runner is killed in the end, so it saves as each attempt ends. */
-const savingOf = (name) => `const { renameSync, writeFileSync } = require("node:fs");
-const [send, draft] = [process.send?.bind(process), __dirname + "/${name}.draft"];
-const save = () => (writeFileSync(draft, script.createCachedData()), renameSync(draft, __dirname + "/${name}.cache"));
-if (send) process.send = (message, sent) => (message.kind === "ended" && save(), send(message, sent));
+/** Returns code that saves the cache. A runner is killed in the end, so it saves when each attempt ends, not on exit. */
+const cacheSaverOf = (name) => `const { renameSync, writeFileSync } = require("node:fs");
+const send = process.send?.bind(process);
+const draft = __dirname + "/${name}.draft";
+function save() {
+  writeFileSync(draft, script.createCachedData());
+  renameSync(draft, __dirname + "/${name}.cache");
+}
+function saveAndSend(message, sent) {
+  if (message.kind === "ended") save();
+  return send(message, sent);
+}
+if (send) process.send = saveAndSend;
 else process.on("exit", save);
 `;
 
@@ -43,14 +52,15 @@ export function addCodeCaches(folder, names) {
     for (const name of names) writeFileSync(join(folder, `${name}.js`), loaderOf(name, savingFor?.(name)));
   };
   for (const name of names) wrap(join(folder, name));
-  writeLoaders(savingOf);
+  writeLoaders(cacheSaverOf);
   try {
-    rehearse(resolve(folder, "howdah.js"));
+    runWarmUpJobs(resolve(folder, "howdah.js"));
   } finally {
     writeLoaders();
   }
 }
 
+/** Turns the bundle STEM.js into a function expression in STEM.body.js, and writes a first cache for it. */
 function wrap(stem) {
   const code = readFileSync(`${stem}.js`, "utf8")
     .replace(/^#!.*/, "")
@@ -63,13 +73,13 @@ function wrap(stem) {
   writeFileSync(`${stem}.cache`, new Script(body, { filename: `${basename(stem)}.body.js` }).createCachedData());
 }
 
-/** Where jobs cannot run, as in some builders' sandboxes, the caches only hold less. */
-function rehearse(howdah) {
-  const cwd = mkdtempSync(join(tmpdir(), "rehearsal-"));
+/** Where jobs cannot run, as in some builders' sandboxes, the caches just hold fewer functions. */
+function runWarmUpJobs(howdah) {
+  const cwd = mkdtempSync(join(tmpdir(), "warm-up-"));
   try {
     writeFileSync(join(cwd, "in"), "b\na\n");
     writeFileSync(join(cwd, "job.ts"), JOB);
-    for (const words of REHEARSALS) {
+    for (const words of WARM_UP_JOBS) {
       const env = { PATH: process.env.PATH, HOME: cwd, TMPDIR: cwd };
       const options = { cwd, env, encoding: "utf8", timeout: 60_000 };
       const { status, stderr } = spawnSync(process.execPath, [howdah, ...words.split(" ")], options);
