@@ -43,7 +43,8 @@ export async function serveAsLeader(
       { users, database, vault },
       options.database !== undefined,
     );
-    // The endpoint closes before any disposer can wait for an unreachable database, so workers soon try the next leader.
+    // The endpoint closes before any disposer can wait for an unreachable database, so workers soon try the next
+    // leader.
     termEnded.signal.addEventListener("abort", () => endpoint.close());
     await listen(endpoint);
 

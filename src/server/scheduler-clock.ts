@@ -1,6 +1,9 @@
 const TICK_MS = 500;
 
-/** The scheduler's clock. The clock stands still while the tracker is stalled or asleep, so no task seems slow for that. */
+/**
+ * The scheduler's clock. The clock stands still while the tracker is stalled or asleep, so no task seems slow for
+ * that.
+ */
 export class SchedulerClock {
   #elapsedMs = 0;
   #tickedAtMs = performance.now();

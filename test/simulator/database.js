@@ -1,7 +1,7 @@
 import {
   attemptFromRow,
   toAttemptRow,
-  durableStateFromRow,
+  persistedStateFromRow,
   toJobProgressRow,
 } from "../../src/server/db/row-mapping.ts";
 
@@ -22,7 +22,7 @@ export class SimulatedDatabase {
   loadUnfinishedJobs() {
     return this.unfinished().map(({ job, row, attempts, events }) => ({
       job,
-      persisted: row ? durableStateFromRow(row, events) : undefined,
+      persisted: row ? persistedStateFromRow(row, events) : undefined,
       attempts: attempts.map(attemptFromRow),
     }));
   }

@@ -15,7 +15,10 @@ export interface JobCount {
   started: number;
 }
 
-/** Everything that the ResourceManager's routes read from a tracker. The methods that take a user check the job's ACL. */
+/**
+ * Everything that the ResourceManager's routes read from a tracker. The methods that take a user check the job's
+ * ACL.
+ */
 export interface YarnClusterSource {
   /** The tracker's term, which serves as YARN's cluster id because it is the middle part of new job ids. */
   term: number;

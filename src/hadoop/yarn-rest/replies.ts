@@ -25,7 +25,10 @@ export function wantsXml(accept = ""): boolean {
   return /^(application|text)\/xml$/.test(types.toSorted((a, b) => b.weight - a.weight)[0]!.type);
 }
 
-/** The reply's only field becomes the root element. An application's state has no wrapper in JSON, so it gets one here. */
+/**
+ * The reply's only field becomes the root element. An application's state has no wrapper in JSON, so it gets one
+ * here.
+ */
 export function toXml(response: Record<string, unknown>): string {
   return `<?xml version="1.0" encoding="UTF-8" standalone="yes"?>${toXmlContent("state" in response ? { appstate: response } : response)}`;
 }

@@ -50,7 +50,10 @@ export class AdmissionController {
     return warnings;
   }
 
-  /** Runs the stages `job` and `tracker` on one job, or on a pipeline and its steps. `files` are the files of them all. */
+  /**
+   * Runs the stages `job` and `tracker` on one job, or on a pipeline and its steps. `files` are the files of them
+   * all.
+   */
   checkJobs(user: UserInfo, jobs: Omit<AdmittedJob, "specText">[], files: ShippedFile[]): AdmittedJob[] {
     const { settings, queues, staging, reservations, disk } = this.#deps;
     const stagedBytes = staging.heldBytesWith(user.name, files);

@@ -5,7 +5,10 @@ import { mapJobAndSteps } from "../../model/pipeline-steps.ts";
 import { findLatestRerun, type JobHistoryReader } from "../../model/resubmission/rerun.ts";
 import type { JobSpec } from "../../model/spec.ts";
 
-/** Makes the job and its steps wait for the newest run of each job that they name. Throws if the user may not see one. */
+/**
+ * Makes the job and its steps wait for the newest run of each job that they name. Throws if the user may not see
+ * one.
+ */
 export function resolveDependenciesToLatestReruns(
   spec: JobSpec,
   history: Pick<JobHistoryReader, "get">,

@@ -79,7 +79,10 @@ export class DuplicateResolver {
     };
   }
 
-  /** Builds the job that `--retry-failed` submits. `latest` is the newest run of `keyOwner`, the job that has the key. */
+  /**
+   * Builds the job that `--retry-failed` submits. `latest` is the newest run of `keyOwner`, the job that has the
+   * key.
+   */
   async buildRetrySpec(
     caller: Caller,
     keyOwner: JobRow,
@@ -114,7 +117,10 @@ export class DuplicateResolver {
     return { ...spec, steps } satisfies PipelineSpec;
   }
 
-  /** A commit that reported an error may have happened all the same, and left a job and its steps stored but not live. */
+  /**
+   * A commit that reported an error may have happened all the same, and left a job and its steps stored but not
+   * live.
+   */
   async #recoverIfNotLive(row: JobRow, spec: JobSpec): Promise<void> {
     const { liveJobs, jobQueries } = this.#deps;
     const id = jobQueries.idOf(row);

@@ -28,7 +28,10 @@ const hasStores = (spec: JobSpec) => Object.keys(spec.stores ?? {}).length > 0;
 const rerunNeedsCliError = (id: JobId, why: string) =>
   howdahError("CONFLICT", `${id} cannot be run again from here. ${why}`, `Run \`howdah job rerun ${id}\`.`);
 
-/** Runs a job again from what the tracker has kept of it, for a caller such as the web page that cannot build a spec. */
+/**
+ * Runs a job again from what the tracker has kept of it, for a caller such as the web page that cannot build a
+ * spec.
+ */
 export class RerunService {
   readonly #deps: RerunServiceDependencies;
 

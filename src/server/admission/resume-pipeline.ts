@@ -24,7 +24,10 @@ export function withAllResultIndexes(resumed: JobSpec, given: JobSpec): JobSpec 
   return { ...resumed, steps };
 }
 
-/** Builds a spec that resumes after the steps that succeeded, as a rerun does. Resolves to null if it must start anew. */
+/**
+ * Builds a spec that resumes after the steps that succeeded, as a rerun does. Resolves to null if it must start
+ * anew.
+ */
 export async function buildResumedPipeline(
   failed: JobDetails,
   spec: JobSpec,

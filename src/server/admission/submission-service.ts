@@ -74,7 +74,10 @@ export class SubmissionService {
     });
   }
 
-  /** Submits a spec that the tracker builds itself. A repeated request does not call `makeSpec`, which would then fail. */
+  /**
+   * Submits a spec that the tracker builds itself. A repeated request does not call `makeSpec`, which would then
+   * fail.
+   */
   submitOnce(caller: Caller, requestId: string, makeSpec: () => Promise<JobSpec>): Promise<SubmitReply> {
     const submitOptions = { requestId, retryFailed: false, dryRun: false, host: "" };
     return this.#withEarlierSubmission(caller, requestKeyOf(requestId), async (earlier) =>
@@ -174,8 +177,8 @@ export class SubmissionService {
         step === null ? request : { host: request.host },
         database.cluster.epoch,
       );
-      const sealedSpec = vault.encrypt(specText, job.id);
-      return { record, row, sealedSpec, reservation: reservations.reserve(job, specText.length) };
+      const encryptedSpec = vault.encrypt(specText, job.id);
+      return { record, row, encryptedSpec, reservation: reservations.reserve(job, specText.length) };
     });
     const { row } = assertDefined(entries.at(-1), "a submission has a job");
     const id = jobQueries.idOf(row);
@@ -187,7 +190,7 @@ export class SubmissionService {
             job.spec.stores ? credentials.buildWrite(job.id, job.spec.stores) : [],
           ),
         ],
-        newJobs: entries.map((entry) => ({ row: entry.row, sealedSpec: entry.sealedSpec })),
+        newJobs: entries.map((entry) => ({ row: entry.row, encryptedSpec: entry.encryptedSpec })),
         audit: auditEntry(
           caller,
           submissionAuditAction(request),
@@ -199,7 +202,7 @@ export class SubmissionService {
       for (const { reservation } of entries) reservation.release();
       throw error;
     }
-    for (const { sealedSpec: _stored, ...entry } of entries) {
+    for (const { encryptedSpec: _stored, ...entry } of entries) {
       const { job } = entry.record;
       if (job.id !== id)
         database.audit(

@@ -1,7 +1,10 @@
 import type { UserInfo } from "../../protocol/api.ts";
 import type { AuditEntry } from "../db/tracker-database.ts";
 
-/** Who is behind an action. A worker and an unauthenticated client have no user, and the tracker has no address either. */
+/**
+ * Who is behind an action. A worker and an unauthenticated client have no user, and the tracker has no address
+ * either.
+ */
 export interface Actor {
   user: UserInfo | null;
   address: string;

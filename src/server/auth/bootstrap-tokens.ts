@@ -19,7 +19,10 @@ interface BootstrapTokenDependencies {
 }
 
 const envFilePath = (root: string, role: keyof BootstrapTokens) => join(root, `${role}.env`);
-/** The file that keeps a new token until the tracker is ready, so that starts which fail do not each leave one behind. */
+/**
+ * The file that keeps a new token until the tracker is ready, so that starts which fail do not each leave one
+ * behind.
+ */
 const pendingTokenPath = (root: string, role: keyof BootstrapTokens) => join(root, "keys", `${role}.draft`);
 
 /**
@@ -54,7 +57,10 @@ export async function loadOrIssueBootstrapTokens(
   return { admin: await tokenFor("admin", FIRST_ADMINISTRATOR), worker: await tokenFor("worker", null) };
 }
 
-/** Scripts wait for admin.env, so it is written last. A file that is up to date is left alone, since the disk may be full. */
+/**
+ * Scripts wait for admin.env, so it is written last. A file that is up to date is left alone, since the disk may be
+ * full.
+ */
 export function writeBootstrapTokens(root: string, url: string, tokens: BootstrapTokens): void {
   for (const role of ["worker", "admin"] as const) {
     const kept = tryReadEnvFile(envFilePath(root, role));

@@ -95,7 +95,10 @@ export class UserStore {
     return this.#users.get(name)?.info.osUser ?? null;
   }
 
-  /** The owner of a user's private entries in the workers' caches, which differs between users who have had one name. */
+  /**
+   * The owner of a user's private entries in the workers' caches, which differs between users who have had one
+   * name.
+   */
   cacheOwnerOf(name: string): string {
     const generation = this.#generationOf(name);
     return generation === 0 ? name : `${name}/${generation}`;

@@ -98,7 +98,10 @@ async function snapshotSqlite(from: string, to: string): Promise<number> {
   return withDatabase(openSqlite(to), checkpointAndCountJobs);
 }
 
-/** Writes the tables into an SQLite database, and the staged files into the folder in which such a tracker keeps them. */
+/**
+ * Writes the tables into an SQLite database, and the staged files into the folder in which such a tracker keeps
+ * them.
+ */
 function snapshotPostgres(url: string, vault: Vault, state: string): Promise<number> {
   const copy = async (snapshot: Db, target: Db) => {
     await checkSecretKeyMatches(snapshot, vault, url);

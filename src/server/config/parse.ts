@@ -8,7 +8,10 @@ import { settingsSchema, DEFAULT_SETTINGS_FILE, type TrackerSettings } from "./s
 
 const KNOWN_KEYS = [...DEFAULT_SETTINGS_FILE.match(/\w+(?=:)/g)!, ...POOL_KEYS];
 
-/** Parses the settings file, and gives a line number in each error. The file may not drop `busyQueues`, which have jobs. */
+/**
+ * Parses the settings file, and gives a line number in each error. The file may not drop `busyQueues`, which have
+ * jobs.
+ */
 export function parseSettings(
   text: string,
   path: string,

@@ -135,7 +135,10 @@ export class CredentialManager {
     renewal.scheduleBeforeExpiry(Date.parse(keys.expiresAt!));
   }
 
-  /** S3 keys are deleted at once. A delegation token stays stored until it is cancelled, so that a restart can cancel it. */
+  /**
+   * S3 keys are deleted at once. A delegation token stays stored until it is cancelled, so that a restart can
+   * cancel it.
+   */
   #deleteCredentials(job: JobId, stores: StoreAccessMap): void {
     const { database } = this.#deps;
     const tokens = delegationTokensIn(stores);

@@ -15,7 +15,10 @@ export function findS3Role(user: string, { endpoint }: S3Access, { s3 }: Tracker
     : undefined;
 }
 
-/** Calls STS with the tracker's own keys, which come from AWS's default chain and go only to the configured endpoint. */
+/**
+ * Calls STS with the tracker's own keys, which come from AWS's default chain and go only to the configured
+ * endpoint.
+ */
 export async function assumeRole(
   role: string,
   { id, user }: SubmittedJob,

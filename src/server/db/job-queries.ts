@@ -122,12 +122,15 @@ function matchesSearchWord(is: ExpressionBuilder<Tables, "jobs">, word: string):
 
 export interface UnfinishedJob {
   row: JobRow;
-  sealedSpec: string;
+  encryptedSpec: string;
   attempts: AttemptRecord[];
   completionEvents: number;
 }
 
-/** Reads unfinished jobs in order of submission, and yields between queries. An index skips the jobs that have ended. */
+/**
+ * Reads unfinished jobs in order of submission, and yields between queries. An index skips the jobs that have
+ * ended.
+ */
 export async function* readUnfinishedJobs(db: Db, onlySerial?: number): AsyncGenerator<UnfinishedJob> {
   const all = db.selectFrom("jobs").select("serial").where("finished_at", "is", null);
   const rows = await (onlySerial === undefined ? all : all.where("serial", "=", onlySerial)).execute();
@@ -148,7 +151,10 @@ async function readJobsWithAttempts(db: Db, serials: number[]): Promise<Unfinish
     .orderBy("serial")
     .execute();
   const jobs = new Map<number, UnfinishedJob>(
-    rows.map(({ sealed, ...row }) => [row.serial, { row, sealedSpec: sealed, attempts: [], completionEvents: 0 }]),
+    rows.map(({ sealed, ...row }) => [
+      row.serial,
+      { row, encryptedSpec: sealed, attempts: [], completionEvents: 0 },
+    ]),
   );
   const jobWith = (serial: number) => assertDefined(jobs.get(serial), "an unfinished job has a row and a spec");
   for (const attempt of await loadAttemptsOfJobs(db, serials))

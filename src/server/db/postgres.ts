@@ -3,7 +3,10 @@ import pg from "pg";
 import { badOptionError, HowdahError, errorMessage, howdahError, systemErrorCode } from "../../model/errors.ts";
 import type { Tables } from "./tables.ts";
 
-/** The classes of SQLSTATE that say nothing against the statement: connection, resources, shutdown and read-only standby. */
+/**
+ * The classes of SQLSTATE that say nothing against the statement: connection, resources, shutdown and read-only
+ * standby.
+ */
 const OUTAGE_SQLSTATES = /^(08|53|57|58|25006|25P03|40)/;
 const MISCONFIGURATION_SQLSTATES = /^(28|3D|3F|42501)/;
 /** Keeps a connection that was silently cut from holding its locks, and makes every commit durable. */

@@ -30,7 +30,7 @@ export function toJobProgressRow(record: JobRecord, epoch: number): JobProgressR
   };
 }
 
-export function durableStateFromRow(
+export function persistedStateFromRow(
   { priority, verdict, findings }: JobProgressRow,
   completionEvents: number,
 ): PersistedJobState {

@@ -1,4 +1,5 @@
-// The rows of the tracker's database. Column names are stored data, so they never change. A `sealed` column is encrypted.
+// The rows of the tracker's database. Column names are stored data, so they never change. A `sealed` column is
+// encrypted.
 //
 // Only types that SQLite and PostgreSQL share are used: times are milliseconds, flags are 0 or 1, and anything nested
 // is JSON text. docs/internals/stored-data.md says what each table is for.

@@ -19,7 +19,10 @@ import type { AuditRow, ClusterRow, DbWrite, JobRow, Tables } from "./tables.ts"
 import { beginTerm, findRestoredEpoch, databasePositionOf, type RestoreDetector } from "./terms.ts";
 
 const RETRY_MS = 500;
-/** The most audit records that wait while the database cannot be written. Later records reach only the tracker's log. */
+/**
+ * The most audit records that wait while the database cannot be written. Later records reach only the tracker's
+ * log.
+ */
 const MAX_WAITING_AUDIT_RECORDS = 10_000;
 const MAX_AUDIT_CHARACTERS = 1000;
 
@@ -106,7 +109,10 @@ export class TrackerDatabase implements Journal<JobRecord> {
     return formatJobId(term ?? this.cluster.id, serial);
   }
 
-  /** Returns true if a position that a worker has seen proves that more jobs come from a restored copy than was known. */
+  /**
+   * Returns true if a position that a worker has seen proves that more jobs come from a restored copy than was
+   * known.
+   */
   async detectRestoreFromWorker(seen: DatabasePosition, worker: string): Promise<boolean> {
     const epoch = await findRestoredEpoch(this.db, this.cluster, seen);
     if (epoch === null || epoch <= this.cluster.restored_epoch) return false;
@@ -202,7 +208,10 @@ export class TrackerDatabase implements Journal<JobRecord> {
     await this.db.destroy();
   }
 
-  /** Returns the batch of required changes. The commit waits for one turn, so that requests which arrive together share it. */
+  /**
+   * Returns the batch of required changes. The commit waits for one turn, so that requests which arrive together
+   * share it.
+   */
   #scheduleCommit(): WriteBatch {
     if (!this.#nextCommit) {
       this.#nextCommit = deferred();

@@ -26,7 +26,7 @@ const MUTABLE_ATTEMPT_COLUMNS = [
 export class WriteBatch {
   /** Arbitrary writes, which run in order before the rows below are written. */
   writes: DbWrite[] = [];
-  newJobs: { row: JobRow; sealedSpec: string }[] = [];
+  newJobs: { row: JobRow; encryptedSpec: string }[] = [];
   events: EventRow[] = [];
   audit: AuditRow[] = [];
   readonly jobs = new Set<JobRecord>();
@@ -70,7 +70,7 @@ export class WriteBatch {
           .execute();
         await db
           .insertInto("specs")
-          .values(chunk.map(({ row, sealedSpec }) => ({ job: row.serial, sealed: sealedSpec })))
+          .values(chunk.map(({ row, encryptedSpec }) => ({ job: row.serial, sealed: encryptedSpec })))
           .execute();
       }
       for await (const chunk of inChunks(jobs))

@@ -14,7 +14,10 @@ import { WebPageHandler } from "../http/web-page.ts";
 export const LEASE_POLL_INTERVAL_MS = 500;
 const CERTIFICATE_RENEW_INTERVAL_MS = 86_400_000;
 
-/** Listens on the tracker's port while another tracker leads. Serves the web page, and refuses API requests with 503. */
+/**
+ * Listens on the tracker's port while another tracker leads. Serves the web page, and refuses API requests with
+ * 503.
+ */
 export class StandbyServer {
   port = 0;
   readonly #context: TrackerContext;

@@ -32,7 +32,10 @@ const UNAUTHENTICATED_REQUESTS_PER_SECOND = 50;
 /** Refusals of unauthenticated requests are audited up to a burst of this many, and then once a second. */
 const UNAUTHENTICATED_AUDIT_BURST = 500;
 
-/** A browser may read everything but a job's secrets, and do what the page offers. It can make no token and no new job. */
+/**
+ * A browser may read everything but a job's secrets, and do what the page offers. It can make no token and no new
+ * job.
+ */
 const READS_DENIED_TO_SESSIONS = /^(job\.recipe|file\.fetch)$/;
 const WRITES_ALLOWED_TO_SESSIONS =
   /^(job\.(kill|priority|rerun)|attempt\.kill|worker\.(drain|resume)|queue\.(stop|start)|cache\.prune|session\.end)$/;

@@ -99,7 +99,10 @@ export async function serveApi({ endpoint, guard, onError, routesByPrefix }: Api
   await app.ready();
 }
 
-/** Answers the requests that a browser sends without a token. Returns undefined for a request that goes on to the guard. */
+/**
+ * Answers the requests that a browser sends without a token. Returns undefined for a request that goes on to the
+ * guard.
+ */
 function handleRedirectOrPreflight(
   { raw, method, headers: { origin } }: FastifyRequest,
   reply: FastifyReply,

@@ -16,7 +16,10 @@ interface PageResponse {
   body?: string | Buffer;
 }
 
-/** The origins of the trackers that share a database, since a page from any of them calls the leader. Empty if alone. */
+/**
+ * The origins of the trackers that share a database, since a page from any of them calls the leader. Empty if
+ * alone.
+ */
 export function peerOrigins({ urls }: TrackerEndpoint): string[] {
   return urls.includes(",") ? urls.split(",").map((url) => new URL(url).origin) : [];
 }
@@ -52,7 +55,10 @@ export class WebPageHandler {
     return { status: 200, headers: { ...headers, "content-encoding": "gzip" }, body: zipped };
   }
 
-  /** Answers a browser's request for the page on a standby, which has no routes. Returns false for any other request. */
+  /**
+   * Answers a browser's request for the page on a standby, which has no routes. Returns false for any other
+   * request.
+   */
   tryHandle(request: IncomingMessage, response: ServerResponse): boolean {
     const location = findPageRedirect(request);
     if (location) {

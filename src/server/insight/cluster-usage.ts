@@ -17,7 +17,10 @@ interface ClusterUsageDependencies {
   workers: WorkerRegistry;
 }
 
-/** Works out who uses how much of the cluster. Everything is counted from the jobs on each call, so no figure drifts. */
+/**
+ * Works out who uses how much of the cluster. Everything is counted from the jobs on each call, so no figure
+ * drifts.
+ */
 export class ClusterUsage {
   readonly #deps: ClusterUsageDependencies;
 

@@ -16,7 +16,7 @@ import { toClusterDefaults } from "../config/scheduling-policy.ts";
 import type { SettingsFile } from "../config/settings-file.ts";
 import type { CredentialManager } from "../credentials/credential-manager.ts";
 import { readUnfinishedJobs } from "../db/job-queries.ts";
-import { durableStateFromRow } from "../db/row-mapping.ts";
+import { persistedStateFromRow } from "../db/row-mapping.ts";
 import type { JobRow } from "../db/tables.ts";
 import type { TrackerDatabase } from "../db/tracker-database.ts";
 import { DependencyLookup } from "./dependency-lookup.ts";
@@ -40,7 +40,10 @@ export interface LiveJob {
   reservation: JobReservation;
 }
 
-/** Holds the jobs whose end is not yet durable, and lets requests wait for them. All other jobs are only in the database. */
+/**
+ * Holds the jobs whose end is not yet durable, and lets requests wait for them. All other jobs are only in the
+ * database.
+ */
 export class LiveJobRegistry {
   readonly #deps: LiveJobRegistryDependencies;
   readonly #jobs = new Map<JobId, LiveJob & { revision: number }>();
@@ -68,19 +71,19 @@ export class LiveJobRegistry {
   async recover(onlySerial?: number): Promise<void> {
     const { database, vault, tracker, credentials, reservations } = this.#deps;
     const secrets = await credentials.read(onlySerial);
-    for await (const { row, sealedSpec, attempts, completionEvents } of readUnfinishedJobs(
+    for await (const { row, encryptedSpec, attempts, completionEvents } of readUnfinishedJobs(
       database.db,
       onlySerial,
     )) {
       const id = database.jobIdOf(row);
-      const text = vault.decrypt(sealedSpec, id);
+      const text = vault.decrypt(encryptedSpec, id);
       const job = { id, nonce: row.nonce, user: row.user_name, spec: parseStoredSpec(text) };
       if (job.spec.stores) job.spec.stores = secrets.get(id);
       secrets.delete(id);
       const reservation = reservations.reserve(job, text.length);
       if (attempts.some(({ kind }) => isMapOrReduce(kind))) reservation.stopWaiting();
       this.add(
-        { record: new JobRecord(job, durableStateFromRow(row, completionEvents)), row, reservation },
+        { record: new JobRecord(job, persistedStateFromRow(row, completionEvents)), row, reservation },
         attempts,
       );
       if (row.first_epoch <= database.cluster.restored_epoch) tracker.markRestored(id);

@@ -67,8 +67,8 @@ interface LogTransfer {
 }
 
 /**
- * Moves attempts' logs from their workers to the log store before their ends count. An attempt keeps its slot meanwhile,
- * so a job cannot print faster than the tracker stores.
+ * Moves attempts' logs from their workers to the log store before their ends count. An attempt keeps its slot
+ * meanwhile, so a job cannot print faster than the tracker stores.
  */
 export class LogCollector {
   readonly #deps: LogCollectorDependencies;
@@ -83,7 +83,10 @@ export class LogCollector {
     this.#deps = deps;
   }
 
-  /** Stores logs that came whole with the report, in the transaction that ends the attempt. Returns false if it cannot. */
+  /**
+   * Stores logs that came whole with the report, in the transaction that ends the attempt. Returns false if it
+   * cannot.
+   */
   storeInline({ id, sizes, logContents }: EndedAttempt): boolean {
     const streams = LOG_STREAMS.filter((stream) => sizes[stream] > 0);
     if (streams.length === 0) return true;

@@ -1,4 +1,5 @@
-// Release 0.1 stored jobs' names, statuses and failures with their secrets. The first later tracker removes the secrets.
+// Release 0.1 stored jobs' names, statuses and failures with their secrets. The first later tracker removes the
+// secrets.
 
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { errorMessage, type Failure } from "../../model/errors.ts";

@@ -37,7 +37,10 @@ export class SettingsReloader {
     await database.flushIgnoringErrors();
   }
 
-  /** Reloads after a signal or a change of the file. No caller waits, so a failure goes to the log and the audit log. */
+  /**
+   * Reloads after a signal or a change of the file. No caller waits, so a failure goes to the log and the audit
+   * log.
+   */
   reloadInBackground(): void {
     const { settings, database, log } = this.#deps;
     this.reload(TRACKER_ACTOR).catch((error: unknown) => {

@@ -15,7 +15,10 @@ export interface BlobStore {
   list(): Promise<(BlobKey & { bytes: number })[]>;
   /** The file is durable when this resolves. The file at `tempPath`, in `tempFolder`, may be moved away. */
   put(name: BlobKey, tempPath: string): Promise<void>;
-  /** Resolves to null if there is no such file. The stream begins at the offset `start`, and `bytes` is the whole size. */
+  /**
+   * Resolves to null if there is no such file. The stream begins at the offset `start`, and `bytes` is the whole
+   * size.
+   */
   read(name: BlobKey, start: number): Promise<{ bytes: number; stream: Readable } | null>;
   remove(name: BlobKey): Promise<void>;
   close?(): void;

@@ -50,7 +50,10 @@ export function validateMessage(json: UnvalidatedMessage | null): WorkerToTracke
   return parsed.data;
 }
 
-/** An event comes from a task's runner. An invalid one fails or warns its own attempt, and the worker stays connected. */
+/**
+ * An event comes from a task's runner. An invalid one fails or warns its own attempt, and the worker stays
+ * connected.
+ */
 export function validateAttemptEvent(event: AttemptEvent): AttemptEvent {
   const parsed = attemptEvent.safeParse(event);
   if (parsed.success) return parsed.data;

@@ -5,7 +5,10 @@ import type { TrackerDatabase } from "../db/tracker-database.ts";
 
 const associatedDataOf = (key: string) => `the pool ${key}`;
 
-/** Keeps the autoscaler's pools in the tracker's database. A pool's settings may hold secrets, so they are encrypted. */
+/**
+ * Keeps the autoscaler's pools in the tracker's database. A pool's settings may hold secrets, so they are
+ * encrypted.
+ */
 export class EncryptedPoolStore implements PoolStore {
   readonly #database: TrackerDatabase;
   readonly #vault: Vault;

@@ -30,7 +30,10 @@ interface WorkerRegistryDependencies {
 export class WorkerRegistry implements PoolWorkerRegistry {
   readonly #deps: WorkerRegistryDependencies;
   readonly #workers = new Map<string, RegisteredWorker>();
-  /** The names of the workers that a pool is ending. Such a worker may join at the last moment, and must get no work. */
+  /**
+   * The names of the workers that a pool is ending. Such a worker may join at the last moment, and must get no
+   * work.
+   */
   readonly #retired = new Set<string>();
   #isTrackerStopping = false;
 
