@@ -2,7 +2,7 @@ import { generateKeyPairSync } from "node:crypto";
 import { hostname } from "node:os";
 import { DEFAULT_STALL_MS, DEFAULT_MAX_TRANSFERS, DependencyCache, type CacheOptions } from "../../cache/cache.ts";
 import { API_ROOT } from "../../protocol/api.ts";
-import { badOptionError, errorMessage } from "../../model/errors.ts";
+import { errorMessage } from "../../model/errors.ts";
 import { jobIdOfAttempt, type AttemptId } from "../../model/ids.ts";
 import { DEFAULT_CACHE_BYTES, DEFAULT_GRACE_MS } from "../../model/limits.ts";
 import { LINK_VERSION, type CacheHint, type CredentialsMessage } from "../../protocol/worker-link.ts";
@@ -11,15 +11,14 @@ import type { LogStream, WorkerCommand, AttemptReport } from "../../protocol/mes
 import type { DatabasePosition } from "../../model/database-position.ts";
 import type { Resources, StagedFile } from "../../model/spec.ts";
 import type { JobGrant, SubmittedJob } from "../../model/attempts/task-work.ts";
-import { hostOf, isLoopback, listLocalAddresses, formatBaseUrl, type HostPort } from "../../net/addresses.ts";
-
+import type { HostPort } from "../../net/addresses.ts";
 import { hashSecret, generateSecret } from "../../net/secrets.ts";
 import type { TlsOptions } from "../../net/tls-trust.ts";
 import { isRoot } from "../../system/accounts.ts";
 import type { Log } from "../../system/log.ts";
 import { DatabasePositionFile } from "../../system/database-position-file.ts";
 import { advanceRetentionClock } from "../../system/retention-clock-file.ts";
-
+import { assertDefined } from "../../util/assert.ts";
 import { inheritedTaskEnvironment } from "../environment.ts";
 import type { JobTenancy } from "../jobs/job-context.ts";
 import { Worker } from "../worker.ts";
@@ -27,12 +26,14 @@ import { DiskMonitor } from "./disk-monitor.ts";
 import { openWorkerFolder, type WorkerFolder } from "./folder.ts";
 import { handOverOrphanedLogs } from "./orphaned-logs.ts";
 import { WorkerLogStore } from "./log-store.ts";
+import { LogSweeper } from "./log-sweeper.ts";
 import { WorkerServer } from "./server.ts";
+import { chooseServerAddress } from "./server-address.ts";
 import { resolveTaskAccount } from "./task-account.ts";
 import { TrackerLink, type TrackerLinkHandler } from "./tracker-link.ts";
 
 const SPARE_RUNNERS = 2;
-/** Beyond one for each slot. */
+/** How many idle runners are kept beyond one for each slot. */
 const EXTRA_IDLE_RUNNERS = 2;
 const LOW_DISK_SWEEP_INTERVAL_MS = 5000;
 const MAX_SWEEP_INTERVAL_MS = 10 * 60_000;
@@ -40,22 +41,22 @@ const MAX_SWEEP_INTERVAL_MS = 10 * 60_000;
 export interface ClusterWorkerOptions {
   tracker: { url: string; token: string };
   directory: string;
-  /** By default the host's, with a suffix that stays the same for this folder. */
+  /** By default the host's name, with a suffix that stays the same for this folder. */
   name: string | null;
-  /** Without the GPUs. */
+  /** The resources on offer, apart from GPUs. */
   resources: Resources;
   gpus: string[];
   rack: string | null;
-  /** Where others reach it. By default, the address from which it reaches the tracker. */
+  /** Where others reach the worker. By default, the address from which the worker reaches the tracker. */
   advertise: HostPort | null;
-  /** 0 for any. */
+  /** 0 for any free port. */
   shufflePort: number;
   sharedAccount: boolean;
   cache: Partial<Pick<CacheOptions, "budgetBytes" | "maxTransfers" | "stallMs">>;
   minFreeBytes: number | null;
   log: Log;
   onJoined: () => void;
-  /** With each of the tracker's heartbeats. */
+  /** Called with each of the tracker's heartbeats. */
   onTrackerHeartbeat?: () => void;
 }
 
@@ -69,17 +70,19 @@ export async function runClusterWorker(options: ClusterWorkerOptions, signal: Ab
   }
 }
 
-/** A worker, with all that it needs to be part of a cluster. */
+/** Connects a `Worker` to what a cluster needs: the tracker link, the HTTP server, logs and the disk monitor. */
 class ClusterWorker implements TrackerLinkHandler {
   readonly #options: ClusterWorkerOptions;
   readonly #folder: WorkerFolder;
   readonly #name: string;
   readonly #worker: Worker;
   readonly #logs: WorkerLogStore;
+  readonly #logSweeper: LogSweeper;
   readonly #server: WorkerServer;
   readonly #link: TrackerLink;
   readonly #diskMonitor: DiskMonitor;
   readonly #positionFile: DatabasePositionFile;
+  /** The grants of the jobs that are open on this worker. */
   readonly #grants = new Map<string, JobGrant>();
   readonly #sessionSecret = generateSecret();
   /** The private key never leaves this process. */
@@ -89,8 +92,9 @@ class ClusterWorker implements TrackerLinkHandler {
     privateKeyEncoding: { type: "pkcs8", format: "pem" },
   });
   #url: Promise<string> | undefined;
+  /** Set by `run`, before anything that uses the cache starts. */
   #cache!: DependencyCache;
-  /** What its tracker is known by, if by a certificate of the cluster's own. */
+  /** The cluster's own certificate authority, if the tracker is verified with that. */
   #trackerAuthority: string | null = null;
   #credentials: CredentialsMessage | undefined;
   #sweptAtMs = -Infinity;
@@ -101,16 +105,20 @@ class ClusterWorker implements TrackerLinkHandler {
     this.#positionFile = new DatabasePositionFile(folder.positionPath);
     this.#name = options.name ?? defaultName(folder.identity);
     this.#logs = new WorkerLogStore(folder.logs);
+    this.#logSweeper = new LogSweeper(folder.logs);
     this.#link = new TrackerLink(options.tracker, this, options.log);
     this.#worker = new Worker({
       directory: folder.work,
-      runners: { spares: SPARE_RUNNERS, idle: options.resources.cpus! + EXTRA_IDLE_RUNNERS },
+      runners: {
+        spares: SPARE_RUNNERS,
+        idle: assertDefined(options.resources.cpus, "a worker has CPUs") + EXTRA_IDLE_RUNNERS,
+      },
       capacity: this.#capacity,
       gpus: options.gpus,
       tag: folder.tag,
       graceMs: DEFAULT_GRACE_MS.cluster,
       report: (report) => this.#report(report),
-      resolveTenancy: (job, grant) => this.#resolveTenancy(job, grant!),
+      resolveTenancy: (job, grant) => this.#resolveTenancy(job, grant),
       openCache: (guard) => this.#openCache(guard),
     });
     this.#diskMonitor = new DiskMonitor(folder.root, options.minFreeBytes, {
@@ -144,7 +152,7 @@ class ClusterWorker implements TrackerLinkHandler {
     try {
       this.#cache = await this.#worker.cache();
       await this.#diskMonitor.poll();
-      // Leftover logs are listed before any attempt runs, so that none of them is still being written.
+      // Orphaned logs are listed before any attempt runs, so that none of them is still being written.
       orphanedLogsHandedOver = handOverOrphanedLogs(await this.#logs.list(), this.#logs, this.#link);
       await this.#link.run();
     } finally {
@@ -159,7 +167,8 @@ class ClusterWorker implements TrackerLinkHandler {
   async createHello(localAddress: string, tls: TlsOptions): Promise<HelloMessage> {
     const { rack } = this.#options;
     this.#trackerAuthority = typeof tls.ca === "string" ? tls.ca : null;
-    const url = await (this.#url ??= this.#listen(localAddress));
+    this.#url ??= this.#listen(localAddress);
+    const url = await this.#url;
     const secrets = { identity: this.#folder.identity, session: this.#sessionSecret };
     return {
       kind: "hello",
@@ -190,8 +199,11 @@ class ClusterWorker implements TrackerLinkHandler {
   }
 
   handleCommand(command: WorkerCommand): void {
-    if (command.kind === "open") this.#grants.set(command.job.id, command.grant!);
-    if (command.kind === "release" && this.#grants.delete(command.job)) void this.#logs.markJobEnded(command.job);
+    if (command.kind === "open" && command.grant) this.#grants.set(command.job.id, command.grant);
+    if (command.kind === "release" && this.#grants.has(command.job)) {
+      this.#grants.delete(command.job);
+      void this.#logs.markJobEnded(command.job);
+    }
     this.#worker.handleCommand(command);
   }
 
@@ -214,14 +226,16 @@ class ClusterWorker implements TrackerLinkHandler {
       log.info({ tracker: this.#link.url, worker: this.#name }, "joined");
       onJoined();
     }
-    if (
-      performance.now() - this.#sweptAtMs <
-      Math.min(keepLogsMs, this.#diskMonitor.problem ? LOW_DISK_SWEEP_INTERVAL_MS : MAX_SWEEP_INTERVAL_MS)
-    )
-      return;
+    this.#sweepLogsIfDue(keepLogsMs);
+  }
+
+  #sweepLogsIfDue(keepLogsMs: number): void {
+    const { log } = this.#options;
+    const intervalMs = this.#diskMonitor.problem ? LOW_DISK_SWEEP_INTERVAL_MS : MAX_SWEEP_INTERVAL_MS;
+    if (performance.now() - this.#sweptAtMs < Math.min(keepLogsMs, intervalMs)) return;
     this.#sweptAtMs = performance.now();
     const clock = advanceRetentionClock(this.#folder.retentionClockPath, Date.now());
-    this.#logs
+    this.#logSweeper
       .sweep(clock.cutoffMs(keepLogsMs), (job) => this.#grants.has(job))
       .catch((error: unknown) => log.warn({ reason: errorMessage(error) }, "old logs could not be removed"));
   }
@@ -237,26 +251,23 @@ class ClusterWorker implements TrackerLinkHandler {
 
   async #listen(localAddress: string): Promise<string> {
     const { advertise, shufflePort } = this.#options;
-    const trackerHost = hostOf(this.#link.url);
-    // Debian points a machine's own name at loopback. Then the tracker is here, and others know this machine by its name.
-    const ownHost =
-      this.#isSecure && isLoopback(localAddress) && !isLoopback(trackerHost) ? trackerHost : localAddress;
-    const host = advertise?.host ?? ownHost;
-    if (!this.#isSecure && !isLoopback(host) && isLoopback(trackerHost)) {
-      throw badOptionError(
-        `Map output would be served at ${host} without TLS, since the tracker has none.`,
-        "Leave --advertise out, or start the tracker with --tls.",
-      );
-    }
-    // A name, or the outside of a NAT, may lead to any of this machine's addresses.
-    const isOwn = isLoopback(host) || listLocalAddresses().includes(host);
-    const everywhere = localAddress.includes(":") ? "::" : "0.0.0.0";
-    const port = await this.#server.listen(isOwn ? host : everywhere, shufflePort || (advertise?.port ?? 0));
-    return formatBaseUrl(this.#isSecure, host, advertise?.port || port);
+    const trackerUrl = this.#link.url;
+    const address = chooseServerAddress({
+      trackerUrl,
+      isSecure: this.#isSecure,
+      localAddress,
+      advertise,
+      shufflePort,
+    });
+    const port = await this.#server.listen(address.listenHost, address.listenPort);
+    return address.advertisedUrl(port);
   }
 
-  async #resolveTenancy({ id, user }: SubmittedJob, grant: JobGrant): Promise<JobTenancy> {
-    const [worker, link, { sharedAccount }] = [this.#name, this.#link, this.#options];
+  async #resolveTenancy({ id, user }: SubmittedJob, sentGrant: JobGrant | undefined): Promise<JobTenancy> {
+    const grant = assertDefined(sentGrant, "a cluster's tracker opens a job with a grant");
+    const worker = this.#name;
+    const link = this.#link;
+    const { sharedAccount } = this.#options;
     const account = await resolveTaskAccount(user, grant, { worker, sharedAccount, directory: this.#folder.root });
     const cluster = {
       worker,
@@ -313,10 +324,8 @@ class ClusterWorker implements TrackerLinkHandler {
     this.#link.report({ ...report, logBytes }, this.#logs.readInlineLogs(attempt, logBytes));
     this.#logs.close(attempt);
     const failure = event.outcome.kind === "failed" ? event.outcome.failure.code : undefined;
-    this.#options.log[failure ? "info" : "debug"](
-      { attempt, outcome: event.outcome.kind, failure },
-      "attempt ended",
-    );
+    const level = failure ? "info" : "debug";
+    this.#options.log[level]({ attempt, outcome: event.outcome.kind, failure }, "attempt ended");
   }
 }
 

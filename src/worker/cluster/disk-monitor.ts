@@ -4,19 +4,20 @@ import { formatSize } from "../../util/units.ts";
 
 const POLL_INTERVAL_MS = 500;
 const DEFAULT_MIN_FREE_BYTES = 256 * MiB;
-/** It resumes only with this much more than its minimum, so that it does not flap. */
+/** A worker resumes only with this multiple of its minimum free, so that it does not flap. */
 const RESUME_MARGIN = 1.1;
 
 export interface DiskMonitorListener {
-  /** Should start to free about this much, of what is only kept in case it is wanted again. */
+  /** Should start to free about this many bytes of cached data. */
   reclaimSpace(bytes: number): void;
   onProblemChanged(problem: string | null): void;
 }
 
-/** Notices when a worker's disk is short, and when it no longer is. */
+/** Notices when a worker is short of disk, and when it no longer is. */
 export class DiskMonitor {
+  /** Why the worker can take no work, or null if it can. */
   problem: string | null = null;
-  /** As of the last look. */
+  /** The minimum that applied at the last poll. */
   minFreeBytes = 0;
   readonly #folder: string;
   readonly #configuredMinFreeBytes: number | null;
@@ -24,14 +25,14 @@ export class DiskMonitor {
   #timer: NodeJS.Timeout | undefined;
   #isStopped = false;
 
-  /** With no `leastBytes`, it is 256 MiB, or a tenth of a small disk. */
+  /** The default minimum is 256 MiB, or a tenth of a small disk. */
   constructor(folder: string, configuredMinFreeBytes: number | null, listener: DiskMonitorListener) {
     this.#folder = folder;
     this.#configuredMinFreeBytes = configuredMinFreeBytes;
     this.#listener = listener;
   }
 
-  /** Resolves after the first look. */
+  /** Polls until `stop` is called. Resolves after the first poll. */
   async poll(): Promise<void> {
     const problem = await this.#checkDisk().catch((error: Error) => `its folder cannot be used: ${error.message}`);
     if (this.#isStopped) return;
@@ -50,12 +51,13 @@ export class DiskMonitor {
     const { bavail, blocks, bsize, files, ffree } = await statfs(this.#folder);
     const minFreeBytes = this.#configuredMinFreeBytes ?? Math.min(DEFAULT_MIN_FREE_BYTES, (blocks * bsize) / 10);
     this.minFreeBytes = minFreeBytes;
-    const [free, wanted] = [bavail * bsize, this.problem === null ? minFreeBytes : minFreeBytes * RESUME_MARGIN];
+    const freeBytes = bavail * bsize;
+    const wantedBytes = this.problem === null ? minFreeBytes : minFreeBytes * RESUME_MARGIN;
     const lacksInodes = files > 0 && ffree < Math.min(1000, files / 10);
-    if (free >= wanted && !lacksInodes) return null;
-    this.#listener.reclaimSpace(lacksInodes ? minFreeBytes : minFreeBytes * RESUME_MARGIN - free);
+    if (freeBytes >= wantedBytes && !lacksInodes) return null;
+    this.#listener.reclaimSpace(lacksInodes ? minFreeBytes : minFreeBytes * RESUME_MARGIN - freeBytes);
     return lacksInodes
       ? "its disk has no room for more files"
-      : `its disk has ${formatSize(free)} free, and it needs ${formatSize(minFreeBytes)}`;
+      : `its disk has ${formatSize(freeBytes)} free, and it needs ${formatSize(minFreeBytes)}`;
   }
 }

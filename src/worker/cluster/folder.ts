@@ -24,10 +24,10 @@ export interface WorkerFolder {
   cache: string;
   positionPath: string;
   retentionClockPath: string;
-  /** Whether another account could swap what is in it. */
+  /** Whether another account could replace what is in the folder. */
   isWritableByOthers: boolean;
   identity: string;
-  /** What the tags of this folder's tasks start with, whichever worker ran them. */
+  /** The prefix of the process tags of this folder's tasks, whichever worker process ran them. */
   tag: string;
   unlock(): void;
 }
@@ -39,7 +39,7 @@ export async function openWorkerFolder(directory: string): Promise<WorkerFolder>
   const identityPath = join(root, "worker.json");
   const unusableFolderError = (problem: string, remedy = "Give each worker an empty --dir of its own.") =>
     howdahError("FOLDER_UNUSABLE", `The folder ${root} ${problem}.`, remedy);
-  // These get emptied, so they must never be somebody's own.
+  // The worker empties its subfolders, so it must never take over somebody else's.
   const foreign = existsSync(identityPath)
     ? undefined
     : readdirSync(root).find((name) => MANAGED_SUBFOLDERS.includes(name));
@@ -65,7 +65,7 @@ export async function openWorkerFolder(directory: string): Promise<WorkerFolder>
   await removeTaskTree(work);
   makeTraverseOnlyFolder(work);
   const { mode, uid } = statSync(root);
-  // Other accounts must pass through it. One that holds anything else is not the worker's to open up.
+  // Other accounts must be able to traverse the folder. The worker opens it up only if it holds nobody else's files.
   const isOwn = readdirSync(root).every(
     (name) => MANAGED_SUBFOLDERS.includes(name) || /^(worker\.|lost\+found$)/.test(name),
   );

@@ -1,4 +1,4 @@
-// Under whose account a job's tasks run.
+// Decides which account of the operating system a job's tasks run under.
 
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";

@@ -1,13 +1,9 @@
-import type { IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import { WebSocket, type ClientOptions } from "ws";
-import { API_ROOT } from "../../protocol/api.ts";
 import { backoffDelayMs, type BackoffPolicy } from "../../util/backoff.ts";
 import { deferred, type Deferred } from "../../util/deferred.ts";
 import { errorFromFailure, hasErrorCode, HowdahError, howdahError } from "../../model/errors.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import {
-  HEARTBEAT_INTERVAL_MS,
   MAX_LOG_HANDOVER_MS,
   MAX_LINK_MESSAGE_BYTES,
   type CacheHint,
@@ -24,20 +20,17 @@ import type {
 import type { InlineLogs } from "../../protocol/log-batch.ts";
 import type { LogStream, WorkerCommand, AttemptReport } from "../../protocol/messages.ts";
 import type { DatabasePosition } from "../../model/database-position.ts";
-import { WatchdogTimer } from "../../util/watchdog-timer.ts";
-import { unmapIpv4Address } from "../../net/addresses.ts";
 import { LeaderFinder } from "../../net/leader-finder.ts";
-import { isTlsMismatch, describeNetworkError, readErrorResponse } from "../../net/peer-client.ts";
+import { isTlsMismatch, describeNetworkError } from "../../net/peer-client.ts";
 import type { TlsOptions } from "../../net/tls-trust.ts";
 import type { Log } from "../../system/log.ts";
+import { TrackerConnection } from "./tracker-connection.ts";
 
 const RECONNECT_BACKOFF: BackoffPolicy = { initialMs: 50, maxMs: 1000, jitter: [0.5, 1.5] };
-/** A connection that is silent for this long is dropped and made anew, in time to beat the tracker's own time-out. */
-const IDLE_TIMEOUT_MS = 8000;
 
 /** The worker, as its link sees it. */
 export interface TrackerLinkHandler {
-  /** `localAddress` is the one from which this machine reaches the tracker. */
+  /** `localAddress` is the address from which this machine reaches the tracker. */
   createHello(localAddress: string, tls: TlsOptions): Promise<HelloMessage>;
   acceptCredentials(credentials: CredentialsMessage): void;
   inventory(): WorkerInventory & { hints: CacheHint[] };
@@ -49,23 +42,23 @@ export interface TrackerLinkHandler {
   onTrackerHeartbeat(heartbeat: { keepLogsMs: number; hasJoined: boolean }): void;
 }
 
-/** A worker's one connection to the tracker that leads. It connects again for as long as it takes, and attempts run on meanwhile. */
+/** A worker's link to the leading tracker. The link reconnects for as long as it takes, and attempts run on meanwhile. */
 export class TrackerLink {
-  /** Of the tracker that led when it last looked. */
+  /** The URL of the tracker that was last found to lead. */
   url: string;
   readonly #leaderFinder: LeaderFinder;
   readonly #token: string;
   readonly #handler: TrackerLinkHandler;
   readonly #log: Log;
   readonly #leaving = new AbortController();
-  /** Kept until the tracker has stored them. */
+  /** The final reports of attempts. Each is sent again on every connection until the tracker has stored it. */
   readonly #unacknowledgedReports = new Map<AttemptId, ReportWithLogs>();
-  /** Kept until the tracker has answered it. */
+  /** The open offer of orphaned logs, which is sent again on every connection until the tracker answers. */
   #orphanedLogsOffer:
     { offer: WorkerToTrackerMessage & { kind: "orphanedLogs" }; answered: Deferred<void> } | undefined;
-  /** Set once the worker is stopping. It resolves when no attempt's end is still to be acknowledged. */
+  /** Set once the worker is stopping, and resolved when every attempt has ended and been acknowledged. */
   #allAcknowledged: Deferred<void> | undefined;
-  #socket: WebSocket | undefined;
+  #connection: TrackerConnection | undefined;
   #hasJoined = false;
   #epoch = 0;
 
@@ -93,7 +86,7 @@ export class TrackerLink {
       this.#hasJoined = false;
       if (signal.aborted || this.#allAcknowledged) return;
       if (isTlsMismatch(problem) && !hasEverJoined) throw tlsMismatchError(this.url, problem);
-      // Once it has worked, only a token that has ended is worth giving up its running attempts for.
+      // Once the worker has joined, only a token that is no longer valid is worth giving up its running attempts for.
       const isTransient = hasEverJoined
         ? !hasErrorCode(problem, "UNAUTHENTICATED")
         : hasErrorCode(problem, "UNAVAILABLE", "RATE_LIMITED");
@@ -157,57 +150,28 @@ export class TrackerLink {
       this.#allAcknowledged.resolve();
   }
 
-  /** It obeys and reports nothing after this. */
+  /** After this, the link handles no command and sends no report. */
   leave(): void {
     if (this.#hasJoined) this.#send({ kind: "leave" });
     this.#hasJoined = false;
     this.#leaving.abort();
-    this.#socket?.close();
-    setTimeout(() => this.#socket?.terminate(), HEARTBEAT_INTERVAL_MS).unref();
+    this.#connection?.close();
   }
 
-  /** One connection, which always ends in a rejection that says why. */
+  /** Runs one connection, which always ends in a rejection that says why. */
   async #connect(): Promise<never> {
     const { url, tls } = await this.#leaderFinder.findLeader();
     this.url = url;
     this.#leaving.signal.throwIfAborted();
-    const end = deferred<never>();
-    const socket = (this.#socket = new WebSocket(`${this.url.replace(/^http/, "ws")}${API_ROOT}/worker/link`, {
-      ...(tls as ClientOptions),
-      headers: { authorization: `Bearer ${this.#token}` },
-      maxPayload: MAX_LINK_MESSAGE_BYTES,
-      perMessageDeflate: false,
-    }));
-    const watchdog = new WatchdogTimer(IDLE_TIMEOUT_MS, () => end.reject(new Error("it stopped answering")));
-    const heartbeats = setInterval(() => this.sendHeartbeat(), HEARTBEAT_INTERVAL_MS);
-    socket.on("error", end.reject).on("close", () => end.reject(new Error("it closed the connection")));
-    socket.on(
-      "unexpected-response",
-      (_request, response) => void readErrorResponse(response, this.url).then(end.reject),
+    this.#connection = new TrackerConnection(
+      { url, tls, token: this.#token },
+      {
+        createHello: (localAddress) => this.#handler.createHello(localAddress, tls),
+        onMessage: (message) => this.#handleMessage(message),
+        onHeartbeatDue: () => this.sendHeartbeat(),
+      },
     );
-    socket.on("upgrade", ({ socket: raw }: IncomingMessage) => {
-      raw.on("data", () => watchdog.reset());
-      socket.once("open", () => {
-        this.#handler
-          .createHello(unmapIpv4Address(raw.localAddress!), tls)
-          .then((hello) => socket.send(JSON.stringify(hello)), end.reject);
-      });
-    });
-    socket.on("message", (data: Buffer) => {
-      try {
-        if (!this.#leaving.signal.aborted)
-          this.#handleMessage(JSON.parse(data.toString()) as TrackerToWorkerMessage);
-      } catch (error) {
-        end.reject(error);
-      }
-    });
-    try {
-      return await end.promise;
-    } finally {
-      watchdog.stop();
-      clearInterval(heartbeats);
-      socket.removeAllListeners("message").terminate();
-    }
+    return this.#connection.ended;
   }
 
   #handleMessage(message: TrackerToWorkerMessage): void {
@@ -239,7 +203,7 @@ export class TrackerLink {
       case "heartbeat":
         return this.#handler.onTrackerHeartbeat({ keepLogsMs: message.keepLogsMs, hasJoined: false });
       case "command":
-        // The tracker gives up a launch that crossed `stopping` when the worker leaves.
+        // A launch that crossed `stopping` on the wire is ignored. The tracker gives it up when the worker leaves.
         if (this.#allAcknowledged && message.command.kind === "launch") return;
         return this.#handler.handleCommand(message.command);
       case "acknowledged":
@@ -260,11 +224,11 @@ export class TrackerLink {
   }
 
   #send(message: WorkerToTrackerMessage): void {
-    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(message));
+    this.#connection?.send(message);
   }
 }
 
-/** An ending is sent until it is acknowledged, so one that the tracker would refuse must never be sent. */
+/** A final report is sent until it is acknowledged, so one that the tracker would refuse must never be sent. */
 function enforceReportSizeLimit(report: AttemptReport): AttemptReport {
   if (JSON.stringify(report).length < MAX_LINK_MESSAGE_BYTES / 3) return report;
   const { failure } = howdahError(

@@ -14,6 +14,7 @@ import type { LauncherProcess } from "../launcher/launcher-process.ts";
 import type { RunnerProcess } from "../runners/runner-process.ts";
 import { SourceVersionPin } from "./source-version-pin.ts";
 
+/** A runner that has been assigned to a job. */
 export interface JobRunner {
   jobContext: WorkerJobContext;
   process: RunnerProcess;
@@ -21,10 +22,10 @@ export interface JobRunner {
   hasFolders: boolean;
 }
 
-/** On what terms a job stays on a worker. */
+/** The account, the rights and the surroundings with which a job runs on a worker. */
 export interface JobTenancy extends Omit<CacheJobContext, "job"> {
   cluster: RunnerClusterInfo | null;
-  /** Where commands' stdout goes. It outlasts the job. */
+  /** The folder for commands' stdout, which outlasts the job. */
   commandOutputs: string;
 }
 
@@ -34,7 +35,8 @@ export const mapOutputFolderIn = (jobDirectory: string): string => join(jobDirec
 export class WorkerJobContext {
   readonly job: SubmittedJob;
   readonly tenancy: JobTenancy;
-  readonly tenant: CacheJobContext;
+  /** The cache tells jobs apart by the identity of this object. */
+  readonly cacheContext: CacheJobContext;
   readonly versionPin: SourceVersionPin;
   readonly #directory: string;
   readonly #launcher: LauncherProcess;
@@ -54,7 +56,7 @@ export class WorkerJobContext {
     this.#tag = `${workerTag}${randomUUID()}/`;
     this.job = job;
     this.tenancy = tenancy;
-    this.tenant = { ...tenancy, job };
+    this.cacheContext = { ...tenancy, job };
     this.versionPin = new SourceVersionPin(job.spec.files);
     this.#directory = directory;
     this.#launcher = launcher;
@@ -62,7 +64,8 @@ export class WorkerJobContext {
 
   assignRunner(process: RunnerProcess): JobRunner {
     const { account, cluster, commandOutputs } = this.tenancy;
-    const scratch = join(this.#directory, `runner-${this.#runnersStarted++}`);
+    const scratch = join(this.#directory, `runner-${this.#runnersStarted}`);
+    this.#runnersStarted++;
     const folders = { scratch, mapOutputs: mapOutputFolderIn(this.#directory), commandOutputs };
     const environment = { ...inheritedTaskEnvironment(account), TMPDIR: join(scratch, "tmp") };
     process.assign(
@@ -78,7 +81,7 @@ export class WorkerJobContext {
     for (const runner of this.#runners) runner.send({ kind: "renewCredentials", stores });
   }
 
-  /** Only tasks need them. An abort must be able to run on a disk that is full. */
+  /** Called only before user code runs, because an abort must be able to run on a disk that is full. */
   makeFolders(runner: JobRunner): void {
     if (runner.hasFolders) return;
     const { scratch, mapOutputs, commandOutputs } = runner.folders;
@@ -96,22 +99,24 @@ export class WorkerJobContext {
   /** Ends a runner, and the processes of the attempt that it did not finish, if there is one. */
   disposeRunner(runner: JobRunner, attempt?: AttemptId): Promise<void> {
     this.#runners.delete(runner.process);
-    const killPrograms = async () =>
-      attempt && this.#launcher.killTasks(attemptProcessTag(this.#tag, attempt), runner.process.marks);
-    // A command's runner may still start one. Any other's are best listed before they see their pipes close.
-    const killing = runner.process.kill();
-    const disposal = Promise.all([
-      killing,
-      traitsOf(this.job.spec).runnerStartsPrograms ? killing.then(killPrograms) : killPrograms(),
-    ])
+    const killPrograms = async () => {
+      if (attempt) await this.#launcher.killTasks(attemptProcessTag(this.#tag, attempt), runner.process.marks);
+    };
+    const runnerKilled = runner.process.kill();
+    // A runner that starts programs itself may start another until it has gone. Other runners' programs are best
+    // listed at once, before they see their pipes close and exit.
+    const programsKilled = traitsOf(this.job.spec).runnerStartsPrograms
+      ? runnerKilled.then(killPrograms)
+      : killPrograms();
+    const disposal = Promise.all([runnerKilled, programsKilled])
       .then(() => this.#remove(runner.folders.scratch))
-      .catch(() => {}) // What is left goes with the job's folder.
+      .catch(() => {}) // What is left is removed with the job's folder.
       .finally(() => this.#pendingDisposals.delete(disposal));
     this.#pendingDisposals.add(disposal);
     return disposal;
   }
 
-  /** No attempt may be running. */
+  /** Ends the job's processes and removes its folder. No attempt may be running. */
   async dispose(idle: JobRunner[]): Promise<void> {
     const runners = idle.map((runner) => runner.process.kill());
     await Promise.all([this.#launcher.killTasks(this.#tag), ...this.#pendingDisposals]);

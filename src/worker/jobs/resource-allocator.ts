@@ -3,14 +3,15 @@ import { ResourceVector } from "../../model/resources.ts";
 import type { Resources } from "../../model/spec.ts";
 
 export interface ResourceAllocation {
-  /** As CUDA_VISIBLE_DEVICES names them. */
+  /** The GPUs, as CUDA_VISIBLE_DEVICES names them. */
   gpus: string[];
   release(): void;
 }
 
 /**
- * What of a worker is in use. The tracker never sends more than fits, but it counts an attempt that it has given up as
- * gone, while its processes may still be dying. So a new one waits here for those, and never shares a GPU with them.
+ * Tracks which of a worker's resources are in use. The tracker never sends more than fits, but it counts an attempt
+ * that it has given up as gone while the attempt's processes may still be dying. So a new attempt waits here for those
+ * processes, and never shares a GPU with them.
  */
 export class ResourceAllocator {
   readonly #free: ResourceVector;

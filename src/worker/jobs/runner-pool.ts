@@ -15,7 +15,7 @@ export class RunnerPool {
   readonly #workerLauncher: LauncherProcess;
   readonly #limits: RunnerPoolLimits;
   readonly #spares: RunnerProcess[] = [];
-  /** The longest idle first. */
+  /** The runners that wait for their job's next attempt, longest idle first. */
   readonly #idle = new Set<JobRunner>();
   #isClosed = false;
 
@@ -33,22 +33,27 @@ export class RunnerPool {
 
   acquire(jobContext: WorkerJobContext): JobRunner {
     for (const runner of this.#idle) {
-      if (runner.jobContext === jobContext && this.#idle.delete(runner) && runner.process.isAlive) return runner;
+      if (runner.jobContext !== jobContext) continue;
+      this.#idle.delete(runner);
+      if (runner.process.isAlive) return runner;
     }
-    let spare;
-    while ((spare = this.#spares.shift()) && !spare.isAlive);
+    let spare = this.#spares.shift();
+    while (spare && !spare.isAlive) spare = this.#spares.shift();
     return jobContext.assignRunner(spare ?? new RunnerProcess(this.#workerLauncher));
   }
 
   release(runner: JobRunner): void {
-    if (!runner.process.isReusable) return void runner.jobContext.disposeRunner(runner);
-    const [oldest] = this.#idle.add(runner);
-    if (this.#idle.size > this.#limits.idle && this.#idle.delete(oldest!))
-      void oldest!.jobContext.disposeRunner(oldest!);
+    if (!runner.process.isReusable) return this.#dispose(runner);
+    this.#idle.add(runner);
+    const [oldest] = this.#idle;
+    if (oldest && this.#idle.size > this.#limits.idle) this.#dispose(oldest);
   }
 
+  /** Takes a job's idle runners out of the pool. The caller must end them. */
   removeIdleRunners(jobContext: WorkerJobContext): JobRunner[] {
-    return [...this.#idle].filter((runner) => runner.jobContext === jobContext && this.#idle.delete(runner));
+    const runners = [...this.#idle].filter((runner) => runner.jobContext === jobContext);
+    for (const runner of runners) this.#idle.delete(runner);
+    return runners;
   }
 
   /** Starting a runner takes a core for a while, so the caller chooses a moment when no short attempt would feel it. */
@@ -66,5 +71,10 @@ export class RunnerPool {
   async close(): Promise<void> {
     this.#isClosed = true;
     await Promise.all(this.#spares.splice(0).map((spare) => spare.kill()));
+  }
+
+  #dispose(runner: JobRunner): void {
+    this.#idle.delete(runner);
+    void runner.jobContext.disposeRunner(runner);
   }
 }

@@ -1,3 +1,4 @@
+import { assertDefined } from "../../util/assert.ts";
 import { deferred, unlessAborted } from "../../util/deferred.ts";
 import { HowdahError } from "../../model/errors.ts";
 import { findVersionMismatch, type SourceVersions } from "../../model/files/source-versions.ts";
@@ -23,7 +24,7 @@ export class SourceVersionPin {
     this.#whenPinned.resolve();
   }
 
-  /** Rejects unless an attempt's copies are the job's versions. `propose` must lead to a call of `settle`. */
+  /** Rejects unless an attempt's copies are the job's versions. `propose` must lead to a call of `pin`. */
   async check(fetched: SourceVersions, propose: () => void, signal: AbortSignal): Promise<void> {
     if (fetched.every((version) => version === null)) return;
     if (!this.#pinned) {
@@ -31,7 +32,8 @@ export class SourceVersionPin {
       propose();
       await unlessAborted(this.#whenPinned.promise, signal).finally(() => clearInterval(resendTimer));
     }
-    const file = this.#files[findVersionMismatch(this.#pinned!, fetched)];
+    const pinned = assertDefined(this.#pinned, "the wait ends when the versions are pinned");
+    const file = this.#files[findVersionMismatch(pinned, fetched)];
     if (!file) return;
     const message = `${sourceLabel(file.source)} changed while the job was using it: this worker got another version than the job's first task.`;
     throw new HowdahError("SOURCE_CHANGED", message, {

@@ -10,11 +10,12 @@ import { formatDuration } from "../../util/text.ts";
 import type { AttemptOutcome, TaskWork, AttemptEvent } from "../../model/attempts/task-work.ts";
 import type { RunnerProcess } from "../runners/runner-process.ts";
 
-/** So that a step which hangs, on a dead mount for instance, gives its place up. */
+/** A lifecycle task that hangs, on a dead mount for instance, must give its slot up in the end. */
 const LIFECYCLE_TASK_TIMEOUT_MS = 30 * 60_000;
+/** How long after a command's grace period its runner may take to pass on the command's last output. */
 const FINAL_OUTPUT_GRACE_MS = 500;
 
-/** As its worker knows it. */
+/** A running attempt, as its worker knows it. */
 export interface WorkerAttempt {
   id: AttemptId;
   job: JobId;
@@ -49,12 +50,10 @@ export async function superviseAttempt(
   const stopAfter = (limitMs: number | null, reason: (limitMs: number) => HowdahError) =>
     limitMs === null ? null : new WatchdogTimer(limitMs, () => abortController.abort(reason(limitMs)));
   const requestTermination = () => runner.send({ kind: "terminate", attempt: id, graceMs });
-  const kill =
+  const killSignal =
     graceMs > 0 ? abortAfterGrace(abortController.signal, graceMs, requestTermination) : abortController.signal;
-  const [inactivityTimer, deadline] = [
-    stopAfter(inactivityMs, inactivityError),
-    stopAfter(timeLimitMs, timeLimitError),
-  ];
+  const inactivityTimer = stopAfter(inactivityMs, inactivityError);
+  const deadline = stopAfter(timeLimitMs, timeLimitError);
   const onEvent = (event: AttemptEvent) => {
     if (event.kind === "progress") {
       inactivityTimer?.reset();
@@ -63,14 +62,14 @@ export async function superviseAttempt(
     emit(event);
   };
   try {
-    return await runner.run(command, onEvent, kill);
+    return await runner.run(command, onEvent, killSignal);
   } finally {
     inactivityTimer?.stop();
     deadline?.stop();
   }
 }
 
-/** Fires a while after `stop`, in which the command may end by itself. */
+/** Returns a signal that fires a grace period after `stop`. In that period, the command may end by itself. */
 function abortAfterGrace(stop: AbortSignal, graceMs: number, requestTermination: () => void): AbortSignal {
   stop.throwIfAborted();
   const kill = new AbortController();

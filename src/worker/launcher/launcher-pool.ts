@@ -1,37 +1,48 @@
 import type { OsAccount } from "../../protocol/messages.ts";
+import { assertDefined } from "../../util/assert.ts";
 import { LauncherProcess } from "./launcher-process.ts";
 
-/** Long enough for a user's next job to find it running. */
+/** An idle launcher is kept long enough for its user's next job to find it running. */
 const IDLE_TIMEOUT_MS = 30_000;
 
-/** A launcher opens and starts what runners tell it to, so each account has its own, with no more rights than theirs. */
+interface AccountLauncher {
+  launcher: LauncherProcess;
+  jobCount: number;
+  idleTimer?: NodeJS.Timeout;
+}
+
+/** A launcher opens and starts whatever runners ask, so each account has its own, with only that account's rights. */
 export class LauncherPool {
-  /** Under the worker's own account. It is also the one that kills runners if the worker dies. */
+  /** The launcher under the worker's own account, which also kills the runners if the worker dies. */
   readonly workerLauncher = new LauncherProcess(null);
-  readonly #byAccount = new Map<string, { link: LauncherProcess; jobCount: number; idleTimer?: NodeJS.Timeout }>();
+  readonly #byAccount = new Map<string, AccountLauncher>();
 
   acquire(account: OsAccount | null): LauncherProcess {
     if (!account) return this.workerLauncher;
-    const entry = this.#byAccount.get(accountKey(account)) ?? { link: new LauncherProcess(account), jobCount: 0 };
+    const entry = this.#byAccount.get(accountKey(account)) ?? {
+      launcher: new LauncherProcess(account),
+      jobCount: 0,
+    };
     this.#byAccount.set(accountKey(account), entry);
     clearTimeout(entry.idleTimer);
     entry.jobCount++;
-    return entry.link;
+    return entry.launcher;
   }
 
   release(account: OsAccount | null): void {
-    const entry = account && this.#byAccount.get(accountKey(account));
-    if (!entry || --entry.jobCount > 0) return;
+    if (!account) return;
+    const entry = assertDefined(this.#byAccount.get(accountKey(account)), "a launcher is kept while a job uses it");
+    entry.jobCount--;
+    if (entry.jobCount > 0) return;
     entry.idleTimer = setTimeout(() => {
       this.#byAccount.delete(accountKey(account));
-      void entry.link.close();
+      void entry.launcher.close();
     }, IDLE_TIMEOUT_MS).unref();
   }
 
   async close(): Promise<void> {
-    await Promise.all(
-      [this.workerLauncher, ...[...this.#byAccount.values()].map(({ link }) => link)].map((link) => link.close()),
-    );
+    const accountLaunchers = [...this.#byAccount.values()].map(({ launcher }) => launcher);
+    await Promise.all([this.workerLauncher, ...accountLaunchers].map((launcher) => launcher.close()));
   }
 }
 

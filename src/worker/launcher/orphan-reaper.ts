@@ -4,8 +4,8 @@ import { killProcessTrees } from "../../system/processes/trees.ts";
 const SWEEP_INTERVAL_MS = 500;
 
 /**
- * Ends the processes that have the launcher's mark and nothing that names their task, so that their runner could not
- * find them. One that is older than every program which still runs can only be left from a task that has ended.
+ * Kills the processes that have the launcher's mark and nothing that names their task, which no runner can find. Such a
+ * process must be left from a task that has ended if it is older than every program that still runs.
  */
 export class OrphanReaper {
   readonly #marks: string[];
@@ -17,14 +17,14 @@ export class OrphanReaper {
     this.#marks = marks;
   }
 
-  /** A program that has ended already may have left processes, so it protects all until it is released. */
+  /** A program that has ended already may have left processes, so it protects every process until it is released. */
   programStarted(program: string, pid: number): void {
     if (this.#marks.length > 0) this.#startTimes.set(program, readProcess(pid)?.started ?? 0);
   }
 
   programReleased(program: string): void {
-    if (this.#startTimes.delete(program))
-      this.#timer ??= setTimeout(() => void this.sweep(), SWEEP_INTERVAL_MS).unref();
+    const wasTracked = this.#startTimes.delete(program);
+    if (wasTracked) this.#timer ??= setTimeout(() => void this.sweep(), SWEEP_INTERVAL_MS).unref();
   }
 
   /** A sweep does nothing unless a program was released since the last sweep. */

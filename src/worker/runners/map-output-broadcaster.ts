@@ -1,7 +1,7 @@
 import { MapOutputRegistry, type MapOutputUpdate } from "../../model/attempts/map-output-registry.ts";
 import type { RunnerProcess } from "./runner-process.ts";
 
-/** Tells runners where one job's map outputs are. Each hears of a map once, however many reduces it runs. */
+/** Tells runners where one job's map outputs are. A runner is told of each map once, however many reduces it runs. */
 export class MapOutputBroadcaster {
   readonly #registry = new MapOutputRegistry();
   readonly #runners = new Set<RunnerProcess>();

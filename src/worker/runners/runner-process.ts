@@ -15,7 +15,7 @@ const STDERR_TAIL_CHARACTERS = 2000;
 
 /** The worker's side of one runner. */
 export class RunnerProcess implements ProgramOwner {
-  /** All that descends from it has them. */
+  /** The marks that all of the runner's descendants inherit. */
   readonly marks: string[];
   readonly #child: ChildProcess;
   readonly #workerLauncher: LauncherProcess;
@@ -27,27 +27,17 @@ export class RunnerProcess implements ProgramOwner {
   #startsPrograms = false;
   #isReusable = true;
 
-  /** The guardian kills it if the worker dies. */
+  /** `workerLauncher` kills the runner if the worker dies. */
   constructor(workerLauncher: LauncherProcess) {
     this.#workerLauncher = workerLauncher;
     const { child, marks } = startRunner();
     this.#child = child;
     this.marks = marks;
     if (child.pid !== undefined) workerLauncher.guard(child.pid);
-    child.stderr?.on(
-      "data",
-      (text: Buffer) => (this.#stderrTail = (this.#stderrTail + text.toString()).slice(-STDERR_TAIL_CHARACTERS)),
-    );
-    child.on("message", (message: RunnerToWorkerMessage) => {
-      if (message.kind === "adoptProgram" || message.kind === "releaseProgram" || message.kind === "terminateTask")
-        this.#launcher?.forward(message, this);
-      else if (this.#deathError)
-        return; // Its programs are being ended, and it must not start another.
-      else if (message.kind === "startProgram") this.#launcher?.forward(message, this);
-      else if (message.kind === "retire") this.#isReusable = false;
-      else if (message.kind === "ended") this.#currentAttempt?.outcome.resolve(message.outcome);
-      else this.#currentAttempt?.onEvent(message);
+    child.stderr?.on("data", (text: Buffer) => {
+      this.#stderrTail = (this.#stderrTail + text.toString()).slice(-STDERR_TAIL_CHARACTERS);
     });
+    child.on("message", (message: RunnerToWorkerMessage) => this.#handleMessage(message));
     const handleExit = (how: string) => {
       this.#markDead(`The process that ran the task ${how}.`);
       if (child.pid !== undefined) workerLauncher.unguard(child.pid);
@@ -61,23 +51,24 @@ export class RunnerProcess implements ProgramOwner {
     return this.#deathError === null;
   }
 
-  /** False once a task has left something in it that the next must not meet. */
+  /** False once a task has left state in the runner that the next task must not see. */
   get isReusable(): boolean {
     return this.#isReusable;
   }
 
-  /** Gives it its one job, and the launcher for that job's programs. */
+  /** Gives the runner its one job, and the launcher for that job's programs. */
   assign(job: WorkerToRunnerMessage & { kind: "job" }, launcher: LauncherProcess): void {
     this.#launcher = launcher;
     this.#startsPrograms = traitsOf(job.job.spec).runnerStartsPrograms;
-    // It must outlive its worker for a moment, to end them.
-    if (this.#startsPrograms) this.#workerLauncher.unguard(this.#child.pid!);
+    // A runner that starts programs itself must outlive its worker for a moment, to end those programs.
+    const { pid } = this.#child;
+    if (this.#startsPrograms && pid !== undefined) this.#workerLauncher.unguard(pid);
     launcher.watchRunner(job.tag, this.marks);
     this.send(job);
   }
 
   send(message: WorkerToRunnerMessage): void {
-    if (this.#child.connected) this.#child.send(message, () => {}); // A failure to send is followed by its exit.
+    if (this.#child.connected) this.#child.send(message, () => {}); // A failure to send is followed by the exit.
   }
 
   /** Rejects if the runner dies or the signal fires. The runner must then be killed. */
@@ -98,19 +89,22 @@ export class RunnerProcess implements ProgramOwner {
     }
   }
 
-  /** One that starts its own programs has a moment to end them, since it alone may know of the latest. */
+  /** A runner that starts programs itself gets a moment to end them, since it alone may know of the latest one. */
   async kill(): Promise<void> {
     this.#markDead("The process that ran the task was stopped.");
     const child = this.#child;
-    const destroy = () =>
-      child.pid !== undefined &&
-      child.exitCode === null &&
-      child.signalCode === null &&
-      killProcessGroup(child.pid);
-    const graceTimer =
-      this.#startsPrograms && child.kill("SIGTERM") ? new WatchdogTimer(TERMINATION_GRACE_MS, destroy) : null;
-    if (graceTimer) child.kill("SIGCONT");
-    else destroy();
+    const killNow = () => {
+      const hasExited = child.exitCode !== null || child.signalCode !== null;
+      if (child.pid !== undefined && !hasExited) killProcessGroup(child.pid);
+    };
+    let graceTimer: WatchdogTimer | undefined;
+    const isTerminating = this.#startsPrograms ? child.kill("SIGTERM") : false;
+    if (isTerminating) {
+      graceTimer = new WatchdogTimer(TERMINATION_GRACE_MS, killNow);
+      child.kill("SIGCONT"); // A suspended runner could not handle the SIGTERM.
+    } else {
+      killNow();
+    }
     await this.#exited.promise;
     graceTimer?.stop();
   }
@@ -121,6 +115,16 @@ export class RunnerProcess implements ProgramOwner {
 
   handleLauncherDeath(): void {
     this.#markDead("The process that starts the task's programs died.");
+  }
+
+  #handleMessage(message: RunnerToWorkerMessage): void {
+    if (message.kind === "adoptProgram" || message.kind === "releaseProgram" || message.kind === "terminateTask")
+      return this.#launcher?.forward(message, this);
+    if (this.#deathError) return; // The runner's programs are being ended, and it must not start another.
+    if (message.kind === "startProgram") this.#launcher?.forward(message, this);
+    else if (message.kind === "retire") this.#isReusable = false;
+    else if (message.kind === "ended") this.#currentAttempt?.outcome.resolve(message.outcome);
+    else this.#currentAttempt?.onEvent(message);
   }
 
   #markDead(message: string): void {

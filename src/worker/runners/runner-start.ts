@@ -11,6 +11,7 @@ export interface StartedRunner {
 
 let prestarted: StartedRunner | undefined;
 
+/** Takes the prestarted runner if that is still alive, and otherwise starts one. */
 export function startRunner(): StartedRunner {
   const runner = prestarted;
   prestarted = undefined;
@@ -20,7 +21,7 @@ export function startRunner(): StartedRunner {
   return runner;
 }
 
-/** Starts the first runner before there is a worker for it. If none takes it, it ends with this process. */
+/** Starts the first runner before there is a worker for it. If no worker takes the runner, it ends with this process. */
 export function prestartRunner(): void {
   prestarted = spawnRunner();
   prestarted.child.on("error", () => {});
@@ -28,6 +29,7 @@ export function prestartRunner(): void {
   process.once("exit", () => prestarted?.child.kill("SIGKILL"));
 }
 
+/** The handles that keep this process alive while they are referenced. */
 const handlesOf = (child: ChildProcess) => [child, child.channel, child.stderr as Socket | null];
 
 function spawnRunner(): StartedRunner {
