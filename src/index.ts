@@ -2,7 +2,7 @@
 
 export { connect } from "./client/cluster/cluster.ts";
 export { commandJob } from "./client/specs/command-job.ts";
-export { runJob } from "./client/run-job/run-job.ts";
+export { runJob } from "./run-job/run-job.ts";
 export * from "./sdk/api.ts";
 export { testJob } from "./sdk/testing/test-job.ts";
 export { streamingJob } from "./hadoop/streaming/streaming-job.ts";
@@ -10,10 +10,10 @@ export { HowdahError } from "./model/errors.ts";
 export { typescriptJob } from "./job-loader/typescript-job.ts";
 
 export type { Cluster, ConnectOptions } from "./client/cluster/cluster.ts";
-export type { LogChunk } from "./client/cluster/job-logs.ts";
-export type { SubmitOptions } from "./client/cluster/submit.ts";
+export type { LogChunk } from "./client/backend/job-logs.ts";
+export type { SubmitOptions } from "./client/backend/backend.ts";
 export type { CommandJobOptions } from "./client/specs/command-job.ts";
-export type { RunJobOptions } from "./client/run-job/run-job.ts";
+export type { RunJobOptions } from "./run-job/run-job.ts";
 export type { Columns, ColumnType } from "./formats/descriptor/columns.ts";
 export type { Format, RowOf, WholeFile } from "./formats/descriptor/format.ts";
 export type { Context, Emit, Job, JobDefinition, Write } from "./sdk/job.ts";

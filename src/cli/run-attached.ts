@@ -1,12 +1,12 @@
 // Runs a job for `howdah run`, `exec`, `streaming` and `job rerun`, and prints how it ended.
 
 import { resolve } from "node:path";
-import type { RunJobResult } from "../client/run-job/context.ts";
-import { chooseTracker, runOnBackend } from "../client/run-job/run-job.ts";
+import type { RunJobResult } from "../client/backend/context.ts";
+import { chooseTracker } from "../run-job/choose-backend.ts";
+import { runOnBackend } from "../run-job/run-job.ts";
 import { badOptionError, toFailure } from "../model/errors.ts";
 import { traitsOf } from "../model/job-kinds.ts";
 import type { JobSpec } from "../model/spec.ts";
-import type { TrackerAccess } from "../system/env-file.ts";
 import { withTerminalAttached } from "../terminal/attach.ts";
 import { parseRunJobFlags, type RunJobFlags } from "../terminal/run-options.ts";
 import { escapeControls, type Terminal } from "../terminal/terminal.ts";
@@ -30,7 +30,7 @@ export async function runAttached(
   if (result === undefined) terminal.print("Killed.\n");
   if (!result) return signalExitCode ?? 0;
 
-  const reportCode = writeReport ? await writeReport(result, tracker) : 0;
+  const reportCode = writeReport ? await writeReport(result) : 0;
   const code = printJobSummary(spec, result, terminal, Boolean(flags.local)) || reportCode;
   // A job that succeeded in spite of a signal has its whole output. A command, however, may exit with 0 on a signal.
   if (code === 0 && !traitsOf(spec).clientMirrorsProgram) return 0;
@@ -47,20 +47,11 @@ async function prepareReport(path: string, { detach }: RunJobFlags, terminal: Te
       "--report needs the job's end, which --detach does not wait for.",
       "Write it later, with `howdah job report JOB FILE`.",
     );
-  const { checkReportPath, writeClusterJobReport, writeReportFile } = await import("../client/html-report.ts");
+  const { checkReportPath, writeReportFile } = await import("../client/html-report.ts");
   await checkReportPath(path);
-  return async (jobResult: RunJobResult, tracker: TrackerAccess | null): Promise<number> => {
+  return async (jobResult: RunJobResult): Promise<number> => {
     try {
-      if (tracker) await writeClusterJobReport(path, tracker, jobResult.job.id);
-      else {
-        const { buildLocalSnapshot } = await import("../local/job-snapshot.ts");
-        const { job, steps, records = [] } = jobResult;
-        const recordOf = (id: string) => records.find((record) => record.job.id === id);
-        await writeReportFile(
-          path,
-          [job, ...steps].map((details) => buildLocalSnapshot(details, recordOf(details.id))),
-        );
-      }
+      await writeReportFile(path, await jobResult.loadSnapshots());
       terminal.print(`Report: ${escapeControls(resolve(path))}\n`);
       return 0;
     } catch (error) {

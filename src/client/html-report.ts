@@ -1,16 +1,14 @@
-// A job's page as one HTML file, which needs no tracker and no network.
+// Writes a job's web page as one HTML file, which needs no tracker and no network.
 
 import { constants, access, realpath, stat, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-
 import { badOptionError, withErrorPath } from "../model/errors.ts";
 import type { JobSnapshot } from "../protocol/report.ts";
-import type { TrackerAccess } from "../system/env-file.ts";
-
+import { assertDefined } from "../util/assert.ts";
 import { renderPageDocument } from "../system/page-document.ts";
 import { replaceFile } from "../storage/local-fs/file-operations.ts";
 
-/** So that nobody learns only after a long job that its report has nowhere to go. */
+/** Checks the path before the job starts, so that nobody learns only after a long job that its report has nowhere to go. */
 export async function checkReportPath(path: string): Promise<void> {
   if (path === "") throw badOptionError("The report has no file name.", "Check for a variable that is not set.");
   const existing = await stat(path).catch(() => null);
@@ -30,13 +28,11 @@ export async function checkReportPath(path: string): Promise<void> {
   });
 }
 
-export async function writeClusterJobReport(path: string, tracker: TrackerAccess, job: string): Promise<void> {
-  await writeReportFile(path, await (await import("./cluster/web-ui.ts")).fetchJobSnapshots(tracker, job));
-}
-
+/** The first snapshot is the job's, and any others are those of its steps. */
 export async function writeReportFile(path: string, snapshots: JobSnapshot[]): Promise<void> {
+  const job = assertDefined(snapshots[0], "a report has the snapshot of its job").details.id;
   const { html } = await renderPageDocument({
-    report: { version: 1, writtenAtMs: Date.now(), job: snapshots[0]!.details.id, snapshots },
+    report: { version: 1, writtenAtMs: Date.now(), job, snapshots },
   });
   const existing = await stat(path).catch(() => null);
   // A pipe or a device is written to, and not replaced. An earlier report is kept until the new one is whole.

@@ -1,4 +1,4 @@
-// The dependency cache that a user's local runs share.
+// The dependency cache that a user's local jobs share.
 
 import { mkdirSync } from "node:fs";
 import { hostname } from "node:os";
@@ -12,7 +12,7 @@ import { parseSizeOption } from "../client/specs/common-options.ts";
 const SILENT_LOG = { info() {}, warn() {} };
 const NO_GUARD = { guard() {}, unguard() {} };
 
-/** A job runs even where there is no home to keep a cache in, with one in its scratch folder. */
+/** If the shared cache cannot be opened, as without a writable home folder, a job gets a cache in its scratch folder. */
 export async function openLocalCache(localJob?: {
   scratch: string;
   guard: CacheOptions["guard"];
@@ -25,12 +25,8 @@ export async function openLocalCache(localJob?: {
     const host = { environment: inheritedTaskEnvironment(), guard: localJob?.guard ?? NO_GUARD, log: SILENT_LOG };
     return DependencyCache.open({ directory, avoid: localJob ? [localJob.scratch] : [], ...limits, ...host });
   };
-  // A lock holds on one machine only, and a home may be shared by many.
-  const shared = open(
-    join(
-      configuredDirectory ? resolve(configuredDirectory) : xdgFolder("cache"),
-      `host-${encodeURIComponent(hostname())}`,
-    ),
-  );
+  const root = configuredDirectory ? resolve(configuredDirectory) : xdgFolder("cache");
+  // Each host has its own cache, because a lock holds on one machine only and a home folder may be shared by many.
+  const shared = open(join(root, `host-${encodeURIComponent(hostname())}`));
   return localJob && !configuredDirectory ? shared.catch(() => open(join(localJob.scratch, "cache"))) : shared;
 }

@@ -1,4 +1,4 @@
-// This machine, as the one worker of a local job.
+// Describes this machine as the only worker of a local job.
 
 import { readdirSync } from "node:fs";
 import { totalmem } from "node:os";
@@ -6,21 +6,26 @@ import { badOptionError } from "../model/errors.ts";
 import type { JobSpec, Resources } from "../model/spec.ts";
 import { formatPlural } from "../util/text.ts";
 
-/** The GPUs are looked for only if the job asks for some. Named resources are taken to be there, for one task at a time. */
-export function detectLocalCapacity(
-  specs: Pick<JobSpec, "resources">[],
-  slots: number,
-): { capacity: Resources; gpus: string[] } {
+export const LOCAL_WORKER_NAME = "local";
+
+export interface LocalCapacity {
+  capacity: Resources;
+  /** The GPUs' names, as CUDA_VISIBLE_DEVICES has them. */
+  gpus: string[];
+}
+
+/** GPUs are looked for only if a job asks for some. The machine is assumed to have enough of each named resource for one task. */
+export function detectLocalCapacity(specs: Pick<JobSpec, "resources">[], slots: number): LocalCapacity {
   const requested: Resources = {};
-  for (const [name, amount] of specs.flatMap(({ resources: { map, reduce } }) => [
-    ...Object.entries(map),
-    ...Object.entries(reduce),
-  ]))
-    requested[name] = Math.max(requested[name] ?? 0, amount);
-  const gpus = requested.gpus ? detectGpus() : [];
-  if ((requested.gpus ?? 0) > gpus.length) {
+  for (const taskResources of specs.flatMap(({ resources }) => [resources.map, resources.reduce])) {
+    for (const [name, amount] of Object.entries(taskResources))
+      requested[name] = Math.max(requested[name] ?? 0, amount);
+  }
+  const requestedGpus = requested.gpus ?? 0;
+  const gpus = requestedGpus > 0 ? detectGpus() : [];
+  if (requestedGpus > gpus.length) {
     throw badOptionError(
-      `Each task needs ${formatPlural(requested.gpus!, "GPU")}, and this machine has ${gpus.length}.`,
+      `Each task needs ${formatPlural(requestedGpus, "GPU")}, and this machine has ${gpus.length}.`,
       "Run it on a cluster, or name the GPUs in CUDA_VISIBLE_DEVICES.",
     );
   }

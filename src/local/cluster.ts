@@ -1,8 +1,9 @@
 import { availableParallelism } from "node:os";
 import { dirname, join } from "node:path";
 import { deferred } from "../util/deferred.ts";
-import type { AttemptId, JobId } from "../model/ids.ts";
+import { jobIdOfAttempt, type AttemptId, type JobId } from "../model/ids.ts";
 import { DEFAULT_GRACE_MS } from "../model/limits.ts";
+import type { CompletionStatus } from "../protocol/api.ts";
 import type { AttemptReport } from "../protocol/messages.ts";
 import { generateJobNonce } from "../model/job-nonce.ts";
 import type { JobSpec, Resources } from "../model/spec.ts";
@@ -10,18 +11,18 @@ import type { JobEvent, JobResult } from "../model/job-status.ts";
 import type { SubmittedJob, TaskWork, AttemptEvent } from "../model/attempts/task-work.ts";
 import { currentUserName } from "../system/user.ts";
 import type { JobRecord } from "../tracker/job-record.ts";
-import { NO_JOURNAL } from "../tracker/journal.ts";
+import type { AttemptRecord } from "../tracker/attempt-record.ts";
+import type { Journal } from "../tracker/journal.ts";
 import { Tracker } from "../tracker/tracker.ts";
 import { Worker } from "../worker/worker.ts";
-import { detectLocalCapacity } from "./capacity.ts";
+import { detectLocalCapacity, LOCAL_WORKER_NAME, type LocalCapacity } from "./capacity.ts";
 import { ScratchFolder } from "./scratch-folder.ts";
-
-const LOCAL_WORKER_NAME = "local";
+import { StdoutSpool } from "./stdout-spool.ts";
 
 export interface LocalClusterOptions {
   /** The folder in which to keep intermediate data. */
   scratch?: string;
-  /** How many tasks run at a time. One for each core by default. */
+  /** How many tasks run at a time. The default is one for each core. */
   slots?: number;
 }
 
@@ -30,17 +31,35 @@ export interface LocalJobHandle {
   kill(): void;
 }
 
-/** A cluster of one inside this process: the tracker and one worker, with state in memory and no socket. */
+/** Hears of one job's attempts. It is called in the middle of the tracker's work, and must not call the cluster back. */
+export interface AttemptObserver {
+  attemptChanged(attempt: AttemptRecord): void;
+  /** Called for each completion event of a map or a reduce. */
+  attemptCompleted(attempt: AttemptRecord, status: CompletionStatus): void;
+  stderrWritten(attempt: AttemptId, bytes: Buffer): void;
+}
+
+/** A tracker and one worker inside this process. They keep their state in memory and use no socket. */
 export class LocalCluster {
   readonly slots: number;
   readonly scratch: ScratchFolder;
-  readonly #tracker = new Tracker(NO_JOURNAL, () => performance.now());
+  readonly stdoutSpool: StdoutSpool;
+  readonly #observers = new Map<JobId, AttemptObserver>();
+  /** A local job does not outlive its process, so no decision has to wait until it is stored. */
+  readonly #journal: Journal<JobRecord> = {
+    jobChanged() {},
+    attemptChanged: (attempt) => this.#observers.get(attempt.job)?.attemptChanged(attempt),
+    attemptCompleted: (attempt, _eventNumber, status) =>
+      this.#observers.get(attempt.job)?.attemptCompleted(attempt, status),
+    whenDurable: (action) => queueMicrotask(action),
+  };
+  readonly #tracker = new Tracker(this.#journal, () => performance.now());
   readonly #worker: Worker;
-  readonly #stdoutDirectory: string;
   #isClosing = false;
-  #handleReport = (report: AttemptReport): unknown => this.#tracker.handleReport(LOCAL_WORKER_NAME, report);
+  /** Takes the tracker's place while a standalone attempt runs. */
+  #onStandaloneEvent: ((event: AttemptEvent) => void) | undefined;
 
-  /** It has what these jobs need. */
+  /** Starts a cluster whose worker has the resources that these jobs ask for. */
   static async start(
     options: LocalClusterOptions,
     specs: Pick<JobSpec, "resources" | "stores">[],
@@ -50,10 +69,10 @@ export class LocalCluster {
     return new LocalCluster(await ScratchFolder.create(options.scratch, stores), machine);
   }
 
-  private constructor(scratch: ScratchFolder, { capacity, gpus }: ReturnType<typeof detectLocalCapacity>) {
+  private constructor(scratch: ScratchFolder, { capacity, gpus }: LocalCapacity) {
     this.slots = capacity.cpus!;
     this.scratch = scratch;
-    this.#stdoutDirectory = join(scratch.workDirectory, "stdout");
+    this.stdoutSpool = new StdoutSpool(join(scratch.workDirectory, "stdout"));
     this.#worker = new Worker({
       directory: scratch.workDirectory,
       runners: { spares: 0, idle: Infinity },
@@ -61,16 +80,18 @@ export class LocalCluster {
       gpus: gpus.length > 0 ? gpus : null,
       tag: "",
       graceMs: DEFAULT_GRACE_MS.local,
-      report: (report) => this.#isClosing || this.#handleReport(report),
+      report: (report) => this.#handleReport(report),
       resolveTenancy: async () => ({
         account: null,
         cluster: null,
-        commandOutputs: this.#stdoutDirectory,
+        commandOutputs: this.stdoutSpool.folder,
         publicPrefixes: [],
         routeTo: null,
       }),
-      openCache: async (guard) =>
-        (await import("./cache.ts")).openLocalCache({ scratch: dirname(scratch.workDirectory), guard }),
+      async openCache(guard) {
+        const { openLocalCache } = await import("./cache.ts");
+        return openLocalCache({ scratch: dirname(scratch.workDirectory), guard });
+      },
     });
     this.#tracker.updateWorker({
       name: LOCAL_WORKER_NAME,
@@ -90,12 +111,13 @@ export class LocalCluster {
     return { id, nonce: generateJobNonce(spec), user: spec.user ?? currentUserName(), spec };
   }
 
-  /** `onEvent` is first called after this has returned. */
-  submit(record: JobRecord, onEvent: (event: JobEvent) => void): LocalJobHandle {
+  /** Starts a job. `onEvent` is first called after this method has returned. */
+  submit(record: JobRecord, onEvent: (event: JobEvent) => void, observer?: AttemptObserver): LocalJobHandle {
     const { id, nonce, user, spec } = record.job;
     const result = deferred<JobResult>();
     if (spec.kind !== "pipeline" && spec.output)
       this.scratch.recordClaim({ output: spec.output.path, nonce, stores: spec.stores });
+    if (observer) this.#observers.set(id, observer);
     this.#tracker.add(
       record,
       { publicPrefixes: [], withDefaultResources: (requested) => this.#clampResources(requested), isLocal: true },
@@ -104,14 +126,17 @@ export class LocalCluster {
     return { result: result.promise, kill: () => this.#tracker.kill(id, user) };
   }
 
-  /** Runs one attempt with no tracker, so that nothing follows from it. The cluster can run no job afterwards. */
+  /**
+   * Runs one attempt without the tracker, so that no retry or commit follows it. Returns a function that kills the
+   * attempt. The cluster can run no job afterwards.
+   */
   runStandaloneAttempt(
     job: SubmittedJob,
     attempt: AttemptId,
     work: TaskWork,
     onAttemptEvent: (event: AttemptEvent) => void,
   ): () => void {
-    this.#handleReport = ({ event }) => onAttemptEvent(event);
+    this.#onStandaloneEvent = onAttemptEvent;
     this.#worker.handleCommand({ kind: "open", job });
     this.#worker.handleCommand({
       kind: "launch",
@@ -123,17 +148,21 @@ export class LocalCluster {
     return () => this.#worker.handleCommand({ kind: "kill", attempt });
   }
 
-  /** The file that holds a command's stdout. There is none until it has written something. */
-  stdoutPathOf(attempt: AttemptId): string {
-    return join(this.#stdoutDirectory, attempt);
-  }
-
-  /** Leaves no process and no scratch file. Jobs should have ended: one that has not gets no abort step. */
+  /** Ends all processes and removes the scratch folder. A job that has not ended yet gets no abort. */
   async close(): Promise<void> {
     this.#isClosing = true;
-    await Promise.resolve(); // Lets orders that are on their way arrive.
+    await Promise.resolve(); // Lets the commands that are on their way reach the worker.
     await this.#worker.close();
     this.scratch.remove();
+  }
+
+  #handleReport(report: AttemptReport): void {
+    const { attempt, event } = report;
+    if (this.#isClosing) return;
+    if (this.#onStandaloneEvent) return this.#onStandaloneEvent(event);
+    if (event.kind === "stderr")
+      this.#observers.get(jobIdOfAttempt(attempt))?.stderrWritten(attempt, Buffer.from(event.bytes, "latin1"));
+    this.#tracker.handleReport(LOCAL_WORKER_NAME, report);
   }
 
   /** A job that was written for larger machines still runs here. */

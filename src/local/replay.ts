@@ -1,4 +1,5 @@
-// Runs one map or command of an earlier job on this machine. Whatever it writes for its job goes to a scratch folder.
+// Runs one map or command of an earlier job, from any backend, on this machine. The output that the attempt writes goes
+// to a scratch folder.
 
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
@@ -8,7 +9,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RerunSpec } from "../model/resubmission/rerun.ts";
 import { deferred } from "../util/deferred.ts";
-import { hasErrorCode, howdahError } from "../model/errors.ts";
+import { howdahError } from "../model/errors.ts";
 import { taskIndexOf, jobIdOfAttempt, type AttemptId, type JobId } from "../model/ids.ts";
 import { locationToUrl } from "../model/files/locations.ts";
 import { redactedJobName } from "../model/secrets/redactor.ts";
@@ -18,21 +19,24 @@ import type { AttemptOutcome, TaskWork } from "../model/attempts/task-work.ts";
 import { traitsOf, type DataJobSpec } from "../model/job-kinds.ts";
 import { mapsRunProgram } from "../model/spec-queries.ts";
 import { fileStore } from "../storage/local-fs/file-store.ts";
-import type { Jobs } from "../client/cluster/jobs.ts";
-import { LocalCluster } from "./cluster.ts";
-import { LocalHistory } from "./history.ts";
+import type { Backend } from "../client/backend/backend.ts";
+import type { JobWatcher } from "../client/backend/context.ts";
 import { attachStoreCredentials } from "../client/store-credentials.ts";
-import { whenAborted, type JobWatcher } from "../client/run-job/context.ts";
-import { OrderedStdoutForwarder } from "./ordered-stdout.ts";
+import { KiB } from "../model/limits.ts";
+import { whenAborted } from "../util/when-aborted.ts";
+import { LocalCluster } from "./cluster.ts";
+import type { StdoutSpool } from "./stdout-spool.ts";
 
-/** Takes the program's place, writes down all that it was given, and keeps the task's folder standing. */
+const STDOUT_POLL_MS = 50;
+
+/** Runs in place of the program. It saves its stdin, environment and arguments, then waits so that the task's folder stays. */
 const DEBUG_STUB_SCRIPT =
   'cat > "$0/input"; export -p > "$0/setting"; for word; do printf "%s\\0" "$word"; done > "$0/words"; touch "$0/ready"; while sleep 60; do :; done';
 
 export interface ReplayOptions {
-  /** For a TypeScript map. */
+  /** The port on which a TypeScript map waits for a Node debugger. */
   inspectPort?: number;
-  /** For a program: the words to run it under, or none for a shell. */
+  /** The command to run a task's program under. An empty list opens a shell instead. */
   debugger?: string[];
   watcher: Pick<JobWatcher, "info" | "warn" | "stderr" | "stdout">;
   interrupted: AbortSignal;
@@ -40,35 +44,29 @@ export interface ReplayOptions {
 
 type ReplayableSpec = DataJobSpec | CommandSpec;
 
-/** Resolves to null after a debugger. */
+/** Resolves to the attempt's outcome, or to null if a debugger ran the program instead. */
 export async function replayAttempt(
   attempt: AttemptId,
-  jobs: Jobs | LocalHistory,
+  backend: Backend,
   options: ReplayOptions,
 ): Promise<AttemptOutcome | null> {
-  const [id, { watcher }] = [jobIdOfAttempt(attempt), options];
-  const rerunSpec = await jobs.rerunSpec(id, taskIndexOf(attempt));
+  const { watcher } = options;
+  const id = jobIdOfAttempt(attempt);
+  const rerunSpec = await backend.rerunSpec(id, taskIndexOf(attempt));
   const work = findReplayWork(attempt, rerunSpec, options);
   const cluster = await LocalCluster.start({}, [rerunSpec.spec]);
   try {
     const folder = join(cluster.scratch.workDirectory, "replay");
     mkdirSync(folder);
     const files = [];
-    for (const file of rerunSpec.spec.files) files.push(await restoreShippedFile(file, id, jobs, folder, watcher));
-    const job = {
-      id,
-      nonce: randomUUID(),
-      user: rerunSpec.user,
-      spec: toReplaySpec(
-        await attachStoreCredentials({ ...(rerunSpec.spec as ReplayableSpec), files }),
-        folder,
-        options,
-      ),
-    };
+    for (const file of rerunSpec.spec.files)
+      files.push(await restoreShippedFile(file, id, backend, folder, watcher));
+    const spec = await attachStoreCredentials({ ...(rerunSpec.spec as ReplayableSpec), files });
+    const job = { id, nonce: randomUUID(), user: rerunSpec.user, spec: toReplaySpec(spec, folder, options) };
     if (job.spec.output)
       await fileStore.claim(job.spec.output.path, job.nonce).acquire({ overwrite: false, protectedPaths: [] });
 
-    const [end, output] = [deferred<AttemptOutcome>(), new OrderedStdoutForwarder()];
+    const end = deferred<AttemptOutcome>();
     watcher.info(`Replaying ${attempt} (${redactedJobName(job.spec)}) on this machine.`);
     const kill = cluster.runStandaloneAttempt(job, attempt, work, (event) => {
       if (event.kind === "stderr") watcher.stderr(Buffer.from(event.bytes, "latin1"));
@@ -77,14 +75,31 @@ export async function replayAttempt(
     });
     if (options.debugger) return await runDebugger(folder, end.promise, options);
     whenAborted(options.interrupted, kill);
-    output.attemptStarted(0, cluster.stdoutPathOf(attempt));
-    const [outcome] = await Promise.all([
-      end.promise.finally(() => output.jobEnded()),
-      output.forwardTo((bytes) => watcher.stdout(bytes)),
-    ]);
-    return outcome;
+    return await forwardStdoutUntilEnd(cluster.stdoutSpool, attempt, end.promise, watcher);
   } finally {
     await cluster.close();
+  }
+}
+
+async function forwardStdoutUntilEnd(
+  spool: StdoutSpool,
+  attempt: AttemptId,
+  end: Promise<AttemptOutcome>,
+  watcher: ReplayOptions["watcher"],
+): Promise<AttemptOutcome> {
+  const buffer = Buffer.allocUnsafe(256 * KiB);
+  let offset = 0;
+  for (;;) {
+    // The end is awaited first, because only a size that is measured after the end is final.
+    const outcome = await Promise.race([end, sleep(STDOUT_POLL_MS, null, { ref: false })]);
+    const size = spool.measure(attempt, offset);
+    while (offset < size) {
+      const bytes = spool.take(attempt, offset, buffer);
+      if (bytes.length === 0) break;
+      offset += bytes.length;
+      await watcher.stdout(bytes);
+    }
+    if (outcome) return outcome;
   }
 }
 
@@ -94,7 +109,7 @@ function findReplayWork(attempt: AttemptId, { spec, works }: RerunSpec, options:
     throw howdahError(
       "NOT_FOUND",
       `${attempt} cannot be replayed.`,
-      "Only a map or a command can, and of a local job only one that its failure named. A reduce's input is gone with its job.",
+      "Only a map or a command that has run can be. A reduce's input is gone with its job.",
     );
   if (options.debugger && !mapsRunProgram(spec))
     throw howdahError(
@@ -108,28 +123,20 @@ function findReplayWork(attempt: AttemptId, { spec, works }: RerunSpec, options:
 }
 
 async function restoreShippedFile(
-  { staged, ...file }: ShippedFile,
+  file: ShippedFile,
   id: JobId,
-  jobs: Jobs | LocalHistory,
+  backend: Backend,
   folder: string,
   watcher: ReplayOptions["watcher"],
 ): Promise<ShippedFile> {
-  if (isUrlSource(file.source)) return file;
-  const retainedPath = jobs instanceof LocalHistory ? jobs.findRetainedFile(id, file.name) : undefined;
-  if (retainedPath) return { ...file, source: retainedPath };
-  try {
-    if (staged && !(jobs instanceof LocalHistory)) {
-      const source = join(folder, staged.sha256);
-      await jobs.saveFile(id, staged.sha256, source);
-      return { ...file, source, archive: staged.isFolder ? "tar" : file.archive, visibility: "job" };
-    }
-  } catch (error) {
-    if (!hasErrorCode(error, "NOT_FOUND")) throw error;
-  }
-  watcher.warn(`No copy of ${file.source} was kept, so it is used as it is now.`);
-  return file;
+  const { staged: _staged, ...current } = file;
+  if (isUrlSource(file.source)) return current;
+  const restored = await backend.restoreShippedFile(id, file, folder);
+  if (!restored) watcher.warn(`No copy of ${file.source} was kept, so it is used as it is now.`);
+  return restored ?? current;
 }
 
+/** Sends the job's output to `folder`, and puts the debug stub in front of its program if a debugger is wanted. */
 function toReplaySpec(spec: ReplayableSpec, folder: string, options: ReplayOptions): ReplayableSpec {
   const path = join(folder, "output");
   const redirectOutputVariable = ([name, value]: [string, string]) => [
@@ -175,11 +182,9 @@ async function runDebugger(
   { debugger: debuggerArgs = [], watcher, interrupted }: ReplayOptions,
 ): Promise<AttemptOutcome | null> {
   while (!existsSync(join(folder, "ready"))) {
-    const outcome = await Promise.race([
-      end,
-      sleep(20, interrupted.aborted ? ({ kind: "killed" } as const) : null),
-    ]);
+    const outcome = await Promise.race([end, sleep(20, null)]);
     if (outcome) return outcome;
+    if (interrupted.aborted) return { kind: "killed" };
   }
   const program = readFileSync(join(folder, "words"), "utf8").split("\0").slice(0, -1);
   watcher.info(
@@ -187,12 +192,10 @@ async function runDebugger(
   );
   const script = 'term=$TERM; . "$0/setting"; export TERM=$term HOWDAH_INPUT="$0/input"; cd "$PWD" && exec "$@"';
   const command = debuggerArgs.length > 0 ? [...debuggerArgs, ...program] : [process.env.SHELL ?? "sh"];
-  await once(
-    spawn("sh", ["-c", script, folder, ...command], {
-      stdio: "inherit",
-      env: { TERM: process.env.TERM, PATH: process.env.PATH },
-    }),
-    "exit",
-  );
+  const child = spawn("sh", ["-c", script, folder, ...command], {
+    stdio: "inherit",
+    env: { TERM: process.env.TERM, PATH: process.env.PATH },
+  });
+  await once(child, "exit");
   return null;
 }

@@ -1,4 +1,5 @@
-// Each local run has a scratch folder of its own, and holds a lock on it. docs/internals/stored-data.md has the layout.
+// The process of each local job has a scratch folder of its own, and holds a lock on it. A later job removes the folders
+// whose locks are free. docs/internals/stored-data.md has the layout.
 
 import * as fs from "node:fs";
 import { hostname, tmpdir } from "node:os";
@@ -15,9 +16,10 @@ import { acquirePipeLock, probePipeLock } from "../system/folder-lock.ts";
 const TMPFS_MAGIC = 0x01021994;
 /** A folder with no lock is still being set up, unless it is older than this. */
 const SETUP_GRACE_MS = 60_000;
-/** How long a dead run's note waits for a run that can reach the store of its claim. */
+/** How long a dead process's folder is kept for a job that has the credentials to release its claim on S3 or HDFS. */
 const CLAIM_RETENTION_MS = 30 * 86_400_000;
 
+/** The output folders that a process has claimed, as its scratch folder stores them in `run.json`. */
 interface ClaimManifest {
   version: 1;
   /** A claim on S3 or HDFS says where its store is, and keeps no secret. */
@@ -35,14 +37,14 @@ function defaultRoot(): string {
 }
 
 export class ScratchFolder {
-  /** For the worker. */
+  /** The folder that the worker uses. */
   readonly workDirectory: string;
   readonly #folder: string;
   readonly #lockFd: number;
   readonly #discoveryLink: string | null;
   readonly #manifest: ClaimManifest = { version: 1, claims: [] };
 
-  /** Also clears what dead runs left. */
+  /** Creates a scratch folder, after removing those that dead processes left. */
   static async create(chosenRoot: string | undefined, stores: StoreAccessMap = {}): Promise<ScratchFolder> {
     const root = chosenRoot ?? defaultRoot();
     for (const place of new Set([root, defaultRoot()])) await removeOrphanedFolders(place, stores);
@@ -68,12 +70,12 @@ export class ScratchFolder {
     this.#discoveryLink = createDiscoveryLink(folder);
   }
 
-  /** It is held for as long as the run lives. */
+  /** The pipe lock that is held for as long as this folder is in use. */
   get lockPath(): string {
     return join(this.#folder, "lock");
   }
 
-  /** So that the next run can release the claim, if this one is killed. */
+  /** Records a claim on an output folder, so that a later job can release the claim if this process is killed. */
   recordClaim(claim: ClaimManifest["claims"][number]): void {
     this.#manifest.claims.push(withoutStoreCredentials(claim));
     replaceFile(join(this.#folder, "run.json"), JSON.stringify(this.#manifest));
@@ -89,7 +91,7 @@ export class ScratchFolder {
   }
 }
 
-/** A link from the default place lets any later run find a folder that was put elsewhere. */
+/** A link from the default place lets any later job find a folder that was put elsewhere. */
 function createDiscoveryLink(folder: string): string | null {
   const link = join(defaultRoot(), basename(folder));
   try {
@@ -100,7 +102,7 @@ function createDiscoveryLink(folder: string): string | null {
   }
 }
 
-/** Best effort: what cannot be cleared now is tried again by the next run, and never stops this one. */
+/** A folder that cannot be removed now never stops this job, and the next job tries again. */
 async function removeOrphanedFolders(root: string, stores: StoreAccessMap): Promise<void> {
   const prefix = namePrefix();
   const names = ignoreErrors(() => fs.readdirSync(root));
@@ -122,20 +124,20 @@ async function removeIfOrphaned(path: string, stores: StoreAccessMap): Promise<v
   }
   if (!stats.isDirectory() || isInUse(path, stats)) return;
   const manifest = ignoreErrors(() => JSON.parse(fs.readFileSync(join(path, "run.json"), "utf8")) as ClaimManifest);
-  if (manifest && manifest.version !== 1) return; // A later release's, which knows how to clear it.
+  if (manifest && manifest.version !== 1) return; // A later release wrote it, and knows how to remove it.
   removeTree(join(path, "work"));
   for (const claim of manifest?.claims ?? []) {
-    if (!isRemoteLocation(claim.output)) await fileStore.claim(claim.output, claim.nonce).discard();
-    else if (
-      !(await discardRemoteClaim(claim, stores)) &&
-      Date.now() - fs.lstatSync(join(path, "run.json")).mtimeMs < CLAIM_RETENTION_MS
-    )
-      return;
+    if (!isRemoteLocation(claim.output)) {
+      await fileStore.claim(claim.output, claim.nonce).discard();
+      continue;
+    }
+    const isDiscarded = await discardRemoteClaim(claim, stores);
+    if (!isDiscarded && Date.now() - fs.lstatSync(join(path, "run.json")).mtimeMs < CLAIM_RETENTION_MS) return;
   }
   removeScratchFolder(path);
 }
 
-/** Only a run that has credentials for the same store can do it. */
+/** Releases a claim on S3 or HDFS. Resolves to false if this job has no credentials for the claim's store. */
 async function discardRemoteClaim(
   { output, nonce, stores: recordedStores }: ClaimManifest["claims"][number],
   currentStores: StoreAccessMap,
@@ -158,7 +160,7 @@ function isInUse(folder: string, stats: fs.Stats): boolean {
   return state === "absent" ? Date.now() - stats.mtimeMs < SETUP_GRACE_MS : state === "held";
 }
 
-/** The bulk goes first, so that the lock still speaks for a folder whose removal is cut short. */
+/** Removes the work folder first. If the removal is cut short, the free lock still marks the rest as orphaned. */
 function removeScratchFolder(folder: string): void {
   removeTree(join(folder, "work"));
   removeTree(folder);

@@ -65,3 +65,10 @@ export const MAX_PARQUET_FOOTER_BYTES = 128 * MiB;
 export const MAX_PARQUET_PAGE_BYTES = 256 * MiB;
 /** The decoded size of one row's values in one column. */
 export const MAX_PARQUET_ROW_BYTES = 256 * MiB;
+
+/** How much of a local job's stdout the local history keeps, and separately how much of its stderr. */
+export const MAX_LOCAL_LOG_BYTES = 16 * MiB;
+/** The size of the logs of all of a user's local jobs, beyond which the oldest logs are removed. */
+export const MAX_LOCAL_HISTORY_LOG_BYTES = GiB;
+/** The size of the file that lists one local job's attempts. The attempts of the largest array take about half of it. */
+export const MAX_LOCAL_ATTEMPT_FILE_BYTES = 256 * MiB;

@@ -1,7 +1,7 @@
 // Attaches the terminal to a running job: signals go to the job, and its progress and its stdout come back.
 
 import { constants } from "node:os";
-import type { JobWatcher } from "../client/run-job/context.ts";
+import type { JobWatcher } from "../client/backend/context.ts";
 import { systemErrorCode, withErrorPath } from "../model/errors.ts";
 import { traitsOf } from "../model/job-kinds.ts";
 import { arrayIndexesOf } from "../model/spec-queries.ts";

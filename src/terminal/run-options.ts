@@ -2,7 +2,7 @@
 // syntax and the third in Hadoop's, so this table has only what both syntaxes need.
 
 import { resolve } from "node:path";
-import type { RunJobContext } from "../client/run-job/context.ts";
+import type { RunJobContext } from "../client/backend/context.ts";
 import { MAX_SLOTS } from "../model/limits.ts";
 import type { OptionHelp } from "./help.ts";
 import { missingValueError, parseIntegerOption } from "./option-values.ts";

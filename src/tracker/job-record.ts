@@ -72,8 +72,6 @@ export class JobRecord {
   readonly mapOutputEvents: MapCompletionEvent[] = [];
   /** The splits that each map reads. */
   plan: InputSplit[][] = [];
-  /** Collects every attempt unless it is null. A local job sets it, having no database to ask. */
-  allAttempts: AttemptRecord[] | null = null;
   /** Whether a commit has published the job's output. */
   isPublished = false;
   /** Whether the published output has an output record. */
@@ -193,7 +191,6 @@ export class JobRecord {
   attemptStarted(attempt: AttemptRecord): void {
     const { id, kind, index } = attempt;
     this.attempts.add(attempt);
-    this.allAttempts?.push(attempt);
     this.launches++;
     this.#hasBegunCommit ||= kind === "commit";
     if (attempt.locality) this.#counters.add(COUNTER[`${attempt.locality}Maps`], 1);
@@ -342,18 +339,23 @@ export class JobRecord {
     else if (kind === "reduce") this.#counters.add(COUNTER.failedReduces, 1);
   }
 
+  /** Takes in the result of the job's plan, from which `buildWork` gives each map its splits. */
+  acceptPlan({ plan = [], layout, inputSchema }: TaskResult): void {
+    this.plan = plan;
+    this.#layout = layout;
+    this.#outputSchema.input = inputSchema;
+    this.#setTaskCounts(plan.length, totalSplitBytes(plan.flat()), this.reduces);
+  }
+
   #acceptResult(attempt: AttemptRecord): void {
-    const { plan = [], layout, inputSchema, counters = [], wasPublished = false } = resultOf(attempt);
+    const { counters = [], wasPublished = false } = resultOf(attempt);
     if (wasPublished || attempt.kind === "commit") {
       this.isPublished = true;
       this.isRecorded = resultOf(attempt).isRecorded;
     }
     const { spec } = this.job;
     if (attempt.kind === "plan" && isDataJob(spec)) {
-      this.plan = plan;
-      this.#layout = layout;
-      this.#outputSchema.input = inputSchema;
-      this.#setTaskCounts(plan.length, totalSplitBytes(plan.flat()), this.reduces);
+      this.acceptPlan(resultOf(attempt));
       this.state = "RUNNING";
     } else if (isMapOrReduce(attempt.kind)) {
       assert(!this.hasWon(attempt.kind, attempt.index), "exactly one attempt of a task is committed");

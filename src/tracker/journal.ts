@@ -9,11 +9,3 @@ export interface Journal<Job> {
   /** Runs the action once all earlier writes are durable, and never synchronously. Actions keep their order. */
   whenDurable(action: () => void): void;
 }
-
-/** The journal of a local job, which stores nothing because the job does not outlive its process. */
-export const NO_JOURNAL: Journal<unknown> = {
-  jobChanged() {},
-  attemptChanged() {},
-  attemptCompleted() {},
-  whenDurable: (action) => queueMicrotask(action),
-};

@@ -2,7 +2,7 @@
 
 import { readdirSync, statSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { streamJobLogs } from "../../src/client/cluster/job-logs.ts";
+import { readJobLogs } from "../../src/client/backend/job-logs.ts";
 import { STDOUT_SEGMENT_BYTES } from "../../src/model/attempts/stdout-segments.ts";
 import { all, textOf } from "../support/cluster.js";
 import { sandbox, sh } from "../support/sandbox.js";
@@ -19,7 +19,8 @@ const pageOf = (ended, running = []) => ({
   events: ended.map((attempt) => ({ status: "SUCCEEDED", attempt })),
   running,
 });
-const source = (pages, read, options) => ({ pages, read, follow: true, wants: () => true, ...options });
+const followLogs = (pages, readLogs, options) =>
+  readJobLogs({ eventPages: () => pages, readLogs }, { follow: true, ...options });
 
 /** Reads from the attempts' own `text`, at most `maxBytes` of each range. */
 function reader(attempts, maxBytes = Infinity) {
@@ -35,14 +36,14 @@ test("the stdout of 2,000 tasks takes two requests", async () => {
   const attempts = Array.from({ length: 2000 }, (_, index) => attemptOf(index, `${index}\n`));
   const read = vi.fn(reader(attempts));
   const pages = [pageOf(attempts.slice(1000)), pageOf(attempts.slice(0, 1000))];
-  expect(await textOf(streamJobLogs(source(pages, read)))).toBe(attempts.map(({ text }) => text).join(""));
+  expect(await textOf(followLogs(pages, read))).toBe(attempts.map(({ text }) => text).join(""));
   expect(read).toHaveBeenCalledTimes(2);
 });
 
 test("stdout stays in order when answers are short, or leave ranges out", async () => {
   const attempts = ["one ", "a", "three ", "b", "c"].map((text, index) => attemptOf(index, text));
   const read = async (ranges) => reader(attempts, 2)(ranges.slice(0, 2));
-  expect(await textOf(streamJobLogs(source([pageOf(attempts)], read)))).toBe("one athree bc");
+  expect(await textOf(followLogs([pageOf(attempts)], read))).toBe("one athree bc");
 });
 
 test("a follower goes on without a running task whose worker is silent, and loses none of its stdout", async () => {
@@ -51,7 +52,7 @@ test("a follower goes on without a running task whose worker is silent, and lose
   const read = vi.fn(reader([silent]));
   read.mockResolvedValueOnce([{ failure }, { offset: 0, bytes: Buffer.from("second") }]);
   const pages = [pageOf([], [silent, other]), pageOf([attemptOf(0, "first")], [other])];
-  const chunks = await all(streamJobLogs(source(pages, read, { interleave: true })));
+  const chunks = await all(followLogs(pages, read, { interleave: true }));
   expect(chunks.map(({ bytes, gap }) => [String(bytes), gap])).toEqual([
     ["second", null],
     ["first", null],

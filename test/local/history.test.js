@@ -17,7 +17,8 @@ test("a local run leaves a record that `job` reads, without its environment", as
   expect((await Promise.all(jobs.map(({ id }) => box.howdah("job", "wait", id)))).map(({ code }) => code)).toEqual([
     1, 0,
   ]);
-  expect((await box.howdah("job", "logs", jobs[0].id)).stdout).toBe("==> stderr <==\nwhy\n");
+  const attempt = jobs[0].id.replace("job", "attempt") + "_m_000000_0";
+  expect((await box.howdah("job", "logs", jobs[0].id)).stdout).toBe(`==> ${attempt} stderr <==\nwhy\n`);
   expect(await listIn(box, "--state", "failed")).toHaveLength(1);
   expect((await box.spawn(["grep", "-rl", "open-sesame", box.env.XDG_STATE_HOME]).done).code).toBe(1);
 });

@@ -34,8 +34,8 @@ function expanded(values) {
 }
 
 async function logOf(text) {
-  const reporter = { status: "", reportProgress() {} };
-  const log = new StderrLog(reporter, { protocol: { prefix: "reporter:", maxCounters: 120 }, show: false });
+  const reporter = { status: "", reportProgress() {}, async showStderr() {} };
+  const log = new StderrLog(reporter, { protocol: { prefix: "reporter:", maxCounters: 120 } });
   await log.follow(sourceOf(Buffer.from(text), 1000));
   return { tail: log.tail, status: reporter.status };
 }

@@ -3,6 +3,8 @@
 import { createHash, randomBytes } from "node:crypto";
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
+import { readAttemptLog } from "../../src/client/backend/job-logs.ts";
+import { jobIdOfAttempt } from "../../src/model/ids.ts";
 import { decodeLogBatch } from "../../src/protocol/log-batch.ts";
 import { openSqlite } from "../../src/server/db/sqlite.ts";
 import { job as jobFile } from "../support/anywhere.js";
@@ -35,7 +37,11 @@ test("small and large logs outlive a drained worker and a restart, and leave the
   expect(sha256(await bytesOf(jobs.logs(big.id, { stream: "stdout" })))).toBe(sha256(large));
   expect(sha256(await bytesOf(jobs.logs(big.id, { stream: "stderr" })))).toBe(sha256(large.subarray(0, 1_500_000)));
   const [attempt] = await jobs.attempts(big.id);
-  expect(sha256(await bytesOf(jobs.logOf(attempt, "stdout", 1_048_575)))).toBe(sha256(large.subarray(1_048_575)));
+  expect(
+    sha256(
+      await bytesOf(readAttemptLog(jobs.attemptsOf(jobIdOfAttempt(attempt.id)), attempt, "stdout", 1_048_575)),
+    ),
+  ).toBe(sha256(large.subarray(1_048_575)));
   for (const name of readdirSync(box.path("tracker/state")).filter((each) => each.startsWith("tracker.db")))
     expect(readFileSync(box.path(`tracker/state/${name}`)).includes("plain-42"), name).toBe(false);
 });

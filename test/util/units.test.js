@@ -183,7 +183,7 @@ test("reports on stderr add up wherever the reads end, and all else stays stderr
     );
     let shown = "";
     const reporter = { status: "", reportProgress() {}, showStderr: async (text) => void (shown += text) };
-    const log = new StderrLog(reporter, { protocol: { prefix: "reporter:", maxCounters: 3 }, show: true });
+    const log = new StderrLog(reporter, { protocol: { prefix: "reporter:", maxCounters: 3 } });
     await log.follow(sourceOf(Buffer.from(texts.map((text) => `${text}\n`).join("")), readBytes));
     const [found, wanted] = [new Counters(), new Counters()];
     log.addCountersTo(found);

@@ -1,4 +1,4 @@
-import { requestSignInLink } from "../../client/cluster/web-ui.ts";
+import { requestSignInLink } from "../../client/cluster/sign-in-link.ts";
 import { COMMAND_RETRY_TIMEOUT_MS, requireTracker } from "../connect.ts";
 import { JOB_OPERAND, JSON_OPTION } from "../options/common-options.ts";
 import { printJson } from "../output/tables.ts";

@@ -1,6 +1,6 @@
 // The last lines about a job, and its exit code.
 
-import type { RunJobResult } from "../../client/run-job/context.ts";
+import type { RunJobResult } from "../../client/backend/context.ts";
 import { streamingExitCodeFor, formatHadoopCounters, PROPERTY_HINTS } from "../../hadoop/streaming/job-outcome.ts";
 import { COUNTER, Counters, getCounterValue, USER_COUNTER_GROUP } from "../../model/counters.ts";
 import { BAD_RECORDS_FOLDER, type JobSpec } from "../../model/spec.ts";

@@ -1,7 +1,7 @@
 // The cluster that `howdah up` runs: a tracker in this process, and workers as its child processes.
 
 import { join } from "node:path";
-import { requestSignInLink } from "../../client/cluster/web-ui.ts";
+import { requestSignInLink } from "../../client/cluster/sign-in-link.ts";
 import { errorMessage } from "../../model/errors.ts";
 import type { PoolOptions } from "../../server/config/pools.ts";
 import { serveAsTracker, type ReadyTracker } from "../../server/service.ts";

@@ -1,51 +1,18 @@
-import { createWriteStream } from "node:fs";
-import { pipeline } from "node:stream/promises";
-import { setTimeout as sleep } from "node:timers/promises";
+import { isFinalState, type JobDetails, type JobState, type JobSummary } from "../../model/job-status.ts";
+import { MAX_LONG_POLL_MS } from "../../model/limits.ts";
+import type { JobSpec, Priority } from "../../model/spec.ts";
 import type { AttemptInfo, CompletionEvent, JobFilter, Reason } from "../../protocol/api.ts";
-import type { CompletionEventPage } from "../../protocol/schemas/api.ts";
-import type { RerunSpec } from "../../model/resubmission/rerun.ts";
-import { jobIdOfAttempt } from "../../model/ids.ts";
-import { MAX_PAGE_ITEMS, MAX_LONG_POLL_MS } from "../../model/limits.ts";
-import { decodeLogBatch } from "../../protocol/log-batch.ts";
-import type { LogStream } from "../../protocol/messages.ts";
-import type { IndexRange, JobSpec, OwnedOutput, Priority } from "../../model/spec.ts";
-import { isFinalState, type JobState, type JobDetails, type JobSummary } from "../../model/job-status.ts";
-import { ownedOutputOf } from "../../model/pipeline-steps.ts";
-import { readResponseBody } from "../../net/http-client.ts";
+import { readCompletionEvents, type AttemptSource, type FollowOptions } from "../backend/attempt-source.ts";
+import type { SubmitOptions, WaitOptions } from "../backend/backend.ts";
+import { readJobLogs, readJobStdout, type LogChunk, type LogOptions } from "../backend/job-logs.ts";
+import { ClusterAttemptSource } from "./cluster-attempt-source.ts";
 import { encodePathSegment, type TrackerConnection } from "./connection.ts";
-import { streamJobLogs, readLogsToEnd, type LogChunk, type LogRangeReader } from "./job-logs.ts";
 import { fetchPaginated } from "./pagination.ts";
-import { JobSubmitter, type Submission, type SubmitOptions } from "./submit.ts";
+import { JobSubmitter, type Submission } from "./submit.ts";
 
 const PROGRESS_INTERVAL_MS = 500;
-const BUSY_PAUSE_MS = 100;
-const IDLE_PAUSE_MS = 100;
-/** The tracker removes logs in small steps, and says nothing until the last. */
+/** The tracker removes logs in small batches, and answers only after the last batch. */
 const DELETE_LOGS_TIMEOUT_MS = 10 * 60_000;
-
-export interface WaitOptions {
-  /** Called about twice a second. */
-  onProgress?: (job: JobDetails) => void;
-  /** Stops the waiting, and not the job. */
-  signal?: AbortSignal;
-}
-
-export interface FollowOptions {
-  /** Go on until the job has ended. */
-  follow?: boolean;
-  signal?: AbortSignal;
-}
-
-export interface LogOptions extends FollowOptions {
-  attempt?: string;
-  stream?: LogStream;
-  /** Of each task's stdout, only that of the attempt which ended it. */
-  lastAttemptsOnly?: boolean;
-  /** Every task's stdout as it comes, like stderr, and not in the order of the tasks. */
-  interleave?: boolean;
-  /** @internal */
-  reportsLostWorkers?: boolean;
-}
 
 /** A cluster's jobs. Waiting and following outlast a restart of the tracker. */
 export class Jobs {
@@ -61,12 +28,12 @@ export class Jobs {
     return new JobSubmitter(this.#connection, options).submit(spec);
   }
 
-  /** Rejects as `submit` would, and submits nothing. Resolves to the key's job, if it has one. */
+  /** Rejects as `submit` would, and submits nothing. Resolves to the idempotency key's job, if there is one. */
   check(spec: JobSpec, options: SubmitOptions = {}): Promise<JobSummary | null> {
     return new JobSubmitter(this.#connection, options).check(spec);
   }
 
-  /** Newest first, and 100 unless `limit` says otherwise. */
+  /** Lists the newest jobs first. The default `limit` is 100. */
   list({ limit = 100, ...filter }: JobFilter = {}): Promise<JobSummary[]> {
     return fetchPaginated(this.#connection, "/jobs", limit, (found: JobSummary[]) => ({
       ...filter,
@@ -93,18 +60,14 @@ export class Jobs {
     }
   }
 
-  /** Resolves to the job's state, after waiting up to `waitMs` for it to end. It succeeds if its commit was complete. */
+  /** Resolves to the job's state, after waiting up to `waitMs` for it to end. A job whose commit is complete still succeeds. */
   async kill(job: string, { waitMs = 0 }: { waitMs?: number } = {}): Promise<JobState> {
-    return (
-      await this.#connection.json<{ state: JobState }>({
-        method: "POST",
-        path: `/jobs/${encodePathSegment(job)}/kill`,
-        query: { waitMs },
-      })
-    ).state;
+    const path = `/jobs/${encodePathSegment(job)}/kill`;
+    const { state } = await this.#connection.json<{ state: JobState }>({ method: "POST", path, query: { waitMs } });
+    return state;
   }
 
-  /** Why it waits or is slow, in plain words. */
+  /** Explains in plain words why the job waits or is slow. */
   async why(job: string): Promise<Reason[]> {
     return this.#connection.json({ path: `/jobs/${encodePathSegment(job)}/why` });
   }
@@ -117,19 +80,12 @@ export class Jobs {
     });
   }
 
-  /** In order of launch, steps too. */
+  /** Lists the job's attempts in order of launch, including those of its plan, commit and abort. */
   attempts(job: string): Promise<AttemptInfo[]> {
-    return fetchPaginated(
-      this.#connection,
-      `/jobs/${encodePathSegment(job)}/attempts`,
-      Infinity,
-      (found: AttemptInfo[]) => ({
-        from: found.length,
-      }),
-    );
+    return this.attemptsOf(job).list();
   }
 
-  /** Its task runs again, at no cost. */
+  /** Stops an attempt. Its task runs again, without using up one of its tries. */
   async killAttempt(attempt: string): Promise<void> {
     await this.#connection.json({
       method: "POST",
@@ -138,7 +94,7 @@ export class Jobs {
     });
   }
 
-  /** It uses up one of its task's tries. */
+  /** Stops an attempt, and counts it as one of its task's tries. */
   async failAttempt(attempt: string): Promise<void> {
     await this.#connection.json({
       method: "POST",
@@ -147,113 +103,31 @@ export class Jobs {
     });
   }
 
-  /** The ends of the job's maps and reduces, from the event numbered `from`. */
-  async *events(
-    job: string,
-    { from = 0, ...options }: FollowOptions & { from?: number } = {},
-  ): AsyncGenerator<CompletionEvent> {
-    for await (const page of this.#pollEventPages(job, from, options, false)) yield* page.events;
+  /** Yields the ends of the job's maps and reduces, starting at the event numbered `from`. */
+  events(job: string, options: FollowOptions & { from?: number } = {}): AsyncGenerator<CompletionEvent> {
+    return readCompletionEvents(this.attemptsOf(job), options);
   }
 
-  /** Stderr as it comes, and commands' stdout in the order of their indexes. */
+  /** Yields stderr as it comes, and commands' stdout in the order of their indexes. */
   logs(job: string, options: LogOptions = {}): AsyncGenerator<LogChunk> {
-    const { attempt: onlyAttempt, stream: onlyStream, follow = false, signal } = options;
-    const { lastAttemptsOnly = false, interleave = false, reportsLostWorkers = true } = options;
-    return streamJobLogs({
-      pages: this.#pollEventPages(job, 0, options, true),
-      wants: (attempt, stream) => (onlyAttempt ?? attempt) === attempt && (onlyStream ?? stream) === stream,
-      follow,
-      lastAttemptsOnly,
-      interleave,
-      reportsLostWorkers,
-      read: this.#createLogReader(job, signal, follow),
-    });
+    return readJobLogs(this.attemptsOf(job), options);
   }
 
-  /** The result of a job that has ended and had no output folder: the stdout of the attempts that won, in order. */
-  async *stdout(job: string, { signal }: { signal?: AbortSignal } = {}): AsyncGenerator<LogChunk> {
-    const succeededAttempts = (await this.attempts(job)).filter(
-      ({ state, stdoutBytes }) => state === "SUCCEEDED" && stdoutBytes > 0,
-    );
-    succeededAttempts.sort((a, b) => a.index - b.index);
-    yield* readLogsToEnd(this.#createLogReader(job, signal), succeededAttempts, "stdout");
+  /** Yields the result of a job that has ended and had no output folder: its successful attempts' stdout, in order. */
+  stdout(job: string, { signal }: { signal?: AbortSignal } = {}): AsyncGenerator<LogChunk> {
+    return readJobStdout(this.attemptsOf(job), signal);
   }
 
   /** Deletes the logs of a job that has ended. Resolves to how many bytes that frees of its owner's quota. */
   async deleteLogs(job: string): Promise<number> {
     const path = `/jobs/${encodePathSegment(job)}/logs`;
     const request = { method: "DELETE", path, stallMs: DELETE_LOGS_TIMEOUT_MS } as const;
-    return (await this.#connection.json<{ freedBytes: number }>(request)).freedBytes;
+    const { freedBytes } = await this.#connection.json<{ freedBytes: number }>(request);
+    return freedBytes;
   }
 
   /** @internal */
-  logOf(attempt: AttemptInfo, stream: LogStream, offset: number): AsyncGenerator<LogChunk> {
-    return readLogsToEnd(this.#createLogReader(jobIdOfAttempt(attempt.id), undefined), [attempt], stream, offset);
-  }
-
-  /** @internal */
-  async indexes(job: string): Promise<IndexRange[] | null> {
-    const path = `/jobs/${encodePathSegment(job)}/indexes`;
-    return (await this.#connection.json<{ indexes: IndexRange[] | null }>({ path })).indexes;
-  }
-
-  /** @internal */
-  rerunSpec(job: string, map?: number): Promise<RerunSpec> {
-    return this.#connection.json({ path: `/jobs/${encodePathSegment(job)}/recipe`, query: { map } });
-  }
-
-  /** @internal */
-  async outputOf(job: string): Promise<OwnedOutput | null> {
-    return ownedOutputOf(await this.rerunSpec(job));
-  }
-
-  /** @internal */
-  saveFile(job: string, sha256: string, path: string): Promise<void> {
-    return this.#connection.call({ path: `/jobs/${encodePathSegment(job)}/files/${sha256}` }, (response) =>
-      pipeline(response, createWriteStream(path, { mode: 0o700 })),
-    );
-  }
-
-  #createLogReader(job: string, signal: AbortSignal | undefined, follow = false): LogRangeReader {
-    const path = `/jobs/${encodePathSegment(job)}/logs/read`;
-    return (ranges) =>
-      this.#connection.call(
-        { method: "POST", path, json: { ranges }, signal, retry: follow ? "forever" : undefined },
-        async (response) => decodeLogBatch(await readResponseBody(response)),
-      );
-  }
-
-  async *#pollEventPages(
-    job: string,
-    from: number,
-    { follow, signal }: FollowOptions,
-    onEveryChange: boolean,
-  ): AsyncGenerator<CompletionEventPage> {
-    const startedAtMs = performance.now();
-    for (let revision = ""; ;) {
-      const requestedAtMs = performance.now();
-      const query = {
-        from,
-        limit: MAX_PAGE_ITEMS,
-        waitMs: follow ? MAX_LONG_POLL_MS : 0,
-        revision: onEveryChange ? revision : undefined,
-      };
-      const page = await this.#connection.json<CompletionEventPage>({
-        path: `/jobs/${encodePathSegment(job)}/events`,
-        query,
-        signal,
-        retry: follow ? "forever" : undefined,
-      });
-      yield page;
-      if (page.done || (!follow && page.events.length < MAX_PAGE_ITEMS)) return;
-      // A tracker that cannot write answers at once, with nothing.
-      if (page.events.length === 0 && page.revision === revision) await sleep(IDLE_PAUSE_MS);
-      // Asking once for each short task would cost the tracker more than running them. A short job is hardly delayed.
-      const pauseMs =
-        requestedAtMs + Math.min((requestedAtMs - startedAtMs) / 20, BUSY_PAUSE_MS) - performance.now();
-      if (pauseMs > 1 && page.events.length < MAX_PAGE_ITEMS) await sleep(pauseMs);
-      from += page.events.length;
-      revision = page.revision;
-    }
+  attemptsOf(job: string): AttemptSource {
+    return new ClusterAttemptSource(this.#connection, job);
   }
 }

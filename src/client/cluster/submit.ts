@@ -7,40 +7,26 @@ import type { JobId } from "../../model/ids.ts";
 import type { JobSpec } from "../../model/spec.ts";
 import { mapJobAndSteps, listRunnableSpecs, withNewIntermediateId } from "../../model/pipeline-steps.ts";
 import { readUmask } from "../../system/umask.ts";
-import {
-  checkOutputOfDuplicate,
-  changedEnvironmentWarning,
-  isOutputAbsent,
-  uncheckedOutputWarning,
-} from "../duplicate-submissions.ts";
+import type { SubmitOptions } from "../backend/backend.ts";
+import { checkDuplicateSubmission, isOutputAbsent } from "../duplicate-submissions.ts";
 import { attachStoreCredentials } from "../store-credentials.ts";
 import type { TrackerConnection } from "./connection.ts";
 import { isOutputVisibleHere, buildSharedPathProbes } from "./shared-path-probes.ts";
-import { prepareUploads, type FileUpload } from "./uploads.ts";
+import { prepareUploads, type FileUpload } from "../uploads.ts";
 
-/** One is enough, unless the user's other submissions push these files out of the quota meanwhile. */
+/** One round is enough, unless the user's other submissions push these files out of the quota meanwhile. */
 const MAX_STAGING_ROUNDS = 5;
 /** The tracker flushes a whole file before it answers. */
 const UPLOAD_STALL_MS = 60_000;
 
-export interface SubmitOptions {
-  /** The same key gives the same job, never a second one, for as long as that job is in history. */
-  key?: string;
-  /** Replace the key's job if it failed or was killed. */
-  retryFailed?: boolean;
-  /** Stops the staging and the retries. A request that is under way still gets its answer. */
-  signal?: AbortSignal;
-  onWarning?: (text: string) => void;
-}
-
 export interface Submission extends JobSummary {
-  /** The job was there already, under this key. */
+  /** Whether the job was there already, under the same idempotency key. */
   isDuplicate: boolean;
 }
 
 type FinalReply = Exclude<SubmitReply, { outcome: "needsFiles" }>;
 
-/** For one job, or one pipeline with its steps, which go in one request. It hashes each file once. */
+/** Submits one job, or one pipeline with its steps in a single request. Each shipped file is hashed only once. */
 export class JobSubmitter {
   readonly #connection: TrackerConnection;
   readonly #options: SubmitOptions;
@@ -71,9 +57,11 @@ export class JobSubmitter {
   #prepare(original: JobSpec): Promise<JobSpec> {
     return mapJobAndSteps(withNewIntermediateId(original), async (part) => {
       const spec = await attachStoreCredentials(part);
-      if (spec.stores)
-        await (await import("../store-check.ts")).checkStoreCredentials(spec, (text) => this.#warnOnce(text));
-      const umask = spec.umask ?? readUmask(); // A rerun keeps that of the files which it adds to.
+      if (spec.stores) {
+        const { checkStoreCredentials } = await import("../store-check.ts");
+        await checkStoreCredentials(spec, (text) => this.#warnOnce(text));
+      }
+      const umask = spec.umask ?? readUmask(); // A rerun keeps the umask of the job whose output it adds to.
       return prepareUploads(
         { ...spec, umask, landmarks: buildSharedPathProbes(spec) },
         this.#options.signal,
@@ -127,7 +115,7 @@ export class JobSubmitter {
     });
   }
 
-  /** Whoever does not follow the job must still hear when its credentials expire. */
+  /** A user who does not follow the job must still hear when its credentials expire. */
   async #warnOfExpiringCredentials(spec: JobSpec, job: JobId): Promise<void> {
     if (!spec.stores && !listRunnableSpecs(spec).some((part) => part.spec.stores)) return;
     const details = await this.#connection.json<JobDetails>({ path: `/jobs/${job}` }).catch(() => null);
@@ -137,12 +125,9 @@ export class JobSubmitter {
   async #checkDuplicateSubmission(spec: JobSpec, reply: SubmitReply & { outcome: "duplicate" }): Promise<void> {
     const { job, isResent, changedVariables, output } = reply;
     if (isResent) return;
-    if (changedVariables.length > 0) this.#warnOnce(changedEnvironmentWarning(job.id, changedVariables));
-    if (job.state !== "SUCCEEDED" || !output) return;
-    if (isOutputVisibleHere(output, job.submitHost))
-      await checkOutputOfDuplicate(job.id, output, spec.stores, (text) => this.#warnOnce(text));
-    else
-      this.#warnOnce(uncheckedOutputWarning(job.id, `This machine may not see ${output.path} as the workers do.`));
+    const isVisible = output !== null && isOutputVisibleHere(output, job.submitHost);
+    const duplicate = { job, changedVariables, output, isOutputVisibleHere: isVisible };
+    await checkDuplicateSubmission(duplicate, spec.stores, (text) => this.#warnOnce(text));
   }
 
   /** Each step of a pipeline would give the same warning. */

@@ -1,8 +1,8 @@
 // The jobs that `mapred` and `yarn` work on.
 
 import { connect, type Cluster } from "../../client/cluster/cluster.ts";
-import type { Jobs } from "../../client/cluster/jobs.ts";
-import { LocalHistory } from "../../local/history.ts";
+import type { Backend } from "../../client/backend/backend.ts";
+import { openBackend } from "../../run-job/choose-backend.ts";
 import { findHomeTracker } from "../home/home-settings.ts";
 import type { JobDetails, JobSummary } from "../../model/job-status.ts";
 import { hasErrorCode } from "../../model/errors.ts";
@@ -18,13 +18,18 @@ export const ACTIVE_APPLICATION_STATES = ["SUBMITTED", "ACCEPTED", "RUNNING"];
 /** The home's cluster, or else this user's local jobs. */
 export class HadoopBackend {
   readonly #cluster: Cluster | null;
-  readonly jobs: Jobs | LocalHistory;
+  readonly jobs: Backend;
 
-  constructor(terminal: Terminal) {
+  static async open(terminal: Terminal): Promise<HadoopBackend> {
     const tracker = findHomeTracker();
     const onDelay = (reason: string) => terminal.warn(`${reason} Trying again.`);
-    this.#cluster = tracker && connect({ ...tracker, patienceMs: CONNECT_RETRY_MS, onDelay });
-    this.jobs = this.#cluster?.jobs ?? new LocalHistory();
+    const jobs = await openBackend(tracker, { patienceMs: CONNECT_RETRY_MS, onWarning: terminal.warn });
+    return new HadoopBackend(jobs, tracker && connect({ ...tracker, patienceMs: CONNECT_RETRY_MS, onDelay }));
+  }
+
+  private constructor(jobs: Backend, cluster: Cluster | null) {
+    this.jobs = jobs;
+    this.#cluster = cluster;
   }
 
   get isLocal(): boolean {
@@ -38,7 +43,7 @@ export class HadoopBackend {
 
   findJobs(search: ApplicationSearch, queue?: string): Promise<JobSummary[]> {
     const limitOption = this.isLocal ? { limit: MAX_APPLICATIONS } : {};
-    return findApplications(async (page) => this.jobs.list({ ...page, ...limitOption, queue }), search);
+    return findApplications((page) => this.jobs.list({ ...page, ...limitOption, queue }), search);
   }
 
   async findJob(id: JobId): Promise<JobDetails | null> {

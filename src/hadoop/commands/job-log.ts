@@ -1,6 +1,6 @@
 // The log lines in which Hadoop's job client reports a job's progress and its end.
 
-import type { JobWatcher } from "../../client/run-job/context.ts";
+import type { JobWatcher } from "../../client/backend/context.ts";
 import type { Failure } from "../../model/errors.ts";
 import type { JobStatus, JobDetails } from "../../model/job-status.ts";
 import { applicationIdOf } from "../../protocol/yarn.ts";

@@ -105,7 +105,7 @@ const ACTIONS: Record<JobOptionName, JobAction> = {
   "kill-task": stopAttempt("kill"),
   "fail-task": stopAttempt("fail"),
 
-  async "list-attempt-ids"({ cluster }, [id, type, state]) {
+  async "list-attempt-ids"({ jobs }, [id, type, state]) {
     const kind = checkOptionPattern("The task type", type.toLowerCase(), /^(map|reduce)$/, "MAP or REDUCE");
     const states = "running, completed, failed, killed or pending";
     const wanted = checkOptionPattern(
@@ -114,7 +114,7 @@ const ACTIONS: Record<JobOptionName, JobAction> = {
       /^(RUNNING|COMPLETED|FAILED|KILLED|PENDING)$/,
       states,
     );
-    for (const attempt of await cluster.jobs.attempts(id))
+    for (const attempt of await jobs.attemptsOf(id).list())
       if (attempt.task === kind && attempt.state === wanted.replace("COMPLETED", "SUCCEEDED"))
         printLines(attempt.id);
     return 0;
@@ -146,7 +146,7 @@ export async function mapredJob(words: string[], terminal: Terminal): Promise<nu
   const [first = "", second = "", third = ""] = operands;
   if (synopsis.startsWith("<job-id>")) parseJobId(first);
   try {
-    return await ACTIONS[name](new HadoopBackend(terminal), [first, second, third], terminal);
+    return await ACTIONS[name](await HadoopBackend.open(terminal), [first, second, third], terminal);
   } catch (error) {
     if (hasErrorCode(error, "NOT_FOUND")) return printFailure(`Could not find job ${first}`);
     throw error;

@@ -26,7 +26,7 @@ export async function mapredQueue(given: string[], terminal: Terminal): Promise<
   if (!/^(-list|-showacls|-info \S+( -showJobs)?)$/.test(words.join(" ")))
     throw hadoopUsageError("mapred queue", MAPRED_QUEUE_OPTIONS);
   const [option, name = "", showJobs] = words;
-  const backend = new HadoopBackend(terminal);
+  const backend = await HadoopBackend.open(terminal);
   const queues = backend.isLocal ? [LOCAL_QUEUE] : (await backend.cluster.queues.list()).map(toQueueRow);
   if (option === "-list") return printLines(...queues.flatMap(formatQueue));
 

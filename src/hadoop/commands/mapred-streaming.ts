@@ -1,7 +1,8 @@
 // `mapred streaming` and `hadoop jar hadoop-streaming.jar`, with Hadoop's log lines and exit codes.
 
-import type { RunJobContext } from "../../client/run-job/context.ts";
-import { chooseTracker, runOnBackend } from "../../client/run-job/run-job.ts";
+import type { RunJobContext } from "../../client/backend/context.ts";
+import { chooseTracker } from "../../run-job/choose-backend.ts";
+import { runOnBackend } from "../../run-job/run-job.ts";
 import { toFailure, unsupportedError, type Failure } from "../../model/errors.ts";
 import type { JobDetails } from "../../model/job-status.ts";
 import { withTerminalAttached } from "../../terminal/attach.ts";

@@ -33,7 +33,7 @@ export async function yarnApplication(words: string[], terminal: Terminal): Prom
   const needsValue = action !== "list";
   if (needsValue !== values.length > 0) throw makeUsageError();
 
-  const backend = new HadoopBackend(terminal);
+  const backend = await HadoopBackend.open(terminal);
   const [value = ""] = values;
   if (action === "list") return listApplications(backend, options);
   if (action === "kill")

@@ -1,6 +1,6 @@
 // `yarn logs`. Each attempt at a map or a reduce is a container.
 
-import type { LogChunk } from "../../client/cluster/job-logs.ts";
+import { readAttemptLog, type LogChunk } from "../../client/backend/job-logs.ts";
 import { YARN_LOGS_OPTIONS } from "./command-tables.ts";
 import type { JobDetails } from "../../model/job-status.ts";
 import { badOptionError } from "../../model/errors.ts";
@@ -16,15 +16,13 @@ import { HadoopBackend } from "./backend.ts";
 import { ERROR_EXIT_CODE } from "./printing.ts";
 import { reportNoSuchApplication } from "./yarn-application.ts";
 
-type LogPiece = Pick<LogChunk, "bytes" | "gap">;
-
 interface ContainerLogs {
   id: string;
   attempt: string;
   node: string;
   endedAt: string | null;
   sizes: Record<LogStream, number>;
-  read(stream: LogStream, offset: number): AsyncIterable<LogPiece> | LogPiece[];
+  read(stream: LogStream, offset: number): AsyncIterable<LogChunk>;
 }
 
 interface LogSelection {
@@ -62,7 +60,7 @@ export async function yarnLogs(words: string[], terminal: Terminal): Promise<num
   const size = options.latest("size");
   const sizeBytes = size && Number(checkOptionPattern("-size", size[0] ?? "", /^-?\d+$/, "a number of bytes"));
 
-  const backend = new HadoopBackend(terminal);
+  const backend = await HadoopBackend.open(terminal);
   const id = parseApplicationId(applicationId);
   const job = await backend.findJob(id);
   return job
@@ -76,11 +74,10 @@ export async function printTaskLogs(
   { container: only, streams = STREAMS, sizeBytes = Infinity }: LogSelection,
   terminal: Terminal,
 ): Promise<number> {
-  const all = backend.isLocal ? listLocalContainers(job) : await listClusterContainers(backend, job);
+  const all = await listContainers(backend, job);
   const containers = all.filter(({ id, attempt }) => only === undefined || only === id || only === attempt);
   if (containers.length === 0) {
-    const explanation = backend.isLocal ? " A local job keeps only the end of its failed attempts' stderr." : "";
-    terminal.print(`Can not find the logs for ${escapeControls(only ?? applicationIdOf(job.id))}.${explanation}\n`);
+    terminal.print(`Can not find the logs for ${escapeControls(only ?? applicationIdOf(job.id))}.\n`);
     return ERROR_EXIT_CODE;
   }
   for (const container of containers)
@@ -119,8 +116,9 @@ async function printLog(
 const containerId = (job: JobDetails, index: number) =>
   `${job.id.replace(/^job/, "container")}_01_${String(index + 2).padStart(6, "0")}`;
 
-async function listClusterContainers({ cluster }: HadoopBackend, job: JobDetails): Promise<ContainerLogs[]> {
-  return (await cluster.jobs.attempts(job.id))
+async function listContainers({ jobs }: HadoopBackend, job: JobDetails): Promise<ContainerLogs[]> {
+  const source = jobs.attemptsOf(job.id);
+  return (await source.list())
     .filter(({ task }) => isMapOrReduce(task))
     .map((attempt, index) => ({
       id: containerId(job, index),
@@ -128,24 +126,8 @@ async function listClusterContainers({ cluster }: HadoopBackend, job: JobDetails
       node: attempt.worker,
       endedAt: attempt.finishedAt,
       sizes: { stdout: attempt.stdoutBytes, stderr: attempt.stderrBytes },
-      read: (stream, offset) => cluster.jobs.logOf(attempt, stream, offset),
+      read: (stream, offset) => readAttemptLog(source, attempt, stream, offset),
     }));
-}
-
-function listLocalContainers(job: JobDetails): ContainerLogs[] {
-  return job.failures
-    .filter(({ failure, attempt }) => failure.stderr && attempt)
-    .map(({ failure, attempt }, index) => {
-      const bytes = Buffer.from(`${failure.stderr}\n`);
-      return {
-        id: containerId(job, index),
-        attempt: attempt!,
-        node: job.submitHost,
-        endedAt: job.finishedAt,
-        sizes: { stdout: 0, stderr: bytes.length },
-        read: (_stream, offset) => [{ bytes: bytes.subarray(offset), gap: null }],
-      };
-    });
 }
 
 /** Formats a date as in `Tue Jan 13 14:00:00 +0100 2026`. */

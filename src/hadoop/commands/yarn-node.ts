@@ -17,7 +17,8 @@ export async function yarnNode(words: string[], terminal: Terminal): Promise<num
   const states = parseStates(options.has("all") ? ["ALL"] : options.latest("states"), yarn.NODE_STATES, [
     "RUNNING",
   ]);
-  const allWorkers = await new HadoopBackend(terminal).cluster.workers.list();
+  const { cluster } = await HadoopBackend.open(terminal);
+  const allWorkers = await cluster.workers.list();
   const workers = allWorkers.filter(({ state }) => states.includes(yarn.NODE_STATE_BY_WORKER_STATE[state]));
   const table = formatHadoopTable(workers, {
     "Node-Id": [16, yarn.nodeIdOf],

@@ -65,7 +65,7 @@ export async function withProgramHost<T>(
       submitDirectory: spec.submitDirectory,
       environment: withHadoopCommands(spec, context.folders.scratch, environment),
       umask: spec.umask,
-      stderr: { protocol: reporterProtocol, show: spec.showStderr || context.cluster !== null },
+      stderr: { protocol: reporterProtocol },
       pipes,
       repairedScripts,
       reporter,

@@ -17,7 +17,6 @@ export interface StreamingReporterProtocol {
 
 export interface StderrOptions {
   protocol: StreamingReporterProtocol | null;
-  show: boolean;
 }
 
 const bufferPool: Buffer[] = [];
@@ -49,7 +48,7 @@ export class StderrLog {
       const text = this.#extractReports(buffer.toString("latin1", 0, length), ended);
       this.#tail = (this.#tail + text).slice(-TAIL_BYTES);
       if (text) this.#reporter.stderrTail = () => this.tail;
-      if (this.#options.show && text) await this.#reporter.showStderr(text);
+      if (text) await this.#reporter.showStderr(text);
       if (!ended) this.#reporter.reportProgress();
     }
     bufferPool.push(buffer);

@@ -2,7 +2,7 @@ import { connectFromCli } from "../../connect.ts";
 import { parseJobId } from "../../options/common-options.ts";
 import { defineCommand } from "../../parser/command.ts";
 import { isAttemptId } from "../../../model/ids.ts";
-import { LOCAL_OPTION, selectJobSource } from "./shared.ts";
+import { LOCAL_OPTION, selectBackend } from "./shared.ts";
 
 const KILL_WAIT_MS = 10_000;
 
@@ -22,7 +22,8 @@ export const kill = defineCommand({
         await connectFromCli(terminal).jobs.killAttempt(id);
         terminal.print(`${id} is being killed.\n`);
       } else {
-        const state = await selectJobSource(values, terminal).kill(parseJobId(id), { waitMs: KILL_WAIT_MS });
+        const backend = await selectBackend(values, terminal);
+        const state = await backend.kill(parseJobId(id), { waitMs: KILL_WAIT_MS });
         terminal.print(state === "PREP" || state === "RUNNING" ? `${id} is being killed.\n` : `${id} ${state}\n`);
       }
     }

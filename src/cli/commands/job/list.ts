@@ -4,7 +4,7 @@ import { printTableOrJson } from "../../output/tables.ts";
 import { defineCommand } from "../../parser/command.ts";
 import { JOB_STATES } from "../../../model/job-status.ts";
 import { badValueError } from "../../../terminal/option-values.ts";
-import { LOCAL_OPTION, selectJobSource } from "./shared.ts";
+import { LOCAL_OPTION, selectBackend } from "./shared.ts";
 
 export const list = defineCommand({
   summary: "Lists the jobs that you may see, newest first.",
@@ -23,7 +23,8 @@ export const list = defineCommand({
   },
 
   async run({ json, local, ...filter }, { terminal }) {
-    const jobs = await selectJobSource({ local }, terminal).list({ limit: DEFAULT_LIST_LIMIT, ...filter });
+    const backend = await selectBackend({ local }, terminal);
+    const jobs = await backend.list({ limit: DEFAULT_LIST_LIMIT, ...filter });
     printTableOrJson(jobs, { json }, JOB_COLUMNS);
   },
 });

@@ -1,17 +1,15 @@
 import { parseJobId } from "../../options/common-options.ts";
 import { defineCommand } from "../../parser/command.ts";
-import type { LogChunk } from "../../../client/cluster/job-logs.ts";
-import type { Jobs } from "../../../client/cluster/jobs.ts";
-import { LocalHistory } from "../../../local/history.ts";
+import type { Backend } from "../../../client/backend/backend.ts";
+import { readJobLogs, type LogChunk } from "../../../client/backend/job-logs.ts";
 import { arrayIndexOfTask } from "../../../model/array-indexes.ts";
 import { badOptionError, howdahError } from "../../../model/errors.ts";
 import { isAttemptId, isJobId, jobIdOfAttempt, type JobId } from "../../../model/ids.ts";
 import type { IndexRange } from "../../../model/spec.ts";
-import type { JobDetails } from "../../../model/job-status.ts";
 import { writeStdout, writeLogToStdout } from "../../../terminal/stdout.ts";
 import { endsMidLine, escapeControls, type Terminal } from "../../../terminal/terminal.ts";
 import { formatBytes } from "../../../util/text.ts";
-import { LOCAL_OPTION, selectJobSource } from "./shared.ts";
+import { LOCAL_OPTION, selectBackend } from "./shared.ts";
 
 interface LogSelection {
   attempt?: string;
@@ -28,7 +26,7 @@ export const logs = defineCommand({
     stdout: { description: "Prints only stdout.", conflicts: ["stderr"] },
     stderr: { description: "Prints only stderr." },
     delete: {
-      description: "Deletes the logs of a job that has ended, to free your quota.",
+      description: "Deletes the logs of a job that has ended, to free your quota or your disk.",
       conflicts: ["follow", "stdout", "stderr"],
     },
     local: LOCAL_OPTION,
@@ -36,19 +34,18 @@ export const logs = defineCommand({
 
   async run(values, { terminal }) {
     const { id, follow } = values;
-    const jobs = selectJobSource(values, terminal);
+    const backend = await selectBackend(values, terminal);
     const attempt = isAttemptId(id) ? id : undefined;
     const job = attempt ? jobIdOfAttempt(attempt) : parseJobId(id);
-    if (values.delete) return deleteLogs(jobs, id, terminal);
-    if (jobs instanceof LocalHistory) return printLocalLogs(jobs.get(job), terminal);
-    if (attempt && !(await jobs.attempts(job)).some((each) => each.id === attempt))
+    if (values.delete) return deleteLogs(backend, id, terminal);
+    if (attempt && !(await backend.attemptsOf(job).list()).some((each) => each.id === attempt))
       throw howdahError(
         "NOT_FOUND",
         `There is no attempt ${attempt}.`,
         `\`howdah job attempts ${job}\` shows them.`,
       );
     const stream = (["stdout", "stderr"] as const).find((name) => values[name]);
-    return printLogs(jobs, job, { attempt, stream, follow }, terminal);
+    return printLogs(backend, job, { attempt, stream, follow }, terminal);
   },
 });
 
@@ -56,15 +53,21 @@ export const logs = defineCommand({
  * Prints both streams to stdout, for `grep` and `less`, with a heading wherever logs could be confused.
  * Returns the exit code, which is 1 if a part of stdout is missing.
  */
-async function printLogs(jobs: Jobs, job: JobId, selection: LogSelection, terminal: Terminal): Promise<number> {
+async function printLogs(
+  backend: Backend,
+  job: JobId,
+  selection: LogSelection,
+  terminal: Terminal,
+): Promise<number> {
   const { attempt, stream, follow } = selection;
   // Stdout alone is the job's result, so it stays in order and gets no headings.
   const hasHeadings = stream !== "stdout" && !(stream && attempt);
-  const indexes = hasHeadings ? await jobs.indexes(job) : null;
+  const indexes = hasHeadings ? await backend.indexes(job) : null;
   let lastHeading = "";
   let isMidLine = false;
   let exitCode = 0;
-  for await (const chunk of jobs.logs(job, { ...selection, interleave: follow && hasHeadings })) {
+  const chunks = readJobLogs(backend.attemptsOf(job), { ...selection, interleave: follow && hasHeadings });
+  for await (const chunk of chunks) {
     if (chunk.gap) terminal.warn(chunk.gap);
     if (chunk.gap && chunk.stream === "stdout") exitCode = 1;
     if (chunk.bytes.length === 0) continue;
@@ -82,19 +85,9 @@ function formatLogHeading({ attempt, stream }: LogChunk, indexes: IndexRange[] |
   return `==> ${attempt.id} ${stream}${index} <==\n`;
 }
 
-async function deleteLogs(jobs: Jobs | LocalHistory, id: string, terminal: Terminal): Promise<void> {
+async function deleteLogs(backend: Backend, id: string, terminal: Terminal): Promise<void> {
   if (!isJobId(id))
     throw badOptionError(`--delete takes a job, and ${escapeControls(id)} is not one.`, "Give the job's id.");
-  if (jobs instanceof LocalHistory)
-    throw badOptionError("A local job keeps no logs to delete.", "--delete frees your quota on a cluster.");
-  const deletedBytes = await jobs.deleteLogs(id);
+  const deletedBytes = await backend.deleteLogs(id);
   terminal.print(`Deleted ${formatBytes(deletedBytes)} of the logs of ${id}.\n`);
-}
-
-function printLocalLogs({ failures }: JobDetails, terminal: Terminal): void {
-  const tails = failures.filter(({ failure }) => failure.stderr);
-  for (const { where, failure } of tails)
-    process.stdout.write(`==> ${escapeControls(where || "stderr")} <==\n${failure.stderr}\n`);
-  if (tails.length === 0)
-    terminal.print("A local job keeps only the end of its failed attempts' stderr, and this one has none.\n");
 }

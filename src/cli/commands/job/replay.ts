@@ -4,7 +4,7 @@ import { defineCommand } from "../../parser/command.ts";
 import { replayAttempt } from "../../../local/replay.ts";
 import { withTerminalAttached } from "../../../terminal/attach.ts";
 import { formatFailure, withoutShownStderr } from "../../../terminal/failures.ts";
-import { LOCAL_OPTION, selectJobSource } from "./shared.ts";
+import { LOCAL_OPTION, selectBackend } from "./shared.ts";
 
 export const replay = defineCommand({
   summary: "Runs one attempt of a map or a command again on this machine, as it ran before.",
@@ -39,11 +39,11 @@ export const replay = defineCommand({
       debugger: values.debuggerWords ?? (values.debug ? [] : undefined),
       inspectPort: values.inspect,
     };
+    const backend = await selectBackend(values, terminal);
     const { result, signalExitCode } = await withTerminalAttached(
       terminal,
       { warnings: [], isRemote: false },
-      (watcher, interrupted) =>
-        replayAttempt(values.attempt, selectJobSource(values, terminal), { ...options, watcher, interrupted }),
+      (watcher, interrupted) => replayAttempt(values.attempt, backend, { ...options, watcher, interrupted }),
     );
     if (result === null) return 0;
     if (result?.kind === "failed") {

@@ -3,12 +3,11 @@ import { defineCommand } from "../../parser/command.ts";
 import { runAttached } from "../../run-attached.ts";
 import { parseJobIdLists } from "../../../client/specs/common-options.ts";
 import { buildRerunJobSpec } from "../../../client/specs/rerun.ts";
-import { LocalHistory } from "../../../local/history.ts";
 import type { JobId } from "../../../model/ids.ts";
 import { listRunnableSpecs } from "../../../model/pipeline-steps.ts";
 import type { JobSpec } from "../../../model/spec.ts";
 import { RUN_OPTIONS } from "../../../terminal/run-options.ts";
-import { LOCAL_OPTION, selectJobSource } from "./shared.ts";
+import { LOCAL_OPTION, selectBackend } from "./shared.ts";
 
 export const rerun = defineCommand({
   summary: "Runs the indexes or steps of a job that did not succeed, as a new job.",
@@ -29,14 +28,14 @@ export const rerun = defineCommand({
 
   async run(values, { terminal }) {
     const { job, key, after } = values;
-    const jobs = selectJobSource(values, terminal);
+    const backend = await selectBackend(values, terminal);
     const options = { key, after: after === undefined ? undefined : parseJobIdLists([after]) };
-    let spec = await buildRerunJobSpec(job, jobs, options);
+    let spec = await buildRerunJobSpec(job, backend, options);
     // No tracker holds a local job back, so this process waits for the reruns that the job needs.
-    while (jobs instanceof LocalHistory && after === undefined && listDependencies(spec).length > 0) {
+    while (!backend.supportsDependencies && after === undefined && listDependencies(spec).length > 0) {
       terminal.print(`Waiting for ${listDependencies(spec).join(", ")}.\n`);
-      for (const dependency of listDependencies(spec)) await jobs.wait(dependency);
-      spec = await buildRerunJobSpec(job, jobs, options);
+      for (const dependency of listDependencies(spec)) await backend.wait(dependency);
+      spec = await buildRerunJobSpec(job, backend, options);
     }
     return runAttached(spec, values, terminal);
   },

@@ -1,20 +1,20 @@
 // What the `howdah job` commands that also work on local jobs share.
 
-import { connectFromCli } from "../../connect.ts";
+import { COMMAND_RETRY_TIMEOUT_MS } from "../../connect.ts";
 import type { OptionSpec } from "../../parser/options.ts";
-import type { Jobs } from "../../../client/cluster/jobs.ts";
-import { findConfiguredTracker } from "../../../client/login.ts";
-import { LocalHistory } from "../../../local/history.ts";
+import type { Backend } from "../../../client/backend/backend.ts";
+import { findDefaultTracker, openBackend } from "../../../run-job/choose-backend.ts";
 import type { Terminal } from "../../../terminal/terminal.ts";
 
 export const LOCAL_OPTION = {
   description: "Works on the jobs that ran on this machine, even if a cluster is set.",
 } as const satisfies OptionSpec;
 
-export function selectJobSource(
-  { local }: { local?: boolean },
+/** Opens the cluster that is set, or this user's local jobs if there is none or `--local` is given. */
+export function selectBackend(
+  flags: { local?: boolean },
   terminal: Terminal,
-  options?: { patienceMs: number },
-): Jobs | LocalHistory {
-  return local || !findConfiguredTracker() ? new LocalHistory() : connectFromCli(terminal, options).jobs;
+  patienceMs = COMMAND_RETRY_TIMEOUT_MS,
+): Promise<Backend> {
+  return openBackend(findDefaultTracker(flags), { onWarning: terminal.warn, patienceMs });
 }

@@ -6,7 +6,7 @@ import { traitsOf } from "../../../model/job-kinds.ts";
 import type { JobStatus } from "../../../model/job-status.ts";
 import { printFailures } from "../../../terminal/failures.ts";
 import { showProgress } from "../../../terminal/progress.ts";
-import { LOCAL_OPTION, selectJobSource } from "./shared.ts";
+import { LOCAL_OPTION, selectBackend } from "./shared.ts";
 
 const RETRY_TIMEOUT_MS = 60_000;
 
@@ -17,10 +17,10 @@ export const wait = defineCommand({
   options: { local: LOCAL_OPTION, json: JSON_OPTION },
 
   async run(values, { terminal }) {
-    const jobs = selectJobSource(values, terminal, { patienceMs: RETRY_TIMEOUT_MS });
+    const backend = await selectBackend(values, terminal, RETRY_TIMEOUT_MS);
     let stopProgress: (() => void) | undefined;
     let latest: JobStatus;
-    const details = await jobs
+    const details = await backend
       .wait(values.job, {
         onProgress(now) {
           latest = now;

@@ -1,25 +1,30 @@
-// What a user's local runs leave behind, for `howdah job` and for --key. docs/internals/stored-data.md has the layout.
+// The history of a user's local jobs, which `howdah job` and --key read. Several processes use it at once, without locks.
+// docs/internals/stored-data.md has the layout.
 
 import * as fs from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { JobFilter } from "../protocol/api.ts";
-import type { RerunSpec } from "../model/resubmission/rerun.ts";
-import { hasErrorCode, howdahError, systemErrorCode } from "../model/errors.ts";
-import { taskIndexOf, isJobId, formatJobId, type JobId } from "../model/ids.ts";
-import { MiB } from "../model/limits.ts";
-import type { OwnedOutput } from "../model/spec.ts";
-import { redactIdempotencyKey } from "../model/secrets/redactor.ts";
-import { isFinalState, type JobState, type JobDetails } from "../model/job-status.ts";
-import { ownedOutputOf } from "../model/pipeline-steps.ts";
-import type { SubmittedJob } from "../model/attempts/task-work.ts";
-import { flushToDisk } from "../storage/local-fs/file-operations.ts";
-import { advanceRetentionClock } from "../system/retention-clock-file.ts";
-import { xdgFolder } from "../system/user.ts";
-import type { JobRecord } from "../tracker/job-record.ts";
-import { buildRerunSpec } from "../tracker/rerun-spec.ts";
-import type { WaitOptions } from "../client/cluster/jobs.ts";
+import type { JobFilter } from "../../protocol/api.ts";
+import type { RerunSpec } from "../../model/resubmission/rerun.ts";
+import { hasErrorCode, howdahError, systemErrorCode } from "../../model/errors.ts";
+import { taskIndexOf, isJobId, formatJobId, type JobId } from "../../model/ids.ts";
+import { MiB } from "../../model/limits.ts";
+import type { OwnedOutput } from "../../model/spec.ts";
+import { redactIdempotencyKey } from "../../model/secrets/redactor.ts";
+import { isFinalState, type JobDetails } from "../../model/job-status.ts";
+import { ownedOutputOf } from "../../model/pipeline-steps.ts";
+import type { SubmittedJob } from "../../model/attempts/task-work.ts";
+import { assertDefined } from "../../util/assert.ts";
+import { flushToDisk } from "../../storage/local-fs/file-operations.ts";
+import { advanceRetentionClock } from "../../system/retention-clock-file.ts";
+import { xdgFolder } from "../../system/user.ts";
+import type { JobRecord } from "../../tracker/job-record.ts";
+import { buildRerunSpec } from "../../tracker/rerun-spec.ts";
+import { stdoutTimingOf } from "../../model/spec-queries.ts";
+import { AttemptFileWriter } from "./attempt-file-writer.ts";
+import { AttemptFolder } from "./attempt-folder.ts";
+import { StoredAttempts } from "./stored-attempts.ts";
 import {
   tryCreateSymlink,
   lookUpKey,
@@ -40,19 +45,29 @@ import {
 const DAY_MS = 86_400_000;
 const RETENTION_MS = 30 * DAY_MS;
 const POLL_MS = 100;
+/** The file whose time says when expired records were last removed, and whose text says that all records are upgraded. */
+const SWEEP_MARKER = "swept";
 const RECORD_VERSION = "2";
-/** For each job that had a failure. */
+/** Adding up all logs takes a listing, so a job with less than this leaves that to the daily sweep. */
+const LARGE_LOG_BYTES = MiB;
+/** How much of its shipped files a job keeps for replays, if it is killed or one of its maps fails. */
 const MAX_RETAINED_FILE_BYTES = 16 * MiB;
 
 export interface SaveRecordOptions {
+  /** The path of the pipe lock that shows that the job's process is alive. */
   lock: string;
   key: LocalIdempotencyKey | null;
 }
 
 export class LocalHistory {
   readonly #folder = join(xdgFolder("state"), "jobs");
+  readonly #attemptFolder = new AttemptFolder(join(xdgFolder("state"), "job-logs"));
+  readonly #storedAttempts = new Map<string, StoredAttempts>();
+  readonly #onWarning: (text: string) => void;
 
-  constructor() {
+  /** `onWarning` hears of jobs whose attempts and logs were not all recorded. */
+  constructor(onWarning: (text: string) => void) {
+    this.#onWarning = onWarning;
     try {
       this.#upgradeRecords();
     } catch {
@@ -60,7 +75,7 @@ export class LocalHistory {
     }
   }
 
-  /** An id that no other run of this user's has. */
+  /** Reserves an id that no other job of this user has, by creating its record file. */
   reserveJobId(): JobId {
     for (let number = Date.now(); ; number++) {
       const id = formatJobId(number, 1);
@@ -74,7 +89,10 @@ export class LocalHistory {
     }
   }
 
-  /** A job runs all the same if its record cannot be written, unless it has a key or is a rerun, which could then be run twice. */
+  /**
+   * Writes a job's record. A job runs even if its record cannot be written, unless it has an idempotency key or is a
+   * rerun, because such a job could then run twice.
+   */
   save(record: JobRecord, { lock, key }: SaveRecordOptions): JobDetails {
     const path = this.#pathOf(record.job.id);
     const job = toLocalJobDetails(record, key?.text ?? null);
@@ -88,26 +106,27 @@ export class LocalHistory {
       essence: key?.fingerprint ?? null,
       variables: key?.variables,
       output: ownedOutputOf(record.job),
-      recipe: job.state === "SUCCEEDED" && failedMaps.length === 0 ? null : buildRerunSpec(record, failedMaps),
+      recipe: buildRerunSpec(record, failedMaps),
     };
     try {
-      if (failedMaps.length > 0) this.#retainFiles(record);
+      if (failedMaps.length > 0 || job.state === "KILLED") this.#retainFiles(record);
       writeLocalRecord(path, localRecord, { flush: key !== null });
       if (key) flushToDisk(this.#folder);
       if (isFinalState(record.state)) this.#removeExpiredRecords();
     } catch (error) {
-      if ((key || job.rerunOf) && record.launches === 0 && !isFinalState(record.state)) throw error;
+      const isAboutToStart = record.launches === 0 && !isFinalState(record.state);
+      if ((key || job.rerunOf) && isAboutToStart) throw error;
     }
     return job;
   }
 
   /**
-   * Lets jobs whose records are saved begin. The last takes the key through `keyLink`, and each rerun is linked to the job
-   * that it runs again. Returns false if the key's job has changed since the key was looked up. Then, and if this throws,
-   * their records are removed.
+   * Admits a submission's jobs, whose records must be saved. The last job takes the idempotency key through `keyLink`, and
+   * each rerun is linked to its predecessor. Returns false if the key's job has changed since the key was looked up. The
+   * records of jobs that are not admitted are removed.
    */
   admit(jobs: SubmittedJob[], keyLink: string | null): boolean {
-    const { id, spec } = jobs.at(-1)!;
+    const { id, spec } = assertDefined(jobs.at(-1), "a submission has a job");
     let isAdmitted = false;
     try {
       // A replacement is linked first. If it took the key and then lost to a rerun, the key would lead to no job.
@@ -131,14 +150,14 @@ export class LocalHistory {
 
   list({ user, queue, state, key, limit = 100 }: JobFilter): JobDetails[] {
     const ids = this.#listFileNames().flatMap((name) => /^(job_\d+_\d+)\.json$/.exec(name)?.[1] ?? []);
+    const wanted = Object.entries({ user, queue, state, key: key && redactIdempotencyKey(key) }).filter(
+      ([, value]) => value !== undefined,
+    );
     const found = [];
     for (const id of ids.toSorted((a, b) => submittedMsOf(b) - submittedMsOf(a))) {
       if (found.length === limit) break;
       const localRecord = readLocalRecord(this.#pathOf(id));
       const job = localRecord && this.#toJobDetails(localRecord);
-      const wanted = Object.entries({ user, queue, state, key: key && redactIdempotencyKey(key) }).filter(
-        ([, value]) => value !== undefined,
-      );
       if (job && wanted.every(([name, value]) => job[name as keyof JobDetails] === value)) found.push(job);
     }
     return found;
@@ -148,7 +167,7 @@ export class LocalHistory {
     return this.#toJobDetails(this.getRecord(id));
   }
 
-  /** A job's output. Release 0.1 stored no nonces, so `jobs` is empty for its runs. */
+  /** Returns a job's output. Release 0.1 stored no nonces, so `jobs` is empty for its jobs. */
   outputOf(id: string): OwnedOutput | null {
     const { job, output } = this.getRecord(id);
     return output ?? (job.output === null ? null : { path: job.output, jobs: [], successMarker: false });
@@ -161,24 +180,60 @@ export class LocalHistory {
     throw howdahError("CONFLICT", `${id} succeeded, and had no failure.`, "There is nothing of it to run again.");
   }
 
-  /** A copy of one of a failed job's files, as it was then. */
-  findRetainedFile(id: JobId, name: string): string | undefined {
-    return [join(this.#folder, `${id}.files`, name)].find((path) => fs.existsSync(path));
+  /** Returns the path of the copy that was kept of one of a job's shipped files, if there is a copy. */
+  findRetainedFile(id: string, name: string): string | undefined {
+    const path = join(this.#folder, `${id}.files`, name);
+    return fs.existsSync(path) ? path : undefined;
   }
 
-  async wait(id: string, { signal }: WaitOptions = {}): Promise<JobDetails> {
+  async wait(id: string, signal?: AbortSignal): Promise<JobDetails> {
     while (!isFinalState(this.get(id).state)) await sleep(POLL_MS, undefined, { signal });
     return this.get(id);
   }
 
-  async kill(id: string, { waitMs }: { waitMs: number }): Promise<JobState> {
+  /** Asks the process that runs the job to kill it. */
+  requestKill(id: string): void {
     const { job, pid } = this.getRecord(id);
-    if (isFinalState(job.state)) return job.state;
+    if (isFinalState(job.state)) return;
     if (job.submitHost !== hostname())
       throw howdahError("CONFLICT", `${id} runs on ${job.submitHost}.`, "Kill it there.");
     process.kill(pid, "SIGTERM");
-    await this.wait(id, { signal: AbortSignal.timeout(waitMs) }).catch(() => {});
-    return this.get(id).state;
+  }
+
+  createAttemptWriter({ id, spec }: SubmittedJob): AttemptFileWriter {
+    return new AttemptFileWriter(id, this.#attemptFolder.pathsOf(id), { hasStdout: stdoutTimingOf(spec) !== null });
+  }
+
+  /** Returns one reader for each job, so that a job's attempt file is parsed once. */
+  attemptsOf(id: string): StoredAttempts {
+    const known = this.#storedAttempts.get(id);
+    if (known) return known;
+    const job = this.get(id).id;
+    const paths = this.#attemptFolder.pathsOf(job);
+    const attempts = new StoredAttempts({ job, paths, readJob: () => this.get(job), onWarning: this.#onWarning });
+    this.#storedAttempts.set(id, attempts);
+    return attempts;
+  }
+
+  /** Deletes the logs of a job that has ended, and returns their size. Its attempts stay. */
+  deleteLogs(id: string): number {
+    const job = this.get(id);
+    if (!isFinalState(job.state))
+      throw howdahError("CONFLICT", `${id} has not ended.`, "Wait for it, or kill it, and then delete its logs.");
+    const attempts = this.attemptsOf(id);
+    attempts.refresh();
+    const bytes = attempts.countLogBytes();
+    this.#attemptFolder.removeLogs(job.id);
+    return bytes;
+  }
+
+  /** Removes the oldest logs if a job that has just written this much may have taken the history over its limit. */
+  makeRoomAfterLogs(writtenBytes: number): void {
+    try {
+      if (writtenBytes >= LARGE_LOG_BYTES) this.#enforceTotalLogLimit();
+    } catch {
+      // The job has ended all the same, and a later job tries again.
+    }
   }
 
   #toJobDetails({ job }: LocalJobRecord): JobDetails {
@@ -210,7 +265,7 @@ export class LocalHistory {
 
   /** Release 0.1 wrote records in plain text. An empty marker means that some of them may be left. */
   #upgradeRecords(): void {
-    const marker = join(this.#folder, "swept");
+    const marker = join(this.#folder, SWEEP_MARKER);
     const swept = fs.statSync(marker, { throwIfNoEntry: false });
     if (swept?.size) return;
     const records = this.#listFileNames().filter((name) => name.endsWith(".json"));
@@ -220,24 +275,25 @@ export class LocalHistory {
     fs.utimesSync(marker, swept.atime, swept.mtime);
   }
 
-  /** Once a day. A link counts as old when the record that it leads to is. */
+  /** Sweeps the history at most once a day. A link expires with the record that it leads to. */
   #removeExpiredRecords(): void {
-    const marker = join(this.#folder, "swept");
+    const marker = join(this.#folder, SWEEP_MARKER);
     const modifiedMsOf = (path: string) => fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
     if (Math.abs(Date.now() - modifiedMsOf(marker)) < DAY_MS) return;
-    const cutoffMs = advanceRetentionClock(`${this.#folder}.clock`, modifiedMsOf(marker) || Date.now()).cutoffMs(
-      RETENTION_MS,
-    );
-    // Emptied, so that the next command looks for records that release 0.1 has written since.
+    const clock = advanceRetentionClock(`${this.#folder}.clock`, modifiedMsOf(marker) || Date.now());
+    const cutoffMs = clock.cutoffMs(RETENTION_MS);
+    // The marker is emptied, so that the next command looks for records that release 0.1 has written since.
     fs.writeFileSync(marker, "");
     for (const path of this.#listFileNames().map((name) => join(this.#folder, name))) {
-      if (
-        path !== marker &&
-        modifiedMsOf(path) < cutoffMs &&
-        isFinalState(readLocalRecord(path)?.job.state ?? "KILLED")
-      )
-        fs.rmSync(path, { force: true, recursive: true });
+      const isExpired = path !== marker && modifiedMsOf(path) < cutoffMs;
+      if (isExpired && !isRecordOfRunningJob(path)) fs.rmSync(path, { force: true, recursive: true });
     }
+    this.#attemptFolder.removeOrphanedFiles((job) => fs.existsSync(this.#pathOf(job)));
+    this.#enforceTotalLogLimit();
+  }
+
+  #enforceTotalLogLimit(): void {
+    this.#attemptFolder.enforceTotalLogLimit((job) => !isRecordOfRunningJob(this.#pathOf(job)));
   }
 
   #listFileNames(): string[] {
@@ -247,4 +303,9 @@ export class LocalHistory {
   #pathOf(id: string): string {
     return join(this.#folder, `${id}.json`);
   }
+}
+
+function isRecordOfRunningJob(path: string): boolean {
+  const localRecord = readLocalRecord(path);
+  return localRecord !== null && !isFinalState(localRecord.job.state);
 }

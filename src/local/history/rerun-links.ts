@@ -1,21 +1,22 @@
-// A local job's rerun is a link beside its record, to the rerun's record. The link is made exclusively, so a job has one.
+// A link beside a local job's record leads to the record of its rerun. Only one process can create the link, so a job has
+// at most one rerun.
 
 import * as fs from "node:fs";
 import { join } from "node:path";
-import type { JobId } from "../model/ids.ts";
-import { alreadyRerunError, predecessorJobOf } from "../model/resubmission/rerun.ts";
-import type { SubmittedJob } from "../model/attempts/task-work.ts";
+import type { JobId } from "../../model/ids.ts";
+import { alreadyRerunError, predecessorJobOf } from "../../model/resubmission/rerun.ts";
+import type { SubmittedJob } from "../../model/attempts/task-work.ts";
 import { tryCreateSymlink } from "./idempotency-keys.ts";
 
 const rerunLinkPath = (folder: string, job: JobId) => join(folder, `${job}.rerun`);
 
-/** A rerun whose record has gone counts as none. */
+/** Returns the job's rerun, or null if it has none or the rerun's record is gone. */
 export function findLocalRerun(folder: string, job: JobId): JobId | null {
   const link = rerunLinkPath(folder, job);
   return fs.existsSync(link) ? (fs.readlinkSync(link).replace(/\.json$/, "") as JobId) : null;
 }
 
-/** Links each rerun among the jobs, whose records must be saved. If one job has a rerun already, it links none and throws. */
+/** Links each of the jobs that is a rerun to its predecessor. If a predecessor has a rerun already, links none and throws. */
 export function linkReruns(folder: string, jobs: SubmittedJob[]): void {
   const createdLinks: string[] = [];
   try {

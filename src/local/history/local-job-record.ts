@@ -1,32 +1,33 @@
-// What is kept of one local run. docs/internals/stored-data.md has the layout.
+// The record that the local history keeps of one job. docs/internals/stored-data.md has the layout.
 
 import * as fs from "node:fs";
 import { hostname } from "node:os";
-import type { RerunSpec } from "../model/resubmission/rerun.ts";
-import type { JobFingerprint, EnvironmentDigests } from "../model/resubmission/fingerprint.ts";
-import { Redactor, redactIdempotencyKey, redactedJobName } from "../model/secrets/redactor.ts";
-import { outputPathOf, type OwnedOutput } from "../model/spec.ts";
-import { isFinalState, type JobDetails } from "../model/job-status.ts";
-import { toStoredSpec, isFromLaterRelease, upgradeStoredSpec, type StoredSpec } from "../model/stored-spec.ts";
-import { probePipeLock } from "../system/folder-lock.ts";
-import type { JobRecord } from "../tracker/job-record.ts";
-import { decryptRecord, encryptRecord } from "./record-encryption.ts";
-import { replaceFile } from "../storage/local-fs/file-operations.ts";
+import type { RerunSpec } from "../../model/resubmission/rerun.ts";
+import type { JobFingerprint, EnvironmentDigests } from "../../model/resubmission/fingerprint.ts";
+import { Redactor, redactIdempotencyKey, redactedJobName } from "../../model/secrets/redactor.ts";
+import { outputPathOf, type OwnedOutput } from "../../model/spec.ts";
+import { isFinalState, type JobDetails } from "../../model/job-status.ts";
+import { toStoredSpec, isFromLaterRelease, upgradeStoredSpec, type StoredSpec } from "../../model/stored-spec.ts";
+import { probePipeLock } from "../../system/folder-lock.ts";
+import type { JobRecord } from "../../tracker/job-record.ts";
+import { openRecordVault, RecordDecrypter } from "./record-encryption.ts";
+import { replaceFile } from "../../storage/local-fs/file-operations.ts";
 
-/** Whether a run on another host still lives cannot be known, so its plain record is not waited for longer than this. */
+/** Nobody can tell whether a job on another host is still running, so its plain record is upgraded after this long anyway. */
 const MAX_UPGRADE_DELAY_MS = 86_400_000;
 
 /** Every field but `job`, `lock` and `pid` is stored encrypted. */
 export interface LocalJobRecord {
   job: JobDetails;
-  /** The run lives while this pipe is held. */
+  /** The path of a pipe lock, which is held for as long as the job's process lives. */
   lock: string;
   pid: number;
+  /** The fingerprint of a job that has an idempotency key. */
   essence: JobFingerprint | null;
-  /** Only a run with a key has them. Release 0.1 kept neither these nor `output`. */
+  /** The digests of the environment of a job that has an idempotency key. Release 0.1 kept neither these nor `output`. */
   variables?: EnvironmentDigests;
   output?: OwnedOutput | null;
-  /** Null once it has succeeded with no failure. */
+  /** What a rerun or a replay needs. Release 0.1 did not keep this for a job that succeeded with no failure. */
   recipe: RerunSpec | null;
   /** Set if the encrypted fields cannot be read, because their key is gone. They are then null or missing. */
   isKeyLost?: true;
@@ -39,10 +40,10 @@ type StoredPrivateFields = Omit<LocalJobRecord, keyof PlainFields | "recipe"> & 
 type StoredJobRecord =
   ({ version: 1 } & PlainFields & StoredPrivateFields) | ({ version: 2; encrypted: string } & PlainFields);
 
-/** A local job's cluster number is the time at which it was submitted. */
+/** The middle part of a local job's id is the time at which the job was submitted. */
 export const submittedMsOf = (id: string): number => Number(id.split("_")[1]);
 
-/** Replaces the record whole. */
+/** Replaces the record atomically. */
 export function writeLocalRecord(path: string, localRecord: LocalJobRecord, { flush }: { flush: boolean }): void {
   const { job, lock, pid, ...privateFields } = localRecord;
   const { recipe } = privateFields;
@@ -50,16 +51,16 @@ export function writeLocalRecord(path: string, localRecord: LocalJobRecord, { fl
     ...privateFields,
     recipe: recipe && { ...recipe, spec: toStoredSpec(recipe.spec) },
   };
-  const encrypted = encryptRecord(JSON.stringify(storedFields), job.id);
+  const encrypted = openRecordVault().encrypt(JSON.stringify(storedFields), job.id);
   const stored: StoredJobRecord = { version: 2, job, lock, pid, encrypted };
   replaceFile(path, JSON.stringify(stored), { mode: 0o600, flush });
 }
 
-/** One whose process has died is given as killed. */
+/** Reads a record. A job whose process died before the job ended is reported as killed. */
 export function readLocalRecord(path: string): LocalJobRecord | null {
   const localRecord = decodeRecord(path);
   if (!localRecord || isFinalState(localRecord.job.state) || mayBeRunning(localRecord)) return localRecord;
-  const latest = decodeRecord(path); // It may have ended since the first look.
+  const latest = decodeRecord(path); // The job may have ended since the first read.
   if (latest && isFinalState(latest.job.state)) return latest;
   return {
     ...localRecord,
@@ -67,14 +68,14 @@ export function readLocalRecord(path: string): LocalJobRecord | null {
   };
 }
 
-/** Rewrites a record of version 1, which is plain text, as version 2. Returns false if its run may still write it. */
+/** Rewrites a record of version 1, which is plain text, as version 2. Returns false if its job may still write it. */
 export function upgradeLocalRecord(path: string): boolean {
   const first = readRecordFile(path);
   if (first?.version !== 1) return true;
   const { atime, mtime } = fs.statSync(path);
   const isRecent = Date.now() - mtime.getTime() < MAX_UPGRADE_DELAY_MS;
   if (!isFinalState(first.job.state) && mayBeRunning(first) && isRecent) return false;
-  const localRecord = decodeRecord(path); // It may have ended since the first look.
+  const localRecord = decodeRecord(path); // The job may have ended since the first read.
   if (!localRecord || localRecord.isKeyLost) return true;
   writeLocalRecord(path, localRecord, { flush: true });
   fs.utimesSync(path, atime, mtime); // A record expires by this time.
@@ -84,7 +85,7 @@ export function upgradeLocalRecord(path: string): boolean {
 const mayBeRunning = ({ job, lock }: PlainFields) =>
   job.submitHost !== hostname() || probePipeLock(lock) === "held";
 
-/** Null for one that is missing, has only just been begun, or is a later release's. */
+/** Returns null for a record that is missing, is still empty, or was written by a later release. */
 function decodeRecord(path: string): LocalJobRecord | null {
   const stored = readRecordFile(path);
   if (stored?.version === 1) {
@@ -95,7 +96,7 @@ function decodeRecord(path: string): LocalJobRecord | null {
   }
   if (stored?.version !== 2) return null;
   const { job, lock, pid, encrypted } = stored;
-  const text = decryptRecord(encrypted, job.id);
+  const text = new RecordDecrypter().decrypt(encrypted, job.id);
   if (text === null) return { job, lock, pid, essence: null, recipe: null, isKeyLost: true };
   const fields = JSON.parse(text) as StoredPrivateFields;
   if (fields.recipe && isFromLaterRelease(fields.recipe.spec)) return null;

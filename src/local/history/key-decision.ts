@@ -1,25 +1,37 @@
-// What an idempotency key makes of a local run: a duplicate, a replacement or a new job.
+// Decides what an idempotency key makes of a local submission: a duplicate, a replacement or a new job.
 
-import type { JobDetails } from "../model/job-status.ts";
-import { checkFingerprintsMatch, diffFingerprints } from "../model/resubmission/fingerprint.ts";
-import { findLatestRerun } from "../model/resubmission/rerun.ts";
-import { toReplacementSpec, canRetryFailedJob } from "../model/resubmission/retry-failed.ts";
-import type { JobSpec } from "../model/spec.ts";
+import type { JobDetails } from "../../model/job-status.ts";
+import { checkFingerprintsMatch, diffFingerprints } from "../../model/resubmission/fingerprint.ts";
+import { findLatestRerun } from "../../model/resubmission/rerun.ts";
+import { toReplacementSpec, canRetryFailedJob } from "../../model/resubmission/retry-failed.ts";
+import type { JobSpec } from "../../model/spec.ts";
 import type { LocalHistory } from "./history.ts";
 import type { LocalIdempotencyKey } from "./idempotency-keys.ts";
 import { recordKeyLostError } from "./record-encryption.ts";
 import type { LocalJobRecord } from "./local-job-record.ts";
 
-export type LocalKeyDecision =
-  | { kind: "run"; spec: JobSpec; keyLink: string | null }
-  | { kind: "duplicate"; holder: LocalJobRecord; latest: JobDetails };
+export interface RunDecision {
+  kind: "run";
+  /** The submitted spec, which under `--retry-failed` may name the job that it replaces. */
+  spec: JobSpec;
+  /** The link that the job must create to take the key. Null for a job with no key. */
+  keyLink: string | null;
+}
+
+export interface DuplicateDecision {
+  kind: "duplicate";
+  /** The job that the submission was compared with. */
+  holder: LocalJobRecord;
+  /** The newest job in the holder's chain of reruns. */
+  latest: JobDetails;
+}
 
 /** The key's job is compared with the spec, and its newest rerun decides what happens. */
 export async function resolveIdempotencyKey(
   spec: JobSpec,
   key: LocalIdempotencyKey | null,
   history: LocalHistory,
-): Promise<LocalKeyDecision> {
+): Promise<RunDecision | DuplicateDecision> {
   if (!key) return { kind: "run", spec, keyLink: null };
   const { holder, nextLink } = history.lookUpKey(key.text);
   if (!holder) return { kind: "run", spec, keyLink: nextLink };
@@ -32,7 +44,7 @@ export async function resolveIdempotencyKey(
       keyLink: nextLink,
     };
   }
-  // A replacement is linked to the failed job just before it takes the key, and may be another job than that one.
+  // A replacement is linked to the failed job just before it takes the key, and its spec may differ from the failed job's.
   const compared = latest.key === holder.job.key ? history.getRecord(latest.id) : holder;
   if (compared.isKeyLost) throw recordKeyLostError(compared.job.id);
   checkFingerprintsMatch(key.text, compared.job.id, compared.essence ?? {}, key.fingerprint);

@@ -1,41 +1,41 @@
-// The whole stdout of an array whose newest run has only the indexes that its earlier runs left undone.
+// Puts together the whole stdout of an array whose latest rerun has only the indexes that earlier jobs left undone.
 
 import type { JobDetails } from "../../model/job-status.ts";
 import { hasErrorCode, howdahError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import { expandIndexRanges } from "../../model/array-indexes.ts";
 import type { IndexRange } from "../../model/spec.ts";
-import type { LogChunk } from "../cluster/job-logs.ts";
-import type { Jobs } from "../cluster/jobs.ts";
+import type { Backend } from "./backend.ts";
+import { readJobStdout, type LogChunk } from "./job-logs.ts";
 
 interface EarlierJob {
   id: JobId;
-  /** For each task whose stdout is part of the result: its number in this run, and in the whole array. */
+  /** For each task whose stdout is part of the result: its number in this job, and in the whole array. */
   tasks: Map<number, number>;
 }
 
-/** An earlier run's stdout, read one chunk ahead. */
+/** An earlier job's stdout, read one chunk ahead. */
 interface LookaheadReader {
   chunks: AsyncGenerator<LogChunk>;
   next: LogChunk | undefined;
 }
 
 /**
- * Merges the stdout of the indexes that earlier runs finished into the logs of `rerun`, in index order. The attempts of
+ * Merges the stdout of the indexes that earlier jobs finished into the logs of `rerun`, in index order. The attempts of
  * the stdout chunks have the task numbers of the whole array, whose indexes are `wanted`.
  */
 export async function* mergeEarlierStdout(
-  jobs: Jobs,
+  backend: Backend,
   rerun: JobId,
   wanted: IndexRange[],
   logs: AsyncIterable<LogChunk>,
   signal: AbortSignal,
 ): AsyncGenerator<LogChunk> {
   const missing = new Map(expandIndexRanges(wanted).map((index, task) => [index, task]));
-  const ownTasks = takeFinishedTasks(missing, (await jobs.indexes(rerun)) ?? [], []);
+  const ownTasks = takeFinishedTasks(missing, (await backend.indexes(rerun)) ?? [], []);
   const readers: LookaheadReader[] = [];
-  for (const earlierJob of await findEarlierJobs(missing, await jobs.get(rerun), jobs)) {
-    const chunks = readEarlierStdout(earlierJob, jobs, signal);
+  for (const earlierJob of await findEarlierJobs(missing, await backend.get(rerun), backend)) {
+    const chunks = readEarlierStdout(earlierJob, backend, signal);
     readers.push({ chunks, next: (await chunks.next()).value });
   }
   for await (const chunk of logs) {
@@ -46,12 +46,16 @@ export async function* mergeEarlierStdout(
   yield* chunksBefore(Infinity, readers);
 }
 
-/** Goes back through the job's earlier runs until it has found one that finished each missing index. */
-async function findEarlierJobs(missing: Map<number, number>, rerun: JobDetails, jobs: Jobs): Promise<EarlierJob[]> {
+/** Goes back along the chain of reruns until each missing index has a job that finished it. */
+async function findEarlierJobs(
+  missing: Map<number, number>,
+  rerun: JobDetails,
+  backend: Backend,
+): Promise<EarlierJob[]> {
   const earlierJobs: EarlierJob[] = [];
   try {
-    for (let id = rerun.rerunOf; id && missing.size > 0; id = (await jobs.get(id)).rerunOf) {
-      const { spec, unfinished } = await jobs.rerunSpec(id);
+    for (let id = rerun.rerunOf; id && missing.size > 0; id = (await backend.get(id)).rerunOf) {
+      const { spec, unfinished } = await backend.rerunSpec(id);
       if (spec.kind !== "command" || !spec.indexes || !unfinished) continue;
       const tasks = takeFinishedTasks(missing, spec.indexes, unfinished);
       if (tasks.size > 0) earlierJobs.push({ id, tasks });
@@ -67,7 +71,7 @@ async function findEarlierJobs(missing: Map<number, number>, rerun: JobDetails, 
   );
 }
 
-/** Removes from `missing` the indexes that a run has and did not leave `unfinished`, and returns their tasks. */
+/** Removes from `missing` the indexes that a job has and did not leave `unfinished`, and returns their tasks. */
 function takeFinishedTasks(
   missing: Map<number, number>,
   indexes: IndexRange[],
@@ -86,15 +90,16 @@ function takeFinishedTasks(
 
 async function* readEarlierStdout(
   { id, tasks }: EarlierJob,
-  jobs: Jobs,
+  backend: Backend,
   signal: AbortSignal,
 ): AsyncGenerator<LogChunk> {
-  for await (const chunk of jobs.stdout(id, { signal })) {
+  for await (const chunk of readJobStdout(backend.attemptsOf(id), signal)) {
     const task = tasks.get(chunk.attempt.index);
     if (task !== undefined) yield withTaskIndex(chunk, task);
   }
 }
 
+/** Yields the readers' chunks of all tasks before `task`, in the order of the tasks. */
 async function* chunksBefore(task: number, readers: LookaheadReader[]): AsyncGenerator<LogChunk> {
   const taskOf = ({ next }: LookaheadReader) => next?.attempt.index ?? Infinity;
   for (;;) {
