@@ -86,7 +86,8 @@ async function readBlock(length) {
     inBlocks: true,
   });
   const input = inputOf(header + int32(-1) + sync + vInt(3) + stored.join(""));
-  const [file, split] = [await openSequenceFile(input), { start: 0, length: Infinity }];
+  const file = await openSequenceFile(input);
+  const split = { start: 0, length: Infinity };
   return wasm.withAllocationScope(() => all(new SequenceFileReader(wasm).readPairs(input, file, split, "bytes")));
 }
 
@@ -207,7 +208,7 @@ test.for([
     "64 MiB",
     (n) => [`${"\0".repeat(n)}\n`, "-mapper", "cat", sortedBy("-k1,1 -k1,1r")],
   ],
-  // The pipe takes some more, at most a megabyte.
+  // The pipe's own buffer takes up to a megabyte more.
   [
     "input that a program leaves unread",
     256 * KiB,

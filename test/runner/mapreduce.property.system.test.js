@@ -1,4 +1,4 @@
-// Whole jobs, on a real cluster of one with real programs, against the naive MapReduce.
+// Runs whole jobs with real programs on a local cluster, and compares their output with that of support/naive.js.
 
 import { rmSync } from "node:fs";
 import { gzipSync } from "node:zlib";
@@ -108,7 +108,7 @@ const smallJobs = (line) =>
     }),
   });
 
-/** The parts that come of summing each key's values up with `reduce`. */
+/** Returns the text of the part files that result from calling `reduce` on each key's values. */
 function reduceNaively(lines, reduces, reduce) {
   return shuffle(lines, { partitioning: { kind: "bytes" }, ordering: null, reduces }).map((sorted) => {
     const groups = new Map();

@@ -1,4 +1,4 @@
-// What a streaming program finds when it runs, and what it may get away with.
+// The files and environment that a streaming program gets, and the mistakes in a program that Howdah tolerates.
 
 import { statSync, symlinkSync } from "node:fs";
 import { describe, expect, test } from "vitest";

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { anywhere, job } from "../support/anywhere.js";
 
 // Libraries that were written for a process manager send such messages whenever there is a channel.
-test("what a job's code sends to its parent process is not taken for its runner's news", async () => {
+test("what a job's code sends to its parent process is not mistaken for its runner's events", async () => {
   const messages = [
     null,
     "ready",

@@ -132,12 +132,12 @@ test("a task that is run again adds nothing twice to stdout or to the counters",
 
 test.for([
   [
-    "a key that is no key",
+    "a key of a type that cannot be a key",
     `map: (line, emit) => emit({ line }, 1), reducers: 1`,
     "A key must be a string, a number",
   ],
   [
-    "a value that cannot be carried",
+    "a value that cannot be serialized",
     `map: (line, emit) => emit(line, { where: /a/ }), reducers: 1`,
     "the field where, /a/, would not arrive as it is",
   ],

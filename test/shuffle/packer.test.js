@@ -17,7 +17,8 @@ import { sandbox } from "../support/sandbox.js";
 /** Writes a map output of one partition for each size, and returns what should be sent of each. */
 function writeOutputs(folder, sizes, upToBytes = Infinity) {
   return sizes.map((bytes, map) => {
-    const [entry, segment] = [Buffer.alloc(INDEX_ENTRY_BYTES), Buffer.alloc(bytes, `${map} is 1234567`)];
+    const entry = Buffer.alloc(INDEX_ENTRY_BYTES);
+    const segment = Buffer.alloc(bytes, `${map} is 1234567`);
     writeIndexEntry(entry, { offset: indexEntryPosition(1), bytes, largestBlock: bytes, checksum: map });
     writeFileSync(`${folder}/${map}`, Buffer.concat([RUN_FILE_HEADER, entry, segment]));
     return bytes > upToBytes ? entry : Buffer.concat([entry, segment]);
@@ -26,13 +27,18 @@ function writeOutputs(folder, sizes, upToBytes = Infinity) {
 
 async function answerOf(packer, folder, count, upToBytes = Infinity) {
   const pieces = [];
-  const to = new Writable({ write: (piece, _encoding, done) => (pieces.push(Buffer.from(piece)), done()) });
+  const to = new Writable({
+    write(piece, _encoding, done) {
+      pieces.push(Buffer.from(piece));
+      done();
+    },
+  });
   const maps = Array.from({ length: count }, (_, map) => String(map));
   await sendPartition(packer, folder, { maps, partition: 0, upToBytes }, to);
   return Buffer.concat(pieces);
 }
 
-test("an answer is the same wherever its pieces end", async () => {
+test("a response is the same wherever the packer's buffer ends", async () => {
   const { dir } = sandbox();
   const cases = [
     fc.array(fc.nat(90), { maxLength: 6 }),
@@ -49,8 +55,9 @@ test("an answer is the same wherever its pieces end", async () => {
   );
 });
 
-test("the thread serves many maps and large ones to several reduces at once", async () => {
-  const [{ dir }, packer] = [sandbox(), new SegmentPacker()];
+test("the packer thread serves many map outputs, some of them large, to several reduces at once", async () => {
+  const { dir } = sandbox();
+  const packer = new SegmentPacker();
   onTestFinished(() => packer.close());
   const sizes = Array.from({ length: 1100 }, (_, map) => (map % 500 === 7 ? 2.5e6 : map));
   const expected = Buffer.concat(writeOutputs(dir, sizes));
@@ -61,11 +68,14 @@ test("the thread serves many maps and large ones to several reduces at once", as
 const HARMS = {
   gone: (path) => rmSync(path),
   "cut short": (path) => truncateSync(path, indexEntryPosition(1) + 4),
-  "a link": (path) => (rmSync(path), symlinkSync("0", path)),
+  "a link": (path) => {
+    rmSync(path);
+    symlinkSync("0", path);
+  },
 };
 
 test.for(Object.keys(HARMS))(
-  "an output that is %s ends the answer with an entry that cannot be read",
+  "a map output that is %s ends the response with an entry that cannot be read",
   async (harm) => {
     const { dir } = sandbox();
     const [first] = writeOutputs(dir, [5, 5, 5]);

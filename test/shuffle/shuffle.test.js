@@ -14,8 +14,9 @@ const rigWith = (settings) =>
   new ShuffleRig(wasm, sandbox().dir, { reduces: 1, sortBufferBytes: 16 * MiB, mergeFactor: 200, ...settings });
 const numbered = (list) => list.map((key, index) => [key, String(index)]);
 
+/** An arena that has room for every segment. */
 const holdingAll = { take: (bytes) => wasm.view(wasm.kernels.allocate(bytes), bytes) };
-/** So that segments in memory and in files come in every mix. */
+/** An arena that takes about a third of the segments, so that merges mix segments in memory with segments in files. */
 const holdingSome = { take: (bytes) => (bytes % 3 === 0 ? holdingAll.take(bytes) : undefined) };
 
 async function expectNaiveOrder(rig, inputs) {
@@ -93,11 +94,10 @@ test("a change to any byte of a run file, or a cut at any length, is noticed and
 test.for(["lz4", "deflate"])(
   "a run in %s has the digest of a plain one, and no change to it goes unnoticed",
   async (codec) => {
-    const [rig, records] = [
-      rigWith({}),
-      numbered(Array(12).fill("a key")).map(([key, value]) => [key, value.repeat(9)]),
-    ];
-    const [plain, { newFolder }] = [await rig.map(records), rig];
+    const rig = rigWith({});
+    const records = numbered(Array(12).fill("a key")).map(([key, value]) => [key, value.repeat(9)]);
+    const plain = await rig.map(records);
+    const { newFolder } = rig;
     rig.newFolder = () => Object.assign(newFolder(), { codec });
     const run = await rig.map(records);
     expect([run.digest, run.bytes < plain.bytes]).toEqual([plain.digest, true]);

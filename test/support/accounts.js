@@ -3,9 +3,11 @@ import { expect } from "vitest";
 import { startCluster, textOf } from "./cluster.js";
 import { namespace } from "./namespaces.js";
 
-export const [ALICE, BOB, STAFF] = [42_001, 42_002, 42_100];
+export const ALICE = 42_001;
+export const BOB = 42_002;
+export const STAFF = 42_100;
 
-/** A root worker on a host that has the accounts alice and robert, which the users alice and bob are given. */
+/** Starts a cluster whose worker runs as root. The users alice and bob are mapped to the host's accounts alice and robert. */
 export async function clusterWithAccounts(options) {
   const cluster = await startCluster({ ...options, workers: 0 });
   const { box } = cluster;
@@ -18,10 +20,8 @@ export async function clusterWithAccounts(options) {
   const host = await namespace(box, "--mount");
   host.sh("mount --bind passwd /etc/passwd; mount --bind group /etc/group");
   await cluster.startWorker("ada", [], [...host.wrapper, `HOWDAH_TOKEN=${cluster.workerToken}`]);
-  const [alice, bob] = [
-    await cluster.addUser("alice", { osUser: "alice" }),
-    await cluster.addUser("bob", { osUser: "robert" }),
-  ];
+  const alice = await cluster.addUser("alice", { osUser: "alice" });
+  const bob = await cluster.addUser("bob", { osUser: "robert" });
 
   /** Runs a script that must succeed, and returns all that it wrote. */
   async function output(user, script, more) {

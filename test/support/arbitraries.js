@@ -1,6 +1,6 @@
 import fc from "fast-check";
 
-/** Fixed, so that a run can be repeated. Set SEED to explore. */
+/** Options for fast-check with a fixed seed, so that a run can be repeated. Set SEED and RUNS to explore. */
 export const seeded = (numRuns) => ({
   seed: Number(process.env.SEED ?? 20_060_401),
   numRuns: numRuns * Number(process.env.RUNS ?? 1),
@@ -19,7 +19,7 @@ const FIELD_SHAPES = [
   made(["https://www.example.com/catalog/", "aaaaaaa", "a", "b"], 7),
 ];
 
-/** Keys of one to four fields. They are drawn from a pool, so that they repeat. */
+/** Lists of keys of one to four fields, drawn from a pool so that keys repeat. */
 export const keys = (separator, maxLength) =>
   fc
     .subarray(FIELD_SHAPES, { minLength: 1 })
@@ -61,7 +61,7 @@ export const shuffleSettings = (separator) =>
 
 export const separators = fc.constantFrom("\t", ",", "::");
 
-/** Pieces that recur, near and far, and runs of all the lengths at which an encoding changes. */
+/** Bytes with repeats at near and far distances, in all the lengths at which a codec's encoding changes. */
 export const compressibleBytes = fc
   .array(fc.uint8Array({ minLength: 1, maxLength: 300, size: "max" }), { minLength: 1, maxLength: 4 })
   .chain((pool) =>

@@ -2,7 +2,10 @@
 
 import { python } from "./sandbox.js";
 
-export const [FILE, PROGRAM, LINK, HARD_LINK] = [0o100644, 0o100755, 0o120777, 0];
+export const FILE = 0o100644;
+export const PROGRAM = 0o100755;
+export const LINK = 0o120777;
+export const HARD_LINK = 0;
 
 const WRITERS = {
   tar: (compression) => `
@@ -36,7 +39,8 @@ export function archiveOf(kind, entries) {
 export function asZstd(bytes) {
   const blocks = [];
   for (let start = 0; start < bytes.length; start += 1000) {
-    const [block, header] = [bytes.subarray(start, start + 1000), Buffer.alloc(3)];
+    const block = bytes.subarray(start, start + 1000);
+    const header = Buffer.alloc(3);
     header.writeUIntLE((block.length << 3) | Number(start + 1000 >= bytes.length), 0, 3);
     blocks.push(header, block);
   }

@@ -1,4 +1,4 @@
-// A real Chromium, with pages that fail their test if they throw, break their policy or call another site.
+// A real Chromium, with pages that fail their test if they throw, violate their content security policy or call another site.
 
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
@@ -29,8 +29,12 @@ export function useBrowser() {
     const page = await context.newPage();
     const faults = [];
     page.on("pageerror", (error) => faults.push(error.message));
-    page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
-    page.on("request", (request) => origins.includes(new URL(request.url()).origin) || faults.push(request.url()));
+    page.on("console", (message) => {
+      if (/Content.Security.Policy/i.test(message.text())) faults.push(message.text());
+    });
+    page.on("request", (request) => {
+      if (!origins.includes(new URL(request.url()).origin)) faults.push(request.url());
+    });
     onTestFinished(async () => {
       await context.close();
       expect(faults).toEqual([]);
@@ -53,7 +57,7 @@ export async function shows(place, expected) {
 
 export const card = (page, name) => page.getByRole("region", { name });
 
-/** Presses a button that asks first, and then the one that agrees. */
+/** Presses a button that asks for confirmation, and then the dialog's button of the same name. */
 export async function confirm(place, name) {
   await place.getByRole("button", { name, exact: true }).click();
   await place.getByRole("dialog").getByRole("button", { name, exact: true }).click();

@@ -25,9 +25,10 @@ export async function openCache({ box = sandbox(), ...options } = {}) {
   let closing;
   const close = () => {
     for (const task of tasks) task.kill();
-    return (closing ??= Promise.allSettled(tasks.map(async ({ lease }) => (await lease).release())).then(() =>
+    closing ??= Promise.allSettled(tasks.map(async ({ lease }) => (await lease).release())).then(() =>
       cache.close(),
-    ));
+    );
+    return closing;
   };
   onTestFinished(close);
 
@@ -41,7 +42,8 @@ export async function openCache({ box = sandbox(), ...options } = {}) {
       routeTo: null,
     };
     const ask = () => {
-      const [attempt, stopper] = [`attempt_${tasks.length}`, new AbortController()];
+      const attempt = `attempt_${tasks.length}`;
+      const stopper = new AbortController();
       const lease = cache.acquire(attempt, tenant, stopper.signal);
       lease.catch(() => {});
       tasks.push({
@@ -54,7 +56,7 @@ export async function openCache({ box = sandbox(), ...options } = {}) {
     return { ask, end: () => cache.releaseJob(tenant) };
   }
 
-  /** Runs a job of one task, and returns what that makes of its first file. */
+  /** Runs a job of one task, and returns what `look` makes of the task's first file. */
   async function use(shipped, { look = (path) => readFileSync(path, "utf8"), ...who } = {}) {
     const { ask, end } = await job(shipped, who);
     try {

@@ -13,7 +13,7 @@ import { HOWDAH, sandbox } from "./sandbox.js";
 export const gated = (box, then = "true") =>
   `echo $$ >> "${box.dir}/started"; until test -e "${box.dir}/go"; do sleep 0.02; done; ${then}`;
 
-/** Resolves to the code of the refusal, and fails if there is none. */
+/** Resolves to the error code with which a call is refused, and fails if the call succeeds. */
 export const codeOf = (call) =>
   call.then(
     (answer) => expect.unreachable(`it was not refused: ${JSON.stringify(answer)}`),
@@ -62,7 +62,7 @@ export class TestCluster {
     writeFileSync(this.box.path("settings.yaml"), stringify({ version: 1, queues: { default: {} }, ...settings }));
   }
 
-  /** `wrapper` is a command to run it under. */
+  /** `wrapper` is a command under which to run the tracker. */
   spawnTracker(wrapper = []) {
     const args = ["--dir", "tracker", "--config", "settings.yaml", "--listen", "127.0.0.1:0", ...this.trackerArgs];
     return this.box.spawn([...wrapper, ...HOWDAH, "tracker", "start", ...args]);
@@ -89,7 +89,8 @@ export class TestCluster {
   }
 
   async startWorker(name, args, wrapper) {
-    await logged((this.workers[name] = this.spawnWorker(name, args, wrapper)), '"joined"');
+    this.workers[name] = this.spawnWorker(name, args, wrapper);
+    await logged(this.workers[name], '"joined"');
   }
 
   /** A client, with the variables that make the command use the same token. */
@@ -160,7 +161,7 @@ export class TestCluster {
     return { status: response.statusCode, headers: response.headers, text, json, code: json?.error?.code };
   }
 
-  /** Howdah's own, as `{ 'name{labels}': value }` without the prefix. */
+  /** Howdah's own metrics, as `{ 'name{labels}': value }` without the prefix. */
   async metrics() {
     const { text } = await this.http("GET", "/metrics");
     return Object.fromEntries(

@@ -26,7 +26,7 @@ export const damages = fc
     Object.assign((bytes) => changes.reduce(apply, bytes), { toString: () => JSON.stringify(changes) }),
   );
 
-/** What a promise gives, or else the code of its HowdahError. Any other error is a crash. */
+/** Resolves to a promise's value, or else to the code of its HowdahError. Any other error is a crash. */
 export const outcomeOf = (promise) =>
   promise.then(
     (value) => ({ value }),

@@ -1,4 +1,4 @@
-// What a service holds of its machine. It needs Linux's /proc.
+// Measures the processes, descriptors, memory and disk that a service uses. This needs Linux's /proc.
 
 import { lstatSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -11,7 +11,7 @@ export const PROBED = ["env", `NODE_OPTIONS=--require "${join(PROJECT, "test/sup
 
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
-/** Its helpers are the processes below it. One that ends meanwhile makes this throw. */
+/** Measures a service and its helpers, which are its descendants. Throws if a process ends meanwhile. */
 export function holdingsOf({ child }) {
   const pids = treeOf(child.pid).map(({ pid }) => pid);
   const residentBytes = pids.map(
@@ -27,7 +27,7 @@ export function holdingsOf({ child }) {
   };
 }
 
-/** `liveBytes` are its heap and buffers without the garbage, and `nativeBytes` all that is resident outside the heap. */
+/** `liveBytes` are a service's heap and buffers without the garbage, and `nativeBytes` all that is resident outside the heap. */
 export async function memoryOf(run) {
   const from = run.stderr.length;
   const answer = () => /\{"liveBytes".*\}/.exec(run.stderr.slice(from))?.[0];
@@ -36,7 +36,7 @@ export async function memoryOf(run) {
   return JSON.parse(answer());
 }
 
-/** The size of everything below a folder, by its path from there. A folder's is 0. */
+/** The size of everything below a folder, by its path from there. A folder's size is 0. */
 export function sizesIn(folder) {
   return Object.fromEntries(
     readdirSync(folder, { recursive: true }).map((name) => {

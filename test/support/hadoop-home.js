@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { HOWDAH } from "./sandbox.js";
 
-/** Makes a home in a sandbox, and gives its commands. `env` is for them, and `options` for `howdah hadoop-home`. */
+/** Makes a Hadoop home in a sandbox, and returns ways to run its commands. `env` is for those, and `options` for `howdah hadoop-home`. */
 export async function hadoopHome(box, { options = [], env = {}, name = "the home's folder" } = {}) {
   const made = await box.spawn([...HOWDAH, "hadoop-home", name, ...options], env).done;
   expect(made.code, made.stderr).toBe(0);
@@ -29,7 +29,7 @@ export async function hadoopHome(box, { options = [], env = {}, name = "the home
   return home;
 }
 
-/** Everything that a command prints comes back as `stdout`, as it does from a terminal. */
+/** Wraps a command so that it runs on a pseudo-terminal. Everything that it prints then comes back as `stdout`. */
 export const onTerminal = (words) => [
   "python3",
   "-c",

@@ -13,7 +13,7 @@ const { root, hosts, address } = JSON.parse(process.argv[2]);
 const { clusters, users } = JSON.parse(readFileSync(process.env.KUBECONFIG, "utf8"));
 const { server, "certificate-authority": authority } = clusters[0].cluster;
 const ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount";
-/** By the Pod's uid. */
+/** The state of each Pod's process, by the Pod's uid. */
 const runs = new Map();
 
 async function call(method, path, body) {
@@ -103,12 +103,18 @@ async function run(pod) {
   ].flat();
   const child = spawn(program, rest, { env, cwd: folder, stdio: ["ignore", "ignore", "pipe"] });
   runs.get(pod.metadata.uid).child = child;
-  let [log, exitCode] = ["", null];
+  let log = "";
+  let exitCode = null;
   child.stderr.on("data", (text) => {
     log += text;
     appendFileSync(`${folder}.log`, text);
   });
-  const closed = new Promise((resolve) => child.on("close", (code) => resolve((exitCode = code ?? 137))));
+  const closed = new Promise((resolve) =>
+    child.on("close", (code) => {
+      exitCode = code ?? 137;
+      resolve();
+    }),
+  );
 
   await report(pod, "Running", { running: {} }, !readinessProbe);
   if (readinessProbe) {
@@ -130,7 +136,7 @@ async function end(pod, { child, done }) {
   await call("DELETE", pathOf(pod), { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } });
 }
 
-for (; ; await sleep(250)) {
+for (;;) {
   for (const pod of (await call("GET", "pods")).items) {
     const { uid, deletionTimestamp } = pod.metadata;
     const known = runs.get(uid) ?? {};
@@ -138,4 +144,5 @@ for (; ; await sleep(250)) {
     if (deletionTimestamp) known.ended ??= end(pod, known).catch(console.error);
     else known.done ??= run(pod).catch(console.error);
   }
+  await sleep(250);
 }

@@ -39,7 +39,7 @@ export async function startKubernetes(box, pods = []) {
     "bind-address": node.address,
     "advertise-address": node.address,
     "endpoint-reconciler-type": "none",
-    "watch-cache": false, // It needs a later etcd than conda-forge has.
+    "watch-cache": false, // The watch cache needs a later etcd than conda-forge has.
     "cert-dir": at("certs"),
     "token-auth-file": at("tokens.csv"),
     "authorization-mode": "RBAC",

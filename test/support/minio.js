@@ -8,7 +8,7 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
 
 export const KEYS = { accessKeyId: "testuser", secretAccessKey: "testsecret" };
 
-/** The variables by which a client finds a server, and nothing of this machine's own. */
+/** The variables that point an AWS client at a test server, and hide this machine's own credentials from it. */
 export const awsVariables = (endpoint, keys = KEYS) => ({
   AWS_ENDPOINT_URL: endpoint,
   AWS_ACCESS_KEY_ID: keys.accessKeyId,
@@ -21,7 +21,8 @@ export const awsVariables = (endpoint, keys = KEYS) => ({
 });
 
 export async function startMinio(atEnd) {
-  const [folder, port] = [serverFolder(atEnd), await freePort()];
+  const folder = serverFolder(atEnd);
+  const port = await freePort();
   const url = `http://127.0.0.1:${port}`;
   const env = {
     PATH: process.env.PATH,
@@ -43,7 +44,7 @@ export async function startMinio(atEnd) {
   });
   atEnd(() => client.destroy());
 
-  /** A new one, which is looked at through the SDK and not through Howdah. */
+  /** Creates a bucket, which the test reads and writes through the SDK and not through Howdah. */
   async function bucket(files = {}) {
     const Bucket = `b-${randomUUID()}`;
     await client.send(new s3.CreateBucketCommand({ Bucket }));
@@ -59,7 +60,7 @@ export async function startMinio(atEnd) {
       read: async (Key) => (await client.send(new s3.GetObjectCommand({ Bucket, Key }))).Body.transformToString(),
       keys: async (Prefix) =>
         ((await client.send(new s3.ListObjectsV2Command({ Bucket, Prefix }))).Contents ?? []).map(({ Key }) => Key),
-      /** MinIO finds them by their whole keys alone. */
+      /** Lists unfinished multipart uploads. MinIO finds an upload only by its whole key, not by a prefix. */
       async uploads(...keys) {
         const lists = await Promise.all(
           keys.map((Prefix) => client.send(new s3.ListMultipartUploadsCommand({ Bucket, Prefix }))),

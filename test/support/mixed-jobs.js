@@ -1,4 +1,4 @@
-// What people do with a cluster all day. Each errand checks its result, and removes what it made.
+// A mix of everyday activities on a cluster, for soak tests. Each activity checks its result, and removes what it made.
 
 import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
@@ -10,7 +10,8 @@ import { all, codeOf, stop, textOf } from "./cluster.js";
 import { sha256, startOrigin } from "./origin.js";
 import { defines, sh } from "./sandbox.js";
 
-const [WORDS, REPEATS] = [200, 100];
+const WORDS = 200;
+const REPEATS = 100;
 const wordOf = (number) => `word${number % WORDS}`;
 const COUNTS = Array.from({ length: WORDS }, (_, number) => `${wordOf(number)}\t${REPEATS}`).toSorted();
 const COUNT = "defineJob({ map: (line, emit) => emit(line, 1), combine: (a, b) => a + b })";
@@ -28,7 +29,7 @@ const FILES = {
 const JOB_ROUTES = ["timeline", "partitions", "settings", "rights", "why", "attempts"];
 const CLUSTER_ROUTES = ["jobs?search=word", "queues/usage", "workers/vitals", "cache", "pools", "me"];
 
-/** Returns the errands, by name. Each takes a user, a source of random numbers, and a folder of its own. */
+/** Returns the activities, by name. Each takes a user, a source of random numbers, and a folder of its own. */
 export async function mixedJobs(cluster) {
   const { box } = cluster;
   box.write(FILES);
@@ -56,7 +57,7 @@ export async function mixedJobs(cluster) {
     ).toEqual(COUNTS);
   const streaming = (output, ...args) => cluster.streaming("-input", "in", "-output", output, ...args);
 
-  const errands = {
+  const activities = {
     async streaming(user, random, folder) {
       const sizes = defines({ "mapreduce.job.maps": 1 + random(4), "mapreduce.job.reduces": 1 + random(3) });
       const programs = ["-mapper", "cat", "-file", "count.sh", "-reducer", "sh count.sh"];
@@ -121,7 +122,7 @@ export async function mixedJobs(cluster) {
       await kill(user, id);
       expect([(await user.jobs.wait(follower)).state, box.has(folder)]).toEqual(["FAILED", false]);
     },
-    /** Its requests are cut off while the tracker holds them. */
+    /** An attached client is killed, which cuts off the requests that the tracker is holding open. */
     async vanishing(user) {
       const client = cluster.start(["exec", sh("echo started >&2; sleep 600")], user);
       await expect.poll(() => client.stderr, { timeout: 300_000 }).toMatch(/^started$/m);
@@ -137,10 +138,11 @@ export async function mixedJobs(cluster) {
   };
 
   let count = 0;
-  const inFolder = (errand) => async (user, random) => {
-    const folder = `errand-${++count}`;
-    await errand(user, random, folder);
+  const inFolder = (activity) => async (user, random) => {
+    count++;
+    const folder = `activity-${count}`;
+    await activity(user, random, folder);
     rmSync(box.path(folder), { recursive: true, force: true });
   };
-  return Object.fromEntries(Object.entries(errands).map(([name, errand]) => [name, inFolder(errand)]));
+  return Object.fromEntries(Object.entries(activities).map(([name, activity]) => [name, inFolder(activity)]));
 }

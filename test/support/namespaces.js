@@ -1,9 +1,9 @@
-// Other machines, as far as Linux's namespaces can make them. Nothing here touches the real one's network or mounts.
+// Simulates other machines with Linux namespaces. Nothing here touches the real machine's network or mounts.
 
 import { execFileSync } from "node:child_process";
 import { expect } from "vitest";
 
-/** It lasts as long as the sandbox. `kinds` are unshare's options, such as `--net`. */
+/** Creates namespaces that last as long as the sandbox. `kinds` are unshare's options, such as `--net`. */
 export async function namespace(box, ...kinds) {
   if (process.platform !== "linux" || process.getuid() !== 0)
     throw new Error("The system tests need root on Linux.");
@@ -13,7 +13,7 @@ export async function namespace(box, ...kinds) {
   const wrapper = ["nsenter", "--target", String(pid), ...kinds, "env", "--chdir", box.dir];
   return {
     pid,
-    /** Words to put before a command that is to run in it. */
+    /** Words to put before a command that is to run in the namespaces. */
     wrapper,
     sh: (script) => execFileSync(wrapper[0], [...wrapper.slice(1), "sh", "-ec", script], { encoding: "utf8" }),
   };
@@ -24,7 +24,8 @@ export async function network(box, count) {
   const [lan, ...hosts] = await Promise.all(Array.from({ length: count + 1 }, () => namespace(box, "--net")));
   lan.sh("ip link add switch type bridge; ip link set switch up");
   return hosts.map((host, index) => {
-    const [port, address] = [`port${index}`, `10.77.0.${index + 1}`];
+    const port = `port${index}`;
+    const address = `10.77.0.${index + 1}`;
     lan.sh(`ip link add ${port} type veth peer name eth0 netns ${host.pid}; ip link set ${port} master switch up`);
     host.sh(`ip link set lo up; ip address add ${address}/24 dev eth0; ip link set eth0 up`);
     return {

@@ -17,13 +17,16 @@ export const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex"
  * - `refuse(request)`: a status, or `[status, headers]`, to answer with instead.
  * - `holdAt`: an offset at which a GET waits, for as long as it is set.
  * - `cutAt`: offsets at which GETs are cut off, one each.
- * - `pieceBytes`, `pauseMs`: its pace.
+ * - `pieceBytes`, `pauseMs`: the size of each write, and the pause after it.
  */
 export async function startOrigin(files, tls) {
   const origin = { files, requests: [], sockets: new Set() };
   const answer = (request, response) => void serve(origin, request, response);
   const server = tls ? createSecureServer(tls, answer) : createServer(answer);
-  server.on("connection", (socket) => origin.sockets.add(socket.on("close", () => origin.sockets.delete(socket))));
+  server.on("connection", (socket) => {
+    origin.sockets.add(socket);
+    socket.on("close", () => origin.sockets.delete(socket));
+  });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => {
     server.close();

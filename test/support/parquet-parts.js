@@ -17,7 +17,7 @@ import { serializeThrift } from "../../src/formats/parquet/encodings/thrift.ts";
 
 export const footerStartOf = (file) => file.length - 8 - file.readUInt32LE(file.length - 8);
 
-/** Statistics are not among what is read, so they are neither here nor in the result of `withFooter`. */
+/** Parses a file's footer. Howdah does not read statistics, so they are missing here and from the result of `withFooter`. */
 export const footerOf = (file) => fileMetadataStruct.read(new ByteReader(file.subarray(footerStartOf(file))));
 
 export function withFooter(file, change) {
@@ -31,7 +31,7 @@ export function withFooter(file, change) {
   return Buffer.concat([file.subarray(0, footerStartOf(file)), ...encodeFooter(footer)]);
 }
 
-/** A schema's element. It is an INT32 unless `details` say otherwise. */
+/** A leaf column of a schema, whose type is INT32 unless `details` say otherwise. */
 export const leaf = (repetition, name, details) => [
   { name: Buffer.from(name), repetition: REPETITION[repetition], type: PHYSICAL_TYPE.int32, ...details },
 ];

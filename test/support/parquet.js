@@ -16,7 +16,7 @@ export const inputOf = (bytes) => ({
 
 export const schemaOf = (bytes) => readParquetSchema(inputOf(bytes), bytes.length);
 
-/** Rows and bad records. `columns` are a format's, or fields. */
+/** Reads a file's rows and bad records. `columns` are a format's, or fields. */
 export async function rowsOf(bytes, columns, { start = 0, length = bytes.length } = {}) {
   const rows = [];
   const split = { file: { path: "in.parquet", size: bytes.length }, start, length };
@@ -38,7 +38,7 @@ export async function parquetOf(columns, rows, options) {
   return Buffer.concat(pieces);
 }
 
-/** What an identity job writes. */
+/** Copies a file as an identity job would. */
 export async function copyOf(bytes, options) {
   const { fields, metadata } = await schemaOf(bytes);
   return parquetOf(fields, await rowsOf(bytes), { ...options, metadata: selectMetadataToCopy(metadata) });
@@ -46,5 +46,5 @@ export async function copyOf(bytes, options) {
 
 const IN_FULL = { depth: null, maxArrayLength: null, maxStringLength: null, breakLength: Infinity };
 
-/** Rows as text, for a comparison that minds the order of a map's keys, and any name that a field may have. */
+/** Formats rows as text, so that a comparison notices the order of a map's keys, and works for any field name. */
 export const shown = (rows) => rows.map((row) => inspect(row, IN_FULL));

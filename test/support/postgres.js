@@ -8,10 +8,11 @@ import { freePort, serverFolder, startProgram } from "./servers.js";
 const DEBIAN = "/usr/lib/postgresql";
 
 export async function startPostgres(atEnd) {
-  const [folder, port] = [serverFolder(atEnd), await freePort()];
+  const folder = serverFolder(atEnd);
+  const port = await freePort();
   const bin = process.env.POSTGRES_BIN ?? join(DEBIAN, String(Math.max(...readdirSync(DEBIAN))), "bin");
   const idOf = (flag) => Number(execFileSync("id", [flag, "postgres"]));
-  // It will not run as root.
+  // PostgreSQL refuses to run as root.
   const options = { cwd: folder, ...(process.getuid() === 0 && { uid: idOf("-u"), gid: idOf("-g") }) };
   if (options.uid) chownSync(folder, options.uid, options.gid);
   execFileSync(
@@ -32,10 +33,10 @@ export async function startPostgres(atEnd) {
     bin,
     async start() {
       const command = [join(bin, "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", String(port), "-k", folder];
-      // This signal ends it as a crash would.
+      // This signal ends the server as a crash would.
       server.stop = await startProgram(command, options, () => asOwner("select 1"), "SIGQUIT");
     },
-    /** A new one, whose owner is no superuser. */
+    /** Creates a database whose owner is not a superuser. */
     async database() {
       const name = `d${randomUUID().slice(0, 8)}`;
       await asOwner(`create database ${name} owner howdah`);

@@ -8,7 +8,7 @@ function table() {
   return rows.map(([, pid, parent, command]) => ({ pid: Number(pid), parent: Number(parent), command }));
 }
 
-/** A process and all below it, parents first. */
+/** A process and its descendants, parents first. */
 export function treeOf(root) {
   const all = table();
   const tree = all.filter(({ pid }) => pid === root);
@@ -20,7 +20,7 @@ export function stillAlive(pids) {
   return table().filter(({ pid }) => pids.includes(pid));
 }
 
-/** Returns a function that sends another signal to the same processes. */
+/** Signals a process and its descendants. Returns a function that sends another signal to the same processes. */
 export function signalTree(root, signal) {
   const tree = treeOf(root);
   const send = (name) => {
@@ -28,7 +28,7 @@ export function signalTree(root, signal) {
       try {
         process.kill(pid, name);
       } catch {
-        // It has ended meanwhile.
+        // The process has ended meanwhile.
       }
     }
   };

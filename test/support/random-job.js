@@ -1,4 +1,4 @@
-// A job whose keys, values and manner are drawn from a seed. It is both bundled and given to `testJob`.
+// A job whose keys, values and features are drawn from a seed. The job is both bundled and given to `testJob`.
 
 import { inspect } from "node:util";
 import fc from "fast-check";
@@ -7,11 +7,11 @@ import { keys, values } from "./values.js";
 
 const POOL = 40;
 
-/** Tells apart all that a job can: 5 and 5n, 0 and -0, a missing field and an undefined one. */
+/** Formats a value so as to show every difference that a job can see: 5 and 5n, 0 and -0, a missing field and an undefined one. */
 const show = (value) =>
   JSON.stringify(inspect(value, { depth: null, maxArrayLength: null, breakLength: Infinity }));
 
-/** Its input is lines of whole numbers. The seed's low bits choose its manner, so 16 seeds in a row cover every one. */
+/** The job's input is lines of whole numbers. The seed's low four bits choose features, so 16 seeds in a row cover every mix. */
 export function randomJob(seed) {
   const [combines, groups, overlaps, sums] = [1, 2, 4, 8].map((bit) => (seed & bit) !== 0);
   const keyPool = [5, 5n, ...fc.sample(keys, { seed, numRuns: POOL - 2 })];

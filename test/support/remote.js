@@ -4,11 +4,13 @@ import { awsVariables } from "./minio.js";
 import { startProxy } from "./servers.js";
 import { startHdfs } from "./webhdfs.js";
 
-/** `onRead(plan)` has its downloads slowed or held, and `streams` are those under way. */
+/** In the result, `onRead(plan)` slows or holds downloads from the place, and `streams` has the downloads under way. */
 export async function remotePlace(kind, minio, box, files = {}) {
   if (kind === "s3") {
     const [bucket, proxy] = await Promise.all([minio.bucket(files), startProxy(minio.url)]);
-    const onRead = (plan) => (proxy.meddle = ({ headers }) => headers.range && plan());
+    const onRead = (plan) => {
+      proxy.meddle = ({ headers }) => headers.range && plan();
+    };
     return { ...bucket, env: awsVariables(proxy.url), proxy, streams: proxy.streams, onRead };
   }
   const hdfs = await startHdfs({ active: 1 });
@@ -22,6 +24,8 @@ export async function remotePlace(kind, minio, box, files = {}) {
     read: hdfs.read,
     keys: (prefix) => hdfs.keys(prefix).filter((name) => !name.endsWith("/")),
     streams: hdfs.streams,
-    onRead: (plan) => (hdfs.meddle = ({ role, query }) => role === "data" && query.length > 1 && plan()),
+    onRead: (plan) => {
+      hdfs.meddle = ({ role, query }) => role === "data" && query.length > 1 && plan();
+    },
   };
 }

@@ -10,7 +10,7 @@ export const PROJECT = fileURLToPath(new URL("../..", import.meta.url));
 export const HOWDAH = [process.execPath, join(PROJECT, "dist/bin/howdah.js")];
 export const IN_OUT = ["-input", "in", "-output", "out"];
 
-/** These would change what a test sees. The last also doubles the time that Node takes to start. */
+/** These variables would change what a test sees. The last also doubles the time that Node takes to start. */
 const NOT_INHERITED = /^(HOWDAH_(TRACKER|TOKEN|DB)|HADOOP_(HOME|CONF_DIR)|NO_COLOR|NODE_EXTRA_CA_CERTS)$/;
 
 /** `-D` options, from an object. */
@@ -29,7 +29,8 @@ export const python = (script, options) =>
 /** A folder for one test, with a temporary folder of its own so that what a run leaves behind can be seen. */
 export function sandbox(files = {}, name = "work", atEnd = onTestFinished) {
   const root = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "test-")));
-  const [dir, temp] = [join(root, name), join(root, "temp")];
+  const dir = join(root, name);
+  const temp = join(root, "temp");
   for (const folder of [dir, temp]) fs.mkdirSync(folder);
   const started = [];
   atEnd(async () => {
@@ -50,12 +51,12 @@ export function sandbox(files = {}, name = "work", atEnd = onTestFinished) {
     root,
     dir,
     temp,
-    /** For every process that it starts. */
+    /** The environment of every process that the sandbox starts. */
     env: { ...inherited, ...home, LC_ALL: "C", TMPDIR: temp },
     path: (relative) => join(dir, relative),
     has: (relative) => fs.existsSync(box.path(relative)),
     read: (relative, encoding = "utf8") => fs.readFileSync(box.path(relative), encoding),
-    /** As Hadoop lists a local folder, which is without `.NAME.crc`. */
+    /** Lists a folder as Hadoop does, without the `.NAME.crc` files. */
     list: (relative = ".") =>
       fs
         .readdirSync(box.path(relative))
@@ -70,7 +71,7 @@ export function sandbox(files = {}, name = "work", atEnd = onTestFinished) {
       }
     },
 
-    /** `stdout` and `stderr` grow as it runs, and `done` adds `code`. */
+    /** Starts a process. The result's `stdout` and `stderr` grow as it runs, and `done` resolves to those and its exit `code`. */
     spawn([program, ...args], env = {}) {
       const child = spawn(program, args, {
         cwd: dir,
@@ -108,8 +109,12 @@ export function countersIn(stderr) {
   for (const line of stderr.slice(stderr.lastIndexOf("Counters: ")).split("\n").slice(1)) {
     if (!line.startsWith("\t")) break;
     const [, name, value] = /^\t\t(.*)=(-?\d+)$/.exec(line) ?? [];
-    if (name === undefined) group = groups[line.slice(1)] = {};
-    else group[name] = value;
+    if (name === undefined) {
+      group = {};
+      groups[line.slice(1)] = group;
+    } else {
+      group[name] = value;
+    }
   }
   return groups;
 }

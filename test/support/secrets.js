@@ -13,7 +13,7 @@ export const PLANTED = "Pl4nted";
 /** Each secret in the text, with what surrounds it. */
 export const secretsIn = (text) => text.match(new RegExp(`.{0,60}${PLANTED}.{0,30}`, "g")) ?? [];
 
-/** The same for every file below a folder, whatever its format. */
+/** Finds the secrets in every file below a folder, whatever its format. */
 export function secretsBelow(folder, isSkipped = () => false) {
   return readdirSync(folder, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())

@@ -9,16 +9,18 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, onTestFinished, vi } from "vitest";
 
-/** Call it at the top of a test file. What it returns takes work for the end of that file. */
+/** Call this at the top of a test file. Returns a function that registers clean-up work for the end of that file. */
 export function untilFileEnds() {
-  const endings = [];
+  const disposers = [];
   afterAll(async () => {
-    for (const end of endings.toReversed()) await end();
+    for (const dispose of disposers.toReversed()) await dispose();
   });
-  return (end) => void endings.push(end);
+  return (dispose) => {
+    disposers.push(dispose);
+  };
 }
 
-/** In memory where that can be, since these servers flush every write. */
+/** Makes a folder for a server's data, in memory if possible, since these servers flush every write. */
 export function serverFolder(atEnd) {
   const isRoomy = existsSync("/dev/shm") && statfsSync("/dev/shm").bavail > 2 ** 19;
   const folder = mkdtempSync(join(isRoomy ? "/dev/shm" : tmpdir(), "server-"));
@@ -29,10 +31,16 @@ export function serverFolder(atEnd) {
 
 export async function listening(server, atEnd = onTestFinished, port = 0) {
   const sockets = new Set();
-  server.on("connection", (socket) => sockets.add(socket.on("close", () => sockets.delete(socket))));
+  server.on("connection", (socket) => {
+    sockets.add(socket);
+    socket.on("close", () => sockets.delete(socket));
+  });
   await once(server.listen(port, "127.0.0.1"), "listening");
   const cut = () => sockets.forEach((socket) => socket.destroy());
-  atEnd(() => (server.close(), cut()));
+  atEnd(() => {
+    server.close();
+    cut();
+  });
   return { port: server.address().port, url: `http://127.0.0.1:${server.address().port}`, sockets, cut };
 }
 
@@ -43,10 +51,11 @@ export async function freePort() {
   return port;
 }
 
-/** Resolves once `isReady` says so, to a function that stops it. A missing program fails the test. */
+/** Starts a program and waits for `isReady`. Resolves to a function that stops the program. A missing program fails the test. */
 export async function startProgram([program, ...args], options, isReady, signal = "SIGKILL") {
   const child = spawn(program, args, { ...options, stdio: ["ignore", "pipe", "pipe"] });
-  let [output, failure] = ["", undefined];
+  let output = "";
+  let failure;
   for (const stream of [child.stdout, child.stderr])
     stream.on("data", (text) => (output = (output + text).slice(-4000)));
   const gone = new Promise((resolve) => child.on("close", resolve));
@@ -60,7 +69,10 @@ export async function startProgram([program, ...args], options, isReady, signal 
     interval: 50,
   });
   if (failure) throw failure;
-  return () => (child.kill(signal), gone);
+  return () => {
+    child.kill(signal);
+    return gone;
+  };
 }
 
 /**
@@ -73,17 +85,22 @@ export async function startProxy(target, atEnd) {
   const server = createServer((request, response) => {
     proxy.requests.push(`${request.method} ${request.url}`);
     const plan = proxy.meddle(request) || {};
-    if (plan.status) return void request.resume().on("end", () => response.writeHead(plan.status).end(plan.body));
+    if (plan.status) {
+      request.resume().on("end", () => response.writeHead(plan.status).end(plan.body));
+      return;
+    }
     const outgoing = forward(
       target + request.url,
       { method: request.method, headers: request.headers, agent: false },
       (answer) => {
         plan.onAnswer?.();
-        if (plan.isLost) return void answer.resume().on("end", () => response.destroy());
-        void relay(answer, response, plan, proxy.streams).catch(() => response.destroy());
+        if (plan.isLost) answer.resume().on("end", () => response.destroy());
+        else void relay(answer, response, plan, proxy.streams).catch(() => response.destroy());
       },
     );
-    response.on("close", () => response.writableFinished || outgoing.destroy());
+    response.on("close", () => {
+      if (!response.writableFinished) outgoing.destroy();
+    });
     request.pipe(outgoing.on("error", () => response.destroy()));
   });
   return Object.assign(proxy, await listening(server, atEnd));
@@ -98,7 +115,8 @@ async function relay(answer, response, { cutAfter, holdAfter, pauseMs, rewrite }
   let left = cutAfter ?? holdAfter ?? Infinity;
   for await (const chunk of answer) {
     await new Promise((resolve) => response.write(chunk.subarray(0, Math.min(left, chunk.length)), resolve));
-    if ((left -= chunk.length) < 0) return cutAfter === undefined ? once(response, "close") : response.destroy();
+    left -= chunk.length;
+    if (left < 0) return cutAfter === undefined ? once(response, "close") : response.destroy();
     if (pauseMs) await new Promise((resolve) => setTimeout(resolve, pauseMs));
   }
   response.end();

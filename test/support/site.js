@@ -8,12 +8,12 @@ import { executable, PROJECT } from "./sandbox.js";
 
 export const ALICE = 42_001;
 
-/** Each look starts a process, so there are few of them. */
+/** Each poll starts a process, so polls are infrequent. */
 const PACE = { timeout: 90_000, interval: 250 };
 
 export const until = (isSo) => vi.waitUntil(isSo, PACE);
 
-/** Like `expect.poll`, which loses track of tests that run side by side. */
+/** Replaces `expect.poll`, which loses track of tests that run concurrently. */
 export function soon(look) {
   const eventually = (matcher) => (wanted) => vi.waitFor(async () => expect(await look())[matcher](wanted), PACE);
   return Object.fromEntries(
@@ -48,7 +48,7 @@ export async function output(box, words, env) {
   return stdout.trim();
 }
 
-/** The administrator of the tracker that wrote `envFile`, on a host. Looks go through curl, which starts faster. */
+/** The administrator of the tracker that wrote `envFile`, on a host. Queries go through curl, which starts faster. */
 export function administrator(box, { wrapper }, envFile) {
   const { url, token } = readEnvFile(envFile);
   const env = { HOWDAH_TRACKER: url, HOWDAH_TOKEN: token };
@@ -67,10 +67,11 @@ export function administrator(box, { wrapper }, envFile) {
 
 export const workers = (counts) => ({ queued: 0, starting: 0, active: 0, leaving: 0, ...counts });
 
-/** With `wordCount`. A map notes that it has started, then waits until the test makes the file `go`. */
+/** The input and the expected output of `wordCount`. */
 export const TEXTS = Object.fromEntries([1, 2, 3, 4, 5, 6].map((n) => [`in/${n}.txt`, "ant\nbee\n".repeat(n)]));
 export const COUNTS = ["21 ant", "21 bee"];
 
+/** The words of a word count whose maps note that they have started, and then wait until the test makes the file `go`. */
 export function wordCount(box, folder) {
   const gate = `echo >> ${folder}/started; until test -e ${box.path("go")}; do sleep 0.1; done`;
   const programs = ["-mapper", `sh -c '${gate}; cat'`, "-reducer", "uniq -c", "-numReduceTasks", "2"];

@@ -9,7 +9,7 @@ export const texts = fc.string({
   size: "medium",
 });
 
-/** Many are equal to one of another kind, or lie between the same two doubles. */
+/** Numbers, bigints and decimals. Many equal a value of another type, or lie between the same two doubles. */
 export const numerics = fc.oneof(
   fc.double(),
   fc.constantFrom(0, -0, 1, -1, 1.5, 2 ** 53, 2 ** 60, -(2 ** 60), 1e18, 0.1, NaN, Infinity, -Infinity),

@@ -15,8 +15,8 @@ const USER_NAMES = ["out/notes.txt", "out/nested/deep/notes.txt", "out.steps/fir
 export const seeds = (...defaults) => process.env.SEEDS?.split(",").map(Number) ?? defaults;
 
 /**
- * Resolves to the steps that it took, and rejects with a Violation that lists them. With `cluster`, a crash is the
- * tracker's. Without, it is that of a local job and all its processes. `howdah` is the command under test.
+ * Resolves to the list of steps taken, or rejects with a Violation that lists them. With `cluster`, a crash kills the
+ * tracker. Without it, a crash kills a local job and all its processes. `howdah` is the command under test.
  */
 export async function explore({ box, store, cluster, howdah = HOWDAH, seed, steps }) {
   const explorer = new Explorer({ box, store, cluster, howdah, random: randomFrom(seed) });
@@ -52,6 +52,7 @@ class Explorer {
     const { jobFiles: written, userFiles } = this.model;
     const hasParts = [...written.keys()].some((name) => name !== MARKER);
     const hasOwnFiles = [...userFiles.keys()].some((name) => name.startsWith("out"));
+    const damageWeight = written.has(MARKER) ? 1 : 5;
     const choices = [
       [4, () => this.#runToEnd(this.#newRun(), { fails: false })],
       [4, () => this.#runToEnd(this.#newRun(), { fails: true })],
@@ -60,7 +61,7 @@ class Explorer {
       [this.#unsuccessful.length > 0 ? 4 : 0, () => this.#rerun()],
       [hasOwnFiles ? 0 : 1, () => this.#addFile()],
       [hasOwnFiles ? 5 : 0, () => this.#removeOwnFiles()],
-      [hasParts ? (written.has(MARKER) ? 1 : 5) : 0, () => this.#damagePart()],
+      [hasParts ? damageWeight : 0, () => this.#damagePart()],
       [written.has(MARKER) ? 3 : 1, () => this.#removeOutput()],
     ];
     await this.#pick(choices.flatMap(([weight, action]) => Array(weight).fill(action)))();
@@ -98,7 +99,7 @@ class Explorer {
       await this.#runToEnd(this.#unsuccessful.at(-1), { fails: false, mustSucceed: !run.isRerun });
   }
 
-  /** So that a product which refused every job would not pass. */
+  /** Whether nothing stands in a job's way. Such a job must succeed, or a product that refused every job would pass. */
   async #isOutputFree({ overwrites }) {
     if (this.#paused.length > 0) return false;
     if ([...this.model.userFiles.keys()].some((name) => name.startsWith("out"))) return false;
@@ -173,7 +174,7 @@ class Explorer {
     await this.model.noteEdit();
   }
 
-  /** Only a record tells a user's file with a part's name from a part. On S3 it is sure to last only on the marker. */
+  /** Only an output record tells a part from a user's file of the same name. On S3 the record is sure to last only on the marker. */
   #hasRecord() {
     const { jobFiles: written } = this.model;
     return written.has(MARKER) && [...written.values()].some((text) => text.startsWith("run"));
@@ -188,7 +189,7 @@ class Explorer {
     }
   }
 
-  /** It may take a running job's claim with it. Sometimes Hadoop then writes an output in its place. */
+  /** Removes the output, with any running job's claim. Sometimes an output like Hadoop's is then written in its place. */
   async #removeOutput() {
     const isReplaced = this.random(4) === 0;
     this.log.push(isReplaced ? "edit: replace the output with Hadoop's" : "edit: remove the output");
@@ -209,7 +210,7 @@ class Explorer {
     return this.model.check({ awaitsRecovery: this.#awaitsRecovery });
   }
 
-  /** Null while the recovery from a crash may yet change them. */
+  /** The jobs' files, or null while the recovery from a crash may still change them. */
   #settledFiles() {
     return this.#awaitsRecovery ? null : this.model.jobFiles;
   }

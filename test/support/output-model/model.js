@@ -21,7 +21,7 @@ export class OutputModel {
   jobFiles = new Map();
   /** The job files of the newest complete output, which only another complete output may replace. */
   #complete = null;
-  /** What the user left of a complete output by changing it. Its marker is not Howdah's claim. */
+  /** What the user left of a complete output by changing it. Howdah does not vouch for that output's marker. */
   #edited = null;
   #store;
 
@@ -29,7 +29,7 @@ export class OutputModel {
     this.#store = store;
   }
 
-  /** Takes in a change that the user has made to what jobs wrote. */
+  /** Records a change that the user has made to what jobs wrote. */
   async noteEdit() {
     await this.#look();
     this.#complete = null;

@@ -1,4 +1,4 @@
-// The stores that the model's files are in. They are read and edited as a user would, and never through Howdah.
+// The stores that hold the model's files. The test reads and edits the files as a user would, never through Howdah.
 
 import { lstatSync, readdirSync, rmSync, utimesSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -18,7 +18,7 @@ export function fileStore(box) {
       ),
     has: async (folder) => box.has(`data/${folder}`),
     read: async (name) => box.read(`data/${name}`),
-    /** The file has an old time, as one does that was moved into place. */
+    /** The file has an old time, like a file that was moved into place. */
     async write(name, text) {
       box.write({ [`data/${name}`]: text });
       utimesSync(`${root}/${name}`, LONG_AGO, LONG_AGO);
