@@ -9,9 +9,9 @@ import type { TrackerFolder } from "./tracker-folder.ts";
 /** The options of `howdah tracker` and `howdah up`. */
 export interface TrackerOptions extends EndpointOptions {
   directory: string;
-  /** Null for the `config.yaml` in the tracker's folder. */
+  /** The path of the settings file, or null for the `config.yaml` in the tracker's folder. */
   settingsFile: string | null;
-  /** Null for a certificate authority that the tracker makes itself. */
+  /** The files of a certificate authority, or null for one that the tracker makes itself. */
   authority: CertificateAuthorityFiles | null;
   /** PostgreSQL's address. Without one, the state is in SQLite, in the tracker's folder. */
   database?: string;

@@ -18,7 +18,7 @@ export interface EndpointOptions {
   listen: HostPort;
   /** The address at which others reach the tracker, if that is not the one on which it listens. */
   advertise: HostPort | null;
-  /** Null means TLS unless the tracker is on loopback. */
+  /** Whether to use TLS. Null means yes, unless the tracker is on loopback. */
   tls: boolean | null;
   /** The addresses of the other trackers on the same database. */
   peers?: string[];

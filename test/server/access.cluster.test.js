@@ -10,7 +10,7 @@ const allowed = (call) =>
     (error) => (error.code === "ACCESS_DENIED" ? false : Promise.reject(error)),
   );
 
-test("a job's lists decide who sees it, its counters and its logs, and who changes it", async () => {
+test("a job's ACLs decide who sees it, its counters and its logs, and who changes it", async () => {
   const settings = { queues: { default: { administer: ["group:ops"] }, other: {} } };
   const cluster = await startCluster({ settings, workerArgs: ["--shared-account"] });
   const people = { admin: cluster.admin };

@@ -36,7 +36,7 @@ async function storedCredentials({ box }) {
   ).length;
 }
 
-test("a job has its submitter's rights and never the worker's, and its keys are checked, sealed, and gone with it", async () => {
+test("a job has its submitter's rights and never the worker's, and its keys are checked, encrypted, and deleted with it", async () => {
   const cluster = new TestCluster();
   const { box } = cluster;
   const bucket = await minio.bucket({ "mine/in": "a\n", "theirs/in": "secret\n" });
@@ -104,7 +104,7 @@ test("a job has its submitter's rights and never the worker's, and its keys are 
 });
 
 test("a job outlives its temporary keys through its user's role, across a restart of the tracker", async () => {
-  // MinIO's keys last 15 minutes at least. So this says that they last seconds, and refuses those that were replaced.
+  // MinIO's keys last 15 minutes at least. The proxy claims that they last seconds, and refuses replaced keys.
   const [proxy, bucket, first] = await Promise.all([startProxy(minio.url), minio.bucket(), temporaryKeys()]);
   const issued = [first.sessionToken];
   const shorten = (xml) => {

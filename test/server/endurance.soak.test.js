@@ -12,7 +12,7 @@ import { IS_SHORT, randomFrom } from "../support/soak.js";
 
 const MiB = 2 ** 20;
 const [ROUNDS, WARM_UP_ROUNDS, ROUND_MS] = IS_SHORT ? [3, 1, 5000] : [10, 3, 120_000];
-/** Between the starts of one user's errands. */
+/** The time between the starts of one user's workloads. */
 const PACE_MS = IS_SHORT ? 0 : 2500;
 const USERS = ["ann", "ben", "cat", "dan"];
 const WORKERS = ["ada", "bo"];
@@ -57,8 +57,8 @@ test("memory, descriptors, processes and disk stay flat through mixed jobs from 
   await Promise.all(WORKERS.map((name) => cluster.startWorker(name, [], PROBED)));
   const services = { tracker: cluster.tracker, ...cluster.workers };
   const users = await Promise.all(USERS.map((name) => cluster.addUser(name)));
-  const errands = await mixedJobs(cluster);
-  const names = Object.keys(errands);
+  const workloads = await mixedJobs(cluster);
+  const names = Object.keys(workloads);
   const done = Object.fromEntries(names.map((name) => [name, 0]));
   const randoms = users.map((_, index) => randomFrom(Number(process.env.SEED ?? 1) + index));
 
@@ -77,7 +77,7 @@ test("memory, descriptors, processes and disk stay flat through mixed jobs from 
         const [user, random] = [cluster.as(token), randoms[index]];
         while (due.length > 0 || performance.now() < endMs) {
           const name = due.pop() ?? names[random(names.length)];
-          await Promise.all([errands[name](user, random), sleep(random(2 * PACE_MS))]);
+          await Promise.all([workloads[name](user, random), sleep(random(2 * PACE_MS))]);
           done[name]++;
         }
         user.close();

@@ -74,7 +74,7 @@ test("malformed and oversized requests get a refusal that says why, and the trac
     [submit("", JSON_TYPE), "BAD_REQUEST", "empty"],
     [submit("null", JSON_TYPE), "BAD_REQUEST", "spec"],
     [submit('{"__proto__": {"x": 1}}', JSON_TYPE), "BAD_REQUEST", "JSON"],
-    // It is refused before it is parsed, and commas in a string are no values.
+    // The body is refused before it is parsed, and commas in a string do not count as values.
     [submit("[".repeat(200_000), JSON_TYPE), "REQUEST_TOO_LARGE", "100,000 values"],
     [submit(JSON.stringify({ key: '\\",[{'.repeat(200_000) }), JSON_TYPE), "BAD_REQUEST", "spec"],
     [submit("[".repeat(200_000) + "]".repeat(200_000), JSON_TYPE), "REQUEST_TOO_LARGE", "100,000 values"],

@@ -30,7 +30,7 @@ test("twenty submissions of one key at once make one job, which a restart does n
   expect(results).toEqual([...Array(20).fill("DUPLICATE"), "OK"]);
 });
 
-test("a key with other content is refused, and another user's key is no concern of mine", async () => {
+test("a key with other content is refused, and each user has keys of their own", async () => {
   const cluster = await startCluster({ workers: 0 });
   const submit = async (text, options, { jobs } = cluster.admin) =>
     jobs.submit(await cluster.script(text, { files: ["data"], ...options }), { key: "k" });

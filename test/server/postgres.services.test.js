@@ -20,7 +20,7 @@ const atEnd = untilFileEnds();
 let postgres;
 beforeAll(async () => void (postgres = await startPostgres(atEnd)));
 
-describe("the store", () =>
+describe("TrackerDatabase", () =>
   testTrackerDatabase(
     async () => {
       const { url, query } = await postgres.database();

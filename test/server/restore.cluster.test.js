@@ -7,7 +7,7 @@ import { IN_OUT, sandbox, sh } from "../support/sandbox.js";
 const RESTORED = { state: "FAILED", failures: [{ failure: { code: "TRACKER_RESTORED" } }] };
 
 const shell = (box, script) => execFileSync("sh", ["-c", script], { cwd: box.dir });
-/** The tracker's machine no longer knows anything of it. */
+/** Removes what the tracker's machine has recorded about its database. */
 const changeMachine = ({ root }) => rmSync(`${root}/state`, { recursive: true, force: true });
 
 /** A cluster with no worker, in which a command waits that notes each of its runs. */

@@ -1,4 +1,4 @@
-// What the tracker's store must do on any database. `newDatabase()` resolves to a function that opens an empty one.
+// What `TrackerDatabase` must do on any database. `newDatabase()` resolves to a function that opens an empty one.
 
 import { sql } from "kysely";
 import { pino } from "pino";
@@ -25,7 +25,7 @@ export function testTrackerDatabase(newDatabase, checkFlushes) {
     };
   }
 
-  test("commits are flushed, and what follows from a decision waits for it", async () => {
+  test("commits are flushed, and what follows from a change waits until the change is durable", async () => {
     const store = await (await opener())();
     await checkFlushes(store.db);
     const order = [];
@@ -36,7 +36,7 @@ export function testTrackerDatabase(newDatabase, checkFlushes) {
     expect(order).toEqual(["written", "said"]);
   });
 
-  test("while writes fail, an offer is refused and leaves nothing, and a decision is kept until it is stored", async () => {
+  test("while writes fail, a refusable change leaves nothing, and a required change is kept until it is stored", async () => {
     const store = await (await opener())();
     let [isBroken, wasSaid] = [true, false];
     store.enqueueWrite(
@@ -80,7 +80,7 @@ export function testTrackerDatabase(newDatabase, checkFlushes) {
     expect(await found({ target: "1", before: 40_001, limit: 2 })).toEqual([20_001, 19_999]);
   });
 
-  test("jobs with thousands of attempts are read whole, and forgotten a part at a time", async () => {
+  test("jobs with thousands of attempts are read whole, and deleted in several transactions", async () => {
     const store = await (await opener())();
     const { db } = store;
     const counts = [3, 6000, 0, 2000, 1];

@@ -171,32 +171,26 @@ export class SubmissionService {
     const entries = admitted.map(({ step, job, specText }) => {
       const record = new JobRecord(job);
       if (step === null) for (const warning of warnings) record.warn(warning);
-      const row = newJobRow(
-        record,
-        caller,
-        step === null ? request : { host: request.host },
-        database.cluster.epoch,
-      );
+      // The key and the request id belong to the pipeline, and not to its steps.
+      const origin = step === null ? request : { host: request.host };
+      const row = newJobRow(record, caller, origin, database.cluster.epoch);
       const encryptedSpec = vault.encrypt(specText, job.id);
-      return { record, row, encryptedSpec, reservation: reservations.reserve(job, specText.length) };
+      const reservation = reservations.reserve(job, specText.length);
+      return { record, row, encryptedSpec, reservation };
     });
     const { row } = assertDefined(entries.at(-1), "a submission has a job");
     const id = jobQueries.idOf(row);
+    const action = submissionAuditAction(request);
     try {
+      const keyWrites = replaced ? [releaseIdempotencyKey(replaced.serial)] : [];
+      const credentialWrites = admitted.flatMap(({ job }) =>
+        job.spec.stores ? credentials.buildWrite(job.id, job.spec.stores) : [],
+      );
+      const replacement = replaced ? `replaces ${jobQueries.idOf(replaced)}, ` : "";
       await database.tryWrite({
-        writes: [
-          ...(replaced ? [releaseIdempotencyKey(replaced.serial)] : []),
-          ...admitted.flatMap(({ job }) =>
-            job.spec.stores ? credentials.buildWrite(job.id, job.spec.stores) : [],
-          ),
-        ],
+        writes: [...keyWrites, ...credentialWrites],
         newJobs: entries.map((entry) => ({ row: entry.row, encryptedSpec: entry.encryptedSpec })),
-        audit: auditEntry(
-          caller,
-          submissionAuditAction(request),
-          id,
-          (replaced ? `replaces ${jobQueries.idOf(replaced)}, ` : "") + describeSubmission(request),
-        ),
+        audit: auditEntry(caller, action, id, replacement + describeSubmission(request)),
       });
     } catch (error) {
       for (const { reservation } of entries) reservation.release();
@@ -205,9 +199,7 @@ export class SubmissionService {
     for (const { encryptedSpec: _stored, ...entry } of entries) {
       const { job } = entry.record;
       if (job.id !== id)
-        database.audit(
-          auditEntry(caller, submissionAuditAction(request), job.id, `a step of ${id}, ${describeSubmission(job)}`),
-        );
+        database.audit(auditEntry(caller, action, job.id, `a step of ${id}, ${describeSubmission(job)}`));
       liveJobs.add(entry);
       onJobAccepted(job);
     }
@@ -217,6 +209,7 @@ export class SubmissionService {
 
 export const submissionAuditAction = ({ dryRun }: SubmitRequest): string => (dryRun ? "job.check" : "job.submit");
 
+/** The detail of a submission's audit record. */
 export function describeSubmission({ spec, key }: Pick<SubmitRequest, "spec" | "key">): string {
   return JSON.stringify({ queue: spec.queue, name: redactedJobName(spec), key });
 }

@@ -23,7 +23,7 @@ const MAX_TOKENS_PER_USER = 100;
 
 export interface AuthenticatedIdentity {
   tokenId: string;
-  /** Null for a worker. */
+  /** The token's user, or null for a worker's token. */
   user: UserInfo | null;
 }
 
@@ -161,7 +161,7 @@ export class UserStore {
     });
   }
 
-  /** With no user, the token is a worker's. */
+  /** Issues a token for a user, or for workers if `user` is null. */
   issueToken(actor: Actor, user: string | null, lifetimeMs: number | null): Promise<NewToken> {
     return this.#mutex.withPermit(async () => {
       if (user !== null) this.getUser(user); // Throws if there is no such user.

@@ -12,6 +12,7 @@ import {
 import type { Log } from "../../system/log.ts";
 import type { Vault } from "../../system/vault.ts";
 import type { Tracker } from "../../tracker/tracker.ts";
+import { assertDefined } from "../../util/assert.ts";
 import type { SettingsFile } from "../config/settings-file.ts";
 import { saveCredentials, listCredentialsRows, deleteCredentials } from "../db/secret-queries.ts";
 import type { DbWrite } from "../db/tables.ts";
@@ -27,6 +28,9 @@ interface CredentialManagerDependencies {
   vault: Vault;
   tracker: Tracker;
 }
+
+/** How often a job whose user has no role is looked at again, because an administrator may add one. */
+const MISSING_ROLE_RECHECK_MS = 30_000;
 
 /** Checks, stores, renews and deletes the credentials of jobs. */
 export class CredentialManager {
@@ -123,14 +127,14 @@ export class CredentialManager {
     const due = findTemporaryS3Keys(job.spec.stores).filter(({ access }) =>
       findS3Role(job.user, access, settings.current),
     );
-    if (due.length === 0) return renewal.scheduleBeforeExpiry(Date.now() + 60_000); // An administrator may yet map a role.
-    const keys = await assumeRole(findS3Role(job.user, due[0]!.access, settings.current)!, job, settings.current);
+    const role = due[0] && findS3Role(job.user, due[0].access, settings.current);
+    if (!role) return renewal.scheduleAt(Date.now() + MISSING_ROLE_RECHECK_MS);
+    const keys = await assumeRole(role, job, settings.current);
     if (!this.#renewals.has(job)) return;
-    applyRenewedCredentials(
-      job.spec.stores,
-      Object.fromEntries(due.map(({ root, access }) => [root, { ...access, keys }])),
-    );
-    database.enqueueWrite(this.buildWrite(job.id, job.spec.stores!));
+    const stores = assertDefined(job.spec.stores, "a job with temporary keys has stores");
+    const renewed = Object.fromEntries(due.map(({ root, access }) => [root, { ...access, keys }]));
+    applyRenewedCredentials(stores, renewed);
+    database.enqueueWrite(this.buildWrite(job.id, stores));
     tracker.sendRenewedCredentials(job);
     renewal.scheduleBeforeExpiry(Date.parse(keys.expiresAt!));
   }

@@ -95,7 +95,7 @@ export class LeaderLease {
   /** No migration creates the table, because a standby needs it and must not change the leader's schema. */
   async #ensureTable(): Promise<void> {
     const { secret, authority } = this.#fingerprints;
-    // One statement, so that a tracker which is paused here holds no lock.
+    // The block is one statement, so that a tracker which is paused here holds no lock.
     await sql`do $$ begin
       perform pg_advisory_xact_lock(hashtext('howdah lease'));
       create table if not exists lease (

@@ -1,4 +1,4 @@
-// Jobs and attempts as rows, and back.
+// Converts the records of jobs and attempts to rows, and back.
 
 import type { AttemptInfo } from "../../protocol/api.ts";
 import { toPublicFailure, type InternalFailure } from "../../model/errors.ts";
@@ -7,10 +7,11 @@ import type { PhaseTimes } from "../../model/attempts/phases.ts";
 import type { AttemptOutcome, TaskResult } from "../../model/attempts/task-work.ts";
 import type { PersistedJobState, JobRecord } from "../../tracker/job-record.ts";
 import { attemptStateOf, type AttemptRecord } from "../../tracker/attempt-record.ts";
+import { assertDefined } from "../../util/assert.ts";
 import type { AttemptRow, JobProgressRow } from "./tables.ts";
 
 export type JobDiagnostics = ReturnType<JobRecord["details"]>;
-/** A job that has not ended also keeps the versions of its URLs there. */
+/** The column `findings`. Until a job ends, the column also holds the versions of the URLs that the job ships. */
 export type StoredJobDiagnostics = JobDiagnostics & Pick<PersistedJobState, "sourceVersions">;
 
 export const epochMsToIso = <T extends number | null>(ms: T) =>
@@ -35,10 +36,12 @@ export function persistedStateFromRow(
   completionEvents: number,
 ): PersistedJobState {
   const { warnings, killedBy, failures, sourceVersions } = JSON.parse(findings) as StoredJobDiagnostics;
+  // A failure that no attempt had is the reason for which the tracker itself stopped the job.
   const cause = failures.find(({ attempts }) => attempts === 0)?.failure ?? null;
   return { priority, stoppingAs: verdict, killedBy, cause, warnings, completionEvents, sourceVersions };
 }
 
+/** The column `standing` stores the state `killing` as `doomed`, as release 0.1 did. */
 export const attemptStateFromRow = ({ standing }: Pick<AttemptRow, "standing">): AttemptRecord["state"] =>
   standing === "doomed" ? "killing" : standing;
 
@@ -106,7 +109,12 @@ export function attemptInfoFromRow(row: Omit<AttemptRow, "result" | "phases">): 
 }
 
 function outcomeFromRow({ outcome: kind, failure, result }: AttemptRow): AttemptOutcome | null {
-  if (kind === "succeeded") return { kind, result: JSON.parse(result!) as TaskResult };
-  if (kind === "failed") return { kind, failure: JSON.parse(failure!) as InternalFailure };
+  if (kind === "succeeded")
+    return { kind, result: JSON.parse(assertDefined(result, "a success has a result")) as TaskResult };
+  if (kind === "failed")
+    return {
+      kind,
+      failure: JSON.parse(assertDefined(failure, "a failed attempt has a failure")) as InternalFailure,
+    };
   return kind && { kind };
 }

@@ -94,7 +94,7 @@ async function incrementEpoch(db: Db, mayLead: Expression<SqlBool>): Promise<Clu
     .columns(["id", "term", "epoch", "last_job", "last_port"])
     .expression(first)
     .execute();
-  // One statement, so that no two trackers can take the same epoch, wherever one of them is paused.
+  // The update is one statement, so that no two trackers can take the same epoch, wherever one of them is paused.
   const cluster = await db
     .updateTable("cluster")
     .set((row) => ({ epoch: row("epoch", "+", 1) }))

@@ -85,6 +85,7 @@ export class WorkerConnection implements WorkerChannel {
   readonly #openedAtMs = Date.now();
   readonly #joinTimer = setTimeout(() => this.close(), JOIN_TIMEOUT_MS).unref();
   readonly #closing = new AbortController();
+  /** A hello makes the connection `introduced`, and a `ready` message makes it `probed` until the worker has joined. */
   #stage: "new" | "introduced" | "probed" | "joined" | "closed" = "new";
   #hello: HelloMessage | undefined;
   #isWorkerStopping = false;
@@ -97,7 +98,7 @@ export class WorkerConnection implements WorkerChannel {
     this.#actor = actor;
     this.#token = token;
     this.#deps = deps;
-    setMaxListeners(0, this.#closing.signal); // Each attempt whose logs are being fetched listens to it.
+    setMaxListeners(0, this.#closing.signal); // Each transfer of an attempt's logs listens to this signal.
   }
 
   serve(): void {

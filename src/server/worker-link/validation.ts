@@ -37,7 +37,7 @@ export const claimedIdentityOf = ({ name, session }: UnvalidatedMessage) => ({
 });
 
 export function validateMessage(json: UnvalidatedMessage | null): WorkerToTrackerMessage {
-  // Another version's hello may differ in any other way too.
+  // The version is checked first, because another version's hello may not fit the schema at all.
   if (json?.kind === "hello" && json.version !== LINK_VERSION) {
     throw howdahError(
       "JOIN_REFUSED",
