@@ -1,30 +1,5 @@
-// The record formats and codecs of streaming jobs, and the mappers and reducers of Hadoop's library.
+// The record formats of streaming jobs, and the mappers and reducers of Hadoop's library.
 // docs/reference/sequence-files-and-codecs.md describes the formats.
-
-export const CODECS = ["gzip", "deflate", "bzip2", "zstd", "snappy", "lz4"] as const;
-export type Codec = (typeof CODECS)[number];
-
-export const CODEC_SUFFIXES: Record<Codec, string> = {
-  gzip: ".gz",
-  deflate: ".deflate",
-  bzip2: ".bz2",
-  zstd: ".zst",
-  snappy: ".snappy",
-  lz4: ".lz4",
-};
-
-export const CODEC_PACKAGE = "org.apache.hadoop.io.compress.";
-
-/** The class names by which a SequenceFile identifies its codec. Howdah writes the first name that a codec has here. */
-export const CODEC_CLASSES: Record<string, Codec> = {
-  DefaultCodec: "deflate",
-  DeflateCodec: "deflate",
-  GzipCodec: "gzip",
-  BZip2Codec: "bzip2",
-  ZStandardCodec: "zstd",
-  SnappyCodec: "snappy",
-  Lz4Codec: "lz4",
-};
 
 /** The full name of the Java class that a key or a value is stored as. A file may name any class. */
 export type WritableClass = string;

@@ -7,7 +7,6 @@
 import type { StoreAccessMap } from "./store-access.ts";
 import type { JobId } from "./ids.ts";
 import type {
-  Codec,
   RecordFraming,
   InputFormat,
   LibraryMapper,
@@ -15,6 +14,7 @@ import type {
   OutputFormat,
   WritableTypes,
 } from "./record-formats.ts";
+import type { Codec } from "./codecs.ts";
 
 /** The description of a job. Get one from `commandJob`, `streamingJob` or `typescriptJob`, and do not write it by hand. */
 export type JobSpec = MapReduceSpec | TypeScriptSpec | CommandSpec | PipelineSpec;

@@ -9,6 +9,7 @@ import { quoteExcerpt, formatCount, findClosestMatch } from "../util/text.ts";
 import { lines } from "./formats.ts";
 import type { Format } from "../formats/descriptor/format.ts";
 import type { UntypedJobDefinition, UntypedInputSource, Job } from "./job.ts";
+import { FORMAT_TRAITS, formatTraitsOf, type FormatTraits } from "../formats/descriptor/format-traits.ts";
 import { parseColumns } from "../formats/descriptor/parse-columns.ts";
 import { convertParameter, parameterRegistry } from "./parameters.ts";
 
@@ -37,7 +38,7 @@ const SYNC_FUNCTION: ValidationRule = [
 ];
 const FORMAT: ValidationRule = [
   "a format, such as lines() or csv()",
-  (value) => isObject(value) && isObject(value.options),
+  (value) => isObject(value) && isObject(value.options) && Object.hasOwn(FORMAT_TRAITS, String(value.kind)),
 ];
 
 const JOB_RULES: Record<keyof UntypedJobDefinition, ValidationRule> = {
@@ -57,7 +58,7 @@ const JOB_RULES: Record<keyof UntypedJobDefinition, ValidationRule> = {
   reduce: FUNCTION,
   output: [
     "a format that can be written",
-    (value) => passes(FORMAT, value) && (value as Format<unknown>).kind !== "wholeFiles",
+    (value) => passes(FORMAT, value) && formatTraitsOf(value as Format<unknown>).partSuffix !== null,
   ],
   setup: FUNCTION,
   flushMap: FUNCTION,
@@ -72,9 +73,9 @@ const JOB_RULES: Record<keyof UntypedJobDefinition, ValidationRule> = {
   files: ["a list of paths", (value) => Array.isArray(value) && value.every((each) => typeof each === "string")],
 };
 
-const FORMAT_RULES: Record<string, ValidationRule> = {
+const formatRulesFor = ({ codecs }: FormatTraits): Record<string, ValidationRule> => ({
   encoding: ["the name of an encoding, such as windows-1252", isEncoding],
-  compress: oneOf("gzip", "zstd"),
+  compress: oneOf(...codecs),
   partitionBy: [
     "a list of different column names",
     (value) =>
@@ -95,9 +96,7 @@ const FORMAT_RULES: Record<string, ValidationRule> = {
   quotes: oneOf(true, false),
   escape: oneOf('"', "\\"),
   columns: ["names with their types", (value) => parseColumns(value).length > 0],
-};
-
-const PARQUET_RULES = { ...FORMAT_RULES, compress: oneOf("snappy", "gzip", "zstd", "none") };
+});
 
 export function validateJobDefinition(job: Job): UntypedJobDefinition {
   if (job?.kind !== "job" || !isObject(job.definition))
@@ -119,9 +118,10 @@ export function validateJobDefinition(job: Job): UntypedJobDefinition {
 }
 
 function checkFormat({ kind, options }: Format<unknown>): void {
-  checkFields(options, kind === "parquet" ? PARQUET_RULES : FORMAT_RULES, `${kind}()`);
+  const traits = FORMAT_TRAITS[kind];
+  checkFields(options, formatRulesFor(traits), `${kind}()`);
   const { columns, partitionBy, header } = options;
-  if ((kind === "lines" || kind === "wholeFiles") && (columns ?? partitionBy))
+  if (traits.columns === "none" && (columns ?? partitionBy))
     throw badJobError(`${kind}() has no columns.`, "Use jsonLines(), csv(), tsv() or parquet() for rows.");
   if (!columns) return;
   const names = Object.keys(columns);

@@ -2,12 +2,12 @@ import { deflateSync, gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { int32, withInt32Length, toBuffer, withVIntLength } from "../../src/records/byte-strings.ts";
-import { createXmlRecordParser } from "../../src/formats/text/xml-records.ts";
+import { createXmlRecordParser } from "../../src/formats/xml/record-parser.ts";
 import { encodeSequenceFileHeader } from "../../src/formats/sequence-file/header.ts";
 import { SequenceFileWriter } from "../../src/formats/sequence-file/writer.ts";
 import { parseStream } from "../../src/formats/streams/stream-parser.ts";
 import { createBufferCompressor } from "../../src/formats/codecs/compressors.ts";
-import { planSplits } from "../../src/formats/input/splits.ts";
+import { planSplits } from "../../src/formats/input/streaming-splits.ts";
 import { Wasm } from "../../src/records/wasm.ts";
 import { MiB } from "../../src/model/limits.ts";
 import { uniformWritableTypes, WRITABLE } from "../../src/model/record-formats.ts";
@@ -37,8 +37,8 @@ describe("SequenceFiles", () => {
   async function write(pairs, codec, inBlocks, blockBytes = 60) {
     const pieces = [];
     const file = { write: (bytes) => void pieces.push(bytes), finish() {} };
-    const encode = codec && (await createBufferCompressor(codec));
-    const writer = new SequenceFileWriter(file, { ...HEADER, codec, inBlocks, encode, blockBytes });
+    const compress = codec && (await createBufferCompressor(codec));
+    const writer = new SequenceFileWriter(file, { ...HEADER, codec, inBlocks, compress, blockBytes });
     for (const [key, value] of pairs) await writer.append(withVIntLength(key), withVIntLength(value));
     await writer.finish();
     return Buffer.concat(pieces);

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { createBufferCompressor } from "../../src/formats/codecs/compressors.ts";
 import { RecordReader } from "../../src/formats/input/record-reader.ts";
-import { splitFileBySize } from "../../src/formats/input/splits.ts";
+import { splitFileBySize } from "../../src/formats/splits/split-planning.ts";
 import { wholeFileSplit } from "../../src/formats/streams/split-stream.ts";
 import { MiB } from "../../src/model/limits.ts";
-import { CODEC_SUFFIXES } from "../../src/model/record-formats.ts";
+import { CODEC_NAMES, CODECS } from "../../src/model/codecs.ts";
 import { Wasm } from "../../src/records/wasm.ts";
 import { csv, jsonLines, lines, wholeFiles } from "../../src/sdk/formats.ts";
 import { fileStore } from "../../src/storage/local-fs/file-store.ts";
@@ -22,7 +22,7 @@ const bzip2 = (input) =>
 async function read(codec, format, splitBytes) {
   const compress = codec === "bzip2" ? bzip2 : await createBufferCompressor(codec);
   const box = sandbox();
-  const name = `data${CODEC_SUFFIXES[codec]}`;
+  const name = `data${CODECS[codec].suffix}`;
   box.write({ [name]: await compress(Buffer.from(TEXT)) });
   const file = await fileStore.stat(box.path(name));
   const batches = [];
@@ -31,7 +31,7 @@ async function read(codec, format, splitBytes) {
   return batches.flat();
 }
 
-test.for(Object.keys(CODEC_SUFFIXES))("a TypeScript job reads every text format from %s data", async (codec) => {
+test.for(CODEC_NAMES)("a TypeScript job reads every text format from %s data", async (codec) => {
   expect(await read(codec, lines())).toEqual(NUMBERS.map(String));
   expect(await read(codec, jsonLines())).toEqual(NUMBERS);
   expect(await read(codec, csv({ header: false }))).toEqual(NUMBERS.map((number) => [String(number)]));

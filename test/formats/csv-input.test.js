@@ -260,7 +260,7 @@ describe("names", () => {
     expect({ ...row }).toEqual({ full_name: "a", userId: "b", orderid: "c", zip: "d", column_5: "e", proto: "f" });
     const aliases = ["Full Name", "userid", "OrderID", "ZIP", "__proto__"];
     expect(aliases.map((alias) => row[alias])).toEqual(["a", "b", "c", "d", "f"]);
-    expect(await readCsvColumnNames(reader.opener, await fileWith(text), csv())).toEqual(Object.keys(row));
+    expect(await readCsvColumnNames(reader.opener, await fileWith(text), csv().options)).toEqual(Object.keys(row));
   });
 
   test("repeated names are numbered, and each can be read as it is written", async () => {

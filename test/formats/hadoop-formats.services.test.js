@@ -6,13 +6,13 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { CODEC_CLASSES, CODEC_SUFFIXES } from "../../src/model/record-formats.ts";
+import { CODEC_CLASSES, CODECS } from "../../src/model/codecs.ts";
 import { defines, IN_OUT, PROJECT, sandbox } from "../support/sandbox.js";
 import { textOf } from "../support/stored-text.js";
 
 const JARS =
   /^(hadoop-client|slf4j-api|snappy-java|lz4-java|zstd-jni|aircompressor|jcl-over-slf4j|commons-logging)-/;
-const CODECS = ["DefaultCodec", "GzipCodec", "BZip2Codec", "ZStandardCodec", "SnappyCodec", "Lz4Codec"];
+const CODEC_CLASS_NAMES = ["DefaultCodec", "GzipCodec", "BZip2Codec", "ZStandardCodec", "SnappyCodec", "Lz4Codec"];
 const [IO, MAPRED, LIB] = ["io", "mapred", "mapred.lib"].map((name) => `org.apache.hadoop.${name}.`);
 const COMPRESS = "mapreduce.output.fileoutputformat.compress";
 
@@ -74,8 +74,8 @@ function withHadoopsCodecName(bytes) {
   return Buffer.from(bytes.toString("latin1").replace(standIn, own), "latin1");
 }
 
-describe.for(CODECS)("%s", (codec) => {
-  const suffix = CODEC_SUFFIXES[CODEC_CLASSES[codec]];
+describe.for(CODEC_CLASS_NAMES)("%s", (codec) => {
+  const suffix = CODECS[CODEC_CLASSES[codec]].suffix;
 
   test("Howdah reads Hadoop's files, and Hadoop reads Howdah's", async () => {
     // That is more than one of Howdah's zstd frames. Hadoop's bzip2 is slow.

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { planSplits } from "../../src/formats/input/splits.ts";
+import { planSplits } from "../../src/formats/input/streaming-splits.ts";
 import { Wasm } from "../../src/records/wasm.ts";
 import { MAX_MAPS, MiB } from "../../src/model/limits.ts";
 import { seeded } from "../support/arbitraries.js";

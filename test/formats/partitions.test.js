@@ -1,10 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import {
-  collectFolderTexts,
-  resolveFolderValues,
-  inferFolderType,
-} from "../../src/formats/input/folder-columns.ts";
+import { collectFolderTexts, resolveFolderValues, inferFolderType } from "../../src/formats/rows/folder-columns.ts";
 import { toPartitionPath, parsePartitionValues } from "../../src/formats/rows/hive-partitions.ts";
 import { RowSpool } from "../../src/formats/output/row-spool.ts";
 import { parseColumns } from "../../src/formats/descriptor/parse-columns.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { encodeHadoopBlocks } from "../../src/formats/codecs/hadoop-block-framing.ts";
-import { findBzip2Program } from "../../src/formats/codecs/bzip2-compressor.ts";
+import { findBzip2Program } from "../../src/formats/codecs/bzip2-program.ts";
 import { compressChunk, decompressChunk } from "../../src/formats/codecs/snappy-lz4.ts";
 import { compressibleBytes, seeded } from "../support/arbitraries.js";
 import { damages, outcomeOf } from "../support/damage.js";

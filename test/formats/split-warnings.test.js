@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { findSplitWarnings } from "../../src/formats/input/split-warnings.ts";
-import { planSplits } from "../../src/formats/input/splits.ts";
+import { planSplits } from "../../src/formats/input/streaming-splits.ts";
 import { MiB } from "../../src/model/limits.ts";
 
 async function warningsFor(sizes, splitting = {}, reading = {}) {

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { RecordReader } from "../../src/formats/input/record-reader.ts";
 import { wholeFileSplit } from "../../src/formats/streams/split-stream.ts";
 import { isSplittableText } from "../../src/formats/text/encoding.ts";
-import { splitFileBySize } from "../../src/formats/input/splits.ts";
+import { splitFileBySize } from "../../src/formats/splits/split-planning.ts";
 import { Wasm } from "../../src/records/wasm.ts";
 import { BadRecord } from "../../src/values/bad-record.ts";
 import { jsonLines, lines, parquet, wholeFiles } from "../../src/sdk/formats.ts";

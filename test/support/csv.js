@@ -51,7 +51,12 @@ export const rowsIn = async (...reading) => (await readCsv(...reading)).rows;
 
 /** Rows are lists of values. `names` are those of undeclared columns. */
 export function writeCsv(format, rows, { names, escapesFormulas = false, counters = new Counters() } = {}) {
-  const formatter = createCsvFormatter(format, { fields: fieldsOf(format), names, escapesFormulas, counters });
+  const formatter = createCsvFormatter(format.options, {
+    fields: fieldsOf(format),
+    names,
+    escapesFormulas,
+    counters,
+  });
   const header = format.options.header === false ? [] : [formatter.header()];
   return [...header, ...rows.map((values) => formatter.line(values))].map((line) => `${line}\n`).join("");
 }

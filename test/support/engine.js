@@ -1,7 +1,8 @@
 // Drives parts of the engine inside the test's own process.
 
 import { statSync } from "node:fs";
-import { LineInputReader } from "../../src/formats/input/line-input-reader.ts";
+import { SplitOpener } from "../../src/formats/splits/split-opener.ts";
+import { LineInputReader } from "../../src/formats/text/line-input.ts";
 import { textSink } from "../../src/records/sources-and-sinks.ts";
 import { AttemptReporter } from "../../src/runner/attempt-reporter.ts";
 import { Merger } from "../../src/shuffle/merger.ts";
@@ -45,7 +46,11 @@ export async function readSplits(
     statSync(path).size,
   ];
   return wasm.withAllocationScope(() => {
-    const reader = new LineInputReader(readContext(wasm), { key, delimiter, skipLinesFromBytes });
+    const reader = new LineInputReader(wasm, new SplitOpener(readContext(wasm)), {
+      key,
+      delimiter,
+      skipLinesFromBytes,
+    });
     return collect(wasm, async (sink) => {
       for (const [index, end] of bounds.slice(1).entries()) {
         await reader.readInto({ file, start: bounds[index], length: end - bounds[index], aligned: false }, sink);

@@ -1,5 +1,5 @@
 import { pairSink } from "../../src/records/pairs.ts";
-import { LineInputReader } from "../../src/formats/input/line-input-reader.ts";
+import { SplitOpener } from "../../src/formats/splits/split-opener.ts";
 import { openMapInput } from "../../src/formats/input/map-input.ts";
 import { fileStore } from "../../src/storage/local-fs/file-store.ts";
 import { readContext } from "./read-context.js";
@@ -20,12 +20,8 @@ export async function readPairs(wasm, path, format, cuts = []) {
   const splits = starts.map((start, index) => ({ file, start, length: (starts[index + 1] ?? file.size) - start }));
   const spec = { format, key: { kind: "none" }, delimiter: null, skipLinesFromBytes: null };
   return wasm.withAllocationScope(async () => {
-    const { readInto: readInto } = await openMapInput(
-      wasm,
-      spec,
-      new LineInputReader(readContext(wasm), spec),
-      splits[0],
-    );
+    const opener = new SplitOpener(readContext(wasm));
+    const { readInto } = await openMapInput({ wasm, opener, spec, firstSplit: splits[0] });
     return collectPairs(wasm, async (sink) => {
       for (const split of splits) await readInto(split, sink);
     });

@@ -5,6 +5,7 @@ import type { StoreAccessMap } from "../../model/store-access.ts";
 import { badOptionError, HowdahError, systemErrorCode } from "../../model/errors.ts";
 import { MAX_SPEC_BYTES } from "../../model/limits.ts";
 import { isRemoteLocation } from "../../model/files/locations.ts";
+import { chooseEncoding, decodeText } from "../../util/encoding.ts";
 import { formatSize } from "../../util/units.ts";
 import { readSmallFile } from "../../system/small-file.ts";
 import { listInput, type InputListingOptions } from "../../storage/listing/list-input.ts";
@@ -32,15 +33,25 @@ export function readLineItems(location: string, directory: string): string[] {
       `${path} is over the limit of ${formatSize(MAX_SPEC_BYTES)}.`,
       "Each line is a task. To process data by lines, use `howdah run` or `howdah streaming`.",
     );
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
-  const lines = new TextDecoder(encoding).decode(bytes).split(/\r\n?|\n/);
-  const bad = lines.findIndex((line) => line.includes("\0") || line.includes("\ufffd"));
-  if (bad < 0) return lines.filter((line) => line.trim() !== "");
-  throw new HowdahError(
-    "INPUT_ENCODING",
-    `Line ${bad + 1} of ${path} is not UTF-8 text, and so cannot be an argument.`,
-    { remedy: "Save the list as UTF-8." },
-  );
+  const lines = decodeList(bytes, path).split(/\r\n?|\n/);
+  const badIndex = lines.findIndex((line) => line.includes("\0") || line.includes("\ufffd"));
+  if (badIndex >= 0) throw notTextError(path, badIndex + 1);
+  return lines.filter((line) => line.trim() !== "");
+}
+
+/** Invalid bytes become U+FFFD, so that the error can name their line. */
+function decodeList(bytes: Buffer, path: string): string {
+  try {
+    return decodeText(bytes, chooseEncoding(bytes), { replacesInvalidBytes: true });
+  } catch {
+    // The byte order mark is that of UTF-32, which cannot be decoded.
+    throw notTextError(path, 1);
+  }
+}
+
+function notTextError(path: string, line: number): HowdahError {
+  const message = `Line ${line} of ${path} is not UTF-8 text, and so cannot be an argument.`;
+  return new HowdahError("INPUT_ENCODING", message, { remedy: "Save the list as UTF-8." });
 }
 
 /**

@@ -16,7 +16,7 @@ export interface CellOptions {
   dateOrder?: DateOrderSetting;
 }
 
-/** Throws a `ValueError`. */
+/** Throws a `ValueError` if the text is not a value of the type. */
 export type CellParser = (text: string) => unknown;
 
 const TRUE_PATTERN = /^(?:true|t|yes|y|1)$/i;
@@ -54,7 +54,7 @@ function emptyCellError(cell: string, type: DataType): ValueError {
   return new ValueError(cell, "is empty", `If it may be, ${change}.`);
 }
 
-/** An error shows the cell, and not what the cell had become by then. */
+/** Makes an error show the cell as it was written, and not a partly converted value. */
 function withOriginalCell(error: unknown, cell: string): unknown {
   if (error instanceof SyntaxError) return new ValueError(cell, `is not JSON (${errorMessage(error)})`);
   if (error instanceof RangeError)
@@ -63,7 +63,7 @@ function withOriginalCell(error: unknown, cell: string): unknown {
   return error;
 }
 
-/** The function gives what the type's conformer takes. */
+/** Returns a parser whose result the type's conformer then checks and converts. */
 function createValueParser(type: DataType, { decimal, dateOrder }: CellOptions): CellParser {
   switch (type.kind) {
     case "boolean":
@@ -106,7 +106,7 @@ function parseFloatCell(bits: number, text: string, decimal: DecimalMarkSetting)
   return bits === 32 && typeof number === "number" ? asFloat32(number) : number;
 }
 
-/** Programs print a 32-bit float with few digits, such as 0.1. It is that float if the float prints as those digits. */
+/** Programs print a 32-bit float with few digits, such as 0.1. Returns the nearest such float if it prints as `number`. */
 function asFloat32(number: number): number {
   const float = Math.fround(number);
   for (let digits = 1; digits <= FLOAT32_DIGITS; digits++)

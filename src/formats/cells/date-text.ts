@@ -5,11 +5,11 @@ import { ValueError } from "../../values/value-error.ts";
 
 export type DateOrder = "dmy" | "mdy" | "ymd";
 
-/** With undefined, a date such as 13/01/2024 shows its own order. With "unknown", it is refused too. */
+/** With undefined, a date such as 13/01/2024 is read in its only possible order. With "unknown", even it is refused. */
 export type DateOrderSetting = DateOrder | "unknown" | undefined;
 
 const MONTHS = "january february march april may june july august september october november december".split(" ");
-/** No date with a time and a zone is longer, and the patterns below are spared longer text. */
+/** No date with a time and a zone is longer than this, so the patterns below never run on longer text. */
 const MAX_DATE_TEXT_LENGTH = 80;
 
 const ISO_DATE = /^\d{4}-\d\d-\d\d$/;
@@ -29,11 +29,11 @@ const DATE_ORDER_REMEDY = 'Say which comes first, as in csv({ dateOrder: "dmy" }
 
 const twoDigits = (number: string | number) => String(number).padStart(2, "0");
 
-/** Locales put a no-break space before AM and PM. */
+/** Drops a leading weekday, and normalises white space, because some locales put a no-break space before AM and PM. */
 const normalizeDateText = (text: string) =>
   text.length > MAX_DATE_TEXT_LENGTH ? "" : text.replace(/\s+/g, " ").replace(WEEKDAY, "");
 
-/** The order that this date or timestamp shows to be in use, if it can be read in only one. */
+/** Returns the order of day and month in a date or a timestamp, if only one order is possible. */
 export function detectDateOrder(original: string): DateOrder | undefined {
   const text = normalizeDateText(original);
   const match = YEAR_LAST.exec(DATE_AND_TIME.exec(text)?.[1] ?? text);
@@ -41,11 +41,13 @@ export function detectDateOrder(original: string): DateOrder | undefined {
 }
 
 function unambiguousDateOrder(first: number, second: number): DateOrder | undefined {
-  if (first > 12 === second > 12 || Math.max(first, second) > 31) return undefined;
-  return first > 12 ? "dmy" : "mdy";
+  const firstMustBeDay = first > 12;
+  const secondMustBeDay = second > 12;
+  if (firstMustBeDay === secondMustBeDay || Math.max(first, second) > 31) return undefined;
+  return firstMustBeDay ? "dmy" : "mdy";
 }
 
-/** A time is allowed if it is midnight, as spreadsheets and pandas write dates. */
+/** The date may have a time of midnight, because spreadsheets and pandas write dates that way. */
 export function toIsoDate(original: string, order: DateOrderSetting): string {
   if (ISO_DATE.test(original)) return original;
   const timestamp = rewriteAsIsoTimestamp(original, order);
@@ -61,7 +63,7 @@ export function toIsoTime(original: string): string {
   return time;
 }
 
-/** A date alone is its midnight. */
+/** A date without a time means midnight. */
 export function toIsoTimestamp(original: string, order: DateOrderSetting): string {
   return ISO_TIMESTAMP.test(original) ? original : rewriteAsIsoTimestamp(original, order);
 }

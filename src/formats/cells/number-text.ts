@@ -5,13 +5,13 @@ import { ValueError } from "../../values/value-error.ts";
 export type DecimalMark = "." | ",";
 
 /**
- * With "unknown", a number is read only if it has one reading. With undefined, the mark is taken to be a point,
- * but that is not trusted so far as to read 1,234.
+ * With "unknown", a number is read only if it has one possible reading. With undefined, the mark is assumed to be a
+ * point, but an ambiguous number with a comma, such as 1,234, is still refused.
  */
 export type DecimalMarkSetting = DecimalMark | "unknown" | undefined;
 
 const PLAIN_NUMBER = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
-/** A number has one kind of separator. A mark after a lone 0, or before an exponent, is a decimal one. */
+/** A number has one kind of thousands separator. A mark after a lone 0, or before an exponent, is the decimal mark. */
 const NUMBER_PATTERN_BY_MARK = {
   ".": /^[+-]?(\d*|(?!0\D)\d{1,3}([, '])\d{3}(\2\d{3}){0,102}(?!e))(\.\d*)?(e[+-]?\d+)?$/i,
   ",": /^[+-]?(\d*|(?!0\D)\d{1,3}([. '])\d{3}(\2\d{3}){0,102}(?!e))(,\d*)?(e[+-]?\d+)?$/i,
@@ -20,13 +20,13 @@ const ANY_MARK = /[.,\uff0c\uff0e]/;
 const AMBIGUOUS_NUMBER = /^[+-]?(?!0[.,])\d{1,3}[.,]\d{3}$/;
 const DECIMAL_MARK_REMEDY = 'Say which is the decimal mark, as in csv({ decimal: "," }).';
 
-/** Whether it could be a thousand or more, or a fraction of three digits. */
+/** Whether a number such as 1.234 could have either a thousands separator or three decimals. */
 export const isAmbiguousNumber = (text: string): boolean => AMBIGUOUS_NUMBER.test(text);
 
 /** How far the full-width forms of East Asian text lie above ASCII. */
 const FULL_WIDTH_OFFSET = 0xfee0;
 
-/** With ASCII characters, and with a minus in front where accountants write (7.75) or 7.75-. */
+/** Rewrites a number in ASCII characters, with a leading minus where accountants write (7.75) or 7.75-. */
 function normalizeNumberText(text: string): string {
   return text
     .replace(/[\uff08-\uff19]/g, (wide) => String.fromCharCode(wide.charCodeAt(0) - FULL_WIDTH_OFFSET))
@@ -39,9 +39,9 @@ function normalizeNumberText(text: string): string {
 const fitsMark = (text: string, mark: DecimalMark) =>
   NUMBER_PATTERN_BY_MARK[mark].test(text) && /^[+-]?[.,]?\d/.test(text);
 
-/** The decimal mark that this number shows to be in use, if it can be read with only one. */
+/** Returns a number's decimal mark, if only one mark is possible. */
 export function detectDecimalMark(original: string): DecimalMark | undefined {
-  // Most cells are spared the patterns below.
+  // Most cells have no mark, and need not go through the slower patterns.
   if (!ANY_MARK.test(original)) return undefined;
   const text = normalizeNumberText(original);
   const fitsPoint = fitsMark(text, ".");
@@ -49,13 +49,13 @@ export function detectDecimalMark(original: string): DecimalMark | undefined {
   return fitsPoint ? "." : ",";
 }
 
-/** The same, but only for a number that has the other mark between its thousands, such as 1.234,5 or 1.234.567. */
+/** Like `detectDecimalMark`, but only for a number with the other mark between its thousands, such as 1.234,5. */
 export function detectDecimalMarkFromGrouping(original: string): DecimalMark | undefined {
   const mark = detectDecimalMark(original);
   return mark && normalizeNumberText(original).includes(mark === "." ? "," : ".") ? mark : undefined;
 }
 
-/** The number with a decimal point and no separators. Throws a `ValueError`. */
+/** Rewrites a number with a decimal point and no separators. Throws a `ValueError` if it is ambiguous or not a number. */
 export function toPlainNumber(original: string, setting: DecimalMarkSetting): string {
   if ((setting === "." || setting === undefined) && PLAIN_NUMBER.test(original)) return original;
   const text = normalizeNumberText(original);

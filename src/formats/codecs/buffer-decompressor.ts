@@ -1,88 +1,52 @@
-import { gunzipSync, inflateSync } from "node:zlib";
-import { hasErrorCode, systemErrorCode } from "../../model/errors.ts";
-import { KiB, MAX_SEQUENCE_BLOCK_BYTES } from "../../model/limits.ts";
-import type { Codec } from "../../model/record-formats.ts";
-import {
-  ByteCursor,
-  TruncatedDataError,
-  MalformedDataError,
-  toBuffer,
-  type ByteString,
-  OversizedItemError,
-} from "../../records/byte-strings.ts";
-import { SplitDecompressor } from "./split-decompressor.ts";
+import type { Codec } from "../../model/codecs.ts";
+import { hasErrorCode } from "../../model/errors.ts";
+import { KiB } from "../../model/limits.ts";
+import { toBuffer, type ByteString } from "../../records/byte-strings.ts";
 import type { Wasm } from "../../records/wasm.ts";
-import { HadoopBlockDecoder } from "./hadoop-block-framing.ts";
+import { readBuffersUntilEnd, wholeFileSplit, type OpenInputFile } from "../streams/split-stream.ts";
+import { corruptBufferError, oversizedBufferError } from "./errors.ts";
+import { loadCodec } from "./load-codec.ts";
+import { SplitDecompressor } from "./split-decompressor.ts";
 
 const READ_BYTES = 128 * KiB;
 
-const tooLargeError = () => new OversizedItemError("a decompressed record or block", MAX_SEQUENCE_BLOCK_BYTES);
-const corruptDataError = (codec: Codec) => new MalformedDataError(`its ${codec} data is wrong`);
+/** Throws a `MalformedDataError` if the data is corrupt, or decompresses to more than `maxBytes`. */
+export type DecompressBuffer = (compressed: ByteString, maxBytes: number) => ByteString | Promise<ByteString>;
 
-/** Decompresses the pieces of a SequenceFile, each of which is what a whole file of its codec would be. */
+/** Decompresses the buffers inside a SequenceFile, each of which has the format of a whole file of its codec. */
 export class BufferDecompressor {
-  readonly #decompressor: SplitDecompressor;
+  readonly #splitDecompressor: SplitDecompressor;
   readonly #readBuffer: Buffer;
 
   constructor(wasm: Wasm) {
-    this.#decompressor = new SplitDecompressor(wasm);
+    this.#splitDecompressor = new SplitDecompressor(wasm);
     this.#readBuffer = wasm.view(wasm.kernels.allocate(READ_BYTES), READ_BYTES);
   }
 
-  decompress(codec: Codec, compressed: ByteString, maxBytes: number): ByteString | Promise<ByteString> {
-    // Some of Hadoop's codecs make nothing of nothing.
-    if (compressed === "") return "";
-    if (codec === "gzip" || codec === "deflate") return inflate(codec, compressed, maxBytes);
-    if (codec === "snappy" || codec === "lz4") return decompressHadoopBlocks(codec, compressed, maxBytes);
-    return this.#decompressAsFile(codec, toBuffer(compressed), maxBytes);
+  async forCodec(codec: Codec): Promise<DecompressBuffer> {
+    const implementation = await loadCodec(codec);
+    return (compressed, maxBytes) => {
+      // Some of Hadoop's codecs compress an empty buffer to no bytes at all.
+      if (compressed === "") return "";
+      return implementation.decompressBuffer?.(compressed, maxBytes) ?? this.#decompressAsFile(codec, toBuffer(compressed), maxBytes);
+    };
   }
 
   async #decompressAsFile(codec: Codec, compressed: Buffer, maxBytes: number): Promise<ByteString> {
-    const file = { path: "", size: compressed.length, version: "" };
-    const input = {
-      path: "",
-      read: async (into: Uint8Array, position: number) => compressed.copy(into, 0, position),
-    };
-    const bytes = await this.#decompressor.open(codec, input, { file, start: 0, length: file.size, aligned: true });
+    const input: OpenInputFile = { path: "", read: async (into, position) => compressed.copy(into, 0, position) };
+    const split = wholeFileSplit({ path: "", size: compressed.length, version: "" });
+    const stream = await this.#splitDecompressor.open(codec, input, split);
     try {
       let plain: ByteString = "";
-      for (let length; (length = await bytes.read(this.#readBuffer)) > 0;) {
-        plain += this.#readBuffer.toString("latin1", 0, length);
-        if (plain.length > maxBytes) throw tooLargeError();
+      for await (const bytes of readBuffersUntilEnd(stream, this.#readBuffer)) {
+        plain += bytes.toString("latin1");
+        if (plain.length > maxBytes) throw oversizedBufferError();
       }
       return plain;
     } catch (error) {
-      throw hasErrorCode(error, "INPUT_CORRUPT", "UNSUPPORTED") ? corruptDataError(codec) : error;
+      throw hasErrorCode(error, "INPUT_CORRUPT", "UNSUPPORTED") ? corruptBufferError(codec) : error;
     } finally {
-      await bytes.close?.();
+      await stream.close?.();
     }
   }
-}
-
-function inflate(codec: "gzip" | "deflate", compressed: ByteString, maxBytes: number): ByteString {
-  const options = { info: true, maxOutputLength: Math.max(maxBytes, 1) };
-  try {
-    const result: unknown = (codec === "gzip" ? gunzipSync : inflateSync)(toBuffer(compressed), options);
-    const { buffer, engine } = result as { buffer: Buffer; engine: { bytesWritten: number } };
-    // zlib ignores what follows its stream, where a wrong length would hide whole records.
-    if (engine.bytesWritten === compressed.length) return buffer.toString("latin1");
-  } catch (error) {
-    if (systemErrorCode(error) === "ERR_BUFFER_TOO_LARGE") throw tooLargeError();
-    if (!systemErrorCode(error)?.startsWith("Z_")) throw error;
-  }
-  throw corruptDataError(codec);
-}
-
-function decompressHadoopBlocks(codec: "snappy" | "lz4", compressed: ByteString, maxBytes: number): ByteString {
-  const [decoder, cursor] = [new HadoopBlockDecoder(codec), new ByteCursor(compressed)];
-  let plain: ByteString = "";
-  try {
-    while (!cursor.isAtEnd || !decoder.isBetweenBlocks) {
-      plain += decoder.next(cursor)?.toString("latin1") ?? "";
-      if (plain.length > maxBytes) throw tooLargeError();
-    }
-  } catch (error) {
-    throw error instanceof TruncatedDataError ? corruptDataError(codec) : error;
-  }
-  return plain;
 }

@@ -1,16 +1,17 @@
-// A bzip2 file is streams, each "BZh" and a digit, then blocks, then an end mark with the checksum of them all.
-// Blocks start at any bit, with a 48-bit mark, and decode alone. A split owns those whose mark starts inside it.
+// A bzip2 file is a series of streams. Each has a header ("BZh" and a digit), blocks, and an end marker with a checksum
+// of all its blocks. A block starts at any bit, with a 48-bit magic number, and can be decoded by itself. A split owns
+// the blocks whose magic number starts inside it.
 
 import { KiB, MiB } from "../../model/limits.ts";
 import type { InputSplit } from "../../model/attempts/task-work.ts";
 import type { WasmAddress, Wasm } from "../../records/wasm.ts";
 import type { OpenInputFile, SplitStream } from "../streams/split-stream.ts";
-import { corruptInputError, truncatedInputError, trailingBytesError } from "./codec-detection.ts";
+import { corruptInputError, truncatedInputError, trailingBytesError } from "./errors.ts";
 
 const BLOCK_MAGIC = 0x314159265359;
 const END_OF_STREAM_MAGIC = 0x177245385090;
 const MAGIC_BITS = 48;
-/** 900,000 symbols of up to 20 bits, and their tables. */
+/** A block has at most 900,000 symbols of up to 20 bits, and their tables. */
 const MAX_BLOCK_BYTES = 2.5 * MiB;
 const WINDOW_BYTES = 6 * MiB;
 const OUTPUT_BYTES = 128 * KiB;
@@ -44,34 +45,36 @@ export class Bzip2SplitStream implements SplitStream {
   #windowStart: number;
   #windowEnd: number;
   #bitPosition: number;
-  #state: "firstMark" | "stream" | "mark" | "output" | "nothing";
+  /** What the next read has to do. */
+  #state: "findFirstBlock" | "readStreamHeader" | "readMagic" | "writeBlock" | "ended";
   #blockChecksum = 0;
-  /** Null in a stream that began before the split. */
+  /** The checksum of the stream's blocks so far. Null in a stream that began before the split. */
   #streamChecksum: number | null = null;
 
-  constructor(space: Bzip2Memory, input: OpenInputFile, split: InputSplit) {
-    this.#memory = space;
+  constructor(memory: Bzip2Memory, input: OpenInputFile, split: InputSplit) {
+    this.#memory = memory;
     this.#input = input;
     this.#split = split;
-    this.#window = space.wasm.view(space.window, WINDOW_BYTES + 8);
-    this.#windowStart = this.#windowEnd = split.start;
+    this.#window = memory.wasm.view(memory.window, WINDOW_BYTES + 8);
+    this.#windowStart = split.start;
+    this.#windowEnd = split.start;
     this.#bitPosition = 8 * split.start;
-    this.#state = split.start === 0 ? "stream" : "firstMark";
+    this.#state = split.start === 0 ? "readStreamHeader" : "findFirstBlock";
   }
 
   async read(into: Uint8Array): Promise<number> {
     const { wasm, decoder } = this.#memory;
-    while (this.#state !== "nothing") {
-      if (this.#state === "output") {
+    while (this.#state !== "ended") {
+      if (this.#state === "writeBlock") {
         const length = this.#writeOutput(into);
         if (length > 0) return length;
         if (wasm.kernels.bzip2BlockChecksum(decoder) >>> 0 !== this.#blockChecksum)
           throw this.#corruptError("a checksum");
-        this.#state = "mark";
+        this.#state = "readMagic";
       }
       await this.#fillWindow();
-      if (this.#state === "firstMark") this.#findFirstBlockMagic();
-      else if (this.#state === "stream") this.#readStreamHeader();
+      if (this.#state === "findFirstBlock") this.#findFirstBlockMagic();
+      else if (this.#state === "readStreamHeader") this.#readStreamHeader();
       else this.#readBlockOrStreamEnd();
     }
     return 0;
@@ -87,7 +90,7 @@ export class Bzip2SplitStream implements SplitStream {
     return length;
   }
 
-  /** The mark can occur inside a block by chance, about once in 10^8 splits. That reads as corruption, never as data. */
+  /** The magic number occurs inside a block by chance about once in 10^8 splits. That reads as corruption, not data. */
   #findFirstBlockMagic(): void {
     const splitEnd = 8 * (this.#split.start + this.#split.length);
     const searchEnd = Math.min(splitEnd, 8 * this.#split.file.size - MAGIC_BITS);
@@ -96,11 +99,11 @@ export class Bzip2SplitStream implements SplitStream {
       const at = this.#bitPosition - 8 * this.#windowStart;
       const first24Bits = (this.#window.readUInt32BE(at >> 3) << (at & 7)) >>> 8;
       if (first24Bits === Math.floor(BLOCK_MAGIC / 2 ** 24) && this.#peekMagic() === BLOCK_MAGIC) {
-        this.#state = "mark";
+        this.#state = "readMagic";
         return;
       }
     }
-    if (this.#bitPosition >= searchEnd) this.#state = "nothing";
+    if (this.#bitPosition >= searchEnd) this.#state = "ended";
   }
 
   #readStreamHeader(): void {
@@ -109,14 +112,14 @@ export class Bzip2SplitStream implements SplitStream {
       this.#windowEnd - this.#windowStart,
     );
     if (this.#bitPosition > 0 && this.#windowEnd === this.#split.file.size && rest.every((byte) => byte === 0)) {
-      this.#state = "nothing";
+      this.#state = "ended";
       return;
     }
     if (!/^(BZh[1-9]|BZh|BZ|B|)$/.test(rest.toString("latin1", 0, 4)))
       throw this.#bitPosition > 0 ? trailingBytesError(this.#input.path, "bzip2") : this.#corruptError("a header");
     this.#skipBits(32);
     this.#streamChecksum = 0;
-    this.#state = "mark";
+    this.#state = "readMagic";
   }
 
   #readBlockOrStreamEnd(): void {
@@ -128,7 +131,7 @@ export class Bzip2SplitStream implements SplitStream {
       if (this.#streamChecksum !== null && this.#streamChecksum !== checksum)
         throw this.#corruptError("a checksum");
       this.#bitPosition = 8 * Math.ceil(this.#bitPosition / 8);
-      this.#state = "stream";
+      this.#state = "readStreamHeader";
       return;
     }
     if (magic !== BLOCK_MAGIC) throw this.#corruptError("a block's mark");
@@ -138,11 +141,12 @@ export class Bzip2SplitStream implements SplitStream {
     const after = wasm.kernels.readBzip2Block(decoder, window, at, 8 * (this.#windowEnd - this.#windowStart));
     if (after < 0) throw this.#corruptError("a block");
     this.#skipBits(after - at);
+    // The stream's checksum is rotated left by one bit, and then combined with each block's.
     const sum = this.#streamChecksum;
     if (sum !== null) this.#streamChecksum = (((sum << 1) | (sum >>> 31)) ^ checksum) >>> 0;
     this.#blockChecksum = checksum;
     this.isPastEnd = !startsInSplit;
-    this.#state = "output";
+    this.#state = "writeBlock";
   }
 
   /** Makes sure that a whole block lies in the window, if the file has one left. */
@@ -161,6 +165,7 @@ export class Bzip2SplitStream implements SplitStream {
     }
   }
 
+  /** Reads up to 32 bits that start `ahead` bits after the current position. */
   #peekBits(ahead: number, bits: number): number {
     const at = this.#bitPosition + ahead - 8 * this.#windowStart;
     return Math.floor(this.#window.readUIntBE(at >> 3, 5) / 2 ** (40 - bits - (at & 7))) % 2 ** bits;

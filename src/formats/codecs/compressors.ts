@@ -1,71 +1,65 @@
+// Compression of output with any codec.
+
 import { once } from "node:events";
 import type { Duplex } from "node:stream";
-import { createDeflate, createGzip, deflateSync, gzipSync } from "node:zlib";
-import { KiB, MiB } from "../../model/limits.ts";
-import type { Codec } from "../../model/record-formats.ts";
+import type { Codec } from "../../model/codecs.ts";
+import { MiB } from "../../model/limits.ts";
 import type { ByteWriter } from "../../storage/store.ts";
+import { assert } from "../../util/assert.ts";
+import type { TextCodec } from "../descriptor/format.ts";
+import type { BufferCompressor } from "./codec.ts";
+import { loadCodec } from "./load-codec.ts";
 
-const CHUNK_BYTES = 512 * KiB;
-/** Pieces are compressed alone, and zstd gains little from looking further back than this. */
+/** Each buffer is compressed by itself, and zstd gains little from looking further back than this. */
 const COMPRESSION_BUFFER_BYTES = 4 * MiB;
-const ZSTD_LEVEL = 3;
 
-/** Makes what a whole file of its codec would be. Such files, one after another, are one too. */
-export type BufferCompressor = (bytes: Buffer) => Buffer | Promise<Buffer>;
-
-let zstdLibrary: Promise<typeof import("@bokuweb/zstd-wasm")> | undefined;
-
-/** It reads a file of Howdah's, so a runner calls it before it takes on the user's account. */
-export function loadZstdCompressor(): NonNullable<typeof zstdLibrary> {
-  return (zstdLibrary ??= import("@bokuweb/zstd-wasm").then(async (library) => (await library.init(), library)));
+/** A runner calls this before it switches to the job's account, which may not be able to read Howdah's own files. */
+export async function preloadCompressor(codec: Codec): Promise<void> {
+  const implementation = await loadCodec(codec);
+  await implementation.preloadCompressor?.();
 }
 
-export async function createBufferCompressor(codec: Codec, level: number | undefined): Promise<BufferCompressor> {
-  switch (codec) {
-    case "gzip":
-      return (bytes) => gzipSync(bytes, { level });
-    case "deflate":
-      return (bytes) => deflateSync(bytes, { level });
-    case "zstd": {
-      const { compress } = await loadZstdCompressor();
-      return (bytes) => Buffer.from(compress(bytes, level ?? ZSTD_LEVEL));
-    }
-    case "bzip2": {
-      const { createBzip2Stream: bzip2Stream } = await import("./bzip2-compressor.ts");
-      return async (bytes) => Buffer.concat(await bzip2Stream().end(bytes).toArray());
-    }
-    default: {
-      const { encodeHadoopBlocks: encodeBlocks } = await import("./hadoop-block-framing.ts");
-      return (bytes) => encodeBlocks(codec, bytes);
-    }
-  }
+/** Throws if this machine cannot compress with the codec. */
+export async function checkCanCompress(codec: Codec): Promise<void> {
+  const implementation = await loadCodec(codec);
+  implementation.checkCanCompress?.();
 }
 
-/** Returns what makes a file compress all that is written to it. */
+export async function createBufferCompressor(codec: Codec, level?: number): Promise<BufferCompressor> {
+  const implementation = await loadCodec(codec);
+  return implementation.createCompressor(level);
+}
+
+/** Returns a compressor for the output of a TypeScript job, whose `emit` cannot wait. */
+export async function createSynchronousCompressor(codec: TextCodec): Promise<(bytes: Buffer) => Buffer> {
+  const compress = await createBufferCompressor(codec);
+  return (bytes) => {
+    const compressed = compress(bytes);
+    assert(!(compressed instanceof Promise), "the codecs of TypeScript jobs compress synchronously");
+    return compressed;
+  };
+}
+
+/** Returns a function that wraps a file, so that everything written to the file is compressed. */
 export async function createFileCompressor(
   codec: Codec,
-  level: number | undefined,
+  level?: number,
 ): Promise<(file: ByteWriter) => ByteWriter> {
-  if (codec === "gzip" || codec === "deflate")
-    return (file) =>
-      compressThroughStream(
-        file,
-        (codec === "gzip" ? createGzip : createDeflate)({ chunkSize: CHUNK_BYTES, level }),
-      );
-  if (codec === "bzip2") {
-    const { createBzip2Stream: bzip2Stream } = await import("./bzip2-compressor.ts");
-    return (file) => compressThroughStream(file, bzip2Stream());
-  }
-  const encode = await createBufferCompressor(codec, level);
-  return (file) => compressInBuffers(file, encode);
+  const implementation = await loadCodec(codec);
+  const createStream = implementation.createCompressorStream?.bind(implementation);
+  if (createStream) return (file) => compressThroughStream(file, createStream(level));
+  const compress = await implementation.createCompressor(level);
+  return (file) => compressInBuffers(file, compress);
 }
 
-/** The compressor works elsewhere, on a copy, while the next bytes are being made. */
+/** The stream compresses a copy of each write in parallel, while the task produces the next bytes. */
 function compressThroughStream(file: ByteWriter, compressor: Duplex): ByteWriter {
-  const written = (async () => {
+  const copyToFile = async () => {
     for await (const chunk of compressor) await file.write(chunk as Buffer);
-  })();
-  const settled = written.catch(() => {}); // The next write or the finish reports it.
+  };
+  const written = copyToFile();
+  // The next `write` or `finish` reports a failure.
+  const settled = written.catch(() => {});
   return {
     async write(bytes) {
       if (compressor.destroyed) await written;
@@ -85,19 +79,22 @@ function compressThroughStream(file: ByteWriter, compressor: Duplex): ByteWriter
   };
 }
 
-function compressInBuffers(file: ByteWriter, encode: BufferCompressor): ByteWriter {
-  const piece = Buffer.allocUnsafeSlow(COMPRESSION_BUFFER_BYTES);
+function compressInBuffers(file: ByteWriter, compress: BufferCompressor): ByteWriter {
+  const buffer = Buffer.allocUnsafeSlow(COMPRESSION_BUFFER_BYTES);
   let filled = 0;
   const flush = async () => {
-    await file.write(await encode(piece.subarray(0, filled)));
+    await file.write(await compress(buffer.subarray(0, filled)));
     filled = 0;
   };
   return {
     async write(bytes) {
-      for (let at = 0, length; at < bytes.length; at += length, filled += length) {
+      let copied = 0;
+      while (copied < bytes.length) {
         if (filled === COMPRESSION_BUFFER_BYTES) await flush();
-        length = Math.min(bytes.length - at, COMPRESSION_BUFFER_BYTES - filled);
-        piece.set(bytes.subarray(at, at + length), filled);
+        const length = Math.min(bytes.length - copied, COMPRESSION_BUFFER_BYTES - filled);
+        buffer.set(bytes.subarray(copied, copied + length), filled);
+        copied += length;
+        filled += length;
       }
     },
     async finish() {

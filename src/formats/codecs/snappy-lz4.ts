@@ -1,40 +1,73 @@
-// Snappy and LZ4, one chunk at a time. They work in a memory of their own, so that they can be called from anywhere.
+// Snappy and LZ4 without any framing, one chunk at a time.
 
 import { MAX_CODEC_CHUNK_BYTES } from "../../model/limits.ts";
 import { Wasm, type WasmAddress } from "../../records/wasm.ts";
 
 export type ChunkCodec = "snappy" | "lz4";
 
-/** Data that does not compress grows by less than this. */
-export const MAX_COMPRESSED_CHUNK_BYTES = 1.25 * MAX_CODEC_CHUNK_BYTES;
+/** Data that does not compress grows by less than this factor. */
+const MAX_EXPANSION = 1.25;
 
-let memory: { wasm: Wasm; table: WasmAddress; plain: WasmAddress; stored: WasmAddress } | undefined;
+export const MAX_COMPRESSED_CHUNK_BYTES = MAX_EXPANSION * MAX_CODEC_CHUNK_BYTES;
 
-function allocateMemory(): NonNullable<typeof memory> {
-  const wasm = new Wasm(0, 0);
-  const [table, plain, stored] = [
-    wasm.kernels.matchTableBytes(),
-    MAX_CODEC_CHUNK_BYTES,
-    MAX_COMPRESSED_CHUNK_BYTES,
-  ].map((bytes) => wasm.kernels.allocate(bytes));
-  return { wasm, table: table!, plain: plain!, stored: stored! };
+/**
+ * The Snappy and LZ4 kernels, in a WebAssembly memory of their own, so that a call is safe inside any allocation scope
+ * of a task. Each result is a view of that memory, which is valid until the next call.
+ */
+export class ChunkKernels {
+  readonly #wasm: Wasm;
+  readonly #maxPlainBytes: number;
+  readonly #matchTable: WasmAddress;
+  readonly #plain: WasmAddress;
+  readonly #compressed: WasmAddress;
+
+  constructor(maxPlainBytes: number) {
+    // A `Wasm` reserves room for two buffers of the default chunk size without being asked.
+    this.#wasm = new Wasm(maxPlainBytes > MAX_CODEC_CHUNK_BYTES ? 2 * maxPlainBytes : 0, 0);
+    const { kernels } = this.#wasm;
+    this.#maxPlainBytes = maxPlainBytes;
+    this.#matchTable = kernels.allocate(kernels.matchTableBytes());
+    this.#plain = kernels.allocate(maxPlainBytes);
+    this.#compressed = kernels.allocate(MAX_EXPANSION * maxPlainBytes);
+  }
+
+  compress(codec: ChunkCodec, bytes: Uint8Array): Buffer {
+    const wasm = this.#wasm;
+    wasm.view(this.#plain, this.#maxPlainBytes).set(bytes);
+    wasm.view(this.#matchTable, wasm.kernels.matchTableBytes()).fill(0);
+    const kernel = codec === "snappy" ? "compressSnappy" : "compressLz4";
+    const length = wasm.kernels[kernel](this.#matchTable, this.#plain, bytes.length, this.#compressed);
+    return wasm.view(this.#compressed, length);
+  }
+
+  /** Returns null if the chunk is corrupt, or decompresses to more than `maxBytes`. */
+  decompress(codec: ChunkCodec, bytes: Uint8Array, maxBytes: number): Buffer | null {
+    if (bytes.length > MAX_EXPANSION * this.#maxPlainBytes) return null;
+    const wasm = this.#wasm;
+    wasm.view(this.#compressed, bytes.length).set(bytes);
+    const kernel = codec === "snappy" ? "decompressSnappy" : "decompressLz4";
+    const length = wasm.kernels[kernel](this.#compressed, bytes.length, this.#plain, Math.min(maxBytes, this.#maxPlainBytes));
+    return length < 0 ? null : wasm.view(this.#plain, length);
+  }
 }
 
-/** The result is valid until the next call of either function. */
+let defaultKernels: ChunkKernels | undefined;
+
+/** The kernels for chunks of up to `MAX_CODEC_CHUNK_BYTES`, which Hadoop's framing and the shuffle share. */
+export function defaultChunkKernels(): ChunkKernels {
+  defaultKernels ??= new ChunkKernels(MAX_CODEC_CHUNK_BYTES);
+  return defaultKernels;
+}
+
+/** The result is valid until the next call of `compressChunk` or `decompressChunk`. */
 export function compressChunk(codec: ChunkCodec, bytes: Uint8Array): Buffer {
-  const { wasm, table, plain, stored } = (memory ??= allocateMemory());
-  wasm.view(plain, MAX_CODEC_CHUNK_BYTES).set(bytes);
-  wasm.view(table, wasm.kernels.matchTableBytes()).fill(0);
-  const kernel = codec === "snappy" ? "compressSnappy" : "compressLz4";
-  return wasm.view(stored, wasm.kernels[kernel](table, plain, bytes.length, stored));
+  return defaultChunkKernels().compress(codec, bytes);
 }
 
-/** Null if the chunk is wrong, or holds more than `maxBytes`. The result is valid as long as `compressChunk`'s. */
+/**
+ * Returns null if the chunk is corrupt, or decompresses to more than `maxBytes`. The result is valid until the next
+ * call of `compressChunk` or `decompressChunk`.
+ */
 export function decompressChunk(codec: ChunkCodec, bytes: Uint8Array, maxBytes: number): Buffer | null {
-  if (bytes.length > MAX_COMPRESSED_CHUNK_BYTES) return null;
-  const { wasm, plain, stored } = (memory ??= allocateMemory());
-  wasm.view(stored, bytes.length).set(bytes);
-  const kernel = codec === "snappy" ? "decompressSnappy" : "decompressLz4";
-  const length = wasm.kernels[kernel](stored, bytes.length, plain, Math.min(maxBytes, MAX_CODEC_CHUNK_BYTES));
-  return length < 0 ? null : wasm.view(plain, length);
+  return defaultChunkKernels().decompress(codec, bytes, maxBytes);
 }

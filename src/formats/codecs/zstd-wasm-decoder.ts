@@ -1,17 +1,21 @@
-// The reference decoder, as WebAssembly. The package's own stream wrapper takes no asynchronous input and loops
-// for ever on corrupt data, so this calls the C functions itself.
+// The reference Zstandard decoder, as WebAssembly. The package's own stream wrapper takes no asynchronous input and
+// loops for ever on corrupt data, so this file calls the C functions itself.
 
 import { ZSTDDecoder } from "zstddec/stream";
 import { KiB } from "../../model/limits.ts";
+import { assertDefined } from "../../util/assert.ts";
 
 const CHUNK_BYTES = 128 * KiB;
-/** From zstd_errors.h, negated as the functions return them. */
+/** The size of the C struct that describes a buffer: three 32-bit fields. */
+const BUFFER_STRUCT_BYTES = 12;
+/** Error codes from zstd_errors.h, negated as the functions return them. */
 const UNKNOWN_MAGIC_NUMBER = -10;
 const WINDOW_TOO_LARGE = -16;
+const WRONG_CHECKSUM = -22;
 const ERROR_MESSAGES: Record<number, string> = {
   [UNKNOWN_MAGIC_NUMBER]: "a frame's header is wrong",
   [WINDOW_TOO_LARGE]: "its zstd window is over 128 MiB",
-  [-22]: "its checksum does not match",
+  [WRONG_CHECKSUM]: "its checksum does not match",
 };
 
 interface ZstdExports {
@@ -26,6 +30,7 @@ interface ZstdExports {
 
 let zstdExports: ZstdExports | undefined;
 
+/** Captures the WebAssembly exports, which the package keeps private. */
 class ZstdLoader extends ZSTDDecoder {
   override _init(result: WebAssembly.WebAssemblyInstantiatedSource): void {
     super._init(result);
@@ -33,18 +38,18 @@ class ZstdLoader extends ZSTDDecoder {
   }
 }
 
-/** zstd's `{ bytes, size, position }`, with its bytes after it. Views are made anew, because the memory can grow. */
+/** zstd's `{ bytes, size, position }` struct, followed by its bytes. Views are not kept, because memory can grow. */
 class StreamBuffer {
   readonly address: number;
   readonly #zstd: ZstdExports;
 
   constructor(zstd: ZstdExports) {
     this.#zstd = zstd;
-    this.address = zstd.malloc(12 + CHUNK_BYTES);
+    this.address = zstd.malloc(BUFFER_STRUCT_BYTES + CHUNK_BYTES);
   }
 
   get bytes(): Uint8Array {
-    return new Uint8Array(this.#zstd.memory.buffer, this.address + 12, CHUNK_BYTES);
+    return new Uint8Array(this.#zstd.memory.buffer, this.address + BUFFER_STRUCT_BYTES, CHUNK_BYTES);
   }
 
   get position(): number {
@@ -52,7 +57,7 @@ class StreamBuffer {
   }
 
   reset(size: number): void {
-    this.#fields.set([this.address + 12, size, 0]);
+    this.#fields.set([this.address + BUFFER_STRUCT_BYTES, size, 0]);
   }
 
   get #fields(): Uint32Array {
@@ -60,15 +65,15 @@ class StreamBuffer {
   }
 }
 
-export type ZstdErrorKind = "cut" | "window" | "trailing" | "corrupt";
+export type ZstdErrorKind = "truncated" | "window" | "trailing" | "corrupt";
 
-/** Each chunk that it yields is valid until the next. `fail` makes the error for a stream that is at fault. */
+/** Each yielded chunk is valid until the next. `makeError` builds the error that is thrown for bad data. */
 export async function* decodeZstd(
   input: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
-  makeError: (fault: ZstdErrorKind, detail: string) => Error,
+  makeError: (kind: ZstdErrorKind, detail: string) => Error,
 ): AsyncGenerator<Uint8Array> {
   await new ZstdLoader().init();
-  const zstd = zstdExports!;
+  const zstd = assertDefined(zstdExports, "the zstd decoder has been instantiated");
   const context = zstd.ZSTD_createDCtx();
   const compressed = new StreamBuffer(zstd);
   const decompressed = new StreamBuffer(zstd);
@@ -96,7 +101,7 @@ export async function* decodeZstd(
         } while (compressed.position < piece.length || (decompressed.position === CHUNK_BYTES && !frameEnded));
       }
     }
-    if (!frameEnded) throw makeError("cut", "it is cut short");
+    if (!frameEnded) throw makeError("truncated", "it is cut short");
   } finally {
     zstd.ZSTD_freeDCtx(context);
     zstd.free(compressed.address);

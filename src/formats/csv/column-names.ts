@@ -2,10 +2,10 @@
 
 import type { SchemaField } from "../../model/columns/data-type.ts";
 
-/** A name as a JavaScript program has it: letters and digits, from a small letter on, and with a capital. */
+/** A name in camel case: letters and digits that start with a small letter and include a capital. */
 const CAMEL_CASE = /^(?=.+\p{Lu})\p{Ll}[\p{L}\p{N}]*$/u;
 
-/** `User ID`, `user_id` and `userId` are one column. */
+/** Gives `User ID`, `user_id` and `userId` the same form, so that they name the same column. */
 function normalizeColumnName(name: string): string {
   return name
     .normalize("NFKC")
@@ -14,8 +14,8 @@ function normalizeColumnName(name: string): string {
 }
 
 /**
- * For each field, the positions of the header's cells that could be its column. A cell with a field's exact name
- * belongs to that field alone. The writer puts ' before a name that looks like a formula.
+ * Returns, for each field, the positions of the header's cells that could be its column. A cell with a field's exact name
+ * belongs to that field alone. A leading ' is ignored, because the writer puts one before a name that looks like a formula.
  */
 export function findColumnPositions(fields: SchemaField[], header: string[]): number[][] {
   const written = indexBy(header, (cell) => cell);
@@ -34,8 +34,9 @@ function indexBy(cells: string[], keyOf: (cell: string) => string): Map<string, 
   const positions = new Map<string, number[]>();
   for (const [position, cell] of cells.entries()) {
     const key = keyOf(cell);
-    if (!positions.has(key)) positions.set(key, []);
-    positions.get(key)!.push(position);
+    const known = positions.get(key);
+    if (known) known.push(position);
+    else positions.set(key, [position]);
   }
   return positions;
 }
@@ -49,7 +50,7 @@ function toSnakeCase(cell: string): string {
     .join("_");
 }
 
-/** The names of the fields of rows without declared columns. They are all different. */
+/** Returns a distinct field name for each cell of a header, for rows without declared columns. */
 export function deriveFieldNames(header: string[]): string[] {
   const wanted = header.map((cell, position) =>
     CAMEL_CASE.test(cell.trim()) ? cell.trim() : toSnakeCase(cell) || `column_${position + 1}`,
@@ -69,7 +70,7 @@ export function deriveFieldNames(header: string[]): string[] {
   return names;
 }
 
-/** The other spellings of those names, in the form that `objectWithAliases` takes. */
+/** Returns the header's own spellings of the field names, in the form that `createObjectWithAliases` takes. */
 export function buildFieldAliases(header: string[], names: string[]): string | undefined {
   const aliases: [alias: string, field: string][] = [];
   const taken = new Set(["", ...names]);

@@ -1,4 +1,4 @@
-// All that must be known about a CSV file before any split of it is read.
+// A CSV file's dialect: its syntax, its header and its columns, which must be known before any split of it is read.
 
 import { BadRecord } from "../../values/bad-record.ts";
 import { quoteExcerpt } from "../../util/text.ts";
@@ -18,7 +18,7 @@ export interface CsvDialect extends CsvLayout {
   source: CsvSource;
   sample: CsvSample;
   rows: CsvRowReader;
-  /** Reads the file's start again, beside the split. */
+  /** The opener with which the file can be read again from its start, while a split is open. */
   opener: SplitOpener;
 }
 
@@ -26,6 +26,7 @@ export async function detectDialect(opener: SplitOpener, source: CsvSource): Pro
   const { file, options } = source;
   const sample = await readCsvSample(opener, file, options);
   const layout = detectCsvLayout(sample, source);
+  // The layout was detected on the assumption that quotes are special, so it is detected again if they are not.
   if (layout.syntax.quotes === undefined && sampleContains(sample, '"')) {
     const quotes = await detectTsvQuoting(opener, source, layout);
     if (!quotes) return detectDialect(opener, { ...source, options: { ...options, quotes } });
@@ -42,7 +43,7 @@ export async function detectDialect(opener: SplitOpener, source: CsvSource): Pro
   return dialect;
 }
 
-/** A header lands among the data when a file is sorted, or is added to the end of one that has none. */
+/** A header ends up among the data when a file is sorted, or is appended to a file that has no header. */
 function checkNoDataAboveHeader({ header, titleRows, width, rows, source }: CsvDialect): void {
   if (!header || header.followsBlank) return;
   const data = titleRows.find(
@@ -60,8 +61,8 @@ function checkNoDataAboveHeader({ header, titleRows, width, rows, source }: CsvD
 }
 
 /**
- * Feeds a scanner with the pieces that `read` gives. `consume` is called after each piece, takes the records that
- * are whole, and returns whether it wants more.
+ * Feeds a scanner with the chunks that `read` gives. `consume` is called after each chunk to take the scanner's complete
+ * records, and returns false to stop the reading.
  */
 export async function scanTextChunks(
   dialect: CsvDialect,

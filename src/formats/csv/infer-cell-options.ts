@@ -1,4 +1,4 @@
-// Settles a file's decimal mark and order of dates from its sample, so that every split reads it in the same way.
+// Infers a file's decimal mark and date order from its sample, so that every split reads the file in the same way.
 
 import type { CellOptions } from "../cells/cell-parser.ts";
 import { detectDateOrder } from "../cells/date-text.ts";
@@ -8,7 +8,7 @@ import type { SampleRow } from "./sample.ts";
 
 const NUMBER_KINDS = ["integer", "float", "decimal"];
 
-/** `positions` has each declared column's place in a row, or -1. `rows` gives the sample's data, and is slow. */
+/** `positions` has each declared column's index in a row, or -1. `rows` parses the sample's data, which is slow. */
 export function inferCellOptions(
   { options, fields = [] }: CsvSource,
   delimiter: string,
@@ -19,14 +19,15 @@ export function inferCellOptions(
     const columns = positions.filter(
       (position, index) => position >= 0 && kinds.includes(fields[index]!.type.kind),
     );
+    if (columns.length === 0) return [];
     const detected = new Set<Convention | undefined>();
-    for (const { cells } of columns.length > 0 ? rows() : [])
+    for (const { cells } of rows())
       for (const position of columns) detected.add(detect(cells[position]?.trim() ?? ""));
     return [...detected].filter((convention) => convention !== undefined);
   };
   const findDecimal = () => {
     const marks = detectInColumns(NUMBER_KINDS, detectDecimalMark);
-    // One stray 1,5 must not turn every 1.125 into a thousand, so only a number with thousands settles the mark.
+    // One stray 1,5 must not make every 1.125 mean 1125, so only a number with thousands separators decides the mark.
     if (marks.length === 1 && detectInColumns(NUMBER_KINDS, detectDecimalMarkFromGrouping).length === 1)
       return marks[0];
     // Semicolons are the delimiter of the countries that write a decimal comma.

@@ -1,11 +1,13 @@
-// Works out from a CSV file's first rows what divides its cells, and which row is its header.
+// Detects a CSV file's delimiter and header row from its first rows. Each possible delimiter gives a candidate layout,
+// and the candidates are ranked.
 
 import type { FormatOptions } from "../descriptor/format.ts";
 import type { SchemaField } from "../../model/columns/data-type.ts";
 import { HowdahError } from "../../model/errors.ts";
+import { assertDefined } from "../../util/assert.ts";
 import { quoteExcerpt } from "../../util/text.ts";
 import type { InputFile } from "../../model/attempts/task-work.ts";
-import { ENCODING_REMEDY } from "../text/reader.ts";
+import { ENCODING_REMEDY } from "../text/encoding.ts";
 import { unclearInputError } from "./errors.ts";
 import { findColumnPositions } from "./column-names.ts";
 import { CANDIDATE_DELIMITERS, EXCEL_SEP_LINE } from "./quoting.ts";
@@ -14,29 +16,30 @@ import { hasWidth, type CsvSyntax } from "./scanner.ts";
 import { findFirstRowBelowTitle, classifyTitleRows, mayBeWideTitle } from "./title-detection.ts";
 
 const COMPARED_ROWS = 150;
-/** The share of rows that must have the header's width for a delimiter to be taken seriously. */
+/** The share of rows that must have the header's width for a delimiter to be plausible. */
 const MIN_WIDTH_MATCH_RATIO = 0.5;
 
+/** A CSV file, with everything that the job and the plan say about how to read it. */
 export interface CsvSource {
   file: InputFile;
   options: FormatOptions;
   /** The declared columns. */
   fields: SchemaField[] | undefined;
-  /** Whether tab-separated text has quoted cells, if the plan has worked that out. */
+  /** Whether tab-separated text has quoted cells, if the plan has detected that. */
   plannedQuotes?: boolean | undefined;
 }
 
 export interface CsvLayout {
   syntax: CsvSyntax;
-  /** Undefined if the format has none, or the file has no rows. */
+  /** Undefined if the format has no header, or the file has no rows. */
   header: SampleRow | undefined;
-  /** How many records at the start are passed over because of `skipRows` or a `sep=` line. */
+  /** The number of records at the start that are skipped because of `skipRows` or a `sep=` line. */
   explicitlySkippedRecords: number;
-  /** How many records come before the data. The header is the last of them. */
+  /** The number of records before the data. The header is the last of them. */
   leadingRecords: number;
-  /** The rows between the stated records and the header. */
+  /** The rows between the explicitly skipped records and the header. */
   titleRows: SampleRow[];
-  /** How many cells a row has. */
+  /** The number of cells in a row. */
   width: number;
 }
 
@@ -44,53 +47,61 @@ export interface CsvLayout {
 interface ParsedSample {
   syntax: CsvSyntax;
   rows: SampleRow[];
-  /** How many records were left out before `rows`. */
+  /** The number of records that were skipped before `rows`. */
   skippedRecords: number;
 }
 
-/** A reading with its header, or with its first row if the format has no header. */
+/** A parsed sample with a choice of header. If the format has no header, its first row takes the header's place. */
 interface LayoutCandidate extends ParsedSample {
+  headerRow: SampleRow;
+  /** The index of `headerRow` in `rows`. */
   headerIndex: number;
   width: number;
   /** The share of the rows below that have this width. */
   widthMatchRatio: number;
-  /** Higher is better, and an earlier entry counts for more. */
+  /** Scores that are compared in order. Higher is better. */
   rank: number[];
 }
+
+/** The sample as each possible delimiter divides it. The first delimiter is the default. */
+type ParsedSamples = [ParsedSample, ...ParsedSample[]];
 
 export function detectCsvLayout(sample: CsvSample, source: CsvSource): CsvLayout {
   const { options, fields } = source;
   const sepLine = EXCEL_SEP_LINE.exec(sample.chunks[0]?.text ?? "");
-  // Without a header, quotes mark such a line as data.
-  const stated = sepLine?.[1] ?? (options.header === false ? undefined : sepLine?.[2]);
-  const explicitlySkippedRecords = (stated ? 1 : 0) + (options.skipRows ?? 0);
-  const named = options.delimiter ?? stated;
-  const delimiters = named
-    ? [named]
-    : CANDIDATE_DELIMITERS.filter((each, index) => index === 0 || sampleContains(sample, each));
-  const read = (syntax: CsvSyntax) => ({
+  // In a file without a header, a quoted `sep=` line is data.
+  const sepLineDelimiter = sepLine?.[1] ?? (options.header === false ? undefined : sepLine?.[2]);
+  const explicitlySkippedRecords = (sepLineDelimiter ? 1 : 0) + (options.skipRows ?? 0);
+  const parse = (syntax: CsvSyntax): ParsedSample => ({
     syntax,
     rows: parseSampleRows(sample, syntax, explicitlySkippedRecords, COMPARED_ROWS),
     skippedRecords: explicitlySkippedRecords,
   });
-  const parsedSamples = delimiters.map((delimiter) => read(toCsvSyntax(delimiter, options)));
+  const parseWith = (delimiter: string) => parse(toCsvSyntax(delimiter, options));
+  const namedDelimiter = options.delimiter ?? sepLineDelimiter;
+  const [defaultDelimiter, ...otherDelimiters] = CANDIDATE_DELIMITERS;
+  const parsedSamples: ParsedSamples = namedDelimiter
+    ? [parseWith(namedDelimiter)]
+    : [
+        parseWith(defaultDelimiter),
+        ...otherDelimiters.filter((each) => sampleContains(sample, each)).map(parseWith),
+      ];
 
-  const choose =
-    options.header === false ? chooseWithoutHeader : fields?.length ? chooseByDeclaredNames : chooseByRowShape;
-  const chosen = parsedSamples[0]!.rows.length > 0 ? choose(parsedSamples, source) : undefined;
-  const empty = {
+  const headerless = {
     header: undefined,
     explicitlySkippedRecords,
     leadingRecords: explicitlySkippedRecords,
     titleRows: [],
   };
-  if (!chosen) return { ...empty, syntax: parsedSamples[0]!.syntax, width: fields?.length ?? 0 };
+  if (parsedSamples[0].rows.length === 0)
+    return { ...headerless, syntax: parsedSamples[0].syntax, width: fields?.length ?? 0 };
 
+  const chosen = chooseCandidate(parsedSamples, source);
   const { syntax, rows } = hasSpaceAfterDelimiters(chosen, options)
-    ? read({ ...chosen.syntax, skipsSpace: true })
+    ? parse({ ...chosen.syntax, skipsSpace: true })
     : chosen;
-  if (options.header === false) return { ...empty, syntax, width: fields?.length || rows[0]!.cells.length };
-  const headerIndex = rows.findIndex(({ line }) => line >= chosen.rows[chosen.headerIndex]!.line);
+  if (options.header === false) return { ...headerless, syntax, width: fields?.length || rows[0]!.cells.length };
+  const headerIndex = rows.findIndex(({ line }) => line >= chosen.headerRow.line);
   const header = rows[headerIndex];
   if (!header) throw unclearInputError(source.file, "has a header whose quotes do not match", "Check its quotes.");
   checkIsText(source.file, [header]);
@@ -105,13 +116,21 @@ export function detectCsvLayout(sample: CsvSample, source: CsvSource): CsvLayout
   };
 }
 
+function chooseCandidate(parsedSamples: ParsedSamples, source: CsvSource): LayoutCandidate {
+  if (source.options.header === false) return chooseWithoutHeader(parsedSamples, source);
+  return source.fields?.length
+    ? chooseByDeclaredNames(parsedSamples, source)
+    : chooseByRowShape(parsedSamples, source);
+}
+
 /** Some people type a space after each delimiter. */
 function hasSpaceAfterDelimiters({ syntax, rows, headerIndex }: LayoutCandidate, options: FormatOptions): boolean {
   const hasSpaces = ({ cells, quoted }: SampleRow) =>
     cells.length > 1 && cells.every((cell, index) => index === 0 || (cell.startsWith(" ") && !quoted[index]));
-  // A writer that cannot quote leaves a value's own spaces there.
+  // In a file without quoting, a leading space is part of the value.
   if (syntax.delimiter === " " || options.quotes === false) return false;
-  return rows.slice(headerIndex, options.header === false ? headerIndex + 2 : headerIndex + 1).every(hasSpaces);
+  const examinedRows = options.header === false ? 2 : 1;
+  return rows.slice(headerIndex, headerIndex + examinedRows).every(hasSpaces);
 }
 
 function checkIsText({ path }: InputFile, rows: SampleRow[]): void {
@@ -134,6 +153,7 @@ function scoreCandidate(
   matchedNames = 0,
 ): LayoutCandidate {
   const rows = parsed.rows.slice(headerIndex);
+  const headerRow = assertDefined(rows[0], "a candidate's header is one of its rows");
   const shareOf = (some: SampleRow[], holds: (row: SampleRow) => boolean) =>
     some.length > 0 ? some.filter(holds).length / some.length : 1;
   const widthMatchRatio = shareOf(
@@ -148,10 +168,11 @@ function scoreCandidate(
   );
   return {
     ...parsed,
+    headerRow,
     headerIndex,
     width,
     widthMatchRatio,
-    rank: [-rows[0]!.line, matchedNames, widthMatchRatio, wellQuotedRatio],
+    rank: [-headerRow.line, matchedNames, widthMatchRatio, wellQuotedRatio],
   };
 }
 
@@ -159,7 +180,7 @@ function compareRanks(a: LayoutCandidate, b: LayoutCandidate): number {
   return a.rank.map((value, index) => b.rank[index]! - value).find((difference) => difference !== 0) ?? 0;
 }
 
-/** Throws if two are equally good. */
+/** Throws if the best two candidates are equally good. */
 function pickBestCandidate(candidates: LayoutCandidate[], file: InputFile): LayoutCandidate | undefined {
   const [best, runnerUp] = candidates.toSorted(compareRanks);
   if (!best || !runnerUp || compareRanks(best, runnerUp) !== 0) return best;
@@ -174,19 +195,19 @@ function pickBestCandidate(candidates: LayoutCandidate[], file: InputFile): Layo
 const isPlausible = ({ width, widthMatchRatio }: LayoutCandidate) =>
   width > 1 && widthMatchRatio >= MIN_WIDTH_MATCH_RATIO;
 
-/** Takes the first row as it comes, divided by the delimiter that gives it the most cells. */
+/** The last resort, which takes the first row as the header, with the delimiter that gives it the most cells. */
 function chooseByFirstRow(parsedSamples: ParsedSample[]): LayoutCandidate {
   const widthIn = ({ rows }: ParsedSample) => (rows[0] && !rows[0].isMalformed ? rows[0].width : 1);
   const widest = parsedSamples.reduce((best, parsed) => (widthIn(parsed) > widthIn(best) ? parsed : best));
   return scoreCandidate(widest, 0, widest.rows[0]!.width);
 }
 
-function chooseWithoutHeader(parsedSamples: ParsedSample[], { file, fields }: CsvSource): LayoutCandidate {
-  if (fields?.length === 1) return scoreCandidate(parsedSamples[0]!, 0, 1);
+function chooseWithoutHeader(parsedSamples: ParsedSamples, { file, fields }: CsvSource): LayoutCandidate {
+  if (fields?.length === 1) return scoreCandidate(parsedSamples[0], 0, 1);
   const candidates = parsedSamples
     .filter(({ rows }) => rows[0] && !rows[0].isMalformed && rows[0].cells.length >= (fields?.length ?? 0))
     .map((parsed) => scoreCandidate(parsed, 0, fields?.length || parsed.rows[0]!.cells.length))
-    // A row of empty cells may stand first in one reading and not in another, so the line does not count.
+    // A first row may be blank with one delimiter and not with another, so its line number is left out of the rank.
     .map((candidate) => ({ ...candidate, rank: candidate.rank.slice(1) }));
   return pickBestCandidate(candidates.filter(isPlausible), file) ?? chooseByFirstRow(parsedSamples);
 }
@@ -205,7 +226,7 @@ function chooseByDeclaredNames(parsedSamples: ParsedSample[], { file, fields = [
   const candidates: LayoutCandidate[] = [];
   for (const parsed of parsedSamples) {
     // A header below one that was found already could not win.
-    const lastLine = Math.min(...candidates.map(({ rows, headerIndex }) => rows[headerIndex]!.line));
+    const lastLine = Math.min(...candidates.map(({ headerRow }) => headerRow.line));
     const headerIndex = parsed.rows.findIndex((row) => row.line <= lastLine && isHeader(row));
     const header = parsed.rows[headerIndex];
     const isSameSingleColumn = header?.width === 1 && header.line === lastLine;
@@ -226,24 +247,25 @@ function chooseByDeclaredNames(parsedSamples: ParsedSample[], { file, fields = [
   );
 }
 
-function chooseByRowShape(parsedSamples: ParsedSample[], { file, options }: CsvSource): LayoutCandidate {
+/** Without declared columns, only the shape of the rows can tell the header from a title above it. */
+function chooseByRowShape(parsedSamples: ParsedSamples, { file, options }: CsvSource): LayoutCandidate {
   const candidates = parsedSamples
     .filter(({ rows }) => rows.length > 0)
     .map((parsed) => {
       const headerIndex = options.skipRows === undefined ? findFirstRowBelowTitle(parsed.rows) : 0;
       return scoreCandidate(parsed, headerIndex, parsed.rows[headerIndex]!.width);
     })
-    .filter(({ rows, headerIndex, syntax }) => !rows[headerIndex]!.isMalformed || syntax.quotes === undefined);
+    .filter(({ headerRow, syntax }) => !headerRow.isMalformed || syntax.quotes === undefined);
   const best = pickBestCandidate(candidates.filter(isPlausible), file);
   if (!best) return chooseByFirstRow(parsedSamples);
   if (best.headerIndex === 0 && options.skipRows === undefined && mayBeWideTitle(best.rows))
     throw ambiguousHeaderError(file, best, 1);
   if (best.headerIndex === 0) return best;
 
-  const isOneColumn = parsedSamples[0]!.rows.every(({ width, isMalformed }) => width === 1 && !isMalformed);
+  const isOneColumn = parsedSamples[0].rows.every(({ width, isMalformed }) => width === 1 && !isMalformed);
   const verdict = classifyTitleRows(best.rows, best.headerIndex, isOneColumn);
   if (verdict === "title") return best;
-  if (verdict === "no title") return scoreCandidate(parsedSamples[0]!, 0, 1);
+  if (verdict === "no title") return scoreCandidate(parsedSamples[0], 0, 1);
   checkIsText(file, best.rows.slice(0, 1));
   throw ambiguousHeaderError(file, best, best.headerIndex);
 }

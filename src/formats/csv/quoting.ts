@@ -1,4 +1,4 @@
-// What the reader and the writer of CSV must agree on, so that a format reads back its own output.
+// The quoting rules on which the CSV reader and writer must agree, so that a format reads back its own output.
 
 /** The delimiters that are tried if the format names none. The first is the default. */
 export const CANDIDATE_DELIMITERS = [",", ";", "\t", "|"] as const;

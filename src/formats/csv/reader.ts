@@ -1,7 +1,7 @@
 // Reads a split of a CSV file. Each line becomes part of a row, or a bad record, or is counted as skipped.
 
 import { BadRecord } from "../../values/bad-record.ts";
-import type { Format, FormatOptions } from "../descriptor/format.ts";
+import type { FormatOptions } from "../descriptor/format.ts";
 import type { SchemaField } from "../../model/columns/data-type.ts";
 import { quoteExcerpt, formatPlural } from "../../util/text.ts";
 import type { InputFile, InputSplit } from "../../model/attempts/task-work.ts";
@@ -20,7 +20,7 @@ const QUOTE_PROBLEMS = {
 const CHECK_HEADER_REMEDY =
   "Check its quotes. If the header was not found right, give csv() its `columns`, `skipRows` or `delimiter`.";
 
-/** `sideOpener` reads the file's start, which is no progress of the split. `fields` are the declared columns. */
+/** `metadataOpener` reads the file's start, which does not count as progress. `fields` are the declared columns. */
 export async function readCsv(
   opener: SplitOpener,
   metadataOpener: SplitOpener,
@@ -47,11 +47,11 @@ export async function readCsv(
   await scanTextChunks(dialect, scanner, readSplitText, (isLast) => onBatch(reader.readBatch(isLast)));
 }
 
-/** The field names of a file's rows: all of them, or those of the declared `fields` that its header has. */
+/** Returns the field names of a file's rows: all of them, or only the declared `fields` that its header has. */
 export async function readCsvColumnNames(
   opener: SplitOpener,
   file: InputFile,
-  { options }: Format<unknown>,
+  options: FormatOptions,
   fields?: SchemaField[],
 ): Promise<string[]> {
   if (options.header === false) return [];
@@ -62,6 +62,7 @@ export async function readCsvColumnNames(
   return fields.filter((_, index) => positions[index]!.length > 0).map(({ name }) => name);
 }
 
+/** Sorts the scanner's records into rows, bad records and skipped lines. */
 class CsvSplitReader {
   readonly #dialect: CsvDialect;
   readonly #scanner: CsvScanner;
@@ -70,12 +71,12 @@ class CsvSplitReader {
   readonly #hasFixedWidth: boolean;
   /** Whether a row of empty cells is a row of nulls. */
   readonly #isAllOptional: boolean;
-  /** The first cell of a line that may repeat the header. In a single column, such a line is data. */
+  /** The header's first cell, for spotting repeats of the header. Undefined for one column, where a repeat is data. */
   readonly #firstHeaderCell: string | undefined;
   #batch = new RecordBatch(1);
-  /** How many records have been passed, until the data starts. */
+  /** The index of the next record, while it is among those before the data. */
   #leadingIndex: number;
-  /** Blank lines are counted only once a record follows them. */
+  /** The blank lines since the last record. They are reported only if a record follows, so trailing ones are not. */
   #blankLines = 0;
 
   constructor(dialect: CsvDialect, scanner: CsvScanner, split: InputSplit) {
@@ -93,7 +94,7 @@ class CsvSplitReader {
     this.#leadingIndex = split.start === 0 ? 0 : dialect.leadingRecords;
   }
 
-  /** Takes all the whole records that the scanner has. */
+  /** Takes all of the scanner's complete records. `isLast` is true at the end of the split. */
   readBatch(isLast: boolean): RecordBatch {
     const scanner = this.#scanner;
     this.#batch = new RecordBatch(scanner.line);
@@ -112,6 +113,7 @@ class CsvSplitReader {
   #skipLeadingRecord(): void {
     const { cells, problem, lineCount } = this.#scanner;
     const index = this.#leadingIndex++;
+    // Records that the job asked to skip are counted, but not shown.
     if (index < this.#dialect.explicitlySkippedRecords) this.#batch.skippedLines += lineCount;
     else if (index !== this.#dialect.header?.index)
       this.#skip(problem || trimmedWidthOf(cells) > 0 ? "a title" : "an empty row");
@@ -138,7 +140,7 @@ class CsvSplitReader {
     if (scanner.hasInvalidText) return this.#batch.add(invalidUtf8Record(scanner.text), line);
     const row = this.#dialect.rows.read(cells, quoted);
     if (!(row instanceof BadRecord)) return this.#batch.add(row, line);
-    // A line with the header's names in other quotes could have been data, until its types ruled that out.
+    // A line with the header's names, quoted differently, counts as a repeat only if it cannot be read as data.
     if (this.#firstHeaderCell !== undefined && this.#hasSameCellsAsHeader())
       return this.#skip("a repeat of the header");
     this.#batch.add(new BadRecord(row.message, scanner.text, row.remedy), line);
@@ -148,7 +150,7 @@ class CsvSplitReader {
     return !this.#hasFixedWidth || hasWidth(this.#scanner.cells, this.#dialect.width);
   }
 
-  /** Spreadsheets write empty rows, so one is data only if it has a sign of that, and the columns' types allow it. */
+  /** Spreadsheets write empty rows, so an empty row is data only if it looks intentional and its types allow it. */
   #readEmptyRow(): void {
     const { cells, quoted, line } = this.#scanner;
     const { rows, width, source } = this.#dialect;
@@ -167,12 +169,13 @@ class CsvSplitReader {
     const scanner = this.#scanner;
     const first = scanner.cells[0]!;
     if (first !== this.#firstHeaderCell && first.charCodeAt(0) !== 0xfeff) return false;
-    return scanner.text.replace(/^\ufeff/, "") === this.#dialect.header!.text;
+    return scanner.text.replace(/^\ufeff/, "") === this.#dialect.header?.text;
   }
 
   #hasSameCellsAsHeader(): boolean {
     const { header, width } = this.#dialect;
-    return header!.cells.slice(0, width).every((name, position) => this.#scanner.cells[position] === name);
+    if (!header) return false;
+    return header.cells.slice(0, width).every((name, position) => this.#scanner.cells[position] === name);
   }
 
   #rejectWidth(): void {

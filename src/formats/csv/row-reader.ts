@@ -13,11 +13,11 @@ import { buildFieldAliases, deriveFieldNames, findColumnPositions } from "./colu
 import { mayNeedQuotes } from "./quoting.ts";
 import { parseSampleRows, type CsvSample, type SampleRow } from "./sample.ts";
 
-/** How many rows of the sample can show the file's conventions. */
+/** The number of sample rows from which the file's quoting, decimal mark and date order are inferred. */
 const EXAMINED_ROWS = 1000;
 
 export interface CsvRowReader {
-  /** Takes a record of the right width. Returns a `BadRecord`, without its text, if a cell is not of its type. */
+  /** Takes a record of the right width. Returns a `BadRecord`, without its text, if a cell does not fit its type. */
   read(cells: string[], quoted: readonly boolean[]): unknown;
   /** Whether the file has quotes around every cell, so that they do not tell an empty string from null. */
   quotesEverything(): boolean;
@@ -42,9 +42,13 @@ export function createCsvRowReader(source: CsvSource, layout: CsvLayout, sample:
 
 function memoize<T>(compute: () => T): () => T {
   let result: T | undefined;
-  return () => (result ??= compute());
+  return () => {
+    result ??= compute();
+    return result;
+  };
 }
 
+/** Whether every cell is quoted, including at least one that did not need quotes. */
 function areAllQuoted(rows: SampleRow[], delimiter: string): boolean {
   return (
     rows.every(({ cells, quoted }) => cells.every((_, index) => quoted[index])) &&
@@ -82,6 +86,7 @@ function createTypedRowReader(
     const row: PlainObject = {};
     for (const { name, position, parse, parseQuotedEmpty } of columns) {
       const cell = position < 0 ? "" : cells[position]!;
+      // Quotes tell an empty string from null.
       const isEmptyValue = cell === "" && parseQuotedEmpty && quoted[position] && !quotesEverything();
       try {
         setField(row, name, isEmptyValue ? parseQuotedEmpty(cell) : parse(cell));
@@ -95,7 +100,7 @@ function createTypedRowReader(
   };
 }
 
-/** -1 for a column that the file lacks. */
+/** Returns each field's position in a row, or -1 if the file lacks the column. Throws if a name is ambiguous. */
 function findUniqueColumnPositions({ file }: CsvSource, fields: SchemaField[], header: SampleRow): number[] {
   return findColumnPositions(fields, header.cells.slice(0, header.width)).map((positions, index) => {
     if (positions.length < 2) return positions[0] ?? -1;

@@ -1,4 +1,4 @@
-// The start of a CSV file, from which its dialect is worked out. Each split reads the same sample.
+// The start of a CSV file, from which its dialect is detected. Each split reads the same sample.
 
 import type { FormatOptions } from "../descriptor/format.ts";
 import { KiB, MAX_LINE_BYTES } from "../../model/limits.ts";
@@ -15,7 +15,7 @@ const SAMPLE_GROWTH_FACTOR = 4;
 
 export interface CsvSample {
   chunks: TextChunk[];
-  /** Whether it is all of the file. */
+  /** Whether the sample is all of the file. */
   isWholeFile: boolean;
   /** Whether no more of the file will be added, so that an open quote counts as never closed. */
   isFinal: boolean;
@@ -29,8 +29,9 @@ export interface SampleRow {
   width: number;
   text: string;
   line: number;
-  /** How many records are above it, blank ones too. */
+  /** The number of records above this one, including blank ones. */
   index: number;
+  /** Whether a blank row separates this row from the one above. */
   followsBlank: boolean;
   isMalformed: boolean;
   hasInvalidText: boolean;
@@ -62,7 +63,7 @@ export async function readCsvSample(
   }
 }
 
-/** It ends with the line that has the given number of characters before it, however the reads happen to fall. */
+/** The sample ends with the line that contains the given character, so it does not depend on the sizes of reads. */
 async function readFileStart(
   opener: SplitOpener,
   file: InputFile,
@@ -85,12 +86,12 @@ async function readFileStart(
 export const sampleContains = ({ chunks }: CsvSample, text: string): boolean =>
   chunks.some((chunk) => chunk.text.includes(text));
 
-/** Quotes in a row of blank cells mark it as data, unless all its cells are empty and have them. */
+/** Whether a row of blank cells is only spacing. Quotes mark it as data, unless every cell is a quoted empty string. */
 function isSpacerRow({ cells, quoted }: CsvScanner): boolean {
   return !quoted.includes(true) || cells.every((cell, index) => cell === "" && quoted[index]);
 }
 
-/** Up to `limit` rows, after the first `skippedRecords` records. */
+/** Returns up to `limit` rows that follow the first `skippedRecords` records. */
 export function parseSampleRows(
   sample: CsvSample,
   syntax: CsvSyntax,
@@ -105,7 +106,7 @@ export function parseSampleRows(
   for (let index = 0; rows.length < limit && scanner.next(); index++) {
     const isMalformed = scanner.problem !== undefined;
     const { quoted, text, line, hasInvalidText } = scanner;
-    // A malformed row has no cells to go by, and most likely has one for each delimiter.
+    // The scanner gives no usable cells for a malformed row, so the row is cut at every delimiter.
     const cells = isMalformed ? text.split(syntax.delimiter) : scanner.cells;
     const width = trimmedWidthOf(cells);
     if (width === 0 && rows.length > 0 && isSpacerRow(scanner)) followsBlank = true;

@@ -14,23 +14,23 @@ const NONE_QUOTED: readonly boolean[] = [];
 export interface CsvSyntax {
   /** One ASCII character. */
   delimiter: string;
-  /** Whether a quote at the start of a cell opens a quoted cell. Undefined until that has been worked out. */
+  /** Whether a quote at the start of a cell opens a quoted cell. Undefined until that has been detected. */
   quotes: boolean | undefined;
   escape: '"' | "\\";
-  /** Whether one space after a delimiter is no part of the cell. */
+  /** Whether one space after a delimiter is dropped from the cell. */
   skipsSpace: boolean;
 }
 
 /**
- * Takes text in pieces of whole lines. `next` moves to a record, which the public fields then describe.
- * A record ends at LF, CRLF or CR outside quotes. A malformed one ends with the line on which its bad cell starts,
+ * Takes text in chunks of whole lines. `next` moves to a record, which the public fields then describe.
+ * A record ends at LF, CRLF or CR outside quotes. A malformed record ends with the line on which its bad cell starts,
  * so that one stray quote does not take the rest of the file with it.
  */
 export class CsvScanner {
   readonly syntax: CsvSyntax;
-  /** A new array for each record. It is left empty if the scanner keeps no cells. */
+  /** The record's cells, in a new array for each record. Empty if the scanner keeps no cells. */
   cells: string[] = [];
-  /** Which cells were in quotes. It may be shorter than `cells`. */
+  /** Whether each cell was in quotes. The array may be shorter than `cells`. */
   quoted = NONE_QUOTED;
   /** Whether the record's first line has a quote anywhere. */
   hasQuote = false;
@@ -41,16 +41,17 @@ export class CsvScanner {
 
   readonly #keepsCells: boolean;
   #text = "";
-  /** How many characters were dropped from the front of the text. */
+  /** The number of characters that have been dropped from the front of `#text`. */
   #droppedCharacters = 0;
+  /** The current record is [#start, #end) in `#text`, without its line break. */
   #start = 0;
-  /** Before the record's line break. */
   #end = 0;
+  /** Where the next record starts. */
   #position = 0;
   #isFinished = false;
   /** An incomplete record is scanned again only once the text has doubled, which keeps the work linear. */
   #minLengthToRescan = 0;
-  /** Ranges of lines that were not UTF-8, counted from the very start. Those that have been passed are removed. */
+  /** The ranges of text that were not UTF-8, as offsets from the very start. A range is removed once it is passed. */
   #invalidRanges: { start: number; end: number }[] = [];
   // Where each character next occurs, or the text's length. A search is repeated only when its result is passed.
   #nextDelimiter = -1;
@@ -93,7 +94,7 @@ export class CsvScanner {
     return this.#start === this.#end;
   }
 
-  /** After `next` has returned false: whether the incomplete record is already over the limit. */
+  /** Whether the incomplete record is already over the size limit. Valid after `next` has returned false. */
   get isOverLimit(): boolean {
     return this.#text.length - this.#position > MAX_LINE_BYTES;
   }
@@ -106,7 +107,7 @@ export class CsvScanner {
     return ranges.length > 0 && !this.isBlankLine && ranges[0]!.start < this.#droppedCharacters + this.#end;
   }
 
-  /** False if the text has no further whole record. */
+  /** Moves to the next record. Returns false if the text has no further complete record. */
   next(): boolean {
     const text = this.#text;
     const start = this.#position;
@@ -117,9 +118,12 @@ export class CsvScanner {
     this.problem = undefined;
     const end =
       this.hasQuote && this.syntax.quotes !== false ? this.#scanWithQuotes(start) : this.#scanPlain(start, lineEnd);
-    this.#minLengthToRescan =
-      end < 0 ? Math.max(Math.min(2 * (text.length - start), MAX_LINE_BYTES), text.length - start + 1) : 0;
-    if (end < 0) return false;
+    if (end < 0) {
+      const scannedLength = text.length - start;
+      this.#minLengthToRescan = Math.max(Math.min(2 * scannedLength, MAX_LINE_BYTES), scannedLength + 1);
+      return false;
+    }
+    this.#minLengthToRescan = 0;
     this.#start = start;
     this.#end = end;
     const isCrLf = text.charCodeAt(end) === CARRIAGE_RETURN && text.charCodeAt(end + 1) === LINE_FEED;
@@ -144,7 +148,7 @@ export class CsvScanner {
     return lineEnd;
   }
 
-  /** Returns where the record ends, or -1 if that takes more text. */
+  /** Returns where the record ends, or -1 if more text is needed to tell. */
   #scanWithQuotes(start: number): number {
     const text = this.#text;
     const delimiter = this.syntax.delimiter.charCodeAt(0);
@@ -181,7 +185,7 @@ export class CsvScanner {
     return lineEnd;
   }
 
-  /** -1 if there is none. */
+  /** Returns -1 if the text has no closing quote. */
   #findClosingQuote(from: number): number {
     const text = this.#text;
     const hasBackslashes = this.syntax.escape === "\\";
@@ -238,7 +242,7 @@ export function trimmedWidthOf(cells: string[]): number {
   return width;
 }
 
-/** Spreadsheets add empty cells at the ends of rows, so those are not too many. */
+/** Whether a row has `width` cells. Extra blank cells at its end are allowed, because spreadsheets add them. */
 export function hasWidth(cells: string[], width: number): boolean {
   return cells.length === width || (cells.length > width && trimmedWidthOf(cells) <= width);
 }

@@ -3,26 +3,30 @@
 import type { SampleRow } from "./sample.ts";
 import { hasWidth } from "./scanner.ts";
 
-/** How far down a blank row still sets a title off. */
+/** The most rows that a title can have, if a blank row separates it from the header. */
 const MAX_TITLE_ROWS = 10;
-/** How many lines are taken for a title for no other reason than that the first reads like one. */
+/** The most rows that a title can have if no blank row follows it, and only its wording shows what it is. */
 const MAX_UNMARKED_TITLE_ROWS = 3;
-/** Numbers, amounts, dates and times. */
+/** Matches the start of a number, an amount of money, a date or a time. */
 const STARTS_WITH_NUMBER = /^\s*[-+($€£]{0,2}[.,]?\d/;
 const ONE_WORD = /^[\p{L}\p{N}_.-]+$/u;
 
-/** The first row that is not a possible title: a row of one cell above wider ones, or a narrow row above a blank one. */
+/**
+ * Returns the index of the first row that cannot be a title. A title is a row of one cell above mostly wider rows, or a
+ * narrow row that a blank row separates from a wider one.
+ */
 export function findFirstRowBelowTitle(rows: SampleRow[]): number {
   const at = rows.findIndex((row, index) => {
     const rest = rows.slice(index);
     const gap = rest.findIndex(({ followsBlank }, offset) => offset > 0 && followsBlank);
     const below = rest[gap];
-    const isSetOff =
+    const isAboveBlankRow =
       below !== undefined &&
       rest[gap - 1]!.index < MAX_TITLE_ROWS - 1 &&
       rest.slice(0, gap).every(({ width }) => width < below.width);
-    const singles = rest.filter(({ width }) => width === 1).length;
-    return !isSetOff && !(row.width === 1 && rest.length - singles > singles / 2);
+    const singleCellRows = rest.filter(({ width }) => width === 1).length;
+    const isAboveWiderRows = row.width === 1 && rest.length - singleCellRows > singleCellRows / 2;
+    return !isAboveBlankRow && !isAboveWiderRows;
   });
   return Math.max(at, 0);
 }
@@ -48,11 +52,14 @@ export function classifyTitleRows(
   const isRegular = body.every(({ cells }) => hasWidth(cells, header.width));
   if (isOneColumn && (likelihood === "unlikely" || !isRegular)) return "no title";
 
+  // A blank row above the header means little if the data is double-spaced too.
   const isSetOff = header.followsBlank && body[0]?.followsBlank !== true;
+  // A spreadsheet pads a title with empty cells to the width of the table.
   const isPadded = above.every(({ cells }) => cells.length >= header.width);
-  // Years and other numbers are names of columns in many a report.
+  // Many reports use years and other numbers as the names of columns, so even an unlikely header can be right.
   if (likelihood === "unlikely") return isSetOff && at === 1 && looksLikeTitle(first) ? "title" : "unclear";
-  if (isSetOff ? body.length > 0 || at === 1 : isPadded && at <= MAX_UNMARKED_TITLE_ROWS) return "title";
+  if (isSetOff && (body.length > 0 || at === 1)) return "title";
+  if (!isSetOff && isPadded && at <= MAX_UNMARKED_TITLE_ROWS) return "title";
   const isPlausible = at <= MAX_UNMARKED_TITLE_ROWS && body.length > 0 && looksLikeTitle(first);
   return isPlausible && !isOneColumn && !isProse(header) ? "title" : "unclear";
 }
@@ -65,12 +72,12 @@ export function mayBeWideTitle([first, second, ...body]: SampleRow[]): boolean {
   return standsApart && !hasNumber && headerLikelihood(second, body) === "likely";
 }
 
-/** `Smith, John` is one phrase, though it has a comma. */
+/** Whether a space follows every delimiter, as in the single phrase `Smith, John`. */
 const isProse = ({ cells }: SampleRow) => cells.slice(1).every((cell) => cell.startsWith(" "));
 
 const looksLikeTitle = ({ cells }: SampleRow) => !ONE_WORD.test(cells[0]!.trim());
 
-/** A header has a word above a column of numbers. It has no value that comes again in its column. */
+/** A row is likely to be a header if it has a word above a column of numbers, and unlikely if a cell recurs below it. */
 function headerLikelihood(row: SampleRow, body: SampleRow[]): "likely" | "possible" | "unlikely" {
   const columns = row.cells.slice(0, row.width).map((name, position) => ({
     name: name.trim(),

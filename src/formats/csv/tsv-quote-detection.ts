@@ -1,5 +1,5 @@
-// Works out whether tab-separated text has quoted cells, as a spreadsheet writes it, or no quoting, as `cut` and
-// Hive write it. The answer holds for the whole file, and comes from its first record that only one kind could have.
+// Detects whether tab-separated text has quoted cells, as a spreadsheet writes it, or no quoting, as `cut` and Hive
+// write it. The answer holds for the whole file, and comes from the first record that fits only one of the two styles.
 
 import { quoteExcerpt } from "../../util/text.ts";
 import type { SplitOpener } from "../splits/split-opener.ts";
@@ -11,11 +11,11 @@ import { fitsWithoutQuotes, mayNeedQuotes } from "./quoting.ts";
 import { CsvScanner, hasWidth } from "./scanner.ts";
 
 /**
- * What one record shows. The last four are only signs.
- * - `backslash`: it is well formed if a backslash escapes quotes.
- * - `needed`: it has a quoted cell that a spreadsheet would have quoted.
- * - `needless`: it has one that a spreadsheet would not.
- * - `bare`: it has a quote in the middle of a cell, which a spreadsheet would not leave.
+ * What one record shows about the file's quoting. `quoted` and `unquoted` are conclusive, and the others are only hints.
+ * - `backslash`: the record is well formed if a backslash escapes quotes.
+ * - `needed`: the record has a quoted cell that a spreadsheet would have quoted.
+ * - `needless`: the record has a quoted cell that a spreadsheet would not have quoted.
+ * - `bare`: the record has a quote in the middle of an unquoted cell, which a spreadsheet would not write.
  */
 type QuotingEvidence = "quoted" | "unquoted" | "backslash" | "needed" | "needless" | "bare";
 
@@ -27,6 +27,7 @@ export async function detectTsvQuoting(
   const { file, options, plannedQuotes } = source;
   if (plannedQuotes !== undefined) return plannedQuotes;
   const scanner = new CsvScanner({ ...layout.syntax, quotes: true });
+  // Each kind of evidence, with a description of the first record that gave it.
   const firstRecords = new Map<QuotingEvidence, string>();
   const isDecided = () =>
     firstRecords.has("quoted") || firstRecords.has("unquoted") || firstRecords.has("backslash");

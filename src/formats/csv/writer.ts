@@ -1,6 +1,6 @@
 // Formats rows as lines of CSV that the same format reads back unchanged.
 
-import type { Format } from "../descriptor/format.ts";
+import type { FormatOptions } from "../descriptor/format.ts";
 import { toBase64, toIsoText, toJson } from "../../values/json.ts";
 import { formatNumber, isNumeric } from "../../values/numbers.ts";
 import { checkWellFormedText, ValueError, prependErrorPath } from "../../values/value-error.ts";
@@ -10,16 +10,16 @@ import { allowsEmptyValue } from "../cells/cell-parser.ts";
 import { isAmbiguousNumber } from "../cells/number-text.ts";
 import { ANY_DELIMITER, fitsWithoutQuotes, EXCEL_SEP_LINE, UNSAFE_WITHOUT_QUOTES } from "./quoting.ts";
 
-/** What a spreadsheet would evaluate. */
+/** Matches text that a spreadsheet would evaluate as a formula. */
 const FORMULA = /^\s*[=+@\uff1d\uff0b\uff0d\uff20-]|^[\t\r]/;
-/** Without a letter, a formula names no function, cell or program. Phone numbers and dashes are of this kind. */
+/** A formula without letters, such as a phone number or a dash, cannot name a function, a cell or a program. */
 const HARMLESS_FORMULA = /^ *(?:[+-][\d ().,/%-]*|[=@] *)$/;
 const USE_QUOTES_REMEDY = "Remove `quotes: false` from the format, or change the value.";
 
 export interface CsvFormatterOptions {
-  /** The declared columns. Values must have their types' forms. */
+  /** The declared columns. Values must already have been conformed to their types. */
   fields?: SchemaField[] | undefined;
-  /** The names of undeclared columns. With neither, a line may have any number of values. */
+  /** The names of undeclared columns. Without `fields` or `names`, a line may have any number of values. */
   names?: string[] | undefined;
   /** Whether people will open the output. The format's `escapeFormulas: false` overrides it. */
   escapesFormulas: boolean;
@@ -32,23 +32,23 @@ export interface CsvFormatter {
   line(values: unknown[]): string;
 }
 
-export function createCsvFormatter(format: Format<unknown>, columns: CsvFormatterOptions): CsvFormatter {
-  return new CsvLineFormatter(format, columns);
+export function createCsvFormatter(options: FormatOptions, columns: CsvFormatterOptions): CsvFormatter {
+  return new CsvLineFormatter(options, columns);
 }
 
 class CsvLineFormatter implements CsvFormatter {
-  readonly #options: Format<unknown>["options"];
+  readonly #options: FormatOptions;
   readonly #delimiter: string;
   readonly #names: string[];
   readonly #types: DataType[];
   readonly #escapesFormulas: boolean;
   readonly #counters: Counters;
-  /** Without a header of several cells, a reader tells the delimiter by the data. */
+  /** Whether every possible delimiter is quoted, because a reader has no header from which to detect the real one. */
   readonly #quotesAnyDelimiter: boolean;
   /** The line that a reader would skip as a repeat of the header. */
   readonly #headerLine: string | undefined;
 
-  constructor({ options }: Format<unknown>, { fields, names, escapesFormulas, counters }: CsvFormatterOptions) {
+  constructor(options: FormatOptions, { fields, names, escapesFormulas, counters }: CsvFormatterOptions) {
     this.#options = options;
     this.#delimiter = options.delimiter ?? ",";
     this.#names = fields?.map(({ name }) => name) ?? names ?? [];
@@ -77,6 +77,7 @@ class CsvLineFormatter implements CsvFormatter {
       throw this.#addColumnToError(error, cells.length);
     }
     const line = cells.join(this.#delimiter);
+    // A line that is this short consists only of delimiters.
     if (line.length < cells.length) return this.#formatEmptyRow(cells);
     if (line === this.#headerLine) return this.#formatRowEqualToHeader(cells);
     if (this.#delimiter === "\t" && this.#options.quotes === undefined) this.#checkIsOneRow(line, cells, values);
@@ -120,7 +121,7 @@ class CsvLineFormatter implements CsvFormatter {
       const text = formatNumber(value);
       const { decimal } = this.#options;
       if (decimal === ",") return text.replace(".", ",");
-      // Among semicolons, 1.234 could be over a thousand, and 1.2340 could not.
+      // In a file with semicolons, a reader could take 1.234 for 1234. It cannot misread 1.2340.
       return type && this.#delimiter === ";" && !decimal && isAmbiguousNumber(text) ? `${text}0` : text;
     }
     if (value instanceof Date) return toIsoText(value);
@@ -159,7 +160,7 @@ class CsvLineFormatter implements CsvFormatter {
     }
   }
 
-  /** A reader skips a line that is the header's, character for character. */
+  /** A reader skips a line that is identical to the header, so one cell is quoted to make the line differ. */
   #formatRowEqualToHeader(cells: string[]): string {
     const index = this.#options.quotes === false ? -1 : cells.findIndex((cell) => !cell.startsWith('"'));
     if (index >= 0) return cells.with(index, this.#quote(cells[index]!)).join(this.#delimiter);
@@ -167,7 +168,7 @@ class CsvLineFormatter implements CsvFormatter {
     throw this.#addColumnToError(new ValueError(this.#names[0], problem, "Write it with `header: false`."), 0);
   }
 
-  /** Tab-separated text is taken to have no quoting if each of its lines is a whole row. */
+  /** A reader would take tab-separated text to have no quoting if each line of a multi-line row looked like a row. */
   #checkIsOneRow(line: string, cells: string[], values: unknown[]): void {
     if (!line.includes('"')) return;
     const index = cells.findIndex((cell) => /[\r\n]/.test(cell));

@@ -43,7 +43,7 @@ type ScalarValue<Name> = Name extends "int64" | "uint64"
             ? unknown
             : string;
 
-/** What a column takes beside the values that it gives, because it converts them without loss or fails. */
+/** The other types that may be written to a column, which converts them without loss or fails. */
 type ConvertibleScalar<Name> = Name extends "int64" | "uint64"
   ? number
   : Name extends `decimal${string}`
@@ -55,7 +55,7 @@ type ConvertibleScalar<Name> = Name extends "int64" | "uint64"
 type ScalarNameOf<Type> = Type extends `${infer Name}?` ? Name : Type;
 type Optional = `${string}?` | { readonly optional: true };
 
-/** An `optional` that is typed as any boolean may be true. */
+/** An `optional` whose type is `boolean` may be true, so it allows null too. */
 type NullIfOptional<Type> = Type extends `${string}?`
   ? null
   : "optional" extends keyof Type

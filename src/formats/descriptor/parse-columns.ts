@@ -9,7 +9,7 @@ import { badJobError } from "../../model/errors.ts";
 import { findClosestMatch } from "../../util/text.ts";
 import { inspectValue, isPlainObject } from "../../values/plain-objects.ts";
 
-/** Microseconds, as in SQL, Spark and DuckDB. */
+/** Times have microseconds by default, as in SQL, Spark and DuckDB. */
 const DEFAULT_TIME_DIGITS = 6;
 
 const SCALAR_TYPES = new Map<string, ScalarType>([
@@ -33,7 +33,7 @@ for (const given of [undefined, 3, 6, 9] as const) {
 const TYPES_HELP =
   'A type is "string", "boolean", "number", "int32", "int64", "decimal(p,s)", "date", "time", "timestamp", "timestamptz", "bytes" or another of docs/reference/column-types.md, with ? if it may be null, or { list: TYPE }, { map: [KEY, TYPE] } or { struct: COLUMNS }.';
 
-/** Checks a format's `columns`, since the job may be plain JavaScript. `path` is that of the struct that has them. */
+/** Parses and checks a format's `columns`, since the job may be plain JavaScript. `path` names an enclosing struct. */
 export function parseColumns(columns: unknown, path = ""): SchemaField[] {
   if (!isPlainObject(columns) || Object.keys(columns).length === 0) {
     throw badJobError(

@@ -5,9 +5,9 @@ import { formatSize } from "../../util/units.ts";
 import type { StreamingInputSpec, SplitStrategy } from "../../model/spec.ts";
 import { formatCount, formatPlural } from "../../util/text.ts";
 import type { InputFile } from "../../model/attempts/task-work.ts";
-import { chooseSplitBytes, findUnsplittableReason } from "./splits.ts";
+import { chooseSplitBytes, findUnsplittableReason } from "./streaming-splits.ts";
 
-/** From this many files below this size, starting their maps takes longer than reading them. */
+/** With this many small files, starting their maps takes longer than reading them. */
 const MANY_FILES = 1000;
 const SMALL_FILE_BYTES = MiB;
 
@@ -61,7 +61,7 @@ function explainFewerMaps(
     : ["As in Hadoop, a file's last split may be a tenth larger than the others."];
 }
 
-/** A few more maps than were wanted come from rounding, and need no explanation. */
+/** Returns no reasons if rounding alone accounts for the extra maps. */
 function explainMoreMaps(files: InputFile[], splitting: ByteSplitting, wantedMaps: number): string[] {
   const totalBytes = totalBytesOf(files);
   const splitBytes = chooseSplitBytes(splitting, totalBytes);

@@ -9,11 +9,12 @@ import type { WasmAddress, Wasm } from "../../records/wasm.ts";
 import { RecordBatch } from "../rows/record-batch.ts";
 import { invalidUtf8Record, type TextChunk } from "../text/reader.ts";
 
-/** A longer piece, which has a very long line, is examined line by line. */
+/** A longer chunk, which must have a very long line, is not scanned and takes the slower, exact parser. */
 const MAX_SCANNED_BYTES = 256 * KiB;
-/** The kernel reads this many at a time. */
+/** The kernel reads this many bytes at a time, so the scanned text is padded with as many zeros. */
 const VECTOR_BYTES = 48;
 
+/** Parses lines with `JSON.parse`, unless a fast scan of their chunk finds a number that might lose digits. */
 export class JsonLinesParser {
   readonly #wasm: Wasm;
   readonly #scanAddress: WasmAddress;
@@ -23,18 +24,16 @@ export class JsonLinesParser {
     this.#scanAddress = wasm.kernels.allocate(MAX_SCANNED_BYTES + VECTOR_BYTES);
   }
 
-  /** `lines` are those of `piece`. A blank one is no record. */
+  /** `lines` are the lines of `chunk`. A blank line is not a record. */
   parse(lines: string[], chunk: TextChunk, firstLine: number): RecordBatch {
     const batch = new RecordBatch(firstLine);
     const parse: (line: string) => unknown = this.#mayHaveLongNumber(chunk.text) ? parseJson : JSON.parse;
     for (let index = 0; index < lines.length; index++) {
       const line = lines[index]!;
+      if (line === "") continue;
       try {
-        if (line !== "")
-          batch.add(
-            chunk.hasInvalidUtf8 && line.includes("\ufffd") ? invalidUtf8Record(line) : parse(line),
-            firstLine + index,
-          );
+        const isInvalid = chunk.hasInvalidUtf8 && line.includes("\ufffd");
+        batch.add(isInvalid ? invalidUtf8Record(line) : parse(line), firstLine + index);
       } catch {
         if (line.trim() !== "") batch.add(parseTrimmed(line), firstLine + index);
       }
@@ -42,16 +41,17 @@ export class JsonLinesParser {
     return batch;
   }
 
-  /** Latin-1 keeps the low byte of each character, which can only make a digit of what was none. */
+  /** Latin-1 keeps only the low byte of each character. That may create a false digit, but never hides a real one. */
   #mayHaveLongNumber(text: string): boolean {
     if (text.length > MAX_SCANNED_BYTES) return true;
     const space = this.#wasm.view(this.#scanAddress, text.length + VECTOR_BYTES);
-    space.fill(0, space.write(text, "latin1"));
+    const writtenBytes = space.write(text, "latin1");
+    space.fill(0, writtenBytes);
     return this.#wasm.kernels.mayHaveLongNumber(this.#scanAddress, text.length) !== 0;
   }
 }
 
-/** Brings parsed lines into the forms of their declared columns. */
+/** Converts each parsed line to the types of the declared columns, or replaces it with a `BadRecord`. */
 export function conformJsonLines(batch: RecordBatch, fields: SchemaField[]): void {
   const conform = createRowConformer(fields, "json");
   batch.records = batch.records.map((record) => {

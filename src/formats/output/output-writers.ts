@@ -1,19 +1,14 @@
-// Takes what a task emits, and writes its part. Rows go straight to the file if its columns are declared and it is not
-// partitioned. Otherwise they wait in a spool until the task ends.
+// Writes what a TypeScript task emits as its part. Rows go straight to the file if the columns are declared and the
+// output is not partitioned. Otherwise they wait in a spool until the task ends.
 
 import { toPartitionPath, needsTypeRecorded } from "../rows/hive-partitions.ts";
-import {
-  hasColumns,
-  infersColumns,
-  createRowConverter,
-  toJsonLine,
-  toLine,
-  type RecordConverter,
-} from "../rows/record-converters.ts";
+import { createRowConverter, lineConverterFor, type RecordConverter } from "../rows/record-converters.ts";
+import { hasColumns, infersColumns } from "../descriptor/format-traits.ts";
 import { parseColumns } from "../descriptor/parse-columns.ts";
 import type { PlainObject } from "../../values/plain-objects.ts";
 import type { SchemaField } from "../../model/columns/data-type.ts";
-import { createTextFileOpener, type RecordFileOpener } from "./file-writers.ts";
+import type { RecordFileOpener } from "../interfaces/record-format.ts";
+import { createTextFileOpener } from "../text/writer.ts";
 import { SchemaInferringWriter } from "./schema-inferring-writer.ts";
 import {
   createPartOpener,
@@ -28,8 +23,8 @@ import { RowSpool } from "./row-spool.ts";
 export async function createOutputWriter(task: OutputContext): Promise<OutputWriter> {
   const { format } = task;
   if (!hasColumns(format)) {
-    const open = await createTextFileOpener<string>(format, (line) => line, startsFile(task));
-    return createDirectWriter(task, open, format.kind === "lines" ? toLine : toJsonLine);
+    const open = await createTextFileOpener<string>(format.options, (line) => line, startsFile(task));
+    return createDirectWriter(task, open, lineConverterFor(format));
   }
   if (infersColumns(format)) return new SchemaInferringWriter(task);
   const { columns, partitionBy } = format.options;
@@ -54,7 +49,7 @@ function createDirectWriter<T>(
   };
 }
 
-/** Only JSON Lines comes here without `fields`. */
+/** `fields` are undefined only for JSON Lines, because the other formats infer their columns. */
 function createPartitioningWriter(
   task: OutputContext,
   partitionBy: readonly string[],
@@ -66,7 +61,7 @@ function createPartitioningWriter(
     write(keyOrRecord, value, isPair) {
       const row = makeRow(keyOrRecord, value, isPair) as PlainObject;
       const folders = toPartitionPath(row, partitionBy);
-      // Without types, only the row can record that a folder such as zip=10 stands for text.
+      // A folder such as zip=10 does not say that its value is text. Without declared types, the row keeps such a value.
       for (const name of partitionBy) if (fields || !needsTypeRecorded(row[name])) delete row[name];
       spool.add(folders, row);
     },

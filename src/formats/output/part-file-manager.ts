@@ -2,13 +2,13 @@ import { errorFromFailure, toFailure } from "../../model/errors.ts";
 import type { ByteWriter } from "../../storage/store.ts";
 import { reportBytesWritten, type OutputReporter } from "./byte-counter.ts";
 
-/** The files that one task writes, one at a time. */
+/** Writes the files of one TypeScript task, one at a time. Writes are queued, because `emit` cannot wait for them. */
 export class PartFileManager {
   readonly #create: (name: string) => ByteWriter;
   readonly #reporter: OutputReporter;
   #file: ByteWriter | undefined;
   #pendingWrite: Promise<void> | void = undefined;
-  /** An error passes through the job's code, which must neither be blamed for it nor get away with catching it. */
+  /** The first I/O error. It is thrown through the job's code, which must not be blamed for it or be able to hide it. */
   #failure: Error | undefined;
 
   constructor(create: (name: string) => ByteWriter, reporter: OutputReporter) {
@@ -16,7 +16,7 @@ export class PartFileManager {
     this.#reporter = reporter;
   }
 
-  /** Returns what takes the file's bytes. The file is made by the first of them. */
+  /** Returns the function that takes a file's bytes. Its first call creates the file. */
   open(name: string): (bytes: Uint8Array) => void {
     return (bytes) => {
       reportBytesWritten(this.#reporter, bytes.length);
@@ -32,7 +32,7 @@ export class PartFileManager {
     };
   }
 
-  /** Notes an error of the disk's, and returns what to throw. */
+  /** Records an I/O error, and returns the error to throw. */
   fail(error: unknown): Error {
     this.#failure ??= errorFromFailure(toFailure(error));
     return this.#failure;

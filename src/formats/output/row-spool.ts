@@ -1,10 +1,10 @@
-// Holds a task's rows until their columns are known, or until each partition's file has its turn. What does not fit in
-// memory goes to one scratch file, in extents:
+// Holds a task's rows until their columns are known, or until their partition's file is written. Rows that do not fit
+// in memory go to one scratch file, in extents:
 //
 //     extent = f64 position of the partition's previous extent, or -1   u32 length of its rows   row…
 //     row    = u32 length   an encoded value
 //
-// So memory holds one position for each partition, however many rows there are.
+// Memory therefore holds one position for each partition, however many rows there are.
 
 import { closeSync, openSync, readSync, rmSync } from "node:fs";
 import { EncodeBuffer } from "../../values/serialization/encode-buffer.ts";
@@ -12,6 +12,7 @@ import { decodeValue } from "../../values/serialization/value-decoder.ts";
 import { ValueEncoder } from "../../values/serialization/value-encoder.ts";
 import { badJobError, withErrorPath } from "../../model/errors.ts";
 import { MAX_LINE_BYTES, MAX_PARTITIONS_PER_TASK, MiB } from "../../model/limits.ts";
+import { assertDefined } from "../../util/assert.ts";
 import { formatCount } from "../../util/text.ts";
 import { writeFully, type OpenFile } from "../../storage/local-fs/file-operations.ts";
 
@@ -21,15 +22,16 @@ const EXTENT_HEADER_BYTES = 12;
 const NO_EXTENT = -1;
 
 interface SpooledPartition {
-  /** The start and the end of each run of its rows in memory. */
+  /** The start and the end of each run of the partition's rows in the buffer. */
   ranges: number[];
+  /** The position of the partition's last extent in the scratch file, or `NO_EXTENT`. */
   lastExtent: number;
 }
 
 export class RowSpool {
   readonly #path: string;
   readonly #toFatalError: (error: unknown) => Error;
-  /** Pages that are never written cost no memory. */
+  /** The buffer has room for one largest row past the threshold. Pages that are never written cost no memory. */
   readonly #buffer = Buffer.allocUnsafeSlow(SPILL_THRESHOLD_BYTES + MAX_LINE_BYTES);
   readonly #encoder = new ValueEncoder(new EncodeBuffer(this.#buffer));
   readonly #partitions = new Map<string, SpooledPartition>();
@@ -37,7 +39,7 @@ export class RowSpool {
   #file: OpenFile | undefined;
   #fileBytes = 0;
 
-  /** `explain` makes the error to throw from one that leaves the spool unusable. */
+  /** `toFatalError` takes an error that leaves the spool unusable, and returns the error to throw. */
   constructor(path: string, toFatalError: (error: unknown) => Error) {
     this.#path = path;
     this.#toFatalError = toFatalError;
@@ -62,7 +64,7 @@ export class RowSpool {
     }
   }
 
-  /** Once every row has been added. */
+  /** Yields each partition with its rows in order. No row may be added afterwards. */
   *partitions(): Generator<[name: string, rows: Iterable<unknown>]> {
     if (this.#file) this.#spill();
     for (const [name, partition] of this.#partitions) yield [name, this.#readPartitionRows(partition)];
@@ -104,6 +106,7 @@ export class RowSpool {
 
   *#readPartitionRows({ ranges, lastExtent }: SpooledPartition): Generator<unknown> {
     for (let at = 0; at < ranges.length; at += 2) yield* this.#decodeBufferedRows(ranges[at]!, ranges[at + 1]!);
+    // Each extent points to the one before it, so they are found last to first.
     const extents = [];
     for (let position = lastExtent; position !== NO_EXTENT; position = this.#buffer.readDoubleLE(0)) {
       this.#readIntoBuffer(position, EXTENT_HEADER_BYTES);
@@ -124,8 +127,9 @@ export class RowSpool {
   }
 
   #readIntoBuffer(position: number, length: number): void {
+    const { fd } = assertDefined(this.#file, "a spool with extents has a scratch file");
     try {
-      const read = readSync(this.#file!.fd, this.#buffer, 0, length, position);
+      const read = readSync(fd, this.#buffer, 0, length, position);
       if (read < length) throw new Error(`the scratch file ${this.#path} is shorter than what was written to it`);
     } catch (error) {
       throw withErrorPath(error, this.#path);

@@ -9,7 +9,8 @@ import type { SchemaField } from "../../model/columns/data-type.ts";
 import { badJobError } from "../../model/errors.ts";
 import { hashSchema, inferColumns } from "../../model/columns/infer-columns.ts";
 import { mergeShapes, type SchemaInferenceResult } from "../../model/columns/row-shape.ts";
-import type { OutputRow } from "./file-writers.ts";
+import { storesTypes } from "../descriptor/format-traits.ts";
+import type { OutputRow } from "../interfaces/record-format.ts";
 import {
   partFileNameOf,
   storedColumnsOf,
@@ -19,7 +20,7 @@ import {
 } from "./output-context.ts";
 import { RowSpool } from "./row-spool.ts";
 
-/** A row's values by their fields' positions, which is far less to encode than their names. Or a row with no names. */
+/** A row's values by the positions of their fields, which encodes far smaller than names, or a row with no names. */
 type SpooledRow = unknown[] | { cells: unknown[] };
 
 /** Writes CSV or Parquet with no declared columns. It spools the task's rows, and chooses the columns at its end. */
@@ -29,6 +30,8 @@ export class SchemaInferringWriter implements OutputWriter {
   readonly #makeRow: ReturnType<typeof createRowConverter>;
   readonly #observer: ShapeObserver;
   readonly #spool: RowSpool;
+  readonly #storesTypes: boolean;
+  /** The position of each field in a spooled row, in the order in which the task first emitted them. */
   readonly #positions = new Map<string, number>();
 
   constructor(task: OutputContext) {
@@ -36,7 +39,8 @@ export class SchemaInferringWriter implements OutputWriter {
     this.#task = task;
     this.#partitionBy = format.options.partitionBy ?? [];
     this.#makeRow = createRowConverter(format, undefined);
-    this.#observer = new ShapeObserver(index, inference.input?.fields ?? [], format.kind === "parquet");
+    this.#storesTypes = storesTypes(format);
+    this.#observer = new ShapeObserver(index, inference.input?.fields ?? [], this.#storesTypes);
     this.#spool = new RowSpool(task.spoolPath, (error) => task.files.fail(error));
   }
 
@@ -53,29 +57,28 @@ export class SchemaInferringWriter implements OutputWriter {
     try {
       this.#spool.add(folders, values);
     } catch (error) {
-      copyForShuffle(row); // It refuses the same values, and names their field and not its position.
+      // The copy refuses the same values as the spool, and its error names the field instead of the position.
+      copyForShuffle(row);
       throw error;
     }
   }
 
   async finish(): Promise<SchemaInferenceResult> {
-    const { input, shape: given } = this.#task.inference;
-    const own = this.#observer.shape;
+    const { input, shape: givenShape } = this.#task.inference;
+    const ownShape = this.#observer.shape;
     if (this.#spool.isEmpty) return this.#finishWithoutRows();
-    if (own.kinds.length === 0) {
+    // The observer has seen nothing if every row was a list of cells.
+    if (ownShape.kinds.length === 0) {
       await writeParts(this.#task, [], this.#spool.partitions(), this.#createCellConverter([]));
       return {};
     }
-    const shape = given ? mergeShapes(given, own) : own;
+    const shape = givenShape ? mergeShapes(givenShape, ownShape) : ownShape;
     const columns = inferColumns(shape, input?.fields ?? []);
     const stored = storedColumnsOf(this.#task, columns);
     if (stored.length === 0) throw noColumnsError();
-    const toRow =
-      this.#task.format.kind === "parquet"
-        ? this.#createTypedRowConverter(stored)
-        : this.#createCellConverter(stored);
+    const toRow = this.#storesTypes ? this.#createTypedRowConverter(stored) : this.#createCellConverter(stored);
     await writeParts(this.#task, columns, this.#spool.partitions(), toRow);
-    const hasNewShape = !given || hashSchema(shape) !== hashSchema(given);
+    const hasNewShape = !givenShape || hashSchema(shape) !== hashSchema(givenShape);
     return { shape: hasNewShape ? shape : undefined, digest: hashSchema(columns) };
   }
 
@@ -83,16 +86,16 @@ export class SchemaInferringWriter implements OutputWriter {
     this.#spool.close();
   }
 
-  /** If no task has a row, the first one's part shows the input's columns, which is all that is known. */
+  /** The first task writes an empty part with the input's columns, in case no task has any row. */
   async #finishWithoutRows(): Promise<SchemaInferenceResult> {
-    const { index, format, inference } = this.#task;
-    const fields = format.kind === "parquet" ? (inference.input?.fields ?? []) : [];
-    if (index > 0 || this.#partitionBy.length > 0 || (format.kind === "parquet" && fields.length === 0)) return {};
+    const { index, inference } = this.#task;
+    const fields = this.#storesTypes ? (inference.input?.fields ?? []) : [];
+    if (index > 0 || this.#partitionBy.length > 0 || (this.#storesTypes && fields.length === 0)) return {};
     await writeParts(this.#task, fields, [["", []]]);
     return { emptyPart: partFileNameOf(this.#task) };
   }
 
-  /** A column that only other tasks have is beyond the end of every row. */
+  /** A column that only other tasks have emitted gets a position beyond the end of every row. */
   #positionOf(name: string): number {
     return this.#positions.get(name) ?? this.#positions.size;
   }

@@ -1,14 +1,17 @@
-// How a column's type is spread over the leaves of the schema, and which levels mean what.
+// A column's layout: how its nested type maps to the leaves of the Parquet schema, and what its definition and
+// repetition levels mean.
 
 import { isUtf8 } from "node:buffer";
 import type { DataType, ScalarType } from "../../model/columns/data-type.ts";
-import { MalformedDataError, UnsupportedFeatureError } from "./errors.ts";
+import { assertDefined } from "../../util/assert.ts";
+import { UnsupportedFeatureError } from "./errors.ts";
+import { MalformedDataError } from "../../records/byte-strings.ts";
 import { CONVERTED_TYPE, REPETITION } from "./metadata.ts";
 import { toScalarType, byteWidthOf } from "./scalar-types.ts";
 import { isRepeated, type SchemaNode } from "./schema-tree.ts";
 
 interface BaseLayout {
-  /** As messages show it, such as `items[].price`. */
+  /** The value's path as messages show it, such as `items[].price`. */
   path: string;
   /** The least definition level at which the value is not null. A list or a map has entries from the next level. */
   definitionLevel: number;
@@ -20,8 +23,10 @@ export interface LeafLayout extends BaseLayout {
   /** The type that the job declares here, if any. */
   declaredType: DataType | undefined;
   node: SchemaNode;
+  /** The leaf's position among a row group's column chunks. */
+  columnIndex: number;
   physicalType: number;
-  /** See `widthOf`. */
+  /** The size of one value in bytes, or undefined if it varies. */
   width: number | undefined;
 }
 
@@ -48,7 +53,7 @@ const elementTypeOf = (declaredType: DataType | undefined) =>
   declaredType?.kind === "list" ? declaredType.element : undefined;
 const isOptional = (node: SchemaNode) => node.element.repetition === REPETITION.optional;
 
-/** Applies the format's rules for nested types, with those for the shapes that older writers used. */
+/** Applies Parquet's rules for nested types, including its rules for the shapes that older writers used. */
 export class ColumnLayoutBuilder {
   readonly #holdsJsonValues: (leaf: SchemaNode) => boolean;
 
@@ -57,7 +62,7 @@ export class ColumnLayoutBuilder {
     this.#holdsJsonValues = holdsJsonValues;
   }
 
-  /** With `wanted`, a struct's other fields are left out. */
+  /** With a `declaredType`, the fields of a struct that it does not declare are left out. */
   buildField(node: SchemaNode, path: string, declaredType?: DataType): ColumnLayout {
     if (!isUtf8(node.element.name)) throw new UnsupportedFeatureError("a name that is not UTF-8");
     if (!isRepeated(node)) return this.#buildValue(node, path, declaredType);
@@ -65,7 +70,7 @@ export class ColumnLayoutBuilder {
     return toListLayout(node, this.#buildValue(node, `${path}[]`, elementTypeOf(declaredType)), path, false);
   }
 
-  /** One occurrence of the node, also if it is repeated. */
+  /** Builds the layout of a single occurrence of the node, even if the node is repeated. */
   #buildValue(node: SchemaNode, path: string, declaredType: DataType | undefined): ColumnLayout {
     const { logicalType, convertedType } = node.element;
     if (node.columnIndex !== undefined) return this.#buildLeaf(node, path, declaredType);
@@ -92,7 +97,8 @@ export class ColumnLayoutBuilder {
       path,
       definitionLevel: node.definitionLevel,
       node,
-      physicalType: node.element.type!,
+      columnIndex: assertDefined(node.columnIndex, "a leaf has a column chunk"),
+      physicalType: assertDefined(node.element.type, "a leaf has a physical type"),
       width: byteWidthOf(node.element),
     };
   }
@@ -103,7 +109,7 @@ export class ColumnLayoutBuilder {
       declaredType?.kind === "struct" ? declaredType.fields.map(({ name, type }) => [name, type]) : [],
     );
     const chosen = node.children.filter((child) => declaredFieldTypes.has(child.name));
-    // If none of its fields is wanted, they still tell whether the struct is null.
+    // If no field is declared, all are read, because only their levels tell whether the struct is null.
     const fields = (chosen.length > 0 ? chosen : node.children).map((child) => ({
       name: child.name,
       layout: this.buildField(child, `${path}.${child.name}`, declaredFieldTypes.get(child.name)),

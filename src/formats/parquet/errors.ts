@@ -1,14 +1,13 @@
-// Decoders throw `MalformedDataError` and `Unsupported`. Whoever knows the file and the column makes a HowdahError of them.
+// Decoders throw `MalformedDataError` and `UnsupportedFeatureError`. The caller that knows the file and the column turns
+// them into a `HowdahError`.
 
 import { HowdahError, unsupportedError } from "../../model/errors.ts";
 import { MalformedDataError } from "../../records/byte-strings.ts";
 
-export { TruncatedDataError, MalformedDataError } from "../../records/byte-strings.ts";
-
 /** A valid feature that cannot be read. The message names it, as in "LZO compression". */
 export class UnsupportedFeatureError extends Error {}
 
-/** Any other error is returned as it is. */
+/** Adds the file and the column to a decoder's error. Any other error is returned unchanged. */
 export function toParquetInputError(error: unknown, path: string, column?: string): unknown {
   if (error instanceof MalformedDataError) {
     const detail = column === undefined ? error.message : `in its column ${column}, ${error.message}`;

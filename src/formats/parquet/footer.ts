@@ -1,10 +1,11 @@
-// A file ends with its metadata, the metadata's length in four bytes, and the magic number.
+// A Parquet file ends with a footer: its metadata, the metadata's length in four bytes, and the magic number.
 
 import { MAX_PARQUET_FOOTER_BYTES, MiB } from "../../model/limits.ts";
 import { formatCount, formatPlural } from "../../util/text.ts";
 import type { OpenInputFile } from "../streams/split-stream.ts";
 import { ByteReader } from "./encodings/bytes.ts";
-import { MalformedDataError, UnsupportedFeatureError } from "./errors.ts";
+import { UnsupportedFeatureError } from "./errors.ts";
+import { MalformedDataError } from "../../records/byte-strings.ts";
 import { ENCRYPTED_MAGIC, fileMetadataStruct, PARQUET_MAGIC, type FileMetadata } from "./metadata.ts";
 import { serializeThrift } from "./encodings/thrift.ts";
 

@@ -17,7 +17,7 @@ import {
 
 export const PARQUET_MAGIC = "PAR1";
 export const ENCRYPTED_MAGIC = "PARE";
-/** In the key-value metadata: the paths of the columns of the type `json`, each as a JSON array on its own line. */
+/** The key of a footer entry that lists the paths of the columns of type `json`, each as a JSON array on its own line. */
 export const JSON_COLUMNS_KEY = "howdah.json_columns";
 
 export const PHYSICAL_TYPE = {
@@ -118,7 +118,7 @@ const schemaElement = struct({
 });
 
 const statistics = struct({
-  /** These two are for older readers, which compare all values as signed. */
+  /** `signedMax` and `signedMin` are for older readers, which compare all values as signed. */
   signedMax: optional(1, binary),
   signedMin: optional(2, binary),
   nullCount: optional(3, i64),

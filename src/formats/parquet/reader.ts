@@ -1,3 +1,6 @@
+// Reads the schema and the rows of a Parquet file, and cuts the file into splits.
+
+import { assertDefined } from "../../util/assert.ts";
 import { createConformer, type Conformer } from "../../values/conform.ts";
 import { formatNonNullType, type DataType, type SchemaField } from "../../model/columns/data-type.ts";
 import { hasErrorCode, HowdahError } from "../../model/errors.ts";
@@ -21,7 +24,7 @@ export async function readParquetSchema(input: OpenInputFile, size: number): Pro
   const schema: ParquetSchema = { fields: [], unsupported: [], metadata: file.metadata };
   for (const name of file.columnNames) {
     try {
-      schema.fields.push({ name, type: file.buildLayout(name)!.type });
+      schema.fields.push({ name, type: layoutOfStoredColumn(file, name).type });
     } catch (error) {
       if (!hasErrorCode(error, "UNSUPPORTED")) throw error;
       schema.unsupported.push(name);
@@ -30,19 +33,25 @@ export async function readParquetSchema(input: OpenInputFile, size: number): Pro
   return schema;
 }
 
-/** Splits of about `splitBytes` that each start with a row group, so that none is without rows. */
+function layoutOfStoredColumn(file: ParquetFile, name: string) {
+  return assertDefined(file.buildLayout(name), "a file has each column that it lists");
+}
+
+/** Cuts a file into splits of about `splitBytes`. Each split starts at a row group, so that none is without rows. */
 export async function planParquetSplits(
   input: OpenInputFile,
   file: InputFile,
   splitBytes: number,
 ): Promise<InputSplit[]> {
   const { rowGroups } = await ParquetFile.open(input, file.size);
+  const groupStarts = rowGroups.map((group) => group.start).toSorted((a, b) => a - b);
   const starts = [0];
-  for (const start of rowGroups
-    .map((group) => group.start)
-    .toSorted((a, b) => a - b)
-    .slice(1))
-    if (start - starts.at(-1)! >= splitBytes) starts.push(start);
+  let lastStart = 0;
+  for (const start of groupStarts.slice(1)) {
+    if (start - lastStart < splitBytes) continue;
+    starts.push(start);
+    lastStart = start;
+  }
   return starts.map((start, index) => ({
     file,
     start,
@@ -51,7 +60,7 @@ export async function planParquetSplits(
   }));
 }
 
-/** A row group belongs to the split in which it starts. A record's place is its row in the whole file. */
+/** A row group belongs to the split in which it starts. A record's number is its row in the whole file. */
 export async function readParquet(
   input: OpenInputFile,
   split: InputSplit,
@@ -62,7 +71,7 @@ export async function readParquet(
   const names = declared?.map(({ name }) => name) ?? file.columnNames;
   const columns = declared
     ? declared.flatMap((field) => selectDeclaredColumn(file, field) ?? [])
-    : names.map((name) => ({ name, layout: file.buildLayout(name)!, conform: undefined }));
+    : names.map((name) => ({ name, layout: layoutOfStoredColumn(file, name), conform: undefined }));
 
   let rowsBefore = 0;
   for (const { group, start } of file.rowGroups) {
@@ -81,7 +90,7 @@ export async function readParquet(
   }
 }
 
-/** Undefined for an optional column that the file does not have. */
+/** Returns undefined for an optional column that the file does not have. */
 function selectDeclaredColumn(file: ParquetFile, { name, type }: SchemaField): SelectedColumn | undefined {
   const layout = file.buildLayout(name, type);
   if (layout) return { name, layout, conform: conformerBetween(layout.type, type) };
@@ -93,7 +102,7 @@ function selectDeclaredColumn(file: ParquetFile, { name, type }: SchemaField): S
 
 function conformerBetween(stored: DataType, declared: DataType): Conformer {
   const conform = createConformer(declared, "file");
-  // These are read in their declared form, and parsing them again would take longer than reading them did.
+  // Dates and times are read in their declared form, and parsing them again would take longer than reading them did.
   const isTemporal =
     stored.kind === "date" || stored.kind === "time" || (stored.kind === "timestamp" && !stored.int96);
   if (!isTemporal || formatNonNullType(stored) !== formatNonNullType(declared)) return conform;

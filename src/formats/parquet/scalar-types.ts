@@ -1,12 +1,17 @@
-// Howdah's scalar types as Parquet's physical types with their annotations, in both directions.
+// Converts between Howdah's scalar types and Parquet's physical types with their annotations.
 
 import type { ScalarType, TimeDigits } from "../../model/columns/data-type.ts";
 import { MAX_NUMBER_DIGITS } from "../../model/limits.ts";
-import { MalformedDataError, UnsupportedFeatureError } from "./errors.ts";
+import { UnsupportedFeatureError } from "./errors.ts";
+import { MalformedDataError } from "../../records/byte-strings.ts";
 import { CONVERTED_TYPE, PHYSICAL_TYPE, type LogicalType, type SchemaElement, type TimeType } from "./metadata.ts";
 
 export type StorageType = Omit<SchemaElement, "name" | "repetition" | "childCount">;
-type ScalarTypeOfKind<Kind> = ScalarType & { kind: Kind };
+export type ScalarTypeOfKind<Kind> = ScalarType & { kind: Kind };
+
+/** DuckDB stores an infinite date or timestamp as one of these values, or as its negation. */
+export const INFINITE_DAYS = 2 ** 31 - 1;
+export const INFINITE_TICKS = 2n ** 63n - 1n;
 
 const INTEGER_BITS = [8, 16, 32, 64] as const;
 const MAX_INT32_DIGITS = 9;
@@ -27,7 +32,7 @@ const BYTE_WIDTHS = new Map<number | undefined, number>([
   [PHYSICAL_TYPE.double, 8],
 ]);
 
-/** The bytes of one value, or undefined if they vary. A boolean has a byte until it is packed into a page. */
+/** Returns the size of one value in bytes, or undefined if it varies. A boolean takes a byte until it is packed. */
 export function byteWidthOf({ type, typeLength }: StorageType): number | undefined {
   return type === PHYSICAL_TYPE.fixedLengthByteArray ? typeLength : BYTE_WIDTHS.get(type);
 }
@@ -42,7 +47,7 @@ const annotatedBytes = (name: "enum" | "json" | "bson"): StorageType => ({
   logicalType: { [name]: {} },
 });
 
-/** How Howdah writes a type. */
+/** Returns the physical type and the annotations with which Howdah writes a type. */
 export function toStorageType(type: ScalarType): StorageType {
   switch (type.kind) {
     case "boolean":
@@ -105,7 +110,7 @@ function timeStorageOf(type: ScalarTypeOfKind<"time" | "timestamp">): StorageTyp
   };
 }
 
-/** The type of a stored column. As in other readers, an annotation from a later version of the format is ignored. */
+/** Returns the type of a stored column. As in other readers, an annotation from a later version of the format is ignored. */
 export function toScalarType(storage: StorageType): ScalarType {
   const physical = physicalTypeOf(storage);
   const annotated = (storage.logicalType && logicalTypeOf(storage.logicalType)) ?? convertedTypeOf(storage);
@@ -200,6 +205,7 @@ function decimalTypeOf({ precision, scale }: { precision: number; scale: number 
   return { kind: "decimal", precision, scale };
 }
 
+/** Whether an annotation is valid on the column's physical type. */
 function canHold(storage: StorageType, type: ScalarType): boolean {
   const isBytes = storage.type === PHYSICAL_TYPE.byteArray || storage.type === PHYSICAL_TYPE.fixedLengthByteArray;
   if (type.kind === "null") return true;

@@ -1,9 +1,11 @@
-// A footer lists its schema depth first. This is the tree of that list, and the list for Howdah's fields.
+// A footer stores its schema as a depth-first list of elements. This file builds the tree from that list, and builds the
+// list from Howdah's fields.
 
 import type { DataType, SchemaField } from "../../model/columns/data-type.ts";
 import { badJobError } from "../../model/errors.ts";
 import { MAX_VALUE_DEPTH } from "../../model/limits.ts";
-import { MalformedDataError, UnsupportedFeatureError } from "./errors.ts";
+import { UnsupportedFeatureError } from "./errors.ts";
+import { MalformedDataError } from "../../records/byte-strings.ts";
 import { CONVERTED_TYPE, REPETITION, type SchemaElement } from "./metadata.ts";
 import { toStorageType } from "./scalar-types.ts";
 
@@ -15,11 +17,11 @@ export interface SchemaNode {
   element: SchemaElement;
   parent: SchemaNode | undefined;
   children: SchemaNode[];
-  /** How many optional and repeated nodes there are down to this one, itself included. */
+  /** The number of optional and repeated nodes on the path down to this node, including itself. */
   definitionLevel: number;
-  /** The same, of repeated nodes alone. */
+  /** The number of repeated nodes on the path down to this node, including itself. */
   repetitionLevel: number;
-  /** For a leaf, its place among a row group's column chunks. */
+  /** A leaf's position among a row group's column chunks. Undefined for any other node. */
   columnIndex: number | undefined;
 }
 
@@ -30,7 +32,7 @@ export interface SchemaTree {
 
 export const isRepeated = (node: SchemaNode): boolean => node.element.repetition === REPETITION.repeated;
 
-/** The names from the top-level column down to this node. */
+/** Returns the names from the top-level column down to this node. */
 export function columnPathOf(node: SchemaNode): string[] {
   const path: string[] = [];
   for (let current = node; current.parent; current = current.parent) path.push(current.name);
@@ -70,7 +72,7 @@ export function buildSchemaTree(elements: SchemaElement[]): SchemaTree {
   return { root, leaves };
 }
 
-/** The schema to write, and the elements in it that hold the type `json`. */
+/** Returns the schema to write, and the set of its elements that hold the type `json`. */
 export function toSchemaElements(fields: SchemaField[]): { elements: SchemaElement[]; json: Set<SchemaElement> } {
   const elements: SchemaElement[] = [{ name: Buffer.from("schema"), childCount: fields.length }];
   const json = new Set<SchemaElement>();

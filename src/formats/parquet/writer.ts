@@ -4,31 +4,27 @@ import type { SchemaField } from "../../model/columns/data-type.ts";
 import { badJobError } from "../../model/errors.ts";
 import { KiB, MiB } from "../../model/limits.ts";
 import { ColumnWriter, type RowGroupState } from "./write/column-writer.ts";
-import { loadPageCompressor, type ParquetCodecName, type PageCompressor } from "./compression.ts";
+import { loadPageCompressor, type PageCompressor } from "./compression.ts";
+import type { ParquetCodec } from "../descriptor/format.ts";
 import { encodeFooter } from "./footer.ts";
 import { ColumnLayoutBuilder, leavesOf, type LeafLayout } from "./column-layout.ts";
 import { PARQUET_CODEC, JSON_COLUMNS_KEY, PARQUET_MAGIC, type FileMetadata, type RowGroup } from "./metadata.ts";
+import type { RecordFileOpener, RecordFileWriter } from "../interfaces/record-format.ts";
 import { columnPathOf, toSchemaElements, buildSchemaTree } from "./schema-tree.ts";
 import { structShredderFor, type Shredder } from "./write/shredding.ts";
 
 const PAGE_ROWS = 20_000;
 const ROW_GROUP_ROWS = 10 * PAGE_ROWS;
-/** Before compression. A row group is held in memory until it is complete. */
+/** The size of a row group before compression. A row group is held in memory until it is complete. */
 const ROW_GROUP_BYTES = 64 * MiB;
 /** The sizes of pages are checked whenever a row group has grown by this much. */
 const SIZE_CHECK_BYTES = 128 * KiB;
 
 export interface ParquetWriterOptions {
   /** Snappy by default. */
-  compress?: ParquetCodecName;
-  /** For the footer's key-value metadata. */
+  compress?: ParquetCodec;
+  /** Entries for the footer's key-value metadata. */
   metadata?: Record<string, string>;
-}
-
-export interface ParquetFileWriter {
-  /** The row is one that `rowConformerFor` returned for the file's fields. */
-  write(row: PlainObject): void;
-  finish(): void;
 }
 
 /** What all files of one schema share. */
@@ -40,11 +36,11 @@ interface FileTemplate {
   footer: Omit<FileMetadata, "rowCount" | "rowGroups">;
 }
 
-/** Returns a function that opens one file, which costs little. The bytes that `give` gets are never reused. */
+/** Does the work that depends only on the schema, so that opening each file is cheap. Rows must be conformed to `fields`. */
 export async function createParquetFileOpener(
   fields: SchemaField[],
   { compress = "snappy", metadata = {} }: ParquetWriterOptions = {},
-): Promise<(writeBytes: (bytes: Uint8Array) => void) => ParquetFileWriter> {
+): Promise<RecordFileOpener<PlainObject>> {
   const { elements, json } = toSchemaElements(fields);
   const tree = buildSchemaTree(elements);
   const layouts = new ColumnLayoutBuilder((leaf) => json.has(leaf.element));
@@ -84,12 +80,12 @@ interface OpenRowGroup extends RowGroupState {
   bytesAtLastCheck: number;
 }
 
-class BufferedParquetWriter implements ParquetFileWriter {
+class BufferedParquetWriter implements RecordFileWriter<PlainObject> {
   readonly #template: FileTemplate;
   readonly #writeBytes: (bytes: Uint8Array) => void;
   readonly #rowGroups: RowGroup[] = [];
   #group: OpenRowGroup | undefined;
-  /** They are given all at once, so that a small file takes one write. */
+  /** The bytes that have not been written yet. They are written together, so that a small file takes one write. */
   #pending: Uint8Array[] = [Buffer.from(PARQUET_MAGIC)];
   #offset = PARQUET_MAGIC.length;
 

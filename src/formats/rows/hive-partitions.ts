@@ -7,17 +7,17 @@ import { getField, type PlainObject } from "../../values/plain-objects.ts";
 import { checkWellFormedText, ValueError, prependErrorPath } from "../../values/value-error.ts";
 import { pathInStore } from "../../model/files/locations.ts";
 
-/** In the footer of a Parquet file that Howdah partitioned: the types of the columns that are in its folders' names. */
+/** The key in a Parquet footer under which Howdah records the types of the columns in the file's folder names. */
 export const PARTITION_COLUMNS_KEY = "howdah.partitionColumns";
 
 const NULL_VALUE = "__HIVE_DEFAULT_PARTITION__";
-/** Text that some reader takes for null. Its first letter is escaped, so that it stays text. */
+/** Matches the first character of text that some reader takes for null. Escaping that character keeps it text. */
 const LOOKS_NULL = new RegExp(`^(?=(${NULL_VALUE}|null)$).`, "i");
 /** Readers skip a folder whose name starts like this. */
 const LOOKS_HIDDEN = /^[_.]/;
 // oxlint-disable-next-line no-control-regex -- Control characters are among those that Hive escapes.
 const RESERVED_CHARACTERS = /[\x00-\x1f\x7f"#%'*/:=?\\{[\]^]/g;
-/** On most file systems. */
+/** The longest name of a folder on most file systems. */
 const MAX_NAME_BYTES = 255;
 
 const percentEncoded = (character: string) =>
@@ -35,7 +35,7 @@ function unescape(text: string): string {
   });
 }
 
-/** The folders of a row, each followed by a slash. */
+/** Returns the partition folders of a row, each followed by a slash. */
 export function toPartitionPath(row: PlainObject, columns: readonly string[]): string {
   let path = "";
   for (const name of columns) {
@@ -79,8 +79,8 @@ function formatPartitionValue(value: unknown): string {
 }
 
 /**
- * The columns that a file's folders give it, outermost first. `base` is what the user named. Every `name=value` folder
- * below it counts, and so do those directly above it, so that one partition can be read by itself.
+ * Returns the columns that a file's folders give it, outermost first. `base` is the path that the user named. Every
+ * `name=value` folder below `base` counts, as do those directly above it, so that one partition can be read by itself.
  */
 export function parsePartitionValues(file: string, base = "/"): Map<string, string | null> {
   const folders = pathInStore(file).split("/").filter(Boolean).slice(0, -1);
@@ -91,8 +91,10 @@ export function parsePartitionValues(file: string, base = "/"): Map<string, stri
     .slice(first)
     .filter(isPartition)
     .map((folder) => {
-      const text = folder.slice(folder.indexOf("=") + 1);
-      return [unescape(folder.slice(0, folder.indexOf("="))), text === NULL_VALUE ? null : unescape(text)] as const;
+      const separator = folder.indexOf("=");
+      const name = unescape(folder.slice(0, separator));
+      const text = folder.slice(separator + 1);
+      return [name, text === NULL_VALUE ? null : unescape(text)] as const;
     });
   return new Map(entries);
 }

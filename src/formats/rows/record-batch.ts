@@ -1,27 +1,31 @@
 import { BadRecord } from "../../values/bad-record.ts";
 
-/** How many skipped lines a map shows. The rest are only counted. */
+/** The number of skipped lines that a map task shows. The rest are only counted. */
 export const MAX_REPORTED_SKIPS = 3;
 
 /** A record that cannot be data, such as a title. */
 export interface SkippedRecord {
   recordNumber: number;
-  /** What it is, as in "a title". */
+  /** What the record is instead of data, such as "a title". */
   reason: string;
   text: string;
 }
 
-/** Records in the order of their file. A place is a line or a row, counting from 1 at the start of the split. */
+/**
+ * Records in the order of their file. A record's number is its line, counting from 1 at the start of the split, or in
+ * Parquet its row in the whole file.
+ */
 export class RecordBatch {
   records: unknown[] = [];
+  /** Whether any of the records may be a `BadRecord`. */
   hasBad = false;
-  /** How many lines gave neither a record nor a header. */
+  /** The number of lines that were neither a record nor a header. */
   skippedLines = 0;
   readonly firstSkipped: SkippedRecord[] = [];
   readonly #firstRecordNumber: number;
   readonly #recordNumbers: number[] = [];
 
-  /** Unless records are added with a place, theirs follow one another. */
+  /** Records that are assigned to `records`, and not passed to `add`, are numbered in order from `firstRecordNumber`. */
   constructor(firstRecordNumber: number) {
     this.#firstRecordNumber = firstRecordNumber;
   }
@@ -42,5 +46,5 @@ export class RecordBatch {
   }
 }
 
-/** Returns whether it wants more. */
+/** Returns false to stop the reading. */
 export type BatchConsumer = (batch: RecordBatch) => Promise<boolean>;

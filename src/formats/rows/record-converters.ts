@@ -1,6 +1,7 @@
-// What a job emits, as the lines and rows that formats write. A task and `testJob` both check their output here.
+// Converts what a job emits to the lines and rows that formats write. A task and `testJob` both check output here.
 
 import type { SchemaField } from "../../model/columns/data-type.ts";
+import { formatTraitsOf, isTabular } from "../descriptor/format-traits.ts";
 import type { Format } from "../descriptor/format.ts";
 import { createRowConformer } from "../../values/conform.ts";
 import { copyForOutput } from "../../values/deep-copy.ts";
@@ -9,20 +10,18 @@ import { toBase64, toIsoText, toJson } from "../../values/json.ts";
 import { isPlainObject, setField, type PlainObject } from "../../values/plain-objects.ts";
 import { checkWellFormedText, ValueError } from "../../values/value-error.ts";
 
+/** Takes the arguments of one `emit`. `isPair` tells `emit(key, value)` from `emit(record)`. */
 export type RecordConverter<T> = (keyOrRecord: unknown, value: unknown, isPair: boolean) => T;
 
 const BREAK_IN_KEY = /[\t\n\r]/;
 const BREAK_IN_VALUE = /[\n\r]/;
 
-/** Whether the format's records are rows with columns, and not lines or any JSON value. */
-export const hasColumns = ({ kind, options }: Format<unknown>): boolean =>
-  kind !== "lines" && (kind !== "jsonLines" || options.columns !== undefined || options.partitionBy !== undefined);
+/** Returns the converter for an output that has no columns. */
+export function lineConverterFor(format: Format<unknown>): RecordConverter<string> {
+  return formatTraitsOf(format).columns === "none" ? toLine : toJsonLine;
+}
 
-/** Whether the columns of the format's files are chosen from the rows. */
-export const infersColumns = ({ kind, options }: Format<unknown>): boolean =>
-  (kind === "csv" || kind === "tsv" || kind === "parquet") && options.columns === undefined;
-
-export const toLine: RecordConverter<string> = (key, value) => {
+const toLine: RecordConverter<string> = (key, value) => {
   const keyText = Array.isArray(key)
     ? key.map((part) => formatLineField(part, BREAK_IN_KEY)).join("\t")
     : formatLineField(key, value === undefined ? BREAK_IN_VALUE : BREAK_IN_KEY);
@@ -52,12 +51,12 @@ function formatNonString(value: unknown): string {
   return value instanceof Uint8Array ? toBase64(value) : toJson(value);
 }
 
-export const toJsonLine: RecordConverter<string> = (key, value, isPair) =>
+const toJsonLine: RecordConverter<string> = (key, value, isPair) =>
   toJson(isPair ? { key, value: value ?? null } : key);
 
 /**
- * A row shares nothing with what was emitted. With `fields` it has just those, in their types' forms. It is a list of
- * cells where the job emits one to a CSV file that has no header.
+ * Returns the converter for an output with columns. A row shares no object with what was emitted. With `fields`, a row
+ * has exactly those fields, converted to their types. A list that is emitted to CSV with no header stays a list of cells.
  */
 export function createRowConverter(
   format: Format<unknown>,
@@ -65,9 +64,10 @@ export function createRowConverter(
 ): RecordConverter<PlainObject | unknown[]> {
   const conform = fields && createRowConformer(fields, "job");
   const takesLists = format.options.header === false && !format.options.partitionBy;
+  const flattensPairs = isTabular(format);
   return (keyOrRecord, value, isPair) => {
     if (isPair) {
-      const row = pairToRow(copyForOutput(keyOrRecord), copyForOutput(value), format.kind !== "jsonLines");
+      const row = pairToRow(copyForOutput(keyOrRecord), copyForOutput(value), flattensPairs);
       return conform ? conform(row) : row;
     }
     if (takesLists && Array.isArray(keyOrRecord))
@@ -80,7 +80,7 @@ export function createRowConverter(
   };
 }
 
-/** In a table, a tuple becomes `key_1` and so on, and a value with fields gives those in place of `value`. */
+/** In a flat row, a tuple key becomes `key_1` and so on, and the fields of an object value replace `value`. */
 function pairToRow(key: unknown, value: unknown, isFlat: boolean): PlainObject {
   if (!isFlat) return { key, value: value ?? null };
   const keys = Array.isArray(key)

@@ -1,4 +1,5 @@
-// Builds the shape of one task's rows as it emits them.
+// Records the shape of the rows that one task emits: their fields, and the kinds and ranges of the fields' values. An
+// output with no declared columns gets its schema from the merged shapes of all tasks.
 
 import { MAX_DECIMAL_PRECISION, type DataType, type SchemaField } from "../../model/columns/data-type.ts";
 import { checkSingleScalarKind, tooManyColumnsError } from "../../model/columns/infer-columns.ts";
@@ -11,6 +12,7 @@ import {
   type ValueShape,
   type ValueKind,
 } from "../../model/columns/row-shape.ts";
+import { assertDefined } from "../../util/assert.ts";
 import { createConformer } from "../../values/conform.ts";
 import { absBigInt, Decimal } from "../../values/decimal.ts";
 import type { Numeric } from "../../values/numbers.ts";
@@ -41,11 +43,13 @@ const POWERS_OF_TEN = Array.from({ length: 23 }, (_, exponent) => Number(`1e${ex
 /** One column, or one part of a nested one. */
 interface ColumnNode {
   shape: FieldShape;
+  /** The type of the input's column of the same name, which the output keeps if every value fits it. */
   input: DataType | undefined;
-  fits: (value: unknown, kind: ValueKind) => boolean;
+  fitsInput: (value: unknown, kind: ValueKind) => boolean;
   children: Map<string, ColumnNode>;
-  /** How many structs it has seen, and the count of its parent's at which it was last present. */
-  structs: number;
+  /** The number of struct values that the column has had. */
+  structCount: number;
+  /** The parent's `structCount` when this field was last present. */
   lastSeenAt: number;
 }
 
@@ -55,9 +59,9 @@ export class ShapeObserver {
   readonly #hasTypes: boolean;
   #columnCount = 0;
 
-  /** Without `hasTypes` only the columns' names are noted, which is all that CSV needs. */
-  constructor(task: number, input: SchemaField[], hasTypes: boolean) {
-    this.#taskIndex = task;
+  /** Without `hasTypes`, only the columns' names are recorded, which is all that CSV needs. */
+  constructor(taskIndex: number, input: SchemaField[], hasTypes: boolean) {
+    this.#taskIndex = taskIndex;
     this.#hasTypes = hasTypes;
     this.#root = this.#newNode("", { kind: "struct", fields: input, optional: false }, 0);
   }
@@ -69,16 +73,16 @@ export class ShapeObserver {
 
   /** `row` is a copy made by `copyForOutput`. */
   add(row: PlainObject): void {
-    if (this.#root.structs === 0) this.#root.shape.kinds.push("struct");
+    if (this.#root.structCount === 0) this.#root.shape.kinds.push("struct");
     this.#addFields(this.#root, row, 0);
   }
 
   #addFields(node: ColumnNode, fields: PlainObject, depth: number): void {
-    node.structs++;
+    node.structCount++;
     let present = 0;
     for (const name in fields) {
       const child = node.children.get(name) ?? this.#addChild(node, name);
-      child.lastSeenAt = node.structs;
+      child.lastSeenAt = node.structCount;
       present++;
       try {
         if (this.#hasTypes) this.#addValue(child, fields[name], depth + 1);
@@ -87,7 +91,8 @@ export class ShapeObserver {
       }
     }
     if (present === node.children.size) return;
-    for (const child of node.children.values()) child.shape.hasNull ||= child.lastSeenAt < node.structs;
+    // A field that this struct lacks counts as null.
+    for (const child of node.children.values()) child.shape.hasNull ||= child.lastSeenAt < node.structCount;
   }
 
   #addValue(node: ColumnNode, value: unknown, depth: number): void {
@@ -99,9 +104,13 @@ export class ShapeObserver {
     const ownKind = kindOf(value);
     const isNested = ownKind === "list" || ownKind === "map" || ownKind === "struct";
     const kind = isNested && (depth >= MAX_INFERRED_DEPTH || node.input?.kind === "json") ? "json" : ownKind;
-    shape.fitsInput &&= node.fits(value, kind);
+    shape.fitsInput &&= node.fitsInput(value, kind);
     if (!shape.kinds.includes(kind)) this.#addKind(node, kind, depth);
-    if (kind === "number") addNumber((shape.numbers ??= emptyRange()), value as Numeric);
+    if (kind === "number") {
+      shape.numbers ??= emptyRange();
+      addNumber(shape.numbers, value as Numeric);
+    }
+    // A column with values of several kinds has no parts to infer.
     if (shape.kinds.length > 1) return;
     if (kind === "list") {
       for (const element of value as unknown[]) this.#addPart(node, "element", element, depth);
@@ -135,16 +144,14 @@ export class ShapeObserver {
         `is over the limit of ${MAX_COLUMN_NAME_CHARACTERS} characters for a column's name`,
       );
     checkWellFormedText(name);
-    const child = this.#newNode(
-      name,
-      childTypeOf(parent.input, parent.shape.kinds[0]!, name),
-      parent.children.size,
-    );
-    child.shape.hasNull = parent.structs > 1;
+    const parentKind = assertDefined(parent.shape.kinds[0], "a column with parts has a kind");
+    const child = this.#newNode(name, childTypeOf(parent.input, parentKind, name), parent.children.size);
+    child.shape.hasNull = parent.structCount > 1;
     parent.children.set(name, child);
     parent.shape.children.push(child.shape);
-    // A struct that is too wide collapses after this value, and gives its columns back.
-    if (++this.#columnCount > MAX_INFERRED_COLUMNS && parent === this.#root) throw tooManyColumnsError();
+    this.#columnCount++;
+    // Only the row itself is refused. A nested struct that is too wide collapses after this value, and frees its columns.
+    if (this.#columnCount > MAX_INFERRED_COLUMNS && parent === this.#root) throw tooManyColumnsError();
     return child;
   }
 
@@ -161,9 +168,9 @@ export class ShapeObserver {
     return {
       shape,
       input,
-      fits: input ? createTypeMatcher(input) : () => false,
+      fitsInput: input ? createTypeMatcher(input) : () => false,
       children: new Map(),
-      structs: 0,
+      structCount: 0,
       lastSeenAt: 0,
     };
   }
@@ -188,7 +195,7 @@ function childTypeOf(type: DataType | undefined, kind: ValueKind, name: string):
 }
 
 /** A nested type fits by its kind alone, since each of its parts is tested by itself. */
-function createTypeMatcher(type: DataType): ColumnNode["fits"] {
+function createTypeMatcher(type: DataType): ColumnNode["fitsInput"] {
   if (type.kind === "json") return () => true;
   const expected = KINDS_OF_TYPES[type.kind];
   const isAnyOfItsKind = type.kind === expected && !("length" in type) && !("annotation" in type);
@@ -218,6 +225,7 @@ const emptyRange = (): NumberRange => ({
   scale: 0,
 });
 
+/** Widens `range` to hold `value`. */
 function addNumber(range: NumberRange, value: Numeric): void {
   if (typeof value === "number") {
     const magnitude = Math.abs(value);
@@ -244,7 +252,7 @@ function addNumber(range: NumberRange, value: Numeric): void {
     range.bits = Math.max(range.bits, (value < 0n ? ~value : value).toString(2).length);
 }
 
-/** Whether the number surely has no more digits than the range. It is much quicker than counting them. */
+/** Whether the number certainly has no more digits than the range. This test is much quicker than counting them. */
 function fitsDigitRange({ wholeDigits, scale }: NumberRange, magnitude: number): boolean {
   if (!(magnitude < POWERS_OF_TEN[Math.min(wholeDigits, 22)]!)) return false;
   if (Number.isInteger(magnitude)) return true;

@@ -1,12 +1,14 @@
-// A SequenceFile of version 6, which Hadoop has written since 2007. Numbers are big-endian, and texts follow a vint:
+// The header of a SequenceFile of version 6, which Hadoop has written since 2007. Numbers are big-endian, and each
+// text is preceded by its length as a vint. The whole file is laid out like this:
 //
 //     header   "SEQ" 6, key class, value class, compressed?, in blocks?, [codec class], i32 n, 2n texts, 16 sync bytes
 //     record   i32 length of both, i32 key length, key, value (compressed alone, if at all)
-//     sync     i32 -1, the header's sync bytes. It lies between records now and then, and before every block.
+//     sync     i32 -1, the header's sync bytes. A sync precedes every block, and some records.
 //     block    vint records, then key lengths, keys, value lengths, values: each compressed, after a vint of its size
 
 import { unsupportedError } from "../../model/errors.ts";
-import { CODEC_CLASSES, CODEC_PACKAGE, type Codec, type WritableTypes } from "../../model/record-formats.ts";
+import { CODEC_CLASSES, CODEC_PACKAGE, CODECS, type Codec } from "../../model/codecs.ts";
+import type { WritableTypes } from "../../model/record-formats.ts";
 import { quoteExcerpt } from "../../util/text.ts";
 import {
   fromUnicode,
@@ -27,11 +29,13 @@ const VERSION = 6;
 export interface SequenceFileHeader {
   types: WritableTypes;
   codec: Codec | null;
+  /** Whether records are compressed in blocks, as opposed to one by one or not at all. */
   inBlocks: boolean;
+  /** The 16 bytes of the file's sync marker. */
   sync: ByteString;
 }
 
-/** Text that happens to start with the three letters goes on with no control character. */
+/** The version byte after "SEQ" is a control character, which tells a SequenceFile from text that starts with "SEQ". */
 export const hasSequenceFileMagic = (start: ByteString): boolean =>
   start.startsWith(SEQUENCE_FILE_MAGIC) && start.charCodeAt(SEQUENCE_FILE_MAGIC.length) < "\t".charCodeAt(0);
 
@@ -45,9 +49,11 @@ export function readSequenceFileHeader(cursor: ByteCursor, path: string): Sequen
     );
   }
   const types = { key: readClassName(cursor), value: readClassName(cursor) };
-  const [isCompressed, inBlocks] = [cursor.byte(), cursor.byte()];
+  const isCompressed = cursor.byte();
+  const inBlocks = cursor.byte();
   if (isCompressed > 1 || inBlocks > isCompressed) throw new MalformedDataError("its kind of compression is wrong");
   const codec = isCompressed ? findCodecByClassName(readClassName(cursor), path) : null;
+  // The metadata's names and values are not used.
   for (let left = 2 * readCount(cursor); left > 0; left--) cursor.takeWithVIntLength();
   return { types, codec, inBlocks: inBlocks === 1, sync: cursor.take(SYNC_BYTES) };
 }
@@ -68,13 +74,12 @@ function findCodecByClassName(className: string, path: string): Codec {
 }
 
 export function encodeSequenceFileHeader({ types, codec, inBlocks, sync }: SequenceFileHeader): ByteString {
-  const codecClass = Object.keys(CODEC_CLASSES).find((name) => CODEC_CLASSES[name] === codec);
   return [
     SEQUENCE_FILE_MAGIC + String.fromCharCode(VERSION),
     withVIntLength(fromUnicode(types.key)),
     withVIntLength(fromUnicode(types.value)),
     String.fromCharCode(Number(codec !== null), Number(inBlocks)),
-    codecClass ? withVIntLength(CODEC_PACKAGE + codecClass) : "",
+    codec ? withVIntLength(CODEC_PACKAGE + CODECS[codec].hadoopClasses[0]) : "",
     int32(0),
     sync,
   ].join("");

@@ -1,19 +1,13 @@
-// A split owns what follows each sync that starts inside it, up to the next sync. The first also owns what has none
-// before it.
+// Reads the records of a SequenceFile. For each sync marker that starts inside a split, the split owns the records up
+// to the next marker. The first split also owns the records before the first marker.
 
 import { HowdahError } from "../../model/errors.ts";
 import { KiB, MAX_SEQUENCE_BLOCK_BYTES, MiB } from "../../model/limits.ts";
-import {
-  simpleClassName,
-  type InputFormat,
-  type WritableTypes,
-  type WritableClass,
-} from "../../model/record-formats.ts";
+import { simpleClassName, type InputFormat, type WritableClass } from "../../model/record-formats.ts";
 import { formatCount } from "../../util/text.ts";
 import type { InputSplit } from "../../model/attempts/task-work.ts";
-import { BufferDecompressor } from "../codecs/buffer-decompressor.ts";
-import type { OpenInputFile } from "../streams/split-stream.ts";
-import type { ByteSource } from "../../records/sources-and-sinks.ts";
+import { BufferDecompressor, type DecompressBuffer } from "../codecs/buffer-decompressor.ts";
+import { byteSourceAt, type OpenInputFile } from "../streams/split-stream.ts";
 import type { Wasm } from "../../records/wasm.ts";
 import {
   ByteCursor,
@@ -32,8 +26,8 @@ import {
   type SequenceFileHeader,
 } from "./header.ts";
 import {
+  allocateReadBuffer,
   parseStream,
-  STREAM_READ_BYTES,
   type StreamItemParser,
   type StreamWindow,
 } from "../streams/stream-parser.ts";
@@ -42,36 +36,27 @@ import { getWritableSerializer, identityConversion, type PayloadConversion } fro
 const MAX_HEADER_BYTES = 16 * MiB;
 const HEADER_READ_BYTES = 4 * KiB;
 const BATCH_BYTES = 256 * KiB;
-/** What a pair costs beside its bytes, roughly. */
+/** Roughly the memory that a pair takes in addition to its bytes. */
 const PAIR_OVERHEAD_BYTES = 64;
 
 export type SequenceFileReadMode = (InputFormat & { kind: "sequence" })["as"];
 
 export interface SequenceFile extends SequenceFileHeader {
-  /** Where its header ends. */
+  /** The position at which the header ends. */
   start: number;
 }
 
-/** A record or a block, as it is stored. */
+/** A record or a block, before decompression. */
 interface StoredRecords {
   position: number;
-  records: number;
-  pieces: ByteString[];
+  recordCount: number;
+  /** A record's key and value, or a block's key lengths, keys, value lengths and values. */
+  buffers: ByteString[];
 }
 
-function byteSourceAt(input: OpenInputFile, position: number): ByteSource {
-  return {
-    async read(into) {
-      const length = await input.read(into, position);
-      position += length;
-      return length;
-    },
-  };
-}
-
-/** Null for a file of another kind. */
+/** Reads a file's header. Returns null if the file is not a SequenceFile. */
 export async function openSequenceFile(input: OpenInputFile): Promise<SequenceFile | null> {
-  const format: StreamItemParser<SequenceFile> = {
+  const parser: StreamItemParser<SequenceFile> = {
     what: "the header",
     maxBytes: MAX_HEADER_BYTES,
     parse(window, found) {
@@ -82,8 +67,8 @@ export async function openSequenceFile(input: OpenInputFile): Promise<SequenceFi
     },
   };
   try {
-    for await (const [file] of parseStream(byteSourceAt(input, 0), Buffer.alloc(HEADER_READ_BYTES), format))
-      return file!;
+    for await (const [file] of parseStream(byteSourceAt(input, 0), Buffer.alloc(HEADER_READ_BYTES), parser))
+      if (file) return file;
     return null;
   } catch (error) {
     throw toInputError(error, input.path);
@@ -95,10 +80,11 @@ export class SequenceFileReader {
   readonly #decompressor: BufferDecompressor;
 
   constructor(wasm: Wasm) {
-    this.#readBuffer = wasm.view(wasm.kernels.allocate(STREAM_READ_BYTES), STREAM_READ_BYTES);
+    this.#readBuffer = allocateReadBuffer(wasm);
     this.#decompressor = new BufferDecompressor(wasm);
   }
 
+  /** Yields the split's keys and values in batches, in the form that `as` names. */
   async *readPairs(
     input: OpenInputFile,
     file: SequenceFile,
@@ -108,23 +94,28 @@ export class SequenceFileReader {
     const end = split.start + split.length;
     const start = split.start === 0 ? file.start : await this.#findSync(input, file, split.start, end);
     if (start === null) return;
-    const [readKey, readValue] = createConversions(file.types, as);
-    let [batch, batchBytes, position] = [[] as Pair[], 0, start];
+    const readKey = createConversion(file.types.key, as);
+    const readValue = createConversion(file.types.value, as);
+    const decompress = file.codec && (await this.#decompressor.forCodec(file.codec));
+    const parser = createStoredRecordParser(file, end);
+    let batch: Pair[] = [];
+    let batchBytes = 0;
+    let position = start;
     try {
-      for await (const found of parseStream(
-        byteSourceAt(input, start),
-        this.#readBuffer,
-        createStoredRecordParser(file, end),
-        start,
-      )) {
+      for await (const found of parseStream(byteSourceAt(input, start), this.#readBuffer, parser, start)) {
         for (const stored of found) {
           position = stored.position;
-          const pieces = file.codec ? await this.#decompress(file, stored.pieces) : stored.pieces;
-          for (const [key, value] of file.inBlocks ? recordsInBlock(stored.records, pieces) : [pieces]) {
-            batch.push([readKey(key!), readValue(value!)]);
-            if ((batchBytes += key!.length + value!.length + PAIR_OVERHEAD_BYTES) < BATCH_BYTES) continue;
+          const buffers = decompress
+            ? await decompressBuffers(decompress, stored.buffers, file.inBlocks)
+            : stored.buffers;
+          const records = file.inBlocks ? recordsInBlock(stored.recordCount, buffers) : [buffers as Pair];
+          for (const [key, value] of records) {
+            batch.push([readKey(key), readValue(value)]);
+            batchBytes += key.length + value.length + PAIR_OVERHEAD_BYTES;
+            if (batchBytes < BATCH_BYTES) continue;
             yield batch;
-            [batch, batchBytes] = [[], 0];
+            batch = [];
+            batchBytes = 0;
           }
         }
       }
@@ -135,22 +126,15 @@ export class SequenceFileReader {
     yield batch;
   }
 
-  async #decompress({ codec, inBlocks }: SequenceFile, pieces: ByteString[]): Promise<ByteString[]> {
-    const plain = inBlocks ? [] : [pieces[0]!];
-    let bytesLeft = MAX_SEQUENCE_BLOCK_BYTES;
-    for (const piece of pieces.slice(plain.length)) {
-      plain.push(await this.#decompressor.decompress(codec!, piece, bytesLeft));
-      bytesLeft -= plain.at(-1)!.length;
-    }
-    return plain;
-  }
-
-  /** The first that starts in [from, end). */
+  /** Returns the position of the first sync marker that starts in [from, end), or null. */
   async #findSync(input: OpenInputFile, file: SequenceFile, from: number, end: number): Promise<number | null> {
     const mark = int32(SYNC_ESCAPE) + file.sync;
     let position = Math.max(from, file.start);
     const source = byteSourceAt(input, position);
-    for (let buffered = "", length; position < end && (length = await source.read(this.#readBuffer)) > 0;) {
+    let buffered: ByteString = "";
+    while (position < end) {
+      const length = await source.read(this.#readBuffer);
+      if (length === 0) break;
       buffered += this.#readBuffer.toString("latin1", 0, length);
       const found = buffered.indexOf(mark);
       if (found >= 0) return position + found < end ? position + found : null;
@@ -162,6 +146,23 @@ export class SequenceFileReader {
   }
 }
 
+/** A block has four compressed buffers. In a single record, only the value is compressed. */
+async function decompressBuffers(
+  decompress: DecompressBuffer,
+  buffers: ByteString[],
+  inBlocks: boolean,
+): Promise<ByteString[]> {
+  const plainBuffers = inBlocks ? [] : buffers.slice(0, 1);
+  let bytesLeft = MAX_SEQUENCE_BLOCK_BYTES;
+  for (const buffer of buffers.slice(plainBuffers.length)) {
+    const plain = await decompress(buffer, bytesLeft);
+    plainBuffers.push(plain);
+    bytesLeft -= plain.length;
+  }
+  return plainBuffers;
+}
+
+/** The parser stops at the first sync marker at or after `end`. */
 function createStoredRecordParser({ sync, inBlocks }: SequenceFile, end: number): StreamItemParser<StoredRecords> {
   const parse = (window: StreamWindow, found: StoredRecords[]) => {
     const { position } = window;
@@ -169,35 +170,28 @@ function createStoredRecordParser({ sync, inBlocks }: SequenceFile, end: number)
     if (length === SYNC_ESCAPE) {
       if (window.take(SYNC_BYTES) !== sync) throw new MalformedDataError("a sync mark is wrong");
       if (position >= end) return false;
-      // A writer that is told to sync may put one before another, or at the very end.
+      // No record need follow: a writer that is told to sync may put one marker before another, or at the very end.
       if (!inBlocks) return true;
-      const records = window.vInt();
-      if (records < 0) throw new MalformedDataError("a count is negative");
-      found.push({
-        position,
-        records,
-        pieces: [
-          window.takeWithVIntLength(),
-          window.takeWithVIntLength(),
-          window.takeWithVIntLength(),
-          window.takeWithVIntLength(),
-        ],
-      });
+      const recordCount = window.vInt();
+      if (recordCount < 0) throw new MalformedDataError("a count is negative");
+      const buffers = Array.from({ length: 4 }, () => window.takeWithVIntLength());
+      found.push({ position, recordCount, buffers });
     } else {
       if (inBlocks) throw new MalformedDataError("a block has no sync mark");
       const key = window.takeWithInt32Length();
-      found.push({ position, records: 1, pieces: [key, window.take(length - key.length)] });
+      const value = window.take(length - key.length);
+      found.push({ position, recordCount: 1, buffers: [key, value] });
     }
     return true;
   };
   return { what: inBlocks ? "a block" : "a record", maxBytes: MAX_SEQUENCE_BLOCK_BYTES, parse };
 }
 
-function* recordsInBlock(records: number, pieces: ByteString[]): Generator<ByteString[]> {
-  const cursors = pieces.map((piece) => new ByteCursor(piece));
+function* recordsInBlock(recordCount: number, buffers: ByteString[]): Generator<Pair> {
+  const cursors = buffers.map((buffer) => new ByteCursor(buffer));
   const [keyLengths, keys, valueLengths, values] = cursors as [ByteCursor, ByteCursor, ByteCursor, ByteCursor];
   try {
-    for (let left = records; left > 0; left--)
+    for (let left = recordCount; left > 0; left--)
       yield [keys.take(keyLengths.vInt()), values.take(valueLengths.vInt())];
     if (cursors.every((cursor) => cursor.isAtEnd)) return;
   } catch (error) {
@@ -206,32 +200,32 @@ function* recordsInBlock(records: number, pieces: ByteString[]): Generator<ByteS
   throw new MalformedDataError("a block does not hold as many records as it says");
 }
 
-function createConversions(
-  types: WritableTypes,
-  as: SequenceFileReadMode,
-): [key: PayloadConversion, value: PayloadConversion] {
-  const conversionOf = (writable: WritableClass): PayloadConversion => {
-    if (as === "bytes") return identityConversion;
-    const serializer = getWritableSerializer(writable);
-    const [what, read] = [
-      `an object of ${simpleClassName(writable)}`,
-      (cursor: ByteCursor) => serializer.read(cursor, 1),
-    ];
-    const show = as === "text" ? serializer.show : identityConversion;
-    return (serialized) => show(readWhole(serialized, what, read));
-  };
-  return [conversionOf(types.key), conversionOf(types.value)];
+/** Returns the function that turns a serialized key or value into its payload. */
+function createConversion(writable: WritableClass, as: SequenceFileReadMode): PayloadConversion {
+  if (as === "bytes") return identityConversion;
+  const serializer = getWritableSerializer(writable);
+  const what = `an object of ${simpleClassName(writable)}`;
+  const read = (cursor: ByteCursor) => serializer.read(cursor, 1);
+  const show = as === "text" ? serializer.show : identityConversion;
+  return (serialized) => show(readWhole(serialized, what, read));
 }
 
 function toInputError(error: unknown, path: string): unknown {
   if (!(error instanceof MalformedDataError)) return error;
   const place = `byte ${formatCount(error.position ?? 0)}`;
-  const [message, remedy] =
-    error instanceof TruncatedDataError
-      ? [
-          `is cut short: what starts at ${place} runs past its end`,
-          "It was probably truncated in a copy, or is still being written. Replace it with a whole copy.",
-        ]
-      : [`cannot be read at ${place}: ${error.message}`, "It is probably corrupt. Replace it with a good copy."];
-  return new HowdahError("INPUT_CORRUPT", `The SequenceFile ${path} ${message}.`, { remedy });
+  if (error instanceof TruncatedDataError)
+    return new HowdahError(
+      "INPUT_CORRUPT",
+      `The SequenceFile ${path} is cut short: what starts at ${place} runs past its end.`,
+      {
+        remedy: "It was probably truncated in a copy, or is still being written. Replace it with a whole copy.",
+      },
+    );
+  return new HowdahError(
+    "INPUT_CORRUPT",
+    `The SequenceFile ${path} cannot be read at ${place}: ${error.message}.`,
+    {
+      remedy: "It is probably corrupt. Replace it with a good copy.",
+    },
+  );
 }

@@ -1,6 +1,7 @@
 import { KiB } from "../../model/limits.ts";
 import type { ByteWriter } from "../../storage/store.ts";
-import type { BufferCompressor } from "../codecs/compressors.ts";
+import { assertDefined } from "../../util/assert.ts";
+import type { BufferCompressor } from "../codecs/codec.ts";
 import {
   int32,
   withInt32Length,
@@ -11,15 +12,16 @@ import {
 } from "../../records/byte-strings.ts";
 import { SYNC_ESCAPE, encodeSequenceFileHeader, type SequenceFileHeader } from "./header.ts";
 
-/** As in Hadoop. */
+/** The distance between sync markers in a file without blocks, as in Hadoop. */
 const SYNC_INTERVAL_BYTES = 100 * KiB;
 const WRITE_BYTES = 256 * KiB;
 
 const emptyBlock = () => ({ records: 0, keyLengths: "", keys: "", valueLengths: "", values: "" });
 
 export interface SequenceFileWriterOptions extends SequenceFileHeader {
-  /** Null if it has no codec. */
-  encode: BufferCompressor | null;
+  /** The compressor of the header's codec, or null if the file is not compressed. */
+  compress: BufferCompressor | null;
+  /** The size before compression at which a block ends. */
   blockBytes: number;
 }
 
@@ -37,27 +39,32 @@ export class SequenceFileWriter {
     this.#buffered = encodeSequenceFileHeader(options);
   }
 
-  /** From where a reader would come to the next record. */
+  /** The position from which a reader would reach the next record that is appended. */
   get position(): number {
     return this.#bytesWritten + this.#buffered.length;
   }
 
-  /** Both are serialized. If it returns a promise, the next call must wait for that. */
+  /** Takes a serialized key and value. If this returns a promise, the next call must wait for it. */
   append(key: ByteString, value: ByteString): Promise<void> | void {
-    const { inBlocks, encode, blockBytes } = this.#options;
-    if (!inBlocks) {
-      const stored = encode ? encode(toBuffer(value)) : null;
-      if (stored instanceof Promise) return stored.then((bytes) => this.#addRecord(key, bytes.toString("latin1")));
-      return this.#addRecord(key, stored?.toString("latin1") ?? value);
-    }
+    const { inBlocks, compress } = this.#options;
+    if (inBlocks) return this.#addToBlock(key, value);
+    if (!compress) return this.#addRecord(key, value);
+    const compressed = compress(toBuffer(value));
+    if (compressed instanceof Promise)
+      return compressed.then((bytes) => this.#addRecord(key, bytes.toString("latin1")));
+    return this.#addRecord(key, compressed.toString("latin1"));
+  }
+
+  #addToBlock(key: ByteString, value: ByteString): Promise<void> | void {
     const block = this.#block;
     block.records++;
     block.keyLengths += vInt(key.length);
     block.keys += key;
     block.valueLengths += vInt(value.length);
     block.values += value;
-    // Counting the records ends a block of empty ones too.
-    if (block.keys.length + block.values.length + block.records >= blockBytes) return this.#endBlock();
+    // Each record counts as at least one byte, so that a block of empty records ends too.
+    if (block.keys.length + block.values.length + block.records >= this.#options.blockBytes)
+      return this.#endBlock();
   }
 
   async finish(): Promise<void> {
@@ -77,9 +84,10 @@ export class SequenceFileWriter {
     this.#block = emptyBlock();
     this.#writeSyncMarker();
     this.#buffered += vInt(records);
-    for (const piece of [keyLengths, keys, valueLengths, values]) {
-      const stored = await this.#options.encode!(toBuffer(piece));
-      this.#buffered += withVIntLength(stored.toString("latin1"));
+    const compress = assertDefined(this.#options.compress, "a SequenceFile with blocks has a codec");
+    for (const buffer of [keyLengths, keys, valueLengths, values]) {
+      const compressed = await compress(toBuffer(buffer));
+      this.#buffered += withVIntLength(compressed.toString("latin1"));
     }
     await this.#flush();
   }

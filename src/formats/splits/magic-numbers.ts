@@ -1,18 +1,18 @@
 // Recognises binary files by their first bytes, so that they are not cut into lines of garbage.
 
 import { HowdahError } from "../../model/errors.ts";
-import { CODEC_SUFFIXES, type Codec } from "../../model/record-formats.ts";
-import { detectCodecBySuffix } from "../codecs/codec-detection.ts";
+import { CODEC_NAMES, CODECS, type Codec } from "../../model/codecs.ts";
+import { detectCodecBySuffix, RECOMPRESS_REMEDY } from "../codecs/codec-detection.ts";
 
 /** How much of a file's start the signatures need. A tar header is the longest. */
 export const SIGNATURE_BYTES = 512;
 
 interface BinaryFormat {
-  /** Completes "The input is …". */
+  /** A noun phrase that follows "The input is". */
   description: string;
   /**
-   * Matches the bytes as Latin-1. Text may start with a magic number such as PAR1, and Hive separates its fields with
-   * \x01 to \x03, so each signature goes on past such letters into the format's binary header.
+   * A pattern over the file's start in Latin-1. Text may start with a magic number such as PAR1, and Hive separates
+   * fields with \x01 to \x03, so each signature continues past such characters into the format's binary header.
    */
   signature: RegExp;
   remedy: string;
@@ -20,14 +20,15 @@ interface BinaryFormat {
   codec?: Codec;
 }
 
-function supportedCodec(codec: Codec, signature: RegExp): BinaryFormat {
-  const remedy = `The suffix chooses the decompressor. Rename the file to end in ${CODEC_SUFFIXES[codec]}, or read it through a link with such a name.`;
-  return { description: `${codec} data`, signature, remedy, codec };
+/** Returns no format for a codec that has no magic bytes. */
+function supportedCodec(codec: Codec): BinaryFormat[] {
+  const { suffix, signature } = CODECS[codec];
+  const remedy = `The suffix chooses the decompressor. Rename the file to end in ${suffix}, or read it through a link with such a name.`;
+  return signature ? [{ description: `${codec} data`, signature, remedy, codec }] : [];
 }
 
 function unsupportedCodec(name: string, signature: RegExp): BinaryFormat {
-  const remedy = "Decompress it, or recompress it with gzip, bzip2 or zstd.";
-  return { description: `${name} data`, signature, remedy };
+  return { description: `${name} data`, signature, remedy: RECOMPRESS_REMEDY };
 }
 
 function archive(description: string, signature: RegExp): BinaryFormat {
@@ -42,11 +43,8 @@ function unsupportedFormat(description: string, signature: RegExp): BinaryFormat
 const BINARY_FORMATS: BinaryFormat[] = [
   // A tar file starts with the name of its first entry, which could look like any other signature.
   archive("a tar archive", /^.{257}ustar(\0| {2}\0)|^.{99}\0([0-7 ]{7}\0){3}/s),
-  supportedCodec("gzip", /^\x1f\x8b\x08[\0-\x1f]/),
-  supportedCodec("bzip2", /^BZh[1-9](1AY&SY.{4}[\0-\x06]|\x17rE8P\x90)/s),
+  ...CODEC_NAMES.flatMap(supportedCodec),
   unsupportedCodec("LZ4", /^(\x04\x22\x4d|\x02\x21\x4c)\x18/),
-  // pzstd starts its files with a skippable frame of four bytes.
-  supportedCodec("zstd", /^(P\*M\x18\x04\0\0\0.{4})?\x28\xb5\x2f\xfd/s),
   unsupportedCodec("xz", /^\xfd7zXZ\0/),
   unsupportedCodec("LZMA", /^\x5d\0\0..\xff{8}\0/s),
   unsupportedCodec("lzip", /^LZIP\x01.\0/s),
@@ -89,12 +87,15 @@ export function rejectBinaryFormat(path: string, start: Buffer): void {
   const format = detectBinaryFormat(start);
   if (!format) return;
   const outerCodec = detectCodecBySuffix(path);
-  const wrapping = outerCodec ? ` inside ${outerCodec} data` : format.codec ? " under another suffix" : "";
-  const isCompressedTwice = outerCodec && format.codec;
+  let wrapping = "";
+  if (outerCodec) wrapping = ` inside ${outerCodec} data`;
+  else if (format.codec) wrapping = " under another suffix";
+  const remedy =
+    outerCodec && format.codec
+      ? `It was compressed twice. Decompress it once, to a name that ends in ${CODECS[format.codec].suffix}.`
+      : format.remedy;
   throw new HowdahError("INPUT_ENCODING", `The input ${path} is ${format.description}${wrapping}, not text.`, {
-    remedy: isCompressedTwice
-      ? `It was compressed twice. Decompress it once, to a name that ends in ${CODEC_SUFFIXES[format.codec!]}.`
-      : format.remedy,
+    remedy,
   });
 }
 

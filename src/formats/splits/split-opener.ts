@@ -1,6 +1,6 @@
 import { hasErrorCode } from "../../model/errors.ts";
 import { KiB } from "../../model/limits.ts";
-import type { Codec } from "../../model/record-formats.ts";
+import type { Codec } from "../../model/codecs.ts";
 import type { InputSplit } from "../../model/attempts/task-work.ts";
 import type { ReadContext } from "./read-context.ts";
 import type { OpenInputFile, SplitStream } from "../streams/split-stream.ts";
@@ -8,12 +8,12 @@ import { detectCodecBySuffix } from "../codecs/codec-detection.ts";
 import { SplitDecompressor } from "../codecs/split-decompressor.ts";
 import { rejectWrongSuffix, SIGNATURE_BYTES } from "./magic-numbers.ts";
 
-/** Past its end, a split needs only the rest of one line. */
+/** Reads past a split's end are small, because the split needs only the rest of one line. */
 const PAST_END_READ_BYTES = 16 * KiB;
 
 /** Opens splits, one after another, and fails if a file has changed since it was planned. */
 export class SplitOpener {
-  /** The bytes of the splits, as they are stored, that have been read. */
+  /** The number of stored (compressed) bytes that have been read from all splits so far. */
   bytesRead = 0;
   readonly #decompressor: SplitDecompressor;
   readonly #context: ReadContext;
@@ -23,7 +23,7 @@ export class SplitOpener {
     this.#context = context;
   }
 
-  /** As it is stored. */
+  /** Runs `work` with the split's file open for reads of its stored bytes. */
   async withFile<T>(split: InputSplit, work: (input: OpenInputFile) => Promise<T>): Promise<T> {
     const { path } = split.file;
     const file = await this.#context.stores.at(path).open(split.file);
@@ -38,12 +38,12 @@ export class SplitOpener {
       await file.checkUnchanged();
       return await work({ path, read });
     } finally {
-      // Also after an error: a file that changed may well have looked corrupt.
+      // The check runs after an error too, because a file that changed during the read may have looked corrupt.
       await file.checkUnchanged().finally(() => file.close());
     }
   }
 
-  /** Decompressed. */
+  /** Runs `work` with a stream of the split's bytes, decompressed according to the file's suffix. */
   withStream<T>(split: InputSplit, work: (bytes: SplitStream) => Promise<T>): Promise<T> {
     return this.withFile(split, async (input) => {
       const codec = detectCodecBySuffix(input.path);
@@ -76,10 +76,8 @@ function openUncompressedSplit(input: OpenInputFile, split: InputSplit): SplitSt
     async read(into: Uint8Array) {
       bytes.isPastEnd = position >= end;
       if (bytes.isPastEnd && (split.aligned || position >= split.file.size)) return 0;
-      const length = await input.read(
-        into.subarray(0, bytes.isPastEnd ? PAST_END_READ_BYTES : end - position),
-        position,
-      );
+      const maxLength = bytes.isPastEnd ? PAST_END_READ_BYTES : end - position;
+      const length = await input.read(into.subarray(0, maxLength), position);
       position += length;
       return length;
     },

@@ -7,7 +7,7 @@ import type { SplitStream } from "./split-stream.ts";
 const LINE_FEED = 10;
 const CARRIAGE_RETURN = 13;
 
-/** Is shown a stream piece by piece. Returns the index just past the first boundary, or -1. */
+/** Takes the chunks of a stream in order. Returns the index in the chunk just past the first boundary, or -1. */
 type BoundaryFinder = (chunk: Buffer) => number;
 
 function createLineBreakFinder(): BoundaryFinder {
@@ -23,8 +23,8 @@ function createLineBreakFinder(): BoundaryFinder {
 }
 
 /**
- * In "a%%%b", only one of the two "%%" is a delimiter, and it takes all that came before to say which.
- * So this waits for a match that no other overlaps from the left, counting on an unseen one just before the start.
+ * In "a%%%b", only one of the two overlapping "%%" is a delimiter, and only the text before them says which. So the
+ * finder waits for a match that no earlier match overlaps, and assumes an unseen match just before the stream's start.
  */
 function createDelimiterFinder(delimiter: Buffer): BoundaryFinder {
   let tail: Buffer = Buffer.alloc(0);
@@ -41,26 +41,29 @@ function createDelimiterFinder(delimiter: Buffer): BoundaryFinder {
   };
 }
 
+/** The bytes of the whole records that belong to a split. */
 export class RecordAlignedSource implements ByteSource {
-  /** What the split before this one reads for it. Known once the first read has returned. */
+  /** The number of leading bytes that belong to the previous split's last record. Known after the first read. */
   skippedBytes = 0;
   readonly #stream: SplitStream;
   readonly #findEnd: BoundaryFinder;
   #findStart: BoundaryFinder | null;
   #hasEnded = false;
 
-  constructor(bytes: SplitStream, delimiter: string | null, startsFile: boolean) {
-    const finder = () =>
+  /** With a null `delimiter`, records end at LF, CRLF or CR. */
+  constructor(stream: SplitStream, delimiter: string | null, startsAtRecord: boolean) {
+    const createFinder = () =>
       delimiter === null ? createLineBreakFinder() : createDelimiterFinder(Buffer.from(delimiter));
-    this.#stream = bytes;
-    this.#findStart = startsFile ? null : finder();
-    this.#findEnd = finder();
+    this.#stream = stream;
+    this.#findStart = startsAtRecord ? null : createFinder();
+    this.#findEnd = createFinder();
   }
 
   async read(into: Uint8Array): Promise<number> {
     while (!this.#hasEnded) {
-      const chunk = Buffer.from(into.buffer, into.byteOffset, await this.#stream.read(into));
-      if (chunk.length === 0) break;
+      const length = await this.#stream.read(into);
+      if (length === 0) break;
+      const chunk = Buffer.from(into.buffer, into.byteOffset, length);
 
       const boundary = this.#stream.isPastEnd ? this.#findEnd(chunk) : -1;
       this.#hasEnded = boundary >= 0;

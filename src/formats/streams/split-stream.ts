@@ -1,27 +1,24 @@
-import type { InputFile, InputSplit } from "../../model/attempts/task-work.ts";
-import type { RangeReader } from "../../storage/store.ts";
-import type { ByteSource } from "../../records/sources-and-sinks.ts";
+// The byte streams through which formats and codecs read an input file.
 
-/** A planned file, open, with a report of how far it has been read. */
+import type { InputFile, InputSplit } from "../../model/attempts/task-work.ts";
+import type { ByteSource } from "../../records/sources-and-sinks.ts";
+import type { RangeReader } from "../../storage/store.ts";
+
+/** An input file that is open for reads at any position. */
 export interface OpenInputFile extends Pick<RangeReader, "read"> {
   path: string;
 }
 
-/** A stream that starts at a split's start, and runs on past its end for as long as it is read. */
+/** A stream that begins at a split's start, and continues past the split's end for as long as it is read. */
 export interface SplitStream extends ByteSource {
-  /** Whether the last read lay beyond the split. No read lies on both sides. */
+  /** Whether the bytes of the last read lay beyond the split. No read returns bytes from both sides of the end. */
   readonly isPastEnd: boolean;
   close?(): Promise<unknown>;
 }
 
-export const wholeFileSplit = (file: InputFile): InputSplit => ({
-  file,
-  start: 0,
-  length: file.size,
-  aligned: true,
-});
+export const wholeFileSplit = (file: InputFile): InputSplit => ({ file, start: 0, length: file.size, aligned: true });
 
-/** Reads whatever a generator yields. A chunk may be reused once the generator is resumed. */
+/** Turns a generator of chunks into a stream. The generator may reuse a chunk's memory once it is resumed. */
 export function streamFromChunks(chunks: AsyncGenerator<Uint8Array>): SplitStream {
   let pending: Uint8Array = new Uint8Array(0);
   return {
@@ -41,16 +38,33 @@ export function streamFromChunks(chunks: AsyncGenerator<Uint8Array>): SplitStrea
   };
 }
 
-export async function* readFileChunks(
-  input: OpenInputFile,
-  position: number,
-  chunkBytes: number,
-): AsyncGenerator<Buffer> {
+/** Reads a file in order, from `position` to its end. */
+export function byteSourceAt(input: OpenInputFile, position: number): ByteSource {
+  return {
+    async read(into) {
+      const length = await input.read(into, position);
+      position += length;
+      return length;
+    },
+  };
+}
+
+/** Yields a file from `position` to its end. Each chunk is a new buffer, which the caller may keep. */
+export async function* readFileChunks(input: OpenInputFile, position: number, chunkBytes: number): AsyncGenerator<Buffer> {
   for (;;) {
     const chunk = Buffer.allocUnsafe(chunkBytes);
     const length = await input.read(chunk, position);
     if (length === 0) return;
     position += length;
     yield chunk.subarray(0, length);
+  }
+}
+
+/** Reads `source` into `buffer` again and again, and yields the filled part, which is valid until the next one. */
+export async function* readBuffersUntilEnd(source: ByteSource, buffer: Buffer): AsyncGenerator<Buffer> {
+  for (;;) {
+    const length = await source.read(buffer);
+    if (length === 0) return;
+    yield buffer.subarray(0, length);
   }
 }

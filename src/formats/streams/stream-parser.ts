@@ -1,5 +1,9 @@
+// Parses a byte stream into items, such as records or blocks, that may straddle the boundaries between reads.
+
 import { KiB } from "../../model/limits.ts";
+import { assertDefined } from "../../util/assert.ts";
 import type { ByteSource } from "../../records/sources-and-sinks.ts";
+import type { Wasm } from "../../records/wasm.ts";
 import {
   ByteCursor,
   OversizedItemError,
@@ -9,13 +13,14 @@ import {
 } from "../../records/byte-strings.ts";
 
 export const STREAM_READ_BYTES = 128 * KiB;
-/** For the lengths and marks around an item, which its limit does not count. */
+/** Room for the lengths and markers around an item, which the item's limit does not count. */
 const FRAMING_BYTES = 4 * KiB;
 
-/** The part of a stream that is at hand. */
+/** A cursor over the part of a stream that has been read and not yet parsed. */
 export class StreamWindow extends ByteCursor {
-  /** In the stream. */
+  /** The position in the stream of the window's first byte. */
   readonly start: number;
+  /** Whether the stream ends with this window. */
   readonly isLast: boolean;
 
   constructor(bytes: ByteString, start: number, isLast: boolean) {
@@ -30,25 +35,36 @@ export class StreamWindow extends ByteCursor {
 }
 
 export interface StreamItemParser<Item> {
-  /** Names an item in errors. */
+  /** The name of an item in error messages, such as "a record". */
   what: string;
   maxBytes: number;
   /**
-   * Takes at least a byte, and adds what it finds. Returns false if the stream has no more for it. If it throws
-   * `TruncatedDataError`, it is called again at the same place with more bytes, so it must change nothing before that.
+   * Consumes at least one byte, and adds any items to `found`. Returns false to stop parsing. After it throws a
+   * `TruncatedDataError`, it is called again at the same position with more bytes, so it must change no state first.
    */
   parse(window: StreamWindow, found: Item[]): boolean | void;
 }
 
-/** Yields a stream's items, a few at a time. The stream starts at `position`, and is read into `space`. */
+/** Allocates a read buffer for `parseStream` in the kernels' memory, where a decompressor can write without a copy. */
+export const allocateReadBuffer = (wasm: Wasm): Buffer =>
+  wasm.view(wasm.kernels.allocate(STREAM_READ_BYTES), STREAM_READ_BYTES);
+
+/** Returns the position in its stream of the item for which `parseStream` threw an error. */
+export const positionOf = (error: MalformedDataError): number =>
+  assertDefined(error.position, "parseStream gives each of its errors a position");
+
+/** Yields a stream's items in batches. `position` is the position in the file at which the stream starts. */
 export async function* parseStream<Item>(
   source: ByteSource,
   readBuffer: Buffer,
-  format: StreamItemParser<Item>,
+  parser: StreamItemParser<Item>,
   position = 0,
 ): AsyncGenerator<Item[]> {
+  const maxFramedBytes = parser.maxBytes + FRAMING_BYTES;
   let buffered: ByteString = "";
-  for (let wantedBytes = 1, isLast = false; ;) {
+  let wantedBytes = 1;
+  let isLast = false;
+  for (;;) {
     while (!isLast && buffered.length < wantedBytes) {
       const length = await source.read(readBuffer);
       buffered += readBuffer.toString("latin1", 0, length);
@@ -58,25 +74,28 @@ export async function* parseStream<Item>(
 
     const window = new StreamWindow(buffered, position, isLast);
     const found: Item[] = [];
-    let [parsed, hasMore] = [0, true];
+    let parsedBytes = 0;
+    let hasMore = true;
     wantedBytes = 1;
     try {
-      for (; hasMore && !window.isAtEnd && parsed < STREAM_READ_BYTES; parsed = window.at)
-        hasMore = format.parse(window, found) !== false;
+      while (hasMore && !window.isAtEnd && parsedBytes < STREAM_READ_BYTES) {
+        hasMore = parser.parse(window, found) !== false;
+        parsedBytes = window.at;
+      }
     } catch (error) {
-      const needed = error instanceof TruncatedDataError ? error.neededBytes - parsed : 0;
-      const isOversized = needed > format.maxBytes + FRAMING_BYTES;
-      if (needed === 0 || isLast || isOversized) {
-        const failure = isOversized ? new OversizedItemError(format.what, format.maxBytes) : error;
-        if (failure instanceof MalformedDataError) failure.position ??= position + parsed;
+      const neededBytes = error instanceof TruncatedDataError ? error.neededBytes - parsedBytes : 0;
+      const isOversized = neededBytes > maxFramedBytes;
+      if (neededBytes === 0 || isLast || isOversized) {
+        const failure = isOversized ? new OversizedItemError(parser.what, parser.maxBytes) : error;
+        if (failure instanceof MalformedDataError) failure.position ??= position + parsedBytes;
         throw failure;
       }
       // Doubling keeps the work linear for an item whose length only its end reveals.
-      wantedBytes = Math.max(needed, Math.min(2 * (buffered.length - parsed), format.maxBytes + FRAMING_BYTES));
+      wantedBytes = Math.max(neededBytes, Math.min(2 * (buffered.length - parsedBytes), maxFramedBytes));
     }
     if (found.length > 0) yield found;
     if (!hasMore) return;
-    buffered = buffered.slice(parsed);
-    position += parsed;
+    buffered = buffered.slice(parsedBytes);
+    position += parsedBytes;
   }
 }

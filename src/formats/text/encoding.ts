@@ -1,36 +1,33 @@
-import { detectBomEncoding } from "../../util/encoding.ts";
+// Which encodings a job's text input may have. `util/encoding.ts` chooses the encoding and decodes the bytes.
+
 import { HowdahError } from "../../model/errors.ts";
+import { chooseEncoding, standardEncodingName } from "../../util/encoding.ts";
 
-export const UTF8_BOM_BYTES = 3;
+export const ENCODING_REMEDY = 'Name the file\'s encoding in its format, as in { encoding: "windows-1252" }.';
 
-function unsupportedEncodingError(path: string, encoding: string): HowdahError {
+/** In these encodings, a byte that looks like a line break or a delimiter may be part of another character. */
+const UNSPLITTABLE_ENCODINGS = /^(utf-16|iso-2022|shift_jis|big5|gb)/;
+
+/** For a file whose byte order mark is that of UTF-16 or UTF-32. */
+export function unsupportedEncodingError(path: string, encoding: string): HowdahError {
   const name = encoding.slice(0, "utf-16".length).toUpperCase();
   return new HowdahError("INPUT_ENCODING", `The input ${path} is ${name} text, which cannot be cut into lines.`, {
     remedy: `Convert it to UTF-8 first: iconv -f ${name} -t UTF-8 OLD > NEW`,
   });
 }
 
-/** Refuses a file that is not lines of bytes. Returns the length of its UTF-8 byte order mark, which is dropped. */
-export function checkByteOrderMark(path: string, start: Buffer): number {
-  const encoding = detectBomEncoding(start);
-  if (encoding === undefined) return 0;
-  if (encoding === "utf-8") return UTF8_BOM_BYTES;
-  throw unsupportedEncodingError(path, encoding);
-}
-
-/** The standard name of the encoding of a file that starts with these bytes. */
-export function resolveEncoding(path: string, start: Buffer, declaredEncoding: string | undefined): string {
-  const bomEncoding = detectBomEncoding(start);
+/** Returns the standard name of the encoding in which a TypeScript job reads a file that begins with `start`. */
+export function resolveEncoding(path: string, start: Buffer, namedEncoding: string | undefined): string {
+  const encoding = chooseEncoding(start, namedEncoding);
   // TextDecoder does not have UTF-32.
-  if (bomEncoding?.startsWith("utf-32")) throw unsupportedEncodingError(path, bomEncoding);
-  return bomEncoding ?? (declaredEncoding === undefined ? "utf-8" : new TextDecoder(declaredEncoding).encoding);
+  if (encoding.startsWith("utf-32")) throw unsupportedEncodingError(path, encoding);
+  return standardEncodingName(encoding);
 }
 
-/** Whether a map can start to read this file in its middle. */
-export function isSplittableText(path: string, start: Buffer, declaredEncoding: string | undefined): boolean {
-  const encoding = resolveEncoding(path, start, declaredEncoding);
-  // In these, a byte that looks like a line break or a delimiter may be part of another character.
-  if (/^(utf-16|iso-2022|shift_jis|big5|gb)/.test(encoding)) return false;
-  // Only the first split sees a byte order mark that overrides the name.
-  return encoding === resolveEncoding(path, Buffer.alloc(0), declaredEncoding);
+/** Whether the file's encoding lets a map task start to read it in the middle. */
+export function isSplittableText(path: string, start: Buffer, namedEncoding: string | undefined): boolean {
+  const encoding = resolveEncoding(path, start, namedEncoding);
+  if (UNSPLITTABLE_ENCODINGS.test(encoding)) return false;
+  // Only the first split would see a byte order mark that overrides the named encoding.
+  return encoding === standardEncodingName(namedEncoding ?? "utf-8");
 }

@@ -1,105 +1,63 @@
-// A split as text, in pieces that end where a line does.
+// Reads a split as strings for a TypeScript job, in chunks of whole lines.
 
 import { isAscii, isUtf8 } from "node:buffer";
-import { BadRecord } from "../../values/bad-record.ts";
-import { decodeText, detectBomEncoding } from "../../util/encoding.ts";
+import type { InputSplit } from "../../model/attempts/task-work.ts";
 import { HowdahError } from "../../model/errors.ts";
 import { KiB, MAX_LINE_BYTES, MiB } from "../../model/limits.ts";
-import type { InputSplit } from "../../model/attempts/task-work.ts";
-import { resolveEncoding, UTF8_BOM_BYTES } from "./encoding.ts";
-import { rejectBinaryFormat, SIGNATURE_BYTES } from "../splits/magic-numbers.ts";
-import type { SplitOpener } from "../splits/split-opener.ts";
-import { RecordAlignedSource } from "../streams/record-aligned-source.ts";
 import type { ByteSource } from "../../records/sources-and-sinks.ts";
+import { createStreamDecoder } from "../../util/encoding.ts";
+import { BadRecord } from "../../values/bad-record.ts";
+import type { SplitOpener } from "../splits/split-opener.ts";
+import { ENCODING_REMEDY, resolveEncoding } from "./encoding.ts";
+import { withTextSplit } from "./text-split.ts";
 
-/** Strings of this size still die young, which makes them nearly free to collect. */
+/** Strings of this size are still allocated in V8's young generation, which makes them nearly free to collect. */
 const READ_BYTES = 64 * KiB;
 const LINE_FEED = 10;
 const CARRIAGE_RETURN = 13;
 
-export const ENCODING_REMEDY = 'Name the file\'s encoding in its format, as in { encoding: "windows-1252" }.';
-
 export interface TextChunk {
-  /** Whole lines. The last piece of a file may lack its line break. */
+  /** Whole lines. The last line of a file may lack its line break. */
   text: string;
-  /** Whether its lines are not valid UTF-8, and have U+FFFD for some bytes. A piece never has lines of both kinds. */
+  /** Whether the lines were invalid UTF-8, and so have U+FFFD for some bytes. No chunk mixes valid and invalid lines. */
   hasInvalidUtf8: boolean;
 }
 
-/** Returns whether it wants more. */
+/** Returns false to stop the reading. */
 export type ChunkConsumer<Chunk> = (chunk: Chunk) => Promise<boolean> | boolean;
 
-export const invalidUtf8Record = (text: string): BadRecord =>
-  new BadRecord("it is not UTF-8", text, ENCODING_REMEDY);
+export const invalidUtf8Record = (text: string): BadRecord => new BadRecord("it is not UTF-8", text, ENCODING_REMEDY);
 
-/** Every line break in the pieces is "\n". */
-export function readLineChunks(
-  opener: SplitOpener,
-  split: InputSplit,
-  encoding: string | undefined,
-  onChunk: ChunkConsumer<TextChunk>,
-): Promise<void> {
-  return readTextChunks(opener, split, encoding, (chunk) =>
+export function recordTooLongError(path: string, remedy: string): HowdahError {
+  const message = `A record of ${path} is over the limit of ${MAX_LINE_BYTES / MiB} MiB.`;
+  return new HowdahError("LINE_TOO_LONG", message, { remedy });
+}
+
+/** Like `readTextChunks`, but every line break becomes "\n". */
+export function readLineChunks(opener: SplitOpener, split: InputSplit, namedEncoding: string | undefined, onChunk: ChunkConsumer<TextChunk>): Promise<void> {
+  return readTextChunks(opener, split, namedEncoding, (chunk) =>
     onChunk(chunk.text.includes("\r") ? { ...chunk, text: chunk.text.replace(/\r\n?/g, "\n") } : chunk),
   );
 }
 
-/** Line breaks stay as they are in the file, and no piece ends between a CR and its LF. */
-export function readTextChunks(
-  opener: SplitOpener,
-  split: InputSplit,
-  encoding: string | undefined,
-  onChunk: ChunkConsumer<TextChunk>,
-): Promise<void> {
-  return opener.withStream(split, async (bytes) => {
-    const { path } = split.file;
-    const source = new RecordAlignedSource(bytes, null, split.start === 0 || split.aligned);
-    const start = await readFirstBytes(source);
-    const fileStart = split.start === 0 ? start : Buffer.alloc(0);
-    rejectBinaryFormat(path, fileStart);
-    const name = resolveEncoding(path, fileStart, encoding);
-    const onUtf8Lines: ChunkConsumer<Buffer> = (lines) => {
-      if (isAscii(lines)) return onChunk({ text: lines.toString("latin1"), hasInvalidUtf8: false });
-      return isUtf8(lines)
-        ? onChunk({ text: lines.toString(), hasInvalidUtf8: false })
-        : emitByUtf8Validity(lines, onChunk);
-    };
-    if (name !== "utf-8")
-      return readWholeLineBuffers(path, Buffer.alloc(0), transcodeToUtf8(path, start, source, name), onUtf8Lines);
-    return readWholeLineBuffers(
-      path,
-      start.subarray(detectBomEncoding(fileStart) ? UTF8_BOM_BYTES : 0),
-      source,
-      onUtf8Lines,
-    );
+/** Line breaks stay as they are in the file, and no chunk ends between a CR and its LF. */
+export function readTextChunks(opener: SplitOpener, split: InputSplit, namedEncoding: string | undefined, onChunk: ChunkConsumer<TextChunk>): Promise<void> {
+  const { path } = split.file;
+  return withTextSplit(opener, split, null, ({ source, fileStart }) => {
+    const encoding = resolveEncoding(path, fileStart, namedEncoding);
+    // Lines are cut and limited as UTF-8, whatever the file's encoding is.
+    const utf8Source = encoding === "utf-8" ? source : transcodeToUtf8(path, source, encoding);
+    return readWholeLineBuffers(path, utf8Source, (lines) => emitUtf8Lines(lines, onChunk));
   });
 }
 
-/** The text of a whole file. Throws a `BadRecord` if its bytes are not valid. */
-export function decodeWholeFile(path: string, bytes: Buffer, declaredEncoding: string | undefined): string {
-  const encoding = resolveEncoding(path, bytes, declaredEncoding);
-  try {
-    return decodeText(bytes, encoding);
-  } catch {
-    throw new BadRecord(
-      `it is not ${encoding.toUpperCase()}`,
-      undefined,
-      `${ENCODING_REMEDY} Or use its \`bytes\`.`,
-    );
-  }
-}
-
-/** Gives whole lines of `first` and then of `source`. The bytes are borrowed until `take` settles. */
-export async function readWholeLineBuffers(
-  path: string,
-  first: Buffer,
-  source: ByteSource,
-  onChunk: ChunkConsumer<Buffer>,
-): Promise<void> {
+/** Passes on the bytes of `source` in buffers of whole lines. Each buffer is borrowed until `onChunk` settles. */
+export async function readWholeLineBuffers(path: string, source: ByteSource, onChunk: ChunkConsumer<Buffer>): Promise<void> {
   let buffer: Buffer = Buffer.allocUnsafeSlow(2 * READ_BYTES);
-  let filled = first.copy(buffer);
+  let filled = 0;
   let searched = 0;
-  for (let hasEnded = false; !hasEnded;) {
+  let hasEnded = false;
+  while (!hasEnded) {
     if (buffer.length - filled < READ_BYTES) buffer = Buffer.concat([buffer], 2 * buffer.length);
     const length = await source.read(buffer.subarray(filled, filled + READ_BYTES));
     filled += length;
@@ -109,62 +67,52 @@ export async function readWholeLineBuffers(
       if (!(await onChunk(buffer.subarray(0, end)))) return;
       filled = buffer.copy(buffer, 0, end, filled);
     }
-    // One more byte may be the first half of its line break.
+    // The extra byte may be the CR of a CRLF.
     if (filled > MAX_LINE_BYTES + 1)
       throw recordTooLongError(path, "Check that it is text with line breaks, or read it with wholeFiles().");
     searched = Math.max(filled - 1, 0);
   }
 }
 
-export function recordTooLongError(path: string, remedy: string): HowdahError {
-  return new HowdahError("LINE_TOO_LONG", `A record of ${path} is over the limit of ${MAX_LINE_BYTES / MiB} MiB.`, {
-    remedy,
-  });
-}
-
-export function countLines(text: string): number {
-  let lines = 0;
-  for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) lines++;
-  return lines;
-}
-
-/** 0 if there is no whole line. A carriage return at the very end may be half of a line break. */
+/** Returns 0 if there is no whole line. A CR in the very last byte is not trusted, because an LF may follow. */
 function findEndOfLastLine(buffer: Buffer, from: number, filled: number): number {
   const feed = buffer.subarray(from, filled).lastIndexOf(LINE_FEED);
   const last = feed >= 0 ? feed : buffer.subarray(from, filled - 1).lastIndexOf(CARRIAGE_RETURN);
   return last < 0 ? 0 : from + last + 1;
 }
 
-/** Gives runs of valid and of invalid lines apart, so that a real U+FFFD is never blamed for another line's bytes. */
+/** Invalid UTF-8 makes only its own line a bad record, so these bytes are validated here and not by a strict decoder. */
+function emitUtf8Lines(lines: Buffer, onChunk: ChunkConsumer<TextChunk>): Promise<boolean> | boolean {
+  // ASCII reads the same as Latin-1, which is only a copy.
+  if (isAscii(lines)) return onChunk({ text: lines.toString("latin1"), hasInvalidUtf8: false });
+  if (isUtf8(lines)) return onChunk({ text: lines.toString(), hasInvalidUtf8: false });
+  return emitByUtf8Validity(lines, onChunk);
+}
+
+/** Emits runs of valid lines and of invalid lines as separate chunks, so that a genuine U+FFFD is never a bad record. */
 async function emitByUtf8Validity(bytes: Buffer, onChunk: ChunkConsumer<TextChunk>): Promise<boolean> {
-  let rangeStart = 0;
+  let runStart = 0;
   let hasInvalidUtf8 = false;
-  const emitRange = (end: number) =>
-    end === rangeStart || onChunk({ text: bytes.toString("utf8", rangeStart, end), hasInvalidUtf8 });
+  const emitRun = (end: number) => {
+    if (end === runStart) return true;
+    return onChunk({ text: bytes.toString("utf8", runStart, end), hasInvalidUtf8 });
+  };
   for (const { index, 0: line } of bytes.toString("latin1").matchAll(/[^\r\n]+/g)) {
-    if (isUtf8(bytes.subarray(index, index + line.length)) !== hasInvalidUtf8) continue;
-    if (!(await emitRange(index))) return false;
-    rangeStart = index;
-    hasInvalidUtf8 = !hasInvalidUtf8;
+    const isInvalid = !isUtf8(bytes.subarray(index, index + line.length));
+    if (isInvalid === hasInvalidUtf8) continue;
+    if (!(await emitRun(index))) return false;
+    runStart = index;
+    hasInvalidUtf8 = isInvalid;
   }
-  return emitRange(bytes.length);
+  return emitRun(bytes.length);
 }
 
-/** Enough to show a byte order mark, or the signature of a binary format. */
-async function readFirstBytes(source: ByteSource): Promise<Buffer> {
-  const start = Buffer.allocUnsafeSlow(READ_BYTES);
-  let filled = 0;
-  for (let length = 1; length > 0 && filled < SIGNATURE_BYTES; filled += length)
-    length = await source.read(start.subarray(filled));
-  return start.subarray(0, filled);
-}
-
-/** `first` and then `source`, as UTF-8 without a byte order mark. */
-function transcodeToUtf8(path: string, first: Buffer, source: ByteSource, encoding: string): ByteSource {
-  const decoder = new TextDecoder(encoding, { fatal: true });
+/** Returns a source of the same text in UTF-8, without a byte order mark. */
+function transcodeToUtf8(path: string, source: ByteSource, encoding: string): ByteSource {
+  const decode = createStreamDecoder(encoding);
   const transcode = (bytes: Buffer) => {
     try {
-      return Buffer.from(decoder.decode(bytes, { stream: bytes.length > 0 }));
+      return Buffer.from(decode(bytes));
     } catch {
       throw new HowdahError("INPUT_ENCODING", `The input ${path} has bytes that are not ${encoding} text.`, {
         remedy: "Check the format's `encoding`, and that the file is whole.",
@@ -172,17 +120,17 @@ function transcodeToUtf8(path: string, first: Buffer, source: ByteSource, encodi
     }
   };
   const readBuffer = Buffer.allocUnsafeSlow(READ_BYTES);
-  let ready = transcode(first);
+  let pending = Buffer.alloc(0);
   let hasEnded = false;
   return {
     async read(into) {
-      while (ready.length === 0 && !hasEnded) {
+      while (pending.length === 0 && !hasEnded) {
         const length = await source.read(readBuffer);
         hasEnded = length === 0;
-        ready = transcode(readBuffer.subarray(0, length));
+        pending = transcode(readBuffer.subarray(0, length));
       }
-      const copied = ready.copy(into);
-      ready = ready.subarray(copied);
+      const copied = pending.copy(into);
+      pending = pending.subarray(copied);
       return copied;
     },
   };

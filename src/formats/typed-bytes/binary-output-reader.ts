@@ -5,7 +5,7 @@ import type { ByteSource, RecordSink } from "../../records/sources-and-sinks.ts"
 import type { Wasm } from "../../records/wasm.ts";
 import { TruncatedDataError, MalformedDataError, type ByteCursor } from "../../records/byte-strings.ts";
 import { PairWriter, type Pair } from "../../records/pairs.ts";
-import { parseStream, STREAM_READ_BYTES, type StreamItemParser } from "../streams/stream-parser.ts";
+import { allocateReadBuffer, parseStream, positionOf, type StreamItemParser } from "../streams/stream-parser.ts";
 import { readTypedValue } from "./typed-bytes.ts";
 
 /** Turns a program's typed or raw bytes into records. */
@@ -21,10 +21,14 @@ export class BinaryOutputReader {
     this.#parser = {
       what: "a record",
       maxBytes: wasm.maxLineBytes,
-      parse: (window, found) => void found.push([readField(window), readField(window)]),
+      parse(window, found) {
+        const key = readField(window);
+        const value = readField(window);
+        found.push([key, value]);
+      },
     };
     this.#pairWriter = new PairWriter(wasm);
-    this.#readBuffer = wasm.view(wasm.kernels.allocate(STREAM_READ_BYTES), STREAM_READ_BYTES);
+    this.#readBuffer = allocateReadBuffer(wasm);
   }
 
   /** Output that ends inside a record is returned as an error, not thrown: the program's exit may explain it better. */
@@ -34,18 +38,19 @@ export class BinaryOutputReader {
         await this.#pairWriter.write(pairs, sink, origin);
     } catch (error) {
       if (!(error instanceof MalformedDataError)) throw error;
-      const place = `In the record at byte ${formatCount(error.position!)} of ${origin}`;
-      const badRecordError = new HowdahError(
-        "BAD_RECORD",
-        `${place}, which must be ${this.#framing} bytes, ${error.message}.`,
-        {
-          remedy:
-            `The program must write a key and a value for each record, ${this.#framing === "typed" ? "each after its type's code" : "each after its length in 4 bytes"}, ` +
-            "and nothing else. If it prints lines, set stream.map.output or stream.reduce.output to text, without -io.",
-        },
-      );
-      if (error instanceof TruncatedDataError) return badRecordError;
-      throw badRecordError;
+      const failure = this.#toBadRecordError(error, origin);
+      if (error instanceof TruncatedDataError) return failure;
+      throw failure;
     }
+  }
+
+  #toBadRecordError(error: MalformedDataError, origin: string): HowdahError {
+    const place = `In the record at byte ${formatCount(positionOf(error))} of ${origin}`;
+    const prefix = this.#framing === "typed" ? "its type's code" : "its length in 4 bytes";
+    return new HowdahError("BAD_RECORD", `${place}, which must be ${this.#framing} bytes, ${error.message}.`, {
+      remedy:
+        `The program must write a key and a value for each record, each after ${prefix}, ` +
+        "and nothing else. If it prints lines, set stream.map.output or stream.reduce.output to text, without -io.",
+    });
   }
 }

@@ -1,4 +1,4 @@
-// Whatever its class, a key or a value reaches each kind of reader in the form that Hadoop gives it there.
+// Converts the payloads of keys and values (see `writables.ts`) to the form that Hadoop gives each kind of consumer.
 
 import { WRITABLE, type WritableTypes, type WritableClass } from "../../model/record-formats.ts";
 import type { RecordSource } from "../../records/sources-and-sinks.ts";
@@ -6,7 +6,7 @@ import type { Wasm } from "../../records/wasm.ts";
 import { transformStage, type Pair } from "../../records/pairs.ts";
 import { getWritableSerializer, identityConversion, type PayloadConversion } from "./writables.ts";
 
-/** For a program that reads lines, typed bytes or raw bytes, or for a part file of text. */
+/** The input of a program that reads lines, typed bytes or raw bytes, or "printed" for a part file of text. */
 export type PayloadFormat = "line" | "typed" | "raw" | "printed";
 
 export function getPayloadConversion(format: PayloadFormat, writable: WritableClass): PayloadConversion {
@@ -19,7 +19,7 @@ export function getPayloadConversion(format: PayloadFormat, writable: WritableCl
 
 const omit: PayloadConversion = () => "";
 
-/** Returns what puts a source's records in `form`. For text, that is nothing at all. */
+/** Returns a function that converts a source's records to `format`. Records that need no conversion cost nothing. */
 export function createRecordConverter(
   wasm: Wasm,
   types: WritableTypes,

@@ -1,4 +1,4 @@
-// Typed bytes: a code, then what that code calls for. Numbers and lengths are big-endian.
+// Hadoop's typed bytes. Each value is a type code, followed by that type's data. Numbers and lengths are big-endian.
 
 import { MAX_LINE_BYTES } from "../../model/limits.ts";
 import { formatDouble, formatFloat } from "../../util/java-numbers.ts";
@@ -29,6 +29,7 @@ export const TYPE_CODE = {
 } as const;
 const LAST_APPLICATION_TYPE_CODE = 200;
 const LIST_END = 255;
+/** The size of each fixed-size type, indexed by its code. */
 const FIXED_BYTES = [null, 1, 1, 4, 8, 4, 8];
 const MAX_DEPTH = 500;
 
@@ -47,7 +48,7 @@ export function readCount(cursor: ByteCursor): number {
   return count;
 }
 
-/** Moves past the code that follows, if it ends a list. */
+/** Skips the next byte if it ends a list, and returns whether it did. */
 function skipListEnd(cursor: ByteCursor): boolean {
   if (cursor.byte() === LIST_END) return true;
   cursor.at--;
@@ -66,23 +67,25 @@ function skipValue(cursor: ByteCursor, depth: number): void {
     cursor.skip(FIXED_BYTES[code]!);
   } else if (code <= TYPE_CODE.map) {
     checkNestingDepth(depth);
-    if (code === TYPE_CODE.list) while (!skipListEnd(cursor)) skipValue(cursor, depth + 1);
-    else
-      for (let left = readCount(cursor) * (code === TYPE_CODE.map ? 2 : 1); left > 0; left--)
-        skipValue(cursor, depth + 1);
+    if (code === TYPE_CODE.list) {
+      while (!skipListEnd(cursor)) skipValue(cursor, depth + 1);
+    } else {
+      const valueCount = readCount(cursor) * (code === TYPE_CODE.map ? 2 : 1);
+      for (let left = valueCount; left > 0; left--) skipValue(cursor, depth + 1);
+    }
   } else {
     throw new MalformedDataError(`${code} is no type's code`);
   }
 }
 
-/** One whole value, checked, with its code. */
+/** Reads and checks one whole value. Returns its bytes, including its type code. */
 export function readTypedValue(cursor: ByteCursor): ByteString {
   const start = cursor.at;
   skipValue(cursor, 1);
   return cursor.bytesSince(start);
 }
 
-/** What Java prints for a value that `takeTyped` gave. */
+/** Returns the text that Java prints for a value from `readTypedValue`. */
 export const formatTypedValue = (value: ByteString): ByteString => formatValue(new ByteCursor(value));
 
 function formatValue(cursor: ByteCursor): ByteString {
@@ -103,10 +106,9 @@ function formatValue(cursor: ByteCursor): ByteString {
     case TYPE_CODE.string:
       return repairUtf8(cursor.takeWithInt32Length());
     case TYPE_CODE.vector:
-    case TYPE_CODE.list: {
-      let left = code === TYPE_CODE.vector ? cursor.int32() : 0;
-      return `[${joinFormatted(() => ((code === TYPE_CODE.list ? skipListEnd(cursor) : left-- === 0) ? null : formatValue(cursor)))}]`;
-    }
+      return `[${joinFormatted(cursor.int32(), () => formatValue(cursor))}]`;
+    case TYPE_CODE.list:
+      return `[${joinFormatted(Infinity, () => (skipListEnd(cursor) ? null : formatValue(cursor)))}]`;
     case TYPE_CODE.map:
       return formatMap(cursor);
     default:
@@ -114,17 +116,28 @@ function formatValue(cursor: ByteCursor): ByteString {
   }
 }
 
-/** Joins what `next` gives until that is null. Many small items are far larger as text, so their size is watched. */
-export function joinFormatted(next: () => ByteString | null): ByteString {
-  const items: ByteString[] = [];
-  for (let item, bytes = 0; (item = next()) !== null; items.push(item)) {
-    if ((bytes += item.length + 2) > MAX_LINE_BYTES)
-      throw new OversizedItemError("a value, as text,", MAX_LINE_BYTES);
-  }
-  return items.join(", ");
+const SEPARATOR = ", ";
+
+/** Many small items are far larger as text than as bytes, so the text has a limit of its own. */
+function checkTextSize(bytes: number): void {
+  if (bytes > MAX_LINE_BYTES) throw new OversizedItemError("a value, as text,", MAX_LINE_BYTES);
 }
 
-/** Java reads a map into a tree: its keys come out in their own order, and the last of equal ones wins. */
+/** Joins the items that `next` returns, until there are `maxCount` of them or it returns null. */
+export function joinFormatted(maxCount: number, next: () => ByteString | null): ByteString {
+  const items: ByteString[] = [];
+  let bytes = 0;
+  while (items.length < maxCount) {
+    const item = next();
+    if (item === null) break;
+    bytes += item.length + SEPARATOR.length;
+    checkTextSize(bytes);
+    items.push(item);
+  }
+  return items.join(SEPARATOR);
+}
+
+/** Java reads a map into a `TreeMap`, so keys are printed in their natural order, and the last of equal keys wins. */
 function formatMap(cursor: ByteCursor): ByteString {
   const entries = new Map<ByteString, { order: bigint | number | string; shown: ByteString }>();
   let bytes = 0;
@@ -134,11 +147,11 @@ function formatMap(cursor: ByteCursor): ByteString {
     const stored = cursor.bytesSince(start);
     const shown = `${key}=${formatValue(cursor)}`;
     entries.set(stored, { order: mapSortKeyOf(stored.charCodeAt(0), key), shown });
-    if ((bytes += shown.length + 2) > MAX_LINE_BYTES)
-      throw new OversizedItemError("a value, as text,", MAX_LINE_BYTES);
+    bytes += shown.length + SEPARATOR.length;
+    checkTextSize(bytes);
   }
   const sorted = [...entries.values()].toSorted((a, b) => Number(a.order > b.order) - Number(a.order < b.order));
-  return `{${sorted.map(({ shown }) => shown).join(", ")}}`;
+  return `{${sorted.map(({ shown }) => shown).join(SEPARATOR)}}`;
 }
 
 function mapSortKeyOf(code: number, shown: ByteString): bigint | number | string {

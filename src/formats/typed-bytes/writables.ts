@@ -1,5 +1,5 @@
-// Hadoop's classes of keys and values. Inside a job each travels as a payload, chosen so that text costs nothing and
-// the kernels can sort it: text and bytes as they are, integers as decimals, and floats as bits that sort as bytes.
+// Hadoop's Writable classes. Inside a job, each key or value travels as a payload, in a form that costs nothing for text
+// and that the kernels can sort: text and bytes unchanged, integers as decimal text, and floats as bits that sort as bytes.
 
 import { unsupportedError } from "../../model/errors.ts";
 import { simpleClassName, WRITABLE, type WritableClass } from "../../model/record-formats.ts";
@@ -34,11 +34,13 @@ import {
 export type PayloadConversion = (payload: ByteString) => ByteString;
 
 export interface WritableSerializer {
-  /** Takes one that is serialized, and gives its payload. */
+  /** Reads a serialized object, and returns its payload. */
   read: (cursor: ByteCursor, depth: number) => ByteString;
+  /** Returns the bytes that Java's `write` produces. */
   serialize: PayloadConversion;
-  /** Java's `toString`. */
+  /** Returns the text that Java's `toString` produces. */
   show: PayloadConversion;
+  /** Returns the value as typed bytes. */
   toTyped: PayloadConversion;
 }
 
@@ -63,11 +65,11 @@ const lowBytes = (count: number) => (value: number | bigint) => int64(value).sli
 const typedInteger = (code: number, count: number) => (payload: ByteString) =>
   withTypeCode(code, lowBytes(count)(parseInteger(payload)));
 
-/** Flips the sign, and all else too if `isNegative`. */
+/** Converts between a float's bits and bits that sort as bytes: flips the sign bit, or every bit if `isNegative`. */
 function flipSortableBits(bits: ByteString, isNegative: boolean): ByteString {
-  let flipped = "";
-  for (let at = 0; at < bits.length; at++)
-    flipped += String.fromCharCode(bits.charCodeAt(at) ^ (isNegative ? 0xff : at === 0 ? 0x80 : 0));
+  let flipped = String.fromCharCode(bits.charCodeAt(0) ^ (isNegative ? 0xff : 0x80));
+  const mask = isNegative ? 0xff : 0;
+  for (let at = 1; at < bits.length; at++) flipped += String.fromCharCode(bits.charCodeAt(at) ^ mask);
   return flipped;
 }
 
@@ -84,7 +86,7 @@ function floatSerializer(bytes: number, code: number, show: (bits: Buffer) => st
   };
 }
 
-/** What has no code of its own in typed bytes goes with its class's name. */
+/** A class with no type code of its own is encoded as its name and its serialized bytes. */
 const encodeTypedWritable = (writable: WritableClass, serialized: ByteString) =>
   withTypeCode(TYPE_CODE.writable, withInt32Length(withInt32Length(fromUnicode(writable)) + serialized));
 
@@ -98,7 +100,7 @@ function toSpacedHex(bytes: ByteString): ByteString {
   return spaced.toString("latin1");
 }
 
-/** The classes that a map's entries name by a fixed id. A map lists any others at its start. */
+/** The classes that the entries of a MapWritable name by a fixed id. A map lists any other classes at its start. */
 const CLASS_IDS = new Map<number, WritableClass>([
   [-127, "org.apache.hadoop.io.ArrayWritable"],
   [-126, WRITABLE.boolean],
@@ -117,12 +119,15 @@ const CLASS_IDS = new Map<number, WritableClass>([
   [-113, WRITABLE.vLong],
 ]);
 
-/** Reads the start of a map. `next` then reads a key or a value. */
+/** Reads the start of a MapWritable. Each call of `next` then reads one key or value, and converts it as asked. */
 function openMap(cursor: ByteCursor, depth: number) {
   checkNestingDepth(depth);
   const listed = new Map<number, WritableClass>();
-  for (let left = cursor.int8(); left > 0; left--)
-    listed.set(cursor.int8(), toUnicode(cursor.take(cursor.int16())));
+  for (let left = cursor.int8(); left > 0; left--) {
+    const id = cursor.int8();
+    const nameBytes = cursor.int16();
+    listed.set(id, toUnicode(cursor.take(nameBytes)));
+  }
   const next = (as: "show" | "toTyped" | null) => {
     const id = cursor.int8();
     const writable = listed.get(id) ?? CLASS_IDS.get(id);
@@ -145,8 +150,8 @@ const MAP_SERIALIZER: WritableSerializer = {
   serialize: identityConversion,
   show(payload) {
     const { entries, next } = openMap(new ByteCursor(payload), 1);
-    let left = entries;
-    return `{${joinFormatted(() => (left-- === 0 ? null : `${next("show")}=${next("show")}`))}}`;
+    const showEntry = () => `${next("show")}=${next("show")}`;
+    return `{${joinFormatted(entries, showEntry)}}`;
   },
   toTyped(payload) {
     const { entries, next } = openMap(new ByteCursor(payload), 1);
@@ -206,7 +211,7 @@ const SERIALIZERS: Map<WritableClass, WritableSerializer> = new Map(
   }),
 );
 
-/** An object of any other class can be passed on whole, but not looked into. */
+/** An object of an unknown class can be passed on as opaque bytes, but cannot be shown as text. */
 export function getWritableSerializer(writable: WritableClass): WritableSerializer {
   return (
     SERIALIZERS.get(writable) ?? {

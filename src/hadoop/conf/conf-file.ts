@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { XMLParser, XMLValidator } from "fast-xml-parser";
-import { decodeText, detectBomEncoding } from "../../util/encoding.ts";
+import { chooseEncoding, decodeText } from "../../util/encoding.ts";
 import { badOptionError, errorMessage, systemErrorCode } from "../../model/errors.ts";
 import { MiB } from "../../model/limits.ts";
 import { readSmallFile } from "../../system/small-file.ts";
@@ -144,7 +144,7 @@ function readBytes(path: string): Buffer {
 /** As XML has it: the byte order mark, or else the declaration, or else UTF-8. */
 function decodeXml(bytes: Buffer, path: string): string {
   const declared = /^<\?xml[^>]*encoding=["']([\w-]+)/.exec(bytes.toString("latin1", 0, 200))?.[1];
-  const encoding = detectBomEncoding(bytes) ?? declared ?? "UTF-8";
+  const encoding = chooseEncoding(bytes, declared ?? "UTF-8");
   try {
     return decodeText(bytes, encoding);
   } catch {

@@ -2,13 +2,12 @@ import { resolveLocation } from "../../client/locations.ts";
 import { badOptionError, unsupportedError } from "../../model/errors.ts";
 import { MAX_WRITTEN_BLOCK_BYTES } from "../../model/limits.ts";
 import {
-  CODEC_CLASSES,
   describeWritableTypes,
   WRITABLE,
-  type Codec,
   type WritableTypes,
   type SequenceFileOutput,
 } from "../../model/record-formats.ts";
+import { CODEC_CLASSES, CODECS, type Codec } from "../../model/codecs.ts";
 import type { StreamingOutputSpec, StageSpec } from "../../model/spec.ts";
 import { quoteExcerpt } from "../../util/text.ts";
 import { resolveHadoopClass } from "./java-classes.ts";
@@ -103,9 +102,10 @@ function translateCompressionType({ properties }: TranslationContext): SequenceF
 }
 
 function translateCompressionLevel({ properties }: TranslationContext, codec: Codec | null): number | undefined {
-  if (codec === "zstd") return properties.getInteger("io.compression.codec.zstd.level", -1000, MAX_ZSTD_LEVEL);
+  const levels = codec && CODECS[codec].levels;
+  if (levels === "zstd") return properties.getInteger("io.compression.codec.zstd.level", -1000, MAX_ZSTD_LEVEL);
   const name = properties.getString("zlib.compress.level")?.trim().toUpperCase() ?? "DEFAULT_COMPRESSION";
-  if ((codec !== "gzip" && codec !== "deflate") || name === "DEFAULT_COMPRESSION") return undefined;
+  if (levels !== "zlib" || name === "DEFAULT_COMPRESSION") return undefined;
   if (ZLIB_LEVELS.includes(name)) return ZLIB_LEVELS.indexOf(name);
   throw badOptionError(
     `zlib.compress.level is ${quoteExcerpt(name)}.`,
@@ -118,15 +118,15 @@ function translateSequenceFileFormat(
   codec: Codec | null,
   unit: SequenceFileOutput["compresses"],
 ): SequenceFileOutput {
-  // The system's bzip2 would have to be started for each record.
-  if (codec === "bzip2" && unit === "records")
+  const needsBlocks = codec !== null && !CODECS[codec].compressesSingleRecords;
+  if (needsBlocks && unit === "records")
     warn(
-      "With BZip2Codec, SequenceFiles are compressed by BLOCK, not by RECORD. Their readers get the same records.",
+      `With ${CODECS[codec].hadoopClasses[0]}, SequenceFiles are compressed by BLOCK, not by RECORD. Their readers get the same records.`,
     );
   const blockBytes = properties.getInteger("io.seqfile.compress.blocksize", 1) ?? DEFAULT_BLOCK_BYTES;
   return {
     kind: "sequence",
-    compresses: codec === "bzip2" ? "blocks" : unit,
+    compresses: needsBlocks ? "blocks" : unit,
     // It changes no record, so a larger value is capped and not refused.
     blockBytes: Math.min(blockBytes, MAX_WRITTEN_BLOCK_BYTES),
   };

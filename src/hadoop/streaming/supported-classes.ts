@@ -1,6 +1,7 @@
 // The classes that docs/reference/hadoop-compatibility.md lists, from the code's own tables.
 
-import { CODEC_CLASSES, simpleClassName, WRITABLE } from "../../model/record-formats.ts";
+import { simpleClassName, WRITABLE } from "../../model/record-formats.ts";
+import { CODEC_CLASSES } from "../../model/codecs.ts";
 import { INPUT_FORMAT_CLASSES, RECORD_READER_CLASSES } from "./input-format.ts";
 import { COMBINER_CLASSES, MAPPER_CLASSES, REDUCER_CLASSES } from "./library-stages.ts";
 import { OUTPUT_FORMAT_CLASSES } from "./output-format.ts";

@@ -7,7 +7,7 @@ import {
   MAX_SORT_BUFFER_BYTES,
 } from "../../model/limits.ts";
 import type { JobKind } from "../../model/job-kinds.ts";
-import { CODECS } from "../../model/record-formats.ts";
+import { CODEC_NAMES } from "../../model/codecs.ts";
 import { isUrlSource } from "../../model/files/shipped-files.ts";
 import { JOB_BUNDLE_NAME, TASK_VARIABLE_SOURCES, type JobSpec } from "../../model/spec.ts";
 import { acl, count, internal, jobId, storableText, name, priority, resources, sha256 } from "./common.ts";
@@ -231,7 +231,7 @@ const stepSpec = oneOf("kind", [
       .extend({
         layout,
         format: outputFormat.optional(),
-        compression: z.enum(CODECS).nullable(),
+        compression: z.enum(CODEC_NAMES).nullable(),
         compressionLevel: z.int32().max(22).optional(),
         lazy: z.boolean(),
       })

@@ -1,4 +1,4 @@
-import { TruncatedDataError, MalformedDataError } from "../errors.ts";
+import { TruncatedDataError, MalformedDataError } from "../../../records/byte-strings.ts";
 
 const MAX_VARINT_BYTES = 10;
 const INITIAL_CAPACITY = 64;
@@ -16,7 +16,7 @@ export class ByteReader {
     this.bytes = bytes;
   }
 
-  /** Returns where the skipped bytes start. */
+  /** Moves forward, and returns where the skipped bytes start. */
   skip(length: number): number {
     const start = this.at;
     if (length < 0) throw new MalformedDataError("a length is negative");
@@ -25,7 +25,7 @@ export class ByteReader {
     return start;
   }
 
-  /** A view, not a copy. */
+  /** Returns a view of the next bytes, not a copy. */
   take(length: number): Buffer {
     const start = this.skip(length);
     return this.bytes.subarray(start, this.at);
@@ -43,7 +43,7 @@ export class ByteReader {
     return this.bytes.readInt32LE(this.skip(4));
   }
 
-  /** Unsigned LEB128. It is exact up to 2 ** 53, which is enough for counts and offsets. */
+  /** Reads an unsigned LEB128 number. The result is exact up to 2 ** 53, which is enough for counts and offsets. */
   varint(): number {
     let value = 0;
     let scale = 1;
@@ -72,11 +72,11 @@ export class ByteReader {
 
 /** A buffer that grows as it is written to. */
 export class ByteBuilder {
-  /** It is replaced as it grows, so call `extend` before reading this field. */
+  /** The buffer is replaced when it grows, so call `extend` before reading this field. */
   buffer = Buffer.allocUnsafe(INITIAL_CAPACITY);
   length = 0;
 
-  /** A view, which is valid until the next write. */
+  /** A view of the bytes so far, which is valid until the next write. */
   get bytes(): Buffer {
     return this.buffer.subarray(0, this.length);
   }
@@ -103,7 +103,7 @@ export class ByteBuilder {
     this.buffer[start] = value;
   }
 
-  /** The low 32 bits of a signed or an unsigned integer. */
+  /** Writes the low 32 bits of a signed or an unsigned integer. */
   int32(value: number): void {
     const start = this.extend(4);
     this.buffer.writeInt32LE(value | 0, start);
@@ -119,11 +119,13 @@ export class ByteBuilder {
     this.varint(value < 0 ? -2 * value - 1 : 2 * value);
   }
 
-  /** UTF-8, after its length in four bytes. */
+  /** Writes text as UTF-8, after its length in four bytes. */
   lengthPrefixedText(text: string): void {
     const isShort = text.length <= SHORT_TEXT_LENGTH;
-    const start = this.extend(4 + (isShort ? MAX_BYTES_PER_CODE_UNIT * text.length : Buffer.byteLength(text))) + 4;
-    const length = isShort && copyAscii(text, this.buffer, start) ? text.length : this.buffer.write(text, start);
+    const maxBytes = isShort ? MAX_BYTES_PER_CODE_UNIT * text.length : Buffer.byteLength(text);
+    const start = this.extend(4 + maxBytes) + 4;
+    const isCopied = isShort && copyAscii(text, this.buffer, start);
+    const length = isCopied ? text.length : this.buffer.write(text, start);
     this.buffer.writeInt32LE(length, start - 4);
     this.length = start + length;
   }

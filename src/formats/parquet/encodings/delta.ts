@@ -1,8 +1,9 @@
-// DELTA_BINARY_PACKED. A header gives the block size, the miniblocks in a block, the count and the first value. Each
-// block has its least delta, a bit width for each miniblock, and then each miniblock's deltas above that least one.
+// The DELTA_BINARY_PACKED encoding. A header gives the block size, the number of miniblocks in a block, the count and
+// the first value. Each block has its minimum delta, a bit width for each miniblock, and then each miniblock's deltas
+// minus that minimum.
 
 import type { ByteReader } from "./bytes.ts";
-import { TruncatedDataError, MalformedDataError } from "../errors.ts";
+import { TruncatedDataError, MalformedDataError } from "../../../records/byte-strings.ts";
 import { readBits } from "./rle.ts";
 
 const MAX_BIT_WIDTH = 64;
@@ -10,7 +11,7 @@ const MAX_BIT_WIDTH = 64;
 /** Values are kept as two halves of 32 bits, since bigints are slow. Sums wrap around, as the format requires. */
 export class DeltaDecoder {
   readonly count: number;
-  /** Of the value that `next` last decoded, as signed integers. */
+  /** The low and high halves of the value that `next` last decoded, as signed integers. */
   low: number;
   high: number;
 
@@ -26,7 +27,7 @@ export class DeltaDecoder {
   #width = 0;
   #bitOffset = 0;
 
-  /** After the last value, `reader` stands at whatever follows. */
+  /** After the last value, `reader` is positioned at whatever follows. */
   constructor(reader: ByteReader) {
     this.#reader = reader;
     const valuesPerBlock = reader.varint();

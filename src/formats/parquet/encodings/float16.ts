@@ -16,7 +16,7 @@ export function fromFloat16(bits: number): number {
   return sign * steps * LEAST_STEP;
 }
 
-/** `value` is one that half precision holds exactly. */
+/** Returns the bits of `value`, which half precision must hold exactly. */
 export function toFloat16(value: number): number {
   if (Number.isNaN(value)) return NAN;
   const sign = value < 0 || Object.is(value, -0) ? SIGN : 0;

@@ -2,15 +2,15 @@
 // with a varint. If its low bit is 0, the rest counts repeats of one value. If it is 1, the rest counts packed groups.
 
 import { ByteReader, type ByteBuilder } from "./bytes.ts";
-import { TruncatedDataError, MalformedDataError } from "../errors.ts";
+import { TruncatedDataError, MalformedDataError } from "../../../records/byte-strings.ts";
 
 const GROUP_VALUES = 8;
-/** So that a packed run's header is one byte, as other writers have it. */
+/** This limit keeps a packed run's header to one byte, as other writers do. */
 const MAX_GROUPS_PER_RUN = 63;
 
 export const bitWidthOf = (maxValue: number): number => 32 - Math.clz32(maxValue);
 
-/** Up to 32 bits, least significant first, as a signed integer. The caller has checked that they lie in `bytes`. */
+/** Reads up to 32 bits, least significant first, as a signed integer. The caller has checked that they lie in `bytes`. */
 export function readBits(bytes: Buffer, bitOffset: number, width: number): number {
   if (width === 0) return 0;
   let at = bitOffset >>> 3;
@@ -96,7 +96,7 @@ export function createBitPackedDecoder(reader: ByteReader, count: number, width:
   };
 }
 
-/** `width` is at most 24. */
+/** Writes `values` in the hybrid encoding. `width` is the number of bits in a value, and is at most 24. */
 export function encodeRle(builder: ByteBuilder, values: readonly number[], width: number): void {
   let packedFrom = 0;
   let at = 0;
@@ -132,7 +132,7 @@ function writePackedRuns(
   }
 }
 
-/** Writes groups of eight values. Those past the end of `values` are zero. */
+/** Writes groups of eight values. The last group is padded with zeros. */
 export function packBits(
   builder: ByteBuilder,
   values: ArrayLike<number>,

@@ -1,7 +1,7 @@
 // Thrift's compact protocol, in which Parquet stores its footer and its page headers.
 
 import { ByteBuilder, type ByteReader } from "./bytes.ts";
-import { MalformedDataError } from "../errors.ts";
+import { MalformedDataError } from "../../../records/byte-strings.ts";
 
 const WIRE_TYPE = {
   stop: 0,
@@ -19,7 +19,7 @@ const WIRE_TYPE = {
   struct: 12,
   uuid: 13,
 } as const;
-/** A list's header holds a smaller size itself. Otherwise the size follows. */
+/** A list's header holds any size below this one. For a longer list, the size follows the header. */
 const LONG_LIST = 15;
 const MAX_FIELD_DELTA = 15;
 /** Parquet's own structures are less than ten deep. */
@@ -48,7 +48,7 @@ export const i8: ThriftType<number> = {
   write: (builder, value) => builder.byte(value),
 };
 
-/** Only for a struct's field, whose header holds the value. */
+/** A boolean field of a struct. The field's header holds the value, so there is nothing else to read or write. */
 export const bool: ThriftType<boolean> = { wireType: WIRE_TYPE.true, read: () => true, write: () => {} };
 
 export const binary: ThriftType<Buffer> = {
@@ -66,7 +66,7 @@ export const string: ThriftType<string> = {
   write: (builder, value) => binary.write(builder, Buffer.from(value)),
 };
 
-/** For a field that is written and never needed by the reader, which then saves its time and memory. */
+/** Marks a field that the reader never needs. Skipping the field saves time and memory. */
 export function writeOnly<T>(type: ThriftType<T>): ThriftType<T | undefined> {
   return {
     wireType: type.wireType,
@@ -124,7 +124,7 @@ type StructOf<F extends ThriftFields> = {
   [Name in keyof F as F[Name]["isRequired"] extends true ? Name : never]: ThriftValue<F[Name]["type"]>;
 } & { [Name in keyof F]?: ThriftValue<F[Name]["type"]> };
 
-/** Also for a union. `fields` are in the order of their ids. As in Thrift, an unknown or mistyped field is skipped. */
+/** A struct or a union. `fields` are in the order of their ids. As in Thrift, an unknown or mistyped field is skipped. */
 export function struct<F extends ThriftFields>(fields: F): ThriftType<StructOf<F>> {
   const all = Object.entries(fields).map(([name, field]) => ({ name, ...field }));
   const byId = new Map(all.map((field) => [field.id, field]));
@@ -171,7 +171,7 @@ export function serializeThrift<T>(type: ThriftType<T>, value: T): Buffer {
 
 const isBoolean = (wireType: number) => wireType === WIRE_TYPE.true || wireType === WIRE_TYPE.false;
 
-/** A boolean here is an element of a collection, and so has a byte of its own. */
+/** A boolean that reaches this function is an element of a collection, and so has a byte of its own. */
 function skipValue(reader: ByteReader, wireType: number, depth: number): void {
   if (depth > MAX_SKIPPED_DEPTH) throw new MalformedDataError("the metadata is nested too deeply");
   switch (wireType) {

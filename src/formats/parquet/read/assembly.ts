@@ -1,18 +1,19 @@
-// Record assembly: from the entries of a column's leaves to its nested values.
+// Record assembly, as in the Dremel paper: rebuilds a column's nested values from the entries of its leaves.
 
 import type { PlainObject } from "../../../values/plain-objects.ts";
 import { ValueError, prependErrorPath } from "../../../values/value-error.ts";
+import { assertDefined } from "../../../util/assert.ts";
 import type { ColumnReader } from "./column-reader.ts";
-import { MalformedDataError } from "../errors.ts";
+import { MalformedDataError } from "../../../records/byte-strings.ts";
 import { leavesOf, type ColumnLayout, type LeafLayout } from "../column-layout.ts";
 
-/** Uses up one value's entries. Every leaf's first entry must have this repetition level. */
+/** Consumes the entries of one value, and returns the value. Every leaf's first entry must have this repetition level. */
 type Assembler = (repetitionLevel: number) => unknown;
 type LayoutOf<Kind> = ColumnLayout & { kind: Kind };
 
 const inconsistentLevelsError = () => new MalformedDataError("the levels of nested values contradict one another");
 
-/** A copy of it is quick to fill, and has even a field named `__proto__` as its own. */
+/** A copy of a template is quick to fill, and has even a field named `__proto__` as its own property. */
 export const createRowTemplate = (names: string[]): PlainObject =>
   Object.fromEntries(names.map((name) => [name, null]));
 
@@ -21,7 +22,7 @@ export class ColumnAssembler {
   readonly #readers: ReadonlyMap<LeafLayout, ColumnReader>;
   readonly #layout: ColumnLayout;
   readonly #assemble: Assembler;
-  /** The first fault in the current row. It is not thrown, since the rest of the row's entries must still be used up. */
+  /** The first error in the current row. It is kept and not thrown, because the row's other entries must be consumed. */
   #rowError: unknown;
 
   constructor(layout: ColumnLayout, readers: ReadonlyMap<LeafLayout, ColumnReader>) {
@@ -30,10 +31,10 @@ export class ColumnAssembler {
     this.#assemble = this.#assemblerFor(layout);
   }
 
-  /** The values of the next rows, which the readers have decoded. A wrong one is a `ValueError`. */
+  /** Returns the values of the next rows, which the readers must have decoded. A `ValueError` replaces an invalid value. */
   next(rowCount: number): unknown[] {
     if (this.#layout.kind === "leaf") {
-      const reader = this.#readers.get(this.#layout)!;
+      const reader = this.#readerOf(this.#layout);
       reader.at += rowCount;
       return reader.values.slice(reader.at - rowCount, reader.at);
     }
@@ -46,8 +47,12 @@ export class ColumnAssembler {
     return values;
   }
 
+  #readerOf(leaf: LeafLayout): ColumnReader {
+    return assertDefined(this.#readers.get(leaf), "each leaf of a selected column has a reader");
+  }
+
   #readersOf(layout: ColumnLayout): ColumnReader[] {
-    return leavesOf(layout).map((leaf) => this.#readers.get(leaf)!);
+    return leavesOf(layout).map((leaf) => this.#readerOf(leaf));
   }
 
   #assemblerFor(layout: ColumnLayout): Assembler {
@@ -78,7 +83,7 @@ export class ColumnAssembler {
   }
 
   #leafAssemblerFor(leaf: LeafLayout): Assembler {
-    const reader = this.#readers.get(leaf)!;
+    const reader = this.#readerOf(leaf);
     return (repetitionLevel) => {
       if (reader.repetitionLevels[reader.at] !== repetitionLevel) throw inconsistentLevelsError();
       const value = reader.values[reader.at++];

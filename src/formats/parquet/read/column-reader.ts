@@ -1,26 +1,27 @@
 // The decoded entries of one column chunk, for the next few rows.
 
 import { MAX_PARQUET_ROW_BYTES, MiB } from "../../../model/limits.ts";
-import { MalformedDataError, UnsupportedFeatureError } from "../errors.ts";
+import { UnsupportedFeatureError } from "../errors.ts";
+import { MalformedDataError } from "../../../records/byte-strings.ts";
 import type { LeafLayout } from "../column-layout.ts";
 import type { DataPage, PageReader } from "./page-reader.ts";
 import type { IntegerDecoder } from "../encodings/rle.ts";
 
-/** What a decoded entry is taken to cost, beside the bytes of its value. */
+/** The assumed memory cost of a decoded entry, in addition to the bytes of its value. */
 const ENTRY_BYTES = 32;
 /** Once a column has a whole row, it decodes no further ahead than this. */
 const MAX_DECODE_AHEAD_BYTES = MiB;
-/** For lists, where the number of entries in a row is not known beforehand. */
+/** The number of entries to decode at a time in a list, where the number in a row is not known beforehand. */
 const SLICE_ENTRIES = 2048;
 
 export class ColumnReader {
   readonly leaf: LeafLayout;
-  /** One for each entry, with null where there is no value. */
+  /** The value of each entry, or null for an entry that has none. */
   values: unknown[] = [];
-  /** These two are kept only for a column inside a list, a map or a struct. */
+  /** Definition and repetition levels are kept only for a column inside a list, a map or a struct. */
   definitionLevels: number[] = [];
   repetitionLevels: number[] = [];
-  /** The next entry. Whoever assembles rows advances it. */
+  /** The index of the next entry. `ColumnAssembler` advances it. */
   at = 0;
 
   readonly #pages: PageReader;
@@ -28,7 +29,7 @@ export class ColumnReader {
   #page: DataPage | undefined;
   #entriesLeftInPage = 0;
   #entriesLeftInChunk: number;
-  /** How many of the entries from `at` on begin a row. */
+  /** The number of entries from `at` on that begin a row. */
   #rowStarts = 0;
 
   constructor(leaf: LeafLayout, pages: PageReader, entryCount: number, keepsLevels: boolean) {
@@ -42,7 +43,7 @@ export class ColumnReader {
     return this.#entriesLeftInChunk === 0 && this.at === this.values.length;
   }
 
-  /** Decodes about `wantedRows`, or fewer if they are large, and at least one. Returns how many whole rows it has. */
+  /** Decodes about `wantedRows` rows, or fewer if they are large, but at least one. Returns the number of complete rows. */
   async fill(wantedRows: number): Promise<number> {
     this.#dropUsedEntries();
     let firstRowBytes = 0;
@@ -62,7 +63,7 @@ export class ColumnReader {
     return this.#completeRows;
   }
 
-  /** A row of a list may go on in the next slice or page, so the last one is whole only at the chunk's end. */
+  /** A row with a list may continue in the next slice or page, so the last row is complete only at the chunk's end. */
   get #completeRows(): number {
     const mayContinue = this.leaf.node.repetitionLevel > 0 && this.#entriesLeftInChunk > 0;
     return mayContinue ? Math.max(this.#rowStarts - 1, 0) : this.#rowStarts;

@@ -5,7 +5,8 @@ import { KiB, MAX_PARQUET_PAGE_BYTES } from "../../../model/limits.ts";
 import type { OpenInputFile } from "../../streams/split-stream.ts";
 import { ByteReader } from "../encodings/bytes.ts";
 import { decompressPage } from "../compression.ts";
-import { TruncatedDataError, MalformedDataError, UnsupportedFeatureError } from "../errors.ts";
+import { UnsupportedFeatureError } from "../errors.ts";
+import { TruncatedDataError, MalformedDataError } from "../../../records/byte-strings.ts";
 import { readFully } from "../footer.ts";
 import type { LeafLayout } from "../column-layout.ts";
 import { ENCODING, PAGE_TYPE, pageHeaderStruct, type ColumnMetadata, type PageHeader } from "../metadata.ts";
@@ -20,7 +21,7 @@ import {
 
 const MIN_READ_BYTES = 16 * KiB;
 
-/** Its entries are values, nulls and empty lists. A kind of level that is always zero has no decoder. */
+/** A page's entries are values, nulls and empty lists. A kind of level that is always zero has no decoder. */
 export interface DataPage {
   entryCount: number;
   repetitionLevels: IntegerDecoder | undefined;
@@ -38,16 +39,15 @@ export class PageReader {
   readonly #leaf: LeafLayout;
   readonly #codec: number;
   readonly #chunkEnd: number;
-  /** Java before parquet-mr 1.2.9 left the dictionary page's header out of a chunk's size, so it may be that much longer. */
+  /** Before version 1.2.9, parquet-mr left the dictionary page's header out of a chunk's size, so a chunk may be longer. */
   #dictionaryHeaderBytes = 0;
   readonly #readAheadBytes: number;
   /** Bytes that have been read and not yet used. They are never overwritten, so a page may be a view of them. */
   #buffered: Buffer = Buffer.alloc(0);
-  /** In the file, of what follows the buffered bytes. */
+  /** The position in the file just after the buffered bytes. */
   #position: number;
   #dictionary: DecodedDictionary | undefined;
 
-  /** `readBytes` is how far it may read ahead. */
   constructor(
     input: OpenInputFile,
     fileSize: number,
@@ -146,7 +146,7 @@ export class PageReader {
     };
   }
 
-  /** In this version the levels are never compressed, and the header has their lengths. */
+  /** In a version 2 page, the levels are never compressed, and the header has their lengths. */
   async #openDataPageV2({ dataV2: data, uncompressedBytes }: PageHeader, body: Buffer): Promise<DataPage> {
     if (!data) throw new MalformedDataError("a data page has no header");
     const reader = new ByteReader(body);

@@ -1,25 +1,27 @@
-// A file's footer, as the columns that can be read from it.
+// An open Parquet file: its checked footer, and the layouts of the columns that can be read from it.
 
 import type { DataType } from "../../../model/columns/data-type.ts";
 import { formatPlural } from "../../../util/text.ts";
 import type { OpenInputFile } from "../../streams/split-stream.ts";
 import { checkParquetCodec } from "../compression.ts";
-import { toParquetInputError, MalformedDataError, UnsupportedFeatureError } from "../errors.ts";
+import { toParquetInputError, UnsupportedFeatureError } from "../errors.ts";
+import { MalformedDataError } from "../../../records/byte-strings.ts";
 import { keyValueMetadataOf, readFooter } from "../footer.ts";
 import { ColumnLayoutBuilder, leavesOf, type ColumnLayout, type LeafLayout } from "../column-layout.ts";
 import { JSON_COLUMNS_KEY, type ColumnMetadata, type FileMetadata, type RowGroup } from "../metadata.ts";
 import { chunkStartOf } from "./page-reader.ts";
 import { columnPathOf, buildSchemaTree, type SchemaNode } from "../schema-tree.ts";
 
-/** Howdah 0.1.0 wrote through this library, and annotated a column as JSON only for the type `json`. */
+/** Howdah 0.1.0 wrote Parquet with this library. In its files, every column that is annotated as JSON has type `json`. */
 const FIRST_RELEASE_WRITER = "hyparquet";
 
 export class ParquetFile {
   readonly input: OpenInputFile;
   readonly size: number;
   readonly metadata: Record<string, string>;
-  /** Those that have rows, each with the offset at which it starts. */
+  /** The row groups that have rows, each with the offset at which it starts. */
   readonly rowGroups: { group: RowGroup; start: number }[];
+  /** The top-level nodes by name. A name has several nodes only in a malformed file. */
   readonly #columns = new Map<string, SchemaNode[]>();
   readonly #layouts: ColumnLayoutBuilder;
 
@@ -38,8 +40,9 @@ export class ParquetFile {
 
     const { root, leaves } = buildSchemaTree(footer.schema);
     for (const node of root.children) {
-      if (!this.#columns.has(node.name)) this.#columns.set(node.name, []);
-      this.#columns.get(node.name)!.push(node);
+      const namesakes = this.#columns.get(node.name) ?? [];
+      namesakes.push(node);
+      this.#columns.set(node.name, namesakes);
     }
     const jsonPaths = new Set(this.metadata[JSON_COLUMNS_KEY]?.split("\n"));
     this.#layouts = new ColumnLayoutBuilder(
@@ -56,14 +59,17 @@ export class ParquetFile {
     return [...this.#columns.keys()];
   }
 
-  /** Undefined if there is no such column. Throws UNSUPPORTED if there is one and it cannot be read. */
+  /** Returns undefined if there is no such column. Throws UNSUPPORTED if the column exists and cannot be read. */
   buildLayout(name: string, declaredType?: DataType): ColumnLayout | undefined {
     const [node, duplicate] = this.#columns.get(name) ?? [];
     if (!node) return undefined;
     try {
       if (duplicate) throw new UnsupportedFeatureError("a name that two columns share");
       const layout = this.#layouts.buildField(node, name, declaredType);
-      for (const leaf of leavesOf(layout)) for (const { group } of this.rowGroups) getColumnChunk(group, leaf);
+      // Each chunk is checked here, so that an unreadable column fails before any row is read.
+      for (const leaf of leavesOf(layout)) {
+        for (const { group } of this.rowGroups) getColumnChunk(group, leaf);
+      }
       return layout;
     } catch (error) {
       throw toParquetInputError(error, this.input.path, name);
@@ -71,8 +77,9 @@ export class ParquetFile {
   }
 }
 
+/** Returns the metadata of a leaf's chunk in a row group. Throws if the chunk cannot be read. */
 export function getColumnChunk(group: RowGroup, leaf: LeafLayout): ColumnMetadata {
-  const { metadata, encryption, filePath } = group.columns[leaf.node.columnIndex!]!;
+  const { metadata, encryption, filePath } = group.columns[leaf.columnIndex]!;
   if (encryption) throw new UnsupportedFeatureError("encryption");
   if (filePath) throw new UnsupportedFeatureError("values that lie in another file");
   if (!metadata) throw new MalformedDataError("a row group has no metadata");
@@ -82,7 +89,7 @@ export function getColumnChunk(group: RowGroup, leaf: LeafLayout): ColumnMetadat
   return metadata;
 }
 
-/** This is all that checks the number of rows when no column is read. */
+/** If a job reads no column, this is the only check on a row group's number of rows. */
 function checkCounts({ columns, rowCount }: RowGroup, leaves: SchemaNode[]): void {
   if (columns.length !== leaves.length)
     throw new MalformedDataError(

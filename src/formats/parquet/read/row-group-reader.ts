@@ -7,21 +7,22 @@ import { ValueError, prependErrorPath } from "../../../values/value-error.ts";
 import { MiB } from "../../../model/limits.ts";
 import { ColumnAssembler, createRowTemplate } from "./assembly.ts";
 import { ColumnReader } from "./column-reader.ts";
-import { toParquetInputError, MalformedDataError } from "../errors.ts";
+import { toParquetInputError } from "../errors.ts";
+import { MalformedDataError } from "../../../records/byte-strings.ts";
 import { leavesOf, type ColumnLayout, type LeafLayout } from "../column-layout.ts";
 import type { RowGroup } from "../metadata.ts";
 import { PageReader } from "./page-reader.ts";
 import { getColumnChunk, type ParquetFile } from "./parquet-file.ts";
 
 const BATCH_ROWS = 1000;
-/** Shared among the columns. Large reads matter on S3 and HDFS, where each is a request. */
+/** The read-ahead that all columns share. Large reads matter on S3 and HDFS, where each read is a request. */
 const READ_AHEAD_BYTES = 32 * MiB;
 const DEFAULT_REMEDY = "Correct `columns`, or leave it out to take values as they are.";
 
 export interface SelectedColumn {
   name: string;
   layout: ColumnLayout;
-  /** To the declared type, if there is one. */
+  /** Converts values to the declared type. Undefined if no type is declared. */
   conform: Conformer | undefined;
 }
 
@@ -32,7 +33,7 @@ export class RowGroupReader {
   readonly #columns: (SelectedColumn & { assembler: ColumnAssembler })[];
   #rowsLeft: number;
 
-  /** Rows have all of `names`. Those that are not among `columns` are null. */
+  /** Each row has a field for each of `names`. A field that is not among `columns` is null. */
   constructor(file: ParquetFile, group: RowGroup, names: string[], columns: SelectedColumn[]) {
     this.#path = file.input.path;
     this.#template = createRowTemplate(names);

@@ -3,7 +3,8 @@
 import { MAX_PARQUET_PAGE_BYTES, MiB } from "../../../model/limits.ts";
 import { ByteReader } from "../encodings/bytes.ts";
 import { DeltaDecoder } from "../encodings/delta.ts";
-import { TruncatedDataError, MalformedDataError, UnsupportedFeatureError } from "../errors.ts";
+import { UnsupportedFeatureError } from "../errors.ts";
+import { TruncatedDataError, MalformedDataError } from "../../../records/byte-strings.ts";
 import type { LeafLayout } from "../column-layout.ts";
 import { ENCODING, PHYSICAL_TYPE } from "../metadata.ts";
 import { readBits, RleDecoder } from "../encodings/rle.ts";
@@ -17,7 +18,7 @@ export interface PageValueDecoder {
 }
 
 export interface DecodedDictionary {
-  /** Values, or else their stored bytes, from which `readEntry` makes a value for each row. */
+  /** The values. If values are mutable, these are their stored bytes, from which `readEntry` makes a value for each row. */
   entries: unknown[];
   readEntry: PlainValueReader | undefined;
   bytesPerValue: number;
@@ -38,7 +39,7 @@ export function readDictionary(leaf: LeafLayout, bytes: Buffer, count: number): 
   return { entries, readEntry: readValue, bytesPerValue: longest };
 }
 
-/** `maxCount` counts the page's nulls too. */
+/** `maxCount` is the number of entries in the page, including nulls. */
 export function createPageValueDecoder(
   leaf: LeafLayout,
   encoding: number,
@@ -58,8 +59,8 @@ export function createPageValueDecoder(
     return createDictionaryDecoder(bytes, dictionary);
   }
   if (encoding === ENCODING.rle && physicalType === PHYSICAL_TYPE.boolean) return createRleBooleanDecoder(bytes);
-  if (encoding === ENCODING.deltaBinaryPacked && isInteger)
-    return createDeltaBinaryPackedDecoder(bytes, width!, readValue);
+  if (encoding === ENCODING.deltaBinaryPacked && isInteger && width !== undefined)
+    return createDeltaBinaryPackedDecoder(bytes, width, readValue);
   if (encoding === ENCODING.deltaLengthByteArray && width === undefined)
     return createDeltaLengthByteArrayDecoder(bytes, maxCount, readValue);
   if (encoding === ENCODING.deltaByteArray && isBytes)
@@ -155,7 +156,7 @@ function createDeltaBinaryPackedDecoder(
   };
 }
 
-/** All are decoded at once, since the bytes that they measure start only after them. */
+/** All the lengths are decoded at once, because the values' bytes start only after the last length. */
 function readLengths(reader: ByteReader, maxCount: number): Int32Array {
   const decoder = new DeltaDecoder(reader);
   if (decoder.count > maxCount) throw new MalformedDataError("a page has more lengths than values");

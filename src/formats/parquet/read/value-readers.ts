@@ -1,4 +1,4 @@
-// From the stored bytes of one value to its form in a job.
+// Converts the PLAIN encoding of one value to the value that a job sees.
 
 import { isUtf8 } from "node:buffer";
 import { Decimal } from "../../../values/decimal.ts";
@@ -6,7 +6,6 @@ import { parseJson } from "../../../values/json.ts";
 import { narrowDecimal, narrowInteger, SAFE_DIGITS } from "../../../values/numbers.ts";
 import * as temporal from "../../../values/temporal.ts";
 import { ValueError, prependErrorPath } from "../../../values/value-error.ts";
-import type { ScalarType } from "../../../model/columns/data-type.ts";
 import { errorMessage } from "../../../model/errors.ts";
 import { MAX_NUMBER_DIGITS } from "../../../model/limits.ts";
 import { formatCount } from "../../../util/text.ts";
@@ -14,20 +13,16 @@ import { fromFloat16 } from "../encodings/float16.ts";
 import { readInt96 } from "../encodings/int96.ts";
 import type { LeafLayout } from "../column-layout.ts";
 import { PHYSICAL_TYPE } from "../metadata.ts";
+import { INFINITE_DAYS, INFINITE_TICKS, type ScalarTypeOfKind } from "../scalar-types.ts";
 
-/** Returns a `ValueError` in place of a value that is wrong, since that spoils only its own row. */
+/** Returns a `ValueError` in place of an invalid value, because that makes only its own row a bad record. */
 export type PlainValueReader<T = unknown> = (bytes: Buffer, start: number, end: number) => T;
 
-type ScalarTypeOfKind<Kind> = ScalarType & { kind: Kind };
-
-/** DuckDB stores infinite dates and timestamps as these, and as their negations. */
-export const INFINITE_DAYS = 2 ** 31 - 1;
-export const INFINITE_TICKS = 2n ** 63n - 1n;
 /** A 64-bit integer is safe as a number if its high half is smaller than this. */
 const SAFE_HIGH_HALF = 2 ** 21 - 1;
 const MAX_DECIMAL_BYTES = Math.ceil((MAX_NUMBER_DIGITS * Math.log2(10) + 1) / 8);
 
-/** Whether a job could change such a value, so that two rows may not share one. */
+/** Whether a job could modify the column's values, in which case two rows must not share one object. */
 export const hasMutableValues = ({ type }: LeafLayout): boolean =>
   ["bytes", "json", "interval"].includes(type.kind);
 
@@ -97,7 +92,7 @@ function readUint64(bytes: Buffer, start: number): number | bigint {
   return bytes.readInt32LE(start + 4) < 0 ? bytes.readBigUInt64LE(start) : readInt64(bytes, start);
 }
 
-/** Two's complement, of any length. */
+/** Reads a big-endian two's complement integer of any length. */
 function readBigEndian(bytes: Buffer, start: number, end: number): number | bigint {
   if (end === start) return 0;
   // Bytes that only repeat the sign are left out, so that most values need no bigint.
@@ -133,7 +128,7 @@ function decimalReaderFor(leaf: LeafLayout, { scale }: ScalarTypeOfKind<"decimal
   const readInteger = physicalType === PHYSICAL_TYPE.int32 ? readInt32 : readInt64;
   const isInteger = physicalType === PHYSICAL_TYPE.int32 || physicalType === PHYSICAL_TYPE.int64;
   const readUnscaled: PlainValueReader<number | bigint> = isInteger ? readInteger : readBigEndian;
-  // As text, 19.90 keeps its last zero.
+  // A declared decimal or string keeps trailing zeros, as in 19.90.
   const keepsScale = declaredType?.kind === "decimal" || declaredType?.kind === "string";
   const divisor = Number(`1e${scale}`);
   const safeBound = scale <= SAFE_DIGITS ? 10 ** SAFE_DIGITS : 0;
@@ -179,7 +174,7 @@ function timestampReaderFor(
       const days = (ticks - rest) / ticksPerDay;
       return temporal.formatTimestamp({ days, nanos: rest * nanosPerTick, zoned }, shownDigits);
     }
-    // In nanoseconds these are ordinary times, which pandas has as Timestamp.max and Timestamp.min.
+    // In a column of nanoseconds, the extreme values are ordinary times, which pandas has as Timestamp.max and Timestamp.min.
     if (digits < 9 && ticks === INFINITE_TICKS) return temporal.formatDate(Infinity);
     if (digits < 9 && ticks === -INFINITE_TICKS) return temporal.formatDate(-Infinity);
     return temporal.formatTimestamp(temporal.fromEpochTicks(BigInt(ticks), digits, zoned), shownDigits);

@@ -25,7 +25,7 @@ const PAGE_BYTES = MiB;
 const MAX_DICTIONARY_BYTES = MiB;
 /** The widest index that `encodeRle` takes. One row's list can fill a dictionary before its page ends. */
 const MAX_INDEX_BITS = 24;
-/** What an entry's levels and dictionary index are taken to cost while they wait for their page. */
+/** The assumed memory cost of an entry's levels and dictionary index until their page is encoded. */
 const ENTRY_BYTES = 8;
 
 /** What the columns of one row group share. */
@@ -56,8 +56,8 @@ export class ColumnWriter {
   #indexes: number[] = [];
   readonly #plain = new ByteBuilder();
 
-  // The chunk.
-  /** Undefined once new values are written PLAIN. */
+  // The whole column chunk.
+  /** The chunk's dictionary. Undefined once the writer has fallen back to the PLAIN encoding. */
   #dictionary: DictionaryBuilder | undefined;
   #dictionaryPage: Uint8Array[] = [];
   readonly #dataPages: Uint8Array[] = [];
@@ -73,7 +73,7 @@ export class ColumnWriter {
     if (leaf.physicalType !== PHYSICAL_TYPE.boolean) this.#dictionary = new DictionaryBuilder();
   }
 
-  /** For a null or an empty list, here or further up. */
+  /** Adds the entry for a null or an empty list, which may be at this leaf or at one of its ancestors. */
   addNull(repetitionLevel: number, definitionLevel: number): void {
     this.#addLevels(repetitionLevel, definitionLevel);
     this.#statistics.nullCount++;
@@ -115,7 +115,7 @@ export class ColumnWriter {
     return isDictionaryFull || this.#plain.length + this.#entryCount >= PAGE_BYTES;
   }
 
-  /** It is called between rows, so that no row spans two pages. */
+  /** Encodes the open page. The caller calls this between rows, so that no row spans two pages. */
   finishPage(): void {
     if (this.#entryCount === 0) return;
     if (this.#dictionary && !this.#isDictionaryUsed && !this.#isDictionaryWorthwhile(this.#dictionary))
@@ -184,7 +184,7 @@ export class ColumnWriter {
     this.#statistics.add(values.bytes);
   }
 
-  /** Returns their encoding. */
+  /** Writes the open page's values, and returns the encoding that it used. */
   #writeValues(page: ByteBuilder): number {
     if (this.#dictionary) {
       const width = Math.max(bitWidthOf(this.#dictionary.indexes.size - 1), 1);
@@ -213,14 +213,8 @@ export class ColumnWriter {
 
   #checkPageSize(page: Uint8Array): void {
     if (page.length <= MAX_PARQUET_PAGE_BYTES) return;
-    const limit = `${MAX_PARQUET_PAGE_BYTES / MiB} MiB`;
-    throw new HowdahError(
-      "LINE_TOO_LONG",
-      `A row's ${this.#leaf.path} is over the limit of ${limit} for a Parquet page.`,
-      {
-        remedy: "Emit it as several rows.",
-      },
-    );
+    const message = `A row's ${this.#leaf.path} is over the limit of ${MAX_PARQUET_PAGE_BYTES / MiB} MiB for a Parquet page.`;
+    throw new HowdahError("LINE_TOO_LONG", message, { remedy: "Emit it as several rows." });
   }
 }
 

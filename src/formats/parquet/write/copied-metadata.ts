@@ -1,6 +1,6 @@
 // Some readers take a column's type from the footer's key-value metadata, so a copy needs those entries too.
 
-/** In it, Arrow records what Parquet's own types do not say, such as a time zone's name. */
+/** The entry in which Arrow records what Parquet's own types do not say, such as a time zone's name. */
 const ARROW_KEY = "ARROW:schema";
 /** GeoParquet's list of the columns of bytes that are geometries. */
 const GEO_KEY = "geo";

@@ -1,22 +1,26 @@
-// Record shredding: from a nested value to entries in its leaves. It is the inverse of assembly.ts.
+// Record shredding, as in the Dremel paper: turns a nested value into entries in its leaves. `../read/assembly.ts` is
+// the inverse.
 
 import type { PlainObject } from "../../../values/plain-objects.ts";
 import type { ColumnWriter } from "./column-writer.ts";
 import { leavesOf, type ColumnLayout } from "../column-layout.ts";
 
-/** `repetitionLevel` is for the value's first entry in each leaf. `writers` has one for each leaf of the schema. */
+/** `repetitionLevel` is for the value's first entry in each leaf. `writers` has a writer for each leaf of the schema. */
 export type Shredder = (value: unknown, repetitionLevel: number, writers: ColumnWriter[]) => void;
 
-export function shredderFor(layout: ColumnLayout): Shredder {
+function shredderFor(layout: ColumnLayout): Shredder {
   const shred = nonNullShredderFor(layout);
   if (!layout.type.optional) return shred;
   const addNull = nullShredderFor(layout, layout.definitionLevel - 1);
-  return (value, repetitionLevel, writers) => (value === null ? addNull : shred)(value, repetitionLevel, writers);
+  return (value, repetitionLevel, writers) => {
+    if (value === null) addNull(value, repetitionLevel, writers);
+    else shred(value, repetitionLevel, writers);
+  };
 }
 
 /** A null or an empty list has one entry in each leaf below it. */
 function nullShredderFor(layout: ColumnLayout, definitionLevel: number): Shredder {
-  const columnIndexes = leavesOf(layout).map((leaf) => leaf.node.columnIndex!);
+  const columnIndexes = leavesOf(layout).map((leaf) => leaf.columnIndex);
   return (_value, repetitionLevel, writers) => {
     for (const index of columnIndexes) writers[index]!.addNull(repetitionLevel, definitionLevel);
   };
@@ -25,7 +29,7 @@ function nullShredderFor(layout: ColumnLayout, definitionLevel: number): Shredde
 function nonNullShredderFor(layout: ColumnLayout): Shredder {
   switch (layout.kind) {
     case "leaf": {
-      const index = layout.node.columnIndex!;
+      const index = layout.columnIndex;
       return (value, repetitionLevel, writers) => writers[index]!.addValue(value, repetitionLevel);
     }
     case "struct":
@@ -44,7 +48,7 @@ function nonNullShredderFor(layout: ColumnLayout): Shredder {
   }
 }
 
-/** For a row too. */
+/** Returns the shredder for a struct, or for a whole row. */
 export function structShredderFor(fields: { name: string; layout: ColumnLayout }[]): Shredder {
   const members = fields.map(({ name, layout }) => ({ name, shred: shredderFor(layout) }));
   return (struct, repetitionLevel, writers) => {

@@ -1,4 +1,4 @@
-// The least and the greatest value of a column chunk. Readers skip row groups by them, so a wrong one loses rows.
+// The minimum and maximum of a column chunk. Readers use them to skip row groups, so a wrong bound loses rows.
 
 import type { LeafLayout } from "../column-layout.ts";
 import { PHYSICAL_TYPE, type ColumnStatistics } from "../metadata.ts";
@@ -15,9 +15,9 @@ type Comparator = (a: Buffer, aStart: number, b: Buffer, bStart: number) => numb
 export class StatisticsBuilder {
   nullCount = 0;
   readonly #leaf: LeafLayout;
-  /** Undefined if the values have no order. */
+  /** The comparator of values. Undefined if the type has no order, or once a NaN has been seen. */
   #compare: Comparator | undefined;
-  /** PLAIN, and so with the length in front where it varies. */
+  /** The bounds are in the PLAIN encoding, so a value of varying length starts with its length. */
   #min: Buffer | undefined;
   #max: Buffer | undefined;
 
@@ -37,7 +37,8 @@ export class StatisticsBuilder {
     for (let at = 0; at < values.length; at = endOf(at)) {
       const order = compare(values, at, values, max);
       if (Number.isNaN(order)) {
-        // Bounds may not count NaN. But DuckDB and Spark take it for the greatest number, and would skip its rows.
+        // The format forbids NaN as a bound, but DuckDB and Spark take NaN for the greatest number and would skip its
+        // rows. So a chunk with a NaN gets no bounds.
         this.#compare = undefined;
         return;
       }
@@ -112,7 +113,7 @@ function compareBytes(a: Buffer, aStart: number, b: Buffer, bStart: number, leng
   return 0;
 }
 
-/** A prefix that is still a value of the column's type, if there is one. */
+/** Returns a prefix that is still a value of the column's type, if there is one. */
 function truncate({ type, width }: LeafLayout, value: Buffer): Buffer | undefined {
   if ((type.kind !== "string" && type.kind !== "bytes") || type.annotation || width !== undefined) return undefined;
   const continuesCharacter = (at: number) => type.kind === "string" && (value[at]! & 0xc0) === 0x80;
@@ -121,7 +122,7 @@ function truncate({ type, width }: LeafLayout, value: Buffer): Buffer | undefine
   return Buffer.from(value.subarray(0, end));
 }
 
-/** A short value that sorts after `value`: a prefix, with its last byte or character raised by one. */
+/** Returns a short value that sorts after `value`: a prefix, with its last byte or character raised by one. */
 function truncateUpward(leaf: LeafLayout, value: Buffer): Buffer | undefined {
   const prefix = truncate(leaf, value);
   if (!prefix) return undefined;

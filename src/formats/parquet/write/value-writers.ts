@@ -1,32 +1,31 @@
-// From a value in its declared form to its PLAIN encoding.
+// Converts a value that has been conformed to its column's type to its PLAIN encoding.
 
 import type { Decimal } from "../../../values/decimal.ts";
 import { toJson } from "../../../values/json.ts";
 import * as temporal from "../../../values/temporal.ts";
-import type { ScalarType } from "../../../model/columns/data-type.ts";
+import { assertDefined } from "../../../util/assert.ts";
 import type { ByteBuilder } from "../encodings/bytes.ts";
 import { toFloat16 } from "../encodings/float16.ts";
 import { writeInt96 } from "../encodings/int96.ts";
 import type { LeafLayout } from "../column-layout.ts";
 import { PHYSICAL_TYPE } from "../metadata.ts";
-import { INFINITE_DAYS, INFINITE_TICKS } from "../read/value-readers.ts";
+import { INFINITE_DAYS, INFINITE_TICKS, type ScalarTypeOfKind } from "../scalar-types.ts";
 
 export interface PlainValueWriter {
-  /** Gives a primitive that is equal only for equal values, so that a dictionary can find it in a `Map`. */
+  /** Returns a primitive that is equal only for equal values, so that a dictionary can find it in a `Map`. */
   toDictionaryKey(value: unknown): unknown;
-  /** Takes what `toKey` gave. */
+  /** Writes a value, given the result of `toDictionaryKey`. */
   write(builder: ByteBuilder, key: unknown): void;
 }
 
-type ScalarTypeOfKind<Kind> = ScalarType & { kind: Kind };
 type Interval = Record<"months" | "days" | "milliseconds", number>;
 
-/** A `Map` takes -0 for 0. */
+/** A `Map` treats -0 and 0 as the same key, so -0 gets a key of its own. */
 const NEGATIVE_ZERO_KEY = "-0";
 
 const identity = (value: unknown) => value;
 
-/** For values that are their own keys. */
+/** Returns a writer for values that serve as their own dictionary keys. */
 const selfKeyedWriter = (write: (builder: ByteBuilder, value: never) => void): PlainValueWriter => ({
   toDictionaryKey: identity,
   write,
@@ -41,7 +40,7 @@ function narrowKey(integer: bigint): bigint | number {
   return Number.isSafeInteger(number) ? number : integer;
 }
 
-/** Signed or unsigned. A number is a safe integer. */
+/** Writes a signed or an unsigned integer. A `number` must be a safe integer. */
 function writeInt64(builder: ByteBuilder, value: bigint | number): void {
   if (typeof value === "number") {
     builder.int32(value);
@@ -76,10 +75,12 @@ export function valueWriterFor(leaf: LeafLayout): PlainValueWriter {
           writeEncoded(builder, key, key.length, "latin1");
         },
       };
-    case "uuid":
+    case "uuid": {
+      const width = assertDefined(leaf.width, "a UUID has a fixed length");
       return selfKeyedWriter((builder, text: string) =>
-        writeEncoded(builder, text.replaceAll("-", ""), leaf.width!, "hex"),
+        writeEncoded(builder, text.replaceAll("-", ""), width, "hex"),
       );
+    }
     case "interval":
       return {
         toDictionaryKey: ({ months, days, milliseconds }: Interval) => [months, days, milliseconds].join(),
@@ -95,14 +96,14 @@ export function valueWriterFor(leaf: LeafLayout): PlainValueWriter {
       return { toDictionaryKey: (decimal: Decimal) => narrowKey(decimal.unscaled), write: unscaledWriterFor(leaf) };
     case "date":
       return selfKeyedWriter((builder, text: string) => {
-        const days = temporal.parseDate(text)!;
+        const days = assertDefined(temporal.parseDate(text), "a conformed date is valid");
         builder.int32(Number.isFinite(days) ? days : Math.sign(days) * INFINITE_DAYS);
       });
     case "time": {
       const writeTicks = type.digits === 3 ? writeInt32 : writeInt64;
       const nanosPerTick = 10 ** (9 - type.digits);
       return selfKeyedWriter((builder, text: string) =>
-        writeTicks(builder, temporal.parseTime(text)! / nanosPerTick),
+        writeTicks(builder, assertDefined(temporal.parseTime(text), "a conformed time is valid") / nanosPerTick),
       );
     }
     case "timestamp":
@@ -140,7 +141,7 @@ function timestampWriterFor({ digits, int96 }: ScalarTypeOfKind<"timestamp">): P
   const ticksPerDay = temporal.NANOS_PER_DAY / nanosPerTick;
   const safeDays = Number.MAX_SAFE_INTEGER / ticksPerDay - 1;
   return selfKeyedWriter((builder, text: string) => {
-    const timestamp = temporal.parseTimestamp(text)!;
+    const timestamp = assertDefined(temporal.parseTimestamp(text), "a conformed timestamp is valid");
     const { days, nanos } = timestamp;
     if (int96) writeInt96(builder, timestamp);
     else if (Math.abs(days) < safeDays) writeInt64(builder, days * ticksPerDay + nanos / nanosPerTick);

@@ -1,3 +1,4 @@
+import { preloadCompressor } from "../../../formats/codecs/compressors.ts";
 import type { MapReduceSpec } from "../../../model/spec.ts";
 import { withKernels } from "../../attempt/data-task.ts";
 import { abortOutput, commitOutput } from "../../lifecycle/commit.ts";
@@ -10,9 +11,7 @@ import { runStreamingReduce } from "./reduce.ts";
 /** Runs Hadoop Streaming jobs. */
 export const streamingExecutor: Executor<MapReduceSpec> = {
   async preload({ output }) {
-    if (output.compression !== "zstd") return;
-    const { loadZstdCompressor } = await import("../../../formats/codecs/compressors.ts");
-    await loadZstdCompressor();
+    if (output.compression) await preloadCompressor(output.compression);
   },
   plan: (context) => withKernels(context, (wasm) => runPlanTask(context, () => planStreamingJob(context, wasm))),
   map: (context, work) => withKernels(context, (wasm) => runStreamingMap(context, wasm, work)),

@@ -11,7 +11,8 @@ import {
 import type { MapReduceSpec } from "../../../model/spec.ts";
 import { stageOutputTypes, inputWritableTypes, shuffleWritableTypes } from "../../../model/stage-writable-types.ts";
 import { totalSplitBytes, type TaskResult } from "../../../model/attempts/task-work.ts";
-import { LineInputReader } from "../../../formats/input/line-input-reader.ts";
+import { checkCanCompress } from "../../../formats/codecs/compressors.ts";
+import { SplitOpener } from "../../../formats/splits/split-opener.ts";
 import { openMapInput } from "../../../formats/input/map-input.ts";
 import type { RecordSource } from "../../../records/sources-and-sinks.ts";
 import { findHotKeys, formatPlainKey, formatWrappedKey, type KeyFormatter } from "../../../shuffle/hot-keys.ts";
@@ -51,16 +52,21 @@ export function runStreamingMap(
   return runDataTask(context, wasm, streamingHostOptions(spec), variableValues, async ({ host, pending, runs }) => {
     const inputBytes = totalSplitBytes(splits);
     const onRead = () => {
-      reporter.fraction = reader.opener.bytesRead / (inputBytes + 1);
+      reporter.fraction = opener.bytesRead / (inputBytes + 1);
       reporter.reportProgress();
     };
-    const reader: LineInputReader = new LineInputReader({ wasm, stores: jobStores, onRead }, spec.input);
-    const { types, readInto, recordsRead } = await openMapInput(wasm, spec.input, reader, firstSplit);
+    const opener: SplitOpener = new SplitOpener({ wasm, stores: jobStores, onRead });
+    const { types, readInto, recordsRead, skippedLines } = await openMapInput({
+      wasm,
+      opener,
+      spec: spec.input,
+      firstSplit,
+    });
     const input: RecordSource = async (sink) => {
       for (const split of splits) await readInto(split, sink);
       counters.add(COUNTER.bytesRead, inputBytes);
       counters.add(COUNTER.mapInputRecords, recordsRead());
-      if (reader.lines.skippedLines > 0) counters.add(COUNTER.skippedLines, reader.lines.skippedLines);
+      if (skippedLines() > 0) counters.add(COUNTER.skippedLines, skippedLines());
     };
     const mapper = createStage(wasm, spec.mapper, "mapper", types, host, counters);
     const mapOutputTypes = stageOutputTypes(spec.mapper, types);
@@ -74,11 +80,8 @@ export function runStreamingMap(
 
     if (spec.shuffleTypes || !inputWritableTypes(spec.input))
       checkMapOutputTypes(shuffleWritableTypes(spec), mapOutputTypes, file.path);
-    if (spec.output.compression === "bzip2") {
-      // Only reduces need the program, but without this check the job would fail only after all of its maps had run.
-      const { findBzip2Program } = await import("../../../formats/codecs/bzip2-compressor.ts");
-      findBzip2Program();
-    }
+    // Only reduces compress the output, but without this check the job would fail only after all of its maps had run.
+    if (spec.output.compression) await checkCanCompress(spec.output.compression);
     runs.codec = spec.runCodec ?? null;
     const combiner = spec.combiner && createStage(wasm, spec.combiner, "combiner", mapOutputTypes, host, counters);
     const sorter = new MapOutputSorter(wasm, spec, runs, combiner);

@@ -1,5 +1,5 @@
 import { findSplitWarnings } from "../../../formats/input/split-warnings.ts";
-import { planSplits } from "../../../formats/input/splits.ts";
+import { planSplits } from "../../../formats/input/streaming-splits.ts";
 import type { MapReduceSpec } from "../../../model/spec.ts";
 import type { Wasm } from "../../../records/wasm.ts";
 import { listInput } from "../../../storage/listing/list-input.ts";

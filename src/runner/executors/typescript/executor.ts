@@ -1,3 +1,5 @@
+import { preloadCompressor } from "../../../formats/codecs/compressors.ts";
+import { TEXT_CODECS } from "../../../formats/descriptor/format.ts";
 import type { TypeScriptSpec } from "../../../model/spec.ts";
 import { withKernels } from "../../attempt/data-task.ts";
 import { abortOutput, commitOutput } from "../../lifecycle/commit.ts";
@@ -8,10 +10,9 @@ import type { Executor } from "../executor.ts";
  * imported on demand, because they bring in the SDK's runtime and the record formats, which other jobs do not need.
  */
 export const typeScriptExecutor: Executor<TypeScriptSpec> = {
-  // Whether the job writes zstd is known only once its own code has run.
+  // The codec of the job's output is known only once the job's own code has run.
   async preload() {
-    const { loadZstdCompressor } = await import("../../../formats/codecs/compressors.ts");
-    await loadZstdCompressor();
+    for (const codec of TEXT_CODECS) await preloadCompressor(codec);
   },
   async plan(context) {
     const { runTypeScriptPlan } = await import("./plan.ts");

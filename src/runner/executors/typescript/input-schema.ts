@@ -2,13 +2,14 @@
 // types an output with inferred columns keeps.
 
 import type { Format } from "../../../formats/descriptor/format.ts";
+import { formatTraitsOf, storesTypes } from "../../../formats/descriptor/format-traits.ts";
 import { parseColumns } from "../../../formats/descriptor/parse-columns.ts";
 import type { DataType, SchemaField } from "../../../model/columns/data-type.ts";
 import { hashSchema } from "../../../model/columns/infer-columns.ts";
 import { MAX_INFERRED_COLUMNS, MAX_INFERRED_DEPTH } from "../../../model/limits.ts";
 import type { InputSchema } from "../../../model/columns/row-shape.ts";
 import type { InputFile } from "../../../model/attempts/task-work.ts";
-import { collectFolderTexts, inferFolderType } from "../../../formats/input/folder-columns.ts";
+import { collectFolderTexts, inferFolderType } from "../../../formats/rows/folder-columns.ts";
 import { PARTITION_COLUMNS_KEY } from "../../../formats/rows/hive-partitions.ts";
 import { selectMetadataToCopy } from "../../../formats/parquet/write/copied-metadata.ts";
 import type { RecordReader } from "../../../formats/input/record-reader.ts";
@@ -28,16 +29,16 @@ export async function inferPartitionColumns(
   reader: RecordReader,
   { format, files, bases }: ListedInput,
 ): Promise<SchemaField[]> {
-  if (format.kind === "lines" || format.kind === "wholeFiles") return [];
+  const traits = formatTraitsOf(format);
+  if (traits.columns === "none") return [];
   const paths = files.map(({ path }) => path);
   const columns = [...collectFolderTexts(paths, bases)];
-  const isText = format.kind === "csv" || format.kind === "tsv";
+  const isText = traits.columns === "named";
   if (isText || format.options.columns || columns.length === 0)
     return columns.map(([name]) => ({ name, type: TEXT_TYPE }));
-  const recorded =
-    format.kind === "parquet"
-      ? parseRecordedPartitionColumns((await reader.readSchema(files[0]!, format)).metadata)
-      : [];
+  const recorded = storesTypes(format)
+    ? parseRecordedPartitionColumns((await reader.readSchema(files[0]!, format)).metadata)
+    : [];
   return columns.map(([name, texts]) => ({
     name,
     type: inferFolderType(texts, recorded.find((field) => field.name === name)?.type),
@@ -71,7 +72,7 @@ export async function readInputSchema(
       fields = mergeFields(fields, parseColumns(format.options.columns));
       continue;
     }
-    const relevant = needsTypes && format.kind === "parquet" ? files : files.slice(0, 1);
+    const relevant = needsTypes && storesTypes(format) ? files : files.slice(0, 1);
     for (let start = 0; start < relevant.length; start += MAX_CONCURRENT_FOOTER_READS) {
       const fileBatch = relevant.slice(start, start + MAX_CONCURRENT_FOOTER_READS);
       for (const schema of await Promise.all(fileBatch.map((file) => reader.readSchema(file, format)))) {

@@ -3,18 +3,15 @@
 
 import { inputSourcesOf } from "../../../sdk/validate-job.ts";
 import type { Format } from "../../../formats/descriptor/format.ts";
-import { infersColumns } from "../../../formats/rows/record-converters.ts";
+import { formatTraitsOf, infersColumns, storesTypes } from "../../../formats/descriptor/format-traits.ts";
 import type { SchemaField } from "../../../model/columns/data-type.ts";
 import { KiB, MiB } from "../../../model/limits.ts";
 import { formatCount, formatPlural } from "../../../util/text.ts";
 import type { InputFile, InputSplit, TaskResult } from "../../../model/attempts/task-work.ts";
 import { listInput } from "../../../storage/listing/list-input.ts";
 import { RecordReader } from "../../../formats/input/record-reader.ts";
-import { wholeFileSplit } from "../../../formats/streams/split-stream.ts";
 import { detectCodecBySuffix } from "../../../formats/codecs/codec-detection.ts";
-import { isSplittableText } from "../../../formats/text/encoding.ts";
-import { rejectBinaryFormat, SIGNATURE_BYTES } from "../../../formats/splits/magic-numbers.ts";
-import { addMapForSplit, splitFileBySize } from "../../../formats/input/splits.ts";
+import { addMapForSplit } from "../../../formats/splits/split-planning.ts";
 import { jobStores } from "../../job-stores.ts";
 import { withProgramHost } from "../../attempt/task-folder.ts";
 import { runPlanTask, type PlannedInput } from "../../lifecycle/plan.ts";
@@ -28,8 +25,6 @@ import { HOST_OPTIONS } from "./task-settings.ts";
 const TARGET_MAP_COUNT = { plain: 32, combining: 8 };
 const MIN_DEFAULT_SPLIT_BYTES = 4 * MiB;
 const MAX_DEFAULT_SPLIT_BYTES = 128 * MiB;
-/** As in Hadoop, a file that is only this much larger than a split is not cut. */
-const SPLIT_SLOP = 1.1;
 const BYTES_PER_REDUCE = 256 * MiB;
 const MAX_DEFAULT_REDUCES = 1000;
 /** About how much text shrinks when it is compressed. */
@@ -45,8 +40,9 @@ interface JobInput extends ListedInput {
 const clamp = (value: number, min: number, max: number) => Math.min(Math.max(value, min), max);
 
 /** Estimates how many bytes of records each stored byte of a file holds. */
-function expansionOf({ path }: InputFile, { kind }: Format<unknown>): number {
-  return kind === "parquet" || detectCodecBySuffix(path) !== null ? ASSUMED_COMPRESSION_RATIO : 1;
+function expansionOf({ path }: InputFile, format: Format<unknown>): number {
+  const isCompressed = formatTraitsOf(format).compressesInternally || detectCodecBySuffix(path) !== null;
+  return isCompressed ? ASSUMED_COMPRESSION_RATIO : 1;
 }
 
 export function runTypeScriptPlan(context: TypeScriptAttemptContext, wasm: Wasm): Promise<TaskResult> {
@@ -90,7 +86,7 @@ async function planInput(context: TypeScriptAttemptContext, wasm: Wasm, script: 
       : clamp(Math.ceil(inputBytes / BYTES_PER_REDUCE), 1, MAX_DEFAULT_REDUCES);
   const reduces = Math.min(spec.reduces ?? defaultReduces, needsOneWriter ? 1 : Infinity);
   const inputSchema = isInferred
-    ? await readInputSchema(reader, inputs, folderColumns, output.kind === "parquet")
+    ? await readInputSchema(reader, inputs, folderColumns, storesTypes(output))
     : undefined;
   const layout = { reduces, inputBytes, folderColumns };
   const boundaries =
@@ -140,7 +136,7 @@ async function assignSplitsToMaps(
     for (const file of files) {
       const expansion = expansionOf(file, format);
       const storedBytes = Math.ceil(splitBytes / expansion);
-      for (const split of await splitFile(reader, file, format, folderColumns[input]!, storedBytes)) {
+      for (const split of await reader.planSplits(file, format, folderColumns[input]!, storedBytes)) {
         const bytes = split.length * expansion + FILE_OPEN_COST_BYTES;
         const lastMap = plan.at(-1);
         // A split joins the last map if at least half of it fits there.
@@ -155,33 +151,4 @@ async function assignSplitsToMaps(
     }
   }
   return plan;
-}
-
-/** Cuts a file into splits of about `splitBytes` stored bytes, if its format, codec and encoding allow that. */
-async function splitFile(
-  reader: RecordReader,
-  file: InputFile,
-  format: Format<unknown>,
-  folderColumns: SchemaField[],
-  splitBytes: number,
-): Promise<InputSplit[]> {
-  const { kind, options } = format;
-  if (file.size <= SPLIT_SLOP * splitBytes || kind === "wholeFiles") return [wholeFileSplit(file)];
-  if (kind === "parquet") {
-    const { planParquetSplits } = await import("../../../formats/parquet/reader.ts");
-    return reader.opener.withFile(wholeFileSplit(file), (input) => planParquetSplits(input, file, splitBytes));
-  }
-  const codec = detectCodecBySuffix(file.path);
-  const isCsv = kind === "csv" || kind === "tsv";
-  if (codec !== null && (codec !== "bzip2" || isCsv)) return [wholeFileSplit(file)];
-  const buffer = Buffer.alloc(SIGNATURE_BYTES);
-  const length = await reader.opener.withStream(wholeFileSplit(file), (bytes) => bytes.read(buffer));
-  const start = buffer.subarray(0, length);
-  // A binary file is refused here. Otherwise a later split of it could fail first, with a message that misses the cause.
-  rejectBinaryFormat(file.path, start);
-  if (!isSplittableText(file.path, start, options.encoding)) return [wholeFileSplit(file)];
-  if (!isCsv) return [...splitFileBySize(file, splitBytes)];
-  const { fields } = await reader.resolveColumns(file, format, folderColumns);
-  const { planCsvSplits } = await import("../../../formats/csv/splits.ts");
-  return planCsvSplits(reader.opener, file, options, fields, splitBytes);
 }

@@ -1,4 +1,4 @@
-// bzip2 is written by the system's own program.
+// Compresses with the system's bzip2 program.
 
 import { spawn } from "node:child_process";
 import { accessSync, constants } from "node:fs";
@@ -6,8 +6,10 @@ import { delimiter, join } from "node:path";
 import { Duplex } from "node:stream";
 import { HowdahError } from "../../model/errors.ts";
 
-/** After `PATH`, which cron leaves short or empty. */
+/** The folders that are searched after `PATH`, which cron leaves short or empty. */
 const FALLBACK_PATH_FOLDERS = ["/usr/bin", "/bin", "/usr/local/bin"];
+
+const STDERR_TAIL_CHARACTERS = 2000;
 
 export function findBzip2Program(
   folders = [...(process.env.PATH ?? "").split(delimiter), ...FALLBACK_PATH_FOLDERS],
@@ -25,17 +27,27 @@ export function findBzip2Program(
   });
 }
 
-/** What is written to it can be read back compressed. Destroying it ends the program. */
+/** Returns a stream that compresses what is written to it. Destroying the stream kills the program. */
 export function createBzip2Stream(): Duplex {
-  // It would take options from its environment.
+  // The environment is empty because bzip2 takes options from the variables BZIP and BZIP2.
   const child = spawn(findBzip2Program(), ["-c"], { env: {} });
   let stderr = "";
-  child.stderr.setEncoding("utf8").on("data", (text: string) => (stderr = (stderr + text).slice(-2000)));
-  child.stdin.on("error", () => {}); // Its exit says why it stopped reading.
+  child.stderr.setEncoding("utf8");
+  child.stderr.on("data", (text: string) => {
+    stderr = (stderr + text).slice(-STDERR_TAIL_CHARACTERS);
+  });
+  // If the program stops reading, its exit status explains why.
+  child.stdin.on("error", () => {});
   const stream = new Duplex({
-    write: (chunk: Buffer, _encoding, done) => void child.stdin.write(chunk, () => done()),
-    final: (done) => void child.stdin.end(() => done()),
-    read: () => void child.stdout.resume(),
+    write(chunk: Buffer, _encoding, done) {
+      child.stdin.write(chunk, () => done());
+    },
+    final(done) {
+      child.stdin.end(() => done());
+    },
+    read() {
+      child.stdout.resume();
+    },
     destroy(error, done) {
       child.kill("SIGKILL");
       child.stdout.destroy();
@@ -53,8 +65,9 @@ export function createBzip2Stream(): Duplex {
     if (!stream.push(chunk)) child.stdout.pause();
   });
   child.on("error", (error) => fail(error.message));
-  child.on("close", (code, signal) =>
-    code === 0 && stream.writableEnded ? stream.push(null) : fail(`it ended with ${signal ?? `exit code ${code}`}`),
-  );
+  child.on("close", (code, signal) => {
+    if (code === 0 && stream.writableEnded) stream.push(null);
+    else fail(`it ended with ${signal ?? `exit code ${code}`}`);
+  });
   return stream;
 }

@@ -8,10 +8,10 @@ import { isPlainObject, setField } from "../../values/plain-objects.ts";
 import { ValueError, prependErrorPath } from "../../values/value-error.ts";
 import type { DataType, SchemaField, ScalarType } from "../../model/columns/data-type.ts";
 import { HowdahError } from "../../model/errors.ts";
-import { parsePartitionValues } from "../rows/hive-partitions.ts";
-import type { RecordBatch } from "../rows/record-batch.ts";
+import { parsePartitionValues } from "./hive-partitions.ts";
+import type { RecordBatch } from "./record-batch.ts";
 
-/** Tried in this order. Text is the last resort. */
+/** The types that a folder column may be inferred to have, in order of preference. Any other column is text. */
 const INFERRED_TYPES: ScalarType[] = [
   { kind: "integer", bits: 64, signed: true },
   { kind: "float", bits: 64 },
@@ -19,7 +19,7 @@ const INFERRED_TYPES: ScalarType[] = [
   { kind: "date" },
 ];
 
-/** Each column's different texts, over all the files of an input. `bases` is as in a `Listing`. */
+/** Returns the distinct texts of each folder column of an input. `bases[i]` is the path under which `paths[i]` was listed. */
 export function collectFolderTexts(paths: string[], bases: string[]): Map<string, Set<string>> {
   const columns = new Map<string, Set<string>>();
   for (const [index, path] of paths.entries()) {
@@ -33,7 +33,10 @@ export function collectFolderTexts(paths: string[], bases: string[]): Map<string
   return columns;
 }
 
-/** A type is chosen only if each text is just how its value would be written, so `007` stays text. */
+/**
+ * Prefers the type that the writer `recorded`, if all the texts fit it. Otherwise a type is chosen only if each text is
+ * exactly how its value would be written, so `007` stays text.
+ */
 export function inferFolderType(texts: Set<string>, recorded: DataType | undefined): DataType {
   const fitsAll = (type: DataType, isExact: (text: string, value: unknown) => boolean) => {
     const conform = createConformer(type, "file");
@@ -50,7 +53,7 @@ export function inferFolderType(texts: Set<string>, recorded: DataType | undefin
   return candidates.find((type) => fitsAll(type, isAsWritten)) ?? { kind: "string", optional: true };
 }
 
-/** As a file with types would give it. Text that is not of the type stays text, for a conformer to refuse. */
+/** Returns the value as a typed file would give it. Text that does not fit the type stays text, for a conformer to refuse. */
 function parseFolderValue(text: string | null, { kind }: DataType): unknown {
   if (text === null) return null;
   if (kind === "boolean" && /^(true|false)$/i.test(text)) return text.toLowerCase() === "true";
@@ -59,7 +62,7 @@ function parseFolderValue(text: string | null, { kind }: DataType): unknown {
   return isNumber && isDecimalText(text) ? parseNumber(text) : text;
 }
 
-/** The value of each column for the rows of one file. With `declared` columns, only theirs, in their forms. */
+/** Returns the value of each folder column for one file. If columns are `declared`, only they are returned, in their types. */
 export function resolveFolderValues(
   path: string,
   columns: SchemaField[],
@@ -75,9 +78,10 @@ export function resolveFolderValues(
     const column =
       columns.find((each) => each.name === name) ??
       columns.find((each) => each.name.toLowerCase() === name.toLowerCase());
-    if (!column || !texts.has(column.name)) continue;
+    const text = column && texts.get(column.name);
+    if (text === undefined) continue;
     try {
-      values.set(name, createConformer(type, "file")(parseFolderValue(texts.get(column.name)!, type)));
+      values.set(name, createConformer(type, "file")(parseFolderValue(text, type)));
     } catch (error) {
       if (!(error instanceof ValueError)) throw error;
       prependErrorPath(error, name);
@@ -89,7 +93,7 @@ export function resolveFolderValues(
   return values;
 }
 
-/** A field that a row has already stays as it is. A row of cells with no names gains the values at its end. */
+/** A field that a row already has is left alone. A row that is a list of cells gets the values at its end. */
 export function addFolderValues(
   { records }: RecordBatch,
   values: Map<string, unknown>,

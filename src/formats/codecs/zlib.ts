@@ -1,33 +1,86 @@
+// The gzip and deflate codecs. Hadoop's "deflate" is the zlib format of RFC 1950, not raw DEFLATE.
+
 import { Readable } from "node:stream";
-import { createGunzip, createInflate } from "node:zlib";
+import {
+  createDeflate,
+  createGunzip,
+  createGzip,
+  createInflate,
+  deflateSync,
+  gunzipSync,
+  gzipSync,
+  inflateSync,
+} from "node:zlib";
 import { errorMessage, systemErrorCode } from "../../model/errors.ts";
 import { KiB } from "../../model/limits.ts";
-import { readFileChunks, type OpenInputFile } from "../streams/split-stream.ts";
-import { corruptInputError, truncatedInputError, trailingBytesError } from "./codec-detection.ts";
+import { toBuffer, type ByteString } from "../../records/byte-strings.ts";
+import { readFileChunks, streamFromChunks, type OpenInputFile } from "../streams/split-stream.ts";
+import type { CodecImplementation } from "./codec.ts";
+import {
+  corruptBufferError,
+  corruptInputError,
+  oversizedBufferError,
+  trailingBytesError,
+  truncatedInputError,
+} from "./errors.ts";
 
 const CHUNK_BYTES = 128 * KiB;
+const COMPRESSOR_CHUNK_BYTES = 512 * KiB;
 const GZIP_MAGIC = Buffer.from([0x1f, 0x8b]);
 
 type ZlibCodec = "gzip" | "deflate";
 
-/** zlib stops without a word at bytes that follow a stream. Unless they are padding, they must be another stream. */
-export async function* inflateFile(input: OpenInputFile, codec: ZlibCodec): AsyncGenerator<Uint8Array> {
+export const gzipCodec: CodecImplementation = {
+  createDecompressor: () => (input) => streamFromChunks(inflateFile(input, "gzip")),
+  decompressBuffer: (compressed, maxBytes) => inflateBuffer("gzip", compressed, maxBytes),
+  createCompressor: (level) => (bytes) => gzipSync(bytes, { level }),
+  createCompressorStream: (level) => createGzip({ chunkSize: COMPRESSOR_CHUNK_BYTES, level }),
+};
+
+export const deflateCodec: CodecImplementation = {
+  createDecompressor: () => (input) => streamFromChunks(inflateFile(input, "deflate")),
+  decompressBuffer: (compressed, maxBytes) => inflateBuffer("deflate", compressed, maxBytes),
+  createCompressor: (level) => (bytes) => deflateSync(bytes, { level }),
+  createCompressorStream: (level) => createDeflate({ chunkSize: COMPRESSOR_CHUNK_BYTES, level }),
+};
+
+const isZlibError = (error: unknown) => systemErrorCode(error)?.startsWith("Z_") ?? false;
+
+function inflateBuffer(codec: ZlibCodec, compressed: ByteString, maxBytes: number): ByteString {
+  const inflate = codec === "gzip" ? gunzipSync : inflateSync;
+  const options = { info: true, maxOutputLength: Math.max(maxBytes, 1) };
+  try {
+    const result: unknown = inflate(toBuffer(compressed), options);
+    const { buffer, engine } = result as { buffer: Buffer; engine: { bytesWritten: number } };
+    // zlib ignores bytes that follow its stream, where a corrupt length could hide whole records.
+    if (engine.bytesWritten === compressed.length) return buffer.toString("latin1");
+  } catch (error) {
+    if (systemErrorCode(error) === "ERR_BUFFER_TOO_LARGE") throw oversizedBufferError();
+    if (!isZlibError(error)) throw error;
+  }
+  throw corruptBufferError(codec);
+}
+
+/** zlib silently stops at the end of a stream. Any bytes after it must be zero padding or another stream. */
+async function* inflateFile(input: OpenInputFile, codec: ZlibCodec): AsyncGenerator<Uint8Array> {
   let position = 0;
   do {
     if (position > 0 && !(await startsStream(input, position, codec))) throw trailingBytesError(input.path, codec);
     try {
-      position += yield* inflateChunks(readFileChunks(input, position, CHUNK_BYTES), codec);
+      const consumedBytes = yield* inflateChunks(readFileChunks(input, position, CHUNK_BYTES), codec);
+      position += consumedBytes;
     } catch (error) {
       throw await toInputError(error, input, position, codec);
     }
   } while (!(await isPadding(input, position)));
 }
 
-/** Returns how many bytes zlib took. For gzip, it goes on by itself from one member to the next. */
+/** Returns the number of compressed bytes that zlib consumed. zlib continues from one gzip member to the next. */
 async function* inflateChunks(chunks: AsyncIterable<Buffer>, codec: ZlibCodec): AsyncGenerator<Uint8Array, number> {
   const inflater = (codec === "gzip" ? createGunzip : createInflate)({ chunkSize: CHUNK_BYTES });
   const compressed = Readable.from(chunks, { objectMode: false });
-  compressed.on("error", (error) => inflater.destroy(error)).pipe(inflater);
+  compressed.on("error", (error) => inflater.destroy(error));
+  compressed.pipe(inflater);
   try {
     yield* inflater;
   } finally {
@@ -43,7 +96,7 @@ async function toInputError(
   position: number,
   codec: ZlibCodec,
 ): Promise<unknown> {
-  if (!systemErrorCode(error)?.startsWith("Z_")) return error;
+  if (!isZlibError(error)) return error;
   const isTruncated = systemErrorCode(error) === "Z_BUF_ERROR";
   if (codec === "gzip" && (await startsStream(input, position, codec))) {
     // The first member's header is right, so a wrong header can only come after a whole member.
@@ -80,14 +133,17 @@ async function endsWithOneExtraByte(input: OpenInputFile, position: number): Pro
   }
   try {
     const inflated = inflateChunks(allButLastByte(), "gzip");
-    while (!(await inflated.next()).done);
+    // Only the outcome matters, so the output is discarded.
+    let next = await inflated.next();
+    while (!next.done) next = await inflated.next();
   } catch (error) {
-    if (systemErrorCode(error)?.startsWith("Z_")) return false;
+    if (isZlibError(error)) return false;
     throw error;
   }
   return last[0] !== GZIP_MAGIC[0];
 }
 
+/** Whether the file has only zero bytes from `position` on. */
 async function isPadding(input: OpenInputFile, position: number): Promise<boolean> {
   for await (const chunk of readFileChunks(input, position, 4 * KiB))
     if (chunk.some((byte) => byte !== 0)) return false;
