@@ -39,7 +39,7 @@ export async function readCsv(content, format, splitBytes, box) {
         );
       }
       result.skippedLines += batch.skippedLines;
-      for (const { recordNumber: recordNumber, reason } of batch.firstSkipped)
+      for (const { recordNumber, reason } of batch.firstSkipped)
         result.shown.push(`${await lineOf(recordNumber)}: ${reason}`);
       return true;
     });

@@ -16,7 +16,7 @@ import { readContext } from "./read-context.js";
 
 const BETWEEN = "\x03";
 
-/** Returns the `[key, value]` pairs that `source` pours. They must hold no byte 3. */
+/** Returns the `[key, value]` pairs that `source` writes. No key or value may contain the byte 3, which separates them here. */
 export async function collect(wasm, source) {
   const chunks = [];
   const sink = textSink(
@@ -61,6 +61,7 @@ export async function readSplits(
 
 let serial = 0;
 
+/** Runs the map side and the reduce side of the shuffle on given records, with no programs and no workers. */
 export class ShuffleRig {
   constructor(wasm, folder, settings) {
     this.wasm = wasm;

@@ -4,7 +4,7 @@ import { openMapInput } from "../../src/formats/input/map-input.ts";
 import { fileStore } from "../../src/storage/local-fs/file-store.ts";
 import { readContext } from "./read-context.js";
 
-/** The `[key, value]` payloads that `source` pours, whatever bytes they hold. */
+/** Returns the `[key, value]` payloads that `source` writes, whatever bytes they hold. */
 export async function collectPairs(wasm, source) {
   const found = [];
   const sink = pairSink(wasm, (pairs) => pairs.forEach(([key, value]) => found.push([key, value])));

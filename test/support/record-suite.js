@@ -1,4 +1,4 @@
-// What every store must do with the record of an output. `open` is as in store-suite.js.
+// The tests of output records that every store must pass. `open` is as in store-suite.js.
 
 import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
@@ -16,7 +16,7 @@ const refusal = (code, text) => ({ code, message: expect.stringContaining(text) 
 
 export const rerunOf = (...earlierJobs) => ({ completes: true, earlierJobs });
 
-/** A job that holds its output, with a task for each of `tasks`. */
+/** Starts a job that has claimed its output, with a task for each of `tasks`. */
 export async function startJob({ store, top }, tasks, { output = "out", ...terms } = {}) {
   const nonce = randomUUID();
   const again = () => store.claim(`${top}/${output}`, nonce, terms.earlierJobs?.[0]);
@@ -116,7 +116,7 @@ export function testRecords(open) {
     expect(await store.stat(`${top}/short`)).toBeNull();
   });
 
-  // Only Linux names each run of a machine.
+  // Only Linux gives each boot an id.
   test.runIf(readBootIdentity())(
     "a claim from before the machine's restart is aborted by the next job, and another machine's is not",
     async () => {
@@ -133,7 +133,7 @@ export function testRecords(open) {
   );
 }
 
-/** For stores behind a network, as `testRemoteCommits` is. */
+/** Tests for stores behind a network. The arguments are as for `testRemoteCommits`. */
 export function testRemoteReruns(open, stride = 1) {
   const whole = marked({ "part-00000": "1", extra: "2" });
   test.for([

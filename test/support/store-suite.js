@@ -1,5 +1,5 @@
-// What every store must do. `open()` resolves to `{ store, top, write, read, keys }`, where the last three go by names
-// below the folder `top`, and not through Howdah. `keys` leaves folders out.
+// The tests that every store must pass. `open()` resolves to `{ store, top, write, read, keys }`. The last three bypass
+// Howdah, and take names relative to the folder `top`. `keys` lists files, and leaves folders out.
 
 import { randomBytes } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
@@ -35,7 +35,7 @@ export async function attemptOf(claim, attempt, files) {
   return { attempt, files: await pending.seal() };
 }
 
-/** A job that is ready to commit NEW to `out`, with a losing attempt beside its winners. */
+/** Sets up a job that is ready to commit NEW to `out`, with a losing attempt beside its winners. */
 export async function readyJob({ store, top }, nonce = "first", terms = {}) {
   const claim = store.claim(`${top}/out`, nonce);
   await claim.acquire({ overwrite: false, protectedPaths: [], ...terms });
@@ -48,7 +48,7 @@ export async function readyJob({ store, top }, nonce = "first", terms = {}) {
 }
 
 export function testStore(open) {
-  test("it tells files, folders and nothing apart, whatever their names", async () => {
+  test("a store tells files, folders and missing paths apart, whatever their names", async () => {
     const { store, top, write } = await open();
     await write(
       Object.fromEntries(
@@ -72,7 +72,7 @@ export function testStore(open) {
       expect(await store.stat(`${top}/${missing}`)).toBeNull();
   });
 
-  test("globs and folders give the same files in the same order, and a listing's versions are those of a look", async () => {
+  test("globs and folders give the same files in the same order, and a listing's versions are those that stat gives", async () => {
     const { store, top, write } = await open();
     await write(
       below("in", {
@@ -111,7 +111,8 @@ export function testStore(open) {
   });
 
   test("any ranges can be read, in any order and at once, and past the end there is nothing", async () => {
-    const [{ store, top, write }, bytes] = [await open(), randomBytes(3_000_000)];
+    const { store, top, write } = await open();
+    const bytes = randomBytes(3_000_000);
     await write({ data: bytes });
     const reader = await store.open(await store.stat(`${top}/data`));
     const check = async ([start, length]) => {
@@ -149,7 +150,8 @@ export function testStore(open) {
 
   test("files are put, replaced, renamed and removed, and so are folders", async () => {
     const place = await open();
-    const [{ store, top, keys }, large] = [place, randomBytes(17 << 20)];
+    const { store, top, keys } = place;
+    const large = randomBytes(17 << 20);
     for (const text of ["first", "second"]) await store.put(`${top}/a/b/small`, contentFromBytes(text));
     await store.put(`${top}/a/large`, contentFromBytes(large));
     await store.put(`${top}/ab`, contentFromBytes(""));
@@ -175,7 +177,7 @@ export function testStore(open) {
     expect(await place.store.stat(`${place.top}/out/_temporary`)).toBeNull();
   });
 
-  test("an abort leaves nothing, and stale steps then cannot touch the next job's output", async () => {
+  test("an abort leaves nothing, and stale lifecycle tasks then cannot touch the next job's output", async () => {
     const place = await open();
     const stale = await readyJob(place);
     expect(await stale.claim.discard({ winners: stale.winners, ...MARKED })).toBe(false);
@@ -222,7 +224,7 @@ export function testStore(open) {
       await expect(acquire(...refused)).rejects.toMatchObject(refusal("OUTPUT_PROTECTED"));
     await (await readyJob(place, "aborted", { overwrite: true })).claim.discard();
     expect(await contentsOf(place, "out")).toEqual(OLD);
-    // The second time, it holds files of the tasks' own naming.
+    // The second time, the output holds files whose names the tasks chose.
     for (const nonce of ["first", "second"]) {
       const { claim, winners } = await readyJob(place, nonce, { overwrite: true });
       await claim.publish(winners, MARKED);
@@ -239,10 +241,10 @@ export function testStore(open) {
   });
 }
 
-/** Whether `step` failed because only so many of its changes got through. */
-export async function dies(place, changes, step) {
+/** Runs `operation` while the store accepts only `changes` more changes. Resolves to whether that made it fail. */
+export async function dies(place, changes, operation) {
   place.dieAfter(changes);
-  const hasDied = await step().then(
+  const hasDied = await operation().then(
     () => false,
     (error) => error.code === "STORE_UNAVAILABLE" || Promise.reject(error),
   );
@@ -252,7 +254,7 @@ export async function dies(place, changes, step) {
 
 /**
  * For stores behind a network. `dieAfter(n)` lets only so many more changes through, and `leftovers()` lists what is hidden.
- * With a `stride`, steps die only at every so many requests, from one that SEED chooses.
+ * With a `stride` of n, only every nth request is tried as the point of failure, starting from one that SEED chooses.
  */
 export function testRemoteCommits(open, stride = 1) {
   test.for([
@@ -290,18 +292,19 @@ export function testRemoteCommits(open, stride = 1) {
   );
 
   test("a plan or an abort that dies at any request is finished by the next abort", async () => {
-    for (const step of ["plan", "abort"]) {
-      for (let [changes, hasDied] = [0, true]; hasDied; changes += stride) {
+    for (const task of ["plan", "abort"]) {
+      let hasDied = true;
+      for (let changes = 0; hasDied; changes += stride) {
         const place = await open({ retryMs: 0 });
         const claim =
-          step === "plan" ? place.store.claim(`${place.top}/out`, "first") : (await readyJob(place)).claim;
+          task === "plan" ? place.store.claim(`${place.top}/out`, "first") : (await readyJob(place)).claim;
         hasDied = await dies(place, changes, () =>
-          step === "plan" ? claim.acquire({ overwrite: false, protectedPaths: [] }) : claim.discard(),
+          task === "plan" ? claim.acquire({ overwrite: false, protectedPaths: [] }) : claim.discard(),
         );
         await claim.discard();
-        // One that dies just before its last request leaves an empty folder, which no later step can tell from a user's.
-        expect([step, changes, await place.store.list(`${place.top}/out`), await place.leftovers()]).toEqual([
-          step,
+        // A task that dies just before its last request leaves an empty folder, which no later task can tell from a user's.
+        expect([task, changes, await place.store.list(`${place.top}/out`), await place.leftovers()]).toEqual([
+          task,
           changes,
           [],
           [],
@@ -320,7 +323,8 @@ export function testRemoteCommits(open, stride = 1) {
   });
 
   test("a read goes on where it was cut or stalled, and gives up on a store that stays away", async () => {
-    const [place, bytes] = [await open({ stallMs: 1500, retryMs: 3000 }), randomBytes(900_000)];
+    const place = await open({ stallMs: 1500, retryMs: 3000 });
+    const bytes = randomBytes(900_000);
     await place.write({ data: bytes });
     const file = await place.store.stat(`${place.top}/data`);
     const plans = [{ cutAfter: 100_000 }, { cutAfter: 1 }, { holdAfter: 70_000 }, { cutAfter: 0 }];

@@ -5,7 +5,7 @@ import { formatJobId } from "../../src/model/ids.ts";
 import { JobRecord } from "../../src/tracker/job-record.ts";
 import { Tracker } from "../../src/tracker/tracker.ts";
 
-const VENUE = { publicPrefixes: [], withDefaultResources: (asked) => asked, isLocal: true };
+const CLUSTER_DEFAULTS = { publicPrefixes: [], withDefaultResources: (asked) => asked, isLocal: true };
 const nothing = () => {};
 
 export async function trackerCore() {
@@ -26,7 +26,7 @@ export async function trackerCore() {
     add: (changes = {}) => {
       const id = formatJobId(1, ++serial);
       const record = new JobRecord({ id, nonce: id, user: "alice", spec: { ...command, ...changes } });
-      tracker.add(record, VENUE, nothing);
+      tracker.add(record, CLUSTER_DEFAULTS, nothing);
       return record;
     },
 

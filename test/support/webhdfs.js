@@ -1,5 +1,5 @@
 // An HDFS in memory, written from the description of WebHDFS: two NameNodes of which one is active, and a DataNode.
-// It keeps the protocol's traps. test/storage/hadoop-webhdfs.services.test.js holds it to Hadoop's own client.
+// The mock keeps the protocol's quirks. test/storage/hadoop-webhdfs.services.test.js checks it with Hadoop's own client.
 
 import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";
@@ -28,7 +28,7 @@ function fail(exception, message) {
   });
 }
 
-/** As Hadoop writes a token: four fields, each after its length. */
+/** Encodes a token as Hadoop does: four fields, each after its length. */
 export function tokenOf(service, kind = "HDFS_DELEGATION_TOKEN") {
   const fields = [randomBytes(40), randomBytes(20), Buffer.from(kind), Buffer.from(service)];
   return Buffer.concat(fields.flatMap((field) => [Buffer.of(field.length), field])).toString("base64url");
@@ -43,7 +43,10 @@ class Namespace {
   }
 
   #add(path, owner, facts) {
-    return this.nodes.set(path, { id: ++this.#lastId, owner, modifiedMs: Date.now(), ...facts }).get(path);
+    this.#lastId++;
+    const node = { id: this.#lastId, owner, modifiedMs: Date.now(), ...facts };
+    this.nodes.set(path, node);
+    return node;
   }
 
   childrenOf = (path) =>
@@ -75,7 +78,8 @@ class Namespace {
   }
 
   create(user, path, { overwrite, createparent }) {
-    const [earlier, parent] = [this.nodes.get(path), posix.dirname(path)];
+    const earlier = this.nodes.get(path);
+    const parent = posix.dirname(path);
     if (earlier && (!earlier.bytes || overwrite !== "true"))
       fail("FileAlreadyExistsException", `${path} already exists`);
     if (createparent === "false" && !this.nodes.has(parent))
@@ -114,7 +118,7 @@ class Namespace {
   }
 }
 
-/** With `isSecure`, every request needs a token. With `isOld`, it has only Hadoop 2.7's operations and parameters. */
+/** With `isSecure`, every request needs a token. With `isOld`, the server has only Hadoop 2.7's operations and parameters. */
 export async function startHdfs({ files = {}, tls, atEnd = onTestFinished, ...options } = {}) {
   const space = new Namespace();
   const hdfs = {
@@ -322,7 +326,8 @@ export async function startHdfs({ files = {}, tls, atEnd = onTestFinished, ...op
       if (token.renewer !== user)
         fail("AccessControlException", `${user} tries to renew a token with non-matching renewer ${token.renewer}`);
       token.renewals++;
-      return { long: (token.expiresAtMs = Date.now() + hdfs.tokenLifeMs) };
+      token.expiresAtMs = Date.now() + hdfs.tokenLifeMs;
+      return { long: token.expiresAtMs };
     },
     "PUT CANCELDELEGATIONTOKEN": (user, _path, { token: text }) => {
       const token = liveToken(text);
@@ -352,22 +357,28 @@ export async function startHdfs({ files = {}, tls, atEnd = onTestFinished, ...op
       fail("StandbyException", "Operation category READ is not supported in state standby");
     if (hdfs.isInSafeMode && request.method !== "GET") fail("SafeModeException", "Name node is in safe mode.");
     const answer = operation(userOf(query), path, query);
-    return answer === "redirect" ? void response.writeHead(307, { location: dataNode.url + request.url }) : answer;
+    if (answer !== "redirect") return answer;
+    response.writeHead(307, { location: dataNode.url + request.url });
+    return undefined;
   }
 
   async function asDataNode(request, response, { path, query }, plan) {
     const user = userOf(query);
     if (query.op === "CREATE") {
-      // It is there from the start, and stays however the upload ends.
-      const [node, chunks] = [space.create(user, path, hdfs.isOld ? { overwrite: query.overwrite } : query), []];
+      // The file exists from the start of the upload, and stays however the upload ends.
+      const node = space.create(user, path, hdfs.isOld ? { overwrite: query.overwrite } : query);
+      const chunks = [];
       if (request.headers.expect) response.writeContinue();
       try {
-        for await (const chunk of request)
-          if (chunks.push(chunk) && plan.cutAfter !== undefined) throw new Error("cut");
+        for await (const chunk of request) {
+          chunks.push(chunk);
+          if (plan.cutAfter !== undefined) throw new Error("cut");
+        }
       } finally {
         Object.assign(node, { bytes: Buffer.concat(chunks), modifiedMs: Date.now() });
       }
-      return void response.writeHead(201, { location: `hdfs://lake${encodeURI(path)}` });
+      response.writeHead(201, { location: `hdfs://lake${encodeURI(path)}` });
+      return;
     }
     if (query.op === "APPEND") {
       const node = space.get(user, path, 2);
@@ -395,7 +406,8 @@ export async function startHdfs({ files = {}, tls, atEnd = onTestFinished, ...op
       const url = new URL(request.url, "http://any");
       const query = Object.fromEntries([...url.searchParams].map(([name, value]) => [name.toLowerCase(), value]));
       const path = posix.resolve("/", decodeURIComponent(url.pathname.replace(/^\/webhdfs\/v1/, "")));
-      const facts = { role, op: (query.op = query.op?.toUpperCase()), path, query };
+      query.op = query.op?.toUpperCase();
+      const facts = { role, op: query.op, path, query };
       hdfs.requests.push(facts);
       const send = (status, body) => {
         if (!response.headersSent)
@@ -422,7 +434,10 @@ export async function startHdfs({ files = {}, tls, atEnd = onTestFinished, ...op
     return {
       ...own,
       url: tls ? own.url.replace("http", "https") : own.url,
-      close: () => (server.close(), own.cut()),
+      close() {
+        server.close();
+        own.cut();
+      },
     };
   }
 
@@ -444,7 +459,7 @@ export async function startHdfs({ files = {}, tls, atEnd = onTestFinished, ...op
     dataNode,
     nameNodes,
     root: `${tls ? "s" : ""}webhdfs://127.0.0.1:${nameNodes[0].port}`,
-    /** For a folder that HADOOP_CONF_DIR names. With them, it is hdfs://lake. */
+    /** The site files that make this server hdfs://lake, for the folder that HADOOP_CONF_DIR names. */
     siteFiles: (folder = "conf") => ({
       [`${folder}/core-site.xml`]: xmlOf({ "fs.defaultFS": "hdfs://lake" }),
       [`${folder}/hdfs-site.xml`]: xmlOf(site),
