@@ -8,7 +8,14 @@ import { arrayIndexesOf } from "../model/spec-queries.ts";
 import { showProgress, showStartupStatus } from "./progress.ts";
 import { escapeControls, type Terminal } from "./terminal.ts";
 
-/** There is no result if a signal stopped the work before it had one. */
+const REMOTE_JOB_SIGNALS = ["SIGINT", "SIGTERM"] as const;
+/** SIGHUP means that the user's connection is lost. A cluster's job outlives that, but a local job cannot. */
+const LOCAL_JOB_SIGNALS = [...REMOTE_JOB_SIGNALS, "SIGHUP", "SIGQUIT"] as const;
+
+/**
+ * Runs `work` with a watcher that prints to the terminal. There is no `result` if a signal stopped the work before it
+ * had one. `signalExitCode` is the shell's exit code for the first signal, if one came.
+ */
 export async function withTerminalAttached<T>(
   terminal: Terminal,
   { warnings, isRemote }: { warnings: string[]; isRemote: boolean },
@@ -17,15 +24,12 @@ export async function withTerminalAttached<T>(
   const interruption = new AbortController();
   let signalExitCode: number | undefined;
   const interrupt = (signal: NodeJS.Signals) => {
-    // A tracker may be out of reach for any length of time, so a second signal gives it up.
+    // The tracker may be unreachable for any length of time, so a second signal exits without waiting for it.
     if (isRemote && signalExitCode !== undefined) process.exit(signalExitCode);
     signalExitCode ??= 128 + constants.signals[signal];
     interruption.abort();
   };
-  // A hang-up is a lost connection, which a cluster's job outlives.
-  const signals = isRemote
-    ? (["SIGINT", "SIGTERM"] as const)
-    : (["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const);
+  const signals = isRemote ? REMOTE_JOB_SIGNALS : LOCAL_JOB_SIGNALS;
   for (const signal of signals) process.on(signal, interrupt);
 
   let outputError: unknown;
@@ -34,7 +38,7 @@ export async function withTerminalAttached<T>(
       terminal.print(`${escapeControls(line)}\n`);
       for (const warning of warnings.splice(0)) terminal.warn(warning);
     },
-    // Only for people: scripts may read what a job prints.
+    // The link is printed only on a terminal, because scripts may parse a job's stderr.
     submitted({ trackingUrl }) {
       if (trackingUrl && terminal.isInteractive) terminal.print(`Its page: ${trackingUrl}\n`);
     },
@@ -43,7 +47,8 @@ export async function withTerminalAttached<T>(
     stdout: (bytes) =>
       new Promise((done) => {
         if (outputError) return done();
-        if (process.stdout.listenerCount("error") === 0) process.stdout.on("error", () => {}); // Each write hears of it too.
+        // The callback of each write gets the error, so the event only needs a listener to keep Node from exiting.
+        if (process.stdout.listenerCount("error") === 0) process.stdout.on("error", () => {});
         if (process.stdout.isTTY) terminal.prepareForRawOutput(bytes);
         process.stdout.write(bytes, (error) => {
           outputError = error;
@@ -53,7 +58,7 @@ export async function withTerminalAttached<T>(
       }),
     showProgress(spec, status) {
       if (!traitsOf(spec).clientMirrorsProgram) return showProgress(terminal, "map", status);
-      // A live line would be drawn over output that goes to the same terminal.
+      // A progress line would be drawn over the tasks' stdout if that went to the same terminal.
       return arrayIndexesOf(spec) && terminal.isInteractive && !process.stdout.isTTY
         ? showProgress(terminal, "tasks", status)
         : showStartupStatus(terminal, status);
@@ -61,7 +66,7 @@ export async function withTerminalAttached<T>(
   };
   try {
     const result = await work(watcher, interruption.signal);
-    // A reader such as `head` may leave early, and that needs no message.
+    // A reader such as `head` may close the pipe early, and that needs no message.
     if (outputError && systemErrorCode(outputError) !== "EPIPE")
       throw withErrorPath(outputError, "the standard output");
     ignoreLateSignal(signals);
@@ -74,9 +79,9 @@ export async function withTerminalAttached<T>(
   }
 }
 
-/** A signal that comes after the job's end must not turn its exit code into a failure. A second one still does. */
+/** A signal that comes after the job's end must not turn its exit code into a failure. A second signal still does. */
 function ignoreLateSignal(signals: readonly NodeJS.Signals[]): void {
   for (const signal of signals) process.once(signal, () => {});
-  // Node's own way out drops the listeners some milliseconds before the process ends.
+  // Node's normal shutdown removes the listeners some milliseconds before the process ends, so it is skipped.
   process.once("exit", () => process.exit());
 }

@@ -1,4 +1,4 @@
-// The last lines about a job, and its exit code.
+// Prints the summary of a job that has ended, and chooses the command's exit code.
 
 import type { RunJobResult } from "../../client/backend/context.ts";
 import { streamingExitCodeFor, formatHadoopCounters, PROPERTY_HINTS } from "../../hadoop/streaming/job-outcome.ts";
@@ -12,7 +12,7 @@ import { escapeControls, type Terminal } from "../../terminal/terminal.ts";
 
 const MAX_INDEX_CHARACTERS = 300;
 
-/** `isForcedLocal` goes into the commands that it suggests. */
+/** Returns the exit code. If `isForcedLocal` is true, the commands that the summary suggests have `--local` too. */
 export function printJobSummary(
   spec: JobSpec,
   { job, steps, isStdoutIncomplete }: RunJobResult,
@@ -20,15 +20,18 @@ export function printJobSummary(
   isForcedLocal: boolean,
 ): number {
   const localFlag = isForcedLocal ? " --local" : "";
-  for (const each of [...steps.filter((step) => !hasFailedDependency(step)), job]) {
+  const startedSteps = steps.filter((step) => !hasFailedDependency(step));
+  for (const each of [...startedSteps, job]) {
     printFailures(each, terminal, {
       hints: traitsOf(each).followsHadoopConventions ? PROPERTY_HINTS : {},
       stderrWasShown: traitsOf(each).clientShowsStderr,
       localFlag,
     });
     if (each.state === "SUCCEEDED") warnOfAlteredRecords(each, terminal);
-    if (each.failedIndexes) printFailedIndexes(each, terminal, each === job && !job.rerunAs ? localFlag : null);
+    if (each.failedIndexes) printFailedIndexes(each, terminal);
   }
+  if (job.failedIndexes && !job.rerunAs)
+    terminal.print(`To run only those again: howdah job rerun${localFlag} ${job.id}\n`);
   if (job.rerunAs) terminal.print(`${job.id} has been run again: howdah job show${localFlag} ${job.rerunAs}\n`);
   const traits = traitsOf(spec);
   if (traits.clientMirrorsProgram) {
@@ -40,22 +43,23 @@ export function printJobSummary(
     terminal.print(`${terminal.colorize("red", job.state === "KILLED" ? "Killed" : "Failed")} after ${elapsed}.\n`);
     return traits.followsHadoopConventions ? streamingExitCodeFor(job.failures[0]?.failure.code) : 1;
   }
-  // Below a result on stdout, only the job's own counters are worth the room.
-  const counters = new Counters();
-  for (const each of [...steps, job])
-    counters.addAll(
-      job.output === null || !traits.hasOwnTasks
-        ? each.counters.filter(([group]) => group === USER_COUNTER_GROUP)
-        : each.counters,
-    );
-  if (counters.toList().length > 0) terminal.print(formatHadoopCounters(counters.toSortedList(), escapeControls));
-  terminal.print(
-    `${terminal.colorize("green", "Succeeded")} in ${elapsed}.${job.output === null ? "" : ` Output: ${escapeControls(job.output)}`}\n`,
-  );
+  // Below a result on stdout, or for a pipeline, only the user's own counters are worth the room.
+  printCounters([...steps, job], job.output === null || !traits.hasOwnTasks, terminal);
+  const output = job.output === null ? "" : ` Output: ${escapeControls(job.output)}`;
+  terminal.print(`${terminal.colorize("green", "Succeeded")} in ${elapsed}.${output}\n`);
   return Number(isStdoutIncomplete);
 }
 
-/** What a TypeScript job left out or altered must not pass unseen among its counters. */
+/** Prints the sums of the jobs' counters. */
+function printCounters(jobs: JobDetails[], onlyUserCounters: boolean, terminal: Terminal): void {
+  const sums = new Counters();
+  for (const { counters } of jobs)
+    sums.addAll(onlyUserCounters ? counters.filter(([group]) => group === USER_COUNTER_GROUP) : counters);
+  const list = sums.toSortedList();
+  if (list.length > 0) terminal.print(formatHadoopCounters(list, escapeControls));
+}
+
+/** Warns of the records that a TypeScript job left out or altered, which would be easy to miss among its counters. */
 function warnOfAlteredRecords({ counters, output }: JobDetails, terminal: Terminal): void {
   const bad = getCounterValue(counters, COUNTER.badRecords);
   const formulas = getCounterValue(counters, COUNTER.escapedFormulas);
@@ -69,15 +73,10 @@ function warnOfAlteredRecords({ counters, output }: JobDetails, terminal: Termin
     );
 }
 
-function printFailedIndexes(
-  { id, maps, failedIndexes }: JobDetails,
-  terminal: Terminal,
-  localFlag: string | null,
-): void {
+function printFailedIndexes({ maps, failedIndexes }: JobDetails, terminal: Terminal): void {
   const list =
     failedIndexes.length > MAX_INDEX_CHARACTERS
       ? failedIndexes.slice(0, MAX_INDEX_CHARACTERS).replace(/[^,]*$/, "…")
       : failedIndexes;
   terminal.print(`${formatCount(maps.failed)} of ${formatPlural(maps.tasks, "task")} failed: ${list}.\n`);
-  if (localFlag !== null) terminal.print(`To run only those again: howdah job rerun${localFlag} ${id}\n`);
 }

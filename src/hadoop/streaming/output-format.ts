@@ -1,3 +1,5 @@
+// Translates -output, -outputformat and the properties that compress part files.
+
 import { resolveLocation } from "../../client/locations.ts";
 import { badOptionError, unsupportedError } from "../../model/errors.ts";
 import { MAX_WRITTEN_BLOCK_BYTES } from "../../model/limits.ts";
@@ -9,6 +11,7 @@ import {
 } from "../../model/record-formats.ts";
 import { CODEC_CLASSES, CODECS, type Codec } from "../../model/codecs.ts";
 import type { StreamingOutputSpec, StageSpec } from "../../model/spec.ts";
+import { assertDefined } from "../../util/assert.ts";
 import { quoteExcerpt } from "../../util/text.ts";
 import { resolveHadoopClass } from "./java-classes.ts";
 import { declaredClass, declaredOutputTypes } from "./declared-types.ts";
@@ -16,7 +19,7 @@ import type { TranslationContext } from "./translation-context.ts";
 
 interface OutputFormatTraits {
   as: "text" | "sequence" | "binary" | "map" | "nothing";
-  /** It makes a file when the first record for it comes. */
+  /** A part file is made only when its first record comes. */
   isLazy?: boolean;
 }
 
@@ -38,7 +41,7 @@ const MAX_ZSTD_LEVEL = 22;
 const DEFAULT_BLOCK_BYTES = 1_000_000;
 const DEFAULT_INDEX_INTERVAL = 128;
 
-/** `lastStage` is the one whose records reach the part files. Their `types` are null where only the input can say. */
+/** `lastStage` is the stage whose records reach the part files. `types` is null if only the input files know them. */
 export function translateOutput(
   context: TranslationContext,
   lastStage: StageSpec,
@@ -55,7 +58,7 @@ export function translateOutput(
   const compressionLevel = translateCompressionLevel(context, compression);
 
   const output: StreamingOutputSpec = {
-    path: resolveLocation(args.first("output")!, directory),
+    path: resolveLocation(assertDefined(args.first("output"), "-output has been checked"), directory),
     overwrite: args.has("overwrite"),
     layout: {
       parts: isKeyOnly ? "key" : "both",
@@ -92,7 +95,7 @@ function resolveOutputFormat({ args, properties }: TranslationContext): OutputFo
   return traits;
 }
 
-/** Null for no compression. */
+/** Returns null for no compression. */
 function translateCompressionType({ properties }: TranslationContext): SequenceFileOutput["compresses"] | null {
   const property = "mapreduce.output.fileoutputformat.compress.type";
   const type = properties.getString(property)?.trim().toUpperCase() ?? "RECORD";
@@ -127,7 +130,7 @@ function translateSequenceFileFormat(
   return {
     kind: "sequence",
     compresses: needsBlocks ? "blocks" : unit,
-    // It changes no record, so a larger value is capped and not refused.
+    // The block size changes no record, so a larger value is capped and not refused.
     blockBytes: Math.min(blockBytes, MAX_WRITTEN_BLOCK_BYTES),
   };
 }
