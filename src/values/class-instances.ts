@@ -1,6 +1,6 @@
 import { ValueError } from "./value-error.ts";
 
-/** What an output writes for an instance of the job's own class: its `toJSON()`, or else its fields. */
+/** Returns what an output writes for an instance of the job's own class: its `toJSON()`, or else its fields. */
 export function instanceToPlainValue(instance: object): unknown {
   const { toJSON } = instance as { toJSON?: unknown };
   if (typeof toJSON === "function") return toJSON.call(instance);

@@ -1,4 +1,5 @@
-// Brings a value into the form of a column's type, or refuses it. Nothing is ever rounded or cut.
+// Conformers, which convert a value to the canonical form of a column's type, or refuse it. No value is ever rounded or
+// truncated.
 
 import { isUtf8 } from "node:buffer";
 import { formatNonNullType, type DataType, type SchemaField, type TimeDigits } from "../model/columns/data-type.ts";
@@ -10,15 +11,15 @@ import { inspectValue, getField, isPlainObject, setField, type PlainObject } fro
 import * as temporal from "./temporal.ts";
 import { checkWellFormedText, ValueError, prependErrorPath } from "./value-error.ts";
 
-/** Returns the value in its type's form, sharing nothing that could change with it. Throws a `ValueError`. */
+/** Returns the value in its type's canonical form, sharing no mutable object with the original. Throws a `ValueError`. */
 export type Conformer = (value: unknown) => unknown;
 
 /**
- * Where values come from.
- * - `job`: from `emit`. A field that a struct does not have would be lost, so it is refused.
- * - `inferred`: the same, for a type that the job did not choose. JSON must then hold each value as it is.
- * - `file`: from a file with types. Fields that were not asked for are left out.
- * - `json`: the same, with bytes as base64, and with maps as objects whose keys are text.
+ * Where values come from, which decides how strict a conformer is.
+ * - `job`: from `emit`, for a declared type. A field that a struct's type lacks would be lost, so it is refused.
+ * - `inferred`: from `emit`, for an inferred type. In addition, a `json` column refuses values that JSON would change.
+ * - `file`: from a file with types. Fields that were not declared are left out.
+ * - `json`: from JSON or other text. As with `file`, but bytes are base64, and maps are objects whose keys are text.
  */
 export type ValueOrigin = "job" | "inferred" | "file" | "json";
 
@@ -27,7 +28,7 @@ type DataTypeOfKind<Kind> = DataType & { kind: Kind };
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 const MAX_INT32 = 2 ** 31 - 1;
 const MAX_INT64 = 2n ** 63n - 1n;
-/** On either side of 1970. */
+/** Any timestamp within this many days of 1970 fits in 64 bits of nanoseconds. */
 const DAYS_THAT_FIT_AS_NANOS = 106_000;
 /** Parquet's interval is three unsigned counts. */
 const INTERVAL_FIELDS: SchemaField[] = ["months", "days", "milliseconds"].map((name) => ({
@@ -114,7 +115,7 @@ function toText(value: unknown, type: DataType): string {
   throw wrongTypeError(value, type);
 }
 
-/** Digits in a string count too, since that is how many systems keep 64-bit integers and decimals exact in JSON. */
+/** A string of digits is accepted too, since that is how many systems keep 64-bit integers and decimals exact in JSON. */
 function toDecimal(value: unknown, type: DataType): Decimal {
   if (value instanceof Decimal) return value;
   if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER && Number.isFinite(value))
@@ -157,7 +158,7 @@ function createDecimalConformer(type: DataTypeOfKind<"decimal">): Conformer {
   const safeBound = type.scale <= SAFE_DIGITS ? 10 ** Math.min(type.precision, SAFE_DIGITS) : 0;
   return (value) => {
     if (typeof value === "number") {
-      // If so few digits give the number back, they are the ones that it prints as.
+      // A shortcut that avoids parsing: if so few digits give the number back, they are the digits that it prints as.
       const unscaled = Math.round(value * factor);
       if (Math.abs(unscaled) < safeBound && unscaled / factor === value)
         return new Decimal(BigInt(unscaled), type.scale);
@@ -180,7 +181,8 @@ function toFloat(value: unknown, type: DataTypeOfKind<"float">): number {
   if (typeof number !== "number")
     throw new ValueError(value, "has more digits than a number keeps", 'Use "int64", "decimal(p,s)" or "string".');
   if (type.bits === 64 || !Number.isFinite(number)) return number;
-  if (type.bits === 32 ? Math.fround(number) === number : isFloat16(number)) return number;
+  const isExact = type.bits === 32 ? Math.fround(number) === number : isFloat16(number);
+  if (isExact) return number;
   throw new ValueError(
     value,
     `has more digits than a float${type.bits} keeps`,
@@ -203,7 +205,7 @@ function toDate(value: unknown, type: DataType): string {
   const text = value instanceof Date ? toIsoText(value).replace("T00:00:00.000Z", "") : value;
   const days = typeof text === "string" ? temporal.parseDate(text) : undefined;
   if (days === undefined) throw wrongTypeError(value, type, 'A date is text such as "2024-02-29".');
-  // The greatest value and its negation stand for the infinities. The least value is an ordinary one.
+  // In Parquet, the greatest 32-bit value and its negation stand for the infinities. The least value is an ordinary date.
   if (Number.isFinite(days) && Math.abs(days) >= MAX_INT32 && days !== -MAX_INT32 - 1)
     throw outOfRangeError(value, type);
   return temporal.formatDate(days);
@@ -240,7 +242,8 @@ function fitsInt64(timestamp: temporal.Timestamp, type: DataTypeOfKind<"timestam
   if (Math.abs(timestamp.days) < DAYS_THAT_FIT_AS_NANOS) return true;
   // INT96 is read and written as Spark does, through 64 bits of microseconds.
   const ticks = temporal.toEpochTicks(timestamp, 9) / powerOfTen(type.int96 ? 3 : 9 - type.digits);
-  if (absBigInt(ticks) === MAX_INT64) return type.digits === 9; // Otherwise it would stand for an infinity.
+  // Except in a column of nanoseconds, the greatest value and its negation stand for the infinities.
+  if (absBigInt(ticks) === MAX_INT64) return type.digits === 9;
   return ticks === BigInt.asIntN(64, ticks);
 }
 
@@ -255,10 +258,10 @@ function toBytes(value: unknown, type: DataTypeOfKind<"bytes">, origin: ValueOri
   const isBase64 = origin === "json" && typeof value === "string";
   if (!isBase64 && !(value instanceof Uint8Array)) throw wrongTypeError(value, type, "Bytes are a Uint8Array.");
   const bytes = isBase64 ? Buffer.from(value, "base64") : Buffer.from(value as Uint8Array);
-  // Node's decoder skips what it does not know.
+  // Node's base64 decoder silently skips invalid characters.
   if (isBase64 && bytes.toString("base64") !== value) throw new ValueError(value, "is not base64");
-  if (bytes.length !== (type.length ?? bytes.length))
-    throw new ValueError(value, `does not have the ${formatPlural(type.length!, "byte")} of its column`);
+  if (type.length !== undefined && bytes.length !== type.length)
+    throw new ValueError(value, `does not have the ${formatPlural(type.length, "byte")} of its column`);
   return bytes;
 }
 
@@ -279,6 +282,7 @@ function createListConformer(type: DataTypeOfKind<"list">, origin: ValueOrigin):
 function createMapConformer(type: DataTypeOfKind<"map">, origin: ValueOrigin): Conformer {
   const conformKey = createConformer(type.key, origin);
   const conformValue = createConformer(type.value, origin);
+  // An object's keys are text, so a key of one of these types is written as JSON.
   const keysAreJson = ["boolean", "float", "list", "map", "struct", "interval"].includes(type.key.kind);
   return (value) => {
     if (!(value instanceof Map) && !isPlainObject(value)) throw wrongTypeError(value, type);
@@ -286,8 +290,8 @@ function createMapConformer(type: DataTypeOfKind<"map">, origin: ValueOrigin): C
     const entries = value instanceof Map ? [...value] : Object.entries(value);
     for (const [key, element] of entries) {
       try {
-        const isName = keysAreJson && !(value instanceof Map);
-        map.set(conformKey(isName ? parseMapKey(key as string, type.key) : key), conformValue(element));
+        const isJsonText = keysAreJson && !(value instanceof Map);
+        map.set(conformKey(isJsonText ? parseMapKey(key as string, type.key) : key), conformValue(element));
       } catch (error) {
         throw prependErrorPath(error, `[${inspectValue(key)}]`);
       }
@@ -306,7 +310,7 @@ function parseMapKey(name: string, type: DataType): unknown {
   }
 }
 
-/** For a row or a struct. The result has every field, and no other. */
+/** Returns the conformer for a row or a struct. Its result has each of the `fields`, and no other. */
 export function createRowConformer(fields: SchemaField[], origin: ValueOrigin): (value: unknown) => PlainObject {
   const names = new Set(fields.map(({ name }) => name));
   const conformers = fields.map(({ name, type }) => ({ name, conform: createConformer(type, origin) }));

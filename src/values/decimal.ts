@@ -2,10 +2,10 @@ import { MAX_NUMBER_DIGITS } from "../model/limits.ts";
 import { quoteExcerpt, formatCount } from "../util/text.ts";
 
 const DECIMAL_TEXT = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d+))?$/;
-/** A job's bundle has its own copy of the class, so `instanceof` goes by this mark. */
+/** A job's bundle has its own copy of the class, so `instanceof` tests for this symbol. */
 const BRAND = Symbol.for("howdah.Decimal");
 
-/** C's `%.17g` and its kin print a double with at least this many digits. `toPrecision` takes no more than 100. */
+/** Formats such as C's `%.17g` print a double with at least 17 digits. `toPrecision` takes no more than 100. */
 const FULL_PRECISION_DIGITS = { least: 17, most: 100 };
 /** An amount with no more decimals than this is meant exactly, even if a double could be printed so. */
 const MAX_AMOUNT_DECIMALS = 6;
@@ -14,11 +14,11 @@ type Operand = Decimal | bigint | number | string;
 
 export const powerOfTen = (exponent: number): bigint => 10n ** BigInt(exponent);
 
-/** An exact decimal number, such as a price. It never changes: each operation returns a new one. */
+/** An exact decimal number, such as a price. A Decimal is immutable, so each operation returns a new one. */
 export class Decimal {
   /** The digits without the decimal point: 1999n for 19.99. */
   readonly unscaled: bigint;
-  /** How many of the digits follow the decimal point. */
+  /** The number of digits that follow the decimal point. */
   readonly scale: number;
 
   /** A number counts as the digits that it prints as, so `new Decimal(0.1)` is one tenth. */
@@ -47,7 +47,7 @@ export class Decimal {
     return new Decimal(this.unscaled * unscaled, this.scale + scale);
   }
 
-  /** The quotient, rounded as by `round(scale)`. */
+  /** Returns the quotient, rounded as by `round(scale)`. */
   dividedBy(other: Decimal | bigint | number | string, scale: number): Decimal {
     const divisor = toDecimal(other);
     checkScale(scale);
@@ -55,7 +55,7 @@ export class Decimal {
     return new Decimal(divideRoundingHalfUp(numerator, divisor.unscaled * powerOfTen(this.scale)), scale);
   }
 
-  /** With exactly `scale` digits after the point. A half is rounded away from zero. */
+  /** Returns the value with exactly `scale` digits after the point. A half is rounded away from zero. */
   round(scale: number): Decimal {
     if (scale === this.scale) return this;
     checkScale(scale);
@@ -63,13 +63,13 @@ export class Decimal {
     return new Decimal(divideRoundingHalfUp(this.unscaled, powerOfTen(this.scale - scale)), scale);
   }
 
-  /** -1, 0 or 1, as for `Array.prototype.sort`. 1.5 and 1.50 are equal. */
+  /** Returns -1, 0 or 1, as for `Array.prototype.sort`. 1.5 and 1.50 are equal. */
   compare(other: Decimal | bigint | number | string): number {
     const { unscaled } = this.minus(other);
     return Number(unscaled > 0n) - Number(unscaled < 0n);
   }
 
-  /** Every digit, and no exponent. */
+  /** Returns every digit, with no exponent. */
   toString(): string {
     const sign = this.unscaled < 0n ? "-" : "";
     const digits = String(absBigInt(this.unscaled)).padStart(this.scale + 1, "0");
@@ -77,7 +77,7 @@ export class Decimal {
     return `${sign}${digits.slice(0, -this.scale)}.${digits.slice(-this.scale)}`;
   }
 
-  /** The nearest number, which may have fewer digits. */
+  /** Returns the nearest `number`, which may have fewer digits. */
   toNumber(): number {
     return Number(this.toString());
   }
@@ -86,7 +86,11 @@ export class Decimal {
     return this.toString();
   }
 
-  /** @internal An operator never rounds it. `+` could also mean concatenation, so it takes only what was a double. */
+  /**
+   * @internal
+   * Operators must never round a Decimal silently. `+` could also mean concatenation, so it accepts only a Decimal that
+   * was a double printed with surplus digits.
+   */
   [Symbol.toPrimitive](hint: string): string | number {
     if (hint === "string") return this.toString();
     const nearest = this.toNumber();
@@ -123,7 +127,7 @@ export function isPrintedDouble(decimal: Decimal, double: number): boolean {
   return decimal.compare(double.toPrecision(significant)) === 0;
 }
 
-/** Whether nothing is lost by taking the decimal for that double. */
+/** Whether the decimal is only `double` printed with surplus digits, so that using the double loses nothing. */
 export function isFullPrecisionDouble(decimal: Decimal, double: number): boolean {
   return decimal.scale > MAX_AMOUNT_DECIMALS && decimal.compare(double) !== 0 && isPrintedDouble(decimal, double);
 }
@@ -160,5 +164,7 @@ function checkScale(scale: number): void {
 
 function divideRoundingHalfUp(numerator: bigint, denominator: bigint): bigint {
   const magnitude = (2n * absBigInt(numerator) + absBigInt(denominator)) / (2n * absBigInt(denominator));
-  return numerator < 0n === denominator < 0n ? magnitude : -magnitude;
+  const isNumeratorNegative = numerator < 0n;
+  const isDenominatorNegative = denominator < 0n;
+  return isNumeratorNegative === isDenominatorNegative ? magnitude : -magnitude;
 }

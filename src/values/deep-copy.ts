@@ -1,4 +1,4 @@
-// Deep copies of what a job emits, for holding it while the job goes on and may change the original.
+// Deep copies of what a job emits. A value that is held for later is copied, because the job may change the original.
 
 import { Decimal } from "./decimal.ts";
 import { instanceToPlainValue } from "./class-instances.ts";
@@ -13,10 +13,10 @@ export function unserializableValueError(value: unknown): ValueError {
   );
 }
 
-/** A key or a value as the shuffle would give it back. It refuses what the shuffle refuses. */
+/** Copies a key or a value as the shuffle would give it back, and throws for any value that the shuffle refuses. */
 export const copyForShuffle = (value: unknown): unknown => deepCopy(value, true, 0);
 
-/** A record for an output, where an instance of the job's own class is written as its `toJSON()` or its fields. */
+/** Copies a record for an output. An instance of the job's own class becomes its `toJSON()` or its fields. */
 export const copyForOutput = (value: unknown): unknown => deepCopy(value, false, 0);
 
 function deepCopy(value: unknown, isForShuffle: boolean, depth: number): unknown {

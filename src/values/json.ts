@@ -1,4 +1,4 @@
-// JSON that keeps every digit. The engine's own functions do the work wherever that is exact.
+// JSON that keeps every digit. `JSON.parse` and `JSON.stringify` do the work wherever that is exact.
 
 import { randomUUID } from "node:crypto";
 import { Decimal } from "./decimal.ts";
@@ -8,29 +8,34 @@ import { isPlainObject } from "./plain-objects.ts";
 import { checkValueDepth, ValueError, prependErrorPath } from "./value-error.ts";
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
-/** More digits than are safe. The class is repeated, since V8 then skips ahead instead of trying each position. */
+/** Matches more digits than a double keeps. The class is written out, which lets V8 skip ahead in the text. */
 const LONG_DIGIT_RUN = new RegExp("[\\d.]".repeat(SAFE_DIGITS + 1));
-/** Only such an exponent can take a number beyond the range of a double. */
+/** Only an exponent of three or more digits can take a number beyond the range of a double. */
 const LONG_EXPONENT = /\d[eE][+-]?\d{3,}(?![\w"-])/;
 
-/** As `JSON.parse`, but a number that a double would change is a `bigint` or a `Decimal`. */
+/** A random prefix for the placeholders in `parseJson`, which no data has. */
+let placeholderPrefix: string | undefined;
+
+/** Like `JSON.parse`, but a number that a double would change becomes a `bigint` or a `Decimal`. */
 export function parseJson(text: string): unknown {
   const parsed: unknown = JSON.parse(text);
   if (!LONG_DIGIT_RUN.test(text) && !LONG_EXPONENT.test(text)) return parsed;
-  // Each such number is parsed as a string with a prefix that no data has, and is then put back.
+  // Each such number is replaced by a placeholder string, and is put back as the text is parsed again.
   const exact: unknown[] = [];
-  const prefix = (placeholderPrefix ??= randomUUID());
+  placeholderPrefix ??= randomUUID();
+  const prefix = placeholderPrefix;
   const marked = text.replace(STRING_OR_NUMBER, (token) => {
-    const value = token.startsWith('"') ? 0 : parseNumber(token);
-    return typeof value === "number" ? token : `"${prefix}${exact.push(value) - 1}"`;
+    if (token.startsWith('"')) return token;
+    const value = parseNumber(token);
+    if (typeof value === "number") return token;
+    exact.push(value);
+    return `"${prefix}${exact.length - 1}"`;
   });
   if (exact.length === 0) return parsed;
   return JSON.parse(marked, (_name, value: unknown) =>
     typeof value === "string" && value.startsWith(prefix) ? exact[Number(value.slice(prefix.length))] : value,
   );
 }
-
-let placeholderPrefix: string | undefined;
 
 export const toBase64 = (bytes: Uint8Array): string =>
   Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("base64");
@@ -45,7 +50,7 @@ export function toJson(value: unknown): string {
   return isPlainJson(value, 0) ? JSON.stringify(value ?? null) : stringifyValue(value, 0);
 }
 
-/** Whether `JSON.stringify` writes it exactly. */
+/** Whether `JSON.stringify` writes the value exactly. */
 function isPlainJson(value: unknown, depth: number): boolean {
   if (typeof value === "number") return Math.abs(value) <= Number.MAX_SAFE_INTEGER && !Object.is(value, -0);
   if (typeof value !== "object")
@@ -97,7 +102,7 @@ function stringifyObject(entries: [string, unknown][], depth: number): string {
   return `{${members.join()}}`;
 }
 
-/** A key that is not text is named by its own JSON, without quotes. */
+/** Turns the keys of a `Map` into property names. A key that is not text becomes its own JSON, without quotes. */
 function toStringKeyedEntries(map: Map<unknown, unknown>): [string, unknown][] {
   const entries = Array.from(map, ([key, value]): [string, unknown] => {
     const json = toJson(key);

@@ -1,4 +1,4 @@
-// Numbers between text, files and a job. Where no column type is declared, a value is a `number` if that keeps its
+// Converts numbers between text, files and a job. Where no column type is declared, a value is a `number` if that keeps its
 // digits, and otherwise a `bigint` or a `Decimal`.
 
 import { MAX_NUMBER_DIGITS } from "../model/limits.ts";
@@ -16,9 +16,11 @@ const MAX_EXACT_POWER = 22;
 export const isNumeric = (value: unknown): value is Numeric =>
   typeof value === "number" || typeof value === "bigint" || value instanceof Decimal;
 
+/** Returns a `number` if the integer is safe as one. */
 export const narrowInteger = (integer: bigint): number | bigint =>
   integer <= MAX_SAFE && integer >= -MAX_SAFE ? Number(integer) : integer;
 
+/** Returns `unscaled / 10 ** scale` as a `number` if that keeps its digits, and otherwise as a `bigint` or a `Decimal`. */
 export function narrowDecimal(unscaled: bigint, scale: number): Numeric {
   if (scale === 0) return narrowInteger(unscaled);
   // Both operands are exact, so the quotient is the nearest double.
@@ -47,7 +49,7 @@ export function parseNumber(text: string): Numeric {
   return decimal.scale === 0 ? decimal.unscaled : decimal;
 }
 
-/** Text that `parseNumber` reads as the same value. A large double gets an exponent, or it would pass for an integer. */
+/** Returns text that `parseNumber` reads back. A large double gets an exponent, so that it is not read as a `bigint`. */
 export function formatNumber(value: Numeric): string {
   if (typeof value !== "number") return value.toString();
   if (Object.is(value, -0)) return "-0.0";

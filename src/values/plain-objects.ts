@@ -4,20 +4,20 @@ import { inspect } from "node:util";
 
 export type PlainObject = Record<string, unknown>;
 
-/** On the prototype of a row whose fields can be read under second names too. Its value is those names, as JSON. */
+/** A property of the prototype of a row whose fields have second names (aliases). Its value is the aliases, as JSON. */
 const ALIASES = Symbol.for("howdah.aliases");
 const MAX_CACHED_PROTOTYPES = 1000;
 const aliasPrototypes = new Map<string, object>();
 
-/** A value as messages show it. */
+/** Formats a value for a message, on one short line. */
 export const inspectValue = (value: unknown): string =>
-  // An error is shown with its stack, whose lines would pass for those of the message's own.
+  // `inspect` shows an error with its stack, which is removed so that it is not mistaken for the message's own stack.
   inspect(value, { depth: 1, breakLength: Infinity, maxStringLength: 120, maxArrayLength: 8 })
     .replaceAll(/\n\s+at .*/g, "")
     .replaceAll(/\s*\n\s*/g, " ")
     .slice(0, 300);
 
-/** Whether its own properties are all there is to it. Another realm's objects count, as in a test runner's sandbox. */
+/** Whether a value is fully described by its own properties. Objects of another realm, such as a test sandbox, count. */
 export function isPlainObject(value: unknown): value is PlainObject {
   if (typeof value !== "object" || value === null) return false;
   const prototype = Object.getPrototypeOf(value) as object | null;
@@ -25,21 +25,21 @@ export function isPlainObject(value: unknown): value is PlainObject {
   return Object.getPrototypeOf(prototype) === null && Object.hasOwn(prototype, "isPrototypeOf");
 }
 
-/** An assignment to `__proto__` would change the object's prototype, and lose the value. */
+/** Sets a field of any name. A plain assignment to `__proto__` would change the object's prototype, and lose the value. */
 export function setField(object: PlainObject, name: string, value: unknown): void {
   if (name !== "__proto__") object[name] = value;
   else Object.defineProperty(object, name, { value, writable: true, enumerable: true, configurable: true });
 }
 
-/** A field that is missing is undefined, also under a name such as `constructor`. */
+/** Returns undefined for a missing field, even one with an inherited name such as `constructor`. */
 export function getField(object: PlainObject, name: string): unknown {
   return Object.hasOwn(object, name) ? object[name] : undefined;
 }
 
-/** The argument of `objectWithAliases` that made this object, if any. */
+/** Returns the argument of `createObjectWithAliases` that made this object, if any. */
 export const aliasesOf = (object: object): string | undefined => (object as { [ALIASES]?: string })[ALIASES];
 
-/** An empty object on which each alias reads and writes its field. `aliases` is `[alias, field][]` as JSON. */
+/** Returns an empty object on which each alias reads and writes its field. `aliases` is `[alias, field][]` as JSON. */
 export function createObjectWithAliases(aliases: string | undefined): PlainObject {
   if (aliases === undefined) return {};
   return Object.create(aliasPrototypes.get(aliases) ?? createAliasPrototype(aliases)) as PlainObject;

@@ -5,7 +5,7 @@ import type { TimeDigits } from "../model/columns/data-type.ts";
 
 export const NANOS_PER_DAY = 86_400e9;
 const MS_PER_DAY = 86_400_000;
-/** The calendar repeats every 400 years. So a date beyond the range of `Date` is worked out in a nearer cycle. */
+/** The calendar repeats every 400 years. A date beyond the range of `Date` is computed in a nearer cycle. */
 const GREGORIAN_CYCLE = { years: 400, days: 146_097 };
 
 // The digits of a date and of a time are read by position, which is several times faster than capturing them.
@@ -14,18 +14,18 @@ const TIME = /^\d\d:[0-5]\d(?::[0-5]\d(?:\.\d{1,9})?)?$/;
 const TIMESTAMP = /^([+-]?[\d-]+)[T ]([\d:.]+)(?:(Z)|([+-])([01]\d|2[0-3])(?::?([0-5]\d))?)?$/;
 const PLAIN_TIMESTAMP = /^\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?Z?$/;
 const FRACTION_START = "HH:MM:SS.".length;
-/** As PostgreSQL and DuckDB spell them. */
+/** The infinite dates, as PostgreSQL and DuckDB spell them. */
 const INFINITIES = new Map([
   ["infinity", Infinity],
   ["-infinity", -Infinity],
 ]);
 
 export interface Timestamp {
-  /** May be `Infinity` or `-Infinity`. */
+  /** The days since 1970-01-01, which may be `Infinity` or `-Infinity`. */
   days: number;
-  /** Since midnight. */
+  /** The nanoseconds since midnight. */
   nanos: number;
-  /** Whether it is an instant in UTC, and not a local time. */
+  /** Whether the timestamp is an instant in UTC, as opposed to a local time. */
   zoned: boolean;
 }
 
@@ -35,7 +35,7 @@ const TWO_DIGITS = Array.from({ length: 100 }, (_, number) => padded(number, 2))
 const THREE_DIGITS = Array.from({ length: 1000 }, (_, number) => padded(number, 3));
 const ZERO_CODE = "0".charCodeAt(0);
 
-/** A file has few different days, each many times. */
+/** Formatted dates are cached, because a file usually has few different days, each many times. */
 const MAX_CACHED_DATES = 20_000;
 const textByDays = new Map<number, string>();
 
@@ -52,14 +52,19 @@ export function formatDate(days: number): string {
   const cycles = Math.floor(days / GREGORIAN_CYCLE.days);
   const date = new Date((days - cycles * GREGORIAN_CYCLE.days) * MS_PER_DAY);
   const year = date.getUTCFullYear() + cycles * GREGORIAN_CYCLE.years;
-  const yearText = year >= 0 && year <= 9999 ? padded(year, 4) : (year < 0 ? "-" : "+") + padded(Math.abs(year), 6);
-  const text = `${yearText}-${TWO_DIGITS[date.getUTCMonth() + 1]}-${TWO_DIGITS[date.getUTCDate()]}`;
+  const text = `${formatYear(year)}-${TWO_DIGITS[date.getUTCMonth() + 1]}-${TWO_DIGITS[date.getUTCDate()]}`;
   if (textByDays.size === MAX_CACHED_DATES) textByDays.clear();
   textByDays.set(days, text);
   return text;
 }
 
-/** Undefined if there is no such day, as for February 30. The month counts from 1. */
+/** As in `Date.prototype.toISOString`, a year outside 0 to 9999 has a sign and at least six digits. */
+function formatYear(year: number): string {
+  if (year >= 0 && year <= 9999) return padded(year, 4);
+  return (year < 0 ? "-" : "+") + padded(Math.abs(year), 6);
+}
+
+/** Returns undefined if there is no such day, as for February 30. The month counts from 1. */
 export function toEpochDays(year: number, month: number, day: number): number | undefined {
   const cycles = Math.floor((year - 2000) / GREGORIAN_CYCLE.years);
   const nearYear = year - cycles * GREGORIAN_CYCLE.years;
@@ -68,6 +73,7 @@ export function toEpochDays(year: number, month: number, day: number): number | 
   return ms / MS_PER_DAY + cycles * GREGORIAN_CYCLE.days;
 }
 
+/** Returns the days since 1970, or undefined if the text is not a date. */
 export function parseDate(text: string): number | undefined {
   if (!DATE.test(text)) return INFINITIES.get(text);
   const yearEnd = text.length - "-MM-DD".length;
@@ -100,7 +106,7 @@ export function fractionDigitsOf(nanos: number): TimeDigits | 0 {
   return fraction % 1e3 === 0 ? 6 : 9;
 }
 
-/** Nanoseconds since midnight. `24:00:00` is allowed, as in SQL. */
+/** Returns the nanoseconds since midnight, or undefined if the text is not a time. `24:00:00` is allowed, as in SQL. */
 export function parseTime(text: string): number | undefined {
   if (!TIME.test(text)) return undefined;
   const nanos = parseNanosOfDay(text, 0, text.length);
@@ -146,7 +152,7 @@ export function parseTimestamp(text: string): Timestamp | undefined {
   return { days: days + carry, nanos: nanos - carry * NANOS_PER_DAY, zoned: (utc ?? sign) !== undefined };
 }
 
-/** Milliseconds, microseconds or nanoseconds since 1970. The timestamp is finite, and has no more digits than that. */
+/** Returns the milliseconds, microseconds or nanoseconds since 1970. The timestamp must be finite and fit `digits`. */
 export function toEpochTicks({ days, nanos }: Timestamp, digits: TimeDigits): bigint {
   const nanosPerTick = 10 ** (9 - digits);
   return BigInt(days) * BigInt(NANOS_PER_DAY / nanosPerTick) + BigInt(nanos / nanosPerTick);

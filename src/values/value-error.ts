@@ -1,11 +1,11 @@
 import { MAX_VALUE_DEPTH } from "../model/limits.ts";
 import { inspectValue } from "./plain-objects.ts";
 
-/** A value that cannot be read, carried or written exactly. It gains its path as it passes up through its containers. */
+/** A value that cannot be read, carried or written exactly. Each container adds to the path as the error passes up. */
 export class ValueError extends TypeError {
-  /** Such as `items[2].price`. Empty if the value stands alone. */
+  /** The value's path in its record, such as `items[2].price`. Empty if the value is not inside another. */
   path = "";
-  /** Follows the value in a sentence, as in "is not a whole number". */
+  /** The words that follow the value in a sentence, such as "is not a whole number". */
   readonly problem: string;
   readonly remedy: string | undefined;
   readonly #valueText: string;
@@ -18,7 +18,7 @@ export class ValueError extends TypeError {
     this.remedy = remedy;
   }
 
-  /** As in `its price, 1.005, has more than 2 decimals`. `owner` takes the place of "its". */
+  /** Returns a clause such as `its price, 1.005, has more than 2 decimals`. `owner` takes the place of "its". */
   reason(owner = "its"): string {
     const subject = this.path === "" ? this.#valueText : `${owner} ${this.path.slice(0, 200)}, ${this.#valueText},`;
     return `${subject} ${this.problem}`;
@@ -28,7 +28,7 @@ export class ValueError extends TypeError {
 const formatMessage = (reason: string, remedy: string | undefined) =>
   remedy ? `${reason}. ${remedy}` : `${reason}.`;
 
-/** Adds a field's name or a list's index to the front of a `ValueError`'s path. Returns the error, of whatever kind. */
+/** Adds a field's name or a list's index to the front of a `ValueError`'s path. Any other error is returned unchanged. */
 export function prependErrorPath(error: unknown, segment: string | number): unknown {
   if (!(error instanceof ValueError)) return error;
   const rest = error.path === "" || error.path.startsWith("[") ? error.path : `.${error.path}`;

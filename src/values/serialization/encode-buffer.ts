@@ -1,9 +1,9 @@
 import { formatSize } from "../../util/units.ts";
 import { checkWellFormedText } from "../value-error.ts";
 
-/** Above this, a call into Node is quicker than a loop here. */
+/** Up to this length, a loop copies a string more quickly than a call into Node. */
 export const SHORT_STRING_LENGTH = 40;
-/** For a tag, a terminator and a number, which are written unchecked. */
+/** Room for a tag, a terminator and a number, which are written without a capacity check. */
 const SPARE_BYTES = 16;
 
 /** The buffer in which one key and its value are encoded. */

@@ -1,4 +1,5 @@
-// Keys as bytes that sort as the keys do, so that the engine's one sort serves. docs/internals/stored-data.md has the layout.
+// Encodes keys as bytes that sort as the keys do, so that the shuffle's byte sort serves TypeScript jobs too.
+// docs/internals/stored-data.md has the layout.
 
 import type { Key } from "../key.ts";
 import { Decimal } from "../decimal.ts";
@@ -23,13 +24,13 @@ const FALSE_TAG = 6;
 const TRUE_TAG = 7;
 const NULL_TAG = 8;
 
-/** A tag and a double. */
+/** The size of a tag and a double. */
 const DOUBLE_PART_BYTES = 9;
 
 export class KeyEncoder {
   /**
    * Whether the last key's bytes do not give it back as it was. Equal numbers are one key, so the bytes of 5n are
-   * those of 5, and those of 1.50 are those of 1.5. Such a key travels in its value too.
+   * those of 5, and those of 1.50 are those of 1.5. Such a key is also stored in its value.
    */
   isLossy = false;
   readonly #buffer: EncodeBuffer;
@@ -38,7 +39,7 @@ export class KeyEncoder {
     this.#buffer = buffer;
   }
 
-  /** Writes the key at the start of the space, and returns its length. */
+  /** Writes the key at the start of the buffer, and returns its length. */
   encode(key: unknown): number {
     this.isLossy = false;
     // A whole key needs no terminator, since its length is known.
@@ -86,13 +87,17 @@ export class KeyEncoder {
       bytes[at] = BYTES_TAG;
       return this.#terminate(at + 1 + bytes.write(escaped, at + 1, "latin1"));
     }
-    if (part !== null && typeof part !== "boolean") {
-      const remedy =
-        "A key must be a string, a number, a bigint, a Decimal, a boolean, null, a Date, bytes or a tuple.";
-      throw new ValueError(part, "cannot be a key or a part of one", remedy);
+    if (part === null) {
+      bytes[at] = NULL_TAG;
+      return at + 1;
     }
-    bytes[at] = part === null ? NULL_TAG : part ? TRUE_TAG : FALSE_TAG;
-    return at + 1;
+    if (typeof part === "boolean") {
+      bytes[at] = part ? TRUE_TAG : FALSE_TAG;
+      return at + 1;
+    }
+    const remedy =
+      "A key must be a string, a number, a bigint, a Decimal, a boolean, null, a Date, bytes or a tuple.";
+    throw new ValueError(part, "cannot be a key or a part of one", remedy);
   }
 
   #terminate(at: number): number {
@@ -101,7 +106,7 @@ export class KeyEncoder {
   }
 }
 
-/** A zero ends a part, so each zero and each one inside it becomes two bytes. */
+/** The byte 00 ends a part, so inside a part 00 becomes 01 01, and 01 becomes 01 02. The order is unchanged. */
 function escape(text: string): string {
   if (!text.includes("\0") && !text.includes("\x01")) return text;
   return text.replaceAll("\x01", "\x01\x02").replaceAll("\0", "\x01\x01");
@@ -116,7 +121,7 @@ export function decodeKey(bytes: Buffer, start: number, end: number): Key {
   return bytes[start] === TUPLE_TAG ? readParts(bytes, start + 1, end) : readPart(bytes, start, end);
 }
 
-/** Where the first parts of a tuple end. Any other key is one part. */
+/** Returns where the first `parts` parts of a tuple end. Any other key counts as one part. */
 export function findGroupingPrefixEnd(
   bytes: Buffer,
   start: number,
@@ -125,7 +130,7 @@ export function findGroupingPrefixEnd(
 ): number {
   if (parts === undefined || bytes[start] !== TUPLE_TAG) return end;
   let at = start + 1;
-  while (parts-- > 0 && at < end) at = findPartEnd(bytes, at, end);
+  for (let part = 0; part < parts && at < end; part++) at = findPartEnd(bytes, at, end);
   return at;
 }
 

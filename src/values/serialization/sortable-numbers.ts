@@ -1,9 +1,9 @@
-// Numbers of all three kinds as bytes that sort as the numbers do, and that are the same for equal numbers.
+// Encodes a `number`, `bigint` or `Decimal` as bytes that sort as the numbers do, and are the same for equal numbers.
 //
 //     number    = double [ FF  u16 exponent  digits  00 ]
 //
-// A `number` is the double alone, and stands for the digits that it prints as. Any other value follows the next lower
-// double with its own digits. The bytes after FF are inverted if it is negative.
+// A `number` is the double alone, and stands for the digits that it prints as. Any other value is the next lower
+// double, followed by the value's own digits. The bytes after FF are inverted if the value is negative.
 
 import { MAX_NUMBER_DIGITS } from "../../model/limits.ts";
 import { absBigInt, Decimal, tooManyDigitsError } from "../decimal.ts";
@@ -16,7 +16,7 @@ const EXPONENT_BIAS = 0x8000;
 
 const scratch = new DataView(new ArrayBuffer(DOUBLE_BYTES));
 
-/** Big-endian, with the sign bit flipped, or every bit if it is negative. NaN sorts last. */
+/** Writes a big-endian double with its sign bit flipped, or with every bit flipped if it is negative. NaN sorts last. */
 export function writeSortableDouble({ view }: EncodeBuffer, double: number, at: number): number {
   // Adding zero turns -0 into 0.
   if (Number.isNaN(double)) scratch.setBigUint64(0, 0x7ff8n << 48n);
@@ -55,14 +55,14 @@ export function writeSortableExactNumber(buffer: EncodeBuffer, value: bigint | D
   return end;
 }
 
-/** `end` is that of the whole key. */
+/** Returns where the number at `at` ends. `end` is the end of the whole key. */
 export function findSortableNumberEnd(bytes: Buffer, at: number, end: number): number {
   const after = at + DOUBLE_BYTES;
   if (after === end || bytes[after] !== MORE_DIGITS) return after;
   return bytes.indexOf(isNegative(bytes, at) ? 0xff : 0, after + 3) + 1;
 }
 
-/** A `number` where one was enough, or else a `bigint` if it is whole, or else a `Decimal`. `end` is its own. */
+/** Returns a `number` if a double was enough, and otherwise a `bigint` or a `Decimal`. `end` is the number's own end. */
 export function readSortableNumber(bytes: Buffer, at: number, end: number): Numeric {
   if (end === at + DOUBLE_BYTES) return readSortableDouble(bytes, at);
   const rest = Buffer.copyBytesFrom(bytes, at + DOUBLE_BYTES + 1, end - at - DOUBLE_BYTES - 2);

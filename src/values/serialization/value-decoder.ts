@@ -1,9 +1,11 @@
+// Decodes the values that `ValueEncoder` writes.
+
 import type { Key } from "../key.ts";
 import { Decimal } from "../decimal.ts";
 import { createObjectWithAliases, setField, type PlainObject } from "../plain-objects.ts";
 import * as TAG from "./value-tags.ts";
 
-/** Field names repeat, and finding one again is quicker than making it. */
+/** Field names are cached, because they repeat and a look-up is quicker than decoding a string. */
 const NAME_CACHE_SLOTS = 4096;
 const MAX_CACHED_NAME_BYTES = 24;
 const cachedNames: string[] = Array.from({ length: NAME_CACHE_SLOTS }, () => "");
@@ -20,6 +22,7 @@ export function decodeValue(bytes: Buffer, start: number, end: number): unknown 
     case TAG.WHOLE_BYTES:
       return Buffer.copyBytesFrom(bytes, start + 1, end - start - 1);
     case TAG.LOSSY_KEY: {
+      // The key is read only to find where the value starts.
       const reader = new TaggedValueReader(bytes, start + 1);
       reader.read();
       return decodeValue(bytes, reader.position, end);
@@ -29,12 +32,12 @@ export function decodeValue(bytes: Buffer, start: number, end: number): unknown 
   }
 }
 
-/** The key that travels in the value at `start`, if one does. */
+/** Returns the key that is stored in the value at `start`, if there is one. See `KeyEncoder.isLossy`. */
 export function readLossyKey(bytes: Buffer, start: number): Key | undefined {
   return bytes[start] === TAG.LOSSY_KEY ? (new TaggedValueReader(bytes, start + 1).read() as Key) : undefined;
 }
 
-/** Reads values that say where they end, one after another. */
+/** Reads self-delimiting values, one after another. */
 class TaggedValueReader {
   position: number;
   readonly #bytes: Buffer;
@@ -72,8 +75,8 @@ class TaggedValueReader {
       case TAG.BIGINT:
         return BigInt(this.#readText());
       case TAG.DECIMAL: {
-        const [unscaled, scale] = this.#readText().split(" ");
-        return new Decimal(BigInt(unscaled!), Number(scale));
+        const [unscaled = "", scale] = this.#readText().split(" ");
+        return new Decimal(BigInt(unscaled), Number(scale));
       }
       case TAG.DATE:
         return new Date(bytes.readDoubleBE(this.#advance(8)));
@@ -83,7 +86,10 @@ class TaggedValueReader {
       }
       case TAG.MAP: {
         const map = new Map<unknown, unknown>();
-        while (!this.#skipEndTag()) map.set(this.read(), this.read());
+        while (!this.#skipEndTag()) {
+          const key = this.read();
+          map.set(key, this.read());
+        }
         return map;
       }
       case TAG.SET:
@@ -100,12 +106,16 @@ class TaggedValueReader {
   }
 
   #readFields(object: PlainObject): PlainObject {
-    while (!this.#skipEndTag()) setField(object, this.#readName(), this.read());
+    while (!this.#skipEndTag()) {
+      const name = this.#readName();
+      setField(object, name, this.read());
+    }
     return object;
   }
 
   #readName(): string {
-    this.#advance(1); // Its tag.
+    // A name's tag is always STRING.
+    this.#advance(1);
     const length = this.#readLength();
     const start = this.#advance(length);
     if (length <= MAX_CACHED_NAME_BYTES) return internFieldName(this.#bytes, start, length);
@@ -123,7 +133,7 @@ class TaggedValueReader {
     return short === TAG.LONG_LENGTH ? this.#bytes.readUInt32BE(this.#advance(4)) : short;
   }
 
-  /** Moves past that many bytes, and returns where they start. */
+  /** Moves past `length` bytes, and returns where they start. */
   #advance(length: number): number {
     const start = this.position;
     this.position += length;
@@ -142,11 +152,13 @@ function internFieldName(bytes: Buffer, start: number, length: number): string {
   for (let at = 0; at < length; at++) hash = Math.imul(hash, 31) + bytes[start + at]!;
   const slot = hash & (NAME_CACHE_SLOTS - 1);
   const cached = cachedNames[slot]!;
-  let same = 0;
-  if (cached.length === length) while (same < length && cached.charCodeAt(same) === bytes[start + same]) same++;
-  if (same === length && cached.length === length) return cached;
+  if (cached.length === length) {
+    let matched = 0;
+    while (matched < length && cached.charCodeAt(matched) === bytes[start + matched]) matched++;
+    if (matched === length) return cached;
+  }
   const text = bytes.toString(undefined, start, start + length);
-  // Only in ASCII is each character its byte.
+  // Only ASCII names are cached, because the comparison above takes each character for a byte.
   if (text.length === length) cachedNames[slot] = text;
   return text;
 }

@@ -5,7 +5,7 @@ import { checkValueDepth, prependErrorPath } from "../value-error.ts";
 import { SHORT_STRING_LENGTH, type EncodeBuffer } from "./encode-buffer.ts";
 import * as TAG from "./value-tags.ts";
 
-/** Each method writes from `at` on, and returns where it stopped. */
+/** Encodes values for the shuffle and for spools. Each method writes from `at` on, and returns where it stopped. */
 export class ValueEncoder {
   readonly #buffer: EncodeBuffer;
 
@@ -13,7 +13,7 @@ export class ValueEncoder {
     this.#buffer = buffer;
   }
 
-  /** `lossyKey` is the value's key, if `KeyEncoder` said that it must travel here. */
+  /** `lossyKey` is the value's key, if `KeyEncoder.isLossy` says that it must be stored with the value. */
   encode(value: unknown, at: number, lossyKey?: unknown): number {
     const buffer = this.#buffer;
     const { bytes } = buffer;
@@ -83,7 +83,8 @@ export class ValueEncoder {
     at = aliases === undefined ? this.#writeTag(TAG.OBJECT, at) : this.#writeText(TAG.ALIASED_OBJECT, aliases, at);
     for (const name in object) {
       try {
-        at = this.#write(object[name], this.#writeText(TAG.STRING, name, at), depth + 1);
+        at = this.#writeText(TAG.STRING, name, at);
+        at = this.#write(object[name], at, depth + 1);
       } catch (error) {
         throw prependErrorPath(error, name);
       }
@@ -94,19 +95,22 @@ export class ValueEncoder {
   #writeNumber(value: number, at: number): number {
     if (!Object.is(value | 0, value)) return this.#writeDouble(TAG.DOUBLE, value, at);
     if (value >= 0 && value <= 0xff) {
-      this.#buffer.bytes[this.#writeTag(TAG.UINT8, at)] = value;
-      return at + 2;
+      at = this.#writeTag(TAG.UINT8, at);
+      this.#buffer.bytes[at] = value;
+      return at + 1;
     }
-    this.#buffer.view.setInt32(this.#writeTag(TAG.INT32, at), value);
-    return at + 5;
+    at = this.#writeTag(TAG.INT32, at);
+    this.#buffer.view.setInt32(at, value);
+    return at + 4;
   }
 
   #writeDouble(tag: number, value: number, at: number): number {
-    this.#buffer.view.setFloat64(this.#writeTag(tag, at), value);
-    return at + 9;
+    at = this.#writeTag(tag, at);
+    this.#buffer.view.setFloat64(at, value);
+    return at + 8;
   }
 
-  /** The length comes first, and is known only afterwards. A short string's always fits in one byte. */
+  /** The length precedes the text, but is known only once the text is written. A short string's length fits in a byte. */
   #writeText(tag: number, text: string, at: number): number {
     const buffer = this.#buffer;
     const isShort = text.length <= SHORT_STRING_LENGTH;

@@ -1,10 +1,10 @@
 // The first byte of each encoded value. docs/internals/stored-data.md says what follows each.
 
-/** These three stand only for a whole value, and run to its end. */
+/** The WHOLE tags are used only for a top-level value, whose data then runs to the end with no length. */
 export const WHOLE_STRING = 0;
 export const WHOLE_UINT = 1;
 export const WHOLE_BYTES = 2;
-/** Before a whole value: its key, which the key's own bytes do not give back. */
+/** The tag of a key that precedes a top-level value, because the key's sortable bytes do not give it back exactly. */
 export const LOSSY_KEY = 3;
 
 export const UNDEFINED = 4;
@@ -26,5 +26,5 @@ export const MAP = 19;
 export const SET = 20;
 export const END = 21;
 
-/** In the place of a one-byte length: four bytes of length follow. */
+/** A one-byte length with this value means that the real length follows in four bytes. */
 export const LONG_LENGTH = 255;
