@@ -11,7 +11,7 @@ export const NOBODY_ACCOUNT: OsAccount = { name: "", uid: 65_534, gid: 65_534, h
 
 export const isRoot = (): boolean => process.getuid!() === 0;
 
-/** Asks the system's own directory, which may be LDAP. Null if there is no such account. */
+/** Asks the system's name service, which may use LDAP. Null if there is no such account. */
 export async function findOsAccount(name: string): Promise<OsAccount | null> {
   const [program, ...args] = process.platform === "darwin" ? ["id", "-P"] : ["getent", "passwd"];
   const env = systemToolEnvironment();
@@ -20,16 +20,20 @@ export async function findOsAccount(name: string): Promise<OsAccount | null> {
     (error: { code?: unknown }) => (typeof error.code === "number" ? "" : Promise.reject(error)),
   );
   const fields = entry.trimEnd().split(":");
-  if (fields[0] !== name) return null; // A name of digits is answered as a number.
+  if (fields[0] !== name) return null; // A name of digits is looked up as a uid.
   return { name, uid: Number(fields[2]), gid: Number(fields[3]), home: fields.at(-2)!, shell: fields.at(-1)! };
 }
 
 export async function lookUpGroupIds({ name }: OsAccount): Promise<number[]> {
   const options = { env: systemToolEnvironment(), timeout: LOOKUP_TIMEOUT_MS };
-  return (await promisify(execFile)("id", ["-G", "--", name], options)).stdout.trim().split(" ").map(Number);
+  const { stdout } = await promisify(execFile)("id", ["-G", "--", name], options);
+  return stdout.trim().split(" ").map(Number);
 }
 
-/** For good. `spawn` can change the user too, but it drops the account's groups and needs Node to be readable by it. */
+/**
+ * Changes this process's account permanently. `spawn` can change the user too, but it drops the account's groups, and
+ * needs the account to be able to read Node's executable.
+ */
 export function switchToAccount({ name, uid, gid }: OsAccount): void {
   if (uid === NOBODY_ACCOUNT.uid) process.setgroups!([]);
   else (process as unknown as { initgroups(user: string, group: number): void }).initgroups(name, gid);

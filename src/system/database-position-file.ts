@@ -5,8 +5,8 @@ import type { DatabasePosition } from "../model/database-position.ts";
 const LINE_BYTES = 64;
 
 /**
- * Remembers the latest position of a tracker's database, outside that database. It is written in place and never
- * flushed, so that it costs microseconds. Errors are ignored: a file that is behind or missing only proves less.
+ * Remembers the latest position of a tracker's database, outside that database. The file is written in place and
+ * never flushed, so a write costs microseconds. Errors are ignored: a file that is behind or missing only proves less.
  */
 export class DatabasePositionFile {
   readonly #path: string;

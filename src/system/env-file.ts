@@ -14,7 +14,7 @@ export function writeEnvFile(path: string, { url, token }: TrackerAccess): void 
   writePrivateFile(path, `HOWDAH_TRACKER=${url}\nHOWDAH_TOKEN=${token}\n`);
 }
 
-/** It may have been pasted, or passed through an editor, on its way to another machine. */
+/** The parsing is lenient, because the file may have been pasted or edited on its way to another machine. */
 export function readEnvFile(path: string): TrackerAccess {
   const invalidFileError = (problem: string, remedy = "Copy it again from the tracker's folder.") =>
     badOptionError(`${path} ${problem}.`, remedy);

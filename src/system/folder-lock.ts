@@ -1,5 +1,5 @@
 // A lock is a named pipe that its holder keeps open for reading. Opening it for writing fails once no reader is left,
-// so the kernel frees it however its holder ends, and it needs no native module. It holds on one machine only.
+// so the kernel frees the lock however its holder ends, and no native module is needed. A lock works on one machine only.
 
 import { spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
@@ -11,7 +11,7 @@ import { systemToolEnvironment } from "./tool-environment.ts";
 const { O_NONBLOCK, O_RDONLY, O_WRONLY } = constants;
 const TEMP_SUFFIX = ".new";
 
-/** Returns the descriptor that holds it. The name is never seen before the lock is held. */
+/** Returns the descriptor that holds the lock. The pipe appears at `path` only once the lock is held. */
 export function acquirePipeLock(path: string): number {
   const env = systemToolEnvironment();
   const { error, status, stderr } = spawnSync("mkfifo", ["-m", "600", path + TEMP_SUFFIX], {

@@ -42,7 +42,8 @@ export function withHadoopCommands(
   environment: Record<string, string>,
 ): Record<string, string> {
   if (spec.kind !== "mapreduce" || !spec.hadoopHome) return environment;
-  const [home, { tracker, properties }] = [join(folder, "hadoop"), spec.hadoopHome];
+  const home = join(folder, "hadoop");
+  const { tracker, properties } = spec.hadoopHome;
   if (!existsSync(home))
     writeHadoopHome(
       home,
@@ -66,7 +67,7 @@ export function formatConfigurationXml(properties: Record<string, string>): stri
   return `<?xml version="1.0" encoding="UTF-8"?>\n<configuration>\n${body.join("")}</configuration>\n`;
 }
 
-/** It needs no variable, as under cron. On another machine, or after an upgrade, Howdah is looked for on PATH. */
+/** The script needs no environment, so it works under cron. On another machine, or after an upgrade, Howdah is looked for on PATH. */
 function renderWrapperScript(name: string, home: string): string {
   return `#!/bin/sh
 # Written by \`howdah hadoop-home\`, which writes it again if it is run again.

@@ -2,7 +2,7 @@ import { pino, type Logger } from "pino";
 
 export type Log = Logger;
 
-/** One JSON object a line, on stderr. HOWDAH_LOG_LEVEL chooses the least level that is written. */
+/** The log writes one JSON object to a line, on stderr. HOWDAH_LOG_LEVEL chooses the lowest level that is written. */
 export function createLog(name: string, defaultLevel = "info"): Log {
   const wanted = process.env.HOWDAH_LOG_LEVEL ?? "";
   return pino(

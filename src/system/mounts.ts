@@ -7,12 +7,15 @@ const NETWORK_FILE_SYSTEM_TYPES =
 /** The type of the network file system that holds a path, if one does. Without /proc, none is found. */
 export function detectNetworkFileSystem(path: string, table = readMountTable()): string | null {
   const real = realpathSync(path);
-  let found = { place: "", type: "" };
+  let found = { mountPoint: "", type: "" };
   for (const line of table.split("\n")) {
     const [, escaped = "", type = ""] = line.split(" ");
-    const place = escaped.replace(/\\([0-7]{3})/g, (_, octal: string) => String.fromCharCode(parseInt(octal, 8)));
-    // Of two mounts on one place, the later hides the earlier.
-    if (place && isWithin(real, place) && place.length >= found.place.length) found = { place, type };
+    const mountPoint = escaped.replace(/\\([0-7]{3})/g, (_, octal: string) =>
+      String.fromCharCode(parseInt(octal, 8)),
+    );
+    // Of two mounts on one mount point, the later hides the earlier.
+    if (mountPoint && isWithin(real, mountPoint) && mountPoint.length >= found.mountPoint.length)
+      found = { mountPoint, type };
   }
   return NETWORK_FILE_SYSTEM_TYPES.test(found.type) ? found.type : null;
 }

@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 
-/** A built file. This works from `src/system` and from the bundles in `dist`, which lie equally deep. */
+/** The path of a built file. This works from `src/system` and from the bundles in `dist`, which lie equally deep. */
 export function packageFilePath(
   name:
     | "kernels.wasm"

@@ -9,7 +9,7 @@ const ICON = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32"><rect 
 
 const cspHashOf = (text: string) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
 
-/** `policy` lets only this very script and these styles run. A report may not even call the place that it came from. */
+/** `policy` is a Content Security Policy that allows only this script and these styles. A report may make no requests. */
 export async function renderPageDocument(
   data: { report: JobReport } | { trackers: string[] },
 ): Promise<{ html: string; policy: string }> {
@@ -17,7 +17,7 @@ export async function renderPageDocument(
     readFile(packageFilePath("web/page.js"), "utf8"),
     readFile(packageFilePath("web/page.css"), "utf8"),
   ]);
-  // HTML looks for these even inside a script's strings.
+  // An HTML parser acts on `</script` and `<!--` even inside a script's strings.
   const script = code.replace(/<(?=\/script|!--)/gi, "\\x3C");
   const policy = [
     "default-src 'none'",

@@ -31,7 +31,7 @@ export function advanceRetentionClock(path: string, lastUsedAtMs: number): Reten
     const updated: SavedClock = { version: 1, ...now, ...clock.state() };
     replaceFile(path, JSON.stringify(updated), { mode: 0o600 });
   } catch {
-    // A full disk is when the caller most needs to delete something.
+    // The clock must work on a full disk, when the caller most needs to delete something.
   }
   return clock;
 }

@@ -1,4 +1,4 @@
-// How a worker, which may be root, handles folders that tasks can write to. It follows no link that they could make.
+// How a worker, which may be root, handles folders that tasks can write to. Nothing here follows a link that a task could make.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -14,13 +14,13 @@ import { systemToolEnvironment } from "./tool-environment.ts";
 const NO_FOLLOW_READ_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 const UNOPENABLE_CODES = ["ENOENT", "ELOOP", "ENXIO"];
 
-/** A folder of the worker's that others may pass through, but can neither list nor change. */
+/** Makes a folder of the worker's that others may traverse, but can neither list nor change. */
 export function makeTraverseOnlyFolder(path: string): void {
   mkdirSync(path, { recursive: true });
   chmodSync(path, isRoot() ? 0o711 : 0o700);
 }
 
-/** A folder for one account alone, in a passage. The worker must not write in it afterwards. */
+/** Makes a folder for one account alone, inside a traverse-only folder. The worker must not write in it afterwards. */
 export function makeAccountFolder(account: OsAccount | null, path: string): void {
   mkdirSync(path, { recursive: true, mode: 0o700 });
   if (account) chownSync(path, account.uid, account.gid);
@@ -39,7 +39,7 @@ export async function openTaskFile(
   return null;
 }
 
-/** The same, for many files of one folder, in a thread that may block. */
+/** A synchronous `openTaskFile` for many files of one folder, for a caller that may block. */
 export function createTaskFileOpener(folder: string): (name: string) => { fd: number; size: number } | null {
   const owner = lstatSync(folder, { throwIfNoEntry: false })?.uid;
   return (name) => {
@@ -56,7 +56,7 @@ export function createTaskFileOpener(folder: string): (name: string) => { fd: nu
   };
 }
 
-/** Root walks only its own folders. Another account's is emptied by that account, which a link cannot lead astray. */
+/** Root walks only its own folders. Another account's folder is emptied as that account, so a link gains a task nothing. */
 export async function removeTaskTree(path: string): Promise<void> {
   if (!isRoot()) return removeTreeInBackground(path);
   const stats = await lstat(path).catch(nullOnErrorCodes("ENOENT"));
@@ -68,8 +68,8 @@ export async function removeTaskTree(path: string): Promise<void> {
 }
 
 /**
- * For a tree that its writer may not be able to reach, and that may be read-only. Each folder is taken over before it
- * is read, from the top down, so nobody can put a link in the way. The folder above it must be the worker's.
+ * Removes a tree that may be read-only, or out of its writer's reach. Each folder is taken over before it is read, from
+ * the top down, so nobody can put a link in the way. The tree's parent must be the worker's.
  */
 export async function chownAndRemoveTree(path: string): Promise<void> {
   const stats = await lstat(path).catch(nullOnErrorCodes("ENOENT", "ENOTDIR"));
@@ -83,19 +83,20 @@ export async function chownAndRemoveTree(path: string): Promise<void> {
     const removeFiles = async () => {
       for (const { name } of files) await unlink(join(path, name)).catch(nullOnErrorCodes("ENOENT"));
     };
-    // Two at a time, which leaves threads for the worker's other work.
+    // Two files are removed at a time, which leaves threads for the worker's other work.
     await Promise.all([removeFiles(), removeFiles()]);
     for (const entry of entries) if (entry.isDirectory()) await chownAndRemoveTree(join(path, entry.name));
     await rmdir(path);
   } catch (error) {
-    nullOnErrorCodes("ENOENT")(error); // Another local run was removing it too.
+    if (systemErrorCode(error) !== "ENOENT") throw error; // Another local job may be removing the tree too.
   }
 }
 
 async function emptyFolderAsUser({ uid, gid }: { uid: number; gid: number }, folder: string): Promise<void> {
   const script = 'chmod -R u+rwX "$1"; find "$1" -mindepth 1 -delete';
   const env = systemToolEnvironment();
-  await once(spawn("/bin/sh", ["-c", script, "sh", folder], { uid, gid, env, cwd: "/", stdio: "ignore" }), "exit");
+  const child = spawn("/bin/sh", ["-c", script, "sh", folder], { uid, gid, env, cwd: "/", stdio: "ignore" });
+  await once(child, "exit");
 }
 
 function nullOnErrorCodes(...codes: string[]): (error: unknown) => null {

@@ -18,8 +18,10 @@ export class ThrottledLog {
   warn(fields: object, message: string): void {
     const key = JSON.stringify([message, fields]);
     const seen = this.#recent.get(key);
-    if (seen) seen.count++;
-    if (seen) return;
+    if (seen) {
+      seen.count++;
+      return;
+    }
     if (this.#recent.size >= MAX_DISTINCT_WARNINGS) this.flush();
     this.#recent.set(key, { fields, message, count: 0 });
     this.#log.warn({ ...fields, count: 1 }, message);

@@ -1,2 +1,2 @@
-/** For the system's own programs, such as `mkfifo`. They get nothing else of this process's, and win over any of the same name. */
+/** The whole environment of system tools such as `mkfifo`. The system's folders come first, so no other program stands in. */
 export const systemToolEnvironment = (): { PATH: string } => ({ PATH: `/usr/bin:/bin:${process.env.PATH}` });

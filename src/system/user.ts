@@ -1,4 +1,4 @@
-// The person who runs this process.
+// The name and the folders of the user who runs this process.
 
 import { homedir, userInfo } from "node:os";
 import { isAbsolute, join } from "node:path";
@@ -22,7 +22,7 @@ export function currentUserName(): string {
   return orElse(() => userInfo().username, process.env.USER ?? String(process.getuid!()));
 }
 
-/** Where the XDG rules put Howdah's files of this kind. It may not exist. */
+/** Where the XDG rules put Howdah's files of this kind. The folder may not exist. */
 export function xdgFolder(kind: keyof typeof XDG_FOLDERS): string {
   const [variable, inHome] = XDG_FOLDERS[kind];
   const chosen = process.env[variable] ?? "";

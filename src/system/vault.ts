@@ -5,7 +5,7 @@ const VERSION_PREFIX = "v1.";
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 
-/** What the tracker does with its secret key, which is kept outside the database. */
+/** Encrypts secrets and derives tokens with one secret key. A tracker keeps that key outside its database. */
 export class Vault {
   readonly #encryptionKey: Buffer;
   readonly #signingKey: Buffer;
@@ -16,7 +16,7 @@ export class Vault {
     this.#signingKey = derive("signing");
   }
 
-  /** AES-256-GCM. What is sealed for one `owner` does not open as another's. */
+  /** Encrypts with AES-256-GCM. The result can be decrypted only with the same `associatedData`. */
   encrypt(text: string, associatedData: string): string {
     return VERSION_PREFIX + this.encryptBytes(Buffer.from(text), associatedData).toString("base64");
   }
@@ -28,7 +28,7 @@ export class Vault {
     ).toString();
   }
 
-  /** The nonce, the ciphertext and the tag. */
+  /** Returns the nonce, the ciphertext and the authentication tag, in that order. */
   encryptBytes(bytes: Uint8Array, associatedData: string): Buffer {
     const nonce = randomBytes(NONCE_BYTES);
     const cipher = createCipheriv("aes-256-gcm", this.#encryptionKey, nonce).setAAD(Buffer.from(associatedData));
@@ -49,7 +49,7 @@ export class Vault {
     }
   }
 
-  /** The same in every epoch, so it needs no storing. */
+  /** A derived token is the same in every epoch, so it need not be stored. */
   deriveToken(purpose: "shuffle" | "logs" | "mark", subject: string): string {
     return createHmac("sha256", this.#signingKey).update(`${purpose} ${subject}`).digest("base64url");
   }

@@ -1,10 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { expect, test } from "vitest";
-import {
-  adviseBrokenLink,
-  explainMissingDependency,
-  resolveCommand,
-} from "../../src/runner/programs/resolve-command.ts";
+import { adviseBrokenLink, explainMissingDependency } from "../../src/runner/programs/missing-file-diagnosis.ts";
+import { resolveCommand } from "../../src/runner/programs/resolve-command.ts";
 import { executable, sandbox } from "../support/sandbox.js";
 
 const NOT_THERE = "is a link to /no-such/python3.9, which is not there";

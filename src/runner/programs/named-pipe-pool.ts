@@ -4,7 +4,7 @@ import { HowdahError } from "../../model/errors.ts";
 import { assertDefined } from "../../util/assert.ts";
 import type { ProgramSupervisor } from "./program-supervisor.ts";
 
-/** Enough for a mapper and its combiner. Each later batch is as large as all before it, so `mkfifo` runs seldom. */
+/** The first batch serves a mapper and its combiner. Each later batch doubles the total, so `mkfifo` runs seldom. */
 const MIN_BATCH_PIPES = 6;
 const MAX_BATCH_PIPES = 192;
 

@@ -25,7 +25,7 @@ export class PipeWriter {
 
   constructor(path: string) {
     this.path = path;
-    const reader = openSync(path, O_RDONLY | O_NONBLOCK); // Without one, the other end cannot be opened.
+    const reader = openSync(path, O_RDONLY | O_NONBLOCK); // A pipe cannot be opened for writing without a reader.
     try {
       this.#fd = openSync(path, O_WRONLY | O_NONBLOCK);
     } finally {
@@ -45,17 +45,21 @@ export class PipeWriter {
       }
       this.onFull();
     }
-    const socket = (this.#socket ??= new Socket({ fd: this.#fd, readable: false }).on("error", () => {}));
+    this.#socket ??= new Socket({ fd: this.#fd, readable: false }).on("error", () => {});
+    const socket = this.#socket;
     return new Promise((resolve) => socket.write(bytes, (error) => resolve(!error && !this.#ended)));
   }
 
-  /** A program that opens /dev/stdin after this would wait for a writer for ever, so one keeps looking in. */
+  /** A program that opens /dev/stdin after this would wait forever for a writer, so a timer keeps opening the pipe briefly. */
   end(): void {
     if (this.#ended) return;
     this.#ended = true;
     if (this.#socket) this.#socket.destroy();
     else closeSync(this.#fd);
-    this.#reopenTimer = setInterval(() => this.#hasReader() || clearInterval(this.#reopenTimer), POLL_MS);
+    this.#reopenTimer = setInterval(() => {
+      const hasReader = this.#reopenBriefly();
+      if (!hasReader) clearInterval(this.#reopenTimer);
+    }, POLL_MS);
   }
 
   close(): void {
@@ -63,7 +67,8 @@ export class PipeWriter {
     clearInterval(this.#reopenTimer);
   }
 
-  #hasReader(): boolean {
+  /** Returns whether the pipe still has a reader. */
+  #reopenBriefly(): boolean {
     try {
       closeSync(openSync(this.path, O_WRONLY | O_NONBLOCK));
       return true;
@@ -78,7 +83,7 @@ export class PipeReader implements ByteSource {
   readonly #fd: number;
   readonly #connectAfterMs: number;
   readonly #endOfStream = deferred();
-  /** Made with the socket. */
+  /** Allocated together with the socket. */
   #socketBuffer!: Buffer;
   #socket: Socket | undefined;
   /** Bytes that arrived while nobody was reading. The socket is paused until they are taken. */
@@ -88,7 +93,7 @@ export class PipeReader implements ByteSource {
   #connectTimer: NodeJS.Timeout | undefined;
   #pollTimer: NodeJS.Timeout | undefined;
 
-  /** A program that ends within `connectAfterMs` is read without a socket. One that fills its pipe waits that long, once. */
+  /** A program that ends within `connectAfterMs` is read without a socket. A program that fills its pipe waits that long, once. */
   constructor(path: string, connectAfterMs: number) {
     this.path = path;
     this.#connectAfterMs = connectAfterMs;
@@ -100,7 +105,7 @@ export class PipeReader implements ByteSource {
     return this.#endOfStream.promise;
   }
 
-  /** Whether it has passed on all that came, and waits for more. */
+  /** Whether the reader has passed on all that arrived, and waits for more. */
   get isWaitingForData(): boolean {
     return this.#pendingRead !== null;
   }

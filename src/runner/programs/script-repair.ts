@@ -1,4 +1,4 @@
-// Scripts as people really have them: saved on Windows, or without their exec bit. The user's files are never changed.
+// Makes runnable copies of scripts that were saved on Windows or lack their exec bit. The user's files are never changed.
 
 import { closeSync, mkdirSync, openSync, readFileSync, readSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
@@ -6,9 +6,12 @@ import { basename, join } from "node:path";
 const BYTE_ORDER_MARK = "\xef\xbb\xbf";
 const HEAD_BYTES = 4096;
 
+/** The interpreter on a `#!` line, and that line's one argument if it has one. */
+export type Shebang = [interpreter: string] | [interpreter: string, argument: string];
+
+/** What the first bytes of a script say about it. */
 export interface ScriptHead {
-  /** The interpreter on its `#!` line, and that line's one argument if it has one. */
-  shebang: [string] | [string, string] | null;
+  shebang: Shebang | null;
   hasByteOrderMark: boolean;
   hasCrlf: boolean;
   isBinary: boolean;
@@ -27,18 +30,22 @@ export function readFirstBytes(path: string): string {
 
 export function readScriptHead(path: string): ScriptHead {
   const head = readFirstBytes(path);
-  const [, interpreter, argument] =
-    /^(?:\xef\xbb\xbf)?#![ \t]*([^ \t\r\n]+)[ \t]*(.*?)[ \t\r]*$/.exec(
-      head.split("\n", 1)[0]!.replace(/\r$/, ""),
-    ) ?? [];
-  const decode = (bytes: string) => Buffer.from(bytes, "latin1").toString();
   const isBinary = head.includes("\0");
   return {
-    shebang: interpreter ? (argument ? [decode(interpreter), decode(argument)] : [decode(interpreter)]) : null,
+    shebang: parseShebang(head),
     hasByteOrderMark: !isBinary && head.startsWith(BYTE_ORDER_MARK),
     hasCrlf: !isBinary && /^[^\n]*\r\n/.test(head),
     isBinary,
   };
+}
+
+function parseShebang(head: string): Shebang | null {
+  const firstLine = head.split("\n", 1)[0]!.replace(/\r$/, "");
+  const [, interpreter, argument] =
+    /^(?:\xef\xbb\xbf)?#![ \t]*([^ \t\r\n]+)[ \t]*(.*?)[ \t\r]*$/.exec(firstLine) ?? [];
+  if (!interpreter) return null;
+  const decode = (bytes: string) => Buffer.from(bytes, "latin1").toString();
+  return argument ? [decode(interpreter), decode(argument)] : [decode(interpreter)];
 }
 
 export const hasCrlfOrBom = (head: ScriptHead): boolean => head.hasCrlf || head.hasByteOrderMark;

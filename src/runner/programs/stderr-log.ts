@@ -5,7 +5,7 @@ import type { AttemptReporter } from "../attempt-reporter.ts";
 
 const TAIL_BYTES = 4 * KiB;
 const TAIL_LINES = 20;
-/** A longer line is no report, and is not kept whole. */
+/** A longer line cannot be a report, so it is passed on without waiting for its end. */
 const MAX_REPORT_BYTES = 16 * KiB;
 const MAX_STATUS_CHARACTERS = 200;
 
@@ -23,7 +23,7 @@ const bufferPool: Buffer[] = [];
 
 const decodeUtf8 = (bytes: string) => Buffer.from(bytes, "latin1").toString();
 
-/** Reads a program's stderr, as strings of one character for each byte. It takes the reports and keeps the tail. */
+/** Reads a program's stderr, as strings of one character for each byte. Extracts counter and status reports, and keeps the tail. */
 export class StderrLog {
   readonly #counters = new Map<string, bigint>();
   readonly #reporter: AttemptReporter;
@@ -42,7 +42,8 @@ export class StderrLog {
 
   async follow(stderr: ByteSource): Promise<void> {
     const buffer = bufferPool.pop() ?? Buffer.allocUnsafeSlow(64 * KiB);
-    for (let ended = false; !ended;) {
+    let ended = false;
+    while (!ended) {
       const length = await stderr.read(buffer);
       ended = length === 0;
       const text = this.#extractReports(buffer.toString("latin1", 0, length), ended);
@@ -60,6 +61,7 @@ export class StderrLog {
     }
   }
 
+  /** Handles the report lines in a chunk, and returns the rest of the chunk. */
   #extractReports(text: string, ended: boolean): string {
     const { protocol } = this.#options;
     if (!protocol) return text;
@@ -67,12 +69,15 @@ export class StderrLog {
     const last = lines.at(-1)!;
     const isUnfinished = !ended && !/[\r\n]$/.test(last) && last.length < MAX_REPORT_BYTES;
     this.#unfinishedLine = isUnfinished ? lines.pop()! : "";
-    return lines
-      .filter((line) => !(line.startsWith(protocol.prefix) && this.#handleReportLine(line, protocol)))
-      .join("");
+    let ordinaryText = "";
+    for (const line of lines) {
+      const wasReport = line.startsWith(protocol.prefix) ? this.#handleReportLine(line, protocol) : false;
+      if (!wasReport) ordinaryText += line;
+    }
+    return ordinaryText;
   }
 
-  /** A malformed report is an ordinary line. */
+  /** Returns whether the line was a report. A malformed report is an ordinary line. */
   #handleReportLine(line: string, { prefix, maxCounters }: StreamingReporterProtocol): boolean {
     const report = line.slice(prefix.length);
     if (report.startsWith("status:")) {

@@ -11,20 +11,20 @@ const PF_KTHREAD = 0x200000;
 export interface ProcessInfo {
   pid: number;
   parent: number;
-  /** Each program starts one. 0 where it is not known. */
+  /** The session id, or 0 where that is not known. Each program of a task starts a session. */
   session: number;
-  /** In clock ticks since the machine started. */
+  /** The start time, in clock ticks since the machine booted. */
   started: number;
-  /** The value of `PROCESS_TAG` in its environment. Null if it is in the middle of `exec`, or has just ended. */
+  /** The process tag in the environment, or "" if there is none. Null if the process is in the middle of `exec`, or has just ended. */
   readonly tag: string | null;
-  /** Its limit on file locks, which marks.ts explains. Null if it has just ended. */
+  /** The limit on file locks, which marks.ts explains. Null if the process has just ended. */
   readonly mark: string | null;
 }
 
-/** Only what started after this process can be one of its tasks', which spares reading most environments. */
+/** By default, lists only processes younger than the caller. No other can be its task's, so most are never examined. */
 export function listProcesses(includeOlder = false): ProcessInfo[] {
   if (!HAS_PROCFS) return process.platform === "linux" ? [] : listProcessesWithPs(); // On Linux, `ps` reads /proc too.
-  const ownStart = includeOlder ? 0 : readProcess(process.pid)!.started;
+  const ownStart = includeOlder ? 0 : (readProcess(process.pid)?.started ?? 0);
   return readProcesses(listPids()).filter(({ started }) => started >= ownStart);
 }
 
@@ -32,7 +32,7 @@ export const listPids = (): number[] => readdirSync("/proc").map(Number).filter(
 
 export const readProcesses = (pids: number[]): ProcessInfo[] => pids.flatMap((pid) => readProcess(pid) ?? []);
 
-/** Null if it has ended, or if the id is a thread's. Its tag and mark are read when they are first used. */
+/** Null if the process has ended, or if the id is a thread's. The tag and the mark are read when they are first used. */
 export function readProcess(pid: number): ProcessInfo | null {
   const stat = readStat(pid);
   return stat?.isLiveProcess ? new ProcEntry(pid, stat) : null;
@@ -85,15 +85,15 @@ interface ProcStat {
   session: number;
   started: number;
   isLiveProcess: boolean;
-  /** It has an environment that may be read, `exec` is still setting one up, or `exit` has just freed it. */
+  /** Whether the process has an environment, or `exec` is still setting one up, or `exit` has just freed it. */
   mayHaveEnvironment: boolean;
 }
 
 function readStat(pid: number): ProcStat | null {
   const text = readProcFile(String(pid), "stat");
   if (!text) return null;
-  const fields = text.slice(text.lastIndexOf(")") + 2).split(" "); // The name before them may hold anything.
-  /** As proc(5) numbers them. */
+  const fields = text.slice(text.lastIndexOf(")") + 2).split(" "); // The process's name may hold any character.
+  /** Returns a field by its number in proc(5). */
   const field = (number: number) => Number(fields[number - 3]);
   const hasEnded = fields[0] === "Z" && field(20) <= 1; // A zombie's other threads may still run.
   const isThread = field(38) === -1; // Only a process has an exit signal.
@@ -112,7 +112,7 @@ export function readProcFile(pid: string, name: string): string {
   try {
     return readFileSync(`/proc/${pid}/${name}`, "utf8");
   } catch {
-    return ""; // It has ended, or is not ours to read.
+    return ""; // The process has ended, or belongs to another user.
   }
 }
 

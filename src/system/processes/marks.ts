@@ -16,7 +16,7 @@ export interface MarkedCommand {
   file: string;
   args: string[];
   env: Record<string, string>;
-  /** One, or none where marks cannot be set. */
+  /** One mark, or none on a system where marks cannot be set. */
   marks: string[];
 }
 

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { readProcFile } from "./listing.ts";
 
-/** What some processes hold between them. Mapped files are left out, since the system can take those back. */
+/** The memory that some processes hold together. Mapped files are left out, since the system can reclaim those. */
 export function measureMemoryBytes(pids: number[], limitBytes: number): number {
   if (pids.length === 0) return 0;
   if (!existsSync("/proc/self/status")) return measureRssWithPs(pids);
@@ -11,10 +11,9 @@ export function measureMemoryBytes(pids: number[], limitBytes: number): number {
       .flatMap((pid) => [...readProcFile(String(pid), file).matchAll(fields)])
       .reduce((bytes, [, kilobytes]) => bytes + 1024 * Number(kilobytes), 0);
   const resident = sum("status", /^(?:RssAnon|RssShmem|VmSwap):\s*(\d+)/gm);
-  // That counts what forked processes share once for each. The exact figure is slow, so it is read only when it matters.
-  return resident <= limitBytes || pids.length === 1
-    ? resident
-    : sum("smaps_rollup", /^(?:Pss_Anon|Pss_Shmem|SwapPss):\s*(\d+)/gm) || resident;
+  // RSS counts the pages that forked processes share once for each. PSS is exact but slow, so it is read only if it matters.
+  if (resident <= limitBytes || pids.length === 1) return resident;
+  return sum("smaps_rollup", /^(?:Pss_Anon|Pss_Shmem|SwapPss):\s*(\d+)/gm) || resident;
 }
 
 function measureRssWithPs(pids: number[]): number {
@@ -22,6 +21,6 @@ function measureRssWithPs(pids: number[]): number {
     const table = execFileSync("ps", ["-o", "rss=", "-p", pids.join(",")], { encoding: "utf8" });
     return table.split("\n").reduce((bytes, kilobytes) => bytes + 1024 * Number(kilobytes), 0);
   } catch {
-    return 0; // They have all ended.
+    return 0; // All the processes have ended.
   }
 }

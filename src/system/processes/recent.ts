@@ -4,7 +4,7 @@
 import { existsSync, openSync, readSync } from "node:fs";
 import { listPids, listProcesses, readProcesses, readProcFile, type ProcessInfo } from "./listing.ts";
 
-/** A bound on how fast a machine starts processes and threads. It tells when pids may have wrapped around. */
+/** A bound on how fast a machine starts processes and threads. The bound shows when pids may have wrapped around. */
 const MAX_PIDS_PER_MS = 100;
 /** For more pids than this, listing /proc is faster than trying each. */
 const MAX_PROBED_PIDS = 256;
@@ -17,7 +17,7 @@ export class RecentProcesses {
   readonly #pidBefore = readLastPid();
   readonly #sinceMs = performance.now();
 
-  /** It may also hold older processes, but none older than this one. */
+  /** The processes that began after this object was made. The list may hold older ones, but none older than the caller. */
   list(): ProcessInfo[] {
     const found: ProcessInfo[] = [];
     let readUpTo = this.#mayHaveWrapped() ? null : this.#pidBefore;
@@ -46,13 +46,12 @@ function listPidsBetween(after: number, last: number): number[] {
   return pids;
 }
 
-/** Null if the kernel does not tell. */
+/** Null if the kernel does not expose its pid counter. */
 function readLastPid(): number | null {
   if (pidCounter === undefined) pidCounter = openPidCounter();
-  return (
-    pidCounter &&
-    Number(pidBuffer.toString("latin1", 0, readSync(pidCounter.fd, pidBuffer, 0, pidBuffer.length, 0)))
-  );
+  if (!pidCounter) return null;
+  const length = readSync(pidCounter.fd, pidBuffer, 0, pidBuffer.length, 0);
+  return Number(pidBuffer.toString("latin1", 0, length));
 }
 
 function openPidCounter(): { fd: number; pidMax: number } | null {

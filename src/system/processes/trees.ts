@@ -1,4 +1,4 @@
-// Finds and ends a task's processes, those too that left its process group, as `setsid` and `timeout` do.
+// Finds and ends a task's processes, including those that left its process group, as `setsid` and `timeout` do.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { systemErrorCode } from "../../model/errors.ts";
@@ -9,15 +9,15 @@ const MAX_KILL_ROUNDS = 100;
 const KILL_ROUND_DELAY_MS = 5;
 const EXIT_POLL_BACKOFF: BackoffPolicy = { initialMs: KILL_ROUND_DELAY_MS, maxMs: 200 };
 
-/** What proves that a process is a task's. Any one part is enough. */
+/** The evidence that a process belongs to a task. A process is selected if it matches `tag`, `marks` or `roots`. */
 export interface ProcessSelector {
-  /** What the tag in its environment starts with. */
+  /** Matches a process whose tag starts with this. */
   tag?: string;
-  /** Its mark is one of these. */
+  /** Matches a process that has one of these marks. */
   marks?: string[];
-  /** It is one of these processes, or is in the session that one of them started. */
+  /** Matches these processes, and the processes in the sessions that they started. */
   roots?: number[];
-  /** If given, only the children of these have their tag and mark read. The rest belong with their parents. */
+  /** If given, tags and marks are read only for the children of these processes. Others are selected with their parents. */
   parents?: number[];
 }
 
@@ -25,7 +25,7 @@ export function killProcessGroup(leader: number): void {
   sendSignal(-leader);
 }
 
-/** The processes that are proven, their descendants, and the sessions that any of them started. Never the caller. */
+/** The matching processes, their descendants, and the sessions that any of them started. The caller is never included. */
 export function selectProcessTree(
   processes: ProcessInfo[],
   { tag, marks = [], roots = [], parents }: ProcessSelector,
@@ -52,7 +52,7 @@ export async function killProcessTrees(
   let roots = selector.roots ?? [];
   // A process may fork between the listing and the kill, so this goes on until a listing finds none.
   for (let round = 0; round < MAX_KILL_ROUNDS; round++) {
-    const killed = selectProcessTree(list(), { ...selector, roots }).filter((pid) => sendSignal(pid));
+    const killed = signalAll(selectProcessTree(list(), { ...selector, roots }), "SIGKILL");
     if (killed.length === 0) return round > 0;
     roots = [...(selector.roots ?? []), ...killed];
     await sleep(KILL_ROUND_DELAY_MS);
@@ -62,7 +62,7 @@ export async function killProcessTrees(
 
 /** Sends SIGTERM to a tree, and resolves once it has gone or the time is up. */
 export async function terminateProcessTrees(selector: ProcessSelector, graceMs: number): Promise<void> {
-  let roots = selectProcessTree(listProcesses(), selector).filter((pid) => sendSignal(pid, "SIGTERM"));
+  let roots = signalAll(selectProcessTree(listProcesses(), selector), "SIGTERM");
   let waitedMs = 0;
   for (let polls = 1; roots.length > 0 && waitedMs < graceMs; polls++) {
     const pauseMs = backoffDelayMs(EXIT_POLL_BACKOFF, polls);
@@ -72,7 +72,17 @@ export async function terminateProcessTrees(selector: ProcessSelector, graceMs: 
   }
 }
 
-/** Returns false if the process has become another user's. One that has just gone may have left a child, so it counts. */
+/** Returns the pids that could be signalled. */
+function signalAll(pids: number[], signal: string): number[] {
+  const signalled = [];
+  for (const pid of pids) {
+    const wasSignalled = sendSignal(pid, signal);
+    if (wasSignalled) signalled.push(pid);
+  }
+  return signalled;
+}
+
+/** Returns false if the process belongs to another user. A process that has just gone counts, as it may have left a child. */
 function sendSignal(pid: number, signal = "SIGKILL"): boolean {
   const { stackTraceLimit } = Error;
   Error.stackTraceLimit = 0; // Killing a group that is empty already throws, once for every program.

@@ -9,7 +9,8 @@ import { withPendingOutput } from "../../attempt/job-output.ts";
 import { checkSharedPaths } from "../../attempt/shared-paths.ts";
 import { StdoutFile } from "../../attempt/stdout-file.ts";
 import { withProgramHost, type ProgramHostOptions } from "../../attempt/task-folder.ts";
-import { programFailedError, runProgram } from "../../programs/run-program.ts";
+import { programFailedError } from "../../programs/program-errors.ts";
+import { runProgram } from "../../programs/run-program.ts";
 
 const stdoutBuffer = Buffer.allocUnsafeSlow(64 * KiB);
 

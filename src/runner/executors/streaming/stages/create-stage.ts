@@ -3,7 +3,7 @@ import type { WritableTypes } from "../../../../model/record-formats.ts";
 import type { StageSpec } from "../../../../model/spec.ts";
 import { transformStage } from "../../../../records/pairs.ts";
 import type { ProgramHost } from "../../../programs/run-program.ts";
-import type { ProgramRole } from "../../../programs/resolve-command.ts";
+import type { ProgramRole } from "../../../programs/find-program.ts";
 import type { Stage } from "../../../../records/sources-and-sinks.ts";
 import type { Wasm } from "../../../../records/wasm.ts";
 import { aggregateStage } from "./aggregate-stage.ts";

@@ -6,13 +6,9 @@ import type { ProgramStage } from "../../../../model/spec.ts";
 import { createRecordConverter } from "../../../../formats/typed-bytes/payload-conversion.ts";
 import { BinaryOutputReader } from "../../../../formats/typed-bytes/binary-output-reader.ts";
 import { LineReader } from "../../../../records/line-reader.ts";
-import {
-  describeProgram,
-  programFailedError,
-  runProgram,
-  type ProgramHost,
-} from "../../../programs/run-program.ts";
-import type { ProgramRole } from "../../../programs/resolve-command.ts";
+import { describeProgram, programFailedError } from "../../../programs/program-errors.ts";
+import { runProgram, type ProgramHost } from "../../../programs/run-program.ts";
+import type { ProgramRole } from "../../../programs/find-program.ts";
 import {
   frameSink,
   textSink,
