@@ -12,7 +12,7 @@ const THEN = "/tmp/howdah-stored";
 const entriesIn = (box) =>
   readdirSync(box.path("ada/cache/entries"), { recursive: true }).filter((name) => name.endsWith("entry.json"));
 
-async function checkWhatSchema2Added(cluster, jobs, localJob) {
+async function checkResumedJobsAndUserFiles(cluster, jobs, localJob) {
   const { box } = cluster;
   // The task that had ended does not run again, and the one that was cut short does.
   expect([jobs.half.state, box.read("ran")]).toEqual(["SUCCEEDED", "1\n2\n2\n"]);
@@ -61,10 +61,10 @@ test.for(readdirSync(FIXTURES).filter((name) => name.startsWith("schema-")))(
     box.write({ "data/in": "b\na\nb\n", go: "" });
     // Its worker ran on for a while. Otherwise any reboot since would make its newest entries suspect.
     utimesSync(box.path("ada/cache/alive"), new Date(), new Date());
-    const hasMore = name !== "schema-1.tar.gz";
+
     Object.assign(box.env, { XDG_CONFIG_HOME: box.path("home"), XDG_STATE_HOME: box.path("home") });
     const [before, cached] = [box.read("tracker/admin.env"), entriesIn(box)];
-    expect(cached).toHaveLength(hasMore ? 2 : 1);
+    expect(cached).toHaveLength(2);
 
     await cluster.startTracker();
     await cluster.startWorker("ada");
@@ -135,6 +135,6 @@ test.for(readdirSync(FIXTURES).filter((name) => name.startsWith("schema-")))(
     expect(JSON.parse(local.stdout)).toMatchObject([{ state: "FAILED", key: "local" }]);
     // A newer Node's warnings would show here.
     for (const { stderr } of [cluster.tracker, cluster.workers.ada, local]) expect(stderr).not.toMatch(/^[^{\n]/m);
-    if (hasMore) await checkWhatSchema2Added(cluster, jobs, JSON.parse(local.stdout)[0]);
+    await checkResumedJobsAndUserFiles(cluster, jobs, JSON.parse(local.stdout)[0]);
   },
 );

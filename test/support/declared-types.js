@@ -5,7 +5,7 @@ import ts from "typescript";
 import { PROJECT } from "./sandbox.js";
 
 const TYPES = join(PROJECT, "dist/types");
-/** Only the package's functions make these, so their insides are free to change. */
+/** Only the package's functions make a spec, so its fields are free to change. */
 const OPAQUE = ["JobSpec", "CommandSpec", "MapReduceSpec"];
 
 /**
@@ -44,6 +44,8 @@ export function declaredLines() {
     const symbol = type.aliasSymbol ?? type.symbol;
     const isTop = above.length === 0;
     if (OPAQUE.includes(symbol?.name)) return yield `${path}: JobSpec`;
+    // A format's variant exists only for the compiler's check of a pipeline's steps.
+    if (symbol?.name === "FormatVariant") return;
     if (type.isTypeParameter() || type.flags & ts.TypeFlags.Instantiable) return yield `${path}: generic`;
     if (type.flags & ts.TypeFlags.Boolean) return yield `${path}: boolean`;
     const isForeign = symbol && !symbol.name.startsWith("__") && !type.aliasSymbol && !isOurs(symbol);
@@ -61,8 +63,13 @@ export function declaredLines() {
       return;
     }
     if (!(type.flags & ts.TypeFlags.Object)) return yield `${path}: ${checker.typeToString(type)}`;
+    // The members that come from an exported interface are listed under that interface's name.
+    const bases = (type.getBaseTypes() ?? []).filter((base) => names.has(base.symbol));
+    for (const base of bases) yield `${path} extends ${base.symbol.name}`;
+    const inherited = new Set(bases.flatMap((base) => base.getProperties()));
     for (const member of type.getProperties())
-      if (isOurs(member) && /^[a-z]/i.test(member.name)) yield* slot(`${path}.${member.name}`, member, within);
+      if (!inherited.has(member) && isOurs(member) && /^[a-z]/i.test(member.name))
+        yield* slot(`${path}.${member.name}`, member, within);
     for (const { type: value } of checker.getIndexInfosOfType(type)) yield* describe(`${path}.*`, value, within);
     for (const signature of [...type.getCallSignatures(), ...type.getConstructSignatures()]) {
       for (const [index, parameter] of signature.parameters.entries())
