@@ -49,7 +49,7 @@ const MAY_IMPORT = {
 const INNER_ORDER = {
   autoscale: [],
 
-  cache: [],
+  cache: ["fetcher", "file-resolver.ts", "disk.ts", "transfer.ts", "entry-store.ts", "inspector.ts", "cache.ts"],
 
   cli: [
     "parser",
@@ -125,13 +125,13 @@ const INNER_ORDER = {
 
   storage: ["commit", "local-fs", "remote", "hdfs", "s3", "store-registry.ts", "listing"],
 
-  system: [],
+  system: ["processes", "drivers", "umask.ts"],
 
   tracker: ["insight"],
 
   values: ["serialization"],
 
-  worker: [],
+  worker: ["launcher", "runners", "jobs", "worker.ts", "cluster"],
 };
 
 const rule = (name, from, to) => ({ name, severity: "error", from, to });
