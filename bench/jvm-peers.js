@@ -7,7 +7,10 @@ export const PYTHON = process.env.PYSPARK_PYTHON ?? "python3";
 
 const source = (name) => fileURLToPath(new URL(`peers/${name}`, import.meta.url));
 
-/** Finds Spark, and Hadoop in the jars that pyspark brings. Each peer is a function from a workload and an input to a command. */
+/**
+ * Finds Spark, and Hadoop in the jars that pyspark brings. Each peer is a function from a workload and an input to a
+ * command.
+ */
 export function findJvmPeers(buildFolder) {
   const found = spawnSync(PYTHON, ["-c", "import pyspark; print(pyspark.__path__[0])"], { encoding: "utf8" });
   if (found.status !== 0) return {};

@@ -12,7 +12,10 @@ import { MB } from "./targets.js";
 const TASKS = 2000;
 const LARGE_BYTES = 256 * MB;
 
-/** Runs `howdah exec` to its end. The tracker's clock is this machine's, so `exitedAtMs` can be compared with a job's times. */
+/**
+ * Runs `howdah exec` to its end. The tracker's clock is this machine's, so `exitedAtMs` can be compared with a job's
+ * times.
+ */
 async function attach(cluster, args, onStdout) {
   const [program, ...words] = howdah("exec", ...args);
   const child = spawn(program, words, {

@@ -26,7 +26,10 @@ export async function secondsOf(action) {
   return (performance.now() - started) / 1000;
 }
 
-/** Runs a command, and returns its time and peak memory. Memory is read from /proc, so it is 0 on other systems and for runs shorter than a sample. */
+/**
+ * Runs a command, and returns its time and peak memory. Memory is read from /proc, so it is 0 on other systems and for
+ * runs shorter than a sample.
+ */
 export async function measure([program, ...args], cwd, variables = {}) {
   // These settings keep the command away from the user's own cluster and history.
   const own = {

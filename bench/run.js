@@ -1,4 +1,5 @@
-// Runs Howdah beside its peers, checks their outputs, and prints the ratios. docs/internals/performance.md has the method.
+// Runs Howdah beside its peers, checks their outputs, and prints the ratios. docs/internals/performance.md has the
+// method.
 
 import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync, rmSync, statfsSync } from "node:fs";

@@ -1,4 +1,5 @@
-// The sort workload with its input and output on MinIO, which keeps its data on the same disk and shares the same cores.
+// The sort workload with its input and output on MinIO, which keeps its data on the same disk and shares the same
+// cores.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";

@@ -1,6 +1,6 @@
-// The table of all workloads. A workload has `targets`, and either `contenders`, which are commands to be timed, or a `run`
-// that does its own timing. Each command writes `out` in its working folder. The first contender is Howdah, and the second
-// is the yardstick with which targets compare it.
+// The table of all workloads. A workload has `targets`, and either `contenders`, which are commands to be timed, or a
+// `run` that does its own timing. Each command writes `out` in its working folder. The first contender is Howdah, and
+// the second is the yardstick with which targets compare it.
 
 import { CACHE_WORKLOADS } from "./cache-workloads.js";
 import { byKey, byScoreThenName, keyThenCount } from "./check.js";

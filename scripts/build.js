@@ -25,7 +25,9 @@ const LIBRARIES = {
 };
 /** Holds, for each build step, the digest of the sources from which it last ran. */
 const STAMPS = "node_modules/.cache/howdah";
-/** Only libraries with native code are `dependencies`. The others are bundled, which is why they are `devDependencies`. */
+/**
+ * Only libraries with native code are `dependencies`. The others are bundled, which is why they are `devDependencies`.
+ */
 const { dependencies, devDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 
 function installTools() {

@@ -1,6 +1,6 @@
 // Compiling a program's bundle takes longer than a small job's own work. So the bundle becomes NAME.body.js, V8's code
-// cache for it is NAME.cache, and NAME.js is a few lines that load the two. Another version of V8 rejects the cache, and
-// compiles the bundle as usual.
+// cache for it is NAME.cache, and NAME.js is a few lines that load the two. Another version of V8 rejects the cache,
+// and compiles the bundle as usual.
 //
 // V8 compiles a function when it is first called, and a cache of all of them would be slow to load. So each cache is
 // taken after a small job of each kind has run.
@@ -14,14 +14,18 @@ import { Script } from "node:vm";
 const JOB = `import { defineJob } from "howdah";
 export default defineJob({ map: (line: string, emit) => emit(line, 1), combine: (a, b) => a + b });`;
 
-/** A command job's runner changes V8's flags, so the cache that it saves suits no other runner. It must not run last. */
+/**
+ * A command job's runner changes V8's flags, so the cache that it saves suits no other runner. It must not run last.
+ */
 const WARM_UP_JOBS = [
   "exec -- true",
   "streaming -input in -output streamed -mapper cat -reducer cat",
   "run job.ts --input in --output counted",
 ];
 
-/** Returns code that saves the cache. A runner is killed in the end, so it saves when each attempt ends, not on exit. */
+/**
+ * Returns code that saves the cache. A runner is killed in the end, so it saves when each attempt ends, not on exit.
+ */
 const cacheSaverOf = (name) => `const { renameSync, writeFileSync } = require("node:fs");
 const send = process.send?.bind(process);
 const draft = __dirname + "/${name}.draft";

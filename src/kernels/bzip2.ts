@@ -54,7 +54,9 @@ export class Bzip2Decoder {
   /** The index in `nextBytes` at which `writeBzip2Block` continues. */
   nextIndex: u32;
   bytesLeft: u32;
-  /** The state of the run-length decoding: a byte, how often it has occurred in a row, and the copies still to write. */
+  /**
+   * The state of the run-length decoding: a byte, how often it has occurred in a row, and the copies still to write.
+   */
   lastByte: i32;
   runLength: u32;
   copiesLeft: u32;
@@ -105,8 +107,8 @@ export function newBzip2Decoder(): Bzip2Decoder {
 }
 
 /**
- * Reads the block whose body, past its magic number and checksum, starts `bit` bits into `input`. Returns the bit after it,
- * or -1 if it is corrupt. A result past `bitEnd` means that the input ran out.
+ * Reads the block whose body, past its magic number and checksum, starts `bit` bits into `input`. Returns the bit after
+ * it, or -1 if it is corrupt. A result past `bitEnd` means that the input ran out.
  */
 export function readBzip2Block(decoder: Bzip2Decoder, input: usize, bit: u32, bitEnd: u32): i32 {
   decoder.input = input;
@@ -266,8 +268,8 @@ function readSymbols(decoder: Bzip2Decoder, selectors: u32, endOfBlock: i32): i3
 }
 
 /**
- * Links each byte in `nextBytes` to the byte that follows it in the original order. This is a counting sort, because the
- * nth occurrence of a byte value in the transformed block is also its nth occurrence in the sorted block.
+ * Links each byte in `nextBytes` to the byte that follows it in the original order. This is a counting sort, because
+ * the nth occurrence of a byte value in the transformed block is also its nth occurrence in the sorted block.
  */
 function invertBurrowsWheeler(decoder: Bzip2Decoder, length: u32): void {
   const nextBytes = decoder.nextBytes;

@@ -1,5 +1,5 @@
-// Cuts a stream of bytes into lines, and lines into keys and values. The parser owns its buffer. For each read, the host
-// calls `prepareParserRead`, reads into the address that it gets, calls `commitParserRead`, and then `parseLines`.
+// Cuts a stream of bytes into lines, and lines into keys and values. The parser owns its buffer. For each read, the
+// host calls `prepareParserRead`, reads into the address that it gets, calls `commitParserRead`, and then `parseLines`.
 //
 //     | parsed | unfinished line, already searched | not searched yet | room for the next read |
 //     buffer   cursor                              searched           end

@@ -1,5 +1,5 @@
-// The LZ4 block format. The host owns all buffers. A block is a series of sequences, each of which is some literal bytes
-// and then a match (matches.ts). The last sequence has no match.
+// The LZ4 block format. The host owns all buffers. A block is a series of sequences, each of which is some literal
+// bytes and then a match (matches.ts). The last sequence has no match.
 //
 //     token (4 bits of literal length, 4 of match length - 4)  more length  literals  u16 distance  more length
 //

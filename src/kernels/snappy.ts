@@ -1,5 +1,5 @@
-// The Snappy block format. The host owns all buffers. A block is its uncompressed length as a varint, and then elements.
-// Each element starts with a tag byte, whose low two bits give its kind:
+// The Snappy block format. The host owns all buffers. A block is its uncompressed length as a varint, and then
+// elements. Each element starts with a tag byte, whose low two bits give its kind:
 //
 //     0  literals: length - 1 in the tag's other six bits, or from 60 to 63 there, in the next one to four bytes
 //     1  copy: 3 bits of length - 4, then 3 high bits of the distance, whose low byte follows

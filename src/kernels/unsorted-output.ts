@@ -5,7 +5,9 @@ import { StopReason, KernelSink, SinkKind } from "./sink";
 import { SortBuffer } from "./sort-buffer";
 import { TextSink } from "./text-sink";
 
-/** Writes a record to a text sink, a frame sink or a sort buffer. Any result but `Done` means that it was not written. */
+/**
+ * Writes a record to a text sink, a frame sink or a sort buffer. Any result but `Done` means that it was not written.
+ */
 // @inline
 export function putRecord(
   sink: KernelSink,

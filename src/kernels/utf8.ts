@@ -51,7 +51,9 @@ export function repairUtf8(to: usize, from: usize, end: usize): usize {
   return to;
 }
 
-/** Java's `String.hashCode` of UTF-8 text. It runs over UTF-16 units, so a large code point counts as two surrogates. */
+/**
+ * Java's `String.hashCode` of UTF-8 text. It runs over UTF-16 units, so a large code point counts as two surrogates.
+ */
 export function javaStringHash(from: usize, end: usize): u32 {
   let hash: u32 = 0;
   while (from < end) {

@@ -15,7 +15,9 @@ export interface ByteSource {
 export interface RecordSink {
   /** The address of a `KernelSink` (src/kernels/sink.ts). */
   readonly address: WasmAddress;
-  /** Empties the sink. A source calls this when the sink is full, and the sink's owner calls it once more at the end. */
+  /**
+   * Empties the sink. A source calls this when the sink is full, and the sink's owner calls it once more at the end.
+   */
   drain(): Promise<void> | void;
 }
 
@@ -65,7 +67,10 @@ function wrapKernelSink(wasm: Wasm, address: WasmAddress, consume: ByteConsumer)
   };
 }
 
-/** Calls `runKernel`, draining the sink whenever it is full, until the kernel stops for another reason. Returns that reason. */
+/**
+ * Calls `runKernel`, draining the sink whenever it is full, until the kernel stops for another reason. Returns that
+ * reason.
+ */
 export async function runAndDrain(runKernel: () => number, sink: RecordSink): Promise<number> {
   for (;;) {
     const stopReason = runKernel();

@@ -5,7 +5,9 @@ import { readFileSync } from "node:fs";
 import { MAX_LINE_BYTES, MiB } from "../model/limits.ts";
 import { packageFilePath } from "../system/package-files.ts";
 
-/** An address in the kernels' memory. Addresses above 2 GiB reach JavaScript as negative numbers, so use `Wasm.view`. */
+/**
+ * An address in the kernels' memory. Addresses above 2 GiB reach JavaScript as negative numbers, so use `Wasm.view`.
+ */
 export type WasmAddress = number;
 
 /** Why a kernel that writes records to a sink has returned. */
@@ -127,7 +129,9 @@ export class Wasm {
     this.maxLineBytes = maxLineBytes;
   }
 
-  /** Returns a Buffer over part of the memory, without copying. The memory never grows, so the Buffer stays attached. */
+  /**
+   * Returns a Buffer over part of the memory, without copying. The memory never grows, so the Buffer stays attached.
+   */
   view(address: WasmAddress, length: number): Buffer {
     return this.memory.subarray(address >>> 0, (address >>> 0) + length);
   }
@@ -140,7 +144,9 @@ export class Wasm {
     return this.kernels.newByteSlice(start, length);
   }
 
-  /** Runs `work`, and then frees everything that was allocated meanwhile. No unrelated code may allocate in that time. */
+  /**
+   * Runs `work`, and then frees everything that was allocated meanwhile. No unrelated code may allocate in that time.
+   */
   async withAllocationScope<T>(work: () => Promise<T>): Promise<T> {
     const mark = this.kernels.allocationMark();
     try {

@@ -8,8 +8,8 @@ const REPORT_INTERVAL_MS = 100;
 export type SendAttemptEvent = (event: AttemptEvent) => Promise<void>;
 
 /**
- * Reports an attempt's progress, warnings and stderr to its worker, like Hadoop's Reporter. A report resets the attempt's
- * silence timeout, so one is sent only when the attempt has really done something.
+ * Reports an attempt's progress, warnings and stderr to its worker, like Hadoop's Reporter. A report resets the
+ * attempt's silence timeout, so one is sent only when the attempt has really done something.
  */
 export class AttemptReporter {
   readonly counters = new Counters();
@@ -30,8 +30,8 @@ export class AttemptReporter {
   }
 
   /**
-   * Sends a report, at most once in each interval, and is cheap enough to call for every buffer. A timer alone would not
-   * do, because a long merge never yields to the event loop.
+   * Sends a report, at most once in each interval, and is cheap enough to call for every buffer. A timer alone would
+   * not do, because a long merge never yields to the event loop.
    */
   reportProgress(): void {
     if (performance.now() - this.#reportedAtMs >= REPORT_INTERVAL_MS) this.#report();

@@ -19,7 +19,7 @@ import { executeTask, executorFor } from "./executors/registry.ts";
 import { loadKernels } from "../records/wasm.ts";
 
 closeInheritedDescriptors();
-const sendToWorker = assertDefined(process.send, "a worker starts its runners with an IPC channel").bind(process);
+const sendToWorker = assertDefined(process.send?.bind(process), "a worker starts its runners with an IPC channel");
 // A job's code runs in this process, and some libraries send messages to any parent that has a channel.
 delete process.send;
 const send = (message: RunnerToWorkerMessage) =>
@@ -84,7 +84,8 @@ async function initializeJob({
   }
   if (runnerStartsPrograms) {
     process.on("SIGTERM", shutDown);
-    // Such a runner has no code that is hot enough to repay the optimising compiler, which took a tenth of short tasks' CPU.
+    // Such a runner has no code that is hot enough to repay the optimising compiler, which took a tenth of short tasks'
+    // CPU.
     void import("node:v8").then((v8) => v8.setFlagsFromString("--max-optimized-bytecode-size=0"));
   }
   const pipes = new NamedPipePool(supervisor, folders.scratch);

@@ -7,7 +7,9 @@ import type { SortedRun, RunFolder } from "./run-folder.ts";
 
 type SpillHandler = (buffer: SortBuffer) => Promise<void> | void;
 
-/** A sort buffer in the kernels (src/kernels/sort-buffer.ts), which is sorted and passed to `spill` whenever it is full. */
+/**
+ * A sort buffer in the kernels (src/kernels/sort-buffer.ts), which is sorted and passed to `spill` whenever it is full.
+ */
 class SortBuffer implements RecordSink {
   readonly address: WasmAddress;
   readonly #wasm: Wasm;

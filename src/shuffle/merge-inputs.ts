@@ -17,8 +17,8 @@ export class MergeInputs {
   readonly merge: WasmAddress;
   readonly #wasm: Wasm;
   /**
-   * The input of each run. A segment that is a single block in the kernels' memory is merged in place: its entry is that
-   * block's records, and null once they have been supplied.
+   * The input of each run. A segment that is a single block in the kernels' memory is merged in place: its entry is
+   * that block's records, and null once they have been supplied.
    */
   readonly #runs: (BufferedInput | Buffer | null)[] = [];
 
@@ -42,7 +42,9 @@ export class MergeInputs {
     return this.#readerOf(run)?.prepare();
   }
 
-  /** Gives the merge a run's next block, or tells it that the run has ended. Returns the stored size of what was read. */
+  /**
+   * Gives the merge a run's next block, or tells it that the run has ended. Returns the stored size of what was read.
+   */
   supplyNextBlock(run: number): number {
     const { kernels } = this.#wasm;
     const input = this.#runs[run];

@@ -101,7 +101,10 @@ export class Merger {
     }
   }
 
-  /** Merges groups of neighbours from left to right, and no more than needed: 300 runs at a factor of 256 cost one merge of 45. */
+  /**
+   * Merges groups of neighbours from left to right, and no more than needed: 300 runs at a factor of 256 cost one merge
+   * of 45.
+   */
   async #mergeToOnePass<T extends MergeCost>(queue: T[], merge: (group: T[]) => Promise<T>): Promise<T[]> {
     const { factor } = this.#options;
     for (let start = 0; maxMergeWidth(queue, 0, factor) < queue.length; start++) {
@@ -131,7 +134,9 @@ function maxMergeWidth(runs: MergeCost[], start: number, maxFiles: number): numb
   return width;
 }
 
-/** Supplies a run's next block. Returns a promise only if that block has yet to arrive, since most are there at once. */
+/**
+ * Supplies a run's next block. Returns a promise only if that block has yet to arrive, since most are there at once.
+ */
 function supplyWhenReady(inputs: MergeInputs, run: number, onRead: OnRead): Promise<void> | undefined {
   const arrival = inputs.prepare(run);
   if (arrival) return arrival.then(() => supplyWhenReady(inputs, run, onRead));

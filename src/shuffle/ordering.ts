@@ -8,7 +8,9 @@ export type ShuffleSpec = Pick<
   "reduces" | "partitioning" | "ordering" | "reducer" | "sortBufferBytes" | "mergeFactor"
 >;
 
-/** Whether records are sorted by an encoded sort key (src/kernels/sort-key.ts), instead of by the bytes of their keys. */
+/**
+ * Whether records are sorted by an encoded sort key (src/kernels/sort-key.ts), instead of by the bytes of their keys.
+ */
 export function hasSortKeys(spec: ShuffleSpec): boolean {
   return spec.ordering !== null || spec.reducer.kind === "aggregate";
 }

@@ -108,7 +108,9 @@ export class RunFolder {
     this.#reporter.scratchBytes += bytes;
   }
 
-  /** Removes one of this folder's files. A fetched map output stays, because its file may hold other maps' segments too. */
+  /**
+   * Removes one of this folder's files. A fetched map output stays, because its file may hold other maps' segments too.
+   */
   remove({ path, map }: RunFile): void {
     const bytes = this.#fileSizes.get(path);
     if (bytes === undefined || map !== undefined) return;

@@ -13,7 +13,10 @@ import { BLOCK_HEADER_BYTES, CODEC_BITS } from "./run-file.ts";
  */
 const writeBuffer = Buffer.allocUnsafeSlow(1024 * KiB);
 
-/** Writes one run file (run-file.ts): the segments in the order of their partitions, and then the index in front of them. */
+/**
+ * Writes one run file (run-file.ts): the segments in the order of their partitions, and then the index in front of
+ * them.
+ */
 export class RunWriter {
   /** The stored size of each segment that has ended. */
   readonly segmentBytes: number[] = [];

@@ -44,7 +44,9 @@ export class SegmentReader {
     );
   }
 
-  /** Puts the next block's records at the start of the buffer. Returns their length in bytes, or 0 at the segment's end. */
+  /**
+   * Puts the next block's records at the start of the buffer. Returns their length in bytes, or 0 at the segment's end.
+   */
   nextBlock(): number {
     const { file, bytes, checksum } = this.#segment;
     if (this.#bytesRead === bytes) {

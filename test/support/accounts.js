@@ -7,7 +7,10 @@ export const ALICE = 42_001;
 export const BOB = 42_002;
 export const STAFF = 42_100;
 
-/** Starts a cluster whose worker runs as root. The users alice and bob are mapped to the host's accounts alice and robert. */
+/**
+ * Starts a cluster whose worker runs as root. The users alice and bob are mapped to the host's accounts alice and
+ * robert.
+ */
 export async function clusterWithAccounts(options) {
   const cluster = await startCluster({ ...options, workers: 0 });
   const { box } = cluster;

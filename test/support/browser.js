@@ -1,4 +1,5 @@
-// A real Chromium, with pages that fail their test if they throw, violate their content security policy or call another site.
+// A real Chromium, with pages that fail their test if they throw, violate their content security policy or call another
+// site.
 
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";

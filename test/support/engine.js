@@ -16,7 +16,10 @@ import { readContext } from "./read-context.js";
 
 const BETWEEN = "\x03";
 
-/** Returns the `[key, value]` pairs that `source` writes. No key or value may contain the byte 3, which separates them here. */
+/**
+ * Returns the `[key, value]` pairs that `source` writes. No key or value may contain the byte 3, which separates them
+ * here.
+ */
 export async function collect(wasm, source) {
   const chunks = [];
   const sink = textSink(

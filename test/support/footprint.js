@@ -27,7 +27,10 @@ export function holdingsOf({ child }) {
   };
 }
 
-/** `liveBytes` are a service's heap and buffers without the garbage, and `nativeBytes` all that is resident outside the heap. */
+/**
+ * `liveBytes` are a service's heap and buffers without the garbage, and `nativeBytes` all that is resident outside the
+ * heap.
+ */
 export async function memoryOf(run) {
   const from = run.stderr.length;
   const answer = () => /\{"liveBytes".*\}/.exec(run.stderr.slice(from))?.[0];

@@ -6,7 +6,9 @@ import fc from "fast-check";
 export const textsOf = (pieces, maxLength, minLength = 0) =>
   fc.array(fc.constantFrom(...pieces), { minLength, maxLength, size: "max" }).map((parts) => parts.join(""));
 
-/** Returns a call's value, or else the code of its HowdahError, which must have a remedy. Any other error is a crash. */
+/**
+ * Returns a call's value, or else the code of its HowdahError, which must have a remedy. Any other error is a crash.
+ */
 export function verdictOf(call) {
   try {
     return { value: call() };

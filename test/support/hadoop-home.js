@@ -1,7 +1,10 @@
 import { expect } from "vitest";
 import { HOWDAH } from "./sandbox.js";
 
-/** Makes a Hadoop home in a sandbox, and returns ways to run its commands. `env` is for those, and `options` for `howdah hadoop-home`. */
+/**
+ * Makes a Hadoop home in a sandbox, and returns ways to run its commands. `env` is for those, and `options` for `howdah
+ * hadoop-home`.
+ */
 export async function hadoopHome(box, { options = [], env = {}, name = "the home's folder" } = {}) {
   const made = await box.spawn([...HOWDAH, "hadoop-home", name, ...options], env).done;
   expect(made.code, made.stderr).toBe(0);
@@ -37,7 +40,9 @@ export const onTerminal = (words) => [
   ...words.flat(),
 ];
 
-/** Cuts a log into messages as mrjob does: a line with a level and a logger starts one, and any other line adds to it. */
+/**
+ * Cuts a log into messages as mrjob does: a line with a level and a logger starts one, and any other line adds to it.
+ */
 export function messagesIn(log) {
   const messages = [];
   for (const line of log.trimEnd().split(/\r?\n/)) {

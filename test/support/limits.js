@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 
 /**
- * Tests that each limit is accepted and that more is refused. A row is `[what, limit, code, words of the error, attempt,
- * allowance]`, where `attempt(n)` tries with the amount n. A reader that checks only once for each read may exceed its
- * limit by the allowance.
+ * Tests that each limit is accepted and that more is refused. A row is `[what, limit, code, words of the error,
+ * attempt, allowance]`, where `attempt(n)` tries with the amount n. A reader that checks only once for each read may
+ * exceed its limit by the allowance.
  */
 export function testLimits(rows) {
   test.for(rows)("%s: %i is taken, and more is refused", async ([, limit, code, words, attempt, allowance = 0]) => {

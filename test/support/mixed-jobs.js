@@ -87,7 +87,9 @@ export async function mixedJobs(cluster) {
       expect(await all(user.jobs.events(id))).toHaveLength(indexes.length);
       expect(await textOf(user.jobs.logs(id, { stream: "stderr" }))).toContain("\n2000\n");
     },
-    /** No two tables are alike or fit in the cache together, so the cache and the staged files turn over all the time. */
+    /**
+     * No two tables are alike or fit in the cache together, so the cache and the staged files turn over all the time.
+     */
     async shipping(user, random, folder) {
       const table = randomBytes(450_000 + random(100_000));
       box.write({ [`${folder}/table`]: table, [`${folder}/lib/note`]: folder });

@@ -17,7 +17,10 @@ import { serializeThrift } from "../../src/formats/parquet/encodings/thrift.ts";
 
 export const footerStartOf = (file) => file.length - 8 - file.readUInt32LE(file.length - 8);
 
-/** Parses a file's footer. Howdah does not read statistics, so they are missing here and from the result of `withFooter`. */
+/**
+ * Parses a file's footer. Howdah does not read statistics, so they are missing here and from the result of
+ * `withFooter`.
+ */
 export const footerOf = (file) => fileMetadataStruct.read(new ByteReader(file.subarray(footerStartOf(file))));
 
 export function withFooter(file, change) {

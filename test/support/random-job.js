@@ -7,11 +7,17 @@ import { keys, values } from "./values.js";
 
 const POOL = 40;
 
-/** Formats a value so as to show every difference that a job can see: 5 and 5n, 0 and -0, a missing field and an undefined one. */
+/**
+ * Formats a value so as to show every difference that a job can see: 5 and 5n, 0 and -0, a missing field and an
+ * undefined one.
+ */
 const show = (value) =>
   JSON.stringify(inspect(value, { depth: null, maxArrayLength: null, breakLength: Infinity }));
 
-/** The job's input is lines of whole numbers. The seed's low four bits choose features, so 16 seeds in a row cover every mix. */
+/**
+ * The job's input is lines of whole numbers. The seed's low four bits choose features, so 16 seeds in a row cover every
+ * mix.
+ */
 export function randomJob(seed) {
   const [combines, groups, overlaps, sums] = [1, 2, 4, 8].map((bit) => (seed & bit) !== 0);
   const keyPool = [5, 5n, ...fc.sample(keys, { seed, numRuns: POOL - 2 })];

@@ -71,7 +71,10 @@ export function sandbox(files = {}, name = "work", atEnd = onTestFinished) {
       }
     },
 
-    /** Starts a process. The result's `stdout` and `stderr` grow as it runs, and `done` resolves to those and its exit `code`. */
+    /**
+     * Starts a process. The result's `stdout` and `stderr` grow as it runs, and `done` resolves to those and its exit
+     * `code`.
+     */
     spawn([program, ...args], env = {}) {
       const child = spawn(program, args, {
         cwd: dir,

@@ -1,4 +1,5 @@
-// What the servers of the services tests have in common. Each listens on loopback, and ends with the test file that began it.
+// What the servers of the services tests have in common. Each listens on loopback, and ends with the test file that
+// began it.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -51,7 +52,10 @@ export async function freePort() {
   return port;
 }
 
-/** Starts a program and waits for `isReady`. Resolves to a function that stops the program. A missing program fails the test. */
+/**
+ * Starts a program and waits for `isReady`. Resolves to a function that stops the program. A missing program fails the
+ * test.
+ */
 export async function startProgram([program, ...args], options, isReady, signal = "SIGKILL") {
   const child = spawn(program, args, { ...options, stdio: ["ignore", "pipe", "pipe"] });
   let output = "";
@@ -77,8 +81,8 @@ export async function startProgram([program, ...args], options, isReady, signal 
 
 /**
  * Stands in front of an HTTP server. `meddle(request)` may return `{ status, body }` to answer by itself, or ask for
- * the server's answer to be lost, cut after `cutAfter` bytes, held after `holdAfter`, slowed by `pauseMs`, or `rewrite`n.
- * `onAnswer` is called when the server has answered, before the client hears of it.
+ * the server's answer to be lost, cut after `cutAfter` bytes, held after `holdAfter`, slowed by `pauseMs`, or
+ * `rewrite`n. `onAnswer` is called when the server has answered, before the client hears of it.
  */
 export async function startProxy(target, atEnd) {
   const proxy = { requests: [], streams: new Set(), meddle: () => {} };
@@ -122,7 +126,9 @@ async function relay(answer, response, { cutAfter, holdAfter, pauseMs, rewrite }
   response.end();
 }
 
-/** A response that is queued behind another on its connection gets no `close` event, so the connection is watched too. */
+/**
+ * A response that is queued behind another on its connection gets no `close` event, so the connection is watched too.
+ */
 export function trackUntilClosed(response, streams) {
   const { socket } = response.req;
   if (socket.destroyed) return;

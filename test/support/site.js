@@ -21,7 +21,9 @@ export function soon(look) {
   );
 }
 
-/** Hosts that share the sandbox, the account alice, and `howdah` on the PATH, wherever the project and Node really are. */
+/**
+ * Hosts that share the sandbox, the account alice, and `howdah` on the PATH, wherever the project and Node really are.
+ */
 export async function machines(box, count) {
   chmodSync(box.root, 0o755);
   mkdirSync(box.path("project"));
@@ -71,7 +73,9 @@ export const workers = (counts) => ({ queued: 0, starting: 0, active: 0, leaving
 export const TEXTS = Object.fromEntries([1, 2, 3, 4, 5, 6].map((n) => [`in/${n}.txt`, "ant\nbee\n".repeat(n)]));
 export const COUNTS = ["21 ant", "21 bee"];
 
-/** The words of a word count whose maps note that they have started, and then wait until the test makes the file `go`. */
+/**
+ * The words of a word count whose maps note that they have started, and then wait until the test makes the file `go`.
+ */
 export function wordCount(box, folder) {
   const gate = `echo >> ${folder}/started; until test -e ${box.path("go")}; do sleep 0.1; done`;
   const programs = ["-mapper", `sh -c '${gate}; cat'`, "-reducer", "uniq -c", "-numReduceTasks", "2"];

@@ -1,4 +1,5 @@
-// A real Slurm in namespaces of its own: a login node with the controller, and a compute node of 8 CPUs and 2 fake GPUs.
+// A real Slurm in namespaces of its own: a login node with the controller, and a compute node of 8 CPUs and 2 fake
+// GPUs.
 
 import { chownSync, mkdirSync, symlinkSync } from "node:fs";
 import { hostname } from "node:os";

@@ -253,8 +253,9 @@ export async function dies(place, changes, operation) {
 }
 
 /**
- * For stores behind a network. `dieAfter(n)` lets only so many more changes through, and `leftovers()` lists what is hidden.
- * With a `stride` of n, only every nth request is tried as the point of failure, starting from one that SEED chooses.
+ * For stores behind a network. `dieAfter(n)` lets only so many more changes through, and `leftovers()` lists what is
+ * hidden. With a `stride` of n, only every nth request is tried as the point of failure, starting from one that SEED
+ * chooses.
  */
 export function testRemoteCommits(open, stride = 1) {
   test.for([
@@ -302,7 +303,8 @@ export function testRemoteCommits(open, stride = 1) {
           task === "plan" ? claim.acquire({ overwrite: false, protectedPaths: [] }) : claim.discard(),
         );
         await claim.discard();
-        // A task that dies just before its last request leaves an empty folder, which no later task can tell from a user's.
+        // A task that dies just before its last request leaves an empty folder, which no later task can tell from a
+        // user's.
         expect([task, changes, await place.store.list(`${place.top}/out`), await place.leftovers()]).toEqual([
           task,
           changes,

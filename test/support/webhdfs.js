@@ -1,5 +1,5 @@
-// An HDFS in memory, written from the description of WebHDFS: two NameNodes of which one is active, and a DataNode.
-// The mock keeps the protocol's quirks. test/storage/hadoop-webhdfs.services.test.js checks it with Hadoop's own client.
+// An HDFS in memory, written from the description of WebHDFS: two NameNodes of which one is active, and a DataNode. The
+// mock keeps the protocol's quirks. test/storage/hadoop-webhdfs.services.test.js checks it with Hadoop's own client.
 
 import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";
@@ -118,7 +118,10 @@ class Namespace {
   }
 }
 
-/** With `isSecure`, every request needs a token. With `isOld`, the server has only Hadoop 2.7's operations and parameters. */
+/**
+ * With `isSecure`, every request needs a token. With `isOld`, the server has only Hadoop 2.7's operations and
+ * parameters.
+ */
 export async function startHdfs({ files = {}, tls, atEnd = onTestFinished, ...options } = {}) {
   const space = new Namespace();
   const hdfs = {

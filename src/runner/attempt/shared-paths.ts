@@ -36,7 +36,8 @@ function isPathVisible({ path, inode, disk }: SharedPathProbe): boolean {
   try {
     const { ino } = statSync(path, { bigint: true });
     if (inode !== null && inode !== String(ino)) return false;
-    // An inode number is not enough: every ext4 root has the same one, as do the folders of machines made from one image.
+    // An inode number is not enough: every ext4 root has the same one, as do the folders of machines made from one
+    // image.
     return disk === undefined || (identifyLocalDisk(path) ?? disk) === disk;
   } catch (error) {
     if (systemErrorCode(error) === "ENOENT" || systemErrorCode(error) === "ENOTDIR") return false;

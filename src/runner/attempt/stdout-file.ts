@@ -12,9 +12,9 @@ import type { AttemptContext } from "./context.ts";
 const DISK_CHECK_INTERVAL_BYTES = 256 * KiB;
 
 /**
- * Saves an attempt's stdout. Stdout is a result, so reaching a limit fails the attempt instead of truncating the output.
- * On a cluster, stdout is one file, which the tracker fetches when the attempt ends. In a local job it is a series of
- * segment files.
+ * Saves an attempt's stdout. Stdout is a result, so reaching a limit fails the attempt instead of truncating the
+ * output. On a cluster, stdout is one file, which the tracker fetches when the attempt ends. In a local job it is a
+ * series of segment files.
  */
 export class StdoutFile {
   readonly #path: string;
@@ -55,8 +55,9 @@ export class StdoutFile {
   }
 
   /**
-   * Enforces the cluster's limit, and makes an attempt leave at least as much of the disk's spare room as it takes. However
-   * many attempts print at once, room then remains for other jobs, and the worker keeps its minimum of free space.
+   * Enforces the cluster's limit, and makes an attempt leave at least as much of the disk's spare room as it takes.
+   * However many attempts print at once, room then remains for other jobs, and the worker keeps its minimum of free
+   * space.
    */
   #checkSizeLimits({ grant, worker, minFreeBytes }: RunnerClusterInfo, moreBytes: number): void {
     const wantedBytes = this.#bytes + moreBytes;

@@ -27,7 +27,9 @@ export type TaskVariableValues = Partial<Record<TaskVariableSource, string | num
 
 /** How a kind of job wants its programs to be run. */
 export interface ProgramHostOptions {
-  /** Whether the attempt gets a scratch folder with the shipped files. Otherwise it runs where the job was submitted. */
+  /**
+   * Whether the attempt gets a scratch folder with the shipped files. Otherwise it runs where the job was submitted.
+   */
   hasOwnFolder: boolean;
   /** How programs report counters and their status on stderr, or null if they cannot. */
   reporterProtocol: StderrOptions["protocol"];
@@ -92,14 +94,18 @@ function removeFolder(folder: string): void {
   }
 }
 
-/** Puts a shipped file in a task's folder. Scripts and small files are copied. Folders and large files are linked to the cache's read-only copy. */
+/**
+ * Puts a shipped file in a task's folder. Scripts and small files are copied. Folders and large files are linked to the
+ * cache's read-only copy.
+ */
 function localizeFile({ name, path }: LocalizedFile, folder: string, repairedScripts: RepairedScriptCache): void {
   const destination = join(folder, name);
   const stats = statSync(path);
   if (stats.isDirectory()) return symlinkSync(path, destination);
   const head = readScriptHead(path);
   const mayBreakOnCrlf = head.shebang !== null || /\.(sh|bash|awk)$/.test(name);
-  // A script cannot be a link, because interpreters resolve links before they check its suffix or look for modules beside it.
+  // A script cannot be a link, because interpreters resolve links before they check its suffix or look for modules
+  // beside it.
   const isScript = !head.isBinary && (mayBreakOnCrlf || /\.(py|[cm]?[jt]s|rb|pl|php|R)$/.test(name));
   if (!isScript && stats.size > MAX_COPIED_BYTES) return symlinkSync(path, destination);
   const source = mayBreakOnCrlf && hasCrlfOrBom(head) ? repairedScripts.getRepairedCopy(path) : path;

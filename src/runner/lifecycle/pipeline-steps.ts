@@ -10,9 +10,9 @@ import { jobStores } from "../job-stores.ts";
 import type { AttemptContext } from "../attempt/context.ts";
 
 /**
- * Checks the outputs of earlier steps that this job relies on. Within one run of the pipeline, a step may change what an
- * earlier step wrote, so only a folder that another job has taken over is refused. A rerun may come days later, so it
- * requires exactly the files that the earlier steps left.
+ * Checks the outputs of earlier steps that this job relies on. Within one run of the pipeline, a step may change what
+ * an earlier step wrote, so only a folder that another job has taken over is refused. A rerun may come days later, so
+ * it requires exactly the files that the earlier steps left.
  */
 export async function checkNeededOutputs({ spec, reporter }: AttemptContext): Promise<void> {
   for (const output of spec.neededOutputs ?? []) {

@@ -15,7 +15,9 @@ import { findSegment, SegmentArena, type Segment } from "../run-file.ts";
 import type { RunFolder } from "../run-folder.ts";
 
 const MIN_PROGRESS_INTERVAL_MS = 100;
-/** While maps still run, fetches take at most 1/32 of the maps at a time, so that the last map's end is soon noticed. */
+/**
+ * While maps still run, fetches take at most 1/32 of the maps at a time, so that the last map's end is soon noticed.
+ */
 const EARLY_FETCH_ROUNDS = 32;
 
 /** What the shuffle needs to know about a reduce's attempt. */

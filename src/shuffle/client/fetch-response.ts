@@ -1,5 +1,6 @@
 // Receives and parses a worker's response to a request for a partition. For each map that was asked for, the body has
-// the partition's index entry (run-index.ts) and then its segment. The body is stored unchanged, in memory or in a file.
+// the partition's index entry (run-index.ts) and then its segment. The body is stored unchanged, in memory or in a
+// file.
 
 import { closeSync } from "node:fs";
 import { finished } from "node:stream/promises";
@@ -22,7 +23,10 @@ import type { RunFolder } from "../run-folder.ts";
 import type { HttpResponse } from "../../net/http-client.ts";
 
 const MAX_IN_MEMORY_BYTES = 4 * MiB;
-/** The size of writes to disk. TLS delivers 16 KiB at a time, and a write for each piece would cost more than decrypting it. */
+/**
+ * The size of writes to disk. TLS delivers 16 KiB at a time, and a write for each piece would cost more than decrypting
+ * it.
+ */
 const WRITE_BYTES = 512 * KiB;
 
 export type FetchResponse = { inMemory: Buffer } | { path: string };
@@ -69,8 +73,8 @@ export async function receiveFetchResponse(
 }
 
 /**
- * Finds each map's segment in a stored response. For a segment that is larger than `upToBytes`, the response has only the
- * index entry, and the segment will be read through `openRemote`.
+ * Finds each map's segment in a stored response. For a segment that is larger than `upToBytes`, the response has only
+ * the index entry, and the segment will be read through `openRemote`.
  */
 export function parseFetchedSegments(
   fetched: FetchResponse,

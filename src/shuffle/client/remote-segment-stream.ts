@@ -3,7 +3,9 @@ import type { SegmentStream } from "../run-file.ts";
 /** Fills `into` with the segment's bytes from `offset` on. */
 export type FetchRange = (offset: number, into: Buffer) => Promise<void>;
 
-/** Reads a segment from another worker with double buffering: the next range is fetched while the current one is read. */
+/**
+ * Reads a segment from another worker with double buffering: the next range is fetched while the current one is read.
+ */
 export class RemoteSegmentStream implements SegmentStream {
   readonly #fetch: FetchRange;
   readonly #size: number;

@@ -72,8 +72,8 @@ export class ShuffleClient {
   }
 
   /**
-   * Retries network errors until the tracker has had time to declare the worker lost. Failing sooner would count a worker
-   * that is down as a failure of `map`.
+   * Retries network errors until the tracker has had time to declare the worker lost. Failing sooner would count a
+   * worker that is down as a failure of `map`.
    */
   async #withRetries<T>(map: AttemptId, call: () => Promise<T>): Promise<T> {
     const signal = this.#signal;

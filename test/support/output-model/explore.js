@@ -174,7 +174,10 @@ class Explorer {
     await this.model.noteEdit();
   }
 
-  /** Only an output record tells a part from a user's file of the same name. On S3 the record is sure to last only on the marker. */
+  /**
+   * Only an output record tells a part from a user's file of the same name. On S3 the record is sure to last only on
+   * the marker.
+   */
   #hasRecord() {
     const { jobFiles: written } = this.model;
     return written.has(MARKER) && [...written.values()].some((text) => text.startsWith("run"));
@@ -189,7 +192,9 @@ class Explorer {
     }
   }
 
-  /** Removes the output, with any running job's claim. Sometimes an output like Hadoop's is then written in its place. */
+  /**
+   * Removes the output, with any running job's claim. Sometimes an output like Hadoop's is then written in its place.
+   */
   async #removeOutput() {
     const isReplaced = this.random(4) === 0;
     this.log.push(isReplaced ? "edit: replace the output with Hadoop's" : "edit: remove the output");

@@ -1,4 +1,5 @@
-// What must be true of one output folder, whatever jobs and their user do to it. The model sees only files and exit codes.
+// What must be true of one output folder, whatever jobs and their user do to it. The model sees only files and exit
+// codes.
 //
 // - `_SUCCESS` means that the output is complete, and that all of it came from one job and that job's reruns.
 // - A job that fails never damages an earlier complete output.

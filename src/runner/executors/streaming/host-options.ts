@@ -5,7 +5,8 @@ export function streamingHostOptions({ reporterPrefix, maxUserCounters }: MapRed
   return {
     hasOwnFolder: true,
     reporterProtocol: { prefix: reporterPrefix, maxCounters: maxUserCounters },
-    // The job's programs descend from the launcher. The runner's own children are compressors, which must not be killed.
+    // The job's programs descend from the launcher. The runner's own children are compressors, which must not be
+    // killed.
     marks: [],
   };
 }

@@ -8,7 +8,10 @@ const TAIL_BYTES = 2 * KiB;
 /** How long output may wait, so that many small writes are sent as one message. */
 const LINGER_MS = 50;
 
-/** Replaces the process's stdout, stderr and console. All that a job prints becomes its attempt's stderr, since stdout is for results. */
+/**
+ * Replaces the process's stdout, stderr and console. All that a job prints becomes its attempt's stderr, since stdout
+ * is for results.
+ */
 export class CapturedConsole {
   #reporter: AttemptReporter | null = null;
   /** The bytes that have not been sent yet, as a Latin-1 string. */

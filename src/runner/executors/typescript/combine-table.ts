@@ -5,9 +5,9 @@
 //     word    0      1             2 to 5                                          6 and 7
 //     slot    hash │ key length │ 16 bytes of key, or the key's index in the arena │ f64 value
 //
-// The length is 0 in an empty slot. A negative length means that the value is not a number, and the f64 is then an index
-// into `#objects`. Keys are in their encoded form, padded with zeros to whole words. A slot is named by the index of its
-// first word, and the probe for a key starts at `(hash >>> 6) & mask`.
+// The length is 0 in an empty slot. A negative length means that the value is not a number, and the f64 is then an
+// index into `#objects`. Keys are in their encoded form, padded with zeros to whole words. A slot is named by the index
+// of its first word, and the probe for a key starts at `(hash >>> 6) & mask`.
 //
 // Pairs first wait in a short queue. Their slots are then all read in one loop, which acts as a prefetch: the processor
 // overlaps the cache misses, instead of taking them one after another.
@@ -35,10 +35,15 @@ const MAX_PACKED_CHARACTERS = 64;
 const mixHash = (hash: number, word: number) => Math.imul(hash ^ (hash >>> 15) ^ word, 0x9e3779b1);
 const wordsFor = (bytes: number) => (bytes + 3) >> 2;
 
-/** The emptied buffers of the last table. A runner's maps need similar sizes, and fresh memory costs a page fault for each 4 KiB. */
+/**
+ * The emptied buffers of the last table. A runner's maps need similar sizes, and fresh memory costs a page fault for
+ * each 4 KiB.
+ */
 let reusableBuffers: { slots: Int32Array; arena: Int32Array } | null = null;
 
-/** Receives a pair whose encoded key is at the start of the record buffer. `lossyKey` is as for `ValueEncoder.encode`. */
+/**
+ * Receives a pair whose encoded key is at the start of the record buffer. `lossyKey` is as for `ValueEncoder.encode`.
+ */
 type PairConsumer = (keyBytes: number, value: unknown, lossyKey: unknown) => void;
 
 export class CombineTable {
@@ -67,7 +72,9 @@ export class CombineTable {
   /** An error that lost the rest of the queue. The job's `map` may catch it, so `flush` throws it again. */
   #failure: { error: unknown } | undefined;
 
-  /** `consumePair` receives each combined pair when the table is flushed, which also happens whenever the table is full. */
+  /**
+   * `consumePair` receives each combined pair when the table is flushed, which also happens whenever the table is full.
+   */
   constructor(combine: (a: unknown, b: unknown) => unknown, recordBuffer: EncodeBuffer, consumePair: PairConsumer) {
     const { buffer, byteOffset, length } = recordBuffer.bytes;
     this.#combine = combine;
@@ -182,8 +189,8 @@ export class CombineTable {
   }
 
   /**
-   * Reads the queued pairs' slots, and any long keys that those point to, to pull them into the cache. No branch depends on
-   * a slot's content, because a misprediction would make the processor wait for the read.
+   * Reads the queued pairs' slots, and any long keys that those point to, to pull them into the cache. No branch
+   * depends on a slot's content, because a misprediction would make the processor wait for the read.
    */
   #prefetchSlots(end: number): number {
     const queue = this.#queue;
@@ -249,7 +256,8 @@ export class CombineTable {
     if (typeof value === "number" && lossyKey === undefined) this.#values[(slot >> 1) + 3] = value;
     else this.#storeObject(slot, length, value);
     this.#keyCount++;
-    // The flush depends on fixed limits, not on the size of a reused table, so that every attempt gives the same output.
+    // The flush depends on fixed limits, not on the size of a reused table, so that every attempt gives the same
+    // output.
     if (this.#keyCount > MAX_SLOTS * MAX_LOAD || this.#arenaUsed > ARENA_WORDS - MAX_KEY_WORDS) this.#flushSlots();
     else if (this.#keyCount * SLOT_WORDS > slots.length * MAX_LOAD) this.#grow();
   }

@@ -1,5 +1,5 @@
-// What a plan learns about its inputs' columns: the columns that `name=value` folders give, and the input's schema, whose
-// types an output with inferred columns keeps.
+// What a plan learns about its inputs' columns: the columns that `name=value` folders give, and the input's schema,
+// whose types an output with inferred columns keeps.
 
 import type { Format } from "../../../formats/descriptor/format.ts";
 import { formatTraitsOf, storesTypes } from "../../../formats/descriptor/format-traits.ts";
@@ -45,7 +45,10 @@ export async function inferPartitionColumns(
   }));
 }
 
-/** Reads the partition columns that Howdah records in a Parquet file. Another program may have changed that entry, so an invalid one is ignored. */
+/**
+ * Reads the partition columns that Howdah records in a Parquet file. Another program may have changed that entry, so an
+ * invalid one is ignored.
+ */
 function parseRecordedPartitionColumns(metadata: Record<string, string>): SchemaField[] {
   try {
     const fields = JSON.parse(metadata[PARTITION_COLUMNS_KEY] ?? "[]") as SchemaField[];
@@ -56,8 +59,8 @@ function parseRecordedPartitionColumns(metadata: Record<string, string>): Schema
 }
 
 /**
- * Merges the schemas of all inputs into one. `folderColumns` has a list for each input. Without `needsTypes`, as for a CSV
- * output, only the names and their order matter, so only the first file of each input is read.
+ * Merges the schemas of all inputs into one. `folderColumns` has a list for each input. Without `needsTypes`, as for a
+ * CSV output, only the names and their order matter, so only the first file of each input is read.
  */
 export async function readInputSchema(
   reader: RecordReader,

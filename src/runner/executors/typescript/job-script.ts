@@ -1,5 +1,5 @@
-// Runs a job's code inside the runner's process. The code is loaded once, and each attempt gives it a working folder, an
-// environment and a console.
+// Runs a job's code inside the runner's process. The code is loaded once, and each attempt gives it a working folder,
+// an environment and a console.
 
 import { copyFileSync, statSync } from "node:fs";
 import { join } from "node:path";
@@ -33,7 +33,10 @@ export class JobScript {
   readonly #task: Context["task"];
   readonly #userCounters = new Map<string, { value: number }>();
 
-  /** Sets the process up for the job's code and runs `work`. `task` is null for a plan, in which what the job prints is dropped. */
+  /**
+   * Sets the process up for the job's code and runs `work`. `task` is null for a plan, in which what the job prints is
+   * dropped.
+   */
   static async run<T>(
     attempt: TypeScriptAttemptContext,
     host: ProgramHost,
@@ -126,7 +129,10 @@ export class JobScript {
     }
   }
 
-  /** Call this between batches of records. Returns a promise, to be awaited, while the job's console output is being sent. */
+  /**
+   * Call this between batches of records. Returns a promise, to be awaited, while the job's console output is being
+   * sent.
+   */
   reportProgressAndCheckMemory(): Promise<void> | undefined {
     this.#host.reporter.reportProgress();
     this.#host.processes.checkRunnerMemory();

@@ -32,7 +32,10 @@ export class MapOutputCollector implements EmitSink {
   readonly #runFolder: RunFolder;
   readonly #reduces: number;
   readonly #mergeFactor: number;
-  /** The record buffer, in the kernels' memory. It holds one encoded key and then its value, until the sort buffer copies them. */
+  /**
+   * The record buffer, in the kernels' memory. It holds one encoded key and then its value, until the sort buffer
+   * copies them.
+   */
   readonly #recordAddress: WasmAddress;
   readonly #sortBuffer: WasmAddress;
   readonly #keyEncoder: KeyEncoder;
@@ -40,7 +43,9 @@ export class MapOutputCollector implements EmitSink {
   readonly #partitionOf: (keyBytes: number) => number;
   readonly #combineTable: CombineTable | null;
   readonly #runs: SortedRun[] = [];
-  /** The error of a failed spill. It is thrown through the job's code, which may catch it, so `close` throws it again. */
+  /**
+   * The error of a failed spill. It is thrown through the job's code, which may catch it, so `close` throws it again.
+   */
   #failure: Error | undefined;
   #emittedRecords = 0;
   /** The baseline from which the heap's growth is measured. */

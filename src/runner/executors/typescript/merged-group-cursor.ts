@@ -27,7 +27,10 @@ export class MergedGroupCursor implements GroupCursor {
   /** Whether the cursor's record belongs to the current group. */
   #isInGroup = false;
   #hasEnded = false;
-  /** An error from the merge. It is thrown again later, so that a reducer which catches it cannot succeed with partial input. */
+  /**
+   * An error from the merge. It is thrown again later, so that a reducer which catches it cannot succeed with partial
+   * input.
+   */
   #failure: { error: unknown } | undefined;
 
   constructor(wasm: Wasm, groupBy: number | undefined, runs: number, onRead: (bytes: number) => void) {

@@ -5,8 +5,8 @@ import type { UntypedJobDefinition } from "../../../sdk/job.ts";
 import type { PlanLayout } from "../../../model/attempts/task-work.ts";
 
 /**
- * Returns a function that gives the partition of the record at the start of `bytes`, from the length of its encoded key.
- * The job's own `partition` comes first, then range partitioning if the plan has boundaries, and otherwise a hash.
+ * Returns a function that gives the partition of the record at the start of `bytes`, from the length of its encoded
+ * key. The job's own `partition` comes first, then range partitioning if the plan has boundaries, and otherwise a hash.
  */
 export function createPartitioner(
   { partition, groupBy }: UntypedJobDefinition,

@@ -53,7 +53,8 @@ async function runReduce(
     reporter.fraction = Math.min(reporter.fraction + bytes / totalBytes, 1);
     reporter.reportProgress();
   });
-  // Progress is reported once for each block. An async reducer may take long over one block, so it reports for each group.
+  // Progress is reported once for each block. An async reducer may take long over one block, so it reports for each
+  // group.
   const isAsyncReducer = definition.reduce?.constructor.name === "AsyncFunction";
   const betweenGroups = () => {
     if (!hasReadBlock && !isAsyncReducer) return undefined;

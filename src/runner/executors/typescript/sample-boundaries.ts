@@ -66,7 +66,10 @@ function weightedQuantiles(keys: SampledKey[], ranges: number): string[] {
   return boundaries;
 }
 
-/** Keeps an evenly spread sample of bounded size: every key at first, then every second key, then every fourth, and so on. */
+/**
+ * Keeps an evenly spread sample of bounded size: every key at first, then every second key, then every fourth, and so
+ * on.
+ */
 class KeySampler implements EmitSink {
   readonly copy = copyForShuffle;
   kept: Buffer[] = [];

@@ -7,5 +7,8 @@ export const HOST_OPTIONS: ProgramHostOptions = {
   marks: OWN_PROCESS_MARKS,
 };
 
-/** The scratch space that a job is expected to need. Maps write about as much as they read, and a merge holds some twice. */
+/**
+ * The scratch space that a job is expected to need. Maps write about as much as they read, and a merge holds some
+ * twice.
+ */
 export const SCRATCH_BYTES_PER_INPUT_BYTE = 2;

@@ -13,7 +13,9 @@ interface PackerThread {
   idleTimer: NodeJS.Timeout;
 }
 
-/** Sends requests to the packer thread (main.ts). The thread starts on demand, and ends when idle to free its memory. */
+/**
+ * Sends requests to the packer thread (main.ts). The thread starts on demand, and ends when idle to free its memory.
+ */
 export class SegmentPacker {
   #thread: PackerThread | undefined;
 

@@ -63,7 +63,10 @@ const doubleSum: AggregatorFactory = (emit) => {
   };
 };
 
-/** Ranks a UTF-8 byte in Java's order. Java compares UTF-16, in which U+E000 to U+FFFF come after all larger code points. */
+/**
+ * Ranks a UTF-8 byte in Java's order. Java compares UTF-16, in which U+E000 to U+FFFF come after all larger code
+ * points.
+ */
 const utf16Rank = (byte: number) => (byte === 0xee || byte === 0xef ? byte + 0x100 : byte);
 
 function compareAsJava(bytes: Buffer, start: number, end: number, other: string): number {
@@ -135,7 +138,9 @@ const histogram: AggregatorFactory = (emit, mode) => {
   };
 };
 
-/** Formats the number of distinct names, and the minimum, median, maximum, mean and standard deviation of their counts. */
+/**
+ * Formats the number of distinct names, and the minimum, median, maximum, mean and standard deviation of their counts.
+ */
 function formatHistogramSummary(counts: [count: number, names: number][]): string {
   const distinct = counts.reduce((sum, [, names]) => sum + names, 0);
   const mean = counts.reduce((sum, [count, names]) => sum + count * names, 0) / distinct;

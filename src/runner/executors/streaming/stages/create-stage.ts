@@ -10,24 +10,26 @@ import { aggregateStage } from "./aggregate-stage.ts";
 import { createBuiltInTransform } from "./built-in-transforms.ts";
 import { programStage } from "./program-stage.ts";
 
-/** Creates a mapper, combiner or reducer whose input has the given `types`. `counters` receives what a program reports. */
+/**
+ * Creates a mapper, combiner or reducer whose input has the given `types`. `counters` receives what a program reports.
+ */
 export function createStage(
   wasm: Wasm,
-  spec: StageSpec,
+  stage: StageSpec,
   role: ProgramRole,
   types: WritableTypes,
   host: ProgramHost,
   counters: Counters,
 ): Stage {
   const onProgress = () => host.reporter.reportProgress();
-  switch (spec.kind) {
+  switch (stage.kind) {
     case "identity":
       return (input, output) => input(output);
     case "aggregate":
       return aggregateStage(wasm, role === "combiner" ? "partial" : "final", onProgress);
     case "program":
-      return programStage(wasm, spec, role, types, host, counters);
+      return programStage(wasm, stage, role, types, host, counters);
     default:
-      return transformStage(wasm, createBuiltInTransform(spec, types), `the ${role}'s output`, onProgress);
+      return transformStage(wasm, createBuiltInTransform(stage, types), `the ${role}'s output`, onProgress);
   }
 }
