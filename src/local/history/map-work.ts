@@ -1,6 +1,7 @@
 import type { TaskWork } from "../../model/attempts/task-work.ts";
 import { jobIdOfAttempt } from "../../model/ids.ts";
 import type { RerunSpec } from "../../model/resubmission/rerun.ts";
+import { isDataJob } from "../../model/job-kinds.ts";
 import { JobRecord } from "../../tracker/job-record.ts";
 import type { StoredAttempts } from "./stored-attempts.ts";
 
@@ -13,7 +14,7 @@ export async function rebuildMapWork(
   const attempt = (await stored.list()).find((each) => each.task === "map" && each.index === index);
   if (!attempt) return null;
   const record = new JobRecord({ id: jobIdOfAttempt(attempt.id), nonce, user, spec });
-  if (spec.kind !== "command") {
+  if (isDataJob(spec)) {
     const planResult = stored.readPlanResult();
     if (!planResult) return null;
     record.acceptPlan(planResult);
