@@ -125,7 +125,7 @@ export class StoredAttempts implements AttemptSource, LocalAttemptState {
   /** Reads whole lines only, because the last line may be half written. */
   #readNewEntries(): void {
     const path = this.#options.paths.attempts;
-    const size = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+    const size = existsSync(path) ? statSync(path).size : 0;
     if (size <= this.#consumedFileBytes) return;
     let unread = readFileRange(path, this.#consumedFileBytes, size - this.#consumedFileBytes);
     for (let end = unread.indexOf(NEWLINE); end >= 0; end = unread.indexOf(NEWLINE)) {
