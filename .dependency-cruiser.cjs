@@ -36,10 +36,23 @@ const MAY_IMPORT = {
   ],
   client: ["protocol", "sdk", "hadoop/conf", "storage", "system", "net"],
   local: ["protocol", "client", "tracker", "worker", "cache", "storage", "system", "net"],
+  "run-job": ["protocol", "client", "local", "system"],
   terminal: ["client"],
-  hadoop: ["protocol", "client", "local", "terminal", "formats", "storage", "system"],
+  hadoop: ["protocol", "client", "run-job", "terminal", "formats", "storage", "system"],
   "job-loader": ["client", "sdk", "formats/descriptor", "hadoop/streaming", "storage"],
-  cli: ["protocol", "client", "local", "terminal", "hadoop", "job-loader", "server", "worker", "system", "net"],
+  cli: [
+    "protocol",
+    "client",
+    "local",
+    "run-job",
+    "terminal",
+    "hadoop",
+    "job-loader",
+    "server",
+    "worker",
+    "system",
+    "net",
+  ],
 };
 
 /**
@@ -63,7 +76,9 @@ const INNER_ORDER = {
     "main.ts",
   ],
 
-  client: [],
+  client: ["specs", "backend", "cluster"],
+
+  local: ["history", "live-attempts.ts", "live-job.ts", "admission.ts", "local-backend.ts"],
 
   formats: [
     "descriptor",
