@@ -51,7 +51,7 @@ test.concurrent(
     await soon(problem).toMatch(/ended with status 7\. Error: no hwd_… /);
     configure({ pod: { serviceAccountName: "absent" } });
     await soon(async () => (await cluster.pool()).waitingFor).toMatch(/serviceaccount "absent" not found/);
-    // One that is still queued has the old settings, so it makes way.
+    // A worker that is still queued has the old settings, so it is replaced.
     configure({ pod: { nodeSelector: { disk: "fast" } } });
     await soon(() => cluster.howdah("job", "why", id)).toMatch(
       /1 worker waiting for a machine \(Unschedulable: 0\/1 nodes/,
@@ -67,7 +67,7 @@ test.concurrent(
     expect(await cluster.howdah("job", "why", large)).toContain("cannot help: its workers have 3 CPUs");
 
     expect(await stop(up, "SIGINT")).toMatchObject({ code: 0 });
-    // Those that failed stay for a while, with their logs.
+    // The Jobs of failed workers stay for a while, with their logs.
     const unfailed = "/api/v1/pods?fieldSelector=status.phase!=Failed";
     await soon(() => namesIn(kubernetes, unfailed)).toEqual([]);
   },
@@ -162,7 +162,7 @@ test.concurrent(
   },
 );
 
-/** On the node, where the trackers' hosts can reach it. Returns its URL. */
+/** Listens on the node, where the trackers' hosts can connect. Returns the URL. */
 async function startDatabase(box, node) {
   const bin = process.env.POSTGRES_BIN ?? join(POSTGRES, String(Math.max(...readdirSync(POSTGRES))), "bin");
   mkdirSync(box.path("postgres"));

@@ -1,4 +1,4 @@
-// With scripts in the place of Slurm's commands, which a test can hold up. slurm.services.test.js has the real ones.
+// Pools, with scripts in place of Slurm's commands so that a test can delay them. slurm.services.test.js uses Slurm.
 
 import Database from "libsql";
 import { expect, onTestFinished, test } from "vitest";

@@ -6,7 +6,7 @@ import { ALICE, COUNTS, countsIn, soon, startedIn, TEXTS, wordCount, workers } f
 import { startSlurm } from "../support/slurm.js";
 
 const POOL = ["--pool", "slurm"];
-/** It has logged no warning. */
+/** The stderr of a tracker that has logged no warning. */
 const QUIET = /^Howdah is up[^{]*$/;
 const MiB = 2 ** 20;
 

@@ -95,7 +95,7 @@ test.for([
   ],
 ])("a download %s", async ([, conduct, ranges]) => {
   const body = archiveOf("tar", [["deep/a", FILE, BODY]]);
-  // What has not been read by the time of a cut is lost with it, so a busy machine needs the pause.
+  // Bytes that are unread when the connection is cut are lost, so a busy machine needs the pause.
   const [{ use }, origin] = [await openCache(), await startOrigin({ "x.tar": { body, pauseMs: 400, ...conduct } })];
   expect(
     await use(

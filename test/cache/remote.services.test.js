@@ -10,7 +10,7 @@ import { remotePlace } from "../support/remote.js";
 import { untilFileEnds } from "../support/servers.js";
 import { randomFrom } from "../support/soak.js";
 
-/** Jobs, for each store. STORM=1000 is a real storm. */
+/** The number of jobs for each store. STORM=1000 makes a much longer run. */
 const KILLS = Number(process.env.STORM ?? 24);
 const USERS = 3;
 const VERSIONS = 4;
@@ -66,7 +66,7 @@ describe.for(["s3", "hdfs"])("from %s", (kind) => {
           const { id } = await jobs.submit(
             await cluster.script("exec sleep 600", { ...ships(name), array: "1-2" }),
           );
-          // Half of them are killed at any moment, and half only once something is flowing.
+          // Half of the jobs are killed at a random moment, and half only once their download is under way.
           if (random(2) === 0)
             await vi.waitUntil(() => place.streams.size > 0, { interval: 10, timeout: 2000 }).catch(() => {});
           await sleep(random(300));

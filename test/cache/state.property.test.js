@@ -6,7 +6,7 @@ import { ENTRY_TRANSITIONS } from "../../src/cache/transitions.ts";
 import { seeded } from "../support/arbitraries.js";
 
 const BOUNDS = { budgetBytes: 100, maxTransfers: 2 };
-/** What is known of each file beforehand, and what it turns out to need. The last fits in no cache. */
+/** Each file's announced size and its real size. The last file fits in no cache. */
 const FILES = [
   [10, 10],
   [1, 25],
@@ -19,9 +19,9 @@ const FILES = [
 ];
 const pick = ([...items], number) => items[number % items.length];
 
-/** All that is outside CacheState: tasks, transfers and a disk, which know only what effects tell them. */
+/** The model of everything outside CacheState: tasks, transfers and a disk, which learn only from its effects. */
 class World {
-  /** Entry to bytes. */
+  /** The bytes on disk, by entry. */
   disk = new Map();
   everyEntry = [];
   serial = 0;
@@ -87,7 +87,7 @@ class World {
     });
   }
 
-  /** Also how a task is killed. */
+  /** A killed task takes this same path. */
   release(holder) {
     this.tasks.delete(holder);
     this.handle({ kind: "release", holder });
@@ -149,7 +149,7 @@ class World {
     }
   }
 
-  /** With no more faults and no more tasks, something must always be able to move until every task has ended. */
+  /** Without further faults or tasks, some step must always be possible until every task has ended. */
   drain() {
     for (let steps = 0; this.tasks.size + this.transfers.size + this.removals.size > 0; steps++) {
       const [moving] =

@@ -13,7 +13,7 @@ const USERS = 5;
 const IDLE_SECONDS = IS_SHORT ? 10 : 30;
 const TICKS_PER_SECOND = 100;
 
-/** Each takes a few hundred milliseconds to arrive, and an archive is unpacked meanwhile. */
+/** Each file takes a few hundred milliseconds to arrive, and an archive is unpacked meanwhile. */
 function sources() {
   return ["bin", "tar.gz", "zip", "tar"].map((kind) => {
     const pieces = Array.from({ length: 40 }, (_, index) => [

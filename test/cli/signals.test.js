@@ -6,7 +6,7 @@ import { countersIn, defines, IN_OUT, sandbox, sh } from "../support/sandbox.js"
 
 const INPUT = { "in/a": "a\n", "in/b": "b\n" };
 
-/** It ignores signals, and has children that leave its group, its session and its environment. */
+/** A program that ignores signals, and has children that leave its group, its session and its environment. */
 const STUBBORN = `trap '' INT TERM HUP
 sleep 301 &
 python3 -c 'import os; os.setsid(); os.execve("/bin/sleep", ["sleep", "302"], {})' &
@@ -116,7 +116,7 @@ test.for(["runner.js", "launcher.js"])("the death of %s costs an attempt, not th
 
 test.for(["the client", "the runner"])("a command's whole tree ends if %s is killed", async (victim) => {
   const box = sandbox({ "m.sh": STUBBORN });
-  // The first of a runner's commands is told to the launcher at once, and the second only later.
+  // The launcher hears of a runner's first command at once, and of the second only later.
   const run = box.start(
     "exec",
     "--array",

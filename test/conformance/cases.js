@@ -39,7 +39,7 @@ function checkOutput(box, { outputDir = "out", successMarker = true, parts, sort
   return expect(lines.toSorted()).toEqual(sortedLines.map((line) => `${raw(line)}\n`).toSorted());
 }
 
-/** `env` may point it at a cluster. Returns its stderr. */
+/** Runs a case and returns its stderr. `env` may point the job at a cluster. */
 export async function checkCase({ files, before: earlierJobs = [], args, expect: wanted }, env = {}) {
   const box = layOut(files);
   Object.assign(box.env, env);

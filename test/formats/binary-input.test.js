@@ -170,7 +170,7 @@ describe("the XML reader", () => {
     const CDATA = String.raw`<!\[CDATA\[(?:(?!\]\]>)[^])*(?:\]\]>|$)`;
     const model = new RegExp(`${CDATA}|((?=<a)(?:${CDATA}|[^])*?(</a>|é|$))`, "g");
     const property = fc.asyncProperty(documents, fc.nat(200), async (start, readBytes) => {
-      // The first read then leaves just a part of the start decided.
+      // The first read then has only a part of the bytes that identify the format.
       const text = start + " ".repeat(17_000);
       const found = [...text.matchAll(model)].filter(([, record]) => record !== undefined);
       const source = sourceOf(Buffer.from(text), 16_384 + readBytes);

@@ -12,7 +12,7 @@ import { mergeShapes } from "../../src/model/columns/row-shape.ts";
 import { inferenceResult } from "../../src/protocol/schemas/inference.ts";
 import { seeded } from "../support/arbitraries.js";
 
-/** As the tracker receives it. */
+/** The shape, in the form in which the tracker receives it. */
 function shapeOf(rows, input = [], task = 0) {
   const observer = new ShapeObserver(task, input, true);
   for (const row of rows) observer.add(row);

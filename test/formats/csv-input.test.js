@@ -20,7 +20,7 @@ const divided = (delimiter) => CLEAN.replace(/(id|1|2),/g, `$1${delimiter}`);
 const utf16 = (text) => Buffer.from(`\ufeff${text}`, "utf16le");
 const matching = (...patterns) => patterns.map((pattern) => expect.stringMatching(pattern));
 const valuesIn = async (...reading) => (await rowsIn(...reading)).map((row) => Object.values(row));
-/** More than the start of a file from which its dialect is worked out. */
+/** Longer than the sample from which a file's dialect is detected. */
 const LONG = "x".repeat(70_000);
 
 describe("dialects", () => {

@@ -43,7 +43,7 @@ async function hadoop(...words) {
   return Buffer.from(value.slice(3), "base64");
 }
 
-/** Its classes and kind of compression, and its records as text. */
+/** Describes a SequenceFile: its classes, its kind of compression, and its records as text. */
 async function readInHadoop(path, splitBytes = 2 ** 40) {
   const [, about, records] = /^(.*)\n([^]*)$/.exec(await hadoop("read", path, splitBytes));
   return { about, records };
@@ -157,7 +157,7 @@ test("each class is shown as Hadoop shows it, and is written back as it was", as
   const box = sandbox({ "in/_": "" });
   const names = WRITABLES.map((_, index) => `in/${String(index).padStart(2, "0")}`);
   for (const [index, value] of WRITABLES.entries()) {
-    // A map is no key to Hadoop's reader.
+    // Hadoop's reader does not accept a map as a key.
     const key = WRITABLES[(index + 1) % (WRITABLES.length - 1)];
     await hadoop("write", box.path(names[index]), key, value, "NONE", "DefaultCodec", 300);
   }

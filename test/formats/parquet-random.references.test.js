@@ -19,7 +19,7 @@ tables = ((seed, RandomTable(seed, given["portable"])) for seed in given["seeds"
 faults = []
 `;
 
-/** From the JSON of random_tables.py to what a job sees without `columns`. */
+/** Converts the JSON of random_tables.py to the values that a job sees without `columns`. */
 function jobValueOf(type, value) {
   if (value === null) return null;
   switch (type.kind) {

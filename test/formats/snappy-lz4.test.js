@@ -9,7 +9,7 @@ import { textOf } from "../support/stored-text.js";
 
 const MAX_BYTES = 100_000;
 
-/** The formats' descriptions, a byte at a time. They throw for a block that is wrong. */
+/** Reference decoders that follow the formats' descriptions a byte at a time. They throw for an invalid block. */
 function naive(block, readAll) {
   const output = [];
   let at = 0;

@@ -72,7 +72,7 @@ test("any command line is refused with a remedy, or gives a job that a tracker w
         expect(error, error.stack).toMatchObject({ name: "HowdahError", remedy: expect.stringMatching(/\w/) });
       });
       ends[spec ? "taken" : "refused"]++;
-      // Files are staged on the way to it.
+      // Shipped files are staged before a spec reaches the tracker.
       if (spec)
         expect(jobSpec.safeParse(JSON.parse(JSON.stringify({ ...spec, files: [] }))).error?.issues).toBeUndefined();
     }),

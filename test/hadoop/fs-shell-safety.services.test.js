@@ -300,7 +300,7 @@ test.for([1, 17 << 20])("-appendToFile of %i bytes on S3 fails rather than lose 
   await bucket.write({ log: "first" });
   const run = start("-appendToFile more @/log");
   await new Promise((resolve) => {
-    // It is paused once the server has answered with the old bytes.
+    // The command is paused once the server has answered with the old bytes.
     const onAnswer = () => resolve(run.child.kill("SIGSTOP"));
     proxy.meddle = (request) => isRequest("GET", "log")(request) && { onAnswer };
   });

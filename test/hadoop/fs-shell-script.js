@@ -18,7 +18,7 @@ const wordsOf = (text) =>
     .split("\n")
     .map((line) => line.split(" ").map((word) => word.replaceAll("␣", " ")));
 
-/** Their results depend on no store. */
+/** The commands whose results are the same on every store. */
 export const ON_ANY_STORE = wordsOf(`
 -ls -C
 -ls -C in/

@@ -21,7 +21,7 @@ for (const line of readFileSync(process.argv[1], "utf8").split("\\n")) {
 }`;
 const OURS = [process.execPath, "--input-type=module", "-e", RUN_OURS];
 
-/** Each command, with what it printed. Left out are the usage, the time of day, and the size of a folder. */
+/** Each command with what it printed, leaving out the usage, the time of day and the size of a folder. */
 async function transcript(box, program, commands, env) {
   const script = join(box.root, "script");
   writeFileSync(script, commands.map((words) => words.join("\t").replaceAll("@", box.dir)).join("\n"));

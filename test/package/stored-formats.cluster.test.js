@@ -59,7 +59,7 @@ test.for(readdirSync(FIXTURES).filter((name) => name.startsWith("schema-")))(
     symlinkSync(box.dir, THEN);
     onTestFinished(() => rmSync(THEN));
     box.write({ "data/in": "b\na\nb\n", go: "" });
-    // Its worker ran on for a while. Otherwise any reboot since would make its newest entries suspect.
+    // The stored worker ran on for a while. Otherwise any reboot since would make its newest entries suspect.
     utimesSync(box.path("ada/cache/alive"), new Date(), new Date());
 
     Object.assign(box.env, { XDG_CONFIG_HOME: box.path("home"), XDG_STATE_HOME: box.path("home") });

@@ -46,7 +46,7 @@ test("a worker that an upgrade leaves behind says so, is recorded once, and rejo
   await stop(cluster.tracker);
   await cluster.startTracker(nextRelease(cluster.box));
   await logged(cluster.workers.ada, mismatch(LINK_VERSION, NEXT));
-  await sleep(2000); // It asks again at least every 1.5 s.
+  await sleep(2000); // The worker tries again at least every 1.5 s.
   expect(await refusalsBy(cluster)).toMatchObject([{ target: "ada" }]);
 
   await cluster.restartTracker();

@@ -1,4 +1,4 @@
-// A real tracker, and a worker of the test's own that says odd things.
+// A real tracker, with a fake worker that sends unusual messages.
 
 import { on, once } from "node:events";
 import { createServer } from "node:http";

@@ -1,4 +1,4 @@
-// One job's way through the scheduler, effect by effect.
+// Follows one job through the scheduler, effect by effect.
 
 import { expect, test } from "vitest";
 import { Scheduler } from "../../src/scheduler/scheduler.ts";

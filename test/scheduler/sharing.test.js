@@ -5,7 +5,7 @@ import { shareError } from "../simulator/studies.js";
 const MANY = 1e6;
 const running = (...jobs) => jobs.map((job) => job.running);
 const needing = (resources) => ({ both: { resources: { cpus: 1, ...resources } } });
-/** So that tasks do not all end at one moment. */
+/** Task times vary, so that tasks do not all end at one moment. */
 const staggered = ({ index }) => 1000 + ((37 * index) % 500);
 
 function clusterOf(workers, policy) {

@@ -5,7 +5,7 @@ import { runJob, typescriptJob } from "howdah";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { anywhere, IS_CLUSTER, jobIdIn } from "../support/anywhere.js";
 
-/** Its last step passes on what its first wrote, once the file `hold-TAG` is gone, and fails if `broken` is there. */
+/** The last step copies the first step's output once the file `hold-TAG` is gone, and fails if `broken` exists. */
 const TAGGED = `import { definePipeline, parameter } from "howdah";
 const tag = parameter("tag", "");
 export default definePipeline((steps) => {

@@ -165,7 +165,7 @@ test("a delegation token is renewed while any job uses it, across a restart, and
   box.write({ go: "" });
   expect([(await long.done).code, hdfs.read("long/result"), token.isCancelled]).toEqual([0, "done\n", false]);
 
-  // The tracker that was to cancel it is gone.
+  // The tracker that would have cancelled the token is gone.
   await stop(cluster.tracker);
   cluster.configure({ hdfs: { cancelAfter: "100ms" } });
   await cluster.startTracker();

@@ -17,7 +17,7 @@ const PACE_MS = IS_SHORT ? 0 : 2500;
 const USERS = ["ann", "ben", "cat", "dan"];
 const WORKERS = ["ada", "bo"];
 const CACHE_BYTES = MiB;
-/** What may be gained after the warm-up. In a short run V8 is still compiling. */
+/** How much memory may grow after the warm-up. In a short run V8 is still compiling. */
 const MOST_GROWTH = {
   liveBytes: IS_SHORT ? 4 * MiB : 1.5 * MiB,
   nativeBytes: IS_SHORT ? 24 * MiB : 12 * MiB,
@@ -71,7 +71,7 @@ test("memory, descriptors, processes and disk stay flat through mixed jobs from 
 
   async function work() {
     const endMs = performance.now() + ROUND_MS;
-    const due = [...names]; // So that no round goes without one of them.
+    const due = [...names]; // Every workload runs at least once in each round.
     await Promise.all(
       users.map(async ({ token }, index) => {
         const [user, random] = [cluster.as(token), randoms[index]];
@@ -85,7 +85,7 @@ test("memory, descriptors, processes and disk stay flat through mixed jobs from 
     );
   }
 
-  /** All that must come back to exactly what it was before the first job. */
+  /** The counts that must return to exactly their values from before the first job. */
   const remains = () => ({
     ...Object.fromEntries(
       Object.entries(services).map(([name, run]) => {

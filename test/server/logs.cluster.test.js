@@ -1,4 +1,4 @@
-// Results and logs in the tracker's store. test/server/log-disks.system.test.js has disks that fill.
+// Results and logs in the tracker's database. test/server/log-disks.system.test.js has disks that fill.
 
 import { createHash, randomBytes } from "node:crypto";
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
@@ -226,7 +226,7 @@ test("a worker that was killed hands its logs over at its next start, unless the
   await cluster.started(3);
   await expect.poll(() => jobs.attempts(small)).toMatchObject([{ stderrBytes: 5 }]);
   await stop(cluster.workers.ada);
-  await cluster.restartTracker(); // It forgets how much running attempts have written.
+  await cluster.restartTracker(); // A restart forgets how much the running attempts have written.
   cluster.configure({ limits: { logsPerUser: "100K" }, workerTimeout: "2s", commandWorkerTimeout: "2s" });
   for (const id of ids) await jobs.wait(id);
   expect(await stdoutOf(cluster, small)).toMatchObject({ code: 1, stdout: "" });

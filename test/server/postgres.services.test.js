@@ -113,7 +113,7 @@ test("a standby takes over from a leader that is killed, with its running work, 
   expect(await database.query(`select 1 from logs where job = ${jobSerialOf(printed.id)}`)).toEqual([]);
   expect(box.read("second/admin.env")).toBe(box.read("tracker/admin.env"));
 
-  // And back again, from one that is stopped in good order.
+  // Leadership also passes back from a tracker that is stopped cleanly.
   const third = start(0);
   await logged(third, "standing by");
   expect((await stop(second, "SIGTERM")).code).toBe(0);

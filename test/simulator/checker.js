@@ -1,4 +1,4 @@
-// What must hold, judged by what workers did and what is on the disk. It never asks the tracker.
+// Checks the invariants from what the workers did and what is on the disk. The checker never asks the tracker.
 
 import assert from "node:assert";
 import { taskIndexOf, jobSerialOf } from "../../src/model/ids.ts";
@@ -40,7 +40,7 @@ export class InvariantChecker {
     return this.#groundTruths.get(job);
   }
 
-  /** One for which a task may rightly be charged. Each cause counts once. */
+  /** Records a fault for which a task may rightly be charged. Each cause counts once. */
   noteFault(job, kind, index, cause = Symbol("a failure")) {
     const truth = this.groundTruthOf(job);
     const { spec } = truth.job;

@@ -11,12 +11,12 @@ export class SimulatedClock {
     if (!this.#actions.get(at)?.push(action)) this.#actions.set(at, [action]);
   }
 
-  /** Until `action` returns false. */
+  /** Repeats `action` until it returns false. */
   every(ms, action) {
     this.after(ms, () => action() !== false && this.every(ms, action));
   }
 
-  /** Returns whether it came true before the time was up. */
+  /** Runs the simulation until the condition holds, and returns whether it did before the time was up. */
   runUntil(condition, limitMs = Infinity) {
     for (const end = this.now + limitMs; !condition();) {
       let actions = this.#actions.get(this.now);

@@ -5,7 +5,7 @@ import {
   toJobProgressRow,
 } from "../../src/server/db/row-mapping.ts";
 
-/** What outlives a tracker: the same rows as in its database. */
+/** The state that outlives a tracker, in the same rows as its real database has. */
 export class SimulatedDatabase {
   jobs = new Map();
   workers = new Map();
@@ -18,7 +18,7 @@ export class SimulatedDatabase {
     return [...this.jobs.values()].filter(({ row }) => (row?.finished_at ?? null) === null);
   }
 
-  /** As a tracker that starts reads them. */
+  /** Returns the rows as a starting tracker reads them. */
   loadUnfinishedJobs() {
     return this.unfinished().map(({ job, row, attempts, events }) => ({
       job,
@@ -28,7 +28,7 @@ export class SimulatedDatabase {
   }
 }
 
-/** One tracker's way to the disk. Writes go in groups and take a while, and a crash loses those under way. */
+/** One tracker's journal. Writes are grouped and take time, and a crash loses those under way. */
 export class SimulatedJournal {
   isDead = false;
   #world;

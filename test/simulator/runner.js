@@ -25,7 +25,7 @@ export function* simulateAttempt(world, worker, context, { attempt, work }) {
 
   yield random(200);
   if (world.isInjectingFaults && random(150) === 0) {
-    truth.mayFail = true; // It does if no other worker is left.
+    truth.mayFail = true; // The job fails if no other worker is left.
     return failed("PATH_NOT_SHARED");
   }
   if (world.isInjectingFaults && work.kind !== "abort" && random(100) < truth.failurePercent) {

@@ -38,7 +38,7 @@ export function randomWorkers(random) {
   }));
 }
 
-/** `behaviour` is what its programs do. */
+/** `behaviour` says how the job's simulated programs behave. */
 export function randomJob(random, serial) {
   const needs = () =>
     pick(random, [{ cpus: 1 }, { cpus: 1 }, { cpus: 1, memory: 1 + random(4) }, { cpus: 2 }, { cpus: 1, gpus: 1 }]);

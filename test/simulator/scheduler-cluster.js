@@ -39,7 +39,7 @@ export class SimulatedSchedulerCluster {
   time = new SimulatedClock();
   scheduler = new Scheduler();
   placements = 0;
-  /** By the real clock. */
+  /** The time spent in the scheduler, by the real clock. */
   schedulerMs = 0;
   #jobs = new Map();
   #killed = new WeakSet();
@@ -51,7 +51,7 @@ export class SimulatedSchedulerCluster {
     this.time.every(TICK_MS, () => this.handle({ kind: "tick" }));
   }
 
-  /** Its tasks take `slowness` times as long. */
+  /** Adds a worker whose tasks take `slowness` times as long as usual. */
   addWorker(name, { slowness = 1, rack = null, status = "open", ...capacity }) {
     if (slowness !== 1) this.#slowness.set(name, slowness);
     this.handle({ kind: "workerChanged", worker: { name, host: name, rack, capacity, status } });
@@ -83,7 +83,7 @@ export class SimulatedSchedulerCluster {
     this.time.runUntil(() => false, ms);
   }
 
-  /** Returns the time at which the last ended, or Infinity. */
+  /** Returns the time at which the last job ended, or Infinity. */
   finish(limitMs = 86_400_000) {
     return this.time.runUntil(() => this.#jobs.size === 0, limitMs) ? this.time.now : Infinity;
   }

@@ -1,4 +1,4 @@
-// Runs the real tracker core and scheduler through a storm of faults, heals the cluster, and requires every job to end.
+// Runs the real tracker core and scheduler under random faults, stops the faults, and requires every job to end.
 
 import assert from "node:assert";
 import { PRIORITIES } from "../../src/model/spec.ts";
@@ -52,7 +52,7 @@ class World {
   }
 }
 
-/** Each gets a random worker and, if there is one, a random job that has not ended. */
+/** Each fault gets a random worker and, if there is one, a random job that has not ended. */
 const FAULTS = {
   killWorker(world, worker) {
     if (!worker.isAlive) return;
@@ -94,7 +94,7 @@ export function simulate(seed) {
     const submission = randomJob(random, serial);
     time.after(random(FAULT_PERIOD_MS / 2), () => world.submit(submission));
   }
-  // A storm with every kind of fault hides what only a few kinds together bring out.
+  // A run with every kind of fault hides the bugs that only a few kinds together bring out.
   const faults = Object.values(FAULTS).filter(() => random(3) > 0);
   time.every(pick(random, [1500, 4000, 10_000]), () => {
     if (!world.isInjectingFaults) return false;

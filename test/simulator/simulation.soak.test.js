@@ -3,7 +3,7 @@ import { IS_SHORT } from "../support/soak.js";
 import { importSource } from "../support/source.js";
 
 const SEEDS = IS_SHORT ? 1000 : 10_000;
-/** Those below it are the main tests'. */
+/** The main tests use the seeds below this one. */
 const FIRST_SEED = 1000;
 
 test(`through ${SEEDS} simulated storms, every job ends as it should`, async () => {

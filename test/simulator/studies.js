@@ -12,7 +12,7 @@ function clusterOf(workers, cpus, policy) {
   return cluster;
 }
 
-/** Each map's input is on three of these. */
+/** Each map's input is on three of these hosts. */
 const planOn = (hosts, maps, random) =>
   Array.from({ length: maps }, () => ({ bytes: 1, hosts: [0, 1, 2].map(() => hosts[random(hosts.length)]) }));
 const namesOf = (workers) => Array.from({ length: workers }, (_, n) => `w${n}`);
@@ -38,7 +38,7 @@ export function measurePlacementRate({ workers, jobs, tasksPerJob }) {
   return { placements: cluster.placements, seconds: cluster.schedulerMs / 1000 };
 }
 
-/** By how much, at most, the CPU time of a queue differs from what its weight entitles it to, as a part of that. */
+/** The largest relative difference between a queue's CPU time and the share that its weight entitles it to. */
 export function shareError(workers) {
   const random = randomFrom(2);
   const weights = [1, 2, 3, 4];

@@ -1,4 +1,4 @@
-// One life of a tracker: the real core, with a stand-in for the registry's timers and for the connections.
+// One tracker from its start to its crash: the real core, with stand-ins for the registry's timers and the connections.
 
 import { JobRecord } from "../../src/tracker/job-record.ts";
 import { Tracker } from "../../src/tracker/tracker.ts";

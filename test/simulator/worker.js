@@ -1,4 +1,4 @@
-// One life of a worker. It keeps to the real one's side of the link, and `work.js` stands in for its runners.
+// One worker from its start to its crash. It follows the real link protocol, and `runner.js` simulates its runners.
 
 import { MapOutputRegistry } from "../../src/model/attempts/map-output-registry.ts";
 import { Link } from "./link.js";

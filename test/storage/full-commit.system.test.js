@@ -28,7 +28,7 @@ test("with any number of files left on the output's disk, a job replaces all of 
     const { code, stderr } = await run("new");
     expect(state(), stderr).toEqual(holding(code === 0 ? "new" : "old"));
     if (code === 0) break;
-    // The command's own write is its own to complain of.
+    // A failed write of the command itself is for the command to report.
     expect(stderr).toEqual(
       stderr.includes("[PROGRAM_FAILED]") ? expect.stringContaining("No space left") : isFull("small/out"),
     );

@@ -8,7 +8,7 @@ import { sandbox } from "../support/sandbox.js";
 
 const range = (first, last) => [{ first, last, step: 1 }];
 
-/** Starts the rerun of indexes 1 to 3, as the release's tracker stored them: with a nonce, and no word of a record. */
+/** Starts the rerun of indexes 1 to 3, as the release's tracker stored them: with a nonce, and without a record. */
 async function startRerun(box, unfinished) {
   const output = { path: box.path("out"), overwrite: false, successMarker: true };
   const spec = { kind: "command", after: [], indexes: range(1, 3), output };

@@ -10,7 +10,7 @@ import { OrphanReaper } from "../../src/worker/launcher/orphan-reaper.ts";
 import { stillAlive, treeOf } from "../support/processes.js";
 import { sandbox } from "../support/sandbox.js";
 
-/** Above any real pid. */
+/** A pid above any real one. */
 const BASE = 2 ** 23;
 const entry = (number, facts) => ({
   pid: BASE + number,

@@ -72,7 +72,7 @@ test(`${JOBS} sort jobs give the same bytes, and one that partitions at random l
   };
   const seen = { kill: 0, pause: 0, cutOff: 0, launchedMaps: 0 };
   let [isStormy, submitted] = [true, 0];
-  // Each of these has its own machines, so that two faults can overlap.
+  // Each of these faults has its own machines, so that two can overlap.
   const storms = [
     ["tracker", "ada"],
     ["bo", "cy"],

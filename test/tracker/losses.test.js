@@ -44,7 +44,7 @@ test("a job whose workers never last until its reduce ends is failed, and not be
     while (later.length > 0) later.shift()();
     tracker.markWorkerLost(name, { code: "WORKER_LOST", message: "", remedy: "" });
   }
-  // Ten markWorkerLost the output, the next finds that out, and the last runs the abort.
+  // Ten workers lose the output, the next finds that out, and the last runs the abort.
   expect([record.state, workers]).toEqual(["FAILED", 12]);
   expect(record.resultSoFar().failures[0].failure.message).toContain("lost with its worker 10 times");
 });

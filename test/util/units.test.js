@@ -91,7 +91,7 @@ test("any options of `run` and `exec` are refused with a remedy, or give a job t
     };
     const { value: spec } = await outcomeOf(describe());
     ends.add(spec ? "taken" : "refused");
-    // Files are staged on the way to it.
+    // Shipped files are staged before a spec reaches the tracker.
     if (spec) expect(jobSpec.safeParse({ ...spec, files: [] }).error?.issues).toBeUndefined();
   });
   await fc.assert(property, seeded(300));

@@ -8,7 +8,7 @@ const MARKUP = "<!--<script></script><img src=x onerror=window.ran=1>";
 
 const open = useBrowser();
 
-/** With no network, and with every request but that for the file itself a fault. */
+/** Opens a report with no network. Any request but that for the file itself fails the test. */
 async function openReport(box) {
   const page = await open(pathToFileURL(box.path("report.html")).href, { offline: true });
   page.on("request", (request) => expect.soft(request.url()).toContain("report.html"));

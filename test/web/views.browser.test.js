@@ -58,7 +58,7 @@ beforeAll(async () => {
     "work",
     (cleanUp) => cleanUps.push(cleanUp),
   );
-  // It sends one file slowly, and the other never whole.
+  // This server sends one file slowly, and never finishes the other.
   const origin = createServer(({ url, method }, response) => {
     response.writeHead(200, { "content-length": 2000, etag: '"1"' });
     if (method === "HEAD") return void response.end();

@@ -25,7 +25,7 @@ test("a worker that does not share a path says so and writes nothing, and others
   });
 
   expect(await job("data/in", "data/out")).toMatchObject(notShared("data/in"));
-  expect(await job("shared/in", "results/out")).toMatchObject(notShared("results")); // It has a folder of that name.
+  expect(await job("shared/in", "results/out")).toMatchObject(notShared("results")); // The worker has its own folder of that name.
   const inPlace = await cluster.run(cluster.script("touch litter", { directory: box.path("data/in") }));
   expect(inPlace.failures).toMatchObject([{ failure: { code: "PATH_NOT_SHARED" } }]);
 
