@@ -13,10 +13,10 @@ import { FILES, ON_ANY_STORE, ON_LOCAL_FILES } from "./fs-shell-script.js";
 /** One process for all the commands, as on Hadoop's side. */
 const RUN_OURS = `
 import { readFileSync } from "node:fs";
-import { runHadoopCommand } from ${JSON.stringify(join(PROJECT, "dist/lib/hadoop.js"))};
+import { runHadoopTool } from ${JSON.stringify(join(PROJECT, "dist/lib/hadoop.js"))};
 for (const stream of [process.stdout, process.stderr]) stream.setMaxListeners(0);
 for (const line of readFileSync(process.argv[1], "utf8").split("\\n")) {
-  process.stdout.write("exit " + (await runHadoopCommand("hadoop", ["fs", ...line.split("\\t")])) + "\\0");
+  process.stdout.write("exit " + (await runHadoopTool("hadoop", ["fs", ...line.split("\\t")])) + "\\0");
   process.stderr.write("\\0");
 }`;
 const OURS = [process.execPath, "--input-type=module", "-e", RUN_OURS];
