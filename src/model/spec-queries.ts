@@ -89,4 +89,5 @@ export function mapsRunProgram(spec: JobSpec): boolean {
 }
 
 /** The indexes of an array. Null for any other job. */
-export const arrayIndexesOf = (spec: JobSpec): IndexRange[] | null => (spec.kind === "command" ? spec.indexes : null);
+export const arrayIndexesOf = (spec: JobSpec): IndexRange[] | null =>
+  spec.kind === "command" ? spec.indexes : null;

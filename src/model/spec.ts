@@ -39,7 +39,7 @@ export type Acl = string[];
 /** Amounts of resources by name: `cpus`, `memory` in bytes, `gpus`, and any others that workers declare. */
 export type Resources = Record<string, number>;
 
-/** What a job asks of the cluster that runs it. */
+/** The options that say how a cluster is to queue and run a job, with every default filled in. */
 export interface ResolvedSubmitOptions {
   /** The user whom the job claims to be from. Null for whoever submits it. */
   user: string | null;

@@ -1,4 +1,5 @@
-// What passes over a worker's one connection to its tracker. Joining takes two rounds:
+// The link is a worker's one connection to its tracker. The worker's messages are in schemas/worker-link.ts.
+// Joining takes two rounds:
 //
 //     worker   hello        who it is, where it listens, and a public key
 //     tracker  credentials  a certificate for that key

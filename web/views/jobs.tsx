@@ -94,7 +94,7 @@ export function JobListView({ me }: { me: UserInfo }) {
           label="Kind"
           choices={[
             ["", "Any kind"],
-            ...JOB_KINDS.map((kind): [string, string] => [kind, traitsOf({ kind }).label]),
+            ...JOB_KINDS.map((each): [string, string] => [each, traitsOf({ kind: each }).label]),
           ]}
         />
         <SelectFilter

@@ -68,7 +68,7 @@ export interface InputSplit {
   quotes?: boolean;
 }
 
-/** What the plan of a TypeScript job settles for all of its tasks. */
+/** The decisions of a TypeScript job's plan that apply to all of its tasks. */
 export interface PlanLayout {
   reduces: number;
   /** For a total order: the least key of each partition but the first, encoded, in base64. */

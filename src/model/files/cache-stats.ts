@@ -29,7 +29,7 @@ export interface CacheEntry {
   lastUsedAt: string;
 }
 
-/** What one worker answers to `cache check` or `cache prune`. */
+/** One worker's reply to `cache check` or `cache prune`. */
 export interface CacheReport {
   worker: string;
   /** The number of entries that were checked or removed. */
