@@ -15,8 +15,8 @@ import { declaredLines } from "../support/declared-types.js";
 import { PROJECT } from "../support/sandbox.js";
 
 const SNAPSHOT = join(PROJECT, "test/fixtures/surface.txt");
-/** Their help is written apart from their parsers, so each parser is tried with all that its help lists. */
-const OWN_HELP = ["streaming", "run", "exec"];
+/** The commands whose parsers are also tried with every option that their help lists. */
+const JOB_COMMANDS = ["streaming", "run", "exec"];
 
 /** Objects that several routes return. Each is listed once, in lines that start with `reply`. */
 const SHARED_REPLIES = { JobSummary: jobSummary, AttemptInfo: attemptInfo, WorkerInfo: workerInfo };
@@ -54,7 +54,7 @@ async function commandLines(box, words) {
   const flags = [...help.matchAll(/^ {2,6}(-.*?)(?: {2}|$)/gm)]
     .flatMap(([, column]) => [...column.matchAll(/(?<![\w-])(--?[a-z][\w-]*)( [^-\s])?/gi)])
     .map(([, flag, value]) => ({ flag, hasValue: value !== undefined }));
-  if (OWN_HELP.includes(words[0]))
+  if (JOB_COMMANDS.includes(words[0]))
     await helpOf(box, ...words, ...flags.map(({ flag, hasValue }) => (hasValue ? `${flag}=x` : flag)), "--help");
   // Every command has just been seen to answer --help, so that option needs no line for each.
   const parts = flags
