@@ -7,8 +7,6 @@ import type { OutputDestination } from "../model/spec.ts";
 import { quoteExcerpt } from "../util/text.ts";
 import { escapeGlob, splitAtTopLevelCommas } from "../storage/listing/globs.ts";
 
-export { escapeGlob, splitAtTopLevelCommas as splitAtCommas, unescapeGlob } from "../storage/listing/globs.ts";
-
 /** Resolves a path against `directory`. A colon alone does not start a scheme, because many file names contain one. */
 export function resolveLocation(location: string, directory: string): string {
   if (location === "")

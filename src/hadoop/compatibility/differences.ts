@@ -125,7 +125,7 @@ export const DIFFERENCES_FROM_HADOOP: Record<string, [hadoop: string, howdah: st
     ],
     [
       "`yarn logs` has a `syslog`, and an application master's logs.",
-      "It has each attempt's `stderr` and `stdout`. A local job keeps only the end of its failures' stderr.",
+      "It has each attempt's `stderr` and `stdout`.",
     ],
     [
       "The REST routes are open by default, and can submit and kill.",

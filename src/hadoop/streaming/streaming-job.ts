@@ -1,7 +1,7 @@
 // Translates a Hadoop Streaming command line to a job spec. Nothing that runs the spec knows Hadoop's property names.
 
 import { resolve } from "node:path";
-import { unescapeGlob } from "../../client/locations.ts";
+import { unescapeGlob } from "../../storage/listing/globs.ts";
 import { resolveShippedFiles, type ShippedFileList } from "../../client/shipped-files.ts";
 import { attachStoreCredentials } from "../../client/store-credentials.ts";
 import type { HadoopProperties } from "../conf/properties.ts";
