@@ -43,21 +43,25 @@ type AnyInputFormat = InputFormat | TextFormat;
 const STREAMING_INPUT_FORMATS: { [Format in AnyInputFormat as Format["kind"]]: StreamingInputFormat<Format> } = {
   text: { open: openLineInput },
   sequence: {
-    open: async (context, { as }) => (await import("./sequence-file/map-input.ts")).openSequenceFileInput(context, as),
+    open: async (context, { as }) =>
+      (await import("./sequence-file/map-input.ts")).openSequenceFileInput(context, as),
     compressesInternally: true,
   },
   auto: {
     open: async (context) => (await import("./sequence-file/map-input.ts")).openAutoInput(context),
   },
   fixed: {
-    open: async (context, format) => (await import("./fixed-length/map-input.ts")).openFixedLengthInput(context, format),
+    open: async (context, format) =>
+      (await import("./fixed-length/map-input.ts")).openFixedLengthInput(context, format),
     needsOffsets: true,
   },
   marked: {
     open: async (context, format) => (await import("./xml/map-input.ts")).openXmlInput(context, format),
     // In the middle of a file, nothing says which of two overlapping marks some bytes belong to.
     findUnsplittableReason: ({ begin, end }) =>
-      canStartInside(begin, end) ? "Records whose begin mark can start inside their end mark cannot be split" : null,
+      canStartInside(begin, end)
+        ? "Records whose begin mark can start inside their end mark cannot be split"
+        : null,
   },
   matched: {
     open: async (context, format) => (await import("./xml/map-input.ts")).openXmlInput(context, format),
@@ -93,7 +97,8 @@ type AnyOutputFormat = OutputFormat | TextFormat;
 const STREAMING_OUTPUT_FORMATS: { [Format in AnyOutputFormat as Format["kind"]]: StreamingOutputFormat<Format> } = {
   text: { createWriter: createTextPartWriter },
   sequence: {
-    createWriter: async (wasm, part, format) => (await import("./sequence-file/part-writer.ts")).createSequencePartWriter(wasm, part, format),
+    createWriter: async (wasm, part, format) =>
+      (await import("./sequence-file/part-writer.ts")).createSequencePartWriter(wasm, part, format),
   },
   nothing: { createWriter: async (wasm) => ({ sink: discardingSink(wasm) }) },
 };

@@ -38,14 +38,18 @@ export interface DecodeOptions {
  * Returns a function that decodes a stream chunk by chunk, and drops its byte order mark. An empty chunk ends the
  * stream. Throws if `TextDecoder` does not have the encoding, as with UTF-32.
  */
-export function createStreamDecoder(encoding: string, { replacesInvalidBytes }: DecodeOptions = {}): (chunk: Uint8Array) => string {
+export function createStreamDecoder(
+  encoding: string,
+  { replacesInvalidBytes }: DecodeOptions = {},
+): (chunk: Uint8Array) => string {
   const decoder = new TextDecoder(encoding, { fatal: !replacesInvalidBytes });
   return (chunk) => decoder.decode(chunk, { stream: chunk.length > 0 });
 }
 
 /** Decodes a whole file, and drops its byte order mark. Throws if the encoding is unknown or the bytes are invalid. */
 export function decodeText(bytes: Uint8Array, encoding: string, options?: DecodeOptions): string {
-  // Unless the bytes are decoded as a stream, some versions of Node read windows-1252 as Latin-1, and lose the euro sign.
+  // Unless the bytes are decoded as a stream, some versions of Node read windows-1252 as Latin-1, and lose the euro
+  // sign.
   const decode = createStreamDecoder(encoding, options);
   return decode(bytes) + decode(new Uint8Array(0));
 }

@@ -11,7 +11,10 @@ import { inspectValue, getField, isPlainObject, setField, type PlainObject } fro
 import * as temporal from "./temporal.ts";
 import { checkWellFormedText, ValueError, prependErrorPath } from "./value-error.ts";
 
-/** Returns the value in its type's canonical form, sharing no mutable object with the original. Throws a `ValueError`. */
+/**
+ * Returns the value in its type's canonical form, sharing no mutable object with the original. Throws a
+ * `ValueError`.
+ */
 export type Conformer = (value: unknown) => unknown;
 
 /**
@@ -115,7 +118,10 @@ function toText(value: unknown, type: DataType): string {
   throw wrongTypeError(value, type);
 }
 
-/** A string of digits is accepted too, since that is how many systems keep 64-bit integers and decimals exact in JSON. */
+/**
+ * A string of digits is accepted too, since that is how many systems keep 64-bit integers and decimals exact in
+ * JSON.
+ */
 function toDecimal(value: unknown, type: DataType): Decimal {
   if (value instanceof Decimal) return value;
   if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER && Number.isFinite(value))
@@ -205,7 +211,8 @@ function toDate(value: unknown, type: DataType): string {
   const text = value instanceof Date ? toIsoText(value).replace("T00:00:00.000Z", "") : value;
   const days = typeof text === "string" ? temporal.parseDate(text) : undefined;
   if (days === undefined) throw wrongTypeError(value, type, 'A date is text such as "2024-02-29".');
-  // In Parquet, the greatest 32-bit value and its negation stand for the infinities. The least value is an ordinary date.
+  // In Parquet, the greatest 32-bit value and its negation stand for the infinities. The least value is an ordinary
+  // date.
   if (Number.isFinite(days) && Math.abs(days) >= MAX_INT32 && days !== -MAX_INT32 - 1)
     throw outOfRangeError(value, type);
   return temporal.formatDate(days);

@@ -1,5 +1,5 @@
-// Converts numbers between text, files and a job. Where no column type is declared, a value is a `number` if that keeps its
-// digits, and otherwise a `bigint` or a `Decimal`.
+// Converts numbers between text, files and a job. Where no column type is declared, a value is a `number` if that
+// keeps its digits, and otherwise a `bigint` or a `Decimal`.
 
 import { MAX_NUMBER_DIGITS } from "../model/limits.ts";
 import { Decimal, isPrintedDouble, tooManyDigitsError } from "./decimal.ts";
@@ -20,7 +20,10 @@ export const isNumeric = (value: unknown): value is Numeric =>
 export const narrowInteger = (integer: bigint): number | bigint =>
   integer <= MAX_SAFE && integer >= -MAX_SAFE ? Number(integer) : integer;
 
-/** Returns `unscaled / 10 ** scale` as a `number` if that keeps its digits, and otherwise as a `bigint` or a `Decimal`. */
+/**
+ * Returns `unscaled / 10 ** scale` as a `number` if that keeps its digits, and otherwise as a `bigint` or a
+ * `Decimal`.
+ */
 export function narrowDecimal(unscaled: bigint, scale: number): Numeric {
   if (scale === 0) return narrowInteger(unscaled);
   // Both operands are exact, so the quotient is the nearest double.
@@ -49,7 +52,10 @@ export function parseNumber(text: string): Numeric {
   return decimal.scale === 0 ? decimal.unscaled : decimal;
 }
 
-/** Returns text that `parseNumber` reads back. A large double gets an exponent, so that it is not read as a `bigint`. */
+/**
+ * Returns text that `parseNumber` reads back. A large double gets an exponent, so that it is not read as a
+ * `bigint`.
+ */
 export function formatNumber(value: Numeric): string {
   if (typeof value !== "number") return value.toString();
   if (Object.is(value, -0)) return "-0.0";

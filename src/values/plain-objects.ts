@@ -17,7 +17,10 @@ export const inspectValue = (value: unknown): string =>
     .replaceAll(/\s*\n\s*/g, " ")
     .slice(0, 300);
 
-/** Whether a value is fully described by its own properties. Objects of another realm, such as a test sandbox, count. */
+/**
+ * Whether a value is fully described by its own properties. Objects of another realm, such as a test sandbox,
+ * count.
+ */
 export function isPlainObject(value: unknown): value is PlainObject {
   if (typeof value !== "object" || value === null) return false;
   const prototype = Object.getPrototypeOf(value) as object | null;
@@ -25,7 +28,10 @@ export function isPlainObject(value: unknown): value is PlainObject {
   return Object.getPrototypeOf(prototype) === null && Object.hasOwn(prototype, "isPrototypeOf");
 }
 
-/** Sets a field of any name. A plain assignment to `__proto__` would change the object's prototype, and lose the value. */
+/**
+ * Sets a field of any name. A plain assignment to `__proto__` would change the object's prototype, and lose the
+ * value.
+ */
 export function setField(object: PlainObject, name: string, value: unknown): void {
   if (name !== "__proto__") object[name] = value;
   else Object.defineProperty(object, name, { value, writable: true, enumerable: true, configurable: true });

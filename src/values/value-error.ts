@@ -28,7 +28,10 @@ export class ValueError extends TypeError {
 const formatMessage = (reason: string, remedy: string | undefined) =>
   remedy ? `${reason}. ${remedy}` : `${reason}.`;
 
-/** Adds a field's name or a list's index to the front of a `ValueError`'s path. Any other error is returned unchanged. */
+/**
+ * Adds a field's name or a list's index to the front of a `ValueError`'s path. Any other error is returned
+ * unchanged.
+ */
 export function prependErrorPath(error: unknown, segment: string | number): unknown {
   if (!(error instanceof ValueError)) return error;
   const rest = error.path === "" || error.path.startsWith("[") ? error.path : `.${error.path}`;

@@ -106,7 +106,10 @@ function parseFloatCell(bits: number, text: string, decimal: DecimalMarkSetting)
   return bits === 32 && typeof number === "number" ? asFloat32(number) : number;
 }
 
-/** Programs print a 32-bit float with few digits, such as 0.1. Returns the nearest such float if it prints as `number`. */
+/**
+ * Programs print a 32-bit float with few digits, such as 0.1. Returns the nearest such float if it prints as
+ * `number`.
+ */
 function asFloat32(number: number): number {
   const float = Math.fround(number);
   for (let digits = 1; digits <= FLOAT32_DIGITS; digits++)

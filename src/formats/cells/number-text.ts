@@ -55,7 +55,10 @@ export function detectDecimalMarkFromGrouping(original: string): DecimalMark | u
   return mark && normalizeNumberText(original).includes(mark === "." ? "," : ".") ? mark : undefined;
 }
 
-/** Rewrites a number with a decimal point and no separators. Throws a `ValueError` if it is ambiguous or not a number. */
+/**
+ * Rewrites a number with a decimal point and no separators. Throws a `ValueError` if it is ambiguous or not a
+ * number.
+ */
 export function toPlainNumber(original: string, setting: DecimalMarkSetting): string {
   if ((setting === "." || setting === undefined) && PLAIN_NUMBER.test(original)) return original;
   const text = normalizeNumberText(original);

@@ -28,7 +28,10 @@ export class BufferDecompressor {
     return (compressed, maxBytes) => {
       // Some of Hadoop's codecs compress an empty buffer to no bytes at all.
       if (compressed === "") return "";
-      return implementation.decompressBuffer?.(compressed, maxBytes) ?? this.#decompressAsFile(codec, toBuffer(compressed), maxBytes);
+      return (
+        implementation.decompressBuffer?.(compressed, maxBytes) ??
+        this.#decompressAsFile(codec, toBuffer(compressed), maxBytes)
+      );
     };
   }
 

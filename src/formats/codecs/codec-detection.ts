@@ -9,6 +9,7 @@ export const RECOMPRESS_REMEDY = "Decompress it, or recompress it with gzip, bzi
 /** Returns null for an uncompressed file. As in Hadoop, the suffix alone decides. */
 export function detectCodecBySuffix(path: string): Codec | null {
   const suffix = path.slice(path.lastIndexOf("."));
-  if (UNSUPPORTED_CODEC_SUFFIXES.has(suffix)) throw unsupportedError(`the compression of ${path}`, RECOMPRESS_REMEDY);
+  if (UNSUPPORTED_CODEC_SUFFIXES.has(suffix))
+    throw unsupportedError(`the compression of ${path}`, RECOMPRESS_REMEDY);
   return CODEC_NAMES.find((codec) => CODECS[codec].suffix === suffix) ?? null;
 }

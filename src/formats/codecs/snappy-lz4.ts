@@ -46,7 +46,12 @@ export class ChunkKernels {
     const wasm = this.#wasm;
     wasm.view(this.#compressed, bytes.length).set(bytes);
     const kernel = codec === "snappy" ? "decompressSnappy" : "decompressLz4";
-    const length = wasm.kernels[kernel](this.#compressed, bytes.length, this.#plain, Math.min(maxBytes, this.#maxPlainBytes));
+    const length = wasm.kernels[kernel](
+      this.#compressed,
+      bytes.length,
+      this.#plain,
+      Math.min(maxBytes, this.#maxPlainBytes),
+    );
     return length < 0 ? null : wasm.view(this.#plain, length);
   }
 }

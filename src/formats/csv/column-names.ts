@@ -14,8 +14,9 @@ function normalizeColumnName(name: string): string {
 }
 
 /**
- * Returns, for each field, the positions of the header's cells that could be its column. A cell with a field's exact name
- * belongs to that field alone. A leading ' is ignored, because the writer puts one before a name that looks like a formula.
+ * Returns, for each field, the positions of the header's cells that could be its column. A cell with a field's
+ * exact name belongs to that field alone. A leading ' is ignored, because the writer puts one before a name that
+ * looks like a formula.
  */
 export function findColumnPositions(fields: SchemaField[], header: string[]): number[][] {
   const written = indexBy(header, (cell) => cell);

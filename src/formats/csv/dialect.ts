@@ -61,8 +61,8 @@ function checkNoDataAboveHeader({ header, titleRows, width, rows, source }: CsvD
 }
 
 /**
- * Feeds a scanner with the chunks that `read` gives. `consume` is called after each chunk to take the scanner's complete
- * records, and returns false to stop the reading.
+ * Feeds a scanner with the chunks that `read` gives. `consume` is called after each chunk to take the scanner's
+ * complete records, and returns false to stop the reading.
  */
 export async function scanTextChunks(
   dialect: CsvDialect,

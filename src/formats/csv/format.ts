@@ -32,7 +32,8 @@ export const csvFormat: RecordFormat = {
     const names = fields.map(({ name }) => name);
     const columns = options.columns ? { fields } : { names };
     const formatter = createCsvFormatter(options, { ...columns, escapesFormulas: isFinal, counters });
-    const formatLine = (row: OutputRow) => formatter.line(Array.isArray(row) ? row : names.map((name) => getField(row, name)));
+    const formatLine = (row: OutputRow) =>
+      formatter.line(Array.isArray(row) ? row : names.map((name) => getField(row, name)));
     const hasHeader = startsFile && options.header !== false && names.length > 0;
     return createTextFileOpener(options, formatLine, startsFile, hasHeader ? `${formatter.header()}\n` : "");
   },

@@ -77,7 +77,10 @@ const isProse = ({ cells }: SampleRow) => cells.slice(1).every((cell) => cell.st
 
 const looksLikeTitle = ({ cells }: SampleRow) => !ONE_WORD.test(cells[0]!.trim());
 
-/** A row is likely to be a header if it has a word above a column of numbers, and unlikely if a cell recurs below it. */
+/**
+ * A row is likely to be a header if it has a word above a column of numbers, and unlikely if a cell recurs below
+ * it.
+ */
 function headerLikelihood(row: SampleRow, body: SampleRow[]): "likely" | "possible" | "unlikely" {
   const columns = row.cells.slice(0, row.width).map((name, position) => ({
     name: name.trim(),

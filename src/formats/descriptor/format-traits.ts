@@ -47,4 +47,5 @@ export function hasColumns(format: Format<unknown>): boolean {
 }
 
 /** Whether an output's columns are inferred from its rows, because the job declares none. */
-export const infersColumns = (format: Format<unknown>): boolean => isTabular(format) && format.options.columns === undefined;
+export const infersColumns = (format: Format<unknown>): boolean =>
+  isTabular(format) && format.options.columns === undefined;

@@ -5,10 +5,18 @@ import type { InputFormat } from "../../model/record-formats.ts";
 import { TruncatedDataError } from "../../records/byte-strings.ts";
 import type { Pair } from "../../records/pairs.ts";
 import { formatPlural } from "../../util/text.ts";
-import { createPairInput, fixedWritableTypes, type MapInput, type MapInputContext } from "../interfaces/map-input.ts";
+import {
+  createPairInput,
+  fixedWritableTypes,
+  type MapInput,
+  type MapInputContext,
+} from "../interfaces/map-input.ts";
 import { allocateReadBuffer, parseStream, type StreamItemParser } from "../streams/stream-parser.ts";
 
-export function openFixedLengthInput({ wasm, opener }: MapInputContext, format: InputFormat & { kind: "fixed" }): MapInput {
+export function openFixedLengthInput(
+  { wasm, opener }: MapInputContext,
+  format: InputFormat & { kind: "fixed" },
+): MapInput {
   const { recordBytes } = format;
   const readBuffer = allocateReadBuffer(wasm);
   const parser: StreamItemParser<Pair> = {

@@ -11,7 +11,13 @@ import type { Store } from "../../storage/store.ts";
 import { detectCodecBySuffix } from "../codecs/codec-detection.ts";
 import { SplitDecompressor } from "../codecs/split-decompressor.ts";
 import { openSequenceFile, SequenceFileReader } from "../sequence-file/reader.ts";
-import { readBuffersUntilEnd, readFileChunks, streamFromChunks, wholeFileSplit, type OpenInputFile } from "../streams/split-stream.ts";
+import {
+  readBuffersUntilEnd,
+  readFileChunks,
+  streamFromChunks,
+  wholeFileSplit,
+  type OpenInputFile,
+} from "../streams/split-stream.ts";
 
 const READ_BYTES = 256 * KiB;
 const GZIP_MAGIC = "\x1f\x8b";
@@ -59,7 +65,10 @@ async function decode(wasm: Wasm, input: OpenInputFile, file: InputFile, write: 
 
 function chooseCodec(file: InputFile, magic: string): Codec | null {
   if (magic === AVRO_MAGIC)
-    throw unsupportedError(`Avro files, such as ${file.path}`, "Copy it with fs -get, and read it with Avro's own tools.");
+    throw unsupportedError(
+      `Avro files, such as ${file.path}`,
+      "Copy it with fs -get, and read it with Avro's own tools.",
+    );
   if (magic.startsWith(GZIP_MAGIC)) return "gzip";
   return file.size > 0 ? detectCodecBySuffix(file.path) : null;
 }

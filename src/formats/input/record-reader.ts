@@ -26,14 +26,24 @@ export class RecordReader {
   }
 
   /** Cuts a file into splits of about `splitBytes` stored bytes, if its format and its codec allow that. */
-  async planSplits(file: InputFile, format: Format<unknown>, folderColumns: SchemaField[], splitBytes: number): Promise<InputSplit[]> {
+  async planSplits(
+    file: InputFile,
+    format: Format<unknown>,
+    folderColumns: SchemaField[],
+    splitBytes: number,
+  ): Promise<InputSplit[]> {
     if (file.size <= SPLIT_SLOP * splitBytes) return [wholeFileSplit(file)];
     const reader = await this.#readerFor(format);
     const resolveFields = async () => (await this.#resolveColumns(file, format, folderColumns)).fields;
     return reader.planSplits({ file, options: format.options, splitBytes, resolveFields });
   }
 
-  async read(split: InputSplit, format: Format<unknown>, onBatch: BatchConsumer, folderColumns: SchemaField[] = []): Promise<void> {
+  async read(
+    split: InputSplit,
+    format: Format<unknown>,
+    onBatch: BatchConsumer,
+    folderColumns: SchemaField[] = [],
+  ): Promise<void> {
     const { options } = format;
     const reader = await this.#readerFor(format);
     const { fields, folderValues } = await this.#resolveColumns(split.file, format, folderColumns);
@@ -58,12 +68,16 @@ export class RecordReader {
   }
 
   #readerFor({ kind }: Format<unknown>): Promise<FormatReader> {
-    const reader = this.#readers.get(kind) ?? loadRecordFormat(kind).then((format) => format.createReader(this.#context));
+    const reader =
+      this.#readers.get(kind) ?? loadRecordFormat(kind).then((format) => format.createReader(this.#context));
     this.#readers.set(kind, reader);
     return reader;
   }
 
-  /** Divides a format's declared columns between a file and its folders. A column that both have comes from the file. */
+  /**
+   * Divides a format's declared columns between a file and its folders. A column that both have comes from the
+   * file.
+   */
   async #resolveColumns(
     file: InputFile,
     format: Format<unknown>,
@@ -72,7 +86,8 @@ export class RecordReader {
     const declared = format.options.columns && parseColumns(format.options.columns);
     const folderValues = resolveFolderValues(file.path, folderColumns, declared);
     const reader = await this.#readerFor(format);
-    if (!declared || folderValues.size === 0 || !reader.findStoredColumns) return { fields: declared, folderValues };
+    if (!declared || folderValues.size === 0 || !reader.findStoredColumns)
+      return { fields: declared, folderValues };
     // The file need not have a column that its folders give.
     const candidates = declared.map(({ name, type }) => ({
       name,

@@ -15,7 +15,10 @@ import { addMapForSplit, splitFileBySize } from "../splits/split-planning.ts";
 import { wholeFileSplit } from "../streams/split-stream.ts";
 import { LineInputReader } from "../text/line-input.ts";
 
-/** Enough maps to keep a large machine busy. The bounds make a split worth a process, and small enough to sort at once. */
+/**
+ * Enough maps to keep a large machine busy. The bounds make a split worth a process, and small enough to sort at
+ * once.
+ */
 const DEFAULT_MAPS = 32;
 const DEFAULT_MIN_SPLIT_BYTES = 2 * MiB;
 const DEFAULT_MAX_SPLIT_BYTES = 64 * MiB;
@@ -23,7 +26,11 @@ const DEFAULT_MAX_SPLIT_BYTES = 64 * MiB;
 const HDFS_BLOCK_BYTES = 128 * MiB;
 
 /** Returns the splits of each map task. */
-export async function planSplits(files: InputFile[], input: StreamingInputSpec, context: ReadContext): Promise<InputSplit[][]> {
+export async function planSplits(
+  files: InputFile[],
+  input: StreamingInputSpec,
+  context: ReadContext,
+): Promise<InputSplit[][]> {
   const { splitting } = input;
   if (splitting.kind === "lines") return splitByLines(files, splitting.linesPerMap, input, context);
   const totalBytes = files.reduce((sum, file) => sum + file.size, 0);
@@ -47,10 +54,14 @@ export async function planSplits(files: InputFile[], input: StreamingInputSpec, 
 }
 
 export function chooseSplitBytes(splitting: Exclude<SplitStrategy, { kind: "lines" }>, totalBytes: number): number {
-  const defaultBytes = Math.min(Math.max(Math.ceil(totalBytes / DEFAULT_MAPS), DEFAULT_MIN_SPLIT_BYTES), DEFAULT_MAX_SPLIT_BYTES);
+  const defaultBytes = Math.min(
+    Math.max(Math.ceil(totalBytes / DEFAULT_MAPS), DEFAULT_MIN_SPLIT_BYTES),
+    DEFAULT_MAX_SPLIT_BYTES,
+  );
   if (splitting.kind === "combined") return splitting.maxBytes ?? defaultBytes;
   const { wantedMaps, minBytes, maxBytes } = splitting;
-  const goalBytes = wantedMaps === null ? defaultBytes : Math.min(Math.floor(totalBytes / wantedMaps), HDFS_BLOCK_BYTES);
+  const goalBytes =
+    wantedMaps === null ? defaultBytes : Math.min(Math.floor(totalBytes / wantedMaps), HDFS_BLOCK_BYTES);
   return Math.max(minBytes, Math.min(goalBytes, maxBytes ?? Infinity), 1);
 }
 
@@ -62,15 +73,25 @@ export function findUnsplittableReason(file: InputFile, { format, key }: Streami
   if (codec === null) return null;
   if (!CODECS[codec].isSplittable) return `Data that is compressed with ${codec} cannot be split`;
   // In the middle of a compressed file, a record's offset in the decompressed data is not known.
-  if (needsOffsets || key.kind === "offset") return `A ${codec} file cannot be split when the mapper gets each record's offset`;
+  if (needsOffsets || key.kind === "offset")
+    return `A ${codec} file cannot be split when the mapper gets each record's offset`;
   return null;
 }
 
 /** Gives each map a fixed number of lines, as Hadoop's NLineInputFormat does. This reads all of the input. */
-async function splitByLines(files: InputFile[], linesPerMap: number, { delimiter }: StreamingInputSpec, context: ReadContext): Promise<InputSplit[][]> {
+async function splitByLines(
+  files: InputFile[],
+  linesPerMap: number,
+  { delimiter }: StreamingInputSpec,
+  context: ReadContext,
+): Promise<InputSplit[][]> {
   const { wasm } = context;
   const maps: InputSplit[][] = [];
-  const reader = new LineInputReader(wasm, new SplitOpener(context), { key: { kind: "offset" }, delimiter, skipLinesFromBytes: null });
+  const reader = new LineInputReader(wasm, new SplitOpener(context), {
+    key: { kind: "offset" },
+    delimiter,
+    skipLinesFromBytes: null,
+  });
   let file: InputFile;
   let linesInFile = 0;
   const startMapAt = (start: number) => {
@@ -89,7 +110,8 @@ async function splitByLines(files: InputFile[], linesPerMap: number, { delimiter
     }
   });
   for (file of files) {
-    if (detectCodecBySuffix(file.path)) throw unsupportedError(`splitting ${file.path} by lines`, "Decompress it first.");
+    if (detectCodecBySuffix(file.path))
+      throw unsupportedError(`splitting ${file.path} by lines`, "Decompress it first.");
     linesInFile = 0;
     await reader.readInto(wholeFileSplit(file), offsetSink);
     await offsetSink.drain();

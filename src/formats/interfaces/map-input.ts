@@ -29,7 +29,10 @@ export interface MapInput {
 }
 
 /** Reads a split, and passes its keys and values to `consume` in batches. */
-export type PairSplitReader = (split: InputSplit, consume: (batches: AsyncIterable<Pair[]>) => Promise<void>) => Promise<void>;
+export type PairSplitReader = (
+  split: InputSplit,
+  consume: (batches: AsyncIterable<Pair[]>) => Promise<void>,
+) => Promise<void>;
 
 /** Makes the input of a format that is parsed in JavaScript, as opposed to the lines that the kernels parse. */
 export function createPairInput(wasm: Wasm, types: WritableTypes, readSplit: PairSplitReader): MapInput {

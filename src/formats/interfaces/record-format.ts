@@ -13,7 +13,7 @@ export interface RecordFormat {
   /** A task creates one reader, and uses it for all of its splits in this format. */
   createReader(context: FormatReaderContext): FormatReader;
   /** Writes rows. A format whose records are not rows lacks this, and its lines go through `text/writer.ts`. */
-  createRowFileOpener?(file: RowFileOptions): Promise<RecordFileOpener<OutputRow>>;
+  createRowFileOpener?: (file: RowFileOptions) => Promise<RecordFileOpener<OutputRow>>;
 }
 
 export interface FormatReaderContext {
@@ -26,7 +26,12 @@ export interface FormatReaderContext {
 
 export interface FormatReader {
   /** `fields` are the declared columns, without those that come from the names of folders. */
-  read(split: InputSplit, options: FormatOptions, fields: SchemaField[] | undefined, onBatch: BatchConsumer): Promise<void>;
+  read(
+    split: InputSplit,
+    options: FormatOptions,
+    fields: SchemaField[] | undefined,
+    onBatch: BatchConsumer,
+  ): Promise<void>;
   /** Cuts a file that is too large for one map. Returns one split if the file cannot be cut. */
   planSplits(request: SplitRequest): Promise<InputSplit[]>;
   /** Says where a record is, given its number in a `RecordBatch`. */

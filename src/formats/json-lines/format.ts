@@ -9,7 +9,9 @@ import { conformJsonLines, JsonLinesParser } from "./reader.ts";
 export const jsonLinesFormat: RecordFormat = {
   createReader(context) {
     const parser = new JsonLinesParser(context.wasm);
-    const reader = createLineFormatReader(context, (lines, chunk, firstLine) => parser.parse(lines, chunk, firstLine));
+    const reader = createLineFormatReader(context, (lines, chunk, firstLine) =>
+      parser.parse(lines, chunk, firstLine),
+    );
     return { ...reader, conformBatch: conformJsonLines };
   },
   createRowFileOpener: ({ options, startsFile }) => createTextFileOpener(options, toJson, startsFile),

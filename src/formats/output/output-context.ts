@@ -54,7 +54,10 @@ export function storedColumnsOf({ format }: OutputContext, columns: SchemaField[
 }
 
 /** `columns` are all of the output's columns, including those by which it is partitioned. */
-export async function createPartOpener(task: OutputContext, columns: SchemaField[]): Promise<RecordFileOpener<OutputRow>> {
+export async function createPartOpener(
+  task: OutputContext,
+  columns: SchemaField[],
+): Promise<RecordFileOpener<OutputRow>> {
   const { isFinal, counters } = task;
   const { kind, options } = task.format;
   const fields = storedColumnsOf(task, columns);
@@ -63,9 +66,9 @@ export async function createPartOpener(task: OutputContext, columns: SchemaField
   // The input's metadata describes its columns, so it is kept only if the output has the same ones.
   const metadata = copied?.digest === hashSchema(fields) ? { ...copied.metadata } : {};
   if (folderColumns.length > 0) metadata[PARTITION_COLUMNS_KEY] = JSON.stringify(folderColumns);
-  const format = await loadRecordFormat(kind);
-  assert(format.createRowFileOpener, "a format with columns can write rows");
-  return format.createRowFileOpener({ options, fields, metadata, isFinal, counters, startsFile: startsFile(task) });
+  const { createRowFileOpener } = await loadRecordFormat(kind);
+  assert(createRowFileOpener, "a format with columns can write rows");
+  return createRowFileOpener({ options, fields, metadata, isFinal, counters, startsFile: startsFile(task) });
 }
 
 /** Writes the task's part file in each partition's folder, one after another. `toRow` converts a spooled row. */

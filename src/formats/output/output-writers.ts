@@ -61,7 +61,8 @@ function createPartitioningWriter(
     write(keyOrRecord, value, isPair) {
       const row = makeRow(keyOrRecord, value, isPair) as PlainObject;
       const folders = toPartitionPath(row, partitionBy);
-      // A folder such as zip=10 does not say that its value is text. Without declared types, the row keeps such a value.
+      // A folder such as zip=10 does not say that its value is text. Without declared types, the row keeps such a
+      // value.
       for (const name of partitionBy) if (fields || !needsTypeRecorded(row[name])) delete row[name];
       spool.add(folders, row);
     },

@@ -8,7 +8,10 @@ export class PartFileManager {
   readonly #reporter: OutputReporter;
   #file: ByteWriter | undefined;
   #pendingWrite: Promise<void> | void = undefined;
-  /** The first I/O error. It is thrown through the job's code, which must not be blamed for it or be able to hide it. */
+  /**
+   * The first I/O error. It is thrown through the job's code, which must not be blamed for it or be able to hide
+   * it.
+   */
   #failure: Error | undefined;
 
   constructor(create: (name: string) => ByteWriter, reporter: OutputReporter) {

@@ -20,7 +20,11 @@ export interface StreamingPartOptions {
 }
 
 /** Writes the records of `source` as a streaming task's part file. Returns the number of records. */
-export async function writePartFile(wasm: Wasm, { output, pending, index, types, jobNonce, reporter }: StreamingPartOptions, source: RecordSource): Promise<number> {
+export async function writePartFile(
+  wasm: Wasm,
+  { output, pending, index, types, jobNonce, reporter }: StreamingPartOptions,
+  source: RecordSource,
+): Promise<number> {
   const name = partNameOf(index);
   const openFiles: ByteWriter[] = [];
   const create: PartFileContext["create"] = (suffix, wrap = (file) => file) => {
@@ -30,7 +34,12 @@ export async function writePartFile(wasm: Wasm, { output, pending, index, types,
   };
   // A program that prints only keys gives null values, not empty ones.
   const writtenTypes = output.layout.parts === "key" ? { ...types, value: WRITABLE.null } : types;
-  const { sink, recode, finish } = await createPartFileWriter(wasm, { output, types: writtenTypes, identity: jobNonce + name, create });
+  const { sink, recode, finish } = await createPartFileWriter(wasm, {
+    output,
+    types: writtenTypes,
+    identity: jobNonce + name,
+    create,
+  });
   try {
     // The counter is shown even if nothing is written.
     reporter.counters.add(COUNTER.bytesWritten, 0);

@@ -1,5 +1,5 @@
-// Decoders throw `MalformedDataError` and `UnsupportedFeatureError`. The caller that knows the file and the column turns
-// them into a `HowdahError`.
+// Decoders throw `MalformedDataError` and `UnsupportedFeatureError`. The caller that knows the file and the column
+// turns them into a `HowdahError`.
 
 import { HowdahError, unsupportedError } from "../../model/errors.ts";
 import { MalformedDataError } from "../../records/byte-strings.ts";

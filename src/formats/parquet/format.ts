@@ -7,11 +7,17 @@ import { planParquetSplits, readParquet, readParquetSchema } from "./reader.ts";
 
 export const parquetFormat: RecordFormat = {
   createReader({ opener, metadataOpener }) {
-    const readSchema = (file: InputFile) => metadataOpener.withFile(wholeFileSplit(file), (input) => readParquetSchema(input, file.size));
+    const readSchema = (file: InputFile) =>
+      metadataOpener.withFile(wholeFileSplit(file), (input) => readParquetSchema(input, file.size));
     return {
-      read: (split, _options, fields, onBatch) => opener.withFile(split, (input) => readParquet(input, split, fields, onBatch)),
-      planSplits: ({ file, splitBytes }) => opener.withFile(wholeFileSplit(file), (input) => planParquetSplits(input, file, splitBytes)),
-      locate: async ({ file }, _options, rowNumber) => ({ text: `row ${rowNumber} of ${file.path}`, line: rowNumber }),
+      read: (split, _options, fields, onBatch) =>
+        opener.withFile(split, (input) => readParquet(input, split, fields, onBatch)),
+      planSplits: ({ file, splitBytes }) =>
+        opener.withFile(wholeFileSplit(file), (input) => planParquetSplits(input, file, splitBytes)),
+      locate: async ({ file }, _options, rowNumber) => ({
+        text: `row ${rowNumber} of ${file.path}`,
+        line: rowNumber,
+      }),
       readSchema,
       async findStoredColumns(file) {
         const { fields } = await readSchema(file);

@@ -17,7 +17,10 @@ import {
 
 export const PARQUET_MAGIC = "PAR1";
 export const ENCRYPTED_MAGIC = "PARE";
-/** The key of a footer entry that lists the paths of the columns of type `json`, each as a JSON array on its own line. */
+/**
+ * The key of a footer entry that lists the paths of the columns of type `json`, each as a JSON array on its own
+ * line.
+ */
 export const JSON_COLUMNS_KEY = "howdah.json_columns";
 
 export const PHYSICAL_TYPE = {

@@ -110,7 +110,10 @@ function timeStorageOf(type: ScalarTypeOfKind<"time" | "timestamp">): StorageTyp
   };
 }
 
-/** Returns the type of a stored column. As in other readers, an annotation from a later version of the format is ignored. */
+/**
+ * Returns the type of a stored column. As in other readers, an annotation from a later version of the format is
+ * ignored.
+ */
 export function toScalarType(storage: StorageType): ScalarType {
   const physical = physicalTypeOf(storage);
   const annotated = (storage.logicalType && logicalTypeOf(storage.logicalType)) ?? convertedTypeOf(storage);

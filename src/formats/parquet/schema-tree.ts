@@ -1,5 +1,5 @@
-// A footer stores its schema as a depth-first list of elements. This file builds the tree from that list, and builds the
-// list from Howdah's fields.
+// A footer stores its schema as a depth-first list of elements. This file builds the tree from that list, and
+// builds the list from Howdah's fields.
 
 import type { DataType, SchemaField } from "../../model/columns/data-type.ts";
 import { badJobError } from "../../model/errors.ts";

@@ -36,7 +36,10 @@ interface FileTemplate {
   footer: Omit<FileMetadata, "rowCount" | "rowGroups">;
 }
 
-/** Does the work that depends only on the schema, so that opening each file is cheap. Rows must be conformed to `fields`. */
+/**
+ * Does the work that depends only on the schema, so that opening each file is cheap. Rows must be conformed to
+ * `fields`.
+ */
 export async function createParquetFileOpener(
   fields: SchemaField[],
   { compress = "snappy", metadata = {} }: ParquetWriterOptions = {},

@@ -19,7 +19,10 @@ const INFERRED_TYPES: ScalarType[] = [
   { kind: "date" },
 ];
 
-/** Returns the distinct texts of each folder column of an input. `bases[i]` is the path under which `paths[i]` was listed. */
+/**
+ * Returns the distinct texts of each folder column of an input. `bases[i]` is the path under which `paths[i]` was
+ * listed.
+ */
 export function collectFolderTexts(paths: string[], bases: string[]): Map<string, Set<string>> {
   const columns = new Map<string, Set<string>>();
   for (const [index, path] of paths.entries()) {
@@ -53,7 +56,10 @@ export function inferFolderType(texts: Set<string>, recorded: DataType | undefin
   return candidates.find((type) => fitsAll(type, isAsWritten)) ?? { kind: "string", optional: true };
 }
 
-/** Returns the value as a typed file would give it. Text that does not fit the type stays text, for a conformer to refuse. */
+/**
+ * Returns the value as a typed file would give it. Text that does not fit the type stays text, for a conformer to
+ * refuse.
+ */
 function parseFolderValue(text: string | null, { kind }: DataType): unknown {
   if (text === null) return null;
   if (kind === "boolean" && /^(true|false)$/i.test(text)) return text.toLowerCase() === "true";
@@ -62,7 +68,10 @@ function parseFolderValue(text: string | null, { kind }: DataType): unknown {
   return isNumber && isDecimalText(text) ? parseNumber(text) : text;
 }
 
-/** Returns the value of each folder column for one file. If columns are `declared`, only they are returned, in their types. */
+/**
+ * Returns the value of each folder column for one file. If columns are `declared`, only they are returned, in their
+ * types.
+ */
 export function resolveFolderValues(
   path: string,
   columns: SchemaField[],

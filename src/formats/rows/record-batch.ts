@@ -25,7 +25,10 @@ export class RecordBatch {
   readonly #firstRecordNumber: number;
   readonly #recordNumbers: number[] = [];
 
-  /** Records that are assigned to `records`, and not passed to `add`, are numbered in order from `firstRecordNumber`. */
+  /**
+   * Records that are assigned to `records`, and not passed to `add`, are numbered in order from
+   * `firstRecordNumber`.
+   */
   constructor(firstRecordNumber: number) {
     this.#firstRecordNumber = firstRecordNumber;
   }

@@ -55,8 +55,9 @@ const toJsonLine: RecordConverter<string> = (key, value, isPair) =>
   toJson(isPair ? { key, value: value ?? null } : key);
 
 /**
- * Returns the converter for an output with columns. A row shares no object with what was emitted. With `fields`, a row
- * has exactly those fields, converted to their types. A list that is emitted to CSV with no header stays a list of cells.
+ * Returns the converter for an output with columns. A row shares no object with what was emitted. With `fields`, a
+ * row has exactly those fields, converted to their types. A list that is emitted to CSV with no header stays a list
+ * of cells.
  */
 export function createRowConverter(
   format: Format<unknown>,

@@ -150,7 +150,8 @@ export class ShapeObserver {
     parent.children.set(name, child);
     parent.shape.children.push(child.shape);
     this.#columnCount++;
-    // Only the row itself is refused. A nested struct that is too wide collapses after this value, and frees its columns.
+    // Only the row itself is refused. A nested struct that is too wide collapses after this value, and frees its
+    // columns.
     if (this.#columnCount > MAX_INFERRED_COLUMNS && parent === this.#root) throw tooManyColumnsError();
     return child;
   }

@@ -39,9 +39,15 @@ export class MapFileIndex {
   #checkOrder(key: ByteString, lastKey: ByteString): void {
     const isOutOfOrder = isIntegerWritable(this.#keyClass) ? BigInt(key) < BigInt(lastKey) : key < lastKey;
     if (!isOutOfOrder) return;
-    const quote = (payload: ByteString) => quoteExcerpt(toUnicode(getWritableSerializer(this.#keyClass).show(payload)));
-    throw new HowdahError("BAD_RECORD", `A MapFile's keys must be in order, and ${quote(key)} follows ${quote(lastKey)}.`, {
-      remedy: "Have the reducer print its keys in the order in which it gets them, or use SequenceFileOutputFormat.",
-    });
+    const quote = (payload: ByteString) =>
+      quoteExcerpt(toUnicode(getWritableSerializer(this.#keyClass).show(payload)));
+    throw new HowdahError(
+      "BAD_RECORD",
+      `A MapFile's keys must be in order, and ${quote(key)} follows ${quote(lastKey)}.`,
+      {
+        remedy:
+          "Have the reducer print its keys in the order in which it gets them, or use SequenceFileOutputFormat.",
+      },
+    );
   }
 }

@@ -26,7 +26,11 @@ function readFirstHeader({ opener, firstSplit }: MapInputContext): Promise<Seque
   return opener.withFile({ ...firstSplit, length: 0 }, openSequenceFile);
 }
 
-function createSequenceFileInput({ wasm, opener, firstSplit }: MapInputContext, as: SequenceFileReadMode, types: WritableTypes): MapInput {
+function createSequenceFileInput(
+  { wasm, opener, firstSplit }: MapInputContext,
+  as: SequenceFileReadMode,
+  types: WritableTypes,
+): MapInput {
   const reader = new SequenceFileReader(wasm);
   return createPairInput(wasm, types, (split, consume) =>
     opener.withFile(split, async (input) => {

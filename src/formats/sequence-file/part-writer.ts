@@ -1,8 +1,14 @@
-// A streaming task's part as a SequenceFile, or as a MapFile, which is a folder with the SequenceFiles `data` and `index`.
+// A streaming task's part as a SequenceFile, or as a MapFile, which is a folder with the SequenceFiles `data` and
+// `index`.
 
 import { createHash } from "node:crypto";
 import type { Codec } from "../../model/codecs.ts";
-import { WRITABLE, type WritableClass, type WritableTypes, type SequenceFileOutput } from "../../model/record-formats.ts";
+import {
+  WRITABLE,
+  type WritableClass,
+  type WritableTypes,
+  type SequenceFileOutput,
+} from "../../model/record-formats.ts";
 import { pairSink, type Pair } from "../../records/pairs.ts";
 import type { Wasm } from "../../records/wasm.ts";
 import { createBufferCompressor } from "../codecs/compressors.ts";
@@ -17,9 +23,14 @@ interface OpenPart {
   index: MapFileIndex | null;
 }
 
-export async function createSequencePartWriter(wasm: Wasm, part: PartFileContext, format: SequenceFileOutput): Promise<PartFileWriter> {
+export async function createSequencePartWriter(
+  wasm: Wasm,
+  part: PartFileContext,
+  format: SequenceFileOutput,
+): Promise<PartFileWriter> {
   const types = format.serializedAs ?? part.types;
-  const serializerFor = (writable: WritableClass) => format.serializedAs ? identityConversion : getWritableSerializer(writable).serialize;
+  const serializerFor = (writable: WritableClass) =>
+    format.serializedAs ? identityConversion : getWritableSerializer(writable).serialize;
   const serializeKey = serializerFor(types.key);
   const serializeValue = serializerFor(types.value);
 
@@ -48,7 +59,11 @@ export async function createSequencePartWriter(wasm: Wasm, part: PartFileContext
   };
 }
 
-async function openPart(part: PartFileContext, format: SequenceFileOutput, types: WritableTypes): Promise<OpenPart> {
+async function openPart(
+  part: PartFileContext,
+  format: SequenceFileOutput,
+  types: WritableTypes,
+): Promise<OpenPart> {
   const { compression, compressionLevel } = part.output;
   const { indexInterval, blockBytes } = format;
   const createFile = async (suffix: string, fileTypes: WritableTypes, codec: Codec | null, inBlocks: boolean) => {
@@ -57,7 +72,14 @@ async function openPart(part: PartFileContext, format: SequenceFileOutput, types
     const sync = hash.digest().toString("latin1", 0, SYNC_BYTES);
     const level = codec === compression ? compressionLevel : undefined;
     const compress = codec && (await createBufferCompressor(codec, level));
-    return new SequenceFileWriter(part.create(suffix), { types: fileTypes, codec, inBlocks, sync, compress, blockBytes });
+    return new SequenceFileWriter(part.create(suffix), {
+      types: fileTypes,
+      codec,
+      inBlocks,
+      sync,
+      compress,
+      blockBytes,
+    });
   };
 
   const inBlocks = compression !== null && format.compresses === "blocks";

@@ -16,7 +16,12 @@ export interface SplitStream extends ByteSource {
   close?(): Promise<unknown>;
 }
 
-export const wholeFileSplit = (file: InputFile): InputSplit => ({ file, start: 0, length: file.size, aligned: true });
+export const wholeFileSplit = (file: InputFile): InputSplit => ({
+  file,
+  start: 0,
+  length: file.size,
+  aligned: true,
+});
 
 /** Turns a generator of chunks into a stream. The generator may reuse a chunk's memory once it is resumed. */
 export function streamFromChunks(chunks: AsyncGenerator<Uint8Array>): SplitStream {
@@ -50,7 +55,11 @@ export function byteSourceAt(input: OpenInputFile, position: number): ByteSource
 }
 
 /** Yields a file from `position` to its end. Each chunk is a new buffer, which the caller may keep. */
-export async function* readFileChunks(input: OpenInputFile, position: number, chunkBytes: number): AsyncGenerator<Buffer> {
+export async function* readFileChunks(
+  input: OpenInputFile,
+  position: number,
+  chunkBytes: number,
+): AsyncGenerator<Buffer> {
   for (;;) {
     const chunk = Buffer.allocUnsafe(chunkBytes);
     const length = await input.read(chunk, position);

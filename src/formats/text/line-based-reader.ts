@@ -17,7 +17,10 @@ import { readLineChunks, type TextChunk } from "./reader.ts";
 export type LineBatchParser = (lines: string[], chunk: TextChunk, firstLine: number) => RecordBatch;
 
 /** Returns the reader of a format in which each record is one line. */
-export function createLineFormatReader({ opener, metadataOpener }: FormatReaderContext, parse: LineBatchParser): FormatReader {
+export function createLineFormatReader(
+  { opener, metadataOpener }: FormatReaderContext,
+  parse: LineBatchParser,
+): FormatReader {
   return {
     read(split, options, _fields, onBatch) {
       let firstLine = 1;
@@ -31,7 +34,9 @@ export function createLineFormatReader({ opener, metadataOpener }: FormatReaderC
     },
     async planSplits(request) {
       const { file, splitBytes } = request;
-      return (await canSplitTextFile(opener, request)) ? [...splitFileBySize(file, splitBytes)] : [wholeFileSplit(file)];
+      return (await canSplitTextFile(opener, request))
+        ? [...splitFileBySize(file, splitBytes)]
+        : [wholeFileSplit(file)];
     },
     locate: createLineLocator(metadataOpener),
   };

@@ -19,14 +19,18 @@ const CARRIAGE_RETURN = 13;
 export interface TextChunk {
   /** Whole lines. The last line of a file may lack its line break. */
   text: string;
-  /** Whether the lines were invalid UTF-8, and so have U+FFFD for some bytes. No chunk mixes valid and invalid lines. */
+  /**
+   * Whether the lines were invalid UTF-8, and so have U+FFFD for some bytes. No chunk mixes valid and invalid
+   * lines.
+   */
   hasInvalidUtf8: boolean;
 }
 
 /** Returns false to stop the reading. */
 export type ChunkConsumer<Chunk> = (chunk: Chunk) => Promise<boolean> | boolean;
 
-export const invalidUtf8Record = (text: string): BadRecord => new BadRecord("it is not UTF-8", text, ENCODING_REMEDY);
+export const invalidUtf8Record = (text: string): BadRecord =>
+  new BadRecord("it is not UTF-8", text, ENCODING_REMEDY);
 
 export function recordTooLongError(path: string, remedy: string): HowdahError {
   const message = `A record of ${path} is over the limit of ${MAX_LINE_BYTES / MiB} MiB.`;
@@ -34,14 +38,24 @@ export function recordTooLongError(path: string, remedy: string): HowdahError {
 }
 
 /** Like `readTextChunks`, but every line break becomes "\n". */
-export function readLineChunks(opener: SplitOpener, split: InputSplit, namedEncoding: string | undefined, onChunk: ChunkConsumer<TextChunk>): Promise<void> {
+export function readLineChunks(
+  opener: SplitOpener,
+  split: InputSplit,
+  namedEncoding: string | undefined,
+  onChunk: ChunkConsumer<TextChunk>,
+): Promise<void> {
   return readTextChunks(opener, split, namedEncoding, (chunk) =>
     onChunk(chunk.text.includes("\r") ? { ...chunk, text: chunk.text.replace(/\r\n?/g, "\n") } : chunk),
   );
 }
 
 /** Line breaks stay as they are in the file, and no chunk ends between a CR and its LF. */
-export function readTextChunks(opener: SplitOpener, split: InputSplit, namedEncoding: string | undefined, onChunk: ChunkConsumer<TextChunk>): Promise<void> {
+export function readTextChunks(
+  opener: SplitOpener,
+  split: InputSplit,
+  namedEncoding: string | undefined,
+  onChunk: ChunkConsumer<TextChunk>,
+): Promise<void> {
   const { path } = split.file;
   return withTextSplit(opener, split, null, ({ source, fileStart }) => {
     const encoding = resolveEncoding(path, fileStart, namedEncoding);
@@ -52,7 +66,11 @@ export function readTextChunks(opener: SplitOpener, split: InputSplit, namedEnco
 }
 
 /** Passes on the bytes of `source` in buffers of whole lines. Each buffer is borrowed until `onChunk` settles. */
-export async function readWholeLineBuffers(path: string, source: ByteSource, onChunk: ChunkConsumer<Buffer>): Promise<void> {
+export async function readWholeLineBuffers(
+  path: string,
+  source: ByteSource,
+  onChunk: ChunkConsumer<Buffer>,
+): Promise<void> {
   let buffer: Buffer = Buffer.allocUnsafeSlow(2 * READ_BYTES);
   let filled = 0;
   let searched = 0;
@@ -81,7 +99,10 @@ function findEndOfLastLine(buffer: Buffer, from: number, filled: number): number
   return last < 0 ? 0 : from + last + 1;
 }
 
-/** Invalid UTF-8 makes only its own line a bad record, so these bytes are validated here and not by a strict decoder. */
+/**
+ * Invalid UTF-8 makes only its own line a bad record, so these bytes are validated here and not by a strict
+ * decoder.
+ */
 function emitUtf8Lines(lines: Buffer, onChunk: ChunkConsumer<TextChunk>): Promise<boolean> | boolean {
   // ASCII reads the same as Latin-1, which is only a copy.
   if (isAscii(lines)) return onChunk({ text: lines.toString("latin1"), hasInvalidUtf8: false });
@@ -89,7 +110,10 @@ function emitUtf8Lines(lines: Buffer, onChunk: ChunkConsumer<TextChunk>): Promis
   return emitByUtf8Validity(lines, onChunk);
 }
 
-/** Emits runs of valid lines and of invalid lines as separate chunks, so that a genuine U+FFFD is never a bad record. */
+/**
+ * Emits runs of valid lines and of invalid lines as separate chunks, so that a genuine U+FFFD is never a bad
+ * record.
+ */
 async function emitByUtf8Validity(bytes: Buffer, onChunk: ChunkConsumer<TextChunk>): Promise<boolean> {
   let runStart = 0;
   let hasInvalidUtf8 = false;

@@ -24,7 +24,12 @@ export interface TextSplit {
 }
 
 /** Throws if the file is in a binary format. With a null `delimiter`, records end at LF, CRLF or CR. */
-export function withTextSplit(opener: SplitOpener, split: InputSplit, delimiter: string | null, work: (text: TextSplit) => Promise<void>): Promise<void> {
+export function withTextSplit(
+  opener: SplitOpener,
+  split: InputSplit,
+  delimiter: string | null,
+  work: (text: TextSplit) => Promise<void>,
+): Promise<void> {
   return opener.withStream(split, async (stream) => {
     const records = new RecordAlignedSource(stream, delimiter, split.start === 0 || split.aligned);
     const firstBytes = await readFirstBytes(records);
@@ -38,7 +43,12 @@ export function withTextSplit(opener: SplitOpener, split: InputSplit, delimiter:
 }
 
 /** Like `withTextSplit`, for a streaming job, which does not decode its input and so refuses UTF-16 and UTF-32. */
-export function withRawTextSplit(opener: SplitOpener, split: InputSplit, delimiter: string | null, work: (text: TextSplit) => Promise<void>): Promise<void> {
+export function withRawTextSplit(
+  opener: SplitOpener,
+  split: InputSplit,
+  delimiter: string | null,
+  work: (text: TextSplit) => Promise<void>,
+): Promise<void> {
   return withTextSplit(opener, split, delimiter, (text) => {
     const bom = findByteOrderMark(text.fileStart);
     if (bom && bom.encoding !== "utf-8") throw unsupportedEncodingError(split.file.path, bom.encoding);

@@ -55,6 +55,10 @@ function decodeWholeFile(path: string, bytes: Buffer, namedEncoding: string | un
   try {
     return decodeText(bytes, encoding);
   } catch {
-    throw new BadRecord(`it is not ${encoding.toUpperCase()}`, undefined, `${ENCODING_REMEDY} Or use its \`bytes\`.`);
+    throw new BadRecord(
+      `it is not ${encoding.toUpperCase()}`,
+      undefined,
+      `${ENCODING_REMEDY} Or use its \`bytes\`.`,
+    );
   }
 }

@@ -10,10 +10,16 @@ const FLUSH_CHARACTERS = { plain: 128 * KiB, compressed: 1024 * KiB };
 const BYTE_ORDER_MARK = "\ufeff";
 
 /** Returns the codec of a text format's output, if it has one. */
-export const textCodecOf = ({ compress }: FormatOptions): TextCodec | undefined => TEXT_CODECS.find((codec) => codec === compress);
+export const textCodecOf = ({ compress }: FormatOptions): TextCodec | undefined =>
+  TEXT_CODECS.find((codec) => codec === compress);
 
 /** `startsFile` is false for a later part on stdout. `header` is the text before the first record. */
-export async function createTextFileOpener<T>(options: FormatOptions, formatLine: (record: T) => string, startsFile: boolean, header = ""): Promise<RecordFileOpener<T>> {
+export async function createTextFileOpener<T>(
+  options: FormatOptions,
+  formatLine: (record: T) => string,
+  startsFile: boolean,
+  header = "",
+): Promise<RecordFileOpener<T>> {
   const namesOtherEncoding = standardEncodingName(options.encoding ?? "utf-8") !== "utf-8";
   const codec = textCodecOf(options);
   // Each flush is compressed by itself. Joined end to end, the results are one valid file.

@@ -1,5 +1,6 @@
-// Hadoop's Writable classes. Inside a job, each key or value travels as a payload, in a form that costs nothing for text
-// and that the kernels can sort: text and bytes unchanged, integers as decimal text, and floats as bits that sort as bytes.
+// Hadoop's Writable classes. Inside a job, each key or value travels as a payload, in a form that costs nothing for
+// text and that the kernels can sort: text and bytes unchanged, integers as decimal text, and floats as bits that
+// sort as bytes.
 
 import { unsupportedError } from "../../model/errors.ts";
 import { simpleClassName, WRITABLE, type WritableClass } from "../../model/record-formats.ts";

@@ -5,7 +5,12 @@ import { MiB } from "../../model/limits.ts";
 import { MalformedDataError, TruncatedDataError } from "../../records/byte-strings.ts";
 import { formatCount } from "../../util/text.ts";
 import { detectCodecBySuffix } from "../codecs/codec-detection.ts";
-import { createPairInput, fixedWritableTypes, type MapInput, type MapInputContext } from "../interfaces/map-input.ts";
+import {
+  createPairInput,
+  fixedWritableTypes,
+  type MapInput,
+  type MapInputContext,
+} from "../interfaces/map-input.ts";
 import { allocateReadBuffer, parseStream, positionOf } from "../streams/stream-parser.ts";
 import { withRawTextSplit } from "../text/text-split.ts";
 import { createXmlRecordParser, type XmlFormat } from "./record-parser.ts";
@@ -21,7 +26,9 @@ export function openXmlInput({ wasm, opener }: MapInputContext, format: XmlForma
         consume(parseStream(source, readBuffer, parser, position + bomBytes)),
       );
     } catch (error) {
-      throw error instanceof MalformedDataError ? missingEndMarkError(error, split.file.path, wasm.maxLineBytes) : error;
+      throw error instanceof MalformedDataError
+        ? missingEndMarkError(error, split.file.path, wasm.maxLineBytes)
+        : error;
     }
   });
 }

@@ -83,7 +83,10 @@ function createPatternMarkParser(begin: RegexSpec, end: RegexSpec) {
   };
 }
 
-/** Returns a function that finds the pattern or the start of CDATA, whichever comes first. Empty matches are ignored. */
+/**
+ * Returns a function that finds the pattern or the start of CDATA, whichever comes first. Empty matches are
+ * ignored.
+ */
 function createPatternFinder({ source, flags }: RegexSpec) {
   const expression = new RegExp(`<!\\[CDATA\\[|${fromUnicode(source)}`, `${flags}g`);
   return ({ bytes, isLast }: StreamWindow, from: number) => {

@@ -16,7 +16,10 @@ const EXPONENT_BIAS = 0x8000;
 
 const scratch = new DataView(new ArrayBuffer(DOUBLE_BYTES));
 
-/** Writes a big-endian double with its sign bit flipped, or with every bit flipped if it is negative. NaN sorts last. */
+/**
+ * Writes a big-endian double with its sign bit flipped, or with every bit flipped if it is negative. NaN sorts
+ * last.
+ */
 export function writeSortableDouble({ view }: EncodeBuffer, double: number, at: number): number {
   // Adding zero turns -0 into 0.
   if (Number.isNaN(double)) scratch.setBigUint64(0, 0x7ff8n << 48n);
@@ -62,7 +65,10 @@ export function findSortableNumberEnd(bytes: Buffer, at: number, end: number): n
   return bytes.indexOf(isNegative(bytes, at) ? 0xff : 0, after + 3) + 1;
 }
 
-/** Returns a `number` if a double was enough, and otherwise a `bigint` or a `Decimal`. `end` is the number's own end. */
+/**
+ * Returns a `number` if a double was enough, and otherwise a `bigint` or a `Decimal`. `end` is the number's own
+ * end.
+ */
 export function readSortableNumber(bytes: Buffer, at: number, end: number): Numeric {
   if (end === at + DOUBLE_BYTES) return readSortableDouble(bytes, at);
   const rest = Buffer.copyBytesFrom(bytes, at + DOUBLE_BYTES + 1, end - at - DOUBLE_BYTES - 2);

@@ -110,7 +110,10 @@ export class ValueEncoder {
     return at + 8;
   }
 
-  /** The length precedes the text, but is known only once the text is written. A short string's length fits in a byte. */
+  /**
+   * The length precedes the text, but is known only once the text is written. A short string's length fits in a
+   * byte.
+   */
   #writeText(tag: number, text: string, at: number): number {
     const buffer = this.#buffer;
     const isShort = text.length <= SHORT_STRING_LENGTH;

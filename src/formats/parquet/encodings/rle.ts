@@ -10,7 +10,10 @@ const MAX_GROUPS_PER_RUN = 63;
 
 export const bitWidthOf = (maxValue: number): number => 32 - Math.clz32(maxValue);
 
-/** Reads up to 32 bits, least significant first, as a signed integer. The caller has checked that they lie in `bytes`. */
+/**
+ * Reads up to 32 bits, least significant first, as a signed integer. The caller has checked that they lie in
+ * `bytes`.
+ */
 export function readBits(bytes: Buffer, bitOffset: number, width: number): number {
   if (width === 0) return 0;
   let at = bitOffset >>> 3;

@@ -124,7 +124,10 @@ type StructOf<F extends ThriftFields> = {
   [Name in keyof F as F[Name]["isRequired"] extends true ? Name : never]: ThriftValue<F[Name]["type"]>;
 } & { [Name in keyof F]?: ThriftValue<F[Name]["type"]> };
 
-/** A struct or a union. `fields` are in the order of their ids. As in Thrift, an unknown or mistyped field is skipped. */
+/**
+ * A struct or a union. `fields` are in the order of their ids. As in Thrift, an unknown or mistyped field is
+ * skipped.
+ */
 export function struct<F extends ThriftFields>(fields: F): ThriftType<StructOf<F>> {
   const all = Object.entries(fields).map(([name, field]) => ({ name, ...field }));
   const byId = new Map(all.map((field) => [field.id, field]));

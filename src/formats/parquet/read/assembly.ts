@@ -7,7 +7,10 @@ import type { ColumnReader } from "./column-reader.ts";
 import { MalformedDataError } from "../../../records/byte-strings.ts";
 import { leavesOf, type ColumnLayout, type LeafLayout } from "../column-layout.ts";
 
-/** Consumes the entries of one value, and returns the value. Every leaf's first entry must have this repetition level. */
+/**
+ * Consumes the entries of one value, and returns the value. Every leaf's first entry must have this repetition
+ * level.
+ */
 type Assembler = (repetitionLevel: number) => unknown;
 type LayoutOf<Kind> = ColumnLayout & { kind: Kind };
 
@@ -22,7 +25,10 @@ export class ColumnAssembler {
   readonly #readers: ReadonlyMap<LeafLayout, ColumnReader>;
   readonly #layout: ColumnLayout;
   readonly #assemble: Assembler;
-  /** The first error in the current row. It is kept and not thrown, because the row's other entries must be consumed. */
+  /**
+   * The first error in the current row. It is kept and not thrown, because the row's other entries must be
+   * consumed.
+   */
   #rowError: unknown;
 
   constructor(layout: ColumnLayout, readers: ReadonlyMap<LeafLayout, ColumnReader>) {
@@ -31,7 +37,10 @@ export class ColumnAssembler {
     this.#assemble = this.#assemblerFor(layout);
   }
 
-  /** Returns the values of the next rows, which the readers must have decoded. A `ValueError` replaces an invalid value. */
+  /**
+   * Returns the values of the next rows, which the readers must have decoded. A `ValueError` replaces an invalid
+   * value.
+   */
   next(rowCount: number): unknown[] {
     if (this.#layout.kind === "leaf") {
       const reader = this.#readerOf(this.#layout);

@@ -43,7 +43,10 @@ export class ColumnReader {
     return this.#entriesLeftInChunk === 0 && this.at === this.values.length;
   }
 
-  /** Decodes about `wantedRows` rows, or fewer if they are large, but at least one. Returns the number of complete rows. */
+  /**
+   * Decodes about `wantedRows` rows, or fewer if they are large, but at least one. Returns the number of complete
+   * rows.
+   */
   async fill(wantedRows: number): Promise<number> {
     this.#dropUsedEntries();
     let firstRowBytes = 0;

@@ -39,7 +39,10 @@ export class PageReader {
   readonly #leaf: LeafLayout;
   readonly #codec: number;
   readonly #chunkEnd: number;
-  /** Before version 1.2.9, parquet-mr left the dictionary page's header out of a chunk's size, so a chunk may be longer. */
+  /**
+   * Before version 1.2.9, parquet-mr left the dictionary page's header out of a chunk's size, so a chunk may be
+   * longer.
+   */
   #dictionaryHeaderBytes = 0;
   readonly #readAheadBytes: number;
   /** Bytes that have been read and not yet used. They are never overwritten, so a page may be a view of them. */

@@ -12,7 +12,10 @@ import { JSON_COLUMNS_KEY, type ColumnMetadata, type FileMetadata, type RowGroup
 import { chunkStartOf } from "./page-reader.ts";
 import { columnPathOf, buildSchemaTree, type SchemaNode } from "../schema-tree.ts";
 
-/** Howdah 0.1.0 wrote Parquet with this library. In its files, every column that is annotated as JSON has type `json`. */
+/**
+ * Howdah 0.1.0 wrote Parquet with this library. In its files, every column that is annotated as JSON has type
+ * `json`.
+ */
 const FIRST_RELEASE_WRITER = "hyparquet";
 
 export class ParquetFile {

@@ -18,7 +18,10 @@ export interface PageValueDecoder {
 }
 
 export interface DecodedDictionary {
-  /** The values. If values are mutable, these are their stored bytes, from which `readEntry` makes a value for each row. */
+  /**
+   * The values. If values are mutable, these are their stored bytes, from which `readEntry` makes a value for each
+   * row.
+   */
   entries: unknown[];
   readEntry: PlainValueReader | undefined;
   bytesPerValue: number;

@@ -174,7 +174,8 @@ function timestampReaderFor(
       const days = (ticks - rest) / ticksPerDay;
       return temporal.formatTimestamp({ days, nanos: rest * nanosPerTick, zoned }, shownDigits);
     }
-    // In a column of nanoseconds, the extreme values are ordinary times, which pandas has as Timestamp.max and Timestamp.min.
+    // In a column of nanoseconds, the extreme values are ordinary times, which pandas has as Timestamp.max and
+    // Timestamp.min.
     if (digits < 9 && ticks === INFINITE_TICKS) return temporal.formatDate(Infinity);
     if (digits < 9 && ticks === -INFINITE_TICKS) return temporal.formatDate(-Infinity);
     return temporal.formatTimestamp(temporal.fromEpochTicks(BigInt(ticks), digits, zoned), shownDigits);

@@ -5,7 +5,10 @@ import type { PlainObject } from "../../../values/plain-objects.ts";
 import type { ColumnWriter } from "./column-writer.ts";
 import { leavesOf, type ColumnLayout } from "../column-layout.ts";
 
-/** `repetitionLevel` is for the value's first entry in each leaf. `writers` has a writer for each leaf of the schema. */
+/**
+ * `repetitionLevel` is for the value's first entry in each leaf. `writers` has a writer for each leaf of the
+ * schema.
+ */
 export type Shredder = (value: unknown, repetitionLevel: number, writers: ColumnWriter[]) => void;
 
 function shredderFor(layout: ColumnLayout): Shredder {
