@@ -247,7 +247,10 @@ export class EntryStore {
     );
   }
 
-  /** Never rejects. A folder that cannot be removed frees its space all the same, or tasks would wait for it forever. */
+  /**
+   * Never rejects. A folder that cannot be removed frees its space all the same, or tasks would wait for it
+   * forever.
+   */
   async #remove(folder: string): Promise<void> {
     this.#folders.add(folder);
     for (const pauseMs of [...REMOVAL_RETRY_DELAYS_MS, null]) {

@@ -27,7 +27,10 @@ export class CacheInspector {
     this.#budgetBytes = budgetBytes;
   }
 
-  /** Lists active entries first, then the most recently used. With `user`, lists only that user's and the public ones. */
+  /**
+   * Lists active entries first, then the most recently used. With `user`, lists only that user's and the public
+   * ones.
+   */
   list(user: string | null, limit: number): Omit<CacheEntry, "worker">[] {
     const { details, state: cacheState } = this.#entryStore;
     const unstarted = cacheState
@@ -77,7 +80,10 @@ export class CacheInspector {
     };
   }
 
-  /** Compares the cache's state with the disk, and changes nothing. Entries that come or go meanwhile are not problems. */
+  /**
+   * Compares the cache's state with the disk, and changes nothing. Entries that come or go meanwhile are not
+   * problems.
+   */
   async check(): Promise<WorkerCacheReport> {
     const { state: cacheState, details, transfers } = this.#entryStore;
     const problems: string[] = [];

@@ -4,7 +4,10 @@ interface Link<T> {
   newer: Link<T> | null;
 }
 
-/** A set in insertion order. A built-in `Set` has that order too, but finding its first item walks over the deleted ones. */
+/**
+ * A set in insertion order. A built-in `Set` has that order too, but finding its first item walks over the deleted
+ * ones.
+ */
 export class LinkedSet<T> {
   readonly #links = new Map<T, Link<T>>();
   #oldest: Link<T> | null = null;

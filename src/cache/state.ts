@@ -88,7 +88,10 @@ export class CacheState {
   readonly #unstarted = new Set<TrackedEntry>();
   readonly #waitingForSpace = new Set<TrackedEntry>();
   readonly #effects: CacheEffect[] = [];
-  /** The entries that the current event has affected. Checking only these keeps an event's cost independent of the cache's size. */
+  /**
+   * The entries that the current event has affected. Checking only these keeps an event's cost independent of the
+   * cache's size.
+   */
   readonly #affected: TrackedEntry[] = [];
   #idleBytes = 0;
 
@@ -310,7 +313,10 @@ export class CacheState {
     }
   }
 
-  /** Whether entries wait for space that nothing will free: no download can go on, nothing is being removed, and no task runs. */
+  /**
+   * Whether entries wait for space that nothing will free: no download can go on, nothing is being removed, and no
+   * task runs.
+   */
   #isDeadlocked(): boolean {
     if (this.#unstarted.size + this.#waitingForSpace.size === 0) return false;
     if (this.totals.DOWNLOADING.entries > this.#waitingForSpace.size) return false;

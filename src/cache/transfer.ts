@@ -19,7 +19,10 @@ export interface TransferOwner {
   onRetry(reason: string): void;
 }
 
-/** One download. A download belongs to no task, and uses the credentials of whichever waiting task has some that work. */
+/**
+ * One download. A download belongs to no task, and uses the credentials of whichever waiting task has some that
+ * work.
+ */
 export class CacheTransfer {
   /** The folder to remove if the transfer does not end as an entry. */
   folder: string;

@@ -67,7 +67,10 @@ export function formatConfigurationXml(properties: Record<string, string>): stri
   return `<?xml version="1.0" encoding="UTF-8"?>\n<configuration>\n${body.join("")}</configuration>\n`;
 }
 
-/** The script needs no environment, so it works under cron. On another machine, or after an upgrade, Howdah is looked for on PATH. */
+/**
+ * The script needs no environment, so it works under cron. On another machine, or after an upgrade, Howdah is
+ * looked for on PATH.
+ */
 function renderWrapperScript(name: string, home: string): string {
   return `#!/bin/sh
 # Written by \`howdah hadoop-home\`, which writes it again if it is run again.

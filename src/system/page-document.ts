@@ -9,7 +9,10 @@ const ICON = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32"><rect 
 
 const cspHashOf = (text: string) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
 
-/** `policy` is a Content Security Policy that allows only this script and these styles. A report may make no requests. */
+/**
+ * `policy` is a Content Security Policy that allows only this script and these styles. A report may make no
+ * requests.
+ */
 export async function renderPageDocument(
   data: { report: JobReport } | { trackers: string[] },
 ): Promise<{ html: string; policy: string }> {

@@ -56,7 +56,10 @@ export function createTaskFileOpener(folder: string): (name: string) => { fd: nu
   };
 }
 
-/** Root walks only its own folders. Another account's folder is emptied as that account, so a link gains a task nothing. */
+/**
+ * Root walks only its own folders. Another account's folder is emptied as that account, so a link gains a task
+ * nothing.
+ */
 export async function removeTaskTree(path: string): Promise<void> {
   if (!isRoot()) return removeTreeInBackground(path);
   const stats = await lstat(path).catch(nullOnErrorCodes("ENOENT"));

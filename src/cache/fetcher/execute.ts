@@ -83,7 +83,7 @@ async function writeContent(
   const { url } = assertDefined(route, "a download starts with a route that has not been refused");
   const source = await loadSourceReader(url);
   if (request.isFolder) {
-    assert(source.copyFolder, "only a source that can copy a folder finds one");
+    assert(source.copyFolder !== undefined, "only a source that can copy a folder finds one");
     return source.copyFolder(url, tree, request, callbacks);
   }
   let bytes = source.bytes(url, request, callbacks);

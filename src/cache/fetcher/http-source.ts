@@ -40,7 +40,10 @@ export async function probeUrl(
   }
 }
 
-/** Reads a URL as one unbroken stream. It resumes after a broken connection, and tries each waiting job's credentials. */
+/**
+ * Reads a URL as one unbroken stream. It resumes after a broken connection, and tries each waiting job's
+ * credentials.
+ */
 export async function* readHttpSource(request: FetchRequest, callbacks: FetcherCallbacks): AsyncGenerator<Buffer> {
   const retries = new FetchRetrier(request.label, callbacks);
   let offset = 0;

@@ -15,7 +15,10 @@ import type { FetcherCallbacks, FromFetcher, FetcherRequest, FetcherResult, ToFe
 import { MAX_FETCH_BACKOFF_MS } from "./retries.ts";
 import { proxyEnvironment } from "../../net/proxy.ts";
 
-/** A killed fetcher that is stuck on a dead mount may never exit. It will write nothing more, so the wait is bounded. */
+/**
+ * A killed fetcher that is stuck on a dead mount may never exit. It will write nothing more, so the wait is
+ * bounded.
+ */
 const EXIT_WAIT_MS = 5000;
 
 export interface FetcherProcessOptions {
@@ -45,7 +48,10 @@ export function runFetcher<TRequest extends FetcherRequest>(
     : (runInChildProcess(call, options) as Promise<FetcherResult<TRequest>>);
 }
 
-/** The fetcher starts inside its folder and only then drops its rights, so it can write where no task of its account can reach. */
+/**
+ * The fetcher starts inside its folder and only then drops its rights, so it can write where no task of its account
+ * can reach.
+ */
 async function runInChildProcess(
   { request, folder, account, callbacks }: FetcherCall<FetcherRequest>,
   { environment, guard }: FetcherProcessOptions,

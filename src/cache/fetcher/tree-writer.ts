@@ -92,7 +92,10 @@ export class TreeWriter {
     this.endFile();
   }
 
-  /** Only the exec bit of a file's mode is kept, because the file must be readable by its user and writable by nobody. */
+  /**
+   * Only the exec bit of a file's mode is kept, because the file must be readable by its user and writable by
+   * nobody.
+   */
   async beginFile(name: string, attributes: NewFileAttributes): Promise<void> {
     await this.#add(name, attributes.bytes);
     const fd = this.#createOrReplace(name, (path) => fs.openSync(path, "wx"));
@@ -109,7 +112,10 @@ export class TreeWriter {
     this.#callbacks.progress();
   }
 
-  /** Keeps the file's modification time, because Python trusts a compiled module only while its source has that time. */
+  /**
+   * Keeps the file's modification time, because Python trusts a compiled module only while its source has that
+   * time.
+   */
   endFile(): void {
     const { fd, attributes } = assertDefined(this.#file, "endFile follows beginFile");
     const { modified } = attributes;
@@ -134,7 +140,10 @@ export class TreeWriter {
     this.#file = null;
   }
 
-  /** Empties the folder. Node's own removal would need the folder's absolute path, which this account may not pass through. */
+  /**
+   * Empties the folder. Node's own removal would need the folder's absolute path, which this account may not pass
+   * through.
+   */
   clear(): void {
     this.close();
     for (const folder of [...this.#folders].toReversed()) {

@@ -80,7 +80,10 @@ const isGzip = (head: Buffer) => head[0] === 0x1f && head[1] === 0x8b;
 const isZstd = (head: Buffer) =>
   head.length >= 4 && (head.readUInt32LE() === 0xfd2fb528 || head.readUInt32LE() >>> 4 === 0x184d2a5);
 
-/** Chooses the codec by the first bytes, since names often mislead. zlib works on another thread while this one writes. */
+/**
+ * Chooses the codec by the first bytes, since names often mislead. zlib works on another thread while this one
+ * writes.
+ */
 async function decompress(source: AsyncIterable<Buffer>): Promise<AsyncIterable<Buffer>> {
   const { head, whole } = await peek(source);
   if (isGzip(head))

@@ -50,7 +50,10 @@ export class PipeWriter {
     return new Promise((resolve) => socket.write(bytes, (error) => resolve(!error && !this.#ended)));
   }
 
-  /** A program that opens /dev/stdin after this would wait forever for a writer, so a timer keeps opening the pipe briefly. */
+  /**
+   * A program that opens /dev/stdin after this would wait forever for a writer, so a timer keeps opening the pipe
+   * briefly.
+   */
   end(): void {
     if (this.#ended) return;
     this.#ended = true;
@@ -93,7 +96,10 @@ export class PipeReader implements ByteSource {
   #connectTimer: NodeJS.Timeout | undefined;
   #pollTimer: NodeJS.Timeout | undefined;
 
-  /** A program that ends within `connectAfterMs` is read without a socket. A program that fills its pipe waits that long, once. */
+  /**
+   * A program that ends within `connectAfterMs` is read without a socket. A program that fills its pipe waits that
+   * long, once.
+   */
   constructor(path: string, connectAfterMs: number) {
     this.path = path;
     this.#connectAfterMs = connectAfterMs;

@@ -28,7 +28,10 @@ export class ProgramSupervisor {
   /** Programs whose tag starts with this are refused. */
   #stoppedTag: string | undefined;
 
-  /** A runner that holds no buffers and runs no user code starts programs itself, which saves eight messages for each. */
+  /**
+   * A runner that holds no buffers and runs no user code starts programs itself, which saves eight messages for
+   * each.
+   */
   constructor(jobTag: string, startsProgramsItself: boolean, sendToLauncher: (request: ProgramRequest) => void) {
     this.#jobTag = jobTag;
     this.#startsProgramsItself = startsProgramsItself;

@@ -23,7 +23,10 @@ const bufferPool: Buffer[] = [];
 
 const decodeUtf8 = (bytes: string) => Buffer.from(bytes, "latin1").toString();
 
-/** Reads a program's stderr, as strings of one character for each byte. Extracts counter and status reports, and keeps the tail. */
+/**
+ * Reads a program's stderr, as strings of one character for each byte. Extracts counter and status reports, and
+ * keeps the tail.
+ */
 export class StderrLog {
   readonly #counters = new Map<string, bigint>();
   readonly #reporter: AttemptReporter;

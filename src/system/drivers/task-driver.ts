@@ -22,7 +22,10 @@ export interface TaskDriver {
   /** The memory in use by a task whose code runs inside the calling process. */
   measureCallerMemoryBytes(): number;
 
-  /** Sends SIGTERM to a task's processes, and SIGKILL after `graceMs`. Exits are reported once all of them have gone. */
+  /**
+   * Sends SIGTERM to a task's processes, and SIGKILL after `graceMs`. Exits are reported once all of them have
+   * gone.
+   */
   terminate(task: TaskSelector, graceMs: number): void;
 
   /** Kills the processes of the selected tasks, whichever process started them, and resolves once they have gone. */

@@ -15,7 +15,10 @@ export interface ProcessInfo {
   session: number;
   /** The start time, in clock ticks since the machine booted. */
   started: number;
-  /** The process tag in the environment, or "" if there is none. Null if the process is in the middle of `exec`, or has just ended. */
+  /**
+   * The process tag in the environment, or "" if there is none. Null if the process is in the middle of `exec`, or
+   * has just ended.
+   */
   readonly tag: string | null;
   /** The limit on file locks, which marks.ts explains. Null if the process has just ended. */
   readonly mark: string | null;
@@ -32,7 +35,10 @@ export const listPids = (): number[] => readdirSync("/proc").map(Number).filter(
 
 export const readProcesses = (pids: number[]): ProcessInfo[] => pids.flatMap((pid) => readProcess(pid) ?? []);
 
-/** Null if the process has ended, or if the id is a thread's. The tag and the mark are read when they are first used. */
+/**
+ * Null if the process has ended, or if the id is a thread's. The tag and the mark are read when they are first
+ * used.
+ */
 export function readProcess(pid: number): ProcessInfo | null {
   const stat = readStat(pid);
   return stat?.isLiveProcess ? new ProcEntry(pid, stat) : null;

@@ -17,7 +17,10 @@ export class RecentProcesses {
   readonly #pidBefore = readLastPid();
   readonly #sinceMs = performance.now();
 
-  /** The processes that began after this object was made. The list may hold older ones, but none older than the caller. */
+  /**
+   * The processes that began after this object was made. The list may hold older ones, but none older than the
+   * caller.
+   */
   list(): ProcessInfo[] {
     const found: ProcessInfo[] = [];
     let readUpTo = this.#mayHaveWrapped() ? null : this.#pidBefore;

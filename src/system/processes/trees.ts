@@ -17,7 +17,10 @@ export interface ProcessSelector {
   marks?: string[];
   /** Matches these processes, and the processes in the sessions that they started. */
   roots?: number[];
-  /** If given, tags and marks are read only for the children of these processes. Others are selected with their parents. */
+  /**
+   * If given, tags and marks are read only for the children of these processes. Others are selected with their
+   * parents.
+   */
   parents?: number[];
 }
 
@@ -25,7 +28,10 @@ export function killProcessGroup(leader: number): void {
   sendSignal(-leader);
 }
 
-/** The matching processes, their descendants, and the sessions that any of them started. The caller is never included. */
+/**
+ * The matching processes, their descendants, and the sessions that any of them started. The caller is never
+ * included.
+ */
 export function selectProcessTree(
   processes: ProcessInfo[],
   { tag, marks = [], roots = [], parents }: ProcessSelector,
@@ -82,7 +88,10 @@ function signalAll(pids: number[], signal: string): number[] {
   return signalled;
 }
 
-/** Returns false if the process belongs to another user. A process that has just gone counts, as it may have left a child. */
+/**
+ * Returns false if the process belongs to another user. A process that has just gone counts, as it may have left a
+ * child.
+ */
 function sendSignal(pid: number, signal = "SIGKILL"): boolean {
   const { stackTraceLimit } = Error;
   Error.stackTraceLimit = 0; // Killing a group that is empty already throws, once for every program.

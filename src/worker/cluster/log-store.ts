@@ -75,7 +75,10 @@ export class WorkerLogStore {
     }
   }
 
-  /** Synchronous, so that an attempt's end is reported before anything that follows it, such as the worker's leaving. */
+  /**
+   * Synchronous, so that an attempt's end is reported before anything that follows it, such as the worker's
+   * leaving.
+   */
   readInlineLogs(attempt: AttemptId, sizes: Record<LogStream, number>): InlineLogs {
     const isStdoutSmall = sizes.stdout > 0 && sizes.stdout <= MAX_INLINE_LOG_BYTES;
     const stdout = isStdoutSmall ? readStartSync(this.#filesOf(attempt).stdout, sizes.stdout) : undefined;

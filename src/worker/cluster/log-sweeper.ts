@@ -23,7 +23,10 @@ export class LogSweeper {
     this.#directory = directory;
   }
 
-  /** Removes the logs of jobs that ended before a time, and then the oldest until the rest fit their share of the disk. */
+  /**
+   * Removes the logs of jobs that ended before a time, and then the oldest until the rest fit their share of the
+   * disk.
+   */
   async sweep(beforeMs: number, isJobOpen: (job: string) => boolean): Promise<void> {
     if (this.#isSweeping) return; // Two sweeps at once would remove files from under each other.
     this.#isSweeping = true;

@@ -24,7 +24,7 @@ import { LeaderFinder } from "../../net/leader-finder.ts";
 import { isTlsMismatch, describeNetworkError } from "../../net/peer-client.ts";
 import type { TlsOptions } from "../../net/tls-trust.ts";
 import type { Log } from "../../system/log.ts";
-import { TrackerConnection } from "./tracker-connection.ts";
+import { TrackerSocket } from "./tracker-socket.ts";
 
 const RECONNECT_BACKOFF: BackoffPolicy = { initialMs: 50, maxMs: 1000, jitter: [0.5, 1.5] };
 
@@ -42,7 +42,10 @@ export interface TrackerLinkHandler {
   onTrackerHeartbeat(heartbeat: { keepLogsMs: number; hasJoined: boolean }): void;
 }
 
-/** A worker's link to the leading tracker. The link reconnects for as long as it takes, and attempts run on meanwhile. */
+/**
+ * A worker's link to the leading tracker. The link reconnects for as long as it takes, and attempts run on
+ * meanwhile.
+ */
 export class TrackerLink {
   /** The URL of the tracker that was last found to lead. */
   url: string;
@@ -58,7 +61,7 @@ export class TrackerLink {
     { offer: WorkerToTrackerMessage & { kind: "orphanedLogs" }; answered: Deferred<void> } | undefined;
   /** Set once the worker is stopping, and resolved when every attempt has ended and been acknowledged. */
   #allAcknowledged: Deferred<void> | undefined;
-  #connection: TrackerConnection | undefined;
+  #socket: TrackerSocket | undefined;
   #hasJoined = false;
   #epoch = 0;
 
@@ -155,7 +158,7 @@ export class TrackerLink {
     if (this.#hasJoined) this.#send({ kind: "leave" });
     this.#hasJoined = false;
     this.#leaving.abort();
-    this.#connection?.close();
+    this.#socket?.close();
   }
 
   /** Runs one connection, which always ends in a rejection that says why. */
@@ -163,7 +166,7 @@ export class TrackerLink {
     const { url, tls } = await this.#leaderFinder.findLeader();
     this.url = url;
     this.#leaving.signal.throwIfAborted();
-    this.#connection = new TrackerConnection(
+    this.#socket = new TrackerSocket(
       { url, tls, token: this.#token },
       {
         createHello: (localAddress) => this.#handler.createHello(localAddress, tls),
@@ -171,7 +174,7 @@ export class TrackerLink {
         onHeartbeatDue: () => this.sendHeartbeat(),
       },
     );
-    return this.#connection.ended;
+    return this.#socket.ended;
   }
 
   #handleMessage(message: TrackerToWorkerMessage): void {
@@ -224,7 +227,7 @@ export class TrackerLink {
   }
 
   #send(message: WorkerToTrackerMessage): void {
-    this.#connection?.send(message);
+    this.#socket?.send(message);
   }
 }
 

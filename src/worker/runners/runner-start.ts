@@ -21,7 +21,10 @@ export function startRunner(): StartedRunner {
   return runner;
 }
 
-/** Starts the first runner before there is a worker for it. If no worker takes the runner, it ends with this process. */
+/**
+ * Starts the first runner before there is a worker for it. If no worker takes the runner, it ends with this
+ * process.
+ */
 export function prestartRunner(): void {
   prestarted = spawnRunner();
   prestarted.child.on("error", () => {});

@@ -4,7 +4,10 @@ import { RecentProcesses } from "../../processes/recent.ts";
 import { killProcessTrees, type ProcessSelector } from "../../processes/trees.ts";
 import type { LeftoverWatcher, TaskSelector } from "../task-driver.ts";
 
-/** An orphan that is in the middle of `exec`, or that forks and exits, cannot be identified, so the search is repeated. */
+/**
+ * An orphan that is in the middle of `exec`, or that forks and exits, cannot be identified, so the search is
+ * repeated.
+ */
 const RETRY_MS = 2;
 const MAX_RETRIES = 100;
 

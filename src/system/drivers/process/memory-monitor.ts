@@ -5,7 +5,10 @@ import { runningPidsOf, type ProgramTable } from "./program-table.ts";
 
 const POLL_INTERVAL_MS = 200;
 
-/** Kills tasks that pass their memory limits. The monitor polls, so a task can be over its limit until the next poll. */
+/**
+ * Kills tasks that pass their memory limits. The monitor polls, so a task can be over its limit until the next
+ * poll.
+ */
 export class MemoryMonitor {
   readonly #programs: ProgramTable;
   #pollTimer: NodeJS.Timeout | undefined;

@@ -16,7 +16,7 @@ import { WatchdogTimer } from "../../util/watchdog-timer.ts";
 /** A connection that is silent for this long is dropped, in time to reconnect before the tracker's own timeout. */
 const IDLE_TIMEOUT_MS = 8000;
 
-export interface TrackerConnectionListener {
+export interface TrackerSocketListener {
   /** `localAddress` is the address from which this machine reaches the tracker. */
   createHello(localAddress: string): Promise<HelloMessage>;
   /** An exception from this method ends the connection. */
@@ -25,13 +25,13 @@ export interface TrackerConnectionListener {
 }
 
 /** One WebSocket to a tracker. `TrackerLink` makes a new one whenever this one ends. */
-export class TrackerConnection {
+export class TrackerSocket {
   /** Rejects with the reason when the connection has ended, which is the only way in which it settles. */
   readonly ended: Promise<never>;
   readonly #socket: WebSocket;
   #isClosing = false;
 
-  constructor(tracker: { url: string; tls: TlsOptions; token: string }, listener: TrackerConnectionListener) {
+  constructor(tracker: { url: string; tls: TlsOptions; token: string }, listener: TrackerSocketListener) {
     const socket = new WebSocket(`${tracker.url.replace(/^http/, "ws")}${API_ROOT}/worker/link`, {
       ...(tracker.tls as ClientOptions),
       headers: { authorization: `Bearer ${tracker.token}` },
