@@ -78,7 +78,7 @@ const INNER_ORDER = {
 
   client: ["specs", "backend", "cluster"],
 
-  local: ["history", "live-attempts.ts", "live-job.ts", "admission.ts", "local-backend.ts"],
+  local: ["history", "backend"],
 
   formats: [
     "descriptor",

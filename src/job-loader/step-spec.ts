@@ -3,7 +3,7 @@
 import { commandJob } from "../client/specs/command-job.ts";
 import { resolveLocationPattern } from "../client/locations.ts";
 import { escapeGlob, splitAtTopLevelCommas } from "../storage/listing/globs.ts";
-import { checkFormatsMatch } from "../client/specs/step-formats.ts";
+import { checkFormatsMatch } from "./step-formats.ts";
 import { resolveCommonOptions } from "../client/specs/common-options.ts";
 import { inputSourcesOf } from "../sdk/validate-job.ts";
 import { lines } from "../sdk/formats.ts";

@@ -3,7 +3,7 @@
 import type { Backend } from "../client/backend/backend.ts";
 import type { RunJobContext, RunOptions } from "../client/backend/context.ts";
 import { findConfiguredTracker } from "../client/login.ts";
-import { LocalBackend } from "../local/local-backend.ts";
+import { LocalBackend } from "../local/backend/local-backend.ts";
 import { badOptionError, unsupportedError } from "../model/errors.ts";
 import { listRunnableSpecs } from "../model/pipeline-steps.ts";
 import type { JobSpec } from "../model/spec.ts";

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { isJobId, type JobId } from "../../model/ids.ts";
 import { MAX_LOCAL_HISTORY_LOG_BYTES } from "../../model/limits.ts";
 import type { AttemptFilePaths } from "./attempt-files.ts";
+import { listFileNames } from "./retention.ts";
 
 /** The folder that holds the attempt files and log files of all of a user's local jobs. */
 export class AttemptFolder {
@@ -43,8 +44,7 @@ export class AttemptFolder {
   }
 
   #listFiles(): { job: JobId; path: string }[] {
-    const names = fs.existsSync(this.#path) ? fs.readdirSync(this.#path) : [];
-    return names.flatMap((name) => {
+    return listFileNames(this.#path).flatMap((name) => {
       const [job = ""] = name.split(".");
       return isJobId(job) ? { job, path: join(this.#path, name) } : [];
     });

@@ -17,13 +17,13 @@ import { ownedOutputOf } from "../../model/pipeline-steps.ts";
 import type { SubmittedJob } from "../../model/attempts/task-work.ts";
 import { assertDefined } from "../../util/assert.ts";
 import { flushToDisk } from "../../storage/local-fs/file-operations.ts";
-import { advanceRetentionClock } from "../../system/retention-clock-file.ts";
 import { xdgFolder } from "../../system/user.ts";
 import type { JobRecord } from "../../tracker/job-record.ts";
 import { buildRerunSpec } from "../../tracker/rerun-spec.ts";
 import { stdoutTimingOf } from "../../model/spec-queries.ts";
 import { AttemptFileWriter } from "./attempt-file-writer.ts";
 import { AttemptFolder } from "./attempt-folder.ts";
+import { listFileNames, sweepRecordsIfDue, upgradeRecords } from "./retention.ts";
 import { StoredAttempts } from "./stored-attempts.ts";
 import {
   tryCreateSymlink,
@@ -37,17 +37,12 @@ import {
   toLocalJobDetails,
   readLocalRecord,
   submittedMsOf,
-  upgradeLocalRecord,
+  isRecordOfRunningJob,
   writeLocalRecord,
   type LocalJobRecord,
 } from "./local-job-record.ts";
 
-const DAY_MS = 86_400_000;
-const RETENTION_MS = 30 * DAY_MS;
 const POLL_MS = 100;
-/** The file whose time says when expired records were last removed, and whose text says that all records are upgraded. */
-const SWEEP_MARKER = "swept";
-const RECORD_VERSION = "2";
 /** Adding up all logs takes a listing, so a job with less than this leaves that to the daily sweep. */
 const LARGE_LOG_BYTES = MiB;
 /** How much of its shipped files a job keeps for replays, if it is killed or one of its maps fails. */
@@ -69,7 +64,7 @@ export class LocalHistory {
   constructor(onWarning: (text: string) => void) {
     this.#onWarning = onWarning;
     try {
-      this.#upgradeRecords();
+      upgradeRecords(this.#folder);
     } catch {
       // Records that cannot be rewritten, on a full or read-only disk, still open. The next command tries again.
     }
@@ -112,7 +107,7 @@ export class LocalHistory {
       if (failedMaps.length > 0 || job.state === "KILLED") this.#retainFiles(record);
       writeLocalRecord(path, localRecord, { flush: key !== null });
       if (key) flushToDisk(this.#folder);
-      if (isFinalState(record.state)) this.#removeExpiredRecords();
+      if (isFinalState(record.state)) this.#sweepIfDue();
     } catch (error) {
       const isAboutToStart = record.launches === 0 && !isFinalState(record.state);
       if ((key || job.rerunOf) && isAboutToStart) throw error;
@@ -149,7 +144,7 @@ export class LocalHistory {
   }
 
   list({ user, queue, state, key, limit = 100 }: JobFilter): JobDetails[] {
-    const ids = this.#listFileNames().flatMap((name) => /^(job_\d+_\d+)\.json$/.exec(name)?.[1] ?? []);
+    const ids = listFileNames(this.#folder).flatMap((name) => /^(job_\d+_\d+)\.json$/.exec(name)?.[1] ?? []);
     const wanted = Object.entries({ user, queue, state, key: key && redactIdempotencyKey(key) }).filter(
       ([, value]) => value !== undefined,
     );
@@ -263,31 +258,8 @@ export class LocalHistory {
     }
   }
 
-  /** Release 0.1 wrote records in plain text. An empty marker means that some of them may be left. */
-  #upgradeRecords(): void {
-    const marker = join(this.#folder, SWEEP_MARKER);
-    const swept = fs.statSync(marker, { throwIfNoEntry: false });
-    if (swept?.size) return;
-    const records = this.#listFileNames().filter((name) => name.endsWith(".json"));
-    const results = records.map((name) => upgradeLocalRecord(join(this.#folder, name)));
-    if (!swept || results.includes(false)) return;
-    fs.writeFileSync(marker, RECORD_VERSION);
-    fs.utimesSync(marker, swept.atime, swept.mtime);
-  }
-
-  /** Sweeps the history at most once a day. A link expires with the record that it leads to. */
-  #removeExpiredRecords(): void {
-    const marker = join(this.#folder, SWEEP_MARKER);
-    const modifiedMsOf = (path: string) => fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-    if (Math.abs(Date.now() - modifiedMsOf(marker)) < DAY_MS) return;
-    const clock = advanceRetentionClock(`${this.#folder}.clock`, modifiedMsOf(marker) || Date.now());
-    const cutoffMs = clock.cutoffMs(RETENTION_MS);
-    // The marker is emptied, so that the next command looks for records that release 0.1 has written since.
-    fs.writeFileSync(marker, "");
-    for (const path of this.#listFileNames().map((name) => join(this.#folder, name))) {
-      const isExpired = path !== marker && modifiedMsOf(path) < cutoffMs;
-      if (isExpired && !isRecordOfRunningJob(path)) fs.rmSync(path, { force: true, recursive: true });
-    }
+  #sweepIfDue(): void {
+    if (!sweepRecordsIfDue(this.#folder)) return;
     this.#attemptFolder.removeOrphanedFiles((job) => fs.existsSync(this.#pathOf(job)));
     this.#enforceTotalLogLimit();
   }
@@ -296,16 +268,7 @@ export class LocalHistory {
     this.#attemptFolder.enforceTotalLogLimit((job) => !isRecordOfRunningJob(this.#pathOf(job)));
   }
 
-  #listFileNames(): string[] {
-    return fs.existsSync(this.#folder) ? fs.readdirSync(this.#folder) : [];
-  }
-
   #pathOf(id: string): string {
     return join(this.#folder, `${id}.json`);
   }
-}
-
-function isRecordOfRunningJob(path: string): boolean {
-  const localRecord = readLocalRecord(path);
-  return localRecord !== null && !isFinalState(localRecord.job.state);
 }

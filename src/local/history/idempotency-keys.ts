@@ -7,6 +7,7 @@ import { join } from "node:path";
 import type { JobFingerprint, EnvironmentDigests } from "../../model/resubmission/fingerprint.ts";
 import { systemErrorCode } from "../../model/errors.ts";
 import { readLocalRecord, type LocalJobRecord } from "./local-job-record.ts";
+import { listFileNames } from "./retention.ts";
 
 export interface LocalIdempotencyKey {
   text: string;
@@ -24,8 +25,7 @@ export interface IdempotencyKeyLookup {
 
 export function lookUpKey(folder: string, text: string): IdempotencyKeyLookup {
   const prefix = `key-${createHash("sha256").update(text).digest("hex")}.`;
-  const names = fs.existsSync(folder) ? fs.readdirSync(folder) : [];
-  const linkNumbers = names
+  const linkNumbers = listFileNames(folder)
     .filter((name) => name.startsWith(prefix))
     .map((name) => Number(name.slice(prefix.length)));
   const last = Math.max(0, ...linkNumbers);

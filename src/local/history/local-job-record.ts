@@ -68,6 +68,11 @@ export function readLocalRecord(path: string): LocalJobRecord | null {
   };
 }
 
+export function isRecordOfRunningJob(path: string): boolean {
+  const localRecord = readLocalRecord(path);
+  return localRecord !== null && !isFinalState(localRecord.job.state);
+}
+
 /** Rewrites a record of version 1, which is plain text, as version 2. Returns false if its job may still write it. */
 export function upgradeLocalRecord(path: string): boolean {
   const first = readRecordFile(path);

@@ -1,8 +1,8 @@
 // Checks that a pipeline's step can read what an earlier step writes. Types are not checked when a job is run, so a
 // mismatch that is certain is refused before any step starts.
 
-import type { Format } from "../../formats/descriptor/format.ts";
-import { badJobError } from "../../model/errors.ts";
+import type { Format } from "../formats/descriptor/format.ts";
+import { badJobError } from "../model/errors.ts";
 
 interface ReadingStep {
   step: string;
@@ -19,7 +19,10 @@ interface WritingStep {
 export function checkFormatsMatch(reader: ReadingStep, writer: WritingStep): void {
   const loss = describeSilentDataLoss(writer.format, reader.format);
   if (loss)
-    throw badJobError(`The step ${reader.step} would ${loss} of the step ${writer.step}.`, "Give both steps the same format.");
+    throw badJobError(
+      `The step ${reader.step} would ${loss} of the step ${writer.step}.`,
+      "Give both steps the same format.",
+    );
   if (canRead(reader.format, writer.format)) return;
   const input = reader.input ? `its input ${reader.input}` : "its input";
   throw badJobError(

@@ -1,23 +1,23 @@
-import type { AttemptSource } from "../client/backend/attempt-source.ts";
+import type { AttemptSource } from "../../client/backend/attempt-source.ts";
 import type {
   AcceptedJob,
   Backend,
   BackendSubmitOptions,
   SubmitOptions,
   WaitOptions,
-} from "../client/backend/backend.ts";
-import { howdahError } from "../model/errors.ts";
-import type { JobState, JobDetails, JobSummary } from "../model/job-status.ts";
-import type { RerunSpec } from "../model/resubmission/rerun.ts";
-import { arrayIndexesOf } from "../model/spec-queries.ts";
-import type { IndexRange, JobSpec, OwnedOutput, ShippedFile } from "../model/spec.ts";
-import type { JobFilter, Reason } from "../protocol/api.ts";
-import type { JobSnapshot } from "../protocol/report.ts";
-import { formatPlural } from "../util/text.ts";
+} from "../../client/backend/backend.ts";
+import { howdahError } from "../../model/errors.ts";
+import type { JobState, JobDetails, JobSummary } from "../../model/job-status.ts";
+import type { RerunSpec } from "../../model/resubmission/rerun.ts";
+import { arrayIndexesOf } from "../../model/spec-queries.ts";
+import type { IndexRange, JobSpec, OwnedOutput, ShippedFile } from "../../model/spec.ts";
+import type { JobFilter, Reason } from "../../protocol/api.ts";
+import type { JobSnapshot } from "../../protocol/report.ts";
+import { formatPlural } from "../../util/text.ts";
 import { checkLocalDuplicate, prepareSubmission, startIfAdmitted, type StartedSubmission } from "./admission.ts";
-import { LocalHistory } from "./history/history.ts";
-import { resolveIdempotencyKey } from "./history/key-decision.ts";
-import { rebuildMapWork } from "./history/map-work.ts";
+import { LocalHistory } from "../history/history.ts";
+import { resolveIdempotencyKey } from "../history/key-decision.ts";
+import { rebuildMapWork } from "../history/map-work.ts";
 import type { LiveJob } from "./live-job.ts";
 
 const MAX_ADMISSION_ROUNDS = 100;

@@ -1,23 +1,27 @@
 // Decides what a submission to the local backend becomes, and starts it if it is a new job.
 
-import type { BackendSubmitOptions, SubmitOptions } from "../client/backend/backend.ts";
-import { attachStoreCredentials } from "../client/store-credentials.ts";
-import type { FileUpload } from "../client/uploads.ts";
-import { findTemporaryS3Keys, formatKeyExpiryWarning } from "../model/store-access.ts";
+import type { BackendSubmitOptions, SubmitOptions } from "../../client/backend/backend.ts";
+import { attachStoreCredentials } from "../../client/store-credentials.ts";
+import type { FileUpload } from "../../client/uploads.ts";
+import { findTemporaryS3Keys, formatKeyExpiryWarning } from "../../model/store-access.ts";
 import {
   expandIntoJobs,
   listRunnableSpecs,
   mapJobAndSteps,
   withNewIntermediateId,
-} from "../model/pipeline-steps.ts";
-import { diffEnvironments, fingerprintJob, hashInheritedEnvironment } from "../model/resubmission/fingerprint.ts";
-import type { JobSpec } from "../model/spec.ts";
-import { JobRecord } from "../tracker/job-record.ts";
-import { assertDefined } from "../util/assert.ts";
-import { LocalCluster } from "./cluster.ts";
-import type { LocalHistory } from "./history/history.ts";
-import type { LocalIdempotencyKey } from "./history/idempotency-keys.ts";
-import type { DuplicateDecision, RunDecision } from "./history/key-decision.ts";
+} from "../../model/pipeline-steps.ts";
+import {
+  diffEnvironments,
+  fingerprintJob,
+  hashInheritedEnvironment,
+} from "../../model/resubmission/fingerprint.ts";
+import type { JobSpec } from "../../model/spec.ts";
+import { JobRecord } from "../../tracker/job-record.ts";
+import { assertDefined } from "../../util/assert.ts";
+import { LocalCluster } from "../cluster.ts";
+import type { LocalHistory } from "../history/history.ts";
+import type { LocalIdempotencyKey } from "../history/idempotency-keys.ts";
+import type { DuplicateDecision, RunDecision } from "../history/key-decision.ts";
 import { LiveJob } from "./live-job.ts";
 
 export interface PreparedSubmission {
@@ -37,7 +41,7 @@ export async function prepareSubmission(original: JobSpec, options: SubmitOption
   const spec = await mapJobAndSteps(withNewIntermediateId(original), withCheckedStores);
   if (options.key === undefined) return { spec, key: null };
   // As on a cluster, a job whose shipped files have changed is another job, so the files are hashed too.
-  const { prepareUploads } = await import("../client/uploads.ts");
+  const { prepareUploads } = await import("../../client/uploads.ts");
   const uploads = new Map<string, FileUpload>();
   const hashedSpec = await mapJobAndSteps(spec, (part) => prepareUploads(part, options.signal, uploads));
   const key = {
@@ -52,7 +56,7 @@ export async function prepareSubmission(original: JobSpec, options: SubmitOption
 async function withCheckedStores<Spec extends JobSpec>(original: Spec): Promise<Spec> {
   const spec = await attachStoreCredentials(original);
   if (!spec.stores) return spec;
-  const { checkStoreCredentials } = await import("../client/store-check.ts");
+  const { checkStoreCredentials } = await import("../../client/store-check.ts");
   await checkStoreCredentials(spec);
   return spec;
 }
@@ -64,7 +68,7 @@ export async function checkLocalDuplicate(
   history: LocalHistory,
   { onWarning = () => {} }: SubmitOptions,
 ): Promise<void> {
-  const { checkDuplicateSubmission } = await import("../client/duplicate-submissions.ts");
+  const { checkDuplicateSubmission } = await import("../../client/duplicate-submissions.ts");
   const changedVariables = holder.variables
     ? diffEnvironments(holder.variables, hashInheritedEnvironment(spec))
     : [];
