@@ -1,4 +1,5 @@
-// The checks that a client makes, on any backend, when an idempotency key's earlier job stands in for the submitted job.
+// The checks that a client makes, on any backend, when an idempotency key's earlier job stands in for the submitted
+// job.
 
 import type { StoreAccessMap } from "../model/store-access.ts";
 import { hasErrorCode, HowdahError } from "../model/errors.ts";

@@ -8,7 +8,10 @@ import { assertDefined } from "../util/assert.ts";
 import { renderPageDocument } from "../system/page-document.ts";
 import { replaceFile } from "../storage/local-fs/file-operations.ts";
 
-/** Checks the path before the job starts, so that nobody learns only after a long job that its report has nowhere to go. */
+/**
+ * Checks the path before the job starts, so that nobody learns only after a long job that its report has nowhere to
+ * go.
+ */
 export async function checkReportPath(path: string): Promise<void> {
   if (path === "") throw badOptionError("The report has no file name.", "Check for a variable that is not set.");
   const existing = await stat(path).catch(() => null);

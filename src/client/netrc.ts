@@ -6,7 +6,10 @@ import { MiB } from "../model/limits.ts";
 import { readSmallFile } from "../system/small-file.ts";
 import { percentDecode } from "./percent-decode.ts";
 
-/** Makes a URL's Authorization header from the name and password in the URL, or else from ~/.netrc, as curl and pip do. */
+/**
+ * Makes a URL's Authorization header from the name and password in the URL, or else from ~/.netrc, as curl and pip
+ * do.
+ */
 export function findAuthorizationHeader(url: URL): string | undefined {
   const urlCredentials = url.username || url.password ? [url.username, url.password].map(percentDecode) : null;
   const pair = urlCredentials ?? findNetrcLogin(url.hostname);

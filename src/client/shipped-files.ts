@@ -15,11 +15,17 @@ import { resolveLocation, resolveLocationPattern, splitLocationList } from "./lo
 import { findAuthorizationHeader } from "./netrc.ts";
 import { percentDecode } from "./percent-decode.ts";
 
-/** A comma list of paths, globs or URLs. Each may end in `#NAME`, `#sha256=HEX` and `#visibility=job`, joined by `&`. */
+/**
+ * A comma list of paths, globs or URLs. Each may end in `#NAME`, `#sha256=HEX` and `#visibility=job`, joined by
+ * `&`.
+ */
 export interface ShippedFileList {
   list: string;
   unpacks: boolean;
-  /** Whether a `file:` URL names a path that the workers read themselves. Otherwise the client ships it like any path. */
+  /**
+   * Whether a `file:` URL names a path that the workers read themselves. Otherwise the client ships it like any
+   * path.
+   */
   readsInPlace: boolean;
 }
 

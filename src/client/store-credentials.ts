@@ -79,7 +79,10 @@ function defaultFsLocationOf(properties: HadoopProperties): string {
   return setting === "" || setting === "local" ? "/" : `hdfs://${setting}`;
 }
 
-/** Opens the locations' stores with this user's rights. The caller closes them. No location may start with `hdfs:///`. */
+/**
+ * Opens the locations' stores with this user's rights. The caller closes them. No location may start with
+ * `hdfs:///`.
+ */
 export async function openUserStores(locations: string[], properties: HadoopProperties): Promise<StoreRegistry> {
   return new StoreRegistry().add(await findStoreAccesses(locations, properties), INTERACTIVE_RETRY_POLICY);
 }
@@ -120,7 +123,10 @@ export function remoteLocationsOf(spec: JobSpec): { location: string; role: Loca
   return found;
 }
 
-/** Applies the mapper to every location in the spec, except those of a pipeline's steps, which are jobs of their own. */
+/**
+ * Applies the mapper to every location in the spec, except those of a pipeline's steps, which are jobs of their
+ * own.
+ */
 function mapLocations<Spec extends JobSpec>(spec: Spec, mapper: LocationMapper): Spec {
   if (spec.kind === "pipeline") {
     const { intermediate, result } = spec;

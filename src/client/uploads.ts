@@ -1,5 +1,5 @@
-// Hashes a job's shipped files and prepares them for upload: a file as it is, and a folder as a tar archive. A local job
-// uploads nothing, but uses the same hashes for its idempotency key.
+// Hashes a job's shipped files and prepares them for upload: a file as it is, and a folder as a tar archive. A
+// local job uploads nothing, but uses the same hashes for its idempotency key.
 
 import { createHash } from "node:crypto";
 import { createReadStream, existsSync } from "node:fs";
@@ -21,7 +21,10 @@ export interface FileUpload extends StagedFile {
   open(): Readable;
 }
 
-/** Returns the spec with each file's hash in it. New uploads are added to `bySource`, whose files are not read again. */
+/**
+ * Returns the spec with each file's hash in it. New uploads are added to `bySource`, whose files are not read
+ * again.
+ */
 export async function prepareUploads<Spec extends JobSpec>(
   spec: Spec,
   signal?: AbortSignal,

@@ -12,7 +12,10 @@ import { parseSizeOption } from "../client/specs/common-options.ts";
 const SILENT_LOG = { info() {}, warn() {} };
 const NO_GUARD = { guard() {}, unguard() {} };
 
-/** If the shared cache cannot be opened, as without a writable home folder, a job gets a cache in its scratch folder. */
+/**
+ * If the shared cache cannot be opened, as without a writable home folder, a job gets a cache in its scratch
+ * folder.
+ */
 export async function openLocalCache(localJob?: {
   scratch: string;
   guard: CacheOptions["guard"];

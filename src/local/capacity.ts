@@ -14,7 +14,10 @@ export interface LocalCapacity {
   gpus: string[];
 }
 
-/** GPUs are looked for only if a job asks for some. The machine is assumed to have enough of each named resource for one task. */
+/**
+ * GPUs are looked for only if a job asks for some. The machine is assumed to have enough of each named resource for
+ * one task.
+ */
 export function detectLocalCapacity(specs: Pick<JobSpec, "resources">[], slots: number): LocalCapacity {
   const requested: Resources = {};
   for (const taskResources of specs.flatMap(({ resources }) => [resources.map, resources.reduce])) {

@@ -1,5 +1,6 @@
 import { availableParallelism } from "node:os";
 import { dirname, join } from "node:path";
+import { assertDefined } from "../util/assert.ts";
 import { deferred } from "../util/deferred.ts";
 import { jobIdOfAttempt, type AttemptId, type JobId } from "../model/ids.ts";
 import { DEFAULT_GRACE_MS } from "../model/limits.ts";
@@ -31,7 +32,10 @@ export interface LocalJobHandle {
   kill(): void;
 }
 
-/** Hears of one job's attempts. It is called in the middle of the tracker's work, and must not call the cluster back. */
+/**
+ * Hears of one job's attempts. It is called in the middle of the tracker's work, and must not call the cluster
+ * back.
+ */
 export interface AttemptObserver {
   attemptChanged(attempt: AttemptRecord): void;
   /** Called for each completion event of a map or a reduce. */
@@ -70,7 +74,7 @@ export class LocalCluster {
   }
 
   private constructor(scratch: ScratchFolder, { capacity, gpus }: LocalCapacity) {
-    this.slots = capacity.cpus!;
+    this.slots = assertDefined(capacity.cpus, "a local worker has slots");
     this.scratch = scratch;
     this.stdoutSpool = new StdoutSpool(join(scratch.workDirectory, "stdout"));
     this.#worker = new Worker({
@@ -167,6 +171,6 @@ export class LocalCluster {
 
   /** A job that was written for larger machines still runs here. */
   #clampResources(requested: Resources): Resources {
-    return { ...requested, cpus: Math.min(requested.cpus!, this.slots) };
+    return { ...requested, cpus: Math.min(requested.cpus ?? 1, this.slots) };
   }
 }

@@ -29,7 +29,10 @@ import type { StdoutSpool } from "./stdout-spool.ts";
 
 const STDOUT_POLL_MS = 50;
 
-/** The stub runs in place of the program. It saves its stdin, environment and arguments, and waits so that the task's folder stays. */
+/**
+ * The stub runs in place of the program. It saves its stdin, environment and arguments, and waits so that the
+ * task's folder stays.
+ */
 const DEBUG_STUB_SCRIPT =
   'cat > "$0/input"; export -p > "$0/setting"; for word; do printf "%s\\0" "$word"; done > "$0/words"; touch "$0/ready"; while sleep 60; do :; done';
 

@@ -1,5 +1,5 @@
-// The process of each local job has a scratch folder of its own, and holds a lock on it. A later job removes the folders
-// whose locks are free. docs/internals/stored-data.md has the layout.
+// The process of each local job has a scratch folder of its own, and holds a lock on it. A later job removes the
+// folders whose locks are free. docs/internals/stored-data.md has the layout.
 
 import * as fs from "node:fs";
 import { hostname, tmpdir } from "node:os";

@@ -13,7 +13,10 @@ export interface EventPageOptions extends FollowOptions {
   onEveryChange: boolean;
 }
 
-/** What has changed in a job since the previous page. Only a page of fewer than `MAX_PAGE_ITEMS` events is up to date. */
+/**
+ * What has changed in a job since the previous page. Only a page of fewer than `MAX_PAGE_ITEMS` events is up to
+ * date.
+ */
 export interface AttemptPage {
   events: CompletionEvent[];
   /** The job's maps and reduces that are running. */

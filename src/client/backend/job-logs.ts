@@ -140,7 +140,10 @@ export function readAttemptLog(
   });
 }
 
-/** Reads each log to its known end, in order. With `canPostpone`, a log whose worker is silent is left for a later call. */
+/**
+ * Reads each log to its known end, in order. With `canPostpone`, a log whose worker is silent is left for a later
+ * call.
+ */
 async function* drainCursors(
   read: LogRangeReader,
   allCursors: LogCursor[],

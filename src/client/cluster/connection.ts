@@ -132,7 +132,10 @@ export class TrackerConnection {
     return this.#leaderLookup;
   }
 
-  /** Closing the former leader's client cuts off the calls that wait for it, and they then retry with the new leader. */
+  /**
+   * Closing the former leader's client cuts off the calls that wait for it, and they then retry with the new
+   * leader.
+   */
   async #connectToLeader(): Promise<PeerClient> {
     const { url, tls } = await this.#trackers.findLeader();
     if (this.#leader?.url === url) return this.#leader.peer;
@@ -166,7 +169,10 @@ function provesNeverSent(error: unknown): boolean {
   return NEVER_SENT_ERROR_CODES.includes(systemErrorCode(error) ?? "");
 }
 
-/** A broken connection leaves the outcome unknown, and so does a tracker that cannot tell whether its write was stored. */
+/**
+ * A broken connection leaves the outcome unknown, and so does a tracker that cannot tell whether its write was
+ * stored.
+ */
 function leavesOutcomeUnknown(error: unknown): boolean {
   return !(error instanceof HowdahError) || error.internalFailure.isInDoubt === true;
 }
@@ -179,7 +185,10 @@ function submissionInDoubtError({ message }: HowdahError): HowdahError {
   );
 }
 
-/** Encodes a name or an id for a request's path. Refuses `.`, `..` and an empty name, which would lead to another route. */
+/**
+ * Encodes a name or an id for a request's path. Refuses `.`, `..` and an empty name, which would lead to another
+ * route.
+ */
 export function encodePathSegment(name: string): string {
   if (!/^\.{0,2}$/.test(name)) return encodeURIComponent(name);
   throw howdahError("BAD_REQUEST", `"${name}" is not a name or an id.`, "Check for a variable that is not set.");

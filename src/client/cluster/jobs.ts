@@ -60,7 +60,10 @@ export class Jobs {
     }
   }
 
-  /** Resolves to the job's state, after waiting up to `waitMs` for it to end. A job whose commit is complete still succeeds. */
+  /**
+   * Resolves to the job's state, after waiting up to `waitMs` for it to end. A job whose commit is complete still
+   * succeeds.
+   */
   async kill(job: string, { waitMs = 0 }: { waitMs?: number } = {}): Promise<JobState> {
     const path = `/jobs/${encodePathSegment(job)}/kill`;
     const { state } = await this.#connection.json<{ state: JobState }>({ method: "POST", path, query: { waitMs } });

@@ -1,5 +1,5 @@
-// A shared-path probe is a path that a worker must be able to see. It shows that a job's local paths mean the same files
-// to the worker as to the submitter. A spec stores its probes in the field `landmarks`.
+// A shared-path probe is a path that a worker must be able to see. It shows that a job's local paths mean the same
+// files to the worker as to the submitter. A spec stores its probes in the field `landmarks`.
 
 import { existsSync, statfsSync, statSync } from "node:fs";
 import { hostname } from "node:os";
@@ -41,7 +41,10 @@ export function isOutputVisibleHere(
   return submitHost === hostname() || landmarks.every((probe) => !probe.disk && existsSync(probe.path));
 }
 
-/** Probes the output's nearest existing parent. Otherwise a worker could write to its own /tmp, where nobody would look. */
+/**
+ * Probes the output's nearest existing parent. Otherwise a worker could write to its own /tmp, where nobody would
+ * look.
+ */
 function buildOutputProbes(output: string): SharedPathProbe[] {
   const path = dirname(output);
   if (path === "/") return [];

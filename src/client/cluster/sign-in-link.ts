@@ -2,7 +2,10 @@ import type { SignInLink } from "../../protocol/schemas/monitoring.ts";
 import type { TrackerAccess } from "../../system/env-file.ts";
 import { TrackerConnection, type RetryOptions } from "./connection.ts";
 
-/** Requests a link that signs a browser in and opens `path` of the web UI, at an address that this machine can reach. */
+/**
+ * Requests a link that signs a browser in and opens `path` of the web UI, at an address that this machine can
+ * reach.
+ */
 export async function requestSignInLink(
   access: TrackerAccess,
   path: string,

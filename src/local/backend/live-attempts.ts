@@ -19,7 +19,10 @@ const READ_BUFFER_BYTES = 256 * KiB;
 /** Each change of a status line adds a line to the attempt file, so the changes are sampled and counted. */
 const STATUS_INTERVAL_MS = 1000;
 const MAX_RECORDED_STATUSES = 50_000;
-/** Later failures lose their stderr and their stack, which bounds the memory and the file of a job that keeps failing. */
+/**
+ * Later failures lose their stderr and their stack, which bounds the memory and the file of a job that keeps
+ * failing.
+ */
 const MAX_DETAILED_FAILURES = 1000;
 
 /**

@@ -23,8 +23,8 @@ import type { LiveJob } from "./live-job.ts";
 const MAX_ADMISSION_ROUNDS = 100;
 
 /**
- * Runs jobs in this process. A question about a job that this backend has started is answered from memory, and one about
- * any other job from the user's local history.
+ * Runs jobs in this process. A question about a job that this backend has started is answered from memory, and one
+ * about any other job from the user's local history.
  */
 export class LocalBackend implements Backend {
   readonly supportsDependencies = false;

@@ -1,5 +1,5 @@
-// The history of a user's local jobs, which `howdah job` and --key read. Several processes use it at once, without locks.
-// docs/internals/stored-data.md has the layout.
+// The history of a user's local jobs, which `howdah job` and --key read. Several processes use it at once, without
+// locks. docs/internals/stored-data.md has the layout.
 
 import * as fs from "node:fs";
 import { hostname } from "node:os";
@@ -116,9 +116,9 @@ export class LocalHistory {
   }
 
   /**
-   * Admits a submission's jobs, whose records must be saved. The last job takes the idempotency key through `keyLink`, and
-   * each rerun is linked to its predecessor. Returns false if the key's job has changed since the key was looked up. The
-   * records of jobs that are not admitted are removed.
+   * Admits a submission's jobs, whose records must be saved. The last job takes the idempotency key through
+   * `keyLink`, and each rerun is linked to its predecessor. Returns false if the key's job has changed since the
+   * key was looked up. The records of jobs that are not admitted are removed.
    */
   admit(jobs: SubmittedJob[], keyLink: string | null): boolean {
     const { id, spec } = assertDefined(jobs.at(-1), "a submission has a job");

@@ -1,5 +1,6 @@
-// The local history stores an idempotency key as a numbered series of links to job records, of which the last counts. Only
-// one process can create each link, so two submissions can never both take the key or both replace its job.
+// The local history stores an idempotency key as a numbered series of links to job records, of which the last
+// counts. Only one process can create each link, so two submissions can never both take the key or both replace its
+// job.
 
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";

@@ -44,7 +44,8 @@ export async function resolveIdempotencyKey(
       keyLink: nextLink,
     };
   }
-  // A replacement is linked to the failed job just before it takes the key, and its spec may differ from the failed job's.
+  // A replacement is linked to the failed job just before it takes the key, and its spec may differ from the failed
+  // job's.
   const compared = latest.key === holder.job.key ? history.getRecord(latest.id) : holder;
   if (compared.isKeyLost) throw recordKeyLostError(compared.job.id);
   checkFingerprintsMatch(key.text, compared.job.id, compared.essence ?? {}, key.fingerprint);

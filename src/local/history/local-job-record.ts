@@ -13,7 +13,10 @@ import type { JobRecord } from "../../tracker/job-record.ts";
 import { openRecordVault, RecordDecrypter } from "./record-encryption.ts";
 import { replaceFile } from "../../storage/local-fs/file-operations.ts";
 
-/** Nobody can tell whether a job on another host is still running, so its plain record is upgraded after this long anyway. */
+/**
+ * Nobody can tell whether a job on another host is still running, so its plain record is upgraded after this long
+ * anyway.
+ */
 const MAX_UPGRADE_DELAY_MS = 86_400_000;
 
 /** Every field but `job`, `lock` and `pid` is stored encrypted. */
@@ -24,7 +27,10 @@ export interface LocalJobRecord {
   pid: number;
   /** The fingerprint of a job that has an idempotency key. */
   essence: JobFingerprint | null;
-  /** The digests of the environment of a job that has an idempotency key. Release 0.1 kept neither these nor `output`. */
+  /**
+   * The digests of the environment of a job that has an idempotency key. Release 0.1 kept neither these nor
+   * `output`.
+   */
   variables?: EnvironmentDigests;
   output?: OwnedOutput | null;
   /** What a rerun or a replay needs. Release 0.1 did not keep this for a job that succeeded with no failure. */

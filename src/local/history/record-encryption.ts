@@ -29,7 +29,10 @@ export function openRecordVault(): Vault {
   }
 }
 
-/** Decrypts with whichever of the user's keys fits. Its methods return null if the key is gone or the data is damaged. */
+/**
+ * Decrypts with whichever of the user's keys fits. Its methods return null if the key is gone or the data is
+ * damaged.
+ */
 export class RecordDecrypter {
   /** Each key is read when it is first needed. */
   readonly #vaults = new Map<string, Vault>();

@@ -1,5 +1,5 @@
-// A link beside a local job's record leads to the record of its rerun. Only one process can create the link, so a job has
-// at most one rerun.
+// A link beside a local job's record leads to the record of its rerun. Only one process can create the link, so a
+// job has at most one rerun.
 
 import * as fs from "node:fs";
 import { join } from "node:path";
@@ -16,7 +16,10 @@ export function findLocalRerun(folder: string, job: JobId): JobId | null {
   return fs.existsSync(link) ? (fs.readlinkSync(link).replace(/\.json$/, "") as JobId) : null;
 }
 
-/** Links each of the jobs that is a rerun to its predecessor. If a predecessor has a rerun already, links none and throws. */
+/**
+ * Links each of the jobs that is a rerun to its predecessor. If a predecessor has a rerun already, links none and
+ * throws.
+ */
 export function linkReruns(folder: string, jobs: SubmittedJob[]): void {
   const createdLinks: string[] = [];
   try {

@@ -7,7 +7,10 @@ import { isRecordOfRunningJob, upgradeLocalRecord } from "./local-job-record.ts"
 
 const DAY_MS = 86_400_000;
 const RETENTION_MS = 30 * DAY_MS;
-/** The marker's time says when the folder was last swept. Its text, if it has any, says that all records are upgraded. */
+/**
+ * The marker's time says when the folder was last swept. Its text, if it has any, says that all records are
+ * upgraded.
+ */
 const SWEEP_MARKER = "swept";
 const UPGRADED_MARKER_TEXT = "2";
 
