@@ -66,3 +66,14 @@ test("records and their keys go after 30 days, and a job runs even where none ca
   });
   expect(box.has("ran")).toBe(false);
 });
+
+test("the steps of a pipeline get different ids even where no record can be written", async () => {
+  const steps = 'for (let step = 0; step < 8; step++) steps.command(`s${step}`, ["echo", `${step}`]);';
+  const box = sandbox({
+    "not-a-folder": "",
+    "job.ts": `import { definePipeline } from "howdah"; export default definePipeline((steps) => { ${steps} });`,
+  });
+  const run = await box.spawn([...HOWDAH, "run", "job.ts"], { XDG_STATE_HOME: box.path("not-a-folder") }).done;
+  expect(run).toMatchObject({ code: 0, stdout: "0\n1\n2\n3\n4\n5\n6\n7\n" });
+  expect(new Set(run.stderr.match(/job_\d+_\d+/g)).size).toBe(9);
+});

@@ -59,6 +59,7 @@ export class LocalHistory {
   readonly #attemptFolder = new AttemptFolder(join(xdgFolder("state"), "job-logs"));
   readonly #storedAttempts = new Map<string, StoredAttempts>();
   readonly #onWarning: (text: string) => void;
+  #lastReservedNumber = 0;
 
   /** `onWarning` hears of jobs whose attempts and logs were not all recorded. */
   constructor(onWarning: (text: string) => void) {
@@ -70,9 +71,13 @@ export class LocalHistory {
     }
   }
 
-  /** Reserves an id that no other job of this user has, by creating its record file. */
+  /**
+   * Reserves an id that no other job of this user has, by creating its record file. Where no file can be created, the
+   * id still differs from this process's earlier ones, which the steps of a pipeline need.
+   */
   reserveJobId(): JobId {
-    for (let number = Date.now(); ; number++) {
+    for (let number = Math.max(Date.now(), this.#lastReservedNumber + 1); ; number++) {
+      this.#lastReservedNumber = number;
       const id = formatJobId(number, 1);
       try {
         fs.mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
