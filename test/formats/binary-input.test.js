@@ -56,7 +56,7 @@ describe("SequenceFiles", () => {
   const PAIRS = Array.from({ length: 9 }, (_, index) => [`key ${index}`, "v".repeat(2 * index)]);
 
   test.for(KINDS)(
-    "with %s, splits share out the records, and damage is never missed where it can be seen",
+    "with %s, each record is in exactly one split, and detectable damage is always reported",
     async ([codec, inBlocks]) => {
       const [box, whole] = [sandbox(), await write(PAIRS, codec, inBlocks)];
       const hasChecksums = inBlocks && (codec === "gzip" || codec === "bzip2");
@@ -126,7 +126,7 @@ describe("SequenceFiles", () => {
     expect(outcome).toEqual({ code, message: expect.stringContaining(reason) });
   });
 
-  test("fs -text knows a file by its first bytes, and else by its suffix", async () => {
+  test("fs -text recognises a file by its first bytes, or else by its suffix", async () => {
     const asText = async (name, bytes) => String(await textOf(name, Buffer.from(bytes), 3));
     expect(await asText("a.gz", await write(PAIRS.slice(0, 2), "lz4", true))).toBe("key 0\t\nkey 1\tvv\n");
     expect(await asText("a", gzipSync("text"))).toBe("text");
@@ -189,7 +189,7 @@ describe("the XML reader", () => {
     await fc.assert(property, seeded(200));
   });
 
-  test("it decompresses, and refuses UTF-16 and a record with no end in sight", async () => {
+  test("compressed input is read, and UTF-16 and a record with no end mark are refused", async () => {
     const [box, format] = [sandbox(), { kind: "marked", begin: "<a>", end: "</a>" }];
     const far = `\ufeff${"-".repeat(3 * MiB)}<a>1</a>`;
     expect(await read(box, "a.gz", gzipSync(far), format)).toEqual([["<a>1</a>", ""]]);

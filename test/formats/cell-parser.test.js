@@ -21,7 +21,7 @@ function valueIn(type, cell, options) {
 
 const numberIn = (cell, decimal = "unknown") => valueIn("number", cell, { decimal });
 
-test("a number is read as it was meant in any country's style, or is said to have two readings", () => {
+test("a number is read as it was meant in any country's style, or is refused as ambiguous", () => {
   const styles = fc.constantFrom(".", ".,", ". ", ".'", ",", ",.", ", ", ",\xa0", ",\u202f", ",'");
   const wholes = fc.oneof(fc.nat(2), fc.nat(9999), fc.nat(10 ** 11 - 1));
   const parts = [
@@ -135,7 +135,7 @@ test("dateOrder says which of day and month comes first", () => {
   expect(valueIn("date", "13/02/2024", { dateOrder: "mdy" })).toContain('not a date in the order "mdy"');
 });
 
-// Work that grew with the square of this would take many minutes.
+// Quadratic work on this input would take many minutes.
 test.for(["number", "int64", "timestamp"])("a million digits are refused as %s", (type) => {
   expect(valueIn(type, `${"1".repeat(1e6)}x`)).toContain("is not a");
 });

@@ -40,7 +40,7 @@ describe.for([
     );
   });
 
-  test("a cut at any length is named", async () => {
+  test("a file that is truncated at any length is reported as cut short", async () => {
     const [box, whole] = [sandbox(), compress()];
     const failure = { code: "INPUT_CORRUPT", message: expect.stringMatching(`${name} is cut short.*${codec}`) };
     for (let length = 0; length < whole.length; length++) {
@@ -66,18 +66,21 @@ describe.for([
     ).rejects.toMatchObject(corrupt);
   });
 
-  test.for(["\n", "\r\n", "end", "log rotated\n", "\0\0x"])("%j after whole data is called that", async (text) => {
-    const bytes = Buffer.concat([compress(), compress(), Buffer.from(text)]);
-    await expect(decode(sandbox(), name, bytes)).rejects.toThrow(
-      `other bytes follow the end of whole ${codec} data`,
-    );
-  });
+  test.for(["\n", "\r\n", "end", "log rotated\n", "\0\0x"])(
+    "%j after complete data is reported as trailing bytes",
+    async (text) => {
+      const bytes = Buffer.concat([compress(), compress(), Buffer.from(text)]);
+      await expect(decode(sandbox(), name, bytes)).rejects.toThrow(
+        `other bytes follow the end of whole ${codec} data`,
+      );
+    },
+  );
 });
 
 test.for([
   ["snappy", "a.snappy"],
   ["lz4", "a.lz4"],
-])("text after whole %s blocks is called that", async ([codec, name]) => {
+])("text after complete %s blocks is reported as trailing bytes", async ([codec, name]) => {
   for (const text of ["\n", "end\n", "log rotated\n"]) {
     const bytes = Buffer.concat([encodeHadoopBlocks(codec, Buffer.from(SAMPLE)), Buffer.from(text)]);
     await expect(decode(sandbox(), name, bytes)).rejects.toThrow(
@@ -86,14 +89,14 @@ test.for([
   }
 });
 
-test("gzip of many reads, with padding after it", async () => {
+test("gzip data that takes many reads, and has padding after it, is read", async () => {
   const text = noise(20_000);
   expect(
     await decode(sandbox(), "a.gz", Buffer.concat([gzipSync(text), gzipSync(text), Buffer.alloc(500_000)])),
   ).toBe(text + text);
 });
 
-test("zstd that expands to many buffers", async () => {
+test("zstd data that expands to many buffers is read", async () => {
   expect(await decode(sandbox(), "a.zst", fixture("seq-300-times-5000.zst"))).toBe(SAMPLE.repeat(5000));
 });
 
@@ -108,7 +111,7 @@ test("bzip2 files are cut at any byte, within and across streams, and lose no li
   await fc.assert(property, seeded(25));
 });
 
-test("bzip2 larger than the decoder's window, with every byte value", async () => {
+test("bzip2 data that is larger than the decoder's window, and has every byte value, is read", async () => {
   const everyByte = Array.from({ length: 256 }, (_, byte) => String.fromCharCode(byte).repeat(byte + 1))
     .join("")
     .replace(/[\n\r]/g, "")
@@ -134,6 +137,6 @@ test("the randomised bzip2 blocks that Hadoop writes are read", async () => {
   expect(await decode(sandbox(), "a.bz2", bytes)).toBe("one line, over and over\n".repeat(20_000));
 });
 
-test("a compression that Howdah lacks is refused, not read as text", async () => {
+test("a codec that Howdah lacks is refused, not read as text", async () => {
   await expect(decode(sandbox(), "a.lzo", "x")).rejects.toMatchObject({ failure: { code: "UNSUPPORTED" } });
 });

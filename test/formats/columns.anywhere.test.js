@@ -48,7 +48,7 @@ test("a minimum that starts from Infinity is the same with one map and with seve
 test.for([
   ["Parquet", "parquet()", '{"id":1,"note":null,"price":10}\n{"id":2,"note":"x","price":10.5}\n'],
   ["CSV", "csv()", '{"id":"1","note":"","price":"10"}\n{"id":"2","note":"x","price":"10.5"}\n'],
-])("%s parts have the same columns, though each task saw others", async ([, format, rows]) => {
+])("%s parts have the same columns, although each task saw different ones", async ([, format, rows]) => {
   const box = anywhere({
     "in/0": "\n",
     "in/1": '{"id":1,"note":null,"price":10}\n',
@@ -137,7 +137,7 @@ test("text output is compressed with zstd, and read again by its suffix", async 
   expect(await readBack(box, "out", "jsonLines()")).toBe(SALES.join(""));
 });
 
-test("JSON Lines with columns is converted to their types, and a value that misses is a bad record", async () => {
+test("JSON Lines with columns is converted to their types, and a value that does not fit is a bad record", async () => {
   const columns = `{ id: "int64", price: "decimal(5,2)", blob: "bytes?", stock: { map: ["int32", "date"] } }`;
   const box = anywhere({
     in: '{"id":"7","price":1.5,"blob":"AP8=","stock":{"2":"2024-02-29"},"other":0}\n{"id":8,"price":1.505,"stock":{}}\n',

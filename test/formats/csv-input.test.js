@@ -67,7 +67,7 @@ describe("dialects", () => {
     expect(shown).toEqual(["1: a title", "4: an empty row", "6: a repeat of the header"]);
   });
 
-  test("backslash escapes are read with their option, and are an error that names it without", async () => {
+  test("backslash escapes are read with their option, and without it the error names the option", async () => {
     const text = String.raw`id,note
 1,"a 3\" nail"
 2,"\"hi\", C:\\"
@@ -103,7 +103,7 @@ describe("dialects", () => {
     ["quotes that may be text", 'id\tname\n1\t"Ann"\n', tsv(), /quotes at line 2/, "quotes: false"],
     ["quotes around lines of one column", 'name\n"a\nb"\n', tsv(), /quotes at line 2/, "quotes: true"],
     ["backslashes or no quoting", 'id\tname\n1\t"a \\" b"\n', tsv(), /backslash escapes/, "escape"],
-  ])("%s is refused, with what settles it", async ([, text, format, cause, remedy]) => {
+  ])("%s is refused, with the option that resolves it", async ([, text, format, cause, remedy]) => {
     await expect(readCsv(text, format)).rejects.toMatchObject({
       failure: { message: expect.stringMatching(cause), remedy: expect.stringContaining(remedy) },
     });
@@ -194,7 +194,7 @@ describe("quotes in TSV", () => {
       expect((await rowsIn(text, tsv(), splitBytes)).slice(3).map(({ title }) => title)).toEqual(titles);
   });
 
-  test("a quoted header or the option settles it", async () => {
+  test("a quoted header or the `quotes` option decides whether a file has quoting", async () => {
     expect(await valuesIn('"id"\t"name"\n1\t"Ann"\n', tsv())).toEqual([["1", "Ann"]]);
     expect(await valuesIn('id\tname\n1\t"Ann"\n', tsv({ quotes: true }))).toEqual([["1", "Ann"]]);
     expect(await valuesIn('id\tname\n1\t"Ann"\n', tsv({ quotes: false }))).toEqual([["1", '"Ann"']]);

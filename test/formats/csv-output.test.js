@@ -158,7 +158,7 @@ test.for([
   ["numbers that JSON lacks", csv(), [NaN, -Infinity, 2n ** 70n], "NaN,-Infinity,1180591620717411303424"],
   ["other values", tsv(), [new Date(0), Buffer.from("hi"), [1, true]], "1970-01-01T00:00:00.000Z\taGk=\t[1,true]"],
   ["backslash escapes", csv({ escape: "\\" }), ['a"\\', "b\\"], '"a\\"\\\\",b\\'],
-])("%s is written so", ([, format, values, line]) => {
+])("%s is written in the expected form", ([, format, values, line]) => {
   expect(writeCsv(format, [values], { names: ["a", "b"] }).split("\n")[1]).toBe(line);
 });
 
@@ -170,7 +170,7 @@ test.for([
   expect(() => writeCsv(format, [[1, value]], { names: ["id", "note"] })).toThrow("The field note");
 });
 
-test("formulas are escaped and counted, and text that can call nothing is not", () => {
+test("formulas are escaped and counted, and text that cannot call a function is not", () => {
   const formulas = ["=1+1", "@SUM(A1)", "+cmd", "-2+3", " =A1", "-1|x", "\uff1d1"];
   const harmless = ["+44 20 7946", "+1 (555) 010-2030", "-", "--", "-5", "-1.5%", "=", "a=b"];
   const counters = new Counters();

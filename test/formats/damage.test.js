@@ -27,7 +27,7 @@ async function read(box, content, format) {
   return records;
 }
 
-// Work that grew with the square of this would take many minutes.
+// Quadratic work on this input would take many minutes.
 test("a header may have 100,000 names", async () => {
   const header = Array.from({ length: 100_000 }, (_, index) => `c${index}`);
   const [row] = await read(sandbox(), `${header.join()}\n${header.join().toUpperCase()}\n`, csv());

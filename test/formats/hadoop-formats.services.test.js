@@ -1,4 +1,4 @@
-// Howdah's formats against Hadoop's own classes, in both directions. They run in one JVM, from $HADOOP_JARS.
+// Howdah's formats against Hadoop's own classes, in both directions. The classes run in one JVM, from $HADOOP_JARS.
 
 import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
@@ -78,7 +78,7 @@ describe.for(CODEC_CLASS_NAMES)("%s", (codec) => {
   const suffix = CODECS[CODEC_CLASSES[codec]].suffix;
 
   test("Howdah reads Hadoop's files, and Hadoop reads Howdah's", async () => {
-    // That is more than one of Howdah's zstd frames. Hadoop's bzip2 is slow.
+    // The data fills more than one of Howdah's zstd frames. Hadoop's bzip2 is slow.
     const text = linesOf({ ZStandardCodec: 55_000, BZip2Codec: 400 }[codec] ?? 8000);
     const box = sandbox({ text, empty: "" });
     const hadoops = await hadoop("compress", box.path("text"), codec, 1000);

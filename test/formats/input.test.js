@@ -21,7 +21,7 @@ const cuts = fc.array(fc.nat(120), { maxLength: 25 });
 const textOf = (...pieces) =>
   fc.array(fc.constantFrom(...pieces), { maxLength: 80, size: "max" }).map((parts) => parts.join(""));
 
-test("cuts at any byte lose and double no line, and offsets stay right", async () => {
+test("splits that are cut at any byte neither lose nor repeat a line, and offsets stay right", async () => {
   const box = sandbox();
   const property = fc.asyncProperty(
     textOf("a", "bc", "\n", "\r", "\r\n"),
@@ -37,7 +37,7 @@ test("cuts at any byte lose and double no line, and offsets stay right", async (
   await fc.assert(property, seeded(500));
 });
 
-test("nor with a delimiter of the user's own, even one that overlaps itself", async () => {
+test("splits neither lose nor repeat a record with a custom delimiter, even one that overlaps itself", async () => {
   const box = sandbox();
   const delimiters = fc.constantFrom("%", "%%", "%%%", "%a%", "a%", "\n\n");
   const property = fc.asyncProperty(textOf("a", "%", "%%", "\n"), delimiters, cuts, async (text, delimiter, at) => {
@@ -63,7 +63,7 @@ test.for(["\n", "\r\n", ""])("a line may be as long as the limit and no longer, 
   });
 });
 
-test("a job may skip long lines, also those over the limit", async () => {
+test("a job may skip long lines, including those over the limit", async () => {
   const text = `abc\nabcd\n${"x".repeat(3 * LIMIT)}\r\nok\n${"y".repeat(LIMIT)}`;
   expect(valuesOf(await read(sandbox(), text, { skipLinesFromBytes: 5, cuts: [LIMIT] }))).toEqual(["abc", "ok"]);
 });

@@ -29,7 +29,7 @@ test("CSV that Python wrote is read across splits, and written so that Python re
   expect(box.parts().length).toBeGreaterThan(3);
 });
 
-test("CSV lines that are no data are counted and shown", async () => {
+test("CSV lines that are not data are counted and shown", async () => {
   const box = anywhere({
     in: "Sales in May\nuserId,Total\n1,2\n\n3,4\n\n",
     "job.ts": job("input: csv(), map: (row, emit) => emit(row.userId, row.Total)"),
@@ -113,7 +113,7 @@ test("a bad record fails the job with its place, or up to a number of them are s
   const refused = await box.run("--output", "out");
   expect(refused.stderr).toMatch(/bad record at line 5 of .*\/in: it is not JSON[^]*--max-bad-records/);
 
-  // Each map has only one.
+  // Each map has only one bad record.
   const args = ["--output", "out", "--split-size", "400B", "--max-bad-records"];
   expect(await box.run(args, "1")).toMatchObject({ code: 1, stderr: expect.stringContaining("[BAD_RECORD]") });
   expect(box.has("out")).toBe(false);

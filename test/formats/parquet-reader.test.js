@@ -1,4 +1,4 @@
-// The references tests compare the reader with pyarrow and DuckDB. These are the files that they do not write.
+// The references tests compare the reader with pyarrow and DuckDB. These tests cover files that neither writes.
 
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
@@ -173,7 +173,7 @@ test("an INT96 that overflowed in Spark is read as Spark reads it, and is copied
   expect((await copyOf(file, { compress: "none" })).includes(value)).toBe(true);
 });
 
-describe("a value that cannot be kept spoils only its row", () => {
+describe("a value that cannot be kept makes only its own row a bad record", () => {
   test("text that is not UTF-8, which can still be read as bytes", async () => {
     const values = [Buffer.from("\ufeffa\ufffd"), Buffer.from([0x61, 0xff]), Buffer.from("b")];
     const file = fileOf([leaf("required", "a", TEXT)], 3, [[page(3, sized(...values))]]);

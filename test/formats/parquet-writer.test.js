@@ -89,7 +89,7 @@ test("rows that share a dictionary's entry share no memory", async () => {
   expect(second).toEqual(row);
 });
 
-test("a column has a dictionary where that pays, until it is full", async () => {
+test("a column uses a dictionary if that makes it smaller, until the dictionary is full", async () => {
   const rows = Array.from({ length: 45_000 }, (_, id) => ({
     id,
     country: cycle(["FR", "US"], id),
@@ -103,7 +103,7 @@ test("a column has a dictionary where that pays, until it is full", async () => 
   expect(JSON.stringify(await rowsOf(file)) === JSON.stringify(rows)).toBe(true);
 });
 
-test("a row group is given away once it has many rows, or many bytes", async () => {
+test("a row group is written once it has many rows, or many bytes", async () => {
   const groupSizesOf = async (columns, count, rowAt) => {
     const pieces = [];
     const file = (await createParquetFileOpener(parseColumns(columns)))((bytes) => pieces.push(bytes));

@@ -70,7 +70,7 @@ describe.for([
 ])("%s", ([codec, readAll, ownFraming]) => {
   const name = `a.${codec}`;
 
-  test("what is written is read as the format's description has it", () => {
+  test("a reference decoder reads what the compressor writes", () => {
     const property = fc.property(compressibleBytes, (plain) => {
       const block = Buffer.from(compressChunk(codec, plain));
       expect(plain.equals(naive(block, readAll))).toBe(true);
@@ -80,7 +80,7 @@ describe.for([
     fc.assert(property, seeded(100));
   });
 
-  test("a damaged chunk is refused or read just as the format's description has it", () => {
+  test("a damaged chunk is refused or read exactly as a reference decoder does", () => {
     const seen = new Set();
     const property = fc.property(compressibleBytes, fc.array(damages, { minLength: 8 }), (plain, all) => {
       const whole = Buffer.from(compressChunk(codec, plain));

@@ -52,7 +52,7 @@ test.for(Object.entries(AS_SAVED))("each text format reads the same %s", async (
   expect(await read(save("é\n\nb\n"), lines())).toEqual(["é", "", "b"]);
 });
 
-test("text that is no Parquet is refused", async () => {
+test("a text file is refused as Parquet", async () => {
   await expect(read("a,b\n1,2\n3,4\n", parquet())).rejects.toMatchObject({
     failure: { message: expect.stringMatching(/is not Parquet/), remedy: expect.stringContaining("good copy") },
   });

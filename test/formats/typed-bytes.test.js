@@ -84,7 +84,7 @@ test.for([
   ["a list with no end", `\x09${"\x01\x01".repeat(MiB)}`, "over the limit of 1 MiB"],
   ["a vector that claims 2^31 items", hex("08 7fffffff 01 01"), "ends in the middle"],
   ["lists in lists", "\x09".repeat(100_000), "500 deep"],
-])("%s is no typed bytes", async ([, stream, reason]) => {
+])("%s is refused as typed bytes", async ([, stream, reason]) => {
   expect(await outcomeOf(read("typed", stream, 5000))).toEqual({
     code: "BAD_RECORD",
     message: expect.stringContaining(reason),

@@ -80,7 +80,7 @@ test("a value comes back as it was, from its bytes and as a copy", () => {
   fc.assert(fc.property(values, holds), seeded(2000));
 });
 
-test("a row's second names work after the shuffle too", () => {
+test("a row's aliases work after the shuffle too", () => {
   const row = Object.assign(createObjectWithAliases('[["Name","name"]]'), { name: "Ada" });
   expect([carried(row).Name, copyForShuffle([row])[0].Name, Object.keys(carried(row))]).toEqual([
     "Ada",
@@ -101,7 +101,7 @@ test.for([
   ["an instance of a class", new URL("file:///a"), "would not arrive as it is"],
   ["an array of doubles", new Float64Array(1), "would not arrive as it is"],
   ["a list that contains itself", circular, "contains itself"],
-])("%s is refused at any depth, with its place", ([, value, problem]) => {
+])("%s is refused at any depth, with its path", ([, value, problem]) => {
   for (const carry of [carried, copyForShuffle]) {
     expect(() => carry(value)).toThrow(problem);
     expect(() => carry({ deep: [0, value] })).toThrow(problem);
@@ -110,7 +110,7 @@ test.for([
   expect(() => keyBytes([value])).toThrow(TypeError);
 });
 
-test("a pair over the limit is refused, and not cut", () => {
+test("a pair over the limit is refused, and not truncated", () => {
   for (const value of ["é".repeat(33_000), Buffer.alloc(65_530), Array(33_000).fill(1)])
     expect(() => carried(value)).toThrow("limit of 64 KiB");
 });
@@ -146,7 +146,7 @@ test("the combining table agrees with a Map, also when a value stops being a num
   fc.assert(fc.property(pairs, holds), seeded(200));
 });
 
-test("it loses nothing as it grows, and when it is full", () => {
+test("the combining table loses nothing as it grows, or when it is full", () => {
   const KEYS = 800_000;
   const counts = new Uint8Array(KEYS);
   let passed = 0;
