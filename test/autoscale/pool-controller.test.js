@@ -36,7 +36,8 @@ function setUpController(allocations, usage) {
   const workers = { usageOf: () => usage, retire() {}, handleAllocationEnded() {} };
   const controller = new PoolController("batch", SETTINGS, {
     log: pino({ level: "silent" }),
-    store: { cluster: { id: 1 }, tryWrite: async () => {} },
+    clusterId: 1,
+    audit: async () => {},
     workers,
   });
   async function run(seconds, { isStalled = false, wanted = 0 } = {}) {

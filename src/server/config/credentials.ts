@@ -18,12 +18,10 @@ export const credentialSettings = {
     endpoint: httpUrl
       .optional()
       .meta({ description: "The address of the S3 service that the roles belong to.", whenUnset: "AWS" }),
-    stsEndpoint: httpUrl
-      .optional()
-      .meta({
-        description: "The address of the STS service at which the tracker assumes the roles.",
-        whenUnset: "`s3.endpoint`",
-      }),
+    stsEndpoint: httpUrl.optional().meta({
+      description: "The address of the STS service at which the tracker assumes the roles.",
+      whenUnset: "`s3.endpoint`",
+    }),
     region: z.string().default("us-east-1").describe("The region in which the tracker assumes the roles."),
   }),
   hdfs: section({

@@ -91,13 +91,11 @@ const commonPoolFields = {
 const slurmPoolSchema = z.strictObject({
   kind: z.literal("slurm"),
   ...commonPoolFields,
-  cpus: integerBetween(1, MAX_SLOTS)
-    .optional()
-    .meta({
-      description:
-        "The number of CPUs to ask for, for each worker. A worker takes its size from what Slurm gives it. Fewer, larger workers are more efficient.",
-      whenUnset: "the site's, which is often 1",
-    }),
+  cpus: integerBetween(1, MAX_SLOTS).optional().meta({
+    description:
+      "The number of CPUs to ask for, for each worker. A worker takes its size from what Slurm gives it. Fewer, larger workers are more efficient.",
+    whenUnset: "the site's, which is often 1",
+  }),
   memory: memory
     .optional()
     .meta({ description: "The memory to ask for, for each worker.", whenUnset: "the site's" }),
@@ -108,24 +106,19 @@ const slurmPoolSchema = z.strictObject({
     .pipe(atLeast(60_000, "1m"))
     .optional()
     .meta({ description: "Each worker's time limit, such as `4h` or `04:00:00`.", whenUnset: "the partition's" }),
-  drainBefore: slurmDuration
-    .optional()
-    .meta({
-      description: "A worker starts no task this near its time limit.",
-      whenUnset: "a fifth of the limit, and at most `1h`",
-    }),
+  drainBefore: slurmDuration.optional().meta({
+    description: "A worker starts no task this near its time limit.",
+    whenUnset: "a fifth of the limit, and at most `1h`",
+  }),
   setup: list(text)
     .default([])
     .describe(
       "Bash commands that run before the worker, such as `module load python`. A command that fails ends the launch.",
     ),
-  scratch: text
-    .regex(/^[/$]/, "must be an absolute path, or start with a variable")
-    .optional()
-    .meta({
-      description: "A folder on the node's own disk. Variables in it are expanded on the node.",
-      whenUnset: "`$SLURM_TMPDIR`, `$TMPDIR` or `/tmp`",
-    }),
+  scratch: text.regex(/^[/$]/, "must be an absolute path, or start with a variable").optional().meta({
+    description: "A folder on the node's own disk. Variables in it are expanded on the node.",
+    whenUnset: "`$SLURM_TMPDIR`, `$TMPDIR` or `/tmp`",
+  }),
   logs: text
     .refine((path) => isAbsolute(path) && !path.includes("\\"), "must be an absolute path")
     .optional()
