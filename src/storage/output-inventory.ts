@@ -32,7 +32,7 @@ export interface UnfinishedOutput {
   files: UncommittedFile[];
   /** Whether the files are kept out of the output, because an earlier output stays until they are complete. */
   isWithheld: boolean;
-  /** One of `files` that has been removed or changed. */
+  /** The name of a file among `files` that has been removed or changed, if any has. */
   lostFile: string | null;
 }
 
