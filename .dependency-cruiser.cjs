@@ -60,7 +60,7 @@ const MAY_IMPORT = {
  * come before it. A file that is not listed is lowest of all, so it imports no sub-folder.
  */
 const INNER_ORDER = {
-  autoscale: [],
+  autoscale: ["kubernetes", "slurm", "create-provider.ts", "pool-controller.ts", "autoscaler.ts"],
 
   cache: ["fetcher", "file-resolver.ts", "disk.ts", "transfer.ts", "entry-store.ts", "inspector.ts", "cache.ts"],
 
