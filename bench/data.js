@@ -42,7 +42,8 @@ const KINDS = {
   scores(random) {
     const nextRecord = KINDS.records(random);
     return () => {
-      const [record, score] = [nextRecord(), `\t${random.below(1e6)}`];
+      const record = nextRecord();
+      const score = `\t${random.below(1e6)}`;
       return `${record.slice(0, 10)}${score}${record.slice(10, 99 - score.length)}\n`;
     };
   },

@@ -20,14 +20,18 @@ export default defineJob({
   },
   groupBy: 1,
   reduce([user, firstTime], times, emit) {
-    let [start, end, hits] = [firstTime, firstTime, 0];
+    let start = firstTime;
+    let end = firstTime;
+    let hits = 0;
     const close = () => emit({ user, start: new Date(start).toISOString(), minutes: (end - start) / 60_000, hits });
     for (const time of times) {
       if (time - end > gapMinutes.value * 60_000) {
         close();
-        [start, hits] = [time, 0];
+        start = time;
+        hits = 0;
       }
-      [end, hits] = [time, hits + 1];
+      end = time;
+      hits = hits + 1;
     }
     close();
   },

@@ -25,11 +25,16 @@ const poolKeyOf = (name: string, settings: PoolSettings) =>
 /** Divides the waiting work among the configured pools. The cluster manager, not the database, lists their workers. */
 export class Autoscaler {
   readonly #deps: AutoscalerDependencies;
-  /** By pool key, in the settings' order. A pool that was removed from the settings stays until its workers have gone. */
+  /**
+   * By pool key, in the settings' order. A pool that was removed from the settings stays until its workers have gone.
+   */
   #controllers = new Map<string, PoolController>();
   #timer: NodeJS.Timeout | undefined;
 
-  /** The settings of the pools that have workers, as they are stored. The next tracker's settings may lack those pools. */
+  /**
+   * The settings of the pools that have workers, as they are stored. The next tracker's settings may lack those
+   * pools.
+   */
   readonly #stored = new Map<string, PoolSettings>();
 
   static async load(deps: AutoscalerDependencies): Promise<Autoscaler> {

@@ -113,7 +113,9 @@ export class PoolController {
     };
   }
 
-  /** Updates each allocation's stage from the worker registry, and drains the workers that are near their time limit. */
+  /**
+   * Updates each allocation's stage from the worker registry, and drains the workers that are near their time limit.
+   */
   observe(now: number, mapOutputHolders: () => ReadonlySet<string>): void {
     const { workers } = this.#deps;
     for (const tracked of this.#allocations.values()) {

@@ -1,7 +1,7 @@
 // The cache's folder. docs/internals/stored-data.md has the layout.
 //
-// An entry is drafted in its session's own folder and renamed into place whole, and is renamed away before it is removed.
-// So whatever is in `entries` is complete, and whatever is in a dead session's folder can be removed.
+// An entry is drafted in its session's own folder and renamed into place whole, and is renamed away before it is
+// removed. So whatever is in `entries` is complete, and whatever is in a dead session's folder can be removed.
 
 import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
@@ -36,7 +36,8 @@ export interface StoredEntry {
 
 /**
  * The worker owns an entry's contents, so that no task can change them. The entry's user owns only the access folder
- * above them, which keeps other users out. That user could swap the contents, so the folder is checked before every use.
+ * above them, which keeps other users out. That user could swap the contents, so the folder is checked before every
+ * use.
  */
 const accessFolderOf = (folder: string) => join(folder, "gate");
 export const dataFolderOf = (folder: string): string => join(folder, "gate", "data");

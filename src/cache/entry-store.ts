@@ -1,4 +1,5 @@
-// Carries out the effects of the cache's state machine, such as downloads and removals, and feeds the results back as events.
+// Carries out the effects of the cache's state machine, such as downloads and removals, and feeds the results back as
+// events.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CacheStats } from "../model/files/cache-stats.ts";

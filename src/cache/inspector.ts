@@ -90,7 +90,7 @@ export class CacheInspector {
     await this.#entryStore.whenIdle();
     const reserved = [...details.keys()].reduce((sum, { bytes }) => sum + bytes, 0);
     if (reserved !== cacheState.usedBytes)
-      problems.push(`The entries add up to ${reserved} bytes, and the books say ${cacheState.usedBytes}.`);
+      problems.push(`The entries add up to ${reserved} bytes, but the cache counts ${cacheState.usedBytes}.`);
     const report = { entries: details.size, bytes: reserved };
     for (const [entry, { label, stored }] of Array.from(details)) {
       const isOrphan = entry.state === "DOWNLOADING" && (!transfers.has(entry) || entry.holders.size === 0);
@@ -100,7 +100,8 @@ export class CacheInspector {
       if (damage && (isOrphan || entry.state === "LOCALIZED"))
         problems.push(`${label.source} is ${entry.state}, but ${damage}.`);
     }
-    for (const path of await this.#findOrphans()) problems.push(`${path} is on the disk, and not in the books.`);
+    for (const path of await this.#findOrphans())
+      problems.push(`${path} is on the disk, but the cache has no record of it.`);
     return { ...report, problems: problems.slice(0, MAX_PROBLEMS) };
   }
 

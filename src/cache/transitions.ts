@@ -1,4 +1,5 @@
-// The life cycle of one cache entry. The table has every pair of state and event, and null means that the event is ignored.
+// The life cycle of one cache entry. The table has every pair of state and event, and null means that the event is
+// ignored.
 //
 //     INIT ──▶ DOWNLOADING ──▶ LOCALIZED ──▶ RETIRED
 //      │         │      │          │           │

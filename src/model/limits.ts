@@ -70,5 +70,7 @@ export const MAX_PARQUET_ROW_BYTES = 256 * MiB;
 export const MAX_LOCAL_LOG_BYTES = 16 * MiB;
 /** The size of the logs of all of a user's local jobs, beyond which the oldest logs are removed. */
 export const MAX_LOCAL_HISTORY_LOG_BYTES = GiB;
-/** The size of the file that lists one local job's attempts. The attempts of the largest array take about half of it. */
+/**
+ * The size of the file that lists one local job's attempts. The attempts of the largest array take about half of it.
+ */
 export const MAX_LOCAL_ATTEMPT_FILE_BYTES = 256 * MiB;

@@ -16,7 +16,10 @@ import type {
 } from "./record-formats.ts";
 import type { Codec } from "./codecs.ts";
 
-/** The description of a job. Get one from `commandJob`, `streamingJob` or `typescriptJob`, and do not write it by hand. */
+/**
+ * The description of a job. Get one from `commandJob`, `streamingJob` or `typescriptJob`, and do not write it by
+ * hand.
+ */
 export type JobSpec = MapReduceSpec | TypeScriptSpec | CommandSpec | PipelineSpec;
 
 /** The folder that holds the job's result. Null if the job writes none. */

@@ -1,8 +1,8 @@
 // The HTTP client for Howdah's own API, shipped URLs, WebHDFS and Kubernetes. It follows no redirect and repeats no
 // request, because each caller has its own rules for those. proxy.ts sends the requests that go through a proxy.
 //
-// The client uses node:http and not undici, which compiles its parser from WebAssembly in each process. That takes about 150 ms
-// of CPU time and 45 MB, and most of Howdah's processes send only a few requests.
+// The client uses node:http and not undici, which compiles its parser from WebAssembly in each process. That takes
+// about 150 ms of CPU time and 45 MB, and most of Howdah's processes send only a few requests.
 
 import * as http from "node:http";
 import * as https from "node:https";

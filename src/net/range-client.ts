@@ -1,8 +1,8 @@
 // The shuffle's own HTTP client, for GETs of a known length, which it reads straight into the caller's buffer.
 //
-// A general client allocates a buffer and runs a stream for every 16 KiB of TLS, which costs a reduce more CPU time than
-// its merge does. Over TLS, this client takes less than half the CPU time of undici, and a third of that of node:http.
-// The client understands only what a worker's server sends: a head, and then Content-Length bytes.
+// A general client allocates a buffer and runs a stream for every 16 KiB of TLS, which costs a reduce more CPU time
+// than its merge does. Over TLS, this client takes less than half the CPU time of undici, and a third of that of
+// node:http. The client understands only what a worker's server sends: a head, and then Content-Length bytes.
 
 import { connect as connectPlain, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";

@@ -1,5 +1,5 @@
-// Which certificate a tracker or a worker must present. Certificates name roles and not hosts, so a worker can never pose as the tracker or
-// as another worker, and an alias or a NAT in front of either does no harm.
+// Which certificate a tracker or a worker must present. Certificates name roles and not hosts, so a worker can never
+// pose as the tracker or as another worker, and an alias or a NAT in front of either does no harm.
 
 import { createHash, X509Certificate } from "node:crypto";
 import { once } from "node:events";
@@ -53,7 +53,9 @@ export async function resolveTrackerTls(url: string, token: string, signal?: Abo
   return tlsOptionsForCa(await fetchPinnedCa(url, pin, signal), TRACKER_TLS_NAME);
 }
 
-/** Fetches the pinned certificate, against which later connections are verified. This unverified one carries no data. */
+/**
+ * Fetches the pinned certificate, against which later connections are verified. This unverified one carries no data.
+ */
 async function fetchPinnedCa(url: string, pin: string, signal?: AbortSignal): Promise<string> {
   const socket = connect({ host: hostOf(url), port: Number(new URL(url).port || 443), rejectUnauthorized: false });
   socket.setTimeout(HANDSHAKE_TIMEOUT_MS, () => socket.destroy(new Error("it did not answer")));

@@ -59,7 +59,10 @@ function firstPendingMapAt(
   return undefined;
 }
 
-/** Picks one job's maps for workers. It prefers the input's host, after a delay its rack, and after another any worker. */
+/**
+ * Picks one job's maps for workers. It prefers the input's host, after a delay its rack, and after another any
+ * worker.
+ */
 export class DelayScheduling {
   readonly #plan: SplitLocations;
   readonly #maps: TaskSet;
@@ -91,7 +94,10 @@ export class DelayScheduling {
     this.#rackCount = fleet.rackCount;
   }
 
-  /** Yields the available workers that have the input of a waiting map. Scans the workers or the maps, whichever are fewer. */
+  /**
+   * Yields the available workers that have the input of a waiting map. Scans the workers or the maps, whichever are
+   * fewer.
+   */
   *dataLocalWorkers(): Generator<FleetWorker> {
     const fleet = this.#fleet;
     const maps = this.#maps;

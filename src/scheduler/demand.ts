@@ -17,7 +17,9 @@ function resourceKeyOf(needs: ResourceVector): string {
   return key;
 }
 
-/** Counts the waiting tasks by size. Early reduces and speculative attempts only use spare room, so they are left out. */
+/**
+ * Counts the waiting tasks by size. Early reduces and speculative attempts only use spare room, so they are left out.
+ */
 export function computeDemand(schedulables: Iterable<SchedulableJob>, fleet: Fleet): ClusterDemand {
   const wants = new Map<string, TaskDemand>();
   const limits = new ProjectedQueueUsage();

@@ -1,4 +1,5 @@
-// Explains why a job waits or is slow, for `howdah job why`. It runs placement's own checks, so the two cannot disagree.
+// Explains why a job waits or is slow, for `howdah job why`. It runs placement's own checks, so the two cannot
+// disagree.
 
 import type { Reason } from "../protocol/api.ts";
 import { describeResources, ZERO_RESOURCES } from "../model/resources.ts";

@@ -162,7 +162,9 @@ export class Fleet {
     this.#updateAvailability(worker);
   }
 
-  /** Takes workers off the blocklist when their time is up, or early if they have become more than half of the fleet. */
+  /**
+   * Takes workers off the blocklist when their time is up, or early if they have become more than half of the fleet.
+   */
   reinstateWorkers(now: number): void {
     for (const [worker, until] of this.#setAsideUntil) {
       if (until > now && 2 * this.#setAsideUntil.size <= this.size) continue;

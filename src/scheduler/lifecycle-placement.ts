@@ -4,10 +4,14 @@ import { RankedJobList } from "./ranked-job-list.ts";
 import type { ScheduledJob } from "./scheduled-job.ts";
 import type { SchedulableJob } from "./fair-share.ts";
 
-/** The fraction of all lifecycle slots that one user may take, so that plans stuck on a dead mount block nobody else. */
+/**
+ * The fraction of all lifecycle slots that one user may take, so that plans stuck on a dead mount block nobody else.
+ */
 const MAX_USER_SHARE = 2 / 3;
 
-/** Places lifecycle tasks (plan, commit and abort) in order of priority. Queues' shares and limits do not count them. */
+/**
+ * Places lifecycle tasks (plan, commit and abort) in order of priority. Queues' shares and limits do not count them.
+ */
 export class LifecyclePlacement {
   readonly #fleet: Fleet;
   readonly #waitingByUser = new Map<string, RankedJobList<SchedulableJob>>();
@@ -52,7 +56,9 @@ export class LifecyclePlacement {
     return best;
   }
 
-  /** An abort prefers the worker that made the claim, because a worker that cannot see the claim would remove nothing. */
+  /**
+   * An abort prefers the worker that made the claim, because a worker that cannot see the claim would remove nothing.
+   */
   #findWorker({ phase, claimWorker, blocklist }: ScheduledJob): FleetWorker | undefined {
     const { workers, availableForLifecycle } = this.#fleet;
     const preferred = phase === "abort" && claimWorker !== null ? workers.get(claimWorker) : undefined;

@@ -1,6 +1,7 @@
 // Places maps and reduces on workers. Between events, no task that may start fits any worker. So placement looks only
-// at what is dirty: a worker that gained room is offered to the jobs in fair order, and a job that gained tasks searches
-// for workers. A task that is too large for the free room reserves a worker, so that small tasks cannot starve it.
+// at what is dirty: a worker that gained room is offered to the jobs in fair order, and a job that gained tasks
+// searches for workers. A task that is too large for the free room reserves a worker, so that small tasks cannot
+// starve it.
 
 import type { ResourceVector } from "../model/resources.ts";
 import { assertDefined } from "../util/assert.ts";

@@ -48,7 +48,8 @@ export class Speculator {
       // A program that has read all of its input may still hang, so time without progress counts too.
       const leftMs = Math.max(fraction > 0 ? (ageMs * (1 - fraction)) / fraction : 0, now - progressedAt);
       if (isKillRequested || ageMs < MIN_AGE_MS || leftMs <= ms / count + MIN_GAIN_MS) continue;
-      // A large task is expected to take longer than the mean. A small one is not expected to beat it, as costs are fixed.
+      // A large task is expected to take longer than the mean. A small one is not expected to beat it, as costs are
+      // fixed.
       const usualMs = Math.max(ms / count, (ms / weight) * this.#weightOf(attempt.index));
       if (leftMs > usualMs + MIN_GAIN_MS) found.push({ attempt, leftMs, usualMs });
     }

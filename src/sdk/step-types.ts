@@ -52,7 +52,9 @@ type OutputOf<Output, ReadBack, IsPairs, K, V> =
 
 type PairRecord<Variant, K, V> = Variant extends "jsonLines" ? { key: K; value: V } : PairRow<KeyColumns<K>, V>;
 
-/** A pair's row has the columns of its key, and then the value's own fields, unless one has the name of a key column. */
+/**
+ * A pair's row has the columns of its key, and then the value's own fields, unless one has the name of a key column.
+ */
 type PairRow<Keys, V> = unknown extends V
   ? unknown
   : HasKnownFields<V> extends true

@@ -1,7 +1,9 @@
 import { joinLocation } from "../model/files/locations.ts";
 import type { StoreEntry, Store } from "./store.ts";
 
-/** Yields everything below a folder in order of name, each folder before its contents. Names are relative to `folder`. */
+/**
+ * Yields everything below a folder in order of name, each folder before its contents. Names are relative to `folder`.
+ */
 export async function* listRecursively(
   store: Store,
   folder: string,

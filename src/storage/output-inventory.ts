@@ -1,4 +1,5 @@
-// What an output folder holds, compared with the record of which job wrote it. docs/internals/stored-data.md describes the record.
+// What an output folder holds, compared with the record of which job wrote it. docs/internals/stored-data.md
+// describes the record.
 
 import type { UncommittedFile } from "../model/attempts/task-work.ts";
 
@@ -7,7 +8,10 @@ export interface OutputInventory {
   /** The nonce of the job that the record names, which stands for its reruns too. Null if there is no record. */
   owner: string | null;
   files: InventoryFile[];
-  /** The output whose record covers this folder's files, if the folder is one of its partitions and has no record itself. */
+  /**
+   * The output whose record covers this folder's files, if the folder is one of its partitions and has no record
+   * itself.
+   */
   enclosingOutput: string | null;
   /** The sub-folders, each before the folders inside it. */
   folders: string[];

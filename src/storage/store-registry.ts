@@ -8,13 +8,18 @@ import type { Store } from "./store.ts";
 
 type StoreClass<Access> = new (root: string, access: Access, retryPolicy: Partial<StoreRetryPolicy>) => Store;
 
-/** The class of each kind of remote store. A class is loaded on demand, so that a job pays only for the stores it uses. */
+/**
+ * The class of each kind of remote store. A class is loaded on demand, so that a job pays only for the stores it
+ * uses.
+ */
 const STORE_LOADERS: { [Access in StoreAccess as Access["kind"]]: () => Promise<StoreClass<Access>> } = {
   s3: async () => (await import("./s3/s3-store.ts")).S3Store,
   hdfs: async () => (await import("./hdfs/hdfs-store.ts")).HdfsStore,
 };
 
-/** The stores that one job or command may use: this machine's disks, and those that were added with their credentials. */
+/**
+ * The stores that one job or command may use: this machine's disks, and those that were added with their credentials.
+ */
 export class StoreRegistry {
   readonly #byRoot = new Map<string, Store>([["", fileStore]]);
 

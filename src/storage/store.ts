@@ -116,7 +116,9 @@ export interface SpoolOptions {
   onProgress(): void;
 }
 
-/** A job's exclusive hold on its output. Each method is idempotent, and resumes the work of a call that was cut short. */
+/**
+ * A job's exclusive hold on its output. Each method is idempotent, and resumes the work of a call that was cut short.
+ */
 export interface OutputClaim {
   acquire(claimOptions: ClaimOptions): Promise<void>;
   begin(attempt: AttemptId, spool: SpoolOptions): Promise<PendingOutput>;

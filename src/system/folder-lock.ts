@@ -1,5 +1,6 @@
 // A lock is a named pipe that its holder keeps open for reading. Opening it for writing fails once no reader is left,
-// so the kernel frees the lock however its holder ends, and no native module is needed. A lock works on one machine only.
+// so the kernel frees the lock however its holder ends, and no native module is needed. A lock works on one machine
+// only.
 
 import { spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";

@@ -1,4 +1,5 @@
-// The web page is one HTML document, with its script and its styles inside. A report is the same, with a job inside too.
+// The web page is one HTML document, with its script and its styles inside. A report is the same, with a job inside
+// too.
 
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";

@@ -1,4 +1,5 @@
-// How a worker, which may be root, handles folders that tasks can write to. Nothing here follows a link that a task could make.
+// How a worker, which may be root, handles folders that tasks can write to. Nothing here follows a link that a task
+// could make.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";

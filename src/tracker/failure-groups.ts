@@ -31,7 +31,10 @@ export class FailureGroups {
     group.abandonedTasks++;
   }
 
-  /** Groups that failed a task come first. The latest group is included even past the limit, as it may have ended the job. */
+  /**
+   * Groups that failed a task come first. The latest group is included even past the limit, as it may have ended the
+   * job.
+   */
   groups(): FailureGroup[] {
     const groups = new Set([...this.#groups.values(), ...(this.#last ? [this.#last.group] : [])]);
     return [...groups].toSorted((a, b) => Math.sign(b.abandonedTasks) - Math.sign(a.abandonedTasks));

@@ -165,7 +165,9 @@ export class JobRecord {
     return Array.isArray(review) ? { outcome: reported, staleTasks: review } : failWith(review);
   }
 
-  /** For the last task to succeed, returns the tasks whose part files have outdated columns, or why the job must fail. */
+  /**
+   * For the last task to succeed, returns the tasks whose part files have outdated columns, or why the job must fail.
+   */
   #findStaleTasks({ kind, index }: ScheduledAttempt, { inferred }: TaskResult): number[] | Failure {
     if (kind !== this.#outputTaskKind || !inferred) return [];
     this.#outputSchema.add(inferred);

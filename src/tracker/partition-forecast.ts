@@ -28,7 +28,10 @@ export class PartitionForecast {
     return { partition: this.#heaviest, bytes: this.#bytesOf(this.#heaviest) };
   }
 
-  /** Fails if a reduce is expected to get too much input. `doneShare` is the fraction of the input that has been mapped. */
+  /**
+   * Fails if a reduce is expected to get too much input. `doneShare` is the fraction of the input that has been
+   * mapped.
+   */
   checkLimit(limitBytes: number, reduces: number, doneShare: number): Failure | null {
     const { partition, bytes } = this.heaviest();
     // With many reduces and no skew, the maps' reports undercount. The heaviest reduce gets at least the mean.

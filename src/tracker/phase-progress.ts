@@ -3,7 +3,9 @@ import type { AttemptId } from "../model/ids.ts";
 import type { PhaseStatus } from "../model/job-status.ts";
 import type { AttemptProgress } from "../model/attempts/task-work.ts";
 
-/** The progress of a job's maps, or of its reduces. A task weighs its input bytes plus one, so empty tasks count too. */
+/**
+ * The progress of a job's maps, or of its reduces. A task weighs its input bytes plus one, so empty tasks count too.
+ */
 export class PhaseProgressTotals {
   readonly #running = new Map<AttemptId, { index: number; inputBytes: number; progress?: AttemptProgress }>();
   readonly #finished = { won: { tasks: 0, weight: 0 }, abandoned: { tasks: 0, weight: 0 } };

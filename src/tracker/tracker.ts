@@ -125,7 +125,10 @@ export class Tracker {
     this.#dependencies.jobEnded(job, state);
   }
 
-  /** Kills a job. A pipeline's steps are killed too, and the pipeline ends after them unless it awaits another user's job. */
+  /**
+   * Kills a job. A pipeline's steps are killed too, and the pipeline ends after them unless it awaits another user's
+   * job.
+   */
   kill(job: JobId, user: string): void {
     const stack = [job];
     const seen = new Set<JobId>();
@@ -157,7 +160,10 @@ export class Tracker {
     this.#dispatch({ kind: "stopRequested", job, state: "FAILED" });
   }
 
-  /** Kills the attempts that may safely run again, on a worker that is about to be stopped. Their tasks are not charged. */
+  /**
+   * Kills the attempts that may safely run again, on a worker that is about to be stopped. Their tasks are not
+   * charged.
+   */
   interruptAttemptsOn(worker: string): void {
     for (const attempt of this.#workers.get(worker)?.attempts ?? [])
       if (!isMapOrReduce(attempt.kind) || this.#entryOf(attempt.job).requirements.isPreemptible)
@@ -205,7 +211,10 @@ export class Tracker {
     this.#syncWorkerToScheduler(worker);
   }
 
-  /** Reconciles a worker's inventory with the tracker's state, and then gives it work. `send` must not call back synchronously. */
+  /**
+   * Reconciles a worker's inventory with the tracker's state, and then gives it work. `send` must not call back
+   * synchronously.
+   */
   connect(name: string, send: SendCommand, inventory: WorkerInventory): void {
     this.disconnect(name);
     const worker = this.#workerOf(name);
@@ -309,7 +318,10 @@ export class Tracker {
     }
   }
 
-  /** Pins a job's shipped URLs to the first versions that any worker reports, so that all of its tasks see the same files. */
+  /**
+   * Pins a job's shipped URLs to the first versions that any worker reports, so that all of its tasks see the same
+   * files.
+   */
   #pinSources(record: JobRecord, worker: string, versions: SourceVersions): void {
     if (!record.persisted.sourceVersions) {
       record.persisted.sourceVersions = versions;

@@ -116,7 +116,8 @@ test.concurrent(
     await soon(() => startedIn(box, "shared")).toBe(3);
     expect(await cluster.get("/metrics")).toContain('howdah_pool_failures_total{pool="workers"} 0');
 
-    const [before, keys] = [await jobs(), await get("/api/v1/namespaces/batch/secrets/howdah-keys")];
+    const before = await jobs();
+    const keys = await get("/api/v1/namespaces/batch/secrets/howdah-keys");
     await helm(
       "upgrade",
       "howdah",

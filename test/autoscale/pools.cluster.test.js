@@ -60,7 +60,8 @@ test("only administrators read the log of a worker that failed", async () => {
 
 test("a pool that is removed while the tracker is stopped has its workers stopped by the next", async () => {
   const box = sandbox();
-  const [queue, cancelled] = [box.path("queue"), box.path("cancelled")];
+  const queue = box.path("queue");
+  const cancelled = box.path("cancelled");
   const cluster = await startWithSlurm(box, {
     squeue: `cat ${queue} 2>/dev/null || true`,
     sbatch: `echo '7|PENDING|1:00|1:00|Priority' > ${queue}; echo 7`,

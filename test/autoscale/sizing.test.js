@@ -9,7 +9,8 @@ import {
 } from "../../src/autoscale/sizing.ts";
 import { LaunchBackoff } from "../../src/autoscale/launch-backoff.ts";
 
-const [GiB, MINUTE] = [2 ** 30, 60_000];
+const GiB = 2 ** 30;
+const MINUTE = 60_000;
 const tasks = (count, needs) => ({ count, needs: ResourceVector.of({ cpus: 1, ...needs }) });
 const demand = (wants, { freeByWorker = [], needsLifecycleWorker = false } = {}) => ({
   tasks: wants,

@@ -94,10 +94,8 @@ test("a public file is read with nobody's rights, once, and everyone can use it"
 });
 
 test("a worker that is short of disk gives up its cache, says so, takes no work, and resumes by itself", async () => {
-  const [cluster, origin] = [
-    await startCluster({ workers: 0 }),
-    await startOrigin({ small: Buffer.alloc(1e6), huge: Buffer.alloc(40e6) }),
-  ];
+  const cluster = await startCluster({ workers: 0 });
+  const origin = await startOrigin({ small: Buffer.alloc(1e6), huge: Buffer.alloc(40e6) });
   mkdirSync(cluster.box.path("ada"));
   const host = await namespace(cluster.box, "--mount");
   host.sh("mount -t tmpfs -o size=32m,mode=755 none ada");

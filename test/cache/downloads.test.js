@@ -11,15 +11,13 @@ const draftsIn = (box) =>
   box.list("cache/runs").flatMap((run) => box.list(`cache/runs/${run}`).filter((name) => name !== "lock"));
 
 test("tasks share one download, which outlives the task that asked first, and each says how far it is", async () => {
-  const [{ job, entries, log }, origin] = [
-    await openCache(),
-    await startOrigin({ model: { body: BODY, holdAt: 150_000 } }),
-  ];
-  const [one, other] = [
-    await job({ files: [origin.url("model")] }),
-    await job({ files: [origin.url("model#renamed")] }),
-  ];
-  const [first, second, third] = [one.ask(), one.ask(), other.ask()];
+  const { job, entries, log } = await openCache();
+  const origin = await startOrigin({ model: { body: BODY, holdAt: 150_000 } });
+  const one = await job({ files: [origin.url("model")] });
+  const other = await job({ files: [origin.url("model#renamed")] });
+  const first = one.ask();
+  const second = one.ask();
+  const third = other.ask();
   await expect
     .poll(() => [second.status(), third.status()])
     .toEqual(["model", "renamed"].map((name) => `Waiting for ${name}: 150 kB of 300 kB (50%) downloaded`));
@@ -43,10 +41,8 @@ test.for(["files", "archives"])(
       ["a", FILE, BODY],
       ["b/c", FILE, BODY],
     ]);
-    const [{ box, job, entries, problems }, origin] = [
-      await openCache(),
-      await startOrigin({ "x.tar": { body, holdAt: 400_000 } }),
-    ];
+    const { box, job, entries, problems } = await openCache();
+    const origin = await startOrigin({ "x.tar": { body, holdAt: 400_000 } });
     const { ask } = await job({ [kind]: [origin.url("x.tar")] });
     const first = ask();
     await expect.poll(() => entries()).toMatchObject([{ bytes: 400_000 }]);
@@ -66,7 +62,8 @@ test.for(["files", "archives"])(
 
 test("only so many downloads run at a time", async () => {
   const files = Object.fromEntries(["a", "b", "c"].map((name) => [name, { body: name + BODY, holdAt: 10 }]));
-  const [{ job, states }, origin] = [await openCache({ maxTransfers: 2 }), await startOrigin(files)];
+  const { job, states } = await openCache({ maxTransfers: 2 });
+  const origin = await startOrigin(files);
   const tasks = [];
   for (const name of ["a", "b", "c"]) {
     tasks.push((await job({ files: [origin.url(name)] })).ask());
@@ -77,7 +74,8 @@ test("only so many downloads run at a time", async () => {
     ["DOWNLOADING", "DOWNLOADING", "INIT"],
     "Waiting for c: other downloads come first",
   ]);
-  files.a.holdAt = files.c.holdAt = undefined;
+  files.a.holdAt = undefined;
+  files.c.holdAt = undefined;
   await tasks[2].lease;
 });
 
@@ -96,7 +94,8 @@ test.for([
 ])("a download %s", async ([, conduct, ranges]) => {
   const body = archiveOf("tar", [["deep/a", FILE, BODY]]);
   // Bytes that are unread when the connection is cut are lost, so a busy machine needs the pause.
-  const [{ use }, origin] = [await openCache(), await startOrigin({ "x.tar": { body, pauseMs: 400, ...conduct } })];
+  const { use } = await openCache();
+  const origin = await startOrigin({ "x.tar": { body, pauseMs: 400, ...conduct } });
   expect(
     await use(
       { archives: [origin.url("x.tar")] },
@@ -107,10 +106,8 @@ test.for([
 });
 
 test("a download that stalls is taken up again", async () => {
-  const [{ use, log }, origin] = [
-    await openCache({ stallMs: 1000 }),
-    await startOrigin({ model: { body: BODY, holdAt: 1000 } }),
-  ];
+  const { use, log } = await openCache({ stallMs: 1000 });
+  const origin = await startOrigin({ model: { body: BODY, holdAt: 1000 } });
   const used = use({ files: [origin.url("model")] });
   await expect.poll(() => log).toContainEqual(expect.objectContaining({ reason: "nothing came for 1.0 s" }));
   origin.files.model.holdAt = undefined;
@@ -150,7 +147,8 @@ test("a transfer whose credentials end goes on with another waiter's", async () 
     cutAt: [100_001],
     refuse: ({ login }) => !accepted.has(login) && 401,
   };
-  const [{ job, entries }, origin] = [await openCache(), await startOrigin({ model })];
+  const { job, entries } = await openCache();
+  const origin = await startOrigin({ model });
   const first = (await job({ files: [origin.url("model", "alice:old")] })).ask();
   await expect.poll(entries).toMatchObject([{ bytes: 100_000, source: origin.url("model") }]);
   const second = (await job({ files: [origin.url("model", "alice:new")] })).ask();
@@ -168,7 +166,8 @@ test("a transfer whose credentials end goes on with another waiter's", async () 
 
 test("the credentials of a job that has left are not used again", async () => {
   const model = { body: BODY, holdAt: 100_000, cutAt: [100_001] };
-  const [{ job, entries }, origin] = [await openCache(), await startOrigin({ model })];
+  const { job, entries } = await openCache();
+  const origin = await startOrigin({ model });
   const first = (await job({ files: [origin.url("model", "a:first")] })).ask();
   await expect.poll(entries).toMatchObject([{ bytes: 100_000 }]);
   const second = (await job({ files: [origin.url("model", "a:second")] })).ask();
@@ -206,10 +205,8 @@ test("redirects are followed, without the credentials once they leave the site, 
 });
 
 test("a hash is verified, and stands for the bytes wherever they come from", async () => {
-  const [{ use, entries }, origin] = [
-    await openCache(),
-    await startOrigin({ a: { body: "one", headers: {} }, mirror: "one", other: "two" }),
-  ];
+  const { use, entries } = await openCache();
+  const origin = await startOrigin({ a: { body: "one", headers: {} }, mirror: "one", other: "two" });
   const pinned = (path, text) => ({ files: [`${origin.url(path)}#data&sha256=${sha256(text).toUpperCase()}`] });
   await expect(use(pinned("other", "one"))).rejects.toMatchObject(failure("CHECKSUM_MISMATCH", sha256("two")));
   await expect.poll(entries).toEqual([]);

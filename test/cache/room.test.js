@@ -22,7 +22,8 @@ test("a task waits while others hold all the room, and then only what is unused 
   });
   const { job, entries, problems, cache } = await openCache({ budgetBytes });
   const ask = async (name) => (await job({ files: [origin.url(name)] })).ask();
-  const [a, b] = [await (await ask("a")).lease, await (await ask("b")).lease];
+  const a = await (await ask("a")).lease;
+  const b = await (await ask("b")).lease;
   const c = await ask("c");
   await expect.poll(c.status).toBe("Waiting for c: the cache has no room until other tasks end");
   expect(cache.inspector.stats().reservedBytes).toBeLessThanOrEqual(budgetBytes);
@@ -67,7 +68,8 @@ test("tasks that would each need what the other holds take turns", async () => {
       { body: filled(name), chunked: true, pieceBytes: 20_000, pauseMs: 5 },
     ]),
   );
-  const [{ use }, origin] = [await openCache({ budgetBytes }), await startOrigin(files)];
+  const { use } = await openCache({ budgetBytes });
+  const origin = await startOrigin(files);
   const found = await Promise.all(
     [
       ["a", "b"],
@@ -79,18 +81,28 @@ test("tasks that would each need what the other holds take turns", async () => {
 
 test.for([
   ["is gone", (path) => removeTree(join(path, "../../.."))],
-  ["lacks a file", (path) => (chmodSync(path, 0o755), rmSync(`${path}/file7`))],
+  [
+    "lacks a file",
+    (path) => {
+      chmodSync(path, 0o755);
+      rmSync(`${path}/file7`);
+    },
+  ],
   [
     "has a changed file",
-    (path) => (
-      chmodSync(`${path}/file7`, 0o644),
-      appendFileSync(`${path}/file7`, "!"),
-      chmodSync(`${path}/file7`, 0o444)
-    ),
+    (path) => {
+      chmodSync(`${path}/file7`, 0o644);
+      appendFileSync(`${path}/file7`, "!");
+      chmodSync(`${path}/file7`, 0o444);
+    },
   ],
   [
     "has a file too many",
-    (path) => (chmodSync(path, 0o755), writeFileSync(`${path}/planted`, ""), chmodSync(path, 0o555)),
+    (path) => {
+      chmodSync(path, 0o755);
+      writeFileSync(`${path}/planted`, "");
+      chmodSync(path, 0o555);
+    },
   ],
 ])("an entry that %s shows in a check, and is fetched again", async ([, damage]) => {
   const origin = await startOrigin({
@@ -109,7 +121,8 @@ test.for([
 });
 
 test("a task that alters its file spoils it for nobody, not even the next task of its job", async () => {
-  const [{ job, states }, origin] = [await openCache(), await startOrigin({ data: "pristine" })];
+  const { job, states } = await openCache();
+  const origin = await startOrigin({ data: "pristine" });
   const { ask } = await job({ files: [origin.url("data")] });
   const vandal = await ask().lease;
   chmodSync(vandal.paths[0], 0o755);
@@ -131,7 +144,7 @@ test("a restart keeps the entries in their order of use, within a smaller budget
   await (await job({ files: [origin.url("a")] })).ask().lease;
   mkdirSync(join(dirname(join(path, "../../..")), "stray"));
   expect([await problems(), origin.gets().length]).toEqual([
-    [expect.stringMatching(/stray is on the disk, and not in the books/)],
+    [expect.stringMatching(/stray is on the disk, but the cache has no record of it/)],
     3,
   ]);
   expect([(await cache.inspector.prune()).entries, await problems(), namesIn(entries)]).toEqual([1, [], ["a"]]);

@@ -14,7 +14,8 @@ test.for([
   ["nothing", () => ({}), 3],
   ["a tag, but no-store", () => ({ etag: '"same"', "cache-control": "no-store" }), 3],
 ])("changed bytes are never served stale from a server that gives %s", async ([, headersOn, downloads]) => {
-  const [{ use, entries }, origin] = [await openCache(), await startOrigin({})];
+  const { use, entries } = await openCache();
+  const origin = await startOrigin({});
   const found = [];
   for (const [day, body] of [
     [1, "one"],
@@ -44,7 +45,8 @@ test.for([
   ["a tag that is made of an old time", { ...answeredAfter(60), etag: NGINX_TAG }, "one"],
   ["any other tag", { ...answeredAfter(0), etag: '"one"' }, "one"],
 ])("a second job's copy, of a file that changed and kept %s", async ([, headers, expected]) => {
-  const [{ use }, origin] = [await openCache(), await startOrigin({ data: { body: "one", headers } })];
+  const { use } = await openCache();
+  const origin = await startOrigin({ data: { body: "one", headers } });
   await use({ files: [origin.url("data")] });
   origin.files.data.body = "two";
   expect(await use({ files: [origin.url("data")] })).toBe(expected);
@@ -53,7 +55,8 @@ test.for([
 test("an old copy that a proxy serves is not kept under a time that has become proof since", async () => {
   const data = { body: "old", headers: answeredAfter(0) };
   data.refuse = ({ method }) => void (data.headers = answeredAfter(method === "HEAD" ? 3600 : 0));
-  const [{ use }, origin] = [await openCache(), await startOrigin({ data })];
+  const { use } = await openCache();
+  const origin = await startOrigin({ data });
   await use({ files: [origin.url("data")] });
   origin.files.data = { body: "new", headers: answeredAfter(3600) };
   expect(await use({ files: [origin.url("data")] })).toBe("new");
@@ -96,10 +99,8 @@ test("a source that changes between the look and the download is looked at again
 
 test("each user has a copy of their own, and each new job must still be allowed to read the source", async () => {
   const logins = new Set(["alice:a", "bob:b"]);
-  const [{ use, job, entries }, origin] = [
-    await openCache(),
-    await startOrigin({ data: { body: "secret", refuse: ({ login }) => !logins.has(login) && 403 } }),
-  ];
+  const { use, job, entries } = await openCache();
+  const origin = await startOrigin({ data: { body: "secret", refuse: ({ login }) => !logins.has(login) && 403 } });
   const as = (user, login) => use({ files: [origin.url("data", login)] }, { user });
   const refusal = { failure: { code: "PERMISSION_DENIED" } };
   expect([

@@ -206,11 +206,11 @@ test("through requests, kills, failures, evictions and restarts, the totals add 
 
 test("the longest unused goes first, and only as much as is needed", () => {
   const world = new World();
-  const run = (...keys) => (
-    world.request(keys),
-    world.drain(),
-    [...world.live].map(({ key }) => Number(key)).toSorted()
-  );
+  const run = (...keys) => {
+    world.request(keys);
+    world.drain();
+    return [...world.live].map(({ key }) => Number(key)).toSorted();
+  };
   for (const key of [0, 2, 4, 0]) run(key);
   expect([run(6), run(1), run(2)]).toEqual([
     [0, 2, 4, 6],

@@ -6,7 +6,8 @@ import { sandbox } from "../support/sandbox.js";
 import { startHdfs } from "../support/webhdfs.js";
 
 test("a folder whose first waiter is refused half-way is copied afresh for the next", async () => {
-  const [box, hdfs] = [sandbox(), await startHdfs()];
+  const box = sandbox();
+  const hdfs = await startHdfs();
   hdfs.write({ "lib/a": "open", "lib/sub/b": "closed" }, "alice");
   hdfs.space.nodes.get("/lib/sub/b").mode = 0o600;
   const url = `${hdfs.root}/lib`;
@@ -17,7 +18,10 @@ test("a folder whose first waiter is refused half-way is copied afresh for the n
   }));
   const callbacks = {
     signal: new AbortController().signal,
-    nextRoute: async (lastWasRefused) => (lastWasRefused && routes.shift(), routes[0] ?? null),
+    async nextRoute(lastWasRefused) {
+      if (lastWasRefused) routes.shift();
+      return routes[0] ?? null;
+    },
     requestSpace: () => Promise.reject(new Error("what was cleared still counts")),
     progress() {},
     onRetry() {},

@@ -10,10 +10,8 @@ const contentsIn = async ({ box }) =>
   (await box.spawn(["find", "ada/cache", "-name", "content"]).done).stdout.match(/content/g)?.length ?? 0;
 
 test("a job's status names its download, and a kill in the middle of it leaves nothing", async () => {
-  const [cluster, origin] = [
-    await startCluster(),
-    await startOrigin({ "model.bin": { body: LARGE, holdAt: 1e6 } }),
-  ];
+  const cluster = await startCluster();
+  const origin = await startOrigin({ "model.bin": { body: LARGE, holdAt: 1e6 } });
   const { id } = await cluster.jobs.submit(
     await cluster.script("true", { files: [origin.url("model.bin")], array: "1-2" }),
   );
@@ -46,10 +44,8 @@ test("a job's status names its download, and a kill in the middle of it leaves n
 });
 
 test("after kill -9 a worker keeps its finished entries and removes the partial ones", async () => {
-  const [cluster, origin] = [
-    await startCluster(),
-    await startOrigin({ whole: LARGE, partial: { body: LARGE, holdAt: 1e6 } }),
-  ];
+  const cluster = await startCluster();
+  const origin = await startOrigin({ whole: LARGE, partial: { body: LARGE, holdAt: 1e6 } });
   await cluster.run(cluster.script("true", { files: [origin.url("whole")] }));
   await cluster.jobs.submit(await cluster.script("true", { files: [origin.url("partial")] }));
   await expect.poll(() => contentsIn(cluster)).toBe(2);
@@ -122,15 +118,14 @@ test("a staged folder arrives as a local one does, over TLS", async () => {
     "lib",
     sh("cd lib; ls -lnR | sed 's/ [A-Z][a-z][a-z] .. ..:..//'; cksum */*"),
   ];
-  const [remote, local] = [
-    await cluster.howdah(...listing),
-    await cluster.howdah(...listing.toSpliced(1, 0, "--local")),
-  ];
+  const remote = await cluster.howdah(...listing);
+  const local = await cluster.howdah(...listing.toSpliced(1, 0, "--local"));
   expect([remote.stdout, remote.stdout.includes("link -> data")]).toEqual([local.stdout, true]);
 });
 
 test("a task goes to the worker that has its large file, and past one whose cache is too small", async () => {
-  const [cluster, origin] = [await startCluster({ workers: 2 }), await startOrigin({ model: LARGE })];
+  const cluster = await startCluster({ workers: 2 });
+  const origin = await startOrigin({ model: LARGE });
   const workerFor = async (options) =>
     (await cluster.jobs.attempts((await cluster.run(cluster.script("true", options))).id))
       .map(({ worker, state }) => `${worker} ${state}`)

@@ -21,10 +21,8 @@ test("a job on two workers, over TLS, gives the bytes that it gives locally, and
     "3",
     defines({ "mapreduce.job.maps": 6, "mapred.job.name": "sort", "mapred.job.priority": "HIGH" }),
   ].flat();
-  const [local, remote] = [
-    await cluster.howdah("streaming", job, "-output", "local", "--local"),
-    await cluster.howdah("streaming", job, "-output", "out"),
-  ];
+  const local = await cluster.howdah("streaming", job, "-output", "local", "--local");
+  const remote = await cluster.howdah("streaming", job, "-output", "out");
   expect(remote.stderr).toMatch(
     new RegExp(`^Running job_\\d+_0001 \\(sort\\) on ${cluster.url}, in the queue default`),
   );

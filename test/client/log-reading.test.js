@@ -47,7 +47,8 @@ test("stdout stays in order when answers are short, or leave ranges out", async 
 });
 
 test("a follower goes on without a running task whose worker is silent, and loses none of its stdout", async () => {
-  const [silent, other] = [attemptOf(0, "first", "RUNNING"), attemptOf(1, "second", "RUNNING")];
+  const silent = attemptOf(0, "first", "RUNNING");
+  const other = attemptOf(1, "second", "RUNNING");
   const failure = { code: "UNAVAILABLE", message: "It does not answer." };
   const read = vi.fn(reader([silent]));
   read.mockResolvedValueOnce([{ failure }, { offset: 0, bytes: Buffer.from("second") }]);

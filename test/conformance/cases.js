@@ -23,8 +23,9 @@ const layOut = (files) =>
 
 function readPart(box, path) {
   const bytes = box.read(path, null);
-  const decompress = path.endsWith(".gz") ? gunzipSync : path.endsWith(".deflate") ? inflateSync : (same) => same;
-  return decompress(bytes).toString("latin1");
+  if (path.endsWith(".gz")) return gunzipSync(bytes).toString("latin1");
+  if (path.endsWith(".deflate")) return inflateSync(bytes).toString("latin1");
+  return bytes.toString("latin1");
 }
 
 function checkOutput(box, { outputDir = "out", successMarker = true, parts, sortedParts, sortedLines }) {

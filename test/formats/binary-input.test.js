@@ -58,7 +58,8 @@ describe("SequenceFiles", () => {
   test.for(KINDS)(
     "with %s, each record is in exactly one split, and detectable damage is always reported",
     async ([codec, inBlocks]) => {
-      const [box, whole] = [sandbox(), await write(PAIRS, codec, inBlocks)];
+      const box = sandbox();
+      const whole = await write(PAIRS, codec, inBlocks);
       const hasChecksums = inBlocks && (codec === "gzip" || codec === "bzip2");
       const property = fc.asyncProperty(cuts, damages, async (splitAt, damage) => {
         expect(await read(box, "a", whole, STORED, splitAt)).toEqual(PAIRS);
@@ -78,7 +79,8 @@ describe("SequenceFiles", () => {
 
   test("a cut at any byte near a sync mark gives each record once", async () => {
     const pairs = Array.from({ length: 5 }, (_, index) => [String(index), "\xff".repeat(70_000)]);
-    const [box, whole] = [sandbox(), await write(pairs, null, false)];
+    const box = sandbox();
+    const whole = await write(pairs, null, false);
     const mark = whole.indexOf(toBuffer(int32(-1) + HEADER.sync));
     expect(mark).toBeGreaterThan(100_000);
     box.write({ a: whole });
@@ -150,7 +152,8 @@ describe("the XML reader", () => {
     ["é", "%%"],
     ["a><", "</a>"],
   ])("from %s to %s, splits change nothing", async ([begin, end]) => {
-    const [box, format] = [sandbox(), { kind: "marked", begin, end }];
+    const box = sandbox();
+    const format = { kind: "marked", begin, end };
     const splitting = { kind: "bytes", wantedMaps: null, minBytes: 0, maxBytes: 1 };
     const isSplit =
       (await planSplits([{ path: "a", size: 9 }], { format, splitting, key: { kind: "none" } })).length > 1;
@@ -190,7 +193,8 @@ describe("the XML reader", () => {
   });
 
   test("compressed input is read, and UTF-16 and a record with no end mark are refused", async () => {
-    const [box, format] = [sandbox(), { kind: "marked", begin: "<a>", end: "</a>" }];
+    const box = sandbox();
+    const format = { kind: "marked", begin: "<a>", end: "</a>" };
     const far = `\ufeff${"-".repeat(3 * MiB)}<a>1</a>`;
     expect(await read(box, "a.gz", gzipSync(far), format)).toEqual([["<a>1</a>", ""]]);
     const outcomes = [];

@@ -41,7 +41,8 @@ describe.for([
   });
 
   test("a file that is truncated at any length is reported as cut short", async () => {
-    const [box, whole] = [sandbox(), compress()];
+    const box = sandbox();
+    const whole = compress();
     const failure = { code: "INPUT_CORRUPT", message: expect.stringMatching(`${name} is cut short.*${codec}`) };
     for (let length = 0; length < whole.length; length++) {
       await expect(decode(box, name, whole.subarray(0, length)), `at ${length}`).rejects.toMatchObject({ failure });
@@ -49,7 +50,8 @@ describe.for([
   });
 
   test("a changed byte never gives other text", async () => {
-    const [box, whole] = [sandbox(), compress()];
+    const box = sandbox();
+    const whole = compress();
     for (let at = 0; at < whole.length; at++) {
       const outcome = await decode(box, name, whole.with(at, whole[at] ^ (1 << (at % 8)))).catch(
         (error) => error.failure?.code ?? error,
@@ -123,7 +125,8 @@ test("bzip2 data that is larger than the decoder's window, and has every byte va
 });
 
 test("a damaged bzip2 block is not skipped by the splits on either side of it", async () => {
-  const [first, second] = [bzip2(SAMPLE), bzip2(SAMPLE)];
+  const first = bzip2(SAMPLE);
+  const second = bzip2(SAMPLE);
   const bytes = Buffer.concat([first, second.with(5, 0), first]);
   const cuts = [first.length + 2];
   await expect(decode(sandbox(), "a.bz2", bytes, { cuts })).rejects.toMatchObject({

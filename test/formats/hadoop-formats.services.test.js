@@ -277,7 +277,8 @@ test.for(Object.entries(JOBS))("a job of library classes gives Hadoop's parts: %
       const lines = box.read(`${folder}/${name}`).split("\n");
       return { keys: lines.map((line) => line.split("\t")[0]), lines: lines.toSorted() };
     });
-  const [ours, theirs] = [read("out"), read("hadoop")];
+  const ours = read("out");
+  const theirs = read("hadoop");
   expect(theirs.flatMap(({ lines }) => lines).length).toBeGreaterThan(8);
   expect(ours.map(({ lines }) => lines)).toEqual(theirs.map(({ lines }) => lines));
   if (job.reducer !== "FieldSelectionMapReduce") expect(ours).toEqual(theirs);

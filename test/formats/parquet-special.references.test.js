@@ -117,9 +117,10 @@ test("a file of many pages and row groups has the right values, statistics and f
     price: "decimal(20,2)",
     tags: { list: "uint32" },
   };
+  const scoreOf = (n) => (n % 9 === 0 ? null : n / 4);
   const rows = Array.from({ length: count }, (_, n) => ({
     id: n - 300_000,
-    score: n === 7 ? NaN : n % 9 === 0 ? null : n / 4,
+    score: n === 7 ? NaN : scoreOf(n),
     word: n % 200_000 < 30_000 ? `é${n % 7}` : `word number ${n}`,
     price: 250_000 - n,
     tags: [n, 2 ** 32 - 1 - n].slice(n % 3),

@@ -16,7 +16,10 @@ function naive(block, readAll) {
   const check = (holds) => {
     if (!holds) throw new RangeError("wrong");
   };
-  const byte = () => (check(at < block.length), block[at++]);
+  const byte = () => {
+    check(at < block.length);
+    return block[at++];
+  };
   const push = (value) => check(output.push(value) <= MAX_BYTES);
   readAll({
     byte,
@@ -43,7 +46,8 @@ function readSnappy({ byte, check, output, isAtEnd, number, literals, repeat }) 
   }
   while (!isAtEnd()) {
     const tag = byte();
-    const [kind, rest] = [tag % 4, tag >> 2];
+    const kind = tag % 4;
+    const rest = tag >> 2;
     if (kind === 0) literals(1 + (rest < 60 ? rest : number(rest - 59)));
     else if (kind === 1) repeat(256 * (rest >> 3) + byte(), 4 + (rest % 8));
     else repeat(number(kind === 2 ? 2 : 4), 1 + rest);
@@ -53,7 +57,12 @@ function readSnappy({ byte, check, output, isAtEnd, number, literals, repeat }) 
 
 function readLz4({ byte, isAtEnd, number, literals, repeat }) {
   const lengthFrom = (length) => {
-    for (let next = length === 15 ? 255 : 0; next === 255;) length += next = byte();
+    let hasMore = length === 15;
+    while (hasMore) {
+      const next = byte();
+      length += next;
+      hasMore = next === 255;
+    }
     return length;
   };
   for (;;) {

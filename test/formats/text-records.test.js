@@ -21,7 +21,9 @@ const wasm = new Wasm(MiB, MiB);
 /** A bad record comes as the text `LINE: REASON REMEDY`. */
 async function read(content, format, splitBytes, box = sandbox()) {
   box.write({ data: content });
-  const [file, reader, records] = [await fileStore.stat(box.path("data")), new RecordReader(readContext(wasm)), []];
+  const file = await fileStore.stat(box.path("data"));
+  const reader = new RecordReader(readContext(wasm));
+  const records = [];
   const splits = splitBytes ? splitFileBySize(file, splitBytes) : [wholeFileSplit(file)];
   for (const split of splits) {
     await reader.read(split, format, async (batch) => {

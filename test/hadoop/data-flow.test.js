@@ -10,11 +10,9 @@ import { defines, IN_OUT } from "../support/sandbox.js";
 const LIB = "org.apache.hadoop.mapred.lib.";
 const COMPRESS = "mapreduce.output.fileoutputformat.compress";
 const FIELDS = "mapreduce.fieldsel.map.output.key.value.fields.spec";
-const [CAT, TYPED, STORED] = [
-  ["-mapper", "cat"],
-  ["-mapper", "cat", "-io", "typedbytes"],
-  ["-inputformat", "SequenceFileInputFormat"],
-];
+const CAT = ["-mapper", "cat"];
+const TYPED = ["-mapper", "cat", "-io", "typedbytes"];
+const STORED = ["-inputformat", "SequenceFileInputFormat"];
 
 /** Whatever is translated must also pass a tracker's schema unchanged. */
 async function translate(...words) {

@@ -31,7 +31,8 @@ async function transcript(box, program, commands, env) {
     ...env,
   }).done;
   expect(code, stderr).toBe(0);
-  const [outputs, errors] = [stdout.split("\0"), stderr.split("\0")];
+  const outputs = stdout.split("\0");
+  const errors = stderr.split("\0");
   const steady = (text) =>
     text.replace(/ \d{4}-\d\d-\d\d \d\d:\d\d /g, " TIME ").replace(/^(d\S{9} +- \S+ +\S+) .* TIME/gm, "$1 TIME");
   return commands.map(

@@ -136,7 +136,8 @@ test("mapred and yarn show and stop a cluster's jobs, for those who may", async 
     workerArgs: ["--shared-account"],
     settings: { queues: { default: {}, etl: { submit: ["admin"] } } },
   });
-  const [ann, bob] = [await cluster.addUser("ann"), await cluster.addUser("bob")];
+  const ann = await cluster.addUser("ann");
+  const bob = await cluster.addUser("bob");
   const home = await hadoopHome(box, { options: ["--default-fs", "/"], env: ann.env });
   const asBob = (...words) => home.start(words, bob.env).done;
   box.write({ "map.sh": `hadoop version >&2; ${gated(box)}` });
@@ -152,7 +153,8 @@ test("mapred and yarn show and stop a cluster's jobs, for those who may", async 
   ]);
   await cluster.started();
   const [{ id }] = await cluster.jobs.list();
-  const [app, attempt] = [id.replace("job", "application"), `${id.replace("job", "attempt")}_m_000000_0`];
+  const app = id.replace("job", "application");
+  const attempt = `${id.replace("job", "attempt")}_m_000000_0`;
 
   const [jobHeadings, jobRow] = rowsIn(await home.output("mapred", "job", "-list"));
   expect(Object.fromEntries(jobHeadings.map((name, index) => [name, jobRow[index]]))).toMatchObject({

@@ -148,7 +148,8 @@ test("a class that would change the result is refused", async () => {
 });
 
 test("under howdah, a missing jar and a file: file system change nothing, and a signature reaches no task", async () => {
-  const [warnings, { dir }] = [[], sandbox()];
+  const warnings = [];
+  const { dir } = sandbox();
   const words = [
     "-libjars",
     "no.jar",

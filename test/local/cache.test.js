@@ -7,7 +7,8 @@ import { HOWDAH, python, sandbox, sh } from "../support/sandbox.js";
 const entriesIn = async (box) => JSON.parse((await box.howdah("cache", "list", "--json")).stdout);
 
 test("local runs share a cache, and those that start together download once", async () => {
-  const [box, origin] = [sandbox(), await startOrigin({ model: { body: "weights\n", holdAt: 3 } })];
+  const box = sandbox();
+  const origin = await startOrigin({ model: { body: "weights\n", holdAt: 3 } });
   const runs = [1, 2, 3].map(() => box.start("exec", "--files", origin.url("model"), "cat", "model"));
   await expect.poll(() => origin.requests).toHaveLength(4);
   origin.files.model.holdAt = undefined;
@@ -22,7 +23,8 @@ test("local runs share a cache, and those that start together download once", as
 });
 
 test("one run neither evicts nor prunes what another is using", async () => {
-  const [box, origin] = [sandbox(), await startOrigin({ a: "a".repeat(600_000), b: "b".repeat(600_000) })];
+  const box = sandbox();
+  const origin = await startOrigin({ a: "a".repeat(600_000), b: "b".repeat(600_000) });
   box.env.HOWDAH_CACHE_SIZE = "1M";
   const user = box.start("exec", "--files", origin.url("a"), sh(gated(box, "wc -c < a")));
   await expect.poll(() => box.has("started")).toBe(true);
@@ -33,7 +35,8 @@ test("one run neither evicts nor prunes what another is using", async () => {
 });
 
 test("after kill -9 in mid-download, a run that waited for it takes over, and the next clears what was left", async () => {
-  const [box, origin] = [sandbox(), await startOrigin({ model: { body: "weights\n", holdAt: 3 } })];
+  const box = sandbox();
+  const origin = await startOrigin({ model: { body: "weights\n", holdAt: 3 } });
   const start = () => box.start("exec", "--files", origin.url("model"), "cat", "model");
   const first = start();
   await expect.poll(() => origin.gets()).toHaveLength(1);

@@ -123,7 +123,8 @@ test("a report may have 16 KiB, and the end of stderr is 20 lines within 4 KiB",
 
 test("5 kinds of failure are shown, and 20 warnings kept", async () => {
   const shown = (kinds) => {
-    const [lines, failure] = [[], { code: "SYSTEM", message: "It failed.", remedy: "" }];
+    const lines = [];
+    const failure = { code: "SYSTEM", message: "It failed.", remedy: "" };
     const terminal = { print: (text) => lines.push(text), colorize: (_colour, text) => text };
     printFailures({ state: "FAILED", failures: times(kinds, () => ({ failure, kind: "plan" })) }, terminal, {});
     return lines;

@@ -20,10 +20,12 @@ import { mutationsOf } from "../support/fuzz.js";
 import { sandbox } from "../support/sandbox.js";
 
 function blocksIn(segment) {
-  const [space, blocks] = [Buffer.alloc(segment.bufferBytes), []];
+  const space = Buffer.alloc(segment.bufferBytes);
+  const blocks = [];
   const reader = new SegmentReader(segment, space);
   try {
-    for (let length; (length = reader.nextBlock()) > 0;) blocks.push(space.toString("latin1", 0, length));
+    for (let length = reader.nextBlock(); length > 0; length = reader.nextBlock())
+      blocks.push(space.toString("latin1", 0, length));
     return blocks;
   } finally {
     reader.close();
@@ -44,7 +46,8 @@ test.for(["inMemory", "saved"])(
       writer.close();
       return { path, blocks };
     });
-    const [maps, wire] = [outputs.map(({ path }) => basename(path)), new PassThrough()];
+    const maps = outputs.map(({ path }) => basename(path));
+    const wire = new PassThrough();
     const copies = [];
     wire.on("data", (piece) => copies.push(Buffer.from(piece)));
     await sendPartition({ pack }, box.dir, { maps, partition: 0, upToBytes: Infinity }, wire);
@@ -53,7 +56,8 @@ test.for(["inMemory", "saved"])(
       const answer = way === "inMemory" ? { inMemory: bytes } : { path: box.path("answer") };
       return parseFetchedSegments(answer, { worker: "ada", maps }, Infinity, null).map(blocksIn);
     };
-    const [whole, wanted] = [Buffer.concat(copies), outputs.map(({ blocks }) => blocks)];
+    const whole = Buffer.concat(copies);
+    const wanted = outputs.map(({ blocks }) => blocks);
     expect(read(whole)).toEqual(wanted);
     const property = fc.property(damages, (damage) => {
       let found;
@@ -88,10 +92,8 @@ test("a range is read however its answer arrives, and a damaged head never shift
   const get = (bytes, cuts) => {
     const ends = [...cuts.map((cut) => cut % bytes.length).toSorted((a, b) => a - b), bytes.length];
     pieces = ends.map((end, index) => bytes.subarray(ends[index - 1] ?? 0, end));
-    const [client, into] = [
-      new RangeClient(`http://127.0.0.1:${server.address().port}`, "t", {}),
-      Buffer.alloc(body.length),
-    ];
+    const client = new RangeClient(`http://127.0.0.1:${server.address().port}`, "t", {});
+    const into = Buffer.alloc(body.length);
     return client
       .get("/", into)
       .then(
@@ -112,7 +114,8 @@ test("no message from a tracker ends a worker's link for good, or lets an older 
   const server = new WebSocketServer({ host: "127.0.0.1", port: 0 });
   await once(server, "listening");
   server.on("connection", (socket) => socket.once("message", () => server.emit("greeted", socket)));
-  const [greetings, obeyed] = [on(server, "greeted"), []];
+  const greetings = on(server, "greeted");
+  const obeyed = [];
   const owner = {
     createHello: async () => ({}),
     acceptCredentials() {},
@@ -125,7 +128,11 @@ test("no message from a tracker ends a worker's link for good, or lets an older 
     warn() {},
   });
   const running = link.run();
-  onTestFinished(() => (link.leave(), server.close(), running));
+  onTestFinished(() => {
+    link.leave();
+    server.close();
+    return running;
+  });
   const messages = [
     { kind: "heartbeat", epoch: 7 },
     { kind: "acknowledged", attempt: "a", epoch: 7 },

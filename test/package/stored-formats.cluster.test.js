@@ -63,7 +63,8 @@ test.for(readdirSync(FIXTURES).filter((name) => name.startsWith("schema-")))(
     utimesSync(box.path("ada/cache/alive"), new Date(), new Date());
 
     Object.assign(box.env, { XDG_CONFIG_HOME: box.path("home"), XDG_STATE_HOME: box.path("home") });
-    const [before, cached] = [box.read("tracker/admin.env"), entriesIn(box)];
+    const before = box.read("tracker/admin.env");
+    const cached = entriesIn(box);
     expect(cached).toHaveLength(2);
 
     await cluster.startTracker();

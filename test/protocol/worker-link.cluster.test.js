@@ -70,7 +70,10 @@ async function start() {
     return {
       say,
       hear,
-      close: () => (socket.close(), socket.readyState === WebSocket.CLOSED || once(socket, "close")),
+      async close() {
+        socket.close();
+        if (socket.readyState !== WebSocket.CLOSED) await once(socket, "close");
+      },
     };
   };
   return { cluster, hello, connect };

@@ -117,7 +117,8 @@ test.for([
 
 test("a task that no worker could fit says so, holds nobody up, and runs once one joins that can", () => {
   const cluster = clusterOf({ ada: { cpus: 2, gpus: 1 } });
-  const [large, small] = [cluster.submit({ maps: 1, ...needing({ gpus: 2 }) }), cluster.submit({ maps: 4 })];
+  const large = cluster.submit({ maps: 1, ...needing({ gpus: 2 }) });
+  const small = cluster.submit({ maps: 4 });
   const complaint =
     "Each task needs 1 CPU and 2 GPUs, and no worker has that much. The job waits until one joins that has.";
   expect([large.warnings, cluster.why(large)]).toEqual([[complaint], `NEVER_FITS: ${complaint}`]);

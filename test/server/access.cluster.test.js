@@ -118,10 +118,8 @@ test("tokens expire and can be revoked, and a removed user's jobs are killed", a
     return cluster.as(stdout.trim());
   };
   const first = await tokenFrom("add", "bob", "--group", "a,b", "--group", "c", "--os-user", "robert");
-  const [brief, second] = [
-    await tokenFrom("token", "bob", "--expires", "1ms"),
-    await tokenFrom("token", "bob", "--expires", "1d"),
-  ];
+  const brief = await tokenFrom("token", "bob", "--expires", "1ms");
+  const second = await tokenFrom("token", "bob", "--expires", "1d");
   expect((await cluster.json("user", "list"))[1]).toEqual({
     name: "bob",
     isAdministrator: false,
@@ -163,7 +161,8 @@ test("a worker's token cannot submit, a user's cannot join, and a revoked one en
 
 test("only the first administrator's tasks run under a worker's own account, unless that is shared", async () => {
   const cluster = await startCluster();
-  const [bob, deputy] = [await cluster.addUser("bob"), await cluster.addUser("deputy", { isAdministrator: true })];
+  const bob = await cluster.addUser("bob");
+  const deputy = await cluster.addUser("deputy", { isAdministrator: true });
   const spec = await cluster.script("touch ran");
   for (const user of [bob, deputy]) {
     expect(await cluster.run(spec, user)).toMatchObject({

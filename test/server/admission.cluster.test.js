@@ -16,10 +16,12 @@ test("each check refuses with its own code, in a dry run too, and leaves only an
   const cluster = await startCluster({ workers: 0, settings: SETTINGS });
   const { box, admin } = cluster;
   box.write({ in: "a\n", small: "x", large: Buffer.alloc(200_000) });
-  const [alice, bob] = [await cluster.addUser("alice"), await cluster.addUser("bob")];
+  const alice = await cluster.addUser("alice");
+  const bob = await cluster.addUser("bob");
   await admin.queues.stop("closed");
   for (const queue of ["small", "default"]) await bob.jobs.submit(await cluster.script("true", { queue }));
-  const [jobsBefore, loadBefore] = [await admin.jobs.list(), await cluster.load()];
+  const jobsBefore = await admin.jobs.list();
+  const loadBefore = await cluster.load();
   const streaming = (properties) =>
     cluster.streaming(IN_OUT, "-mapper", "cat", "-file", "small", defines(properties));
 

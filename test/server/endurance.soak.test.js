@@ -74,7 +74,8 @@ test("memory, descriptors, processes and disk stay flat through mixed jobs from 
     const due = [...names]; // Every workload runs at least once in each round.
     await Promise.all(
       users.map(async ({ token }, index) => {
-        const [user, random] = [cluster.as(token), randoms[index]];
+        const user = cluster.as(token);
+        const random = randoms[index];
         while (due.length > 0 || performance.now() < endMs) {
           const name = due.pop() ?? names[random(names.length)];
           await Promise.all([workloads[name](user, random), sleep(random(2 * PACE_MS))]);
@@ -132,7 +133,8 @@ test("memory, descriptors, processes and disk stay flat through mixed jobs from 
     const series = rounds.map((round) => round[name]);
     console.log(name);
     console.table(series);
-    const [before, after] = [series.slice(0, WARM_UP_ROUNDS), series.slice(-2)];
+    const before = series.slice(0, WARM_UP_ROUNDS);
+    const after = series.slice(-2);
     for (const [figure, most] of Object.entries(MOST_GROWTH)) {
       const [start, end] = [before, after].map((part) => part.map((sample) => sample[figure]));
       expect.soft(Math.min(...end) - Math.max(...start), `growth of ${name}'s ${figure}`).toBeLessThanOrEqual(most);

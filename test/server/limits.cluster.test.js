@@ -95,7 +95,8 @@ testLimits([
 test("a token's 51st session ends its first", async () => {
   const begin = async () => (await call("POST", "/sessions")).token;
   const statusOf = async (token) => (await cluster.http("GET", "/api/v1/me", { token })).status;
-  const [first, second] = [await begin(), await begin()];
+  const first = await begin();
+  const second = await begin();
   for (let held = 2; held < 50; held++) await begin();
   expect(await statusOf(first)).toBe(200);
   await begin();

@@ -35,11 +35,9 @@ const timesLogged = (run, message) => run.stderr.split(`"msg":"${message}"`).len
 
 /** Two trackers with TLS, of which the first leads and reaches its database through a relay, and a worker. */
 async function startPair() {
-  const [database, relay, cluster] = [
-    await postgres.database(),
-    await startRelay(postgres.port),
-    new TestCluster(),
-  ];
+  const database = await postgres.database();
+  const relay = await startRelay(postgres.port);
+  const cluster = new TestCluster();
   const ports = [await freePort(), await freePort()];
   const urls = ports.map((port) => `https://127.0.0.1:${port}`);
   const start = (index, url = database.url) =>
@@ -186,11 +184,9 @@ test("the history that release 0.1.0 stored loses its secrets on PostgreSQL too"
 });
 
 test("one command copies an SQLite tracker, whose work goes on, and a dump of the copy can be restored", async () => {
-  const [cluster, database, restored] = [
-    await startCluster(),
-    await postgres.database(),
-    await postgres.database(),
-  ];
+  const cluster = await startCluster();
+  const database = await postgres.database();
+  const restored = await postgres.database();
   const { box } = cluster;
   box.write({ data: "staged\n" });
   const alice = await cluster.addUser("alice");
@@ -232,7 +228,8 @@ test("one command copies an SQLite tracker, whose work goes on, and a dump of th
 });
 
 test.for(["tracker backup", "pg_dump"])("a database that is restored from %s repeats no command", async (tool) => {
-  const [database, restored] = [await postgres.database(), await postgres.database()];
+  const database = await postgres.database();
+  const restored = await postgres.database();
   const cluster = await startCluster({ trackerArgs: ["--db", database.url] });
   const { box } = cluster;
   const staged = randomBytes(2_500_000);
@@ -270,7 +267,8 @@ test.for(["tracker backup", "pg_dump"])("a database that is restored from %s rep
 });
 
 test("a submission whose commit loses its answer makes one job", async () => {
-  const [database, relay] = [await postgres.database(), await startRelay(postgres.port)];
+  const database = await postgres.database();
+  const relay = await startRelay(postgres.port);
   const cluster = await startCluster({ trackerArgs: ["--db", database.through(relay.port)] });
   let stage = "waiting";
   relay.onSend = (bytes, client) => {

@@ -20,7 +20,8 @@ async function clusterWithWaitingJob() {
 test("a backup of a running tracker restores its history, repeats no command and issues no id again", async () => {
   const cluster = await startCluster({ box: sandbox({ in: "a\n" }), workerArgs: ["--shared-account"] });
   const { box } = cluster;
-  const [alice, bob] = [await cluster.addUser("alice"), await cluster.addUser("bob")];
+  const alice = await cluster.addUser("alice");
+  const bob = await cluster.addUser("bob");
   const before = await cluster.run(cluster.script("echo before"), alice, { key: "once" });
   const running = await alice.jobs.submit(await cluster.script(gated(box), { retries: 2 }));
   const waiting = await alice.jobs.submit(

@@ -61,7 +61,8 @@ test("knowing the hash of another's file gives nothing, and nobody can plant oth
 test("the quota counts what jobs hold, and files go once no job needs them", async () => {
   const cluster = await startCluster({ settings: { limits: { stagedPerUser: "100K" } } });
   const { box } = cluster;
-  const [a, b] = [Buffer.alloc(60_000, "a"), Buffer.alloc(60_000, "b")];
+  const a = Buffer.alloc(60_000, "a");
+  const b = Buffer.alloc(60_000, "b");
   box.write({ a, b });
   const holder = await cluster.jobs.submit(await cluster.script(gated(box), { files: ["a"] }));
   await cluster.restartTracker();

@@ -69,7 +69,8 @@ export class SimulatedJournal {
     const { jobs, attempts, events, workers, actions } = this.#group;
     const jobRows = [...jobs].map((record) => [record.job.id, toJobProgressRow(record, 1)]);
     const attemptRows = [...attempts].map((attempt) => [attempt.job, toAttemptRow(attempt)]);
-    [this.#group, this.#isWriting] = [null, true];
+    this.#group = null;
+    this.#isWriting = true;
     time.after(random(20) === 0 ? random(1500) : random(30), () => {
       if (this.isDead) return;
       for (const [id, row] of jobRows) disk.jobs.get(id).row = row;

@@ -97,10 +97,14 @@ function* fetchMapOutputs({ workers, time, checker }, worker, { job, mapLocation
       const output = holder.jobs.get(job.id)?.outputs.get(attempt);
       if (isInReach && output && !output.isCorrupt) {
         read.set(index, output.digest);
-      } else if (isInReach || time.now - (stuckSince ??= time.now) > FETCH_TIMEOUT_MS) {
+        continue;
+      }
+      stuckSince ??= time.now;
+      if (isInReach || time.now - stuckSince > FETCH_TIMEOUT_MS) {
         checker.noteFault(job.id, "map", taskIndexOf(attempt), attempt);
         return { damagedMap: attempt };
-      } else isStuck = true;
+      }
+      isStuck = true;
     }
     if (!isStuck) stuckSince = undefined;
     if (!isStuck && mapLocations.endedCount === maps) return { read };

@@ -127,7 +127,8 @@ export class SimulatedSchedulerCluster {
     job.startedAt ??= time.now;
     if (attempt.locality) job.launched[attempt.locality]++;
     if (attempt.isSpeculative) job.launched.speculative++;
-    const [startedAt, ms] = [time.now, job.taskMs(attempt) * (this.#slowness.get(attempt.worker) ?? 1)];
+    const startedAt = time.now;
+    const ms = job.taskMs(attempt) * (this.#slowness.get(attempt.worker) ?? 1);
     time.after(ms, () =>
       this.#end(job, attempt, job.fails(attempt) ? { kind: "failed", retry: true } : { kind: "succeeded" }),
     );

@@ -22,7 +22,8 @@ export function measurePlacementRate({ workers, jobs, tasksPerJob }) {
   const random = randomFrom(1);
   const queues = Object.fromEntries(Array.from({ length: 10 }, (_, n) => [`q${n}`, { weight: 1 + n }]));
   const cluster = clusterOf(workers, 8, { queues });
-  const [hosts, reduces] = [namesOf(workers), tasksPerJob / 50];
+  const hosts = namesOf(workers);
+  const reduces = tasksPerJob / 50;
   const common = {
     plan: () => planOn(hosts, tasksPerJob - reduces, random),
     reduces,
@@ -82,7 +83,10 @@ export function hostLocalShare(workers, localityDelayMs = 3000) {
   return count("host") / (count("host") + count("rack") + count("elsewhere"));
 }
 
-/** How much longer a job of five waves of maps and one of reduces takes if one of its workers has a tenth of the speed. */
+/**
+ * How much longer a job of five waves of maps and one of reduces takes if one of its workers has a tenth of the
+ * speed.
+ */
 export function slowWorkerCost(workers, isSpeculative = true) {
   const durationWith = (slowness) => {
     const cluster = clusterOf(workers, 4);

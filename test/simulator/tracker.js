@@ -106,13 +106,14 @@ export class SimulatedTracker {
   }
 
   #updateWorker({ name, host, rack, url, capacity, isLost, isDraining }) {
+    const statusIfAlive = isDraining ? "draining" : "open";
     this.core.updateWorker({
       name,
       host,
       rack,
       url,
       capacity,
-      status: isLost ? "lost" : isDraining ? "draining" : "open",
+      status: isLost ? "lost" : statusIfAlive,
     });
   }
 }

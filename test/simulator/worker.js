@@ -67,7 +67,9 @@ export class SimulatedWorker {
   }
 
   emit(attempt, event) {
-    const [{ link }, tracker, { random, isInjectingFaults }] = [this, this.#tracker, this.#world];
+    const { link } = this;
+    const tracker = this.#tracker;
+    const { random, isInjectingFaults } = this.#world;
     if (!this.#isWelcome || !this.isAlive) return;
     const send = () => link.send("up", () => tracker.handleEvent(this, link, attempt, structuredClone(event)));
     send();
@@ -82,7 +84,9 @@ export class SimulatedWorker {
       attempts: [...this.attempts.keys(), ...this.#unacknowledged.keys()],
       jobs: [...this.jobs.keys()],
     };
-    [this.link, this.#tracker, this.#isWelcome] = [link, tracker, false];
+    this.link = link;
+    this.#tracker = tracker;
+    this.#isWelcome = false;
     link.send("up", () => (this.isAlive ? tracker.join(this, link, holdings) : (link.isOpen = false)));
   }
 

@@ -118,7 +118,8 @@ test.for([
     let changes = 0;
     for (let hasDied = true; hasDied; changes++) {
       const box = makeBox();
-      const [before, claim] = [treeOf(box), fileStore.claim(box.path("results/out"), "first")];
+      const before = treeOf(box);
+      const claim = fileStore.claim(box.path("results/out"), "first");
       const acquire = () => claim.acquire({ overwrite: true, protectedPaths: [] });
       hasDied = await crashes(changes, acquire);
       if (runsAgain) await acquire();

@@ -35,7 +35,8 @@ test("a glob matches what its regular expression does", () => {
   const names = fc.array(textsOf([..."aabb.*-]\n", "🐘"], 5), { minLength: 20, maxLength: 20 });
   const property = fc.property(pieces, names, (chosen, candidates) => {
     const [glob, source] = [0, 1].map((side) => chosen.map((piece) => piece[side]).join(""));
-    const [matcher, model] = [compileGlobSegment(glob), new RegExp(`^${source}$`, "su")];
+    const matcher = compileGlobSegment(glob);
+    const model = new RegExp(`^${source}$`, "su");
     expect(candidates.filter((name) => matcher?.test(name) ?? name === unescapeGlob(glob))).toEqual(
       candidates.filter((name) => model.test(name)),
     );

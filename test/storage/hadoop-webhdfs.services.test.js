@@ -94,7 +94,8 @@ test("swebhdfs trusts an authority only if it is told to", async () => {
 });
 
 test("a token goes only to the cluster that it is made out to", async () => {
-  const [lake, other] = [await startHdfs({ isSecure: true }), await startHdfs({ files: { data: "1" } })];
+  const lake = await startHdfs({ isSecure: true });
+  const other = await startHdfs({ files: { data: "1" } });
   const box = sandbox(lake.siteFiles());
   const env = { HADOOP_CONF_DIR: "conf", HADOOP_TOKEN: lake.issueToken("alice", "howdah") };
   const { code, stderr } = await box.spawn(

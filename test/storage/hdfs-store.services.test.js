@@ -42,7 +42,8 @@ async function open(retryPolicy = {}, options = {}) {
     leftovers: () => hdfs.keys("out/_temporary").filter((name) => name !== "out/_temporary/"),
     dieAfter(changes) {
       hdfs.meddle = (request) => {
-        if ((changes -= Number(isChange(request))) < 0) throw new Error("dead");
+        if (isChange(request)) changes--;
+        if (changes < 0) throw new Error("dead");
       };
     },
     loseAnswers() {
@@ -126,10 +127,8 @@ test("refusals name their cause, and never the token", async () => {
 test("with kerberos set, tokens are renewed and cancelled through curl, at the active NameNode", async () => {
   const { hdfs, access } = await open({}, { active: 1 });
   access.token = hdfs.issueToken("alice", "howdah");
-  const [token, terms] = [
-    hdfs.tokens.get(access.token),
-    ["hdfs://lake", access, { renewer: "howdah", kerberos: true }],
-  ];
+  const token = hdfs.tokens.get(access.token);
+  const terms = ["hdfs://lake", access, { renewer: "howdah", kerberos: true }];
   expect([await renewDelegationToken(...terms), token.renewals]).toEqual([token.expiresAtMs, 1]);
   await cancelDelegationToken(...terms);
   await expect(renewDelegationToken(...terms)).rejects.toMatchObject({ code: "CREDENTIALS_EXPIRED" });

@@ -144,7 +144,8 @@ describe.for(["s3", "hdfs"])("on %s", (kind) => {
 });
 
 test("S3 is found by Hadoop's properties or an AWS profile, and a program gets the keys but not the properties", async () => {
-  const [box, bucket] = [sandbox(), await minio.bucket({ in: "line\n" })];
+  const box = sandbox();
+  const bucket = await minio.bucket({ in: "line\n" });
   const none = {
     ...awsVariables(undefined, {}),
     AWS_CONFIG_FILE: box.path("aws-config"),

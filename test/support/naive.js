@@ -1,4 +1,5 @@
-// MapReduce done the slow and obvious way, on strings of one character for each byte. It shares no code with the engine.
+// MapReduce done the slow and obvious way, on strings of one character for each byte. It shares no code with the
+// engine.
 
 const order = (a, b) => Number(a > b) - Number(a < b);
 

@@ -9,54 +9,58 @@ import { findOldestSerial, nextJobDeletion } from "../../src/server/db/job-queri
 import { TrackerDatabase } from "../../src/server/db/tracker-database.ts";
 
 const entry = (target) => ({ user_name: null, address: "", action: "test", target, result: "OK", detail: "" });
-const targetsIn = async (store) =>
-  (await listAudit(store.db, { limit: 100 })).map(({ target }) => target).toReversed();
+const targetsIn = async (database) =>
+  (await listAudit(database.db, { limit: 100 })).map(({ target }) => target).toReversed();
 
 export function testTrackerDatabase(newDatabase, checkFlushes) {
   async function opener() {
     const connect = await newDatabase();
     return async (mayLead) => {
       const db = connect();
-      const store = await TrackerDatabase.open(db, pino({ level: "silent" }), mayLead).catch((error) =>
+      const database = await TrackerDatabase.open(db, pino({ level: "silent" }), mayLead).catch((error) =>
         db.destroy().then(() => Promise.reject(error)),
       );
-      onTestFinished(() => store.close());
-      return store;
+      onTestFinished(() => database.close());
+      return database;
     };
   }
 
   test("commits are flushed, and what follows from a change waits until the change is durable", async () => {
-    const store = await (await opener())();
-    await checkFlushes(store.db);
+    const database = await (await opener())();
+    await checkFlushes(database.db);
     const order = [];
-    store.enqueueWrite(async () => order.push("written"));
-    store.whenDurable(() => order.push("said"));
+    database.enqueueWrite(async () => order.push("written"));
+    database.whenDurable(() => order.push("said"));
     expect(order).toEqual([]);
-    await store.flush();
+    await database.flush();
     expect(order).toEqual(["written", "said"]);
   });
 
   test("while writes fail, a refusable change leaves nothing, and a required change is kept until it is stored", async () => {
-    const store = await (await opener())();
-    let [isBroken, wasSaid] = [true, false];
-    store.enqueueWrite(
+    const database = await (await opener())();
+    let isBroken = true;
+    let wasSaid = false;
+    database.enqueueWrite(
       async () => isBroken && Promise.reject(Object.assign(new Error("full"), { code: "SQLITE_FULL" })),
     );
-    store.audit(entry("decided"));
-    store.whenDurable(() => (wasSaid = true));
+    database.audit(entry("decided"));
+    database.whenDurable(() => (wasSaid = true));
     for (const target of ["with it", "after it"])
-      await expect(store.tryWrite({ audit: entry(target) })).rejects.toMatchObject({ code: "TRACKER_DISK_FULL" });
-    expect([wasSaid, await targetsIn(store)]).toEqual([false, []]);
+      await expect(database.tryWrite({ audit: entry(target) })).rejects.toMatchObject({
+        code: "TRACKER_DISK_FULL",
+      });
+    expect([wasSaid, await targetsIn(database)]).toEqual([false, []]);
 
     isBroken = false;
     await expect.poll(() => wasSaid).toBe(true);
-    await store.tryWrite({ audit: entry("later") });
-    expect(await targetsIn(store)).toEqual(["decided", "later"]);
+    await database.tryWrite({ audit: entry("later") });
+    expect(await targetsIn(database)).toEqual(["decided", "later"]);
   });
 
   test("each start takes a new epoch, after which the earlier tracker can neither write nor act", async () => {
     const open = await opener();
-    const [earlier, later] = [await open(), await open()];
+    const earlier = await open();
+    const later = await open();
     expect([earlier.cluster.epoch, later.cluster]).toEqual([
       1,
       { ...earlier.cluster, epoch: 2, term: expect.any(Number) },
@@ -69,20 +73,20 @@ export function testTrackerDatabase(newDatabase, checkFlushes) {
   });
 
   test("the audit log is filtered and paged across any stretch of ids", async () => {
-    const store = await (await opener())();
+    const database = await (await opener())();
     const ids = [1, 2, 19_999, 20_000, 20_001, 40_001, 95_000];
-    await store.db
+    await database.db
       .insertInto("audit")
       .values(ids.map((id) => ({ ...entry(String(id % 2)), id, at: id })))
       .execute();
-    const found = async (filter) => (await listAudit(store.db, { limit: 100, ...filter })).map(({ id }) => id);
+    const found = async (filter) => (await listAudit(database.db, { limit: 100, ...filter })).map(({ id }) => id);
     expect(await found({})).toEqual(ids.toReversed());
     expect(await found({ target: "1", before: 40_001, limit: 2 })).toEqual([20_001, 19_999]);
   });
 
   test("jobs with thousands of attempts are read whole, and deleted in several transactions", async () => {
-    const store = await (await opener())();
-    const { db } = store;
+    const database = await (await opener())();
+    const { db } = database;
     const counts = [3, 6000, 0, 2000, 1];
     for (const [index, count] of counts.entries()) {
       const job = sql.lit(index + 1);
@@ -100,8 +104,10 @@ export function testTrackerDatabase(newDatabase, checkFlushes) {
     );
     expect(await ids()).toEqual(expected);
     let transactions = 0;
-    for (let write; (write = await nextJobDeletion(db, 5)); transactions++)
-      await store.tryWrite({ writes: [write] });
+    for (let write = await nextJobDeletion(db, 5); write; write = await nextJobDeletion(db, 5)) {
+      await database.tryWrite({ writes: [write] });
+      transactions++;
+    }
     expect([transactions, await ids(), await findOldestSerial(db)]).toEqual([2, expected.slice(-1), 5]);
   });
 
@@ -114,24 +120,24 @@ export function testTrackerDatabase(newDatabase, checkFlushes) {
 
   test("a database from a later release is refused, and left as it is", async () => {
     const open = await opener();
-    const store = await open();
-    const { length: version } = await store.db.selectFrom("schema_version").selectAll().execute();
-    await store.db
+    const database = await open();
+    const { length: version } = await database.db.selectFrom("schema_version").selectAll().execute();
+    await database.db
       .insertInto("schema_version")
       .values({ version: version + 1 })
       .execute();
     await expect(open()).rejects.toThrow(
       `has version ${version + 1}, and this release knows only up to ${version}`,
     );
-    await store.tryWrite({ audit: entry("still the only tracker") });
+    await database.tryWrite({ audit: entry("still the only tracker") });
   });
 
   test("times, sizes and users' text come back as they went in", async () => {
-    const store = await (await opener())();
+    const database = await (await opener())();
     const targets = ["'); drop table audit; --", "象 🐘 \\ %_", "x".repeat(1000)];
-    for (const target of [...targets, "zero\0 half\ud800"]) await store.tryWrite({ audit: entry(target) });
-    expect(await targetsIn(store)).toEqual([...targets, "zero\ufffd half\ufffd"]);
-    expect(await store.db.selectFrom("cluster").selectAll().execute()).toEqual([store.cluster]);
-    expect(store.cluster.id).toBeGreaterThan(2 ** 40);
+    for (const target of [...targets, "zero\0 half\ud800"]) await database.tryWrite({ audit: entry(target) });
+    expect(await targetsIn(database)).toEqual([...targets, "zero\ufffd half\ufffd"]);
+    expect(await database.db.selectFrom("cluster").selectAll().execute()).toEqual([database.cluster]);
+    expect(database.cluster.id).toBeGreaterThan(2 ** 40);
   });
 }

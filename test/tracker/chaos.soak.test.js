@@ -51,7 +51,8 @@ test(`${JOBS} sort jobs give the same bytes, and one that partitions at random l
   await howdah("login", "tracker/admin.env");
   const partsIn = (folder) => box.list(folder).map((name) => `${name}\n${box.read(`${folder}/${name}`)}`);
   await howdah(jobWith("same.sh"), "-output", "calm");
-  const [calm, sortedLines] = [partsIn("calm").join(""), LINES.toSorted().join()];
+  const calm = partsIn("calm").join("");
+  const sortedLines = LINES.toSorted().join();
 
   const faults = {
     async kill(name, run, ms) {
@@ -71,7 +72,8 @@ test(`${JOBS} sort jobs give the same bytes, and one that partitions at random l
     },
   };
   const seen = { kill: 0, pause: 0, cutOff: 0, launchedMaps: 0 };
-  let [isStormy, submitted] = [true, 0];
+  let isStormy = true;
+  let submitted = 0;
   // Each of these faults has its own machines, so that two can overlap.
   const storms = [
     ["tracker", "ada"],
@@ -79,14 +81,16 @@ test(`${JOBS} sort jobs give the same bytes, and one that partitions at random l
   ].map(async (names, index) => {
     const random = randomFrom(Number(process.env.SEED ?? 1) + index);
     for (let turn = random(3); await sleep(500 + random(4000), isStormy); turn++) {
-      const [name, fault] = [names[random(2)], Object.keys(faults)[turn % 3]];
+      const name = names[random(2)];
+      const fault = Object.keys(faults)[turn % 3];
       seen[fault]++;
       await faults[fault](name, name === "tracker" ? cluster.tracker : cluster.workers[name], random(4500));
     }
   });
   const users = [0, 1, 2].map(async () => {
     while (submitted < JOBS + JOBS / 5) {
-      const [output, isRandom] = [`out/${++submitted}`, submitted % 6 === 0];
+      const output = `out/${++submitted}`;
+      const isRandom = submitted % 6 === 0;
       const { code, stderr } = await howdah(jobWith(isRandom ? "random.sh" : "same.sh"), "-output", output);
       expect(code, stderr).toBe(0);
       seen.launchedMaps += Number(countersIn(stderr)["Job Counters"]["Launched map tasks"]);

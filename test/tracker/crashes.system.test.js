@@ -33,7 +33,8 @@ test("killed at any moment, the tracker loses no job that it acknowledged, and r
           "2",
         );
 
-  let [isStormy, numbers] = [true, 0];
+  let isStormy = true;
+  let numbers = 0;
   const acknowledged = [];
   const users = [0, 1, 2].map(async () => {
     while (isStormy) {
@@ -46,7 +47,8 @@ test("killed at any moment, the tracker loses no job that it acknowledged, and r
     await stop(cluster.tracker);
     cluster.tracker = cluster.spawnTracker();
     // Some die before they are ready. Others die with new work under way, however slow this machine is.
-    const [before, isBusy] = [acknowledged.length, round % 4 === 0];
+    const before = acknowledged.length;
+    const isBusy = round % 4 === 0;
     if (isBusy) await expect.poll(() => acknowledged.length).toBeGreaterThan(before);
     await sleep(isBusy ? lifeMs / 20 : lifeMs);
   }

@@ -75,7 +75,8 @@ test("--after goes by a failed job's newest rerun, and a key still finds the job
 
 test("nobody waits for a job that they may not see, or takes another's recipe", async () => {
   const cluster = await startCluster();
-  const [alice, bob] = [await cluster.addUser("alice"), await cluster.addUser("bob")];
+  const alice = await cluster.addUser("alice");
+  const bob = await cluster.addUser("bob");
   const hidden = await alice.jobs.submit(await cluster.script("exit 1"));
   const shared = await alice.jobs.submit(await cluster.script("exit 1", { view: ["bob"], modify: ["bob"] }));
   const after = async (id) => codeOf(bob.jobs.submit(await cluster.script("true", { after: [id] })));

@@ -43,7 +43,8 @@ test("an array has the indexes that counting gives, each once, and they can be w
   const item = fc.array(fc.nat(40), { minLength: 1, maxLength: 3 });
   const property = fc.asyncProperty(fc.array(item, { minLength: 1, maxLength: 3 }), async (items) => {
     const text = items.map((numbers) => numbers.map((number, at) => ["", "-", ":"][at] + number).join("")).join();
-    const [wanted, lasts] = [[], [-1]];
+    const wanted = [];
+    const lasts = [-1];
     for (const [first, last = first, step = 1] of items) {
       if (step === 0 || last < first || first <= lasts.at(-1)) {
         expect((await outcomeOf(indexesOf(text))).code).toBe("BAD_OPTION");
@@ -99,7 +100,8 @@ test("any options of `run` and `exec` are refused with a remedy, or give a job t
 });
 
 test("key options give back the keys that were written, and a key with a slip is refused", () => {
-  const [place, end] = [fc.integer({ min: 1, max: 999_999_999 }), fc.nat(12)];
+  const place = fc.integer({ min: 1, max: 999_999_999 });
+  const end = fc.nat(12);
   const flags = { numeric: fc.boolean(), reverse: fc.boolean() };
   const range = fc.record({ startField: place, startByte: place, endField: end, endByte: end, ...flags });
   const lettersOf = ({ numeric, reverse }) => (numeric ? "n" : "") + (reverse ? "r" : "");
@@ -107,7 +109,8 @@ test("key options give back the keys that were written, and a key with a slip is
   const lists = fc.array(range, { minLength: 1, maxLength: 3 });
   const property = fc.property(lists, fc.record(flags), fc.boolean(), slips, (ranges, global, isEarly, slip) => {
     const words = ranges.map((key) => {
-      const [start, stop] = [`${key.startField}.${key.startByte}`, `${key.endField}.${key.endByte}`];
+      const start = `${key.startField}.${key.startByte}`;
+      const stop = `${key.endField}.${key.endByte}`;
       return isEarly ? `-k ${start}${lettersOf(key)},${stop}` : `-k${start},${stop}${lettersOf(key)}`;
     });
     const text = `${words.join("\t")} ${lettersOf(global).replace(/./g, " -$&")}`;
@@ -185,7 +188,8 @@ test("reports on stderr add up wherever the reads end, and all else stays stderr
     const reporter = { status: "", reportProgress() {}, showStderr: async (text) => void (shown += text) };
     const log = new StderrLog(reporter, { protocol: { prefix: "reporter:", maxCounters: 3 } });
     await log.follow(sourceOf(Buffer.from(texts.map((text) => `${text}\n`).join("")), readBytes));
-    const [found, wanted] = [new Counters(), new Counters()];
+    const found = new Counters();
+    const wanted = new Counters();
     log.addCountersTo(found);
     for (const { name, amount } of lines) if (name !== undefined) wanted.add(["g", name], amount);
     expect([found.toList(), reporter.status, shown]).toEqual([
@@ -199,7 +203,8 @@ test("reports on stderr add up wherever the reads end, and all else stays stderr
 
 test("squeue's times are read to the second, and a damaged line spoils no other", () => {
   const slurmTime = (seconds) => {
-    const [days, clock] = [Math.floor(seconds / 86_400), new Date(1000 * seconds).toISOString().slice(11, 19)];
+    const days = Math.floor(seconds / 86_400);
+    const clock = new Date(1000 * seconds).toISOString().slice(11, 19);
     return days > 0 ? `${days}-${clock}` : clock.replace(/^00:0?|^0/, "");
   };
   const seconds = fc.oneof(fc.nat(4000), fc.nat(400 * 86_400));

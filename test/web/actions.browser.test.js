@@ -11,7 +11,8 @@ let [cluster, ann, ben, cleanUp] = [];
 beforeAll(async () => {
   const box = sandbox({}, "work", (atEnd) => (cleanUp = atEnd));
   cluster = await startCluster({ box, workerArgs: ["--shared-account"] });
-  [ann, ben] = [await cluster.addUser("ann"), await cluster.addUser("ben")];
+  ann = await cluster.addUser("ann");
+  ben = await cluster.addUser("ben");
 });
 afterAll(() => cleanUp());
 

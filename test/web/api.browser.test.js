@@ -13,7 +13,8 @@ let [cluster, ann, ben, cleanUp] = [];
 beforeAll(async () => {
   const box = sandbox({ in: "a\n" }, "work", (atEnd) => (cleanUp = atEnd));
   cluster = await startCluster({ box, workerArgs: ["--shared-account"] });
-  [ann, ben] = [await cluster.addUser("ann"), await cluster.addUser("ben")];
+  ann = await cluster.addUser("ann");
+  ben = await cluster.addUser("ben");
 });
 afterAll(() => cleanUp());
 
@@ -97,10 +98,8 @@ test("a search takes each word as it is written, in any case", async () => {
 
 test("every route of a job checks its lists, and its environment is its owner's alone", async () => {
   const options = { environment: { PATH: process.env.PATH, COLOUR: "mauve" } };
-  const [own, shared] = [
-    await cluster.run(cluster.script("false", options), ann),
-    await cluster.run(cluster.script("false", { ...options, view: ["ben"] }), ann),
-  ];
+  const own = await cluster.run(cluster.script("false", options), ann);
+  const shared = await cluster.run(cluster.script("false", { ...options, view: ["ben"] }), ann);
   const routesOf = ({ id, failures }) => [
     `/attempts/${failures[0].attempt}`,
     ...["timeline", "partitions", "settings", "rights"].map((part) => `/jobs/${id}/${part}`),
@@ -136,7 +135,8 @@ test("following a timeline in small pages ends with every attempt as it ended", 
     const { finishedAt } = await cluster.jobs.get(job.id);
     const page = await get(`/jobs/${job.id}/timeline?${new URLSearchParams({ ...next, limit: 3 })}`);
     for (const row of page.rows) rows[row[0]] = row;
-    [next, isLast] = [page.next, finishedAt !== null && !page.hasMore];
+    next = page.next;
+    isLast = finishedAt !== null && !page.hasMore;
   }
   const attempts = await cluster.jobs.attempts(job.id);
   expect(attempts.length).toBeGreaterThan(45);
@@ -194,7 +194,8 @@ test("every metric, label and state that the dashboard and the alerts name is re
   await call("POST", "/jobs", ann, { spec: { kind: "command", command: ["true"], queue: "unknown" } });
   const { text } = await cluster.http("GET", "/metrics");
   const read = (name) => parse(readFileSync(join(PROJECT, "deploy/monitoring", name), "utf8"));
-  const [{ panels, templating }, { groups }] = [read("dashboard.json"), read("alerts.yaml")];
+  const { panels, templating } = read("dashboard.json");
+  const { groups } = read("alerts.yaml");
   const queries = [
     ...panels.flatMap(({ targets = [] }) => targets.map(({ expr, legendFormat = "" }) => [expr, legendFormat])),
     ...templating.list.filter(({ type }) => type === "query").map(({ query }) => [query, ""]),

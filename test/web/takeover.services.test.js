@@ -6,7 +6,8 @@ import { startPostgres } from "../support/postgres.js";
 import { HOWDAH, IN_OUT } from "../support/sandbox.js";
 import { freePort, untilFileEnds } from "../support/servers.js";
 
-const [open, atEnd] = [useBrowser(), untilFileEnds()];
+const open = useBrowser();
+const atEnd = untilFileEnds();
 
 test("on PostgreSQL, any tracker serves the page, which follows the leader through a take-over", async () => {
   const database = await (await startPostgres(atEnd)).database();
@@ -22,7 +23,8 @@ test("on PostgreSQL, any tracker serves the page, which follows the leader throu
   await expect.poll(() => box.has("tracker/admin.env") || first.stderr).toBe(true);
   await Promise.all([logged(start(1), "standing by"), cluster.startWorker("ada")]);
   Object.assign(cluster, readEnvFile(box.path("tracker/admin.env")));
-  const admin = (cluster.admin = cluster.as(cluster.token));
+  const admin = cluster.as(cluster.token);
+  cluster.admin = admin;
   box.write({ in: "hot\tvalue\n".repeat(1000) });
   const counted = await cluster.run(cluster.streaming(IN_OUT, "-mapper", "cat", "-numReduceTasks", "2"));
   const job = await admin.jobs.submit(await cluster.script(gated(box), { name: "Slow 50% Émile", graceMs: 0 }));

@@ -170,7 +170,8 @@ test("a job shows its phases, its hot key, its counters and its settings, with a
 
 test("the timeline is worked by keyboard and by pointer, and its address is kept", async () => {
   const page = await visit(`/jobs/${jobs.skewed.id}`);
-  const [canvas, params] = [page.getByRole("application"), () => new URL(page.url()).searchParams];
+  const canvas = page.getByRole("application");
+  const params = () => new URL(page.url()).searchParams;
   await canvas.press("ArrowRight");
   const first = params().get("attempt");
   await shows(card(page, "Timeline"), first);
@@ -262,10 +263,10 @@ test("every view passes axe, in light and dark, and fits a phone", async () => {
   };
   for (const [path, text] of views) {
     // As the Back button would, since loading axe again costs more than running it.
-    await page.evaluate(
-      (to) => (history.pushState(null, "", to), dispatchEvent(new PopStateEvent("popstate"))),
-      path,
-    );
+    await page.evaluate((to) => {
+      history.pushState(null, "", to);
+      dispatchEvent(new PopStateEvent("popstate"));
+    }, path);
     await shows(page, text);
     await check(path);
   }

@@ -55,7 +55,8 @@ test.for([
 
 test("a worker's address is checked when it joins", async () => {
   const cluster = await startCluster({ workers: 0 });
-  const [port, closedPort] = [await freePort(), await freePort()];
+  const port = await freePort();
+  const closedPort = await freePort();
   await cluster.startWorker("ada", [
     "--advertise",
     "localhost",

@@ -65,7 +65,9 @@ export function findAttempt(
 export const attemptDurationMs = ({ startMs, endMs }: TimelineAttempt, nowMs: number): number =>
   Math.max((endMs ?? nowMs) - startMs, 0);
 
-/** An attempt's phases in order. The worker's clock timed the first three, so they are clipped to the tracker's total. */
+/**
+ * An attempt's phases in order. The worker's clock timed the first three, so they are clipped to the tracker's total.
+ */
 export function attemptPhaseDurations(attempt: TimelineAttempt, nowMs: number): [AttemptPhase, number][] {
   let remainingMs = attemptDurationMs(attempt, nowMs);
   const take = (ms: number) => {

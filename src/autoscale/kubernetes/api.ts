@@ -49,7 +49,8 @@ export class KubernetesApi {
   }
 
   async #send(method: string, kind: ResourceKind, name: string, query: Query, body?: object): Promise<unknown> {
-    const config = (this.#config ??= loadConfig());
+    this.#config ??= loadConfig();
+    const config = this.#config;
     const server = config.getCurrentCluster()!.server.replace(/\/+$/, "");
     const namespace =
       this.#chosenNamespace ??

@@ -46,7 +46,8 @@ export async function scanFolder(root: string, fs: ScanFileSystem = { lstat, rea
         else if (stats.isFile() && !linked.has(stats.ino)) totals.bytes += stats.size;
         if (stats.nlink > 1) linked.add(stats.ino);
         totals.items++;
-        // Python writes bytecode wherever it may, which as root is everywhere, and checks that against its source itself.
+        // Python writes bytecode wherever it may, which as root is everywhere, and checks that against its source
+        // itself.
         if (/\/__pycache__(\/|$)/.test(name)) continue;
         hash.update(
           stats.isDirectory()

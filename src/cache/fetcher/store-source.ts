@@ -1,4 +1,5 @@
-// Files and folders on S3 and HDFS. These are only ever read in a fetcher's own process, whose end closes their streams.
+// Files and folders on S3 and HDFS. These are only ever read in a fetcher's own process, whose end closes their
+// streams.
 
 import { createHash } from "node:crypto";
 import { hasErrorCode, HowdahError } from "../../model/errors.ts";
@@ -127,7 +128,8 @@ async function listSource(
       remedy: "Check its spelling.",
     });
   if (entry.kind === "file") {
-    // HDFS shows a file to whoever may pass through its folder, and only a read tells whether they may have a copy of it.
+    // HDFS shows a file to whoever may pass through its folder, and only a read tells whether they may have a copy of
+    // it.
     if (entry.size > 0 && access?.kind === "hdfs") {
       const reader = await store.open({ ...entry, size: 1 });
       await reader.read(Buffer.alloc(1), 0).finally(() => reader.close());

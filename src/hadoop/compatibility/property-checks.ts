@@ -1,4 +1,5 @@
-// Checks a job's properties against the catalogue, so that an unsupported or misspelt property is never silently ignored.
+// Checks a job's properties against the catalogue, so that an unsupported or misspelt property is never silently
+// ignored.
 
 import type { HadoopProperties } from "../conf/properties.ts";
 import { CURRENT_NAME_BY_DEPRECATED } from "../conf/deprecated-properties.ts";

@@ -93,7 +93,10 @@ function parseProtobufFields(message: Buffer): Map<number, Buffer[]> {
   return fields;
 }
 
-/** Hadoop's VInt. A value up to 127 is one byte. Otherwise, the first byte is -112 minus the count of bytes that follow. */
+/**
+ * Hadoop's VInt. A value up to 127 is one byte. Otherwise, the first byte is -112 minus the count of bytes that
+ * follow.
+ */
 function encodeVint(value: number): Buffer {
   if (value < 128) return Buffer.of(value);
   const digits = Buffer.from(value.toString(16).padStart(2 * Math.ceil(value.toString(16).length / 2), "0"), "hex");

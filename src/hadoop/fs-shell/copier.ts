@@ -1,4 +1,5 @@
-// Copying files and folders between any two stores. Markers are written last, and a new folder appears whole or not at all.
+// Copying files and folders between any two stores. Markers are written last, and a new folder appears whole or not
+// at all.
 
 import { withFileContent, withReadHook } from "../../storage/file-content.ts";
 import { CLAIMS_FOLDER } from "../../storage/output-layout.ts";
@@ -44,7 +45,9 @@ export class Copier {
     this.#options = options;
   }
 
-  /** Continues after a file that fails, as Hadoop does, but then writes no marker. Resolves to whether all was copied. */
+  /**
+   * Continues after a file that fails, as Hadoop does, but then writes no marker. Resolves to whether all was copied.
+   */
   async copyGroup(sources: ShellPath[], targetOf: (source: ShellPath) => Promise<ShellPath>): Promise<boolean> {
     const session = this.#session;
     const { data, markers } = splitMarkers(sources);

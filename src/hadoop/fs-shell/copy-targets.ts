@@ -68,8 +68,8 @@ export function splitMarkers(items: ShellPath[]): { data: ShellPath[]; markers: 
 }
 
 /**
- * Groups sources that must succeed or fail together. A glob such as `out/*` names a marker beside the files that it vouches
- * for, and then all of the sources form one group. Otherwise each stands alone, as in Hadoop.
+ * Groups sources that must succeed or fail together. A glob such as `out/*` names a marker beside the files that it
+ * vouches for, and then all of the sources form one group. Otherwise each stands alone, as in Hadoop.
  */
 export function groupAtomicSources(sources: ShellPath[]): ShellPath[][] {
   const markedFolders = sources.filter(isMarkerFile).map(({ location }) => `${parentLocation(location)}/`);

@@ -3,7 +3,10 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
-/** Signals within this time count as one, since a terminal and a wrapper may both send it. A later one ends the process. */
+/**
+ * Signals within this time count as one, since a terminal and a wrapper may both send it. A later one ends the
+ * process.
+ */
 const REPEATED_SIGNAL_WINDOW_MS = 2000;
 
 /** A signal aborts `interrupted`. Once `work` has settled, the process ends by that signal. */

@@ -33,7 +33,9 @@ export async function* readPathChunks(item: ShellPath, start = 0, end = item.siz
 export const isLinkOrDevice = (item: ShellPath): boolean =>
   item.isLocal && (item.entry?.kind === "other" || item.isSymlink);
 
-/** Writes a file on any store so that it appears only when it is complete. A pipe or a device is written to directly. */
+/**
+ * Writes a file on any store so that it appears only when it is complete. A pipe or a device is written to directly.
+ */
 export async function writeFileAtomically(destination: ShellPath, bytes: ByteChunks): Promise<void> {
   // Ending stdout would end it for the rest of the script too, where it is a socket.
   if (destination.location === "/dev/stdout") return pipeline(bytes, process.stdout, { end: false });

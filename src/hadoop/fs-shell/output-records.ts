@@ -1,5 +1,5 @@
-// An output's record has another form on each store. A copy gets it in its own store's form, so that jobs treat the copy
-// as they would treat the original.
+// An output's record has another form on each store. A copy gets it in its own store's form, so that jobs treat the
+// copy as they would treat the original.
 
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
@@ -19,7 +19,9 @@ import { CLAIMS_FOLDER, RECORD_FILE, SUCCESS_MARKER, WITHHELD_FOLDER } from "../
 import { isHowdahClaimName } from "../../storage/listing/unfinished-output-guard.ts";
 import type { ShellPath } from "./shell-path.ts";
 
-/** A file or a folder, and its name from the top of the folder that is being copied. A folder's name ends in a slash. */
+/**
+ * A file or a folder, and its name from the top of the folder that is being copied. A folder's name ends in a slash.
+ */
 export interface CopyEntry {
   name: string;
   item: ShellPath;
@@ -74,7 +76,9 @@ export function unfinishedMarkerNamesOf(outputs: RecordedOutput[]): string[] {
   return outputs.filter(({ isWhole }) => !isWhole).map(({ folder }) => folder + UNFINISHED_MARKER);
 }
 
-/** Leaves out the source's unfinished markers, which `writeCopiedRecord` replaces, and folders that hold nothing else. */
+/**
+ * Leaves out the source's unfinished markers, which `writeCopiedRecord` replaces, and folders that hold nothing else.
+ */
 export function withoutUnfinishedMarkers(entries: CopyEntry[], outputs: RecordedOutput[]): CopyEntry[] {
   const markerNames = new Set(unfinishedMarkerNamesOf(outputs));
   const others = entries.filter(({ name }) => !markerNames.has(name));

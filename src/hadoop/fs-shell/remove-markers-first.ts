@@ -13,7 +13,8 @@ export async function removeMarkersFirst(item: ShellPath): Promise<void> {
   const markers = isLocalFolder ? findLocalMarkers(item.location) : [];
   const inWriteOrder = groupInWriteOrder(markers, (path) => path).flat();
   for (const marker of inWriteOrder.toReversed()) {
-    // A marker that cannot be unlinked here is in a read-only folder, which the removal below makes writable or reports.
+    // A marker that cannot be unlinked here is in a read-only folder, which the removal below makes writable or
+    // reports.
     await unlink(marker).catch(() => {});
   }
   await item.store.remove(item.location);

@@ -145,7 +145,9 @@ export class FsShellSession {
     return true;
   }
 
-  /** Reports what `work` throws about a path, so that the command can continue. Resolves to whether `work` succeeded. */
+  /**
+   * Reports what `work` throws about a path, so that the command can continue. Resolves to whether `work` succeeded.
+   */
   async runReportingErrors(displayPath: string, work: () => Promise<void>): Promise<boolean> {
     try {
       await work();
@@ -230,7 +232,8 @@ export class FsShellSession {
 
   async #findPath(store: Store, location: string, style: PathStyle, isOnDefaultRoot: boolean): Promise<ShellPath> {
     const userHome = style.root + hadoopUserHomePath();
-    // On a real HDFS, the administrator makes the users' folders. In a local folder that stands in for it, nobody would.
+    // On a real HDFS, the administrator makes the users' folders. In a local folder that stands in for it, nobody
+    // would.
     if (isOnDefaultRoot && isWithin(location, userHome) && !isRemoteLocation(location))
       this.#makeUserHomeFolder(style.root);
     // On S3, the root and the user's home count as folders even while no object lies in them.

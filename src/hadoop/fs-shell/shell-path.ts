@@ -67,7 +67,10 @@ export class ShellPath {
     return /^\.howdah-[\da-f-]{36}$/.test(this.name);
   }
 
-  /** Whether the name has the form `.NAME.crc`, which Hadoop's local file system hides. An output record has such a name. */
+  /**
+   * Whether the name has the form `.NAME.crc`, which Hadoop's local file system hides. An output record has such a
+   * name.
+   */
   get isChecksum(): boolean {
     return this.isLocal && /^\..*\.crc$/s.test(this.name);
   }

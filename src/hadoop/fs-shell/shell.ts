@@ -31,7 +31,9 @@ type CommandHandler = (session: FsShellSession, commandArguments: CommandArgumen
 const USAGE_EXIT_CODE = 255;
 const GENERIC_OPTIONS_HELP = "Generic options: -conf <file>, -D <name=value>, -fs <url>, -tokenCacheFile <file>";
 
-/** Makes the handler of an old command that means `command` with one option. `newName` is as Hadoop's warning has it. */
+/**
+ * Makes the handler of an old command that means `command` with one option. `newName` is as Hadoop's warning has it.
+ */
 function deprecatedAlias(
   oldName: string,
   newName: string,
@@ -86,7 +88,10 @@ const HANDLERS: Record<Exclude<FsShellCommandName, "help" | "usage">, CommandHan
 
 const isCommand = (name: string): name is FsShellCommandName => Object.hasOwn(FS_SHELL_COMMANDS, name);
 
-/** Runs one command. `program` is the shell's name in the usage. Resolves to 0, 1 if a path failed, or 255 for bad usage. */
+/**
+ * Runs one command. `program` is the shell's name in the usage. Resolves to 0, 1 if a path failed, or 255 for bad
+ * usage.
+ */
 export async function runFsShell(given: string[], program: string): Promise<number> {
   const { options: genericOptions, rest } = readHadoopOptions(given, GENERIC_OPTIONS);
   const properties = await loadProperties(genericOptions);

@@ -1,12 +1,14 @@
-// The parser for Hadoop's syntax, in which a long option has a single dash. Every Hadoop command reads its options here.
-// Howdah's own syntax has its own parser, in src/cli/parser.
+// The parser for Hadoop's syntax, in which a long option has a single dash. Every Hadoop command reads its options
+// here. Howdah's own syntax has its own parser, in src/cli/parser.
 
 import { missingValueError } from "../../terminal/option-values.ts";
 
 export interface HadoopOptionSpec {
   /** The placeholder for the option's value, such as `DIR`. An option without one takes no value. */
   value?: string;
-  /** With `oneOrMore`, the values end at a word that starts with a dash. With `any`, a negative number is a value too. */
+  /**
+   * With `oneOrMore`, the values end at a word that starts with a dash. With `any`, a negative number is a value too.
+   */
   arity?: "oneOrMore" | "any";
   /** Matches the other names that stand for this option. */
   aliases?: RegExp;

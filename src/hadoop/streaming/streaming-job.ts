@@ -17,7 +17,10 @@ import { checkNonDefaultProperties, loadJobProperties, qualifyJobPaths } from ".
 import { translateSchedulingOptions, translateSubmitOptions } from "./submit-options.ts";
 import type { TranslationContext } from "./translation-context.ts";
 
-/** Describes a Hadoop Streaming job, from the words that follow `howdah streaming`. Relative paths start at `directory`. */
+/**
+ * Describes a Hadoop Streaming job, from the words that follow `howdah streaming`. Relative paths start at
+ * `directory`.
+ */
 export async function streamingJob(
   words: string[],
   { directory = ".", onWarning = () => {} }: { directory?: string; onWarning?: (text: string) => void } = {},

@@ -1,4 +1,5 @@
-// The one type system of all record formats. docs/reference/column-types.md has each type's form in a job and in each format.
+// The one type system of all record formats. docs/reference/column-types.md has each type's form in a job and in each
+// format.
 
 /** Digits after the seconds: milliseconds, microseconds or nanoseconds. */
 export type TimeDigits = 3 | 6 | 9;

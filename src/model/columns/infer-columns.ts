@@ -1,4 +1,5 @@
-// Chooses the narrowest column types that hold all of an output's values exactly. docs/reference/column-types.md has the rules.
+// Chooses the narrowest column types that hold all of an output's values exactly. docs/reference/column-types.md has
+// the rules.
 
 import { createHash } from "node:crypto";
 import { MAX_DECIMAL_PRECISION, type DataType, type SchemaField, type ScalarType } from "./data-type.ts";

@@ -297,7 +297,10 @@ const anyKindOfSpec = oneOf("kind", [
   }),
 ]);
 
-/** A schema that left out a whole kind of job would still be assignable to `ZodType<JobSpec>`, so this checks for that. */
+/**
+ * A schema that left out a whole kind of job would still be assignable to `ZodType<JobSpec>`, so this checks for
+ * that.
+ */
 type IfEveryKindHasSchema<Schema> = JobKind extends z.infer<typeof anyKindOfSpec>["kind"] ? Schema : never;
 
 export const jobSpec: z.ZodType<JobSpec> = anyKindOfSpec satisfies IfEveryKindHasSchema<z.ZodType<JobSpec>>;

@@ -159,7 +159,8 @@ export const workerToTrackerMessage = oneOf("kind", [
     logContents: object({ stdout: inlineLog, stderr: inlineLog }).optional(),
   }),
   object({ kind: literal("heartbeat"), ...workerHealth.shape }),
-  // Logs that an earlier process left in the worker's folder. The tracker acknowledges them as it does an attempt's end.
+  // Logs that an earlier process left in the worker's folder. The tracker acknowledges them as it does an attempt's
+  // end.
   object({ kind: literal("orphanedLogs"), attempt: attemptId, sizes: logSizes }),
   // The worker is shutting down and kills its attempts. It still reports their ends and serves their logs.
   object({ kind: literal("stopping") }),

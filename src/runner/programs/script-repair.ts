@@ -1,4 +1,5 @@
-// Makes runnable copies of scripts that were saved on Windows or lack their exec bit. The user's files are never changed.
+// Makes runnable copies of scripts that were saved on Windows or lack their exec bit. The user's files are never
+// changed.
 
 import { closeSync, mkdirSync, openSync, readFileSync, readSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";

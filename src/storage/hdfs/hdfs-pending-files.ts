@@ -99,7 +99,8 @@ export class HdfsPendingFiles implements PendingFileStore {
 
   async unpublish(files: RemotePendingFile[]): Promise<void> {
     const { output, jobFolder } = this.#paths;
-    // The files are moved into the claim and not deleted, so that a stale abort, whose claim is gone, can remove nothing.
+    // The files are moved into the claim and not deleted, so that a stale abort, whose claim is gone, can remove
+    // nothing.
     await mapConcurrently(files, MAX_CONCURRENT_STORE_REQUESTS, async (file) => {
       if (await this.isPublished(file))
         await this.#store.tryToRename(
@@ -139,7 +140,9 @@ export class HdfsPendingFiles implements PendingFileStore {
     return this.#store.remove(this.#paths.pendingFolder);
   }
 
-  /** Each name has one destination, so a stale commit cannot move the new file away after the old one has gone there. */
+  /**
+   * Each name has one destination, so a stale commit cannot move the new file away after the old one has gone there.
+   */
   async #moveReplacedIntoClaim(name: string): Promise<void> {
     const { output, pendingFolder } = this.#paths;
     await this.#store.tryToRename(

@@ -19,7 +19,9 @@ const MAX_ALTERNATIVES = 100_000;
 const MAX_EXPANSION_BYTES = 256 * MiB;
 const STRING_OVERHEAD_BYTES = 32;
 
-/** The paths that match so far. An entry is null if a listing gave only the name, and undefined if no listing had it. */
+/**
+ * The paths that match so far. An entry is null if a listing gave only the name, and undefined if no listing had it.
+ */
 type GlobMatches = Map<string, StoreEntry | null | undefined>;
 
 /** Yields each of the folders, and each folder that `**` matches below them, with its children. */

@@ -7,7 +7,9 @@ import { tryReadOutputRecord } from "../local-fs/output-record.ts";
 import { CLAIMS_FOLDER, RECORD_FOLDER, SUCCESS_MARKER } from "../output-layout.ts";
 import type { StoreLister, Store } from "../store.ts";
 
-/** The names that Howdah uses in a claims folder: a job's folder, control files, withheld files and a copy's journal. */
+/**
+ * The names that Howdah uses in a claims folder: a job's folder, control files, withheld files and a copy's journal.
+ */
 const HOWDAH_CLAIM_NAME = /^([\da-f]{8}-[\da-f-]{27}(\.aborted)?|(claim|unfinished|copy)\.json|withheld\..+)$/;
 /** Hadoop and Spark give numbers to their folders in `_temporary`. */
 const HADOOP_ATTEMPT_FOLDER_NAME = /^\d+$/;
@@ -22,7 +24,9 @@ export class UnfinishedOutputGuard {
   readonly #checked = new Set<string>();
   readonly #checkedAncestors = new Set<string>();
 
-  /** `ownOutput` is the output of the job that reads. Its claim may be there already, from an earlier try of its plan. */
+  /**
+   * `ownOutput` is the output of the job that reads. Its claim may be there already, from an earlier try of its plan.
+   */
   constructor(ownOutput: string | undefined) {
     this.#ownOutput = ownOutput;
   }

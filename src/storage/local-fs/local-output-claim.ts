@@ -169,7 +169,10 @@ export class LocalOutputClaim implements OutputClaim {
     throw new HowdahError("OUTPUT_EXISTS", message, { remedy: "Choose another output folder." });
   }
 
-  /** Builds the folders from `top` down under a temporary name, so that a killed plan leaves no claim without an owner. */
+  /**
+   * Builds the folders from `top` down under a temporary name, so that a killed plan leaves no claim without an
+   * owner.
+   */
   #tryToCreateClaim(top: string, claimFile: ClaimFile): void {
     const temporaryFolder = join(dirname(top), this.#temporaryName);
     const claim = join(temporaryFolder, relative(top, this.#claimFolder));

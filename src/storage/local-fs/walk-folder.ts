@@ -43,7 +43,10 @@ export async function* walkFolder(root: string, excludedInodeKeys: string[] = []
   yield* walk(".", 0, [...excludedInodeKeys, ...(await ancestorInodeKeys(await realpath(root)))]);
 }
 
-/** The root's ancestors are excluded, because following a link to one would copy the root again, with all its siblings. */
+/**
+ * The root's ancestors are excluded, because following a link to one would copy the root again, with all its
+ * siblings.
+ */
 async function ancestorInodeKeys(folder: string): Promise<string[]> {
   const ancestors = folder === "/" ? [] : await ancestorInodeKeys(posix.dirname(folder));
   return [...ancestors, inodeKeyOf(await stat(folder))];

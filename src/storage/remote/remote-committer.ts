@@ -25,7 +25,10 @@ import {
   type UnfinishedMarker,
 } from "./remote-record.ts";
 
-/** The manifest is written after the files are checked, and before the output changes. Release 0.1.0 had no optional field. */
+/**
+ * The manifest is written after the files are checked, and before the output changes. Release 0.1.0 had no optional
+ * field.
+ */
 export interface CommitManifest {
   version: 1;
   files: RemotePendingFile[];

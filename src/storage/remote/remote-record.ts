@@ -1,5 +1,6 @@
 // The record of an output on S3 or HDFS. A file of its own would show in listings and in `-cat out/*`, so each of the
-// job's files carries a tag: metadata on S3, and an extended attribute on HDFS. docs/internals/stored-data.md has the format.
+// job's files carries a tag: metadata on S3, and an extended attribute on HDFS. docs/internals/stored-data.md has the
+// format.
 
 import { createHash } from "node:crypto";
 import { mapConcurrently } from "../../util/concurrency.ts";

@@ -9,7 +9,10 @@ import { createS3Client, type S3Client } from "../../vendor/s3.ts";
 import { TransientStoreError, withStoreRetries, toTlsError, type StoreRetryPolicy } from "../remote/retries.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
-/** Errors that mean that the server is busy, the bytes were damaged on the way, or the SDK has just learnt that this clock is wrong. */
+/**
+ * Errors that mean that the server is busy, the bytes were damaged on the way, or the SDK has just learnt that this
+ * clock is wrong.
+ */
 const TRANSIENT_ERROR_NAMES =
   /^(SlowDown|RequestTimeout|InternalError|OperationAborted|ConditionalRequestConflict|BadDigest|IncompleteBody|XAmzContentChecksumMismatch|RequestTimeTooSkewed)$/;
 

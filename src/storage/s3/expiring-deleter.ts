@@ -65,7 +65,10 @@ export class ExpiringDeleter {
     }
   }
 
-  /** Waits until every delete in flight has expired. The caller must first ensure that no new delete can pass its check. */
+  /**
+   * Waits until every delete in flight has expired. The caller must first ensure that no new delete can pass its
+   * check.
+   */
   async awaitExpiry(): Promise<void> {
     const registrations = await listObjectPaths(this.#bucket, this.#registrationsFolder);
     if (registrations.length > 0) await sleep(this.#bucket.retryPolicy.deleteExpiryMs + CLOCK_ROUNDING_MS);

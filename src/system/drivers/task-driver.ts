@@ -8,8 +8,8 @@ import type { ProgramEvent, ProgramLaunch } from "../../protocol/messages.ts";
  */
 export interface TaskDriver {
   /**
-   * Starts a program, and holds all the processes with its tag to its memory limit. `onEvent` gets either `failedToStart`,
-   * or `started` and then `exited`. The first event may come before this method returns.
+   * Starts a program, and holds all the processes with its tag to its memory limit. `onEvent` gets either
+   * `failedToStart`, or `started` and then `exited`. The first event may come before this method returns.
    */
   start(launch: ProgramLaunch, onEvent: (event: ProgramEvent) => void): ProgramHandle;
 

@@ -5,7 +5,10 @@ import type { JobRecord } from "../job-record.ts";
 
 const MAX_HOT_KEYS = 10;
 
-/** Sums a job's partition sizes from its winning attempts. Maps give an estimate, and a reduce's exact size replaces it. */
+/**
+ * Sums a job's partition sizes from its winning attempts. Maps give an estimate, and a reduce's exact size replaces
+ * it.
+ */
 export class PartitionTally {
   readonly #fromMaps: number[];
   readonly #fromReduces = new Map<number, { bytes: number; records: number }>();

@@ -1,4 +1,5 @@
-// A worker's HTTP server. Holders of a job's shuffle token get its map output, and the tracker gets logs and cache state.
+// A worker's HTTP server. Holders of a job's shuffle token get its map output, and the tracker gets logs and cache
+// state.
 
 import * as http from "node:http";
 import * as https from "node:https";

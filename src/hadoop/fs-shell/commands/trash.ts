@@ -28,7 +28,9 @@ export async function resolveTrashIntervalMinutes({ properties }: FsShellSession
 export const trashFolderOf = (session: FsShellSession, item: ShellPath): string =>
   joinLocation(session.homeFolderOf(item), ".Trash");
 
-/** The trash is private, as Hadoop's is, because what is put there loses the protection of the folders that it was in. */
+/**
+ * The trash is private, as Hadoop's is, because what is put there loses the protection of the folders that it was in.
+ */
 async function makeTrash(trash: ShellPath): Promise<void> {
   if (trash.isOnS3) return;
   if (!trash.entry) await trash.store.makeFolder(trash.location);
@@ -47,7 +49,9 @@ export async function moveToTrash(item: ShellPath, trash: string): Promise<void>
   process.stderr.write(`${formatLocalTime(Date.now())},000 INFO fs.TrashPolicyDefault: ${message}\n`);
 }
 
-/** Turns the current trash into a checkpoint that is named by the time, and removes the checkpoints that have expired. */
+/**
+ * Turns the current trash into a checkpoint that is named by the time, and removes the checkpoints that have expired.
+ */
 export async function expunge(session: FsShellSession, { options }: CommandArguments): Promise<void> {
   const root = await session.expandOnePath("/");
   const trash = await root.statPath(trashFolderOf(session, root));

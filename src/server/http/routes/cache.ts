@@ -25,7 +25,7 @@ export function cacheRoutes(api: ApiApp, caches: WorkerCaches): void {
   );
 
   for (const [operation, summary] of [
-    ["check", "Hold each worker's books against its disk"],
+    ["check", "Compare each worker's record of its cache with its disk"],
     ["prune", "Remove the entries that no task holds"],
   ] as const) {
     api.post(

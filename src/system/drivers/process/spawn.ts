@@ -11,8 +11,9 @@ export interface SpawnListener {
 }
 
 /**
- * Starts a program as the leader of a new session and process group. Returns its pid, or undefined if it failed to start.
- * Node forks the caller to do this, which blocks for longer as the caller grows, so only small processes should call it.
+ * Starts a program as the leader of a new session and process group. Returns its pid, or undefined if it failed to
+ * start. Node forks the caller to do this, which blocks for longer as the caller grows, so only small processes
+ * should call it.
  */
 export function spawnProgram(launch: ProgramLaunch, listener: SpawnListener): number | undefined {
   const { file, argv, directory, environment, pipes, umask } = launch;
