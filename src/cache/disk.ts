@@ -1,7 +1,9 @@
 // The cache's folder. docs/internals/stored-data.md has the layout.
 //
-// An entry is drafted in its session's own folder and renamed into place whole, and is renamed away before it is
-// removed. So whatever is in `entries` is complete, and whatever is in a dead session's folder can be removed.
+// A session is one process's use of the cache (`session.ts`). A fetcher is the code that downloads and unpacks one
+// file, often in a process of its own. The fetcher writes a draft in the session's folder, and the finished draft is
+// renamed into `entries`. So a killed process leaves no partial entry, and a dead session's folder can be removed.
+// A power cut or a full disk can still leave a partial entry, which `read` rejects.
 
 import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
@@ -35,9 +37,9 @@ export interface StoredEntry {
 }
 
 /**
- * The worker owns an entry's contents, so that no task can change them. The entry's user owns only the access folder
- * above them, which keeps other users out. That user could swap the contents, so the folder is checked before every
- * use.
+ * The folder above an entry's contents, whose name on the disk is `gate`. The worker owns the contents, so that no task
+ * can change them. If a private entry's user has an account, that account owns the access folder, which keeps other
+ * users out. The user could then swap the contents, so `findDamage` checks the folder before every use.
  */
 const accessFolderOf = (folder: string) => join(folder, "gate");
 export const dataFolderOf = (folder: string): string => join(folder, "gate", "data");
@@ -55,7 +57,7 @@ export class CacheDisk {
     this.session = new CacheSession(root);
   }
 
-  /** The folders of all entries, whoever made them. */
+  /** Lists the folders of the entries of all sessions. An entry's folder is below two levels of shards. */
   async listEntryFolders(): Promise<string[]> {
     let level = [this.#entriesFolder];
     for (let depth = 0; depth < 3; depth++) {
@@ -71,18 +73,18 @@ export class CacheDisk {
     return folders.flatMap((folder) => this.read(folder) ?? []);
   }
 
-  /** Null if the entry is unusable. Entries are not flushed, so one made just before a power cut may lack its data. */
+  /** Reads an entry's metadata. Returns null if the entry is unusable. */
   read(folder: string): StoredEntry | null {
     try {
       const metadata = JSON.parse(fs.readFileSync(join(folder, METADATA_FILE), "utf8")) as EntryMetadata;
-      const isFlushed =
-        metadata.madeAt > Date.now() - 1000 * uptime() ||
-        metadata.madeAt < this.session.lastAliveAtMs - WRITEBACK_MS;
+      // Entries are not synced to the disk, so an entry that was made just before a power cut may lack its data.
+      const wasMadeSinceBoot = metadata.madeAt > Date.now() - 1000 * uptime();
+      const wasWrittenBack = metadata.madeAt < this.session.lastAliveAtMs - WRITEBACK_MS;
       const isValid =
         metadata.version === 1 &&
         basename(folder).startsWith(metadata.key) &&
         [metadata.bytes, metadata.items].every((count) => Number.isSafeInteger(count) && count >= 0);
-      return isFlushed && isValid
+      return (wasMadeSinceBoot || wasWrittenBack) && isValid
         ? { folder, metadata, usedAtMs: fs.statSync(join(folder, METADATA_FILE)).mtimeMs }
         : null;
     } catch {
@@ -96,18 +98,21 @@ export class CacheDisk {
     return join(this.session.folder, name);
   }
 
-  /** Nobody can reach a draft but a process that was started inside it. */
+  /**
+   * Makes a draft's folders, and gives the data folder to `writer`, the fetcher's account. The folders above are closed
+   * to that account, so only the fetcher, which starts inside the data folder, can reach the draft.
+   */
   async createDraft(draft: string, writer: OsAccount | null): Promise<void> {
     await mkdir(dataFolderOf(draft), { recursive: true, mode: 0o700 });
     if (writer) await chown(dataFolderOf(draft), writer.uid, writer.gid);
   }
 
-  /** Takes ownership of a draft's contents, and writes its metadata. The fetcher must have ended. */
+  /** Takes a draft's contents back from `writer`, and writes the draft's metadata. The fetcher must have ended. */
   async finalizeDraft(
     draft: string,
     label: EntryLabel,
     scan: FolderScan,
-    account: OsAccount | null,
+    writer: OsAccount | null,
   ): Promise<StoredEntry> {
     const { key, hint, source, visibility, user } = label;
     const metadata: EntryMetadata = {
@@ -120,10 +125,11 @@ export class CacheDisk {
       ...scan,
       madeAt: Date.now(),
     };
-    if (account && scan.items > 1) {
+    // The system's `chown` walks a tree without following links. A single item is not worth starting a process for.
+    if (writer && scan.items > 1) {
       const env = { PATH: "/usr/bin:/bin:/usr/sbin" };
       await promisify(execFile)("chown", ["-hRP", "0:0", dataFolderOf(draft)], { env });
-    } else if (account) {
+    } else if (writer) {
       for (const path of [dataFolderOf(draft), contentPathOf(draft)]) await fs.promises.lchown(path, 0, 0);
     }
     await writeFile(join(draft, METADATA_FILE), JSON.stringify(metadata), { mode: 0o600 });
@@ -143,7 +149,7 @@ export class CacheDisk {
     await rename(draft, folder);
   }
 
-  /** What is wrong with an entry, if anything is. Only a full check looks at the files inside. */
+  /** Describes an entry's damage, or returns null if it has none. Only a full check looks at the files inside. */
   async findDamage({ folder, metadata }: StoredEntry, isFullCheck: boolean): Promise<string | null> {
     try {
       const accessFolder = fs.lstatSync(accessFolderOf(folder));
@@ -168,7 +174,8 @@ export class CacheDisk {
 
   /** Records an entry's use on the disk, so that the order of eviction outlasts this process. */
   touch({ folder }: StoredEntry): void {
-    utimes(join(folder, METADATA_FILE), new Date(), new Date()).catch(() => {}); // The next use finds out what is wrong.
+    // A failure is ignored. If the entry is gone or damaged, the check before its next use reports that.
+    utimes(join(folder, METADATA_FILE), new Date(), new Date()).catch(() => {});
   }
 
   /** Removes an entry or a draft. An entry that another session is using is left to that session. */

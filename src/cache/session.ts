@@ -1,5 +1,6 @@
-// One process's use of a cache folder, which several local jobs may share. Each session holds a lock for as long as it
-// lives, and marks what it is doing with links that name it, so the marks of a session that was killed can be ignored.
+// A session is one process's use of a cache folder, which several local jobs may share. A session holds a lock for as
+// long as it lives. To say that it is using or removing an entry, it puts a mark in the entry's folder: a symbolic link
+// that names the session. The marks of a session that no longer holds its lock are ignored.
 
 import { randomBytes } from "node:crypto";
 import { closeSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";

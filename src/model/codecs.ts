@@ -14,6 +14,8 @@ export interface CodecTraits {
   levels: "zlib" | "zstd" | null;
   /** Whether the compressor starts cheaply enough to compress each record of a SequenceFile by itself. */
   compressesSingleRecords: boolean;
+  /** What the codec is chosen for. A job that names it for map output gets deflate for size, and LZ4 for speed. */
+  favors: "size" | "speed";
 }
 
 /* oxlint-disable no-control-regex -- Magic bytes include control characters. */
@@ -25,6 +27,7 @@ export const CODECS = {
     isSplittable: false,
     levels: "zlib",
     compressesSingleRecords: true,
+    favors: "size",
   },
   gzip: {
     suffix: ".gz",
@@ -33,6 +36,7 @@ export const CODECS = {
     isSplittable: false,
     levels: "zlib",
     compressesSingleRecords: true,
+    favors: "size",
   },
   bzip2: {
     suffix: ".bz2",
@@ -42,6 +46,7 @@ export const CODECS = {
     levels: null,
     // The system's bzip2 program would have to be started for each record.
     compressesSingleRecords: false,
+    favors: "size",
   },
   zstd: {
     suffix: ".zst",
@@ -51,6 +56,7 @@ export const CODECS = {
     isSplittable: false,
     levels: "zstd",
     compressesSingleRecords: true,
+    favors: "size",
   },
   snappy: {
     suffix: ".snappy",
@@ -59,6 +65,7 @@ export const CODECS = {
     isSplittable: false,
     levels: null,
     compressesSingleRecords: true,
+    favors: "speed",
   },
   lz4: {
     suffix: ".lz4",
@@ -67,6 +74,7 @@ export const CODECS = {
     isSplittable: false,
     levels: null,
     compressesSingleRecords: true,
+    favors: "speed",
   },
 } as const satisfies Record<string, CodecTraits>;
 /* oxlint-enable no-control-regex */
@@ -74,6 +82,8 @@ export const CODECS = {
 export type Codec = keyof typeof CODECS;
 
 export const CODEC_NAMES = Object.keys(CODECS) as Codec[];
+
+export const CODEC_SUFFIXES: string[] = CODEC_NAMES.map((codec) => CODECS[codec].suffix);
 
 /** The Java package of every class in `hadoopClasses`. */
 export const CODEC_PACKAGE = "org.apache.hadoop.io.compress.";

@@ -12,7 +12,7 @@ import { textOf } from "../support/stored-text.js";
 
 const JARS =
   /^(hadoop-client|slf4j-api|snappy-java|lz4-java|zstd-jni|aircompressor|jcl-over-slf4j|commons-logging)-/;
-const CODEC_CLASS_NAMES = ["DefaultCodec", "GzipCodec", "BZip2Codec", "ZStandardCodec", "SnappyCodec", "Lz4Codec"];
+const CODEC_CLASS_NAMES = Object.values(CODECS).map(({ hadoopClasses }) => hadoopClasses[0]);
 const [IO, MAPRED, LIB] = ["io", "mapred", "mapred.lib"].map((name) => `org.apache.hadoop.${name}.`);
 const COMPRESS = "mapreduce.output.fileoutputformat.compress";
 

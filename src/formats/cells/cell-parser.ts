@@ -63,7 +63,7 @@ function withOriginalCell(error: unknown, cell: string): unknown {
   return error;
 }
 
-/** Returns a parser whose result the type's conformer then checks and converts. */
+/** Returns a parser that only decodes the text. `createCellParser` then checks the result against the whole type. */
 function createValueParser(type: DataType, { decimal, dateOrder }: CellOptions): CellParser {
   switch (type.kind) {
     case "boolean":
@@ -107,8 +107,8 @@ function parseFloatCell(bits: number, text: string, decimal: DecimalMarkSetting)
 }
 
 /**
- * Programs print a 32-bit float with few digits, such as 0.1. Returns the nearest such float if it prints as
- * `number`.
+ * Returns the 32-bit float of which `number` is a rounded printout, as 0.1 is of 0.10000000149011612. If `number` is no
+ * such printout, it is returned unchanged.
  */
 function asFloat32(number: number): number {
   const float = Math.fround(number);

@@ -20,7 +20,10 @@ export class MapFileIndex {
     this.#interval = interval;
   }
 
-  /** Takes every key of the data, and throws if one is out of order, because a reader searches the index. */
+  /**
+   * Call this for every record of the `data` file. It indexes one key in every `interval`. It throws if a key is out of
+   * order, because readers do a binary search of the index.
+   */
   add(key: ByteString, position: number): Promise<void> | void {
     this.#checkOrder(key, this.#lastKey ?? key);
     this.#lastKey = key;

@@ -10,21 +10,26 @@ const CARRIAGE_RETURN = 13;
 /** Takes the chunks of a stream in order. Returns the index in the chunk just past the first boundary, or -1. */
 type BoundaryFinder = (chunk: Buffer) => number;
 
+/** Finds the end of the first LF, CRLF or lone CR. */
 function createLineBreakFinder(): BoundaryFinder {
-  let afterReturn = false;
+  let lastChunkEndedInCr = false;
   return (chunk) => {
-    if (afterReturn) return chunk[0] === LINE_FEED ? 1 : 0;
-    const feed = chunk.indexOf(LINE_FEED);
-    const carriageReturn = chunk.subarray(0, feed < 0 ? chunk.length : feed).indexOf(CARRIAGE_RETURN);
-    if (carriageReturn < 0 || carriageReturn === feed - 1) return feed < 0 ? -1 : feed + 1;
-    afterReturn = carriageReturn === chunk.length - 1;
-    return afterReturn ? -1 : carriageReturn + 1;
+    if (lastChunkEndedInCr) return chunk[0] === LINE_FEED ? 1 : 0;
+    const lfIndex = chunk.indexOf(LINE_FEED);
+    const crIndex = chunk.subarray(0, lfIndex < 0 ? chunk.length : lfIndex).indexOf(CARRIAGE_RETURN);
+    if (crIndex < 0) return lfIndex < 0 ? -1 : lfIndex + 1;
+    const isCrLf = crIndex === lfIndex - 1;
+    if (isCrLf) return lfIndex + 1;
+    // Only the next chunk shows whether a CR at the end of this chunk starts a CRLF.
+    lastChunkEndedInCr = crIndex === chunk.length - 1;
+    return lastChunkEndedInCr ? -1 : crIndex + 1;
   };
 }
 
 /**
- * In "a%%%b", only one of the two overlapping "%%" is a delimiter, and only the text before them says which. So the
- * finder waits for a match that no earlier match overlaps, and assumes an unseen match just before the stream's start.
+ * Finds the end of the first match that is certainly a delimiter. Matches can overlap: with the delimiter "%%", the text
+ * "%%%" has two, and which one counts depends on text that may lie before the stream's start. So a match is accepted
+ * only if no earlier match overlaps it. `lastMatch` starts at -1, because a match may begin just before the stream.
  */
 function createDelimiterFinder(delimiter: Buffer): BoundaryFinder {
   let tail: Buffer = Buffer.alloc(0);

@@ -47,7 +47,8 @@ const HANDLERS: Record<Subcommand, SubcommandHandler> = {
 
 /** Returns the exit code. */
 export function runHadoopTool(tool: HadoopTool, words: string[]): Promise<number> {
-  exitOnBrokenPipe(); // A streaming job writes nothing to stdout, so this cannot end one that is running.
+  // Exiting when stdout closes, as in `hadoop fs -cat big | head`, is safe for streaming jobs, which print to stderr.
+  exitOnBrokenPipe();
   return runReportingErrors((terminal) => dispatch(tool, words, terminal));
 }
 
@@ -56,7 +57,10 @@ export function runFileShell(name: string, words: string[]): Promise<number> {
   return runReportingErrors(() => fileShell(name, words));
 }
 
-/** Errors are reported here, with Hadoop's exit code, and because this bundle has its own copy of `HowdahError`. */
+/**
+ * Runs a command, and turns an error into a message and Hadoop's exit code. The calling bundle cannot do that, because
+ * this bundle has its own copy of the class `HowdahError`, which the caller's `instanceof` would not recognize.
+ */
 async function runReportingErrors(command: (terminal: Terminal) => Promise<number>): Promise<number> {
   const terminal = new Terminal({ isPlain: true });
   try {
@@ -68,14 +72,16 @@ async function runReportingErrors(command: (terminal: Terminal) => Promise<numbe
 }
 
 async function dispatch(tool: HadoopTool, [name, ...words]: string[], terminal: Terminal): Promise<number> {
-  // These three are the options of Hadoop's shell scripts, which come before the subcommand.
+  // Hadoop's shell scripts take `--config DIR`, `--loglevel LEVEL` and `--debug` before the subcommand. Howdah ignores
+  // the last two.
   if (name === "--config") setConfigurationFolder(words[0]);
   if (name === "--config" || name === "--loglevel") return dispatch(tool, words.slice(1), terminal);
   if (name === "--debug") return dispatch(tool, words, terminal);
 
   if (name === undefined || /^(--?help|-h|help)$/.test(name)) {
     printToolHelp(tool);
-    return Number(name === undefined);
+    // Asking for help succeeds, and giving no subcommand is a usage error.
+    return name === undefined ? 1 : 0;
   }
   if (Object.hasOwn(COMMANDS_BY_TOOL[tool], name)) return HANDLERS[name as Subcommand](words, terminal);
   terminal.print(formatFailure(unknownSubcommandError(tool, name).failure, terminal));

@@ -1,6 +1,7 @@
 // Hadoop Streaming's command line: its table of options, and its help. Unlike Hadoop, Howdah accepts the generic
 // options in any position.
 
+import { CODEC_SUFFIXES } from "../../model/codecs.ts";
 import { badOptionError } from "../../model/errors.ts";
 import type { CommandHelp, OptionHelp } from "../../terminal/help.ts";
 import { RUN_OPTIONS, type RunJobFlags } from "../../terminal/run-options.ts";
@@ -17,13 +18,14 @@ const FILES = "Shipped files";
 const PROPERTIES = "Properties and variables";
 const LEGACY = "Older and ignored options";
 
+const SUFFIX_LIST = CODEC_SUFFIXES.map((suffix) => `\`${suffix}\``).join(", ");
+
 const HADOOP_OPTIONS = {
   input: {
     value: "PATH",
     arity: "oneOrMore",
     repeatable: true,
-    description:
-      "Reads these files, folders or globs, and decompresses `.gz`, `.bz2`, `.deflate`, `.snappy`, `.lz4` and `.zst`.",
+    description: `Reads these files, folders or globs, and decompresses by suffix: ${SUFFIX_LIST}.`,
     details:
       "A glob may have `*`, `?`, `[a-c]` and `{a,b}`. Comma lists and `file:` URLs work too. Names that start with `_` or `.` are skipped. See [Input files](../guides/input-files.md).",
   },

@@ -4,9 +4,13 @@ import { badOptionError, errorMessage } from "../../model/errors.ts";
 import type { RegexSpec } from "../../model/record-formats.ts";
 import { quoteExcerpt } from "../../util/text.ts";
 
+/**
+ * Cuts a pattern into tokens. In order, the alternatives are a `\Q…\E` quotation, a property such as `\p{Alpha}`, any
+ * other escape, a count such as `{2,5}`, the start of a class, the intersection `&&`, and any one character.
+ */
 const TOKENS = /\\Q.*?(?:\\E|$)|\\[pP]\{\w+\}|\\.|\{\d+(?:,\d*)?\}|\[\^?\]?|&&|./gsu;
 const SPACE = " \\t-\\r";
-/** The character classes that match only ASCII in Java. */
+/** The character classes that Java defines in terms of ASCII. `\S` is everything but ASCII's white space. */
 const ASCII_CLASSES: Record<string, string> = {
   "\\s": SPACE,
   "\\S": "\\x00-\\x08\\x0e-\\x1f!-\\u{10ffff}",
@@ -23,6 +27,7 @@ const ASCII_CLASSES: Record<string, string> = {
   "\\p{Print}": " -~",
   "\\p{Cntrl}": "\\x00-\\x1f\\x7f",
 };
+// In JavaScript, `[^]` matches any character. Unlike `^` and `$`, these two anchors do not depend on the flag `m`.
 const AT_START = "(?<![^])";
 const AT_END = "(?![^])";
 const NOT_INSIDE_CRLF = "(?!(?<=\\r)\\n)";
@@ -52,20 +57,19 @@ function contextualTokens(javaFlags: string, target: MatchTarget): Map<string, s
   ]);
 }
 
+/** Writes each ASCII space and punctuation character as `\xNN`, which is literal both inside and outside a class. */
 const escapeLiteral = (text: string) =>
-  text.replace(/[ -/:-@[-`{-~]/g, (mark) => `\\x${mark.charCodeAt(0).toString(16)}`);
+  text.replace(/[ -/:-@[-`{-~]/g, (symbol) => `\\x${symbol.charCodeAt(0).toString(16)}`);
 
 /** `label` names the pattern in error messages. */
 export function translateJavaPattern(java: string, label: string, target: MatchTarget = "text"): RegexSpec {
-  const unsupportedPatternError = (reason: string) =>
-    badOptionError(
-      `${label} is ${quoteExcerpt(java)}, which Howdah cannot match: ${reason}.`,
-      "Write it without possessive quantifiers, atomic groups, classes inside classes, and flags after its start.",
-    );
+  const unsupportedPatternError = (reason: string, remedy: string) =>
+    badOptionError(`${label} is ${quoteExcerpt(java)}, which Howdah cannot match: ${reason}.`, remedy);
   const [prefix = "", javaFlags = ""] = /^\(\?([imsu]+)\)/.exec(java) ?? [];
   if (javaFlags.includes("i") && !javaFlags.includes("u") && /[^ -~]/.test(java))
     throw unsupportedPatternError(
-      "(?i) is to ignore the case of ASCII letters only, where (?iu) would do so for all",
+      "it has both the flag (?i) and a character that is not printable ASCII",
+      "Use (?iu), which ignores the case of all letters. In Java, (?i) ignores the case of ASCII letters only.",
     );
 
   const contextual = contextualTokens(javaFlags, target);
@@ -74,8 +78,13 @@ export function translateJavaPattern(java: string, label: string, target: MatchT
   let followsSet = false;
   for (const [token] of java.slice(prefix.length).matchAll(TOKENS)) {
     const isUntranslatableInClass = findNegatedAsciiClass(token) || token === "&&" || token.startsWith("[");
-    if (token === "\\v" || (isInClass && isUntranslatableInClass))
-      throw unsupportedPatternError(`${token} has another meaning here`);
+    if (token === "\\v")
+      throw unsupportedPatternError("\\v is not supported", "List the line breaks in a class, such as [\\n\\r].");
+    if (isInClass && isUntranslatableInClass)
+      throw unsupportedPatternError(
+        `${token} is not supported inside a character class`,
+        "List the class's characters and ranges directly. For a literal [ or &, write \\[ or \\&.",
+      );
     source += translateToken(token, { isInClass, followsSet }, contextual);
     if (token.startsWith("[")) isInClass = true;
     else if (token === "]") isInClass = false;
@@ -86,7 +95,11 @@ export function translateJavaPattern(java: string, label: string, target: MatchT
     new RegExp(source, flags).test("");
     return { source, flags };
   } catch (error) {
-    throw unsupportedPatternError(errorMessage(error).split(": ").at(-1)!.toLowerCase());
+    // V8's message repeats the translated pattern, and ends with the reason.
+    throw unsupportedPatternError(
+      errorMessage(error).split(": ").at(-1)!.toLowerCase(),
+      "Check its syntax, and write it without possessive quantifiers, atomic groups, and flags after its start.",
+    );
   }
 }
 

@@ -1,5 +1,6 @@
 // Translates the partitioner, the comparator, and the properties that tune the sort.
 
+import { CODEC_CLASSES, CODECS } from "../../model/codecs.ts";
 import { badOptionError, unsupportedError } from "../../model/errors.ts";
 import { MAX_MERGE_FACTOR, MAX_SORT_BUFFER_BYTES, MiB } from "../../model/limits.ts";
 import { isIntegerWritable, simpleClassName, WRITABLE, type WritableClass } from "../../model/record-formats.ts";
@@ -103,9 +104,13 @@ const hasFields = (key: WritableClass) => key === WRITABLE.text || isIntegerWrit
 
 /** Only Howdah reads map output, so the codec's name is taken only as a choice between speed and size. */
 function translateMapOutputCodec({ properties }: TranslationContext): RunCodec | null {
-  const codec = properties.getString("mapreduce.map.output.compress.codec") ?? "";
+  const className = properties.getString("mapreduce.map.output.compress.codec") ?? "";
   if (!properties.getBoolean("mapreduce.map.output.compress", false)) return null;
-  return /\b(Default|Deflate|Gzip|BZip2|ZStandard)Codec\b/.test(codec) ? "deflate" : "lz4";
+  const nameParts = className.split(/\W+/);
+  const favorsSize = Object.entries(CODEC_CLASSES).some(
+    ([simpleName, codec]) => nameParts.includes(simpleName) && CODECS[codec].favors === "size",
+  );
+  return favorsSize ? "deflate" : "lz4";
 }
 
 function translatePartitioning(

@@ -14,9 +14,11 @@ import { withProgramHost, type ProgramHostOptions, type TaskVariableValues } fro
 
 /** The resources of one attempt of a map or a reduce. */
 export interface DataTask {
+  /** Starts the task's programs, such as a streaming mapper. */
   host: ProgramHost;
-  /** Null if the job's result goes to stdout. */
+  /** Takes the attempt's part files, which stay hidden until the commit. Null if the job's result goes to stdout. */
   pending: PendingOutput | null;
+  /** The scratch folder for the attempt's sorted run files. */
   runs: RunFolder;
 }
 

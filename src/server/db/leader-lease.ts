@@ -1,6 +1,7 @@
 // The lease that elects a leader among the trackers that share a PostgreSQL database. Only the database's clock counts.
 //
-// The lease says which tracker should lead. A former leader is fenced off by the epoch, which every write checks.
+// The lease only says which tracker should lead. What stops a former leader from writing is the epoch: a number in the
+// table `cluster` that each new leader increments, and that every transaction checks.
 
 import { randomUUID } from "node:crypto";
 import { sql, type Expression, type Kysely, type SqlBool } from "kysely";
@@ -20,6 +21,7 @@ interface KeyFingerprints {
   authority: string;
 }
 
+/** The label "mark" is an input of the derivation. Databases store the result, so the label must never change. */
 export const secretKeyFingerprint = (vault: Vault): string => vault.deriveToken("mark", "");
 
 export class LeaderLease {
@@ -34,7 +36,7 @@ export class LeaderLease {
     this.#fingerprints = fingerprints;
   }
 
-  /** An SQL condition that is true while this tracker holds the lease. */
+  /** An SQL condition that is true from when this tracker acquires the lease until another does, even after expiry. */
   get isHeldCondition(): Expression<SqlBool> {
     return sql`exists (select from lease where holder = ${this.holder})`;
   }
@@ -67,7 +69,10 @@ export class LeaderLease {
     return numAffectedRows === 1n;
   }
 
-  /** A former leader that is paused inside a transaction would otherwise keep the new one from taking its epoch. */
+  /**
+   * Closes the connections of other trackers that hold a lock on `cluster` or `schema_version`. A former leader that is
+   * paused inside a transaction would otherwise keep the new leader from incrementing the epoch.
+   */
   async terminateOtherWriters(): Promise<void> {
     await sql`
       select pg_terminate_backend(pid) from pg_locks join pg_stat_activity using (pid)
@@ -81,7 +86,7 @@ export class LeaderLease {
   async release(): Promise<void> {
     await sql`update lease set expires_at = clock_timestamp() where holder = ${this.holder}`
       .execute(this.#db)
-      .catch(() => {});
+      .catch(() => {}); // The lease then expires by itself.
   }
 
   close(): Promise<void> {
@@ -102,6 +107,7 @@ export class LeaderLease {
         version integer primary key, secret text not null, authority text not null,
         holder text not null, url text not null, expires_at timestamptz not null);
     end $$`.execute(this.#db);
+    // `version` is the primary key and is always 1, so the table never has a second row.
     await sql`insert into lease values (1, ${secret}, ${authority}, '', '', '-infinity') on conflict do nothing`.execute(
       this.#db,
     );

@@ -8,8 +8,9 @@ import { toAttemptRow, toJobProgressRow } from "./row-mapping.ts";
 import type { AuditRow, DbWrite, EventRow, JobRow, Tables } from "./tables.ts";
 
 const ROWS_PER_STATEMENT = 64;
-/** SQLite's calls block, so a large transaction lets heartbeats through after this many rows. */
+/** SQLite's calls block, so a large transaction yields to the event loop this often, to keep heartbeats answered. */
 const ROWS_PER_YIELD = 16 * ROWS_PER_STATEMENT;
+/** The columns that change after an attempt's row is inserted. `standing` is the stored name of the attempt's state. */
 const MUTABLE_ATTEMPT_COLUMNS = [
   "standing",
   "finished_at",
@@ -26,6 +27,7 @@ const MUTABLE_ATTEMPT_COLUMNS = [
 export class WriteBatch {
   /** Arbitrary writes, which run in order before the rows below are written. */
   writes: DbWrite[] = [];
+  /** Submissions, which `TrackerDatabase` never retries. The column `sealed` of `specs` takes the encrypted spec. */
   newJobs: { row: JobRow; encryptedSpec: string }[] = [];
   events: EventRow[] = [];
   audit: AuditRow[] = [];
@@ -54,7 +56,10 @@ export class WriteBatch {
     return this;
   }
 
-  /** Converts the records to rows at one instant, and returns the write that stores those rows. */
+  /**
+   * Converts the records to rows at one instant, and returns the write that stores those rows. `epoch` is the number of
+   * this tracker's term as leader.
+   */
   snapshot(epoch: number): DbWrite {
     const jobs = [...this.jobs].map((record) => ({
       serial: jobSerialOf(record.job.id),
@@ -83,7 +88,7 @@ export class WriteBatch {
             Object.fromEntries(MUTABLE_ATTEMPT_COLUMNS.map((column) => [column, build.ref(`excluded.${column}`)])),
           ),
       );
-      // The inserts are idempotent, because a commit that reported an error may have happened all the same.
+      // A commit that reported an error may have happened all the same, so a retry may find its events and audit rows.
       await insertAll(db, "events", this.events, (conflict) => conflict.doNothing());
       await insertAll(db, "audit", this.audit, (conflict) => conflict.doNothing());
     };

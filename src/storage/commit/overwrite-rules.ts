@@ -1,20 +1,28 @@
 // What `overwrite` may replace: an earlier job's output, and nothing else.
 
 import { basename } from "node:path";
+import { CODEC_SUFFIXES } from "../../model/codecs.ts";
 import { HowdahError } from "../../model/errors.ts";
 import { BAD_RECORDS_FOLDER } from "../../model/spec.ts";
 import type { OutputInventory } from "../output-inventory.ts";
 
 import { SUCCESS_MARKER } from "../output-layout.ts";
 
+const FORMAT_SUFFIXES = [".txt", ".csv", ".tsv", ".json", ".jsonl", ".parquet", ".orc", ".avro", ".seq"];
+/** Suffixes that Hadoop and Spark give to compressed files, and Howdah does not. */
+const FOREIGN_CODEC_SUFFIXES = [".zlib", ".zstd", ".lzo", ".lzo_deflate", ".xz"];
 /** Only formats and codecs count as suffixes, so that a user's `part-00000.bak` is not taken for a part file. */
-const PART_SUFFIX = String.raw`\.(txt|csv|tsv|jsonl?|parquet|orc|avro|seq|gz|bz2|deflate|zlib|zstd?|snappy|lz4|lzo|lzo_deflate|xz)`;
+const PART_SUFFIX = [...FORMAT_SUFFIXES, ...CODEC_SUFFIXES, ...FOREIGN_CODEC_SUFFIXES]
+  .join("|")
+  .replaceAll(".", "\\.");
 /** Spark adds its job's id and a file's number. */
 const SPARK_PART_SUFFIX = String.raw`-[\da-f-]{36}(_\d+)?([-.]c\d+)?`;
+/** Matches names such as `part-00000.gz`, `part-r-00000` and, from MultipleOutputs, `errors-m-00003`. */
 const PART_NAME = new RegExp(String.raw`^(part|\w+-[mr])-\d{5,}(${SPARK_PART_SUFFIX})?(${PART_SUFFIX})*$`);
 const PARTITION_FOLDERS = /^([^/=]+=[^/]*\/)+/;
 const MAP_FILE_MEMBER = /\/(data|index)$/;
 const BAD_RECORDS_FILE = new RegExp(String.raw`^${BAD_RECORDS_FOLDER}/map-\d{5,}\.jsonl$`);
+/** Parquet's summary files, and the job history that Hadoop 1 left in an output folder. */
 const OTHER_MARKER_NAMES = /^(_metadata|_common_metadata|_logs\/history\/[^/]*job_\d+_\d+[^/]*)$/;
 
 /** Whether a file's name is one that Howdah, Hadoop or Spark gives to a part or a marker. */

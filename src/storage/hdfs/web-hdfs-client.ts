@@ -1,4 +1,5 @@
-// The WebHDFS protocol: finding the active NameNode, following it to a DataNode, and reading its refusals.
+// The WebHDFS protocol: finding the active NameNode, following its redirect to a DataNode, and turning the
+// RemoteExceptions that either one answers with into errors.
 
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
@@ -53,7 +54,11 @@ export class WebHdfsClient {
     });
   }
 
-  /** Makes one try, and resolves to null if the file is missing. A DataNode that fails joins `excludedDataNodes`. */
+  /**
+   * Opens a range of a file, without retries. Resolves to null if the file is missing. A DataNode that cannot be
+   * reached is added to `excludedDataNodes`, so that the caller's next try goes to another. A DataNode that answers
+   * with an exception is not.
+   */
   async read(
     path: string,
     offset: number,
@@ -69,8 +74,10 @@ export class WebHdfsClient {
     };
     const first = await this.#requestNameNode(path, operation).catch((error: unknown) => {
       if (excludedDataNodes.size === 0) throw error;
+      // The NameNode fails the request if every replica is excluded. The DataNodes may recover, so the next try
+      // starts again with all of them.
       excludedDataNodes.clear();
-      throw new TransientStoreError("no DataNode that has it answers");
+      throw new TransientStoreError("no DataNode that has the file answers");
     });
     // HttpFS, and a NameNode with an empty file, answer without a redirect.
     if (first?.statusCode !== 307) return first;
@@ -82,7 +89,7 @@ export class WebHdfsClient {
     return this.#checkResponse(response, path, operation);
   }
 
-  /** Replaces what is there, so a try that broke off can be repeated. Resolves to false if its folder is missing. */
+  /** Creates or overwrites a file, so an interrupted upload can be retried. Resolves to false if its folder is missing. */
   write(path: string, content: FileContent, createsParents: boolean): Promise<boolean> {
     const parameters = { overwrite: true, createparent: createsParents };
     const operation: WebHdfsOperation = {
@@ -101,7 +108,7 @@ export class WebHdfsClient {
     });
   }
 
-  /** Once a DataNode may have taken some of the bytes, the append is not retried, because that would add them twice. */
+  /** Appends to a file. There is no retry once a DataNode may have taken some bytes, which would be added twice. */
   append(path: string, content: FileContent): Promise<void> {
     const operation: WebHdfsOperation = { method: "POST", op: "APPEND" };
     return withStoreRetries(path, this.retryPolicy, async () => {
@@ -114,9 +121,13 @@ export class WebHdfsClient {
       } catch (error) {
         const isInUse = /^(AlreadyBeingCreated|RecoveryInProgress)Exception/.test(errorMessage(error));
         if (isInUse || error instanceof HowdahError) throw error;
-        throw new HowdahError("STORE_UNAVAILABLE", `Adding to ${path} broke off: ${errorMessage(error)}.`, {
-          remedy: "Look at the end of the file before you try again.",
-        });
+        throw new HowdahError(
+          "STORE_UNAVAILABLE",
+          `Appending to ${path} was interrupted: ${errorMessage(error)}.`,
+          {
+            remedy: "Look at the end of the file before you try again.",
+          },
+        );
       }
     });
   }
@@ -129,7 +140,8 @@ export class WebHdfsClient {
   ): URL {
     const { user, token } = this.#access;
     const identity = token && !isTokenOperation ? { delegation: token } : { "user.name": user };
-    // A plus in a path is a space to some releases, and a space in a query is a plus to URLSearchParams.
+    // Everything is percent-encoded by hand. `URLSearchParams` would write a space as "+", and `URL` would leave a "+"
+    // in the path, which some Hadoop releases decode as a space.
     const query = Object.entries({ op, ...identity, ...parameters }).flatMap(([name, value]) =>
       value === undefined ? [] : `${name}=${encodeURIComponent(value)}`,
     );
@@ -196,6 +208,7 @@ export class WebHdfsClient {
     try {
       return await this.#http.send(url, { method, headers, body, idleTimeout: { ms: stallMs, createError } });
     } catch (error) {
+      // The error codes of Node's HTTP parser start with HPE_.
       if (systemErrorCode(error)?.startsWith("HPE_"))
         throw new HowdahError("STORE_REFUSED", `${url.host} does not speak HTTP.`, {
           remedy:

@@ -16,7 +16,7 @@ import { SplitOpener } from "../../../formats/splits/split-opener.ts";
 import { openMapInput } from "../../../formats/input/map-input.ts";
 import type { RecordSource } from "../../../records/sources-and-sinks.ts";
 import { findHotKeys, formatPlainKey, formatWrappedKey, type KeyFormatter } from "../../../shuffle/hot-keys.ts";
-import { BLOCK_BYTES } from "../../../shuffle/run-file.ts";
+import { KiB } from "../../../model/limits.ts";
 import { getWritableSerializer } from "../../../formats/typed-bytes/writables.ts";
 import { toUnicode } from "../../../records/byte-strings.ts";
 import { streamingHostOptions } from "./host-options.ts";
@@ -29,6 +29,9 @@ import { jobStores } from "../../job-stores.ts";
 import { publishMapOutput, runDataTask } from "../../attempt/data-task.ts";
 import { assertDefined } from "../../../util/assert.ts";
 import { writeTaskPart } from "./part-output.ts";
+
+/** A report of hot keys shows a longer binary key as "…". */
+const MAX_SHOWN_KEY_BYTES = 64 * KiB;
 
 /** Runs the mapper on a map's splits. The result is one sorted run file, or a part file if the job has no reduces. */
 export function runStreamingMap(
@@ -49,9 +52,11 @@ export function runStreamingMap(
     inputLength: length,
   };
 
-  return runDataTask(context, wasm, streamingHostOptions(spec), variableValues, async ({ host, pending, runs }) => {
+  return runDataTask(context, wasm, streamingHostOptions(spec), variableValues, async (task) => {
+    const { host: programHost, pending: pendingOutput, runs: runFolder } = task;
     const inputBytes = totalSplitBytes(splits);
     const onRead = () => {
+      // The added byte avoids a division by zero for an empty input.
       reporter.fraction = opener.bytesRead / (inputBytes + 1);
       reporter.reportProgress();
     };
@@ -68,27 +73,32 @@ export function runStreamingMap(
       counters.add(COUNTER.mapInputRecords, recordsRead());
       if (skippedLines() > 0) counters.add(COUNTER.skippedLines, skippedLines());
     };
-    const mapper = createStage(wasm, spec.mapper, "mapper", types, host, counters);
+    const mapper = createStage(wasm, spec.mapper, "mapper", types, programHost, counters);
     const mapOutputTypes = stageOutputTypes(spec.mapper, types);
 
     if (spec.reduces === 0) {
-      const part = { pending, index, types: mapOutputTypes };
+      const part = { pending: pendingOutput, index, types: mapOutputTypes };
       const records = await writeTaskPart(context, wasm, part, (sink) => mapper(input, sink));
       counters.add(COUNTER.mapOutputRecords, records);
       return {};
     }
 
-    if (spec.shuffleTypes || !inputWritableTypes(spec.input))
+    // The spec can be wrong about the types only if it declares some, or if they depend on the input file.
+    const typesDependOnFile = inputWritableTypes(spec.input) === null;
+    if (spec.shuffleTypes || typesDependOnFile)
       checkMapOutputTypes(shuffleWritableTypes(spec), mapOutputTypes, file.path);
     // Only reduces compress the output, but without this check the job would fail only after all of its maps had run.
     if (spec.output.compression) await checkCanCompress(spec.output.compression);
-    runs.codec = spec.runCodec ?? null;
-    const combiner = spec.combiner && createStage(wasm, spec.combiner, "combiner", mapOutputTypes, host, counters);
-    const sorter = new MapOutputSorter(wasm, spec, runs, combiner);
+    runFolder.codec = spec.runCodec ?? null;
+    const combiner =
+      spec.combiner && createStage(wasm, spec.combiner, "combiner", mapOutputTypes, programHost, counters);
+    const sorter = new MapOutputSorter(wasm, spec, runFolder, combiner);
     await mapper(input, sorter.sink);
     const run = await sorter.finish(counters);
-    const hotKeys = findHotKeys(run, hasSortKeys(spec) ? formatWrappedKey : keyFormatterFor(mapOutputTypes.key));
-    return { ...publishMapOutput(context, runs, run), hotKeys };
+    // With a custom order, a record is stored under a derived sort key, and its real key is wrapped inside its value.
+    const formatKey = hasSortKeys(spec) ? formatWrappedKey : keyFormatterFor(mapOutputTypes.key);
+    const hotKeys = findHotKeys(run, formatKey);
+    return { ...publishMapOutput(context, runFolder, run), hotKeys };
   });
 }
 
@@ -96,7 +106,9 @@ export function runStreamingMap(
 function keyFormatterFor(writable: WritableClass): KeyFormatter {
   if (writable === WRITABLE.text) return formatPlainKey;
   return (key) =>
-    key.length > BLOCK_BYTES ? "…" : toUnicode(getWritableSerializer(writable).show(key.toString("latin1")));
+    key.length > MAX_SHOWN_KEY_BYTES
+      ? "…"
+      : toUnicode(getWritableSerializer(writable).show(key.toString("latin1")));
 }
 
 /** A map learns its types from its file, but reduces rely on the types in the spec, so the two must agree. */
