@@ -26,6 +26,6 @@ export class LaunchBackoff {
   /** After a failure, only one launch at a time is allowed, to test whether the fault has passed. */
   allowedLaunches(pending: number, now: number): number {
     if (this.reason === null) return Infinity;
-    return Number(now >= this.retryAt && pending === 0);
+    return now >= this.retryAt && pending === 0 ? 1 : 0;
   }
 }

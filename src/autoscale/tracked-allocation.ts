@@ -15,7 +15,10 @@ export class TrackedAllocation {
   origin: "found" | "launched" | "outdated" = "found";
   hasJoined = false;
   wasEvicted = false;
-  /** "near" its time limit, the worker takes no more work. Once "released", its map output no longer keeps it alive. */
+  /**
+   * How close the allocation is to its time limit. At "near", the worker takes no more work. At "released", the worker is
+   * no longer kept alive for its map output.
+   */
   expiry: "near" | "released" | null = null;
   /** Why the tracker is stopping the allocation, once it has decided to. */
   stopReason: string | null = null;

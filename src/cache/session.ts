@@ -38,6 +38,7 @@ export class CacheSession {
     mkdirSync(this.folder, { mode: 0o700 });
     this.#lock = acquirePipeLock(join(this.folder, "lock"));
     if (this.lastAliveAtMs === 0) writeFileSync(alive, "", { mode: 0o600 });
+    // A failed touch leaves the time too early, which at worst makes a later session fetch some files again.
     this.#heartbeat = setInterval(
       () => void utimes(alive, new Date(), new Date()).catch(() => {}),
       HEARTBEAT_MS,
@@ -108,7 +109,7 @@ export class CacheSession {
     return true;
   }
 
-  /** Also removes the marks of dead sessions. */
+  /** Whether another live session has put the mark `wanted` on an entry. Removes the marks of dead sessions. */
   async #isMarkedByOther(entry: string, wanted: string): Promise<boolean> {
     let isMarked = false;
     for (const name of await readdir(entry).catch(() => [])) {

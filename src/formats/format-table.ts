@@ -57,7 +57,7 @@ const STREAMING_INPUT_FORMATS: { [Format in AnyInputFormat as Format["kind"]]: S
   },
   marked: {
     open: async (context, format) => (await import("./xml/map-input.ts")).openXmlInput(context, format),
-    // In the middle of a file, nothing says which of two overlapping marks some bytes belong to.
+    // If the strings that begin and end a record can overlap, a reader that starts in mid-file cannot tell them apart.
     findUnsplittableReason: ({ begin, end }) =>
       canStartInside(begin, end)
         ? "Records whose begin mark can start inside their end mark cannot be split"

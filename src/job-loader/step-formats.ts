@@ -35,9 +35,10 @@ export function checkFormatsMatch(reader: ReadingStep, writer: WritingStep): voi
 function describeSilentDataLoss(output: Format<unknown>, input: Format<unknown>): string | undefined {
   if (input.kind === "lines" && output.options.partitionBy) return "not see the partition columns";
   if (!isDelimited(input) || !isDelimited(output)) return undefined;
-  const linesSkipped = (input.options.skipRows ?? 0) + Number(hasHeader(input));
-  if (linesSkipped === Number(hasHeader(output))) return undefined;
-  return linesSkipped === 0 ? "take for a row the header" : "skip the first rows";
+  const headerLinesOf = (format: Format<unknown>) => (hasHeader(format) ? 1 : 0);
+  const linesSkipped = (input.options.skipRows ?? 0) + headerLinesOf(input);
+  if (linesSkipped === headerLinesOf(output)) return undefined;
+  return linesSkipped === 0 ? "read as data the header" : "skip the first rows";
 }
 
 /** Lines may hold JSON or CSV, and so may a table of one column with no header. */

@@ -40,7 +40,8 @@ export const isWildcardHost = (host: string): boolean => host === "0.0.0.0" || h
 /** This machine's addresses, those that others are likeliest to reach first. */
 export function listLocalAddresses(): string[] {
   const all = Object.values(networkInterfaces()).flatMap((entries) => entries ?? []);
-  const rank = ({ internal, family }: (typeof all)[number]) => 2 * Number(internal) + Number(family === "IPv6");
+  // Loopback addresses come last, and IPv4 comes before IPv6.
+  const rank = ({ internal, family }: (typeof all)[number]) => (internal ? 2 : 0) + (family === "IPv6" ? 1 : 0);
   const routable = all.filter(({ address }) => !address.startsWith("fe80:"));
   return routable.toSorted((a, b) => rank(a) - rank(b)).map(({ address }) => address);
 }

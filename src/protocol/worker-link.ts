@@ -1,10 +1,10 @@
 // The link is a worker's one connection to its tracker. The worker's messages are in schemas/worker-link.ts.
 // Joining takes two rounds:
 //
-//     worker   hello        who it is, where it listens, and a public key
+//     worker   hello        the worker's identity, address and public key
 //     tracker  credentials  a certificate for that key
-//     worker   ready        it is serving, and this is what it holds
-//     tracker  welcome      once it has reached the worker at that address; or refused
+//     worker   ready        sent once the worker listens; lists what it still has of its jobs
+//     tracker  welcome      sent once the tracker has reached that address; otherwise `refused`
 
 import type { Failure } from "../model/errors.ts";
 import type { AttemptId } from "../model/ids.ts";

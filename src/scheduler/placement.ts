@@ -186,7 +186,7 @@ export class Placement {
     if (!this.#hostLocalDelay(schedulable, side)) yield* fleet.available;
   }
 
-  /** Returns the job's delay scheduling if only a host with its input will do. This is a short cut past `evaluate`. */
+  /** Returns the job's delay scheduling if only a host with its input will do. Cheaper than `evaluate`. */
   #hostLocalDelay({ activeDelay, queue }: SchedulableJob, side: TaskSide): DelayScheduling | null {
     return side === "map" && activeDelay?.requiresHostLocal(this.#localityDelayMsFor(queue)) ? activeDelay : null;
   }

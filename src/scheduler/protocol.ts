@@ -71,7 +71,10 @@ export interface ScheduledAttempt {
 
 export type AttemptRef = Pick<ScheduledAttempt, "id" | "job" | "kind" | "index">;
 
-/** What an attempt means for its task. The attempt is still on its worker in the first two states. */
+/**
+ * What an attempt means for its task. An attempt that is "running" or "killing" is still on its worker. A task is
+ * "charged" when a failure counts towards its limit of attempts.
+ */
 export type ScheduledAttemptState =
   /** The attempt has been launched and has not ended. */
   | "running"

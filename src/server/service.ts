@@ -75,7 +75,7 @@ export async function serveAsTracker(
     term = latest;
     if (hasWrittenEnvFiles) tracker.writeEnvFiles();
     served ??= whileReady(tracker, shutdown.signal);
-    served.finally(() => shutdown.abort()).catch(() => {});
+    served.finally(() => shutdown.abort()).catch(() => {}); // A failure is reported where `served` is awaited.
   };
   stop?.addEventListener("abort", () => {
     if (!term) shutdown.abort();

@@ -1,7 +1,7 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import { KiB } from "../model/limits.ts";
 
-/** Null if there is more than `maxBytes`. Bytes are counted as they are read, since a pipe or a device has no size. */
+/** Reads a whole file, or returns null if it exceeds `maxBytes`. It counts as it reads, since a pipe has no size. */
 export function readSmallFile(file: string | number, maxBytes: number): Buffer | null {
   const fd = typeof file === "number" ? file : openSync(file, "r");
   try {

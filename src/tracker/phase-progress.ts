@@ -80,13 +80,15 @@ export class PhaseProgressTotals {
     for (const weight of running.values()) done += weight;
     const tasks = this.#tasks ?? 0;
     const finished = won.tasks + abandoned.tasks;
+    // A phase without tasks is complete, unless its tasks have yet to be planned.
+    const fractionWithoutTasks = this.#tasks === null ? 0 : 1;
     return {
       tasks,
       waiting: hasEnded ? 0 : tasks - finished - running.size,
       running: running.size,
       finished,
       failed: abandoned.tasks,
-      fraction: tasks > 0 ? Math.min(done / (this.#bytes + tasks), 1) : Number(this.#tasks !== null),
+      fraction: tasks > 0 ? Math.min(done / (this.#bytes + tasks), 1) : fractionWithoutTasks,
       bytes: this.#bytes,
     };
   }

@@ -39,7 +39,7 @@ const INTERVAL_FIELDS: SchemaField[] = ["months", "days", "milliseconds"].map((n
   type: { kind: "integer", bits: 32, signed: false, optional: false },
 }));
 
-/** Returns a conformer: a function that checks a value against `type`, and converts it to the type's standard form. */
+/** Returns a conformer: a function that checks a value against `type`, and converts it to the type's canonical form. */
 export function createConformer(type: DataType, origin: ValueOrigin): Conformer {
   const conform = createNonNullConformer(type, origin);
   return (value) => {

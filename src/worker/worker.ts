@@ -24,7 +24,7 @@ export interface WorkerContext {
   directory: string;
   runners: RunnerPoolLimits;
   capacity: Resources;
-  /** Null if tasks are to see whatever GPUs their environment says. */
+  /** Null if the worker does not assign GPUs, so that a task's environment decides which GPUs it sees. */
   gpus: string[] | null;
   /** The prefix of the process tags of all the worker's tasks. */
   tag: string;

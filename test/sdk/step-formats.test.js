@@ -40,7 +40,7 @@ test.each([
     const message = `The step second reads its input as ${input.kind}(), but the step first writes ${output.kind}().`;
     const isHeaderMismatch = [name, written].includes("headerless") && /[ct]sv/.test(name + written);
     if (isHeaderMismatch)
-      expect(refusal).toMatch(/would (skip the first rows|take for a row the header) of the step first/);
+      expect(refusal).toMatch(/would (skip the first rows|read as data the header) of the step first/);
     else expect(refusal, name).toBe(refused.includes(name) ? message : undefined);
   }
 });

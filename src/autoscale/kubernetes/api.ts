@@ -6,7 +6,7 @@ import { quoteExcerpt } from "../../util/text.ts";
 import { KubeConfig } from "../../vendor/kubernetes.ts";
 
 const TIMEOUT_MS = 30_000;
-/** Where the library turns when it finds no configuration. A token must never be sent to whatever listens there. */
+/** The cluster that `KubeConfig` assumes if it finds no configuration. Howdah refuses it, so that no token goes there. */
 const LIBRARY_FALLBACK_CLUSTER = { name: "cluster", server: "http://localhost:8080" };
 const API_PATHS = { jobs: "apis/batch/v1", pods: "api/v1", events: "api/v1", secrets: "api/v1" };
 
@@ -17,13 +17,13 @@ class KubernetesApiError extends Error {
   status = 0;
 }
 
-/** One namespace, reached as `kubectl` would, or from a Pod by its service account. */
+/** A client for one namespace. It connects as `kubectl` would, or with the Pod's service account. */
 export class KubernetesApi {
   readonly #chosenNamespace: string | undefined;
   readonly #abortSignals: AbortSignal[];
   #config: KubeConfig | undefined;
 
-  /** `ended` cuts off the calls that are under way. */
+  /** `abortSignal` cancels the calls that are under way. */
   constructor(namespace?: string, abortSignal?: AbortSignal) {
     this.#abortSignals = abortSignal ? [abortSignal] : [];
     this.#chosenNamespace = namespace;
@@ -33,17 +33,17 @@ export class KubernetesApi {
     return ((await this.#send("GET", kind, "", query)) as { items: T[] }).items;
   }
 
-  /** A misspelt field is refused. */
+  /** Creates an object. Strict validation makes Kubernetes reject a misspelt field, which it would otherwise drop. */
   async create(kind: ResourceKind, object: object): Promise<void> {
     await this.#send("POST", kind, "", { fieldValidation: "Strict" }, object);
   }
 
-  /** Returns whether there is such an object. */
+  /** Merges `changes` into an object. Resolves to false if there is no such object. */
   patch(kind: ResourceKind, name: string, changes: object): Promise<boolean> {
     return wasFound(this.#send("PATCH", kind, name, {}, changes));
   }
 
-  /** It is listed until what it owns has gone. */
+  /** Deletes an object. Kubernetes keeps listing the object until its dependents, such as a Job's Pods, have gone. */
   async remove(kind: ResourceKind, name: string): Promise<void> {
     await wasFound(this.#send("DELETE", kind, name, { propagationPolicy: "Foreground" }));
   }

@@ -38,7 +38,7 @@ export interface FetcherCall<TRequest extends FetcherRequest> {
   callbacks: FetcherCallbacks;
 }
 
-/** When this settles, however it does, nothing is writing any more. */
+/** Runs one request. Whether the promise resolves or rejects, the fetcher has stopped writing by then. */
 export function runFetcher<TRequest extends FetcherRequest>(
   call: FetcherCall<TRequest>,
   options: FetcherProcessOptions,

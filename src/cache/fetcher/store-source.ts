@@ -128,8 +128,7 @@ async function listSource(
       remedy: "Check its spelling.",
     });
   if (entry.kind === "file") {
-    // HDFS shows a file to whoever may pass through its folder, and only a read tells whether they may have a copy of
-    // it.
+    // HDFS gives a file's status to any user who may enter its folder. Only reading a byte proves the right to read it.
     if (entry.size > 0 && access?.kind === "hdfs") {
       const reader = await store.open({ ...entry, size: 1 });
       await reader.read(Buffer.alloc(1), 0).finally(() => reader.close());

@@ -27,7 +27,8 @@ export function inferCellOptions(
   };
   const findDecimal = () => {
     const marks = detectInColumns(NUMBER_KINDS, detectDecimalMark);
-    // One stray 1,5 must not make every 1.125 mean 1125, so only a number with thousands separators decides the mark.
+    // One stray "1,5" must not make every "1.125" mean 1125. So the decimal mark is settled only by a number that also
+    // has thousands separators, such as "1.234,5".
     if (marks.length === 1 && detectInColumns(NUMBER_KINDS, detectDecimalMarkFromGrouping).length === 1)
       return marks[0];
     // Semicolons are the delimiter of the countries that write a decimal comma.

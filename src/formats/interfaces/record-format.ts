@@ -86,7 +86,7 @@ export interface RowFileOptions {
   metadata: Record<string, string>;
   /** False for a later part on stdout, which continues the first part and so has no header. */
   startsFile: boolean;
-  /** Whether this is a final output, which people may open in a spreadsheet. */
+  /** Whether the file is part of a final output, which people may open in a spreadsheet. */
   isFinal: boolean;
   counters: Counters;
 }

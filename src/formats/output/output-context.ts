@@ -23,7 +23,7 @@ export interface OutputContext {
   files: PartFileManager;
   /** Whether the parts go to stdout, one after another. */
   isStream: boolean;
-  /** Whether this is a final output, which people may open in a spreadsheet. */
+  /** Whether the job's output is a final one, which people may open in a spreadsheet. */
   isFinal: boolean;
   inference: SchemaInferenceState;
   /** The scratch file for rows that must wait and do not fit in memory. */

@@ -58,8 +58,8 @@ export function buildSchemaTree(elements: SchemaElement[]): SchemaTree {
       element,
       parent,
       children: [],
-      definitionLevel: (parent?.definitionLevel ?? 0) + Number(repetition !== REPETITION.required),
-      repetitionLevel: (parent?.repetitionLevel ?? 0) + Number(repetition === REPETITION.repeated),
+      definitionLevel: (parent?.definitionLevel ?? 0) + (repetition === REPETITION.required ? 0 : 1),
+      repetitionLevel: (parent?.repetitionLevel ?? 0) + (repetition === REPETITION.repeated ? 1 : 0),
       columnIndex: isLeaf ? leaves.length : undefined,
     };
     if (isLeaf) leaves.push(node);

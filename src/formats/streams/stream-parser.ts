@@ -90,7 +90,7 @@ export async function* parseStream<Item>(
         if (failure instanceof MalformedDataError) failure.position ??= position + parsedBytes;
         throw failure;
       }
-      // Doubling keeps the work linear for an item whose length only its end reveals.
+      // An item with no stated length is parsed again after each read. Doubling the buffer keeps that work linear.
       wantedBytes = Math.max(neededBytes, Math.min(2 * (buffered.length - parsedBytes), maxFramedBytes));
     }
     if (found.length > 0) yield found;

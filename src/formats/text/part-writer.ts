@@ -12,7 +12,7 @@ import { createRecordConverter } from "../typed-bytes/payload-conversion.ts";
 
 const WRITE_BYTES = 512 * KiB;
 
-/** As in Hadoop, a null key or value is left out with its separator, and a record in which both are null is no line. */
+/** As in Hadoop, a null key or value is left out with its separator, and nothing is written if both are null. */
 export async function createTextPartWriter(wasm: Wasm, part: PartFileContext): Promise<PartFileWriter> {
   const { types } = part;
   const { compression, compressionLevel, layout, lazy } = part.output;

@@ -39,7 +39,7 @@ const OPTIONS = {
   containerId: YARN_OPTION,
   log_files: { ...YARN_OPTION, aliases: /^logFiles$/ },
   size: YARN_OPTION,
-  // These two are accepted, and have no effect.
+  // `-appOwner` and `-size_limit_mb` are accepted, and have no effect.
   appOwner: YARN_OPTION,
   size_limit_mb: YARN_OPTION,
 };

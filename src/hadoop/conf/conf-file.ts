@@ -56,14 +56,14 @@ function parseXmlFile(path: string): XmlNode[] {
     htmlEntities: true, // This option also enables character references such as &#9;.
   });
   try {
-    // Read as XML 1.0, a separator such as &#1; would be dropped without a word.
+    // Read as XML 1.0, a separator such as &#1; would be dropped silently.
     return parser.parse(`<?xml version="1.1"?>${body}`) as XmlNode[];
   } catch (error) {
     throw confFileError(path, `cannot be read: ${errorMessage(error)}`);
   }
 }
 
-/** A licence is often pasted above the declaration, which is not needed once the text is decoded. */
+/** Removes the `<?xml …?>` declaration. A licence comment is often pasted above it, which a validator would reject. */
 function withoutDeclaration(xml: string): string {
   const comment = /<!--[^]*?-->\s*/y;
   let start = 0;
@@ -141,7 +141,7 @@ function readBytes(path: string): Buffer {
   throw confFileError(path, "is over the limit of 16 MiB.", "Check that it is the right file, or divide it.");
 }
 
-/** As XML has it: the byte order mark, or else the declaration, or else UTF-8. */
+/** Decodes a file by XML's rule: the encoding is that of the byte order mark, or else the declared one, or else UTF-8. */
 function decodeXml(bytes: Buffer, path: string): string {
   const declared = /^<\?xml[^>]*encoding=["']([\w-]+)/.exec(bytes.toString("latin1", 0, 200))?.[1];
   const encoding = chooseEncoding(bytes, declared ?? "UTF-8");

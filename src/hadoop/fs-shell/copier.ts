@@ -112,7 +112,7 @@ export class Copier {
       if (await target.store.stat(target.location)) throw new PathError(target, "File exists");
       await target.store.rename(temporaryFolder.location, target.location);
     } catch (error) {
-      await target.store.remove(temporaryFolder.location).catch(() => {});
+      await target.store.remove(temporaryFolder.location).catch(() => {}); // The copy's error is the one to report.
       throw error;
     }
   }

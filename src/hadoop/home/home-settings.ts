@@ -32,7 +32,7 @@ export function readHomeSettings(home = process.env.HADOOP_HOME): HadoopHomeSett
   }
 }
 
-/** Returns null if jobs are to run on this machine, which they never do under a home that is pinned to a cluster. */
+/** Returns null if jobs run on this machine. Under a Hadoop home that is pinned to a cluster, they never do. */
 export function findHomeTracker({ local = false } = {}, settings = readHomeSettings()): TrackerAccess | null {
   const url = settings?.tracker;
   if (!url) return local ? null : findConfiguredTracker();

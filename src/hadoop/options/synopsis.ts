@@ -10,6 +10,7 @@ export interface Synopsis {
   maxOperands: number;
 }
 
+/** Matches `[-name]` or `[-name <value>]`. */
 const OPTION_PATTERN = /\[-([\w-]+)(?: ([^\]]+))?\]/g;
 
 export function parseSynopsis(synopsis: string): Synopsis {

@@ -79,7 +79,7 @@ export function translateInput(context: TranslationContext): TranslatedInput {
   };
 }
 
-/** Offsets cost time, and keep a bzip2 file from being split, so they are made only if the mapper is to see them. */
+/** Drops the offset keys if the mapper ignores keys. Offsets cost time, and keep a bzip2 file from being split. */
 export function dropUnusedOffsets(input: StreamingInputSpec, mapper: MapReduceSpec["mapper"]): StreamingInputSpec {
   const ignoresKey =
     mapper.kind === "program"

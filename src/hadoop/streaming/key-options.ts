@@ -4,6 +4,7 @@ import { badOptionError } from "../../model/errors.ts";
 import { WHOLE_KEY_RANGE, type KeyFieldRange } from "../../model/spec.ts";
 import { quoteExcerpt } from "../../util/text.ts";
 
+/** The form in `KEY_SPEC_USAGE`. The groups are the field, byte and flags of the key's start, and then of its end. */
 const KEY_SPEC_PATTERN = /^-k(\d{1,9})(?:\.(\d{1,9}))?([nr]*)(?:,(\d{1,9})(?:\.(\d{1,9}))?([nr]*))?$/;
 const KEY_SPEC_USAGE = "A key is -kF[.C][nr][,F[.C][nr]], with fields F and bytes C counted from 1.";
 

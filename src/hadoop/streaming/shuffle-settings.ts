@@ -67,7 +67,7 @@ export function translateShuffle(
   return {
     partitioning: translatePartitioning(context, keys),
     ordering: translateOrdering(context, keys),
-    // These two settings do not change the output, so a larger value is capped and not refused.
+    // The buffer's size and the merge factor do not change the output, so a larger value is capped and not refused.
     sortBufferBytes: Math.min(sortMb * MiB, MAX_SORT_BUFFER_BYTES),
     mergeFactor: Math.min(mergeFactor, MAX_MERGE_FACTOR),
     ...(runCodec && { runCodec }),

@@ -82,6 +82,7 @@ export class LocalBackend implements Backend {
     const live = this.#liveJobs.get(job);
     if (live) live.kill();
     else this.#history.requestKill(job);
+    // The wait rejects when its time is up, and the caller then gets the state that the job has reached.
     if (waitMs > 0) await this.wait(job, { signal: AbortSignal.timeout(waitMs) }).catch(() => {});
     const { state } = await this.get(job);
     return state;

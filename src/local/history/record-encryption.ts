@@ -52,7 +52,7 @@ export class RecordDecrypter {
         this.#vaults.set(path, vault);
         return decrypt(vault);
       } catch {
-        continue;
+        continue; // The key is missing, or is not the one that encrypted the data.
       }
     }
     return null;
@@ -69,7 +69,7 @@ export function recordKeyLostError(job: string): HowdahError {
 
 const vaultAt = (path: string) => new Vault(fs.readFileSync(path, "utf8"));
 
-/** A hard link makes the key appear whole, and lets only one of several concurrent first jobs choose the key. */
+/** Creates a key file. A hard link makes the file appear whole, and lets only one of several concurrent jobs create it. */
 function createKey(path: string): string {
   fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   const temporaryPath = `${path}.${generateSecret().slice(0, 12)}.new`;

@@ -1,4 +1,4 @@
-// The values that are secret in one job, in each spelling in which a message might repeat them.
+// The values that are secret in one job. A message may repeat a secret in several spellings, such as plain or escaped.
 
 import {
   findSecrets,
@@ -18,6 +18,7 @@ export const MIN_SECRET_LENGTH = 4;
 const CREDENTIAL_ID_NAME = /(?:key_id|s3a\.access\.key)$/i;
 /** A value with none of these characters holds no name, option or URL. This test skips most of an environment. */
 const SEPARATOR = /[\s=@?"']/;
+/** Values that are no secret even under a secret's name: a switch, a small number, or the absolute path of a file. */
 const HARMLESS_VALUE = /^(?:true|false|null|none|\d{1,5}|\/[\w./-]{1,500}\.[a-z]{2,5})$/i;
 /** Under an ambiguous name such as `--key`, a value of this form is a column's name and not a secret. */
 const IDENTIFIER = /^[a-z_.-]{1,15}$/i;

@@ -11,8 +11,8 @@ import type { CommandArgv, JobSpec } from "../spec.ts";
 import type { FailureGroup } from "../job-status.ts";
 
 /**
- * Each text is searched once for each spelling of each secret. If a job has more spellings, all of its text is
- * hidden.
+ * The most strings that are searched for in a job's text, counting each spelling of a secret separately. Each costs one
+ * search, so a job with more has all of its text hidden.
  */
 export const MAX_KNOWN_SECRETS = 2000;
 /** A shorter secret is hidden only where it is a whole word. */

@@ -15,7 +15,7 @@ export async function locateSplits(splits: InputSplit[], onProgress: () => void)
   await mapConcurrently(files.values(), MAX_CONCURRENT_LOOKUPS, async (file) => {
     blocks.set(file.path, await jobStores.at(file.path).getBlockLocations?.(file));
     onProgress();
-  }).catch(() => {});
+  }).catch(() => {}); // Locations only guide placement, so a job can run without them.
   for (const split of splits) {
     const middle = split.start + split.length / 2;
     split.hosts = blocks.get(split.file.path)?.findLast(({ start }) => start <= middle)?.hosts;

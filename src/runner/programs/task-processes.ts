@@ -64,7 +64,7 @@ export class TaskProcesses {
       if (this.#runningPrograms > 0) await this.#leftovers.killDescendants(program.rootPids());
       else await this.#leftovers.killAll(program.rootPids());
     } finally {
-      program.release(); // This comes last, because the members of the program's group link their children to it.
+      program.release(); // Releasing comes last, because the kills find descendants through the program's process group.
     }
   }
 }

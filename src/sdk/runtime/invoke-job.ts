@@ -221,7 +221,7 @@ export async function runWithSetupAndTeardown(
   try {
     await work();
   } catch (error) {
-    await tearDown().catch(() => {});
+    await tearDown().catch(() => {}); // An error in `teardown` must not hide the first error.
     throw error;
   }
   await tearDown();

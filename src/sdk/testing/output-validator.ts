@@ -24,7 +24,7 @@ export function createOutputValidator(format: Format<unknown>): Pick<EmitSink, "
       if (format.kind === "jsonLines") toJson(row);
     },
     finish() {
-      // This throws if some column has no type that holds all of its values.
+      // `inferColumns` throws if some column has no type that holds all of its values.
       inferColumns(observer.shape, []);
     },
   };

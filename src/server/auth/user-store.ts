@@ -27,10 +27,10 @@ export interface AuthenticatedIdentity {
   user: UserInfo | null;
 }
 
-/** Users and their tokens. All are held in memory, and each change is stored before it is made there. */
+/** Users and their tokens. All are held in memory, and each change is written to the database first. */
 export class UserStore {
   readonly #database: TrackerDatabase;
-  /** The certificate authority's pin, in which tokens end, or null for a tracker without TLS. */
+  /** The certificate authority's fingerprint, which is the last part of each token. Null for a tracker without TLS. */
   readonly pin: string | null;
   /** Users by name. Removed users stay, because the clean-up of their last jobs still needs their account. */
   readonly #users = new Map<string, { info: UserInfo; removed: boolean; generation: number }>();
@@ -96,8 +96,8 @@ export class UserStore {
   }
 
   /**
-   * The owner of a user's private entries in the workers' caches, which differs between users who have had one
-   * name.
+   * Returns the name that owns a user's private entries in the workers' caches. A user's `generation` counts the removed
+   * users who had the same name, so a new user never gets a removed user's entries.
    */
   cacheOwnerOf(name: string): string {
     const generation = this.#generationOf(name);

@@ -5,6 +5,8 @@ import type { S3Access, S3Keys } from "../../model/store-access.ts";
 import type { TrackerSettings } from "../config/schema.ts";
 
 const STS_TIMEOUT_MS = 15_000;
+/** The limit that STS sets on `RoleSessionName`. */
+const MAX_SESSION_NAME_LENGTH = 64;
 
 /** Finds the user's role, but only for a store of the role's own provider, so that its keys go nowhere else. */
 export function findS3Role(user: string, { endpoint }: S3Access, { s3 }: TrackerSettings): string | undefined {
@@ -29,7 +31,7 @@ export async function assumeRole(
   try {
     const request = {
       RoleArn: role,
-      RoleSessionName: `${id}-${user}`.slice(0, 64),
+      RoleSessionName: `${id}-${user}`.slice(0, MAX_SESSION_NAME_LENGTH),
       DurationSeconds: Math.floor(s3.roleLife / 1000),
     };
     const { Credentials: keys } = await sts.send(new AssumeRoleCommand(request), {

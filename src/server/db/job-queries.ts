@@ -103,6 +103,7 @@ export function listJobs(
 }
 
 function matchesSearchWord(is: ExpressionBuilder<Tables, "jobs">, word: string): Expression<SqlBool> {
+  // A word names a job's serial number as `12` or `#12`, or inside the id of a job, a task or an attempt.
   const [, serial] = /^(?:(?:job|task|attempt)_\d+_|#)?(\d{1,9})(?:_[a-z]_[\d_]+)?$/.exec(word) ?? [];
   const part = `%${word.replace(/[!%_]/g, "!$&")}%`;
   // PostgreSQL's LIKE tells capitals apart, and SQLite's does not. SQLite's lower() knows only those of ASCII.

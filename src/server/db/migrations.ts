@@ -8,7 +8,10 @@ interface Migration {
   statements: string[];
 }
 
-/** The first migration creates the schema of release 0.1.0. A migration that has been released is never changed. */
+/**
+ * The first migration creates version 2, the schema of release 0.1.0. No release had version 1. A migration that has been
+ * released is never changed. `tables.ts` explains the columns.
+ */
 const MIGRATIONS: Migration[] = [
   {
     version: 2,

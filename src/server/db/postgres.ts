@@ -4,10 +4,11 @@ import { badOptionError, HowdahError, errorMessage, howdahError, systemErrorCode
 import type { Tables } from "./tables.ts";
 
 /**
- * The classes of SQLSTATE that say nothing against the statement: connection, resources, shutdown and read-only
- * standby.
+ * The SQLSTATE codes that blame the server and not the statement: connection (08), resources (53), shutdown (57), system
+ * error (58), read-only standby (25006), idle transaction ended (25P03), and deadlock or serialization failure (40).
  */
 const OUTAGE_SQLSTATES = /^(08|53|57|58|25006|25P03|40)/;
+/** Failed authentication (28), an unknown database (3D) or schema (3F), and a missing privilege (42501). */
 const MISCONFIGURATION_SQLSTATES = /^(28|3D|3F|42501)/;
 /** Keeps a connection that was silently cut from holding its locks, and makes every commit durable. */
 const SESSION_SETUP_SQL = `set idle_in_transaction_session_timeout = '10s';
@@ -68,7 +69,7 @@ export function openPostgres(
       client.release(connectionError);
     };
     if (!clients.has(client)) {
-      client.on("error", () => {});
+      client.on("error", () => {}); // Without a listener, a lost connection would crash the process.
       clients.add(client);
       try {
         await query(SESSION_SETUP_SQL, []);

@@ -1,4 +1,4 @@
-// The one place where a refusal is counted, audited and put into words.
+// Turns the error of a failed request into its HTTP response, and counts and audits it.
 
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { hasErrorCode, HowdahError, httpStatusOf, howdahError } from "../../model/errors.ts";

@@ -10,7 +10,10 @@ interface TokenBucket {
 export class RateLimiter {
   readonly #buckets = new Map<string, TokenBucket>();
 
-  /** Only the first refusal in each second is `refused`, so that a flood of requests need not flood the audit log. */
+  /**
+   * Counts a request against the caller's limit. Over the limit, the first request in each second is `refused` and the
+   * others are `refusedAgain`, so that a flood of requests need not flood the audit log.
+   */
   consume(caller: string, perSecond: number, burst = perSecond): "allowed" | "refused" | "refusedAgain" {
     const now = performance.now();
     if (this.#buckets.size >= MAX_CALLERS) this.#buckets.clear();

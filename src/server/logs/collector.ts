@@ -33,7 +33,10 @@ interface LogCollectorDependencies {
   logStore: LogStore;
 }
 
-/** The most pieces in transfer from all workers together. The limit bounds memory and the size of a transaction. */
+/**
+ * A log is read and stored in pieces, each a bounded range of its bytes. This many may be in transfer from all workers
+ * together, which bounds memory and the size of a transaction.
+ */
 const MAX_CONCURRENT_PIECES = 8;
 const RETRY_MS = 500;
 /** How often in a row a worker that is still connected may fail to serve a piece. */

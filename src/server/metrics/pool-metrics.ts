@@ -22,9 +22,9 @@ export function addPoolMetrics(registry: Registry, pools: Autoscaler): void {
     );
   const byStage = ({ workers }: PoolInfo) =>
     Object.entries(workers).map(([stage, count]): MetricSample => [{ stage }, count]);
-  add("workers", "Its workers, those on the way in and out included.", byStage, ["stage"]);
-  add("max_workers", "The most that it may have.", ({ maxWorkers }) => maxWorkers);
-  add("failing", "1 while it has a problem.", ({ problem }) => Number(problem !== null));
+  add("workers", "The pool's workers, including those that are starting or stopping.", byStage, ["stage"]);
+  add("max_workers", "The most workers that the pool may have.", ({ maxWorkers }) => maxWorkers);
+  add("failing", "1 while the pool has a problem.", ({ problem }) => (problem === null ? 0 : 1));
   add("launches_total", "Workers launched.", (_info, { launches }) => launches);
   add(
     "failures_total",

@@ -111,7 +111,10 @@ export class WorkerRegistry implements PoolWorkerRegistry {
     );
   }
 
-  /** Throws if another worker has the name. An identity outlasts a worker's restart, and a session does not. */
+  /**
+   * Throws if another worker has the name. A worker has two secrets: `identity` outlasts a restart, and `session` is new
+   * in each process. Together they tell a reconnection from a restart, and both from a different worker.
+   */
   checkNameAvailable({ name, identity, session }: HelloMessage): void {
     const earlier = this.#workers.get(name);
     if (!earlier || earlier.isLost || earlier.row.session_hash === hashSecret(session)) return;

@@ -24,7 +24,7 @@ export interface CommitPlan {
   areEarlierFilesWithheld: boolean;
 }
 
-/** Throws unless a job with these options may write to the output. Returns whether the job replaces what is there. */
+/** Throws unless a job with these options may write to the output. Returns whether the job replaces existing files. */
 export function checkOutputIsWritable(
   output: string,
   inventory: OutputInventory,

@@ -107,7 +107,7 @@ export class HdfsStore implements Store {
     }));
   }
 
-  /** A read cannot name the version that it wants, so whoever reads must check before and after. */
+  /** Opens a file for reading. WebHDFS cannot read a given version, so the reader checks that the file is unchanged. */
   async open(file: InputFile): Promise<RangeReader> {
     const excludedDataNodes = new Set<string>();
     let hasRequested = false;
@@ -162,7 +162,7 @@ export class HdfsStore implements Store {
     return readRemoteInventory(this, new HdfsPendingFiles(this.#hdfs, this, claimPathsOf(output, "")), output);
   }
 
-  /** An upload that breaks off leaves part of a file, so it is made under a name that jobs do not read. */
+  /** Uploads under a hidden name and then renames, so that an interrupted upload leaves no partial file for jobs to read. */
   async put(path: string, content: FileContent, tag?: string): Promise<void> {
     const temporaryPath = joinLocation(parentLocation(path), `.howdah-${randomUUID()}`);
     try {

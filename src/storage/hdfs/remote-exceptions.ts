@@ -12,6 +12,7 @@ export interface RemoteException {
   message: string;
 }
 
+/** The Java exceptions after which the same request may succeed later. */
 const TRANSIENT_EXCEPTIONS =
   /^(ObserverRetryOnActive|SafeMode|AlreadyBeingCreated|RecoveryInProgress|NotReplicatedYet|BlockMissing|Connect|Socket\w*|EOF|IO)Exception$/;
 

@@ -220,7 +220,7 @@ export function compileGlobSegment(segment: string): NameMatcher | null {
 function parseCharacterClass(tokens: string[], segment: string): GlobElement {
   const isNegated = tokens.length > 1 && (tokens[0] === "!" || tokens[0] === "^");
   const ranges: [low: number, high: number][] = [];
-  for (let at = Number(isNegated); at < tokens.length; at++) {
+  for (let at = isNegated ? 1 : 0; at < tokens.length; at++) {
     const low = codePointOf(tokens[at]!);
     if (tokens[at + 1] === "-" && at + 2 < tokens.length) at += 2;
     ranges.push([low, codePointOf(tokens[at]!)]);

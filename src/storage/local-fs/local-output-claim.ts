@@ -124,7 +124,7 @@ export class LocalOutputClaim implements OutputClaim {
     return wasPublished;
   }
 
-  /** The claim's folder alone proves nothing, since any task can make it again. */
+  /** Whether the claim file exists. The claim's folder alone proves nothing, since any task can make it again. */
   get #isHeld(): boolean {
     return existsSync(this.#pathInClaim(CLAIM_FILE));
   }

@@ -1,4 +1,4 @@
-// Lists a folder that a job ships, in the form that its copy is to have.
+// Lists a folder that a job ships, as the entries that a worker's copy of it will have.
 
 import type { Stats } from "node:fs";
 import { lstat, open, readdir, readlink, realpath, stat } from "node:fs/promises";

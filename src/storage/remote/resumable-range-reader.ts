@@ -41,6 +41,7 @@ export class ResumableRangeReader implements RangeReader {
   read(into: Uint8Array, position: number): Promise<number> {
     const wanted = into.subarray(0, Math.max(this.#file.size - position, 0));
     const reading = this.#lastRead.then(() => this.#fill(wanted, position));
+    // Reads run one after another. A failure goes to this read's caller, and must not fail the next read.
     this.#lastRead = reading.catch(() => {});
     return reading;
   }

@@ -71,7 +71,7 @@ export class S3Store implements Store {
     for await (const { objects, prefixes } of listObjectPages(this.#bucket, folder, { Delimiter: "/" })) {
       for (const { key, size, etag: version, modifiedMs } of objects) {
         const name = key.slice(prefixLength);
-        // EMR marks its folders in a way of its own.
+        // Amazon EMR stands for a folder with an empty object named `NAME_$folder$`, which is not a file.
         if (name !== "" && !name.endsWith("_$folder$"))
           children.push({
             name,
@@ -121,7 +121,7 @@ export class S3Store implements Store {
     return this.#write(path, content, tag ? { [RECORD_METADATA_KEY]: tag } : undefined);
   }
 
-  /** S3 cannot add to an object, so it is written again, on condition that nobody else has written it meanwhile. */
+  /** Appends by writing the whole object again, because S3 has no append. Fails if the object has changed meanwhile. */
   async append(path: string, added: FileContent): Promise<void> {
     const object = await headObject(this.#bucket, path);
     if (!object) return this.#write(path, added, undefined, { IfNoneMatch: "*" });
@@ -157,7 +157,7 @@ export class S3Store implements Store {
       if ((await headObject(bucket, path))?.ContentLength === content.size) return;
       throw new HowdahError("STORE_REFUSED", `The upload of ${path} was aborted.`, { remedy: "Try again." });
     } catch (error) {
-      await abortUpload(bucket, upload).catch(() => {});
+      await abortUpload(bucket, upload).catch(() => {}); // The upload's own error is the one to report.
       throw error;
     }
   }

@@ -90,7 +90,7 @@ export class WorkerJobContext {
     const results = [...(printsResult ? [commandOutputs] : []), ...(isDataJob(spec) ? [mapOutputs] : [])];
     for (const parentFolder of new Set([this.#directory, ...results.map(dirname)]))
       makeTraverseOnlyFolder(parentFolder);
-    // The inner folder comes first, while nobody else can reach it.
+    // `tmp` is made before its parent is given to the job's account, which could otherwise put a link in its place.
     for (const folder of [join(scratch, "tmp"), scratch, ...results])
       makeAccountFolder(this.tenancy.account, folder);
     runner.hasFolders = true;

@@ -27,7 +27,7 @@ export interface AttemptServices {
   runners: RunnerPool;
   allocator: ResourceAllocator;
   cache(): Promise<DependencyCache>;
-  /** False if tasks are to see whatever GPUs their environment says. */
+  /** False if the worker does not assign GPUs, so that a task's environment decides which GPUs it sees. */
   assignsGpus: boolean;
   defaultGraceMs: number;
 }
@@ -38,7 +38,7 @@ export interface OpenJob {
   mapOutputs: MapOutputBroadcaster;
 }
 
-/** Never rejects. When this resolves, the attempt's processes have gone, and it holds no lease or resource. */
+/** Runs an attempt, and never rejects. Afterwards the attempt has no process, lease or resource left. */
 export async function runAttempt(
   services: AttemptServices,
   openJob: OpenJob | undefined,
@@ -79,7 +79,10 @@ export async function runAttempt(
   }
 }
 
-/** Meanwhile the attempt's status says what it waits for. The attempt has no runner yet, so a kill here costs none. */
+/**
+ * Leases the job's files from the cache, and meanwhile shows in the attempt's status what it is waiting for. The attempt
+ * has no runner yet, so killing it during the wait wastes no runner.
+ */
 async function leaseFiles(
   cache: DependencyCache,
   { cacheContext }: WorkerJobContext,
@@ -109,7 +112,10 @@ async function leaseFiles(
   }
 }
 
-/** A local job has no other worker to agree with, but an entry that is evicted may come back changed. */
+/**
+ * Checks that the leased files have the versions that the job's other attempts saw. On a cluster, the tracker picks the
+ * versions. A local job pins them itself, and needs the check because an evicted file may be fetched again changed.
+ */
 function checkSourceVersions(
   { versionPin, tenancy }: WorkerJobContext,
   { versions }: CacheLease,
@@ -157,7 +163,7 @@ function runsUserCode({ job }: WorkerJobContext, work: TaskWork): boolean {
   return isUserTask(work) || (work.kind === "plan" && traitsOf(job.spec).planRunsUserCode);
 }
 
-/** Nothing of the attempt has run, so another worker may take it, and this worker should get no more of the job. */
+/** Rethrows an error as the worker's fault, so that the task moves to another worker and this one gets no more of the job. */
 function throwAsWorkerFault(error: unknown): never {
   throw errorFromFailure({ ...toFailure(error), isWorkersFault: true });
 }

@@ -20,7 +20,7 @@ const orphanReaper = new OrphanReaper(OWN_PROCESS_MARKS);
 /** The programs that have not been released, by their ids. */
 const programs = new Map<string, { tag: string; handle: ProgramHandle }>();
 const guardedPids = new Set<number>();
-/** The marks of each job's runners, by the job's tag. */
+/** The marks of each job's runners, by the job's tag. See system/processes/marks.ts. */
 const marksByJobTag = new Map<string, string[]>();
 
 process.on("message", (message: WorkerToLauncherMessage) => {

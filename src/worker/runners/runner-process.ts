@@ -15,7 +15,7 @@ const STDERR_TAIL_CHARACTERS = 2000;
 
 /** The worker's side of one runner. */
 export class RunnerProcess implements ProgramOwner {
-  /** The marks that all of the runner's descendants inherit. */
+  /** The marks that all of the runner's descendants inherit. See system/processes/marks.ts. */
   readonly marks: string[];
   readonly #child: ChildProcess;
   readonly #workerLauncher: LauncherProcess;

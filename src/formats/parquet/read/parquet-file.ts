@@ -92,7 +92,7 @@ export function getColumnChunk(group: RowGroup, leaf: LeafLayout): ColumnMetadat
   return metadata;
 }
 
-/** If a job reads no column, this is the only check on a row group's number of rows. */
+/** Checks a row group's numbers of columns and rows. If a job reads no column, nothing else checks the rows' number. */
 function checkCounts({ columns, rowCount }: RowGroup, leaves: SchemaNode[]): void {
   if (columns.length !== leaves.length)
     throw new MalformedDataError(

@@ -137,7 +137,7 @@ function decimalReaderFor(leaf: LeafLayout, { scale }: ScalarTypeOfKind<"decimal
       return badValueError(leaf, bytes.subarray(start, end), `has over ${formatCount(MAX_NUMBER_DIGITS)} digits`);
     const unscaled = readUnscaled(bytes, start, end);
     if (keepsScale) return new Decimal(BigInt(unscaled), scale);
-    // This is what `narrowDecimal` gives, without the cost of a bigint.
+    // For a small value, a division gives the same result as `narrowDecimal`, without the cost of a bigint.
     if (typeof unscaled === "number" && Math.abs(unscaled) < safeBound) return unscaled / divisor;
     return narrowDecimal(BigInt(unscaled), scale);
   };

@@ -104,7 +104,7 @@ const compareLengthPrefixed: Comparator = (a, aStart, b, bStart) => {
   return compareBytes(a, aStart + 4, b, bStart + 4, Math.min(aLength, bLength)) || aLength - bLength;
 };
 
-/** Most values differ early, so this is faster than a call to `Buffer.compare`. */
+/** Compares two ranges of bytes. Most values differ early, so a loop is faster than a call to `Buffer.compare`. */
 function compareBytes(a: Buffer, aStart: number, b: Buffer, bStart: number, length: number): number {
   for (let index = 0; index < length; index++) {
     const difference = a[aStart + index]! - b[bStart + index]!;
