@@ -80,7 +80,7 @@ export class Autoscaler {
     return this.controllers.map((controller) => redactFor(user, controller.info(performance.now())));
   }
 
-  /** What the pools are doing for a job that waits for room. */
+  /** Says what the pools are doing for a job that waits for room. */
   explain(job: JobId, user: UserInfo): Reason[] {
     const controllers = this.controllers;
     const now = performance.now();

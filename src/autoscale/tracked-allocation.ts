@@ -16,8 +16,8 @@ export class TrackedAllocation {
   hasJoined = false;
   wasEvicted = false;
   /**
-   * How close the allocation is to its time limit. At "near", the worker takes no more work. At "released", the worker is
-   * no longer kept alive for its map output.
+   * How close the allocation is to its time limit. At "near", the worker takes no more work. At "released", the
+   * worker is no longer kept alive for its map output.
    */
   expiry: "near" | "released" | null = null;
   /** Why the tracker is stopping the allocation, once it has decided to. */

@@ -191,7 +191,10 @@ export class CacheDisk {
     );
   }
 
-  /** There are 256 folders with 16 shards in each, so a million entries put about 250 in a shard. */
+  /**
+   * Returns the folder for a key's entries. There are 256 folders with 16 shards in each, so a million entries put
+   * about 250 in a shard.
+   */
   #shardOf(key: string): string {
     return join(this.#entriesFolder, key.slice(0, 2), key.slice(2, 3));
   }

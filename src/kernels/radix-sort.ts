@@ -58,7 +58,7 @@ function sortRange(start: usize, end: usize, depth: u32, scratch: usize): void {
   else if (isPrefixTruncated(first)) reloadPrefixes(start, end, depth + PREFIX_BYTES);
 }
 
-/** One pass of counting sort, on the digit whose top bit is the highest bit in which the prefixes differ. */
+/** Makes one pass of counting sort, on the digit whose top bit is the highest bit in which the prefixes differ. */
 function distribute(start: usize, end: usize, depth: u32, scratch: usize, differingBits: u32): void {
   const count = <u32>((end - start) / ENTRY_BYTES);
   const digitBits = min(min(32 - clz(count), MAX_DIGIT_BITS), differingBits);

@@ -26,10 +26,10 @@ interface ClaimManifest {
   claims: { output: string; nonce: string; stores?: StoreAccessMap }[];
 }
 
-/** A pipe locks only on its own machine, so the name says whose folder it is. */
+/** A folder's name includes its user and host, because a pipe lock cannot be seen from another machine. */
 const namePrefix = () => `howdah-${process.getuid!()}-${crc32(hostname()).toString(36)}-`;
 
-/** Spills belong on a disk, and on many systems /tmp is memory. */
+/** Returns the temporary folder, or /var/tmp if /tmp is in memory, because spills belong on a disk. */
 function defaultRoot(): string {
   const root = tmpdir();
   const isMemory = root === "/tmp" && !process.env.TMPDIR && fs.statfsSync(root).type === TMPFS_MAGIC;
@@ -91,7 +91,7 @@ export class ScratchFolder {
   }
 }
 
-/** A link from the default place lets any later job find a folder that was put elsewhere. */
+/** Links to a folder from the default root, so that any later job can find a folder that `--scratch` put elsewhere. */
 function createDiscoveryLink(folder: string): string | null {
   const link = join(defaultRoot(), basename(folder));
   try {
@@ -102,7 +102,10 @@ function createDiscoveryLink(folder: string): string | null {
   }
 }
 
-/** A folder that cannot be removed now never stops this job, and the next job tries again. */
+/**
+ * Removes the scratch folders of dead processes. A folder that cannot be removed now never stops this job, and the
+ * next job tries again.
+ */
 async function removeOrphanedFolders(root: string, stores: StoreAccessMap): Promise<void> {
   const prefix = namePrefix();
   const names = ignoreErrors(() => fs.readdirSync(root));

@@ -191,7 +191,10 @@ export function unsupportedError(what: string, remedy: string): HowdahError {
   return new HowdahError("UNSUPPORTED", `Howdah does not support ${what}.`, { remedy });
 }
 
-/** A refused request has no entry in the table and is retryable, because the tracker may grant it next time. */
+/**
+ * Whether another attempt could succeed. A refused request is not in `IS_RETRYABLE_BY_CODE` and is retryable,
+ * because the tracker may grant it next time.
+ */
 export function isRetryableFailure({ code }: Failure): boolean {
   return (IS_RETRYABLE_BY_CODE as Partial<Record<ErrorCode, boolean>>)[code] ?? true;
 }

@@ -3,7 +3,10 @@
 import { randomUUID } from "node:crypto";
 import type { JobSpec } from "./spec.ts";
 
-/** A rerun's nonce has the time of the original job, so that reruns keep the order of their original jobs. */
+/**
+ * Makes a new job's nonce. A rerun's nonce has the time of the original job, so that reruns keep the order of their
+ * original jobs.
+ */
 export function generateJobNonce(spec?: JobSpec): string {
   const firstSubmittedMs = spec?.kind === "pipeline" ? undefined : spec?.output?.firstSubmittedMs;
   const time = (firstSubmittedMs ?? Date.now()).toString(16).padStart(12, "0");

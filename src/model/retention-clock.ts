@@ -65,7 +65,7 @@ export class RetentionClock {
     return Math.floor(performance.now() - this.#originMs);
   }
 
-  /** The lower offset takes the later time, which can only delay an expiry. */
+  /** Merges the two closest offsets into one. The lower offset takes the later time, which can only delay an expiry. */
   #mergeClosestOffsets(): void {
     const offsets = this.#offsets;
     const gaps = offsets.slice(1).map(([offsetMs], index) => offsetMs - offsets[index]![0]);

@@ -37,7 +37,7 @@ export const isLoopback = (host: string): boolean =>
 
 export const isWildcardHost = (host: string): boolean => host === "0.0.0.0" || host === "::";
 
-/** This machine's addresses, those that others are likeliest to reach first. */
+/** Lists this machine's addresses, starting with those that other machines are likeliest to reach. */
 export function listLocalAddresses(): string[] {
   const all = Object.values(networkInterfaces()).flatMap((entries) => entries ?? []);
   // Loopback addresses come last, and IPv4 comes before IPv6.

@@ -25,7 +25,10 @@ export function findProxy(url: URL): string | null {
 
 const loadUndici = () => import("../vendor/undici.ts");
 
-/** A process calls this before it changes its account, because that account may not be able to read Howdah's code. */
+/**
+ * Loads the proxy library. Call it before changing accounts, because the new account may not be able to read
+ * Howdah's code.
+ */
 export async function preloadProxySupport(): Promise<void> {
   if (Object.keys(proxyEnvironment()).length > 0) await loadUndici();
 }

@@ -18,7 +18,10 @@ export function certificatePin(certificate: X509Certificate): string {
   return createHash("sha256").update(certificate.raw).digest("base64url");
 }
 
-/** A token is `SECRET.PIN`, so whoever has one also knows which tracker it is for. */
+/**
+ * Splits a token, `SECRET.PIN`. The pin identifies the tracker's certificate authority, which the client can then
+ * trust.
+ */
 export function parsePinnedToken(token: string): { secret: string; pin: string | null } {
   const [secret = "", pin = null] = token.split(".");
   return { secret, pin };

@@ -7,6 +7,7 @@ export class BitSet {
   }
 
   has(number: number): boolean {
+    // A shift counts modulo 32, so `1 << number` is the bit within its word.
     return ((this.#words[number >> 5] ?? 0) & (1 << number)) !== 0;
   }
 

@@ -15,7 +15,7 @@ export class RankedJobList<Job extends Ranked> {
     return position < this.#size ? this.#jobs[position] : undefined;
   }
 
-  /** Adds the job to the list or removes it. Either is idempotent. */
+  /** Adds the job to the list or removes it. Both are idempotent. */
   setMembership(job: Job, isMember: boolean): void {
     const position = this.#positionFor(job.rank);
     if (isMember === (this.#jobs[position] === job)) return;

@@ -11,7 +11,10 @@ import { writePrivateFile } from "../system/private-file.ts";
 import { xdgFolder } from "../system/user.ts";
 import { hostMarkerPath } from "./tracker-folder.ts";
 
-/** In a home on a network file system, each machine has a folder of its own, since SQLite needs one machine's locks. */
+/**
+ * Returns the tracker's default folder. In a home on a network file system, each machine has a folder of its own,
+ * since SQLite needs one machine's locks.
+ */
 export function ensureDefaultTrackerFolder(): string {
   const home = xdgFolder("state");
   fs.mkdirSync(home, { recursive: true, mode: 0o700 });

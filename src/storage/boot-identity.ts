@@ -1,4 +1,4 @@
-// Tells whether the process that took a claim has ended with its machine's restart, as after a power cut.
+// Tells whether a machine has restarted since a process on it took a claim, which proves that the process is dead.
 
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";

@@ -46,7 +46,10 @@ export class StoreRegistry {
   }
 }
 
-/** A process calls this before it changes its account, because that account may not be able to read Howdah's code. */
+/**
+ * Loads the code for a location's store. Call it before changing accounts, because the new account may not be able
+ * to read Howdah's code.
+ */
 export function loadStoreClass(location: string): Promise<StoreClass<StoreAccess>> {
   return loadStoreClassOfKind(assertDefined(storeKindOf(location), "only a remote store has code to load"));
 }

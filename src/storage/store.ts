@@ -62,7 +62,7 @@ export interface Store {
   remove(path: string): Promise<void>;
   /** Removes a folder atomically, and only if it is empty. */
   removeIfEmpty(folder: string): Promise<void>;
-  /** Nothing may be at `to`, and its folder must exist. On S3, a rename copies. */
+  /** Renames a file or a folder. Nothing may be at `to`, and its folder must exist. On S3, a rename copies. */
   rename(from: string, to: string): Promise<void>;
   /** Only an object store has a copier. */
   readonly objectCopier?: ObjectCopier;

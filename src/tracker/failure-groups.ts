@@ -13,7 +13,8 @@ export class FailureGroups {
 
   add(reported: InternalFailure, { id: attempt, kind }: ScheduledAttempt, where: string): void {
     const failure = toPublicFailure(reported);
-    // A message about a full disk or memory names a file or a peak that differs for each attempt, so only its code counts.
+    // A message about a full disk or memory names a file or a peak that differs for each attempt, so only its code
+    // counts.
     const isGroupedByCode = failure.code === "DISK_FULL" || failure.code === "OUT_OF_MEMORY";
     const groupKey = `${kind} ${isGroupedByCode ? failure.code : failure.message}`;
     const group = this.#groups.get(groupKey) ?? { failure, kind, where, attempt, attempts: 0, abandonedTasks: 0 };

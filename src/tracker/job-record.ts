@@ -128,7 +128,7 @@ export class JobRecord {
     }
   }
 
-  /** What a runner needs, besides the spec, to run a task. */
+  /** Builds what a runner needs, besides the spec, to run a task. */
   buildWork({ kind, index }: Pick<ScheduledAttempt, "kind" | "index">): TaskWork {
     const maps = this.plan.length;
     const isWhole = !traitsOf(this.job.spec).publishesPartialOutput || this.#abandonedMaps.length === 0;
@@ -294,7 +294,7 @@ export class JobRecord {
     return { counters: this.#counters.toSortedList(), failures, failedIndexes: this.#formatFailedIndexes() };
   }
 
-  /** What `job show` has beyond the job's status. */
+  /** Returns the fields that `job show` has beyond the job's status. */
   details(): Omit<JobDetails, keyof JobSummary | "output" | "acls" | "rerunAs"> {
     const { warnings, killedBy } = this.persisted;
     const { spec } = this.job;

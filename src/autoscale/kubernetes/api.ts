@@ -6,7 +6,10 @@ import { quoteExcerpt } from "../../util/text.ts";
 import { KubeConfig } from "../../vendor/kubernetes.ts";
 
 const TIMEOUT_MS = 30_000;
-/** The cluster that `KubeConfig` assumes if it finds no configuration. Howdah refuses it, so that no token goes there. */
+/**
+ * The cluster that `KubeConfig` assumes if it finds no configuration. Howdah refuses it, so that no token goes
+ * there.
+ */
 const LIBRARY_FALLBACK_CLUSTER = { name: "cluster", server: "http://localhost:8080" };
 const API_PATHS = { jobs: "apis/batch/v1", pods: "api/v1", events: "api/v1", secrets: "api/v1" };
 

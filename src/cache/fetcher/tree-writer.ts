@@ -93,8 +93,8 @@ export class TreeWriter {
   }
 
   /**
-   * Only the exec bit of a file's mode is kept, because the file must be readable by its user and writable by
-   * nobody.
+   * Creates the next file. Only the exec bit of a file's mode is kept, because the file must be readable by its
+   * user and writable by nobody.
    */
   async beginFile(name: string, attributes: NewFileAttributes): Promise<void> {
     await this.#add(name, attributes.bytes);

@@ -9,7 +9,7 @@ import { decodeZstd } from "../../formats/codecs/zstd-wasm-decoder.ts";
 import { CONTENT_NAME } from "./protocol.ts";
 import { toContentPath, toUnpackError, type TreeWriter } from "./tree-writer.ts";
 
-/** What follows an archive's end is read only for the checksums' sake. */
+/** The most bytes that may follow an archive's end. They are read only so that the checksums cover the whole file. */
 const MAX_PADDING_BYTES = 64 * MiB;
 const FILE_TYPES = ["File", "OldFile", "ContiguousFile"];
 const SKIPPED_TYPES = ["CharacterDevice", "BlockDevice", "FIFO"];

@@ -123,7 +123,7 @@ function chooseCandidate(parsedSamples: ParsedSamples, source: CsvSource): Layou
     : chooseByRowShape(parsedSamples, source);
 }
 
-/** Some people type a space after each delimiter. */
+/** Whether each delimiter is followed by a space, as is common in files that people typed. */
 function hasSpaceAfterDelimiters({ syntax, rows, headerIndex }: LayoutCandidate, options: FormatOptions): boolean {
   const hasSpaces = ({ cells, quoted }: SampleRow) =>
     cells.length > 1 && cells.every((cell, index) => index === 0 || (cell.startsWith(" ") && !quoted[index]));

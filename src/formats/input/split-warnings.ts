@@ -75,7 +75,10 @@ function explainMoreMaps(files: InputFile[], splitting: ByteSplitting, wantedMap
   return reasons;
 }
 
-/** Only plain lines and SequenceFiles have a format that combines files. */
+/**
+ * Returns advice for a job with many small files. Only plain lines and SequenceFiles have a format that combines
+ * files.
+ */
 function adviseCombining({ format, key }: StreamingInputSpec): string {
   const isPlainText = !format && (key.kind === "none" || key.kind === "offset");
   const isSequence = format?.kind === "sequence" && format.as === "stored";

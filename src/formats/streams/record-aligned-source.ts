@@ -27,9 +27,10 @@ function createLineBreakFinder(): BoundaryFinder {
 }
 
 /**
- * Finds the end of the first match that is certainly a delimiter. Matches can overlap: with the delimiter "%%", the text
- * "%%%" has two, and which one counts depends on text that may lie before the stream's start. So a match is accepted
- * only if no earlier match overlaps it. `lastMatch` starts at -1, because a match may begin just before the stream.
+ * Finds the end of the first match that is certainly a delimiter. Matches can overlap: with the delimiter "%%", the
+ * text "%%%" has two, and which one counts depends on text that may lie before the stream's start. So a match is
+ * accepted only if no earlier match overlaps it. `lastMatch` starts at -1, because a match may begin just before
+ * the stream.
  */
 function createDelimiterFinder(delimiter: Buffer): BoundaryFinder {
   let tail: Buffer = Buffer.alloc(0);

@@ -54,7 +54,10 @@ export async function canSplitTextFile(opener: SplitOpener, { file, options }: S
   return isSplittableText(file.path, start, options.encoding);
 }
 
-/** Most splits do not know at which line they start, so the lines before a split are counted when first needed. */
+/**
+ * Returns a function that finds a record's line number in its file. Most splits do not know at which line they
+ * start, so the lines before a split are counted when first needed.
+ */
 export function createLineLocator(metadataOpener: SplitOpener): FormatReader["locate"] {
   const linesBeforeSplit = new WeakMap<InputSplit, Promise<number>>();
   return async (split, options, recordNumber) => {

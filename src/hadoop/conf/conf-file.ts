@@ -141,7 +141,10 @@ function readBytes(path: string): Buffer {
   throw confFileError(path, "is over the limit of 16 MiB.", "Check that it is the right file, or divide it.");
 }
 
-/** Decodes a file by XML's rule: the encoding is that of the byte order mark, or else the declared one, or else UTF-8. */
+/**
+ * Decodes a file by XML's rule: the encoding is that of the byte order mark, or else the declared one, or else
+ * UTF-8.
+ */
 function decodeXml(bytes: Buffer, path: string): string {
   const declared = /^<\?xml[^>]*encoding=["']([\w-]+)/.exec(bytes.toString("latin1", 0, 200))?.[1];
   const encoding = chooseEncoding(bytes, declared ?? "UTF-8");

@@ -17,7 +17,10 @@ export const hadoopUserHomePath = (): string => `/user/${hadoopUser()}`;
 export const hasDefaultFileSystem = (properties: HadoopProperties): boolean =>
   !/^(|local|file:\/*|file:\/\/localhost\/*)$/i.test(properties.getString("fs.defaultFS")?.trim() ?? "");
 
-/** An empty path is returned as it is, so that the caller can refuse it. */
+/**
+ * Resolves a path without a scheme against the default file system. An empty path is returned as it is, so that the
+ * caller can refuse it.
+ */
 export function qualifyWithDefaultFs(path: string): string {
   return path === "" || hasScheme(path) ? path : DEFAULT_FS_ROOT + posix.resolve(hadoopUserHomePath(), path);
 }

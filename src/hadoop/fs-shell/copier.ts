@@ -46,7 +46,8 @@ export class Copier {
   }
 
   /**
-   * Continues after a file that fails, as Hadoop does, but then writes no marker. Resolves to whether all was copied.
+   * Copies sibling paths. Continues after a file that fails, as Hadoop does, but then writes no marker. Resolves to
+   * whether all was copied.
    */
   async copyGroup(sources: ShellPath[], targetOf: (source: ShellPath) => Promise<ShellPath>): Promise<boolean> {
     const session = this.#session;
@@ -65,7 +66,10 @@ export class Copier {
     return false;
   }
 
-  /** A target's own marker would vouch for a mixture of its files and the new ones. */
+  /**
+   * Removes the target's old marker, such as `_SUCCESS`, which would make a mixture of old and new files look
+   * complete.
+   */
   async #removeTargetMarker(marker: ShellPath, target: ShellPath): Promise<void> {
     const isReplaced = this.#options.overwrites && target.entry?.kind === "file";
     if (!isReplaced) checkTargetIsFree(target, this.#options.overwrites);
@@ -93,12 +97,12 @@ export class Copier {
 
   async #copyNewFolder(source: ShellPath, target: ShellPath): Promise<void> {
     const found = await this.#listEntriesToCopy(source, target);
-    // A local record is a file like the others, and S3 copies an object's metadata with it.
+    // An output record survives a copy within one store: locally it is a plain file, and on S3 it is object metadata.
     const keepsRecords = target.store === source.store && (target.isLocal || target.isOnS3);
     const outputs = keepsRecords ? [] : await findRecordedOutputs(found);
     const entries = withoutUnfinishedMarkers(found, outputs);
     if (target.store.objectCopier) {
-      // No job would remove an object that stands for the claims folder.
+      // The empty object that stands for a claims folder is left out, because no job would ever remove its copy.
       const objects = entries.filter(({ name }) => !`/${name}`.endsWith(`/${CLAIMS_FOLDER}/`));
       const names = [...objects.map(({ name }) => name), ...unfinishedMarkerNamesOf(outputs)];
       return target.store.objectCopier.fillFolder(target.location, names, () =>
@@ -174,7 +178,7 @@ export class Copier {
 /** The children include broken links, which fail the copy and so keep a move from removing them. */
 async function childrenToCopy(folder: ShellPath, target: ShellPath): Promise<ShellPath[]> {
   const children = await withoutClaimFiles(await folder.allChildren());
-  // S3 and HDFS would list a checksum.
+  // A `.crc` file is copied only to a local target. S3 and HDFS would list it as an ordinary file.
   return children.filter(({ isTemporaryCopy, isChecksum }) => !isTemporaryCopy && (!isChecksum || target.isLocal));
 }
 

@@ -31,7 +31,10 @@ export async function withDeferredSignals(work: (interrupted: AbortSignal) => Pr
   }
 }
 
-/** Local files are copied by synchronous calls, so the event loop must be given a turn to deliver a signal. */
+/**
+ * Throws if a signal has interrupted the command. Local files are copied by synchronous calls, so the event loop
+ * must be given a turn to deliver a signal.
+ */
 export async function throwIfInterrupted(interrupted: AbortSignal): Promise<void> {
   await nextTurn();
   interrupted.throwIfAborted();

@@ -59,7 +59,7 @@ export async function writeFileAtomically(destination: ShellPath, bytes: ByteChu
   }
 }
 
-/** A store needs to know a file's size first, so the bytes wait in the temporary folder. */
+/** Saves a stream in a temporary file and lends out its content, because a store needs a file's size first. */
 export async function withSpooledContent(
   bytes: ByteChunks,
   use: (content: FileContent) => Promise<void>,

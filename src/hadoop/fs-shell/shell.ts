@@ -131,7 +131,7 @@ export async function runFsShell(given: string[], program: string): Promise<numb
 
 async function loadProperties(options: HadoopOptions<keyof typeof GENERIC_OPTIONS>): Promise<HadoopProperties> {
   const files = options.all("conf").map((location) => resolveLocation(location, process.cwd()));
-  // Going on would turn a path that was meant for HDFS into one of this machine's.
+  // Without its configuration, the shell would take a path that was meant for HDFS for a local path.
   if (findMissingConfDir() && findSiteFiles().length === 0)
     throw badOptionError(
       `HADOOP_CONF_DIR is ${findMissingConfDir()}, which does not exist.`,

@@ -29,7 +29,7 @@ const environmentNamesOf = (property: string) =>
 const STORE_SECRET_PATTERN = /^(fs|dfs|hadoop|ssl)\..*(key|secret|token|password|passwd|credential|\.sas\.)/i;
 /** Site files hold other services' secrets too. A secret that the job itself sets is meant for its programs. */
 const SITE_SECRET_PATTERN = /secret|passw(or)?d|credential|(access|account|api|private)\W?key|token$|[.-]auth$/i;
-/** The system refuses to start a program with a variable of over 128 KiB. */
+/** A longer value from a site file is not exported. The limit is well below Linux's 128 KiB for one variable. */
 export const MAX_EXPORTED_CHARACTERS = 20_000;
 
 export function isExportedToTasks(properties: HadoopProperties, name: string, value: string): boolean {
@@ -67,6 +67,7 @@ export function translateStageEnvironment(
   const { properties } = context;
   const property = `mapreduce.${side}.env`;
   const list = properties.getString(property) ?? properties.getString("mapred.child.env") ?? "";
+  // Each item is NAME=VALUE. A comma inside quotes is part of the value.
   const listed = [...list.matchAll(/(?:^|,)\s*(\w+)=((?:"[^"]*"|'[^']*'|[^,])*)/g)].map(
     ([, name, value]) => [name!, value!] as const,
   );

@@ -15,7 +15,10 @@ const DEFAULT_PROPERTIES = {
   "mapreduce.task.timeout": "600000",
 };
 
-/** The catalogue of properties is loaded only if the job sets any, which saves time for a small job. */
+/**
+ * Checks the properties that a job sets. The catalogue of properties is loaded only if the job sets any, which
+ * saves time for a small job.
+ */
 export async function checkNonDefaultProperties({ properties, warn }: TranslationContext): Promise<void> {
   if (properties.names().every((name) => Object.hasOwn(DEFAULT_PROPERTIES, name))) return;
   (await import("../compatibility/property-checks.ts")).checkProperties(properties, warn);

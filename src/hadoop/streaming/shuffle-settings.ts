@@ -15,7 +15,10 @@ import { resolveHadoopClass } from "./java-classes.ts";
 import { parseKeyOptions } from "./key-options.ts";
 import type { TranslationContext } from "./translation-context.ts";
 
-/** This much usually holds the map output of a split of the default size, so that most maps spill once. */
+/**
+ * A sort buffer of this size usually holds the map output of a split of the default size, so that most maps spill
+ * once.
+ */
 const DEFAULT_SORT_MB = 128;
 /** Each run in a merge takes 64 KiB and a file descriptor. */
 const DEFAULT_MERGE_FACTOR = 200;
@@ -102,7 +105,10 @@ function checkKeyClass(
 
 const hasFields = (key: WritableClass) => key === WRITABLE.text || isIntegerWritable(key);
 
-/** Only Howdah reads map output, so the codec's name is taken only as a choice between speed and size. */
+/**
+ * Chooses the codec for map output. Only Howdah reads map output, so the codec's name is taken only as a choice
+ * between speed and size.
+ */
 function translateMapOutputCodec({ properties }: TranslationContext): RunCodec | null {
   const className = properties.getString("mapreduce.map.output.compress.codec") ?? "";
   if (!properties.getBoolean("mapreduce.map.output.compress", false)) return null;

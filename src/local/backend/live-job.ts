@@ -55,7 +55,7 @@ export class LiveJob {
   }
 
   details(): JobDetails {
-    // A stored record cannot show progress, so it never says PREP. A live job can.
+    // `toLocalJobDetails` is for stored records and never gives the state PREP, so the live state replaces its answer.
     return { ...toLocalJobDetails(this.record, this.#keyText), state: this.record.state };
   }
 

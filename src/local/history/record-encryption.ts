@@ -69,7 +69,10 @@ export function recordKeyLostError(job: string): HowdahError {
 
 const vaultAt = (path: string) => new Vault(fs.readFileSync(path, "utf8"));
 
-/** Creates a key file. A hard link makes the file appear whole, and lets only one of several concurrent jobs create it. */
+/**
+ * Creates a key file. A hard link makes the file appear whole, and lets only one of several concurrent jobs create
+ * it.
+ */
 function createKey(path: string): string {
   fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   const temporaryPath = `${path}.${generateSecret().slice(0, 12)}.new`;

@@ -6,7 +6,10 @@ export type TimeDigits = 3 | 6 | 9;
 
 export type ScalarType =
   | { kind: "boolean" | "date" | "uuid" | "interval" }
-  /** `annotation` is Parquet's logical type for the text or bytes. It is kept so that a copy of the column has it too. */
+  /**
+   * `annotation` is Parquet's logical type for the text or bytes. It is kept so that a copy of the column has it
+   * too.
+   */
   | { kind: "string"; annotation?: "JSON" | "ENUM" }
   | { kind: "bytes"; annotation?: "BSON"; length?: number }
   | { kind: "integer"; bits: 8 | 16 | 32 | 64; signed: boolean }

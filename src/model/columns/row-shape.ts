@@ -123,7 +123,7 @@ function mergeRanges(a: NumberRange, b: NumberRange): NumberRange {
   };
 }
 
-/** An object with very many names that the input does not have is keyed by data, so it becomes JSON. */
+/** Gives an object the type JSON if it has very many names that the input lacks. Such names are data, not columns. */
 export function collapseIfTooWide(shape: ValueShape): void {
   if (shape.children.length <= MAX_INFERRED_STRUCT_FIELDS) return;
   if (shape.children.filter((child) => !child.fitsInput).length <= MAX_INFERRED_STRUCT_FIELDS) return;

@@ -47,7 +47,8 @@ export const locationToUrl = (location: string): string =>
 export const DEFAULT_FS_ROOT = "hdfs://";
 
 /**
- * One name for all the roots that may be the same store. An HDFS cluster has many names, so every HDFS root matches.
+ * Returns one name for all the roots that may be the same store. An HDFS cluster has many names, so every HDFS root
+ * matches.
  */
 export function canonicalStoreRoot(location: string): string {
   const root = storeRootOf(location);

@@ -7,7 +7,10 @@ import type { JobId } from "../ids.ts";
 import { hasFailureCode, findLatestRerun, type JobHistoryReader } from "./rerun.ts";
 import type { JobSpec, PipelineStep } from "../spec.ts";
 
-/** A job that was ended by a restore of the tracker may have done its work, so only `job rerun` may repeat it. */
+/**
+ * Whether `--retry-failed` may replace a job. A job that was ended by a restore of the tracker may have done
+ * its work, so only `job rerun` may repeat it.
+ */
 export async function canRetryFailedJob(job: JobDetails, history: JobHistoryReader): Promise<boolean> {
   if (!isFailedOrKilled(job.state)) return false;
   const steps = await findLatestStepReruns(job, history);

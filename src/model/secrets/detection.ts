@@ -24,8 +24,8 @@ export interface SecretSpan extends TextRange {
 export type RedactionTextKind = "command" | "output" | "message";
 
 /**
- * Names that always introduce a secret, such as `DB_PASSWORD` and `api-key`. The lookarounds exclude harmless names that
- * contain such a word: `max_tokens`, `tokenizer`, `bypass` and the like.
+ * Names that always introduce a secret, such as `DB_PASSWORD` and `api-key`. The lookarounds exclude harmless names
+ * that contain such a word: `max_tokens`, `tokenizer`, `bypass` and the like.
  */
 const CREDENTIAL_NAME =
   /secret|pass?w|passphrase|pwd|(?<!max[._-]?|new[._-]?|num[._-]?)token(?!i[sz])|credential|authoriz|(?:api|access|account|licen[sc]e|private)[._-]?key|(?:(?<!by|com|ask|multi|one|two|low|high|band)pass|pw|(?:^|[._-])pat)(?:$|[._-])/i;

@@ -33,7 +33,10 @@ export interface ProgramHostOptions {
   hasOwnFolder: boolean;
   /** How programs report counters and their status on stderr, or null if they cannot. */
   reporterProtocol: StderrOptions["protocol"];
-  /** Processes with one of these marks (see system/processes/marks.ts) belong to the attempt, and are killed with it. */
+  /**
+   * Processes with one of these marks (see system/processes/marks.ts) belong to the attempt, and are killed with
+   * it.
+   */
   marks: string[];
 }
 

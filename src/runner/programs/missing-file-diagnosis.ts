@@ -93,7 +93,7 @@ function findAlternative(missing: string, context: ProgramContext): string | nul
   return [name, `${stem}3`, stem].map((other) => searchPath(other, context)).find((file) => file !== null) ?? null;
 }
 
-/** What to do about a failed command that names a broken link. */
+/** Returns advice for a failed command that names a broken link. */
 export function adviseBrokenLink(command: CommandArgv, context: ProgramContext): string | null {
   for (const word of wordsOf(command)) {
     const description = describeBrokenLink(word, context);
@@ -102,7 +102,7 @@ export function adviseBrokenLink(command: CommandArgv, context: ProgramContext):
   return null;
 }
 
-/** What to do about a command that names a file which the submitter has and the task has not. */
+/** Returns advice for a command that names a file which the submitter has and the task has not. */
 export function adviseShipping(command: CommandArgv, context: ProgramContext): string | null {
   for (const word of wordsOf(command)) {
     if (isAbsolute(word) || !isFile(resolve(context.submitDirectory, word))) continue;
@@ -116,7 +116,7 @@ export function adviseShipping(command: CommandArgv, context: ProgramContext): s
   return null;
 }
 
-/** What to do about a script that was run by the shell because it has no `#!` line. */
+/** Returns advice for a script that was run by the shell because it has no `#!` line. */
 export function adviseShebang([name]: CommandArgv, context: ProgramContext): string | null {
   const file = findProgram(name, context);
   if (file === null || !/\.(py|rb|pl|m?js|php|R|awk|lua)$/.test(name) || readScriptHead(file).shebang) return null;

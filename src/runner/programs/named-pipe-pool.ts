@@ -28,7 +28,7 @@ export class NamedPipePool {
     return assertDefined(this.#freePipes.pop(), "a batch of pipes is never empty");
   }
 
-  /** A pipe serves one program only. */
+  /** Closes and removes a pipe. No pipe is reused for a second program. */
   discard(pipe: { path: string; close(): void }): void {
     pipe.close();
     try {

@@ -64,7 +64,7 @@ export class TaskProcesses {
       if (this.#runningPrograms > 0) await this.#leftovers.killDescendants(program.rootPids());
       else await this.#leftovers.killAll(program.rootPids());
     } finally {
-      program.release(); // Releasing comes last, because the kills find descendants through the program's process group.
+      program.release(); // Releasing kills the process group, which would orphan descendants that the search has yet to find.
     }
   }
 }

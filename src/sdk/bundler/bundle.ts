@@ -24,7 +24,10 @@ export interface JobBundle {
   shipped: ShippedFile;
 }
 
-/** A package with a native addon cannot be bundled, so it is shipped beside the module, along with its dependencies. */
+/**
+ * Bundles a job and its imports into one module. A package with a native addon cannot be bundled, so it is shipped
+ * beside the module, along with its dependencies.
+ */
 export async function bundleJob(source: string): Promise<JobBundle> {
   if (!fs.statSync(source, { throwIfNoEntry: false })?.isFile()) {
     throw new HowdahError("FILE_MISSING", `The job ${source} does not exist.`, {

@@ -125,7 +125,10 @@ export class SubmissionService {
     return isRerun ? this.#rerunMutex.runExclusive(caller.user.name, admit) : admit();
   }
 
-  /** Nothing may be awaited between the checks and the reservations, or two jobs could take the last place. */
+  /**
+   * Runs the quota checks, and reserves what the jobs need. Nothing may be awaited between the checks and the
+   * reservations, or two jobs could take the last place.
+   */
   async #checkAndReserve(
     caller: Caller,
     request: SubmitRequest,

@@ -17,7 +17,10 @@ export interface Caller extends Actor {
 
 export const TRACKER_ACTOR: Actor = { user: null, address: "" };
 
-/** Each argument gets a column of its own, so a user's text cannot forge another field or a second record. */
+/**
+ * Builds an audit record. Each argument gets a column of its own, so a user's text cannot forge another field or a
+ * second record.
+ */
 export function auditEntry(
   { user, address }: Actor,
   action: string,

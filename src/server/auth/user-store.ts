@@ -96,8 +96,8 @@ export class UserStore {
   }
 
   /**
-   * Returns the name that owns a user's private entries in the workers' caches. A user's `generation` counts the removed
-   * users who had the same name, so a new user never gets a removed user's entries.
+   * Returns the name that owns a user's private entries in the workers' caches. A user's `generation` counts the
+   * removed users who had the same name, so a new user never gets a removed user's entries.
    */
   cacheOwnerOf(name: string): string {
     const generation = this.#generationOf(name);

@@ -99,7 +99,10 @@ export function listFirstLogRows(db: Db, job: number, stream: LogStream, attempt
     .execute();
 }
 
-/** Some of the jobs that have logs, and that ended before a time or have left history. */
+/**
+ * Lists one batch of the jobs whose logs have expired: the job ended before `beforeMs`, or is no longer in the
+ * history.
+ */
 export async function listJobsWithExpiredLogs(db: Db, beforeMs: number): Promise<number[]> {
   const rows = await db
     .selectFrom("log_totals")

@@ -9,8 +9,8 @@ interface Migration {
 }
 
 /**
- * The first migration creates version 2, the schema of release 0.1.0. No release had version 1. A migration that has been
- * released is never changed. `tables.ts` explains the columns.
+ * The first migration creates version 2, the schema of release 0.1.0. No release had version 1. A migration that
+ * has been released is never changed. `tables.ts` explains the columns.
  */
 const MIGRATIONS: Migration[] = [
   {

@@ -4,8 +4,9 @@ import { badOptionError, HowdahError, errorMessage, howdahError, systemErrorCode
 import type { Tables } from "./tables.ts";
 
 /**
- * The SQLSTATE codes that blame the server and not the statement: connection (08), resources (53), shutdown (57), system
- * error (58), read-only standby (25006), idle transaction ended (25P03), and deadlock or serialization failure (40).
+ * The SQLSTATE codes that blame the server and not the statement: connection (08), resources (53), shutdown (57),
+ * system error (58), read-only standby (25006), idle transaction ended (25P03), and deadlock or serialization
+ * failure (40).
  */
 const OUTAGE_SQLSTATES = /^(08|53|57|58|25006|25P03|40)/;
 /** Failed authentication (28), an unknown database (3D) or schema (3F), and a missing privilege (42501). */

@@ -1,5 +1,5 @@
-// In Kubernetes, a Service reaches the leading tracker by a label. If readiness chose it, a standby would never be
-// ready, and so no rollout would ever end.
+// In Kubernetes, the Service selects the leading tracker by a label. Selecting it by a readiness probe would leave
+// every standby unready, and a rollout waits for all Pods to be ready.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { KubernetesApi } from "../../autoscale/kubernetes/api.ts";

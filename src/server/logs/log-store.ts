@@ -33,7 +33,10 @@ const keyOf = ({ attempt, stream }: LogId): LogKey => ({
 });
 const associatedDataOf = ({ attempt, stream }: LogId, start: number) => `the ${stream} of ${attempt} at ${start}`;
 
-/** Keeps the stdout and stderr of finished attempts in the database. Each row is a piece: an encrypted range of bytes. */
+/**
+ * Keeps the stdout and stderr of finished attempts in the database. Each row is a piece: an encrypted range of
+ * bytes.
+ */
 export class LogStore {
   readonly usage: LogUsage;
   readonly #database: TrackerDatabase;

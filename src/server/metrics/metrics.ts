@@ -115,7 +115,10 @@ export class TrackerMetrics {
     this.#submitted.add(queue, 1);
   }
 
-  /** Only a configured queue becomes a label, so that users cannot create time series at will. */
+  /**
+   * Counts a refused submission. Only a configured queue becomes a label, so that users cannot create time series
+   * at will.
+   */
   countRefused(queue: string | undefined, reason: ErrorCode): void {
     const isConfigured = queue !== undefined && this.#deps.settings.current.queues.has(queue);
     this.#refused.add(isConfigured ? queue : null, 1, { reason });

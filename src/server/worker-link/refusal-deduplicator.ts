@@ -3,7 +3,7 @@ import { hashSecret } from "../../net/secrets.ts";
 const DEDUPLICATION_WINDOW_MS = 3_600_000;
 const MAX_ENTRIES = 20_000;
 
-/** Keeps workers that an upgrade has left behind from filling the audit log, at a record a second each. */
+/** Audits a rejected join only now and then. An outdated worker retries every second, and would fill the audit log. */
 export class RefusalDeduplicator {
   readonly #seen = new Set<string>();
   #sinceMs = performance.now();

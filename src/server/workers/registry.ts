@@ -112,8 +112,8 @@ export class WorkerRegistry implements PoolWorkerRegistry {
   }
 
   /**
-   * Throws if another worker has the name. A worker has two secrets: `identity` outlasts a restart, and `session` is new
-   * in each process. Together they tell a reconnection from a restart, and both from a different worker.
+   * Throws if another worker has the name. A worker has two secrets: `identity` outlasts a restart, and `session`
+   * is new in each process. Together they tell a reconnection from a restart, and both from a different worker.
    */
   checkNameAvailable({ name, identity, session }: HelloMessage): void {
     const earlier = this.#workers.get(name);

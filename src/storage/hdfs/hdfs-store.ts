@@ -162,7 +162,10 @@ export class HdfsStore implements Store {
     return readRemoteInventory(this, new HdfsPendingFiles(this.#hdfs, this, claimPathsOf(output, "")), output);
   }
 
-  /** Uploads under a hidden name and then renames, so that an interrupted upload leaves no partial file for jobs to read. */
+  /**
+   * Uploads under a hidden name and then renames, so that an interrupted upload leaves no partial file for jobs to
+   * read.
+   */
   async put(path: string, content: FileContent, tag?: string): Promise<void> {
     const temporaryPath = joinLocation(parentLocation(path), `.howdah-${randomUUID()}`);
     try {

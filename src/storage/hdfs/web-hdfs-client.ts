@@ -89,7 +89,10 @@ export class WebHdfsClient {
     return this.#checkResponse(response, path, operation);
   }
 
-  /** Creates or overwrites a file, so an interrupted upload can be retried. Resolves to false if its folder is missing. */
+  /**
+   * Creates or overwrites a file, so an interrupted upload can be retried. Resolves to false if its folder is
+   * missing.
+   */
   write(path: string, content: FileContent, createsParents: boolean): Promise<boolean> {
     const parameters = { overwrite: true, createparent: createsParents };
     const operation: WebHdfsOperation = {

@@ -233,7 +233,10 @@ function parseCharacterClass(tokens: string[], segment: string): GlobElement {
   );
 }
 
-/** Only the latest star is ever tried again. A regular expression would try them all, which takes exponential time. */
+/**
+ * Matches a name against a glob. After a mismatch, only the latest star is tried again. A regular expression would
+ * try them all, which takes exponential time.
+ */
 function matchesElements(elements: GlobElement[], name: string): boolean {
   const codePoints = Array.from(name, (character) => character.codePointAt(0)!);
   let next = 0;

@@ -79,8 +79,9 @@ export class VisitedFolders {
 const lstatIfExists = (path: string) => lstatSync(path, { bigint: true, throwIfNoEntry: false });
 
 /**
- * Some network file systems repeat inode numbers, so the inode counts only for a file with hard links. Hard links in
- * different `name=value` folders give different records, and so are different files.
+ * Returns a key that is equal for two paths to one file. Some network file systems repeat inode numbers, so the
+ * inode counts only for a file with hard links. Hard links in different `name=value` folders give different
+ * records, and so are different files.
  */
 function fileIdentityOf(realPath: string, stats: BigIntStats | undefined): string {
   if (!stats?.isFile() || stats.nlink < 2n) return realPath;

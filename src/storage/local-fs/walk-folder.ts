@@ -59,7 +59,10 @@ function escapesFolder(target: string, depth: number): boolean {
   return levelsUp > depth;
 }
 
-/** A script is runnable even without its exec bit, which Windows and many ways of copying lose. */
+/**
+ * Whether a file has an exec bit or starts with `#!`. A script is runnable even without its exec bit, which Windows
+ * and many ways of copying lose.
+ */
 export async function isRunnable({ path, stats }: { path: string; stats: Stats }): Promise<boolean> {
   if (stats.mode & 0o111) return true;
   const file = await open(path);

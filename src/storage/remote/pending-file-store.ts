@@ -58,7 +58,10 @@ export interface ReplacedFile {
 export interface PendingFileStore {
   /** Resolves to null if the file is missing. */
   readControlFile(path: string): Promise<string | null>;
-  /** Only the claim's first control file may create folders, so that a later one cannot revive a removed claim. */
+  /**
+   * Writes one of a claim's control files. Only the claim's first control file may create folders, so that a later
+   * one cannot revive a removed claim.
+   */
   writeControlFile(path: string, text: string, isFirst?: boolean): Promise<void>;
   /** Creates a control file atomically, unless it exists. */
   writeIfAbsent(path: string, text: string): Promise<void>;

@@ -118,7 +118,7 @@ export class S3Bucket {
     const reason = /^(Unknown(Error)?|Error|\d+)$/.test(error.name) ? `HTTP status ${status}` : error.name;
     if (status === undefined) return toTlsError(server, error) ?? error;
     const { expiresAt } = this.access.keys ?? {};
-    // The answer to a HEAD has no body to name its cause.
+    // The answer to a HEAD has no body that could name the cause, so the keys' expiry time is checked too.
     if (
       isExpiredTokenError(error) ||
       ((status === 400 || status === 403) && Date.parse(expiresAt ?? "") < Date.now())
@@ -129,6 +129,7 @@ export class S3Bucket {
       });
       return new TransientStoreError("the keys have expired", expired); // Renewed keys may be on their way.
     }
+    // 501 means "not implemented", which no retry changes. S3 can also send an error in the body of a 200.
     if (status >= 500 || status === 429 || status < 300 || TRANSIENT_ERROR_NAMES.test(error.name)) {
       if (status !== 501) return new TransientStoreError(reason);
     }

@@ -122,7 +122,10 @@ export function readProcFile(pid: string, name: string): string {
   }
 }
 
-/** Without /proc there are no tags, so a process that has left both its group and its parent is not found. */
+/**
+ * Lists processes with `ps`. Without /proc there are no tags, so a process that has left both its group and its
+ * parent is not found.
+ */
 export function listProcessesWithPs(): ProcessInfo[] {
   try {
     const table = execFileSync("ps", ["-A", "-o", "pid=", "-o", "ppid=", "-o", "stat="], { encoding: "utf8" });

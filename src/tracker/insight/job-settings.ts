@@ -32,7 +32,10 @@ const VISIBLE_VARIABLES =
 type Redact = (text: string) => string;
 type NameValuePair = [name: string, value: string | null];
 
-/** Only a job's owner is shown its environment. A null value stands for a hidden one. */
+/**
+ * Lists a job's settings for display. Only a job's owner is shown its environment. A null value stands for a hidden
+ * one.
+ */
 export function listJobSettings(specWithSecrets: JobSpec, isForOwner: boolean): JobSetting[] {
   const spec = withoutStoreCredentials(specWithSecrets);
   const redactor = getRedactor(specWithSecrets);

@@ -25,7 +25,10 @@ export function toTimelineRow(attempt: AttemptTiming): TimelineRow {
   ];
 }
 
-/** An attempt sends no reports while it waits, so the time not yet accounted for goes to its last reported phase. */
+/**
+ * Builds the row of a running attempt. An attempt sends no reports while it waits, so the time not yet accounted
+ * for goes to its last reported phase.
+ */
 export function toRunningTimelineRow(
   attempt: AttemptTiming,
   progress: AttemptProgress | undefined,

@@ -4,7 +4,10 @@
 export const WHOLE_STRING = 0;
 export const WHOLE_UINT = 1;
 export const WHOLE_BYTES = 2;
-/** Starts a copy of the record's key, which precedes the value if the key's sortable bytes do not decode to it exactly. */
+/**
+ * Starts a copy of the record's key, which precedes the value if the key's sortable bytes do not decode to it
+ * exactly.
+ */
 export const LOSSY_KEY = 3;
 
 export const UNDEFINED = 4;

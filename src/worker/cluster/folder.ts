@@ -32,7 +32,7 @@ export interface WorkerFolder {
   unlock(): void;
 }
 
-/** Clears what an earlier worker was working on, and keeps its logs and its cache. */
+/** Locks the worker's folder. Clears what an earlier worker was working on, and keeps its logs and its cache. */
 export async function openWorkerFolder(directory: string): Promise<WorkerFolder> {
   mkdirSync(directory, { recursive: true });
   const root = realpathSync(directory);
@@ -59,7 +59,7 @@ export async function openWorkerFolder(directory: string): Promise<WorkerFolder>
       "Upgrade Howdah, or choose another --dir.",
     );
   const work = join(root, "work");
-  // An earlier worker's launcher ends its tasks, unless it was killed too.
+  // Kills the tasks of an earlier worker. Its launcher normally does that, but may have been killed with the worker.
   const tag = `${hashSecret(`${root} ${identityFile.identity}`).slice(0, 16)}.`;
   await createTaskDriver().kill({ tag, marks: [], mayPredateCaller: true });
   await removeTaskTree(work);

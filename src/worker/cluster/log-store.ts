@@ -129,7 +129,7 @@ export class WorkerLogStore {
     return logFilesOf(this.#folderOf(jobIdOfAttempt(attempt)), attempt);
   }
 
-  /** What cannot be removed is left to the sweeper. */
+  /** Removes a job's log folders if they are empty. A folder that cannot be removed is left to the sweeper. */
   async #removeIfEmpty(job: JobId): Promise<void> {
     for (const folder of [this.stdoutFolderOf(job), this.#folderOf(job)]) await rmdir(folder).catch(() => {});
   }

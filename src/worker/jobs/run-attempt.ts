@@ -80,8 +80,8 @@ export async function runAttempt(
 }
 
 /**
- * Leases the job's files from the cache, and meanwhile shows in the attempt's status what it is waiting for. The attempt
- * has no runner yet, so killing it during the wait wastes no runner.
+ * Leases the job's files from the cache, and meanwhile shows in the attempt's status what it is waiting for. The
+ * attempt has no runner yet, so killing it during the wait wastes no runner.
  */
 async function leaseFiles(
   cache: DependencyCache,
@@ -163,7 +163,10 @@ function runsUserCode({ job }: WorkerJobContext, work: TaskWork): boolean {
   return isUserTask(work) || (work.kind === "plan" && traitsOf(job.spec).planRunsUserCode);
 }
 
-/** Rethrows an error as the worker's fault, so that the task moves to another worker and this one gets no more of the job. */
+/**
+ * Rethrows an error as the worker's fault, so that the task moves to another worker and this one gets no more of
+ * the job.
+ */
 function throwAsWorkerFault(error: unknown): never {
   throw errorFromFailure({ ...toFailure(error), isWorkersFault: true });
 }

@@ -19,7 +19,7 @@ export class RunnerPool {
   readonly #idle = new Set<JobRunner>();
   #isClosed = false;
 
-  /** One spare is started in any case, for the first job. */
+  /** Starts one spare runner at once, whatever the limits, so that the first job need not wait for one. */
   constructor(workerLauncher: LauncherProcess, limits: RunnerPoolLimits) {
     this.#workerLauncher = workerLauncher;
     this.#limits = limits;

@@ -18,7 +18,7 @@ export class SourceVersionPin {
     this.#files = files;
   }
 
-  /** Only the first call counts. */
+  /** Fixes the versions of the job's files that every attempt must see. Only the first call counts. */
   pin(versions: SourceVersions): void {
     this.#pinned ??= versions;
     this.#whenPinned.resolve();

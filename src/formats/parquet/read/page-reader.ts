@@ -29,7 +29,10 @@ export interface DataPage {
   values: PageValueDecoder;
 }
 
-/** Some writers give a dictionary offset of zero where there is no dictionary. */
+/**
+ * Returns the offset of a column chunk's first page. Some writers give a dictionary offset of zero where there is
+ * no dictionary.
+ */
 export function chunkStartOf({ dataPageOffset, dictionaryPageOffset = 0 }: ColumnMetadata): number {
   return dictionaryPageOffset > 0 ? Math.min(dictionaryPageOffset, dataPageOffset) : dataPageOffset;
 }

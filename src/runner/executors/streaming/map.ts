@@ -95,7 +95,8 @@ export function runStreamingMap(
     const sorter = new MapOutputSorter(wasm, spec, runFolder, combiner);
     await mapper(input, sorter.sink);
     const run = await sorter.finish(counters);
-    // With a custom order or `aggregate`, a record is stored under a sort key, and its real key is wrapped in its value.
+    // With a custom order or `aggregate`, a record is stored under a sort key, and its real key is wrapped in its
+    // value.
     const formatKey = hasSortKeys(spec) ? formatWrappedKey : keyFormatterFor(mapOutputTypes.key);
     const hotKeys = findHotKeys(run, formatKey);
     return { ...publishMapOutput(context, runFolder, run), hotKeys };

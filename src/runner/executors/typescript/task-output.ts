@@ -49,7 +49,10 @@ export async function writeTaskOutput(
   }
 }
 
-/** Some values turn out to be unwritable only when their file is finished, after the job's functions have returned. */
+/**
+ * Reports a value that the output cannot hold as the job's error. Some values turn out to be unwritable only when
+ * their file is finished, after the job's functions have returned.
+ */
 function throwUnwritableValueError(error: unknown): never {
   if (!(error instanceof ValueError)) throw error;
   throw badJobError(
