@@ -18,10 +18,11 @@ export const RUN_OPTIONS = {
   },
   key: {
     value: "KEY",
-    description: "Sets an idempotency key. The same key gives the same job, and never a second one.",
+    description:
+      "Sets an idempotency key. If you have submitted a job with this key, the command uses that job instead of a new one.",
     details: "See [Submit a job only once](../guides/submit-jobs.md#submit-a-job-only-once).",
   },
-  retryFailed: { description: "Replaces the key's job if that job failed or was killed." },
+  retryFailed: { description: "Submits a new job if the earlier job with the same `--key` failed or was killed." },
   dryRun: { description: "Runs every check, and submits and uploads nothing." },
   report: { value: "FILE", description: "Writes the job's page, with its timeline, as one HTML file." },
   cpus: { value: "N", description: "Asks for this many CPUs.", default: "1", section: TASK_SECTION },
@@ -40,7 +41,7 @@ export const RUN_OPTIONS = {
   },
   slots: {
     value: "N",
-    description: "Runs this many tasks at a time.",
+    description: "Offers this many CPUs to the job's tasks. A task takes one, unless the job asks for more.",
     default: "one for each core",
     section: LOCAL_SECTION,
   },

@@ -68,7 +68,8 @@ commands \`hadoop\`, \`hdfs\`, \`mapred\` and \`yarn\`.`,
 - A \`SIZE\` needs its unit, as in \`512M\` or \`4GiB\`. Units are powers of 1,024.
 - A \`DURATION\` needs its unit, as in \`30s\`, \`10m\`, \`12h\` or \`7d\`.
 - \`howdah streaming\` and \`howdah fs\` have Hadoop's syntax instead, in which a long option has one dash. In
-  \`howdah streaming\`, the first of two values counts.`,
+  \`howdah streaming\`, if an option that takes one value is given twice, the first value counts.
+- The [Glossary](../concepts/glossary.md) defines terms such as _attempt_, _commit_, _env file_ and _slot_.`,
     ...sections.flatMap(({ title, commands }) => [
       `## ${title}`,
       ...commands.flatMap((each) => commandBlocks(each, 3)),

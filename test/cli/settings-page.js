@@ -9,7 +9,7 @@ import { code, codes, page, table } from "../support/markdown.js";
 const GROUPS = {
   limits: [
     "Limits",
-    "[Admission](error-codes.md#admission) says which error each limit gives. [Limits](limits.md) lists the limits that are fixed.",
+    "[Admission](error-codes.md#admission) has the errors of the limits that are checked when a job is submitted. [Limits](limits.md) lists the limits that are fixed.",
   ],
   keep: ["Retention", "These times count only while the tracker runs, and do not follow the system clock."],
   s3: ["S3", "These settings control the [renewal](../guides/s3-and-hdfs.md#renewal) of jobs' temporary keys."],

@@ -49,13 +49,14 @@ export function compatibilityPage() {
 [streaming jobs](../guides/streaming-jobs.md) explain how to use them.`,
 
     "## Commands",
-    "These are the commands of a Hadoop home. The second table has their options, and the third has the commands that Howdah lacks.",
+    "These are the commands of a [Hadoop home](../guides/hadoop-commands.md).",
     table(
       ["Command", "What it does"],
       Object.entries(commands.COMMANDS_BY_TOOL).flatMap(([tool, own]) =>
         Object.entries(own).map(([name, meaning]) => [code(`${tool} ${name}`), sentence(meaning)]),
       ),
     ),
+    "The commands that run and inspect jobs take these options:",
     table(
       ["Command", "Options"],
       [
@@ -66,6 +67,7 @@ export function compatibilityPage() {
         ["`yarn logs`", forms(commands.YARN_LOGS_OPTIONS)],
       ],
     ),
+    "Howdah does not have these commands:",
     insteadTable({
       ...commands.UNSUPPORTED_COMMANDS,
       ...Object.fromEntries(

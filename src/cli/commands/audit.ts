@@ -19,7 +19,7 @@ export const audit = defineCommand({
     since: {
       value: "TIME",
       description:
-        "Lists only the records of the last duration, such as `2h`, or since a time, such as `2027-01-31T09:00`.",
+        "Lists only the records since this time. Give a date and time, such as `2027-01-31T09:00`, or a duration, such as `2h` for the last two hours.",
       parse: parseStartTime,
     },
     limit: LIMIT_OPTION,

@@ -20,8 +20,9 @@ export const exec = defineCommand({
   options: {
     array: {
       value: "INDEXES",
-      description: "Runs a task for each index, which is in `HOWDAH_TASK_INDEX`: `1-100`, `0-90:10` or `1,4,7-9`.",
-      details: "The indexes must be in rising order.",
+      description:
+        "Runs a task for each index in a list such as `1-100`, `0-90:10` or `1,4,7-9`. A task finds its index in `HOWDAH_TASK_INDEX`.",
+      details: "The indexes must be in ascending order.",
     },
     eachLine: {
       value: "FILE",

@@ -10,11 +10,15 @@ import { defineCommand } from "../parser/command.ts";
 export const hadoopHome = defineCommand({
   summary: "Makes a folder that scripts and tools can use as `HADOOP_HOME`.",
   description:
-    "The folder has the commands `hadoop`, `hdfs`, `mapred` and `yarn`. Run this command again to change an option, or after Howdah or Node has moved. The home's data and configuration are kept.",
+    "The folder has the commands `hadoop`, `hdfs`, `mapred` and `yarn`. Run this command again to change an option, or after Howdah or Node has moved. The data and the configuration in the folder are kept.",
   details: "See [Hadoop commands](../guides/hadoop-commands.md).",
   example: "howdah hadoop-home ~/hadoop && export HADOOP_HOME=~/hadoop PATH=~/hadoop/bin:$PATH",
   operands: {
-    folder: { value: "DIR", description: "A new or empty folder, or an existing home.", required: true },
+    folder: {
+      value: "DIR",
+      description: "A new or empty folder, or a folder that this command made earlier.",
+      required: true,
+    },
   },
   operandCountError: oneFolderError,
   options: {

@@ -57,7 +57,7 @@ export const run = defineCommand({
       description: "Runs this many reduce tasks.",
       default: "chosen from the size of the input",
       details:
-        "By default there is one for each 256 MiB of input, up to 1,000, and only one with `--limit` or without `--output`.",
+        "By default there is one for each 256 MiB of input, up to 1,000, and only one with `--limit` or without `--output`. A job that defines none of `combine`, `reduce`, `flushReduce`, `partition`, `order` and `groupBy` has no reduce tasks by default.",
       parse: integer(0, MAX_REDUCES),
     },
     splitSize: {
@@ -70,7 +70,8 @@ export const run = defineCommand({
     },
     maxBadRecords: {
       value: "N",
-      description: "Sets up to this many bad records aside before the job fails.",
+      description:
+        "Skips up to this many records that cannot be parsed or that `map` rejects. One more fails the job.",
       default: "0",
       parse: integer(0),
     },

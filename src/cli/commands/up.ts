@@ -28,8 +28,9 @@ export const up = defineCommand({
     ...WORKER_OPTIONS,
     slots: {
       ...WORKER_OPTIONS.slots,
-      description: "Runs this many tasks at a time on each local worker.",
-      default: "its share of the cores",
+      description:
+        "Offers this many CPUs to tasks on each local worker. A task takes one, unless its job asks for more.",
+      default: "the cores, divided among the workers",
     },
     ...TRACKER_OPTIONS,
     ...POOL_OPTIONS,

@@ -13,7 +13,7 @@ export const JOB_OPTIONS = {
   name: { value: "NAME", description: "Names the job." },
   files: {
     value: "A,B#NAME",
-    description: "Ships files, folders or URLs to each task's folder. `#NAME` gives one another name there.",
+    description: "Ships files, folders or URLs to each task's folder. `#NAME` sets an item's name in that folder.",
     details: "See [the dependency cache](../guides/dependency-cache.md).",
     repeatable: true,
   },
@@ -51,7 +51,7 @@ export const JOB_OPTIONS = {
 /** Each command adds its own default. */
 export const RETRIES_OPTION = {
   value: "N",
-  description: "Runs a task that fails again, up to this many times.",
+  description: "Retries a failed task up to this many times.",
   parse: integer(0, MAX_RETRIES),
 } as const satisfies OptionSpec;
 

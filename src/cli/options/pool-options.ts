@@ -26,7 +26,7 @@ const SETTING_OPTIONS = {
   },
   idleFor: {
     value: "DURATION",
-    description: "Keeps a worker that has no work for this long.",
+    description: "Stops a worker once it has been idle for this long.",
     default: "`5m`",
     section: ANY_POOL,
   },
@@ -62,14 +62,14 @@ const SETTING_OPTIONS = {
   },
   drainBefore: {
     value: "DURATION",
-    description: "Starts no task on a worker that is this near its time limit.",
+    description: "Stops giving a worker new tasks this long before its time limit.",
     default: "a fifth of the limit, and at most `1h`",
     section: SLURM,
   },
   setup: {
     value: "COMMAND",
     description: "Runs this Bash command before the worker, such as `module load python`.",
-    details: "A command that fails ends the launch.",
+    details: "If the command fails, the worker does not start.",
     section: SLURM,
     repeatable: true,
   },

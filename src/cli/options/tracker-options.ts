@@ -35,12 +35,13 @@ export const DATABASE_OPTIONS = {
   },
   staging: {
     value: "LOCATION",
-    description: "Keeps jobs' staged files in this folder, which may be on S3 or HDFS.",
-    default: "with the tracker's state",
+    description: "Keeps the files that clients upload for their jobs in this folder, which may be on S3 or HDFS.",
+    default: "the tracker's folder, or its PostgreSQL database",
     parse: parseStagingLocation,
   },
   moved: {
-    description: "Continues the unfinished jobs of a state that was copied here, and has not been used since.",
+    description:
+      "Declares that the tracker's folder or database is an up-to-date copy, and not an old backup. Unfinished jobs then continue instead of failing.",
     details: "See [Back up and restore](../guides/backup-and-restore.md).",
   },
   peer: {
@@ -62,7 +63,7 @@ export const TRACKER_OPTIONS = {
   },
   advertise: {
     value: "HOST[:PORT]",
-    description: "Puts this address in the env files and in tracking URLs.",
+    description: "Puts this address in `admin.env`, in `worker.env` and in the links to jobs.",
     default: "the address of `--listen`",
     details: "A tracker that listens on `0.0.0.0` advertises the machine's first address by default.",
     parse: (option, text) => parseHostPort(text, option),

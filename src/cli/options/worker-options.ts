@@ -7,7 +7,7 @@ import { integer, size } from "./value-parsers.ts";
 export const WORKER_OPTIONS = {
   slots: {
     value: "N",
-    description: "Runs this many tasks at a time.",
+    description: "Offers this many CPUs to tasks. A task takes one, unless its job asks for more.",
     default: "one for each core",
     parse: integer(1, MAX_SLOTS),
   },
@@ -19,7 +19,9 @@ export const WORKER_OPTIONS = {
     parse: size,
   },
   sharedAccount: {
-    description: "Runs the tasks of users who have no OS account under the worker's own account.",
-    details: "See [Security](../guides/security.md).",
+    description:
+      "Runs users' tasks under the worker's own OS account. A worker that is root does so only for users who have no `--os-user`.",
+    details:
+      "Those users can read one another's files and the worker's token. See [OS accounts](../guides/security.md#os-accounts).",
   },
 } as const satisfies OptionTable;

@@ -52,7 +52,7 @@ export const DIFFERENCES_FROM_HADOOP: Record<string, [hadoop: string, howdah: st
   "Formats and library classes": [
     [
       "A job with library classes must declare the classes of its keys and values.",
-      "Only a job that sorts a SequenceFile's own records must declare them.",
+      "Only a job that sorts the records of a SequenceFile, with no mapper or one that keeps or swaps the key and the value, must declare them.",
     ],
     ["`LongSumReducer` takes only `LongWritable` values.", "It also takes the digits that a program prints."],
     [
@@ -136,7 +136,7 @@ export const DIFFERENCES_FROM_HADOOP: Record<string, [hadoop: string, howdah: st
       "Java classes and other jars are refused, and the error says [what to use instead](../guides/migrate-from-hadoop.md#java).",
     ],
   ],
-  "Runs the file shell": [
+  "The file shell": [
     [
       "Only the scheme and host of `fs.defaultFS` count.",
       "The path of `fs.defaultFS` is the root, so the file system can be a folder or a prefix in a bucket.",

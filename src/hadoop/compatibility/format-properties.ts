@@ -31,7 +31,8 @@ export const FORMAT_PROPERTIES: Record<string, string> = {
   "stream.io.identifier.resolver.class": "Only Hadoop's own `IdentifierResolver` is accepted.",
   "stream.non.zero.exit.is.failure":
     "Whether a program's non-zero exit code fails the attempt. The default is true.",
-  "stream.minRecWrittenToEnableSkip_": "After this many records, a program may stop reading.",
+  "stream.minRecWrittenToEnableSkip_":
+    "Once a program has been given this many records, it may exit without reading the rest. By default, that fails the attempt with `INPUT_UNREAD`.",
   "mapreduce.mapper.regex": "The regular expression of `RegexMapper`.",
   "mapreduce.mapper.regexmapper..group":
     "The group of the match that `RegexMapper` emits. The default is 0, which is the whole match.",
@@ -75,7 +76,8 @@ export const FORMAT_PROPERTIES: Record<string, string> = {
   "mapreduce.output.seqbinaryoutputformat.{key,value}.class":
     "The classes that `SequenceFileAsBinaryOutputFormat` declares for its keys and values.",
   "mapreduce.output.lazyoutputformat.outputformat": "The output format that `LazyOutputFormat` wraps.",
-  "mapred.outputformat.numOfTrailingLegs": "Any value other than 0 is refused.",
+  "mapred.outputformat.numOfTrailingLegs":
+    "The `Multiple…` output formats cannot name their files after the input, so they refuse any value other than 0.",
   "mapreduce.fileoutputcommitter.marksuccessfuljobs": "Whether the job writes `_SUCCESS`. The default is true.",
 };
 

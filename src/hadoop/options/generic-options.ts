@@ -7,7 +7,8 @@ export const GENERIC_OPTIONS = {
   D: {
     value: "NAME=VALUE",
     description: "Sets a Hadoop property.",
-    details: "`-conf` yields to `-D`, `-D` to `-jobconf`, and `-jobconf` to `-numReduceTasks`.",
+    details:
+      "If a property is set more than once, the later source in this list wins: `-conf`, `-D`, `-jobconf`, `-numReduceTasks`.",
   },
   conf: {
     value: "FILE",

@@ -91,7 +91,7 @@ const HADOOP_OPTIONS = {
   files: {
     value: "A,B#NAME",
     repeatable: true,
-    description: "Ships files, folders or URLs to each task's folder. `#NAME` gives one another name there.",
+    description: "Ships files, folders or URLs to each task's folder. `#NAME` sets an item's name in that folder.",
     details: "See [the dependency cache](../guides/dependency-cache.md).",
     section: FILES,
   },

@@ -39,7 +39,7 @@ const slurmDuration = quantitySchema(
 
 const commonPoolFields = {
   maxWorkers: integerBetween(0, MAX_WORKERS).describe(
-    "The most workers that the pool has at a time, including workers that are queued or leaving.",
+    "The most workers that the pool has at a time, including workers that are still queued or are being stopped.",
   ),
   minWorkers: integerBetween(0, MAX_WORKERS)
     .default(0)
@@ -47,11 +47,15 @@ const commonPoolFields = {
   idleFor: duration
     .pipe(atLeast(1000, "1s"))
     .prefault("5m")
-    .describe("How long a worker, or a launch that is still queued, is kept while there is no work for it."),
+    .describe(
+      "How long an idle worker is kept. A request for a worker that is still queued is cancelled after the same time without work.",
+    ),
   startTimeout: duration
     .pipe(atLeast(1000, "1s"))
     .prefault("5m")
-    .describe("A worker that runs for this long without joining is stopped, and counts as a failed launch."),
+    .describe(
+      "A worker that runs for this long without joining the cluster is stopped, and the pool [backs off](../guides/autoscaling.md#when-launches-fail).",
+    ),
   giveUpAfter: duration
     .pipe(atLeast(2000, "2s"))
     .prefault("15m")
@@ -74,7 +78,7 @@ const commonPoolFields = {
     .boolean("must be true or false")
     .default(false)
     .describe(
-      "Whether the workers run every user's tasks under their own [OS account](../guides/security.md#os-accounts). Otherwise they run only the first administrator's.",
+      "Whether the workers run all users' tasks under the one [OS account](../guides/security.md#os-accounts) that the workers themselves run as. Otherwise a worker that is not root runs only the tasks of the user `admin`.",
     ),
   cacheSize: size
     .optional()
@@ -83,7 +87,8 @@ const commonPoolFields = {
     .refine((words) => words.length > 0, "must not be empty")
     .optional()
     .meta({
-      description: "The words that run Howdah on a worker's machine.",
+      description:
+        "The command that runs Howdah on a worker's machine, as a list of the program and its arguments, such as `[/opt/node/bin/howdah]`.",
       whenUnset: "the tracker's own Node and Howdah on Slurm, and `howdah` on Kubernetes",
     }),
 };
@@ -107,13 +112,13 @@ const slurmPoolSchema = z.strictObject({
     .optional()
     .meta({ description: "Each worker's time limit, such as `4h` or `04:00:00`.", whenUnset: "the partition's" }),
   drainBefore: slurmDuration.optional().meta({
-    description: "A worker starts no task this near its time limit.",
+    description: "How long before its time limit a worker stops accepting tasks.",
     whenUnset: "a fifth of the limit, and at most `1h`",
   }),
   setup: list(text)
     .default([])
     .describe(
-      "Bash commands that run before the worker, such as `module load python`. A command that fails ends the launch.",
+      "Bash commands that run before the worker, such as `module load python`. If one of them fails, the worker does not start.",
     ),
   scratch: text.regex(/^[/$]/, "must be an absolute path, or start with a variable").optional().meta({
     description: "A folder on the node's own disk. Variables in it are expanded on the node.",
@@ -153,7 +158,7 @@ const kubernetesPoolSchema = z.strictObject({
   }),
   secret: kubernetesName.meta({
     description:
-      "The Secret in which the tracker puts the workers' token. It is made if it is missing. Under the Helm chart, name `howdah-worker`.",
+      "The Secret in which the tracker puts the workers' token. It is made if it is missing. With the Helm chart, set it to `howdah-worker`.",
     whenUnset: "`howdah-CLUSTER-POOL`",
   }),
   labels: stringMap.describe("Labels for the Pods."),

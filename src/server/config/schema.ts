@@ -98,7 +98,8 @@ const queueSchema = section({
     .default(100_000)
     .describe("The most jobs that may wait in the queue. A job waits until its first task starts."),
   taskMemory: size.optional().meta({
-    description: "The most memory that a task in this queue may ask for.",
+    description:
+      "The most memory that a task in this queue may ask for. It can lower `limits.taskMemory`, but cannot raise it.",
     whenUnset: "`limits.taskMemory`",
   }),
   defaultTaskMemory: size
@@ -124,7 +125,7 @@ const queueSchema = section({
     .meta({ description: "The most jobs that run at a time for each user of the queue.", whenUnset: "no limit" }),
   preemptAfter: duration.optional().meta({
     description:
-      "After this long below its minimum, the queue kills the newest tasks of other queues. Those tasks run again, and use up no tries.",
+      "After this long below its minimum, the queue kills the newest tasks of other queues. Those tasks run again, and the kill does not count as a failure.",
     whenUnset: "never",
   }),
 });
@@ -146,7 +147,9 @@ export const settingsSchema = z.strictObject(
       specSize: size
         .pipe(z.number().max(MAX_SPEC_BYTES, `must be at most ${formatSize(MAX_SPEC_BYTES)}`))
         .prefault("5M")
-        .describe("The largest spec that a job may have, including its environment."),
+        .describe(
+          "The largest size of a job's spec: the description of the job that the client sends, including its environment.",
+        ),
       tasksPerJob: positiveInteger
         .max(MAX_MAPS + MAX_REDUCES)
         .default(MAX_MAPS + MAX_REDUCES)
@@ -155,7 +158,9 @@ export const settingsSchema = z.strictObject(
       waitingJobsPerUser: positiveInteger.default(10_000).describe("The most jobs that one user may have waiting."),
       stagedPerUser: size
         .prefault("20G")
-        .describe("The total size of the staged files of one user's unfinished jobs."),
+        .describe(
+          "The total size of the staged files of one user's unfinished jobs. A staged file is one that the client uploaded to the tracker, to ship it to tasks.",
+        ),
       specsPerUser: size.prefault("256M").describe("The total size of the specs of one user's unfinished jobs."),
       stdoutPerAttempt: size
         .prefault("1G")
@@ -165,7 +170,9 @@ export const settingsSchema = z.strictObject(
       logPerAttempt: size
         .pipe(z.number().min(1024, "must be at least 1K"))
         .prefault("16M")
-        .describe("The most stderr that is kept for one attempt. Of a longer log, only the end is kept."),
+        .describe(
+          "The most stderr that is kept for one attempt. If the attempt writes more, only the end is kept.",
+        ),
       logsPerUser: size
         .prefault("20G")
         .describe(
@@ -205,7 +212,7 @@ export const settingsSchema = z.strictObject(
       afterJobs: positiveInteger
         .default(4)
         .describe(
-          "A worker is blocklisted once this many jobs have failed on it within three hours, and have succeeded on other workers.",
+          "A worker is [blocklisted](../concepts/fault-tolerance.md#workers-on-which-tasks-keep-failing) once this many jobs within three hours have succeeded, although their attempts failed on that worker.",
         ),
       for: duration.prefault("10m").describe("How long a worker stays on the blocklist."),
     }),

@@ -5,7 +5,7 @@ import { defineCommand } from "../../parser/command.ts";
 import { LOCAL_OPTION, selectBackend } from "./shared.ts";
 
 export const attempts = defineCommand({
-  summary: "Lists a job's attempts in order of launch, with the worker and any failure of each.",
+  summary: "Lists a job's attempts in the order in which they started, with the worker and any failure of each.",
   operands: { job: JOB_OPERAND },
   options: { local: LOCAL_OPTION, json: JSON_OPTION },
 

@@ -3,7 +3,7 @@ import { attemptOperand } from "../../options/common-options.ts";
 import { defineCommand } from "../../parser/command.ts";
 
 export const fail = defineCommand({
-  summary: "Stops an attempt and counts it as failed, which uses up one of its task's tries.",
+  summary: "Stops an attempt, and counts it as a failure of its task.",
   operands: { attempt: attemptOperand("`howdah job attempts JOB` shows them.") },
 
   async run({ attempt }, { terminal }) {

@@ -8,7 +8,8 @@ const KILL_WAIT_MS = 10_000;
 
 export const kill = defineCommand({
   summary: "Kills jobs or single attempts.",
-  description: "The task of a killed attempt runs again, even in a command job, and uses up none of its tries.",
+  description:
+    "The task of a killed attempt runs again, even in a command job, and the kill does not count as a failure.",
   details:
     "If a killed job has begun its commit, the commit is undone. If the commit was complete, the job succeeds.",
   operands: {

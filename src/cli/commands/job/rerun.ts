@@ -10,8 +10,9 @@ import { RUN_OPTIONS } from "../../../terminal/run-options.ts";
 import { LOCAL_OPTION, selectBackend } from "./shared.ts";
 
 export const rerun = defineCommand({
-  summary: "Runs the indexes or steps of a job that did not succeed, as a new job.",
-  description: "The new job uses the code and the files as they are now.",
+  summary: "Submits a new job for the work that a failed or killed job left undone.",
+  description:
+    "That work is an array's failed indexes, a pipeline's unfinished steps, or the whole of any other job. The new job uses the code and the files as they are now.",
   details: "See [Rerun a job](../guides/rerun-and-replay.md#rerun-a-job).",
   operands: { job: JOB_OPERAND },
   options: {
@@ -22,7 +23,7 @@ export const rerun = defineCommand({
     detach: RUN_OPTIONS.detach,
     after: {
       ...RUN_OPTIONS.after,
-      description: "Waits for this job, in place of the jobs that the first run needed.",
+      description: "Waits for this job to succeed, instead of the jobs that the original job depended on.",
     },
   },
 

@@ -5,7 +5,7 @@ import { defineCommand } from "../../parser/command.ts";
 import { escapeControls } from "../../../terminal/terminal.ts";
 
 export const list = defineCommand({
-  summary: "Lists the pools with their workers, and says why a launch waits or fails.",
+  summary: "Lists the pools with their workers, and says why new workers are waiting or failing to start.",
   options: { json: JSON_OPTION },
 
   async run({ json }, { terminal }) {

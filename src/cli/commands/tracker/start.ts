@@ -13,7 +13,7 @@ export const start = defineCommand({
     labelPods: {
       value: "OWN,OTHERS",
       description:
-        "Keeps the label `howdah/leader` on the tracker's own Pod, and off the other Pods, while it leads.",
+        "Names this tracker's Kubernetes Pod, and then the other trackers' Pods, in one comma list. While this tracker is the leader, it keeps the label `howdah/leader` on its own Pod and off the others.",
       details: "See [Kubernetes](../guides/kubernetes.md).",
       parse: (option: string, list: string) =>
         checkOptionPattern(option, list, /^[a-z\d.-]+(,[a-z\d.-]+)*$/, "a comma list of Pods").split(","),

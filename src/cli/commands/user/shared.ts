@@ -6,7 +6,7 @@ import type { UserSettings } from "../../../protocol/api.ts";
 export const USER_OPTIONS = {
   osUser: {
     value: "ACCOUNT",
-    description: "Has workers that run as root run the user's tasks under this OS account.",
+    description: "Runs the user's tasks under this OS account. Only a worker that runs as root can do so.",
   },
   group: {
     value: "NAME",

@@ -41,7 +41,7 @@ export const start = defineCommand({
     name: {
       value: "NAME",
       description: "Names the worker.",
-      default: "the host's name, with a suffix that belongs to the folder",
+      default: "the host's name, with a suffix that stays the same for the same `--dir`",
       parse: matching(NAME_PATTERN, NAME_DESCRIPTION),
     },
     slots: WORKER_OPTIONS.slots,
