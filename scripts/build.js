@@ -2,7 +2,7 @@
 
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { addCodeCaches } from "./code-cache.js";
@@ -185,6 +185,11 @@ async function declareTypes() {
   pruneTypes("dist/types");
 }
 
+/** The adapter is shipped as source, and `howdah hadoop-home` compiles it against the user's Hadoop. */
+function copyJavaSource() {
+  cpSync("java", "dist/java", { recursive: true });
+}
+
 function licensesOf(bundledFiles) {
   const packages = new Set(
     bundledFiles.flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []),
@@ -204,4 +209,5 @@ await make("dist/kernels.wasm", "src/kernels", compileKernels);
 await make("dist/vendor", "src/vendor", bundleVendors);
 await make("dist/bin", "src", bundle);
 await make("dist/web", ["web", "src/model", "src/protocol", "src/util"], bundlePage);
+await make("dist/java", "java", copyJavaSource);
 await make("dist/types", "src", declareTypes);

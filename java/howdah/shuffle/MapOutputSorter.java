@@ -1,0 +1,104 @@
+package howdah.shuffle;
+
+import howdah.bridge.Bridge;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.hadoop.mapred.Counters.Counter;
+import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapred.MapOutputCollector;
+import org.apache.hadoop.mapred.Task.TaskReporter;
+import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.TaskCounter;
+
+/** Takes the place of Hadoop's map output buffer. An external merge sort turns a map's records into one run file. */
+public final class MapOutputSorter<K, V> implements MapOutputCollector<K, V> {
+  private final List<List<Segment>> spills = new ArrayList<>();
+  private TaskReporter reporter;
+  private int partitions;
+  private int minSpillsToCombineAgain;
+  private MapOutputTypes<K, V> types;
+  private RunFolder runs;
+  private Combiner<K, V> combiner;
+  private SortBuffer<K, V> buffer;
+  private Counter outputRecords;
+  /** A job's code may catch an error from `collect`. The map must then fail, because a spill may be incomplete. */
+  private boolean hasFailedSpill;
+
+  /** Hadoop creates the sorter by reflection. */
+  public MapOutputSorter() {}
+
+  @Override
+  public void init(Context context) throws IOException, ClassNotFoundException {
+    JobConf job = context.getJobConf();
+    reporter = context.getReporter();
+    partitions = job.getNumReduceTasks();
+    minSpillsToCombineAgain = job.getInt(MRJobConfig.MAP_COMBINE_MIN_SPILLS, 3);
+    types = new MapOutputTypes<>(job);
+    runs = new RunFolder(job, reporter);
+    combiner = Combiner.of(context, types);
+    outputRecords = reporter.getCounter(TaskCounter.MAP_OUTPUT_RECORDS);
+    long wantedBytes = (long) job.getInt(MRJobConfig.IO_SORT_MB, MRJobConfig.DEFAULT_IO_SORT_MB) << 20;
+    long capacityBytes = Math.min(Math.min(wantedBytes, 1L << 30), Runtime.getRuntime().maxMemory() / 4);
+    buffer = new SortBuffer<>(types, runs.order, partitions, (int) capacityBytes, combiner != null);
+  }
+
+  @Override
+  public synchronized void collect(K key, V value, int partition) throws IOException {
+    reporter.progress();
+    types.check(key, value);
+    if (partition < 0 || partition >= partitions) {
+      throw new IOException("Illegal partition for " + key + " (" + partition + ")");
+    }
+    buffer.add(key, value, partition);
+    outputRecords.increment(1);
+    if (buffer.isFull()) spill();
+  }
+
+  @Override
+  public synchronized void flush() throws IOException {
+    if (!buffer.isEmpty() || spills.isEmpty()) spill();
+    reporter.getCounter(TaskCounter.MAP_OUTPUT_BYTES).increment(buffer.payloadBytes);
+    buffer = null; // The merge may need the memory.
+    List<Segment> output = spills.size() == 1 ? spills.get(0) : mergeSpills();
+    Bridge.call("setMapOutput", output.get(0).path);
+  }
+
+  @Override
+  public void close() {}
+
+  private void spill() throws IOException {
+    if (hasFailedSpill) throw new IOException("An earlier spill of the map's output failed.");
+    hasFailedSpill = true;
+    RecordCursor[] sorted = buffer.sort();
+    boolean[] hasRecords = buffer.findPartitionsWithRecords();
+    spills.add(runs.write(partitions, (writer, partition) -> {
+      if (combiner != null && hasRecords[partition]) {
+        combiner.combine(sorted[partition], writer);
+      } else {
+        writer.writeAll(sorted[partition]);
+      }
+    }));
+    buffer.clear();
+    hasFailedSpill = false;
+  }
+
+  private List<Segment> mergeSpills() throws IOException {
+    boolean combinesAgain = combiner != null && spills.size() >= minSpillsToCombineAgain;
+    List<Segment> output = runs.write(partitions, (writer, partition) -> {
+      List<Segment> segments = new ArrayList<>();
+      for (List<Segment> spill : spills) {
+        segments.add(spill.get(partition));
+      }
+      if (combinesAgain) {
+        combiner.combine(runs.merge(segments), writer);
+      } else {
+        writer.writeAll(runs.merge(segments));
+      }
+    });
+    for (List<Segment> spill : spills) {
+      RunFolder.delete(spill);
+    }
+    return output;
+  }
+}

@@ -1,0 +1,97 @@
+package howdah.task;
+
+import howdah.bridge.Value;
+import java.io.IOException;
+import java.io.PrintStream;
+import java.lang.reflect.Field;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Properties;
+import java.util.Set;
+import java.util.TimeZone;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.io.WritableComparator;
+import org.apache.hadoop.io.WritableFactories;
+import org.apache.hadoop.util.ReflectionUtils;
+
+/**
+ * Makes a reused JVM look new to each attempt, as it is under YARN. The job's classes get a class loader of their own,
+ * and the JVM's global settings are restored afterwards. If the attempt leaves something that cannot be undone, the
+ * JVM is not used again.
+ */
+final class AttemptIsolation {
+  /** Threads that Hadoop and the JDK start once, and that run none of a job's code. */
+  private static final List<String> SHARED_THREADS =
+      Arrays.asList("org.apache.hadoop.fs.FileSystem$Statistics$StatisticsDataReferenceCleaner", "Attach Listener");
+  /** Bounds the classes that caches unknown to the adapter may keep from being unloaded. */
+  private static final int MAX_ATTEMPTS_PER_JVM = 500;
+  private static int attemptCount;
+
+  private final Set<Thread> threadsBefore = Thread.getAllStackTraces().keySet();
+  private final Properties systemProperties = (Properties) System.getProperties().clone();
+  private final Locale locale = Locale.getDefault();
+  private final TimeZone timeZone = TimeZone.getDefault();
+  private final PrintStream stdout = System.out;
+  private final PrintStream stderr = System.err;
+  private JobClassLoader loader;
+
+  AttemptIsolation(Value task) throws IOException {
+    attemptCount++;
+    loader = new JobClassLoader(task.get("classPath").asStrings(), task.get("isUserClassPathFirst").asBoolean());
+    Thread.currentThread().setContextClassLoader(loader);
+  }
+
+  /** Cleans up after an attempt that succeeded. Returns whether the JVM may run another. */
+  boolean end() throws IOException, ReflectiveOperationException {
+    Thread.interrupted();
+    FileSystem.closeAll();
+    FileSystem.clearStatistics();
+    Thread.currentThread().setContextClassLoader(AttemptIsolation.class.getClassLoader());
+    System.setProperties(systemProperties);
+    Locale.setDefault(locale);
+    TimeZone.setDefault(timeZone);
+    System.out.flush();
+    System.setOut(stdout);
+    System.setErr(stderr);
+    if (attemptCount >= MAX_ATTEMPTS_PER_JVM || loader.hasLoadedNativeLibrary || hasNewThreads()) return false;
+
+    forgetJobClasses(ReflectionUtils.class, "CONSTRUCTOR_CACHE");
+    forgetJobClasses(WritableComparator.class, "comparators");
+    forgetJobClasses(WritableFactories.class, "CLASS_TO_FACTORY");
+    loader.close();
+    loader = null;
+    return isHeapFree();
+  }
+
+  private boolean hasNewThreads() {
+    for (Thread thread : Thread.getAllStackTraces().keySet()) {
+      if (threadsBefore.contains(thread) || SHARED_THREADS.contains(thread.getName())) continue;
+      // The JDK's reaper threads stay for a minute after their processes have exited.
+      boolean isIdleReaper = thread.getName().startsWith("process reaper") && thread.getState() != Thread.State.RUNNABLE;
+      if (!isIdleReaper) return true;
+    }
+    return false;
+  }
+
+  /** Hadoop's static maps would keep the job's classes alive, and so everything that their static fields refer to. */
+  private void forgetJobClasses(Class<?> owner, String mapField) throws ReflectiveOperationException {
+    Field field = owner.getDeclaredField(mapField);
+    field.setAccessible(true);
+    Map<?, ?> map = (Map<?, ?>) field.get(null);
+    map.entrySet().removeIf(entry -> isJobClass((Class<?>) entry.getKey()) || isJobClass(entry.getValue().getClass()));
+  }
+
+  private boolean isJobClass(Class<?> type) {
+    return type.getClassLoader() == loader;
+  }
+
+  /** Whether the next attempt will have nearly all of the heap. A full collection is needed only if much seems used. */
+  private static boolean isHeapFree() {
+    Runtime runtime = Runtime.getRuntime();
+    long allowedBytes = Math.max(runtime.maxMemory() / 8, 24L << 20);
+    if (runtime.totalMemory() - runtime.freeMemory() > allowedBytes) System.gc();
+    return runtime.totalMemory() - runtime.freeMemory() <= allowedBytes;
+  }
+}

@@ -1,0 +1,81 @@
+package howdah.task;
+
+import static howdah.bridge.Value.object;
+
+import howdah.bridge.Bridge;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapred.JobContext;
+import org.apache.hadoop.mapred.JobContextImpl;
+import org.apache.hadoop.mapred.JobID;
+import org.apache.hadoop.mapred.TaskAttemptContextImpl;
+import org.apache.hadoop.mapred.TaskAttemptID;
+import org.apache.hadoop.mapred.TaskID;
+import org.apache.hadoop.mapreduce.JobStatus;
+import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.OutputCommitter;
+import org.apache.hadoop.mapreduce.TaskAttemptContext;
+import org.apache.hadoop.mapreduce.TaskType;
+import org.apache.hadoop.mapreduce.lib.output.FileOutputCommitter;
+import org.apache.hadoop.mapreduce.split.JobSplit.TaskSplitMetaInfo;
+import org.apache.hadoop.mapreduce.split.SplitMetaInfoReader;
+import org.apache.hadoop.util.ReflectionUtils;
+
+/** Calls the job's output committer in the plan, commit and abort tasks, as YARN's application master would. */
+final class JobLifecycle {
+  private final JobConf job;
+  private final JobID id;
+  private final JobContext context;
+  private final OutputCommitter committer;
+
+  JobLifecycle(JobConf job) throws IOException, ClassNotFoundException, InterruptedException {
+    this.job = job;
+    id = JobID.forName(job.get(MRJobConfig.ID));
+    context = new JobContextImpl(job, id);
+    boolean writesWithNewApi = job.getNumReduceTasks() == 0 ? job.getUseNewMapper() : job.getUseNewReducer();
+    if (writesWithNewApi) {
+      TaskAttemptID firstMap = new TaskAttemptID(new TaskID(id, TaskType.MAP, 0), 0);
+      TaskAttemptContext task = new TaskAttemptContextImpl(job, firstMap);
+      committer = ReflectionUtils.newInstance(task.getOutputFormatClass(), job).getOutputCommitter(task);
+    } else {
+      committer = job.getOutputCommitter();
+    }
+  }
+
+  /** Sets the job up, and returns each split's offset in job.split, the size of its input, and its hosts. */
+  List<Object> setUp() throws IOException {
+    Path jobFolder = new Path("file", null, job.get(MRJobConfig.MAPREDUCE_JOB_DIR));
+    List<Object> splits = new ArrayList<>();
+    for (TaskSplitMetaInfo split : SplitMetaInfoReader.readSplitMetaInfo(id, FileSystem.getLocal(job), job, jobFolder)) {
+      splits.add(object("offset", split.getStartOffset(), "bytes", split.getInputDataLength(),
+          "hosts", Arrays.asList(split.getLocations())));
+    }
+    Bridge.call("beforeSetUp", splits.size(), isFileCommitter());
+    committer.setupJob(context);
+    return splits;
+  }
+
+  /** `isRepeated` means that an earlier attempt may have begun the commit. */
+  void commit(boolean isRepeated) throws IOException {
+    boolean isRepeatable = isFileCommitter() || committer.isCommitJobRepeatable(context);
+    if (Bridge.call("beforeCommit", isRepeated && !isRepeatable, isFileCommitter()).asBoolean()) {
+      committer.commitJob(context);
+    }
+  }
+
+  void abort() throws IOException {
+    if (Bridge.call("beforeAbort", isFileCommitter()).asBoolean()) {
+      committer.abortJob(context, JobStatus.State.FAILED);
+    }
+  }
+
+  /** Hadoop's own committers keep uncommitted files under _temporary in the output folder, as Howdah's claims do. */
+  private boolean isFileCommitter() {
+    return committer instanceof FileOutputCommitter || committer instanceof org.apache.hadoop.mapred.FileOutputCommitter;
+  }
+}
