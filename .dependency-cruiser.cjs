@@ -14,12 +14,13 @@ const MAY_IMPORT = {
   net: ["protocol"],
   storage: ["net"],
   system: ["protocol", "storage"],
+  jvm: [],
   values: [],
   sdk: ["values", "formats/descriptor", "formats/rows", "system"],
   records: ["system"],
   formats: ["records", "values", "storage"],
   shuffle: ["protocol", "records", "formats/codecs", "storage", "system", "net"],
-  runner: ["protocol", "records", "formats", "shuffle", "values", "sdk", "storage", "system"],
+  runner: ["protocol", "records", "formats", "shuffle", "values", "sdk", "jvm", "storage", "system"],
   cache: ["protocol", "formats/codecs", "storage", "system", "net"],
   worker: ["protocol", "cache", "shuffle", "storage", "system", "net"],
   autoscale: ["protocol", "system", "net"],
@@ -38,7 +39,7 @@ const MAY_IMPORT = {
   local: ["protocol", "client", "tracker", "worker", "cache", "storage", "system", "net"],
   "run-job": ["protocol", "client", "local", "system"],
   terminal: ["client"],
-  hadoop: ["protocol", "client", "run-job", "terminal", "formats", "storage", "system"],
+  hadoop: ["protocol", "client", "run-job", "terminal", "formats", "jvm", "storage", "system"],
   "job-loader": ["client", "sdk", "formats/descriptor", "hadoop/streaming", "storage"],
   cli: [
     "protocol",
@@ -101,7 +102,7 @@ const INNER_ORDER = {
     "output",
   ],
 
-  hadoop: ["conf", "yarn-rest", "options", "home", "fs-shell", "compatibility", "streaming", "commands"],
+  hadoop: ["conf", "yarn-rest", "options", "home", "fs-shell", "compatibility", "streaming", "java", "commands"],
 
   model: ["columns", "files", "attempts", "pipeline-steps.ts", "secrets", "resubmission"],
 

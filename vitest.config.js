@@ -58,7 +58,7 @@ export default defineConfig({
     projects: [
       project("main", {
         include: ["test/**/*.test.js"],
-        exclude: [needing("{cluster,system,soak,services,browser,references}"), SLOW_ANYWHERE],
+        exclude: [needing("{cluster,system,soak,services,browser,references,java}"), SLOW_ANYWHERE],
       }),
       // Each of these starts a tracker and workers, or installs the package.
       project("cluster", { include: [needing("{cluster,anywhere}")], env: { TEST_PLACE: "cluster" } }),
@@ -68,6 +68,8 @@ export default defineConfig({
       project("services", { include: [needing("services")] }),
       // These need pyarrow and DuckDB, which test/with-references.sh installs.
       project("references", { include: [needing("references")] }),
+      // These need a JDK and the jars that test/with-java.sh fetches.
+      project("java", { include: [needing("java")], testTimeout: 300_000 }),
       // These need Chromium.
       project("browser", { include: [needing("browser")] }),
       // Some of these need the machine to themselves. With SOAK=short they are a tenth as long, or less.

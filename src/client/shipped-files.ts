@@ -157,7 +157,7 @@ function validateShippedName(name: string, source: string): string {
   );
 }
 
-function archiveKindOf(name: string): ShippedFile["archive"] {
+export function archiveKindOf(name: string): ShippedFile["archive"] {
   if (/\.(zip|jar)$/i.test(name)) return "zip";
   return /\.(tar|tar\.gz|tgz|tar\.zst|tzst)$/i.test(name) ? "tar" : null;
 }

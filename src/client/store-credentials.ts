@@ -151,6 +151,8 @@ function mapLocations<Spec extends JobSpec>(spec: Spec, mapper: LocationMapper):
         ...common,
         inputs: Object.fromEntries(Object.entries(spec.inputs).map(([name, list]) => [name, patterns(list)])),
       };
+    case "java":
+      return { ...common, inputs: patterns(spec.inputs) };
     case "command":
       return common;
   }

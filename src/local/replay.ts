@@ -9,7 +9,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RerunSpec } from "../model/resubmission/rerun.ts";
 import { deferred } from "../util/deferred.ts";
-import { howdahError } from "../model/errors.ts";
+import { unsupportedError, howdahError } from "../model/errors.ts";
 import { taskIndexOf, jobIdOfAttempt, type AttemptId, type JobId } from "../model/ids.ts";
 import { locationToUrl } from "../model/files/locations.ts";
 import { redactedJobName } from "../model/secrets/redactor.ts";
@@ -173,6 +173,11 @@ function toReplaySpec(spec: ReplayableSpec, folder: string, options: ReplayOptio
       };
       return { ...spec, ...common, ...mapper } as ReplayableSpec;
     }
+    case "java":
+      throw unsupportedError(
+        "replaying a task of a Java job",
+        "Run the job with -D mapreduce.framework.name=local to debug it in one JVM.",
+      );
     case "typescript":
       return { ...spec, ...common };
   }

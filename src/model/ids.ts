@@ -30,6 +30,9 @@ export function jobIdOfAttempt(attempt: AttemptId): JobId {
 /** The number of the attempt's task, from 0. */
 export const taskIndexOf = (attempt: AttemptId): number => Number(attempt.split("_")[4]);
 
+/** The number of the attempt among its task's attempts, from 0. */
+export const attemptSerialOf = (attempt: AttemptId): number => Number(attempt.split("_")[5]);
+
 export function jobSerialOf(job: JobId): number {
   return Number(job.slice(job.lastIndexOf("_") + 1));
 }

@@ -21,8 +21,10 @@ export interface JobKindTraits {
   tasksHaveSideEffects: boolean;
   /** Whether the files of the tasks that succeeded are published, without a marker, when other tasks have failed. */
   publishesPartialOutput: boolean;
-  /** Whether the plan runs the user's code, and so needs the shipped files and the limits of a task. */
-  planRunsUserCode: boolean;
+  /** The lifecycle tasks that run the user's code, and so need the shipped files and a task's folders. */
+  lifecycleTasksWithUserCode: readonly string[];
+  /** Whether a split is a range of a file. Otherwise only the job's own input format understands it. */
+  splitsAreFileRanges: boolean;
   /** Whether the runner starts the job's programs itself, instead of asking the launcher to. */
   runnerStartsPrograms: boolean;
   /** Whether `environment` is a copy of the submitter's whole environment, and not only what the user named. */
@@ -46,7 +48,8 @@ const TRAITS = {
     hasOwnTasks: true,
     tasksHaveSideEffects: false,
     publishesPartialOutput: false,
-    planRunsUserCode: false,
+    lifecycleTasksWithUserCode: [],
+    splitsAreFileRanges: true,
     runnerStartsPrograms: false,
     inheritsEnvironment: false,
     followsHadoopConventions: true,
@@ -62,13 +65,31 @@ const TRAITS = {
     hasOwnTasks: true,
     tasksHaveSideEffects: false,
     publishesPartialOutput: false,
-    planRunsUserCode: true,
+    lifecycleTasksWithUserCode: ["plan"],
+    splitsAreFileRanges: true,
     runnerStartsPrograms: false,
     inheritsEnvironment: false,
     followsHadoopConventions: false,
     clientMirrorsProgram: false,
     clientShowsStderr: true,
     supportsInspector: true,
+  },
+  java: {
+    label: "Java",
+    yarnApplicationType: "MAPREDUCE",
+    mapTaskNoun: "map",
+    hasMapReducePhases: true,
+    hasOwnTasks: true,
+    tasksHaveSideEffects: false,
+    publishesPartialOutput: false,
+    lifecycleTasksWithUserCode: ["plan", "commit", "abort"],
+    splitsAreFileRanges: false,
+    runnerStartsPrograms: true,
+    inheritsEnvironment: false,
+    followsHadoopConventions: true,
+    clientMirrorsProgram: false,
+    clientShowsStderr: false,
+    supportsInspector: false,
   },
   command: {
     label: "Command",
@@ -78,7 +99,8 @@ const TRAITS = {
     hasOwnTasks: true,
     tasksHaveSideEffects: true,
     publishesPartialOutput: true,
-    planRunsUserCode: false,
+    lifecycleTasksWithUserCode: [],
+    splitsAreFileRanges: true,
     runnerStartsPrograms: true,
     inheritsEnvironment: true,
     followsHadoopConventions: false,
@@ -94,7 +116,8 @@ const TRAITS = {
     hasOwnTasks: false,
     tasksHaveSideEffects: false,
     publishesPartialOutput: false,
-    planRunsUserCode: false,
+    lifecycleTasksWithUserCode: [],
+    splitsAreFileRanges: true,
     runnerStartsPrograms: false,
     inheritsEnvironment: false,
     followsHadoopConventions: false,

@@ -37,6 +37,8 @@ export const MAX_UNREAD_INPUT_BYTES = 256 * KiB;
 
 /** The size of a submitted spec. No setting of the tracker can raise this limit. */
 export const MAX_SPEC_BYTES = 16 * MiB;
+/** One message between a JVM and Howdah, such as a job's properties or the list of its splits. */
+export const MAX_BRIDGE_MESSAGE_BYTES = 256 * MiB;
 /** The most items in one page of a list. */
 export const MAX_PAGE_ITEMS = 1000;
 /** The most bytes of a log in one answer. */

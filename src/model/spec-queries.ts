@@ -11,6 +11,8 @@ export function inputPatternsOf(spec: JobSpec): string[] {
       return spec.input.patterns;
     case "typescript":
       return Object.values(spec.inputs).flat();
+    case "java":
+      return spec.inputs;
     case "command":
     case "pipeline":
       return [];
@@ -27,6 +29,8 @@ export function countDeclaredTasks(spec: JobSpec): number {
     }
     case "typescript":
       return spec.reduces ?? 0;
+    case "java":
+      return spec.maps + spec.reduces;
     case "command":
       return countArrayTasks(spec.indexes);
     case "pipeline":
@@ -39,6 +43,7 @@ export function maxRunningTasksOf(spec: JobSpec, task: "map" | "reduce"): number
   switch (spec.kind) {
     case "mapreduce":
     case "typescript":
+    case "java":
       return spec.tactics.maxRunning[task] ?? Infinity;
     case "command":
       return spec.maxRunning ?? Infinity;
@@ -52,6 +57,7 @@ export function runsInSubmitDirectory(spec: JobSpec): boolean {
   switch (spec.kind) {
     case "command":
       return !spec.sandbox;
+    case "java":
     case "mapreduce":
     case "typescript":
     case "pipeline":
@@ -69,6 +75,7 @@ export function stdoutTimingOf(spec: JobSpec): "live" | "taskEnd" | "jobEnd" | n
       return spec.retries > 0 ? "taskEnd" : "live";
     case "typescript":
       return spec.output ? null : "jobEnd";
+    case "java":
     case "mapreduce":
     case "pipeline":
       return null;
@@ -82,6 +89,7 @@ export function mapsRunProgram(spec: JobSpec): boolean {
       return true;
     case "mapreduce":
       return spec.mapper.kind === "program";
+    case "java":
     case "typescript":
     case "pipeline":
       return false;

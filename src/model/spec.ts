@@ -16,11 +16,8 @@ import type {
 } from "./record-formats.ts";
 import type { Codec } from "./codecs.ts";
 
-/**
- * The description of a job. Get one from `commandJob`, `streamingJob` or `typescriptJob`, and do not write it by
- * hand.
- */
-export type JobSpec = MapReduceSpec | TypeScriptSpec | CommandSpec | PipelineSpec;
+/** The description of a job. Get one from `commandJob`, `streamingJob` or `typescriptJob`. */
+export type JobSpec = MapReduceSpec | TypeScriptSpec | JavaSpec | CommandSpec | PipelineSpec;
 
 /** The folder that holds the job's result. Null if the job writes none. */
 export const outputPathOf = (spec: JobSpec): string | null =>
@@ -207,6 +204,35 @@ export interface TypeScriptSpec extends CommonSpec, MapReduceSettings {
   output: OutputDestination | null;
   /** Whether only other steps of a pipeline read the job's output. */
   isIntermediate: boolean;
+}
+
+/** A job that Hadoop's Java client has submitted. Its classes and splits are in its shipped files (java-job.ts). */
+export interface JavaSpec extends CommonSpec, MapReduceSettings {
+  kind: "java";
+  /** The patterns that the job's properties name as its input. Only the job's own input format reads them. */
+  inputs: string[];
+  maps: number;
+  reduces: number;
+  /** The folder that the job's properties name as its output. The job's own committer writes it. */
+  output: OutputDestination | null;
+  /** Whether the output folder did not exist at submission. Some output formats accept one that does. */
+  isOutputNew: boolean;
+  jvms: Record<"map" | "reduce", JvmSettings>;
+  /** Whether one JVM may run several attempts. */
+  reusesJvms: boolean;
+  /** The names of the shipped files that are on the tasks' class path, after the job's jar. */
+  classPath: string[];
+  isUserClassPathFirst: boolean;
+  /** The names of the shipped files that come from Hadoop's distributed cache, in the job's order. */
+  distributedCache: { files: string[]; archives: string[] };
+  /** Hadoop's `Credentials` of the job, in base64. */
+  credentials: { token: string };
+}
+
+export interface JvmSettings {
+  options: string[];
+  /** Variables that are added to the job's environment. */
+  environment: Record<string, string>;
 }
 
 /** A streaming job. */

@@ -22,6 +22,8 @@ export type WorkerCommand =
    * event.
    */
   | { kind: "pinSources"; job: JobId; versions: SourceVersions }
+  /** The answer to a `commitRequested` event, for the one running attempt of a task that may commit. */
+  | { kind: "grantCommit"; attempt: AttemptId }
   | { kind: "kill"; attempt: AttemptId }
   | { kind: "release"; job: JobId };
 
@@ -94,6 +96,7 @@ export type WorkerToRunnerMessage =
   | { kind: "run"; attempt: AttemptId; work: TaskWork; files: LocalizedFile[]; allocation: AttemptAllocation }
   | { kind: "updateMapOutputs"; update: MapOutputUpdate }
   | { kind: "renewCredentials"; stores: StoreAccessMap }
+  | { kind: "grantCommit"; attempt: AttemptId }
   | ProgramReport;
 
 export type RunnerToWorkerMessage =

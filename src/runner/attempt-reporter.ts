@@ -2,7 +2,11 @@ import { Counters } from "../model/counters.ts";
 import type { AttemptEvent } from "../model/attempts/task-work.ts";
 import type { SetupPhase } from "../model/attempts/phases.ts";
 
+import { deferred } from "../util/deferred.ts";
+
 const REPORT_INTERVAL_MS = 100;
+/** A request to commit is repeated, because another attempt may hold the grant, or the tracker may be restarting. */
+const COMMIT_REQUEST_INTERVAL_MS = 500;
 
 /** Sends an event to the worker. The promise settles once the event has left this process. */
 export type SendAttemptEvent = (event: AttemptEvent) => Promise<void>;
@@ -21,6 +25,8 @@ export class AttemptReporter {
   /** Returns the end of the attempt's stderr, which the worker shows if it has to kill the attempt. */
   stderrTail = () => "";
   readonly #send: SendAttemptEvent;
+  readonly #commitGrant = deferred();
+  #commitRequestTimer: NodeJS.Timeout | undefined;
   #phase: SetupPhase | undefined;
   #reportedAtMs = performance.now();
   #timer: NodeJS.Timeout | undefined;
@@ -53,14 +59,35 @@ export class AttemptReporter {
     return this.#send({ kind: "stderr", bytes });
   }
 
-  /** Cancels the report that is waiting to be sent, if there is one. */
+  /** Resolves once the tracker has durably chosen this attempt as the one of its task that may commit. */
+  async waitForCommitGrant(): Promise<void> {
+    const request = () => {
+      void this.#send({ kind: "commitRequested" });
+      this.reportProgress();
+    };
+    this.#commitRequestTimer ??= setInterval(request, COMMIT_REQUEST_INTERVAL_MS);
+    request();
+    await this.#commitGrant.promise;
+    clearInterval(this.#commitRequestTimer);
+  }
+
+  grantCommit(): void {
+    this.#commitGrant.resolve();
+  }
+
+  /** Stops all reports that are waiting to be sent. */
   close(): void {
+    clearInterval(this.#commitRequestTimer);
+    this.#cancelPendingReport();
+  }
+
+  #cancelPendingReport(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
   }
 
   #report(): void {
-    this.close();
+    this.#cancelPendingReport();
     this.#reportedAtMs = performance.now();
     const { fraction, scratchBytes, status } = this;
     void this.#send({

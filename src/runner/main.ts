@@ -2,6 +2,7 @@
 
 import { applyRenewedCredentials } from "../model/store-access.ts";
 import { toFailure } from "../model/errors.ts";
+import type { AttemptId } from "../model/ids.ts";
 import { traitsOf } from "../model/job-kinds.ts";
 import { MapOutputRegistry } from "../model/attempts/map-output-registry.ts";
 import type { RunnerToWorkerMessage, WorkerToRunnerMessage } from "../protocol/messages.ts";
@@ -29,6 +30,7 @@ const mapLocations = new MapOutputRegistry();
 /** Set by the `job` message, which comes before any attempt. If it rejects, every attempt fails with that error. */
 let runnerContext: Promise<RunnerContext>;
 let supervisor: ProgramSupervisor | undefined;
+let runningAttempt: { id: AttemptId; reporter: AttemptReporter } | undefined;
 
 process.on("disconnect", shutDown);
 process.on("message", handleMessage);
@@ -47,6 +49,9 @@ function handleMessage(message: WorkerToRunnerMessage): void {
       break;
     case "renewCredentials":
       runnerContext.then(({ job }) => applyRenewedCredentials(job.spec.stores, message.stores), leaveToAttempts);
+      break;
+    case "grantCommit":
+      if (runningAttempt?.id === message.attempt) runningAttempt.reporter.grantCommit();
       break;
     case "terminate":
       supervisor?.terminate(message.attempt, message.graceMs);
@@ -110,6 +115,7 @@ async function runAttempt({
   allocation,
 }: WorkerToRunnerMessage & { kind: "run" }): Promise<void> {
   const reporter = new AttemptReporter(send);
+  runningAttempt = { id: attempt, reporter };
   let outcome: AttemptOutcome;
   try {
     const context = await runnerContext;

@@ -8,12 +8,13 @@
 // The top bit of a block's length marks it as deflated, and the next bit as compressed with LZ4. Checksums are always
 // of the uncompressed records.
 
-import { closeSync, openSync, readSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { HowdahError, systemErrorCode } from "../model/errors.ts";
 import type { AttemptId } from "../model/ids.ts";
 import { KiB } from "../model/limits.ts";
 import type { RunCodec } from "../model/spec.ts";
 import {
+  digestOfRun,
   INDEX_ENTRY_BYTES,
   indexEntryPosition,
   readIndexEntry,
@@ -88,6 +89,30 @@ export function findSegment(file: RunFile, partition: number, arena?: SegmentAre
     const memory = entry.bytes <= BLOCK_BYTES && arena?.take(entry.bytes);
     if (memory) segment.inMemory = readExactly(file, fd, memory, entry.offset);
     return segment;
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Reads the sizes and the digest of a run file that another process wrote. */
+export function summarizeRunFile(
+  path: string,
+  partitions: number,
+): { bytes: number; digest: number; segmentBytes: number[] } {
+  const file = { path };
+  const fd = openRunFile(file);
+  try {
+    const index = readExactly(file, fd, Buffer.allocUnsafe(indexEntryPosition(partitions)), 0);
+    const entries = Array.from({ length: partitions }, (_, partition) => {
+      const entry = readIndexEntry(index.subarray(indexEntryPosition(partition)));
+      if (!entry) throw corruptRunError(file, "its index is wrong");
+      return entry;
+    });
+    return {
+      bytes: fstatSync(fd).size,
+      digest: digestOfRun(entries),
+      segmentBytes: entries.map(({ bytes }) => bytes),
+    };
   } finally {
     closeSync(fd);
   }

@@ -1,4 +1,4 @@
-import { renameSync, rmSync, statfsSync } from "node:fs";
+import { statfsSync } from "node:fs";
 import { dirname } from "node:path";
 import { COUNTER } from "../model/counters.ts";
 import type { RunCodec } from "../model/spec.ts";
@@ -8,6 +8,8 @@ import { STOP_REASON, type WasmAddress, type Wasm } from "../records/wasm.ts";
 import { assertDefined } from "../util/assert.ts";
 import { BLOCK_BYTES, type RunFile } from "./run-file.ts";
 import { RunWriter } from "./run-writer.ts";
+
+import { ScratchFiles } from "./scratch-files.ts";
 
 const MAX_REPORTED_PARTITIONS = 16;
 
@@ -28,7 +30,9 @@ interface OpenRun {
 }
 
 /** Returns the few largest partitions of a run, the largest first. */
-export function largestPartitions({ segmentBytes }: SortedRun): [partition: number, bytes: number][] {
+export function largestPartitions({
+  segmentBytes,
+}: Pick<SortedRun, "segmentBytes">): [partition: number, bytes: number][] {
   // A typed array sorts quickly, so it finds the threshold, and only the partitions above that need a comparator.
   const minBytes = Float64Array.from(segmentBytes).sort().at(-MAX_REPORTED_PARTITIONS) ?? 0;
   const partitions = [...segmentBytes.keys()].filter((partition) => segmentBytes[partition]! >= minBytes);
@@ -38,24 +42,21 @@ export function largestPartitions({ segmentBytes }: SortedRun): [partition: numb
     .map((partition) => [partition, segmentBytes[partition]!]);
 }
 
-/** Writes an attempt's run files, one at a time. Tracks their sizes, and removes them when the attempt ends. */
-export class RunFolder {
+/** Writes an attempt's run files from the kernels' records, one file at a time. */
+export class RunFolder extends ScratchFiles {
   codec: RunCodec | null = null;
   /** When the disk has less free space than this, run files are deflated even if `codec` is null. */
   compressBelowFreeBytes = 0;
   readonly #wasm: Wasm;
-  readonly #pathPrefix: string;
-  readonly #reporter: ShuffleReporter;
+
   readonly #blockSink: RecordSink;
-  readonly #fileSizes = new Map<string, number>();
+
   /** The writer to which `#blockSink` passes its blocks. */
   #writer: RunWriter | undefined;
-  #nextFileNumber = 0;
 
   constructor(wasm: Wasm, pathPrefix: string, reporter: ShuffleReporter) {
+    super(pathPrefix, reporter);
     this.#wasm = wasm;
-    this.#pathPrefix = pathPrefix;
-    this.#reporter = reporter;
     this.#blockSink = blockSink(wasm, BLOCK_BYTES, (block) => {
       assertDefined(this.#writer, "blocks come only while a run file is open").writeBlock(block);
       reporter.reportProgress();
@@ -92,43 +93,6 @@ export class RunFolder {
     }
   }
 
-  /** Returns the path for a new file, which `removeAll` will remove. */
-  reservePath(): string {
-    const path = `${this.#pathPrefix}.${this.#nextFileNumber++}.run`;
-    this.#fileSizes.set(path, 0);
-    return path;
-  }
-
-  addFileBytes(path: string, bytes: number): void {
-    const bytesBefore = assertDefined(
-      this.#fileSizes.get(path),
-      "a file that is being written has a reserved path",
-    );
-    this.#fileSizes.set(path, bytesBefore + bytes);
-    this.#reporter.scratchBytes += bytes;
-  }
-
-  /**
-   * Removes one of this folder's files. A fetched map output stays, because its file may hold other maps' segments too.
-   */
-  remove({ path, map }: RunFile): void {
-    const bytes = this.#fileSizes.get(path);
-    if (bytes === undefined || map !== undefined) return;
-    rmSync(path, { force: true });
-    this.#fileSizes.delete(path);
-    this.#reporter.scratchBytes -= bytes;
-  }
-
-  /** Moves a run file to `destination`, where it outlasts the attempt. */
-  moveOut({ path }: SortedRun, destination: string): void {
-    renameSync(path, destination);
-    this.#fileSizes.delete(path);
-  }
-
-  removeAll(): void {
-    for (const path of this.#fileSizes.keys()) this.remove({ path });
-  }
-
   #open(partitions: number): OpenRun {
     const path = this.reservePath();
     const writer = new RunWriter(path, partitions, this.#chooseCodec());
@@ -150,20 +114,20 @@ export class RunFolder {
     const digest = writer.finish();
     const { bytes, segmentBytes } = writer;
     const records = this.#wasm.kernels.sinkRecords(this.#blockSink.address) - recordsBefore;
-    this.#reporter.counters.add(COUNTER.spilledRecords, records);
+    this.reporter.counters.add(COUNTER.spilledRecords, records);
     this.addFileBytes(path, bytes);
     return { path, bytes, digest, segmentBytes };
   }
 
   #chooseCodec(): RunCodec | null {
     if (this.codec || !this.#isLowOnDisk()) return this.codec;
-    this.#reporter.counters.add(COUNTER.compressedSpills, 1);
+    this.reporter.counters.add(COUNTER.compressedSpills, 1);
     return "deflate";
   }
 
   #isLowOnDisk(): boolean {
     if (this.compressBelowFreeBytes === 0) return false;
-    const { bavail, bsize } = statfsSync(dirname(this.#pathPrefix));
+    const { bavail, bsize } = statfsSync(dirname(this.pathPrefix));
     return bavail * bsize < this.compressBelowFreeBytes;
   }
 }

@@ -30,6 +30,10 @@ export function writeIndexEntry(into: Buffer, { offset, bytes, largestBlock, che
   into.writeUInt32LE(crc32(into.subarray(0, INDEX_ENTRY_BODY_BYTES)), INDEX_ENTRY_BODY_BYTES);
 }
 
+/** A digest of a run file's records, which is the same whether they were compressed or not. */
+export const digestOfRun = (entries: RunIndexEntry[]): number =>
+  crc32(entries.map(({ checksum, largestBlock }) => `${checksum} ${largestBlock},`).join(""));
+
 /** Returns null if the entry fails its checksum. */
 export function readIndexEntry(from: Buffer): RunIndexEntry | null {
   if (crc32(from.subarray(0, INDEX_ENTRY_BODY_BYTES)) !== from.readUInt32LE(INDEX_ENTRY_BODY_BYTES)) return null;

@@ -3,7 +3,13 @@ import { crc32, deflateRawSync } from "node:zlib";
 import { KiB, MAX_CODEC_CHUNK_BYTES } from "../model/limits.ts";
 import type { RunCodec } from "../model/spec.ts";
 import { createFile, writeFully, type OpenFile } from "../storage/local-fs/file-operations.ts";
-import { indexEntryPosition, RUN_FILE_HEADER, writeIndexEntry } from "./run-index.ts";
+import {
+  indexEntryPosition,
+  RUN_FILE_HEADER,
+  writeIndexEntry,
+  digestOfRun,
+  type RunIndexEntry,
+} from "./run-index.ts";
 import { compressChunk } from "../formats/codecs/snappy-lz4.ts";
 import { BLOCK_HEADER_BYTES, CODEC_BITS } from "./run-file.ts";
 
@@ -24,7 +30,7 @@ export class RunWriter {
   readonly #index: Buffer;
   #bufferedBytes = 0;
   #writtenBytes: number;
-  #digestInput = "";
+  readonly #entries: RunIndexEntry[] = [];
   readonly #codec: RunCodec | null;
   #segment: { offset: number; largestBlock: number; checksum: number };
 
@@ -63,9 +69,9 @@ export class RunWriter {
   endSegment(): void {
     const { offset, largestBlock, checksum } = this.#segment;
     const bytes = this.bytes - offset;
-    this.#digestInput += `${checksum} ${largestBlock},`;
-    const entryPosition = indexEntryPosition(this.segmentBytes.length);
-    writeIndexEntry(this.#index.subarray(entryPosition), { offset, bytes, largestBlock, checksum });
+    const entry = { offset, bytes, largestBlock, checksum };
+    writeIndexEntry(this.#index.subarray(indexEntryPosition(this.#entries.length)), entry);
+    this.#entries.push(entry);
     this.segmentBytes.push(bytes);
     this.#segment = { offset: this.bytes, largestBlock: 0, checksum: 0 };
   }
@@ -74,7 +80,7 @@ export class RunWriter {
   finish(): number {
     this.#flush();
     writeFully(this.#file, this.#index, 0);
-    return crc32(this.#digestInput);
+    return digestOfRun(this.#entries);
   }
 
   close(): void {

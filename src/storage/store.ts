@@ -121,6 +121,8 @@ export interface SpoolOptions {
  */
 export interface OutputClaim {
   acquire(claimOptions: ClaimOptions): Promise<void>;
+  /** Whether the job has acquired the claim, and the claim has been neither given up nor removed. */
+  isHeld(): Promise<boolean>;
   begin(attempt: AttemptId, spool: SpoolOptions): Promise<PendingOutput>;
   /** Makes the winners' files the output, and gives up the claim. */
   publish(winners: WinningAttempt[], options: CommitOptions): Promise<void>;

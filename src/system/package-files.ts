@@ -4,6 +4,7 @@ import { fileURLToPath } from "node:url";
 export function packageFilePath(
   name:
     | "kernels.wasm"
+    | "java"
     | "lib/job-api.js"
     | `web/page.${"js" | "css"}`
     | "types/index.d.ts"

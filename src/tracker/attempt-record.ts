@@ -16,6 +16,8 @@ export interface AttemptRecord extends ScheduledAttempt {
   logBytes: Record<LogStream, number>;
   /** The attempt's worker was lost, so the attempt may have printed more than `logBytes` says. */
   mayLackStdout?: boolean;
+  /** The tracker has let the attempt run its own committer. No other attempt of the task may until this one has ended. */
+  hasCommitGrant?: boolean;
   /** The times that the worker last reported for the attempt's set-up phases. */
   phases?: PhaseTimes;
 }

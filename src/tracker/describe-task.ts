@@ -1,5 +1,6 @@
 import { arrayIndexOfTask } from "../model/array-indexes.ts";
 import type { InputSplit } from "../model/attempts/task-work.ts";
+import { traitsOf } from "../model/job-kinds.ts";
 import { getRedactor } from "../model/secrets/redactor.ts";
 import type { JobSpec } from "../model/spec.ts";
 import { isDataJob } from "../model/job-kinds.ts";
@@ -23,6 +24,7 @@ export function describeTask(
   if (!isDataJob(spec)) return "";
   if (kind === "reduce") return `reduce ${index} of ${reduces}, reading its share of the maps' output`;
   if (kind !== "map") return "";
+  if (!traitsOf(spec).splitsAreFileRanges) return `map ${index}`;
   const [{ file, start, length }, ...others] = plan[index] as [InputSplit, ...InputSplit[]];
   const more = others.length > 0 ? `, and ${formatPlural(others.length, "more piece")} of input` : "";
   return `map ${index}, reading ${file.path}, bytes ${formatCount(start)} to ${formatCount(start + length)}${more}`;

@@ -182,6 +182,13 @@ export class JobRecord {
     return review;
   }
 
+  /** Whether another running attempt of the same task may be committing, even if it is being killed. */
+  hasOtherCommitGrant({ id, kind, index }: AttemptRecord): boolean {
+    for (const other of this.attempts)
+      if (other.hasCommitGrant && other.id !== id && other.kind === kind && other.index === index) return true;
+    return false;
+  }
+
   hasWon(side: "map" | "reduce", index: number): boolean {
     return this.#winningAttempts[side][index] !== undefined;
   }

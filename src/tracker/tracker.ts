@@ -311,6 +311,8 @@ export class Tracker {
         return record.warn(event.text);
       case "stderr":
         return record.emit(event);
+      case "commitRequested":
+        return this.#grantCommitIfFree(record, attempt);
       case "sources":
         return this.#pinSources(record, attempt.worker, event.versions);
       default:
@@ -332,6 +334,16 @@ export class Tracker {
       job: record.job.id,
       versions: record.persisted.sourceVersions,
     });
+  }
+
+  /** An attempt that is refused asks again, so nothing has to be remembered about it. */
+  #grantCommitIfFree(record: JobRecord, attempt: AttemptRecord): void {
+    if (!isAttemptWanted(attempt) || record.hasOtherCommitGrant(attempt)) return;
+    if (!attempt.hasCommitGrant) {
+      attempt.hasCommitGrant = true;
+      this.#journal.attemptChanged(attempt);
+    }
+    this.#workerOf(attempt.worker).send({ kind: "grantCommit", attempt: attempt.id });
   }
 
   #isCommandAttempt({ kind, job }: AttemptRecord): boolean {

@@ -16,6 +16,8 @@ import type { WorkerAttempt } from "./jobs/supervision.ts";
 import { LauncherPool } from "./launcher/launcher-pool.ts";
 import { MapOutputBroadcaster } from "./runners/map-output-broadcaster.ts";
 
+import { deferred } from "../util/deferred.ts";
+
 /** A spare runner is replaced when an attempt ends, or has run for this long. */
 const SHORT_ATTEMPT_MS = 100;
 
@@ -77,6 +79,8 @@ export class Worker {
         return this.#whenJobIsReady(command.job, (jobContext) => jobContext.renewCredentials(command.stores));
       case "pinSources":
         return this.#whenJobIsReady(command.job, (jobContext) => jobContext.versionPin.pin(command.versions));
+      case "grantCommit":
+        return this.#attempts.get(command.attempt)?.commitGrant.resolve();
       case "kill":
         return this.#attempts.get(command.attempt)?.abortController.abort(KILLED);
       case "release":
@@ -137,7 +141,7 @@ export class Worker {
         phases: phaseTimer.read(),
         freeScratchBytes: freeBytesAt(this.#context.directory),
       });
-    return { id, job, phaseTimer, abortController: new AbortController(), emit };
+    return { id, job, phaseTimer, abortController: new AbortController(), commitGrant: deferred(), emit };
   }
 
   async #runAndReport(command: LaunchCommand, attempt: WorkerAttempt): Promise<void> {

@@ -1,6 +1,9 @@
 import { join, resolve } from "node:path";
 import { createHadoopHome } from "../../hadoop/home/create-home.ts";
 import { findHomeTracker } from "../../hadoop/home/home-settings.ts";
+import { updateAdapter } from "../../hadoop/java/install/adapter.ts";
+import { installJava } from "../../hadoop/java/install/hadoop-jars.ts";
+import { hasJava } from "../../hadoop/java/layout.ts";
 import { badOptionError, toFailure } from "../../model/errors.ts";
 import type { HadoopHomeSettings } from "../../model/hadoop-home.ts";
 import { escapeControls, type Terminal } from "../../terminal/terminal.ts";
@@ -28,6 +31,15 @@ export const hadoopHome = defineCommand({
         "Sets `fs.defaultFS`, where `hdfs:///…` and paths without a scheme are: a folder, `s3a://BUCKET/PREFIX`, `hdfs://NAMENODE`, `webhdfs://NAMENODE:PORT`, or `/` for plain local paths.",
       default: "`DIR/data`",
     },
+    java: {
+      description:
+        "Sets the home up for Java jobs, with a Hadoop that it fetches through Maven. It needs a JDK and `mvn`.",
+    },
+    hadoopLibs: {
+      value: "DIR",
+      description:
+        "Sets the home up for Java jobs, with the jars of this Hadoop installation or folder of jars. It needs a JDK.",
+    },
     tracker: {
       value: "URL",
       description:
@@ -35,10 +47,13 @@ export const hadoopHome = defineCommand({
     },
   },
 
-  run({ folder, tracker, defaultFs }, { terminal }) {
+  run({ folder, tracker, defaultFs, java, hadoopLibs }, { terminal }) {
     if (folder === "") throw oneFolderError();
     const home = resolve(folder);
     const settings = createHadoopHome(home, { tracker, defaultFs });
+    if (java || hadoopLibs !== undefined)
+      installJava(home, hadoopLibs === undefined ? undefined : resolve(hadoopLibs));
+    else if (hasJava(home)) updateAdapter(home);
     const whereJobsRun = settings.tracker ? `on ${settings.tracker}` : "where `howdah streaming` would run them";
     const summary = `${home} is ready. Its files are in ${settings.defaultFs}, and its jobs run ${whereJobsRun}.`;
     terminal.print(`${escapeControls(summary)}\n`);

@@ -8,14 +8,31 @@ import type { JobFilter, Reason } from "../../protocol/api.ts";
 import type { JobSnapshot } from "../../protocol/report.ts";
 import type { AttemptSource } from "./attempt-source.ts";
 
+import type { JobId } from "../../model/ids.ts";
+
 export interface SubmitOptions {
   /** The idempotency key. The same key gives the same job, for as long as that job is in history. */
   key?: string;
   /** Replaces the key's job if that job failed or was killed. */
   retryFailed?: boolean;
+  /**
+   * The id that the job is to have, from `reserveJobId`. Submitting one reservation twice gives one job.
+   * @internal
+   */
+  reservation?: JobIdReservation;
   /** Stops the staging and the retries. A request that is under way still gets its answer. */
   signal?: AbortSignal;
   onWarning?: (text: string) => void;
+}
+
+/**
+ * An id for a job that has not been submitted yet. Hadoop's client needs one before it writes a job's files.
+ * @internal
+ */
+export interface JobIdReservation {
+  id: JobId;
+  /** Shows a tracker that it issued the id to this user. */
+  proof: string;
 }
 
 export interface BackendSubmitOptions extends SubmitOptions {
@@ -58,6 +75,7 @@ export interface Backend extends JobHistoryReader {
   /** What a dry run tells the user about a job that would be accepted. */
   readonly dryRunMessage: string;
 
+  reserveJobId(): Promise<JobIdReservation>;
   /** Resolves once the job is stored. */
   submit(spec: JobSpec, options: BackendSubmitOptions): Promise<AcceptedJob>;
   /** Rejects as `submit` would, and submits nothing. Resolves to the idempotency key's job, if there is one. */

@@ -10,7 +10,14 @@ import type { RerunSpec } from "../../model/resubmission/rerun.ts";
 import type { JobSnapshot } from "../../protocol/report.ts";
 import type { TrackerAccess } from "../../system/env-file.ts";
 import type { AttemptSource } from "../backend/attempt-source.ts";
-import type { AcceptedJob, Backend, BackendSubmitOptions, SubmitOptions, WaitOptions } from "../backend/backend.ts";
+import type {
+  AcceptedJob,
+  Backend,
+  BackendSubmitOptions,
+  JobIdReservation,
+  SubmitOptions,
+  WaitOptions,
+} from "../backend/backend.ts";
 import { validateTrackerAccess } from "../login.ts";
 import { encodePathSegment, TrackerConnection, type RetryOptions } from "./connection.ts";
 import { fetchJobSnapshots } from "./job-snapshots.ts";
@@ -27,6 +34,10 @@ export class ClusterBackend implements Backend {
     this.#connection = new TrackerConnection(validateTrackerAccess(tracker), options);
     this.#jobs = new Jobs(this.#connection);
     this.dryRunMessage = `The tracker at ${this.#connection.url} would accept this job. Nothing was submitted.`;
+  }
+
+  reserveJobId(): Promise<JobIdReservation> {
+    return this.#connection.json({ method: "POST", path: "/job-ids" });
   }
 
   async submit(spec: JobSpec, options: BackendSubmitOptions): Promise<AcceptedJob> {

@@ -20,11 +20,12 @@ export class HadoopBackend {
   readonly #cluster: Cluster | null;
   readonly jobs: Backend;
 
-  static async open(terminal: Terminal): Promise<HadoopBackend> {
+  /** `patienceMs` is how long a call keeps trying a tracker that does not answer. */
+  static async open(terminal: Terminal, patienceMs = CONNECT_RETRY_MS): Promise<HadoopBackend> {
     const tracker = findHomeTracker();
     const onDelay = (reason: string) => terminal.warn(`${reason} Trying again.`);
-    const jobs = await openBackend(tracker, { patienceMs: CONNECT_RETRY_MS, onWarning: terminal.warn });
-    return new HadoopBackend(jobs, tracker && connect({ ...tracker, patienceMs: CONNECT_RETRY_MS, onDelay }));
+    const jobs = await openBackend(tracker, { patienceMs, onWarning: terminal.warn });
+    return new HadoopBackend(jobs, tracker && connect({ ...tracker, patienceMs, onDelay }));
   }
 
   private constructor(jobs: Backend, cluster: Cluster | null) {

@@ -27,7 +27,7 @@ export async function mapredQueue(given: string[], terminal: Terminal): Promise<
     throw hadoopUsageError("mapred queue", MAPRED_QUEUE_OPTIONS);
   const [option, name = "", showJobs] = words;
   const backend = await HadoopBackend.open(terminal);
-  const queues = backend.isLocal ? [LOCAL_QUEUE] : (await backend.cluster.queues.list()).map(toQueueRow);
+  const queues = await listQueueRows(backend);
   if (option === "-list") return printLines(...queues.flatMap(formatQueue));
 
   if (option === "-showacls") return printQueueRights(backend, queues);
@@ -41,18 +41,32 @@ export async function mapredQueue(given: string[], terminal: Terminal): Promise<
   return printLines(...lines);
 }
 
-async function printQueueRights(backend: HadoopBackend, queues: QueueRow[]): Promise<number> {
+export async function listQueueRows(backend: HadoopBackend): Promise<QueueRow[]> {
+  return backend.isLocal ? [LOCAL_QUEUE] : (await backend.cluster.queues.list()).map(toQueueRow);
+}
+
+/** Returns what this user may do in each queue, under YARN's names. */
+export async function listQueueRights(
+  backend: HadoopBackend,
+  queues: QueueRow[],
+): Promise<{ userName: string; rightsByQueue: Map<string, string[]> }> {
   const user = backend.isLocal
     ? { name: currentUserName(), isAdministrator: true, groups: [], osUser: null }
     : await backend.cluster.users.me();
-  const rows = queues.map((queue) => {
+  const entries = queues.map((queue): [string, string[]] => {
     const rights = [
       isAllowedByAcl(user, queue.administer) && "ADMINISTER_QUEUE",
       isAllowedByAcl(user, queue.submit) && "SUBMIT_APPLICATIONS",
     ];
-    return `${queue.name}  ${rights.filter(Boolean).join(",")}`;
+    return [queue.name, rights.filter((right) => right !== false)];
   });
-  return printLines(`Queue acls for user :  ${user.name}`, "", "Queue  Operations", "=".repeat(21), ...rows);
+  return { userName: user.name, rightsByQueue: new Map(entries) };
+}
+
+async function printQueueRights(backend: HadoopBackend, queues: QueueRow[]): Promise<number> {
+  const { userName, rightsByQueue } = await listQueueRights(backend, queues);
+  const rows = [...rightsByQueue].map(([queue, rights]) => `${queue}  ${rights.join(",")}`);
+  return printLines(`Queue acls for user :  ${userName}`, "", "Queue  Operations", "=".repeat(21), ...rows);
 }
 
 function toQueueRow(queue: QueueInfo): QueueRow {

@@ -9,8 +9,12 @@ import { formatCommandError, formatFailure } from "../../terminal/failures.ts";
 import { exitOnBrokenPipe } from "../../terminal/stdout.ts";
 import { Terminal } from "../../terminal/terminal.ts";
 import { findClosestMatch } from "../../util/text.ts";
+import { findJavaHome, requireJavaHome } from "../java/layout.ts";
 import { COMMANDS_BY_TOOL, UNSUPPORTED_COMMANDS, type HadoopTool } from "./command-tables.ts";
 import { ERROR_EXIT_CODE, printLines } from "./printing.ts";
+
+/** As in Hadoop, a word that has a package is the name of a class to run. */
+const QUALIFIED_CLASS_PATTERN = /^[\w$]+(\.[\w$]+)+$/;
 
 /** Returns the exit code. */
 type SubcommandHandler = (words: string[], terminal: Terminal) => Promise<number> | number;
@@ -35,11 +39,10 @@ const HANDLERS: Record<Subcommand, SubcommandHandler> = {
   getconf: async (words) => (await import("./hdfs-getconf.ts")).hdfsGetconf(words),
   // Other tools read the version as the first number on the first line, or as that line's second word.
   version: () =>
-    printLines(
-      `Hadoop ${HADOOP_VERSION}`,
-      `This is Howdah ${manifest.version}, which stands in for that release and runs no Java.`,
-    ),
-  classpath() {
+    printLines(`Hadoop ${HADOOP_VERSION}`, `This is Howdah ${manifest.version}, which stands in for that release.`),
+  async classpath() {
+    const javaHome = findJavaHome();
+    if (javaHome) return printLines(await (await import("../java/class-path.ts")).buildClassPath(javaHome));
     const { HADOOP_HOME: home = ".", HADOOP_CONF_DIR: folder } = process.env;
     return printLines(`${folder || join(home, "etc/hadoop")}:${join(home, STREAMING_JAR)}`);
   },
@@ -47,6 +50,11 @@ const HANDLERS: Record<Subcommand, SubcommandHandler> = {
 
 /** Returns the exit code. */
 export function runHadoopTool(tool: HadoopTool, words: string[]): Promise<number> {
+  // The adapter starts this command, whose local jobs must outlive a driver that has closed its pipes.
+  if (words[0] === "java-bridge")
+    return runReportingErrors(async (terminal) =>
+      (await import("./java-client/bridge-process.ts")).serveDriver(terminal),
+    );
   // Exiting when stdout closes, as in `hadoop fs -cat big | head`, is safe for streaming jobs, which print to stderr.
   exitOnBrokenPipe();
   return runReportingErrors((terminal) => dispatch(tool, words, terminal));
@@ -84,6 +92,10 @@ async function dispatch(tool: HadoopTool, [name, ...words]: string[], terminal: 
     return name === undefined ? 1 : 0;
   }
   if (Object.hasOwn(COMMANDS_BY_TOOL[tool], name)) return HANDLERS[name as Subcommand](words, terminal);
+  if (QUALIFIED_CLASS_PATTERN.test(name)) {
+    const { runDriver } = await import("../java/run-driver.ts");
+    return runDriver(requireJavaHome(`The class ${name}`), name, words);
+  }
   terminal.print(formatFailure(unknownSubcommandError(tool, name).failure, terminal));
   return 1;
 }

@@ -4,17 +4,17 @@ import { resolve } from "node:path";
 import { unescapeGlob } from "../../storage/listing/globs.ts";
 import { resolveShippedFiles, type ShippedFileList } from "../../client/shipped-files.ts";
 import { attachStoreCredentials } from "../../client/store-credentials.ts";
-import type { HadoopProperties } from "../conf/properties.ts";
+
 import { badOptionError, hasErrorCode } from "../../model/errors.ts";
 import { MAX_REDUCES } from "../../model/limits.ts";
 import { locationToUrl } from "../../model/files/locations.ts";
-import type { MapReduceSpec, TaskRetryPolicy } from "../../model/spec.ts";
+import type { MapReduceSpec } from "../../model/spec.ts";
 import { assertDefined } from "../../util/assert.ts";
 import { parseStreamingArguments, type StreamingArguments } from "./arguments.ts";
 import { translateDataFlow } from "./data-flow.ts";
 import { MAX_EXPORTED_CHARACTERS, translateEnvironment } from "./environment.ts";
 import { checkNonDefaultProperties, loadJobProperties, qualifyJobPaths } from "./job-properties.ts";
-import { translateSchedulingOptions, translateSubmitOptions } from "./submit-options.ts";
+import { translateRetryPolicy, translateSchedulingOptions, translateSubmitOptions } from "./submit-options.ts";
 import type { TranslationContext } from "./translation-context.ts";
 
 /**
@@ -131,11 +131,4 @@ function checkOptions({ args, warn }: TranslationContext): void {
   for (const option of ["mapdebug", "reducedebug"] as const) {
     if (args.has(option)) warn(`-${option} has no effect on Howdah.`);
   }
-}
-
-function translateRetryPolicy(properties: HadoopProperties, side: "map" | "reduce"): TaskRetryPolicy {
-  return {
-    maxAttempts: properties.getInteger(`mapreduce.${side}.maxattempts`, 1) ?? 4,
-    toleratedFailurePercent: properties.getInteger(`mapreduce.${side}.failures.maxpercent`, 0, 100) ?? 0,
-  };
 }

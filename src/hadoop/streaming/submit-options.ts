@@ -17,8 +17,10 @@ import {
   type Resources,
   type SchedulingOptions,
   type ResolvedSubmitOptions,
+  type TaskRetryPolicy,
 } from "../../model/spec.ts";
 import { assertDefined } from "../../util/assert.ts";
+import type { HadoopProperties } from "../conf/properties.ts";
 import type { TranslationContext } from "./translation-context.ts";
 
 const YARN_RESOURCE_NAMES = new Map([
@@ -53,6 +55,13 @@ export function translateSchedulingOptions({ properties }: TranslationContext): 
       properties.getInteger("mapreduce.job.maxtaskfailures.per.tracker", 1) ??
       DEFAULT_SCHEDULING_OPTIONS.maxFailuresPerWorker,
     maxReduceInputBytes: limit("mapreduce.reduce.input.limit", Infinity),
+  };
+}
+
+export function translateRetryPolicy(properties: HadoopProperties, side: "map" | "reduce"): TaskRetryPolicy {
+  return {
+    maxAttempts: properties.getInteger(`mapreduce.${side}.maxattempts`, 1) ?? 4,
+    toleratedFailurePercent: properties.getInteger(`mapreduce.${side}.failures.maxpercent`, 0, 100) ?? 0,
   };
 }
 

@@ -86,16 +86,18 @@ export async function startIfAdmitted(
   { spec, keyLink }: RunDecision,
   key: LocalIdempotencyKey | null,
   history: LocalHistory,
-  { scratch, slots, onWarning = () => {}, onStderr }: BackendSubmitOptions,
+  { scratch, slots, reservation, onWarning = () => {}, onStderr }: BackendSubmitOptions,
 ): Promise<StartedSubmission | null> {
   const runnableSpecs = listRunnableSpecs(spec).map((part) => part.spec);
   const cluster = await LocalCluster.start({ scratch, slots }, [spec, ...runnableSpecs]);
   let started: StartedSubmission | null = null;
   try {
     const lock = cluster.scratch.lockPath;
-    const parts = expandIntoJobs(spec, (each) => cluster.createJob(history.reserveJobId(), each)).map(
-      ({ step, job }) => ({ record: new JobRecord(job), key: step === null ? key : null }),
-    );
+    const createJob = (each: JobSpec) => cluster.createJob(reservation?.id ?? history.reserveJobId(), each);
+    const parts = expandIntoJobs(spec, createJob).map(({ step, job }) => ({
+      record: new JobRecord(job),
+      key: step === null ? key : null,
+    }));
     for (const part of parts) history.save(part.record, { lock, key: part.key });
     const submittedJobs = parts.map(({ record }) => record.job);
     if (!history.admit(submittedJobs, keyLink)) return null;

@@ -3,6 +3,7 @@ import type {
   AcceptedJob,
   Backend,
   BackendSubmitOptions,
+  JobIdReservation,
   SubmitOptions,
   WaitOptions,
 } from "../../client/backend/backend.ts";
@@ -35,6 +36,10 @@ export class LocalBackend implements Backend {
   /** `onWarning` hears of jobs whose attempts and logs were not all recorded. */
   constructor(onWarning: (text: string) => void) {
     this.#history = new LocalHistory(onWarning);
+  }
+
+  async reserveJobId(): Promise<JobIdReservation> {
+    return { id: this.#history.reserveJobId(), proof: "" };
   }
 
   async submit(original: JobSpec, options: BackendSubmitOptions): Promise<AcceptedJob> {

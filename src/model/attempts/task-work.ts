@@ -169,6 +169,8 @@ export type AttemptEvent =
   | { kind: "warning"; text: string }
   /** From the worker: the versions of the job's URLs that it has fetched. The attempt waits for `pinSources`. */
   | { kind: "sources"; versions: SourceVersions }
+  /** The attempt's own committer is ready to commit. The attempt waits for `grantCommit`, and repeats this event. */
+  | { kind: "commitRequested" }
   /** `bytes` has one character for each byte. */
   | { kind: "stderr"; bytes: string }
   | { kind: "ended"; outcome: AttemptOutcome };

@@ -2,6 +2,7 @@ import { z } from "zod";
 import {
   MAX_DEPENDENCIES,
   MAX_GRACE_MS,
+  MAX_MAPS,
   MAX_MERGE_FACTOR,
   MAX_REDUCES,
   MAX_SORT_BUFFER_BYTES,
@@ -20,6 +21,8 @@ import {
   outputFormat,
   writableTypes,
 } from "./record-formats.ts";
+
+import { ADAPTER_JAR_NAME, HADOOP_JARS_NAME, JOB_FILES_NAME } from "../../model/java-job.ts";
 
 const MAX_SHIPPED_FILES = 10_000;
 const { strictObject: object, literal, discriminatedUnion: oneOf } = z;
@@ -171,7 +174,30 @@ const mapReduceSettings = {
   maxUserCounters: count,
 };
 
+const shippedName = z.string().max(255);
+const jvmSettings = object({ options: z.array(z.string()), environment });
+const REQUIRED_JAVA_FILES = [ADAPTER_JAR_NAME, HADOOP_JARS_NAME, JOB_FILES_NAME];
+
 const stepSpec = oneOf("kind", [
+  object({
+    kind: literal("java"),
+    ...commonFields,
+    ...mapReduceSettings,
+    inputs: z.array(location),
+    maps: count.max(MAX_MAPS),
+    reduces: count.max(MAX_REDUCES),
+    output: destination.nullable(),
+    isOutputNew: z.boolean(),
+    jvms: object({ map: jvmSettings, reduce: jvmSettings }),
+    reusesJvms: z.boolean(),
+    classPath: z.array(shippedName),
+    isUserClassPathFirst: z.boolean(),
+    distributedCache: object({ files: z.array(shippedName), archives: z.array(shippedName) }),
+    credentials: object({ token: z.base64() }),
+  }).refine(({ files }) => REQUIRED_JAVA_FILES.every((required) => files.some((file) => file.name === required)), {
+    path: ["files"],
+    error: `must have ${REQUIRED_JAVA_FILES.join(", ")}`,
+  }),
   object({
     kind: literal("command"),
     ...commonFields,

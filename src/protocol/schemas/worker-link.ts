@@ -90,6 +90,7 @@ export const attemptEvent = oneOf("kind", [
     }),
   }),
   object({ kind: literal("sources"), versions: z.array(sourceVersion.nullable()) }),
+  object({ kind: literal("commitRequested") }),
   object({ kind: literal("warning"), text: z.string() }),
   object({ kind: literal("ended"), outcome }),
 ]) satisfies z.ZodType<AttemptEvent>;

@@ -101,7 +101,11 @@ function removeFolder(folder: string): void {
  * Puts a shipped file in a task's folder. Scripts and small files are copied. Folders and large files are linked to the
  * cache's read-only copy.
  */
-function localizeFile({ name, path }: LocalizedFile, folder: string, repairedScripts: RepairedScriptCache): void {
+export function localizeFile(
+  { name, path }: LocalizedFile,
+  folder: string,
+  repairedScripts: RepairedScriptCache,
+): void {
   const destination = join(folder, name);
   const stats = statSync(path);
   if (stats.isDirectory()) return symlinkSync(path, destination);

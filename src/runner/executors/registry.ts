@@ -4,6 +4,7 @@ import { assert } from "../../util/assert.ts";
 import type { AttemptContext } from "../attempt/context.ts";
 import { commandExecutor } from "./command/executor.ts";
 import type { Executor, TaskHandler } from "./executor.ts";
+import { javaExecutor } from "./java/executor.ts";
 import { pipelineExecutor } from "./pipeline/executor.ts";
 import { streamingExecutor } from "./streaming/executor.ts";
 import { typeScriptExecutor } from "./typescript/executor.ts";
@@ -12,6 +13,7 @@ import { typeScriptExecutor } from "./typescript/executor.ts";
 const EXECUTORS: { [Spec in JobSpec as Spec["kind"]]: Executor<Spec> } = {
   mapreduce: streamingExecutor,
   typescript: typeScriptExecutor,
+  java: javaExecutor,
   command: commandExecutor,
   pipeline: pipelineExecutor,
 };

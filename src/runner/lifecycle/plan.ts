@@ -36,7 +36,7 @@ export async function runPlanTask(
   return result;
 }
 
-async function claimOutput(context: AttemptContext<SpecWithOutput>, inputPaths: string[]): Promise<void> {
+export async function claimOutput(context: AttemptContext<SpecWithOutput>, inputPaths: string[]): Promise<void> {
   const { spec, cluster, job } = context;
   if (!spec.output) return;
   const shippedPaths = spec.files.flatMap(({ source }) => locationOfSource(source) ?? []);
@@ -51,7 +51,7 @@ async function claimOutput(context: AttemptContext<SpecWithOutput>, inputPaths: 
   }
 }
 
-function checkTaskCount(tasks: number, limit: number): void {
+export function checkTaskCount(tasks: number, limit: number): void {
   if (tasks <= limit) return;
   const message = `The job's input makes ${formatCount(tasks)} tasks, and the cluster's limit is ${formatCount(limit)}.`;
   throw new HowdahError("TOO_MANY_TASKS", message, {

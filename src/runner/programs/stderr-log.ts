@@ -49,13 +49,22 @@ export class StderrLog {
     while (!ended) {
       const length = await stderr.read(buffer);
       ended = length === 0;
-      const text = this.#extractReports(buffer.toString("latin1", 0, length), ended);
-      this.#tail = (this.#tail + text).slice(-TAIL_BYTES);
-      if (text) this.#reporter.stderrTail = () => this.tail;
-      if (text) await this.#reporter.showStderr(text);
+      await this.#appendText(this.#extractReports(buffer.toString("latin1", 0, length), ended));
       if (!ended) this.#reporter.reportProgress();
     }
     bufferPool.push(buffer);
+  }
+
+  /** Adds output from a program that serves several attempts, whose stream the caller reads. */
+  append(bytes: Buffer): Promise<void> {
+    return this.#appendText(bytes.toString("latin1"));
+  }
+
+  async #appendText(text: string): Promise<void> {
+    if (!text) return;
+    this.#tail = (this.#tail + text).slice(-TAIL_BYTES);
+    this.#reporter.stderrTail = () => this.tail;
+    await this.#reporter.showStderr(text);
   }
 
   addCountersTo(counters: Counters): void {

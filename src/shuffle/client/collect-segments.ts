@@ -12,7 +12,7 @@ import type { Wasm } from "../../records/wasm.ts";
 import { assertDefined } from "../../util/assert.ts";
 import type { ShuffleReporter } from "../reporter.ts";
 import { findSegment, SegmentArena, type Segment } from "../run-file.ts";
-import type { RunFolder } from "../run-folder.ts";
+import type { ScratchFiles } from "../scratch-files.ts";
 
 const MIN_PROGRESS_INTERVAL_MS = 100;
 /**
@@ -23,7 +23,7 @@ const EARLY_FETCH_ROUNDS = 32;
 /** What the shuffle needs to know about a reduce's attempt. */
 export interface ShuffleContext {
   job: { id: JobId };
-  spec: { sortBufferBytes: number; mergeFactor: number; silenceTimeoutMs: number | null };
+  spec: { mergeFactor: number; silenceTimeoutMs: number | null };
   /** `mapOutputs` holds the output of the job's maps that ran on this worker. */
   folders: { mapOutputs: string };
   /** Null in a local job, whose map outputs are all on this machine. */
@@ -35,24 +35,28 @@ export interface ShuffleContext {
 export interface ShuffleOptions {
   partition: number;
   maps: number;
-  runs: RunFolder;
+  runs: ScratchFiles;
   /** Whether large segments may be read from the network during the merge. The merge must then be able to wait. */
   mayStream: boolean;
   /** The caller must abort this once it no longer needs the segments, which closes their connections. */
   abortController: AbortController;
 }
 
+/** A reduce has no sort buffer, so its small segments can use a part of that memory. */
+export function allocateSegmentArena(wasm: Wasm, { sortBufferBytes }: { sortBufferBytes: number }): SegmentArena {
+  const arenaBytes = Math.floor(sortBufferBytes / 4);
+  return new SegmentArena(wasm.view(wasm.kernels.allocate(arenaBytes), arenaBytes));
+}
+
 /** Waits until every map has ended, and returns the partition's segments in the order of the maps. */
 export async function collectSegments(
   context: ShuffleContext,
-  wasm: Wasm,
+  arena: SegmentArena,
   options: ShuffleOptions,
 ): Promise<Segment[]> {
   const { spec, mapLocations, reporter } = context;
   const { maps, mayStream } = options;
-  // A reduce has no sort buffer, so small segments can use a part of that memory.
-  const arenaBytes = Math.floor(spec.sortBufferBytes / 4);
-  const arena = new SegmentArena(wasm.view(wasm.kernels.allocate(arenaBytes), arenaBytes));
+
   const collector = new SegmentCollector(context, options, arena);
 
   if (mapLocations.endedCount < maps) reporter.enterPhase("wait");

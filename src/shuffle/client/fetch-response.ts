@@ -19,7 +19,7 @@ import {
   type Segment,
   type SegmentStream,
 } from "../run-file.ts";
-import type { RunFolder } from "../run-folder.ts";
+import type { ScratchFiles } from "../scratch-files.ts";
 import type { HttpResponse } from "../../net/http-client.ts";
 
 const MAX_IN_MEMORY_BYTES = 4 * MiB;
@@ -34,7 +34,7 @@ export type FetchResponse = { inMemory: Buffer } | { path: string };
 /** Stores a response's body: in the arena if the body is small and there is room, and otherwise in a scratch file. */
 export async function receiveFetchResponse(
   response: HttpResponse,
-  { runs, reporter, arena }: { runs: RunFolder; reporter: ShuffleReporter; arena: SegmentArena },
+  { runs, reporter, arena }: { runs: ScratchFiles; reporter: ShuffleReporter; arena: SegmentArena },
 ): Promise<FetchResponse> {
   let file = undefined as OpenFile | undefined;
   let pieces: Buffer[] = [];

@@ -14,7 +14,7 @@ import { receiveFetchResponse, parseFetchedSegments } from "./fetch-response.ts"
 import { ShuffleClient } from "./shuffle-client.ts";
 import { RemoteSegmentStream } from "./remote-segment-stream.ts";
 import type { SegmentArena, Segment } from "../run-file.ts";
-import type { RunFolder } from "../run-folder.ts";
+import type { ScratchFiles } from "../scratch-files.ts";
 
 const PARALLEL_FETCHES = 4;
 /** Divided among the streamed segments to give the size of a range. Each such segment buffers two ranges. */
@@ -25,7 +25,7 @@ export interface FetchContext {
   job: JobId;
   partition: number;
   cluster: RunnerClusterInfo;
-  runs: RunFolder;
+  runs: ScratchFiles;
   reporter: ShuffleReporter;
   arena: SegmentArena;
   /** Whether one merge pass can take every segment, so that large ones may be streamed. */

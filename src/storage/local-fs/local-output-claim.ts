@@ -80,6 +80,10 @@ export class LocalOutputClaim implements OutputClaim {
     }
   }
 
+  async isHeld(): Promise<boolean> {
+    return this.#isHeld;
+  }
+
   async begin(attempt: AttemptId): Promise<PendingOutput> {
     if (!this.#isHeld) throw claimRemovedError(this.#output);
     return this.#whileHeld(() => createLocalPendingOutput(this.#pathInClaim(attempt)));

@@ -89,6 +89,10 @@ export class RemoteClaim implements OutputClaim {
     }
   }
 
+  async isHeld(): Promise<boolean> {
+    return (await this.#readOwnLock()) !== null;
+  }
+
   async begin(attempt: AttemptId, spool: SpoolOptions): Promise<PendingOutput> {
     const { owner, nonce } = this.#paths;
     return createSpooledOutput(spool, (name, fileIndex, content) =>

@@ -160,7 +160,7 @@ async function runInRunner(
 }
 
 function runsUserCode({ job }: WorkerJobContext, work: TaskWork): boolean {
-  return isUserTask(work) || (work.kind === "plan" && traitsOf(job.spec).planRunsUserCode);
+  return isUserTask(work) || traitsOf(job.spec).lifecycleTasksWithUserCode.includes(work.kind);
 }
 
 /**

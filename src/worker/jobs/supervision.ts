@@ -10,6 +10,8 @@ import { formatDuration } from "../../util/text.ts";
 import type { AttemptOutcome, TaskWork, AttemptEvent } from "../../model/attempts/task-work.ts";
 import type { RunnerProcess } from "../runners/runner-process.ts";
 
+import type { Deferred } from "../../util/deferred.ts";
+
 /** A lifecycle task that hangs, on a dead mount for instance, must give its slot up in the end. */
 const LIFECYCLE_TASK_TIMEOUT_MS = 30 * 60_000;
 /** How long after a command's grace period its runner may take to pass on the command's last output. */
@@ -20,6 +22,8 @@ export interface WorkerAttempt {
   id: AttemptId;
   job: JobId;
   abortController: AbortController;
+  /** Resolves if the tracker lets the attempt commit. */
+  commitGrant: Deferred<void>;
   phaseTimer: PhaseTimer;
   emit: (event: AttemptEvent) => void;
 }
@@ -44,7 +48,7 @@ export function attemptTimeoutsFor(spec: JobSpec, work: TaskWork, defaultGraceMs
 export async function superviseAttempt(
   runner: RunnerProcess,
   command: WorkerToRunnerMessage & { kind: "run" },
-  { id, abortController, phaseTimer, emit }: WorkerAttempt,
+  { id, abortController, commitGrant, phaseTimer, emit }: WorkerAttempt,
   { inactivityMs, timeLimitMs, graceMs }: AttemptTimeouts,
 ): Promise<AttemptOutcome> {
   const stopAfter = (limitMs: number | null, reason: (limitMs: number) => HowdahError) =>
@@ -54,6 +58,7 @@ export async function superviseAttempt(
     graceMs > 0 ? abortAfterGrace(abortController.signal, graceMs, requestTermination) : abortController.signal;
   const inactivityTimer = stopAfter(inactivityMs, inactivityError);
   const deadline = stopAfter(timeLimitMs, timeLimitError);
+  void commitGrant.promise.then(() => runner.send({ kind: "grantCommit", attempt: id }));
   const onEvent = (event: AttemptEvent) => {
     if (event.kind === "progress") {
       inactivityTimer?.reset();

@@ -3,7 +3,7 @@ import type { MapReduceSpec } from "../../../model/spec.ts";
 import { stageOutputTypes, shuffleWritableTypes } from "../../../model/stage-writable-types.ts";
 import type { TaskResult } from "../../../model/attempts/task-work.ts";
 import { discardingSink, type RecordSource } from "../../../records/sources-and-sinks.ts";
-import { collectSegments } from "../../../shuffle/client/collect-segments.ts";
+import { allocateSegmentArena, collectSegments } from "../../../shuffle/client/collect-segments.ts";
 import { Merger } from "../../../shuffle/merger.ts";
 import { hasSortKeys } from "../../../shuffle/ordering.ts";
 import type { Segment } from "../../../shuffle/run-file.ts";
@@ -29,7 +29,7 @@ export function runStreamingReduce(
   const variableValues = { index, maps, isMap: false };
   return runDataTask(context, wasm, streamingHostOptions(spec), variableValues, async ({ host, pending, runs }) => {
     runs.codec = spec.runCodec ?? null;
-    const fetched = await collectSegments(context, wasm, {
+    const fetched = await collectSegments(context, allocateSegmentArena(wasm, context.spec), {
       partition: index,
       maps,
       runs,

@@ -3,7 +3,7 @@ import { wrapJobError } from "../../../sdk/runtime/load-bundle.ts";
 import { inspectValue } from "../../../values/plain-objects.ts";
 import { COUNTER } from "../../../model/counters.ts";
 import type { TaskResult } from "../../../model/attempts/task-work.ts";
-import { collectSegments } from "../../../shuffle/client/collect-segments.ts";
+import { allocateSegmentArena, collectSegments } from "../../../shuffle/client/collect-segments.ts";
 import { Merger } from "../../../shuffle/merger.ts";
 import { runDataTask, type DataTask } from "../../attempt/data-task.ts";
 import type { WorkOf } from "../../attempt/context.ts";
@@ -36,7 +36,7 @@ async function runReduce(
   const { definition } = script;
   const abortController = new AbortController();
   // The job's `reduce` pulls its values synchronously, so no segment may be left on the network.
-  const fetched = await collectSegments(context, wasm, {
+  const fetched = await collectSegments(context, allocateSegmentArena(wasm, context.spec), {
     partition: index,
     maps,
     runs,

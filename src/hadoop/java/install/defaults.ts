@@ -1,0 +1,20 @@
+/**
+ * The defaults that differ from Hadoop's, by the file that holds them. The adapter's jar has a copy of each file with
+ * these properties appended. That makes them apply in any JVM that has the jar, while site files can still override them.
+ */
+export const ADAPTER_DEFAULTS: Record<string, Record<string, string>> = {
+  "core-default.xml": {
+    "fs.file.impl": "howdah.fs.DiskFileSystem",
+  },
+  "mapred-default.xml": {
+    "mapreduce.framework.name": "howdah",
+    // Under version 2, an attempt that dies while it commits leaves its files in the output.
+    "mapreduce.fileoutputcommitter.algorithm.version": "1",
+    // A poll is answered from the memory of a process on the same machine, so it costs the tracker nothing.
+    "mapreduce.client.progressmonitor.pollinterval": "25",
+    "mapreduce.client.completion.pollinterval": "25",
+    "mapreduce.task.progress-report.interval": "500",
+    // Each jar is then shipped and cached by itself, so a job that changes one jar uploads only that one.
+    "mapreduce.client.libjars.wildcard": "false",
+  },
+};

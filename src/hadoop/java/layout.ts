@@ -1,0 +1,29 @@
+// Where a Hadoop home keeps what Java jobs need.
+
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { howdahError } from "../../model/errors.ts";
+
+export const hadoopJarsFolderOf = (home: string): string => join(home, "share/hadoop/lib");
+
+/** Bridge.java finds the home from this path. */
+export const adapterJarOf = (home: string): string => join(home, "share/hadoop/howdah/howdah-adapter.jar");
+
+export const hasJava = (home: string): boolean => existsSync(hadoopJarsFolderOf(home));
+
+/** Returns the current Hadoop home if it is set up for Java, and otherwise null. */
+export function findJavaHome(): string | null {
+  const home = process.env.HADOOP_HOME;
+  return home && hasJava(home) ? home : null;
+}
+
+/** `what` is the thing that needs Java, such as "The jar app.jar". */
+export function requireJavaHome(what: string): string {
+  const home = findJavaHome();
+  if (home) return home;
+  throw howdahError(
+    "UNSUPPORTED",
+    `${what} needs Hadoop's Java classes, and this Hadoop home has none.`,
+    `Run \`howdah hadoop-home ${process.env.HADOOP_HOME ?? "DIR"} --java\` once, or give that command --hadoop-libs DIR.`,
+  );
+}

@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Installs a JDK, Maven and the jars that the tests of Java jobs need, and runs those tests. It needs root on Debian.
+#
+#     test/with-java.sh [--install-only | VITEST ARGUMENTS…]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+export JAVA_LIBRARIES=${HOWDAH_SERVICES:-${XDG_CACHE_HOME:-$HOME/.cache}/howdah-services}/java
+
+if ! dpkg -s default-jdk-headless maven >/dev/null 2>&1; then
+  apt-get update -q
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends default-jdk-headless maven
+fi
+
+# fetch NAME POM [MAVEN OPTIONS…] copies the dependencies of test/java/libraries/POM.xml into the folder NAME.
+fetch() {
+  local folder=$JAVA_LIBRARIES/$1 pom=test/java/libraries/$2.xml
+  # The copy of the pom is made last, so a fetch that was interrupted starts again.
+  cmp -s "$pom" "$folder/pom.xml" && return
+  rm -rf "$folder"
+  mvn --batch-mode --quiet --file "$pom" org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
+    -DoutputDirectory="$folder" "${@:3}"
+  cp "$pom" "$folder/pom.xml"
+}
+
+for version in 3.3.6 3.4.2 3.5.0; do fetch "hadoop-$version" hadoop -Dhadoop.version=$version; done
+[ "${1:-}" != --install-only ] || exit 0
+
+export AWS_EC2_METADATA_DISABLED=true
+exec npx vitest run --project java "$@"
