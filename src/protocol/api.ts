@@ -32,6 +32,16 @@ export const REASON_CODES = [
   "NONE",
 ] as const;
 
+/**
+ * An id for a job that has not been submitted yet. Hadoop's client needs one before it writes a job's files.
+ * @internal
+ */
+export interface JobIdReservation {
+  id: JobId;
+  /** Shows a tracker that it issued the id to this user. */
+  proof: string;
+}
+
 export interface JobFilter {
   user?: string;
   queue?: string;

@@ -10,6 +10,7 @@ import { API_ROOT } from "../protocol/api.ts";
 import { Tracker } from "../tracker/tracker.ts";
 import { AdmissionController } from "./admission/controller.ts";
 import { DuplicateResolver } from "./admission/duplicates.ts";
+import { JobIdIssuer } from "./admission/job-id-issuer.ts";
 import { RerunService } from "./admission/rerun-service.ts";
 import { SubmissionService } from "./admission/submission-service.ts";
 import { auditEntry, TRACKER_ACTOR } from "./auth/audit.ts";
@@ -200,10 +201,12 @@ export async function assembleLeader(
   });
   const duplicates = new DuplicateResolver({ database, jobQueries, jobHistory, liveJobs });
   const onJobAccepted = (job: SubmittedJob) => metrics.countAccepted(job.spec.queue);
+  const jobIds = new JobIdIssuer({ database, vault, users, settings, disk });
   const submissions = new SubmissionService({
     database,
     vault,
     admission,
+    jobIds,
     duplicates,
     staging,
     credentials,
@@ -249,7 +252,7 @@ export async function assembleLeader(
   const routesByPrefix: RoutesByPrefix = {
     "": [(api) => healthRoutes(api, { database, disk, metrics }), (api) => pageRoutes(api, endpoint)],
     [API_ROOT]: [
-      (api) => submissionRoutes(api, { submissions, staging, users }),
+      (api) => submissionRoutes(api, { submissions, jobIds, staging, users }),
       (api) => jobRoutes(api, { jobQueries, jobControl, jobHistory, reruns, waitExplainer }),
       (api) => logRoutes(api, { jobQueries, logService }),
       (api) => insightRoutes(api, { jobInsight, jobQueries, liveJobs, workers, usage, shareHistory }),

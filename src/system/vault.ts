@@ -50,7 +50,7 @@ export class Vault {
   }
 
   /** A derived token is the same in every epoch, so it need not be stored. */
-  deriveToken(purpose: "shuffle" | "logs" | "mark", subject: string): string {
+  deriveToken(purpose: "shuffle" | "logs" | "mark" | "jobId", subject: string): string {
     return createHmac("sha256", this.#signingKey).update(`${purpose} ${subject}`).digest("base64url");
   }
 }

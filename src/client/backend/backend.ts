@@ -4,11 +4,9 @@
 import type { JobState, JobDetails, JobSummary } from "../../model/job-status.ts";
 import type { JobHistoryReader, RerunSpec } from "../../model/resubmission/rerun.ts";
 import type { IndexRange, JobSpec, ShippedFile } from "../../model/spec.ts";
-import type { JobFilter, Reason } from "../../protocol/api.ts";
+import type { JobFilter, JobIdReservation, Reason } from "../../protocol/api.ts";
 import type { JobSnapshot } from "../../protocol/report.ts";
 import type { AttemptSource } from "./attempt-source.ts";
-
-import type { JobId } from "../../model/ids.ts";
 
 export interface SubmitOptions {
   /** The idempotency key. The same key gives the same job, for as long as that job is in history. */
@@ -23,16 +21,6 @@ export interface SubmitOptions {
   /** Stops the staging and the retries. A request that is under way still gets its answer. */
   signal?: AbortSignal;
   onWarning?: (text: string) => void;
-}
-
-/**
- * An id for a job that has not been submitted yet. Hadoop's client needs one before it writes a job's files.
- * @internal
- */
-export interface JobIdReservation {
-  id: JobId;
-  /** Shows a tracker that it issued the id to this user. */
-  proof: string;
 }
 
 export interface BackendSubmitOptions extends SubmitOptions {

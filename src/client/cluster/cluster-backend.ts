@@ -5,19 +5,12 @@ import { hasErrorCode } from "../../model/errors.ts";
 import type { JobState, JobDetails, JobSummary } from "../../model/job-status.ts";
 import { ownedOutputOf } from "../../model/pipeline-steps.ts";
 import type { IndexRange, JobSpec, OwnedOutput, ShippedFile } from "../../model/spec.ts";
-import type { JobFilter, Reason } from "../../protocol/api.ts";
+import type { JobFilter, JobIdReservation, Reason } from "../../protocol/api.ts";
 import type { RerunSpec } from "../../model/resubmission/rerun.ts";
 import type { JobSnapshot } from "../../protocol/report.ts";
 import type { TrackerAccess } from "../../system/env-file.ts";
 import type { AttemptSource } from "../backend/attempt-source.ts";
-import type {
-  AcceptedJob,
-  Backend,
-  BackendSubmitOptions,
-  JobIdReservation,
-  SubmitOptions,
-  WaitOptions,
-} from "../backend/backend.ts";
+import type { AcceptedJob, Backend, BackendSubmitOptions, SubmitOptions, WaitOptions } from "../backend/backend.ts";
 import { validateTrackerAccess } from "../login.ts";
 import { encodePathSegment, TrackerConnection, type RetryOptions } from "./connection.ts";
 import { fetchJobSnapshots } from "./job-snapshots.ts";

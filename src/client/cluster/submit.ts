@@ -71,8 +71,16 @@ export class JobSubmitter {
   }
 
   async #send(spec: JobSpec, dryRun: boolean): Promise<FinalReply> {
-    const { key, retryFailed = false, signal } = this.#options;
-    const request: SubmitRequest = { spec, key, requestId: randomUUID(), retryFailed, dryRun, host: hostname() };
+    const { key, reservation, retryFailed = false, signal } = this.#options;
+    const request: SubmitRequest = {
+      spec,
+      key,
+      reservation,
+      requestId: randomUUID(),
+      retryFailed,
+      dryRun,
+      host: hostname(),
+    };
     if (retryFailed && spec.kind === "pipeline" && spec.result !== null)
       request.isOutputMissing = await isOutputAbsent(spec.result, spec.stores);
     for (let round = 0; round <= MAX_STAGING_ROUNDS; round++) {

@@ -3,7 +3,6 @@ import type {
   AcceptedJob,
   Backend,
   BackendSubmitOptions,
-  JobIdReservation,
   SubmitOptions,
   WaitOptions,
 } from "../../client/backend/backend.ts";
@@ -12,7 +11,7 @@ import type { JobState, JobDetails, JobSummary } from "../../model/job-status.ts
 import type { RerunSpec } from "../../model/resubmission/rerun.ts";
 import { arrayIndexesOf } from "../../model/spec-queries.ts";
 import type { IndexRange, JobSpec, OwnedOutput, ShippedFile } from "../../model/spec.ts";
-import type { JobFilter, Reason } from "../../protocol/api.ts";
+import type { JobFilter, JobIdReservation, Reason } from "../../protocol/api.ts";
 import type { JobSnapshot } from "../../protocol/report.ts";
 import { formatPlural } from "../../util/text.ts";
 import { checkLocalDuplicate, prepareSubmission, startIfAdmitted, type StartedSubmission } from "./admission.ts";

@@ -90,12 +90,19 @@ export const jobDetails = jobSummary.extend({
 
 export const reason = object({ code: z.enum(REASON_CODES), text: z.string() }) satisfies z.ZodType<api.Reason>;
 
+export const jobIdReservation = object({
+  id: jobId,
+  proof: storableText(256),
+}) satisfies z.ZodType<api.JobIdReservation>;
+
 export type SubmitRequest = z.infer<typeof submitRequest>;
 export const submitRequest = strictObject({
   spec: jobSpec,
   key: idempotencyKey.optional(),
   /** Identifies this request, so that sending it again is safe even without a key. */
   requestId: idempotencyKey.optional(),
+  /** The id that the job is to have. Submitting one reservation twice gives one job. */
+  reservation: jobIdReservation.optional(),
   retryFailed: z.boolean().default(false),
   /** With `retryFailed`: the pipeline's output does not exist, so an array that wrote part of it runs every index. */
   isOutputMissing: z.boolean().optional(),

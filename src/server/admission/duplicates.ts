@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { hasErrorCode } from "../../model/errors.ts";
+import { hasErrorCode, howdahError } from "../../model/errors.ts";
 import { jobSerialOf } from "../../model/ids.ts";
 import { traitsOf } from "../../model/job-kinds.ts";
 import type { JobDetails } from "../../model/job-status.ts";
@@ -59,6 +59,12 @@ export class DuplicateResolver {
     const job = jobQueries.summaryOf(latest);
     const submitted = await this.#loadSpecWithSteps(earlier);
     if (request && !(await isSameJob(submitted, request.spec, jobHistory.readerFor(caller)))) {
+      if (request.reservation)
+        throw howdahError(
+          "CONFLICT",
+          `The id ${job.id} has been used for another job.`,
+          "Reserve an id for each job.",
+        );
       const key = assertDefined(request.key ?? request.requestId, "a duplicate has a key or a request id");
       checkFingerprintsMatch(
         key,

@@ -25,11 +25,13 @@ import type { StagingArea } from "../staging/staging-area.ts";
 import type { AdmissionController, AdmittedJob } from "./controller.ts";
 import { resolveDependenciesToLatestReruns } from "./dependencies.ts";
 import type { DuplicateResolver } from "./duplicates.ts";
+import type { JobIdIssuer } from "./job-id-issuer.ts";
 
 interface SubmissionServiceDependencies {
   database: TrackerDatabase;
   vault: Vault;
   admission: AdmissionController;
+  jobIds: JobIdIssuer;
   duplicates: DuplicateResolver;
   staging: StagingArea;
   credentials: CredentialManager;
@@ -114,7 +116,8 @@ export class SubmissionService {
 
   /** `replaced` is the failed job whose idempotency key the new job takes over. */
   async #submitNewJob(caller: Caller, given: SubmitRequest, replaced: JobRow | null): Promise<SubmitReply> {
-    const { admission, jobHistory } = this.#deps;
+    const { admission, jobIds, jobHistory } = this.#deps;
+    if (given.reservation) await jobIds.verify(caller, given.reservation);
     const resolved = await resolveDependenciesToLatestReruns(given.spec, jobHistory.readerFor(caller));
     const specs = [...new Set([resolved, ...listRunnableSpecs(resolved).map(({ spec }) => spec)])];
     const admit = async () => {
@@ -138,15 +141,16 @@ export class SubmissionService {
     const { database, staging, admission } = this.#deps;
     const { user } = caller;
     let serial = database.cluster.last_job;
-    const newJob = (spec: JobSpec) => {
+    const nextId = () => {
       serial++;
-      return {
-        id: formatJobId(database.cluster.term, serial),
-        nonce: generateJobNonce(spec),
-        user: user.name,
-        spec,
-      };
+      return formatJobId(database.cluster.term, serial);
     };
+    const newJob = (spec: JobSpec) => ({
+      id: request.reservation?.id ?? nextId(),
+      nonce: generateJobNonce(spec),
+      user: user.name,
+      spec,
+    });
     const jobs = expandIntoJobs(request.spec, newJob);
     const files = jobs.flatMap(({ job }) => job.spec.files);
     const admitted = admission.checkJobs(user, jobs, files);
@@ -217,12 +221,13 @@ export function describeSubmission({ spec, key }: Pick<SubmitRequest, "spec" | "
   return JSON.stringify({ queue: spec.queue, name: redactedJobName(spec), key });
 }
 
-type SubmissionOrigin = Pick<SubmitRequest, "key" | "requestId" | "host">;
+type SubmissionOrigin = Pick<SubmitRequest, "key" | "reservation" | "requestId" | "host">;
 
 const requestKeyOf = (requestId: string) => `request:${requestId}`;
 
 /** The value of the column `submission`, by which a repeated submission finds its job. */
-function deduplicationKeyOf({ key, requestId }: SubmissionOrigin): string | null {
+function deduplicationKeyOf({ key, reservation, requestId }: SubmissionOrigin): string | null {
+  if (reservation) return `reservation:${reservation.id}`;
   if (key !== undefined) return toSubmissionColumn(key);
   return requestId === undefined ? null : requestKeyOf(requestId);
 }

@@ -68,6 +68,7 @@ const MIGRATIONS: Migration[] = [
       `create table log_totals (
       job integer primary key, user_name text not null, stdout_bytes bigint not null, stderr_bytes bigint not null)`,
       `alter table attempts add column may_lack_stdout integer not null default 0`,
+      `alter table attempts add column has_commit_grant integer not null default 0`,
       `alter table jobs add column has_deleted_logs integer`,
       `alter table jobs add column rerun_of integer`,
       `create index jobs_by_rerun on jobs (rerun_of) where rerun_of is not null`,

@@ -62,6 +62,7 @@ export function toAttemptRow(attempt: AttemptRecord): AttemptRow {
     stdout_bytes: logBytes.stdout,
     stderr_bytes: logBytes.stderr,
     may_lack_stdout: attempt.mayLackStdout ? 1 : 0,
+    has_commit_grant: attempt.hasCommitGrant ? 1 : 0,
     outcome: outcome?.kind ?? null,
     failure: outcome?.kind === "failed" ? JSON.stringify(outcome.failure) : null,
     result: outcome?.kind === "succeeded" ? JSON.stringify(outcome.result) : null,
@@ -86,11 +87,12 @@ export function attemptFromRow(row: AttemptRow): AttemptRecord {
     outcome: outcomeFromRow(row),
     logBytes: { stdout: row.stdout_bytes, stderr: row.stderr_bytes },
     ...(row.may_lack_stdout === 1 && { mayLackStdout: true }),
+    ...(row.has_commit_grant === 1 && { hasCommitGrant: true }),
     ...(row.phases !== null && { phases: JSON.parse(row.phases) as PhaseTimes }),
   };
 }
 
-export function attemptInfoFromRow(row: Omit<AttemptRow, "result" | "phases">): AttemptInfo {
+export function attemptInfoFromRow(row: Omit<AttemptRow, "result" | "phases" | "has_commit_grant">): AttemptInfo {
   return {
     id: row.id,
     task: row.kind,

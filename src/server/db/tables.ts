@@ -125,6 +125,7 @@ export interface AttemptRow {
   stdout_bytes: number;
   stderr_bytes: number;
   may_lack_stdout: number;
+  has_commit_grant: number;
   outcome: "succeeded" | "failed" | "killed" | null;
   failure: string | null;
   result: string | null;

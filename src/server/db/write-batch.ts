@@ -17,6 +17,7 @@ const MUTABLE_ATTEMPT_COLUMNS = [
   "stdout_bytes",
   "stderr_bytes",
   "may_lack_stdout",
+  "has_commit_grant",
   "outcome",
   "failure",
   "result",

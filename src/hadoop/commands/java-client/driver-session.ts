@@ -3,8 +3,9 @@
 import { mkdtempSync, readdirSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Backend, JobIdReservation } from "../../../client/backend/backend.ts";
+import type { Backend } from "../../../client/backend/backend.ts";
 import type { JobDetails } from "../../../model/job-status.ts";
+import type { JobIdReservation } from "../../../protocol/api.ts";
 import { applicationIdOf } from "../../../protocol/yarn.ts";
 import { removeTree } from "../../../storage/local-fs/file-operations.ts";
 import { assertDefined } from "../../../util/assert.ts";

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { MAX_SPEC_BYTES } from "../../../model/limits.ts";
-import { submitReply, submitRequest } from "../../../protocol/schemas/api.ts";
+import { jobIdReservation, submitReply, submitRequest } from "../../../protocol/schemas/api.ts";
 import { sha256 } from "../../../protocol/schemas/common.ts";
+import type { JobIdIssuer } from "../../admission/job-id-issuer.ts";
 import {
   submissionAuditAction,
   describeSubmission,
@@ -14,11 +15,27 @@ import { responseSchemas, callerOf, emptyResponse, type ApiApp } from "../route-
 
 interface SubmissionRouteDependencies {
   submissions: SubmissionService;
+  jobIds: JobIdIssuer;
   staging: StagingArea;
   users: UserStore;
 }
 
-export function submissionRoutes(api: ApiApp, { submissions, staging, users }: SubmissionRouteDependencies): void {
+export function submissionRoutes(
+  api: ApiApp,
+  { submissions, jobIds, staging, users }: SubmissionRouteDependencies,
+): void {
+  api.post(
+    "/job-ids",
+    {
+      config: { action: "job.reserve" },
+      schema: {
+        summary: "Reserve an id for a job that the caller will submit",
+        response: responseSchemas(jobIdReservation),
+      },
+    },
+    (request) => jobIds.reserve(callerOf(request)),
+  );
+
   api.post(
     "/jobs",
     {
@@ -38,6 +55,8 @@ export function submissionRoutes(api: ApiApp, { submissions, staging, users }: S
         detail: describeSubmission(body),
         queue: body.spec.queue,
       };
+      if (body.reservation && (body.key !== undefined || body.retryFailed || body.spec.kind === "pipeline"))
+        throw badRequestError("a reserved id cannot be used with a key, with retryFailed or for a pipeline");
       // The user may have been changed or removed while the body arrived.
       return submissions.submit({ user: users.getUser(user.name), address }, body);
     },
