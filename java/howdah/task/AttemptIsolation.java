@@ -4,12 +4,9 @@ import howdah.bridge.Value;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.lang.reflect.Field;
-import java.util.Arrays;
-import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Properties;
-import java.util.Set;
 import java.util.TimeZone;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.io.WritableComparator;
@@ -22,14 +19,11 @@ import org.apache.hadoop.util.ReflectionUtils;
  * JVM is not used again.
  */
 final class AttemptIsolation {
-  /** Threads that Hadoop and the JDK start once, and that run none of a job's code. */
-  private static final List<String> SHARED_THREADS =
-      Arrays.asList("org.apache.hadoop.fs.FileSystem$Statistics$StatisticsDataReferenceCleaner", "Attach Listener");
   /** Bounds the classes that caches unknown to the adapter may keep from being unloaded. */
   private static final int MAX_ATTEMPTS_PER_JVM = 500;
   private static int attemptCount;
 
-  private final Set<Thread> threadsBefore = Thread.getAllStackTraces().keySet();
+  private final LeftoverThreads threads = new LeftoverThreads();
   private final Properties systemProperties = (Properties) System.getProperties().clone();
   private final Locale locale = Locale.getDefault();
   private final TimeZone timeZone = TimeZone.getDefault();
@@ -40,7 +34,7 @@ final class AttemptIsolation {
   AttemptIsolation(Value task) throws IOException {
     attemptCount++;
     loader = new JobClassLoader(task.get("classPath").asStrings(), task.get("isUserClassPathFirst").asBoolean());
-    Thread.currentThread().setContextClassLoader(loader);
+    threads.setContextClassLoader(loader);
   }
 
   /** Cleans up after an attempt that succeeded. Returns whether the JVM may run another. */
@@ -48,14 +42,14 @@ final class AttemptIsolation {
     Thread.interrupted();
     FileSystem.closeAll();
     FileSystem.clearStatistics();
-    Thread.currentThread().setContextClassLoader(AttemptIsolation.class.getClassLoader());
+    threads.setContextClassLoader(AttemptIsolation.class.getClassLoader());
     System.setProperties(systemProperties);
     Locale.setDefault(locale);
     TimeZone.setDefault(timeZone);
     System.out.flush();
     System.setOut(stdout);
     System.setErr(stderr);
-    if (attemptCount >= MAX_ATTEMPTS_PER_JVM || loader.hasLoadedNativeLibrary || hasNewThreads()) return false;
+    if (attemptCount >= MAX_ATTEMPTS_PER_JVM || loader.hasLoadedNativeLibrary || threads.areRunning()) return false;
 
     forgetJobClasses(ReflectionUtils.class, "CONSTRUCTOR_CACHE");
     forgetJobClasses(WritableComparator.class, "comparators");
@@ -63,16 +57,6 @@ final class AttemptIsolation {
     loader.close();
     loader = null;
     return isHeapFree();
-  }
-
-  private boolean hasNewThreads() {
-    for (Thread thread : Thread.getAllStackTraces().keySet()) {
-      if (threadsBefore.contains(thread) || SHARED_THREADS.contains(thread.getName())) continue;
-      // The JDK's reaper threads stay for a minute after their processes have exited.
-      boolean isIdleReaper = thread.getName().startsWith("process reaper") && thread.getState() != Thread.State.RUNNABLE;
-      if (!isIdleReaper) return true;
-    }
-    return false;
   }
 
   /** Hadoop's static maps would keep the job's classes alive, and so everything that their static fields refer to. */
