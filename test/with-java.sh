@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs a JDK, Maven and the jars that the tests of Java jobs need, and runs those tests. It needs root on Debian.
+# Installs a JDK, Maven and the jars that the tests of Java jobs need, and runs those tests. It needs root on Debian,
+# and micromamba.
 #
 #     test/with-java.sh [--install-only | VITEST ARGUMENTS…]
 set -euo pipefail
@@ -24,6 +25,14 @@ fetch() {
 }
 
 for version in 3.3.6 3.4.2 3.5.0; do fetch "hadoop-$version" hadoop -Dhadoop.version=$version; done
+fetch examples examples
+
+# Debian has no JDK 8.
+export JDK_8=$JAVA_LIBRARIES/jdk8
+if [ ! -x "$JDK_8/bin/javac" ]; then
+  command -v micromamba >/dev/null || { echo "Install micromamba, which fetches JDK 8 from conda-forge." >&2; exit 1; }
+  micromamba create -y -q -c conda-forge --override-channels -p "$JDK_8" openjdk=8
+fi
 [ "${1:-}" != --install-only ] || exit 0
 
 export AWS_EC2_METADATA_DISABLED=true

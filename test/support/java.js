@@ -1,7 +1,7 @@
 // Hadoop homes and jars for the tests of Java jobs. test/with-java.sh fetches the libraries.
 
 import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync } from "node:fs";
+import { cpSync, mkdtempSync, readdirSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -47,14 +47,19 @@ export async function javaHome(box, { library = "hadoop-3.4.2", ...settings } = 
   return home;
 }
 
-/** Compiles the sources in the folder test/java/jobs/NAME against Hadoop and `libraries`, and returns the jar's path. */
+/**
+ * Compiles the sources in the folder test/java/jobs/NAME against Hadoop and `libraries`, and returns the jar's path. The
+ * folder's other files go into the jar as they are.
+ */
 export function jobJar(name, { libraries = [] } = {}) {
   return buildOnce(`${name}.jar`, async (jar) => {
     const sourceFolder = fileURLToPath(new URL(`../java/jobs/${name}`, import.meta.url));
-    const sources = readdirSync(sourceFolder).map((file) => join(sourceFolder, file));
+    const sources = readdirSync(sourceFolder)
+      .filter((file) => file.endsWith(".java"))
+      .map((file) => join(sourceFolder, file));
     const classPath = ["hadoop-3.3.6", ...libraries].map((library) => join(libraryFolder(library), "*")).join(":");
     const classes = `${jar}.classes`;
-    mkdirSync(classes);
+    cpSync(sourceFolder, classes, { recursive: true, filter: (path) => !path.endsWith(".java") });
     await run("javac", [
       "--release",
       "8",
