@@ -1,0 +1,24 @@
+import { expect, test } from "vitest";
+import { bothSystems, filesIn } from "../support/hadoop-reference.js";
+import { jobJar } from "../support/java.js";
+
+const SEED = process.env.SEED ?? "1";
+
+test(`random keys of every kind reach the reducers in Hadoop's order and groups (seed ${SEED})`, async () => {
+  const both = await bothSystems({});
+  const { howdah, hadoop } = await both.jar(await jobJar("sorting"), "SortEverything", SEED);
+  expect(hadoop.code, hadoop.stderr).toBe(0);
+  expect(howdah.code, howdah.stderr).toBe(0);
+  const files = filesIn(both.howdah, "out");
+  expect(files).toEqual(filesIn(both.hadoop, "out"));
+  expect(files["part-r-00000"]).toMatch(/^TEXT\t\d{5} groups/);
+  expect(files["part-r-00023"]).toMatch(/^SUBCLASS_OF_INT\t\d{5} groups/);
+
+  // How often a combiner runs depends on where the spills fall.
+  const withoutCombining = (counters) =>
+    Object.entries(counters).filter(([name]) => !/Combine|Reduce input records/.test(name));
+  expect(Object.fromEntries(withoutCombining(howdah.counters[0]))).toEqual(
+    Object.fromEntries(withoutCombining(hadoop.counters[0])),
+  );
+  expect(howdah.counters[0]["Map-Reduce Framework: Combine input records"]).toBeGreaterThan(0);
+});
