@@ -50,7 +50,11 @@ test("a job that cannot start ends with Hadoop's exit code, and says what to do"
   const streaming = ["mapred", "streaming"];
   const cases = [
     [[streaming, JOB, "-reduer", "cat"], 1, "Did you mean -reducer?"],
-    [[streaming, JOB, "-partitioner", "com.example.ByDay"], 1, "runs no Java. Have the mapper print"],
+    [
+      [streaming, JOB, "-partitioner", "com.example.ByDay"],
+      1,
+      "--java` makes. Without Java: Have the mapper print",
+    ],
     [[streaming, JOB, "-files", "gone.py"], 2, "gone.py, which the job ships"],
     [[streaming, JOB, "-conf", "bad.xml"], 3, "not well-formed"],
     [[streaming, "-input", "gone", "-output", "out", "-mapper", "cat"], 5, "Error Launching job : "],

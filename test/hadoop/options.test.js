@@ -47,7 +47,11 @@ test.for([
   [["-cmdenv", "LONELY"], "sets nothing", "NAME=value"],
   [defines({ a: "${b}", b: "${a}" }), "in terms of itself", "circle"],
   [["-partitioner", "KeyFieldBasedPartitoner"], "the partitioner", "Did you mean KeyFieldBasedPartitioner?"],
-  [["-reducer", "com.example.IdentityReducer"], "the reducer com.example.IdentityReducer", "runs no Java"],
+  [
+    ["-reducer", "com.example.IdentityReducer"],
+    "the reducer com.example.IdentityReducer",
+    "hadoop-home DIR --java",
+  ],
   [
     ["-partitioner", "KeyFieldBasedPartitioner", "-D", "mapred.text.key.partitioner.options=-k0,1"],
     "bad key",

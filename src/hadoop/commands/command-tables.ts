@@ -53,6 +53,7 @@ export const UNSUPPORTED_COMMANDS: Record<string, string> = {
 
 /** The synopsis of each action. The tables below have the same form. */
 export const MAPRED_JOB_OPTIONS = {
+  submit: "<job-file>",
   list: "[all]",
   status: "<job-id>",
   counter: "<job-id> <group-name> <counter-name>",
@@ -68,7 +69,6 @@ export const MAPRED_JOB_OPTIONS = {
 };
 
 export const UNSUPPORTED_MAPRED_JOB_OPTIONS: Record<string, string> = {
-  submit: "Use `mapred streaming -conf FILE`.",
   history: "Use `howdah job show` and `howdah job attempts`.",
   config: "Use `howdah job show`. A job's properties are not kept as a file.",
 };

@@ -1,10 +1,12 @@
 // `mapred job`, and `hadoop job`.
 
+import { existsSync } from "node:fs";
+import { requireJavaHome } from "../java/layout.ts";
 import { MAPRED_JOB_OPTIONS, UNSUPPORTED_MAPRED_JOB_OPTIONS } from "./command-tables.ts";
 import { findHadoopCounterValue, formatHadoopCounters } from "../streaming/job-outcome.ts";
 import { parseHadoopPriority } from "../streaming/submit-options.ts";
 import { API_ROOT, type WorkerState } from "../../protocol/api.ts";
-import { hasErrorCode, unsupportedError } from "../../model/errors.ts";
+import { hasErrorCode, howdahError, unsupportedError } from "../../model/errors.ts";
 import { withoutGenericOptions } from "../options/generic-options.ts";
 import { hadoopUsageError, parseSynopsis } from "../options/synopsis.ts";
 import { isFinalState, type JobSummary } from "../../model/job-status.ts";
@@ -43,7 +45,7 @@ const listWorkers =
     return printLines(...workers.map((worker) => `tracker_${nodeIdOf(worker)}`));
   };
 
-const ACTIONS: Record<JobOptionName, JobAction> = {
+const ACTIONS: Record<Exclude<JobOptionName, "submit">, JobAction> = {
   async list(backend, [scope]) {
     if (scope && scope !== "all") throw hadoopUsageError("mapred job", { list: MAPRED_JOB_OPTIONS.list });
     return printLines(formatJobTable(await backend.findJobs({ states: scope ? [] : ACTIVE_APPLICATION_STATES })));
@@ -137,13 +139,14 @@ export async function mapredJob(words: string[], terminal: Terminal): Promise<nu
   const name = option.slice(1) as JobOptionName;
   const alternative = new Map(Object.entries(UNSUPPORTED_MAPRED_JOB_OPTIONS)).get(name);
   if (alternative) throw unsupportedError(`\`mapred job ${option}\``, alternative);
-  if (!option.startsWith("-") || !Object.hasOwn(ACTIONS, name))
+  if (!option.startsWith("-") || !Object.hasOwn(MAPRED_JOB_OPTIONS, name))
     throw hadoopUsageError("mapred job", MAPRED_JOB_OPTIONS);
   const synopsis = MAPRED_JOB_OPTIONS[name];
   const { minOperands, maxOperands } = parseSynopsis(synopsis);
   if (operands.length < minOperands || operands.length > maxOperands)
     throw hadoopUsageError("mapred job", { [name]: synopsis });
   const [first = "", second = "", third = ""] = operands;
+  if (name === "submit") return submitJobFile(first, words);
   if (synopsis.startsWith("<job-id>")) parseJobId(first);
   try {
     return await ACTIONS[name](await HadoopBackend.open(terminal), [first, second, third], terminal);
@@ -151,6 +154,16 @@ export async function mapredJob(words: string[], terminal: Terminal): Promise<nu
     if (hasErrorCode(error, "NOT_FOUND")) return printFailure(`Could not find job ${first}`);
     throw error;
   }
+}
+
+/** Only Hadoop's client can compute the splits of the job that a file describes. Returns the exit code. */
+async function submitJobFile(file: string, words: string[]): Promise<number> {
+  const home = requireJavaHome("`mapred job -submit`");
+  // Hadoop takes a missing file for an empty one, and then complains that the job has no output folder.
+  if (!existsSync(file))
+    throw howdahError("FILE_MISSING", `The job file ${file} does not exist.`, "Give the path of a local file.");
+  const { runDriver } = await import("../java/run-driver.ts");
+  return runDriver(home, "org.apache.hadoop.mapred.JobClient", words);
 }
 
 export function formatJobTable(jobs: JobSummary[]): string {

@@ -20,14 +20,19 @@ import {
 import { loadJobProperties } from "../streaming/job-properties.ts";
 import { logAsHadoop } from "./hadoop-log.ts";
 import { formatRemedyLines, HADOOP_LOG_WATCHER, logJobEnd } from "./job-log.ts";
-import { translateHadoopCommandJob } from "./streaming-spec.ts";
+import { translateOrChooseJava } from "./streaming-spec.ts";
 
 const EXIT_CODES = { failed: 1, fileNotFound: 2, badConfiguration: 3, notLaunched: 5 };
 const STREAM_JOB_LOGGER = "streaming.StreamJob";
 const DEFAULT_FS_REMEDY =
   "A path with no scheme is on fs.defaultFS, where `hadoop fs -put` copies files. For a local one, write file:///PATH.";
 
-export async function mapredStreaming(words: string[], terminal: Terminal): Promise<number> {
+/** `namedJars` are the jars that followed `hadoop jar`. Returns the exit code. */
+export async function mapredStreaming(
+  words: string[],
+  terminal: Terminal,
+  namedJars: string[] = [],
+): Promise<number> {
   const warn = (text: string) => logAsHadoop("WARN", STREAM_JOB_LOGGER, text);
   // Hadoop's exit code depends on how far the launch has come when it fails.
   let exitCodeOnError = EXIT_CODES.failed;
@@ -45,7 +50,13 @@ export async function mapredStreaming(words: string[], terminal: Terminal): Prom
     exitCodeOnError = EXIT_CODES.badConfiguration;
     const properties = await loadJobProperties(args, directory, warn);
     exitCodeOnError = EXIT_CODES.failed;
-    const spec = await translateHadoopCommandJob({ args, properties, directory, warn });
+    const spec = await translateOrChooseJava({ args, properties, directory, warn });
+    if (spec.kind === "needsJava") {
+      const { runJavaStreamingJob } = await import("./java-streaming.ts");
+      // The translation has rewritten the paths in `args`, so the words are parsed again.
+      const typedArgs = parseStreamingArguments(words, () => {});
+      return await runJavaStreamingJob(spec.home, typedArgs, { reason: spec.reason, namedJars });
+    }
     exitCodeOnError = EXIT_CODES.notLaunched;
     const tracker = chooseTracker(spec, options, findHomeTracker);
 

@@ -3,7 +3,7 @@
 
 import type { HadoopProperties } from "../conf/properties.ts";
 import { CURRENT_NAME_BY_DEPRECATED } from "../conf/deprecated-properties.ts";
-import { unsupportedError } from "../../model/errors.ts";
+import { NeedsJavaError } from "../streaming/java-classes.ts";
 import { findClosestMatch } from "../../util/text.ts";
 import { expandBraces } from "../../storage/listing/globs.ts";
 import {
@@ -60,8 +60,7 @@ export function checkProperties(properties: HadoopProperties, warn: (text: strin
     const rule = findPropertyRule(name);
     const isSite = properties.isFromSite(name);
     const isEnabled = !DISABLED_VALUE.test(properties.getRaw(name)?.trim() ?? "");
-    if (rule?.support === "refused" && isEnabled)
-      throw unsupportedError(`${name}, which names a Java class`, rule.note);
+    if (rule?.support === "refused" && isEnabled) throw new NeedsJavaError(`the class in ${name}`, rule.note);
     if (rule?.support === "notProvided" && isEnabled && !isSite)
       warn(`The property ${name} has no effect on Howdah. ${rule.note}`);
     // A misspelt name may match an ignored pattern such as fs.*, so such a match does not end the check.

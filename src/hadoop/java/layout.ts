@@ -9,6 +9,9 @@ export const hadoopJarsFolderOf = (home: string): string => join(home, "share/ha
 /** Bridge.java finds the home from this path. */
 export const adapterJarOf = (home: string): string => join(home, "share/hadoop/howdah/howdah-adapter.jar");
 
+/** Matches the name of Hadoop's real streaming jar, which a home keeps among Hadoop's other jars. */
+export const STREAMING_JAR_NAME_PATTERN = /^hadoop-streaming(-\d.*)?(?<!-tests|-sources)\.jar$/;
+
 export const hasJava = (home: string): boolean => existsSync(hadoopJarsFolderOf(home));
 
 /** Returns the current Hadoop home if it is set up for Java, and otherwise null. */

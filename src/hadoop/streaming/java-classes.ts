@@ -1,7 +1,24 @@
 // Resolves the names of Java classes in a streaming job to Howdah's built-in equivalents.
 
-import { unsupportedError } from "../../model/errors.ts";
+import { HowdahError } from "../../model/errors.ts";
 import { findClosestMatch } from "../../util/text.ts";
+import type { StreamingArguments } from "./arguments.ts";
+
+const JAVA_REMEDY =
+  "Run the job with `mapred streaming` in a Hadoop home that has Java, which `howdah hadoop-home DIR --java` makes.";
+
+/** Refuses a job that only Hadoop's own streaming jar can run. A Hadoop home with Java runs that jar instead. */
+export class NeedsJavaError extends HowdahError {
+  /** The part of the job that needs Java, such as "the partitioner com.example.ByDay". */
+  readonly reason: string;
+
+  /** `advice` says how to do without Java, and `suggestion` is the built-in class that the user may have meant. */
+  constructor(reason: string, advice: string, suggestion?: string) {
+    const remedy = suggestion ? `Did you mean ${suggestion}? ${advice}` : `${JAVA_REMEDY} Without Java: ${advice}`;
+    super("UNSUPPORTED", `Howdah does not support ${reason} without Java.`, { remedy });
+    this.reason = reason;
+  }
+}
 
 const RUN_AS_PROGRAM_ADVICE =
   "Run the code as a program that reads and prints lines, as in -libjars app.jar -mapper 'java com.example.Main'. ";
@@ -26,8 +43,23 @@ export function resolveHadoopClass<T>(className: string, role: string, builtInCl
   if (name !== undefined && Object.hasOwn(builtInClasses, name)) return builtInClasses[name]!;
   const known = Object.keys(builtInClasses);
   const suggestion = name && findClosestMatch(name, known);
-  const advice = suggestion ? `Did you mean ${suggestion}? ` : `It runs no Java. ${ADVICE_BY_ROLE[role] ?? ""}`;
-  throw unsupportedError(`the ${role} ${className}`, `${advice}It has built in: ${known.join(", ")}.`);
+  const advice = suggestion ? "" : (ADVICE_BY_ROLE[role] ?? "");
+  throw new NeedsJavaError(
+    `the ${role} ${className}`,
+    `${advice}Howdah has built in: ${known.join(", ")}.`,
+    suggestion,
+  );
+}
+
+/**
+ * Finds a stage that may be a class of -libjars with a short name, such as `Tokenize` or `app.Tokenize`. A program may
+ * have such a name too, so only Hadoop's streaming jar, which tries to load the class, can tell.
+ */
+export function findPossibleStageClass(args: StreamingArguments): string | undefined {
+  if (!args.has("libjars")) return undefined;
+  return args
+    .all("mapper", "combiner", "reducer")
+    .find((word) => /^([a-z_]\w*\.)?[A-Z][\w$]*[a-z][\w$]*$/.test(word));
 }
 
 export function looksLikeJavaClass(word: string): boolean {

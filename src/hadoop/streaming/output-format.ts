@@ -1,7 +1,7 @@
 // Translates -output, -outputformat and the properties that compress part files.
 
 import { resolveLocation } from "../../client/locations.ts";
-import { badOptionError, unsupportedError } from "../../model/errors.ts";
+import { badOptionError } from "../../model/errors.ts";
 import { MAX_WRITTEN_BLOCK_BYTES } from "../../model/limits.ts";
 import {
   describeWritableTypes,
@@ -13,7 +13,7 @@ import { CODEC_CLASSES, CODECS, type Codec } from "../../model/codecs.ts";
 import type { StreamingOutputSpec, StageSpec } from "../../model/spec.ts";
 import { assertDefined } from "../../util/assert.ts";
 import { quoteExcerpt } from "../../util/text.ts";
-import { resolveHadoopClass } from "./java-classes.ts";
+import { NeedsJavaError, resolveHadoopClass } from "./java-classes.ts";
 import { declaredClass, declaredOutputTypes } from "./declared-types.ts";
 import type { TranslationContext } from "./translation-context.ts";
 
@@ -87,7 +87,7 @@ function resolveOutputFormat({ args, properties }: TranslationContext): OutputFo
     return { ...resolveHadoopClass(inner, "output format", OUTPUT_FORMAT_CLASSES), isLazy: true };
   }
   if (traits.isLazy && properties.getInteger(legsProperty, 0)) {
-    throw unsupportedError(
+    throw new NeedsJavaError(
       legsProperty,
       "To name output after its input, have the mapper write in $mapreduce_task_output_dir. Its input is $mapreduce_map_input_file.",
     );

@@ -1,7 +1,7 @@
 // Translates the partitioner, the comparator, and the properties that tune the sort.
 
 import { CODEC_CLASSES, CODECS } from "../../model/codecs.ts";
-import { badOptionError, unsupportedError } from "../../model/errors.ts";
+import { badOptionError } from "../../model/errors.ts";
 import { MAX_MERGE_FACTOR, MAX_SORT_BUFFER_BYTES, MiB } from "../../model/limits.ts";
 import { isIntegerWritable, simpleClassName, WRITABLE, type WritableClass } from "../../model/record-formats.ts";
 import {
@@ -11,7 +11,7 @@ import {
   type PartitionerSpec,
   type RunCodec,
 } from "../../model/spec.ts";
-import { resolveHadoopClass } from "./java-classes.ts";
+import { NeedsJavaError, resolveHadoopClass } from "./java-classes.ts";
 import { parseKeyOptions } from "./key-options.ts";
 import type { TranslationContext } from "./translation-context.ts";
 
@@ -88,7 +88,7 @@ function keyKindOf(key: WritableClass): KeyKind {
   if (key === WRITABLE.text || key === WRITABLE.bytes || key === WRITABLE.typed) return "bytes";
   if (key === WRITABLE.float || key === WRITABLE.double) return "float";
   if (isIntegerWritable(key) || key === WRITABLE.null) return "integer";
-  throw unsupportedError(`sorting keys of the class ${key}`, "Add -mapper cat, which makes text of them.");
+  throw new NeedsJavaError(`sorting keys of the class ${key}`, "Add -mapper cat, which makes text of them.");
 }
 
 function checkKeyClass(

@@ -14,7 +14,7 @@ import { basename, dirname, join } from "node:path";
 import { badOptionError } from "../../../model/errors.ts";
 import { HADOOP_VERSION } from "../../../model/hadoop-home.ts";
 import { removeTree } from "../../../storage/local-fs/file-operations.ts";
-import { hadoopJarsFolderOf } from "../layout.ts";
+import { hadoopJarsFolderOf, hasJava, STREAMING_JAR_NAME_PATTERN } from "../layout.ts";
 import { buildAdapter, findJarsWithDefaults } from "./adapter.ts";
 import { requireJdkTool, runTool } from "./run-tool.ts";
 
@@ -25,6 +25,9 @@ const PINNED_ARTIFACTS = [
   ["org.apache.hadoop", "hadoop-client-api", HADOOP_VERSION],
   ["org.apache.hadoop", "hadoop-client-runtime", HADOOP_VERSION],
   ["org.slf4j", "slf4j-reload4j", "1.7.36"],
+  ["org.apache.hadoop", "hadoop-streaming", HADOOP_VERSION],
+  // The streaming jar, Pig and Hive need commons-cli under its own name, and the client jars have only a renamed copy.
+  ["commons-cli", "commons-cli", "1.9.0"],
 ];
 
 /**
@@ -70,6 +73,9 @@ function downloadJars(work: string, destination: string): void {
 function copyJars(source: string, destination: string): void {
   const installationFolders = INSTALLATION_FOLDERS.map((folder) => join(source, "share/hadoop", folder));
   const jars = [source, ...installationFolders, hadoopJarsFolderOf(source)].flatMap(listJars);
+  const toolJars = listJars(join(source, "share/hadoop/tools/lib"));
+  // If the source is another of Howdah's homes, its streaming jar there is only a placeholder.
+  if (!hasJava(source)) jars.push(...toolJars.filter((jar) => STREAMING_JAR_NAME_PATTERN.test(basename(jar))));
   mkdirSync(destination);
   for (const jar of jars) {
     const copy = join(destination, basename(jar));

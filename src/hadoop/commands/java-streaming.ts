@@ -1,0 +1,39 @@
+// Runs a streaming job that needs Java, with Hadoop's own streaming jar as the driver of a Java job.
+
+import { readdirSync, statSync } from "node:fs";
+import { howdahError } from "../../model/errors.ts";
+import { hadoopJarsFolderOf, STREAMING_JAR_NAME_PATTERN } from "../java/layout.ts";
+import { runDriver } from "../java/run-driver.ts";
+import type { StreamingArguments } from "../streaming/arguments.ts";
+import { toJavaStreamingWords } from "../streaming/java-arguments.ts";
+import { logAsHadoop } from "./hadoop-log.ts";
+
+const STREAMING_MAIN_CLASS = "org.apache.hadoop.streaming.HadoopStreaming";
+/** The size of a zip file with no entries, which a home's placeholder jar is. */
+const EMPTY_JAR_BYTES = 22;
+
+/**
+ * `reason` is what the job has that needs Java. `namedJars` are the jars that followed `hadoop jar`, to which a site
+ * may have added its own classes. Returns the exit code.
+ */
+export function runJavaStreamingJob(
+  home: string,
+  args: StreamingArguments,
+  { reason, namedJars }: { reason: string; namedJars: string[] },
+): Promise<number> {
+  const jars = namedJars.filter((jar) => (statSync(jar, { throwIfNoEntry: false })?.size ?? 0) > EMPTY_JAR_BYTES);
+  const words = toJavaStreamingWords(args, jars);
+  logAsHadoop("INFO", "howdah.Client", `The job runs in Java, because of ${reason}.`);
+  return runStreamingJar(home, words);
+}
+
+/** Returns the exit code. */
+export function runStreamingJar(home: string, words: string[]): Promise<number> {
+  if (readdirSync(hadoopJarsFolderOf(home)).some((name) => STREAMING_JAR_NAME_PATTERN.test(name)))
+    return runDriver(home, STREAMING_MAIN_CLASS, words);
+  throw howdahError(
+    "UNSUPPORTED",
+    "This command needs Hadoop's streaming jar, which is not among the jars of this Hadoop home.",
+    `Run \`howdah hadoop-home ${home} --java\`, or give --hadoop-libs a folder that also has hadoop-streaming and commons-cli.`,
+  );
+}
