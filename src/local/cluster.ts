@@ -20,6 +20,9 @@ import { detectLocalCapacity, LOCAL_WORKER_NAME, type LocalCapacity } from "./ca
 import { ScratchFolder } from "./scratch-folder.ts";
 import { StdoutSpool } from "./stdout-spool.ts";
 
+/** Idle runners are bounded because many jobs may share a cluster, and a Java job's runner keeps a JVM. */
+const MIN_IDLE_RUNNERS = 8;
+
 export interface LocalClusterOptions {
   /** The folder in which to keep intermediate data. */
   scratch?: string;
@@ -79,7 +82,7 @@ export class LocalCluster {
     this.stdoutSpool = new StdoutSpool(join(scratch.workDirectory, "stdout"));
     this.#worker = new Worker({
       directory: scratch.workDirectory,
-      runners: { spares: 0, idle: Infinity },
+      runners: { spares: 0, idle: Math.max(2 * this.slots, MIN_IDLE_RUNNERS) },
       capacity,
       gpus: gpus.length > 0 ? gpus : null,
       tag: "",

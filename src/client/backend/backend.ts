@@ -28,6 +28,8 @@ export interface BackendSubmitOptions extends SubmitOptions {
   scratch?: string;
   /** How many tasks of a local job run at a time. */
   slots?: number;
+  /** Whether a local job shares those slots with the backend's other jobs that set this, instead of having its own. */
+  sharesSlots?: boolean;
   /** Receives the stderr of a job that runs in this process. */
   onStderr: (bytes: Uint8Array) => void;
 }

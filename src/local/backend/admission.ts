@@ -18,10 +18,11 @@ import {
 import type { JobSpec } from "../../model/spec.ts";
 import { JobRecord } from "../../tracker/job-record.ts";
 import { assertDefined } from "../../util/assert.ts";
-import { LocalCluster } from "../cluster.ts";
+
 import type { LocalHistory } from "../history/history.ts";
 import type { LocalIdempotencyKey } from "../history/idempotency-keys.ts";
 import type { DuplicateDecision, RunDecision } from "../history/key-decision.ts";
+import type { ClusterLease, LocalClusterPool } from "./cluster-pool.ts";
 import { LiveJob } from "./live-job.ts";
 
 export interface PreparedSubmission {
@@ -30,7 +31,7 @@ export interface PreparedSubmission {
 }
 
 export interface StartedSubmission {
-  cluster: LocalCluster;
+  lease: ClusterLease;
   job: LiveJob;
   /** The steps of a pipeline that are to run. */
   steps: LiveJob[];
@@ -85,11 +86,12 @@ export async function checkLocalDuplicate(
 export async function startIfAdmitted(
   { spec, keyLink }: RunDecision,
   key: LocalIdempotencyKey | null,
-  history: LocalHistory,
-  { scratch, slots, reservation, onWarning = () => {}, onStderr }: BackendSubmitOptions,
+  { history, clusters }: { history: LocalHistory; clusters: LocalClusterPool },
+  { scratch, slots, sharesSlots, reservation, onWarning = () => {}, onStderr }: BackendSubmitOptions,
 ): Promise<StartedSubmission | null> {
   const runnableSpecs = listRunnableSpecs(spec).map((part) => part.spec);
-  const cluster = await LocalCluster.start({ scratch, slots }, [spec, ...runnableSpecs]);
+  const lease = await clusters.acquire({ scratch, slots, sharesSlots }, [spec, ...runnableSpecs]);
+  const { cluster } = lease;
   let started: StartedSubmission | null = null;
   try {
     const lock = cluster.scratch.lockPath;
@@ -108,9 +110,9 @@ export async function startIfAdmitted(
     const job = assertDefined(liveJobs.at(-1), "a submission has a job of its own, after its steps");
     for (const { root, keys } of runnableSpecs.flatMap(({ stores }) => findTemporaryS3Keys(stores)))
       job.record.warn(formatKeyExpiryWarning(root, keys));
-    started = { cluster, job, steps: liveJobs.slice(0, -1) };
+    started = { lease, job, steps: liveJobs.slice(0, -1) };
     return started;
   } finally {
-    if (!started) await cluster.close();
+    if (!started) await lease.release();
   }
 }

@@ -18,6 +18,7 @@ import { checkLocalDuplicate, prepareSubmission, startIfAdmitted, type StartedSu
 import { LocalHistory } from "../history/history.ts";
 import { resolveIdempotencyKey } from "../history/key-decision.ts";
 import { rebuildMapWork } from "../history/map-work.ts";
+import { LocalClusterPool } from "./cluster-pool.ts";
 import type { LiveJob } from "./live-job.ts";
 
 const MAX_ADMISSION_ROUNDS = 100;
@@ -30,6 +31,7 @@ export class LocalBackend implements Backend {
   readonly supportsDependencies = false;
   readonly dryRunMessage = "This job would run locally. Nothing was run.";
   readonly #history: LocalHistory;
+  readonly #clusters = new LocalClusterPool();
   readonly #liveJobs = new Map<string, LiveJob>();
 
   /** `onWarning` hears of jobs whose attempts and logs were not all recorded. */
@@ -51,7 +53,12 @@ export class LocalBackend implements Backend {
         const job = decision.latest;
         return { job, isDuplicate: true, description: job.id, runsIn: "anotherProcess", release: async () => {} };
       }
-      const started = await startIfAdmitted(decision, key, this.#history, options);
+      const started = await startIfAdmitted(
+        decision,
+        key,
+        { history: this.#history, clusters: this.#clusters },
+        options,
+      );
       if (started) return this.#accept(started);
     }
     throw howdahError(
@@ -137,21 +144,21 @@ export class LocalBackend implements Backend {
     return source === undefined ? null : { ...file, source };
   }
 
-  #accept({ cluster, job, steps }: StartedSubmission): AcceptedJob {
+  #accept({ lease, job, steps }: StartedSubmission): AcceptedJob {
     const liveJobs = [...steps, job];
     for (const each of liveJobs) this.#liveJobs.set(each.record.job.id, each);
     const details = job.details();
     return {
       job: details,
       isDuplicate: false,
-      description: `${details.id} (${details.name}) locally, on ${formatPlural(cluster.slots, "slot")}`,
+      description: `${details.id} (${details.name}) locally, on ${formatPlural(lease.cluster.slots, "slot")}`,
       runsIn: "thisProcess",
       async release() {
         try {
           job.kill();
           await Promise.all(liveJobs.map(({ ended }) => ended));
         } finally {
-          await cluster.close();
+          await lease.release();
         }
       },
     };

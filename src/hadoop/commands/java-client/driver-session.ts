@@ -21,6 +21,8 @@ export class DriverSession {
   readonly #temporaryFolder = mkdtempSync(join(tmpdir(), "howdah-staging-"));
   readonly #reservations = new Map<string, JobIdReservation>();
   readonly #jobs = new Map<string, FollowedJob>();
+  /** An interrupted driver may be in the middle of a submission, and its other threads may go on to make more. */
+  #isInterrupted = false;
 
   constructor(home: string, backend: Backend) {
     this.#home = home;
@@ -50,17 +52,24 @@ export class DriverSession {
   async submit(submission: JavaSubmission): Promise<JobDetails> {
     const reservation = assertDefined(this.#reservations.get(submission.id), "Hadoop reserves a job's id first");
     const spec = await translateJavaJob(this.#home, submission, warnAsHadoop);
-    const accepted = await this.#backend.submit(spec, { reservation, onWarning: warnAsHadoop, onStderr: () => {} });
+    const accepted = await this.#backend.submit(spec, {
+      reservation,
+      sharesSlots: true,
+      onWarning: warnAsHadoop,
+      onStderr: () => {},
+    });
     logAsHadoop("INFO", "howdah.Client", `Running ${accepted.description}.`);
     logAsHadoop("INFO", "impl.YarnClientImpl", `Submitted application ${applicationIdOf(reservation.id)}`);
     const job = new FollowedJob(this.#backend, accepted, await this.#backend.get(reservation.id), warnAsHadoop);
     this.#jobs.set(reservation.id, job);
     void job.ended.then(() => removeStagedFiles(submission.folder));
+    if (this.#isInterrupted) await this.killLocalJobs();
     return job.details;
   }
 
   /** A cluster's jobs go on when their driver is interrupted, as under YARN. */
   async killLocalJobs(): Promise<void> {
+    this.#isInterrupted = true;
     const localJobs = [...this.#jobs.values()].filter(({ accepted }) => accepted.runsIn === "thisProcess");
     await Promise.all(localJobs.map(({ accepted }) => this.#backend.kill(accepted.job.id)));
   }
