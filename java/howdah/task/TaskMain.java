@@ -5,6 +5,8 @@ import static howdah.bridge.Value.object;
 import howdah.bridge.Bridge;
 import howdah.bridge.Value;
 import howdah.counters.CounterLists;
+import howdah.fs.DurableWrites;
+import java.io.File;
 import java.io.FileInputStream;
 import java.io.FileOutputStream;
 import java.io.IOException;
@@ -44,8 +46,10 @@ public final class TaskMain {
 
   private static Map<String, Object> runIsolated(Value task) throws Exception {
     AttemptIsolation isolation = new AttemptIsolation(task);
+    DurableWrites.enable(new File(task.get("runFolder").asString()).getParentFile());
     Map<String, Object> result = run(task);
     result.put("isJvmReusable", isolation.end());
+    DurableWrites.flushFolders();
     return result;
   }
 

@@ -1,6 +1,7 @@
 import { delimiter, join, resolve } from "node:path";
 import { updateAdapter } from "./install/adapter.ts";
 import { adapterJarOf, hadoopJarsFolderOf } from "./layout.ts";
+import { writeDriverSiteFiles } from "./site-view.ts";
 
 /** Returns the class path of a driver. The adapter comes before Hadoop, so that its defaults and its client are found first. */
 export async function buildClassPath(home: string): Promise<string> {
@@ -9,6 +10,7 @@ export async function buildClassPath(home: string): Promise<string> {
   const userEntries = userPath.split(delimiter).filter(Boolean);
   const hadoopJars = join(hadoopJarsFolderOf(home), "*");
   const entries = [
+    await writeDriverSiteFiles(),
     ...(confFolder ? [resolve(confFolder)] : []),
     join(home, "etc/hadoop"),
     adapterJarOf(home),

@@ -5,6 +5,8 @@
 export const ADAPTER_DEFAULTS: Record<string, Record<string, string>> = {
   "core-default.xml": {
     "fs.file.impl": "howdah.fs.DiskFileSystem",
+    "fs.hdfs.impl": "howdah.fs.StoreFileSystem",
+    "fs.AbstractFileSystem.hdfs.impl": "howdah.fs.StoreFs",
   },
   "mapred-default.xml": {
     "mapreduce.framework.name": "howdah",

@@ -50,7 +50,7 @@ export async function translateJavaJob(
       reduce: { ...resources.reduce, memory: reduce.memoryBytes },
     },
     submitDirectory: context.directory,
-    ...collectJobFiles(home, submission, context),
+    ...(await collectJobFiles(home, submission, context)),
     landmarks: [],
     inputs: toKnownLocations(listInputPaths(context), context),
     ...(await translateOutput(context)),

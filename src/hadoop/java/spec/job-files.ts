@@ -15,6 +15,7 @@ import {
 import type { JavaSpec, ShippedFile } from "../../../model/spec.ts";
 import type { TranslationContext } from "../../streaming/translation-context.ts";
 import { adapterJarOf, hadoopJarsFolderOf } from "../layout.ts";
+import { writeTaskSiteFiles } from "../site-view.ts";
 import { toLocation } from "./hadoop-paths.ts";
 
 const STAGED_JOB_FILES = ["job.xml", "job.split", "job.splitmetainfo"];
@@ -26,17 +27,17 @@ export interface StagedJob {
   hasNestedClassPath: boolean;
 }
 
-export function collectJobFiles(
+export async function collectJobFiles(
   home: string,
   staged: StagedJob,
   context: TranslationContext,
-): Pick<JavaSpec, "files" | "classPath" | "distributedCache"> {
+): Promise<Pick<JavaSpec, "files" | "classPath" | "distributedCache">> {
   const cacheFiles = listCacheEntries("files", context);
   const cacheArchives = listCacheEntries("archives", context);
   const files = [
     { source: hadoopJarsFolderOf(home), name: HADOOP_JARS_NAME, archive: null },
     { source: adapterJarOf(home), name: ADAPTER_JAR_NAME, archive: null },
-    gatherStagedFiles(staged.folder),
+    await gatherStagedFiles(staged.folder),
     ...listJobJar(staged, context),
     ...cacheFiles,
     ...cacheArchives,
@@ -55,10 +56,11 @@ export function collectJobFiles(
 }
 
 /** These files differ for every job, so they travel as one folder, which no worker keeps after the job. */
-function gatherStagedFiles(stagingFolder: string): ShippedFile {
+async function gatherStagedFiles(stagingFolder: string): Promise<ShippedFile> {
   const source = join(stagingFolder, "job-files");
   mkdirSync(source);
   for (const name of STAGED_JOB_FILES) linkSync(join(stagingFolder, name), join(source, name));
+  await writeTaskSiteFiles(source);
   return { source, name: JOB_FILES_NAME, archive: null, visibility: "job" };
 }
 

@@ -62,6 +62,8 @@ export class WorkingFolder {
     const unpackedJar = join(this.path, UNPACKED_JOB_JAR_NAME);
     const entries = [
       this.path,
+      // The submitter's site files are here, where `new Configuration()` finds them.
+      this.jobFile(),
       join(this.path, JOB_JAR_NAME),
       join(unpackedJar, "classes"),
       ...listJars(join(unpackedJar, "lib")),
