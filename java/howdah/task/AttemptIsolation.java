@@ -2,12 +2,8 @@ package howdah.task;
 
 import howdah.bridge.Value;
 import java.io.IOException;
-import java.io.PrintStream;
 import java.lang.reflect.Field;
-import java.util.Locale;
 import java.util.Map;
-import java.util.Properties;
-import java.util.TimeZone;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.io.WritableComparator;
 import org.apache.hadoop.io.WritableFactories;
@@ -22,18 +18,19 @@ final class AttemptIsolation {
   /** Bounds the classes that caches unknown to the adapter may keep from being unloaded. */
   private static final int MAX_ATTEMPTS_PER_JVM = 500;
   private static int attemptCount;
+  private static HadoopClassLoader hadoopClasses;
 
   private final LeftoverThreads threads = new LeftoverThreads();
-  private final Properties systemProperties = (Properties) System.getProperties().clone();
-  private final Locale locale = Locale.getDefault();
-  private final TimeZone timeZone = TimeZone.getDefault();
-  private final PrintStream stdout = System.out;
-  private final PrintStream stderr = System.err;
+  private final JvmGlobals globals = new JvmGlobals();
+  /** Null if the attempt has the JVM to itself, and so uses the JVM's own class loader. */
   private JobClassLoader loader;
 
   AttemptIsolation(Value task) throws IOException {
     attemptCount++;
-    loader = new JobClassLoader(task.get("classPath").asStrings(), task.get("isUserClassPathFirst").asBoolean());
+    if (task.get("usesSystemClassLoader").asBoolean()) return;
+    String[] classPath = task.get("classPath").asStrings();
+    if (hadoopClasses == null) hadoopClasses = new HadoopClassLoader(classPath);
+    loader = new JobClassLoader(classPath, hadoopClasses, task.get("isUserClassPathFirst").asBoolean());
     threads.setContextClassLoader(loader);
   }
 
@@ -43,13 +40,8 @@ final class AttemptIsolation {
     FileSystem.closeAll();
     FileSystem.clearStatistics();
     threads.setContextClassLoader(AttemptIsolation.class.getClassLoader());
-    System.setProperties(systemProperties);
-    Locale.setDefault(locale);
-    TimeZone.setDefault(timeZone);
-    System.out.flush();
-    System.setOut(stdout);
-    System.setErr(stderr);
-    if (attemptCount >= MAX_ATTEMPTS_PER_JVM || loader.hasLoadedNativeLibrary || threads.areRunning()) return false;
+    if (!globals.restore() || loader == null || !loader.isReplaceable()) return false;
+    if (attemptCount >= MAX_ATTEMPTS_PER_JVM || threads.areRunning()) return false;
 
     forgetJobClasses(ReflectionUtils.class, "CONSTRUCTOR_CACHE");
     forgetJobClasses(WritableComparator.class, "comparators");

@@ -18,7 +18,6 @@ import {
 import type { JobSpec } from "../../model/spec.ts";
 import { JobRecord } from "../../tracker/job-record.ts";
 import { assertDefined } from "../../util/assert.ts";
-
 import type { LocalHistory } from "../history/history.ts";
 import type { LocalIdempotencyKey } from "../history/idempotency-keys.ts";
 import type { DuplicateDecision, RunDecision } from "../history/key-decision.ts";

@@ -3,8 +3,10 @@
 import { delimiter, join } from "node:path";
 import type { BridgeCalls } from "../../../jvm/bridge.ts";
 import { findJavaTool } from "../../../jvm/java-tools.ts";
+import { expandTaskJvmOptions } from "../../../jvm/jvm-options.ts";
 import type { BridgeValue } from "../../../jvm/value-codec.ts";
-import { attemptProcessTag, PROCESS_TAG_VARIABLE } from "../../../model/ids.ts";
+import { toFailure } from "../../../model/errors.ts";
+import { attemptProcessTag, attemptSerialOf, PROCESS_TAG_VARIABLE } from "../../../model/ids.ts";
 import { JOB_JAR_NAME } from "../../../model/java-job.ts";
 import type { JavaSpec } from "../../../model/spec.ts";
 import { toStoreEnvironment } from "../../../model/store-access.ts";
@@ -19,6 +21,9 @@ import { WorkingFolder } from "./working-folder.ts";
 const DEFAULT_JVM_OPTIONS = ["-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true"];
 const DEFAULT_COLLECTOR = "-XX:+UseSerialGC";
 
+/** What a library throws if it has loaded a job's class through its own loader, and so has a second copy of it. */
+const CLASS_CONFLICT_PATTERN = /ClassCastException|LinkageError/;
+
 type TaskSide = "map" | "reduce";
 
 export interface JavaTask {
@@ -32,14 +37,18 @@ export interface JavaTask {
 /** A runner serves one job, one attempt at a time, so it keeps at most one JVM. */
 let current: { jvm: TaskJvm; side: TaskSide; key: string } | undefined;
 
+let hasSeenClassConflict = false;
+
 export async function runInJvm(context: AttemptContext<JavaSpec>, task: JavaTask): Promise<JvmTaskResult> {
+  const usesSystemClassLoader = needsSystemClassLoader(context);
   const folder = new WorkingFolder(context);
   let jvm: TaskJvm | undefined;
   try {
+    if (usesSystemClassLoader) await current?.jvm.stop();
     folder.fill();
     jvm = await reuseOrStartJvm(context, folder, task.side ?? current?.side ?? "map");
     const result = await jvm.run({
-      description: { ...describeAttempt(context, folder), ...task.work },
+      description: { ...describeAttempt(context, folder), usesSystemClassLoader, ...task.work },
       taskCalls: task.calls?.(folder) ?? {},
       storeCalls: {},
       reporter: context.reporter,
@@ -47,11 +56,21 @@ export async function runInJvm(context: AttemptContext<JavaSpec>, task: JavaTask
     if (!result.isJvmReusable || !context.spec.reusesJvms) await jvm.stop();
     return result;
   } catch (error) {
+    hasSeenClassConflict ||= CLASS_CONFLICT_PATTERN.test(toFailure(error).stack ?? "");
     await jvm?.stop();
     throw error;
   } finally {
     folder.empty();
   }
+}
+
+/**
+ * Whether an attempt runs as it would under YARN, in a new JVM with one class loader for Hadoop and the job. A retry
+ * does, so that reuse can never be why a job fails. Putting the job's classes first takes a loader of their own.
+ */
+function needsSystemClassLoader({ spec, attempt }: AttemptContext<JavaSpec>): boolean {
+  if (spec.isUserClassPathFirst) return false;
+  return !spec.reusesJvms || attemptSerialOf(attempt) > 0 || hasSeenClassConflict;
 }
 
 async function reuseOrStartJvm(
@@ -97,9 +116,9 @@ function buildLaunch(context: AttemptContext<JavaSpec>, folder: WorkingFolder, s
       ...DEFAULT_JVM_OPTIONS,
       ...(namesCollector ? [] : [DEFAULT_COLLECTOR]),
       `-Djava.io.tmpdir=${folder.temporaryPath}`,
-      ...options,
+      ...expandTaskJvmOptions(options, { attempt: context.attempt, logFolder: folder.temporaryPath, variables }),
       "-classpath",
-      folder.hadoopClassPath().join(delimiter),
+      [...folder.hadoopClassPath(), ...folder.jobClassPath()].join(delimiter),
       "howdah.task.TaskMain",
     ],
     directory: folder.path,
