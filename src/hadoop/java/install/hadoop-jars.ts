@@ -26,8 +26,13 @@ const PINNED_ARTIFACTS = [
   ["org.apache.hadoop", "hadoop-client-runtime", HADOOP_VERSION],
   ["org.slf4j", "slf4j-reload4j", "1.7.36"],
   ["org.apache.hadoop", "hadoop-streaming", HADOOP_VERSION],
-  // The streaming jar, Pig and Hive need commons-cli under its own name, and the client jars have only a renamed copy.
+  // An installation has these on its class path, and programs such as the streaming jar, Pig and Hive rely on that. The
+  // client jars have only renamed copies.
   ["commons-cli", "commons-cli", "1.9.0"],
+  ["commons-codec", "commons-codec", "1.15"],
+  ["commons-collections", "commons-collections", "3.2.2"],
+  ["commons-io", "commons-io", "2.16.1"],
+  ["org.apache.commons", "commons-lang3", "3.17.0"],
 ];
 
 /**
