@@ -17,6 +17,10 @@ const COUNTERS_THAT_DIFFER =
   /\(ms\)|\(bytes\)|^Spilled Records|^Map output materialized bytes|^Reduce shuffle bytes|^Input split bytes/;
 const SYNC_MARKER_BYTES = 16;
 
+const LOG_SETTINGS = new URL("../../java/resources/log4j.properties", import.meta.url);
+/** Hadoop's local tasks would print their own counters among the job's. */
+const QUIET_TASKS = "log4j.rootLogger=WARN,console\nlog4j.logger.org.apache.hadoop.mapreduce.Job=INFO\n";
+
 const siteFile = (properties) =>
   `<configuration>${Object.entries(properties)
     .map(([name, value]) => formatPropertyXml(name, value))
@@ -39,7 +43,7 @@ export async function bothSystems(files, { classPath = [] } = {}) {
   const hadoop = sandbox(files);
   const home = await quickJavaHome(howdah, { env: { HADOOP_CLASSPATH: classPath.join(":") } });
   hadoop.write({
-    "../conf/log4j.properties": readFileSync(new URL("../../java/resources/log4j.properties", import.meta.url)),
+    "../conf/log4j.properties": `${readFileSync(LOG_SETTINGS)}${QUIET_TASKS}`,
     "../conf/core-site.xml": siteFile({ "hadoop.tmp.dir": hadoop.temp }),
     "../conf/mapred-site.xml": siteFile({
       "mapreduce.jobtracker.staging.root.dir": join(hadoop.temp, "staging"),
@@ -48,15 +52,21 @@ export async function bothSystems(files, { classPath = [] } = {}) {
       "mapreduce.task.io.sort.mb": "4",
     }),
   });
-  const hadoopClassPath = [hadoop.path("../conf"), join(libraryFolder("hadoop-3.4.2"), "*"), ...classPath];
-  const runJar = ["java", QUICK_JVM, "-cp", hadoopClassPath.join(":"), "org.apache.hadoop.util.RunJar"];
+  const hadoopClassPath = [hadoop.path("../conf"), join(libraryFolder("hadoop-3.4.2"), "*"), ...classPath].join(
+    ":",
+  );
+  // The job's jar is on the JVM's class path, where a task has it under YARN.
+  const runJar = (jar) => ["java", QUICK_JVM, "-cp", `${hadoopClassPath}:${jar}`, "org.apache.hadoop.util.RunJar"];
   return {
     howdah,
     hadoop,
     home,
     /** Runs `hadoop jar WORDS…` on both. Each result has the exit code, the output, and the counters of each job. */
     async jar(...words) {
-      const runs = await Promise.all([home.run("hadoop", "jar", words), hadoop.spawn([...runJar, ...words]).done]);
+      const runs = await Promise.all([
+        home.run("hadoop", "jar", words),
+        hadoop.spawn([...runJar(words[0]), ...words]).done,
+      ]);
       const [onHowdah, onHadoop] = runs.map((run) => ({ ...run, counters: comparableCounters(run.stderr) }));
       return { howdah: onHowdah, hadoop: onHadoop };
     },

@@ -2,10 +2,10 @@
 // from these tables.
 
 const COMMON_COMMANDS = {
-  version: "Prints the Hadoop release that Howdah follows, and Howdah's own version",
-  classpath: "Prints the paths of the configuration folder and the placeholder jar",
+  version: "Prints the Hadoop release that Howdah follows, or that of the home's jars, and Howdah's own version",
+  classpath: "Prints the class path with which a JVM can submit jobs. `--glob` lists each jar",
 };
-const JAR_DESCRIPTION = "Runs a streaming job, given any jar with `streaming` in its name";
+const JAR_DESCRIPTION = "Runs a jar's main class, or a streaming job if the jar has `streaming` in its name";
 const JOB_DESCRIPTION = "Lists, shows and kills jobs";
 const QUEUE_DESCRIPTION = "Lists the queues, and who may use them";
 

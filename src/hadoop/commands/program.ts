@@ -1,20 +1,21 @@
 // The entry point of the bundle that has the tools of a Hadoop home: `hadoop`, `hdfs`, `mapred` and `yarn`.
 
 import { existsSync } from "node:fs";
-import { join } from "node:path";
 import manifest from "../../../package.json" with { type: "json" };
 import { badOptionError, unsupportedError, type HowdahError } from "../../model/errors.ts";
-import { HADOOP_VERSION, STREAMING_JAR } from "../../model/hadoop-home.ts";
+import { HADOOP_VERSION } from "../../model/hadoop-home.ts";
 import { formatCommandError, formatFailure } from "../../terminal/failures.ts";
 import { exitOnBrokenPipe } from "../../terminal/stdout.ts";
 import { Terminal } from "../../terminal/terminal.ts";
 import { findClosestMatch } from "../../util/text.ts";
-import { findJavaHome, requireJavaHome } from "../java/layout.ts";
+import { findInstalledRelease, findJavaHome, requireJavaHome } from "../java/layout.ts";
 import { COMMANDS_BY_TOOL, UNSUPPORTED_COMMANDS, type HadoopTool } from "./command-tables.ts";
 import { ERROR_EXIT_CODE, printLines } from "./printing.ts";
 
 /** As in Hadoop, a word that has a package is the name of a class to run. */
 const QUALIFIED_CLASS_PATTERN = /^[\w$]+(\.[\w$]+)+$/;
+/** In a home with Java, so is a capitalized word, which no subcommand is. */
+const SIMPLE_CLASS_PATTERN = /^[A-Z][\w$]*$/;
 
 /** Returns the exit code. */
 type SubcommandHandler = (words: string[], terminal: Terminal) => Promise<number> | number;
@@ -38,14 +39,11 @@ const HANDLERS: Record<Subcommand, SubcommandHandler> = {
   logs: async (words, terminal) => (await import("./yarn-logs.ts")).yarnLogs(words, terminal),
   getconf: async (words) => (await import("./hdfs-getconf.ts")).hdfsGetconf(words),
   // Other tools read the version as the first number on the first line, or as that line's second word.
-  version: () =>
-    printLines(`Hadoop ${HADOOP_VERSION}`, `This is Howdah ${manifest.version}, which stands in for that release.`),
-  async classpath() {
-    const javaHome = findJavaHome();
-    if (javaHome) return printLines(await (await import("../java/class-path.ts")).buildClassPath(javaHome));
-    const { HADOOP_HOME: home = ".", HADOOP_CONF_DIR: folder } = process.env;
-    return printLines(`${folder || join(home, "etc/hadoop")}:${join(home, STREAMING_JAR)}`);
+  version: () => {
+    const release = findInstalledRelease() ?? HADOOP_VERSION;
+    return printLines(`Hadoop ${release}`, `This is Howdah ${manifest.version}, which stands in for that release.`);
   },
+  classpath: async (words) => (await import("./hadoop-classpath.ts")).hadoopClasspath(words),
 };
 
 /** Returns the exit code. */
@@ -80,9 +78,10 @@ async function runReportingErrors(command: (terminal: Terminal) => Promise<numbe
 }
 
 async function dispatch(tool: HadoopTool, [name, ...words]: string[], terminal: Terminal): Promise<number> {
-  // Hadoop's shell scripts take `--config DIR`, `--loglevel LEVEL` and `--debug` before the subcommand. Howdah ignores
-  // the last two.
+  // Hadoop's shell scripts take `--config DIR`, `--loglevel LEVEL` and `--debug` before the subcommand. The level is
+  // for Java drivers, and the last is ignored.
   if (name === "--config") setConfigurationFolder(words[0]);
+  if (name === "--loglevel") process.env.HADOOP_ROOT_LOGGER ||= `${words[0] ?? "INFO"},console`;
   if (name === "--config" || name === "--loglevel") return dispatch(tool, words.slice(1), terminal);
   if (name === "--debug") return dispatch(tool, words, terminal);
 
@@ -92,7 +91,7 @@ async function dispatch(tool: HadoopTool, [name, ...words]: string[], terminal: 
     return name === undefined ? 1 : 0;
   }
   if (Object.hasOwn(COMMANDS_BY_TOOL[tool], name)) return HANDLERS[name as Subcommand](words, terminal);
-  if (QUALIFIED_CLASS_PATTERN.test(name)) {
+  if (QUALIFIED_CLASS_PATTERN.test(name) || (SIMPLE_CLASS_PATTERN.test(name) && findJavaHome())) {
     const { runDriver } = await import("../java/run-driver.ts");
     return runDriver(requireJavaHome(`The class ${name}`), name, words);
   }
@@ -115,6 +114,7 @@ function printToolHelp(tool: HadoopTool): void {
   );
   printLines(
     `Usage: ${tool} [--config DIR] COMMAND [OPTIONS]`,
+    `   or: ${tool} [--config DIR] CLASSNAME [ARGUMENTS]`,
     "",
     "This is Howdah, in the place of Hadoop.",
     "",

@@ -1,6 +1,6 @@
 // Where a Hadoop home keeps what Java jobs need.
 
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { howdahError } from "../../model/errors.ts";
 
@@ -18,6 +18,15 @@ export const hasJava = (home: string): boolean => existsSync(hadoopJarsFolderOf(
 export function findJavaHome(): string | null {
   const home = process.env.HADOOP_HOME;
   return home && hasJava(home) ? home : null;
+}
+
+/** Returns the release of the current home's Hadoop jars, or undefined if it has none whose name says. */
+export function findInstalledRelease(): string | undefined {
+  const home = findJavaHome();
+  const names = home ? readdirSync(hadoopJarsFolderOf(home)) : [];
+  return names
+    .map((name) => /^hadoop-(?:client-api|common)-(\d.*?)(?:-tests)?\.jar$/.exec(name)?.[1])
+    .find(Boolean);
 }
 
 /** `what` is the thing that needs Java, such as "The jar app.jar". */

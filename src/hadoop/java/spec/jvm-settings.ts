@@ -23,7 +23,11 @@ export function translateJvmSettings(
   const text =
     properties.getString(`mapreduce.${side}.java.opts`) ?? properties.getString("mapred.child.java.opts");
   const adminText = properties.getString(`mapreduce.admin.${side}.child.java.opts`);
-  const options = splitJvmOptions(`${adminText ?? ""} ${text ?? ""}`);
+  const logLevel = properties.getString(`mapreduce.${side}.log.level`) ?? "INFO";
+  const options = [
+    `-Dhadoop.root.logger=${logLevel},console`,
+    ...splitJvmOptions(`${adminText ?? ""} ${text ?? ""}`),
+  ];
   const heapRatio = properties.getFraction("mapreduce.job.heap.memory-mb.ratio") || DEFAULT_HEAP_RATIO;
   const heapBytes = findMaxHeapBytes(options);
   const memoryForHeap = Math.ceil((heapBytes ?? 0) / heapRatio / MiB) * MiB;

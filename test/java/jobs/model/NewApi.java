@@ -56,7 +56,7 @@ public class NewApi {
       List<Integer> secondPass = new ArrayList<>();
       while (values.hasNext()) secondPass.add(values.next().get());
       Text summary = new Text(firstPass.size() + " " + firstPass.hashCode() + " " + firstPass.equals(secondPass));
-      outputs.write(new Text(key.station), summary, "length=" + key.station.length() + "/stations");
+      outputs.write("summary", new Text(key.station), summary, "length=" + key.station.length() + "/stations");
       if (key.station.equals("oslo")) context.write(new Text(key.station), new Text(firstPass.toString()));
     }
 
@@ -80,6 +80,7 @@ public class NewApi {
     job.setNumReduceTasks(4);
     job.setOutputKeyClass(Text.class);
     LazyOutputFormat.setOutputFormatClass(job, TextOutputFormat.class);
+    MultipleOutputs.addNamedOutput(job, "summary", TextOutputFormat.class, Text.class, Text.class);
     Scenarios.finish(job);
     System.out.println("NewApi: " + job.getCounters().findCounter(Seen.BEYOND_DOUBLES).getValue());
   }
