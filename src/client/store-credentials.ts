@@ -98,7 +98,7 @@ export async function resolvePatternStores(
 }
 
 /** A store in `known` keeps its address, and only its missing credentials are looked for. */
-async function findStoreAccesses(
+export async function findStoreAccesses(
   locations: string[],
   properties: HadoopProperties,
   known: StoreAccessMap = {},

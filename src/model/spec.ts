@@ -225,8 +225,12 @@ export interface JavaSpec extends CommonSpec, MapReduceSettings {
   isUserClassPathFirst: boolean;
   /** The names of the shipped files that come from Hadoop's distributed cache, in the job's order. */
   distributedCache: { files: string[]; archives: string[] };
-  /** Hadoop's `Credentials` of the job, in base64. */
-  credentials: { token: string };
+  credentials: {
+    /** Hadoop's `Credentials` of the job, in base64. */
+    token: string;
+    /** The job's properties that may be secrets, and so are not in its job.xml. */
+    properties?: Record<string, string>;
+  };
 }
 
 export interface JvmSettings {

@@ -2,6 +2,7 @@ package howdah.client;
 
 import static howdah.bridge.Value.object;
 
+import howdah.fs.ChosenProperties;
 import java.io.File;
 import java.io.IOException;
 import java.util.Arrays;
@@ -29,8 +30,16 @@ final class JobSubmission {
         "id", id.toString(),
         "folder", folder.toUri().getPath(),
         "properties", expandProperties(job),
+        "rawProperties", listRawProperties(job),
+        "chosenProperties", ChosenProperties.of(job),
         "hasNestedClassPath", hasNestedClassPath(new File(JobSubmissionFiles.getJobJar(folder).toUri().getPath())),
         "credentials", Arrays.copyOf(serializedCredentials.getData(), serializedCredentials.getLength()));
+  }
+
+  private static Map<String, String> listRawProperties(Configuration job) {
+    Map<String, String> properties = new LinkedHashMap<>();
+    job.forEach(property -> properties.put(property.getKey(), property.getValue()));
+    return properties;
   }
 
   private static Map<String, String> expandProperties(Configuration job) {

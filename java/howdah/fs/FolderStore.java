@@ -28,10 +28,6 @@ final class FolderStore implements Store {
     disk.initialize(URI.create("file:///"), conf);
     disk.setConf(conf);
     raw.setStatistics(statistics);
-    // A missing root may be a disk that is not mounted, so it is never made.
-    if (!raw.exists(new Path(root))) {
-      throw new IOException("The folder of fs.defaultFS, " + root + ", is missing. Is its disk mounted here?");
-    }
   }
 
   @Override
@@ -39,6 +35,7 @@ final class FolderStore implements Store {
     try {
       return toVisibleStatus(raw.getFileStatus(toLocal(path)), path);
     } catch (FileNotFoundException missing) {
+      checkRootExists();
       return null;
     }
   }
@@ -71,6 +68,7 @@ final class FolderStore implements Store {
 
   @Override
   public void makeFolders(Path folder, FsPermission permission) throws IOException {
+    checkRootExists();
     if (!raw.mkdirs(toLocal(folder), permission)) throw new IOException("Cannot make the folder " + toLocal(folder));
   }
 
@@ -108,6 +106,12 @@ final class FolderStore implements Store {
   @Override
   public void close() throws IOException {
     disk.close();
+  }
+
+  /** A missing root may be a disk that is not mounted, so it is never made. */
+  private void checkRootExists() throws IOException {
+    if (raw.exists(new Path(root))) return;
+    throw new IOException("The folder of fs.defaultFS, " + root + ", is missing. Is its disk mounted on this machine?");
   }
 
   private Path toLocal(Path path) {

@@ -27,6 +27,7 @@ import org.apache.hadoop.util.Progressable;
 public final class StoreFileSystem extends FileSystem {
   /** The location that `hdfs:///` stands for. src/hadoop/java/site-view.ts sets it. */
   private static final String ROOT_PROPERTY = "howdah.fs.root";
+  private static final int NAMENODE_PORT = 8020;
 
   private URI uri;
   private Store store;
@@ -42,12 +43,16 @@ public final class StoreFileSystem extends FileSystem {
     setConf(conf);
     String authority = name.getAuthority();
     uri = URI.create(name.getScheme() + "://" + (authority == null ? "/" : authority));
-    String root = authority == null && getScheme().equals("hdfs") ? conf.get(ROOT_PROPERTY) : uri.toString();
-    if (root == null) throw new IOException(name + " names no NameNode, and fs.defaultFS names none either.");
+    String root = authority == null ? conf.get(ROOT_PROPERTY) : uri.toString();
+    if (root == null || (authority == null && !getScheme().equals("hdfs"))) {
+      throw new IOException(name + " names no NameNode or bucket, and fs.defaultFS names none either.");
+    }
     blockBytes = getScheme().startsWith("s3")
         ? conf.getLongBytes("fs.s3a.block.size", 32L << 20)
         : conf.getLongBytes("dfs.blocksize", 128L << 20);
-    store = new FolderStore(root, blockBytes, conf, statistics);
+    store = root.startsWith("/")
+        ? new FolderStore(root, blockBytes, conf, statistics)
+        : new RemoteStore(root, blockBytes, conf, statistics);
     workingFolder = getHomeDirectory();
   }
 
@@ -59,6 +64,12 @@ public final class StoreFileSystem extends FileSystem {
   @Override
   public String getScheme() {
     return uri.getScheme();
+  }
+
+  /** Makes hdfs://HOST and hdfs://HOST:8020 the same file system. FileContext asks before `initialize`. */
+  @Override
+  protected int getDefaultPort() {
+    return uri != null && uri.getHost() != null && getScheme().equals("hdfs") ? NAMENODE_PORT : 0;
   }
 
   /** Hadoop need not collect tokens, because Howdah gives a job the credentials for its stores. */

@@ -66,6 +66,8 @@ export interface Backend extends JobHistoryReader {
   readonly dryRunMessage: string;
 
   reserveJobId(): Promise<JobIdReservation>;
+  /** Gives up a reservation that will not be used. A tracker stores nothing for one, and so has no such method. */
+  releaseJobId?(reservation: JobIdReservation): void;
   /** Resolves once the job is stored. */
   submit(spec: JobSpec, options: BackendSubmitOptions): Promise<AcceptedJob>;
   /** Rejects as `submit` would, and submits nothing. Resolves to the idempotency key's job, if there is one. */

@@ -4,6 +4,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
 import { splitJvmOptions } from "../../jvm/jvm-options.ts";
+import { withUnicodeFileNames } from "../../jvm/locale.ts";
 import { buildClassPath } from "./class-path.ts";
 import { requireJdkTool } from "./install/run-tool.ts";
 
@@ -13,7 +14,7 @@ export const RUN_JAR_CLASS = "org.apache.hadoop.util.RunJar";
 /** Returns the driver's exit code. */
 export async function runDriver(home: string, mainClass: string, words: string[]): Promise<number> {
   const java = requireJdkTool("java");
-  const env = { ...process.env, CLASSPATH: await buildClassPath(home) };
+  const env = { ...withUnicodeFileNames(process.env), CLASSPATH: await buildClassPath(home) };
   const driver = spawn(java, [...driverOptions(home), "howdah.launch.DriverMain", mainClass, ...words], {
     env,
     stdio: "inherit",

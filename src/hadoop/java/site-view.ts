@@ -14,7 +14,7 @@ import { readConfFile } from "../conf/conf-file.ts";
 import { hasDefaultFileSystem } from "../conf/default-file-system.ts";
 import type { HadoopProperties } from "../conf/properties.ts";
 import { findSiteFiles, readSiteProperties } from "../conf/site-files.ts";
-import { isExportedToTasks } from "../streaming/environment.ts";
+import { mayBeSecret } from "./secret-properties.ts";
 
 /** The folder or the bucket prefix that `hdfs:///` stands for in a JVM. StoreFileSystem.java reads it. */
 export const FS_ROOT_PROPERTY = "howdah.fs.root";
@@ -42,13 +42,12 @@ export async function writeDriverSiteFiles(): Promise<string> {
 }
 
 /** Writes the site files that a job ships for its tasks' class path. They have no secrets. */
-export async function writeTaskSiteFiles(folder: string): Promise<void> {
-  const site = await readSiteProperties();
+export function writeTaskSiteFiles(folder: string, site: HadoopProperties): void {
   for (const [name, paths] of groupSiteFiles()) {
     const names = paths.flatMap((path) => readConfFile(path)).map((property) => property.name);
     const exported = names
       .map((property) => [property, site.getRaw(property) ?? ""] as const)
-      .filter(([property, value]) => isExportedToTasks(site, property, value));
+      .filter(([property, value]) => !mayBeSecret(property, value));
     const properties = { ...Object.fromEntries(exported), ...(name === CORE_SITE && overridesOf(site)) };
     writeFileSync(join(folder, name), formatConfigurationXml(properties));
   }

@@ -43,6 +43,10 @@ export class LocalBackend implements Backend {
     return { id: this.#history.reserveJobId(), proof: "" };
   }
 
+  releaseJobId({ id }: JobIdReservation): void {
+    this.#history.releaseJobId(id);
+  }
+
   async submit(original: JobSpec, options: BackendSubmitOptions): Promise<AcceptedJob> {
     const { spec, key } = await prepareSubmission(original, options);
     // A round ends without a result only if another process has just taken the key or rerun its job.

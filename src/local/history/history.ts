@@ -89,6 +89,12 @@ export class LocalHistory {
     }
   }
 
+  /** Removes the empty record that holds a reserved id, unless a job has taken that id. */
+  releaseJobId(id: JobId): void {
+    const path = this.#pathOf(id);
+    if (fs.statSync(path, { throwIfNoEntry: false })?.size === 0) fs.rmSync(path, { force: true });
+  }
+
   /**
    * Writes a job's record. A job runs even if its record cannot be written, unless it has an idempotency key or is a
    * rerun, because such a job could then run twice.

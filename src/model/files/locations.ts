@@ -12,7 +12,9 @@ const STORE_KIND_BY_SCHEME: Record<string, StoreAccess["kind"]> = {
   swebhdfs: "hdfs",
 };
 
-const STORE_ROOT_PATTERN = new RegExp(`^(${Object.keys(STORE_KIND_BY_SCHEME).join("|")})://[^/]*`);
+export const STORE_SCHEMES = Object.keys(STORE_KIND_BY_SCHEME);
+
+const STORE_ROOT_PATTERN = new RegExp(`^(${STORE_SCHEMES.join("|")})://[^/]*`);
 
 /** Returns null for a path on this machine. */
 export function storeKindOf(location: string): StoreAccess["kind"] | null {

@@ -193,7 +193,7 @@ const stepSpec = oneOf("kind", [
     classPath: z.array(shippedName),
     isUserClassPathFirst: z.boolean(),
     distributedCache: object({ files: z.array(shippedName), archives: z.array(shippedName) }),
-    credentials: object({ token: z.base64() }),
+    credentials: object({ token: z.base64(), properties: z.record(z.string(), z.string()).optional() }),
   }).refine(({ files }) => REQUIRED_JAVA_FILES.every((required) => files.some((file) => file.name === required)), {
     path: ["files"],
     error: `must have ${REQUIRED_JAVA_FILES.join(", ")}`,

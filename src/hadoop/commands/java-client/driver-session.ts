@@ -1,7 +1,6 @@
 // The jobs that one driver JVM submits, and the local folder in which Hadoop's client stages their files.
 
-import { mkdtempSync, readdirSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Backend } from "../../../client/backend/backend.ts";
 import type { JobDetails } from "../../../model/job-status.ts";
@@ -11,6 +10,7 @@ import { removeTree } from "../../../storage/local-fs/file-operations.ts";
 import { assertDefined } from "../../../util/assert.ts";
 import { logAsHadoop } from "../hadoop-log.ts";
 import { translateJavaJob, type JavaSubmission } from "../../java/spec/java-spec.ts";
+import type { DriverStores } from "./driver-stores.ts";
 import { FollowedJob } from "./followed-job.ts";
 
 export const warnAsHadoop = (text: string): void => logAsHadoop("WARN", "howdah.Client", text);
@@ -18,13 +18,16 @@ export const warnAsHadoop = (text: string): void => logAsHadoop("WARN", "howdah.
 export class DriverSession {
   readonly #home: string;
   readonly #backend: Backend;
-  readonly #temporaryFolder = mkdtempSync(join(tmpdir(), "howdah-staging-"));
+  readonly #temporaryFolder: string;
+  readonly #stores: DriverStores;
   readonly #reservations = new Map<string, JobIdReservation>();
   readonly #jobs = new Map<string, FollowedJob>();
   /** An interrupted driver may be in the middle of a submission, and its other threads may go on to make more. */
   #isInterrupted = false;
 
-  constructor(home: string, backend: Backend) {
+  constructor(home: string, backend: Backend, temporaryFolder: string, stores: DriverStores) {
+    this.#temporaryFolder = temporaryFolder;
+    this.#stores = stores;
     this.#home = home;
     this.#backend = backend;
   }
@@ -51,7 +54,7 @@ export class DriverSession {
 
   async submit(submission: JavaSubmission): Promise<JobDetails> {
     const reservation = assertDefined(this.#reservations.get(submission.id), "Hadoop reserves a job's id first");
-    const spec = await translateJavaJob(this.#home, submission, warnAsHadoop);
+    const spec = await translateJavaJob(this.#home, submission, warnAsHadoop, this.#stores.roots);
     const accepted = await this.#backend.submit(spec, {
       reservation,
       sharesSlots: true,
@@ -79,7 +82,8 @@ export class DriverSession {
     const jobs = [...this.#jobs.values()];
     for (const job of jobs) if (job.accepted.runsIn === "cluster") job.stopFollowing();
     await Promise.all(jobs.map(({ ended }) => ended));
-    removeTree(this.#temporaryFolder);
+    for (const [id, reservation] of this.#reservations)
+      if (!this.#jobs.has(id)) this.#backend.releaseJobId?.(reservation);
   }
 }
 

@@ -1,3 +1,5 @@
+import { STORE_SCHEMES } from "../../../model/files/locations.ts";
+
 /**
  * The defaults that differ from Hadoop's, by the file that holds them. The adapter's jar has a copy of each file with
  * these properties appended. That makes them apply in any JVM that has the jar, while site files can still override them.
@@ -5,11 +7,18 @@
 export const ADAPTER_DEFAULTS: Record<string, Record<string, string>> = {
   "core-default.xml": {
     "fs.file.impl": "howdah.fs.DiskFileSystem",
-    "fs.hdfs.impl": "howdah.fs.StoreFileSystem",
-    "fs.AbstractFileSystem.hdfs.impl": "howdah.fs.StoreFs",
+    ...Object.fromEntries(
+      STORE_SCHEMES.flatMap((scheme) => [
+        [`fs.${scheme}.impl`, "howdah.fs.StoreFileSystem"],
+        [`fs.AbstractFileSystem.${scheme}.impl`, "howdah.fs.StoreFs"],
+      ]),
+    ),
   },
   "mapred-default.xml": {
     "mapreduce.framework.name": "howdah",
+    // Hadoop's default is a class of its own S3 connector.
+    "mapreduce.outputcommitter.factory.scheme.s3a":
+      "org.apache.hadoop.mapreduce.lib.output.FileOutputCommitterFactory",
     // Under version 2, an attempt that dies while it commits leaves its files in the output.
     "mapreduce.fileoutputcommitter.algorithm.version": "1",
     // A poll is answered from the memory of a process on the same machine, so it costs the tracker nothing.

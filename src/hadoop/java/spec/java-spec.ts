@@ -1,9 +1,13 @@
 // Translates a job that Hadoop's Java client has staged to a job spec.
 
-import { attachStoreCredentials, openUserStores } from "../../../client/store-credentials.ts";
+import { openUserStores } from "../../../client/store-credentials.ts";
+import { joinLocation } from "../../../model/files/locations.ts";
 import { MAX_MAPS, MAX_MERGE_FACTOR, MAX_REDUCES, MAX_SORT_BUFFER_BYTES, MiB } from "../../../model/limits.ts";
 import type { JavaSpec } from "../../../model/spec.ts";
+import { CLAIMS_FOLDER } from "../../../storage/output-layout.ts";
+import type { Store } from "../../../storage/store.ts";
 import { HadoopProperties } from "../../conf/properties.ts";
+import { readSiteProperties } from "../../conf/site-files.ts";
 import { parseStreamingArguments } from "../../streaming/arguments.ts";
 import {
   translateRetryPolicy,
@@ -11,8 +15,10 @@ import {
   translateSubmitOptions,
 } from "../../streaming/submit-options.ts";
 import type { TranslationContext } from "../../streaming/translation-context.ts";
+import { separateSecrets } from "../secret-properties.ts";
 import { listInputPaths, toKnownLocations } from "./hadoop-paths.ts";
 import { collectJobFiles, type StagedJob } from "./job-files.ts";
+import { attachJobStores, toHadoopProperties } from "./job-stores.ts";
 import { translateJvmSettings } from "./jvm-settings.ts";
 
 /** Hadoop's limit leaves out its own counters, which the tracker cannot tell from the job's. */
@@ -23,15 +29,24 @@ export interface JavaSubmission extends StagedJob {
   id: string;
   /** All of the job's properties, Hadoop's defaults included, with their references expanded. */
   properties: Record<string, string>;
+  /** The same properties, with their references as they were written. */
+  rawProperties: Record<string, string>;
+  /** Those of the raw properties that are not Hadoop's defaults. */
+  chosenProperties: Record<string, string>;
   /** Hadoop's `Credentials`, serialized. */
   credentials: Buffer;
 }
 
+/** `driverRoots` are the stores that the job's driver has used. */
 export async function translateJavaJob(
   home: string,
   submission: JavaSubmission,
   warn: (text: string) => void,
+  driverRoots: string[],
 ): Promise<JavaSpec> {
+  const site = await readSiteProperties();
+  const chosen = toHadoopProperties(submission.chosenProperties);
+  const { plain, secret } = separateSecrets(submission.rawProperties, submission.chosenProperties, site);
   const properties = new HadoopProperties(warn);
   for (const [name, value] of Object.entries(submission.properties)) properties.set(name, value, { isSite: true });
   const context = { args: parseStreamingArguments([], warn), properties, directory: process.cwd(), warn };
@@ -50,33 +65,45 @@ export async function translateJavaJob(
       reduce: { ...resources.reduce, memory: reduce.memoryBytes },
     },
     submitDirectory: context.directory,
-    ...(await collectJobFiles(home, submission, context)),
+    ...collectJobFiles(home, submission, context, { jobProperties: plain, site }),
     landmarks: [],
     inputs: toKnownLocations(listInputPaths(context), context),
-    ...(await translateOutput(context)),
+    ...(await translateOutput(context, chosen)),
     ...translateTaskSettings(context),
     jvms: { map: map.jvm, reduce: reduce.jvm },
     environment: {},
     taskVariables: {},
     showStderr: false,
-    credentials: { token: submission.credentials.toString("base64") },
+    credentials: { token: submission.credentials.toString("base64"), properties: secret },
   };
-  return attachStoreCredentials(spec, { properties });
+  return attachJobStores(spec, { chosen, site, driverRoots });
 }
 
-async function translateOutput(context: TranslationContext): Promise<Pick<JavaSpec, "output" | "isOutputNew">> {
+async function translateOutput(
+  context: TranslationContext,
+  chosen: HadoopProperties,
+): Promise<Pick<JavaSpec, "output" | "isOutputNew">> {
   const { properties } = context;
   const folder = properties.getString("mapreduce.output.fileoutputformat.outputdir");
   const [path] = toKnownLocations(folder === undefined ? [] : [folder], context);
   if (path === undefined) return { output: null, isOutputNew: false };
   const successMarker = properties.getBoolean("mapreduce.fileoutputcommitter.marksuccessfuljobs", true);
-  const stores = await openUserStores([path], properties);
+  const stores = await openUserStores([path], chosen);
   try {
-    const isOutputNew = (await stores.at(path).stat(path)) === null;
+    const store = stores.at(path);
+    // Another job may have claimed the folder since Hadoop's client checked it. This job's own claim is then refused.
+    const isOutputNew = (await store.stat(path)) === null || (await isClaimed(store, path));
     return { output: { path, overwrite: false, successMarker }, isOutputNew };
   } finally {
     stores.close();
   }
+}
+
+/** Hadoop's own committers make only numbered folders where Howdah keeps its claims. */
+async function isClaimed(store: Store, output: string): Promise<boolean> {
+  const claimsFolder = joinLocation(output, CLAIMS_FOLDER);
+  if ((await store.stat(claimsFolder))?.kind !== "folder") return false;
+  return (await store.list(claimsFolder)).some(({ name }) => !/^\d+$/.test(name));
 }
 
 function translateTaskSettings(context: TranslationContext) {

@@ -1,6 +1,6 @@
 // The files that a Java job ships: Hadoop itself, what Hadoop's client staged, and the job's distributed cache.
 
-import { mkdirSync, linkSync, readdirSync } from "node:fs";
+import { mkdirSync, linkSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { percentDecode } from "../../../client/percent-decode.ts";
 import { archiveKindOf } from "../../../client/shipped-files.ts";
@@ -13,12 +13,14 @@ import {
   UNPACKED_JOB_JAR_NAME,
 } from "../../../model/java-job.ts";
 import type { JavaSpec, ShippedFile } from "../../../model/spec.ts";
+import { formatConfigurationXml } from "../../../system/hadoop-home.ts";
+import type { HadoopProperties } from "../../conf/properties.ts";
 import type { TranslationContext } from "../../streaming/translation-context.ts";
 import { adapterJarOf, hadoopJarsFolderOf } from "../layout.ts";
 import { writeTaskSiteFiles } from "../site-view.ts";
 import { toLocation } from "./hadoop-paths.ts";
 
-const STAGED_JOB_FILES = ["job.xml", "job.split", "job.splitmetainfo"];
+const STAGED_JOB_FILES = ["job.split", "job.splitmetainfo"];
 
 export interface StagedJob {
   /** The local folder to which Hadoop's client wrote the job's files. */
@@ -27,17 +29,24 @@ export interface StagedJob {
   hasNestedClassPath: boolean;
 }
 
-export async function collectJobFiles(
+interface ShippedSettings {
+  /** The content of job.xml, which has no secrets. */
+  jobProperties: Record<string, string>;
+  site: HadoopProperties;
+}
+
+export function collectJobFiles(
   home: string,
   staged: StagedJob,
   context: TranslationContext,
-): Promise<Pick<JavaSpec, "files" | "classPath" | "distributedCache">> {
+  settings: ShippedSettings,
+): Pick<JavaSpec, "files" | "classPath" | "distributedCache"> {
   const cacheFiles = listCacheEntries("files", context);
   const cacheArchives = listCacheEntries("archives", context);
   const files = [
     { source: hadoopJarsFolderOf(home), name: HADOOP_JARS_NAME, archive: null },
     { source: adapterJarOf(home), name: ADAPTER_JAR_NAME, archive: null },
-    await gatherStagedFiles(staged.folder),
+    gatherStagedFiles(staged.folder, settings),
     ...listJobJar(staged, context),
     ...cacheFiles,
     ...cacheArchives,
@@ -56,11 +65,12 @@ export async function collectJobFiles(
 }
 
 /** These files differ for every job, so they travel as one folder, which no worker keeps after the job. */
-async function gatherStagedFiles(stagingFolder: string): Promise<ShippedFile> {
+function gatherStagedFiles(stagingFolder: string, { jobProperties, site }: ShippedSettings): ShippedFile {
   const source = join(stagingFolder, "job-files");
   mkdirSync(source);
   for (const name of STAGED_JOB_FILES) linkSync(join(stagingFolder, name), join(source, name));
-  await writeTaskSiteFiles(source);
+  writeFileSync(join(source, "job.xml"), formatConfigurationXml(jobProperties));
+  writeTaskSiteFiles(source, site);
   return { source, name: JOB_FILES_NAME, archive: null, visibility: "job" };
 }
 

@@ -4,6 +4,7 @@ import { delimiter, join } from "node:path";
 import type { BridgeCalls } from "../../../jvm/bridge.ts";
 import { findJavaTool } from "../../../jvm/java-tools.ts";
 import { expandTaskJvmOptions } from "../../../jvm/jvm-options.ts";
+import { withUnicodeFileNames } from "../../../jvm/locale.ts";
 import type { BridgeValue } from "../../../jvm/value-codec.ts";
 import { toFailure } from "../../../model/errors.ts";
 import { attemptProcessTag, attemptSerialOf, PROCESS_TAG_VARIABLE } from "../../../model/ids.ts";
@@ -15,6 +16,7 @@ import type { AttemptContext } from "../../attempt/context.ts";
 import { TaskProcesses } from "../../programs/task-processes.ts";
 import { javaMissingError } from "./errors.ts";
 import { TaskJvm, type JvmLaunch, type JvmTaskResult } from "./task-jvm.ts";
+import { openTaskStores } from "./task-stores.ts";
 import { WorkingFolder } from "./working-folder.ts";
 
 /** A task uses one core, so a parallel collector gains nothing. The JVM would otherwise leave a file in /tmp when killed. */
@@ -42,6 +44,7 @@ let hasSeenClassConflict = false;
 export async function runInJvm(context: AttemptContext<JavaSpec>, task: JavaTask): Promise<JvmTaskResult> {
   const usesSystemClassLoader = needsSystemClassLoader(context);
   const folder = new WorkingFolder(context);
+  const stores = openTaskStores(context, folder.temporaryPath);
   let jvm: TaskJvm | undefined;
   try {
     if (usesSystemClassLoader) await current?.jvm.stop();
@@ -50,7 +53,7 @@ export async function runInJvm(context: AttemptContext<JavaSpec>, task: JavaTask
     const result = await jvm.run({
       description: { ...describeAttempt(context, folder), usesSystemClassLoader, ...task.work },
       taskCalls: task.calls?.(folder) ?? {},
-      storeCalls: {},
+      storeCalls: stores.calls,
       reporter: context.reporter,
     });
     if (!result.isJvmReusable || !context.spec.reusesJvms) await jvm.stop();
@@ -60,6 +63,7 @@ export async function runInJvm(context: AttemptContext<JavaSpec>, task: JavaTask
     await jvm?.stop();
     throw error;
   } finally {
+    await stores.close();
     folder.empty();
   }
 }
@@ -123,7 +127,9 @@ function buildLaunch(context: AttemptContext<JavaSpec>, folder: WorkingFolder, s
     ],
     directory: folder.path,
     environment: Object.fromEntries(
-      Object.entries(variables).filter((entry): entry is [string, string] => entry[1] !== undefined),
+      Object.entries(withUnicodeFileNames(variables)).filter(
+        (entry): entry is [string, string] => entry[1] !== undefined,
+      ),
     ),
     umask: spec.umask,
   };
@@ -144,6 +150,7 @@ function describeAttempt(context: AttemptContext<JavaSpec>, folder: WorkingFolde
     credentials: Buffer.from(spec.credentials.token, "base64"),
     // YARN sets these properties for each task.
     properties: {
+      ...spec.credentials.properties,
       "mapreduce.job.id": job.id,
       "mapreduce.job.dir": folder.jobFile(),
       "mapreduce.job.application.attempt.id": "1",
