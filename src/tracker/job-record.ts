@@ -33,6 +33,7 @@ import { traitsOf, isDataJob } from "../model/job-kinds.ts";
 import { countDeclaredTasks, arrayIndexesOf } from "../model/spec-queries.ts";
 import type { ScheduledAttempt, ScheduledAttemptState } from "../scheduler/protocol.ts";
 import { assert, assertDefined } from "../util/assert.ts";
+import { CommitGrants } from "./commit-grants.ts";
 import { describeTask } from "./describe-task.ts";
 import { FailureGroups } from "./failure-groups.ts";
 import { JobGuards } from "./job-guards.ts";
@@ -68,6 +69,7 @@ export class JobRecord {
   readonly attempts = new Set<AttemptRecord>();
   readonly guards: JobGuards;
   readonly forecast = new PartitionForecast();
+  readonly commitGrants = new CommitGrants();
   /** What the reduces need to know about the maps' output, in order. */
   readonly mapOutputEvents: MapCompletionEvent[] = [];
   /** The splits that each map reads. */
@@ -129,7 +131,11 @@ export class JobRecord {
   }
 
   /** Builds what a runner needs, besides the spec, to run a task. */
-  buildWork({ kind, index }: Pick<ScheduledAttempt, "kind" | "index">): TaskWork {
+  buildWork({
+    kind,
+    index,
+    isSpeculative,
+  }: Pick<ScheduledAttempt, "kind" | "index"> & { isSpeculative?: boolean }): TaskWork {
     const maps = this.plan.length;
     const isWhole = !traitsOf(this.job.spec).publishesPartialOutput || this.#abandonedMaps.length === 0;
     const inference = kind === this.#outputTaskKind ? this.#outputSchema.inference : undefined;
@@ -138,14 +144,25 @@ export class JobRecord {
         return { kind };
       case "map":
         return isDataJob(this.job.spec)
-          ? { kind, index, maps, splits: this.plan[index]!, layout: this.#layout, inference }
+          ? { kind, index, maps, splits: this.plan[index]!, layout: this.#layout, inference, isSpeculative }
           : { kind: "command", index };
       case "reduce":
-        return { kind, index, maps, inference };
+        return { kind, index, maps, inference, isSpeculative };
       case "commit":
-        return { kind, winners: this.#filesToCommit(), isWhole };
+        return {
+          kind,
+          winners: this.#filesToCommit(),
+          isWhole,
+          isRepeated: this.commitGrants.hasGrantedJobCommit,
+          staleCommits: this.commitGrants.listStaleCommits(),
+        };
       case "abort":
-        return { kind, winners: this.#hasBegunCommit ? this.#filesToCommit() : null, isWhole };
+        return {
+          kind,
+          winners: this.#hasBegunCommit ? this.#filesToCommit() : null,
+          isWhole,
+          isKilled: this.persisted.stoppingAs === "KILLED",
+        };
     }
   }
 
@@ -182,13 +199,6 @@ export class JobRecord {
     return review;
   }
 
-  /** Whether another running attempt of the same task may be committing, even if it is being killed. */
-  hasOtherCommitGrant({ id, kind, index }: AttemptRecord): boolean {
-    for (const other of this.attempts)
-      if (other.hasCommitGrant && other.id !== id && other.kind === kind && other.index === index) return true;
-    return false;
-  }
-
   hasWon(side: "map" | "reduce", index: number): boolean {
     return this.#winningAttempts[side][index] !== undefined;
   }
@@ -201,6 +211,7 @@ export class JobRecord {
     const { id, kind, index } = attempt;
     this.attempts.add(attempt);
     this.launches++;
+    if (attempt.hasCommitGrant) this.commitGrants.add(attempt);
     this.#hasBegunCommit ||= kind === "commit";
     if (attempt.locality) this.#counters.add(COUNTER[`${attempt.locality}Maps`], 1);
     if (attempt.isSpeculative)

@@ -312,7 +312,7 @@ export class Tracker {
       case "stderr":
         return record.emit(event);
       case "commitRequested":
-        return this.#grantCommitIfFree(record, attempt);
+        return this.#answerCommitRequest(record, attempt);
       case "sources":
         return this.#pinSources(record, attempt.worker, event.versions);
       default:
@@ -336,11 +336,12 @@ export class Tracker {
     });
   }
 
-  /** An attempt that is refused asks again, so nothing has to be remembered about it. */
-  #grantCommitIfFree(record: JobRecord, attempt: AttemptRecord): void {
-    if (!isAttemptWanted(attempt) || record.hasOtherCommitGrant(attempt)) return;
+  #answerCommitRequest({ commitGrants }: JobRecord, attempt: AttemptRecord): void {
+    const decision = commitGrants.decide(attempt);
+    if (decision === "wait") return;
+    if (decision === "restart") return this.stopAttempt(attempt, KILLED);
     if (!attempt.hasCommitGrant) {
-      attempt.hasCommitGrant = true;
+      commitGrants.add(attempt);
       this.#journal.attemptChanged(attempt);
     }
     this.#workerOf(attempt.worker).send({ kind: "grantCommit", attempt: attempt.id });

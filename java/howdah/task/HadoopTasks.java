@@ -1,15 +1,19 @@
 package howdah.task;
 
+import howdah.bridge.Bridge;
 import howdah.bridge.Value;
 import java.io.File;
 import java.io.IOException;
 import org.apache.hadoop.mapred.Counters;
 import org.apache.hadoop.mapred.HowdahUmbilical;
 import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapred.JobID;
 import org.apache.hadoop.mapred.MapTask;
 import org.apache.hadoop.mapred.ReduceTask;
+import org.apache.hadoop.mapred.Reporter;
 import org.apache.hadoop.mapred.Task;
 import org.apache.hadoop.mapred.TaskAttemptID;
+import org.apache.hadoop.mapred.TaskUmbilicalProtocol;
 import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.mapreduce.OutputCommitter;
 import org.apache.hadoop.mapreduce.TaskAttemptContext;
@@ -23,12 +27,15 @@ final class HadoopTasks {
   static Counters run(Value work, JobConf job) throws Exception {
     TaskAttemptID attempt = TaskAttemptID.forName(work.get("attempt").asString());
     String jobFile = work.get("jobFile").asString();
+    String[] earlierAttempts = work.get("attemptsToAbort").asStrings();
+    if (earlierAttempts.length > 0) new JobLifecycle(new JobConf(job)).abortAttempts(earlierAttempts);
+    TaskCommit commit = new TaskCommit(job, attempt);
     if (work.get("kind").asString().equals("map")) {
       String splitFile = new File(work.get("splitFile").asString()).toURI().toString();
       TaskSplitIndex split = new TaskSplitIndex(splitFile, work.get("splitOffset").asLong());
-      return run(new AbortableMap(jobFile, attempt, split), job);
+      return run(new AbortableMap(jobFile, attempt, split, commit), job);
     }
-    return run(new AbortableReduce(jobFile, attempt, job.getInt(MRJobConfig.NUM_MAPS, 0)), job);
+    return run(new AbortableReduce(jobFile, attempt, job.getInt(MRJobConfig.NUM_MAPS, 0), commit), job);
   }
 
   private static <T extends Task & Abortable> Counters run(T task, JobConf job) throws Exception {
@@ -58,8 +65,24 @@ final class HadoopTasks {
   }
 
   private static final class AbortableMap extends MapTask implements Abortable {
-    AbortableMap(String jobFile, TaskAttemptID attempt, TaskSplitIndex split) {
+    private final TaskCommit commit;
+
+    AbortableMap(String jobFile, TaskAttemptID attempt, TaskSplitIndex split, TaskCommit commit) {
       super(jobFile, attempt, attempt.getTaskID().getId(), split, 1);
+      this.commit = commit;
+    }
+
+    @Override
+    public void initialize(JobConf job, JobID id, Reporter reporter, boolean usesNewApi)
+        throws IOException, ClassNotFoundException, InterruptedException {
+      super.initialize(job, id, reporter, usesNewApi);
+      Bridge.call("beforeWrite", JobLifecycle.isFileCommitter(committer));
+    }
+
+    @Override
+    public void done(TaskUmbilicalProtocol umbilical, TaskReporter reporter) throws IOException, InterruptedException {
+      committer = commit.prepare(committer, taskContext);
+      super.done(umbilical, reporter);
     }
 
     @Override
@@ -69,8 +92,24 @@ final class HadoopTasks {
   }
 
   private static final class AbortableReduce extends ReduceTask implements Abortable {
-    AbortableReduce(String jobFile, TaskAttemptID attempt, int maps) {
+    private final TaskCommit commit;
+
+    AbortableReduce(String jobFile, TaskAttemptID attempt, int maps, TaskCommit commit) {
       super(jobFile, attempt, attempt.getTaskID().getId(), maps, 1);
+      this.commit = commit;
+    }
+
+    @Override
+    public void initialize(JobConf job, JobID id, Reporter reporter, boolean usesNewApi)
+        throws IOException, ClassNotFoundException, InterruptedException {
+      super.initialize(job, id, reporter, usesNewApi);
+      Bridge.call("beforeWrite", JobLifecycle.isFileCommitter(committer));
+    }
+
+    @Override
+    public void done(TaskUmbilicalProtocol umbilical, TaskReporter reporter) throws IOException, InterruptedException {
+      committer = commit.prepare(committer, taskContext);
+      super.done(umbilical, reporter);
     }
 
     @Override

@@ -108,12 +108,22 @@ export type TaskWork =
       layout?: PlanLayout;
       inference?: SchemaInferenceState;
       debugPort?: number;
+      /** Whether another attempt of the task was running at the launch. If not, all earlier ones have ended. */
+      isSpeculative?: boolean;
     }
-  | { kind: "reduce"; index: number; maps: number; inference?: SchemaInferenceState }
+  | { kind: "reduce"; index: number; maps: number; inference?: SchemaInferenceState; isSpeculative?: boolean }
   | { kind: "command"; index: number }
-  | { kind: "commit"; winners: WinningAttempt[]; isWhole: boolean }
+  | {
+      kind: "commit";
+      winners: WinningAttempt[];
+      isWhole: boolean;
+      /** Whether an earlier attempt at this commit had a grant. */
+      isRepeated?: boolean;
+      /** The attempts that were granted a commit which no winner's commit has replaced. */
+      staleCommits?: AttemptId[];
+    }
   /** If `winners` is set, a commit had begun, and the abort may find that it was complete. */
-  | { kind: "abort"; winners: WinningAttempt[] | null; isWhole: boolean };
+  | { kind: "abort"; winners: WinningAttempt[] | null; isWhole: boolean; isKilled?: boolean };
 
 export const MAX_HOT_KEY_CHARACTERS = 100;
 

@@ -10,6 +10,6 @@ export const javaExecutor: Executor<JavaSpec> = {
   map: async (context, work) => (await loadTasks()).runJavaMap(context, work),
   reduce: async (context, work) => (await loadTasks()).runJavaReduce(context, work),
   command: null,
-  commit: async (context) => (await loadLifecycle()).commitJavaJob(context),
+  commit: async (context, work) => (await loadLifecycle()).commitJavaJob(context, work),
   abort: async (context, work) => (await loadLifecycle()).abortJavaJob(context, work),
 };

@@ -1,20 +1,17 @@
-// The plan, commit and abort of a Java job. The job's own OutputCommitter does the work. If that is one of Hadoop's file
-// committers, the job also takes Howdah's claim on its output folder, which keeps a second job from writing there.
+// The plan, commit and abort of a Java job, which call the job's own OutputCommitter.
 
-import type { InputSplit, TaskResult } from "../../../model/attempts/task-work.ts";
+import type { BridgeCalls } from "../../../jvm/bridge.ts";
+import type { InputSplit, TaskResult, WinningAttempt } from "../../../model/attempts/task-work.ts";
 import { howdahError, type HowdahError } from "../../../model/errors.ts";
-import { joinLocation } from "../../../model/files/locations.ts";
-import { attemptSerialOf } from "../../../model/ids.ts";
+
 import type { JavaSpec } from "../../../model/spec.ts";
-import { claimRemovedError } from "../../../storage/commit/claim-errors.ts";
-import type { OutputClaim } from "../../../storage/store.ts";
-import { SUCCESS_MARKER } from "../../../storage/output-layout.ts";
+import { claimRemovedError, fileDamagedError } from "../../../storage/commit/claim-errors.ts";
 import type { AttemptContext, WorkOf } from "../../attempt/context.ts";
-import { outputClaimOf } from "../../attempt/job-output.ts";
 import { checkSharedPaths } from "../../attempt/shared-paths.ts";
-import { jobStores } from "../../job-stores.ts";
 import { checkTaskCount, claimOutput } from "../../lifecycle/plan.ts";
-import { runInJvm } from "./run-in-jvm.ts";
+import { ClaimedOutputFolder, dropReplacedFiles } from "./output-folder.ts";
+import { runInJvm, type JavaTask } from "./run-in-jvm.ts";
+import type { JvmTaskResult } from "./task-jvm.ts";
 
 type Context = AttemptContext<JavaSpec>;
 
@@ -23,13 +20,9 @@ export async function planJavaJob(context: Context): Promise<TaskResult> {
   checkSharedPaths(context);
   const beforeSetUp = async (maps: number, hasFileCommitter: boolean) => {
     checkTaskCount(maps + spec.reduces, cluster?.grant.maxTasks ?? Infinity);
-    if (claimOf(context, hasFileCommitter)) await claimOutput(context, []);
+    if (ClaimedOutputFolder.of(context, hasFileCommitter)) await claimOutput(context, []);
   };
-  const { splits = [] } = await runInJvm(context, {
-    side: null,
-    work: { kind: "plan" },
-    calls: () => ({ beforeSetUp }),
-  });
+  const { splits = [] } = await runLifecycleTask(context, { kind: "plan" }, { beforeSetUp });
   // A split is opaque to Howdah. `start` locates it in job.split, and `length` is the size of its input.
   const plan = splits.map(({ offset, bytes, hosts }): InputSplit[] => [
     {
@@ -43,49 +36,84 @@ export async function planJavaJob(context: Context): Promise<TaskResult> {
   return { plan };
 }
 
-export async function commitJavaJob(context: Context): Promise<TaskResult> {
-  const isRepeated = attemptSerialOf(context.attempt) > 0;
-  const beforeCommit = async (isUnsafeRepeat: boolean, hasFileCommitter: boolean) => {
-    if (isUnsafeRepeat) throw unrepeatableCommitError();
-    const claim = claimOf(context, hasFileCommitter);
-    if (!claim || (await claim.isHeld())) return true;
-    // Hadoop's committer removes the claim with the rest of _temporary, just before it writes the marker.
-    if (isRepeated && (await isPublished(context))) return false;
-    throw claimRemovedError(context.spec.output!.path);
-  };
-  await runInJvm(context, { side: null, work: { kind: "commit", isRepeated }, calls: () => ({ beforeCommit }) });
+export async function commitJavaJob(context: Context, work: WorkOf<"commit">): Promise<TaskResult> {
+  checkSharedPaths(context);
+  await runCommit(context, work, work.isRepeated ?? false);
   return { isRecorded: false };
 }
 
-/** `winners` is set if a commit had begun. */
-export async function abortJavaJob(context: Context, { winners }: WorkOf<"abort">): Promise<TaskResult> {
-  if (winners && (await isPublished(context))) return { wasPublished: true, isRecorded: false };
-  let heldClaim = null as OutputClaim | null;
-  const beforeAbort = async (hasFileCommitter: boolean) => {
-    const claim = claimOf(context, hasFileCommitter);
-    if (!claim) return true;
-    // Without the claim, whatever is under _temporary is another job's.
-    heldClaim = (await claim.isHeld()) ? claim : null;
-    return heldClaim !== null;
+async function runCommit(
+  context: Context,
+  work: Pick<WorkOf<"commit">, "winners" | "staleCommits">,
+  isRepeated: boolean,
+): Promise<void> {
+  const winners = dropReplacedFiles(work.winners, (name) =>
+    context.reporter.warn(`Several tasks wrote a file named ${name}. As in Hadoop, only one of them is kept.`),
+  );
+  // The adapter does nothing if this resolves to null.
+  const beforeCommit = async (isUnsafeRepeat: boolean, hasFileCommitter: boolean) => {
+    if (isUnsafeRepeat) throw unrepeatableCommitError();
+    const folder = ClaimedOutputFolder.of(context, hasFileCommitter);
+    // Hadoop's committer removes the claim with the rest of _temporary, just before it writes the marker.
+    if (folder && isRepeated && !(await folder.claim.isHeld())) {
+      if (await isPublished(folder, winners)) return null;
+      if (!(await folder.hasAllFiles(winners))) throw claimRemovedError(folder.path);
+    } else {
+      await folder?.checkClaimHeld();
+    }
+    await context.reporter.waitForCommitGrant();
+    return {
+      winners: winners.map(({ attempt, files }) => ({ attempt, files: files.map((file) => ({ ...file })) })),
+      staleCommits: work.staleCommits ?? [],
+    };
   };
-  await runInJvm(context, { side: null, work: { kind: "abort" }, calls: () => ({ beforeAbort }) });
-  if (heldClaim) {
-    const { path } = context.spec.output!;
-    await heldClaim.discard();
-    await jobStores.at(path).removeIfEmpty(path);
-  }
+  const reportLostFile = (path: string, size: number) => {
+    throw fileDamagedError(path, size);
+  };
+  await runLifecycleTask(context, { kind: "commit", isRepeated }, { beforeCommit, reportLostFile });
+}
+
+/** `work.winners` is set if a commit had begun. */
+export async function abortJavaJob(context: Context, work: WorkOf<"abort">): Promise<TaskResult> {
+  const winners = work.winners && dropReplacedFiles(work.winners);
+  if (winners && (await finishCommitIfFilesAreInPlace(context, winners)))
+    return { wasPublished: true, isRecorded: false };
+  let heldFolder = null as ClaimedOutputFolder | null;
+  const state = work.isKilled ? "KILLED" : "FAILED";
+  // The adapter does nothing if this resolves to null.
+  const beforeAbort = async (hasFileCommitter: boolean) => {
+    const folder = ClaimedOutputFolder.of(context, hasFileCommitter);
+    if (!folder) return state;
+    // Without the claim, whatever is under _temporary is another job's.
+    if (!(await folder.claim.isHeld())) return null;
+    heldFolder = folder;
+    await folder.removeFiles(winners ?? []);
+    return state;
+  };
+  await runLifecycleTask(context, { kind: "abort" }, { beforeAbort });
+  await heldFolder?.claim.discard();
+  await heldFolder?.removeIfEmpty();
   return {};
 }
 
-/** A job has no claim if its output format accepted a folder that was there already, or has a committer of its own. */
-function claimOf({ job, spec: { output, isOutputNew } }: Context, hasFileCommitter: boolean): OutputClaim | null {
-  return output && isOutputNew && hasFileCommitter ? outputClaimOf(job, output) : null;
+/** A commit that has given up the claim can no longer be undone. Resolves to whether the commit is complete. */
+async function finishCommitIfFilesAreInPlace(context: Context, winners: WinningAttempt[]): Promise<boolean> {
+  const folder = ClaimedOutputFolder.of(context, true);
+  if (!folder || (await folder.claim.isHeld())) return false;
+  if (await isPublished(folder, winners)) return true;
+  if (!(await folder.hasAllFiles(winners))) return false;
+  await runCommit(context, { winners }, true);
+  return true;
 }
 
-/** A marker proves that this job's commit is complete only in a folder that the job made. */
-async function isPublished({ spec: { output, isOutputNew } }: Context): Promise<boolean> {
-  if (!output || !isOutputNew) return false;
-  return (await jobStores.at(output.path).stat(joinLocation(output.path, SUCCESS_MARKER))) !== null;
+/** The marker is all there is to go by if the tasks committed their own files, and so listed none. */
+async function isPublished(folder: ClaimedOutputFolder, winners: WinningAttempt[]): Promise<boolean> {
+  return (await folder.hasSuccessMarker()) && (winners.length === 0 || folder.hasAllFiles(winners));
+}
+
+function runLifecycleTask(context: Context, work: JavaTask["work"], calls: BridgeCalls): Promise<JvmTaskResult> {
+  const reportProgress = () => context.reporter.reportProgress();
+  return runInJvm(context, { side: null, work, calls: () => ({ ...calls, reportProgress }) });
 }
 
 function unrepeatableCommitError(): HowdahError {
