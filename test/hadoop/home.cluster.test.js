@@ -59,8 +59,8 @@ test("a job that cannot start ends with Hadoop's exit code, and says what to do"
     [[streaming, JOB, "-conf", "bad.xml"], 3, "not well-formed"],
     [[streaming, "-input", "gone", "-output", "out", "-mapper", "cat"], 5, "Error Launching job : "],
     [[streaming, "-input", "in", "-output", ".", "-mapper", "cat"], 5, "already exists"],
-    [["hadoop", "jar", "examples.jar", "wordcount"], 255, "howdah exec -- java -jar"],
-    [["yarn", "jar", "my-streaming-app.jar", "com.example.Main"], 255, "the class com.example.Main"],
+    [["hadoop", "jar", "examples.jar", "wordcount"], 255, "--java` once, or give that command --hadoop-libs"],
+    [["yarn", "jar", "my-streaming-app.jar", "com.example.Main"], 255, "The class com.example.Main"],
     [["hadoop", "distcp", "a", "b"], 1, "hadoop fs -cp"],
     [["yarn", "install"], 1, "yarnpkg"],
   ];

@@ -40,6 +40,7 @@ final class HadoopTasks {
 
   private static <T extends Task & Abortable> Counters run(T task, JobConf job) throws Exception {
     HowdahUmbilical umbilical = new HowdahUmbilical();
+    ResourceUsage usage = new ResourceUsage();
     task.localizeConfiguration(job);
     task.setConf(job);
     try {
@@ -52,6 +53,7 @@ final class HadoopTasks {
       }
       throw failure;
     }
+    usage.addTo(umbilical.counters);
     return umbilical.counters;
   }
 

@@ -133,7 +133,7 @@ export const DIFFERENCES_FROM_HADOOP: Record<string, [hadoop: string, howdah: st
     ],
     [
       "A Java class, or another jar, runs.",
-      "Java classes and other jars are refused, and the error says [what to use instead](../guides/migrate-from-hadoop.md#java).",
+      "It runs in a Hadoop home that was made with `--java` or `--hadoop-libs`, and is refused in any other.",
     ],
   ],
   "The file shell": [

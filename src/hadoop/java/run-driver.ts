@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { constants } from "node:os";
 import { splitJvmOptions } from "../../jvm/jvm-options.ts";
 import { withUnicodeFileNames } from "../../jvm/locale.ts";
+import { openPackageOptions } from "../../jvm/module-options.ts";
 import { buildClassPath } from "./class-path.ts";
 import { requireJdkTool } from "./install/run-tool.ts";
 
@@ -15,10 +16,14 @@ export const RUN_JAR_CLASS = "org.apache.hadoop.util.RunJar";
 export async function runDriver(home: string, mainClass: string, words: string[]): Promise<number> {
   const java = requireJdkTool("java");
   const env = { ...withUnicodeFileNames(process.env), CLASSPATH: await buildClassPath(home) };
-  const driver = spawn(java, [...driverOptions(home), "howdah.launch.DriverMain", mainClass, ...words], {
-    env,
-    stdio: "inherit",
-  });
+  const driver = spawn(
+    java,
+    [...openPackageOptions(java), ...driverOptions(home), "howdah.launch.DriverMain", mainClass, ...words],
+    {
+      env,
+      stdio: "inherit",
+    },
+  );
   // Hadoop's script becomes the JVM, so a signal to this process is meant for the driver.
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const)
     process.on(signal, () => driver.kill(signal));

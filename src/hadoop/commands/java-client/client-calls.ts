@@ -32,7 +32,7 @@ export function createClientCalls(backend: HadoopBackend, session: DriverSession
   }
 
   return {
-    getStagingFolder: () => session.stagingFolder,
+    getStagingFolder: () => session.nextStagingFolder(),
     reserveJobId: () => session.reserveJobId(),
     submitJob: async (submission: JavaSubmission) => describe(await session.submit(submission)),
 

@@ -22,6 +22,8 @@ export class DriverSession {
   readonly #stores: DriverStores;
   readonly #reservations = new Map<string, JobIdReservation>();
   readonly #jobs = new Map<string, FollowedJob>();
+  readonly #folderByJob = new Map<string, string>();
+  #stagingFolderCount = 0;
   /** An interrupted driver may be in the middle of a submission, and its other threads may go on to make more. */
   #isInterrupted = false;
 
@@ -32,14 +34,18 @@ export class DriverSession {
     this.#backend = backend;
   }
 
-  /** Hadoop's client makes this folder itself. */
-  get stagingFolder(): string {
-    return join(this.#temporaryFolder, "staging");
+  /**
+   * Names a new folder, which Hadoop's client then makes. The client refuses a folder that exists already unless its owner
+   * is the Hadoop user, who with HADOOP_USER_NAME or Kerberos is not the account that the driver runs under.
+   */
+  nextStagingFolder(): string {
+    this.#stagingFolderCount++;
+    return join(this.#temporaryFolder, `staging-${this.#stagingFolderCount}`);
   }
 
   /** Hadoop's client reads a job's properties from this file, and takes a missing file for an empty one. */
   jobFileOf(job: string): string {
-    return join(this.stagingFolder, job, "job.xml");
+    return join(this.#folderByJob.get(job) ?? join(this.#temporaryFolder, job), "job.xml");
   }
 
   find(job: string): FollowedJob | undefined {
@@ -65,6 +71,7 @@ export class DriverSession {
     logAsHadoop("INFO", "impl.YarnClientImpl", `Submitted application ${applicationIdOf(reservation.id)}`);
     const job = new FollowedJob(this.#backend, accepted, await this.#backend.get(reservation.id), warnAsHadoop);
     this.#jobs.set(reservation.id, job);
+    this.#folderByJob.set(reservation.id, submission.folder);
     void job.ended.then(() => removeStagedFiles(submission.folder));
     if (this.#isInterrupted) await this.killLocalJobs();
     return job.details;

@@ -5,6 +5,7 @@ import type { BridgeCalls } from "../../../jvm/bridge.ts";
 import { findJavaTool } from "../../../jvm/java-tools.ts";
 import { expandTaskJvmOptions } from "../../../jvm/jvm-options.ts";
 import { withUnicodeFileNames } from "../../../jvm/locale.ts";
+import { openPackageOptions } from "../../../jvm/module-options.ts";
 import type { BridgeValue } from "../../../jvm/value-codec.ts";
 import { toFailure } from "../../../model/errors.ts";
 import { attemptProcessTag, attemptSerialOf, PROCESS_TAG_VARIABLE } from "../../../model/ids.ts";
@@ -118,6 +119,7 @@ function buildLaunch(context: AttemptContext<JavaSpec>, folder: WorkingFolder, s
     argv: [
       "java",
       ...DEFAULT_JVM_OPTIONS,
+      ...openPackageOptions(file),
       ...(namesCollector ? [] : [DEFAULT_COLLECTOR]),
       `-Djava.io.tmpdir=${folder.temporaryPath}`,
       ...expandTaskJvmOptions(options, { attempt: context.attempt, logFolder: folder.temporaryPath, variables }),
