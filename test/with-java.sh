@@ -26,7 +26,7 @@ fetch() {
 
 for version in 3.3.6 3.4.2 3.5.0; do fetch "hadoop-$version" hadoop -Dhadoop.version=$version; done
 fetch examples examples
-for name in streaming formats; do fetch "$name" "$name"; done
+for name in hadoop-extras formats pig hive; do fetch "$name" "$name"; done
 
 # Debian has no JDK 8.
 export JDK_8=$JAVA_LIBRARIES/jdk8

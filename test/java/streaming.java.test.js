@@ -4,17 +4,11 @@ import { cpSync, rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { formatConfigurationXml } from "../../src/system/hadoop-home.ts";
 import { hadoopHome } from "../support/hadoop-home.js";
-import { javaHome, jobJar, libraryFolder } from "../support/java.js";
+import { fullJavaHome, javaHome, jobJar, libraryFolder } from "../support/java.js";
 import { countersIn, sandbox } from "../support/sandbox.js";
 
 const ON_LOCAL_PATHS = { options: ["--default-fs", "/"] };
 const STREAMING = ["mapred", "streaming"];
-
-async function streamingHome(box) {
-  const home = await javaHome(box, ON_LOCAL_PATHS);
-  cpSync(libraryFolder("streaming"), `${home.dir}/share/hadoop/lib`, { recursive: true });
-  return home;
-}
 
 test("a job with its own partitioner, comparator and output format runs shipped scripts", async () => {
   const box = sandbox({
@@ -27,7 +21,7 @@ test("a job with its own partitioner, comparator and output format runs shipped 
   });
   const installation = box.path("installation/share/hadoop");
   cpSync(libraryFolder("hadoop-3.4.2"), `${installation}/common`, { recursive: true });
-  cpSync(libraryFolder("streaming"), `${installation}/tools/lib`, { recursive: true });
+  cpSync(libraryFolder("hadoop-extras"), `${installation}/tools/lib`, { recursive: true });
   cpSync(`${installation}/tools/lib/commons-cli-1.9.0.jar`, `${installation}/common/lib/commons-cli-1.9.0.jar`);
   const home = await hadoopHome(box, { options: [...ON_LOCAL_PATHS.options, "--hadoop-libs", "installation"] });
 
@@ -52,7 +46,7 @@ test("a job with its own partitioner, comparator and output format runs shipped 
 
 test("Avro files are written and read, and the named jar may hold a mapper", async () => {
   const box = sandbox({ in: "one\ntwo\n" });
-  const home = await streamingHome(box);
+  const home = await fullJavaHome(box, ON_LOCAL_PATHS);
   cpSync(await jobJar("streaming"), box.path("site-streaming.jar"));
   const avroJars = ["-libjars", `${libraryFolder("formats")}/*`];
   await home.output(
@@ -70,7 +64,7 @@ test("Avro files are written and read, and the named jar may hold a mapper", asy
 
 test("such a job fails with Hadoop's exit codes, and a job without Java classes starts no JVM", async () => {
   const box = sandbox({ in: "a\n" });
-  const home = await streamingHome(box);
+  const home = await fullJavaHome(box, ON_LOCAL_PATHS);
   const job = [...STREAMING, "-input", "in", "-reducer", "NONE", "-libjars", await jobJar("streaming")];
   const inJava = [...job, "-output", "out", "-outputformat", "FolderPerKey"];
   const expectFailure = async (words, exitCode, text) => {

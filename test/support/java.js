@@ -47,6 +47,13 @@ export async function javaHome(box, { library = "hadoop-3.4.2", ...settings } = 
   return home;
 }
 
+/** Like `javaHome`, with all the jars that `howdah hadoop-home --java` fetches. */
+export async function fullJavaHome(box, settings) {
+  const home = await javaHome(box, settings);
+  cpSync(libraryFolder("hadoop-extras"), join(home.dir, "share/hadoop/lib"), { recursive: true });
+  return home;
+}
+
 /**
  * Compiles the sources in the folder test/java/jobs/NAME against Hadoop and `libraries`, and returns the jar's path. The
  * folder's other files go into the jar as they are.

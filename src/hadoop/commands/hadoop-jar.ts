@@ -21,8 +21,8 @@ export async function hadoopJar(jarAndWords: string[], terminal: Terminal): Prom
   while (STREAMING_MAIN_CLASS_PATTERN.test(words[0] ?? "")) words.shift();
   const [first = ""] = words;
   if (first === "dumptb" || first === "loadtb") {
-    const { runStreamingJar } = await import("./java-streaming.ts");
-    return runStreamingJar(requireJavaHome(`The command ${first}`), words);
+    const { runTypedBytesTool } = await import("./java-streaming.ts");
+    return runTypedBytesTool(requireJavaHome(`The command ${first}`), words);
   }
   if (JAVA_CLASS_PATTERN.test(first)) return runJavaJar(`The class ${first} in ${path}`, jarAndWords);
   const { mapredStreaming } = await import("./mapred-streaming.ts");

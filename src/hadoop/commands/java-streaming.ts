@@ -1,6 +1,7 @@
 // Runs a streaming job that needs Java, with Hadoop's own streaming jar as the driver of a Java job.
 
 import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { howdahError } from "../../model/errors.ts";
 import { hadoopJarsFolderOf, STREAMING_JAR_NAME_PATTERN } from "../java/layout.ts";
 import { runDriver } from "../java/run-driver.ts";
@@ -23,14 +24,22 @@ export function runJavaStreamingJob(
 ): Promise<number> {
   const jars = namedJars.filter((jar) => (statSync(jar, { throwIfNoEntry: false })?.size ?? 0) > EMPTY_JAR_BYTES);
   const words = toJavaStreamingWords(args, jars);
+  // Hadoop's own search for this jar fails if its path has a space.
+  const jarProperty = `stream.shipped.hadoopstreaming=${requireStreamingJar(home)}`;
   logAsHadoop("INFO", "howdah.Client", `The job runs in Java, because of ${reason}.`);
-  return runStreamingJar(home, words);
+  return runDriver(home, STREAMING_MAIN_CLASS, ["-D", jarProperty, ...words]);
 }
 
-/** Returns the exit code. */
-export function runStreamingJar(home: string, words: string[]): Promise<number> {
-  if (readdirSync(hadoopJarsFolderOf(home)).some((name) => STREAMING_JAR_NAME_PATTERN.test(name)))
-    return runDriver(home, STREAMING_MAIN_CLASS, words);
+/** Runs `dumptb` or `loadtb`, which is the first of the words. Returns the exit code. */
+export function runTypedBytesTool(home: string, words: string[]): Promise<number> {
+  requireStreamingJar(home);
+  return runDriver(home, STREAMING_MAIN_CLASS, words);
+}
+
+function requireStreamingJar(home: string): string {
+  const folder = hadoopJarsFolderOf(home);
+  const jar = readdirSync(folder).find((name) => STREAMING_JAR_NAME_PATTERN.test(name));
+  if (jar) return join(folder, jar);
   throw howdahError(
     "UNSUPPORTED",
     "This command needs Hadoop's streaming jar, which is not among the jars of this Hadoop home.",
