@@ -34,6 +34,10 @@ if [ ! -x "$JDK_8/bin/javac" ]; then
   command -v micromamba >/dev/null || { echo "Install micromamba, which fetches JDK 8 from conda-forge." >&2; exit 1; }
   micromamba create -y -q -c conda-forge --override-channels -p "$JDK_8" openjdk=8
 fi
+# MinIO stands in for S3. test/with-services.sh may have installed it already.
+PATH=$PATH:$JAVA_LIBRARIES/../servers/bin:$JAVA_LIBRARIES/minio/bin
+command -v minio >/dev/null ||
+  micromamba create -y -q -c conda-forge --override-channels -p "$JAVA_LIBRARIES/minio" minio-server
 [ "${1:-}" != --install-only ] || exit 0
 
 export AWS_EC2_METADATA_DISABLED=true
