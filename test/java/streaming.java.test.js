@@ -96,6 +96,6 @@ test("mapred job -submit runs the job that a file describes", async () => {
   await expect
     .poll(() => home.output("mapred", "job", "-status", id), { timeout: 120_000, interval: 1000 })
     .toContain("Job state: SUCCEEDED");
-  expect(box.read("out/part-00000")).toBe("A\t!\nB\t!\n");
+  expect(box.read("out/part-r-00000")).toBe("A\t!\nB\t!\n");
   expect((await home.run("mapred", "job", "-submit", "gone.xml")).stderr).toContain("gone.xml does not exist");
 });
