@@ -91,7 +91,8 @@ test("Hive joins in its maps and in its reduces, groups, orders, and reports a t
   const env = {
     JAVA_HOME: process.env.JDK_8,
     HADOOP_CLASSPATH: `${box.path("conf")}:${join(libraryFolder("hive"), "*")}`,
-    HADOOP_CLIENT_OPTS: `-Djava.io.tmpdir=${box.env.TMPDIR}`,
+    // Hive's processes are too short here for the optimizing compiler to repay its time.
+    HADOOP_CLIENT_OPTS: `-Djava.io.tmpdir=${box.env.TMPDIR} -XX:TieredStopAtLevel=1`,
     HADOOP_ROOT_LOGGER: "ERROR,console",
   };
   const home = await fullJavaHome(box, { env });

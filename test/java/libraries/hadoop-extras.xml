@@ -1,4 +1,4 @@
-<!-- What `howdah hadoop-home --java` fetches beside the jars of hadoop.xml. -->
+<!-- The jars that `howdah hadoop-home` fetches beside those of hadoop.xml. -->
 <project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>howdah.test</groupId>
