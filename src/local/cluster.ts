@@ -123,7 +123,12 @@ export class LocalCluster {
     const { id, nonce, user, spec } = record.job;
     const result = deferred<JobResult>();
     if (spec.kind !== "pipeline" && spec.output)
-      this.scratch.recordClaim({ output: spec.output.path, nonce, stores: spec.stores });
+      this.scratch.recordClaim({
+        output: spec.output.path,
+        nonce,
+        stores: spec.stores,
+        isJavaJob: spec.kind === "java",
+      });
     if (observer) this.#observers.set(id, observer);
     this.#tracker.add(
       record,

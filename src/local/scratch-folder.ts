@@ -7,9 +7,11 @@ import { basename, join } from "node:path";
 import { crc32 } from "node:zlib";
 import { withoutStoreCredentials, type StoreAccessMap } from "../model/store-access.ts";
 import { HowdahError, systemErrorCode } from "../model/errors.ts";
-import { isRemoteLocation, storeRootOf } from "../model/files/locations.ts";
+import { isRemoteLocation, joinLocation, storeRootOf } from "../model/files/locations.ts";
 import { fileStore } from "../storage/local-fs/file-store.ts";
 import { removeTree, replaceFile } from "../storage/local-fs/file-operations.ts";
+import { HADOOP_JOB_FOLDER } from "../storage/output-layout.ts";
+import type { Store } from "../storage/store.ts";
 import { StoreRegistry } from "../storage/store-registry.ts";
 import { acquirePipeLock, probePipeLock } from "../system/folder-lock.ts";
 
@@ -23,7 +25,7 @@ const CLAIM_RETENTION_MS = 30 * 86_400_000;
 interface ClaimManifest {
   version: 1;
   /** A claim on S3 or HDFS says where its store is, and keeps no secret. */
-  claims: { output: string; nonce: string; stores?: StoreAccessMap }[];
+  claims: { output: string; nonce: string; stores?: StoreAccessMap; isJavaJob?: boolean }[];
 }
 
 /** A folder's name includes its user and host, because a pipe lock cannot be seen from another machine. */
@@ -131,7 +133,7 @@ async function removeIfOrphaned(path: string, stores: StoreAccessMap): Promise<v
   removeTree(join(path, "work"));
   for (const claim of manifest?.claims ?? []) {
     if (!isRemoteLocation(claim.output)) {
-      await fileStore.claim(claim.output, claim.nonce).discard();
+      await discardClaim(fileStore, claim);
       continue;
     }
     const isDiscarded = await discardRemoteClaim(claim, stores);
@@ -142,20 +144,29 @@ async function removeIfOrphaned(path: string, stores: StoreAccessMap): Promise<v
 
 /** Releases a claim on S3 or HDFS. Resolves to false if this job has no credentials for the claim's store. */
 async function discardRemoteClaim(
-  { output, nonce, stores: recordedStores }: ClaimManifest["claims"][number],
+  claim: ClaimManifest["claims"][number],
   currentStores: StoreAccessMap,
 ): Promise<boolean> {
+  const { output, stores: recordedStores } = claim;
   const root = storeRootOf(output);
   const storeAddressOf = (stores: StoreAccessMap = {}) =>
     JSON.stringify(withoutStoreCredentials({ stores }).stores[root]);
   if (storeAddressOf(recordedStores) !== storeAddressOf(currentStores)) return false;
   const stores = await new StoreRegistry().add({ [root]: currentStores[root]! }, { retryMs: 2000 });
-  await stores
-    .at(output)
-    .claim(output, nonce)
-    .discard()
-    .finally(() => stores.close());
+  await discardClaim(stores.at(output), claim).finally(() => stores.close());
   return true;
+}
+
+async function discardClaim(
+  store: Store,
+  { output, nonce, isJavaJob }: ClaimManifest["claims"][number],
+): Promise<void> {
+  const claim = store.claim(output, nonce);
+  // Hadoop's committer has a folder beside the claim. If a commit had begun, that folder stays, and so keeps other
+  // jobs from reading the partial output.
+  if (isJavaJob && (await claim.isHeld()) && (await store.list(output)).length === 1)
+    await store.remove(joinLocation(output, HADOOP_JOB_FOLDER));
+  await claim.discard();
 }
 
 function isInUse(folder: string, stats: fs.Stats): boolean {

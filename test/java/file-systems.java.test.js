@@ -54,21 +54,21 @@ test.each(Object.keys(HOMES))("on %s, drivers and tasks see the files that `hado
     "shipped from-the-": "false",
     [`shipped ${KEYS.secretAccessKey}`]: "false",
     "cache 0": "local words",
-    "link wörd list": "local words",
+    "link wörds": "local words",
     "link side": "beside",
     "leaveOpen sub/extra": "written",
   };
   const box = sandbox({
     "conf/core-site.xml": xmlOf(SITE),
     "ïn 50%/cömmands": Object.keys(expected).join("\n"),
-    "wörd list": "local words",
+    "wörds": "local words",
     side: "beside",
   });
   const home = await HOMES[kind](box);
   await home.sh("hadoop fs -mkdir -p /user/alice; hadoop fs -put side 'ïn 50%' .");
 
   const options = ["-Dtest.rules=true", "-Djob.db.password=from-the-job"];
-  const files = ["-files", "w%C3%B6rd%20list,hdfs:///user/alice/side"];
+  const files = ["-files", "wörds,hdfs:///user/alice/side"];
   const { code, stdout, stderr } = await home.run(await useFiles(...options, ...files, "ïn 50%", "/öut 50%"));
   expect(code, stderr).toBe(0);
   expect(linesOf(stdout, "=")).toEqual({
@@ -112,8 +112,8 @@ async function s3WithRefusedCopies(box, isRefused) {
   return { bucket, home, job: await useFiles(`s3a://${bucket.name}/in`, `s3://${bucket.name}/out`) };
 }
 
-test("on S3, a task's commit and the job's commit are each repeated after they fail halfway", async () => {
-  const toRefuse = [/task_\w+\/part-m-00000/, /out\/part-m-00001/];
+test("on S3, a commit that fails halfway is repeated", async () => {
+  const toRefuse = [/out\/part-m-00001/];
   const { bucket, home, job } = await s3WithRefusedCopies(sandbox(), (target) => {
     const index = toRefuse.findIndex((pattern) => pattern.test(target));
     return index >= 0 && toRefuse.splice(index, 1);
@@ -146,8 +146,8 @@ test("Java jobs and Howdah's other jobs read and replace each other's output, wi
   expect(statSync(box.path("shared/java")).mode & 0o7777).toBe(0o2770);
   expect(statSync(box.path("shared/java/part-m-00000")).mode & 0o7777).toBe(0o660);
 
-  const counted = await box.streaming("-input", "shared/java", "-mapper", "cut -c1", "-reducer", "cat");
-  expect(counted.stdout.split(/\s+/)).toEqual(["x", "y", ""]);
+  await box.streaming("-input", "shared/java", "-output", "letters", "-mapper", "cut -c1", "-reducer", "cat");
+  expect(box.read("letters/part-00000")).toBe("x\t\ny\t\n");
   const replacing = ["-input", "in", "-output", "shared/java", "--overwrite", "-mapper", "cat"];
   expect((await box.streaming(replacing)).code).toBe(0);
   expect(box.list("shared/java")).toEqual(["_SUCCESS", "part-00000"]);

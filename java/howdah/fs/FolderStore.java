@@ -103,11 +103,6 @@ final class FolderStore implements Store {
     return null;
   }
 
-  @Override
-  public void close() throws IOException {
-    disk.close();
-  }
-
   /** A missing root may be a disk that is not mounted, so it is never made. */
   private void checkRootExists() throws IOException {
     if (raw.exists(new Path(root))) return;

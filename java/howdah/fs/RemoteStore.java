@@ -120,12 +120,6 @@ final class RemoteStore implements Store {
     return blocks.isNull() ? null : blocks.asList().stream().map(RemoteStore::toBlock).toArray(BlockLocation[]::new);
   }
 
-  /** As HDFS's client does, this completes the files that the job's code has left open. */
-  @Override
-  public void close() throws IOException {
-    for (Upload upload : openUploads) upload.close();
-  }
-
   private String toLocation(Path path) {
     return path.isRoot() ? root : root + path.toUri().getPath();
   }

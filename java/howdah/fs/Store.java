@@ -1,6 +1,5 @@
 package howdah.fs;
 
-import java.io.Closeable;
 import java.io.IOException;
 import java.util.List;
 import org.apache.hadoop.fs.BlockLocation;
@@ -14,7 +13,7 @@ import org.apache.hadoop.fs.permission.FsPermission;
  * Where a StoreFileSystem keeps its files. Each path is qualified as the job sees it, and the store maps it to its own
  * root. The caller has checked what HDFS's rules require, such as that a file to be opened exists.
  */
-interface Store extends Closeable {
+interface Store {
   /** Returns null if nothing is at the path. */
   FileStatus stat(Path path) throws IOException;
 

@@ -29,6 +29,7 @@ public final class StoreFileSystem extends FileSystem {
   private static final String ROOT_PROPERTY = "howdah.fs.root";
   private static final int NAMENODE_PORT = 8020;
 
+  private final OpenFiles openFiles = new OpenFiles();
   private URI uri;
   private Store store;
   private Path workingFolder;
@@ -139,7 +140,7 @@ public final class StoreFileSystem extends FileSystem {
       throw new FileAlreadyExistsException(file + " already exists");
     }
     statistics.incrementWriteOps(1);
-    return store.create(qualify(file), permission, bufferBytes);
+    return openFiles.track(store.create(qualify(file), permission, bufferBytes));
   }
 
   @Override
@@ -152,7 +153,7 @@ public final class StoreFileSystem extends FileSystem {
   @Override
   public FSDataOutputStream append(Path file, int bufferBytes, Progressable progress) throws IOException {
     statistics.incrementWriteOps(1);
-    return store.append(getFileStatus(qualify(file)), bufferBytes);
+    return openFiles.track(store.append(getFileStatus(qualify(file)), bufferBytes));
   }
 
   @Override
@@ -209,12 +210,17 @@ public final class StoreFileSystem extends FileSystem {
     if (modifiedMs >= 0) store.setModifiedTime(qualify(path), modifiedMs);
   }
 
+  /** Completes the files that the job's code has left open. */
+  public void closeOpenFiles() throws IOException {
+    openFiles.closeAll();
+  }
+
   @Override
   public void close() throws IOException {
     try {
-      super.close();
+      closeOpenFiles();
     } finally {
-      if (store != null) store.close();
+      super.close();
     }
   }
 

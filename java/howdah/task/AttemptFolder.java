@@ -3,6 +3,7 @@ package howdah.task;
 import static howdah.bridge.Value.object;
 
 import howdah.bridge.Bridge;
+import howdah.fs.StoreFileSystem;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -36,6 +37,7 @@ final class AttemptFolder {
   /** Lists the name and size of each file. An empty folder is listed too, and its name ends in a slash. */
   List<Object> listFiles() throws IOException {
     FileSystem files = path.getFileSystem(job);
+    if (files instanceof StoreFileSystem) ((StoreFileSystem) files).closeOpenFiles();
     List<Object> found = new ArrayList<>();
     if (files.exists(path)) collectFiles(files, path, "", found);
     return found;

@@ -10,6 +10,7 @@ import type { AttemptContext, WorkOf } from "../../attempt/context.ts";
 import { checkSharedPaths } from "../../attempt/shared-paths.ts";
 import { checkTaskCount, claimOutput } from "../../lifecycle/plan.ts";
 import { ClaimedOutputFolder, dropReplacedFiles } from "./output-folder.ts";
+import { publishObjects } from "./publish-objects.ts";
 import { runInJvm, type JavaTask } from "./run-in-jvm.ts";
 import type { JvmTaskResult } from "./task-jvm.ts";
 
@@ -62,8 +63,9 @@ async function runCommit(
       await folder?.checkClaimHeld();
     }
     await context.reporter.waitForCommitGrant();
+    const unpublished = await publishObjects(context, winners, isRepeated);
     return {
-      winners: winners.map(({ attempt, files }) => ({ attempt, files: files.map((file) => ({ ...file })) })),
+      winners: unpublished.map(({ attempt, files }) => ({ attempt, files: files.map((file) => ({ ...file })) })),
       staleCommits: work.staleCommits ?? [],
     };
   };

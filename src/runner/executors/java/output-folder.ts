@@ -16,7 +16,7 @@ import { checkClaimVisible } from "../../attempt/shared-paths.ts";
 import { jobStores } from "../../job-stores.ts";
 
 /** Where Hadoop's file committers keep the attempts' folders. The number is the id of the application's attempt. */
-const ATTEMPTS_FOLDER = `${CLAIMS_FOLDER}/1/_temporary`;
+export const ATTEMPTS_FOLDER = `${CLAIMS_FOLDER}/1/_temporary`;
 
 export class ClaimedOutputFolder {
   readonly path: string;
@@ -86,7 +86,7 @@ export class ClaimedOutputFolder {
   }
 }
 
-const isEmptyFolder = ({ name }: Pick<UncommittedFile, "name">) => name.endsWith("/");
+export const isEmptyFolder = ({ name }: Pick<UncommittedFile, "name">): boolean => name.endsWith("/");
 
 /** As in Hadoop, the last task's file is kept if several have one name. `onConflict` is called for the others. */
 export function dropReplacedFiles(
