@@ -14,7 +14,7 @@ import { taskIndexOf, jobIdOfAttempt, type AttemptId, type JobId } from "../mode
 import { locationToUrl } from "../model/files/locations.ts";
 import { redactedJobName } from "../model/secrets/redactor.ts";
 import { isUrlSource } from "../model/files/shipped-files.ts";
-import type { CommandArgv, CommandSpec, ShippedFile } from "../model/spec.ts";
+import type { CommandArgv, CommandSpec, JavaSpec, ShippedFile } from "../model/spec.ts";
 import type { AttemptOutcome, TaskWork } from "../model/attempts/task-work.ts";
 import { traitsOf, type DataJobSpec } from "../model/job-kinds.ts";
 import { mapsRunProgram } from "../model/spec-queries.ts";
@@ -45,7 +45,7 @@ export interface ReplayOptions {
   interrupted: AbortSignal;
 }
 
-type ReplayableSpec = DataJobSpec | CommandSpec;
+type ReplayableSpec = Exclude<DataJobSpec, JavaSpec> | CommandSpec;
 
 /** Resolves to the attempt's outcome, or to null if a debugger ran the program instead. */
 export async function replayAttempt(
@@ -107,6 +107,11 @@ async function forwardStdoutUntilEnd(
 }
 
 function findReplayWork(attempt: AttemptId, { spec, works }: RerunSpec, options: ReplayOptions): TaskWork {
+  if (!traitsOf(spec).supportsRerun)
+    throw unsupportedError(
+      "replaying a task of a Java job",
+      "Run the job with -D mapreduce.framework.name=local to debug it in one JVM.",
+    );
   const work = attempt.includes("_m_") ? works[taskIndexOf(attempt)] : undefined;
   if (!work)
     throw howdahError(
@@ -173,11 +178,7 @@ function toReplaySpec(spec: ReplayableSpec, folder: string, options: ReplayOptio
       };
       return { ...spec, ...common, ...mapper } as ReplayableSpec;
     }
-    case "java":
-      throw unsupportedError(
-        "replaying a task of a Java job",
-        "Run the job with -D mapreduce.framework.name=local to debug it in one JVM.",
-      );
+
     case "typescript":
       return { ...spec, ...common };
   }

@@ -35,6 +35,8 @@ export interface JobKindTraits {
   clientMirrorsProgram: boolean;
   /** Whether an attached client shows stderr as it is written, so that a report of a failure need not repeat it. */
   clientShowsStderr: boolean;
+  /** Whether Howdah can run the job, or one of its tasks, again. Otherwise only the program that submitted it can. */
+  supportsRerun: boolean;
   /** Whether a replayed map can wait for Node's inspector. */
   supportsInspector: boolean;
 }
@@ -55,6 +57,7 @@ const TRAITS = {
     followsHadoopConventions: true,
     clientMirrorsProgram: false,
     clientShowsStderr: false,
+    supportsRerun: true,
     supportsInspector: false,
   },
   typescript: {
@@ -72,6 +75,7 @@ const TRAITS = {
     followsHadoopConventions: false,
     clientMirrorsProgram: false,
     clientShowsStderr: true,
+    supportsRerun: true,
     supportsInspector: true,
   },
   java: {
@@ -89,6 +93,7 @@ const TRAITS = {
     followsHadoopConventions: true,
     clientMirrorsProgram: false,
     clientShowsStderr: false,
+    supportsRerun: false,
     supportsInspector: false,
   },
   command: {
@@ -106,6 +111,7 @@ const TRAITS = {
     followsHadoopConventions: false,
     clientMirrorsProgram: true,
     clientShowsStderr: true,
+    supportsRerun: true,
     supportsInspector: false,
   },
   pipeline: {
@@ -123,6 +129,7 @@ const TRAITS = {
     followsHadoopConventions: false,
     clientMirrorsProgram: false,
     clientShowsStderr: true,
+    supportsRerun: true,
     supportsInspector: false,
   },
 } as const satisfies Record<JobKind, JobKindTraits>;

@@ -50,7 +50,7 @@ export function formatCommandError(error: unknown, terminal: Terminal): string {
 
 /** Prints each kind of failure once, however many attempts had it. */
 export function printFailures(
-  result: Pick<JobDetails, "state" | "failures">,
+  result: Pick<JobDetails, "kind" | "state" | "failures">,
   terminal: Terminal,
   {
     hints = {},
@@ -74,7 +74,7 @@ export function printFailures(
       terminal.print(
         formatFailure(stderrWasShown ? withoutShownStderr(failure) : failure, terminal, details, hints),
       );
-      if (isReplayable({ kind, failure }))
+      if (isReplayable(result, { kind, failure }))
         terminal.print(`  To run it again here: howdah job replay${localFlag} ${attempt}\n`);
     }
   }

@@ -1,9 +1,13 @@
-import { outputPathOf } from "../model/spec.ts";
+import { outputPathOf, type JobSpec } from "../model/spec.ts";
 import { withoutStoreCredentials } from "../model/store-access.ts";
 import type { RerunSpec } from "../model/resubmission/rerun.ts";
 import { expandIndexRanges, toIndexRanges } from "../model/array-indexes.ts";
 import { arrayIndexesOf } from "../model/spec-queries.ts";
 import type { JobRecord } from "./job-record.ts";
+
+function withoutCredentials(spec: JobSpec): JobSpec {
+  return withoutStoreCredentials(spec.kind === "java" ? { ...spec, credentials: { token: "" } } : spec);
+}
 
 /** Collects what a client needs to rerun a job, and to replay the maps whose indexes are in `maps`. */
 export function buildRerunSpec(record: JobRecord, maps: number[]): RerunSpec {
@@ -12,7 +16,7 @@ export function buildRerunSpec(record: JobRecord, maps: number[]): RerunSpec {
   // An array resumes from its unfinished indexes, unless the finished ones wrote to an output that was then discarded.
   const isResumable = indexes !== null && (outputPathOf(spec) === null || record.isPublished);
   return {
-    spec: withoutStoreCredentials(spec),
+    spec: withoutCredentials(spec),
     nonce,
     isRecorded: record.isRecorded,
     user,

@@ -1,8 +1,9 @@
 // A database that was restored from a backup may show a job as unfinished although the job went on after the backup.
 // Running such a job again could repeat its side effects, so the tracker fails it instead.
 
+import type { SubmittedJob } from "../model/attempts/task-work.ts";
 import { howdahError, type Failure } from "../model/errors.ts";
-import type { JobId } from "../model/ids.ts";
+
 import { traitsOf } from "../model/job-kinds.ts";
 import { isAttemptWanted } from "./attempt-record.ts";
 import type { JobRecord } from "./job-record.ts";
@@ -21,10 +22,11 @@ export function mayFinishAfterRestore(record: JobRecord): boolean {
   );
 }
 
-export function restoredFailure(job: JobId): Failure {
+export function restoredFailure({ id, spec }: SubmittedJob): Failure {
+  const rerun = traitsOf(spec).supportsRerun ? `\`howdah job rerun ${id}\`` : "the command that submitted it again";
   return howdahError(
     "TRACKER_RESTORED",
     "The tracker was restored from a copy in which this job had not ended, so the job may have run since.",
-    `Check whether it did its work. If not, run \`howdah job rerun ${job}\`.`,
+    `Check whether it did its work. If not, run ${rerun}.`,
   ).failure;
 }

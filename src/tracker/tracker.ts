@@ -156,7 +156,7 @@ export class Tracker {
       entry.isRestored = true;
       return;
     }
-    record.persisted.cause ??= restoredFailure(job);
+    record.persisted.cause ??= restoredFailure(record.job);
     this.#dispatch({ kind: "stopRequested", job, state: "FAILED" });
   }
 
@@ -368,7 +368,7 @@ export class Tracker {
     const isLastAttempt = isRestored && isMapOrReduce(attempt.kind);
     let unreviewed = attempt.outcome ?? reported;
     if (isLastAttempt && unreviewed.kind === "killed" && attempt.state === "running")
-      unreviewed = { kind: "failed", failure: restoredFailure(attempt.job) };
+      unreviewed = { kind: "failed", failure: restoredFailure(record.job) };
     const { outcome, staleTasks } = record.reviewOutcome(attempt, unreviewed);
     attempt.outcome = outcome;
     attempt.finishedAt = this.#wallClock();

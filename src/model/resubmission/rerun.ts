@@ -6,6 +6,7 @@ import type { TaskWork } from "../attempts/task-work.ts";
 import { hasErrorCode, howdahError, type ErrorCode } from "../errors.ts";
 import { nonceTimestampMs, type JobId } from "../ids.ts";
 import { countArrayTasks } from "../array-indexes.ts";
+import { traitsOf } from "../job-kinds.ts";
 import { MAX_SPEC_BYTES } from "../limits.ts";
 import { assertDefined } from "../../util/assert.ts";
 import { formatSize } from "../../util/units.ts";
@@ -56,8 +57,13 @@ const REPLAYABLE_ERROR_CODES: ErrorCode[] = [
   "RUNNER_DIED",
 ];
 
-export const isReplayable = ({ kind, failure }: Pick<FailureGroup, "kind" | "failure">): boolean =>
-  kind === "map" && REPLAYABLE_ERROR_CODES.includes(failure.code);
+export const isReplayable = (
+  job: Pick<JobDetails, "kind">,
+  { kind, failure }: Pick<FailureGroup, "kind" | "failure">,
+): boolean => traitsOf(job).supportsRerun && kind === "map" && REPLAYABLE_ERROR_CODES.includes(failure.code);
+
+export const ONLY_DRIVER_RERUNS_REASON =
+  "Its driver computed its splits, and may have work to do before and after it.";
 
 export const hasFailureCode = ({ failures }: JobDetails, code: ErrorCode): boolean =>
   failures.some(({ failure }) => failure.code === code);
@@ -126,6 +132,12 @@ class RemainingSpecBuilder {
   }
 
   async build(job: JobDetails, step: string | null): Promise<JobSpec> {
+    if (!traitsOf(job).supportsRerun)
+      throw howdahError(
+        "CONFLICT",
+        `${job.id} cannot be run again by itself. ${ONLY_DRIVER_RERUNS_REASON}`,
+        "Run the command that submitted it again.",
+      );
     const rerunSpec = await this.#loadRerunSpec(job);
     this.#specBytes += JSON.stringify(rerunSpec.spec).length;
     if (this.#specBytes > MAX_SPEC_BYTES)

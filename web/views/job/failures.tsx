@@ -100,7 +100,7 @@ function FailureGroupDetails({ job, group }: { job: JobDetails; group: FailureGr
             : null
         }
       />
-      {attempt && isReplayable(group) && (
+      {attempt && isReplayable(job, group) && (
         <div>
           <h3>Run that task again on your machine</h3>
           <CopyableText text={formatJobCommand(job, "replay", attempt)} what="the replay command" />
