@@ -76,7 +76,9 @@ test("Hadoop's client and Howdah's commands see and control a Java job as they d
   await home.output("mapred", "job", "-kill", killed);
   expect([(await alice.jobs.wait(killed)).state, box.has("killed")]).toEqual(["KILLED", false]);
   expect((await howdah("job", "rerun", killed)).stderr).toContain("Run the command that submitted it again.");
-  expect((await cluster.http("POST", `/api/v1/jobs/${killed}/rerun`, { token: alice.token })).code).toBe("CONFLICT");
+  expect((await cluster.http("POST", `/api/v1/jobs/${killed}/rerun`, { token: alice.token })).code).toBe(
+    "CONFLICT",
+  );
   const replay = await howdah("job", "replay", attemptOf(killed, "m_000000_0"));
   expect(replay.stderr).toContain("mapreduce.framework.name=local");
   expect(await codeOf(bob.jobs.get(hidden))).toBe("ACCESS_DENIED");
@@ -94,7 +96,9 @@ test("a driver outlasts a tracker's restart, a worker without Java, a hung map a
   const properties = { faults: faults.folder, committer: "task", "mapreduce.reduce.speculative": false };
   await cluster.startWorker("ada", ["--slots", "3"]);
   await cluster.startWorker("bare", ["--slots", "4"], ["env", "-u", "JAVA_HOME", `PATH=${box.path("tools")}`]);
-  const driver = home.start(["hadoop", "jar", await jobJar("cluster"), "SignLines", defines(properties), "in", "out"].flat());
+  const driver = home.start(
+    ["hadoop", "jar", await jobJar("cluster"), "SignLines", defines(properties), "in", "out"].flat(),
+  );
   await eventually(() => driver.stderr).toContain("`java` was not found");
   await faults.untilReached("m_000000_0.started");
   await cluster.startWorker("bo");

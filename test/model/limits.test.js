@@ -126,7 +126,11 @@ test("5 kinds of failure are shown, and 20 warnings kept", async () => {
     const lines = [];
     const failure = { code: "SYSTEM", message: "It failed.", remedy: "" };
     const terminal = { print: (text) => lines.push(text), colorize: (_colour, text) => text };
-    printFailures({ state: "FAILED", failures: times(kinds, () => ({ failure, kind: "plan" })) }, terminal, {});
+    printFailures(
+      { kind: "mapreduce", state: "FAILED", failures: times(kinds, () => ({ failure, kind: "plan" })) },
+      terminal,
+      {},
+    );
     return lines;
   };
   expect([shown(5).length, shown(6)]).toEqual([5, [...shown(5), expect.stringContaining("1 more kind")]]);

@@ -1,7 +1,7 @@
 // Checks the invariants from what the workers did and what is on the disk. The checker never asks the tracker.
 
 import assert from "node:assert";
-import { taskIndexOf, jobSerialOf } from "../../src/model/ids.ts";
+import { jobIdOfAttempt, jobSerialOf, taskIdOfAttempt, taskIndexOf } from "../../src/model/ids.ts";
 
 const LIFECYCLE_ATTEMPTS = 3;
 const isRunning = ({ standing }) => standing === "running" || standing === "doomed";
@@ -32,6 +32,11 @@ export class InvariantChecker {
       columns: new Map(),
       faults: new Map(),
       commandRuns: new Map(),
+      // Of a Java job: the attempts that wrote files, those whose files await a commit, and each task's committed attempt.
+      writers: new Set(),
+      uncommitted: new Set(),
+      committed: new Map(),
+      jobCommits: new Set(),
     };
     this.#groundTruths.set(job.id, { ...behaviour, ...flags, ...observations, job });
   }
@@ -82,12 +87,32 @@ export class InvariantChecker {
     checkWithin(demands, worker.shape.capacity, `a worker is over-committed: ${worker.name}`, 0);
   }
 
+  checkGrant(attempt) {
+    const { attempts } = this.#world.disk.jobs.get(jobIdOfAttempt(attempt));
+    assert(
+      attempts.find(({ id }) => id === attempt).has_commit_grant,
+      `a grant was sent before it was stored: ${attempt}`,
+    );
+  }
+
+  /** A committer that cannot repeat its commit relies on `isRepeated`. */
+  noteJobCommit(attempt, { isRepeated }) {
+    const { jobCommits } = this.groundTruthOf(jobIdOfAttempt(attempt));
+    const hasEarlier = [...jobCommits].some((other) => other < attempt);
+    assert(isRepeated || !hasEarlier, `a job's commit was repeated unawares: ${attempt}`);
+    jobCommits.add(attempt);
+  }
+
   checkStored() {
     const { disk, policy } = this.#world;
     const jobs = disk.unfinished();
     for (const { attempts } of jobs) {
       const won = attempts.filter(({ standing }) => standing === "won").map(({ kind, task }) => `${kind} ${task}`);
       assert.equal(new Set(won).size, won.length, "a task has two winners");
+      const granted = attempts
+        .filter((row) => isRunning(row) && row.has_commit_grant)
+        .map(({ id }) => taskIdOfAttempt(id));
+      assert.equal(new Set(granted).size, granted.length, "two attempts of a task may commit at once");
     }
     for (const [queue, { maximum, runningJobs }] of policy.queues) {
       const own = jobs.filter(({ job }) => job.spec.queue === queue);
@@ -120,6 +145,13 @@ export class InvariantChecker {
     const allColumns = ["column 0", "column 1", "column 2"].slice(0, spec.reduces).join();
     for (const { attempt } of infersColumns ? reduces : [])
       assert.equal(columns.get(attempt), allColumns, `a part has other columns: ${attempt}`);
+    const { writers, committed } = this.groundTruthOf(id);
+    const winningWriters = winners.map(({ attempt }) => attempt).filter((attempt) => writers.has(attempt));
+    assert.deepEqual(
+      new Set(committed.values()),
+      new Set(winningWriters),
+      `the committed files are not the winners': ${id}`,
+    );
   }
 
   /** Returns how the jobs ended. */

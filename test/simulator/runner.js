@@ -1,9 +1,10 @@
 // What runners do, as generators: each yields the time that it takes next, and returns its outcome.
 
 import { ShapeObserver } from "../../src/formats/rows/shape-observer.ts";
-import { taskIndexOf } from "../../src/model/ids.ts";
+import { isMapOrReduce, taskIndexOf } from "../../src/model/ids.ts";
 import { hashSchema, inferColumns } from "../../src/model/columns/infer-columns.ts";
 import { mergeShapes } from "../../src/model/columns/row-shape.ts";
+import { abortEarlierAttempts, commitJob, commitTask } from "./java-committer.js";
 import { WORKER_TIMEOUT_MS } from "./tracker.js";
 
 const POLL_MS = 400;
@@ -12,7 +13,19 @@ const FETCH_TIMEOUT_MS = WORKER_TIMEOUT_MS + 5000;
 const succeeded = (result) => ({ kind: "succeeded", result });
 const failed = (code, more) => ({ kind: "failed", failure: { code, message: code, remedy: "", ...more } });
 
-export function* simulateAttempt(world, worker, context, { attempt, work }) {
+export function* simulateAttempt(world, worker, context, launch) {
+  const { attempt, work } = launch;
+  const isJavaTask = context.job.spec.kind === "java" && isMapOrReduce(work.kind);
+  if (isJavaTask && !work.isSpeculative) abortEarlierAttempts(world, attempt);
+  const outcome = yield* simulateWork(world, worker, context, launch);
+  if (!isJavaTask || outcome.kind !== "succeeded") return outcome;
+  yield* commitTask(world, worker, attempt);
+  if (!world.isInjectingFaults || world.random(10) > 0) return outcome;
+  world.checker.noteFault(context.job.id, work.kind, work.index);
+  return failed("RUNNER_DIED");
+}
+
+function* simulateWork(world, worker, context, { attempt, work }) {
   const { random, checker } = world;
   const truth = checker.groundTruthOf(context.job.id);
   function* busy(ms) {
@@ -56,6 +69,7 @@ export function* simulateAttempt(world, worker, context, { attempt, work }) {
       return succeeded({ files: [{ name: "part", size: 1 }], inferred });
     }
     case "commit":
+      if (context.job.spec.kind === "java") yield* commitJob(world, worker, attempt, work);
       yield random(2000);
       if (!truth.isClaimed && !truth.isPublished) {
         truth.mayFail = true;

@@ -38,8 +38,8 @@ export function randomWorkers(random) {
   }));
 }
 
-/** `behaviour` says how the job's simulated programs behave. */
-export function randomJob(random, serial) {
+/** The job is a command or of the given kind. `behaviour` says how its simulated programs behave. */
+export function randomJob(random, serial, kind = "mapreduce") {
   const needs = () =>
     pick(random, [{ cpus: 1 }, { cpus: 1 }, { cpus: 1, memory: 1 + random(4) }, { cpus: 2 }, { cpus: 1, gpus: 1 }]);
   const common = {
@@ -57,7 +57,7 @@ export function randomJob(random, serial) {
     output: null,
   };
   const mapReduce = {
-    kind: "mapreduce",
+    kind,
     reduces: pick(random, [0, 1, 2, 3, 9]),
     maxUserCounters: 100,
     retries: {
@@ -88,7 +88,7 @@ export function randomJob(random, serial) {
       taskMs: pick(random, [500, 4000, 12_000]),
       failurePercent: pick(random, [0, 0, 5, 25]),
       isRandom: random(2) === 0,
-      infersColumns: serial % 2 === 0,
+      infersColumns: kind !== "java" && serial % 2 === 0,
     },
   };
 }

@@ -81,17 +81,17 @@ const FAULTS = {
   changePriority: ({ tracker, random }, _worker, record) =>
     record && tracker.core.setPriority(record, pick(random, PRIORITIES)),
   killAttempt({ tracker, random }, _worker, record) {
-    const attempt = record?.job.spec.kind === "mapreduce" && pick(random, [...record.attempts]);
+    const attempt = record && record.job.spec.kind !== "command" && pick(random, [...record.attempts]);
     if (attempt) tracker.core.stopAttempt(attempt, { kind: "killed" });
   },
 };
 
 /** Returns what became of each job, and throws if anything that must hold did not. The same seed gives the same run. */
-export function simulate(seed) {
+export function simulate(seed, kind = "mapreduce") {
   const world = new World(seed);
   const { time, random, disk, workers } = world;
   for (let serial = 1; serial <= JOBS; serial++) {
-    const submission = randomJob(random, serial);
+    const submission = randomJob(random, serial, kind);
     time.after(random(FAULT_PERIOD_MS / 2), () => world.submit(submission));
   }
   // A run with every kind of fault hides the bugs that only a few kinds together bring out.
@@ -119,7 +119,7 @@ export function simulate(seed) {
     );
     return world.checker.checkEnds();
   } catch (error) {
-    error.message += `\nAt ${time.now} ms. To replay it: SEED=${seed} npx vitest run simulation -t replays`;
+    error.message += `\nAt ${time.now} ms. To replay it: SEED=${seed} KIND=${kind} npx vitest run simulation -t replays`;
     throw error;
   }
 }

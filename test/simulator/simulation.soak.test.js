@@ -10,7 +10,7 @@ test(`through ${SEEDS} simulated storms, every job ends as it should`, async () 
   const { simulate } = await importSource("test/simulator/simulate.js");
   const ends = { SUCCEEDED: 0, FAILED: 0, KILLED: 0 };
   for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; seed++)
-    for (const line of simulate(seed)) ends[line.split(" ")[1]]++;
+    for (const line of simulate(seed, seed % 4 === 0 ? "java" : "mapreduce")) ends[line.split(" ")[1]]++;
   console.log(ends);
   expect(ends.SUCCEEDED).toBeGreaterThan(ends.FAILED + ends.KILLED);
 });

@@ -3,6 +3,7 @@ import { importSource } from "../support/source.js";
 
 const SIMULATOR = "test/simulator/simulate.js";
 const SEEDS = 400;
+const JAVA_SEEDS = 150;
 const { simulate } = await importSource(SIMULATOR);
 
 test(`through ${SEEDS} storms of faults, nothing is over-committed, a task has one winner, and every job ends`, () => {
@@ -13,14 +14,21 @@ test(`through ${SEEDS} storms of faults, nothing is over-committed, a task has o
   expect(states.filter((state) => state === "SUCCEEDED").length).toBeGreaterThan(states.length / 2);
 });
 
+test(`through ${JAVA_SEEDS} storms, a Java job's own committer commits exactly the winning attempts`, () => {
+  const ends = Array.from({ length: JAVA_SEEDS }, (_, seed) => simulate(seed, "java")).flat();
+  expect(ends.filter((line) => line.includes("SUCCEEDED")).length).toBeGreaterThan(ends.length / 2);
+});
+
 test("a seed replays its run", () => {
   const seed = Number(process.env.SEED ?? 7);
-  expect(simulate(seed)).toEqual(simulate(seed));
-  expect(simulate(seed)).not.toEqual(simulate(seed + 1));
+  const kind = process.env.KIND;
+  expect(simulate(seed, kind)).toEqual(simulate(seed, kind));
+  expect(simulate(seed, kind)).not.toEqual(simulate(seed + 1, kind));
 });
 
 const JOB = "src/scheduler/scheduled-job.ts";
 const TRACKER = "src/tracker/tracker.ts";
+const GRANTS = "src/tracker/commit-grants.ts";
 
 test.for([
   [
@@ -92,5 +100,41 @@ test.for([
   const buggy = await importSource(SIMULATOR, { file, right, wrong });
   expect(() => {
     for (let seed = 0; seed < SEEDS; seed++) buggy.simulate(seed);
+  }).toThrow(complaint);
+});
+
+test.for([
+  [
+    "a grant is not stored",
+    /grant was sent before/,
+    TRACKER,
+    "commitGrants.add(attempt);\n      this.#journal.attemptChanged(attempt);",
+    "commitGrants.add(attempt);",
+  ],
+  [
+    "a restart forgets the grants",
+    /commit at once|not the winners'|unawares/,
+    "src/tracker/job-record.ts",
+    "if (attempt.hasCommitGrant) this.commitGrants.add(attempt);",
+    "",
+  ],
+  [
+    "an attempt commits without having aborted an earlier holder",
+    /not the winners'/,
+    GRANTS,
+    'hasAbortedAll ? "grant" : "restart"',
+    '"grant"',
+  ],
+  [
+    "a dead attempt's commit is left in place",
+    /not the winners'/,
+    GRANTS,
+    '!holders.some(({ state }) => state === "won")',
+    "false",
+  ],
+])("in Java jobs, it notices when %s", async ([, complaint, file, right, wrong]) => {
+  const buggy = await importSource(SIMULATOR, { file, right, wrong });
+  expect(() => {
+    for (let seed = 0; seed < JAVA_SEEDS; seed++) buggy.simulate(seed, "java");
   }).toThrow(complaint);
 });

@@ -59,6 +59,7 @@ export class SimulatedWorker {
       });
     } else if (command.kind === "updateMapOutputs") this.jobs.get(command.job)?.mapLocations.apply(command.update);
     else if (command.kind === "launch") this.#launch(command);
+    else if (command.kind === "grantCommit") this.#grantCommit(command.attempt);
     else if (command.kind === "kill") this.#kill(command.attempt);
     else if (command.kind === "release") {
       this.jobs.delete(command.job);
@@ -102,6 +103,12 @@ export class SimulatedWorker {
       else this.#world.time.after(value * this.slowness, resume);
     };
     resume();
+  }
+
+  #grantCommit(id) {
+    this.#world.checker.checkGrant(id);
+    const attempt = this.attempts.get(id);
+    if (attempt) attempt.hasCommitGrant = true;
   }
 
   #kill(id) {

@@ -62,9 +62,6 @@ export const isReplayable = (
   { kind, failure }: Pick<FailureGroup, "kind" | "failure">,
 ): boolean => traitsOf(job).supportsRerun && kind === "map" && REPLAYABLE_ERROR_CODES.includes(failure.code);
 
-export const ONLY_DRIVER_RERUNS_REASON =
-  "Its driver computed its splits, and may have work to do before and after it.";
-
 export const hasFailureCode = ({ failures }: JobDetails, code: ErrorCode): boolean =>
   failures.some(({ failure }) => failure.code === code);
 
@@ -135,7 +132,7 @@ class RemainingSpecBuilder {
     if (!traitsOf(job).supportsRerun)
       throw howdahError(
         "CONFLICT",
-        `${job.id} cannot be run again by itself. ${ONLY_DRIVER_RERUNS_REASON}`,
+        `${job.id} cannot be run again by itself. Its driver computed its splits, and may have work to do before and after it.`,
         "Run the command that submitted it again.",
       );
     const rerunSpec = await this.#loadRerunSpec(job);

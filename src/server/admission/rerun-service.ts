@@ -4,7 +4,7 @@ import type { JobId } from "../../model/ids.ts";
 import { traitsOf } from "../../model/job-kinds.ts";
 import type { JobSummary } from "../../model/job-status.ts";
 import { isFailedOrKilled } from "../../model/resubmission/fingerprint.ts";
-import { findLatestRerun, buildRemainingSpec, ONLY_DRIVER_RERUNS_REASON } from "../../model/resubmission/rerun.ts";
+import { findLatestRerun, buildRemainingSpec } from "../../model/resubmission/rerun.ts";
 import type { JobSpec } from "../../model/spec.ts";
 import type { UserInfo } from "../../protocol/api.ts";
 import type { JobPermissions } from "../../protocol/schemas/monitoring.ts";
@@ -29,11 +29,6 @@ const hasStores = (spec: JobSpec) => Object.keys(spec.stores ?? {}).length > 0;
 const rerunNeedsCliError = (id: JobId, why: string) =>
   howdahError("CONFLICT", `${id} cannot be run again from here. ${why}`, `Run \`howdah job rerun ${id}\`.`);
 
-function findRerunObstacle(spec: JobSpec): string | null {
-  if (!traitsOf(spec).supportsRerun) return ONLY_DRIVER_RERUNS_REASON;
-  return hasStores(spec) ? NO_CREDENTIALS_REASON : null;
-}
-
 /**
  * Runs a job again from what the tracker has kept of it, for a caller such as the web page that cannot build a
  * spec.
@@ -49,8 +44,11 @@ export class RerunService {
     const { jobQueries, jobHistory } = this.#deps;
     const row = await jobQueries.findAuthorized(user, "view", id);
     const history = jobHistory.readerFor({ user, address: "" });
-    const isCandidate = row.user_name === user.name && isFailedOrKilled((await findLatestRerun(id, history)).state);
-    const rerunObstacle = isCandidate ? findRerunObstacle(await jobQueries.readSpec(row)) : null;
+    const isCandidate =
+      row.user_name === user.name &&
+      traitsOf(row).supportsRerun &&
+      isFailedOrKilled((await findLatestRerun(id, history)).state);
+    const rerunObstacle = isCandidate && hasStores(await jobQueries.readSpec(row)) ? NO_CREDENTIALS_REASON : null;
     return {
       mayModify: jobQueries.hasRight(user, "modify", row),
       mayRerun: isCandidate && !rerunObstacle,
