@@ -3,6 +3,8 @@
 # and micromamba.
 #
 #     test/with-java.sh [--install-only | VITEST ARGUMENTS…]
+#
+# The last line that --install-only prints is the folder of the jars.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -38,7 +40,7 @@ fi
 PATH=$PATH:$JAVA_LIBRARIES/../servers/bin:$JAVA_LIBRARIES/minio/bin
 command -v minio >/dev/null ||
   micromamba create -y -q -c conda-forge --override-channels -p "$JAVA_LIBRARIES/minio" minio-server
-[ "${1:-}" != --install-only ] || exit 0
+[ "${1:-}" != --install-only ] || exec echo "$JAVA_LIBRARIES"
 
 export AWS_EC2_METADATA_DISABLED=true
 exec npx vitest run --project java "$@"

@@ -1,9 +1,10 @@
-// Java jobs on real workers, while machines are killed, paused and cut off. It needs root, and test/with-java.sh.
+// Java jobs on real workers, while machines are killed, paused and cut off. It needs what test/with-java.sh needs.
 
+import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { startChaosCluster } from "../support/chaos.js";
 import { javaHome, jobJar } from "../support/java.js";
-import { defines, sandbox } from "../support/sandbox.js";
+import { defines, PROJECT, sandbox } from "../support/sandbox.js";
 import { IS_SHORT } from "../support/soak.js";
 
 const JOBS = IS_SHORT ? 4 : 40;
@@ -16,6 +17,11 @@ const PROPERTIES = {
 };
 
 test(`${JOBS} Java jobs that partition at random publish each record once, and only their winners' files`, async () => {
+  const installLog = execFileSync("bash", ["test/with-java.sh", "--install-only"], {
+    cwd: PROJECT,
+    encoding: "utf8",
+  });
+  process.env.JAVA_LIBRARIES = installLog.trimEnd().split("\n").at(-1);
   const box = sandbox({ in: INPUT });
   const { laptop, howdah, duringStorms, listWorkFolders } = await startChaosCluster(box);
   const home = await javaHome(box, { options: ["--default-fs", "/"] });
