@@ -23,6 +23,8 @@ export const COUNTER = {
   hostMaps: [JOB_GROUP, "Data-local map tasks"],
   rackMaps: [JOB_GROUP, "Rack-local map tasks"],
   elsewhereMaps: [JOB_GROUP, "Other local map tasks"],
+  mapMs: [JOB_GROUP, "Total time spent by all map tasks (ms)"],
+  reduceMs: [JOB_GROUP, "Total time spent by all reduce tasks (ms)"],
   mapInputRecords: [FRAMEWORK_GROUP, "Map input records"],
   skippedLines: [FRAMEWORK_GROUP, "Map input lines skipped as too long"],
   skippedCsvLines: [FRAMEWORK_GROUP, "CSV lines skipped as not data"],

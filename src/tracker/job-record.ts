@@ -247,6 +247,9 @@ export class JobRecord {
     assert(this.attempts.has(attempt), "an attempt ends once, after it has started");
     this.attempts.delete(attempt);
     if (isMapOrReduce(kind)) this.#phaseProgress[kind].stop(id);
+    // Java drivers read these counters. The counters of other jobs do not vary with time.
+    if (isMapOrReduce(kind) && this.job.spec.kind === "java" && attempt.finishedAt !== null)
+      this.#counters.add(COUNTER[`${kind}Ms`], Math.max(Math.round(attempt.finishedAt - attempt.startedAt), 0));
     if (isMapOrReduce(kind) && state === "killed")
       this.#counters.add(kind === "map" ? COUNTER.killedMaps : COUNTER.killedReduces, 1);
     if (outcome?.kind === "failed") this.#recordFailure(attempt, outcome.failure);

@@ -6,16 +6,17 @@ import { quickJavaHome } from "../support/hadoop-reference.js";
 import { jobJar } from "../support/java.js";
 import { python, sandbox } from "../support/sandbox.js";
 
-/** How a task reads something, and what it must find. */
+/** How a task reads something, and what it must find. The driver's own entries come before those of its options. */
 const READS = {
   "file plain.txt": "plain",
   "file renamed": "original",
   "file added-link": "added",
   "file words.zip/in/zip.txt": "words.zip",
   "file unpacked/in/tar.txt": "tar",
-  "local-cache-file 0": "plain",
+  "local-cache-file 0": "added",
+  "local-cache-file 2": "plain",
   "local-cache-archive in/zip.txt": "words.zip",
-  "original-path 0": "plain",
+  "original-path 2": "plain",
   "resource plain.txt": "plain",
   "resource from-library.txt": "library.jar",
   "resource from-added-jar.txt": "added.jar",
@@ -40,12 +41,15 @@ with zipfile.ZipFile("job.jar", "a") as file:
 `;
 
 test("a task finds shipped files, archives and jars by name, by path and on its class path", async () => {
-  const texts = Object.fromEntries(["plain", "original", "added", "tar", "unshipped"].map((name) => [`${name}.txt`, name]));
+  const texts = Object.fromEntries(
+    ["plain", "original", "added", "tar", "unshipped"].map((name) => [`${name}.txt`, name]),
+  );
   const box = sandbox({ ...texts, in: Object.keys(READS).join("\n") });
   cpSync(await jobJar("cache"), box.path("job.jar"));
   python(MAKE_ARCHIVES, { cwd: box.dir });
   const home = await quickJavaHome(box);
-  const shipping = "-files plain.txt,original.txt#renamed -archives words.zip,words.tgz#unpacked -libjars library.jar";
+  const shipping =
+    "-files plain.txt,original.txt#renamed -archives words.zip,words.tgz#unpacked -libjars library.jar";
   await home.output("hadoop", "jar", "job.jar", "ReadCache", shipping.split(" "));
   const lines = box.read("out/part-m-00000").trimEnd().split("\n");
   expect(Object.fromEntries(lines.map((line) => line.split("\t")))).toEqual(READS);

@@ -11,8 +11,11 @@ import { countersIn, sandbox } from "./sandbox.js";
 /** These JVMs live for seconds, so the optimizing compiler would only take the cores from other tests. */
 export const QUICK_JVM = "-XX:TieredStopAtLevel=1";
 
-/** Counters of time, memory, scheduling and intermediate files. Hadoop's local files also count their .crc files. */
-const GROUPS_THAT_DIFFER = /^(File System|Job|File Input Format|File Output Format) Counters$/;
+/**
+ * Counters of time, memory, scheduling, intermediate files, and the errors of Hadoop's own shuffle. Hadoop's counts of
+ * local bytes also include its .crc files.
+ */
+const GROUPS_THAT_DIFFER = /^((File System|Job|File Input Format|File Output Format) Counters|Shuffle Errors)$/;
 const COUNTERS_THAT_DIFFER =
   /\(ms\)|\(bytes\)|^Spilled Records|^Map output materialized bytes|^Reduce shuffle bytes|^Input split bytes/;
 const SYNC_MARKER_BYTES = 16;

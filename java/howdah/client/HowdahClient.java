@@ -31,7 +31,9 @@ import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.authorize.AccessControlList;
 import org.apache.hadoop.security.token.Token;
 
-/** Passes the calls of Hadoop's client over the bridge. src/hadoop/commands/java-client/client-calls.ts answers them. */
+/**
+ * Passes the calls of Hadoop's client over the bridge. src/hadoop/commands/java-client/client-calls.ts answers them.
+ */
 final class HowdahClient implements ClientProtocol {
   private final Configuration conf;
 

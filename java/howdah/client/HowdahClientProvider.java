@@ -7,7 +7,10 @@ import org.apache.hadoop.mapreduce.MRConfig;
 import org.apache.hadoop.mapreduce.protocol.ClientProtocol;
 import org.apache.hadoop.mapreduce.protocol.ClientProtocolProvider;
 
-/** Makes Howdah the cluster behind Hadoop's client. Hadoop asks this provider first, as its jar is first on the class path. */
+/**
+ * Makes Howdah the cluster behind Hadoop's client. Hadoop asks this provider first, as its jar is first on the class
+ * path.
+ */
 public final class HowdahClientProvider extends ClientProtocolProvider {
   /** Hadoop finds the provider through ServiceLoader. */
   public HowdahClientProvider() {}

@@ -16,7 +16,9 @@ import org.apache.hadoop.mapreduce.TaskCompletionEvent;
 import org.apache.hadoop.mapreduce.TaskReport;
 import org.apache.hadoop.mapreduce.TaskType;
 
-/** Converts Howdah's replies to Hadoop's classes. Some of their setters are protected, which is why they are subclassed. */
+/**
+ * Converts Howdah's replies to Hadoop's classes. Some of their setters are protected, which is why they are subclassed.
+ */
 final class Reports {
   private Reports() {}
 

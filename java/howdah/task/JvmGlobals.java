@@ -9,6 +9,11 @@ import java.util.TimeZone;
 
 /** The JVM's global settings, as they were before an attempt. */
 final class JvmGlobals {
+  static {
+    System.setOut(keptOpen(System.out));
+    System.setErr(keptOpen(System.err));
+  }
+
   private final Properties systemProperties = (Properties) System.getProperties().clone();
   private final Locale locale = Locale.getDefault();
   private final TimeZone timeZone = TimeZone.getDefault();
@@ -29,6 +34,16 @@ final class JvmGlobals {
     System.setErr(stderr);
     Thread.setDefaultUncaughtExceptionHandler(exceptionHandler);
     return !hasUrlHandlerFactory();
+  }
+
+  /** A job may close a writer around one of these streams, and later attempts must still have their logs. */
+  private static PrintStream keptOpen(PrintStream stream) {
+    return new PrintStream(stream, true) {
+      @Override
+      public void close() {
+        flush();
+      }
+    };
   }
 
   /** Jobs set this factory to open hdfs: URLs. A JVM allows that once, and the only way to ask is to try again. */

@@ -32,6 +32,8 @@ interface AttemptTimeouts {
   inactivityMs: number | null;
   timeLimitMs: number | null;
   graceMs: number;
+  /** A Java task shows that it is alive in another way, so its time-out has another remedy. */
+  isJava?: boolean;
 }
 
 export const isUserTask = ({ kind }: TaskWork): boolean =>
@@ -41,7 +43,7 @@ export function attemptTimeoutsFor(spec: JobSpec, work: TaskWork, defaultGraceMs
   const inactivityMs = isUserTask(work) ? spec.silenceTimeoutMs : LIFECYCLE_TASK_TIMEOUT_MS;
   return work.kind === "command" && spec.kind === "command"
     ? { inactivityMs, timeLimitMs: spec.timeLimitMs, graceMs: spec.graceMs ?? defaultGraceMs }
-    : { inactivityMs, timeLimitMs: null, graceMs: 0 };
+    : { inactivityMs, timeLimitMs: null, graceMs: 0, isJava: spec.kind === "java" };
 }
 
 /** Rejects if the runner dies or the attempt is stopped. The runner must then be killed. */
@@ -49,14 +51,14 @@ export async function superviseAttempt(
   runner: RunnerProcess,
   command: WorkerToRunnerMessage & { kind: "run" },
   { id, abortController, commitGrant, phaseTimer, emit }: WorkerAttempt,
-  { inactivityMs, timeLimitMs, graceMs }: AttemptTimeouts,
+  { inactivityMs, timeLimitMs, graceMs, isJava = false }: AttemptTimeouts,
 ): Promise<AttemptOutcome> {
   const stopAfter = (limitMs: number | null, reason: (limitMs: number) => HowdahError) =>
     limitMs === null ? null : new WatchdogTimer(limitMs, () => abortController.abort(reason(limitMs)));
   const requestTermination = () => runner.send({ kind: "terminate", attempt: id, graceMs });
   const killSignal =
     graceMs > 0 ? abortAfterGrace(abortController.signal, graceMs, requestTermination) : abortController.signal;
-  const inactivityTimer = stopAfter(inactivityMs, inactivityError);
+  const inactivityTimer = stopAfter(inactivityMs, (limitMs) => inactivityError(limitMs, isJava));
   const deadline = stopAfter(timeLimitMs, timeLimitError);
   void commitGrant.promise.then(() => runner.send({ kind: "grantCommit", attempt: id }));
   const onEvent = (event: AttemptEvent) => {
@@ -91,9 +93,11 @@ function timeLimitError(limitMs: number): HowdahError {
   });
 }
 
-function inactivityError(limitMs: number): HowdahError {
+function inactivityError(limitMs: number, isJava: boolean): HowdahError {
   const message = `The task timed out: it read, wrote and reported nothing for ${formatDuration(limitMs)}.`;
   return new HowdahError("TIMED_OUT", message, {
-    remedy: "If it is only slow, have it write to stderr now and then, or raise the time-out.",
+    remedy: isJava
+      ? "If it is only slow, have it call context.progress() now and then, or raise mapreduce.task.timeout."
+      : "If it is only slow, have it write to stderr now and then, or raise the time-out.",
   });
 }

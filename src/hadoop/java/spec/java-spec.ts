@@ -50,6 +50,7 @@ export async function translateJavaJob(
   const properties = new HadoopProperties(warn);
   for (const [name, value] of Object.entries(submission.properties)) properties.set(name, value, { isSite: true });
   const context = { args: parseStreamingArguments([], warn), properties, directory: process.cwd(), warn };
+  warnOfRecordSkipping(context);
   const submitOptions = translateSubmitOptions(context);
   const { resources } = submitOptions;
   const map = translateJvmSettings(context, "map", resources.map.memory ?? 0);
@@ -104,6 +105,16 @@ async function isClaimed(store: Store, output: string): Promise<boolean> {
   const claimsFolder = joinLocation(output, CLAIMS_FOLDER);
   if ((await store.stat(claimsFolder))?.kind !== "folder") return false;
   return (await store.list(claimsFolder)).some(({ name }) => !/^\d+$/.test(name));
+}
+
+/** Hadoop 1 could skip the records at which a task failed. YARN accepts these properties, and ignores them too. */
+function warnOfRecordSkipping({ properties, warn }: TranslationContext): void {
+  for (const name of ["mapreduce.map.skip.maxrecords", "mapreduce.reduce.skip.maxgroups"]) {
+    if (Number(properties.getString(name)) > 0)
+      warn(
+        `${name} has no effect, as under YARN: a bad record fails its task. Catch the exception in the job's code.`,
+      );
+  }
 }
 
 function translateTaskSettings(context: TranslationContext) {

@@ -35,7 +35,7 @@ public class ReadCache extends Configured implements Tool {
         case "local-cache-file":
           return new FileInputStream(context.getLocalCacheFiles()[Integer.parseInt(name)].toUri().getPath());
         case "local-cache-archive":
-          return new FileInputStream(context.getLocalCacheArchives()[0].toUri().getPath() + "/" + name);
+          return new FileInputStream(context.getLocalCacheArchives()[1].toUri().getPath() + "/" + name);
         default:
           URI uri = context.getCacheFiles()[Integer.parseInt(name)];
           return org.apache.hadoop.fs.FileSystem.get(uri, context.getConfiguration()).open(new Path(uri.getPath()));
