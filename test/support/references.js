@@ -9,6 +9,7 @@ const PRELUDE = `
 import json, sys
 import duckdb, pyarrow as pa, pyarrow.parquet as pq
 db = duckdb.connect(config={"autoinstall_known_extensions": False})
+db.execute("set enable_progress_bar = false")  # A slow query would draw it on stdout, before the answer.
 given = json.load(sys.stdin)
 def answer(value): print(json.dumps(value, default=str))
 `;
