@@ -33,7 +33,7 @@ export interface StreamingInputFormat<Format> {
   compressesInternally?: true;
   /** Whether a record's key is its offset, which is not known in the middle of a compressed file. */
   needsOffsets?: true;
-  /** Returns a sentence without its full stop if no file in this format can be split, and otherwise null. */
+  /** Says why no file in this format can be split, as a sentence without its full stop. Returns null if files can. */
   findUnsplittableReason?(format: Format): string | null;
 }
 

@@ -41,7 +41,10 @@ function describeSilentDataLoss(output: Format<unknown>, input: Format<unknown>)
   return linesSkipped === 0 ? "read as data the header" : "skip the first rows";
 }
 
-/** Lines may hold JSON or CSV, and so may a table of one column with no header. */
+/**
+ * Whether the `input` format may be able to read what `output` wrote. Text formats can be mixed, since a line or a
+ * single cell may hold JSON or CSV, except that JSON Lines never goes with a header.
+ */
 function canRead(input: Format<unknown>, output: Format<unknown>): boolean {
   if (input.kind === "wholeFiles" || input.kind === output.kind) return true;
   if (input.kind === "parquet" || output.kind === "parquet") return false;

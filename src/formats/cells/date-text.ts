@@ -5,7 +5,7 @@ import { ValueError } from "../../values/value-error.ts";
 
 export type DateOrder = "dmy" | "mdy" | "ymd";
 
-/** With undefined, a date such as 13/01/2024 is read in its only possible order. With "unknown", even it is refused. */
+/** With undefined, a date such as 13/01/2024 is read in its only possible order. With "unknown", it is refused. */
 export type DateOrderSetting = DateOrder | "unknown" | undefined;
 
 const MONTHS = "january february march april may june july august september october november december".split(" ");
@@ -15,13 +15,17 @@ const MAX_DATE_TEXT_LENGTH = 80;
 const ISO_DATE = /^\d{4}-\d\d-\d\d$/;
 const ISO_TIMESTAMP = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d)?$/;
 const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +/i;
+/** Matches 2024/2/29 and 2024-Feb-29. A year with a sign has six to nine digits. */
 const YEAR_FIRST = /^(\d{4}|[+-]\d{6,9})([-/.])(\d\d?|[a-z]{3,9})\2(\d\d?)$/i;
 const COMPACT_DATE = /^(\d{4})(\d\d)(\d\d)$/;
 const YEAR_LAST = /^(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)$/;
+/** Matches 29 Feb 2024, 29th February, 2024 and 29-Feb-24. */
 const DAY_THEN_MONTH_NAME = /^(\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?([a-z]{3,9})\.?,?[-/ ]?(\d{4}|\d\d)$/i;
+/** Matches Feb 29, 2024 and February 29th 2024. */
 const MONTH_NAME_THEN_DAY = /^([a-z]{3,9})\.?[-/ ](\d\d?)(?:st|nd|rd|th)?(?:, ?|[-/ ])(\d{4}|\d\d)$/i;
+/** Captures the hours, minutes, seconds, fraction, and the "a" or "p" of a time such as 13:45:00.5 or 1:45 PM. */
 const TIME = /^(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?)? ?(?:([ap])\.?m\.?)?$/i;
-/** A date, then a time, then perhaps a zone. */
+/** Captures a date, a time, and perhaps a zone: its name, and the sign, hours and minutes of its offset. */
 const DATE_AND_TIME =
   /^(.+?)(?:T|,? +(?:at )?)(\d\d?(?::[\d:.,]+(?: ?[ap]\.?m\.?)?| ?[ap]\.?m\.?)) ?(Z|UTC|GMT)?(?:([+-])(\d\d?):?(\d\d)?)?$/i;
 

@@ -11,7 +11,11 @@ export type DecimalMark = "." | ",";
 export type DecimalMarkSetting = DecimalMark | "unknown" | undefined;
 
 const PLAIN_NUMBER = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
-/** A number has one kind of thousands separator. A mark after a lone 0, or before an exponent, is the decimal mark. */
+/**
+ * Matches a number with the given decimal mark, such as 1,234.5 or 1.234,5. A number has one kind of thousands
+ * separator, and at most 104 groups, which covers the largest double. A mark after a lone 0, or before an exponent, is
+ * the decimal mark.
+ */
 const NUMBER_PATTERN_BY_MARK = {
   ".": /^[+-]?(\d*|(?!0\D)\d{1,3}([, '])\d{3}(\2\d{3}){0,102}(?!e))(\.\d*)?(e[+-]?\d+)?$/i,
   ",": /^[+-]?(\d*|(?!0\D)\d{1,3}([. '])\d{3}(\2\d{3}){0,102}(?!e))(,\d*)?(e[+-]?\d+)?$/i,

@@ -90,7 +90,10 @@ export class Bzip2SplitStream implements SplitStream {
     return length;
   }
 
-  /** The magic number occurs inside a block by chance about once in 10^8 splits. That reads as corruption, not data. */
+  /**
+   * Searches the next MiB of the split, bit by bit, for the start of a block. The magic number occurs inside a block by
+   * chance about once in 10^8 splits. Such a split fails as corrupt, and gives no wrong data.
+   */
   #findFirstBlockMagic(): void {
     const splitEnd = 8 * (this.#split.start + this.#split.length);
     const searchEnd = Math.min(splitEnd, 8 * this.#split.file.size - MAGIC_BITS);

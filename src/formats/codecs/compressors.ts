@@ -13,7 +13,10 @@ import { loadCodec } from "./load-codec.ts";
 /** Each buffer is compressed by itself, and zstd gains little from looking further back than this. */
 const COMPRESSION_BUFFER_BYTES = 4 * MiB;
 
-/** A runner calls this before it switches to the job's account, which may not be able to read Howdah's own files. */
+/**
+ * Loads the files that a codec's compressor needs. A runner does so before it switches to the job's account, which may
+ * not be able to read Howdah's own files.
+ */
 export async function preloadCompressor(codec: Codec): Promise<void> {
   const implementation = await loadCodec(codec);
   await implementation.preloadCompressor?.();

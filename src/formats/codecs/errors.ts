@@ -22,7 +22,7 @@ export function truncatedInputError(path: string, codec: Codec): HowdahError {
   );
 }
 
-/** Tools such as zcat drop trailing bytes with a warning, but those bytes may be records. */
+/** The error for bytes after the compressed data. Tools such as zcat only warn of them, but they may be records. */
 export function trailingBytesError(path: string, codec: Codec): HowdahError {
   return new HowdahError(
     "INPUT_CORRUPT",
@@ -34,7 +34,7 @@ export function trailingBytesError(path: string, codec: Codec): HowdahError {
   );
 }
 
-/** For a buffer inside a SequenceFile, whose reader adds the file's name and the position. */
+/** The error for a corrupt buffer inside a SequenceFile, whose reader adds the file's name and the position. */
 export const corruptBufferError = (codec: Codec): MalformedDataError =>
   new MalformedDataError(`its ${codec} data is wrong`);
 

@@ -116,7 +116,7 @@ function decompressBuffer(codec: ChunkCodec, compressed: ByteString, maxBytes: n
 
 export async function* decodeHadoopBlocks(input: OpenInputFile, codec: ChunkCodec): AsyncGenerator<Uint8Array> {
   const decoder = new HadoopBlockDecoder(codec);
-  // The framing has no end marker. Appended text looks like a block that is longer than any chunk and has no valid one.
+  // The framing has no end marker. Appended text reads as a block with a huge length and no valid chunk.
   let mayBeAppended = false;
   const chunks = parseStream<Buffer>(
     streamFromChunks(readFileChunks(input, 0, STREAM_READ_BYTES)),

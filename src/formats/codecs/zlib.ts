@@ -61,7 +61,7 @@ function inflateBuffer(codec: ZlibCodec, compressed: ByteString, maxBytes: numbe
   throw corruptBufferError(codec);
 }
 
-/** zlib silently stops at the end of a stream. Any bytes after it must be zero padding or another stream. */
+/** Inflates every stream in a file. zlib silently stops after one, so the rest must be zeros or another stream. */
 async function* inflateFile(input: OpenInputFile, codec: ZlibCodec): AsyncGenerator<Uint8Array> {
   let position = 0;
   do {
@@ -89,7 +89,7 @@ async function* inflateChunks(chunks: AsyncIterable<Buffer>, codec: ZlibCodec): 
   return inflater.bytesWritten;
 }
 
-/** `position` is where the failed stream started. */
+/** Turns a zlib error into a truncated, trailing or corrupt input error. The failed stream started at `position`. */
 async function toInputError(
   error: unknown,
   input: OpenInputFile,
@@ -115,13 +115,14 @@ async function startsStream(input: OpenInputFile, position: number, codec: ZlibC
   const space = Buffer.alloc(2);
   const header = space.subarray(0, await input.read(space, position));
   if (codec === "gzip") return header.equals(GZIP_MAGIC.subarray(0, header.length));
+  // A zlib header has the method 8 and a window of at most 32 KiB, and its two bytes are a multiple of 31.
   const isDeflateMethod = (space.readUInt8(0) & 0x8f) === 0x08;
   return isDeflateMethod && (header.length < 2 || header.readUInt16BE(0) % 31 === 0);
 }
 
 /**
- * zlib needs two bytes to reject a header, so it takes one appended byte, such as a line break, for a member that was
- * cut short. Only inflating the data again without that byte tells the two apart.
+ * Whether a gzip file is whole apart from one appended byte, such as a line break. zlib needs two bytes to reject a
+ * header, so it takes that byte for a member that was cut short. Only inflating again without the byte tells which.
  */
 async function endsWithOneExtraByte(input: OpenInputFile, position: number): Promise<boolean> {
   let last: Buffer = Buffer.alloc(0);

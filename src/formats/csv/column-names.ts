@@ -59,7 +59,7 @@ export function deriveFieldNames(header: string[]): string[] {
   const names = [...wanted];
   const taken = new Set(wanted);
   for (const [name, positions] of indexBy(wanted, (each) => each)) {
-    // Of `Id` and `id`, the second keeps the name, so that each can be read as it is written.
+    // With the cells `Id` and `id`, the field `id` goes to the cell that is spelled so. The other becomes `id_2`.
     const unsuffixedPosition = positions.find((position) => header[position] === name) ?? positions[0];
     let number = 2;
     for (const position of positions.filter((each) => each !== unsuffixedPosition)) {

@@ -212,7 +212,7 @@ function chooseWithoutHeader(parsedSamples: ParsedSamples, { file, fields }: Csv
   return pickBestCandidate(candidates.filter(isPlausible), file) ?? chooseByFirstRow(parsedSamples);
 }
 
-/** The header is the first row that has all the required columns, and at least one that is declared. */
+/** Takes as the header the first row that names every required column, and at least one declared column. */
 function chooseByDeclaredNames(parsedSamples: ParsedSample[], { file, fields = [] }: CsvSource): LayoutCandidate {
   const fieldsIn = ({ cells }: SampleRow) => {
     const positions = findColumnPositions(fields, cells);
@@ -225,7 +225,7 @@ function chooseByDeclaredNames(parsedSamples: ParsedSample[], { file, fields = [
   };
   const candidates: LayoutCandidate[] = [];
   for (const parsed of parsedSamples) {
-    // A header below one that was found already could not win.
+    // The earliest header wins, so rows below the headers that other delimiters gave need not be searched.
     const lastLine = Math.min(...candidates.map(({ headerRow }) => headerRow.line));
     const headerIndex = parsed.rows.findIndex((row) => row.line <= lastLine && isHeader(row));
     const header = parsed.rows[headerIndex];

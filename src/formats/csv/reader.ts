@@ -163,7 +163,7 @@ class CsvSplitReader {
     else this.#batch.add(row, line);
   }
 
-  /** Files that were joined end to end repeat their header, and with it their byte order mark. */
+  /** Whether the record repeats the header, perhaps after a byte order mark, as in files that were joined end to end. */
   #repeatsHeader(): boolean {
     if (this.#firstHeaderCell === undefined) return false;
     const scanner = this.#scanner;

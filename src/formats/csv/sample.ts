@@ -63,7 +63,7 @@ export async function readCsvSample(
   }
 }
 
-/** The sample ends with the line that contains the given character, so it does not depend on the sizes of reads. */
+/** Reads a file's first `characters` and the rest of that line, so the sample does not depend on the sizes of reads. */
 async function readFileStart(
   opener: SplitOpener,
   file: InputFile,

@@ -178,7 +178,10 @@ export class CsvScanner {
     }
   }
 
-  /** The problem depends only on the cell's first line, since a split may end after that line. */
+  /**
+   * Ends a malformed record with the bad cell's first line, and returns that end. `problem` depends only on that line,
+   * since a split may end after it.
+   */
   #endMalformed(cellStart: number, nextQuote: number): number {
     const lineEnd = this.#findLineEnd(cellStart);
     this.problem = nextQuote < lineEnd ? "stray" : "unclosed";

@@ -11,8 +11,8 @@ import { fitsWithoutQuotes, mayNeedQuotes } from "./quoting.ts";
 import { CsvScanner, hasWidth } from "./scanner.ts";
 
 /**
- * What one record shows about the file's quoting. `quoted` and `unquoted` are conclusive, and the others are only
- * hints.
+ * What one record shows about the file's quoting. `quoted` and `unquoted` are conclusive, `backslash` makes the file
+ * unclear, and the others are only hints.
  * - `backslash`: the record is well formed if a backslash escapes quotes.
  * - `needed`: the record has a quoted cell that a spreadsheet would have quoted.
  * - `needless`: the record has a quoted cell that a spreadsheet would not have quoted.

@@ -12,7 +12,7 @@ import { ANY_DELIMITER, fitsWithoutQuotes, EXCEL_SEP_LINE, UNSAFE_WITHOUT_QUOTES
 
 /** Matches text that a spreadsheet would evaluate as a formula. */
 const FORMULA = /^\s*[=+@\uff1d\uff0b\uff0d\uff20-]|^[\t\r]/;
-/** A formula without letters, such as a phone number or a dash, cannot name a function, a cell or a program. */
+/** Matches a formula without letters, such as a phone number, which cannot name a function, a cell or a program. */
 const HARMLESS_FORMULA = /^ *(?:[+-][\d ().,/%-]*|[=@] *)$/;
 const USE_QUOTES_REMEDY = "Remove `quotes: false` from the format, or change the value.";
 

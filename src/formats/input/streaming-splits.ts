@@ -16,13 +16,13 @@ import { wholeFileSplit } from "../streams/split-stream.ts";
 import { LineInputReader } from "../text/line-input.ts";
 
 /**
- * Enough maps to keep a large machine busy. The bounds make a split worth a process, and small enough to sort at
- * once.
+ * The default number of maps, which keeps a large machine busy. The bounds below keep a split large enough to be worth
+ * starting a process for, and small enough to sort in memory.
  */
 const DEFAULT_MAPS = 32;
 const DEFAULT_MIN_SPLIT_BYTES = 2 * MiB;
 const DEFAULT_MAX_SPLIT_BYTES = 64 * MiB;
-/** A job that asks for a number of maps gets Hadoop's rule, with the usual block size. */
+/** HDFS's usual block size. As in Hadoop, it caps the split size of a job that asks for a number of maps. */
 const HDFS_BLOCK_BYTES = 128 * MiB;
 
 /** Returns the splits of each map task. */
@@ -65,7 +65,7 @@ export function chooseSplitBytes(splitting: Exclude<SplitStrategy, { kind: "line
   return Math.max(minBytes, Math.min(goalBytes, maxBytes ?? Infinity), 1);
 }
 
-/** Returns a sentence without its full stop, or null if the file can be cut into splits. */
+/** Says why a file cannot be cut into splits, as a sentence without its full stop. Returns null if it can be cut. */
 export function findUnsplittableReason(file: InputFile, { format, key }: StreamingInputSpec): string | null {
   const { unsplittableReason, compressesInternally, needsOffsets } = streamingInputFormatOf(format);
   if (unsplittableReason !== null) return unsplittableReason;

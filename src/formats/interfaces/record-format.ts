@@ -12,7 +12,7 @@ import type { SplitOpener } from "../splits/split-opener.ts";
 export interface RecordFormat {
   /** A task creates one reader, and uses it for all of its splits in this format. */
   createReader(context: FormatReaderContext): FormatReader;
-  /** Writes rows. A format whose records are not rows lacks this, and its lines go through `text/writer.ts`. */
+  /** Writes rows. Absent if the format's records are not rows: its lines go through `text/writer.ts`. */
   createRowFileOpener?: (file: RowFileOptions) => Promise<RecordFileOpener<OutputRow>>;
 }
 
@@ -36,9 +36,9 @@ export interface FormatReader {
   planSplits(request: SplitRequest): Promise<InputSplit[]>;
   /** Says where a record is, given its number in a `RecordBatch`. */
   locate(split: InputSplit, options: FormatOptions, recordNumber: number): Promise<RecordLocation>;
-  /** Reads the columns that a file states. Only a tabular format has this. */
+  /** Reads the columns in a file's header or footer. Only for tabular formats. */
   readSchema?(file: InputFile, options: FormatOptions): Promise<FileSchema>;
-  /** Returns names that include each of the `declared` columns that the file stores. Only a tabular format has this. */
+  /** Returns which of the `declared` columns the file stores, perhaps among other names. Only for tabular formats. */
   findStoredColumns?(file: InputFile, options: FormatOptions, declared: SchemaField[]): Promise<string[]>;
   /** Converts rows to the declared types after the folders' values have been added, if `read` could not. */
   conformBatch?(batch: RecordBatch, fields: SchemaField[]): void;

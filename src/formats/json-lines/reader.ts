@@ -9,7 +9,7 @@ import type { WasmAddress, Wasm } from "../../records/wasm.ts";
 import { RecordBatch } from "../rows/record-batch.ts";
 import { invalidUtf8Record, type TextChunk } from "../text/reader.ts";
 
-/** A longer chunk, which must have a very long line, is not scanned and takes the slower, exact parser. */
+/** The longest chunk that is scanned for long numbers. A longer chunk takes the slower, exact parser. */
 const MAX_SCANNED_BYTES = 256 * KiB;
 /** The kernel reads this many bytes at a time, so the scanned text is padded with as many zeros. */
 const VECTOR_BYTES = 48;
@@ -41,7 +41,10 @@ export class JsonLinesParser {
     return batch;
   }
 
-  /** Latin-1 keeps only the low byte of each character. That may create a false digit, but never hides a real one. */
+  /**
+   * Whether the text may have a number that `JSON.parse` would round. The scan sees only the low byte of each
+   * character, which may create a false digit, but never hides a real one.
+   */
   #mayHaveLongNumber(text: string): boolean {
     if (text.length > MAX_SCANNED_BYTES) return true;
     const space = this.#wasm.view(this.#scanAddress, text.length + VECTOR_BYTES);
@@ -65,7 +68,7 @@ export function conformJsonLines(batch: RecordBatch, fields: SchemaField[]): voi
   });
 }
 
-/** Files that were joined end to end have byte order marks inside, which `trim` removes. */
+/** Parses a line again without the byte order mark that joining files can leave. Returns a `BadRecord` on failure. */
 function parseTrimmed(line: string): unknown {
   try {
     return parseJson(line.trim());

@@ -20,7 +20,7 @@ import {
 } from "./output-context.ts";
 import { RowSpool } from "./row-spool.ts";
 
-/** A row's values by the positions of their fields, which encodes far smaller than names, or a row with no names. */
+/** A row in the spool: its values by field position, to save encoding the names, or the `cells` of an unnamed row. */
 type SpooledRow = unknown[] | { cells: unknown[] };
 
 /** Writes CSV or Parquet with no declared columns. It spools the task's rows, and chooses the columns at its end. */
@@ -57,7 +57,7 @@ export class SchemaInferringWriter implements OutputWriter {
     try {
       this.#spool.add(folders, values);
     } catch (error) {
-      // The copy refuses the same values as the spool, and its error names the field instead of the position.
+      // `copyForShuffle` rejects the same values as the spool, and throws an error that names the field.
       copyForShuffle(row);
       throw error;
     }

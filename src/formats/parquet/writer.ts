@@ -37,8 +37,8 @@ interface FileTemplate {
 }
 
 /**
- * Does the work that depends only on the schema, so that opening each file is cheap. Rows must be conformed to
- * `fields`.
+ * Returns an opener of Parquet files with these `fields`, to which rows must be conformed. The work that depends only
+ * on the schema is done once, so that opening each file is cheap.
  */
 export async function createParquetFileOpener(
   fields: SchemaField[],

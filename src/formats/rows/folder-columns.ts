@@ -37,8 +37,8 @@ export function collectFolderTexts(paths: string[], bases: string[]): Map<string
 }
 
 /**
- * Prefers the type that the writer `recorded`, if all the texts fit it. Otherwise a type is chosen only if each text is
- * exactly how its value would be written, so `007` stays text.
+ * Infers a folder column's type. The type that the writer `recorded` wins if all the texts fit it. Otherwise a type is
+ * chosen only if each text is exactly how its value would be written, so `007` stays text.
  */
 export function inferFolderType(texts: Set<string>, recorded: DataType | undefined): DataType {
   const fitsAll = (type: DataType, isExact: (text: string, value: unknown) => boolean) => {
@@ -46,7 +46,7 @@ export function inferFolderType(texts: Set<string>, recorded: DataType | undefin
     try {
       return [...texts].every((text) => isExact(text, conform(parseFolderValue(text, type))));
     } catch {
-      return false;
+      return false; // A text is not a value of this type.
     }
   };
   if (recorded && fitsAll(recorded, () => true)) return { ...recorded, optional: true };
@@ -102,7 +102,7 @@ export function resolveFolderValues(
   return values;
 }
 
-/** A field that a row already has is left alone. A row that is a list of cells gets the values at its end. */
+/** Adds the folders' values to each row, unless it has the field. A row that is a list gets them at its end. */
 export function addFolderValues(
   { records }: RecordBatch,
   values: Map<string, unknown>,

@@ -24,7 +24,7 @@ const percentEncoded = (character: string) =>
   `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`;
 const escape = (text: string) => text.replace(RESERVED_CHARACTERS, percentEncoded);
 
-/** A `%` that starts no escape of UTF-8 is part of the text. */
+/** Decodes percent escapes. Escapes that are not valid UTF-8 stay as they are. */
 function unescape(text: string): string {
   return text.replace(/(%[0-9a-f]{2})+/gi, (escapes) => {
     try {
@@ -48,7 +48,7 @@ export function toPartitionPath(row: PlainObject, columns: readonly string[]): s
   return path;
 }
 
-/** Whether a reader that infers a folder's type could give this value back as another. */
+/** Whether a reader that infers types from folder names could mistake the value's type, as with the text "10". */
 export function needsTypeRecorded(value: unknown): boolean {
   if (typeof value === "string") return isDecimalText(value) || /^(true|false|NaN|-?Infinity)$/.test(value);
   return value instanceof Decimal || typeof value === "bigint";

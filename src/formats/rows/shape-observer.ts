@@ -38,6 +38,7 @@ const KINDS_OF_TYPES: Record<DataType["kind"], ValueKind | null> = {
   json: null,
   null: null,
 };
+/** The powers of ten that a double holds exactly, which end at 1e22. */
 const POWERS_OF_TEN = Array.from({ length: 23 }, (_, exponent) => Number(`1e${exponent}`));
 
 /** One column, or one part of a nested one. */
@@ -195,7 +196,7 @@ function childTypeOf(type: DataType | undefined, kind: ValueKind, name: string):
   return type.kind === "struct" ? type.fields.find((field) => field.name === name)?.type : undefined;
 }
 
-/** A nested type fits by its kind alone, since each of its parts is tested by itself. */
+/** Returns a test of whether a value fits `type`. A nested value is tested only by its kind, and its parts later. */
 function createTypeMatcher(type: DataType): ColumnNode["fitsInput"] {
   if (type.kind === "json") return () => true;
   const expected = KINDS_OF_TYPES[type.kind];
@@ -211,7 +212,7 @@ function createTypeMatcher(type: DataType): ColumnNode["fitsInput"] {
       if (isJsonText) JSON.parse(value as string);
       return type.kind !== "uuid" || conformed === value;
     } catch {
-      return false;
+      return false; // The conformer, or the JSON parser, refused the value.
     }
   };
 }

@@ -21,7 +21,7 @@ export class MapFileIndex {
   }
 
   /**
-   * Call this for every record of the `data` file. It indexes one key in every `interval`. It throws if a key is out of
+   * Takes the key of every record of the `data` file, and indexes one in every `interval`. Throws if a key is out of
    * order, because readers do a binary search of the index.
    */
   add(key: ByteString, position: number): Promise<void> | void {

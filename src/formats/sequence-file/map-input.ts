@@ -21,7 +21,7 @@ export async function openAutoInput(context: MapInputContext): Promise<MapInput>
   return file ? createSequenceFileInput(context, "stored", file.types) : openLineInput(context);
 }
 
-/** The split is made empty, so that reading the header does not count as progress. */
+/** Reads the header of the task's first file, through an empty split so that the read does not count as progress. */
 function readFirstHeader({ opener, firstSplit }: MapInputContext): Promise<SequenceFile | null> {
   return opener.withFile({ ...firstSplit, length: 0 }, openSequenceFile);
 }

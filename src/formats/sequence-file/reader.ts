@@ -170,7 +170,7 @@ function createStoredRecordParser({ sync, inBlocks }: SequenceFile, end: number)
     if (length === SYNC_ESCAPE) {
       if (window.take(SYNC_BYTES) !== sync) throw new MalformedDataError("a sync mark is wrong");
       if (position >= end) return false;
-      // No record need follow: a writer that is told to sync may put one marker before another, or at the very end.
+      // A marker may have no record after it: a writer can put two markers in a row, or one at the file's end.
       if (!inBlocks) return true;
       const recordCount = window.vInt();
       if (recordCount < 0) throw new MalformedDataError("a count is negative");

@@ -49,7 +49,7 @@ export function readLineChunks(
   );
 }
 
-/** Line breaks stay as they are in the file, and no chunk ends between a CR and its LF. */
+/** Reads a split as chunks of whole lines. Line breaks stay as they are, and no chunk ends between CR and LF. */
 export function readTextChunks(
   opener: SplitOpener,
   split: InputSplit,
@@ -100,8 +100,8 @@ function findEndOfLastLine(buffer: Buffer, from: number, filled: number): number
 }
 
 /**
- * Invalid UTF-8 makes only its own line a bad record, so these bytes are validated here and not by a strict
- * decoder.
+ * Decodes lines and passes them to `onChunk`. A strict decoder would fail the whole buffer, whereas invalid UTF-8 must
+ * make only its own line a bad record.
  */
 function emitUtf8Lines(lines: Buffer, onChunk: ChunkConsumer<TextChunk>): Promise<boolean> | boolean {
   // ASCII reads the same as Latin-1, which is only a copy.

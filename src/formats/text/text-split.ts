@@ -23,7 +23,10 @@ export interface TextSplit {
   fileStart: Buffer;
 }
 
-/** Throws if the file is in a binary format. With a null `delimiter`, records end at LF, CRLF or CR. */
+/**
+ * Runs `work` on a split's whole records. Throws if the file is in a binary format. With a null `delimiter`, records
+ * end at LF, CRLF or CR.
+ */
 export function withTextSplit(
   opener: SplitOpener,
   split: InputSplit,

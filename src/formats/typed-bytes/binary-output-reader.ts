@@ -31,7 +31,10 @@ export class BinaryOutputReader {
     this.#readBuffer = allocateReadBuffer(wasm);
   }
 
-  /** Output that ends inside a record is returned as an error, not thrown: the program's exit may explain it better. */
+  /**
+   * Parses `source` into `sink`. If the output ends inside a record, the error is returned and not thrown, because the
+   * program's exit status may explain the failure better.
+   */
   async readInto(source: ByteSource, sink: RecordSink, origin: string): Promise<HowdahError | void> {
     try {
       for await (const pairs of parseStream(source, this.#readBuffer, this.#parser))

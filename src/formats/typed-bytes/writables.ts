@@ -47,6 +47,7 @@ export interface WritableSerializer {
 
 export const identityConversion: PayloadConversion = (payload) => payload;
 
+/** A number holds any integer of up to 15 digits exactly. */
 const parseInteger = (decimal: ByteString) => (decimal.length < 16 ? Number(decimal) : BigInt(decimal));
 
 function integerSerializer(

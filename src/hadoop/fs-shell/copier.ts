@@ -1,5 +1,5 @@
-// Copying files and folders between any two stores. Markers are written last, and a new folder appears whole or not
-// at all.
+// Copying files and folders between any two stores. Markers (files such as `_SUCCESS`, which say that a folder is
+// complete) are written last, and a new folder appears whole or not at all.
 
 import { withFileContent, withReadHook } from "../../storage/file-content.ts";
 import { CLAIMS_FOLDER } from "../../storage/output-layout.ts";
@@ -175,7 +175,7 @@ export class Copier {
   }
 }
 
-/** The children include broken links, which fail the copy and so keep a move from removing them. */
+/** Lists what to copy from a folder. Broken links are included, so that they fail the copy and a move keeps them. */
 async function childrenToCopy(folder: ShellPath, target: ShellPath): Promise<ShellPath[]> {
   const children = await withoutClaimFiles(await folder.allChildren());
   // A `.crc` file is copied only to a local target. S3 and HDFS would list it as an ordinary file.

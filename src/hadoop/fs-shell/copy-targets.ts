@@ -27,6 +27,7 @@ export async function createTargetResolver(
   if (sourceCount > 1 && !destination.isFolder)
     throw new PathError(destination, destination.entry ? "Is not a directory" : NO_SUCH_FILE);
   if (destination.entry && !destination.isFolder && !overwrites) throw new PathError(destination, "File exists");
+  // The operand ends in a slash, `.` or `..`.
   const meansFolder = /(^|\/)\.{0,2}$/.test(operand);
   if (!destination.entry && (meansFolder ? !destination.isOnS3 : !(await destination.hasParent())))
     throw new PathError(operand, `${NO_SUCH_FILE}: \`${destination.qualifiedPath}'`);
@@ -61,7 +62,7 @@ export async function selectChecksumFiles(
 export const isMarkerFile = (item: ShellPath): boolean =>
   item.entry?.kind === "file" && isMarkerPath(item.location);
 
-/** The data keeps its order, and is followed by the markers. */
+/** Separates markers such as `_SUCCESS`, in the order in which to write them, from the data, which keeps its order. */
 export function splitMarkers(items: ShellPath[]): { data: ShellPath[]; markers: ShellPath[] } {
   const markers = groupInWriteOrder(items.filter(isMarkerFile), ({ location }) => location).flat();
   return { data: items.filter((item) => !isMarkerFile(item)), markers };

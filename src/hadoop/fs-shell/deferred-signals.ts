@@ -9,7 +9,7 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
  */
 const REPEATED_SIGNAL_WINDOW_MS = 2000;
 
-/** A signal aborts `interrupted`. Once `work` has settled, the process ends by that signal. */
+/** Runs `work` with signals deferred: a signal aborts `interrupted`, and ends the process once `work` has settled. */
 export async function withDeferredSignals(work: (interrupted: AbortSignal) => Promise<void>): Promise<void> {
   const controller = new AbortController();
   let first: { signal: NodeJS.Signals; atMs: number } | undefined;

@@ -38,7 +38,7 @@ export function resolveOwnerAndGroup({ existingEntry, isLocal, location }: Shell
   return { owner: ownerName, group: groupName };
 }
 
-/** Node has no way to name another user or a group. `ls` knows every source of names, on every system. */
+/** Returns the names of a local file's owner and group, or nothing if `ls` fails. Node gives only their ids. */
 function lookUpOwnerNames(path: string): string[] {
   try {
     const line = execFileSync("ls", ["-ldL", path], {

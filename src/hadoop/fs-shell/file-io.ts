@@ -14,7 +14,7 @@ import type { ShellPath } from "./shell-path.ts";
 
 export type ByteChunks = AsyncIterable<Uint8Array>;
 
-/** A file that grows meanwhile is read up to its earlier size. A local pipe or device is read to its end. */
+/** Yields a file's bytes, up to the size that it had when it was found. A local pipe or device is read to its end. */
 export async function* readPathChunks(item: ShellPath, start = 0, end = item.size): AsyncGenerator<Uint8Array> {
   if (item.entry?.kind === "other" && item.isLocal) return yield* createReadStream(item.location) as ByteChunks;
   const reader = await item.store.open(item.file);
@@ -39,6 +39,7 @@ export const isLinkOrDevice = (item: ShellPath): boolean =>
 export async function writeFileAtomically(destination: ShellPath, bytes: ByteChunks): Promise<void> {
   // Ending stdout would end it for the rest of the script too, where it is a socket.
   if (destination.location === "/dev/stdout") return pipeline(bytes, process.stdout, { end: false });
+  // A link to a file is followed, unless it names an open descriptor, as /dev/fd/3, /dev/stderr and /proc/… do.
   const leadsToFile =
     destination.isSymlink &&
     destination.entry?.kind === "file" &&

@@ -1,5 +1,5 @@
-// An output's record has another form on each store. A copy gets it in its own store's form, so that jobs treat the
-// copy as they would treat the original.
+// An output record lists the files that a job wrote. It is a file on a local disk, and tags on S3 and HDFS. A copy of
+// an output gets the record in the form of its own store, so that jobs treat the copy as they would the original.
 
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
@@ -32,7 +32,7 @@ export interface RecordedOutput {
   /** The name of the folder's entry. */
   folder: string;
   owner: string;
-  /** False for what an array with failed indexes left. */
+  /** False for the partial output of an array job in which some indexes failed. */
   isWhole: boolean;
   /** The unchanged files that its job wrote, less the marker, by their names in the output. */
   files: { name: string; size: number }[];
@@ -62,7 +62,7 @@ export async function findRecordedOutputs(entries: CopyEntry[]): Promise<Recorde
     );
     outputs.push({
       folder,
-      // The new record omits lost files, so no rerun or key may take it for its own job's.
+      // An incomplete output gets a new owner, so that no rerun or resubmission takes the copy for its job's output.
       owner: isComplete ? owner : generateJobNonce(),
       isWhole: unfinished?.isWithheld !== false,
       files: recorded.map(({ name }) => ({ name, size: items.get(folder + name)!.size })),

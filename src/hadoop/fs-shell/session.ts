@@ -77,7 +77,7 @@ export class FsShellSession {
       return [new ShellPath(store, literal, await store.stat(literal), style)];
     if (isOnDefaultRoot && !isRemoteLocation(pattern) && !existsSync(style.root))
       throw new PathError(operand, `The folder of fs.defaultFS, ${style.root}, is missing. Is its disk mounted?`);
-    // Braces and backslashes can hide a .. until now.
+    // Resolving the path removed each plain `..`, but not one in braces or behind backslashes.
     if (
       isOnDefaultRoot &&
       expandBraces(pathInStore(given)).some((each) => unescapeGlob(each).split("/").includes(".."))
@@ -206,7 +206,7 @@ export class FsShellSession {
     for (const stores of this.#stores.values()) stores.close();
   }
 
-  /** A removal also finds copies that are unfinished. */
+  /** Whether the command is `-rm` or `-rmr`, which alone can see unfinished copies. */
   get #isRemoving(): boolean {
     return /^rmr?$/.test(this.#command);
   }
@@ -251,7 +251,7 @@ export class FsShellSession {
     return stores.at(location);
   }
 
-  /** A root that is missing may be a disk that is not mounted, so it is never made. */
+  /** Creates `/user/NAME` below `root`. A missing root may be a disk that is not mounted, so it is never created. */
   #makeUserHomeFolder(root: string): void {
     for (const folder of [`${root}/user`, root + hadoopUserHomePath()]) {
       try {
@@ -263,5 +263,6 @@ export class FsShellSession {
   }
 }
 
+/** Puts `?` for control characters other than tab, line separators, and the marks that change text direction. */
 export const replaceControlCharacters = (text: string): string =>
   text.replace(/(?!\t)[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, "?");

@@ -87,7 +87,7 @@ export class ShellPath {
     return storeKindOf(this.location) === "s3";
   }
 
-  /** Asks the file system each time, because `entry` describes what a link leads to. */
+  /** Whether the path is a local link. Each call asks the file system, since `entry` describes the link's target. */
   get isSymlink(): boolean {
     return this.isLocal && (lstatSync(this.location, { throwIfNoEntry: false })?.isSymbolicLink() ?? false);
   }
@@ -131,8 +131,8 @@ export class ShellPath {
   }
 
   /**
-   * A folder on S3 counts as missing until the copy or the move that fills it has ended, because Luigi takes a folder's
-   * existence to mean that it is complete.
+   * Returns the path without its entry if it is a folder on S3 that a copy or a move is still filling. Workflow tools
+   * such as Luigi take a folder's existence to mean that it is complete.
    */
   async hideIfCopyUnfinished(): Promise<ShellPath> {
     if (!this.isFolder || !this.store.objectCopier || this.path === "/") return this;

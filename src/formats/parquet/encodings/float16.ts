@@ -24,6 +24,6 @@ export function toFloat16(value: number): number {
   let steps = Math.abs(value) / LEAST_STEP;
   let halvings = 0;
   for (; steps >= 2 * FRACTION_STEPS; steps /= 2) halvings++;
-  // The leading bit of a normal number's steps adds the missing one to its exponent.
+  // A normal number's exponent field is `halvings + 1`. The leading bit of `steps` carries into it and adds that 1.
   return sign | (halvings * FRACTION_STEPS + steps);
 }

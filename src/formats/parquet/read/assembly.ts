@@ -16,7 +16,7 @@ type LayoutOf<Kind> = ColumnLayout & { kind: Kind };
 
 const inconsistentLevelsError = () => new MalformedDataError("the levels of nested values contradict one another");
 
-/** A copy of a template is quick to fill, and has even a field named `__proto__` as its own property. */
+/** Returns a row of nulls to copy. A copy is quick to fill, and has even `__proto__` as an own property. */
 export const createRowTemplate = (names: string[]): PlainObject =>
   Object.fromEntries(names.map((name) => [name, null]));
 

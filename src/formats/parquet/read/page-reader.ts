@@ -43,8 +43,8 @@ export class PageReader {
   readonly #codec: number;
   readonly #chunkEnd: number;
   /**
-   * Before version 1.2.9, parquet-mr left the dictionary page's header out of a chunk's size, so a chunk may be
-   * longer.
+   * The size of the dictionary page's header, by which reads may pass `#chunkEnd`. Before version 1.2.9, parquet-mr
+   * left that header out of a chunk's size.
    */
   #dictionaryHeaderBytes = 0;
   readonly #readAheadBytes: number;

@@ -95,7 +95,7 @@ function readUint64(bytes: Buffer, start: number): number | bigint {
 /** Reads a big-endian two's complement integer of any length. */
 function readBigEndian(bytes: Buffer, start: number, end: number): number | bigint {
   if (end === start) return 0;
-  // Bytes that only repeat the sign are left out, so that most values need no bigint.
+  // Bytes that only repeat the sign are left out, so that most values fit the six bytes that `readIntBE` can read.
   const signByte = bytes[start]! < 0x80 ? 0 : 0xff;
   let from = start;
   while (end - from > 6 && bytes[from] === signByte && (bytes[from + 1]! ^ signByte) < 0x80) from++;

@@ -115,7 +115,7 @@ export class ColumnWriter {
     return isDictionaryFull || this.#plain.length + this.#entryCount >= PAGE_BYTES;
   }
 
-  /** Encodes the open page. The caller calls this between rows, so that no row spans two pages. */
+  /** Encodes the open page. Must be called between rows, so that no row spans two pages. */
   finishPage(): void {
     if (this.#entryCount === 0) return;
     if (this.#dictionary && !this.#isDictionaryUsed && !this.#isDictionaryWorthwhile(this.#dictionary))
@@ -139,7 +139,7 @@ export class ColumnWriter {
     if (this.#dictionary && this.isPageFull) this.#fallBackToPlain(this.#dictionary);
   }
 
-  /** `offset` is where in the file the chunk will start. */
+  /** Ends the column chunk, and returns its pages and metadata. `offset` is where in the file the chunk will start. */
   finish(offset: number): { pieces: Uint8Array[]; metadata: ColumnMetadata } {
     this.finishPage();
     if (this.#dictionary) this.#fallBackToPlain(this.#dictionary);

@@ -6,8 +6,8 @@ import type { ColumnWriter } from "./column-writer.ts";
 import { leavesOf, type ColumnLayout } from "../column-layout.ts";
 
 /**
- * `repetitionLevel` is for the value's first entry in each leaf. `writers` has a writer for each leaf of the
- * schema.
+ * Adds a value's entries to the `writers`, one of which belongs to each leaf of the schema. `repetitionLevel` is for
+ * the value's first entry in each leaf.
  */
 export type Shredder = (value: unknown, repetitionLevel: number, writers: ColumnWriter[]) => void;
 

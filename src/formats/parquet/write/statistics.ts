@@ -9,7 +9,7 @@ const MAX_BOUND_BYTES = 128;
 const MAX_CODE_POINT = 0x10ffff;
 const SURROGATES = { first: 0xd800, last: 0xdfff };
 
-/** Compares two PLAIN values, given where each starts. The result is NaN if either is. */
+/** Compares two PLAIN values, given where each starts. The result is NaN if either value is NaN. */
 type Comparator = (a: Buffer, aStart: number, b: Buffer, bStart: number) => number;
 
 export class StatisticsBuilder {

@@ -34,7 +34,7 @@ const selfKeyedWriter = (write: (builder: ByteBuilder, value: never) => void): P
 const writeText = (builder: ByteBuilder, text: string) => builder.lengthPrefixedText(text);
 const writeInt32 = (builder: ByteBuilder, value: number) => builder.int32(value);
 
-/** A number is quicker than a bigint both to look up and to write. */
+/** Turns a safe integer into a number, which is quicker than a bigint both to look up and to write. */
 function narrowKey(integer: bigint): bigint | number {
   const number = Number(integer);
   return Number.isSafeInteger(number) ? number : integer;

@@ -8,7 +8,7 @@ import { NO_SUCH_FILE, PathError } from "../path-error.ts";
 import type { FsShellSession } from "../session.ts";
 import { FsShellUsageError, type CommandArguments } from "../command-table.ts";
 
-/** Unlike `session.forEachPath`, this does the work for a missing path too. */
+/** Does the work on each path that the operands name. Unlike `session.forEachPath`, it takes missing paths too. */
 async function forEachOperand(
   session: FsShellSession,
   operands: string[],

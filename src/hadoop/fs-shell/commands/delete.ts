@@ -38,7 +38,8 @@ export async function rm(session: FsShellSession, { options, operands }: Command
       await session.print(`Deleted ${item.displayPath}`);
     });
   }
-  // A record that outlived its output's files would mark the next files that are put there as a user's.
+  // The matched checksum files include an output record. If it stayed, files put there later would look like a user's
+  // additions to a job's output.
   if (session.errorCount === 0) await session.forEachPath(checksums, (item) => item.store.remove(item.location));
 }
 
@@ -71,7 +72,7 @@ export async function rmdir(session: FsShellSession, { options, operands }: Comm
       throw new PathError(item, "Directory is not empty");
     }
     for (const checksumFile of children) await item.store.remove(checksumFile.location);
-    // The local call fails if a file has appeared meanwhile.
+    // Unlike `store.remove`, `removeEmptyFolder` fails if a file has appeared meanwhile.
     if (item.isLocal) await removeEmptyFolder(item.location);
     else await item.store.remove(item.location);
   });

@@ -43,7 +43,7 @@ export async function mv(session: FsShellSession, { operands }: CommandArguments
       completedRenames.push([from, to]);
     };
 
-    /** Markers wait under hidden names while the data moves, so that neither folder is marked with a part missing. */
+    /** Moves a group. Its markers have hidden names while the data moves, so that no partial folder looks complete. */
     async function moveGroup(group: ShellPath[]): Promise<boolean> {
       const { data, markers } = splitMarkers(group);
       const move = async (source: ShellPath) => renameAndRecord(source, await resolveCheckedTarget(source));

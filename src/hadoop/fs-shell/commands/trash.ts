@@ -15,7 +15,10 @@ import { renamePath } from "./move.ts";
 
 const serverTrashMinutes = new WeakMap<Store, number>();
 
-/** As in Hadoop, a NameNode's setting wins over the client's. A value that is misread as 0 would delete for good. */
+/**
+ * Returns `fs.trash.interval`. As in Hadoop, a NameNode's setting wins over the client's. A malformed value is an
+ * error, because 0 turns the trash off and files would be deleted for good.
+ */
 export async function resolveTrashIntervalMinutes({ properties }: FsShellSession, store: Store): Promise<number> {
   const serverMinutes = serverTrashMinutes.get(store) ?? (await store.getTrashIntervalMinutes?.()) ?? 0;
   serverTrashMinutes.set(store, serverMinutes);
@@ -29,7 +32,8 @@ export const trashFolderOf = (session: FsShellSession, item: ShellPath): string 
   joinLocation(session.homeFolderOf(item), ".Trash");
 
 /**
- * The trash is private, as Hadoop's is, because what is put there loses the protection of the folders that it was in.
+ * Creates the trash folder, for its owner alone as in Hadoop. Files in it are no longer protected by the modes of the
+ * folders that they came from.
  */
 async function makeTrash(trash: ShellPath): Promise<void> {
   if (trash.isOnS3) return;
