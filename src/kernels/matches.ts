@@ -24,6 +24,7 @@ export function findMatch(table: usize, start: usize, from: usize, end: usize): 
   // The stride grows while nothing is found, so that data which does not compress passes quickly.
   for (let at = from, misses: usize = 0; at + MATCH_START_MARGIN_BYTES <= end; at += 1 + (misses++ >> 5)) {
     const word = load<u32>(at);
+    // The multiplier is that of Fibonacci hashing: a prime near 2 ** 32 divided by the golden ratio.
     const slot = table + 4 * ((word * 0x9e3779b1) >>> (32 - TABLE_BITS));
     let earlier = start + load<u32>(slot);
     store<u32>(slot, at - start);

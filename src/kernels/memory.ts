@@ -14,7 +14,7 @@ export function setMaxLineBytes(bytes: u32): void {
   maxLineBytes = bytes;
 }
 
-/** The longest sort key. Escaping can double a key's length. */
+/** The longest sort key. Escaping can double a key's length, and the 4096 bytes are spare room for framing. */
 export function maxSortKeyBytes(): u32 {
   return 2 * maxLineBytes + 4096;
 }

@@ -74,6 +74,7 @@ export function newPartitioner(partitions: u32, hashMode: HashMode, ranges: KeyR
   partitioner.partitions = partitions;
   partitioner.hashMode = hashMode;
   partitioner.ranges = ranges;
+  // Each malformed byte may become the three bytes of U+FFFD.
   if (hashMode == HashMode.Ranges) partitioner.repairedKey = allocate(3 * maxLineBytes + 4096);
   return partitioner;
 }

@@ -180,6 +180,7 @@ function prefetchRecords(start: usize, end: usize): u32 {
   let sum: u32 = 0;
   for (let at = start; at < end; at += ENTRY_BYTES) {
     const record = changetype<usize>(entryAt(at).record);
+    // The loads are less than a 64-byte cache line apart, so they touch each line of the record's first 112 bytes.
     sum += load<u32>(record) + load<u32>(record, 56) + load<u32>(record, 108);
   }
   return sum;

@@ -119,7 +119,7 @@ function invert(from: usize, end: usize): void {
   for (; from < end; from += 16) v128.store(from, v128.not(v128.load(from)));
 }
 
-// "UniqValueCount:" and "ValueHistogram:"
+// "UniqValueCount:" and "ValueHistogram:" in ASCII: the key prefixes that name two of Hadoop's aggregators.
 const UNIQUE_COUNT_PREFIX = memory.data<u8>([85, 110, 105, 113, 86, 97, 108, 117, 101, 67, 111, 117, 110, 116, 58]);
 const HISTOGRAM_PREFIX = memory.data<u8>([86, 97, 108, 117, 101, 72, 105, 115, 116, 111, 103, 114, 97, 109, 58]);
 const AGGREGATOR_NAME_BYTES: u32 = 15;

@@ -3,7 +3,7 @@ import type { LineKeyRule } from "../model/spec.ts";
 import { lineTooLongError, runAndDrain, type ByteSource, type RecordSink } from "./sources-and-sinks.ts";
 import { KEY_MODE, STOP_REASON, type WasmAddress, type Wasm } from "./wasm.ts";
 
-/** Small enough that the bytes are still in the processor's cache when they are parsed. */
+/** The size of a read, small enough that the bytes are still in the processor's cache when they are parsed. */
 const READ_BYTES = 128 * KiB;
 const NO_SKIP_LIMIT = 2 ** 32 - 1;
 

@@ -101,7 +101,7 @@ export interface Kernels {
 }
 
 const PAGE_BYTES = 64 * 1024;
-/** How many times the longest line must fit in memory. A map with a combiner needs the most. */
+/** The room for a task's buffers, in multiples of the longest line. A map with a combiner needs the most. */
 const LINE_SIZED_BUFFERS = 36;
 
 let compiledModule: WebAssembly.Module | undefined;

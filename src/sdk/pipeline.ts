@@ -66,7 +66,7 @@ type Mismatches<Formats, Input, Inputs> =
       ]: `${Name}: ${MismatchesIn<Inputs[Name], FieldOf<FieldOf<Formats, "inputs">, Name>>}`;
     }[keyof Inputs & string];
 
-/** Options with a mismatch lack this field, so the compiler's error shows the reason. */
+/** On a mismatch, requires a `mismatch` field that no options have, so that the compiler's error shows the reason. */
 type MismatchError<Reason> = [Reason] extends [never] ? unknown : { mismatch: Reason };
 
 export interface PipelineBuilder {

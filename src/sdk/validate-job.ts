@@ -168,7 +168,7 @@ export function inputSourcesOf({
   return [["", { input, map: assertDefined(map, "a valid job has `map` or `inputs`") }]];
 }
 
-/** Call this after the job's modules have been loaded, because loading them declares the parameters. */
+/** Checks `given` against the declared parameters. The job's modules declare them, and so must be loaded first. */
 export function checkParameters(given: Record<string, string | number | boolean>): void {
   const { declared } = parameterRegistry();
   for (const [name, value] of Object.entries(given)) {

@@ -1,5 +1,4 @@
-// Finds the keys that skew a map's output. This reads the oversized partitions once more, so it costs nothing when the
-// output is even.
+// Finds the keys that skew a map's output. Only oversized partitions are read again, so an even output costs nothing.
 
 import { MAX_HOT_KEY_CHARACTERS, type HotKey } from "../model/attempts/task-work.ts";
 import { BlockCursor } from "../records/block-cursor.ts";
@@ -16,6 +15,7 @@ const MIN_HOT_KEY_SHARE = 0.1;
 /** Turns a stored key into text. The value is passed too, because a record with a sort key keeps its real key there. */
 export type KeyFormatter = (key: Buffer, value: Buffer) => string;
 
+/** Decodes only as much of a key as can be shown. A character takes at most four bytes. */
 export const formatPlainKey: KeyFormatter = (key) => key.toString(undefined, 0, 4 * MAX_HOT_KEY_CHARACTERS);
 
 /** Formats the real key of a record with a sort key. Such a record's stored value is `u32 key length, key, value`. */

@@ -58,7 +58,7 @@ export class SegmentReader {
     if (this.#bytesRead === 0) this.#read(header.subarray(0, bytes));
     const lengthAndCodec = header.readUInt32LE(0);
     const expectedChecksum = header.readUInt32LE(4);
-    // LZ4 has the lower of the two codec bits.
+    // The codec bits lie above the length, and LZ4's is the lower of the two.
     const length = lengthAndCodec % CODEC_BITS.lz4;
     const codecBits = lengthAndCodec - length;
     const bytesLeft = bytes - this.#bytesRead;
@@ -93,6 +93,7 @@ export class SegmentReader {
   }
 }
 
+/** Returns null if the block is corrupt or too large, which the caller reports. */
 function inflate(stored: Buffer, maxBytes: number): Buffer | null {
   try {
     return inflateRawSync(stored, { maxOutputLength: maxBytes, chunkSize: BLOCK_BYTES + 64 });

@@ -120,8 +120,8 @@ function toText(value: unknown, type: DataType): string {
 }
 
 /**
- * A string of digits is accepted too, since that is how many systems keep 64-bit integers and decimals exact in
- * JSON.
+ * Converts a numeric value to a `Decimal`. A string of digits is accepted too, since that is how many systems keep
+ * 64-bit integers and decimals exact in JSON.
  */
 function toDecimal(value: unknown, type: DataType): Decimal {
   if (value instanceof Decimal) return value;
@@ -202,7 +202,7 @@ function narrowToDouble(decimal: Decimal): Numeric {
   return isFullPrecisionDouble(decimal, nearest) ? nearest : narrowDecimal(decimal.unscaled, decimal.scale);
 }
 
-/** A half-precision float has 11 significant bits, and its least step is 2 ** -24. */
+/** Whether half precision holds the number: 11 significant bits, steps of at least 2 ** -24, and at most 65,504. */
 function isFloat16(number: number): boolean {
   const step = 2 ** Math.max(Math.floor(Math.log2(Math.abs(number))) - 10, -24);
   return Math.abs(number) <= 65_504 && number % step === 0;

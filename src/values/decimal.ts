@@ -1,13 +1,14 @@
 import { MAX_NUMBER_DIGITS } from "../model/limits.ts";
 import { quoteExcerpt, formatCount } from "../util/text.ts";
 
+/** Captures the sign, the whole digits, the fraction and the exponent. The lookahead requires at least one digit. */
 const DECIMAL_TEXT = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d+))?$/;
 /** A job's bundle has its own copy of the class, so `instanceof` tests for this symbol. */
 const BRAND = Symbol.for("howdah.Decimal");
 
 /** Formats such as C's `%.17g` print a double with at least 17 digits. `toPrecision` takes no more than 100. */
 const FULL_PRECISION_DIGITS = { least: 17, most: 100 };
-/** An amount with no more decimals than this is meant exactly, even if a double could be printed so. */
+/** A value with at most this many decimals counts as exact, such as money, even if it equals a double's printout. */
 const MAX_AMOUNT_DECIMALS = 6;
 
 type Operand = Decimal | bigint | number | string;

@@ -7,6 +7,7 @@ import { formatNumber, parseNumber, SAFE_DIGITS } from "./numbers.ts";
 import { isPlainObject } from "./plain-objects.ts";
 import { checkValueDepth, ValueError, prependErrorPath } from "./value-error.ts";
 
+/** Matches a JSON string or number. Strings are matched so that digits inside them are not taken for numbers. */
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 /** Matches more digits than a double keeps. The class is written out, which lets V8 skip ahead in the text. */
 const LONG_DIGIT_RUN = new RegExp("[\\d.]".repeat(SAFE_DIGITS + 1));

@@ -11,7 +11,9 @@ const GREGORIAN_CYCLE = { years: 400, days: 146_097 };
 // The digits of a date and of a time are read by position, which is several times faster than capturing them.
 const DATE = /^(?:\d{4}|[+-]\d{6,9})-\d\d-\d\d$/;
 const TIME = /^\d\d:[0-5]\d(?::[0-5]\d(?:\.\d{1,9})?)?$/;
+/** Captures the date, the time, and either Z or the sign, hours and minutes of an offset. */
 const TIMESTAMP = /^([+-]?[\d-]+)[T ]([\d:.]+)(?:(Z)|([+-])([01]\d|2[0-3])(?::?([0-5]\d))?)?$/;
+/** Matches the usual form, such as 2024-02-29T13:45:00.250Z, with seconds and with no offset. */
 const PLAIN_TIMESTAMP = /^\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?Z?$/;
 const FRACTION_START = "HH:MM:SS.".length;
 /** The infinite dates, as PostgreSQL and DuckDB spell them. */

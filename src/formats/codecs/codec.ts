@@ -25,7 +25,9 @@ export interface CodecImplementation {
   decompressBuffer?(compressed: ByteString, maxBytes: number): ByteString;
   /** `level` is undefined for the codec's default. */
   createCompressor(level: number | undefined): BufferCompressor | Promise<BufferCompressor>;
-  /** Compresses a whole file on another thread or in another process. A codec without it compresses buffer by buffer. */
+  /**
+   * Compresses a whole file on another thread or in another process. A codec without it compresses buffer by buffer.
+   */
   createCompressorStream?(level: number | undefined): Duplex;
   /** Throws if this machine lacks something that compression needs. */
   checkCanCompress?(): void;

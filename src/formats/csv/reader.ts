@@ -163,7 +163,9 @@ class CsvSplitReader {
     else this.#batch.add(row, line);
   }
 
-  /** Whether the record repeats the header, perhaps after a byte order mark, as in files that were joined end to end. */
+  /**
+   * Whether the record repeats the header, perhaps after a byte order mark, as in files that were joined end to end.
+   */
   #repeatsHeader(): boolean {
     if (this.#firstHeaderCell === undefined) return false;
     const scanner = this.#scanner;

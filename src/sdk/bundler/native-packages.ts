@@ -25,6 +25,7 @@ const NATIVE_ADDON_FOLDERS = [".", "build/Release", "prebuilds"];
 export function findNativePackages(files: string[]): NpmPackage[] {
   const folders = new Map(
     files.flatMap((file) => {
+      // The match is the innermost package that holds the file, such as …/node_modules/@scope/name.
       const [folder, name] = /^.*\/node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(file) ?? [];
       return folder === undefined ? [] : [[folder, name!] as const];
     }),
@@ -58,6 +59,7 @@ export function withTransitiveDependencies(roots: NpmPackage[]): NpmPackage[] {
   return [...found.values()];
 }
 
+/** Whether a package builds an addon, ships one, or depends on prebuilt packages for particular platforms. */
 function isNative(folder: string): boolean {
   const { gypfile, binary, napi, optionalDependencies = {} } = readManifest(folder);
   const hasAddon = (place: string) =>

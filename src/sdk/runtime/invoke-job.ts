@@ -21,7 +21,7 @@ export interface MapInputBatch {
   context: Context;
   /** Is called after each async call, because a batch may have many slow calls. */
   onAsyncCallDone?: () => void;
-  /** Handles the error that the record at `index` caused. It throws, unless the record is set aside as a bad one. */
+  /** Handles the error that the record at `index` caused. Throws unless the record is set aside as a bad record. */
   onError(error: unknown, index: number): Promise<void>;
 }
 

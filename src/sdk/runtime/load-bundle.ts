@@ -15,7 +15,7 @@ const NON_JOB_FRAME = /\(?node:|\/dist\/(bin|lib)\/[\w.-]+\.js:|\(<anonymous>\)$
 
 let loadCount = 0;
 
-/** The bundle's modules are evaluated again on each call, because they may read the parameters as they load. */
+/** Imports a job's bundle. Each call evaluates its modules again, because they may read parameters as they load. */
 export async function loadBundle(path: string, parameters: Record<string, string>): Promise<Job | Pipeline> {
   process.setSourceMapsEnabled(true);
   parameterRegistry().values = parameters;

@@ -11,7 +11,7 @@ import { sendPartition, sendRange } from "./send-map-output.ts";
 const JOB_PATH = /^\/v1\/jobs\/(job_\d+_\d+)(?=\/)/;
 const PARTITION_ROUTE = /^POST \/partitions\/(\d{1,5})(?:\?upTo=(\d{1,15}))?$/;
 const RANGE_ROUTE = /^GET \/maps\/(\w+)\?offset=(\d{1,15})&length=(\d{1,15})$/;
-/** Room for the name of every map of the largest job. */
+/** Room for the attempt id of every map of the largest job. */
 const MAX_BODY_BYTES = 16 * MiB;
 
 /** The job whose map output a request asks for. Undefined if the request is not for the shuffle. */

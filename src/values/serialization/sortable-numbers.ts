@@ -21,7 +21,7 @@ const scratch = new DataView(new ArrayBuffer(DOUBLE_BYTES));
  * last.
  */
 export function writeSortableDouble({ view }: EncodeBuffer, double: number, at: number): number {
-  // Adding zero turns -0 into 0.
+  // Every NaN gets the same bits, those of the standard quiet NaN. Adding zero turns -0 into 0.
   if (Number.isNaN(double)) scratch.setBigUint64(0, 0x7ff8n << 48n);
   else scratch.setFloat64(0, double + 0);
   const flip = scratch.getInt32(0) >> 31;

@@ -111,8 +111,8 @@ export class ValueEncoder {
   }
 
   /**
-   * The length precedes the text, but is known only once the text is written. A short string's length fits in a
-   * byte.
+   * Writes a tag, a length and the text. The length in bytes is known only once the text is written, so its room is
+   * chosen first: one byte is enough for any short string.
    */
   #writeText(tag: number, text: string, at: number): number {
     const buffer = this.#buffer;
