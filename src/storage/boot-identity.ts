@@ -1,4 +1,5 @@
-// Tells whether a machine has restarted since a process on it took a claim, which proves that the process is dead.
+// Tells whether a machine has restarted since one of its processes claimed an output folder, which proves that the
+// process is dead.
 
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
@@ -26,6 +27,6 @@ function readOrEmpty(path: string): string {
   try {
     return readFileSync(path, "utf8").trim();
   } catch {
-    return "";
+    return ""; // Not every system has these files.
   }
 }

@@ -15,9 +15,12 @@ export type OverwriteOptions = Pick<ClaimOptions, "overwrite" | "completes" | "e
 export type WinningFile = UncommittedFile & { attempt: AttemptId; fileIndex: number };
 
 export interface CommitPlan {
-  /** `add` leaves what is in the output, and `replace` removes it. `withhold` keeps the new files out of it. */
+  /**
+   * `add` keeps the output's existing files, and `replace` removes them. `withhold` leaves the output as it is, and
+   * keeps the new files hidden for a rerun to complete.
+   */
   action: "add" | "replace" | "withhold";
-  /** This job's files, less those that an earlier job of the same array has written too. */
+  /** This job's files, without any that an earlier job of the same array has also written. */
   files: WinningFile[];
   /** The files of the jobs that this one reruns. */
   earlierFiles: UncommittedFile[];
@@ -81,7 +84,7 @@ export function foldersToRemove({ files, folders }: OutputInventory, newNames: s
 
 const hasSuccessMarker = ({ files }: OutputInventory) => files.some(({ name }) => name === SUCCESS_MARKER);
 
-/** A job can be told to write no marker, so only a record shows that an output is not complete. */
+/** Whether the output may be complete. A job can be told to write no `_SUCCESS`, so only a record rules that out. */
 function mayBeComplete(inventory: OutputInventory): boolean {
   return hasSuccessMarker(inventory) || (inventory.files.length > 0 && inventory.unfinished?.isWithheld !== false);
 }
@@ -116,8 +119,8 @@ function checkCanComplete(output: string, inventory: OutputInventory, earlierJob
 }
 
 /**
- * Chooses one file for each name. Two tasks may use the same name only for equal contents, and never for a part file,
- * because dropping one of those would lose records.
+ * Chooses one file for each name. Two tasks may use the same name only for equal contents, and never for a part file
+ * such as `part-00000` or `part-r-00000.gz`, because dropping one of two part files would lose records.
  */
 function deduplicateFiles(winners: WinningAttempt[], earlierFiles: UncommittedFile[]): WinningFile[] {
   const byName = new Map<string, UncommittedFile & Partial<WinningFile>>(

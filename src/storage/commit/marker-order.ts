@@ -22,6 +22,7 @@ export function groupInWriteOrder<T>(files: T[], pathOf: (file: T) => string): T
   return [...stages].toSorted(([a], [b]) => a - b).map(([, stage]) => stage);
 }
 
+/** Lower ranks are written first. Each level of depth takes two ranks: the other markers, and then `_SUCCESS`. */
 function writeRankOf(path: string): number {
   if (!isMarkerPath(path)) return Number.MIN_SAFE_INTEGER;
   return -2 * path.split("/").length + Number(locationBasename(path) === "_SUCCESS");

@@ -1,4 +1,4 @@
-// Checks and removes the output of known jobs. `jobs` holds the nonces of a job and of its reruns.
+// Checks and removes the output of known jobs. `jobs` holds the nonces (unique ids) of a job and of its reruns.
 
 import { mapConcurrently } from "../../util/concurrency.ts";
 import { joinLocation } from "../../model/files/locations.ts";

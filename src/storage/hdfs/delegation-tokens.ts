@@ -107,6 +107,8 @@ function requestWithSpnego(url: URL): Promise<{ status: number; body: string }> 
           : { status: Number(stdout.slice(-3)), body: stdout.slice(0, -3) },
       ),
     );
-    curl.stdin!.on("error", () => {}).end(`url = ${JSON.stringify(url.href)}\n`);
+    // If curl exits without reading its stdin, the callback above reports why.
+    curl.stdin!.on("error", () => {});
+    curl.stdin!.end(`url = ${JSON.stringify(url.href)}\n`);
   });
 }

@@ -1,5 +1,6 @@
-// On HDFS, a pending file is a file in the claim. Its ticket is its name there, a space, and its version. Every rename
-// of a commit starts or ends among the pending files, so removing their folder fences a stale commit.
+// On HDFS, a pending file is an ordinary file in the job's claim, its folder under `_temporary`. The file's ticket, by
+// which the commit finds it, is its name there, a space, and its version. Every rename of a commit starts or ends among
+// the pending files, so removing their folder fences a stale commit.
 
 import { createHash, randomUUID } from "node:crypto";
 import { text as textOf } from "node:stream/consumers";
@@ -141,7 +142,8 @@ export class HdfsPendingFiles implements PendingFileStore {
   }
 
   /**
-   * Each name has one destination, so a stale commit cannot move the new file away after the old one has gone there.
+   * Moves a file of the earlier output among the pending files. A name always has the same destination, and a rename
+   * onto a file fails, so a stale commit cannot move away the new file that has since taken the name.
    */
   async #moveReplacedIntoClaim(name: string): Promise<void> {
     const { output, pendingFolder } = this.#paths;

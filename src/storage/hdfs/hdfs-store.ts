@@ -178,13 +178,14 @@ export class HdfsStore implements Store {
         parameters,
         expected: NOT_FOUND_EXCEPTIONS,
       });
-      // HttpFS knows no options, and will not replace a file.
+      // HttpFS ignores `renameoptions`, and will not replace a file.
       if (response?.boolean === false && (await this.stat(temporaryPath))) {
         await this.remove(path);
         await this.rename(temporaryPath, path);
       }
       if ((await this.stat(path))?.kind !== "file") throw renameFailedError(temporaryPath, path);
     } catch (error) {
+      // The clean-up is best effort: the upload's error is the one to report.
       if (!hasErrorCode(error, "STORE_UNAVAILABLE")) await this.remove(temporaryPath).catch(() => {});
       throw error;
     }
@@ -195,7 +196,7 @@ export class HdfsStore implements Store {
     await this.#hdfs.append(path, content);
   }
 
-  /** A file that another writer has made meanwhile stays, since a plain rename replaces nothing. */
+  /** Creates an empty file, unless another writer has created one meanwhile: a plain rename replaces nothing. */
   async #createEmpty(path: string): Promise<void> {
     const temporaryPath = joinLocation(parentLocation(path), `.howdah-${randomUUID()}`);
     await this.#hdfs.write(temporaryPath, contentFromBytes(""), true);

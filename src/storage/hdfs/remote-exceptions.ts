@@ -45,7 +45,7 @@ export function translateRemoteException(
     `HDFS refused a request for ${path} (${exception}): ${message}.`,
     "Check the path, its quota, and the NameNode's log.",
   );
-  // A NameNode that is shown a token as it stands by or starts wraps its answer in a SecurityException.
+  // A standby or starting NameNode that gets a token wraps these in a SecurityException, so the message is tested too.
   if (/StandbyException|RetriableException/.test(exception + message))
     return new TransientStoreError("no NameNode is active");
   if (/InvalidToken/.test(exception + message))

@@ -18,7 +18,7 @@ export async function readTagAttribute(hdfs: WebHdfsClient, path: string): Promi
   return value ? Buffer.from(value.slice("0x".length), "hex").toString() : null;
 }
 
-/** Giving both CREATE and REPLACE makes the request idempotent. */
+/** Sets a file's tag. Giving both CREATE and REPLACE makes the request idempotent. */
 export async function writeTagAttribute(hdfs: WebHdfsClient, path: string, tag: string): Promise<void> {
   const value = `0x${Buffer.from(tag).toString("hex")}`;
   await hdfs.requestJson(path, {

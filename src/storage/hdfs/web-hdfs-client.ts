@@ -21,7 +21,7 @@ export interface WebHdfsOperation {
   parameters?: Record<string, string | number | boolean | undefined>;
   /** Matches the names or messages of the exceptions that are a valid answer, and not a failure. */
   expected?: RegExp;
-  /** A request to renew or cancel a token cannot be authenticated by that token. */
+  /** Whether the request renews or cancels a token, and so cannot be authenticated by that token. */
   isTokenOperation?: boolean;
 }
 

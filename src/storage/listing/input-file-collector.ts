@@ -42,7 +42,7 @@ export class InputFileCollector {
     else this.#addOtherPath(next, earlier);
   }
 
-  /** Patterns that overlap would count rows twice by accident. A pattern that is given twice does so on purpose. */
+  /** Handles a path that is reached again. Howdah's rules read it again only if the same pattern was given twice. */
   #addSamePath(next: ListedFile, earlier: ListedFile): void {
     const isRepeatedPattern = next.pattern === earlier.pattern && next.patternIndex !== earlier.patternIndex;
     if (!this.#keepsDuplicates && !isRepeatedPattern) return;
@@ -50,7 +50,10 @@ export class InputFileCollector {
     this.#keep(next);
   }
 
-  /** The path with fewer links stays, because its suffix and its partition folders describe the file. */
+  /**
+   * Handles a second path to the same file. Howdah's rules keep only the path with fewer links, because its suffix and
+   * its partition folders describe the file.
+   */
   #addOtherPath(next: ListedFile, earlier: ListedFile): void {
     const sameFile = `${next.file.path} and ${earlier.file.path} are one file, reached through a link.`;
     if (this.#keepsDuplicates) {

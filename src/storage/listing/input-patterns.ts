@@ -61,7 +61,10 @@ async function splitLiteralPrefix(store: StoreLister, pattern: string): Promise<
   return { path, rest: [] };
 }
 
-/** A backslash may be part of the name, or an escape. The names of the submitter's folder always come escaped. */
+/**
+ * Returns the child that `segment` names, as written or unescaped, or null. A backslash may be part of a name, or an
+ * escape, as in the working folder that is put before a relative pattern.
+ */
 async function findChild(store: StoreLister, folder: string, segment: string): Promise<string | null> {
   for (const name of new Set([segment, unescapeGlob(segment)])) {
     if (await tryStat(store, joinLocation(folder, name))) return joinLocation(folder, name);
@@ -69,7 +72,10 @@ async function findChild(store: StoreLister, folder: string, segment: string): P
   return null;
 }
 
-/** Ignores errors, because a glob may be no valid name in the store. Expanding the glob meets any real error again. */
+/**
+ * Like `stat`, but any error other than an unavailable store gives null, because a glob may not be a valid name in the
+ * store. Expanding the glob meets any real error again.
+ */
 async function tryStat(store: StoreLister, path: string): Promise<StoreEntry | null> {
   try {
     return await store.stat(path);

@@ -142,7 +142,7 @@ class InputLister {
       const children: ListedChild[] = [];
       for (const { name, entry: listed } of (await store.list(folder)).toSorted(compareByName).toReversed()) {
         const entry = listed ?? (await statUnlessBroken(store, joinLocation(folder, name)));
-        // Nothing says whether such a name is that of a folder, whose files would be missed.
+        // A name that is not UTF-8 cannot be opened. It may be a folder, whose files would be missed silently.
         if (!entry && name.includes("\ufffd") && !isHiddenName(name))
           throw unreadableInputError(joinLocation(folder, name), UNREACHABLE_REASON);
         if (entry?.kind === "folder" && this.#skipIfLoop(entry.path)) continue;
@@ -187,7 +187,10 @@ class InputLister {
     }
   }
 
-  /** A link to one file, or a single named file, was chosen on purpose. Several names may be a shell's glob. */
+  /**
+   * Throws if a path is part of a Delta Lake, Iceberg or Hudi table. A link to a data file is allowed, and a single
+   * named file gets a warning. Several named files are refused, because they may come from a shell's glob.
+   */
   async #checkNotInTable({ kind, path }: StoreEntry, base: string): Promise<void> {
     if (kind === "other") return;
     const realPath =

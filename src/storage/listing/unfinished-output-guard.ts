@@ -31,7 +31,10 @@ export class UnfinishedOutputGuard {
     this.#ownOutput = ownOutput;
   }
 
-  /** Checks wherever `search` looks, since a glob passes silently over an output in which it finds nothing yet. */
+  /**
+   * Runs `search`, and then checks each folder in which it looked. Otherwise a glob would silently skip an output that
+   * has no visible files yet.
+   */
   async searchAndCheck<T>(store: Store, search: (recordingStore: StoreLister) => Promise<T>): Promise<T> {
     const listings = new Map<string, string[]>();
     const missing: string[] = [];

@@ -39,7 +39,7 @@ export function removeTree(path: string): void {
   }
 }
 
-/** Like `removeTree`, but without blocking the event loop. */
+/** Like `removeTree`, but blocks the event loop only if the first try fails, as it does on a read-only folder. */
 export function removeTreeInBackground(path: string): Promise<void> {
   return rm(path, { recursive: true, force: true }).catch(() => removeTree(path));
 }

@@ -1,4 +1,4 @@
-// Local and mounted files. Calls are synchronous: only runners make them, and a runner has nothing else to do.
+// Local and mounted files. The calls block, which suits runners and one-off commands: they have nothing else to do.
 
 import { randomUUID } from "node:crypto";
 import {

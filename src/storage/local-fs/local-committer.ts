@@ -1,8 +1,9 @@
 // The commit of an output on a file system. docs/internals/stored-data.md shows the layout.
 //
-// A commit gathers the winners' files in a folder of its claim, moves any earlier output into the claim, moves the new
-// files out, and moves the marker last. The folder's name says how far the commit got, so it can be resumed or undone
-// from any point. Every rename starts or ends inside the claim, so taking the claim away fences a stale commit.
+// A job's claim is its folder under the output's `_temporary`. A commit gathers the winning attempts' files in a folder
+// of the claim, moves any earlier output into the claim, moves the new files out, and moves `_SUCCESS` last. The
+// folder's name says how far the commit got, so it can be resumed or undone from any point. Every rename starts or ends
+// inside the claim, so taking the claim away fences a stale commit.
 
 import { existsSync, lstatSync, readdirSync, readFileSync, renameSync, unlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
@@ -106,7 +107,10 @@ export class LocalCommitter {
     return join(this.#claimFolder, name);
   }
 
-  /** Returns the output's inventory. The output is checked again here, because hours may have passed since the plan. */
+  /**
+   * Plans the commit, gathers its files in the claim, and returns the output's inventory. The output is checked again,
+   * because hours may have passed since the job claimed it.
+   */
   #gatherFiles(claimOptions: OverwriteOptions, winners: WinningAttempt[], options: CommitOptions): OutputInventory {
     const inventory = readLocalInventory(this.#output);
     const plan = planCommit(this.#output, inventory, claimOptions, winners, options);
@@ -126,7 +130,10 @@ export class LocalCommitter {
     return inventory;
   }
 
-  /** The marker moves first. The record and the withheld files move last, because a resumed commit decides by them. */
+  /**
+   * Moves whatever the commit replaces into the claim, `_SUCCESS` first. The record and the withheld files move last,
+   * because a resumed commit reads them to decide what is left to move.
+   */
   #moveEarlierOutputIntoClaim({ overwrite }: OverwriteOptions, checkedInventory: OutputInventory | null): void {
     if (existsSync(this.#pathInClaim(PUBLISHING_FOLDER))) return;
     const output = this.#output;

@@ -47,7 +47,7 @@ export function tryReadOutputRecord(folder: string): OutputRecord | null {
   }
 }
 
-/** Withheld files are named by their place in their record, so that no tool's glob matches them. */
+/** Returns a withheld file's path. Its name is its index in the record, so that no glob like `*.parquet` matches. */
 export const withheldNameOf = (index: number): string => join(WITHHELD_FOLDER, String(index));
 
 /**

@@ -48,7 +48,7 @@ function listFilesRecursively(root: string, folder: string): string[] {
   });
 }
 
-/** A side file is one that the task's program wrote into the folder itself. */
+/** Renames a file to its ticket, and flushes it. A side file is a file that the task's program wrote by itself. */
 function sealSideFile(directory: string, name: string, ticket: string): UncommittedFile {
   const path = join(directory, ticket);
   renameSync(join(directory, name), path);

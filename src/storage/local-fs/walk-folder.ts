@@ -44,8 +44,8 @@ export async function* walkFolder(root: string, excludedInodeKeys: string[] = []
 }
 
 /**
- * The root's ancestors are excluded, because following a link to one would copy the root again, with all its
- * siblings.
+ * Returns the keys of a folder and its ancestors. The walk excludes them, because following a link to an ancestor would
+ * copy the root again, with all its siblings.
  */
 async function ancestorInodeKeys(folder: string): Promise<string[]> {
   const ancestors = folder === "/" ? [] : await ancestorInodeKeys(posix.dirname(folder));

@@ -74,13 +74,13 @@ export interface PendingFileStore {
   /** Makes a file visible, in place of whatever has its name. Resolves to false if the file is no longer pending. */
   publish(file: RemotePendingFile): Promise<boolean>;
   isPublished(file: RemotePendingFile): Promise<boolean>;
-  /** Removes those of the files that are published. */
+  /** Removes each of the files from the output, if it has been published. */
   unpublish(files: RemotePendingFile[]): Promise<void>;
   /** Removes the files of an earlier output, except any whose version has changed. */
   removeReplaced(files: ReplacedFile[]): Promise<void>;
   /** Resolves once no removal that any attempt of this job began can still take effect. */
   awaitStaleRemovals(): Promise<void>;
-  /** Lets a pending file outlive the claim. */
+  /** Keeps a pending file hidden beyond the end of the claim, so that a rerun can publish it. */
   withhold(file: RemotePendingFile): Promise<void>;
   /** Returns the description by which a file is found once it is withheld. */
   asWithheld(file: RemotePendingFile): RemotePendingFile;

@@ -106,7 +106,7 @@ export class RemoteCommitter {
     };
   }
 
-  /** With `isResumed`, time has passed since the manifest was written, and a user may have changed the output. */
+  /** Carries out a manifest. With `isResumed`, a user may have changed the output since, so names are checked again. */
   async execute(manifest: CommitManifest, isResumed: boolean): Promise<void> {
     const { files, marker, replaced, withheld = [], dropped = [] } = manifest;
     const { output } = this.#paths;
@@ -143,7 +143,10 @@ export class RemoteCommitter {
       await this.#store.removeIfEmpty(joinLocation(this.#paths.output, name));
   }
 
-  /** `newFiles` is null if the output keeps its files. The marker of an unfinished output is always replaced. */
+  /**
+   * Lists the files and folders that the commit removes. `newFiles` is null if the output keeps its files. The marker
+   * of an unfinished output is always replaced.
+   */
   async #listReplaced(
     newFiles: RemotePendingFile[] | null,
     inventory: RemoteInventory,

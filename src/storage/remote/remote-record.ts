@@ -12,7 +12,7 @@ import { MAX_CONCURRENT_STORE_REQUESTS, type Store } from "../store.ts";
 import { compareByName, listRecursively } from "../list-recursively.ts";
 import { readJsonControlFile, type PendingFileStore, type RemotePendingFile } from "./pending-file-store.ts";
 
-/** An array with failed indexes publishes this in place of the marker. */
+/** The file that an array job with failed indexes publishes in place of `_SUCCESS`. */
 export const UNFINISHED_MARKER = `${CLAIMS_FOLDER}/unfinished.json`;
 
 export interface UnfinishedMarker {
@@ -60,7 +60,7 @@ export function parseRecordTag(text: string | null): RecordTag | null {
   return owner && job && file ? { owner, job, file, output } : null;
 }
 
-/** A tag covers its file's name in the output, and so shows which folder that output is. */
+/** Finds the output of which `folder` is a partition. A tag's digest covers its file's path from the output's top. */
 function findEnclosingOutput(
   folder: string,
   files: FileNameAndSize[],
@@ -74,7 +74,7 @@ function findEnclosingOutput(
   return null;
 }
 
-/** Leaves `unfinished.lostFile` null, because only a rerun needs it. */
+/** Lists an output and reads its tags. `unfinished.lostFile` is left null, because only a rerun needs it. */
 export async function readRemoteInventory(
   store: Store,
   reader: Pick<PendingFileStore, "readControlFile" | "readTag">,

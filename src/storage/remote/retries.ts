@@ -85,6 +85,7 @@ export async function withStoreRetries<T>(
   }
 }
 
+/** Returns a final error for a refused certificate or a failed TLS handshake, and null for any other error. */
 export function toTlsError(server: string, error: unknown): HowdahError | null {
   const code = systemErrorCode(error) ?? "";
   if (!/^(ERR_TLS_CERT|ERR_SSL_WRONG_VERSION|EPROTO$|CERT_|UNABLE_TO_|SELF_SIGNED|DEPTH_ZERO)/.test(code))

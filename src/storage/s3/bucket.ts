@@ -81,7 +81,7 @@ export class S3Bucket {
     for (const agent of Object.values(this.#agents)) agent.destroy();
   }
 
-  /** Each renewal of the keys gets a new client, which reuses the same connections. */
+  /** Returns the SDK's client. Each renewal of the keys gets a new client, which reuses the same connections. */
   #getClient(): S3Client {
     const { keys, endpoint, region, pathStyle } = this.access;
     if (this.#cachedClient && this.#cachedClient.keys === keys) return this.#cachedClient.client;

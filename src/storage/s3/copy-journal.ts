@@ -11,7 +11,9 @@ import { encryptionParamsOf } from "./multipart-uploads.ts";
 
 export const COPY_JOURNAL_NAME = "_temporary/copy.json";
 const RENEW_INTERVAL_MS = 60_000;
-/** S3 refuses a client whose clock is 15 minutes off, so no clock that it accepts takes a live journal for this old. */
+/**
+ * The age at which a journal counts as abandoned. It exceeds the 15 minutes of clock skew that S3 lets a client have.
+ */
 const ABANDONED_AFTER_MS = 20 * 60_000;
 
 /** What a copy is about to write. */
@@ -56,6 +58,7 @@ export class CopyJournal {
   async acquire(): Promise<void> {
     await putObject(this.#bucket, copyJournalPathOf(this.#folder), Buffer.from(this.#text), true);
     await this.checkHeld();
+    // A failed renewal is tried again at the next interval. If the journal is lost meanwhile, `checkHeld` reports that.
     const renew = () => {
       this.#renewal = this.#renewal.then(() => this.#renew()).catch(() => {});
     };
@@ -79,7 +82,7 @@ export class CopyJournal {
     return (await getObjectText(this.#bucket, copyJournalPathOf(this.#folder))) === this.#text;
   }
 
-  /** The caller must hold the journal. */
+  /** Releases the lease by deleting the journal, which the caller must hold. */
   async remove(): Promise<void> {
     await this.stopRenewing();
     await deleteObject(this.#bucket, copyJournalPathOf(this.#folder));
@@ -95,7 +98,7 @@ export class CopyJournal {
     if (etag && (await this.isHeld())) await this.#replace(etag);
   }
 
-  /** Does nothing if the journal has been removed or replaced since it had this tag. */
+  /** Does nothing if the journal has been removed or replaced since it had this ETag. */
   async #replace(etag: string): Promise<void> {
     const object = { Body: this.#text, IfMatch: etag, ...encryptionParamsOf(this.#bucket) };
     await this.#bucket.send(
@@ -131,7 +134,7 @@ function parseEntry(text: string | null): JournalEntry | null {
   }
 }
 
-/** Containers can share a host's name without seeing its processes. */
+/** Names the host and its PID namespace, because containers can share a host's name without seeing its processes. */
 function hostIdentity(): string {
   const namespace = "/proc/self/ns/pid";
   return existsSync(namespace) ? `${hostname()} ${readlinkSync(namespace)}` : hostname();

@@ -38,7 +38,7 @@ export class ExpiringDeleter {
     this.#registrationsFolder = registrationsFolder;
   }
 
-  /** The registration stays if a delete got no response, because that delete may still be on its way. */
+  /** Registers in the claim, and deletes. The registration stays if a delete got no response and may still arrive. */
   async deleteAll(deletions: ConditionalDelete[]): Promise<void> {
     if (deletions.length === 0) return;
     const bucket = this.#bucket;

@@ -47,7 +47,7 @@ export async function beginUpload(
   return { path, id: UploadId! };
 }
 
-/** An empty file is one empty part. */
+/** Uploads `content` in parts, a few at a time. An empty file is one empty part. */
 export function uploadParts(
   bucket: S3Bucket,
   { path, id }: MultipartUpload,

@@ -14,7 +14,7 @@ export const RECORD_METADATA_KEY = "howdah-record";
 
 export const folderKeyPrefixOf = (folder: string): string => objectKeyOf(folder) && `${objectKeyOf(folder)}/`;
 
-/** Keys are asked for percent-encoded, because XML cannot hold every character that one may have. */
+/** Lists a folder page by page. Keys are requested percent-encoded, because XML cannot hold every character. */
 export async function* listObjectPages(
   bucket: S3Bucket,
   folder: string,

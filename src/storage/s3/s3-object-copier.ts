@@ -96,7 +96,7 @@ export class S3ObjectCopier implements ObjectCopier {
     await journal.remove();
   }
 
-  /** An object stays if the plan does not name it, or if it is the last copy of something that was being moved. */
+  /** Deletes the objects that a plan wrote, except any whose original a move has already removed. */
   async #undo(folder: string, { names, source }: CopyPlan): Promise<void> {
     const planned = new Set(names);
     const originals = source === null ? planned : new Set(await this.#listRelativeNames(source));

@@ -91,7 +91,7 @@ export class S3PendingFiles implements PendingFileStore {
       await uploadParts(bucket, upload, content);
       return upload.id;
     } catch (error) {
-      // If this fails too, the record remains, and the job's commit or abort cleans up.
+      // If the clean-up fails too, the record remains, and the job's commit or abort cleans up.
       await abortUpload(bucket, upload)
         .then(() => deleteObject(bucket, record))
         .catch(() => {});
@@ -120,7 +120,7 @@ export class S3PendingFiles implements PendingFileStore {
     return object !== null && this.#matchesObject(file, object);
   }
 
-  /** The permit is gone by now, so only the object is checked. A later commit's object cannot pass for this job's. */
+  /** Deletes the objects that carry this job's nonce. The permit is not checked, because an abort has removed it. */
   unpublish(files: RemotePendingFile[]): Promise<void> {
     return this.#deleter.deleteAll(
       files.map((file) => ({
@@ -130,7 +130,7 @@ export class S3PendingFiles implements PendingFileStore {
     );
   }
 
-  /** The permit is checked after the object, so the object that was seen is not a later commit's. */
+  /** Deletes an earlier output. The permit is checked after each object is seen, so it cannot be a later commit's. */
   async removeReplaced(files: ReplacedFile[]): Promise<void> {
     const { output, nonce } = this.#paths;
     await this.#deleter.deleteAll(

@@ -40,7 +40,7 @@ import {
 
 const MAX_COPY_OBJECT_BYTES = 5 * GiB;
 
-/** S3 keeps no time for a folder. S3A reports the present, so that no script takes a folder for old and removes it. */
+/** S3 keeps no time for a folder. As in S3A, it gets the current time, so that no script removes it as old. */
 const toFolderEntry = (path: string, modifiedMs = Date.now()): StoreEntry => ({ kind: "folder", path, modifiedMs });
 
 export class S3Store implements Store {
@@ -71,7 +71,7 @@ export class S3Store implements Store {
     for await (const { objects, prefixes } of listObjectPages(this.#bucket, folder, { Delimiter: "/" })) {
       for (const { key, size, etag: version, modifiedMs } of objects) {
         const name = key.slice(prefixLength);
-        // Amazon EMR stands for a folder with an empty object named `NAME_$folder$`, which is not a file.
+        // Amazon EMR represents a folder by an empty object named `NAME_$folder$`, which is not a file.
         if (name !== "" && !name.endsWith("_$folder$"))
           children.push({
             name,

@@ -4,6 +4,8 @@ import { formatSize } from "../../util/units.ts";
 
 const POLL_INTERVAL_MS = 500;
 const DEFAULT_MIN_FREE_BYTES = 256 * MiB;
+/** A worker needs this many free inodes, or a tenth of those of a small disk. */
+const MIN_FREE_INODES = 1000;
 /** A worker resumes only with this multiple of its minimum free, so that it does not flap. */
 const RESUME_MARGIN = 1.1;
 
@@ -53,7 +55,7 @@ export class DiskMonitor {
     this.minFreeBytes = minFreeBytes;
     const freeBytes = bavail * bsize;
     const wantedBytes = this.problem === null ? minFreeBytes : minFreeBytes * RESUME_MARGIN;
-    const lacksInodes = files > 0 && ffree < Math.min(1000, files / 10);
+    const lacksInodes = files > 0 && ffree < Math.min(MIN_FREE_INODES, files / 10);
     if (freeBytes >= wantedBytes && !lacksInodes) return null;
     this.#listener.reclaimSpace(lacksInodes ? minFreeBytes : minFreeBytes * RESUME_MARGIN - freeBytes);
     return lacksInodes

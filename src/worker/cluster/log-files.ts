@@ -1,8 +1,8 @@
 // The files in which a worker keeps an attempt's logs. docs/internals/stored-data.md has the layout.
 //
-// Stdout is a plain file, which the runner writes. The worker writes stderr into one file and then, once that holds
-// half of the cap, into a new one. Only the last two are kept, and each has a header with the offset of its first
-// byte.
+// Stdout is a plain file, which the runner writes. The worker writes stderr, and starts a new file whenever the current
+// file holds half of the job's limit on log size. Only the last two files are kept, and each has a header with the
+// offset of its first byte.
 
 import { closeSync, openSync, renameSync } from "node:fs";
 import { lstat } from "node:fs/promises";

@@ -76,8 +76,8 @@ export class WorkerLogStore {
   }
 
   /**
-   * Synchronous, so that an attempt's end is reported before anything that follows it, such as the worker's
-   * leaving.
+   * Returns the logs that are small enough to send with an attempt's final report. The reads are synchronous, so that
+   * the report precedes any later message, such as the worker's `leave`.
    */
   readInlineLogs(attempt: AttemptId, sizes: Record<LogStream, number>): InlineLogs {
     const isStdoutSmall = sizes.stdout > 0 && sizes.stdout <= MAX_INLINE_LOG_BYTES;
@@ -86,7 +86,7 @@ export class WorkerLogStore {
     return { stdout: stdout?.toString("base64"), stderr: stderr?.toString("base64") };
   }
 
-  /** The job's folder is removed with its last log, unless the job may still write to it. */
+  /** Removes an attempt's logs. The job's folder goes with its last log, unless the job may still write to it. */
   async remove(
     attempt: AttemptId,
     sizes: Record<LogStream, number>,
@@ -108,7 +108,7 @@ export class WorkerLogStore {
   async read(attempt: AttemptId, stream: LogStream, offset: number, length: number): Promise<LogSlice | null> {
     const files = this.#filesOf(attempt);
     if (stream === "stdout") return readLogSlice(files.stdout, offset, length);
-    // The newer file is read first. If the files are rotated in between, the older one is only more recent.
+    // The newer file is read first, so that a rotation between the two reads cannot hide it.
     const newer = await readLogSlice(files.stderr, offset, length);
     if (newer?.offset === offset) return newer;
     const older = await readLogSlice(files.rotatedStderr, offset, length);

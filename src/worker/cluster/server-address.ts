@@ -23,7 +23,8 @@ export interface ServerAddress {
 export function chooseServerAddress(options: ServerAddressOptions): ServerAddress {
   const { trackerUrl, isSecure, localAddress, advertise, shufflePort } = options;
   const trackerHost = hostOf(trackerUrl);
-  // Debian points a machine's own name at loopback. Then the tracker is here, and others know this machine by its name.
+  // Debian resolves a machine's own name to loopback. If the tracker's name leads there, the tracker is on this
+  // machine, and other workers can reach this worker by that name.
   const ownHost = isSecure && isLoopback(localAddress) && !isLoopback(trackerHost) ? trackerHost : localAddress;
   const host = advertise?.host ?? ownHost;
   if (!isSecure && !isLoopback(host) && isLoopback(trackerHost)) {

@@ -14,7 +14,10 @@ export interface AccountPolicy {
   sharedAccount: boolean;
 }
 
-/** Null for the worker's own account. A Howdah user's name alone never leads to an account. */
+/**
+ * Returns the account for a user's tasks, or null for the worker's own account. Only the grant's `osUser` names an
+ * account: a Howdah user's name is never taken for one.
+ */
 export async function resolveTaskAccount(
   user: string,
   grant: JobGrant,
@@ -65,12 +68,14 @@ export async function resolveTaskAccount(
   return account;
 }
 
+/** The lowest uid of an ordinary user. Without a UID_MIN setting, that is 501 on macOS and 1000 elsewhere. */
 function readMinUserUid(): number {
   const settings = existsSync("/etc/login.defs") ? readFileSync("/etc/login.defs", "utf8") : "";
   const stated = /^UID_MIN\s+([1-9]\d*)/m.exec(settings)?.[1];
   return Number(stated ?? (process.platform === "darwin" ? 501 : 1000));
 }
 
+/** Finds a folder that the account certainly cannot enter. The account is assumed to be in any group but root's. */
 function findUntraversableAncestor(path: string, account: OsAccount): string | null {
   const { mode, uid, gid } = statSync(path);
   if (!(mode & 0o001) && uid !== account.uid && (gid === 0 || !(mode & 0o010))) return path;

@@ -99,6 +99,7 @@ export class TrackerLink {
         this.#log.warn({ tracker: this.url, reason }, "no connection to the tracker; trying again");
       lastReason = reason;
       failures++;
+      // The sleep rejects only on `leave`, which ends the loop.
       await sleep(backoffDelayMs(RECONNECT_BACKOFF, failures), undefined, { signal }).catch(() => {});
     }
   }
@@ -107,7 +108,7 @@ export class TrackerLink {
     this.#send({ kind: "heartbeat", ...this.#handler.health() });
   }
 
-  /** A hint that is lost only costs a download. */
+  /** Tells the tracker of a change in the cache, if connected. A lost hint costs at most a download. */
   sendCacheHint(hint: CacheHint): void {
     if (this.#hasJoined) this.#send({ kind: "cacheHints", hints: [hint] });
   }
@@ -153,7 +154,7 @@ export class TrackerLink {
       this.#allAcknowledged.resolve();
   }
 
-  /** After this, the link handles no command and sends no report. */
+  /** Closes the link for good. It then handles no command and sends no report. */
   leave(): void {
     if (this.#hasJoined) this.#send({ kind: "leave" });
     this.#hasJoined = false;
@@ -206,7 +207,8 @@ export class TrackerLink {
       case "heartbeat":
         return this.#handler.onTrackerHeartbeat({ keepLogsMs: message.keepLogsMs, hasJoined: false });
       case "command":
-        // A launch that crossed `stopping` on the wire is ignored. The tracker gives it up when the worker leaves.
+        // A launch that the tracker sent before it got `stopping` is ignored. The tracker abandons that attempt when
+        // the worker leaves.
         if (this.#allAcknowledged && message.command.kind === "launch") return;
         return this.#handler.handleCommand(message.command);
       case "acknowledged":
@@ -231,7 +233,10 @@ export class TrackerLink {
   }
 }
 
-/** A final report is sent until it is acknowledged, so one that the tracker would refuse must never be sent. */
+/**
+ * Replaces a final report that is too large with a failure, because the tracker would refuse each resend for ever. The
+ * limit is divided by 3, since a character may take three bytes of UTF-8.
+ */
 function enforceReportSizeLimit(report: AttemptReport): AttemptReport {
   if (JSON.stringify(report).length < MAX_LINK_MESSAGE_BYTES / 3) return report;
   const { failure } = howdahError(

@@ -22,7 +22,7 @@ export interface JobRunner {
   hasFolders: boolean;
 }
 
-/** The account, the rights and the surroundings with which a job runs on a worker. */
+/** How a job runs on a worker: its OS account, its access to the cache and the cluster, and where its stdout goes. */
 export interface JobTenancy extends Omit<CacheJobContext, "job"> {
   cluster: RunnerClusterInfo | null;
   /** The folder for commands' stdout, which outlasts the job. */
@@ -81,7 +81,7 @@ export class WorkerJobContext {
     for (const runner of this.#runners) runner.send({ kind: "renewCredentials", stores });
   }
 
-  /** Called only before user code runs, because an abort must be able to run on a disk that is full. */
+  /** Creates a runner's folders. Only attempts that run user code need them, so an abort works on a full disk. */
   makeFolders(runner: JobRunner): void {
     if (runner.hasFolders) return;
     const { scratch, mapOutputs, commandOutputs } = runner.folders;
@@ -103,8 +103,8 @@ export class WorkerJobContext {
       if (attempt) await this.#launcher.killTasks(attemptProcessTag(this.#tag, attempt), runner.process.marks);
     };
     const runnerKilled = runner.process.kill();
-    // A runner that starts programs itself may start another until it has gone. Other runners' programs are best
-    // listed at once, before they see their pipes close and exit.
+    // A runner that starts programs itself could start another at any time, so it must be dead first. Otherwise the
+    // programs are killed at once, before they see their pipes close and exit, which would hide their descendants.
     const programsKilled = traitsOf(this.job.spec).runnerStartsPrograms
       ? runnerKilled.then(killPrograms)
       : killPrograms();

@@ -18,7 +18,7 @@ export class ResourceAllocator {
   readonly #freeGpus: string[];
   #nextRelease = deferred();
 
-  /** `capacity` counts the GPUs too. */
+  /** `capacity` includes the number of GPUs, and `gpus` names them. */
   constructor(capacity: Resources, gpus: string[]) {
     this.#free = ResourceVector.of(capacity);
     this.#freeGpus = [...gpus];

@@ -56,7 +56,7 @@ export class RunnerPool {
     return runners;
   }
 
-  /** Starting a runner takes a core for a while, so the caller chooses a moment when no short attempt would feel it. */
+  /** Starts spare runners up to the limit. Each start keeps a core busy, so callers avoid delaying a short attempt. */
   replenish(): void {
     const needsSpare = () => !this.#isClosed && this.#spares.length < this.#limits.spares;
     if (!needsSpare()) return;

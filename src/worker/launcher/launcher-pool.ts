@@ -11,7 +11,9 @@ interface AccountLauncher {
   idleTimer?: NodeJS.Timeout;
 }
 
-/** A launcher opens and starts whatever runners ask, so each account has its own, with only that account's rights. */
+/**
+ * Keeps a launcher for each OS account. A launcher starts whatever runners ask, so it has only that account's rights.
+ */
 export class LauncherPool {
   /** The launcher under the worker's own account, which also kills the runners if the worker dies. */
   readonly workerLauncher = new LauncherProcess(null);

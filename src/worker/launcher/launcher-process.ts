@@ -115,7 +115,9 @@ export class LauncherProcess {
     program.owner.handleProgramReport(message);
   }
 
-  /** Does the killing that the launcher no longer can. */
+  /**
+   * Handles the launcher's exit: kills the programs that it left, and completes the kills that it had not confirmed.
+   */
   #handleExit(launcherMarks: string[]): void {
     const programs = [...this.#programs.values()];
     const hasCrashed = this.#child?.exitCode !== 0;

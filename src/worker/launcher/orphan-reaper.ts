@@ -4,8 +4,9 @@ import { killProcessTrees } from "../../system/processes/trees.ts";
 const SWEEP_INTERVAL_MS = 500;
 
 /**
- * Kills the processes that have the launcher's mark and nothing that names their task, which no runner can find. Such a
- * process must be left from a task that has ended if it is older than every program that still runs.
+ * Kills processes that ended tasks have left behind, and that carry only the launcher's mark (see
+ * system/processes/marks.ts), so that no task's tag finds them. Such a process must belong to a task that has ended if
+ * it is older than every program that still runs.
  */
 export class OrphanReaper {
   readonly #marks: string[];
@@ -17,7 +18,9 @@ export class OrphanReaper {
     this.#marks = marks;
   }
 
-  /** A program that has ended already may have left processes, so it protects every process until it is released. */
+  /**
+   * Records a program's start time. If it has exited already, the time is 0, which spares every process until release.
+   */
   programStarted(program: string, pid: number): void {
     if (this.#marks.length > 0) this.#startTimes.set(program, readProcess(pid)?.started ?? 0);
   }

@@ -89,7 +89,9 @@ export class RunnerProcess implements ProgramOwner {
     }
   }
 
-  /** A runner that starts programs itself gets a moment to end them, since it alone may know of the latest one. */
+  /**
+   * Kills the runner. A runner that starts programs itself first gets time to end them: only it may know the latest.
+   */
   async kill(): Promise<void> {
     this.#markDead("The process that ran the task was stopped.");
     const child = this.#child;

@@ -27,7 +27,7 @@ export function startRunner(): StartedRunner {
  */
 export function prestartRunner(): void {
   prestarted = spawnRunner();
-  prestarted.child.on("error", () => {});
+  prestarted.child.on("error", () => {}); // After a failed start, `startRunner` starts another runner.
   for (const handle of handlesOf(prestarted.child)) handle?.unref();
   process.once("exit", () => prestarted?.child.kill("SIGKILL"));
 }
