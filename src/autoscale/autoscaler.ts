@@ -18,7 +18,10 @@ function redactFor(user: UserInfo, pool: PoolInfo): PoolInfo {
   return { ...pool, problem: "An administrator can see the reason with `howdah pool list`." };
 }
 
-/** A pool that moves to another cluster manager or namespace gets a new key, since its old workers stay behind. */
+/**
+ * Identifies a pool by its name and by where its workers run. A pool that moves to another cluster manager or namespace
+ * gets a new key, since its old workers stay behind.
+ */
 const poolKeyOf = (name: string, settings: PoolSettings) =>
   [name, settings.kind, settings.kind === "kubernetes" ? settings.namespace : ""].join(" ");
 
@@ -145,6 +148,7 @@ export class Autoscaler {
     const demand = this.#deps.scheduler.demand();
     const supplies = this.controllers.map((controller) => controller.supply(now));
     const wanted = computeWantedWorkers(demand, supplies);
+    // Work waits, no worker may take it, and no pool is starting one.
     const isStalled =
       demand.freeByWorker.length === 0 &&
       (demand.tasks.length > 0 || demand.needsLifecycleWorker) &&

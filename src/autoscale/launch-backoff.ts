@@ -6,6 +6,7 @@ export class LaunchBackoff {
   /** Why the last launch failed. It is cleared when a worker joins. */
   reason: string | null = null;
   retryAt = -Infinity;
+  /** How many times the delay has been set since the last reset. The delay doubles with each round. */
   #rounds = 0;
 
   recordFailure(reason: string, now: number): void {

@@ -19,7 +19,7 @@ import { LaunchBackoff } from "./launch-backoff.ts";
 /** The interval between listings grows while nothing changes, to spare a busy cluster manager. */
 const LIST_INTERVAL_MS = { least: 1000, most: 30_000, growth: 1.3 };
 const MAX_LAUNCHES_PER_ROUND = 20;
-/** A drained worker stays this long after its last use, since it may have logs that the tracker never took. */
+/** The longest that a drained worker stays after its last use, in case the tracker has yet to collect its logs. */
 const LINGER_MS = 30_000;
 /** How long a lost worker has to come back, or its allocation to show how it ended. */
 const LOST_WORKER_GRACE_MS = 60_000;
@@ -122,8 +122,8 @@ export class PoolController {
       const { state, time } = tracked.allocation;
       const worker = workers.usageOf(tracked.worker);
       if (worker && !worker.isLost && !tracked.hasJoined) this.#markJoined(tracked, worker.resources, now);
-      const mayHold = tracked.expiry !== "released" && !worker?.isLost;
-      if (worker?.attempts || (mayHold && mapOutputHolders().has(tracked.worker))) tracked.neededAt = now;
+      const mayHoldOutput = tracked.expiry !== "released" && !worker?.isLost;
+      if (worker?.attempts || (mayHoldOutput && mapOutputHolders().has(tracked.worker))) tracked.neededAt = now;
       else if (worker) tracked.neededAt = Math.max(tracked.neededAt, worker.usedAtMs);
 
       let stage: PoolWorkerStage = state === "queued" ? "queued" : "starting";
@@ -169,7 +169,7 @@ export class PoolController {
       tracked.enterStage("leaving", now);
     }
     for (const tracked of trackedAllocations) {
-      // An outdated request may be the very reason that the allocation is still waiting.
+      // A pending allocation from older settings is cancelled, because those settings may be why it still waits.
       if (tracked.isPending && !tracked.stopReason && tracked.origin === "outdated")
         this.#cancel(tracked, "the settings have changed");
       if (tracked.stage !== "leaving" || tracked.stopReason || tracked.allocation.state === "ending") continue;
@@ -343,7 +343,10 @@ export class PoolController {
     }
   }
 
-  /** The audit record also fences the call that follows it: a tracker that has been replaced cannot write one. */
+  /**
+   * Stores an audit record before a call to the cluster manager. The write rejects in a tracker that no longer leads,
+   * which keeps that tracker from making the call.
+   */
   #audit(action: string, detail = ""): Promise<void> {
     return this.#deps.audit(action, this.name, detail);
   }

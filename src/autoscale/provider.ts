@@ -81,6 +81,7 @@ export interface PoolProvider {
 /** Whether two versions of a pool's settings differ only in when and how many workers are launched. */
 export function launchesSameWorker(a: PoolSettings, b: PoolSettings): boolean {
   const scalingSettings = { maxWorkers: 0, minWorkers: 0, idleFor: 0, startTimeout: 0, drainBefore: 0 };
+  // The first spread fixes the order of the keys, even of absent ones. The last spread blanks the scaling settings.
   const requestOf = (settings: PoolSettings) =>
     JSON.stringify({ ...scalingSettings, ...settings, ...scalingSettings });
   return requestOf(a) === requestOf(b);

@@ -5,7 +5,7 @@ import type { ResourceVector } from "../model/resources.ts";
 import type { PoolAllocation, CommonPoolSettings } from "./provider.ts";
 import { backoffDelayMs, type BackoffPolicy } from "../util/backoff.ts";
 
-/** The fraction of a worker's time limit that is left for draining, unless `drainBefore` is shorter than the limit. */
+/** The fraction of a worker's time limit that is left for draining, if `drainBefore` is unset or not below the limit. */
 const DRAIN_SHARE = 0.2;
 const MAX_DRAIN_MS = 3_600_000;
 const LAUNCH_BACKOFF: BackoffPolicy = { initialMs: 5000, maxMs: 10 * 60_000 };
@@ -13,7 +13,7 @@ const LAUNCH_BACKOFF: BackoffPolicy = { initialMs: 5000, maxMs: 10 * 60_000 };
 export interface PoolSupply {
   /** The resources that each of the pool's workers offers. */
   size: ResourceVector;
-  /** The resources of which a worker may turn out to have more, because the site decides and none has joined yet. */
+  /** The resources whose amounts in `size` are only lower bounds: the settings omit them, and no worker has joined. */
   unknown: readonly string[];
   /** The workers that have been launched and have not joined yet. */
   pending: number;
@@ -23,7 +23,7 @@ export interface PoolSupply {
   headroom: number;
 }
 
-/** Whether a worker of the pool could run such a task, as far as is known. */
+/** Whether a worker of the pool could run a task with these needs. A resource of unknown amount counts as enough. */
 export function mayFit({ size, unknown }: Pick<PoolSupply, "size" | "unknown">, needs: ResourceVector): boolean {
   return needs.list().every(([name, amount]) => amount <= size.get(name) || unknown.includes(name));
 }
@@ -55,6 +55,7 @@ export function computeWantedWorkers(
   assignUpTo(({ pending }) => pending);
   assignUpTo(({ pending, headroom }) => pending + headroom);
 
+  // Makes sure that at least one worker is wanted among the pools that pass the test.
   const wantOne = (isUseful: (pool: PoolSupply) => boolean) => {
     const able = [...pools.keys()].filter((index) => isUseful(pools[index]!));
     if (able.some((index) => wanted[index]! > 0)) return;

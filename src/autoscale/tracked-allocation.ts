@@ -5,7 +5,7 @@ import type { PoolAllocation } from "./provider.ts";
 export class TrackedAllocation {
   readonly worker: string;
   allocation: PoolAllocation;
-  /** When the allocation was last listed, which its time left is counted from. */
+  /** When the allocation was last listed. `allocation.time.leftMs` is as of this moment. */
   listedAt: number;
   stage: PoolWorkerStage = "queued";
   stageSince: number;

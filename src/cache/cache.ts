@@ -17,7 +17,7 @@ import { SMALL_ENTRY_MAX_ITEMS } from "./fetcher/folder-scan.ts";
 
 export const DEFAULT_MAX_TRANSFERS = 4;
 export const DEFAULT_STALL_MS = 30_000;
-/** An acquisition is tried again when an entry was damaged or a source changed. */
+/** The most tries of one `acquire`, which starts again when an entry was damaged or a source changed. */
 const MAX_ACQUIRE_TRIES = 4;
 
 const WAIT_DESCRIPTIONS = {
@@ -153,7 +153,7 @@ export class DependencyCache {
     this.#resolver.releaseJob(context);
   }
 
-  /** Every lease and every job must have been released. */
+  /** Waits for background work, and ends the session. Every lease and every job must have been released. */
   async close(): Promise<void> {
     await this.#entryStore.whenIdle();
     assert(this.#entryStore.transfers.size === 0, "no download outlives the last lease");
@@ -161,7 +161,7 @@ export class DependencyCache {
     await this.#disk.session.close();
   }
 
-  /** Null if a copy was found damaged. That copy has been invalidated, so the next try downloads it again. */
+  /** Leases and checks the entries. Resolves to null if one is damaged, and invalidates it, so the next try fetches it. */
   async #tryLease(
     attempt: AttemptId,
     resolvedFiles: ResolvedCacheFile[],
@@ -191,7 +191,10 @@ export class DependencyCache {
     return copies as StoredEntry[];
   }
 
-  /** A small entry is checked in full for each task. A large one is checked in full only once for each job. */
+  /**
+   * Describes an entry's damage, or resolves to null. A small entry is checked in full for each task, and a large entry
+   * only once for each job.
+   */
   async #findDamage(entry: TrackedEntry, { checks }: JobCacheState): Promise<string | null> {
     const stored = this.#entryStore.details.get(entry)?.stored;
     if (!stored || entry.state !== "LOCALIZED") return "it was set aside";
@@ -203,6 +206,7 @@ export class DependencyCache {
 
   async #checkFirstUse(stored: StoredEntry, isSmall: boolean): Promise<string | null> {
     this.#disk.touch(stored);
+    // A pin that cannot be written, as on a full disk, is no sign of damage.
     const isPinned = await this.#disk.session.pin(stored.folder).catch(() => true);
     if (!isPinned) return "its files are missing";
     return isSmall ? null : this.#disk.findDamage(stored, true);

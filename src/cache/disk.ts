@@ -22,7 +22,7 @@ import { CacheSession } from "./session.ts";
 import { SMALL_ENTRY_MAX_ITEMS, scanFolder, type FolderScan } from "./fetcher/folder-scan.ts";
 
 const METADATA_FILE = "entry.json";
-/** The system has written a file to its disk well within this time. */
+/** The operating system is assumed to have flushed a file to the disk within this time. */
 const WRITEBACK_MS = 120_000;
 
 export interface EntryMetadata extends EntryLabel, FolderScan {
@@ -160,7 +160,7 @@ export class CacheDisk {
         data.uid === process.getuid!();
       if (!isProtected) return "its folder was tampered with";
       if (!isFullCheck) return null;
-      // For a few items, a trip to another thread and back costs far more than the calls themselves.
+      // A small entry is scanned synchronously, because Node's thread pool would cost far more than the calls do.
       const scanFs =
         metadata.items <= SMALL_ENTRY_MAX_ITEMS ? { lstat: fs.lstatSync, readdir: fs.readdirSync } : undefined;
       const { signature } = await scanFolder(dataFolderOf(folder), scanFs);
@@ -202,7 +202,7 @@ export class CacheDisk {
 
 export async function listPaths(folder: string): Promise<string[]> {
   const names = await readdir(folder).catch((error: unknown) =>
-    /^ENO(ENT|TDIR)$/.test(systemErrorCode(error) ?? "") ? [] : Promise.reject(error),
+    ["ENOENT", "ENOTDIR"].includes(systemErrorCode(error) ?? "") ? [] : Promise.reject(error),
   );
   return names.map((name) => join(folder, name));
 }

@@ -18,7 +18,7 @@ import { CacheTransfer } from "./transfer.ts";
 
 const MAX_CONCURRENT_REMOVALS = 2;
 const REMOVAL_RETRY_DELAYS_MS = [1000, 10_000];
-/** From this size on, it is worth sending a task to where its file is. */
+/** An entry of at least this size is reported to the tracker as a hint, so that tasks are placed where it is cached. */
 const MIN_HINT_BYTES = MiB;
 
 export interface EntryStoreOptions extends CacheLimits, FetchSettings {
@@ -86,7 +86,7 @@ export class EntryStore {
     this.state = new CacheState(options);
   }
 
-  /** Every request must be followed by `release`, whether it succeeds or not. */
+  /** Leases the files' entries, and resolves once all are on the disk. `release` must follow, even if this rejects. */
   request(holder: string, resolvedFiles: ResolvedCacheFile[]): Promise<TrackedEntry[]> {
     const outcome = deferred<TrackedEntry[]>();
     for (const { key } of resolvedFiles) {
@@ -249,8 +249,8 @@ export class EntryStore {
   }
 
   /**
-   * Never rejects. A folder that cannot be removed frees its space all the same, or tasks would wait for it
-   * forever.
+   * Removes a folder, with retries, and never rejects. If the folder cannot be removed, its space still counts as free,
+   * or tasks would wait for that space for ever.
    */
   async #remove(folder: string): Promise<void> {
     this.#folders.add(folder);

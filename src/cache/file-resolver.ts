@@ -22,7 +22,7 @@ import { isRoot, NOBODY_ACCOUNT } from "../system/accounts.ts";
 import type { FetcherCallbacks, SourceProbe, SourceRoute } from "./fetcher/protocol.ts";
 import { runFetcher, type FetcherProcessOptions } from "./fetcher/run-fetcher.ts";
 
-/** Up to this size, a process would cost far more than the copy. */
+/** A staged or local file up to this size is fetched without a fetcher process, which would cost more than the copy. */
 const MAX_INLINE_BYTES = 256 * KiB;
 const MAX_PROBING_JOBS = 8;
 
@@ -85,7 +85,10 @@ export class FileResolver {
     this.#settings = settings;
   }
 
-  /** A job's attempts share one resolution, which stops when no attempt waits for it. A failure is not remembered. */
+  /**
+   * Probes a job's files and works out their cache keys. The job's attempts share this work, which stops when no attempt
+   * waits for it. A failure is not remembered.
+   */
   async resolveFiles(context: CacheJobContext, signal: AbortSignal): Promise<ResolvedCacheFile[]> {
     const resolution = this.#resolutions.get(context) ?? this.#startResolution(context);
     resolution.waiters++;
@@ -171,8 +174,8 @@ export class FileResolver {
     const { stallMs, avoid } = this.#settings;
     const routes = files.map((file) => routeTo(file, context));
     const account = accountFor(files[0]!, context);
-    // A dead mount would block the worker's own threads, which only a local job can afford.
-    // A store's client and its credentials stay out of the worker's process in any case.
+    // A cluster's worker probes files in a fetcher process, because a dead mount would block its own threads. S3 and
+    // HDFS are always probed in a fetcher process, which keeps their clients out of the worker.
     const isInline =
       account === null &&
       routes.every(({ url, store }) => !store && (context.routeTo === null || !url.startsWith("file:")));
@@ -214,9 +217,11 @@ function toResolvedFile(
   const visibility = isReusable ? visibilityIfReusable : "job";
   const user = context.cacheOwner ?? job.user;
   const owner = { public: [], private: [user, context.account?.uid], job: [job.nonce] }[visibility];
-  // With a checksum, any waiter's URL will do, if it is read in the same way. But a public entry is tied to one URL, or
-  // anybody could make its download fail by naming another. A file's version differs between machines, so a job that
-  // needs a digest must not get an entry that has none.
+  // `content` is the part of the key that identifies the bytes.
+  // - Without a checksum, it is the URL and the version. A local file's version differs between machines, so "digest"
+  //   keeps a job that needs a digest from getting an entry that has none.
+  // - With a checksum, it is the checksum and the kind of source, so any waiting job's URL can supply the entry. A public
+  //   entry is tied to one URL, or any user could make its download fail by giving the checksum with a bad URL.
   const content =
     sha256 === null
       ? [route.url, version, ...(isFile && needsDigest ? ["digest"] : [])]

@@ -124,6 +124,7 @@ export class CacheInspector {
   /** The folders on the disk that belong to no entry and no live session. */
   async #findOrphans(): Promise<string[]> {
     const { session } = this.#disk;
+    // A draft's name is a serial number, which tells it from the session's lock and marks.
     const drafts = (await listPaths(session.folder)).filter((path) => /^\d+$/.test(basename(path)));
     const found = [...(await this.#disk.listEntryFolders()), ...drafts];
     const filterUntracked = (paths: string[]) => {

@@ -61,9 +61,12 @@ export class CacheSession {
     return exists && !(await this.#isMarkedByOther(entry, REMOVAL_MARK));
   }
 
-  /** Resolves to whether the entry may be removed. Each side marks before it looks, so they cannot both go ahead. */
+  /**
+   * Resolves to whether the entry may be removed. This method and `pin` each write their own mark before they look for
+   * the other's, so two sessions cannot both go ahead.
+   */
   async markForRemoval(entry: string): Promise<boolean> {
-    await this.#mark(entry, REMOVAL_MARK).catch(() => {}); // A full disk is when removing matters most.
+    await this.#mark(entry, REMOVAL_MARK).catch(() => {}); // Removal must work on a full disk too.
     if (!(await this.#isMarkedByOther(entry, IN_USE_MARK))) return true;
     for (const mark of [REMOVAL_MARK, IN_USE_MARK]) await rm(join(entry, `${mark}.${this.#id}`), { force: true });
     return false;
@@ -87,6 +90,7 @@ export class CacheSession {
 
   async close(): Promise<void> {
     clearInterval(this.#heartbeat);
+    // A failed touch is ignored, as in the heartbeat.
     await utimes(join(this.#sessionsFolder, "../alive"), new Date(), new Date()).catch(() => {});
     await chownAndRemoveTree(this.folder).finally(() => closeSync(this.#lock));
   }

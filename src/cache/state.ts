@@ -12,7 +12,7 @@ import {
   type EntryLifecycleState,
 } from "./transitions.ts";
 
-/** Each download is an entry of its own, so a late event of an old download never affects a new one of the same key. */
+/** One copy of a file. Each download gets a new entry, so its late events never affect a later download of the key. */
 export interface TrackedEntry {
   readonly key: string;
   state: EntryLifecycleState;
@@ -234,7 +234,8 @@ export class CacheState {
 
   #attachHolder(holder: LeaseHolder): void {
     holder.entries = holder.requests.map((request) => this.#current.get(request.key) ?? this.#create(request));
-    holder.missingCount = 1; // The extra count goes below, which readies a holder whose entries are all there already.
+    // The count starts at 1, so that the final `#countArrival` readies a holder whose entries are all LOCALIZED already.
+    holder.missingCount = 1;
     for (const entry of new Set(holder.entries)) {
       assert(acceptsNewHolders(entry.state), "a new lease is on a current entry");
       entry.holders.add(holder);
@@ -257,7 +258,7 @@ export class CacheState {
     }
   }
 
-  /** Each holder that leaves lets one preempted holder try again. */
+  /** Releases a holder's entries, and lets one preempted holder try again. */
   #removeHolder(holder: LeaseHolder | undefined): void {
     if (!holder || !this.#holders.has(holder.id)) return;
     this.#holders.delete(holder.id);
@@ -273,7 +274,10 @@ export class CacheState {
     this.#removeHolder(holder);
   }
 
-  /** Running downloads come first. An entry that cannot fit until some task ends is skipped, and causes no eviction. */
+  /**
+   * Grants space requests, those of running downloads first, and evicts idle entries to make room. An entry that cannot
+   * fit until some task ends is skipped, and causes no eviction.
+   */
   #allocateSpace(): void {
     const { budgetBytes, maxTransfers } = this.#limits;
     for (const queue of [this.#waitingForSpace, this.#unstarted]) {

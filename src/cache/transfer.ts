@@ -61,7 +61,7 @@ export class CacheTransfer {
     this.#abortController.abort();
   }
 
-  /** When this settles, nothing is writing any more. */
+  /** Downloads the entry, or adopts another session's copy. Nothing is writing any more once the promise settles. */
   async run(settings: FetchSettings): Promise<StoredEntry> {
     const { signal } = this.#abortController;
     const unlock = await this.#disk.session.acquireFetchLock(this.#file.key, signal, () => {
@@ -74,7 +74,7 @@ export class CacheTransfer {
     }
   }
 
-  /** Another session may have fetched the file since this one looked at the disk. */
+  /** Finds an intact copy that another session has fetched since this session opened the cache. */
   async #adoptExisting(): Promise<StoredEntry | null> {
     for (const stored of await this.#disk.find(this.#file.key)) {
       if (this.#owner.isTrackedFolder(stored.folder)) continue;

@@ -42,6 +42,6 @@ export function listLocalAddresses(): string[] {
   const all = Object.values(networkInterfaces()).flatMap((entries) => entries ?? []);
   // Loopback addresses come last, and IPv4 comes before IPv6.
   const rank = ({ internal, family }: (typeof all)[number]) => (internal ? 2 : 0) + (family === "IPv6" ? 1 : 0);
-  const routable = all.filter(({ address }) => !address.startsWith("fe80:"));
+  const routable = all.filter(({ address }) => !address.startsWith("fe80:")); // fe80: is IPv6's link-local prefix.
   return routable.toSorted((a, b) => rank(a) - rank(b)).map(({ address }) => address);
 }

@@ -63,7 +63,7 @@ export async function sendThroughProxy(
     });
     // undici does not notice a signal while it connects.
     const response = await unlessAborted(pendingResponse, stop);
-    response.body.on("error", () => {});
+    response.body.on("error", () => {}); // The body's reader gets the error. Without a reader it must not crash Node.
     response.body.on("close", () => void closeAgent());
     return Object.assign(response.body, {
       statusCode: response.statusCode,
@@ -81,7 +81,7 @@ function joinRepeatedHeaders(headers: Record<string, string | string[] | undefin
   return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, [value].flat().join(", ")]));
 }
 
-/** Messages show an error's code if it has one, and undici's codes would tell a user nothing. */
+/** Replaces an undici error by its cause or its message. Users are shown an error's code, and undici's mean little. */
 function toReadableError(error: unknown): unknown {
   if (!systemErrorCode(error)?.startsWith("UND_ERR_")) return error;
   const { cause, message } = error as Error;

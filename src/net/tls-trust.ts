@@ -57,7 +57,8 @@ export async function resolveTrackerTls(url: string, token: string, signal?: Abo
 }
 
 /**
- * Fetches the pinned certificate, against which later connections are verified. This unverified one carries no data.
+ * Fetches the pinned certificate, against which later connections are verified. The connection that fetches it is not
+ * verified, so no request or token is sent on it.
  */
 async function fetchPinnedCa(url: string, pin: string, signal?: AbortSignal): Promise<string> {
   const socket = connect({ host: hostOf(url), port: Number(new URL(url).port || 443), rejectUnauthorized: false });

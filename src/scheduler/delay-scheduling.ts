@@ -6,7 +6,7 @@ import type { Locality } from "./protocol.ts";
 import type { TaskSet } from "./task-set.ts";
 
 const LOCALITY_LEVELS = ["host", "rack", "elsewhere"] as const;
-/** A job counts as delayed only while it is being offered workers. A longer gap is its wait for its fair share. */
+/** The most of a gap between two offers that counts as locality delay. The rest is the job's wait for its fair share. */
 const MAX_OFFER_GAP_MS = 1000;
 /** A job that has left workers idle for this many delays has its input on too few hosts, and stops waiting for them. */
 const MAX_IDLE_DELAYS = 5;
@@ -123,6 +123,7 @@ export class DelayScheduling {
     const hostLocalMap = this.hostLocalMap(worker);
     if (hostLocalMap !== undefined || this.requiresHostLocal(delayMs)) return hostLocalMap;
     this.#byRack ??= indexMapsByLocation(this.#plan, this.#rackCount, (host) => this.#fleet.rackOf(host));
+    // Leaving the rack takes two delays after a host-local launch, one after a rack-local launch, and otherwise none.
     const canRunAnywhere =
       this.#waitedMs >= (2 - this.#localityLevel) * delayMs || this.#idleMs >= MAX_IDLE_DELAYS * delayMs;
     return (

@@ -6,7 +6,7 @@ import type { Fleet } from "./fleet.ts";
 import type { SchedulableJob, QueueShare, UserShare } from "./fair-share.ts";
 import { criticalSide } from "./task-selection.ts";
 
-/** Each vector's text form is cached, because demand is computed for every waiting job each second. */
+/** Each vector's text form is cached, because demand is computed for every waiting job twice a second. */
 const resourceKeys = new WeakMap<ResourceVector, string>();
 
 function resourceKeyOf(needs: ResourceVector): string {

@@ -13,7 +13,7 @@ import type { LifecyclePlacement } from "./lifecycle-placement.ts";
 /** Returns the disk problem that a worker last reported. */
 export type DiskProblemLookup = (worker: string) => string | null;
 
-/** Placement has one obstacle for every worker that is not open. An explanation says why it is not. */
+/** Why a worker gets no task. Placement's one obstacle "closed" is replaced by the worker's status, which says more. */
 type WaitCause =
   Exclude<PlacementObstacle, "closed"> | Exclude<WorkerStatus, "open" | "lost"> | "lifecycleSlotsFull";
 
@@ -33,7 +33,7 @@ const CAUSE_DESCRIPTIONS: Record<WaitCause, string> = {
   slowHere: "too slow",
 };
 
-/** For these causes somebody may need to look at the workers, so the first few are named. */
+/** The causes for which an explanation names the first few workers, since somebody may need to look at those. */
 const CAUSES_THAT_NAME_WORKERS = new Set<WaitCause>([
   "away",
   "draining",

@@ -85,7 +85,7 @@ export class QueueShare extends ShareUsage {
     return this.minimum ? Math.min(used.dominantShareOf(this.minimum), 1) : 1;
   }
 
-  /** The name of a resource in which one more such task would exceed the queue's maximum. */
+  /** The name of a resource in which one more task of this demand would exceed the queue's maximum. */
   exceededResource(demand: ResourceVector, used = this.used): string | undefined {
     for (const [name, most] of this.maximum)
       if (demand.get(name) > 0 && used.get(name) + demand.get(name) > most) return name;
@@ -100,7 +100,7 @@ export class QueueShare extends ShareUsage {
     return this.runningJobs < this.policy.runningJobs && user.runningJobs < this.policy.runningJobsPerUser;
   }
 
-  /** Visits jobs in fair order until `visit` returns true. It must do so after a launch, which changes the order. */
+  /** Visits jobs in fair order until `visit` returns true. `visit` must return true after a launch, which reorders them. */
   visitWaitingJobs(visit: (schedulable: SchedulableJob) => boolean): boolean {
     for (const user of this.waitingUsers) {
       const jobs = this.canStartJobOf(user) ? user.waitingJobs : user.waitingStartedJobs;

@@ -4,7 +4,7 @@ import type { SchedulerPolicy, SchedulerWorkerInfo, WorkerStatus } from "./proto
 
 /** Lifecycle tasks have slots of their own on each worker, so that a full worker can still start and end jobs. */
 export const LIFECYCLE_SLOTS = 3;
-/** How long a failed job counts towards setting its worker aside. */
+/** How long a strike counts towards blocklisting a worker. `FleetWorker.strikes` says what a strike is. */
 const STRIKE_WINDOW_MS = 3 * 3_600_000;
 
 export interface FleetWorker {
@@ -150,7 +150,10 @@ export class Fleet {
     return false;
   }
 
-  /** Counts a failed job against a worker. At most half of the workers are set aside: more would point to the jobs. */
+  /**
+   * Blames a worker for failures in a job that succeeded, and blocklists the worker once it has enough strikes. At most
+   * half of the workers are blocklisted, since wider failures suggest that the jobs are at fault.
+   */
   recordStrike(name: string, now: number, { afterJobs, forMs }: SchedulerPolicy["setAside"]): void {
     const worker = this.workers.get(name);
     if (!worker || worker.isSetAside) return;

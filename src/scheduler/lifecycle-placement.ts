@@ -57,7 +57,8 @@ export class LifecyclePlacement {
   }
 
   /**
-   * An abort prefers the worker that made the claim, because a worker that cannot see the claim would remove nothing.
+   * Finds a worker for a job's lifecycle task. An abort prefers the worker that claimed the output folder, because a
+   * worker that cannot see that folder would remove nothing.
    */
   #findWorker({ phase, claimWorker, blocklist }: ScheduledJob): FleetWorker | undefined {
     const { workers, availableForLifecycle } = this.#fleet;

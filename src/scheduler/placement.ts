@@ -143,7 +143,10 @@ export class Placement {
     return hasLaunched;
   }
 
-  /** Launches one task at a time, because each launch may change the fair order. Each job resumes its own search. */
+  /**
+   * Finds workers for the dirty jobs. Each launch may change the fair order, so the order is walked again after it, and
+   * each job's search for workers resumes where it stopped.
+   */
   #placeDirtyJobs(): void {
     const { available } = this.#context.fleet;
     const dirtyJobs = this.#dirtyJobs;
@@ -182,7 +185,7 @@ export class Placement {
       else if (job.requirements.files.length > 0) yield* fleet.workersWithCachedFiles(job.requirements.files);
     } while (job.runningAttempts.length !== runningBefore);
     if (fleet.available.size > 0) this.#hostLocalDelay(schedulable, side)?.recordIdleSkip(now);
-    // The skip may have used up the delay.
+    // The delay is checked again, because the skip that was just recorded may have used it up.
     if (!this.#hostLocalDelay(schedulable, side)) yield* fleet.available;
   }
 
@@ -191,7 +194,7 @@ export class Placement {
     return side === "map" && activeDelay?.requiresHostLocal(this.#localityDelayMsFor(queue)) ? activeDelay : null;
   }
 
-  /** A queue that is preempting others does not wait for locality, or the room that it frees would stay idle. */
+  /** The locality delay of a queue's jobs. It is 0 while the queue preempts others, or the freed room would stay idle. */
   #localityDelayMsFor({ starvedSince, policy }: QueueShare): number {
     const { now, localityDelayMs } = this.#context;
     return starvedSince !== null && now - starvedSince >= policy.preemptAfterMs ? 0 : localityDelayMs;
@@ -220,7 +223,7 @@ export class Placement {
     return worker.free.cpus > reservedCpus && acceptsWork(worker);
   }
 
-  /** Reserves only what one task needs, so a task that waits for a GPU leaves the worker's other CPUs to other jobs. */
+  /** Reserves room for one task on a worker. A task that waits for a GPU so leaves the other CPUs to other jobs. */
   #reserve(schedulable: SchedulableJob, side: TaskSide, worker: FleetWorker): void {
     if (this.#reservations.has(worker) || side !== criticalSide(schedulable.job)) return;
     const { now } = this.#context;

@@ -51,7 +51,7 @@ export interface SchedulerPolicy {
   queues: Map<string, QueuePolicy>;
   /** How long a job waits for a host that has its input. It waits as long again for a worker in the same rack. */
   localityDelayMs: number;
-  /** The cluster-wide blocklist: a worker that fails `afterJobs` jobs which succeed elsewhere is idle for `forMs`. */
+  /** The cluster-wide blocklist: a worker whose attempts failed in `afterJobs` successful jobs gets no task for `forMs`. */
   setAside: { afterJobs: number; forMs: number };
 }
 
@@ -134,7 +134,10 @@ export interface RecoveredJob {
   stoppingAs: FinalJobState | null;
 }
 
-/** Only an open worker gets new jobs. A worker that is `away` is disconnected, but is expected back. */
+/**
+ * An `open` worker takes any task. A `lowDisk` worker takes only commits, aborts, and the tasks of jobs whose map output
+ * it holds. An `away` worker is disconnected, but is expected back.
+ */
 export type WorkerStatus = "open" | "away" | "draining" | "lowDisk" | "lost";
 
 export interface SchedulerWorkerInfo {
@@ -148,7 +151,7 @@ export interface SchedulerWorkerInfo {
 
 export type SchedulerEvent =
   | { kind: "configured"; policy: SchedulerPolicy }
-  /** Sent about once a second, for the decisions that depend on time alone. */
+  /** Sent twice a second on a cluster, for the decisions that depend on time alone. */
   | { kind: "tick" }
   | { kind: "workerChanged"; worker: SchedulerWorkerInfo }
   /** A size of 0 bytes means that the worker no longer has the file. */

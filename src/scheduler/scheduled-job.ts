@@ -58,7 +58,7 @@ export class ScheduledJob {
   /** The state in which the job will end, unless something else happens. */
   finalState: FinalJobState = "SUCCEEDED";
   delayScheduling: DelayScheduling | null = null;
-  /** The worker of the last plan attempt that may have claimed the output. Null if there is no claim to release. */
+  /** The worker of the last plan attempt that may have claimed the output folder. Null if there is no claim to release. */
   claimWorker: string | null = null;
   readonly #context: ScheduledJobContext;
   /** The checksum of each map's output, by index. It is NaN until the map has had an output. */
@@ -188,7 +188,7 @@ export class ScheduledJob {
 
   #recoverRunning({ attempt, state, ranMs }: RecoveredAttempt): void {
     const { fleet, now } = this.#context;
-    // A command is still waited for after its worker is lost, so the worker may be unknown.
+    // A command job's attempt still counts as running after its worker is lost, so the fleet may not have the worker.
     const worker = fleet.workers.get(attempt.worker) ?? fleet.addLostWorker(attempt.worker);
     const runningAttempt = this.#startAttempt(attempt, worker, now - ranMs);
     runningAttempt.isKillRequested = state === "killing";
@@ -350,7 +350,7 @@ export class ScheduledJob {
   #enterPhase(phase: SchedulingPhase): void {
     this.phase = phase;
     if (phase !== "ended") return;
-    // The job does not wait for the attempts that speculation made redundant. Their workers kill them on its release.
+    // The job does not wait for attempts that speculation made redundant. Workers kill those when told that it has ended.
     while (this.runningAttempts.length > 0) {
       const runningAttempt = this.runningAttempts[0]!;
       this.#finishAttempt(runningAttempt);

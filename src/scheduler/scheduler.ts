@@ -225,7 +225,7 @@ export class Scheduler {
     }
   }
 
-  /** Runs after placement, because only then is it known that these jobs' maps found no room. */
+  /** Kills a reduce in each job whose maps need its room. This runs after placement, which shows that they found none. */
   #preemptBlockingReduces(): void {
     const blocked = this.#jobsBlockedByReduces;
     for (let schedulable = blocked.pop(); schedulable; schedulable = blocked.pop()) {

@@ -2,7 +2,7 @@ import type { RunningAttempt } from "./running-attempt.ts";
 import type { ScheduledAttempt } from "./protocol.ts";
 import type { TaskSet } from "./task-set.ts";
 
-/** Younger attempts are never stragglers, because early estimates are poor. */
+/** An attempt that is younger than this is never a straggler, because early estimates are poor. */
 const MIN_AGE_MS = 5000;
 /** A speculative attempt must be expected to save this much, since starting one takes time too. */
 const MIN_GAIN_MS = 2000;
@@ -48,21 +48,26 @@ export class Speculator {
       // A program that has read all of its input may still hang, so time without progress counts too.
       const leftMs = Math.max(fraction > 0 ? (ageMs * (1 - fraction)) / fraction : 0, now - progressedAt);
       if (isKillRequested || ageMs < MIN_AGE_MS || leftMs <= ms / count + MIN_GAIN_MS) continue;
-      // A large task is expected to take longer than the mean. A small one is not expected to beat it, as costs are
-      // fixed.
+      // The expected time grows with the task's size. It is never below the mean, since part of a task's cost is fixed.
       const usualMs = Math.max(ms / count, (ms / weight) * this.#weightOf(attempt.index));
       if (leftMs > usualMs + MIN_GAIN_MS) found.push({ attempt, leftMs, usualMs });
     }
     return found.sort((a, b) => b.leftMs - b.usualMs - (a.leftMs - a.usualMs));
   }
 
-  /** Reviews come every twentieth of the mean task time, because each one scans all running attempts. */
+  /**
+   * Whether to look for stragglers again. A review scans all running attempts, so it comes only once in each twentieth
+   * of the mean task time, or in each MAX_REVIEW_INTERVAL_MS if that is shorter.
+   */
   isReviewDue(now: number): boolean {
     const { count, ms } = this.#finished;
     return count > 0 && now >= this.#reviewedAt + Math.min(ms / count / 20, MAX_REVIEW_INTERVAL_MS);
   }
 
-  /** Speculative attempts are limited to the largest of: 4, 1% of the tasks, and 10% of the running attempts. */
+  /**
+   * Chooses the stragglers that are to get a speculative attempt. Those attempts are limited to the largest of: 4, 1% of
+   * the tasks, and 10% of the running attempts.
+   */
   selectCandidates(runningAttempts: readonly RunningAttempt[], tasks: TaskSet, now: number): void {
     this.#reviewedAt = now;
     this.candidates = [];

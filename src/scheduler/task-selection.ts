@@ -94,7 +94,7 @@ export function areReducesStarvingMaps({ phase, tasks: { map, reduce } }: Schedu
   return phase === "tasks" && map.waiting > 0 && map.running === 0 && reduce.running > 0;
 }
 
-/** Whether a map that found no room is what the job's reduces are waiting for. */
+/** Whether the job's running reduces wait for a map, or a speculative map, that has not been launched. */
 export const isBlockedByReduces = (job: ScheduledJob): boolean =>
   areReducesStarvingMaps(job) ||
   (job.tasks.reduce.running > 0 &&
@@ -102,7 +102,7 @@ export const isBlockedByReduces = (job: ScheduledJob): boolean =>
     job.phase === "tasks" &&
     canLaunch(job, "map"));
 
-/** The newest reduce that should be killed to make room for a map. A reduce that is merging will end by itself. */
+/** The newest reduce that should be killed to make room for a map. A reduce that has made progress is never chosen. */
 export function findReduceToPreempt(job: ScheduledJob): RunningAttempt | undefined {
   const reduces = isBlockedByReduces(job) ? job.runningAttemptsOf("reduce") : [];
   if (reduces.some(({ isKillRequested }) => isKillRequested)) return undefined;

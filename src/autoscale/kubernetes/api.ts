@@ -7,8 +7,8 @@ import { KubeConfig } from "../../vendor/kubernetes.ts";
 
 const TIMEOUT_MS = 30_000;
 /**
- * The cluster that `KubeConfig` assumes if it finds no configuration. Howdah refuses it, so that no token goes
- * there.
+ * The cluster that `KubeConfig` assumes if it finds no configuration. Howdah refuses this cluster, so that the workers'
+ * token is never sent to whatever listens on that port.
  */
 const LIBRARY_FALLBACK_CLUSTER = { name: "cluster", server: "http://localhost:8080" };
 const API_PATHS = { jobs: "apis/batch/v1", pods: "api/v1", events: "api/v1", secrets: "api/v1" };

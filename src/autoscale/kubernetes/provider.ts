@@ -61,7 +61,10 @@ export class KubernetesPoolProvider implements PoolProvider {
     return Promise.resolve(`Its Job is ${this.#jobNameOf(id)}`);
   }
 
-  /** When a quota or a policy refuses a Pod, the reason appears only in an Event. */
+  /**
+   * Finds why a quota or a policy refused a Job's Pod, which only an Event says. The reason is optional, so a failure to
+   * list the Events gives null.
+   */
   async #findPodCreationFailure(id: string): Promise<string | null> {
     const fieldSelector = `involvedObject.name=${this.#jobNameOf(id)},reason=FailedCreate`;
     const events = await this.#api.list<CoreV1Event>("events", { fieldSelector }).catch(() => []);

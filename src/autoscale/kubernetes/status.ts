@@ -5,7 +5,7 @@ import { summarizeLogTail } from "../log-tail.ts";
 import type { PoolAllocation } from "../provider.ts";
 import { WORKER_CONTAINER } from "./worker-job.ts";
 
-/** The kubelet would retry after these for ever, while the Pod keeps its resources. */
+/** A container that waits for one of these reasons counts as failed. The kubelet would keep retrying for ever. */
 const FATAL_WAITING_REASONS = [
   "ImagePullBackOff",
   "InvalidImageName",

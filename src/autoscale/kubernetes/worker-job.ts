@@ -89,7 +89,10 @@ const isMapping = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 const nameOf = (item: unknown) => (isMapping(item) ? item.name : undefined);
 
-/** Merges mappings by key and lists of named items by name. Any other value is replaced by its override. */
+/**
+ * Merges mappings key by key. In a list of named items, an override replaces the item of the same name, or else is
+ * added. Any other value is replaced by its override.
+ */
 function mergeManifest<T>(base: T, overrides: unknown): T {
   if (isMapping(base) && isMapping(overrides)) {
     const changed = Object.entries(overrides).map(([key, value]) => [key, mergeManifest(base[key], value)]);

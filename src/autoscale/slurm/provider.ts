@@ -48,7 +48,7 @@ export class SlurmPoolProvider implements PoolProvider {
         variables,
       },
     );
-    // A site's wrapper may print lines of its own.
+    // With --parsable, sbatch prints `ID` or `ID;CLUSTER`. A site's wrapper may print lines of its own.
     const id = /^(\d+)(;\S+)?$/m.exec(output)?.[1];
     if (id === undefined) throw new Error(`sbatch printed ${quoteExcerpt(output)}, which has no job id.`);
     return id;

@@ -7,13 +7,14 @@ import { workerNameOf, workerStartArgs, type SlurmPoolSettings } from "../provid
 
 /** Quotes a path for the shell, except for its `$VARIABLES`. A variable that is not set fails the script. */
 function quoteKeepingVariables(path: string): string {
+  // The pattern captures `NAME` or `{NAME}` after a `$`, so the pieces at odd indexes are variables.
   const pieces = path.split(/\$([A-Za-z_]\w*|\{[A-Za-z_]\w*\})/);
   return pieces
     .map((piece, index) => (index % 2 ? `"\${${piece.replace(/[{}]/g, "")}:?}"` : shellQuote(piece)))
     .join("");
 }
 
-/** When an option is repeated, sbatch takes the last. So the options that Howdah relies on follow the user's. */
+/** Builds sbatch's options. Howdah's required options follow the user's, because sbatch takes the last of a repeat. */
 export function buildSbatchArgs(jobName: string, logs: string, settings: SlurmPoolSettings): string[] {
   const { account, partition, qos, cpus, memory, gpus, timeLimit } = settings;
   const chosen = {

@@ -28,15 +28,15 @@ export function parseSlurmTime(text: string): number | null {
 
 export function parseSqueueOutput(listing: string): PoolAllocation[] {
   return [...listing.matchAll(/^(\d+)\|(\w+)\|(.*?)\|(.*?)\|(.*)$/gm)].map((fields) => {
-    const [id = "", name = "", limit = "", left = "", why = ""] = fields.slice(1);
-    const state = toAllocationState(name);
+    const [id = "", slurmState = "", limit = "", left = "", why = ""] = fields.slice(1);
+    const state = toAllocationState(slurmState);
     const limitMs = state === "running" ? parseSlurmTime(limit) : null;
     const queuedReason = state === "queued" && why !== "None" ? why : null;
     return {
       id,
       state,
-      reason: state === "ended" ? `Slurm's job ${id} ended as ${name}.` : queuedReason,
-      failureKind: toFailureKind(name),
+      reason: state === "ended" ? `Slurm's job ${id} ended as ${slurmState}.` : queuedReason,
+      failureKind: toFailureKind(slurmState),
       // Past its limit, a job's time left is INVALID.
       time: limitMs === null ? null : { limitMs, leftMs: parseSlurmTime(left) ?? 0 },
     };

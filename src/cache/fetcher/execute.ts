@@ -22,7 +22,7 @@ import { TreeWriter } from "./tree-writer.ts";
 
 const PROBE_CONCURRENCY = 8;
 
-/** A fetch fills `folder`, which must be empty. */
+/** Runs a probe or a fetch. A fetch fills `folder`, which must be empty. */
 export function executeFetcherRequest<TRequest extends FetcherRequest>(
   request: TRequest,
   folder: string,

@@ -27,7 +27,8 @@ export async function probeFile(path: string, avoid: string[], callbacks: Fetche
     const { version, newestMs, bytes } = stats.isFile()
       ? { version: fileVersionOf(stats), newestMs: stats.ctimeMs, bytes: stats.size }
       : await inspectFolder(path, avoid, callbacks);
-    // A second change within the same tick of the disk's clock would not show. So that tick is waited out.
+    // A second change within one tick of the file system's clock would leave the version the same, so the probe waits
+    // for that tick to end. A time in whole seconds suggests a coarse clock, which may tick only every 2 s.
     const tickMs = newestMs % 1000 === 0 ? 2000 : 20;
     const waitMs = Math.min(newestMs + tickMs - Date.now(), tickMs);
     if (waitMs > 0) await sleep(waitMs, undefined, { signal: callbacks.signal });

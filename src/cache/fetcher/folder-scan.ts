@@ -3,7 +3,7 @@ import type { Stats } from "node:fs";
 import { lstat, readdir } from "node:fs/promises";
 import { KiB } from "../../model/limits.ts";
 
-/** What each file, folder and link counts for beyond its bytes, so that the budget bounds their number too. */
+/** An extra charge for each file, folder and link, so that the budget also limits the number of items. */
 const ITEM_OVERHEAD_BYTES = 4 * KiB;
 /** An entry's own folders and its metadata file. */
 const ENTRY_OVERHEAD_ITEMS = 4;
@@ -46,8 +46,8 @@ export async function scanFolder(root: string, fs: ScanFileSystem = { lstat, rea
         else if (stats.isFile() && !linked.has(stats.ino)) totals.bytes += stats.size;
         if (stats.nlink > 1) linked.add(stats.ino);
         totals.items++;
-        // Python writes bytecode wherever it may, which as root is everywhere, and checks that against its source
-        // itself.
+        // `__pycache__` is left out of the signature. Python that runs as root writes bytecode even in a read-only
+        // folder, which is not damage, and Python itself checks that bytecode against the source.
         if (/\/__pycache__(\/|$)/.test(name)) continue;
         hash.update(
           stats.isDirectory()

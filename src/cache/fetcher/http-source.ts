@@ -9,7 +9,7 @@ import { FetchRetrier, TransientFetchError, sourceChangedError, RestartDownloadE
 import { findStrongValidator } from "./http-validators.ts";
 import type { HttpResponse } from "../../net/http-client.ts";
 
-/** Many servers, and every signed URL, answer only GET. */
+/** After these answers to HEAD, a probe tries GET. Many servers, and presigned URLs, allow only GET. */
 const HEAD_UNSUPPORTED_STATUSES = [400, 403, 405, 501];
 
 /** Checks that this route may have the file, and which version it would get. */
@@ -57,7 +57,7 @@ export async function* readHttpSource(request: FetchRequest, callbacks: FetcherC
       const { response, start, size } = await openAt(offset, route, request, callbacks);
       let position = start;
       for await (const chunk of readWithStallTimeout(response, request.stallMs)) {
-        // A server that knows no ranges starts again from the beginning.
+        // A server that ignores the Range header sends the file from its start, so bytes already yielded are skipped.
         const fresh = chunk.subarray(Math.max(offset - position, 0));
         position += chunk.length;
         offset += fresh.length;
@@ -109,7 +109,7 @@ async function openAt(
   return { response, start, size: sizeOf(response) ?? (version === null ? null : bytes) };
 }
 
-/** Time in which the reader is busy, or waits for space, does not count as a stall. */
+/** Yields a body, and fails if the server stalls. Time in which the consumer is busy or waits for space is no stall. */
 async function* readWithStallTimeout(response: HttpResponse, stallMs: number): AsyncGenerator<Buffer> {
   let isWaiting = true;
   const watchdog: WatchdogTimer = new WatchdogTimer(stallMs, () => {
@@ -129,7 +129,7 @@ async function* readWithStallTimeout(response: HttpResponse, stallMs: number): A
   }
 }
 
-/** A version includes the path after redirects, since a redirect may lead elsewhere later. */
+/** The response's version, or null. It includes the path after redirects, since a redirect may lead elsewhere later. */
 function versionOf({ response, url }: SourceResponse): string | null {
   const validator = findStrongValidator(response.headers, sizeOf(response));
   return validator && `${url.pathname} ${validator}`;

@@ -12,7 +12,7 @@ const SETTLED_AFTER_MS = 60_000;
 export function findStrongValidator(headers: IncomingHttpHeaders, bytes: number | null): string | null {
   const { etag, date = "", "last-modified": modified = "" } = headers;
   const isSettled = Date.parse(date) - Date.parse(modified) >= SETTLED_AFTER_MS;
-  // nginx makes its tag from the modification time and the size, so that tag proves no more than they do.
+  // nginx's ETag is `"MTIME-SIZE"` in hex, so it is no better evidence than Last-Modified.
   const isDerivedFromTime = etag?.startsWith(`"${(Date.parse(modified) / 1000).toString(16)}-`);
   if (etag && !etag.startsWith("W/") && (isSettled || !isDerivedFromTime)) return etag;
   return isSettled ? `${modified} ${bytes}` : null;

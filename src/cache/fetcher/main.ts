@@ -11,7 +11,10 @@ import type { FetcherCallbacks, FromFetcher, ToFetcher } from "./protocol.ts";
 
 const PROGRESS_INTERVAL_MS = 100;
 
-/** A transfer can ask for space while its source, which reads ahead, asks for a route. So calls wait their turn. */
+/**
+ * The end of the queue of calls to the parent. Replies have no ids, so only one call may be open, and a source that
+ * reads ahead can ask for a route while the writer asks for space.
+ */
 let lastCall: Promise<unknown> = Promise.resolve();
 let pendingReply: Deferred<unknown> | undefined;
 let receivedBytes = 0;
@@ -19,7 +22,7 @@ let reportedAtMs = -Infinity;
 let progressTimer: NodeJS.Timeout | undefined;
 
 function send(message: FromFetcher): void {
-  process.send!(message, () => {});
+  process.send!(message, () => {}); // A send fails if the parent has gone, and `disconnect` then ends this process.
 }
 
 function reportProgress(): void {

@@ -28,7 +28,7 @@ export interface SourceProbe {
 
 interface FetcherRequestBase {
   stallMs: number;
-  /** The inode keys of folders that are never copied, so that shipping one above them does not copy the copy. */
+  /** The inode keys of folders to leave out. A shipped folder that contains the cache would otherwise copy itself. */
   avoid: string[];
 }
 
@@ -55,9 +55,12 @@ export type FetcherResult<TRequest extends FetcherRequest> = TRequest extends Pr
 /** The calls that a fetcher makes to the cache. */
 export interface FetcherCallbacks {
   signal: AbortSignal;
-  /** Resolves to the total that the fetcher may write. */
+  /** Asks for space in the cache. Both sizes, and the result, are totals that the fetcher may write. */
   requestSpace(minBytes: number, maxBytes: number): Promise<number>;
-  /** Called before each request, so that no credentials are kept. Null once every waiting job's have been refused. */
+  /**
+   * Gets the route of a job that still waits for the file. A source calls this before each request, so that it keeps no
+   * job's credentials. Resolves to null once the credentials of every waiting job have been refused.
+   */
   nextRoute(lastWasRefused: boolean): Promise<SourceRoute | null>;
   /** Reports progress, and serves as the fetcher's heartbeat. */
   progress(receivedBytes?: number): void;

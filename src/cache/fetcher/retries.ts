@@ -4,7 +4,7 @@ import { backoffDelayMs, type BackoffPolicy } from "../../util/backoff.ts";
 import type { FetcherCallbacks } from "./protocol.ts";
 
 const MAX_TRIES = 5;
-/** The error codes of node:http, and of undici behind a proxy. */
+/** The codes with which node:http, and undici behind a proxy, report a connection that was cut. */
 const CUT_CONNECTION_CODES = ["ECONNRESET", "UND_ERR_SOCKET", "UND_ERR_RES_CONTENT_LENGTH_MISMATCH"];
 export const MAX_FETCH_BACKOFF_MS = 20_000;
 const BACKOFF: BackoffPolicy = { initialMs: 500, maxMs: MAX_FETCH_BACKOFF_MS, jitter: [0.75, 1.25] };
@@ -47,7 +47,7 @@ export class FetchRetrier {
     this.#failures = 0;
   }
 
-  /** Rejects if there should be no other try. */
+  /** Counts a failure and waits before the next try. Rejects if the error is permanent or the tries are used up. */
   async backOff(error: unknown, shouldRetryForever = false): Promise<void> {
     const { signal } = this.#callbacks;
     signal.throwIfAborted();

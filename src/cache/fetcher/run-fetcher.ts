@@ -49,8 +49,8 @@ export function runFetcher<TRequest extends FetcherRequest>(
 }
 
 /**
- * The fetcher starts inside its folder and only then drops its rights, so it can write where no task of its account
- * can reach.
+ * Runs a request in a fetcher process. The process starts inside its folder and only then switches accounts, so it can
+ * write in a folder that the same account's tasks cannot reach.
  */
 async function runInChildProcess(
   { request, folder, account, callbacks }: FetcherCall<FetcherRequest>,

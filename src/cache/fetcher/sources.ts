@@ -6,7 +6,10 @@ import { copyFolder, readFileSource, probeFile } from "./file-source.ts";
 import type { FetcherCallbacks, FetchRequest, SourceProbe, ProbeRequest, SourceRoute } from "./protocol.ts";
 import type { TreeWriter } from "./tree-writer.ts";
 
-/** `url` is the first waiting job's. A source that takes credentials calls `nextRoute` before each request instead. */
+/**
+ * Reads one kind of source. `url` comes from the first waiting job. A source that takes credentials ignores `url`, and
+ * calls `nextRoute` before each request.
+ */
 interface SourceReader {
   probe(route: SourceRoute, request: ProbeRequest, callbacks: FetcherCallbacks): Promise<SourceProbe>;
   bytes(url: string, request: FetchRequest, callbacks: FetcherCallbacks): AsyncIterable<Buffer>;
@@ -14,7 +17,7 @@ interface SourceReader {
   copyFolder?(url: string, tree: TreeWriter, request: FetchRequest, callbacks: FetcherCallbacks): Promise<void>;
 }
 
-/** A local job that ships only files loads no network code. */
+/** The readers are loaded on first use, so that a local job that ships only files loads no network code. */
 const SOURCE_READERS: Record<"file" | "http" | "store", () => Promise<SourceReader>> = {
   file: async () => ({
     probe: ({ url }, { avoid }, callbacks) => probeFile(fileURLToPath(url), avoid, callbacks),

@@ -1,5 +1,5 @@
-// Files and folders on S3 and HDFS. These are only ever read in a fetcher's own process, whose end closes their
-// streams.
+// Files and folders on S3 and HDFS. This code never closes a store's client, because it runs only in a fetcher process,
+// which ends after one request.
 
 import { createHash } from "node:crypto";
 import { hasErrorCode, HowdahError } from "../../model/errors.ts";
@@ -72,7 +72,7 @@ export async function copyStoreFolder(
       const { store, items } = await attempt.source();
       await tree.makeFolder(CONTENT_NAME);
       for (const { name, entry } of items) {
-        // An S3 key may have any name at all, such as one with `..` in it.
+        // A part of an S3 key may be empty, `.` or `..`, which no file's name can be.
         if (name.split("/").some((part) => /^\.{0,2}$/.test(part)))
           throw new HowdahError("ARCHIVE_BAD", `${request.label} holds ${name}, which cannot be a file's name.`, {
             remedy: "Rename it.",

@@ -1,5 +1,5 @@
-// All that a fetcher writes goes through here, which asks for space first and stays inside its folder.
-// Symbolic links are made last, and never inside one another, so nothing is ever written through one.
+// Writes all of a fetcher's files. The writer asks the cache for space first, and stays inside its folder. Symbolic
+// links are made last, and never inside one another, so nothing is ever written through a link.
 
 import * as fs from "node:fs";
 import { posix } from "node:path";
@@ -68,7 +68,7 @@ export class TreeWriter {
     try {
       fs.mkdirSync(this.pathOf(name));
     } catch (error) {
-      // On some disks two names that differ in case are one.
+      // A case-insensitive file system may already have the folder under another spelling.
       if (systemErrorCode(error) !== "EEXIST" || !fs.lstatSync(this.pathOf(name)).isDirectory()) throw error;
     }
     this.#folders.add(name);
@@ -113,8 +113,8 @@ export class TreeWriter {
   }
 
   /**
-   * Keeps the file's modification time, because Python trusts a compiled module only while its source has that
-   * time.
+   * Closes the current file and sets its original modification time, because Python trusts a compiled module only while
+   * the module's source has that time.
    */
   endFile(): void {
     const { fd, attributes } = assertDefined(this.#file, "endFile follows beginFile");
@@ -171,7 +171,7 @@ export class TreeWriter {
     this.#written.items += more.items;
   }
 
-  /** Of two entries with one name, the later wins, unless the earlier is a folder. */
+  /** Creates an item, and replaces an earlier file or link of the same name. Throws if a folder has the name. */
   #createOrReplace<T>(name: string, make: (path: string) => T): T {
     try {
       return make(this.pathOf(name));
@@ -193,7 +193,7 @@ export function toContentPath(entry: string): string {
   return [CONTENT_NAME, ...parts].join("/");
 }
 
-/** A fault of the source or of the disk is passed on as it is. Anything else is the archive's. */
+/** Turns an error into ARCHIVE_BAD, unless it came from the source or the disk. */
 export function toUnpackError(label: string, error: unknown): unknown {
   const isDiskError = ["ENOSPC", "EDQUOT", "EIO", "EACCES", "EROFS", "EMFILE"].includes(
     systemErrorCode(error) ?? "",

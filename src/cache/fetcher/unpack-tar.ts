@@ -9,7 +9,7 @@ import { decodeZstd } from "../../formats/codecs/zstd-wasm-decoder.ts";
 import { CONTENT_NAME } from "./protocol.ts";
 import { toContentPath, toUnpackError, type TreeWriter } from "./tree-writer.ts";
 
-/** The most bytes that may follow an archive's end. They are read only so that the checksums cover the whole file. */
+/** The most bytes that may follow an archive's end. That padding is read so that the checksums cover the whole file. */
 const MAX_PADDING_BYTES = 64 * MiB;
 const FILE_TYPES = ["File", "OldFile", "ContiguousFile"];
 const SKIPPED_TYPES = ["CharacterDevice", "BlockDevice", "FIFO"];
@@ -81,11 +81,11 @@ const isZstd = (head: Buffer) =>
   head.length >= 4 && (head.readUInt32LE() === 0xfd2fb528 || head.readUInt32LE() >>> 4 === 0x184d2a5);
 
 /**
- * Chooses the codec by the first bytes, since names often mislead. zlib works on another thread while this one
- * writes.
+ * Decompresses gzip or zstd, and passes other data through. The first bytes choose the codec, since names often mislead.
  */
 async function decompress(source: AsyncIterable<Buffer>): Promise<AsyncIterable<Buffer>> {
   const { head, whole } = await peek(source);
+  // zlib inflates on another thread while this thread writes. The pipeline's errors reach the reader of its result.
   if (isGzip(head))
     return pipeline(
       Readable.from(whole, { objectMode: false, highWaterMark: MiB }),

@@ -1,4 +1,5 @@
-// A zip archive's index is at its end, so it is saved first, and counts toward the budget until it is unpacked.
+// A zip archive's index is at its end, so the whole archive is saved before it is unpacked. The saved archive counts
+// toward the cache's budget until then.
 
 import { unlinkSync } from "node:fs";
 import type { Readable } from "node:stream";
@@ -13,7 +14,10 @@ const FILE_TYPE_BITS = 0o170000;
 const SYMBOLIC_LINK = 0o120000;
 const MAX_LINK_BYTES = 4096;
 
-/** yauzl refuses absolute names, `..`, and entries of another size than they state. It does not check CRCs or links. */
+/**
+ * Saves and unpacks a zip archive. yauzl refuses absolute names, `..`, and entries of another size than they state. It
+ * does not check CRCs or links, so `readCheckingCrc` and `TreeWriter` do.
+ */
 export async function unpackZip(
   source: AsyncIterable<Buffer>,
   tree: TreeWriter,
@@ -26,13 +30,13 @@ export async function unpackZip(
     await tree.ensureSpace({ bytes: 0, items: zip.entryCount });
     for await (const entry of zip.eachEntry()) {
       const name = toContentPath(entry.fileName);
-      const mode = entry.externalFileAttributes >>> 16;
+      const mode = entry.externalFileAttributes >>> 16; // The upper 16 bits hold the Unix mode.
       if (entry.fileName.endsWith("/")) {
         await tree.makeFolder(name);
       } else if ((mode & FILE_TYPE_BITS) === SYMBOLIC_LINK && entry.uncompressedSize <= MAX_LINK_BYTES) {
         await tree.makeLink(name, await text(readCheckingCrc(zip, entry)));
       } else {
-        // An archive that was made on Windows, or by Java, has no modes.
+        // An archive that was made on Windows, or by Java, has no modes. Its files are made executable.
         const attributes = {
           bytes: entry.uncompressedSize,
           isExecutable: ((mode & 0o777 || 0o755) & 0o111) !== 0,
