@@ -223,7 +223,7 @@ export class Placement {
     return worker.free.cpus > reservedCpus && acceptsWork(worker);
   }
 
-  /** Reserves room for one task on a worker. A task that waits for a GPU so leaves the other CPUs to other jobs. */
+  /** Reserves only one task's room on a worker, so a task that waits for a GPU leaves the other CPUs to other jobs. */
   #reserve(schedulable: SchedulableJob, side: TaskSide, worker: FleetWorker): void {
     if (this.#reservations.has(worker) || side !== criticalSide(schedulable.job)) return;
     const { now } = this.#context;

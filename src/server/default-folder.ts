@@ -52,6 +52,7 @@ function migrateLegacyFolder(folder: string): void {
     const partialFolder = `${folder}.partial`;
     fs.rmSync(partialFolder, { recursive: true, force: true });
     fs.mkdirSync(partialFolder, { mode: 0o700 });
+    // Locks are not copied, nor are the `work` and `cache` folders of workers.
     const filter = (path: string) =>
       !/^(tracker|worker)\.lock$/.test(basename(path)) && !/\/workers\/[^/]+\/(work|cache)$/.test(path);
     fs.cpSync(old, partialFolder, { recursive: true, preserveTimestamps: true, filter });

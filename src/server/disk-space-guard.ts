@@ -16,7 +16,7 @@ export class DiskSpaceGuard {
     return this.#leavesReserve(1, wantedBytes);
   }
 
-  /** Logs stop well before submissions do, so that one job's printing cannot close the tracker to everyone. */
+  /** Logs must leave twice the reserve free, so that one job's logs cannot make the tracker refuse all submissions. */
   hasRoomForLogs(wantedBytes: number): boolean {
     return this.#leavesReserve(2, wantedBytes);
   }
@@ -27,6 +27,7 @@ export class DiskSpaceGuard {
 
   #leavesReserve(reserves: number, wantedBytes: number): boolean {
     const { bavail, blocks, bsize } = statfsSync(this.#folder);
-    return bavail * bsize - wantedBytes >= reserves * Math.min(RESERVE_BYTES, (blocks * bsize) / 4);
+    const reserveBytes = Math.min(RESERVE_BYTES, (blocks * bsize) / 4); // A tiny disk reserves only a quarter.
+    return bavail * bsize - wantedBytes >= reserves * reserveBytes;
   }
 }

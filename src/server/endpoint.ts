@@ -48,7 +48,7 @@ export class TrackerEndpoint {
       advertise?.host ?? (isWildcardHost(address.host) ? (listLocalAddresses()[0] ?? "127.0.0.1") : address.host);
     this.isInsecure = tls === false;
     this.isSecure = tls ?? !(isLoopback(address.host) && isLoopback(this.#host));
-    // A large upload takes as long as it takes, so only silence has a time limit, and a whole request has none.
+    // A request as a whole has no time limit, because an upload may be large. Only its headers and silence have one.
     const limits = {
       requestTimeout: 0,
       headersTimeout: HEADERS_TIMEOUT_MS,
@@ -59,7 +59,7 @@ export class TrackerEndpoint {
       ? https.createServer({ ...limits, handshakeTimeout: HEADERS_TIMEOUT_MS })
       : http.createServer(limits);
     this.server.setTimeout(IDLE_TIMEOUT_MS);
-    // Node lets go of a socket that asks for an upgrade: it neither hears its errors nor closes it.
+    // Node stops managing a socket that asks for an upgrade, so this class must handle its errors and close it.
     this.server.on("upgrade", (_request, socket: Duplex) => {
       this.#upgradedSockets.add(socket);
       socket.on("error", () => socket.destroy());

@@ -1,8 +1,8 @@
 const TICK_MS = 500;
 
 /**
- * The scheduler's clock. The clock stands still while the tracker is stalled or asleep, so no task seems slow for
- * that.
+ * The scheduler's clock. A stall or a sleep of the tracker advances it by two ticks at most, so that tasks do not seem
+ * slow because of it.
  */
 export class SchedulerClock {
   #elapsedMs = 0;

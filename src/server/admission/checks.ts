@@ -1,5 +1,5 @@
-// Everything that can stand between a job and its acceptance. To add a check, write a function that throws a
-// `HowdahError`, and add it to ADMISSION_CHECKS. A check stores nothing, so a refusal leaves nothing behind.
+// The checks that a job must pass to be accepted. To add a check, write a function that throws a `HowdahError`, and add
+// it to ADMISSION_CHECKS. A check stores nothing, so a refusal leaves nothing behind.
 
 import { getHeapStatistics } from "node:v8";
 import { isAllowedByAcl } from "../../model/acl.ts";
@@ -82,6 +82,7 @@ export const ADMISSION_CHECKS: readonly AdmissionCheck[] = [
   { stage: "tracker", check: diskHasRoom },
 ];
 
+/** The specs of all unfinished jobs are in memory, and may take only a sixth of the heap, measured as JSON. */
 const MAX_HELD_SPEC_BYTES = getHeapStatistics().heap_size_limit / 6;
 const MAX_SUGGESTED_QUEUES = 3;
 
@@ -190,7 +191,7 @@ function tasksFitQueueMaximum(facts: JobFacts): void {
 }
 
 function taskCountIsWithinLimit({ spec, settings: { limits } }: JobFacts): void {
-  // A job that has a plan has its maps checked against both limits there.
+  // A data job's maps are not known yet. Its plan task counts them, and applies the limits.
   const limit = isDataJob(spec) ? limits.tasksPerJob : Math.min(limits.tasksPerJob, MAX_MAPS);
   const tasks = countDeclaredTasks(spec);
   if (tasks <= limit) return;

@@ -6,14 +6,14 @@ import { findLatestRerun, type JobHistoryReader } from "../../model/resubmission
 import type { JobSpec } from "../../model/spec.ts";
 
 /**
- * Makes the job and its steps wait for the newest run of each job that they name. Throws if the user may not see
- * one.
+ * Makes the job and its steps wait for the newest rerun of each job that they name in `after`. Throws if the user may
+ * not see one of those jobs.
  */
 export function resolveDependenciesToLatestReruns(
   spec: JobSpec,
   history: Pick<JobHistoryReader, "get">,
 ): Promise<JobSpec> {
-  // A pipeline finds its steps by their ids, and a rerun of it has chosen their runs already.
+  // The ids of a pipeline's own steps are left unchanged: it finds its steps by them, and its rerun has chosen them.
   const stepJobs = spec.kind === "pipeline" ? spec.steps.flatMap(({ job }) => job ?? []) : [];
   const latestReruns = new Map<JobId, JobId>(stepJobs.map((job) => [job, job]));
   return mapJobAndSteps(spec, async (part) => {

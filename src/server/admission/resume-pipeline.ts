@@ -7,7 +7,10 @@ import { listRunnableSpecs } from "../../model/pipeline-steps.ts";
 import { buildRemainingSpec, hasFailureCode, type JobHistoryReader } from "../../model/resubmission/rerun.ts";
 import type { JobSpec, StepSpec } from "../../model/spec.ts";
 
-/** Gives the step that completes the pipeline's output all of its indexes again, as `given` has them. */
+/**
+ * Makes the array step that writes the pipeline's result run all of its indexes, as in the submitted spec `given`, and
+ * not only those that failed. This is for a client that found the earlier, partial output missing.
+ */
 export function withAllResultIndexes(resumed: JobSpec, given: JobSpec): JobSpec {
   if (resumed.kind !== "pipeline") return resumed;
   const steps = resumed.steps.map((step) => {
@@ -15,7 +18,7 @@ export function withAllResultIndexes(resumed: JobSpec, given: JobSpec): JobSpec 
     if (spec?.kind !== "command" || spec.output?.path !== resumed.result || !spec.output.completes) return step;
     const whole = listRunnableSpecs(given).find(({ name }) => name === step.name)?.spec;
     if (whole?.kind !== "command") return step;
-    // The workers may see an output that the client cannot, and the error must then name the rerun.
+    // If the workers do find the output, `partialOutputOf` lets their error name the job that left it.
     return {
       ...step,
       spec: { ...spec, indexes: whole.indexes, output: whole.output, partialOutputOf: spec.rerunOf },
@@ -25,8 +28,8 @@ export function withAllResultIndexes(resumed: JobSpec, given: JobSpec): JobSpec 
 }
 
 /**
- * Builds a spec that resumes after the steps that succeeded, as a rerun does. Resolves to null if it must start
- * anew.
+ * Builds a spec that resumes after the steps that succeeded, as a rerun does. Resolves to null if the pipeline must
+ * start from its beginning.
  */
 export async function buildResumedPipeline(
   failed: JobDetails,
@@ -48,7 +51,7 @@ export async function buildResumedPipeline(
       ...(traitsOf(part).inheritsEnvironment && { environment }),
     };
     if (revised.kind === "pipeline" || !revised.output) return revised;
-    // The user has given the whole command again, so it may replace what other jobs have written since.
+    // Unlike a rerun, a new submission may overwrite what other jobs have written since the first run.
     return { ...revised, output: { ...revised.output, firstSubmittedMs: undefined } } as StepSpec;
   };
   try {
@@ -61,7 +64,7 @@ export async function buildResumedPipeline(
   }
 }
 
-/** Resuming a run whose intermediate output is damaged would fail in the same way every time. */
+/** Whether the pipeline or a step failed on damaged output. Resuming that pipeline would fail in the same way. */
 async function hasLostOutput(pipeline: JobDetails, history: JobHistoryReader): Promise<boolean> {
   for (const id of [pipeline.id, ...pipeline.steps.map(({ job }) => job)])
     if (hasFailureCode(await history.get(id), "OUTPUT_DAMAGED")) return true;

@@ -14,7 +14,7 @@ export function isQueueAdministrator(user: UserInfo, queue: string, settings: Tr
   return isAllowedByAcl(user, settings.queues.get(queue)?.administer ?? []);
 }
 
-/** As in Hadoop, the right to modify a job does not bring the right to view it. */
+/** The job's owner and its queue's administrators have every right. As in Hadoop, `modify` does not imply `view`. */
 export function hasJobRight(
   user: UserInfo,
   right: keyof ResolvedSubmitOptions["acls"],

@@ -20,8 +20,8 @@ interface BootstrapTokenDependencies {
 
 const envFilePath = (root: string, role: keyof BootstrapTokens) => join(root, `${role}.env`);
 /**
- * The file that keeps a new token until the tracker is ready, so that starts which fail do not each leave one
- * behind.
+ * The file that keeps a new token until the tracker is ready, so that a failed start reuses the token and does not
+ * issue another.
  */
 const pendingTokenPath = (root: string, role: keyof BootstrapTokens) => join(root, "keys", `${role}.draft`);
 
@@ -58,8 +58,8 @@ export async function loadOrIssueBootstrapTokens(
 }
 
 /**
- * Scripts wait for admin.env, so it is written last. A file that is up to date is left alone, since the disk may be
- * full.
+ * Writes worker.env and then admin.env, which scripts wait for. A file that is up to date is left alone, since the disk
+ * may be full.
  */
 export function writeBootstrapTokens(root: string, url: string, tokens: BootstrapTokens): void {
   for (const role of ["worker", "admin"] as const) {
@@ -70,6 +70,7 @@ export function writeBootstrapTokens(root: string, url: string, tokens: Bootstra
   }
 }
 
+/** Returns null for a missing or damaged file, which the tracker then writes again. */
 function tryReadEnvFile(path: string) {
   try {
     return readEnvFile(path);

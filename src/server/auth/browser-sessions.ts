@@ -70,7 +70,8 @@ export class BrowserSessionStore {
     const expired = [...this.#rows.values()]
       .filter((other) => other.expires_at <= cutoffMs)
       .slice(0, MAX_SESSIONS_PER_TOKEN);
-    const evicted = siblings.slice(0, 1 - MAX_SESSIONS_PER_TOKEN);
+    const keptCount = MAX_SESSIONS_PER_TOKEN - 1; // The new row takes the last place.
+    const evicted = siblings.slice(0, -keptCount);
     const ended = [...(link ? [link] : []), ...evicted, ...expired];
     // The link is removed before anything is awaited, so that only the first of two requests with it succeeds.
     if (link) this.#rows.delete(link.hash);

@@ -56,7 +56,7 @@ export class CertificateAuthority {
     this.#chain = chain;
   }
 
-  /** The host names are for browsers and curl. Howdah's own clients ask only for the tracker's identity. */
+  /** Issues a key and a certificate. `hosts` are for browsers and curl, as Howdah's clients check TRACKER_TLS_NAME. */
   async issueTrackerCertificate(hosts: string[]): Promise<{ key: string; cert: string }> {
     const { issueCertificate, generatePrivateKey } = await import("./certificates.ts");
     const key = generatePrivateKey();

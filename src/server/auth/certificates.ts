@@ -1,4 +1,4 @@
-// Makes certificates. The library is slow to load, so this is imported only when one is needed.
+// Makes certificates. The X.509 library is slow to load, so this file is imported only when a certificate is needed.
 
 import "reflect-metadata"; // @peculiar/x509 fails to load unless this comes first.
 import { createPrivateKey, createPublicKey, generateKeyPairSync, webcrypto, type KeyObject } from "node:crypto";

@@ -108,7 +108,7 @@ export class UserStore {
     return [...this.#tokens.values()].map(toTokenInfo);
   }
 
-  /** If a removed user had the name, `releaseName` must first move that user's data to the name that it is given. */
+  /** Adds a user with a token. If a removed user had the name, `releaseName` moves that user's data to `formerName`. */
   addUser(
     actor: Actor,
     user: UserInfo,

@@ -99,8 +99,8 @@ async function snapshotSqlite(from: string, to: string): Promise<number> {
 }
 
 /**
- * Writes the tables into an SQLite database, and the staged files into the folder in which such a tracker keeps
- * them.
+ * Copies a PostgreSQL database into the layout of a tracker on SQLite: the tables go to `tracker.db`, and the staged
+ * files to the folder `staged`.
  */
 function snapshotPostgres(url: string, vault: Vault, state: string): Promise<number> {
   const copy = async (snapshot: Db, target: Db) => {
@@ -148,6 +148,7 @@ async function withDatabase<T>(db: Db, work: (db: Db) => Promise<T>): Promise<T>
 }
 
 function copyStagedFiles(from: string, to: string): void {
+  // The folder `transit` holds unfinished uploads. Every other folder is a user's.
   const users = fs.existsSync(from) ? fs.readdirSync(from).filter((name) => name !== "transit") : [];
   for (const user of users) {
     fs.mkdirSync(join(to, user), { recursive: true, mode: 0o700 });
@@ -156,7 +157,7 @@ function copyStagedFiles(from: string, to: string): void {
   }
 }
 
-/** A file may vanish during the backup, because a running tracker removes the staged files that no job needs. */
+/** Ignores a missing file. A running tracker may remove a staged file during the backup, once no job needs it. */
 function copyIfPresent(from: string, to: string): void {
   try {
     fs.copyFileSync(from, to, fs.constants.COPYFILE_FICLONE);

@@ -25,7 +25,7 @@ export interface CopyToPostgresOptions {
   staging?: string;
 }
 
-/** The tracker must be stopped, and the database empty. The copy is all or nothing. Returns the number of jobs. */
+/** Copies all or nothing, and returns the number of jobs. The tracker must be stopped, and PostgreSQL empty. */
 export async function copyToPostgres({
   directory,
   keys,

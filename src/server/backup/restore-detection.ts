@@ -1,4 +1,5 @@
-// How a starting tracker tells a restore from a restart. Workers may also prove a restore later, when they join.
+// How a starting tracker tells a restore from a restart. A position is a term and its number of commits. A database was
+// restored if this machine has recorded a later position than it has. Workers may also prove a restore, when they join.
 
 import { existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -75,7 +76,7 @@ export class LocalRestoreDetector implements RestoreDetector {
       for (const name of readdirSync(this.#positionsFolder).toSorted().slice(0, -MAX_POSITION_FILES))
         rmSync(join(this.#positionsFolder, name), { force: true });
     } catch {
-      // The tracker's account may have no home.
+      // The folder may not exist, since the tracker's account may have no home.
     }
   }
 }

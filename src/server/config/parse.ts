@@ -6,6 +6,7 @@ import { describeIssue } from "../../protocol/schemas/common.ts";
 import { POOL_KEYS, withPoolOptions, type PoolOptions } from "./pools.ts";
 import { settingsSchema, DEFAULT_SETTINGS_FILE, type TrackerSettings } from "./schema.ts";
 
+/** The candidates for "Did you mean": each word before a colon in the default file, and the keys of pools. */
 const KNOWN_KEYS = [...DEFAULT_SETTINGS_FILE.match(/\w+(?=:)/g)!, ...POOL_KEYS];
 
 /**
@@ -26,10 +27,11 @@ export function parseSettings(
   const [syntaxError] = document.errors;
   if (syntaxError) {
     const hint = text[syntaxError.pos[0]] === "*" ? 'Put a * in quotes, as in ["*"].' : undefined;
-    // A repeated key is placed at the end of the empty value before it.
+    // The parser may report a repeated key at the white space before it, which can be on an earlier line.
     const skipped = syntaxError.code === "DUPLICATE_KEY" ? text.slice(syntaxError.pos[0]).search(/\S/) : 0;
     throw errorAt(syntaxError.pos[0] + skipped, `this is not valid YAML. ${syntaxError.message}`, hint);
   }
+  // `toPlainValues` fails on a bad YAML alias, such as `*name`, and gives no position. So the first alias is blamed.
   const firstAliasOffset = text.search(/[\s[,]\*\w/) + 1;
   const values = toPlainValues(document, (problem) => errorAt(firstAliasOffset, problem));
   const parsed = settingsSchema.safeParse(withPoolOptions(values, pool));

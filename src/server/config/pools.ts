@@ -21,6 +21,7 @@ const text = z.string("must be text").regex(/^[^\0]+$/, "must not be empty");
 const word = z
   .union([z.string(), z.int().transform(String)], "must be a name")
   .pipe(z.string().regex(/^[^\s\0]+$/, "must be one word"));
+/** A list, or a single string that stands for a list of one. */
 const list = <Item extends z.ZodType>(item: Item) =>
   z.preprocess((value) => (typeof value === "string" ? [value] : value), z.array(item, "must be a list"));
 const kubernetesName = word

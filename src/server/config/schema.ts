@@ -69,7 +69,7 @@ hostNames: [] # Other names by which clients call this tracker.
 
 const positiveInteger = z.int("must be a whole number").min(1, "must be 1 or more");
 
-/** A prefix gets a final slash, so that `https://a.org/pub` does not cover `https://a.org/public`. */
+/** A URL prefix. It gets a final slash, so that `https://a.org/pub` does not cover `https://a.org/public`. */
 const urlPrefix = z
   .string()
   .refine(

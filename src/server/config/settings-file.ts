@@ -23,7 +23,7 @@ export class SettingsFile {
     this.current = parseSettings(readSettingsText(path), path, [], pool);
   }
 
-  /** If this throws, the settings are as they were. */
+  /** Reads the file again. Throws, and keeps the old settings, if the file is invalid or drops one of `busyQueues`. */
   reload(busyQueues: string[]): void {
     this.#fileStamp = readFileStamp(this.path);
     this.current = parseSettings(readSettingsText(this.path), this.path, busyQueues, this.#poolOptions);

@@ -29,7 +29,7 @@ interface CredentialManagerDependencies {
   tracker: Tracker;
 }
 
-/** How often a job whose user has no role is looked at again, because an administrator may add one. */
+/** How often to look again for the S3 role of a user who has none, because an administrator may add one. */
 const MISSING_ROLE_RECHECK_MS = 30_000;
 
 /** Checks, stores, renews and deletes the credentials of jobs. */

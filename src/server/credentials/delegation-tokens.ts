@@ -118,7 +118,7 @@ export class DelegationTokenRenewer {
     const { settings, database, log } = this.#deps;
     if (!tracked.skipCancellation) {
       const { cancelDelegationToken } = await importDelegation();
-      await database.confirmLeadership(); // The next leader may have a job that uses it.
+      await database.confirmLeadership(); // A new leader may have a job that uses the token.
       if (tracked.jobs.size > 0) return;
       // If this fails, the token expires by itself, because nobody renews it any more.
       await cancelDelegationToken(tracked.root, tracked.access, settings.current.hdfs).catch((error: unknown) =>

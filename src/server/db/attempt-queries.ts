@@ -53,7 +53,7 @@ export async function loadAttemptsOfJobs(db: Db, jobs: number[]): Promise<Attemp
   let remaining = jobs;
   let from = 0;
   while (remaining.length > 0) {
-    // A job that one query did not finish is read alone, so that the index finds its place.
+    // If the last query stopped inside a job, the rest of that job is read alone, because `from` applies only to it.
     const wanted = from > 0 ? remaining.slice(0, 1) : remaining;
     const rows = await query.where("job", "in", wanted).where("number", ">=", from).execute();
     for (const row of rows) attempts.push(attemptFromRow(row));
@@ -80,7 +80,7 @@ export async function findAttempt(db: Db, id: AttemptId): Promise<AttemptInfo | 
 }
 
 export async function findAttempts(db: Db, job: number, ids: AttemptId[]): Promise<AttemptInfo[]> {
-  // The job is checked here, so that SQLite searches by id and does not read all of the job's attempts.
+  // The job is compared outside the query, so that SQLite searches by id and does not read all of the job's attempts.
   const rows = await db.selectFrom("attempts").select(ATTEMPT_COLUMNS).where("id", "in", ids).execute();
   return rows.filter((row) => row.job === job).map(attemptInfoFromRow);
 }

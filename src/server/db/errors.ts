@@ -20,7 +20,7 @@ export function trackerDiskFullError(): HowdahError {
 
 export function toStorageError(error: unknown): HowdahError {
   if (error instanceof HowdahError) return error;
-  // SQLite reports a full disk as an I/O error when it is its shared memory that cannot grow.
+  // SQLITE_IOERR_SHMSIZE also means a full disk: SQLite's shared-memory file could not grow.
   if (/^(SQLITE_FULL|SQLITE_IOERR_SHMSIZE|ENOSPC|EDQUOT)$/.test(systemErrorCode(error) ?? ""))
     return trackerDiskFullError();
   return howdahError(

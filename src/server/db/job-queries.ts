@@ -25,7 +25,7 @@ export function findJob(db: Db, serial: number): Promise<JobRow | undefined> {
   return db.selectFrom("jobs").selectAll().where("serial", "=", serial).executeTakeFirst();
 }
 
-/** Finds the job that is the rerun of this one. */
+/** Finds the rerun of the job with this serial. */
 export function findRerun(db: Db, serial: number): Promise<JobRow | undefined> {
   return db.selectFrom("jobs").selectAll().where("rerun_of", "=", serial).executeTakeFirst();
 }
@@ -106,7 +106,8 @@ function matchesSearchWord(is: ExpressionBuilder<Tables, "jobs">, word: string):
   // A word names a job's serial number as `12` or `#12`, or inside the id of a job, a task or an attempt.
   const [, serial] = /^(?:(?:job|task|attempt)_\d+_|#)?(\d{1,9})(?:_[a-z]_[\d_]+)?$/.exec(word) ?? [];
   const part = `%${word.replace(/[!%_]/g, "!$&")}%`;
-  // PostgreSQL's LIKE tells capitals apart, and SQLite's does not. SQLite's lower() knows only those of ASCII.
+  // Both sides are lowered, because PostgreSQL's LIKE is case-sensitive. SQLite's lower() changes only ASCII, so a word
+  // with other letters is also tried in upper and in lower case.
   const like = (column: string, pattern: string) => {
     const otherCases = [pattern.toLowerCase(), pattern.toUpperCase()].filter((form) => /\P{ASCII}/u.test(form));
     const forms = [...new Set([pattern, ...otherCases])];
@@ -188,7 +189,7 @@ export function renameUserInJobs(
       .set({ user_name: newName })
       .where("serial", ">=", from)
       .where("serial", "<", below)
-      // The expression keeps the database from walking all of the user's jobs for each range.
+      // `|| ''` rules out the index on user_name, with which each range would scan all of the user's jobs.
       .where(sql`user_name || ''`, "=", name)
       .execute();
     await db

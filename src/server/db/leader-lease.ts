@@ -21,7 +21,7 @@ interface KeyFingerprints {
   authority: string;
 }
 
-/** The label "mark" is an input of the derivation. Databases store the result, so the label must never change. */
+/** Identifies the secret key without revealing it. Databases store the result, so the label "mark" must never change. */
 export const secretKeyFingerprint = (vault: Vault): string => vault.deriveToken("mark", "");
 
 export class LeaderLease {
@@ -97,10 +97,10 @@ export class LeaderLease {
     return sql`clock_timestamp() + ${LEASE_DURATION_MS} * interval '1 millisecond'`;
   }
 
-  /** No migration creates the table, because a standby needs it and must not change the leader's schema. */
+  /** Creates the table `lease`. No migration does so, because a standby needs the table and must not migrate. */
   async #ensureTable(): Promise<void> {
     const { secret, authority } = this.#fingerprints;
-    // The block is one statement, so that a tracker which is paused here holds no lock.
+    // The block is one statement, so that a tracker which is paused midway cannot keep the advisory lock.
     await sql`do $$ begin
       perform pg_advisory_xact_lock(hashtext('howdah lease'));
       create table if not exists lease (

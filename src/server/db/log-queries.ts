@@ -20,7 +20,7 @@ export function insertLogPiece(row: LogRow, totals: LogTotalsRow): DbWrite {
   };
 }
 
-/** The insert is idempotent, because a commit that reported an error may have happened all the same. */
+/** Inserts a row unless it exists, because a commit that reported an error may have happened all the same. */
 function insertLogRow(db: Db, row: LogRow): Promise<unknown> {
   const build = () =>
     db

@@ -26,7 +26,7 @@ export interface PostgresOptions {
 /** Removes the parts of a database's address that may hold a password, so that a message can show it. */
 export const redactDatabaseUrl = (url: string): string => url.replace(/\/\/.*@/s, "//").replace(/\?.*/s, "");
 
-/** Connects only at the first query. Any outage becomes the error UNAVAILABLE, and `destroy` waits for no query. */
+/** Opens a pool that connects at its first query. Any outage becomes UNAVAILABLE, and `destroy` waits for no query. */
 export function openPostgres(
   url: string,
   { name = "howdah", connections = 8, timeoutMs = 120_000 }: PostgresOptions = {},
@@ -95,10 +95,9 @@ function translatePostgresError(error: unknown, redactedUrl: string): unknown {
   const state = error instanceof pg.DatabaseError ? (error.code ?? "") : null;
   const systemCode = state === null ? systemErrorCode(error) : undefined;
   const reason = (systemCode ?? errorMessage(error)).replace(/\.$/, "");
-  if (
-    MISCONFIGURATION_SQLSTATES.test(state ?? "") ||
-    /^(SASL|Invalid URL|ERR_INVALID_URL|The server does not support SSL)/.test(reason)
-  )
+  // The driver's own errors about a password, the address or TLS have no SQLSTATE.
+  const isRejectedByDriver = /^(SASL|Invalid URL|ERR_INVALID_URL|The server does not support SSL)/.test(reason);
+  if (MISCONFIGURATION_SQLSTATES.test(state ?? "") || isRejectedByDriver)
     return badOptionError(
       `The database ${redactedUrl} cannot be used: ${reason}.`,
       "Check its address, the password, and that the role owns the database or a schema in it.",

@@ -32,7 +32,7 @@ export function openSqlite(path: string): Kysely<Tables> {
   return new Kysely<Tables>({ dialect: new SqliteDialect({ database }) });
 }
 
-/** The driver does not reset a statement that has failed, so that statement must not be used again. */
+/** Wraps a statement so that a failure calls `evict`. The driver does not reset a failed statement for another use. */
 function evictOnError(statement: SqliteStatement, evict: () => void): SqliteStatement {
   const guarded =
     <T>(run: (parameters: readonly unknown[]) => T) =>

@@ -1,4 +1,5 @@
-// Each start of a tracker begins a term. The list of terms shows when a database was restored from a backup.
+// A term begins each time that a tracker starts to lead. The list of terms shows when a database was restored from a
+// backup.
 
 import { sql, type Expression, type SqlBool } from "kysely";
 import type { DatabasePosition } from "../../model/database-position.ts";
@@ -58,7 +59,7 @@ export async function beginTerm(
   return { cluster, restoreReason };
 }
 
-/** Replication and pg_upgrade keep a table's object id, and pg_restore gives the table a new one. */
+/** Names a database by the object id of its table `cluster`. Replication and pg_upgrade keep it, and pg_restore not. */
 export async function readPostgresOrigin(db: Db): Promise<string> {
   const { rows } = await sql<{ oid: string }>`select 'cluster'::regclass::oid::text as oid`.execute(db);
   return `table ${rows[0]!.oid}`;
@@ -105,7 +106,7 @@ async function incrementEpoch(db: Db, mayLead: Expression<SqlBool>): Promise<Clu
   return cluster;
 }
 
-/** A term comes from the clock and not from the database, since two copies of a database would choose the same. */
+/** Numbers a new term by the clock. With a counter, two copies of a database would choose the same number. */
 async function findUnusedTerm(db: Db): Promise<number> {
   let term = Date.now();
   while (await db.selectFrom("terms").select("term").where("term", "=", term).executeTakeFirst()) term++;

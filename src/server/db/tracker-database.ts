@@ -139,7 +139,10 @@ export class TrackerDatabase implements Journal<JobRecord> {
     if (this.#writeError) throw this.#writeError;
   }
 
-  /** Resolves once the change and its audit record are durable. If it rejects, neither was stored. */
+  /**
+   * Resolves once the change and its audit record are durable. If it rejects, neither was stored, unless the error is
+   * marked `isInDoubt`.
+   */
   async tryWrite({ writes = [], newJobs = [], audit }: RefusableChange): Promise<void> {
     this.checkWritable();
     this.#refusableBatch.writes.push(...writes);
@@ -215,7 +218,7 @@ export class TrackerDatabase implements Journal<JobRecord> {
   #scheduleCommit(): WriteBatch {
     if (!this.#nextCommit) {
       this.#nextCommit = deferred();
-      this.#nextCommit.promise.catch(() => {});
+      this.#nextCommit.promise.catch(() => {}); // A commit may fail while no caller waits for it.
       if (!this.#currentCommit) setImmediate(() => void this.#commitPending());
     }
     return this.#requiredBatch;
@@ -306,6 +309,7 @@ export class TrackerDatabase implements Journal<JobRecord> {
 
 /** Removes secrets, bounds the length, and replaces the characters that PostgreSQL cannot store. */
 function sanitizeAuditText(text: string): string {
+  // The first cut bounds the cost of redaction. A token keeps `hwd_ID_`, and loses the secret that follows.
   const withoutTokens = text.slice(0, 10 * MAX_AUDIT_CHARACTERS).replace(/\b(hwd_[\da-f]{12}_)[\w.-]+/g, "$1…");
   return redactText(withoutTokens)
     .slice(0, MAX_AUDIT_CHARACTERS)

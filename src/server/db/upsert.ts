@@ -7,7 +7,7 @@ export function upsert<Table extends keyof Tables>(
   key: keyof Tables[Table] & string,
   row: Tables[Table],
 ): DbWrite {
-  // The signature holds the row to its table. Kysely's own types cannot follow a table that is a parameter.
+  // Kysely's types cannot handle a generic table, hence the casts. This function's signature checks the row instead.
   const values = row as Record<string, unknown>;
   return (db) =>
     (db as unknown as Kysely<Record<string, Record<string, unknown>>>)

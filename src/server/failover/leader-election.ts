@@ -89,7 +89,7 @@ async function serveTerm(
       await lease.terminateOtherWriters(); // A paused former leader may hold the locks that opening waits for.
     }
     const blobStore = openSharedBlobStore(context.options.staging, context.folder, db);
-    // The port stays open for as long as it can, since a probe that finds it closed takes the tracker for dead.
+    // The standby keeps the port until the leader is ready to listen, since a liveness probe fails on a closed port.
     const listen = (endpoint: TrackerEndpoint) => {
       standby.close();
       return endpoint.listen(standby.port);

@@ -10,7 +10,7 @@ const LEADER_LABEL = "howdah/leader";
 /** The labels are set repeatedly, in case a former leader's last request arrives late. */
 const REPEAT_MS = 5000;
 
-/** Keeps the label on the first Pod, and off the others, until the signal fires. */
+/** Keeps the label on this tracker's own Pod, which is named first, and off the others, until the signal fires. */
 export async function maintainLeaderLabel(
   [own, ...others]: string[],
   log: Log,

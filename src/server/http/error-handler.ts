@@ -37,7 +37,7 @@ async function sendErrorResponse(
   if (error.code === "INTERNAL") log.error({ err: thrown, action }, "a request failed");
   if (action === "job.submit") metrics.countRefused(queue, error.code);
 
-  // A read that found nothing or met an outage denied nobody access, so it is not audited.
+  // A read that found nothing or met an outage is not a refusal of access, so it is not audited.
   const isMiss =
     request.method === "GET" && hasErrorCode(error, "NOT_FOUND", "LOG_GONE", "UNAVAILABLE", "TRACKER_DISK_FULL");
   if (
@@ -63,7 +63,8 @@ async function sendErrorResponse(
 
   if (error.code === "RATE_LIMITED") reply.header("retry-after", "1");
   if (error.code === "UNAUTHENTICATED") reply.header("www-authenticate", "Bearer");
-  // Closing while a user is still sending could lose the answer. An unauthenticated request's body is not waited for.
+  // A user's connection stays open, because closing it during an upload could lose the response. Any other connection is
+  // closed, so that the tracker does not wait for its body.
   if (request.actor?.user) reply.removeHeader("connection");
   else reply.header("connection", "close");
   request.raw.resume();

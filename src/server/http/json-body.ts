@@ -23,7 +23,7 @@ export function addBoundedJsonParser(app: ApiApp): void {
   });
 }
 
-/** Each comma starts a value, and so does each bracket that opens a list or an object which is not empty. */
+/** Counts values without parsing. Each comma starts one, as does the bracket of a list or object that is not empty. */
 function hasTooManyValues(json: string): boolean {
   if (json.length <= MAX_BODY_VALUES) return false;
   let values = 1;

@@ -1,3 +1,4 @@
+/** Bounds the memory. At this many buckets, all are forgotten, and every caller starts with a full one. */
 const MAX_CALLERS = 10_000;
 
 interface TokenBucket {

@@ -33,8 +33,8 @@ const UNAUTHENTICATED_REQUESTS_PER_SECOND = 50;
 const UNAUTHENTICATED_AUDIT_BURST = 500;
 
 /**
- * A browser may read everything but a job's secrets, and do what the page offers. It can make no token and no new
- * job.
+ * A browser's session may read all that its user may, except a job's rerun spec and files, which hold secrets. It may
+ * change only what the page offers, so it can issue no token, and can submit no job but a rerun.
  */
 const READS_DENIED_TO_SESSIONS = /^(job\.recipe|file\.fetch)$/;
 const WRITES_ALLOWED_TO_SESSIONS =
@@ -77,7 +77,7 @@ export class RequestGuard {
       throw accessDeniedError(user, "do this: it is for administrators");
   }
 
-  /** A client without a token must not be able to fill the disk. */
+  /** Whether to audit one more unauthenticated refusal. A client without a token must not be able to fill the disk. */
   canAuditUnauthenticated(): boolean {
     return (
       this.#rateLimiter.consume("unauthenticated audit records", 1, UNAUTHENTICATED_AUDIT_BURST) === "allowed" &&
@@ -136,6 +136,7 @@ export class RequestGuard {
         "Call it by its address, or have an administrator add the name to hostNames.",
       );
     }
+    // Without an Origin, Sec-Fetch-Site decides: "cross-site" and "same-site" are refused, unless a link was followed.
     const isCrossSite =
       origin === undefined
         ? site.endsWith("site") && mode !== "navigate"

@@ -42,7 +42,7 @@ const PEER_CORS_HEADERS = {
   "access-control-max-age": "600",
 };
 
-/** Makes the endpoint's server answer the routes. Every request passes the guard first. */
+/** Makes the endpoint's server answer the routes. A request must pass the guard before it reaches a route. */
 export async function serveApi({ endpoint, guard, onError, routesByPrefix }: ApiServerDependencies): Promise<void> {
   const app: ApiApp = fastify({
     serverFactory: (handler) => endpoint.server.on("request", handler),
@@ -67,7 +67,7 @@ export async function serveApi({ endpoint, guard, onError, routesByPrefix }: Api
       (data) =>
         validate(schema, data),
   );
-  // The compiler checks replies against their schemas, so they are not validated again.
+  // TypeScript checks replies against their schemas at build time, so they are not validated at run time.
   app.setSerializerCompiler(() => (data) => JSON.stringify(data));
   app.setErrorHandler(onError);
   app.setNotFoundHandler(({ method, url }) => {
@@ -115,7 +115,7 @@ function handleRedirectOrPreflight(
   return method === "OPTIONS" ? reply.code(204).send() : undefined;
 }
 
-/** Fastify writes its own code onto the error that it is given, so the refusal travels as that error's cause. */
+/** Validates a part of a request. Fastify overwrites the `code` of the error, so the `HowdahError` is its cause. */
 function validate(schema: ZodType, data: unknown): { value: unknown } | { error: Error } {
   const refused = (cause: HowdahError) => ({ error: new Error(cause.message, { cause }) });
   const parsed = schema.safeParse(data ?? {});

@@ -17,8 +17,8 @@ interface PageResponse {
 }
 
 /**
- * The origins of the trackers that share a database, since a page from any of them calls the leader. Empty if
- * alone.
+ * The origins of all the trackers that share a database, or none for a single tracker. A page that one of them served
+ * may call any other, since that one may be the leader.
  */
 export function peerOrigins({ urls }: TrackerEndpoint): string[] {
   return urls.includes(",") ? urls.split(",").map((url) => new URL(url).origin) : [];

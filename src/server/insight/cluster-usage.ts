@@ -113,7 +113,7 @@ export class ClusterUsage {
         if (running + ready === 0) continue;
         const taskResources = ResourceVector.of(this.#taskResourcesOf(record.job.spec, taskKind));
         used.add(taskResources, running);
-        // No share would start a task that fits no worker.
+        // A waiting task that fits no worker is not demand, because a larger share would not start it.
         const fits = workerSizes.some((size) => size.canFit(taskResources));
         wanted.add(taskResources, fits ? running + ready : running);
       }

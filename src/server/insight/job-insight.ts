@@ -29,7 +29,7 @@ interface JobInsightDependencies {
   jobQueries: JobQueryService;
 }
 
-/** The tracker does other work between two batches. */
+/** Task results are read in batches of this size, so that the tracker can do other work in between. */
 const RESULTS_PER_QUERY = 1000;
 const MAX_CACHED_JOBS = 20;
 const MAX_TALLY_TIME_FRACTION = 0.02;
@@ -102,7 +102,7 @@ export class JobInsight {
     return listJobSettings(await this.#deps.jobQueries.readSpec(row), row.user_name === user.name);
   }
 
-  /** However many people watch a large job, tallying it takes only a small part of the tracker's time. */
+  /** Tallies a live job's partitions, and caches them for long enough that this takes MAX_TALLY_TIME_FRACTION at most. */
   #getLivePartitions(record: JobRecord): PartitionStats {
     const known = this.#liveJobPartitions.get(record);
     const startMs = performance.now();

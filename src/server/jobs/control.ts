@@ -34,7 +34,7 @@ export class JobControl {
 
   async killAllJobsOfUser(user: string, caller: Caller): Promise<void> {
     const { database, tracker, liveJobs } = this.#deps;
-    await database.flushIgnoringErrors(); // The jobs that were being stored become live.
+    await database.flushIgnoringErrors(); // A job that is still being stored becomes live, and is killed too.
     await liveJobs.forEachNewestFirst(({ record: { job } }) => {
       if (job.user === user) tracker.kill(job.id, caller.user.name);
     });
@@ -51,7 +51,7 @@ export class JobControl {
     );
   }
 
-  /** A killed attempt costs its task nothing, and a failed one uses up one of its tries. */
+  /** Stops a running attempt. With `fail` it counts towards its task's limit of attempts, and with `kill` it does not. */
   async stopAttempt(caller: Caller, id: AttemptId, verb: "kill" | "fail"): Promise<void> {
     const { database, tracker, jobQueries } = this.#deps;
     await jobQueries.attempt(caller.user, "modify", id);

@@ -15,7 +15,7 @@ interface DependencyLookupDependencies {
 
 const RETRY_MS = 1000;
 
-/** Tells the tracker's core how the jobs ended that others wait for, when those jobs are only in the database. */
+/** Looks up the final state of jobs that are named in `after` and have already ended, and tells the tracker's core. */
 export class DependencyLookup {
   readonly #deps: DependencyLookupDependencies;
   readonly #pending = new Set<JobId>();
@@ -36,7 +36,7 @@ export class DependencyLookup {
     try {
       for (const job of this.#pending) {
         const row = await findJob(database.db, jobSerialOf(job));
-        // A job that has left history succeeded, because its failure would long ago have ended the jobs that need it.
+        // A job that has left the history counts as a success: its failure would already have ended its dependents.
         const state = row?.state ?? "SUCCEEDED";
         this.#pending.delete(job);
         if (isFinalState(state)) tracker.jobEnded(job, state);

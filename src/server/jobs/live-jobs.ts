@@ -112,8 +112,8 @@ export class LiveJobRegistry {
   }
 
   /**
-   * Visits every job in batches, in order to end many of them. The newest come first, or each end would make room for
-   * the next job to start. Resolves once the changes are durable, and lets other requests in between batches.
+   * Visits every job in batches, for a caller that ends many of them. The newest come first, or each end would make
+   * room for a waiting job to start. Other requests run between batches, and each batch waits for its commit.
    */
   async forEachNewestFirst(visit: (live: LiveJob) => void): Promise<void> {
     const jobs = this.all();

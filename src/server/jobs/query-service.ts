@@ -124,7 +124,7 @@ export class JobQueryService {
     };
   }
 
-  /** A spec holds the job's environment, which the caller must show only to the job's owner. */
+  /** Decrypts a job's spec, and checks no ACL. The caller must show the spec's environment only to the job's owner. */
   async readSpec(row: JobRow): Promise<JobSpec> {
     const { database, vault } = this.#deps;
     return parseStoredSpec(vault.decrypt(await readEncryptedSpec(database.db, row.serial), this.idOf(row)));

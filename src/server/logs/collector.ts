@@ -70,8 +70,8 @@ interface LogTransfer {
 }
 
 /**
- * Moves attempts' logs from their workers to the log store before their ends count. An attempt keeps its slot
- * meanwhile, so a job cannot print faster than the tracker stores.
+ * Moves an attempt's logs from its worker to the log store, before the tracker records the attempt's end. The attempt
+ * keeps its slot meanwhile, so a job cannot print faster than the tracker stores.
  */
 export class LogCollector {
   readonly #deps: LogCollectorDependencies;
@@ -79,7 +79,7 @@ export class LogCollector {
   readonly #pieceSemaphore = new Semaphore(MAX_CONCURRENT_PIECES);
   /** Allows one piece at a time from each worker, so that a silent worker holds up no other. */
   readonly #workerMutex = new KeyedMutex();
-  /** A worker that reconnects reports an end again, while the first transfer may still be stopping. */
+  /** Allows one transfer for each attempt. A worker that reconnects repeats its report before the first may have ended. */
   readonly #attemptMutex = new KeyedMutex();
 
   constructor(deps: LogCollectorDependencies) {
@@ -152,7 +152,8 @@ export class LogCollector {
 
       if (job.has_deleted_logs) return true;
 
-      // The logs that release 0.1 left on workers may far exceed a quota, and must leave room for new results.
+      // A successful attempt's logs come late only if release 0.1 left them on the worker. Such logs may far exceed the
+      // quota, so they get only half of it, which leaves room for new jobs.
       const share = attempt.state === "SUCCEEDED" ? 0.5 : 1;
       const quotaAccount = { user: job.user_name, quotaBytes: share * settings.current.limits.logsPerUser };
       let isStored = true;
@@ -290,7 +291,7 @@ export class LogCollector {
     return !databaseDisk || bytes <= DISK_CHECK_EXEMPT_BYTES || databaseDisk.hasRoomForLogs(bytes);
   }
 
-  /** An outage of the database is no reason to fail an attempt, because no attempt can end during one. */
+  /** Retries until the signal fires. An outage must not fail the attempt, whose end could not be stored anyway. */
   async #retryUntilDatabaseResponds<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
     for (;;) {
       signal.throwIfAborted();
@@ -303,7 +304,7 @@ export class LogCollector {
     }
   }
 
-  /** The warning names no attempt and no size, since a job shows each distinct warning. */
+  /** Words a job's warning. It names no attempt, so that many attempts' failures give only one distinct warning. */
   #toWarning({ code, message }: Failure): string {
     if (code === "LOG_QUOTA") return `${message} \`howdah job logs --delete JOB\` frees a job's share.`;
     return code === "TRACKER_DISK_FULL" ? "The tracker's disk is short." : "A worker could not hand it over.";

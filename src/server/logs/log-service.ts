@@ -24,7 +24,7 @@ interface JobLogServiceDependencies {
 }
 
 const MAX_CONCURRENT_WORKER_READS = 32;
-/** Each range may cost a whole stored piece, however short it is. One request reads no more than this in all. */
+/** A request stops reading ranges once it has loaded this much. Even a short range loads a whole stored piece. */
 const MAX_LOADED_BYTES = 4 * MAX_LOG_READ_BYTES;
 
 interface LogReadRequest extends LogRange {
@@ -152,7 +152,7 @@ export class JobLogService {
     const { info, stream, offset, length } = request;
     const emptyPiece = { offset, bytes: Buffer.alloc(0) };
     const isAtEnd = offset >= logSizeOf(request);
-    // Until its end is stored, the size may be behind what a reader was told.
+    // A running attempt's recorded size may be out of date, so its worker is asked even for an offset past that size.
     if (isAtEnd && info.state !== "RUNNING") return emptyPiece;
     // A worker removes a log once it is stored, which may happen during this read. So the store is asked again.
     try {
@@ -186,7 +186,7 @@ export class JobLogService {
   }
 }
 
-/** The end of a failed attempt's stderr is also part of its failure. */
+/** Stands in for a lost stderr with its last lines, which a failed attempt's failure also holds. */
 function stderrTailFromFailure(request: LogReadRequest): LogSlice | undefined {
   const { info, stream, offset } = request;
   if (stream !== "stderr" || !info.failure?.stderr) return undefined;

@@ -40,7 +40,7 @@ export class LogUsage {
     return [...this.#users.values()].reduce((sum, { stdout, stderr }) => sum + stdout + stderr, 0);
   }
 
-  /** Stderr may take only half of a quota, so that it cannot crowd out results. */
+  /** Whether more bytes fit in a user's quota. Stderr may take only half of it, so that it cannot crowd out stdout. */
   fits(user: string, more: Partial<StreamSizes>, quotaBytes: number): boolean {
     const used = this.usageOfUser(user);
     const { stdout = 0, stderr = 0 } = more;
@@ -48,7 +48,7 @@ export class LogUsage {
     return used.stdout + used.stderr + stdout + stderr <= quotaBytes;
   }
 
-  /** Negative bytes give a reservation back. */
+  /** Counts bytes against a user's quota. A negative number gives them back. */
   reserve(user: string, stream: LogStream, bytes: number): void {
     const used = this.usageOfUser(user);
     used[stream] += bytes;

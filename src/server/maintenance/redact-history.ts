@@ -32,7 +32,7 @@ type RedactedNames = Map<string, { serial: number; from: string; to: string }>;
 
 const ROWS_PER_PAGE = 500;
 
-/** Redaction must end before any job is recovered or shown. If it is interrupted, the next start does it again. */
+/** Redacts the history once, before any job is recovered or shown. If it is interrupted, the next start repeats it. */
 export async function redactHistory(deps: RedactionDependencies, dialect: "sqlite" | "postgres"): Promise<void> {
   const { database, log } = deps;
   if (database.cluster.is_redacted) return;
@@ -64,7 +64,7 @@ async function redactJobs({ database, jobQueries }: RedactionDependencies): Prom
     after = rows.at(-1)!.serial;
     const writes: DbWrite[] = [];
     for (const row of rows) {
-      // Without its spec, a job's secrets are still found by their names and forms.
+      // If the spec cannot be read, the redactor still finds the secrets that match its patterns.
       const redactor = new Redactor(await jobQueries.readSpec(row).catch(() => ({})));
       const name = redactor.redactText(row.name, "command");
       if (name !== row.name) renames.set(database.jobIdOf(row), { serial: row.serial, from: row.name, to: name });

@@ -25,7 +25,7 @@ export class SettingsReloader {
     this.#deps = deps;
   }
 
-  /** If this rejects, the settings are as they were. */
+  /** Reads and applies the file. If the file is refused, this rejects and the old settings stay. */
   async reload(actor: Actor): Promise<void> {
     const { settings, liveJobs, workers, tracker, database, log } = this.#deps;
     const { workerTimeout } = settings.current;

@@ -18,9 +18,9 @@ interface NameReleaseDependencies {
 const JOBS_PER_TRANSACTION = 2000;
 
 /**
- * Gives the removed user's history, keys and logs to `formerName`, which no user can have. Also takes the name off
- * other jobs' ACLs, and deletes the user's staged files. The function is idempotent, so an interruption does no
- * harm.
+ * Gives the removed user's history, idempotency keys and logs to `formerName`, which no user can have. Also takes the
+ * name off other jobs' ACLs, and deletes the user's staged files. The function is idempotent, so an interruption does
+ * no harm.
  */
 export async function releaseUserName(
   deps: NameReleaseDependencies,

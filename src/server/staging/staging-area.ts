@@ -28,7 +28,7 @@ interface StagingAreaDependencies {
 
 /** How long a file waits for the job that it was sent for, whose other files may be large. */
 const AWAITED_FILE_RETENTION_MS = 60 * 60_000;
-/** The least that a file counts for, so that the quota bounds their number too. */
+/** The least that a file is charged, so that the quota also limits the number of files. */
 const MIN_CHARGED_BYTES = 4 * KiB;
 
 interface StagedFileState {
@@ -126,7 +126,7 @@ export class StagingArea {
     }
   }
 
-  /** The file is durable when this resolves. If it rejects, nothing is left of it. */
+  /** Stores an upload, and resolves once it is durable. If this rejects, the partial upload has been removed. */
   receive(user: string, hash: string, bytes: number, body: Readable): Promise<void> {
     return this.#fileMutex.runExclusive(`${user} ${hash}`, () => this.#receive(user, hash, bytes, body));
   }
@@ -166,7 +166,7 @@ export class StagingArea {
     }
   }
 
-  /** The user must have no unfinished job. */
+  /** Removes all of a user's files. The user must have no unfinished job. */
   async removeAllOf(user: string): Promise<void> {
     for (const hash of this.#userStateOf(user).files.keys()) await this.#remove(user, hash);
   }
@@ -209,7 +209,7 @@ export class StagingArea {
     return file;
   }
 
-  /** A file that cannot be removed is found again at the next start. */
+  /** Forgets a file at once, and then deletes it. A file that cannot be deleted is found again at the next start. */
   #remove(user: string, hash: string): Promise<void> {
     const userState = this.#userStateOf(user);
     userState.bytes -= chargedBytesOf(assertDefined(userState.files.get(hash), "only a known file is removed"));
@@ -231,7 +231,7 @@ async function saveAndVerifyHash(body: Readable, path: string, expectedHash: str
   const hash = createHash("sha256");
   const file = await open(path, "wx", 0o600);
   try {
-    // The connection must outlive a failure here, to carry the refusal.
+    // A failed write must not destroy the request's stream, because the error is sent on the same connection.
     for await (const chunk of body.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
       hash.update(chunk);
       await file.appendFile(chunk);

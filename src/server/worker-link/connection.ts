@@ -68,9 +68,9 @@ export interface AcceptedSocket {
 
 const JOIN_TIMEOUT_MS = 30_000;
 const PROBE_TIMEOUT_MS = 5000;
-/** A worker gets a new certificate when it connects, so it is made to reconnect long before the old one expires. */
+/** A connection is closed at this age, so that its worker reconnects and gets a new certificate before expiry. */
 const MAX_CONNECTION_AGE_MS = 30 * 86_400_000;
-/** A certificate that was made while the clock was ahead is not valid yet, and is replaced in the same way. */
+/** A connection is also closed if the clock goes back this far, since the worker's certificate may not be valid yet. */
 const MIN_CONNECTION_AGE_MS = -3_600_000;
 
 const SHUTDOWN_REASON = "was shut down";
@@ -244,7 +244,7 @@ export class WorkerConnection implements WorkerChannel {
     if (hasChanged) liveJobs.notifyChanged(jobIdOfAttempt(report.attempt));
   }
 
-  /** The end counts only once the attempt's logs are stored. If the connection closes first, the worker repeats it. */
+  /** Stores an attempt's logs, and then records its end. If the connection closes first, the worker reports again. */
   #handleAttemptEnded(report: AttemptReport, reported: AttemptOutcome, logContents: InlineLogs): void {
     const { tracker, database, logCollector } = this.#deps;
     const { attempt, logBytes = { stdout: 0, stderr: 0 } } = report;
@@ -281,7 +281,7 @@ export class WorkerConnection implements WorkerChannel {
     const { database, workers, refusals, log } = this.#deps;
     const failure = toFailure(error);
     const { name, session } = this.#claimedIdentity;
-    // A worker that is told to wait asks again every second, and so does one that had joined before.
+    // A refused worker may retry every second. So UNAVAILABLE is never audited, and other refusals are deduplicated.
     const isFirstRefusal = () => session === null || refusals.recordIfNew(session, failure.message);
     if (!hasErrorCode(error, "UNAVAILABLE") && isFirstRefusal()) {
       database.audit(auditEntry(this.#actor, "worker.join", name, failure.message, failure.code));

@@ -51,8 +51,8 @@ export function validateMessage(json: UnvalidatedMessage | null): WorkerToTracke
 }
 
 /**
- * An event comes from a task's runner. An invalid one fails or warns its own attempt, and the worker stays
- * connected.
+ * Validates an event from a task's runner. An invalid event becomes a failure or a warning of its own attempt, and the
+ * worker stays connected.
  */
 export function validateAttemptEvent(event: AttemptEvent): AttemptEvent {
   const parsed = attemptEvent.safeParse(event);

@@ -18,7 +18,7 @@ interface WorkerCachesDependencies {
   users: UserStore;
 }
 
-/** A worker sends nothing until it has looked at every file. */
+/** The time limit of a check or a prune. It is long, because a worker sends nothing until it has seen every file. */
 const MAINTENANCE_TIMEOUT_MS = 10 * 60_000;
 const PARTIAL_LIST_TIMEOUT_MS = 3000;
 const MAX_CONCURRENT_WORKERS = 32;
@@ -31,7 +31,7 @@ export class WorkerCaches {
     this.#deps = deps;
   }
 
-  /** With `partial`, workers that do not answer soon are left out. */
+  /** Lists the entries that the user may see. With `partial`, workers that do not answer soon are left out. */
   async list(
     user: UserInfo,
     { worker: onlyWorker, limit, partial }: { worker?: string; limit: number; partial: boolean },
@@ -59,7 +59,7 @@ export class WorkerCaches {
     );
   }
 
-  /** A worker that does not answer gets a report with that problem. */
+  /** Checks or prunes the caches. The report of a worker that does not answer lists that as its problem. */
   async maintain(
     caller: Caller,
     operation: "check" | "prune",

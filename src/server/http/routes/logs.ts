@@ -13,7 +13,7 @@ interface LogRouteDependencies {
   logService: JobLogService;
 }
 
-/** Room for the most ranges, with the longest ids and offsets. */
+/** Large enough for a request of MAX_PAGE_ITEMS ranges with the longest ids and offsets. */
 const MAX_BODY_BYTES = 256 * KiB;
 
 const stream = z.enum(LOG_STREAMS);

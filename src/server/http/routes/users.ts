@@ -103,7 +103,7 @@ export function userRoutes(api: ApiApp, { users, jobControl, releaseName }: User
   api.post(
     "/tokens",
     {
-      // If users could issue their own, no token would ever really expire.
+      // If users could issue their own tokens, they could replace each one before it expired.
       config: forAdministrators("token.issue"),
       schema: {
         summary: "Issue a token for a user, or with null for workers",
