@@ -13,7 +13,9 @@ export function summarizeLogTail(output: string): string {
   return summary.length > MAX_CHARACTERS ? `…${summary.slice(-MAX_CHARACTERS)}` : summary;
 }
 
-/** Turns a warning or error of the worker's JSON log into a sentence. Drops lower levels, and keeps plain text as is. */
+/**
+ * Turns a warning or error of the worker's JSON log into a sentence. Drops lower levels, and keeps plain text as is.
+ */
 function formatLogLine(line: string): string {
   try {
     const { level, msg, tracker, reason } = JSON.parse(line) as Record<string, string | undefined>;

@@ -5,7 +5,9 @@ import type { ResourceVector } from "../model/resources.ts";
 import type { PoolAllocation, CommonPoolSettings } from "./provider.ts";
 import { backoffDelayMs, type BackoffPolicy } from "../util/backoff.ts";
 
-/** The fraction of a worker's time limit that is left for draining, if `drainBefore` is unset or not below the limit. */
+/**
+ * The fraction of a worker's time limit that is left for draining, if `drainBefore` is unset or not below the limit.
+ */
 const DRAIN_SHARE = 0.2;
 const MAX_DRAIN_MS = 3_600_000;
 const LAUNCH_BACKOFF: BackoffPolicy = { initialMs: 5000, maxMs: 10 * 60_000 };

@@ -161,7 +161,9 @@ export class DependencyCache {
     await this.#disk.session.close();
   }
 
-  /** Leases and checks the entries. Resolves to null if one is damaged, and invalidates it, so the next try fetches it. */
+  /**
+   * Leases and checks the entries. Resolves to null if one is damaged, and invalidates it, so the next try fetches it.
+   */
   async #tryLease(
     attempt: AttemptId,
     resolvedFiles: ResolvedCacheFile[],

@@ -86,8 +86,8 @@ export class FileResolver {
   }
 
   /**
-   * Probes a job's files and works out their cache keys. The job's attempts share this work, which stops when no attempt
-   * waits for it. A failure is not remembered.
+   * Probes a job's files and works out their cache keys. The job's attempts share this work, which stops when no
+   * attempt waits for it. A failure is not remembered.
    */
   async resolveFiles(context: CacheJobContext, signal: AbortSignal): Promise<ResolvedCacheFile[]> {
     const resolution = this.#resolutions.get(context) ?? this.#startResolution(context);
@@ -220,8 +220,8 @@ function toResolvedFile(
   // `content` is the part of the key that identifies the bytes.
   // - Without a checksum, it is the URL and the version. A local file's version differs between machines, so "digest"
   //   keeps a job that needs a digest from getting an entry that has none.
-  // - With a checksum, it is the checksum and the kind of source, so any waiting job's URL can supply the entry. A public
-  //   entry is tied to one URL, or any user could make its download fail by giving the checksum with a bad URL.
+  // - With a checksum, it is the checksum and the kind of source, so any waiting job's URL can supply the entry. A
+  //   public entry is tied to one URL, or any user could make its download fail by giving the checksum with a bad URL.
   const content =
     sha256 === null
       ? [route.url, version, ...(isFile && needsDigest ? ["digest"] : [])]

@@ -234,7 +234,8 @@ export class CacheState {
 
   #attachHolder(holder: LeaseHolder): void {
     holder.entries = holder.requests.map((request) => this.#current.get(request.key) ?? this.#create(request));
-    // The count starts at 1, so that the final `#countArrival` readies a holder whose entries are all LOCALIZED already.
+    // The count starts at 1, so that the final `#countArrival` readies a holder whose entries are all LOCALIZED
+    // already.
     holder.missingCount = 1;
     for (const entry of new Set(holder.entries)) {
       assert(acceptsNewHolders(entry.state), "a new lease is on a current entry");

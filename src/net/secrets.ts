@@ -3,7 +3,9 @@ import type { IncomingHttpHeaders } from "node:http";
 
 export const generateSecret = (): string => randomBytes(32).toString("base64url");
 
-/** Hashes a secret for storage. Secrets are random and long, so a fast hash protects them as well as a slow one would. */
+/**
+ * Hashes a secret for storage. Secrets are random and long, so a fast hash protects them as well as a slow one would.
+ */
 export const hashSecret = (secret: string): string => createHash("sha256").update(secret).digest("hex");
 
 export function isSameSecret(presented: string, expected: string): boolean {

@@ -6,7 +6,9 @@ import type { Locality } from "./protocol.ts";
 import type { TaskSet } from "./task-set.ts";
 
 const LOCALITY_LEVELS = ["host", "rack", "elsewhere"] as const;
-/** The most of a gap between two offers that counts as locality delay. The rest is the job's wait for its fair share. */
+/**
+ * The most of a gap between two offers that counts as locality delay. The rest is the job's wait for its fair share.
+ */
 const MAX_OFFER_GAP_MS = 1000;
 /** A job that has left workers idle for this many delays has its input on too few hosts, and stops waiting for them. */
 const MAX_IDLE_DELAYS = 5;

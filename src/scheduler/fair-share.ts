@@ -100,7 +100,9 @@ export class QueueShare extends ShareUsage {
     return this.runningJobs < this.policy.runningJobs && user.runningJobs < this.policy.runningJobsPerUser;
   }
 
-  /** Visits jobs in fair order until `visit` returns true. `visit` must return true after a launch, which reorders them. */
+  /**
+   * Visits jobs in fair order until `visit` returns true. `visit` must return true after a launch, which reorders them.
+   */
   visitWaitingJobs(visit: (schedulable: SchedulableJob) => boolean): boolean {
     for (const user of this.waitingUsers) {
       const jobs = this.canStartJobOf(user) ? user.waitingJobs : user.waitingStartedJobs;

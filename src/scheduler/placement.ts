@@ -194,7 +194,9 @@ export class Placement {
     return side === "map" && activeDelay?.requiresHostLocal(this.#localityDelayMsFor(queue)) ? activeDelay : null;
   }
 
-  /** The locality delay of a queue's jobs. It is 0 while the queue preempts others, or the freed room would stay idle. */
+  /**
+   * The locality delay of a queue's jobs. It is 0 while the queue preempts others, or the freed room would stay idle.
+   */
   #localityDelayMsFor({ starvedSince, policy }: QueueShare): number {
     const { now, localityDelayMs } = this.#context;
     return starvedSince !== null && now - starvedSince >= policy.preemptAfterMs ? 0 : localityDelayMs;

@@ -51,7 +51,9 @@ export interface SchedulerPolicy {
   queues: Map<string, QueuePolicy>;
   /** How long a job waits for a host that has its input. It waits as long again for a worker in the same rack. */
   localityDelayMs: number;
-  /** The cluster-wide blocklist: a worker whose attempts failed in `afterJobs` successful jobs gets no task for `forMs`. */
+  /**
+   * The cluster-wide blocklist: a worker whose attempts failed in `afterJobs` successful jobs gets no task for `forMs`.
+   */
   setAside: { afterJobs: number; forMs: number };
 }
 
@@ -135,8 +137,8 @@ export interface RecoveredJob {
 }
 
 /**
- * An `open` worker takes any task. A `lowDisk` worker takes only commits, aborts, and the tasks of jobs whose map output
- * it holds. An `away` worker is disconnected, but is expected back.
+ * An `open` worker takes any task. A `lowDisk` worker takes only commits, aborts, and the tasks of jobs whose map
+ * output it holds. An `away` worker is disconnected, but is expected back.
  */
 export type WorkerStatus = "open" | "away" | "draining" | "lowDisk" | "lost";
 

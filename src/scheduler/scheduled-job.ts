@@ -58,7 +58,9 @@ export class ScheduledJob {
   /** The state in which the job will end, unless something else happens. */
   finalState: FinalJobState = "SUCCEEDED";
   delayScheduling: DelayScheduling | null = null;
-  /** The worker of the last plan attempt that may have claimed the output folder. Null if there is no claim to release. */
+  /**
+   * The worker of the last plan attempt that may have claimed the output folder. Null if there is no claim to release.
+   */
   claimWorker: string | null = null;
   readonly #context: ScheduledJobContext;
   /** The checksum of each map's output, by index. It is NaN until the map has had an output. */
@@ -350,7 +352,8 @@ export class ScheduledJob {
   #enterPhase(phase: SchedulingPhase): void {
     this.phase = phase;
     if (phase !== "ended") return;
-    // The job does not wait for attempts that speculation made redundant. Workers kill those when told that it has ended.
+    // The job does not wait for attempts that speculation made redundant. Their workers kill them when they are told to
+    // release the job.
     while (this.runningAttempts.length > 0) {
       const runningAttempt = this.runningAttempts[0]!;
       this.#finishAttempt(runningAttempt);

@@ -225,7 +225,10 @@ export class Scheduler {
     }
   }
 
-  /** Kills a reduce in each job whose maps need its room. This runs after placement, which shows that they found none. */
+  /**
+   * Kills a reduce in each job whose maps need its room. This runs after placement, because only then is it known that
+   * the maps found no other room.
+   */
   #preemptBlockingReduces(): void {
     const blocked = this.#jobsBlockedByReduces;
     for (let schedulable = blocked.pop(); schedulable; schedulable = blocked.pop()) {

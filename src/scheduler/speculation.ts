@@ -65,8 +65,8 @@ export class Speculator {
   }
 
   /**
-   * Chooses the stragglers that are to get a speculative attempt. Those attempts are limited to the largest of: 4, 1% of
-   * the tasks, and 10% of the running attempts.
+   * Chooses the stragglers that are to get a speculative attempt. Those attempts are limited to the largest of: 4, 1%
+   * of the tasks, and 10% of the running attempts.
    */
   selectCandidates(runningAttempts: readonly RunningAttempt[], tasks: TaskSet, now: number): void {
     this.#reviewedAt = now;

@@ -17,10 +17,11 @@ export async function findOsAccount(name: string): Promise<OsAccount | null> {
   const env = systemToolEnvironment();
   const entry = await promisify(execFile)(program, [...args, "--", name], { env, timeout: LOOKUP_TIMEOUT_MS }).then(
     ({ stdout }) => stdout,
+    // A numeric code is the tool's exit status, which is not 0 for an unknown name.
     (error: { code?: unknown }) => (typeof error.code === "number" ? "" : Promise.reject(error)),
   );
   const fields = entry.trimEnd().split(":");
-  if (fields[0] !== name) return null; // A name of digits is looked up as a uid.
+  if (fields[0] !== name) return null; // The tool takes a name of digits for a uid, and finds another name.
   return { name, uid: Number(fields[2]), gid: Number(fields[3]), home: fields.at(-2)!, shell: fields.at(-1)! };
 }
 

@@ -2,11 +2,13 @@ import { closeSync, constants, mkdirSync, openSync, readFileSync, writeSync } fr
 import { dirname } from "node:path";
 import type { DatabasePosition } from "../model/database-position.ts";
 
+/** The file is one line, `1 CLUSTER TERM COMMITS`, where 1 is the version. Padding makes each write cover the last. */
 const LINE_BYTES = 64;
 
 /**
  * Remembers the latest position of a tracker's database, outside that database. The file is written in place and
- * never flushed, so a write costs microseconds. Errors are ignored: a file that is behind or missing only proves less.
+ * never flushed, so a write costs microseconds. Errors are ignored, since a file that is behind or missing only makes a
+ * restore harder to detect.
  */
 export class DatabasePositionFile {
   readonly #path: string;
@@ -35,7 +37,7 @@ export class DatabasePositionFile {
       this.#fd ??= openSync(this.#path, constants.O_WRONLY | constants.O_CREAT, 0o600);
       writeSync(this.#fd, `${line.padEnd(LINE_BYTES - 1)}\n`, 0);
     } catch {
-      // A position that is not written only makes a restore harder to notice.
+      // The tracker must go on without the file, as on a full disk.
     }
   }
 

@@ -14,7 +14,7 @@ export function writeEnvFile(path: string, { url, token }: TrackerAccess): void 
   writePrivateFile(path, `HOWDAH_TRACKER=${url}\nHOWDAH_TOKEN=${token}\n`);
 }
 
-/** The parsing is lenient, because the file may have been pasted or edited on its way to another machine. */
+/** Reads an env file leniently, because it may have been pasted or edited on its way to another machine. */
 export function readEnvFile(path: string): TrackerAccess {
   const invalidFileError = (problem: string, remedy = "Copy it again from the tracker's folder.") =>
     badOptionError(`${path} ${problem}.`, remedy);
@@ -32,6 +32,7 @@ export function readEnvFile(path: string): TrackerAccess {
     );
   }
   const readVariable = (name: string) => {
+    // `NAME=VALUE`, with optional indentation, `export`, spaces, quotes and a trailing comment.
     const line = new RegExp(
       `^[ \\t\\xa0]*(?:export[ \\t]+)?${name}[ \\t]*=[ \\t]*(["']?)([^\\s"']+)\\1[ \\t]*(?:#.*)?$`,
       "gm",

@@ -21,7 +21,7 @@ export const CORE_SITE_PATH = "etc/hadoop/core-site.xml";
 const escapeXml = (text: string): string =>
   text.replace(/[<>&\p{Cc}]/gu, (character) => `&#${character.charCodeAt(0)};`);
 
-/** `files` are written beside the commands, the settings and the jar. */
+/** Writes a home's settings, an empty streaming jar and the commands in `bin`. `files` are further texts, by path. */
 export function writeHadoopHome(home: string, settings: HadoopHomeSettings, files: Record<string, string>): void {
   const write = (name: string, content: string | Buffer, mode = 0o666) => {
     const path = join(home, name);
@@ -68,8 +68,8 @@ export function formatConfigurationXml(properties: Record<string, string>): stri
 }
 
 /**
- * The script needs no environment, so it works under cron. On another machine, or after an upgrade, Howdah is
- * looked for on PATH.
+ * Renders one command of `bin`. The script names Node and Howdah by their paths, so it works under cron. If those are
+ * gone, as on another machine or after an upgrade, it looks for Howdah on PATH.
  */
 function renderWrapperScript(name: string, home: string): string {
   return `#!/bin/sh

@@ -10,6 +10,7 @@ export function detectNetworkFileSystem(path: string, table = readMountTable()):
   let found = { mountPoint: "", type: "" };
   for (const line of table.split("\n")) {
     const [, escaped = "", type = ""] = line.split(" ");
+    // The table writes a space or a tab in a path as an octal escape, such as `\040`.
     const mountPoint = escaped.replace(/\\([0-7]{3})/g, (_, octal: string) =>
       String.fromCharCode(parseInt(octal, 8)),
     );

@@ -1,11 +1,11 @@
-// A retention clock that lives in a file, for records that no one process looks after all the time.
+// A `RetentionClock` that is kept in a file, for records that expire although no process is running all the time.
 
 import { readFileSync } from "node:fs";
 import { hostname, uptime } from "node:os";
 import { RetentionClock, initialRetentionState, type RetentionClockState } from "../model/retention-clock.ts";
 import { replaceFile } from "../storage/local-fs/file-operations.ts";
 
-/** Another machine's uptime says nothing, so a change of machine counts for at most this. */
+/** The most time that is counted if another machine wrote the file, since their uptimes cannot be compared. */
 const MAX_UNMEASURED_MS = 86_400_000;
 
 interface SavedClock extends RetentionClockState {

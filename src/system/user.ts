@@ -9,7 +9,9 @@ const XDG_FOLDERS = {
   state: ["XDG_STATE_HOME", ".local/state"],
 } as const;
 
-/** In a container, a user may have no account, and so no name and no home. */
+/**
+ * Returns the fallback if the look-up fails. In a container, a user may have no account, and so no name and no home.
+ */
 function orElse(lookUp: () => string, fallback: string): string {
   try {
     return lookUp() || fallback;

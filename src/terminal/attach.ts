@@ -9,7 +9,7 @@ import { showProgress, showStartupStatus } from "./progress.ts";
 import { escapeControls, type Terminal } from "./terminal.ts";
 
 const REMOTE_JOB_SIGNALS = ["SIGINT", "SIGTERM"] as const;
-/** SIGHUP means that the user's connection is lost. A cluster's job outlives that, but a local job cannot. */
+/** The signals that stop a local job. A cluster's job outlives SIGHUP, a lost terminal, but a local job cannot. */
 const LOCAL_JOB_SIGNALS = [...REMOTE_JOB_SIGNALS, "SIGHUP", "SIGQUIT"] as const;
 
 /**
@@ -79,7 +79,7 @@ export async function withTerminalAttached<T>(
   }
 }
 
-/** A signal that comes after the job's end must not turn its exit code into a failure. A second signal still does. */
+/** Ignores each signal once after the job's end, so that a late signal does not turn its exit code into a failure. */
 function ignoreLateSignal(signals: readonly NodeJS.Signals[]): void {
   for (const signal of signals) process.once(signal, () => {});
   // Node's normal shutdown removes the listeners some milliseconds before the process ends, so it is skipped.

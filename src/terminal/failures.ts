@@ -33,7 +33,7 @@ export function formatFailure(
   return `${lines.join("\n")}\n`;
 }
 
-/** Drops the stderr that was shown while the task ran. A runner's own stderr is never shown then, so it stays. */
+/** Drops the stderr that was shown while the task ran. RUNNER_DIED holds the runner's stderr, which was not shown. */
 export const withoutShownStderr = (failure: Failure): Failure =>
   failure.code === "RUNNER_DIED" ? failure : { ...failure, stderr: "" };
 

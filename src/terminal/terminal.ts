@@ -1,4 +1,7 @@
 const ANSI_STYLES = { red: 31, green: 32, yellow: 33, dim: 2 };
+const CLEAR_LINE = "\r\x1b[2K";
+const WRAP_OFF = "\x1b[?7l";
+const WRAP_ON = "\x1b[?7h";
 
 /** Escapes control characters, so that a user's text cannot move the cursor, forge a line or reverse its direction. */
 export function escapeControls(text: string): string {
@@ -49,12 +52,12 @@ export class Terminal {
   drawStatusLine(text: string): void {
     if (this.#isMidLine) return;
     // With wrapping off, the terminal cuts the line itself, however wide its characters are.
-    process.stderr.write(`\r\x1b[2K\x1b[?7l${text}\x1b[?7h`);
+    process.stderr.write(`${CLEAR_LINE}${WRAP_OFF}${text}${WRAP_ON}`);
     this.#isStatusLineShown = true;
   }
 
   clearStatusLine(): void {
-    if (this.#isStatusLineShown) process.stderr.write("\r\x1b[2K");
+    if (this.#isStatusLineShown) process.stderr.write(CLEAR_LINE);
     this.#isStatusLineShown = false;
   }
 }

@@ -43,7 +43,7 @@ export function parseDouble(bytes: Buffer, start: number, end: number): number |
   return /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?[df]?$/i.test(text) ? parseFloat(text) : null;
 }
 
-/** `Float.toString`: as few digits as tell it from its neighbours, but never only one. */
+/** Java's `Float.toString`: the fewest significant digits, and at least two, that read back as the same float. */
 export function formatFloat(value: number): string {
   if (value === 0 || !Number.isFinite(value)) return formatDouble(value);
   for (let digits = 2; ; digits++) {

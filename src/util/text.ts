@@ -9,7 +9,7 @@ export function formatBytes(bytes: number): string {
 }
 
 export function formatDuration(ms: number): string {
-  if (ms < 9950) return `${(ms / 1000).toFixed(1)} s`;
+  if (ms < 9950) return `${(ms / 1000).toFixed(1)} s`; // Anything longer rounds to 10 s or more.
   const seconds = Math.round(ms / 1000);
   if (seconds < 60) return `${seconds} s`;
   const minutes = Math.floor(seconds / 60);
@@ -42,6 +42,7 @@ export function quoteExcerpt(text: string): string {
 /** Returns the candidate of which `typed` is most likely a misspelling, if any is close. */
 export function findClosestMatch(typed: string, candidates: Iterable<string>): string | undefined {
   let best: string | undefined;
+  // A match may differ by about one edit for every three characters, and by three edits at most.
   let bestDistance = Math.min(3, typed.length / 3) + 0.5;
   for (const candidate of candidates) {
     if (Math.abs(candidate.length - typed.length) > bestDistance) continue;

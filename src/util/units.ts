@@ -23,4 +23,5 @@ export function parseDuration(text: string): number | null {
   return unit === undefined ? null : roundIfSafe(Number(amount) * DURATION_UNITS[unit]!);
 }
 
+/** Refuses a value of 2^50 or more, which is close to the largest integer that a double holds exactly. */
 const roundIfSafe = (value: number) => (value < 2 ** 50 ? Math.round(value) : null);

@@ -10,7 +10,8 @@ export class WatchdogTimer {
 
   constructor(timeoutMs: number, onTimeout: () => void) {
     const tickMs = Math.min(Math.max(timeoutMs / 10, 25), MAX_TICK_MS);
-    // One tick may be short, and a runner holds its events back for up to 100 ms.
+    // The extra tick is because a reset may come just before a tick. The extra 100 ms is because a task's runner, which
+    // is one thing that this class watches, batches its reports for that long.
     const timeoutTicks = Math.ceil((timeoutMs + 100) / tickMs) + 1;
     this.#timer = setInterval(() => {
       this.#ticks++;

@@ -50,7 +50,7 @@ export function QueryContent<T>({
   return data === undefined ? <Loading /> : children(data);
 }
 
-/** A fault in one view leaves the rest of the page working. */
+/** Shows an error in place of a view that throws, so that the rest of the page keeps working. */
 export class ErrorBoundary extends Component<{ children: ReactNode }, { message?: string }> {
   override state: { message?: string } = {};
 

@@ -56,6 +56,7 @@ export function findAttempt(
   attempts: TimelineAttempt[],
   id: string | undefined,
 ): TimelineAttempt | undefined {
+  // An attempt's id is `attempt_TERM_JOB_KIND_INDEX_SERIAL`. Comparing the numbers first avoids formatting every id.
   const [index, serial] = (id ?? "").split("_").slice(4).map(Number);
   return attempts.find(
     (attempt) => attempt.index === index && attempt.serial === serial && timelineAttemptId(job, attempt) === id,

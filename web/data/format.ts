@@ -16,7 +16,7 @@ export function formatRoughDuration(ms: number): string {
   return ms < 2 * DAY_MS ? `${Math.round(ms / HOUR_MS)} h` : `${Math.round(ms / DAY_MS)} days`;
 }
 
-/** Never rounds unfinished work up to 100%, or some progress down to 0%. */
+/** Formats a whole percentage. Less than 99.95% is never shown as 100%, and some progress never as 0%. */
 export function formatPercent(fraction: number): string {
   if (fraction > 0 && fraction < 0.005) return "<1%";
   return `${fraction < 0.9995 ? Math.min(Math.round(100 * fraction), 99) : Math.round(100 * fraction)}%`;

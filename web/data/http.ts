@@ -9,7 +9,9 @@ const MIN_CLOCK_SKEW_MS = 3000;
 /** The status of an `ApiError` when no tracker answered, or only a standby did. */
 const NO_LEADER_STATUS = 0;
 
-/** The URLs of the cluster's other trackers, any of which may become the leader. */
+/**
+ * The origins of all the trackers that share a database, any of which may become the leader. Empty for a single one.
+ */
 const peers = JSON.parse(document.getElementById("trackers")?.textContent ?? "[]") as string[];
 const trackers = [...new Set([location.origin, ...peers])];
 let leader = location.origin;
@@ -46,7 +48,9 @@ interface ApiResponse {
   bytes: ArrayBuffer;
 }
 
-/** Tries each tracker in turn, starting with the last known leader. All of the page's requests are idempotent. */
+/**
+ * Tries each tracker in turn, starting with the last known leader. Repeating any of the page's requests is harmless.
+ */
 export async function sendToLeader(token: string, path: string, call: ApiCallOptions): Promise<ApiResponse> {
   const candidates = [leader, ...trackers.filter((tracker) => tracker !== leader)];
   let lastError: unknown;

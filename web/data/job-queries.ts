@@ -19,6 +19,8 @@ import { callApiJson } from "./session.ts";
 
 const POLL_MS = 1000;
 const SLOW_POLL_MS = 3000;
+/** Each step of a pipeline is polled separately, so a longer pipeline is polled less often. */
+const POLL_MS_PER_STEP = 100;
 /** A timeline's pages are fetched for this long between renders, since a render takes longer than a fetch. */
 const PAGE_BATCH_MS = 700;
 
@@ -46,7 +48,7 @@ export const useJob = (id: JobId): ApiQuery<JobDetails> => useQuery(jobQuery(id,
 /** Loads a pipeline's steps, in order. A step is undefined if it has left the history, or the user may not see it. */
 export function useSteps({ steps }: JobDetails): (JobDetails | undefined)[] {
   const queries = steps.map(({ job }) => ({
-    ...jobQuery(job, Math.max(POLL_MS, 100 * steps.length)),
+    ...jobQuery(job, Math.max(POLL_MS, POLL_MS_PER_STEP * steps.length)),
     enabled: !embeddedReport || !!findReportSnapshot(job),
   }));
   return useQueries({ queries }).map(({ data }) => data);
@@ -95,6 +97,7 @@ export function useTimeline({ id }: JobDetails): ApiQuery<JobTimeline> {
   return useQuery({
     queryKey,
     structuralSharing: false,
+    // While pages remain, the next fetch follows at once. An interval of 0 would turn polling off.
     refetchInterval: pollInterval<JobTimeline>((timeline) => (timeline.hasMore ? 1 : !timeline.isFinal && POLL_MS)),
     async queryFn({ signal }): Promise<JobTimeline> {
       if (embeddedReport) {

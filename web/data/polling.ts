@@ -23,7 +23,7 @@ export function pollInterval<T>(pauseMs: (data: T) => number | false) {
   };
 }
 
-/** While the parameters change, the answer for the earlier ones stays on the screen. */
+/** Polls a route of the API. After `params` change, the earlier answer stays on the screen until the new one comes. */
 export function usePolledApi<T>(path: string, params: QueryParams, intervalMs: number | false): ApiQuery<T> {
   return useQuery({
     queryKey: [path, params],

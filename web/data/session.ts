@@ -23,6 +23,7 @@ function setSessionToken(token: string | null, problem: ApiError | null = null):
 
 /** `credential` is a user's token, or the secret of a sign-in link. */
 export async function signIn(credential: string): Promise<void> {
+  // Only printable ASCII is sent, because `fetch` throws on some other characters in a header.
   if (!/^[\x21-\x7e]+$/.test(credential))
     throw new ApiError(400, {
       message: "That is not a token.",
@@ -33,6 +34,7 @@ export async function signIn(credential: string): Promise<void> {
 }
 
 export async function signOut(): Promise<void> {
+  // The browser forgets its session even if the tracker cannot be told.
   await callApi("/sessions/current", { method: "DELETE" }).catch(() => {});
   setSessionToken(null);
 }

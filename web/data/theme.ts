@@ -18,7 +18,9 @@ prefersDarkQuery.addEventListener("change", () => applyTheme());
 
 export const useTheme = theme.useValue;
 
-/** Choosing the system's own theme means following the system again. */
+/**
+ * Switches between light and dark. A switch to the system's theme clears the choice, so the page follows the system.
+ */
 export function toggleTheme(): void {
   const next = theme.get() === "dark" ? "light" : "dark";
   browserStorage.write("theme", next === systemTheme() ? null : next);

@@ -23,7 +23,9 @@ import { PagedTable, Table } from "../components/table.tsx";
 
 const POLL_MS = 2000;
 const STALLED_MS = 10_000;
-/** The tracker asks every worker for its entries, so a larger cluster is polled for fewer each, and less often. */
+/**
+ * The most entries in one poll, divided among the workers. Every worker is asked, so a large cluster is polled slowly.
+ */
 const MAX_ENTRIES = 10_000;
 const POLL_MS_PER_WORKER = 50;
 const MAX_SHOWN_DOWNLOADS = 20;

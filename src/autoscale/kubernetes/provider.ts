@@ -62,8 +62,8 @@ export class KubernetesPoolProvider implements PoolProvider {
   }
 
   /**
-   * Finds why a quota or a policy refused a Job's Pod, which only an Event says. The reason is optional, so a failure to
-   * list the Events gives null.
+   * Finds why a quota or a policy refused a Job's Pod, which only an Event says. The reason is optional, so a failure
+   * to list the Events gives null.
    */
   async #findPodCreationFailure(id: string): Promise<string | null> {
     const fieldSelector = `involvedObject.name=${this.#jobNameOf(id)},reason=FailedCreate`;

@@ -5,9 +5,13 @@ import { summarizeLogTail } from "../log-tail.ts";
 
 const TIMEOUT_MS = 60_000;
 
-/** Variables that may hold the tracker's secrets. They are withheld, because sbatch passes its environment to the job. */
+/**
+ * Variables that may hold the tracker's secrets. They are withheld, because sbatch passes its environment to the job.
+ */
 const TRACKER_SECRET_VARIABLES = /^(AWS_|PG[A-Z]|HOWDAH_|HADOOP_TOKEN|KUBECONFIG$|KRB5CCNAME$)/;
-/** Variables that are withheld because they would change what a command does, or describe the tracker's own allocation. */
+/**
+ * Variables that are withheld because they would change what a command does, or describe the tracker's own allocation.
+ */
 const INTERFERING_VARIABLES =
   /^(SQUEUE_|SCANCEL_|SBATCH_(WAIT|ARRAY_INX|CLUSTERS)$|SLURM_(?!CONF)|CUDA_VISIBLE_DEVICES$)/;
 

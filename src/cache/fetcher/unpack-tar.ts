@@ -81,7 +81,8 @@ const isZstd = (head: Buffer) =>
   head.length >= 4 && (head.readUInt32LE() === 0xfd2fb528 || head.readUInt32LE() >>> 4 === 0x184d2a5);
 
 /**
- * Decompresses gzip or zstd, and passes other data through. The first bytes choose the codec, since names often mislead.
+ * Decompresses gzip or zstd, and passes other data through. The first bytes choose the codec, since names often
+ * mislead.
  */
 async function decompress(source: AsyncIterable<Buffer>): Promise<AsyncIterable<Buffer>> {
   const { head, whole } = await peek(source);

@@ -21,7 +21,9 @@ interface KeyFingerprints {
   authority: string;
 }
 
-/** Identifies the secret key without revealing it. Databases store the result, so the label "mark" must never change. */
+/**
+ * Identifies the secret key without revealing it. Databases store the result, so the label "mark" must never change.
+ */
 export const secretKeyFingerprint = (vault: Vault): string => vault.deriveToken("mark", "");
 
 export class LeaderLease {

@@ -59,7 +59,10 @@ export async function beginTerm(
   return { cluster, restoreReason };
 }
 
-/** Names a database by the object id of its table `cluster`. Replication and pg_upgrade keep it, and pg_restore not. */
+/**
+ * Names a database by the object id of its table `cluster`. Replication and pg_upgrade keep that id, but pg_restore
+ * assigns a new one.
+ */
 export async function readPostgresOrigin(db: Db): Promise<string> {
   const { rows } = await sql<{ oid: string }>`select 'cluster'::regclass::oid::text as oid`.execute(db);
   return `table ${rows[0]!.oid}`;

@@ -63,8 +63,8 @@ async function sendErrorResponse(
 
   if (error.code === "RATE_LIMITED") reply.header("retry-after", "1");
   if (error.code === "UNAUTHENTICATED") reply.header("www-authenticate", "Bearer");
-  // A user's connection stays open, because closing it during an upload could lose the response. Any other connection is
-  // closed, so that the tracker does not wait for its body.
+  // A user's connection stays open, because closing it during an upload could lose the response. Any other connection
+  // is closed, so that the tracker does not wait for its body.
   if (request.actor?.user) reply.removeHeader("connection");
   else reply.header("connection", "close");
   request.raw.resume();

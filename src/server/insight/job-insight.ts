@@ -102,7 +102,10 @@ export class JobInsight {
     return listJobSettings(await this.#deps.jobQueries.readSpec(row), row.user_name === user.name);
   }
 
-  /** Tallies a live job's partitions, and caches them for long enough that this takes MAX_TALLY_TIME_FRACTION at most. */
+  /**
+   * Tallies a live job's partitions. The result is cached for long enough that tallying takes at most
+   * MAX_TALLY_TIME_FRACTION of the tracker's time, however many people watch the job.
+   */
   #getLivePartitions(record: JobRecord): PartitionStats {
     const known = this.#liveJobPartitions.get(record);
     const startMs = performance.now();

@@ -51,7 +51,9 @@ export class JobControl {
     );
   }
 
-  /** Stops a running attempt. With `fail` it counts towards its task's limit of attempts, and with `kill` it does not. */
+  /**
+   * Stops a running attempt. With `fail` it counts towards its task's limit of attempts, and with `kill` it does not.
+   */
   async stopAttempt(caller: Caller, id: AttemptId, verb: "kill" | "fail"): Promise<void> {
     const { database, tracker, jobQueries } = this.#deps;
     await jobQueries.attempt(caller.user, "modify", id);

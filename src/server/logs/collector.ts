@@ -79,7 +79,10 @@ export class LogCollector {
   readonly #pieceSemaphore = new Semaphore(MAX_CONCURRENT_PIECES);
   /** Allows one piece at a time from each worker, so that a silent worker holds up no other. */
   readonly #workerMutex = new KeyedMutex();
-  /** Allows one transfer for each attempt. A worker that reconnects repeats its report before the first may have ended. */
+  /**
+   * Allows one transfer at a time for each attempt. A worker that reconnects reports the attempt's end again, while the
+   * first transfer may still be stopping.
+   */
   readonly #attemptMutex = new KeyedMutex();
 
   constructor(deps: LogCollectorDependencies) {

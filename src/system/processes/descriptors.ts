@@ -1,7 +1,7 @@
 import { closeSync, existsSync, readdirSync } from "node:fs";
 import { readProcFile } from "./listing.ts";
 
-/** Node marks the descriptors up to this one close-on-exec as it starts, so a parent that is Node passes none on. */
+/** Node marks the descriptors up to this number close-on-exec as it starts, so no child of Node inherits them. */
 const LAST_FD_CLOEXEC_BY_NODE = 15;
 const O_CLOEXEC = 0o2000000;
 

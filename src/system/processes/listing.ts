@@ -4,8 +4,9 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { PROCESS_TAG_VARIABLE } from "../../model/ids.ts";
 
-/** A pid namespace may show the /proc of another, whose pids would name the wrong processes. */
+/** Whether /proc exists and belongs to this pid namespace. Another namespace's pids would name the wrong processes. */
 export const HAS_PROCFS = existsSync("/proc/self/stat") && readlinkSync("/proc/self") === String(process.pid);
+/** The flag of a kernel thread, in field 9 of /proc/PID/stat. */
 const PF_KTHREAD = 0x200000;
 
 export interface ProcessInfo {
@@ -24,7 +25,7 @@ export interface ProcessInfo {
   readonly mark: string | null;
 }
 
-/** By default, lists only processes younger than the caller. No other can be its task's, so most are never examined. */
+/** Lists processes. By default it leaves out those older than the caller, which cannot belong to the caller's tasks. */
 export function listProcesses(includeOlder = false): ProcessInfo[] {
   if (!HAS_PROCFS) return process.platform === "linux" ? [] : listProcessesWithPs(); // On Linux, `ps` reads /proc too.
   const ownStart = includeOlder ? 0 : (readProcess(process.pid)?.started ?? 0);
@@ -101,16 +102,20 @@ function readStat(pid: number): ProcStat | null {
   const fields = text.slice(text.lastIndexOf(")") + 2).split(" "); // The process's name may hold any character.
   /** Returns a field by its number in proc(5). */
   const field = (number: number) => Number(fields[number - 3]);
-  const hasEnded = fields[0] === "Z" && field(20) <= 1; // A zombie's other threads may still run.
+  const threadCount = field(20);
+  const hasEnded = fields[0] === "Z" && threadCount <= 1; // A zombie's other threads may still run.
   const isThread = field(38) === -1; // Only a process has an exit signal.
   const isKernelThread = (field(9) & PF_KTHREAD) !== 0;
-  const hasNoCode = !isKernelThread && field(26) === 0;
+  const codeStart = field(26);
+  const hasNoCode = !isKernelThread && codeStart === 0;
+  const environmentStart = field(50);
+  const environmentEnd = field(51);
   return {
     parent: field(4),
     session: field(6),
     started: field(22),
     isLiveProcess: !hasEnded && !isThread,
-    mayHaveEnvironment: hasNoCode || field(51) > field(50),
+    mayHaveEnvironment: hasNoCode || environmentEnd > environmentStart,
   };
 }
 

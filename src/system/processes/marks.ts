@@ -6,7 +6,7 @@ import { existsSync } from "node:fs";
 
 const MARK_VARIABLE = "HOWDAH_PROCESS_MARK";
 const MIN_MARK = 2 ** 52;
-/** Node cannot set a limit. The option is -x in bash and BusyBox, and -w in dash. */
+/** A shell sets the limit, because Node cannot. The option for file locks is -x in bash and BusyBox, and -w in dash. */
 const SET_LIMIT_SCRIPT = `{ ulimit -S -x "$${MARK_VARIABLE}" || ulimit -S -w "$${MARK_VARIABLE}"; } 2>/dev/null; exec "$@"`;
 
 /** The mark of this process, or none if it was started without one. */

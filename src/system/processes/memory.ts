@@ -11,8 +11,8 @@ export function measureMemoryBytes(pids: number[], limitBytes: number): number {
       .flatMap((pid) => [...readProcFile(String(pid), file).matchAll(fields)])
       .reduce((bytes, [, kilobytes]) => bytes + 1024 * Number(kilobytes), 0);
   const resident = sum("status", /^(?:RssAnon|RssShmem|VmSwap):\s*(\d+)/gm);
-  // RSS counts the pages that forked processes share once for each. PSS is exact but slow, so it is read only if it
-  // matters.
+  // RSS counts a shared page once for each process that has it. PSS is exact but slow, so it is read only when the RSS
+  // of several processes is over the limit.
   if (resident <= limitBytes || pids.length === 1) return resident;
   return sum("smaps_rollup", /^(?:Pss_Anon|Pss_Shmem|SwapPss):\s*(\d+)/gm) || resident;
 }

@@ -94,7 +94,7 @@ function signalAll(pids: number[], signal: string): number[] {
  */
 function sendSignal(pid: number, signal = "SIGKILL"): boolean {
   const { stackTraceLimit } = Error;
-  Error.stackTraceLimit = 0; // Killing a group that is empty already throws, once for every program.
+  Error.stackTraceLimit = 0; // Stack traces are costly, and this throws for each program whose group is empty.
   try {
     return process.kill(pid, signal);
   } catch (error) {

@@ -50,7 +50,8 @@ export function PipelineGraph({ job, steps }: { job: JobDetails; steps: (JobDeta
       x2 - x1 > GAP.x
         ? `${bend(x1, y1, x1 + GAP.x, lane)}H${x2 - GAP.x}${bend(x2 - GAP.x, lane, x2 - 8, y2)}`
         : bend(x1, y1, x2 - 8, y2);
-    return `M${x1},${y1}${way}h7m-5,-4l5,4l-5,4`;
+    const arrowhead = "h7m-5,-4l5,4l-5,4";
+    return `M${x1},${y1}${way}${arrowhead}`;
   };
   return (
     <Card

@@ -1,5 +1,5 @@
-// Draws the timeline on a canvas. To stay fast for any number of attempts, it draws only one for each pixel, except
-// that failed, speculative and selected attempts always get their marks.
+// Draws the timeline on a canvas. To stay fast for any number of attempts, it draws at most one attempt for each pixel
+// of a lane. Failed, speculative and selected attempts always get their marks.
 
 import { isMapOrReduce } from "../../../src/model/ids.ts";
 import { attemptDurationMs, attemptPhaseDurations, type TimelineAttempt } from "../../data/attempts.ts";
@@ -148,7 +148,7 @@ function paintAttempts(
   const minDetailedWidth = laneHeight < 4 ? 12 : 3;
   const inset = (laneHeight - height) / 2;
   const marked: [attempt: TimelineAttempt, left: number, right: number, top: number][] = [];
-  // Adjacent pieces of one colour are merged into one rectangle, because the calls to the canvas take the time.
+  // Adjacent pieces of one colour are merged into one rectangle, because calls to the canvas are the main cost.
   let pendingRect = { colour: "map" as keyof Palette, left: 0, right: 0, top: 0 };
   const flush = () => {
     context.fillStyle = palette[pendingRect.colour];

@@ -1,9 +1,12 @@
 import type { ProgramHandle, TaskDriver } from "../task-driver.ts";
 
-/** Telling the guardian of a program costs about as much as running a short program. */
+/** A program that ends sooner is never adopted, because an adoption costs about as much as running a short program. */
 const ADOPT_AFTER_MS = 10;
 
-/** Has a guardian adopt the first program at once, and each later program only if that lasts. */
+/**
+ * Registers programs with the guardian, the process that kills them if this process dies. The first program is
+ * registered at once, and each later one after ADOPT_AFTER_MS.
+ */
 export class DelayedAdoption implements Pick<TaskDriver, "adopt"> {
   readonly #guardian: Pick<TaskDriver, "adopt">;
   #hasAdoptedAny = false;
