@@ -14,7 +14,7 @@ import { taskIndexOf, jobIdOfAttempt, type AttemptId, type JobId } from "../mode
 import { locationToUrl } from "../model/files/locations.ts";
 import { redactedJobName } from "../model/secrets/redactor.ts";
 import { isUrlSource } from "../model/files/shipped-files.ts";
-import type { CommandArgv, CommandSpec, ShippedFile } from "../model/spec.ts";
+import { JOB_BUNDLE_NAME, type CommandArgv, type CommandSpec, type ShippedFile } from "../model/spec.ts";
 import type { AttemptOutcome, TaskWork } from "../model/attempts/task-work.ts";
 import { traitsOf, type DataJobSpec } from "../model/job-kinds.ts";
 import { mapsRunProgram } from "../model/spec-queries.ts";
@@ -112,7 +112,7 @@ function findReplayWork(attempt: AttemptId, { spec, works }: RerunSpec, options:
     throw howdahError(
       "NOT_FOUND",
       `${attempt} cannot be replayed.`,
-      "Only a map or a command that has run can be. A reduce's input is gone with its job.",
+      "Only a map or a command that `howdah job attempts` lists can be. A reduce's input is gone with its job.",
     );
   if (options.debugger && !mapsRunProgram(spec))
     throw howdahError(
@@ -135,7 +135,9 @@ async function restoreShippedFile(
   const { staged: _staged, ...current } = file;
   if (isUrlSource(file.source)) return current;
   const restored = await backend.restoreShippedFile(id, file, folder);
-  if (!restored) watcher.warn(`No copy of ${file.source} was kept, so it is used as it is now.`);
+  // A bundle's path has its digest, so the bundle cannot have changed.
+  if (!restored && file.name !== JOB_BUNDLE_NAME)
+    watcher.warn(`No copy of ${file.source} was kept, so it is used as it is now.`);
   return restored ?? current;
 }
 

@@ -66,7 +66,7 @@ export function printFailures(
           ? `and the output lacks ${formatPlural(abandonedTasks, "task")}, as the job allows`
           : "and a retry succeeded";
       terminal.warn(
-        `${formatPlural(attempts, "attempt")} failed, ${consequence}. In ${where || "a step"}: ${failure.message}`,
+        `${formatPlural(attempts, "attempt")} failed, ${consequence}. ${where ? `In ${where}: ` : ""}${failure.message}`,
       );
     } else {
       const details = where ? [`In ${where}.`] : [];

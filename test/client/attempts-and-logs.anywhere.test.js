@@ -1,6 +1,7 @@
 // `job attempts`, `job events`, `job logs` and `job replay` behave alike on both backends. test/local/job-logs.test.js
 // has what is special to the local history.
 
+import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { anywhere, job, jobIdIn } from "../support/anywhere.js";
 import { defines, HOWDAH, IN_OUT, sh } from "../support/sandbox.js";
@@ -45,7 +46,7 @@ test("a failed array's attempts, events and logs can be read after its client ha
   ]);
 
   const logs = (...args) => box.howdah("job", "logs", ...args);
-  expect(await logs(id, "--stdout")).toEqual({ code: 0, stdout: "out 7\nout 8\nout 8\n", stderr: "" });
+  expect(await logs(id, "--stdout")).toEqual({ code: 0, stdout: "out 7\nout 8\n", stderr: "" });
   expect((await logs(id, "--stderr")).stdout).toBe(
     `==> ${ids[0]} stderr (index 7) <==\nerr 7\n` +
       `==> ${ids[1]} stderr (index 8) <==\nerr 8\n` +
@@ -155,6 +156,47 @@ test("an attempt's failure hides the job's secrets, and the program's own log do
   expect(failure.stderr).toMatch(/^wrong: /);
   expect(JSON.stringify(failure)).not.toContain("open-sesame");
   expect((await box.howdah("job", "logs", attemptOf(id, 0), "--stderr")).stdout).toBe("wrong: open-sesame\n");
+});
+
+test("a job's stdout leaves out an attempt that was retried, and a follower that has printed it fails", async () => {
+  const box = anywhere({ hold: "" });
+  const script =
+    "test -e once && exec echo good; touch once; echo partial; while test -e hold; do sleep 0.02; done; exit 1";
+  const run = box.start("exec", "--retries", "1", sh(script));
+  await expect.poll(() => run.stderr).toMatch(/job_\d+_\d+/);
+  const id = jobIdIn(run.stderr);
+  const follower = box.start("job", "logs", "--follow", "--stdout", id);
+  await expect.poll(() => follower.stdout).toBe("partial\n");
+  rmSync(box.path("hold"));
+  expect(await follower.done).toEqual({
+    code: 1,
+    stdout: "partial\ngood\n",
+    stderr: expect.stringContaining("follows it"),
+  });
+  expect(await run.done).toMatchObject({ code: 0, stdout: "good\n" });
+  expect(await box.howdah("job", "logs", "--stdout", id)).toEqual({ code: 0, stdout: "good\n", stderr: "" });
+});
+
+test("killing a step spares the other steps, and a pipeline's logs and attempts are those of its steps", async () => {
+  const pipeline = `import { definePipeline } from "howdah";
+export default definePipeline((steps) => {
+  const first = steps.command("first", ["sh", "-c", "echo said >&2; touch started; while test -e hold; do sleep 0.02; done"]);
+  return steps.command("second", ["true"], { after: [first] });
+});`;
+  const box = anywhere({ "job.ts": pipeline, hold: "" });
+  const run = box.start("run", "job.ts", "--output", "out");
+  await expect.poll(() => box.has("started") && run.stderr).toMatch(/job_\d+_\d+/);
+  const id = jobIdIn(run.stderr);
+  const show = async (job) => JSON.parse((await box.howdah("job", "show", job, "--json")).stdout);
+  const [first, second] = (await show(id)).steps.map(({ job }) => job);
+  expect((await box.howdah("job", "kill", second)).stderr).toBe(`${second} KILLED\n`);
+  rmSync(box.path("hold"));
+  await run.done;
+  expect((await show(first)).state).toBe("SUCCEEDED");
+
+  expect((await box.howdah("job", "logs", id)).stdout).toBe(`==> ${attemptOf(first, 0)} stderr <==\nsaid\n`);
+  expect(await listMaps(box, id)).toMatchObject([{ id: attemptOf(first, 0) }]);
+  expect((await box.howdah("job", "logs", "--delete", id)).stderr).toMatch(/^Deleted [1-9]/);
 });
 
 test("deleted logs are reported as missing, and the job's attempts stay", async () => {

@@ -134,6 +134,15 @@ test("a job runs even if its attempts cannot be stored, and its failure's stderr
   });
 });
 
+test("a replay names the working folder that has gone", async () => {
+  const box = sandbox({ "gone/file": "" });
+  const { stderr } = await box.spawn(["sh", "-c", 'cd gone; exec "$@"', "sh", ...HOWDAH, "exec", "--", "false"])
+    .done;
+  fs.rmSync(box.path("gone"), { recursive: true });
+  const replay = await box.howdah("job", "replay", firstAttemptOf(jobIdIn(stderr)));
+  expect(replay.stderr).toContain(`The task's working folder, ${box.path("gone")}, no longer exists.`);
+});
+
 test("a job of release 0.1 shows the attempt that its failure names, and can be replayed", async () => {
   const box = sandbox();
   const archive = join(PROJECT, "test/fixtures/stored/secrets-0.1.0.tar.gz");
@@ -149,5 +158,6 @@ test("a job of release 0.1 shows the attempt that its failure names, and can be 
     stdout: expect.stringContaining(`==> ${firstAttemptOf(id)} stderr <==\n`),
   });
   expect(logs.stdout).not.toContain("Pl4nted");
+  expect((await box.howdah("job", "logs", "--stdout", id)).code).toBe(1);
   expect((await box.howdah("job", "replay", firstAttemptOf(id))).code).toBe(3);
 });

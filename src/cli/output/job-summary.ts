@@ -30,8 +30,11 @@ export function printJobSummary(
     if (each.state === "SUCCEEDED") warnOfAlteredRecords(each, terminal);
     if (each.failedIndexes) printFailedIndexes(each, terminal);
   }
+  // The rerun of a killed array may have to run indexes that did not fail.
   if (job.failedIndexes && !job.rerunAs)
-    terminal.print(`To run only those again: howdah job rerun${localFlag} ${job.id}\n`);
+    terminal.print(
+      `To run ${job.state === "KILLED" ? "the unfinished tasks" : "only those"} again: howdah job rerun${localFlag} ${job.id}\n`,
+    );
   if (job.rerunAs) terminal.print(`${job.id} has been run again: howdah job show${localFlag} ${job.rerunAs}\n`);
   const traits = traitsOf(spec);
   if (traits.clientMirrorsProgram) {

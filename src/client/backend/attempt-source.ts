@@ -25,6 +25,8 @@ export interface AttemptPage {
 
 /** The attempts and logs of one job, wherever a backend keeps them. `job-logs.ts` puts the logs in order. */
 export interface AttemptSource {
+  /** Whether some of the job's attempts were never recorded. It is known once the attempts have been read. */
+  readonly isPartlyRecorded?: boolean;
   /** Lists the attempts in order of launch, including those of lifecycle tasks. */
   list(): Promise<AttemptInfo[]>;
   eventPages(options: EventPageOptions): AsyncIterable<AttemptPage>;

@@ -18,7 +18,7 @@ export interface LogChunk {
 export interface LogOptions extends FollowOptions {
   /** Reads only this attempt's logs. */
   attempt?: string;
-  /** Reads only this stream. */
+  /** Reads only this stream. A job's stdout alone leaves out the attempts that other attempts have replaced. */
   stream?: LogStream;
   /** Takes each task's stdout only from the attempt that ended the task. */
   lastAttemptsOnly?: boolean;
@@ -76,8 +76,11 @@ class StdoutSequencer {
 export async function* readJobLogs(source: AttemptSource, options: LogOptions = {}): AsyncGenerator<LogChunk> {
   const { follow = false, signal, lastAttemptsOnly, interleave, reportsIncompleteStdout = true } = options;
   const read: LogRangeReader = (ranges) => source.readLogs(ranges, { follow, signal });
+  // A job's stdout alone is its result, in which each task must appear once.
+  const isResult = options.stream === "stdout" && !options.attempt && !lastAttemptsOnly;
+  const superseded = findSupersededAttempts(isResult ? await source.list() : []);
   const isWanted = (attempt: AttemptId, stream: LogStream) =>
-    (options.attempt ?? attempt) === attempt && (options.stream ?? stream) === stream;
+    (options.attempt ?? attempt) === attempt && (options.stream ?? stream) === stream && !superseded.has(attempt);
   const cursors = new Map<string, LogCursor>();
   const sequencer = new StdoutSequencer();
   const incompleteAttempts: AttemptInfo[] = [];
@@ -117,6 +120,37 @@ export async function* readJobLogs(source: AttemptSource, options: LogOptions = 
   if (!reportsIncompleteStdout) return;
   for (const attempt of incompleteAttempts)
     yield { attempt, stream: "stdout", bytes: Buffer.alloc(0), gap: source.explainIncompleteStdout(attempt) };
+}
+
+/** Returns all attempts but one of each task: the one that succeeded, or else the latest. */
+function findSupersededAttempts(attempts: AttemptInfo[]): Set<AttemptId> {
+  const chosenByTask = new Map<string, AttemptInfo>();
+  for (const attempt of attempts) {
+    const task = `${attempt.task} ${attempt.index}`;
+    if (attempt.state === "SUCCEEDED" || chosenByTask.get(task)?.state !== "SUCCEEDED")
+      chosenByTask.set(task, attempt);
+  }
+  const chosen = new Set(chosenByTask.values());
+  return new Set(attempts.filter((attempt) => !chosen.has(attempt)).map(({ id }) => id));
+}
+
+/** Stdout that has been passed on cannot be taken back, so this adds a gap where a task's next attempt takes over. */
+export async function* markReplacedStdout(chunks: AsyncIterable<LogChunk>): AsyncGenerator<LogChunk> {
+  let previous: AttemptInfo | undefined;
+  for await (const chunk of chunks) {
+    const { attempt, stream } = chunk;
+    if (
+      stream === "stdout" &&
+      previous?.index === attempt.index &&
+      previous.task === attempt.task &&
+      previous.id !== attempt.id
+    ) {
+      const gap = `${previous.id} was killed or failed after some of its stdout was passed on. That of ${attempt.id} follows it.`;
+      yield { attempt, stream, bytes: Buffer.alloc(0), gap };
+    }
+    if (stream === "stdout") previous = attempt;
+    yield chunk;
+  }
 }
 
 /** Yields the result of a job that has ended and had no output folder: its successful attempts' stdout, in order. */

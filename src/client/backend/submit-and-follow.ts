@@ -8,12 +8,12 @@ import { KiB } from "../../model/limits.ts";
 import { listRunnableSpecs } from "../../model/pipeline-steps.ts";
 import { arrayIndexesOf, stdoutTimingOf } from "../../model/spec-queries.ts";
 import type { JobSpec } from "../../model/spec.ts";
-import type { AttemptInfo } from "../../protocol/api.ts";
+
 import { whenAborted } from "../../util/when-aborted.ts";
 import { readCompletionEvents, type AttemptSource } from "./attempt-source.ts";
 import type { AcceptedJob, Backend } from "./backend.ts";
 import type { JobWatcher, RunJobContext, RunJobResult } from "./context.ts";
-import { readJobLogs, readJobStdout, type LogChunk } from "./job-logs.ts";
+import { markReplacedStdout, readJobLogs, readJobStdout, type LogChunk } from "./job-logs.ts";
 import { mergeEarlierStdout } from "./rerun-stdout.ts";
 
 /** How long a job may wait before the client asks why. */
@@ -207,8 +207,7 @@ class JobFollower {
     // The local history may keep only a part of a job's stdout, so none of it is left for `job logs` to show.
     const maxBytesAfterInterrupt = this.#accepted.runsIn === "cluster" ? MAX_BYTES_AFTER_INTERRUPT : Infinity;
     let bytesAfterInterrupt = 0;
-    let previous: AttemptInfo | undefined;
-    for await (const { attempt, stream, bytes, gap } of chunks) {
+    for await (const { attempt, stream, bytes, gap } of markReplacedStdout(chunks)) {
       if (this.#interrupted.aborted) bytesAfterInterrupt += bytes.length;
       if (bytesAfterInterrupt > maxBytesAfterInterrupt) {
         watcher.info(
@@ -223,13 +222,6 @@ class JobFollower {
         continue;
       }
       if (gap) this.#isStdoutIncomplete = true;
-      if (previous?.index === attempt.index && previous.id !== attempt.id) {
-        watcher.warn(
-          `${previous.id} was killed after some of its stdout was passed on. That of ${attempt.id} follows it.`,
-        );
-        this.#isStdoutIncomplete = true;
-      }
-      previous = attempt;
       await watcher.stdout(bytes);
     }
   }

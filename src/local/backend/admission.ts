@@ -94,14 +94,18 @@ export async function startIfAdmitted(
   try {
     const lock = cluster.scratch.lockPath;
     const parts = expandIntoJobs(spec, (each) => cluster.createJob(history.reserveJobId(), each)).map(
-      ({ step, job }) => ({ record: new JobRecord(job), key: step === null ? key : null }),
+      ({ step, job }) => ({
+        record: new JobRecord(job),
+        key: step === null ? key : null,
+        sharesProcess: step !== null,
+      }),
     );
-    for (const part of parts) history.save(part.record, { lock, key: part.key });
+    for (const part of parts) history.save(part.record, { ...part, lock });
     const submittedJobs = parts.map(({ record }) => record.job);
     if (!history.admit(submittedJobs, keyLink)) return null;
 
     const liveJobs = parts.map(
-      (part) => new LiveJob(part.record, { cluster, history, lock, key: part.key, onWarning, onStderr }),
+      (part) => new LiveJob(part.record, { ...part, cluster, history, lock, onWarning, onStderr }),
     );
     const job = assertDefined(liveJobs.at(-1), "a submission has a job of its own, after its steps");
     for (const { root, keys } of runnableSpecs.flatMap(({ stores }) => findTemporaryS3Keys(stores)))

@@ -15,6 +15,7 @@ import { toLocalJobDetails } from "../history/local-job-record.ts";
 import { LiveAttempts } from "./live-attempts.ts";
 
 const PROGRESS_INTERVAL_MS = 100;
+const KILL_POLL_MS = 250;
 
 export interface LiveJobOptions extends SaveRecordOptions {
   cluster: LocalCluster;
@@ -32,7 +33,10 @@ export class LiveJob {
   readonly #handle: LocalJobHandle;
   readonly #keyText: string | null;
 
-  constructor(record: JobRecord, { cluster, history, onWarning, onStderr, lock, key }: LiveJobOptions) {
+  constructor(
+    record: JobRecord,
+    { cluster, history, onWarning, onStderr, lock, key, sharesProcess }: LiveJobOptions,
+  ) {
     const writer = history.createAttemptWriter(record.job);
     this.record = record;
     this.attempts = new LiveAttempts(record, cluster.stdoutSpool, writer);
@@ -45,10 +49,15 @@ export class LiveJob {
       },
       this.attempts,
     );
+    const killIfRequested = () => {
+      if (history.isKillRequested(record.job.id)) this.kill();
+    };
+    const killTimer = sharesProcess ? setInterval(killIfRequested, KILL_POLL_MS) : undefined;
     // A step's end is saved at once, whichever step the client is showing, in case the process is killed next.
     this.ended = this.#handle.result.then(() => {
+      clearInterval(killTimer);
       this.attempts.jobEnded();
-      const details = history.save(record, { lock, key });
+      const details = history.save(record, { lock, key, sharesProcess });
       history.makeRoomAfterLogs(writer.logFileBytes);
       return details;
     });

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JobFilter } from "../../protocol/api.ts";
 import type { RerunSpec } from "../../model/resubmission/rerun.ts";
-import { hasErrorCode, howdahError, systemErrorCode } from "../../model/errors.ts";
+import { errorMessage, hasErrorCode, howdahError, systemErrorCode } from "../../model/errors.ts";
 import { taskIndexOf, isJobId, formatJobId, type JobId } from "../../model/ids.ts";
 import { MiB } from "../../model/limits.ts";
 import type { OwnedOutput } from "../../model/spec.ts";
@@ -52,6 +52,8 @@ export interface SaveRecordOptions {
   /** The path of the pipe lock that shows that the job's process is alive. */
   lock: string;
   key: LocalIdempotencyKey | null;
+  /** Whether the job's process runs other jobs too, as it does for a pipeline's step. */
+  sharesProcess: boolean;
 }
 
 export class LocalHistory {
@@ -93,7 +95,7 @@ export class LocalHistory {
    * Writes a job's record. A job runs even if its record cannot be written, unless it has an idempotency key or is a
    * rerun, because such a job could then run twice.
    */
-  save(record: JobRecord, { lock, key }: SaveRecordOptions): JobDetails {
+  save(record: JobRecord, { lock, key, sharesProcess }: SaveRecordOptions): JobDetails {
     const path = this.#pathOf(record.job.id);
     const job = toLocalJobDetails(record, key?.text ?? null);
     const failedMaps = job.failures.flatMap(({ kind, attempt }) =>
@@ -103,6 +105,7 @@ export class LocalHistory {
       job,
       lock,
       pid: process.pid,
+      sharesProcess,
       essence: key?.fingerprint ?? null,
       variables: key?.variables,
       output: ownedOutputOf(record.job),
@@ -116,6 +119,8 @@ export class LocalHistory {
     } catch (error) {
       const isAboutToStart = record.launches === 0 && !isFinalState(record.state);
       if ((key || job.rerunOf) && isAboutToStart) throw error;
+      if (isAboutToStart)
+        this.#onWarning(`${job.id} cannot be recorded, so \`howdah job\` will not find it: ${errorMessage(error)}`);
     }
     return job;
   }
@@ -193,11 +198,17 @@ export class LocalHistory {
 
   /** Asks the process that runs the job to kill it. */
   requestKill(id: string): void {
-    const { job, pid } = this.getRecord(id);
+    const { job, pid, sharesProcess } = this.getRecord(id);
     if (isFinalState(job.state)) return;
     if (job.submitHost !== hostname())
       throw howdahError("CONFLICT", `${id} runs on ${job.submitHost}.`, "Kill it there.");
-    process.kill(pid, "SIGTERM");
+    if (sharesProcess) fs.writeFileSync(this.#killRequestPathOf(id), "");
+    else process.kill(pid, "SIGTERM");
+  }
+
+  /** A job that shares its process polls this. */
+  isKillRequested(id: string): boolean {
+    return fs.existsSync(this.#killRequestPathOf(id));
   }
 
   createAttemptWriter({ id, spec }: SubmittedJob): AttemptFileWriter {
@@ -271,6 +282,10 @@ export class LocalHistory {
 
   #enforceTotalLogLimit(): void {
     this.#attemptFolder.enforceTotalLogLimit((job) => !isRecordOfRunningJob(this.#pathOf(job)));
+  }
+
+  #killRequestPathOf(id: string): string {
+    return join(this.#folder, `${id}.kill`);
   }
 
   #pathOf(id: string): string {

@@ -35,6 +35,8 @@ export interface LocalJobRecord {
   output?: OwnedOutput | null;
   /** What a rerun or a replay needs. Release 0.1 did not keep this for a job that succeeded with no failure. */
   recipe: RerunSpec | null;
+  /** Whether the job's process runs other jobs too, so that a signal would kill more than this job. */
+  sharesProcess?: boolean;
   /** Set if the encrypted fields cannot be read, because their key is gone. They are then null or missing. */
   isKeyLost?: true;
 }

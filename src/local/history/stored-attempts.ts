@@ -38,6 +38,7 @@ export interface StoredAttemptOptions {
 export class StoredAttempts implements AttemptSource, LocalAttemptState {
   readonly events: LocalCompletionEvent[] = [];
   hasEnded = false;
+  isPartlyRecorded = false;
   readonly #options: StoredAttemptOptions;
   readonly #decrypter = new RecordDecrypter();
   /** In order of launch. */
@@ -100,6 +101,7 @@ export class StoredAttempts implements AttemptSource, LocalAttemptState {
     this.#readNewEntries();
     this.hasEnded = isFinalState(job.state);
     if (!this.hasEnded || this.#hasEndEntry) return;
+    this.isPartlyRecorded = true;
     if (this.#header) this.#endInterruptedAttempts(this.#header.hasStdout);
     else this.#recoverAttemptsFromFailures(job);
   }

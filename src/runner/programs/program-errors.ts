@@ -74,6 +74,12 @@ export function outOfMemoryError(
   );
 }
 
+export function workingFolderMissingError(directory: string): HowdahError {
+  return new HowdahError("FILE_MISSING", `The task's working folder, ${directory}, no longer exists.`, {
+    remedy: "Make that folder again, or submit the job from another one.",
+  });
+}
+
 export function startFailedError(role: ProgramRole, command: CommandArgv, reason: string): HowdahError {
   const remedies: Record<string, string> = {
     E2BIG: "Its arguments and environment are too large. Ship large values in a file.",

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { CommandArgv } from "../../model/spec.ts";
 import type { ByteSource } from "../../records/sources-and-sinks.ts";
 import { assertDefined } from "../../util/assert.ts";
@@ -6,7 +7,13 @@ import type { ProgramContext, ProgramRole } from "./find-program.ts";
 import { explainMissingDependency } from "./missing-file-diagnosis.ts";
 import type { NamedPipePool } from "./named-pipe-pool.ts";
 import { PipeReader, PipeWriter } from "./pipes.ts";
-import { describeProgram, outOfMemoryError, startFailedError, type ProgramResult } from "./program-errors.ts";
+import {
+  describeProgram,
+  outOfMemoryError,
+  workingFolderMissingError,
+  startFailedError,
+  type ProgramResult,
+} from "./program-errors.ts";
 import { resolveCommand } from "./resolve-command.ts";
 import { StderrLog, type StderrOptions } from "./stderr-log.ts";
 import type { TaskProcesses, TaskProgram } from "./task-processes.ts";
@@ -68,6 +75,7 @@ export async function runProgram(
     });
     const startError = await launched.startError;
     if (startError !== null) {
+      if (!existsSync(directory)) throw workingFolderMissingError(directory);
       const cause = startError === "ENOENT" ? explainMissingDependency(command[0], host) : null;
       throw cause ?? startFailedError(role, command, startError);
     }

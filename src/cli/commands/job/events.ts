@@ -17,6 +17,11 @@ export const events = defineCommand({
 
   async run({ job, from = 0, follow, local, json }, { terminal }) {
     const backend = await selectBackend({ local }, terminal);
+    const { steps } = await backend.get(job);
+    if (steps.length > 0)
+      terminal.warn(
+        `A pipeline has no events of its own. Its steps are ${steps.map((step) => step.job).join(", ")}.`,
+      );
     for await (const event of readCompletionEvents(backend.attemptsOf(job), { from, follow })) {
       process.stdout.write(`${json ? JSON.stringify(event) : formatCompletionEvent(event)}\n`);
     }

@@ -1,13 +1,15 @@
 import { connectFromCli } from "../../connect.ts";
 import { parseJobId } from "../../options/common-options.ts";
 import { defineCommand } from "../../parser/command.ts";
-import { isAttemptId } from "../../../model/ids.ts";
+import { unsupportedError } from "../../../model/errors.ts";
+import { isAttemptId, jobIdOfAttempt } from "../../../model/ids.ts";
+import { findDefaultTracker } from "../../../run-job/choose-backend.ts";
 import { LOCAL_OPTION, selectBackend } from "./shared.ts";
 
 const KILL_WAIT_MS = 10_000;
 
 export const kill = defineCommand({
-  summary: "Kills jobs or single attempts.",
+  summary: "Kills jobs or, on a cluster, single attempts.",
   description:
     "The task of a killed attempt runs again, even in a command job, and the kill does not count as a failure.",
   details:
@@ -20,6 +22,11 @@ export const kill = defineCommand({
   async run(values, { terminal }) {
     for (const id of values.ids) {
       if (isAttemptId(id)) {
+        if (!findDefaultTracker(values))
+          throw unsupportedError(
+            "killing one attempt of a local job",
+            `Kill the whole job: howdah job kill ${jobIdOfAttempt(id)}`,
+          );
         await connectFromCli(terminal).jobs.killAttempt(id);
         terminal.print(`${id} is being killed.\n`);
       } else {

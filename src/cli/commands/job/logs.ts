@@ -1,7 +1,7 @@
 import { parseJobId } from "../../options/common-options.ts";
 import { defineCommand } from "../../parser/command.ts";
 import type { Backend } from "../../../client/backend/backend.ts";
-import { readJobLogs, type LogChunk } from "../../../client/backend/job-logs.ts";
+import { markReplacedStdout, readJobLogs, type LogChunk } from "../../../client/backend/job-logs.ts";
 import { arrayIndexOfTask } from "../../../model/array-indexes.ts";
 import { badOptionError, howdahError } from "../../../model/errors.ts";
 import { isAttemptId, isJobId, jobIdOfAttempt, type JobId } from "../../../model/ids.ts";
@@ -9,7 +9,7 @@ import type { IndexRange } from "../../../model/spec.ts";
 import { writeStdout, writeLogToStdout } from "../../../terminal/stdout.ts";
 import { endsMidLine, escapeControls, type Terminal } from "../../../terminal/terminal.ts";
 import { formatBytes } from "../../../util/text.ts";
-import { LOCAL_OPTION, selectBackend } from "./shared.ts";
+import { listStepsAndJob, LOCAL_OPTION, selectBackend } from "./shared.ts";
 
 interface LogSelection {
   attempt?: string;
@@ -23,7 +23,10 @@ export const logs = defineCommand({
   operands: { id: { value: "ID", description: "The id of a job or of an attempt.", required: true } },
   options: {
     follow: { short: "f", description: "Prints what every running task writes, until the job ends." },
-    stdout: { description: "Prints only stdout.", conflicts: ["stderr"] },
+    stdout: {
+      description: "Prints only stdout. For a job, it leaves out the attempts that a retry has replaced.",
+      conflicts: ["stderr"],
+    },
     stderr: { description: "Prints only stderr." },
     delete: {
       description: "Deletes the logs of a job that has ended, to free your quota or your disk.",
@@ -45,7 +48,10 @@ export const logs = defineCommand({
         `\`howdah job attempts ${job}\` shows them.`,
       );
     const stream = (["stdout", "stderr"] as const).find((name) => values[name]);
-    return printLogs(backend, job, { attempt, stream, follow }, terminal);
+    let exitCode = 0;
+    for (const part of attempt ? [job] : await listStepsAndJob(backend, job))
+      exitCode = Math.max(exitCode, await printLogs(backend, part, { attempt, stream, follow }, terminal));
+    return exitCode;
   },
 });
 
@@ -66,8 +72,9 @@ async function printLogs(
   let lastHeading = "";
   let isMidLine = false;
   let exitCode = 0;
-  const chunks = readJobLogs(backend.attemptsOf(job), { ...selection, interleave: follow && hasHeadings });
-  for await (const chunk of chunks) {
+  const source = backend.attemptsOf(job);
+  const chunks = readJobLogs(source, { ...selection, interleave: follow && hasHeadings });
+  for await (const chunk of hasHeadings ? chunks : markReplacedStdout(chunks)) {
     if (chunk.gap) terminal.warn(chunk.gap);
     if (chunk.gap && chunk.stream === "stdout") exitCode = 1;
     if (chunk.bytes.length === 0) continue;
@@ -77,7 +84,7 @@ async function printLogs(
     isMidLine = endsMidLine(chunk.bytes);
     await writeLogToStdout(chunk.bytes);
   }
-  return exitCode;
+  return stream === "stdout" && !attempt && source.isPartlyRecorded ? 1 : exitCode;
 }
 
 function formatLogHeading({ attempt, stream }: LogChunk, indexes: IndexRange[] | null): string {
@@ -88,6 +95,9 @@ function formatLogHeading({ attempt, stream }: LogChunk, indexes: IndexRange[] |
 async function deleteLogs(backend: Backend, id: string, terminal: Terminal): Promise<void> {
   if (!isJobId(id))
     throw badOptionError(`--delete takes a job, and ${escapeControls(id)} is not one.`, "Give the job's id.");
-  const deletedBytes = await backend.deleteLogs(id);
+  let deletedBytes = 0;
+  // A pipeline comes first, so that nothing is deleted while it is still running.
+  for (const part of (await listStepsAndJob(backend, id)).toReversed())
+    deletedBytes += await backend.deleteLogs(part);
   terminal.print(`Deleted ${formatBytes(deletedBytes)} of the logs of ${id}.\n`);
 }
