@@ -125,3 +125,11 @@ test("--dry-run submits and stages nothing, and says what would happen", async (
   });
   expect([await cluster.jobs.list(), (await cluster.metrics()).staged_bytes]).toEqual([[], 0]);
 });
+
+test("a user's waiting specs count against their quota in bytes", async () => {
+  const cluster = await startCluster({ workers: 0, settings: { limits: { specsPerUser: "100K" } } });
+  // Each of these characters takes three bytes, so two such specs are over the quota.
+  const spec = await cluster.script("true", { environment: { BULK: "€".repeat(20_000) } });
+  await cluster.admin.jobs.submit(spec);
+  expect(await codeOf(cluster.admin.jobs.submit(spec))).toBe("SPECS_QUOTA");
+});

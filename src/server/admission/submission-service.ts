@@ -178,7 +178,7 @@ export class SubmissionService {
       const origin = step === null ? request : { host: request.host };
       const row = newJobRow(record, caller, origin, database.cluster.epoch);
       const encryptedSpec = vault.encrypt(specText, job.id);
-      const reservation = reservations.reserve(job, specText.length);
+      const reservation = reservations.reserve(job, Buffer.byteLength(specText));
       return { record, row, encryptedSpec, reservation };
     });
     const { row } = assertDefined(entries.at(-1), "a submission has a job");

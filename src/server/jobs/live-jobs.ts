@@ -80,7 +80,7 @@ export class LiveJobRegistry {
       const job = { id, nonce: row.nonce, user: row.user_name, spec: parseStoredSpec(text) };
       if (job.spec.stores) job.spec.stores = secrets.get(id);
       secrets.delete(id);
-      const reservation = reservations.reserve(job, text.length);
+      const reservation = reservations.reserve(job, Buffer.byteLength(text));
       if (attempts.some(({ kind }) => isMapOrReduce(kind))) reservation.stopWaiting();
       this.add(
         { record: new JobRecord(job, persistedStateFromRow(row, completionEvents)), row, reservation },

@@ -45,7 +45,10 @@ export class LocalBlobStore implements BlobStore {
   }
 
   async read(name: BlobKey, start: number): ReturnType<BlobStore["read"]> {
-    const file = await open(this.#pathOf(name)).catch(() => null);
+    const file = await open(this.#pathOf(name)).catch((error: unknown) => {
+      if (systemErrorCode(error) === "ENOENT") return null;
+      throw error;
+    });
     if (!file) return null;
     const { size } = await file.stat();
     return { bytes: size, stream: file.createReadStream({ start, highWaterMark: 512 * KiB }) };
