@@ -98,13 +98,15 @@ export async function startIfAdmitted(
     const parts = expandIntoJobs(spec, createJob).map(({ step, job }) => ({
       record: new JobRecord(job),
       key: step === null ? key : null,
+      // Only a Java driver reserves ids, and one process runs all of its jobs.
+      sharesProcess: step !== null || reservation !== undefined,
     }));
-    for (const part of parts) history.save(part.record, { lock, key: part.key });
+    for (const part of parts) history.save(part.record, { ...part, lock });
     const submittedJobs = parts.map(({ record }) => record.job);
     if (!history.admit(submittedJobs, keyLink)) return null;
 
     const liveJobs = parts.map(
-      (part) => new LiveJob(part.record, { cluster, history, lock, key: part.key, onWarning, onStderr }),
+      (part) => new LiveJob(part.record, { ...part, cluster, history, lock, onWarning, onStderr }),
     );
     const job = assertDefined(liveJobs.at(-1), "a submission has a job of its own, after its steps");
     for (const { root, keys } of runnableSpecs.flatMap(({ stores }) => findTemporaryS3Keys(stores)))
