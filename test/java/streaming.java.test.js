@@ -57,9 +57,8 @@ test("Avro files are written and read, and the named jar may hold a mapper", asy
     [...STREAMING, ...avroJars, "-input", "avro", "-output", "text", "-mapper", "cat", "-reducer", "NONE"],
     ["-inputformat", "org.apache.avro.mapred.AvroAsTextInputFormat"],
   );
-  expect(box.read("text/part-00000") + (box.has("text/part-00001") ? box.read("text/part-00001") : "")).toBe(
-    '"ONE\\t!"\t\n"TWO\\t!"\t\n',
-  );
+  expect(box.read("avro/part-00000.avro")).toMatch(/^Obj/);
+  expect(await home.output("hadoop", "fs", "-cat", box.path("text/part-*"))).toBe("ONE\t!\t\nTWO\t!\t\n");
 });
 
 test("such a job fails with Hadoop's exit codes, and a job without Java classes starts no JVM", async () => {

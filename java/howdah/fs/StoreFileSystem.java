@@ -55,6 +55,7 @@ public final class StoreFileSystem extends FileSystem {
         ? new FolderStore(root, blockBytes, conf, statistics)
         : new RemoteStore(root, blockBytes, conf, statistics);
     workingFolder = getHomeDirectory();
+    if (getScheme().equals("hdfs")) HiveEncryptionZones.disableLookup(conf.getClassLoader());
   }
 
   @Override

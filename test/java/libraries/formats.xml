@@ -27,5 +27,11 @@
         <exclusion><groupId>org.xerial.snappy</groupId><artifactId>*</artifactId></exclusion>
       </exclusions>
     </dependency>
+    <!-- ORC expects its user to provide these two. -->
+    <dependency><groupId>com.google.protobuf</groupId><artifactId>protobuf-java</artifactId><version>3.22.3</version></dependency>
+    <dependency>
+      <groupId>org.apache.hive</groupId><artifactId>hive-storage-api</artifactId><version>2.8.1</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
   </dependencies>
 </project>
