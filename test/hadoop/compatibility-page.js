@@ -90,7 +90,7 @@ export function compatibilityPage() {
     insteadTable(UNSUPPORTED_FS_SHELL_COMMANDS, "-"),
 
     "## Classes",
-    "These classes are built in, and may be named with any of the packages that Hadoop has them in. Any other class is refused.",
+    "These classes are built in, and may be named with any of the packages that Hadoop has them in. A job with any other class runs in Java if its Hadoop home has Java, and is otherwise refused.",
     table(
       ["Role", "Classes"],
       Object.entries(SUPPORTED_CLASSES).map(([role, names]) => [role, codes(names)]),
@@ -112,7 +112,7 @@ property if its name is close to a listed name, or if the job sets it and its na
     "These properties turn on features that Howdah lacks. There is no warning if the property is turned off, or if it comes from the site files.",
     propertyTable("What to do instead", UNSUPPORTED_PROPERTIES),
     "### Refused",
-    "These properties name Java code that would change the result, so a job that sets one is refused.",
+    "These properties name Java code that would change the result. A job that sets one runs in Java if its Hadoop home has Java, and is otherwise refused.",
     propertyTable("What to do instead", REJECTED_PROPERTIES),
     "### Old names",
     "The old and the current name of a property set the same value, and programs see the value under both names.",
