@@ -74,6 +74,10 @@ const KINDS = {
       return `${JSON.stringify({ time: new Date(time), ...visitor, request, bytes: below(90_000) })}\n`;
     };
   },
+  // Two numbers, of which the first has 100,000 values.
+  pairs({ below }) {
+    return () => `${below(100_000)} ${below(100_000_000)}\n`;
+  },
   // 11-byte lines, all different: an odd multiplier visits each 32-bit number once.
   distinct() {
     let row = 0;

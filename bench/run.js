@@ -49,7 +49,7 @@ async function runBesideCluster(name, workload) {
   mkdirSync(folder);
   return withCluster(folder, async (cluster) => {
     for (const worker of ["ada", "bo"]) await cluster.startWorker(worker, "--slots", "1");
-    return runCommands(name, workload, cluster);
+    return runCommands(name, workload, { cluster });
   }).finally(() => rmSync(folder, { recursive: true }));
 }
 
@@ -79,16 +79,18 @@ async function runSelfTimed({ run, isSlow }) {
 
 function runWorkload(name, workload) {
   if (workload.run) return runSelfTimed(workload);
+  if (workload.withServices)
+    return workload.withServices(root, (services) => runCommands(name, workload, { services }));
   return workload.needsCluster ? runBesideCluster(name, workload) : runCommands(name, workload);
 }
 
-async function runCommands(name, workload, cluster) {
+async function runCommands(name, workload, { cluster, services } = {}) {
   const input = workload.data && ensureData(root, workload.data);
   const jvm = Object.entries(jvmPeers).filter(
     ([peer]) => workload.onJvm === true || workload.onJvm?.includes(peer),
   );
   const contenders = [
-    ...workload.contenders(input),
+    ...workload.contenders(input, services),
     ...jvm.map(([peer, commandFor]) => ({ name: peer, command: commandFor(name, input.folder) })),
   ];
   let expected = workload.keepsLines ? fingerprint(input.files) : undefined;

@@ -1,9 +1,10 @@
 // The table of all workloads. A workload has `targets`, and either `contenders`, which are commands to be timed, or a
 // `run` that does its own timing. Each command writes `out` in its working folder. The first contender is Howdah, and
-// the second is the yardstick with which targets compare it.
+// the second is the yardstick with which targets compare it. A workload's `withServices` sets up what its contenders need.
 
 import { CACHE_WORKLOADS } from "./cache-workloads.js";
 import { byKey, byScoreThenName, keyThenCount } from "./check.js";
+import { JAVA_WORKLOADS } from "./java-workloads.js";
 import { howdah, shell } from "./measure.js";
 import { SCHEDULER_WORKLOADS } from "./scheduler-workloads.js";
 import { STORE_WORKLOADS } from "./store-workloads.js";
@@ -171,6 +172,7 @@ export const WORKLOADS = {
     needsCluster: true,
     targets: [ratioAtMost(3)],
   }),
+  ...JAVA_WORKLOADS,
   ...STORE_WORKLOADS,
   ...TRACKER_WORKLOADS,
   ...LOG_WORKLOADS,
