@@ -59,11 +59,7 @@ export async function withYarn(root, hadoop, work) {
   const folder = join(root, "yarn");
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder);
-  const serverJars = [
-    hadoop.fetch("hadoop-client-minicluster"),
-    ...["bcprov", "bcpkix", "bcutil"].map((name) => hadoop.fetch(`${name}-jdk18on`, "org.bouncycastle", "1.78.1")),
-  ];
-  const classPath = [folder, hadoop.classPath, ...serverJars].join(":");
+  const classPath = `${folder}:${hadoop.fetchYarn()}`;
   writeSettings(folder, classPath);
 
   const logFile = join(folder, "daemons.log");

@@ -2,6 +2,8 @@ package howdah.shuffle;
 
 import java.io.DataOutputStream;
 import java.io.OutputStream;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.Arrays;
 
 /** A growing array into which keys and values are serialized. Unlike the JDK's streams, it takes no lock. */
@@ -23,6 +25,7 @@ final class ByteArena extends OutputStream {
     }
   };
   private final int fullBytes;
+  private ByteBuffer view = viewOf(bytes);
 
   /** `fullBytes` is the most that the arena is expected to hold. Only a very large record makes it grow further. */
   ByteArena(int fullBytes) {
@@ -43,11 +46,42 @@ final class ByteArena extends OutputStream {
     size += length;
   }
 
+  /** Leaves room for a header, and returns its offset. */
+  int skip(int length) {
+    if (length > bytes.length - size) grow(length);
+    size += length;
+    return size - length;
+  }
+
+  int getInt(int offset) {
+    return view.getInt(offset);
+  }
+
+  void putInt(int offset, int value) {
+    view.putInt(offset, value);
+  }
+
+  boolean areEqual(int leftStart, int rightStart, int length) {
+    for (int at = 0; at < length; at++) {
+      if (bytes[leftStart + at] != bytes[rightStart + at]) return false;
+    }
+    return true;
+  }
+
+  private static ByteBuffer viewOf(byte[] bytes) {
+    return ByteBuffer.wrap(bytes).order(ByteOrder.nativeOrder());
+  }
+
   /** The last step goes straight to the full size, so that two large arrays are never on the heap together. */
   private void grow(int addedBytes) {
     int needed = Math.addExact(size, addedBytes);
-    long planned = needed > fullBytes ? needed + needed / 4L : Math.min(4L * needed, fullBytes);
-    if (planned > fullBytes / 8 && planned < fullBytes) planned = fullBytes;
+    long planned = 4L * needed;
+    if (needed > fullBytes) {
+      planned = needed + needed / 4L;
+    } else if (planned > fullBytes / 8) {
+      planned = fullBytes;
+    }
     bytes = Arrays.copyOf(bytes, (int) Math.min(planned, Integer.MAX_VALUE - 8));
+    view = viewOf(bytes);
   }
 }

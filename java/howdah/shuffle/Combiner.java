@@ -13,6 +13,7 @@ import org.apache.hadoop.mapreduce.TaskCounter;
 final class Combiner<K, V> {
   private final CombinerRunner<K, V> runner;
   private final MapOutputTypes<K, V> types;
+  private final TaskReporter reporter;
   private final Counter outputRecords;
   private final ByteArena record = new ByteArena(0);
   private final Serializer<K> keySerializer;
@@ -31,6 +32,7 @@ final class Combiner<K, V> {
   private Combiner(CombinerRunner<K, V> runner, MapOutputTypes<K, V> types, TaskReporter reporter) throws IOException {
     this.runner = runner;
     this.types = types;
+    this.reporter = reporter;
     outputRecords = reporter.getCounter(TaskCounter.COMBINE_OUTPUT_RECORDS);
     keySerializer = types.openKeySerializer(record.stream);
     valueSerializer = types.openValueSerializer(record.stream);
@@ -54,5 +56,6 @@ final class Combiner<K, V> {
     valueSerializer.serialize(value);
     output.write(record.bytes, 0, keyLength, keyLength, record.size - keyLength, false);
     outputRecords.increment(1);
+    reporter.progress();
   }
 }

@@ -46,15 +46,14 @@ final class KeyOrder {
     return comparator.compare(left, leftStart, leftLength, right, rightStart, rightLength);
   }
 
-  /**
-   * Returns 8 bytes of the sort key, from the offset `depth` and padded with zeros, as a number that sorts as those
-   * bytes do. Without sort keys, every prefix is the same.
-   */
-  long prefix(byte[] bytes, int start, int length, int depth) {
-    return unsignedPrefix(bytes, start, start + length, depth) ^ Long.MIN_VALUE;
+  /** Returns the first 8 bytes of the sort key, as a signed number that sorts as those bytes do. */
+  long prefix(byte[] bytes, int start, int length) {
+    return unsignedPrefix(bytes, start, length, 0) ^ Long.MIN_VALUE;
   }
 
-  private long unsignedPrefix(byte[] bytes, int start, int end, int depth) {
+  /** Returns 8 bytes of the sort key, from the offset `depth` and padded with zeros. Without sort keys, returns 0. */
+  long unsignedPrefix(byte[] bytes, int start, int length, int depth) {
+    int end = start + length;
     switch (sortKey) {
       case NONE:
         return 0;

@@ -2,6 +2,8 @@ package howdah.shuffle;
 
 import howdah.bridge.Bridge;
 import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Paths;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.hadoop.mapred.Counters.Counter;
@@ -13,7 +15,8 @@ import org.apache.hadoop.mapreduce.TaskCounter;
 
 /** Takes the place of Hadoop's map output buffer. An external merge sort turns a map's records into one run file. */
 public final class MapOutputSorter<K, V> implements MapOutputCollector<K, V> {
-  private final List<List<Segment>> spills = new ArrayList<>();
+  /** The paths of the run files that have been written so far. */
+  private final List<String> spills = new ArrayList<>();
   private TaskReporter reporter;
   private int partitions;
   private int minSpillsToCombineAgain;
@@ -40,7 +43,9 @@ public final class MapOutputSorter<K, V> implements MapOutputCollector<K, V> {
     outputRecords = reporter.getCounter(TaskCounter.MAP_OUTPUT_RECORDS);
     long wantedBytes = (long) job.getInt(MRJobConfig.IO_SORT_MB, MRJobConfig.DEFAULT_IO_SORT_MB) << 20;
     long capacityBytes = Math.min(Math.min(wantedBytes, 1L << 30), Runtime.getRuntime().maxMemory() / 4);
-    buffer = new SortBuffer<>(types, runs.order, partitions, (int) capacityBytes, combiner != null);
+    buffer = combiner == null
+        ? new PlainSortBuffer<>(types, (int) capacityBytes)
+        : new GroupingSortBuffer<>(types, (int) capacityBytes);
   }
 
   @Override
@@ -57,11 +62,10 @@ public final class MapOutputSorter<K, V> implements MapOutputCollector<K, V> {
 
   @Override
   public synchronized void flush() throws IOException {
-    if (!buffer.isEmpty() || spills.isEmpty()) spill();
+    if (buffer.keyCount > 0 || spills.isEmpty()) spill();
     reporter.getCounter(TaskCounter.MAP_OUTPUT_BYTES).increment(buffer.payloadBytes);
     buffer = null; // The merge may need the memory.
-    List<Segment> output = spills.size() == 1 ? spills.get(0) : mergeSpills();
-    Bridge.call("setMapOutput", output.get(0).path);
+    Bridge.call("setMapOutput", spills.size() == 1 ? spills.get(0) : mergeSpills());
   }
 
   @Override
@@ -70,10 +74,10 @@ public final class MapOutputSorter<K, V> implements MapOutputCollector<K, V> {
   private void spill() throws IOException {
     if (hasFailedSpill) throw new IOException("An earlier spill of the map's output failed.");
     hasFailedSpill = true;
-    RecordCursor[] sorted = buffer.sort();
-    boolean[] hasRecords = buffer.findPartitionsWithRecords();
+    RecordCursor[] sorted = buffer.sort(runs.order, reporter, partitions);
     spills.add(runs.write(partitions, (writer, partition) -> {
-      if (combiner != null && hasRecords[partition]) {
+      if (sorted[partition] == null) return;
+      if (combiner != null) {
         combiner.combine(sorted[partition], writer);
       } else {
         writer.writeAll(sorted[partition]);
@@ -83,12 +87,12 @@ public final class MapOutputSorter<K, V> implements MapOutputCollector<K, V> {
     hasFailedSpill = false;
   }
 
-  private List<Segment> mergeSpills() throws IOException {
+  private String mergeSpills() throws IOException {
     boolean combinesAgain = combiner != null && spills.size() >= minSpillsToCombineAgain;
-    List<Segment> output = runs.write(partitions, (writer, partition) -> {
+    String output = runs.write(partitions, (writer, partition) -> {
       List<Segment> segments = new ArrayList<>();
-      for (List<Segment> spill : spills) {
-        segments.add(spill.get(partition));
+      for (String spill : spills) {
+        segments.add(Segment.find(spill, partition));
       }
       if (combinesAgain) {
         combiner.combine(runs.merge(segments), writer);
@@ -96,8 +100,8 @@ public final class MapOutputSorter<K, V> implements MapOutputCollector<K, V> {
         writer.writeAll(runs.merge(segments));
       }
     });
-    for (List<Segment> spill : spills) {
-      RunFolder.delete(spill);
+    for (String spill : spills) {
+      Files.delete(Paths.get(spill));
     }
     return output;
   }

@@ -71,7 +71,7 @@ final class MergeCursor extends RecordCursor {
       readers[input] = null;
       return;
     }
-    if (!reader.repeatsKey) prefixes[input] = order.prefix(reader.bytes, reader.keyStart, reader.keyLength, 0);
+    if (!reader.repeatsKey) prefixes[input] = order.prefix(reader.bytes, reader.keyStart, reader.keyLength);
     if (reader.bytesRead != readBefore) {
       bytesRead += reader.bytesRead - readBefore;
       fractionRead = (float) bytesRead / totalBytes;

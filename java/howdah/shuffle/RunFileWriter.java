@@ -2,31 +2,27 @@ package howdah.shuffle;
 
 import static howdah.shuffle.Segment.BLOCK_BYTES;
 import static howdah.shuffle.Segment.BLOCK_HEADER_BYTES;
+import static howdah.shuffle.Segment.FILE_HEADER;
+import static howdah.shuffle.Segment.INDEX_ENTRY_BODY_BYTES;
+import static howdah.shuffle.Segment.INDEX_ENTRY_BYTES;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.List;
 import java.util.zip.CRC32;
 
 /** Writes a run file, in the format that Howdah's workers serve. docs/internals/stored-data.md describes it. */
 final class RunFileWriter implements Closeable {
-  private static final byte[] FILE_HEADER = {'H', 'W', 'D', 'R', 1, 0, 0, 0};
-  private static final int INDEX_ENTRY_BYTES = 28;
-  private static final int INDEX_ENTRY_BODY_BYTES = 24;
   /** Two varints of up to five bytes each. */
   private static final int MAX_RECORD_HEADER_BYTES = 10;
   private static final int WRITE_BYTES = 4 * BLOCK_BYTES;
 
   long records;
-  private final String path;
   private final RandomAccessFile file;
   private final ByteBuffer index;
-  private final List<Segment> segments = new ArrayList<>();
   private final CRC32 checksum = new CRC32();
 
   /** Holds the blocks that have not been written yet, of which the last is still open. */
@@ -39,7 +35,6 @@ final class RunFileWriter implements Closeable {
   private int largestBlock;
 
   RunFileWriter(String path, int partitions) throws IOException {
-    this.path = path;
     index = ByteBuffer.allocate(FILE_HEADER.length + partitions * INDEX_ENTRY_BYTES).order(LITTLE_ENDIAN);
     index.put(FILE_HEADER);
     writtenBytes = index.capacity();
@@ -80,7 +75,6 @@ final class RunFileWriter implements Closeable {
     endBlock();
     long bytes = writtenBytes + blockStart - segmentOffset;
     int segmentChecksum = (int) checksum.getValue();
-    segments.add(new Segment(path, segmentOffset, bytes, largestBlock + BLOCK_HEADER_BYTES, segmentChecksum, null));
 
     int entryStart = index.position();
     index.putLong(segmentOffset).putLong(bytes).putInt(largestBlock).putInt(segmentChecksum);
@@ -93,12 +87,11 @@ final class RunFileWriter implements Closeable {
     largestBlock = 0;
   }
 
-  /** Writes the index, and returns each partition's segment. */
-  List<Segment> finish() throws IOException {
+  /** Writes the index. */
+  void finish() throws IOException {
     flush();
     file.seek(0);
     file.write(index.array());
-    return segments;
   }
 
   @Override

@@ -2,8 +2,6 @@ package howdah.shuffle;
 
 import java.io.File;
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Paths;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.hadoop.mapred.Counters.Counter;
@@ -35,18 +33,20 @@ public final class RunFolder {
     spilledRecords = reporter.getCounter(TaskCounter.SPILLED_RECORDS);
   }
 
-  /** Writes a run file, and returns each partition's segment. */
-  List<Segment> write(int partitions, PartitionSource source) throws IOException {
+  /** Writes a run file, and returns its path. */
+  String write(int partitions, PartitionSource source) throws IOException {
     fileCount++;
-    try (RunFileWriter writer = new RunFileWriter(new File(path, fileCount + ".run").getPath(), partitions)) {
+    String file = new File(path, fileCount + ".run").getPath();
+    try (RunFileWriter writer = new RunFileWriter(file, partitions)) {
       for (int partition = 0; partition < partitions; partition++) {
         source.writeTo(writer, partition);
         writer.endSegment();
         reporter.progress();
       }
       spilledRecords.increment(writer.records);
-      return writer.finish();
+      writer.finish();
     }
+    return file;
   }
 
   /** Merges segments. If their read buffers would take too much memory, neighbours are first merged into files. */
@@ -57,13 +57,10 @@ public final class RunFolder {
     }
     List<Segment> merged = new ArrayList<>();
     for (List<Segment> group : groups) {
-      merged.addAll(write(1, (writer, partition) -> writer.writeAll(new MergeCursor(group, order, reporter))));
+      String file = write(1, (writer, partition) -> writer.writeAll(new MergeCursor(group, order, reporter)));
+      merged.add(Segment.find(file, 0));
     }
     return merge(merged);
-  }
-
-  static void delete(List<Segment> runFile) throws IOException {
-    Files.delete(Paths.get(runFile.get(0).path));
   }
 
   private static List<List<Segment>> groupNeighbours(List<Segment> segments) {

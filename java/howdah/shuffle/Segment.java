@@ -1,7 +1,16 @@
 package howdah.shuffle;
 
+import java.io.IOException;
+import java.io.RandomAccessFile;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.zip.CRC32;
+
 /** One partition's records in a run file. docs/internals/stored-data.md describes the format. */
 final class Segment {
+  static final byte[] FILE_HEADER = {'H', 'W', 'D', 'R', 1, 0, 0, 0};
+  static final int INDEX_ENTRY_BYTES = 28;
+  static final int INDEX_ENTRY_BODY_BYTES = 24;
   static final int BLOCK_BYTES = 64 * 1024;
   static final int BLOCK_HEADER_BYTES = 8;
 
@@ -22,5 +31,23 @@ final class Segment {
     this.bufferBytes = bufferBytes;
     this.checksum = checksum;
     this.map = map;
+  }
+
+  /** Reads an entry of the index of one of this task's own files. A map's many spills thus take no memory. */
+  static Segment find(String path, int partition) throws IOException {
+    ByteBuffer entry = ByteBuffer.allocate(INDEX_ENTRY_BYTES).order(ByteOrder.LITTLE_ENDIAN);
+    try (RandomAccessFile file = new RandomAccessFile(path, "r")) {
+      file.seek(FILE_HEADER.length + (long) partition * INDEX_ENTRY_BYTES);
+      file.readFully(entry.array());
+    }
+    CRC32 entryChecksum = new CRC32();
+    entryChecksum.update(entry.array(), 0, INDEX_ENTRY_BODY_BYTES);
+    if ((int) entryChecksum.getValue() != entry.getInt(INDEX_ENTRY_BODY_BYTES)) {
+      throw new IOException("The index of the intermediate file " + path + " is damaged.");
+    }
+    long offset = entry.getLong();
+    long bytes = entry.getLong();
+    int largestBlock = entry.getInt();
+    return new Segment(path, offset, bytes, largestBlock + BLOCK_HEADER_BYTES, entry.getInt(), null);
   }
 }

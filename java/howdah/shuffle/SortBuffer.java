@@ -1,173 +1,96 @@
 package howdah.shuffle;
 
 import java.io.IOException;
-import java.util.Arrays;
 import org.apache.hadoop.io.serializer.Serializer;
+import org.apache.hadoop.util.Progressable;
 
-/** Holds a map's serialized output until it is full, and then gives each partition's records in sorted order. */
-final class SortBuffer<K, V> {
-  private static final int BYTES_PER_RECORD = 20;
-  private static final int INITIAL_RECORDS = 1024;
+/**
+ * Holds a map's serialized output until it is full, and then gives each partition's records in sorted order. Each key in
+ * the arena follows a header of three ints: the key's length, its partition, and one that belongs to the subclass.
+ */
+abstract class SortBuffer<K, V> {
+  static final int KEY_LENGTH = 0;
+  static final int PARTITION = 4;
+  static final int KEY_HEADER_BYTES = 12;
+  /** The sorter needs two longs for each key. */
+  static final int SORT_BYTES_PER_KEY = 16;
+  /** Room for the record that fills the buffer, so that the arena need not be copied when it is at its largest. */
+  private static final int SPARE_BYTES = 1 << 20;
 
   /** The serialized size of all the records that were ever added. */
   long payloadBytes;
-  private final int capacityBytes;
-  private final int partitionCount;
-  private final KeyOrder order;
-  private final ByteArena arena;
+  final int capacityBytes;
+  final ByteArena arena;
+  int keyCount;
   private final Serializer<K> keySerializer;
   private final Serializer<V> valueSerializer;
-  private final KeyTable keys;
 
-  private int recordCount;
-  private int[] keyOfRecord = new int[INITIAL_RECORDS];
-  /** The start of each record's value in the high half, and its length in the low half. */
-  private long[] values = new long[INITIAL_RECORDS];
-
-  /** A job with a combiner usually repeats its keys often, so `groupsKeys` stores and sorts each key only once. */
-  SortBuffer(MapOutputTypes<K, V> types, KeyOrder order, int partitionCount, int capacityBytes, boolean groupsKeys)
-      throws IOException {
+  SortBuffer(MapOutputTypes<K, V> types, int capacityBytes) throws IOException {
     this.capacityBytes = capacityBytes;
-    this.partitionCount = partitionCount;
-    this.order = order;
-    arena = new ByteArena(capacityBytes);
+    arena = new ByteArena(capacityBytes + SPARE_BYTES);
     keySerializer = types.openKeySerializer(arena.stream);
     valueSerializer = types.openValueSerializer(arena.stream);
-    keys = new KeyTable(groupsKeys);
   }
 
-  void add(K key, V value, int partition) throws IOException {
-    int keyStart = arena.size;
-    keySerializer.serialize(key);
-    int keyLength = arena.size - keyStart;
-    int keysBefore = keys.count;
-    int keyIndex = keys.add(arena.bytes, keyStart, keyLength, partition);
-    if (keys.count == keysBefore) arena.size = keyStart;
-
-    int valueStart = arena.size;
-    valueSerializer.serialize(value);
-    int valueLength = arena.size - valueStart;
-    if (recordCount == values.length) {
-      keyOfRecord = Arrays.copyOf(keyOfRecord, recordCount + recordCount / 2);
-      values = Arrays.copyOf(values, keyOfRecord.length);
+  /** If a serializer throws, the buffer stays as it was, because a job may catch the exception and go on. */
+  final void add(K key, V value, int partition) throws IOException {
+    int start = arena.size;
+    try {
+      append(key, value, partition);
+    } catch (IOException | RuntimeException | Error error) {
+      arena.size = start;
+      throw error;
     }
-    keyOfRecord[recordCount] = keyIndex;
-    values[recordCount] = ((long) valueStart << Integer.SIZE) | valueLength;
-    recordCount++;
-    payloadBytes += keyLength + valueLength;
   }
 
-  boolean isEmpty() {
-    return recordCount == 0;
-  }
+  abstract void append(K key, V value, int partition) throws IOException;
 
-  boolean isFull() {
-    long usedBytes = arena.size + (long) BYTES_PER_RECORD * recordCount + (long) KeyTable.BYTES_PER_KEY * keys.count;
-    return usedBytes >= capacityBytes || keys.count == KeySorter.MAX_KEYS;
-  }
+  abstract boolean isFull();
+
+  /** Returns a sorter's entry for each key, in the order in which they were added. */
+  abstract long[] listEntries();
+
+  /** Returns the records of the keys in [from, to). */
+  abstract RecordCursor openCursor(long[] entries, int from, int to);
 
   void clear() {
     arena.size = 0;
-    recordCount = 0;
-    keys.clear();
+    keyCount = 0;
   }
 
-  boolean[] findPartitionsWithRecords() {
-    boolean[] hasRecords = new boolean[partitionCount];
-    for (int key = 0; key < keys.count; key++) {
-      hasRecords[keys.partitions[key]] = true;
+  /** Sorts the records. Returns each partition's cursor, which is valid until `clear`, or null if it has no records. */
+  final RecordCursor[] sort(KeyOrder order, Progressable progressable, int partitionCount) {
+    long[] entries = listEntries();
+    int[] keyCounts = new int[partitionCount];
+    for (long entry : entries) {
+      keyCounts[KeySorter.rankOf(entry)]++;
     }
-    return hasRecords;
-  }
-
-  /** Sorts the records, and returns a cursor for each partition. The cursors are valid until `clear`. */
-  RecordCursor[] sort() {
-    int[] partitionEnds = new int[partitionCount];
-    long[] sortedKeys = groupKeysByPartition(partitionEnds);
-    KeySorter sorter = new KeySorter(order, arena.bytes, keys.starts, keys.lengths, sortedKeys);
-    int[] valueEnds = new int[keys.count];
-    long[] valuesByKey = groupValuesByKey(valueEnds);
+    new KeySorter(order, progressable, arena, entries).sort();
 
     RecordCursor[] cursors = new RecordCursor[partitionCount];
     int from = 0;
     for (int partition = 0; partition < partitionCount; partition++) {
-      int to = partitionEnds[partition];
-      sorter.sort(from, to);
-      cursors[partition] = new SortedCursor(sortedKeys, from, to, valuesByKey, valueEnds);
+      int to = from + keyCounts[partition];
+      if (to > from) cursors[partition] = openCursor(entries, from, to);
       from = to;
     }
     return cursors;
   }
 
-  /** A counting sort of the keys' indexes. Fills `ends` with the end of each partition. */
-  private long[] groupKeysByPartition(int[] ends) {
-    countToStarts(keys.partitions, keys.count, ends);
-    long[] grouped = new long[keys.count];
-    for (int key = 0; key < keys.count; key++) {
-      grouped[ends[keys.partitions[key]]++] = key;
-    }
-    return grouped;
+  /** Appends the key with its header, and returns the key's length. */
+  final int appendKey(K key, int partition) throws IOException {
+    int start = arena.skip(KEY_HEADER_BYTES);
+    keySerializer.serialize(key);
+    int length = arena.size - start - KEY_HEADER_BYTES;
+    arena.putInt(start + KEY_LENGTH, length);
+    arena.putInt(start + PARTITION, partition);
+    return length;
   }
 
-  /** A counting sort of the values. Fills `ends` with the end of each key's values. */
-  private long[] groupValuesByKey(int[] ends) {
-    countToStarts(keyOfRecord, recordCount, ends);
-    long[] grouped = new long[recordCount];
-    for (int record = 0; record < recordCount; record++) {
-      grouped[ends[keyOfRecord[record]]++] = values[record];
-    }
-    return grouped;
-  }
-
-  /** Fills `starts` with the position at which each group would start if the items were sorted by group. */
-  private static void countToStarts(int[] groupOfItem, int itemCount, int[] starts) {
-    for (int item = 0; item < itemCount; item++) {
-      starts[groupOfItem[item]]++;
-    }
-    int total = 0;
-    for (int group = 0; group < starts.length; group++) {
-      int size = starts[group];
-      starts[group] = total;
-      total += size;
-    }
-  }
-
-  /** Visits a range of the sorted keys, and each key's values in the order in which they were added. */
-  private final class SortedCursor extends RecordCursor {
-    private final long[] sortedKeys;
-    private final int keysEnd;
-    private final long[] valuesByKey;
-    private final int[] valueEnds;
-    private int nextKey;
-    private int nextValue;
-    private int valuesEnd;
-
-    SortedCursor(long[] sortedKeys, int from, int to, long[] valuesByKey, int[] valueEnds) {
-      this.sortedKeys = sortedKeys;
-      this.nextKey = from;
-      this.keysEnd = to;
-      this.valuesByKey = valuesByKey;
-      this.valueEnds = valueEnds;
-      bytes = arena.bytes;
-    }
-
-    @Override
-    boolean next() {
-      repeatsKey = nextValue < valuesEnd;
-      if (!repeatsKey) {
-        if (nextKey == keysEnd) return false;
-        int key = KeySorter.indexOf(sortedKeys[nextKey]);
-        nextKey++;
-        keyStart = keys.starts[key];
-        keyLength = keys.lengths[key];
-        nextValue = key == 0 ? 0 : valueEnds[key - 1];
-        valuesEnd = valueEnds[key];
-      }
-      long value = valuesByKey[nextValue];
-      nextValue++;
-      valueStart = (int) (value >>> Integer.SIZE);
-      valueLength = (int) value;
-      return true;
-    }
+  /** Returns the value's length. */
+  final int appendValue(V value) throws IOException {
+    int start = arena.size;
+    valueSerializer.serialize(value);
+    return arena.size - start;
   }
 }
