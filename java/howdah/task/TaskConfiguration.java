@@ -2,6 +2,7 @@ package howdah.task;
 
 import howdah.bridge.Value;
 import howdah.fs.ShippedPaths;
+import howdah.shuffle.MapOutputLocator;
 import howdah.shuffle.MapOutputSorter;
 import howdah.shuffle.ReduceInput;
 import howdah.shuffle.RunFolder;
@@ -34,6 +35,7 @@ final class TaskConfiguration {
     task.get("properties").asStringMap().forEach(job::set);
     job.set(MRJobConfig.MAP_OUTPUT_COLLECTOR_CLASS_ATTR, MapOutputSorter.class.getName());
     job.set(MRConfig.SHUFFLE_CONSUMER_PLUGIN, ReduceInput.class.getName());
+    job.set(MRConfig.TASK_LOCAL_OUTPUT_CLASS, MapOutputLocator.class.getName());
     job.set(RunFolder.PATH_PROPERTY, task.get("runFolder").asString());
 
     ShippedPaths.set(task.get("shippedPaths").asStringMap());

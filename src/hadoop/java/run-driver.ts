@@ -3,6 +3,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
+import { JIT_OPTIONS } from "../../jvm/jit-options.ts";
 import { splitJvmOptions } from "../../jvm/jvm-options.ts";
 import { withUnicodeFileNames } from "../../jvm/locale.ts";
 import { openPackageOptions } from "../../jvm/module-options.ts";
@@ -35,6 +36,7 @@ function driverOptions(home: string): string[] {
   const { HADOOP_OPTS = "", HADOOP_CLIENT_OPTS = "", HADOOP_ROOT_LOGGER } = process.env;
   const heap = process.env.HADOOP_HEAPSIZE_MAX || process.env.HADOOP_HEAPSIZE;
   return [
+    ...JIT_OPTIONS,
     "-Djava.net.preferIPv4Stack=true",
     `-Dhadoop.home.dir=${home}`,
     `-Dhadoop.root.logger=${HADOOP_ROOT_LOGGER || "INFO,console"}`,

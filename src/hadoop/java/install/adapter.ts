@@ -21,6 +21,7 @@ import { ADAPTER_DEFAULTS } from "./defaults.ts";
 import { requireJdkTool, runTool } from "./run-tool.ts";
 
 const SOURCE_FOLDER = packageFilePath("java");
+const COMMENT_OR_DESCRIPTION_PATTERN = /\s*(<!--.*?-->|<description>.*?<\/description>)/gs;
 const COMPILE_REMEDY =
   "Use Hadoop 3.3 or later, with its client or MapReduce jars and its logging jars. Hadoop 3.5 needs a JDK of Java 17 or later.";
 
@@ -60,11 +61,11 @@ export function buildAdapter(home: string, hadoopJars: string): void {
   }
 }
 
-/** Returns the jars that hold core-default.xml and mapred-default.xml. */
+/** Returns the jars that hold core-default.xml, mapred-default.xml and yarn-default.xml. */
 export function findJarsWithDefaults(hadoopJars: string): string[] {
   return readdirSync(hadoopJars)
     .filter((name) =>
-      /^hadoop-(client-api|common|mapreduce-client-core)(-\d.*)?(?<!-tests|-sources)\.jar$/.test(name),
+      /^hadoop-(client-api|common|mapreduce-client-core|yarn-common)(-\d.*)?(?<!-tests|-sources)\.jar$/.test(name),
     )
     .map((name) => join(hadoopJars, name));
 }
@@ -86,9 +87,11 @@ function writeDefaults(classes: string, hadoopJars: string): void {
     runTool(requireJdkTool("jar"), ["xf", jar, ...Object.keys(ADAPTER_DEFAULTS)], options);
   for (const [name, properties] of Object.entries(ADAPTER_DEFAULTS)) {
     const file = join(classes, name);
+    if (!existsSync(file) && Object.keys(properties).length === 0) continue;
     const added = Object.entries(properties).map(([property, value]) => formatPropertyXml(property, value));
     const xml = readFileSync(file, "utf8").replace("</configuration>", (end) => added.join("") + end);
-    writeFileSync(file, xml);
+    // Hadoop parses these files again for each new Configuration, and most of their text is descriptions.
+    writeFileSync(file, xml.replace(COMMENT_OR_DESCRIPTION_PATTERN, ""));
   }
 }
 

@@ -6,6 +6,8 @@ import { STORE_SCHEMES } from "../../../model/files/locations.ts";
  */
 export const ADAPTER_DEFAULTS: Record<string, Record<string, string>> = {
   "core-default.xml": {
+    // With Hadoop's 4 KiB, the system calls that read and write files take a tenth of a sort's time.
+    "io.file.buffer.size": "32768",
     "fs.file.impl": "howdah.fs.DiskFileSystem",
     ...Object.fromEntries(
       STORE_SCHEMES.flatMap((scheme) => [
@@ -28,4 +30,6 @@ export const ADAPTER_DEFAULTS: Record<string, Record<string, string>> = {
     // Each jar is then shipped and cached by itself, so a job that changes one jar uploads only that one.
     "mapreduce.client.libjars.wildcard": "false",
   },
+  // This file is copied only to drop its descriptions.
+  "yarn-default.xml": {},
 };

@@ -15,14 +15,11 @@ import { toStoreEnvironment } from "../../../model/store-access.ts";
 import { OWN_PROCESS_MARKS } from "../../../system/processes/marks.ts";
 import type { AttemptContext } from "../../attempt/context.ts";
 import { TaskProcesses } from "../../programs/task-processes.ts";
+import { defaultJvmOptions } from "./default-options.ts";
 import { javaMissingError } from "./errors.ts";
 import { TaskJvm, type JvmLaunch, type JvmTaskResult } from "./task-jvm.ts";
 import { openTaskStores } from "./task-stores.ts";
 import { WorkingFolder } from "./working-folder.ts";
-
-/** A task uses one core, so a parallel collector gains nothing. The JVM would otherwise leave a file in /tmp when killed. */
-const DEFAULT_JVM_OPTIONS = ["-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true"];
-const DEFAULT_COLLECTOR = "-XX:+UseSerialGC";
 
 /** What a library throws if it has loaded a job's class through its own loader, and so has a second copy of it. */
 const CLASS_CONFLICT_PATTERN = /ClassCastException|LinkageError/;
@@ -113,14 +110,13 @@ function buildLaunch(context: AttemptContext<JavaSpec>, folder: WorkingFolder, s
   };
   const file = findJavaTool("java", variables);
   if (!file) throw javaMissingError();
-  const namesCollector = options.some((option) => /^-XX:\+Use\w+GC$/.test(option));
   return {
     file,
     argv: [
       "java",
-      ...DEFAULT_JVM_OPTIONS,
+      ...defaultJvmOptions(options, variables),
       ...openPackageOptions(file),
-      ...(namesCollector ? [] : [DEFAULT_COLLECTOR]),
+
       `-Djava.io.tmpdir=${folder.temporaryPath}`,
       ...expandTaskJvmOptions(options, { attempt: context.attempt, logFolder: folder.temporaryPath, variables }),
       "-classpath",
