@@ -111,7 +111,9 @@ public class SortEverything extends Configured implements Tool {
 
     @Override
     protected void reduce(Writable key, Iterable<BytesWritable> values, Context context) throws IOException {
-      byte[] bytes = WritableUtils.toByteArray(key);
+      DataOutputBuffer serialized = new DataOutputBuffer();
+      key.write(serialized);
+      byte[] bytes = Arrays.copyOf(serialized.getData(), serialized.getLength());
       if (previous != null && comparator.compare(previous, 0, previous.length, bytes, 0, bytes.length) >= 0) {
         throw new IOException("Group " + groups + " of " + kind + " is out of order.");
       }
