@@ -61,7 +61,7 @@ test.each(Object.keys(HOMES))("on %s, drivers and tasks see the files that `hado
   const box = sandbox({
     "conf/core-site.xml": xmlOf(SITE),
     "ïn 50%/cömmands": Object.keys(expected).join("\n"),
-    "wörds": "local words",
+    wörds: "local words",
     side: "beside",
   });
   const home = await HOMES[kind](box);
@@ -100,33 +100,34 @@ test.each(Object.keys(HOMES))("on %s, drivers and tasks see the files that `hado
   await expect.poll(box.leftovers).toEqual([]);
 });
 
-/** Refuses the copies of objects for which `isRefused(target)` is true. */
-async function s3WithRefusedCopies(box, isRefused) {
+/** Refuses the writes of objects for which `isRefused(target)` is true. */
+async function s3WithRefusedWrites(box, isRefused) {
   const bucket = await minio.bucket({ "in/a": "first\nleaveOpen sub/a", "in/b": "second" });
   const proxy = await startProxy(minio.url);
-  proxy.meddle = ({ headers, url }) =>
-    headers["x-amz-copy-source"] && isRefused(url)
-      ? { status: 403, body: "<Error><Code>AccessDenied</Code></Error>" }
-      : null;
+  proxy.meddle = ({ method, url }) =>
+    method === "PUT" && isRefused(url) ? { status: 403, body: "<Error><Code>AccessDenied</Code></Error>" } : null;
   const home = await javaHome(box, { env: awsVariables(proxy.url) });
   return { bucket, home, job: await useFiles(`s3a://${bucket.name}/in`, `s3://${bucket.name}/out`) };
 }
 
-test("on S3, a commit that fails halfway is repeated", async () => {
-  const toRefuse = [/out\/part-m-00001/];
-  const { bucket, home, job } = await s3WithRefusedCopies(sandbox(), (target) => {
-    const index = toRefuse.findIndex((pattern) => pattern.test(target));
-    return index >= 0 && toRefuse.splice(index, 1);
+test("on S3, a commit that fails before its marker is repeated", async () => {
+  let markerWrites = 0;
+  const { bucket, home, job } = await s3WithRefusedWrites(sandbox(), (target) => {
+    if (!target.includes("out/_SUCCESS")) return false;
+    markerWrites++;
+    return markerWrites === 1;
   });
   const { code, stderr } = await home.run(job);
   expect(code, stderr).toBe(0);
-  expect(toRefuse).toEqual([]);
+  expect(markerWrites).toBe(2);
   expect(await bucket.keys("out")).toEqual(["out/_SUCCESS", "out/part-m-00000", "out/part-m-00001", "out/sub/a"]);
   expect(await bucket.read("out/part-m-00001")).toBe("second\tsecond\n");
 });
 
 test("on S3, a job whose commit cannot be completed leaves no output", async () => {
-  const { bucket, home, job } = await s3WithRefusedCopies(sandbox(), (target) => target.includes("out/part-m-00001"));
+  const { bucket, home, job } = await s3WithRefusedWrites(sandbox(), (target) =>
+    target.includes("out/part-m-00001"),
+  );
   const { code, stderr } = await home.run(job);
   expect(code, stderr).toBe(1);
   expect(await bucket.keys("out")).toEqual([]);
@@ -170,6 +171,15 @@ test("a running job keeps others out of its folder, and the next driver cleans u
   await home.output(job);
   expect(box.list("out")).toEqual(["_SUCCESS", "part-m-00000"]);
   await expect.poll(box.leftovers).toEqual([]);
+});
+
+test("a driver that loads the home's own fs.defaultFS is refused, since it would see the wrong files", async () => {
+  const box = sandbox({ in: "x" });
+  const home = await javaHome(box, { name: "home" });
+  const { code, stderr } = await home.run(await useFiles("-conf", "home/etc/hadoop/core-site.xml", "in", "out"));
+  expect(code).toBe(1);
+  expect(stderr).toContain("Pass -fs hdfs:///");
+  expect(box.has("out")).toBe(false);
 });
 
 test("a job that fails before it is submitted leaves nothing in the history", async () => {

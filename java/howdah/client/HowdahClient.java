@@ -3,9 +3,12 @@ package howdah.client;
 import howdah.bridge.Bridge;
 import howdah.bridge.Value;
 import howdah.counters.CounterLists;
+import howdah.fs.DefaultRoot;
+import howdah.fs.ShippedPaths;
 import java.io.File;
 import java.io.IOException;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
@@ -156,7 +159,11 @@ final class HowdahClient implements ClientProtocol {
 
   @Override
   public String getStagingAreaDir() throws IOException {
-    return new Path(new File(Bridge.call("getStagingFolder").asString()).toURI()).toString();
+    DefaultRoot.checkIsNotBypassed(conf);
+    File folder = new File(Bridge.call("getStagingFolder").asString());
+    // Hadoop names the files that it copies here without a scheme, and then looks for them on the default file system.
+    ShippedPaths.set(Collections.singletonMap(folder.getParent(), folder.getParent()));
+    return new Path(folder.toURI()).toString();
   }
 
   /** Hadoop stages a job's files on the file system of this folder. */

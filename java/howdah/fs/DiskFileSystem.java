@@ -19,6 +19,7 @@ public final class DiskFileSystem extends LocalFileSystem {
 
   @Override
   public void initialize(URI uri, Configuration conf) throws IOException {
+    DefaultRoot.checkIsNotBypassed(conf);
     super.initialize(uri, conf);
     setVerifyChecksum(false);
     setWriteChecksum(false);

@@ -25,8 +25,6 @@ import org.apache.hadoop.util.Progressable;
  * so that a job sees the same files as `hadoop fs`.
  */
 public final class StoreFileSystem extends FileSystem {
-  /** The location that `hdfs:///` stands for. src/hadoop/java/site-view.ts sets it. */
-  private static final String ROOT_PROPERTY = "howdah.fs.root";
   private static final int NAMENODE_PORT = 8020;
 
   private final OpenFiles openFiles = new OpenFiles();
@@ -42,9 +40,10 @@ public final class StoreFileSystem extends FileSystem {
   public void initialize(URI name, Configuration conf) throws IOException {
     super.initialize(name, conf);
     setConf(conf);
+    DefaultRoot.checkIsNotBypassed(conf);
     String authority = name.getAuthority();
     uri = URI.create(name.getScheme() + "://" + (authority == null ? "/" : authority));
-    String root = authority == null ? conf.get(ROOT_PROPERTY) : uri.toString();
+    String root = authority == null ? DefaultRoot.of(conf) : uri.toString();
     if (root == null || (authority == null && !getScheme().equals("hdfs"))) {
       throw new IOException(name + " names no NameNode or bucket, and fs.defaultFS names none either.");
     }
@@ -239,8 +238,7 @@ public final class StoreFileSystem extends FileSystem {
   private Path findShippedCopy(Path path) throws IOException {
     File copy = path.isAbsolute() ? ShippedPaths.findCopy(path.toUri().getPath()) : null;
     if (copy == null) return null;
-    String scheme = path.toUri().getScheme();
-    boolean meansCopy = scheme == null ? store.stat(qualify(path)) == null : scheme.equals("file");
+    boolean meansCopy = "file".equals(path.toUri().getScheme()) || store.stat(qualify(path)) == null;
     return meansCopy ? new Path("file", null, path.toUri().getPath()) : null;
   }
 }

@@ -16,7 +16,7 @@ import type { HadoopProperties } from "../conf/properties.ts";
 import { findSiteFiles, readSiteProperties } from "../conf/site-files.ts";
 import { mayBeSecret } from "./secret-properties.ts";
 
-/** The folder or the bucket prefix that `hdfs:///` stands for in a JVM. StoreFileSystem.java reads it. */
+/** The folder or the bucket prefix that `hdfs:///` stands for in a JVM. DefaultRoot.java reads it. */
 export const FS_ROOT_PROPERTY = "howdah.fs.root";
 
 const CORE_SITE = "core-site.xml";

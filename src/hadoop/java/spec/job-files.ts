@@ -41,8 +41,8 @@ export function collectJobFiles(
   context: TranslationContext,
   settings: ShippedSettings,
 ): Pick<JavaSpec, "files" | "classPath" | "distributedCache"> {
-  const cacheFiles = listCacheEntries("files", context);
-  const cacheArchives = listCacheEntries("archives", context);
+  const cacheFiles = listCacheEntries("files", staged, context);
+  const cacheArchives = listCacheEntries("archives", staged, context);
   const files = [
     { source: hadoopJarsFolderOf(home), name: HADOOP_JARS_NAME, archive: null },
     { source: adapterJarOf(home), name: ADAPTER_JAR_NAME, archive: null },
@@ -84,10 +84,15 @@ function listJobJar({ hasNestedClassPath }: StagedJob, context: TranslationConte
 }
 
 /** An entry is a URI, whose fragment is the file's name in the task's folder. `FOLDER/*` stands for the folder's files. */
-function listCacheEntries(kind: "files" | "archives", context: TranslationContext): ShippedFile[] {
+function listCacheEntries(
+  kind: "files" | "archives",
+  staged: StagedJob,
+  context: TranslationContext,
+): ShippedFile[] {
   return splitList(context.properties.getString(`mapreduce.job.cache.${kind}`)).flatMap((uri) => {
     const [path = "", fragment] = uri.split("#").map(percentDecode);
-    const location = toLocation(path, context);
+    // Hadoop has copied a file from another file system to the staging folder, and names the copy without a scheme.
+    const location = path.startsWith(`${staged.folder}/`) ? path : toLocation(path, context);
     const isLocalWildcard = location.endsWith("/*") && !isRemoteLocation(location);
     const folder = location.slice(0, -2);
     const sources = isLocalWildcard ? readdirSync(folder).map((name) => join(folder, name)) : [location];
