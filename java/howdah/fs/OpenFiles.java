@@ -8,7 +8,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.Syncable;
 
-/** The files that a file system is writing. HDFS's client completes those that a job leaves open, and jobs rely on it. */
+/** The files that a file system is writing. Jobs rely on HDFS's client to complete those that they leave open. */
 final class OpenFiles {
   private final Set<OpenFile> files = ConcurrentHashMap.newKeySet();
 
