@@ -47,6 +47,7 @@ test("an exception, System.exit and a full heap each fail one attempt, whose out
   expect(stderr).toMatch(/java\.lang\.OutOfMemoryError[^]*Raise mapreduce\.map\.memory\.mb/);
   expect(rowsIn(box).map(([action, traces]) => `${action} ${traces}`).toSorted()).toEqual(actions.map((action) => `${action} []`).toSorted());
   const counters = countersIn(stderr);
+  expect(Number(counters["Job Counters "]["Total time spent by all map tasks (ms)"])).toBeGreaterThan(0);
   expect(counters.Actions).toEqual(Object.fromEntries(actions.map((action) => [action, "1"])));
   expect(counters["Job Counters "]).toMatchObject({ "Failed map tasks": "3", "Launched map tasks": "6" });
 });
@@ -74,6 +75,7 @@ test("a task has the job's JVM options and environment, and all that it prints i
   const { stdout } = await box.howdah("job", "logs", /job_\d+_\d+/.exec(stderr)[0]);
   for (const line of ["a line on stdout", "a line on stderr", "a line in the log"])
     expect(stdout.split(line), stdout).toHaveLength(3);
+  expect(stdout).toContain("the hook ran");
 });
 
 test("a class that the job did not ship is named, with the remedy", async () => {

@@ -35,13 +35,14 @@ final class AttemptIsolation {
   }
 
   /** Cleans up after an attempt that succeeded. Returns whether the JVM may run another. */
-  boolean end() throws IOException, ReflectiveOperationException {
+  boolean end() throws IOException, ReflectiveOperationException, InterruptedException {
     Thread.interrupted();
+    boolean hadShutdownHooks = ShutdownHooks.runThoseOfJob();
     FileSystem.closeAll();
     FileSystem.clearStatistics();
     threads.setContextClassLoader(AttemptIsolation.class.getClassLoader());
     if (!globals.restore() || loader == null || !loader.isReplaceable()) return false;
-    if (attemptCount >= MAX_ATTEMPTS_PER_JVM || threads.areRunning()) return false;
+    if (hadShutdownHooks || attemptCount >= MAX_ATTEMPTS_PER_JVM || threads.areRunning()) return false;
 
     forgetJobClasses(ReflectionUtils.class, "CONSTRUCTOR_CACHE");
     forgetJobClasses(WritableComparator.class, "comparators");

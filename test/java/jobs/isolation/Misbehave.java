@@ -56,6 +56,7 @@ public class Misbehave extends Configured implements Tool {
           System.out.close();
           break;
         case "describe":
+          Runtime.getRuntime().addShutdownHook(new Thread(() -> System.out.println("the hook ran")));
           context.write("settings", System.getProperty("who") + " " + System.getenv("GREETING") + " "
               + Math.round(Runtime.getRuntime().maxMemory() / 1e8));
           break;
