@@ -37,9 +37,13 @@ function expectSameResults(both, runs, folder = "out") {
   expect(runs.howdah.counters).toEqual(runs.hadoop.counters);
 }
 
-test("the jar's own main class runs wordcount and secondarysort, and refuses an unknown program", async () => {
+test("the jar's own main class runs the programs that call System.exit, and refuses an unknown program", async () => {
   const both = await bothSystems(INPUT);
-  for (const words of ["wordcount text out/words", "secondarysort pairs out/pairs"]) {
+  for (const words of [
+    "wordcount text out/words",
+    "secondarysort pairs out/pairs",
+    "aggregatewordhist text out/histogram 1 textinputformat",
+  ]) {
     const runs = await both.jar(EXAMPLES, ...words.split(" "));
     expect([runs.howdah.code, runs.hadoop.code], runs.howdah.stderr).toEqual([0, 0]);
     expectSameResults(both, runs);
@@ -57,13 +61,13 @@ test("the examples on text", async () => {
     "WordMedian text out/median",
     "WordStandardDeviation text out/deviation",
     "AggregateWordCount text out/aggregate 1 textinputformat",
-    "AggregateWordHistogram text out/histogram 1 textinputformat",
+
     "MultiFileWordCount text out/multifile",
     "Grep text/one out/grep the|ov.r",
   );
   expectSameResults(both, runs);
   expect(both.howdah.read("out/grep/part-r-00000")).toBe("60\tthe\n30\tover\n");
-  expect(runs.howdah.counters).toHaveLength(8);
+  expect(runs.howdah.counters).toHaveLength(7);
 });
 
 test("the examples that compute", async () => {
@@ -72,11 +76,15 @@ test("the examples that compute", async () => {
     both,
     "QuasiMonteCarlo 3 1000",
     "BaileyBorweinPlouffe 1 40 2 out/bbp",
-    "dancing.DistributedPentomino -Dmapreduce.job.maps=2 -Dmapreduce.pentomino.class=org.apache.hadoop.examples.dancing.Pentomino out/pentomino -depth 2 -width 3 -height 20",
+    "dancing.DistributedPentomino -Dmapreduce.job.maps=1 -Dmapreduce.pentomino.class=org.apache.hadoop.examples.dancing.Pentomino boards -depth 2 -width 3 -height 20",
     "dancing.Sudoku puzzle",
     "pi.DistBbp -Dpi.job.separation.seconds=0 1000 4 1 m 1 remote local",
   );
   expectSameResults(both, runs);
+  // The solutions under one key are in no fixed order.
+  const boardsIn = (box) => box.read("boards/part-r-00000").split("\n\n").toSorted();
+  expect(boardsIn(both.howdah)).toEqual(boardsIn(both.hadoop));
+  expect(boardsIn(both.howdah).length).toBeGreaterThan(2);
   expect(both.howdah.read("out/bbp/pi.txt")).toContain("Pi = 3.1415926535");
   expect(runs.howdah.stdout).toMatch(/^Estimated value of Pi is 3\.1/m);
   expect(runs.howdah.stdout).toMatch(/^[\dA-F ]+\(\d+ hex digits\)$/m);
@@ -86,8 +94,9 @@ test("TeraSort's output is Hadoop's, and passes TeraValidate", async () => {
   const both = await withExamples();
   const runs = await runExamples(
     both,
-    "terasort.TeraGen -Dmapreduce.job.maps=2 30000 out/generated",
-    "terasort.TeraSort -Dmapreduce.job.reduces=3 -Dmapreduce.task.io.sort.mb=1 out/generated out/sorted",
+    // Hadoop's local mode always gives TeraGen and the random writers one map.
+    "terasort.TeraGen -Dmapreduce.job.maps=1 30000 out/generated",
+    "terasort.TeraSort -Dmapreduce.job.reduces=3 -Dmapreduce.input.fileinputformat.split.maxsize=1000000 out/generated out/sorted",
     "terasort.TeraValidate out/sorted out/report",
   );
   expectSameResults(both, runs);
@@ -97,7 +106,7 @@ test("TeraSort's output is Hadoop's, and passes TeraValidate", async () => {
 
 test("the examples that make random data, and those that sort and join it", async () => {
   const both = await withExamples();
-  const sizes = (name) => `-Dmapreduce.${name}.totalbytes=200000 -Dmapreduce.${name}.bytespermap=100000`;
+  const sizes = (name) => `-Dmapreduce.${name}.totalbytes=200000 -Dmapreduce.${name}.bytespermap=200000`;
   const made = await runExamples(
     both,
     `RandomWriter ${sizes("randomwriter")} random/bytes`,

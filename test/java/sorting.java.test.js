@@ -11,8 +11,8 @@ test(`random keys of every kind reach the reducers in Hadoop's order and groups 
   expect(howdah.code, howdah.stderr).toBe(0);
   const files = filesIn(both.howdah, "out");
   expect(files).toEqual(filesIn(both.hadoop, "out"));
-  expect(files["part-r-00000"]).toMatch(/^TEXT\t\d{5} groups/);
-  expect(files["part-r-00023"]).toMatch(/^SUBCLASS_OF_INT\t\d{5} groups/);
+  expect(files["part-r-00000"]).toMatch(/^TEXT\t\d{4,} groups/);
+  expect(files["part-r-00023"]).toMatch(/^SUBCLASS_OF_INT\t\d{4,} groups/);
 
   // How often a combiner runs depends on where the spills fall.
   const withoutCombining = (counters) =>

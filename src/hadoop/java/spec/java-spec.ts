@@ -24,6 +24,9 @@ import { translateJvmSettings } from "./jvm-settings.ts";
 /** Hadoop's limit leaves out its own counters, which the tracker cannot tell from the job's. */
 const MAX_BUILT_IN_COUNTERS = 100;
 
+/** A driver that starts from `new Configuration(false)` submits a job without Hadoop's defaults. */
+const CLUSTER_DEFAULTS = { "mapreduce.job.queuename": "default", "mapreduce.task.timeout": "600000" };
+
 /** What JobSubmission.java sends. */
 export interface JavaSubmission extends StagedJob {
   id: string;
@@ -49,6 +52,7 @@ export async function translateJavaJob(
   const { plain, secret } = separateSecrets(submission.rawProperties, submission.chosenProperties, site);
   const properties = new HadoopProperties(warn);
   for (const [name, value] of Object.entries(submission.properties)) properties.set(name, value, { isSite: true });
+  for (const [name, value] of Object.entries(CLUSTER_DEFAULTS)) properties.setDefault(name, value);
   const context = { args: parseStreamingArguments([], warn), properties, directory: process.cwd(), warn };
   warnOfRecordSkipping(context);
   const submitOptions = translateSubmitOptions(context);

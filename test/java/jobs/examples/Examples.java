@@ -19,8 +19,8 @@ public class Examples {
       program.getMethod("main", String[].class).invoke(null, (Object) words);
       return 0;
     } catch (InvocationTargetException thrown) {
-      if (thrown.getCause() instanceof ExitUtil.ExitException) return ((ExitUtil.ExitException) thrown.getCause()).status;
-      throw thrown;
+      if (!(thrown.getCause() instanceof ExitUtil.ExitException)) throw thrown;
+      return ((ExitUtil.ExitException) thrown.getCause()).status;
     }
   }
 
@@ -51,7 +51,8 @@ public class Examples {
       String[] words = command.split(" ");
       System.err.println("Example " + command);
       try {
-        System.out.println("Exit code of " + words[0] + ": " + run(words[0], Arrays.copyOfRange(words, 1, words.length)));
+        int code = run(words[0], Arrays.copyOfRange(words, 1, words.length));
+        System.out.println("Exit code of " + words[0] + ": " + code);
       } catch (Exception failure) {
         System.out.println("Exit code of " + words[0] + ": " + failure);
         failure.printStackTrace();

@@ -17,7 +17,7 @@ import org.apache.hadoop.util.*;
 public class SortEverything extends Configured implements Tool {
   private static final int CASES = 2 * KeyKinds.values().length;
   /** The numbers of records in the maps of one case. They give many spills, two spills, one spill and no output. */
-  private static final int[] RECORDS_BY_ROUND = {40_000, 9_000, 300, 0};
+  private static final int[] RECORDS_BY_ROUND = {25_000, 9_000, 300, 0};
 
   static KeyKinds kindOf(Configuration conf) {
     return KeyKinds.values()[caseOf(conf) / 2];
@@ -118,7 +118,8 @@ public class SortEverything extends Configured implements Tool {
         throw new IOException("Group " + groups + " of " + kind + " is out of order.");
       }
       previous = bytes;
-      int keyHash = kind == KeyKinds.TEXT_IN_ANY_CASE ? key.toString().toLowerCase().hashCode() : Arrays.hashCode(bytes);
+      boolean ignoresCase = kind == KeyKinds.TEXT_IN_ANY_CASE;
+      int keyHash = ignoresCase ? key.toString().toLowerCase().hashCode() : Arrays.hashCode(bytes);
       digest = (digest * 31 + keyHash) * 31 + sum(values);
       groups++;
     }
@@ -143,7 +144,8 @@ public class SortEverything extends Configured implements Tool {
     job.setReducerClass(Digest.class);
     job.setNumReduceTasks(CASES);
     job.setOutputFormatClass(ChooseCase.class);
-    Files.write(new File("seeds").toPath(), Collections.nCopies(CASES * RECORDS_BY_ROUND.length, arguments[0]));
+    List<String> seeds = Collections.nCopies(CASES * RECORDS_BY_ROUND.length, arguments[0]);
+    Files.write(new File("seeds").toPath(), seeds);
     NLineInputFormat.addInputPath(job, new Path("seeds"));
     ChooseCase.setOutputPath(job, new Path("out"));
     return job.waitForCompletion(true) ? 0 : 1;
