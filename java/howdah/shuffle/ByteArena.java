@@ -61,9 +61,9 @@ final class ByteArena extends OutputStream {
     view.putInt(offset, value);
   }
 
-  boolean areEqual(int leftStart, int rightStart, int length) {
+  boolean matches(int start, byte[] other, int otherStart, int length) {
     for (int at = 0; at < length; at++) {
-      if (bytes[leftStart + at] != bytes[rightStart + at]) return false;
+      if (bytes[start + at] != other[otherStart + at]) return false;
     }
     return true;
   }

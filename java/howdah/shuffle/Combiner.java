@@ -2,7 +2,6 @@ package howdah.shuffle;
 
 import java.io.IOException;
 import java.io.InterruptedIOException;
-import org.apache.hadoop.io.serializer.Serializer;
 import org.apache.hadoop.mapred.Counters.Counter;
 import org.apache.hadoop.mapred.MapOutputCollector;
 import org.apache.hadoop.mapred.Task.CombinerRunner;
@@ -15,9 +14,7 @@ final class Combiner<K, V> {
   private final MapOutputTypes<K, V> types;
   private final TaskReporter reporter;
   private final Counter outputRecords;
-  private final ByteArena record = new ByteArena(0);
-  private final Serializer<K> keySerializer;
-  private final Serializer<V> valueSerializer;
+  private final SerializedRecord<K, V> record;
 
   /** Returns null if the job has no combiner. */
   static <K, V> Combiner<K, V> of(MapOutputCollector.Context context, MapOutputTypes<K, V> types)
@@ -34,8 +31,7 @@ final class Combiner<K, V> {
     this.types = types;
     this.reporter = reporter;
     outputRecords = reporter.getCounter(TaskCounter.COMBINE_OUTPUT_RECORDS);
-    keySerializer = types.openKeySerializer(record.stream);
-    valueSerializer = types.openValueSerializer(record.stream);
+    record = new SerializedRecord<>(types);
   }
 
   void combine(RecordCursor input, RunFileWriter output) throws IOException {
@@ -50,11 +46,8 @@ final class Combiner<K, V> {
 
   private void write(K key, V value, RunFileWriter output) throws IOException {
     types.check(key, value);
-    record.size = 0;
-    keySerializer.serialize(key);
-    int keyLength = record.size;
-    valueSerializer.serialize(value);
-    output.write(record.bytes, 0, keyLength, keyLength, record.size - keyLength, false);
+    record.set(key, value);
+    output.write(record.bytes, 0, record.keyLength, record.keyLength, record.valueLength, false);
     outputRecords.increment(1);
     reporter.progress();
   }

@@ -1,6 +1,5 @@
 package howdah.shuffle;
 
-import java.io.IOException;
 import java.util.Arrays;
 
 /**
@@ -8,7 +7,7 @@ import java.util.Arrays;
  * a key is stored and sorted once. The key is followed by the first node of a linked list of its values. A value that
  * equals the one before it in the list, as when a job counts, only raises that node's count.
  */
-final class GroupingSortBuffer<K, V> extends SortBuffer<K, V> {
+final class GroupingSortBuffer extends SortBuffer {
   /** The field of a key's header that holds the offset of its last node. */
   private static final int LAST_NODE = 8;
   private static final int VALUE_LENGTH = 0;
@@ -23,50 +22,43 @@ final class GroupingSortBuffer<K, V> extends SortBuffer<K, V> {
   private final KeyIndex index = new KeyIndex(arena);
   private int recordCount;
 
-  GroupingSortBuffer(MapOutputTypes<K, V> types, int capacityBytes) throws IOException {
-    super(types, capacityBytes);
+  GroupingSortBuffer(int capacityBytes) {
+    super(capacityBytes);
   }
 
   @Override
-  void append(K key, V value, int partition) throws IOException {
-    int record = arena.size;
-    int keyLength = appendKey(key, partition);
-    int node = arena.skip(NODE_HEADER_BYTES);
-    int valueLength = appendValue(value);
-    recordCount++;
-    payloadBytes += keyLength + valueLength;
-
-    int firstCopy = index.findOrAdd(record, keyLength, partition);
-    if (firstCopy == record) {
-      keyCount++;
-      endList(record, node, valueLength);
-      return;
-    }
-    int lastNode = arena.getInt(firstCopy + LAST_NODE);
-    if (arena.getInt(lastNode + VALUE_LENGTH) == valueLength
-        && arena.areEqual(lastNode + NODE_HEADER_BYTES, node + NODE_HEADER_BYTES, valueLength)) {
-      arena.putInt(lastNode + COUNT, arena.getInt(lastNode + COUNT) + 1);
-      arena.size = record;
-      return;
-    }
-    // The new node takes the place of the second copy of the key.
-    System.arraycopy(arena.bytes, node + NODE_HEADER_BYTES, arena.bytes, record + NODE_HEADER_BYTES, valueLength);
-    arena.size = record + NODE_HEADER_BYTES + valueLength;
-    arena.putInt(lastNode + NEXT_NODE, record);
-    endList(firstCopy, record, valueLength);
+  boolean hasRoomFor(SerializedRecord<?, ?> record) {
+    long usedBytes = arena.size + (long) (SORT_BYTES_PER_KEY + KeyIndex.MAX_BYTES_PER_KEY) * keyCount;
+    return usedBytes + KEY_HEADER_BYTES + NODE_HEADER_BYTES + record.length() <= capacityBytes
+        && recordCount < capacityBytes / MIN_BYTES_PER_RECORD;
   }
 
-  private void endList(int key, int node, int valueLength) {
-    arena.putInt(node + VALUE_LENGTH, valueLength);
+  @Override
+  void add(SerializedRecord<?, ?> record, int partition) {
+    recordCount++;
+    int key = index.findOrAdd(record, partition, arena.size);
+    if (key == arena.size) {
+      appendKey(record, partition);
+      appendNode(key, record);
+      return;
+    }
+    int lastNode = arena.getInt(key + LAST_NODE);
+    if (arena.getInt(lastNode + VALUE_LENGTH) == record.valueLength
+        && arena.matches(lastNode + NODE_HEADER_BYTES, record.bytes, record.keyLength, record.valueLength)) {
+      arena.putInt(lastNode + COUNT, arena.getInt(lastNode + COUNT) + 1);
+    } else {
+      arena.putInt(lastNode + NEXT_NODE, arena.size);
+      appendNode(key, record);
+    }
+  }
+
+  private void appendNode(int key, SerializedRecord<?, ?> record) {
+    int node = arena.skip(NODE_HEADER_BYTES);
+    arena.putInt(node + VALUE_LENGTH, record.valueLength);
     arena.putInt(node + COUNT, 1);
     arena.putInt(node + NEXT_NODE, NO_NODE);
+    arena.write(record.bytes, record.keyLength, record.valueLength);
     arena.putInt(key + LAST_NODE, node);
-  }
-
-  @Override
-  boolean isFull() {
-    long usedBytes = arena.size + (long) (SORT_BYTES_PER_KEY + KeyIndex.MAX_BYTES_PER_KEY) * keyCount;
-    return usedBytes >= capacityBytes || recordCount >= capacityBytes / MIN_BYTES_PER_RECORD;
   }
 
   @Override

@@ -21,9 +21,10 @@ final class KeyIndex {
     this.arena = arena;
   }
 
-  /** Returns the key that has the same bytes and partition. If there is none, adds `key` and returns it. */
-  int findOrAdd(int key, int length, int partition) {
-    int hash = hash(arena.bytes, key + KEY_HEADER_BYTES, length, partition);
+  /** Finds the record's key in its partition. If it is new, returns `newKey`, where the caller must then store it. */
+  int findOrAdd(SerializedRecord<?, ?> record, int partition, int newKey) {
+    int length = record.keyLength;
+    int hash = hash(record.bytes, length, partition);
     int mask = slots.length - 1;
     int slot = hash & mask;
     for (; slots[slot] != 0; slot = (slot + 1) & mask) {
@@ -31,14 +32,14 @@ final class KeyIndex {
       if ((int) (slots[slot] >>> Integer.SIZE) == hash
           && arena.getInt(other + KEY_LENGTH) == length
           && arena.getInt(other + PARTITION) == partition
-          && arena.areEqual(other + KEY_HEADER_BYTES, key + KEY_HEADER_BYTES, length)) {
+          && arena.matches(other + KEY_HEADER_BYTES, record.bytes, 0, length)) {
         return other;
       }
     }
-    slots[slot] = ((long) hash << Integer.SIZE) | (key + 1);
+    slots[slot] = ((long) hash << Integer.SIZE) | (newKey + 1);
     count++;
     if (2 * count > slots.length) grow();
-    return key;
+    return newKey;
   }
 
   /** Returns the keys in the order in which they were added. */
@@ -72,9 +73,9 @@ final class KeyIndex {
   }
 
   /** FNV-1a, with the high bits folded into the low ones that choose a slot. */
-  private static int hash(byte[] bytes, int start, int length, int partition) {
+  private static int hash(byte[] bytes, int length, int partition) {
     int hash = (0x811c9dc5 ^ partition) * 0x01000193;
-    for (int at = start; at < start + length; at++) {
+    for (int at = 0; at < length; at++) {
       hash = (hash ^ bytes[at]) * 0x01000193;
     }
     return hash ^ (hash >>> 15);

@@ -23,7 +23,9 @@ public final class MapOutputSorter<K, V> implements MapOutputCollector<K, V> {
   private MapOutputTypes<K, V> types;
   private RunFolder runs;
   private Combiner<K, V> combiner;
-  private SortBuffer<K, V> buffer;
+  private SerializedRecord<K, V> record;
+  private SortBuffer buffer;
+  private long outputBytes;
   private Counter outputRecords;
   /** A job's code may catch an error from `collect`. The map must then fail, because a spill may be incomplete. */
   private boolean hasFailedSpill;
@@ -42,10 +44,9 @@ public final class MapOutputSorter<K, V> implements MapOutputCollector<K, V> {
     combiner = Combiner.of(context, types);
     outputRecords = reporter.getCounter(TaskCounter.MAP_OUTPUT_RECORDS);
     long wantedBytes = (long) job.getInt(MRJobConfig.IO_SORT_MB, MRJobConfig.DEFAULT_IO_SORT_MB) << 20;
-    long capacityBytes = Math.min(Math.min(wantedBytes, 1L << 30), Runtime.getRuntime().maxMemory() / 4);
-    buffer = combiner == null
-        ? new PlainSortBuffer<>(types, (int) capacityBytes)
-        : new GroupingSortBuffer<>(types, (int) capacityBytes);
+    int capacityBytes = (int) Math.min(Math.min(wantedBytes, 1L << 30), Runtime.getRuntime().maxMemory() / 4);
+    record = new SerializedRecord<>(types);
+    buffer = combiner == null ? new PlainSortBuffer(capacityBytes) : new GroupingSortBuffer(capacityBytes);
   }
 
   @Override
@@ -55,15 +56,17 @@ public final class MapOutputSorter<K, V> implements MapOutputCollector<K, V> {
     if (partition < 0 || partition >= partitions) {
       throw new IOException("Illegal partition for " + key + " (" + partition + ")");
     }
-    buffer.add(key, value, partition);
+    record.set(key, value);
+    if (!buffer.hasRoomFor(record) && buffer.keyCount > 0) spill();
+    buffer.add(record, partition);
     outputRecords.increment(1);
-    if (buffer.isFull()) spill();
+    outputBytes += record.length();
   }
 
   @Override
   public synchronized void flush() throws IOException {
     if (buffer.keyCount > 0 || spills.isEmpty()) spill();
-    reporter.getCounter(TaskCounter.MAP_OUTPUT_BYTES).increment(buffer.payloadBytes);
+    reporter.getCounter(TaskCounter.MAP_OUTPUT_BYTES).increment(outputBytes);
     buffer = null; // The merge may need the memory.
     Bridge.call("setMapOutput", spills.size() == 1 ? spills.get(0) : mergeSpills());
   }

@@ -1,9 +1,7 @@
 package howdah.shuffle;
 
-import java.io.IOException;
-
 /** A sort buffer that stores each record whole: the header, the key, and then the value. */
-final class PlainSortBuffer<K, V> extends SortBuffer<K, V> {
+final class PlainSortBuffer extends SortBuffer {
   private static final int VALUE_LENGTH = 8;
   private static final int PREFETCHED_RECORDS = 32;
   private static final int CACHE_LINE_BYTES = 64;
@@ -11,23 +9,21 @@ final class PlainSortBuffer<K, V> extends SortBuffer<K, V> {
   /** Keeps the compiler from removing the reads in `prefetch`. */
   private int prefetchedSum;
 
-  PlainSortBuffer(MapOutputTypes<K, V> types, int capacityBytes) throws IOException {
-    super(types, capacityBytes);
+  PlainSortBuffer(int capacityBytes) {
+    super(capacityBytes);
   }
 
   @Override
-  void append(K key, V value, int partition) throws IOException {
-    int record = arena.size;
-    int keyLength = appendKey(key, partition);
-    int valueLength = appendValue(value);
-    arena.putInt(record + VALUE_LENGTH, valueLength);
-    keyCount++;
-    payloadBytes += keyLength + valueLength;
+  boolean hasRoomFor(SerializedRecord<?, ?> record) {
+    long usedBytes = arena.size + (long) SORT_BYTES_PER_KEY * keyCount;
+    return usedBytes + KEY_HEADER_BYTES + record.length() <= capacityBytes;
   }
 
   @Override
-  boolean isFull() {
-    return arena.size + (long) SORT_BYTES_PER_KEY * keyCount >= capacityBytes;
+  void add(SerializedRecord<?, ?> record, int partition) {
+    int key = appendKey(record, partition);
+    arena.putInt(key + VALUE_LENGTH, record.valueLength);
+    arena.write(record.bytes, record.keyLength, record.valueLength);
   }
 
   @Override

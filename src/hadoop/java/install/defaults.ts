@@ -24,8 +24,9 @@ export const ADAPTER_DEFAULTS: Record<string, Record<string, string>> = {
     // Under version 2, an attempt that dies while it commits leaves its files in the output.
     "mapreduce.fileoutputcommitter.algorithm.version": "1",
     // A poll is answered from the memory of a process on the same machine, so it costs the tracker nothing.
-    "mapreduce.client.progressmonitor.pollinterval": "25",
-    "mapreduce.client.completion.pollinterval": "25",
+    // Faster polling would take a noticeable share of the CPU from a local job's tasks.
+    "mapreduce.client.progressmonitor.pollinterval": "100",
+    "mapreduce.client.completion.pollinterval": "100",
     "mapreduce.task.progress-report.interval": "500",
     // Each jar is then shipped and cached by itself, so a job that changes one jar uploads only that one.
     "mapreduce.client.libjars.wildcard": "false",
