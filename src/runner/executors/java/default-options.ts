@@ -11,9 +11,15 @@ const mustAskForHugePages =
   existsSync(HUGE_PAGE_MODE_FILE) && readFileSync(HUGE_PAGE_MODE_FILE, "utf8").includes("[madvise]");
 
 export function defaultJvmOptions(jobOptions: string[], variables: Record<string, string | undefined>): string[] {
-  const { JAVA_TOOL_OPTIONS: toolOptions, JDK_JAVA_OPTIONS: launcherOptions, _JAVA_OPTIONS: lastOptions } = variables;
+  const {
+    JAVA_TOOL_OPTIONS: toolOptions,
+    JDK_JAVA_OPTIONS: launcherOptions,
+    _JAVA_OPTIONS: lastOptions,
+  } = variables;
   // A JVM refuses to start if it is given two collectors.
-  const namesCollector = COLLECTOR_PATTERN.test([...jobOptions, toolOptions, launcherOptions, lastOptions].join(" "));
+  const namesCollector = COLLECTOR_PATTERN.test(
+    [...jobOptions, toolOptions, launcherOptions, lastOptions].join(" "),
+  );
   return [
     ...JIT_OPTIONS,
     // The JVM would otherwise leave a file in /tmp when it is killed.
