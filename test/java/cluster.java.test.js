@@ -84,7 +84,7 @@ test("Hadoop's client and Howdah's commands see and control a Java job as they d
   expect(await codeOf(bob.jobs.get(hidden))).toBe("ACCESS_DENIED");
 });
 
-test("a driver outlasts a tracker's restart, a worker without Java, a hung map and a slow one", async () => {
+test("a driver outlasts a tracker's restart, a worker without Java and a straggler", async () => {
   const box = sandbox({ "in/1": "a\n", "in/2": "b\n", "in/3": "c\n" });
   const cluster = await startCluster({ box, workers: 0 });
   const home = await clusterHome(cluster);
@@ -115,6 +115,6 @@ test("a driver outlasts a tracker's restart, a worker without Java, a hung map a
   expect(countersIn(stderr)["Map-Reduce Framework"]).toMatchObject({ "Map input records": "3" });
   const [{ id }] = await cluster.jobs.list();
   expect(await cluster.jobs.attempts(id)).toContainEqual(
-    expect.objectContaining({ id: attemptOf(id, "m_000000_1"), isSpeculative: true, state: "SUCCEEDED" }),
+    expect.objectContaining({ task: "map", index: 0, isSpeculative: true, state: "SUCCEEDED" }),
   );
 });

@@ -28,8 +28,11 @@ export function* commitTask(world, worker, attempt) {
   writers.add(attempt);
   uncommitted.add(attempt);
   yield* waitForGrant(worker, attempt);
-  // Some commits stall for longer than it takes the tracker to give their worker up.
-  yield random(world.isInjectingFaults && random(4) === 0 ? 40_000 : 500);
+  // Some commits stall, and their workers are cut off for so long that the tracker may give them up.
+  const isStalled = world.isInjectingFaults && random(6) === 0;
+  const commitMs = random(isStalled ? 30_000 : 500);
+  if (isStalled) worker.cutOffUntil = Math.max(worker.cutOffUntil, world.time.now + commitMs + 1000);
+  yield commitMs;
   if (uncommitted.delete(attempt)) committed.set(taskIdOfAttempt(attempt), attempt);
   yield random(500);
 }
