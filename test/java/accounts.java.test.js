@@ -23,5 +23,5 @@ test("a Java job runs under its user's account, where a hung task is timed out a
 
   const refused = await alice.jobs.wait(await submit("in-a-folder-of-root"));
   expect(refused.state).toBe("FAILED");
-  expect(refused.failures[0].failure.message).toMatch(/permission denied/i);
+  expect(refused.failures[0].failure.message).toMatch(/in-a-folder-of-root was denied/);
 });

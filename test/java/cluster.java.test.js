@@ -43,7 +43,7 @@ test("Hadoop's client and Howdah's commands see and control a Java job as they d
   await own.call("priority", job, "LOW");
   expect(await alice.jobs.get(job)).toMatchObject({ kind: "java", priority: "LOW", output: box.path("out") });
 
-  await cluster.startWorker("ada");
+  await cluster.startWorker("ada", ["--shared-account"]);
   await faults.untilReached("m_000000_0.started");
   expect([await other.call("maps", job), await other.call("workers")]).toEqual(["RUNNING", "1"]);
   await own.call("killTask", job, attemptOf(job, "m_000000_0"));
