@@ -76,7 +76,8 @@ SET mapreduce.job.reduces=2;
 CREATE TABLE ranking STORED AS ORC AS ${HIVE_RANKING};
 SELECT * FROM ranking;
 SET mapreduce.map.maxattempts=1;
-SELECT max(assert_true(amount < 0) IS NULL) FROM orders;
+SET hive.fetch.task.conversion=none;
+SELECT assert_true(amount < 0) FROM orders;
 `;
 
 test("Hive joins in its maps and in its reduces, groups, orders, and reports a task's exception", async () => {
@@ -95,7 +96,8 @@ test("Hive joins in its maps and in its reduces, groups, orders, and reports a t
     HADOOP_CLIENT_OPTS: `-Djava.io.tmpdir=${box.env.TMPDIR} -XX:TieredStopAtLevel=1`,
     HADOOP_ROOT_LOGGER: "ERROR,console",
   };
-  const home = await fullJavaHome(box, { env });
+  // Hive cannot start `hadoop` from a path that has a space.
+  const home = await fullJavaHome(box, { name: "hadoop", env });
   const { code, stdout, stderr } = await home.run(
     ["hadoop", "jar", join(libraryFolder("hive"), "hive-cli-3.1.3.jar"), "org.apache.hadoop.hive.cli.CliDriver"],
     ["-f", "rank.sql"],
