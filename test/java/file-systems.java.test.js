@@ -1,6 +1,7 @@
 import { chmodSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { startCluster } from "../support/cluster.js";
 import { javaHome, jobJar } from "../support/java.js";
 import { awsVariables, KEYS, startMinio } from "../support/minio.js";
 import { countersIn, sandbox } from "../support/sandbox.js";
@@ -27,12 +28,16 @@ const linesOf = (text, separator) =>
 /** Each returns a home whose default file system is of that kind. */
 const HOMES = {
   "a folder": (box) => javaHome(box, { name: "the höme's 100%", env: { HADOOP_CONF_DIR: box.path("conf") } }),
-  async "a bucket prefix"(box) {
+  async "a bucket prefix, in a cluster whose worker has no keys"(box) {
+    await startCluster({ box });
     const bucket = await minio.bucket();
     const keys = { "fs.s3a.access.key": KEYS.accessKeyId, "fs.s3a.secret.key": KEYS.secretAccessKey };
     box.write({ "conf/core-site.xml": xmlOf({ ...SITE, ...keys, "fs.s3a.endpoint": minio.url }) });
     const env = { ...awsVariables(minio.url, {}), HADOOP_CONF_DIR: box.path("conf") };
-    return javaHome(box, { options: ["--default-fs", `s3a://${bucket.name}/lake`], env });
+    return javaHome(box, {
+      options: ["--tracker", "tracker/admin.env", "--default-fs", `s3a://${bucket.name}/lake`],
+      env,
+    });
   },
   async HDFS(box) {
     const hdfs = await startHdfs({ active: 1 });

@@ -12,4 +12,10 @@ public final class StoreFs extends DelegateToFileSystem {
   public StoreFs(URI uri, Configuration conf) throws IOException, URISyntaxException {
     super(uri, new StoreFileSystem(), conf, uri.getScheme(), false);
   }
+
+  /** A path with no port is on this file system, which has no port either if it is a name service. */
+  @Override
+  public int getUriDefaultPort() {
+    return getUri().getPort();
+  }
 }
