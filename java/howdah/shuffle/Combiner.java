@@ -8,7 +8,9 @@ import org.apache.hadoop.mapred.Task.CombinerRunner;
 import org.apache.hadoop.mapred.Task.TaskReporter;
 import org.apache.hadoop.mapreduce.TaskCounter;
 
-/** Runs a job's combiner on sorted records. As in Hadoop, its output is taken to be sorted, and stays in its partition. */
+/**
+ * Runs a job's combiner on sorted records. As in Hadoop, its output is taken to be sorted, and stays in its partition.
+ */
 final class Combiner<K, V> {
   private final CombinerRunner<K, V> runner;
   private final MapOutputTypes<K, V> types;

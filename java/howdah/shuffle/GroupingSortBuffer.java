@@ -3,9 +3,9 @@ package howdah.shuffle;
 import java.util.Arrays;
 
 /**
- * The sort buffer of a job with a combiner, whose keys usually repeat. A hash table finds each key's first copy, so that
- * a key is stored and sorted once. The key is followed by the first node of a linked list of its values. A value that
- * equals the one before it in the list, as when a job counts, only raises that node's count.
+ * The sort buffer of a job with a combiner, whose keys usually repeat. A hash table finds each key's first copy, so
+ * that a key is stored and sorted once. The key is followed by the first node of a linked list of its values. A value
+ * that equals the one before it in the list, as when a job counts, only raises that node's count.
  */
 final class GroupingSortBuffer extends SortBuffer {
   /** The field of a key's header that holds the offset of its last node. */

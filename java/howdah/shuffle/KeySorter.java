@@ -8,8 +8,9 @@ import org.apache.hadoop.util.Progressable;
 
 /**
  * A stable sort of the keys in a sort buffer. Each key has an entry: a long with a rank in its high half, and the key's
- * offset in its low half. A radix sort orders the entries by rank. The first rank is the partition. Entries that tie are
- * ranked again by the next 4 bytes of their sort keys, and small groups are left to a merge sort with the comparator.
+ * offset in its low half. A radix sort orders the entries by rank. The first rank is the partition. Entries that tie
+ * are ranked again by the next 4 bytes of their sort keys, and small groups are left to a merge sort with the
+ * comparator.
  */
 final class KeySorter {
   private static final int RANK_BYTES = 4;

@@ -2,7 +2,9 @@ package howdah.shuffle;
 
 import java.io.IOException;
 
-/** Iterates over serialized records in sorted order. The key and the value are borrowed until the next call of `next`. */
+/**
+ * Iterates over serialized records in sorted order. The key and the value are borrowed until the next call of `next`.
+ */
 abstract class RecordCursor {
   /** The array that holds both the key and the value. */
   byte[] bytes;

@@ -8,7 +8,9 @@ import java.util.List;
 import org.apache.hadoop.mapred.RawKeyValueIterator;
 import org.apache.hadoop.mapred.ShuffleConsumerPlugin;
 
-/** Takes the place of Hadoop's shuffle in a reduce. The runner fetches the maps' segments, and this class merges them. */
+/**
+ * Takes the place of Hadoop's shuffle in a reduce. The runner fetches the maps' segments, and this class merges them.
+ */
 public final class ReduceInput<K, V> implements ShuffleConsumerPlugin<K, V> {
   private Context<K, V> context;
 

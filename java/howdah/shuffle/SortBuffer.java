@@ -3,8 +3,8 @@ package howdah.shuffle;
 import org.apache.hadoop.util.Progressable;
 
 /**
- * Holds a map's serialized output until it is full, and then gives each partition's records in sorted order. Each key in
- * the arena follows a header of three ints: the key's length, its partition, and one that belongs to the subclass.
+ * Holds a map's serialized output until it is full, and then gives each partition's records in sorted order. Each key
+ * in the arena follows a header of three ints: the key's length, its partition, and one that belongs to the subclass.
  */
 abstract class SortBuffer {
   static final int KEY_LENGTH = 0;
