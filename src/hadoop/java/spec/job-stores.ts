@@ -27,7 +27,9 @@ export async function attachJobStores(
   const attached = await attachStoreCredentials(spec, { properties: chosen });
   const namingValues = chosen
     .entries()
-    .filter(([name]) => ["fs.defaultFS", FS_ROOT_PROPERTY].includes(name) || chosen.getRaw(name) !== site.getRaw(name));
+    .filter(
+      ([name]) => ["fs.defaultFS", FS_ROOT_PROPERTY].includes(name) || chosen.getRaw(name) !== site.getRaw(name),
+    );
   const namedRoots = namingValues.flatMap(([, value]) => value.match(URL_ROOT_PATTERN) ?? []);
   let stores: StoreAccessMap = attached.stores ?? {};
   for (const root of new Set([...driverRoots, ...namedRoots])) {
