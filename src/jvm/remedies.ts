@@ -25,5 +25,7 @@ export function findJavaRemedy(text: string, place: keyof typeof REMEDIES): stri
     return `That class needs Java ${release} or later. ${remedies.newerJava}, or build the jar with a lower \`javac --release\`.`;
   }
   if (/ClassNotFoundException|NoClassDefFoundError/.test(text)) return remedies.missingClass;
+  if (/FileNotFoundException.*(Is a directory|not a file)/.test(text))
+    return "The input holds a folder. Name its files with a glob, or set mapreduce.input.fileinputformat.input.dir.recursive=true.";
   return /OutOfMemoryError/.test(text) ? remedies.memory : undefined;
 }

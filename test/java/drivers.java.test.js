@@ -36,3 +36,19 @@ test("a task's exception reaches the client with its stack trace, and the job le
   );
   expect(box.has("out")).toBe(false);
 });
+
+test("a job is refused if it would read the unfinished output of another", async () => {
+  const box = sandbox();
+  const home = await javaHome(box, ON_LOCAL_PATHS);
+  const script = 'test $HOWDAH_TASK_INDEX = 1 && echo half > "$HOWDAH_OUTPUT_DIR/part-1"';
+  expect((await box.howdah("exec", "--array", "1-2", "--output", "days/one", "--", "sh", "-c", script)).code).toBe(
+    1,
+  );
+  const jar = await jobJar("basic");
+  const recursive = "-Dmapreduce.input.fileinputformat.input.dir.recursive=true";
+  for (const words of [["days/one"], ["days/*/part-*"], [recursive, "days"]]) {
+    const { code, stderr } = await home.run("hadoop", "jar", jar, "CountWords", words, "out");
+    expect([code, stderr]).toEqual([1, expect.stringContaining("[INPUT_UNFINISHED]")]);
+  }
+  expect(box.has("out")).toBe(false);
+});

@@ -20,6 +20,7 @@ import { listInputPaths, toKnownLocations } from "./hadoop-paths.ts";
 import { collectJobFiles, type StagedJob } from "./job-files.ts";
 import { attachJobStores, toHadoopProperties } from "./job-stores.ts";
 import { translateJvmSettings } from "./jvm-settings.ts";
+import { refuseUnfinishedInputs } from "./unfinished-inputs.ts";
 
 /** Hadoop's limit leaves out its own counters, which the tracker cannot tell from the job's. */
 const MAX_BUILT_IN_COUNTERS = 100;
@@ -81,7 +82,10 @@ export async function translateJavaJob(
     showStderr: false,
     credentials: { token: submission.credentials.toString("base64"), properties: secret },
   };
-  return attachJobStores(spec, { chosen, site, driverRoots });
+  const specWithStores = await attachJobStores(spec, { chosen, site, driverRoots });
+  const isRecursive = properties.getBoolean("mapreduce.input.fileinputformat.input.dir.recursive", false);
+  await refuseUnfinishedInputs(specWithStores, isRecursive);
+  return specWithStores;
 }
 
 async function translateOutput(

@@ -69,7 +69,9 @@ function gatherStagedFiles(stagingFolder: string, { jobProperties, site }: Shipp
   const source = join(stagingFolder, "job-files");
   mkdirSync(source);
   for (const name of STAGED_JOB_FILES) linkSync(join(stagingFolder, name), join(source, name));
-  writeFileSync(join(source, "job.xml"), formatConfigurationXml(jobProperties));
+  // Hadoop's own copy has the job's secrets, and would stay on the disk until the driver exits.
+  for (const folder of [source, stagingFolder])
+    writeFileSync(join(folder, "job.xml"), formatConfigurationXml(jobProperties));
   writeTaskSiteFiles(source, site);
   return { source, name: JOB_FILES_NAME, archive: null, visibility: "job" };
 }
