@@ -16,10 +16,8 @@ test("Hadoop's client and Howdah's commands see and control a Java job as they d
   const alice = await cluster.addUser("alice");
   const bob = await cluster.addUser("bob");
   const home = await clusterHome(cluster, alice, "alice");
-  const [own, other] = await Promise.all([
-    startConsole(box, home),
-    startConsole(box, await clusterHome(cluster, bob, "bob")),
-  ]);
+  const own = await startConsole(box, home);
+  const other = await startConsole(box, await clusterHome(cluster, bob, "bob"));
   const howdah = (...args) => cluster.start(args, alice).done;
 
   const faults = faultsFor(box, "out");

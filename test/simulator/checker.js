@@ -32,7 +32,7 @@ export class InvariantChecker {
       columns: new Map(),
       faults: new Map(),
       commandRuns: new Map(),
-      // Of a Java job: the attempts that wrote files, those whose files await a commit, and each task's committed attempt.
+      // Of a Java job: the attempts that wrote files, those that await a commit, and each task's committed attempt.
       writers: new Set(),
       uncommitted: new Set(),
       committed: new Map(),

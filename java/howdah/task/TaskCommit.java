@@ -15,9 +15,10 @@ import org.apache.hadoop.mapreduce.lib.output.FileOutputCommitter;
 import org.apache.hadoop.mapreduce.lib.output.NullOutputFormat;
 
 /**
- * Decides how an attempt commits. Hadoop's file committers replace whatever the task has committed before, so an attempt
- * on a lost worker could replace the winner's files. With those committers, an attempt therefore only lists its files,
- * and the job's commit moves the winners'. Any other committer runs in the attempt, once the tracker has granted that.
+ * Decides how an attempt commits. Hadoop's file committers replace whatever the task has committed before, so an
+ * attempt on a lost worker could replace the winner's files. With those committers, an attempt therefore only lists its
+ * files, and the job's commit moves the winners'. Any other committer runs in the attempt, once the tracker has granted
+ * that.
  */
 final class TaskCommit {
   /** A subclass that has one of these methods has a task commit of its own. */

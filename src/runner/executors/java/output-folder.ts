@@ -1,5 +1,5 @@
-// The output folder of a Java job whose committer is one of Hadoop's file committers. Such a job takes Howdah's claim on
-// the folder, which keeps a second job from writing there.
+// The output folder of a Java job whose committer is one of Hadoop's file committers. Such a job takes Howdah's claim
+// on the folder, which keeps a second job from writing there.
 
 import type { UncommittedFile, WinningAttempt } from "../../../model/attempts/task-work.ts";
 import { joinLocation } from "../../../model/files/locations.ts";
@@ -24,7 +24,7 @@ export class ClaimedOutputFolder {
   readonly #context: AttemptContext<JavaSpec>;
   readonly #store: Store;
 
-  /** A job has no claim if its output format accepted a folder that was there already, or has a committer of its own. */
+  /** A job has no claim if its output folder was there already, or if it has a committer of its own. */
   static of(context: AttemptContext<JavaSpec>, hasFileCommitter: boolean): ClaimedOutputFolder | null {
     const { output, isOutputNew } = context.spec;
     if (!output || !isOutputNew || !hasFileCommitter) return null;

@@ -15,8 +15,8 @@ import org.apache.hadoop.util.Tool;
 import org.apache.hadoop.util.ToolRunner;
 
 /**
- * Sorts the lines of INPUT into OUTPUT, each with the name of the attempt that wrote it, and makes a side-effect file for
- * each reduce attempt. The attempt that the property `mute` names writes nothing.
+ * Sorts the lines of INPUT into OUTPUT, each with the name of the attempt that wrote it, and makes a side-effect file
+ * for each reduce attempt. The attempt that the property `mute` names writes nothing.
  */
 public class SignLines extends Configured implements Tool {
   public static class Read extends Mapper<LongWritable, Text, Text, Text> {
