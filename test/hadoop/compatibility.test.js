@@ -9,13 +9,16 @@ test("the compatibility page is current", async () => {
   await expect(await compatibilityPage()).toMatchFileSnapshot("../../docs/reference/hadoop-compatibility.md");
 });
 
-test("every property that the code looks up is listed as honoured", () => {
+// The catalogue describes streaming jobs, which have no JVM. A Java job's properties go to Hadoop's own classes.
+const JAVA_TRANSLATION = join(PROJECT, "src/hadoop/java/");
+
+test("every property that the code of streaming jobs looks up is listed as honoured", () => {
   const lookUp = /properties\.get(?:String|Integer|Boolean|Fraction)\(\s*["`]([a-z][^"`]*)["`]/g;
   const names = ["src/hadoop", "src/client", "src/local"]
     .flatMap((folder) =>
       readdirSync(join(PROJECT, folder), { recursive: true }).map((name) => join(PROJECT, folder, name)),
     )
-    .filter((path) => path.endsWith(".ts"))
+    .filter((path) => path.endsWith(".ts") && !path.startsWith(JAVA_TRANSLATION))
     .flatMap((path) =>
       [...readFileSync(path, "utf8").matchAll(lookUp)].map(([, name]) => name.replace("${side}", "map")),
     )

@@ -79,13 +79,18 @@ test("cached files get their names and their place on the class path, and the fi
     { "a b.txt": "", "lib.jar": "", "other/lib.jar": "", "data.tgz": "" },
   );
   const sourceOf = (name) => spec.files.filter((file) => file.name === name).map(({ source }) => source);
-  expect(["short", "lib.jar", "data"].map(sourceOf)).toEqual(["a b.txt", "lib.jar", "data.tgz"].map((name) => [box.path(name)]));
+  expect(["short", "lib.jar", "data"].map(sourceOf)).toEqual(
+    ["a b.txt", "lib.jar", "data.tgz"].map((name) => [box.path(name)]),
+  );
   expect(spec.classPath).toEqual(["lib.jar"]);
   expect(spec.distributedCache.archives).toEqual(["data"]);
   expect(warnings).toEqual([expect.stringContaining("other/lib.jar is not shipped")]);
 });
 
 test("a job that asks to skip bad records is told that none will be skipped", async () => {
-  const { warnings } = await translate(() => ({ "mapreduce.map.skip.maxrecords": "1", "mapreduce.reduce.skip.maxgroups": "0" }));
+  const { warnings } = await translate(() => ({
+    "mapreduce.map.skip.maxrecords": "1",
+    "mapreduce.reduce.skip.maxgroups": "0",
+  }));
   expect(warnings).toEqual([expect.stringMatching(/^mapreduce\.map\.skip\.maxrecords has no effect/)]);
 });

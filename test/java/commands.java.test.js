@@ -26,7 +26,10 @@ test("any JVM with `hadoop classpath` submits to Howdah", async () => {
   const globbed = (await home.output("hadoop", "classpath", "--glob")).trimEnd().split(":");
   expect(entries.at(-1)).toBe(join(home.dir, "share/hadoop/lib/*"));
   expect(globbed).toEqual(
-    expect.arrayContaining([...entries.slice(0, -1), join(home.dir, "share/hadoop/lib/hadoop-client-api-3.4.2.jar")]),
+    expect.arrayContaining([
+      ...entries.slice(0, -1),
+      join(home.dir, "share/hadoop/lib/hadoop-client-api-3.4.2.jar"),
+    ]),
   );
   expect(globbed.join()).not.toContain("*");
 

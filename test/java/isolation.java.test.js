@@ -45,7 +45,11 @@ test("an exception, System.exit and a full heap each fail one attempt, whose out
   expect(stderr).toContain("Error: java.io.IOException: thrown on purpose");
   expect(stderr).toMatch(/The task's JVM exited .* before the task had ended[^]*System\.exit/);
   expect(stderr).toMatch(/java\.lang\.OutOfMemoryError[^]*Raise mapreduce\.map\.memory\.mb/);
-  expect(rowsIn(box).map(([action, traces]) => `${action} ${traces}`).toSorted()).toEqual(actions.map((action) => `${action} []`).toSorted());
+  expect(
+    rowsIn(box)
+      .map(([action, traces]) => `${action} ${traces}`)
+      .toSorted(),
+  ).toEqual(actions.map((action) => `${action} []`).toSorted());
   const counters = countersIn(stderr);
   expect(Number(counters["Job Counters "]["Total time spent by all map tasks (ms)"])).toBeGreaterThan(0);
   expect(counters.Actions).toEqual(Object.fromEntries(actions.map((action) => [action, "1"])));

@@ -11,7 +11,11 @@ function frame(value) {
   return message;
 }
 
-const NESTED = { "": [null, true, false, -0, 2 ** 53, NaN], "é😀": { bytes: Buffer.from([0, 255]), text: "\0\n" }, none: [] };
+const NESTED = {
+  "": [null, true, false, -0, 2 ** 53, NaN],
+  "é😀": { bytes: Buffer.from([0, 255]), text: "\0\n" },
+  none: [],
+};
 
 test("a value survives its encoding", () => {
   expect(decodeValue(encode(NESTED))).toEqual(NESTED);
@@ -37,24 +41,35 @@ test("a value that is cut short anywhere, or has an unknown tag, is refused", ()
   expect(() => decodeValue(Buffer.from("x"))).toThrow("unknown tag");
 });
 
-test.each([1, 3, 1000])("calls are answered in order when they arrive in chunks of %i bytes", async (chunkBytes) => {
-  const stream = Buffer.concat([["add", [1, 2]], ["refuse", []], ["toString", []], ["add", [3, 4]]].map(frame));
-  async function* requests() {
-    for (let start = 0; start < stream.length; start += chunkBytes) yield stream.subarray(start, start + chunkBytes);
-  }
-  const calls = {
-    add: async (a, b) => a + b,
-    refuse() {
-      throw badOptionError("That is wrong.", "Do this.");
-    },
-  };
-  const replies = [];
-  const sendReply = async (bytes) => replies.push(decodeValue(bytes.subarray(4)));
-  await serveBridge({ requests: requests(), sendReply }, () => calls);
-  expect(replies).toEqual([
-    { result: 3 },
-    { error: { code: "BAD_OPTION", message: "That is wrong. Do this." } },
-    { error: { code: "UNSUPPORTED", message: expect.stringContaining("toString") } },
-    { result: 7 },
-  ]);
-});
+test.each([1, 3, 1000])(
+  "calls are answered in order when they arrive in chunks of %i bytes",
+  async (chunkBytes) => {
+    const stream = Buffer.concat(
+      [
+        ["add", [1, 2]],
+        ["refuse", []],
+        ["toString", []],
+        ["add", [3, 4]],
+      ].map(frame),
+    );
+    async function* requests() {
+      for (let start = 0; start < stream.length; start += chunkBytes)
+        yield stream.subarray(start, start + chunkBytes);
+    }
+    const calls = {
+      add: async (a, b) => a + b,
+      refuse() {
+        throw badOptionError("That is wrong.", "Do this.");
+      },
+    };
+    const replies = [];
+    const sendReply = async (bytes) => replies.push(decodeValue(bytes.subarray(4)));
+    await serveBridge({ requests: requests(), sendReply }, () => calls);
+    expect(replies).toEqual([
+      { result: 3 },
+      { error: { code: "BAD_OPTION", message: "That is wrong. Do this." } },
+      { error: { code: "UNSUPPORTED", message: expect.stringContaining("toString") } },
+      { result: 7 },
+    ]);
+  },
+);

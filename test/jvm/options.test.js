@@ -25,7 +25,11 @@ test("a task's options are filled in as under YARN", () => {
 });
 
 test.each([
-  ["UnsupportedClassVersionError: A has been compiled by … (class file version 65.0), this", "task", "needs Java 21"],
+  [
+    "UnsupportedClassVersionError: A has been compiled by … (class file version 65.0), this",
+    "task",
+    "needs Java 21",
+  ],
   ["java.lang.NoClassDefFoundError: a/B", "task", "-libjars"],
   ["java.lang.ClassNotFoundException: a.B", "driver", "HADOOP_CLASSPATH"],
   ["java.lang.OutOfMemoryError: Java heap space", "driver", "HADOOP_CLIENT_OPTS"],

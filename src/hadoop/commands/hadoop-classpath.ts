@@ -11,7 +11,10 @@ import { printLines } from "./printing.ts";
 export async function hadoopClasspath(words: string[]): Promise<number> {
   const unknown = words.find((word) => word !== "--glob");
   if (unknown !== undefined)
-    throw badOptionError(`\`classpath\` has no option ${unknown}.`, "Its only option is --glob, which lists each jar.");
+    throw badOptionError(
+      `\`classpath\` has no option ${unknown}.`,
+      "Its only option is --glob, which lists each jar.",
+    );
   const javaHome = findJavaHome();
   if (!javaHome) {
     const { HADOOP_HOME: home = ".", HADOOP_CONF_DIR: folder } = process.env;
