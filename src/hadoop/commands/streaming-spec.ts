@@ -3,7 +3,8 @@ import { hadoopUser } from "../conf/default-file-system.ts";
 import { isExportedToTasks } from "../streaming/environment.ts";
 import { readHomeSettings } from "../home/home-settings.ts";
 import { findJavaHome } from "../java/layout.ts";
-import { findPossibleStageClass, NeedsJavaError } from "../streaming/java-classes.ts";
+import { NeedsJavaError } from "../compatibility/needs-java.ts";
+import { findPossibleStageClass } from "../streaming/java-classes.ts";
 import { translateStreamingJob } from "../streaming/streaming-job.ts";
 import type { TranslationContext } from "../streaming/translation-context.ts";
 

@@ -3,7 +3,7 @@
 
 import type { HadoopProperties } from "../conf/properties.ts";
 import { CURRENT_NAME_BY_DEPRECATED } from "../conf/deprecated-properties.ts";
-import { NeedsJavaError } from "../streaming/java-classes.ts";
+import { NeedsJavaError } from "./needs-java.ts";
 import { findClosestMatch } from "../../util/text.ts";
 import { expandBraces } from "../../storage/listing/globs.ts";
 import {

@@ -13,7 +13,8 @@ import { CODEC_CLASSES, CODECS, type Codec } from "../../model/codecs.ts";
 import type { StreamingOutputSpec, StageSpec } from "../../model/spec.ts";
 import { assertDefined } from "../../util/assert.ts";
 import { quoteExcerpt } from "../../util/text.ts";
-import { NeedsJavaError, resolveHadoopClass } from "./java-classes.ts";
+import { NeedsJavaError } from "../compatibility/needs-java.ts";
+import { resolveHadoopClass } from "./java-classes.ts";
 import { declaredClass, declaredOutputTypes } from "./declared-types.ts";
 import type { TranslationContext } from "./translation-context.ts";
 

@@ -11,7 +11,8 @@ import {
   type PartitionerSpec,
   type RunCodec,
 } from "../../model/spec.ts";
-import { NeedsJavaError, resolveHadoopClass } from "./java-classes.ts";
+import { NeedsJavaError } from "../compatibility/needs-java.ts";
+import { resolveHadoopClass } from "./java-classes.ts";
 import { parseKeyOptions } from "./key-options.ts";
 import type { TranslationContext } from "./translation-context.ts";
 
