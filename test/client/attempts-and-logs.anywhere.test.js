@@ -187,8 +187,8 @@ export default definePipeline((steps) => {
   const run = box.start("run", "job.ts", "--output", "out");
   await expect.poll(() => box.has("started") && run.stderr).toMatch(/job_\d+_\d+/);
   const id = jobIdIn(run.stderr);
-  const show = async (job) => JSON.parse((await box.howdah("job", "show", job, "--json")).stdout);
-  const [first, second] = (await show(id)).steps.map(({ job }) => job);
+  const show = async (jobId) => JSON.parse((await box.howdah("job", "show", jobId, "--json")).stdout);
+  const [first, second] = (await show(id)).steps.map((step) => step.job);
   expect((await box.howdah("job", "kill", second)).stderr).toBe(`${second} KILLED\n`);
   rmSync(box.path("hold"));
   await run.done;
