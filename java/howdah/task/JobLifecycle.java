@@ -54,7 +54,8 @@ final class JobLifecycle {
   List<Object> setUp() throws IOException {
     Path jobFolder = new Path("file", null, job.get(MRJobConfig.MAPREDUCE_JOB_DIR));
     List<Object> splits = new ArrayList<>();
-    for (TaskSplitMetaInfo split : SplitMetaInfoReader.readSplitMetaInfo(id, FileSystem.getLocal(job), job, jobFolder)) {
+    FileSystem localFiles = FileSystem.getLocal(job);
+    for (TaskSplitMetaInfo split : SplitMetaInfoReader.readSplitMetaInfo(id, localFiles, job, jobFolder)) {
       splits.add(object("offset", split.getStartOffset(), "bytes", split.getInputDataLength(),
           "hosts", Arrays.asList(split.getLocations())));
     }
