@@ -13,7 +13,7 @@ async function startRerun(box, unfinished) {
   const output = { path: box.path("out"), overwrite: false, successMarker: true };
   const spec = { kind: "command", after: [], indexes: range(1, 3), output };
   const history = {
-    get: (id) => ({ id, state: "FAILED", failures: [] }),
+    get: (id) => ({ id, kind: spec.kind, state: "FAILED", failures: [] }),
     rerunSpec: async () => ({ spec, nonce: "stored", unfinished }),
   };
   const rerun = await buildRemainingSpec("job_1_0001", history, { revise: (same) => same });
