@@ -53,7 +53,7 @@ test("a job that cannot start ends with Hadoop's exit code, and says what to do"
     [
       [streaming, JOB, "-partitioner", "com.example.ByDay"],
       1,
-      "--java` makes. Without Java: Have the mapper print",
+      "--java` makes. There is also a way without Java. Have the mapper print",
     ],
     [[streaming, JOB, "-files", "gone.py"], 2, "gone.py, which the job ships"],
     [[streaming, JOB, "-conf", "bad.xml"], 3, "not well-formed"],

@@ -9,7 +9,7 @@ test("the OpenAPI document describes every route, and all but the health checks 
   const routes = Object.entries(document.paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, { summary }]) => ({ method: method.toUpperCase(), path, summary })),
   );
-  expect([document.openapi, routes.length, routes.filter(({ summary }) => !summary)]).toEqual(["3.1.0", 52, []]);
+  expect([document.openapi, routes.length, routes.filter(({ summary }) => !summary)]).toEqual(["3.1.0", 53, []]);
 
   const open = [];
   for (const { method, path } of routes) {

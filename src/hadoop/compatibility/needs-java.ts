@@ -10,7 +10,9 @@ export class NeedsJavaError extends HowdahError {
 
   /** `advice` says how to do without Java, and `suggestion` is the built-in class that the user may have meant. */
   constructor(reason: string, advice: string, suggestion?: string) {
-    const remedy = suggestion ? `Did you mean ${suggestion}? ${advice}` : `${JAVA_REMEDY} Without Java: ${advice}`;
+    const remedy = suggestion
+      ? `Did you mean ${suggestion}? ${advice}`
+      : `${JAVA_REMEDY} There is also a way without Java. ${advice}`;
     super("UNSUPPORTED", `Howdah does not support ${reason} without Java.`, { remedy });
     this.reason = reason;
   }
