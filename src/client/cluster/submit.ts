@@ -14,7 +14,7 @@ import type { TrackerConnection } from "./connection.ts";
 import { isOutputVisibleHere, buildSharedPathProbes } from "./shared-path-probes.ts";
 import { prepareUploads, type FileUpload } from "../uploads.ts";
 
-/** One round is enough, unless the user's other submissions push these files out of the quota meanwhile. */
+/** A second round of uploads is needed only if the user's other jobs push this job's files out of the quota. */
 const MAX_STAGING_ROUNDS = 5;
 /** The tracker flushes a whole file before it answers. */
 const UPLOAD_STALL_MS = 60_000;

@@ -39,7 +39,7 @@ export async function buildTypeScriptSpec(
     dirname(script.source),
     onWarning,
   );
-  // Of two files with the same name, the later one is shipped.
+  // If two files have the same name, the later file is shipped.
   const filesByName = new Map(
     [...definitionFiles, ...optionFiles, script.shipped].map((file) => [file.name, file]),
   );

@@ -1,16 +1,8 @@
 // Puts Hadoop's jars into a home. They are copied, because jobs ship them, and so that the old Hadoop can be removed.
 
-import {
-  constants,
-  copyFileSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  renameSync,
-  writeFileSync,
-} from "node:fs";
+import { constants, copyFileSync, existsSync, mkdirSync, mkdtempSync, renameSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { listJars } from "../../../jvm/list-jars.ts";
 import { badOptionError } from "../../../model/errors.ts";
 import { HADOOP_VERSION } from "../../../model/hadoop-home.ts";
 import { removeTree } from "../../../storage/local-fs/file-operations.ts";
@@ -91,9 +83,4 @@ function copyJars(source: string, destination: string): void {
     `${source} has neither hadoop-client-api nor hadoop-common among its jars.`,
     "Give --hadoop-libs the top folder of a Hadoop installation, or a folder of Hadoop's jars.",
   );
-}
-
-function listJars(folder: string): string[] {
-  const names = existsSync(folder) ? readdirSync(folder) : [];
-  return names.filter((name) => /\.jar$/i.test(name)).map((name) => join(folder, name));
 }

@@ -6,7 +6,7 @@ import { MAX_MAPS, MAX_MERGE_FACTOR, MAX_REDUCES, MAX_SORT_BUFFER_BYTES, MiB } f
 import type { JavaSpec } from "../../../model/spec.ts";
 import { CLAIMS_FOLDER } from "../../../storage/output-layout.ts";
 import type { Store } from "../../../storage/store.ts";
-import { HadoopProperties } from "../../conf/properties.ts";
+import type { HadoopProperties } from "../../conf/properties.ts";
 import { readSiteProperties } from "../../conf/site-files.ts";
 import { parseStreamingArguments } from "../../streaming/arguments.ts";
 import {
@@ -35,7 +35,7 @@ export interface JavaSubmission extends StagedJob {
   properties: Record<string, string>;
   /** The same properties, with their references as they were written. */
   rawProperties: Record<string, string>;
-  /** Those of the raw properties that are not Hadoop's defaults. */
+  /** The raw properties that do not come from Hadoop's defaults. */
   chosenProperties: Record<string, string>;
   /** Hadoop's `Credentials`, serialized. */
   credentials: Buffer;
@@ -51,8 +51,7 @@ export async function translateJavaJob(
   const site = await readSiteProperties();
   const chosen = toHadoopProperties(submission.chosenProperties);
   const { plain, secret } = separateSecrets(submission.rawProperties, submission.chosenProperties, site);
-  const properties = new HadoopProperties(warn);
-  for (const [name, value] of Object.entries(submission.properties)) properties.set(name, value, { isSite: true });
+  const properties = toHadoopProperties(submission.properties, warn);
   for (const [name, value] of Object.entries(CLUSTER_DEFAULTS)) properties.setDefault(name, value);
   const context = { args: parseStreamingArguments([], warn), properties, directory: process.cwd(), warn };
   warnOfRecordSkipping(context);

@@ -64,7 +64,7 @@ export function collectJobFiles(
   };
 }
 
-/** These files differ for every job, so they travel as one folder, which no worker keeps after the job. */
+/** Puts job.xml, the splits and the site files in one folder, which no worker keeps, since it is new for every job. */
 function gatherStagedFiles(stagingFolder: string, { jobProperties, site }: ShippedSettings): ShippedFile {
   const source = join(stagingFolder, "job-files");
   mkdirSync(source);

@@ -10,8 +10,11 @@ import { FS_ROOT_PROPERTY } from "../site-view.ts";
 
 const URL_ROOT_PATTERN = /\b[a-z\d]+:\/\/[\w.-]*\w(:\d+)?/g;
 
-export function toHadoopProperties(values: Record<string, string>): HadoopProperties {
-  const properties = new HadoopProperties(() => {});
+export function toHadoopProperties(
+  values: Record<string, string>,
+  warn: (text: string) => void = () => {},
+): HadoopProperties {
+  const properties = new HadoopProperties(warn);
   for (const [name, value] of Object.entries(values)) properties.set(name, value, { isSite: true });
   return properties;
 }

@@ -3,6 +3,7 @@
 
 import { existsSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { listJars } from "../../../jvm/list-jars.ts";
 import { isUrlSource } from "../../../model/files/shipped-files.ts";
 import {
   ADAPTER_JAR_NAME,
@@ -92,12 +93,4 @@ export class WorkingFolder {
     const file = this.#context.files.find((each) => each.name === name);
     return assertDefined(file, "a Java job's schema requires the adapter, Hadoop's jars and the job's files").path;
   }
-}
-
-function listJars(folder: string): string[] {
-  const names = existsSync(folder) ? readdirSync(folder) : [];
-  return names
-    .filter((name) => /\.jar$/i.test(name))
-    .toSorted()
-    .map((name) => join(folder, name));
 }
